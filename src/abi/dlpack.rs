@@ -1,0 +1,222 @@
+//! DLPack's tensor descriptions.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::offset_of;
+
+/// Changes when DLPack's layouts do; a tensor of another major version cannot be read.
+pub const DLPACK_MAJOR_VERSION: u32 = 1;
+/// Changes when DLPack gains device types, dtypes or flags.
+pub const DLPACK_MINOR_VERSION: u32 = 4;
+
+/// The consumer must not write to the tensor's memory.
+pub const DLPACK_FLAG_BITMASK_READ_ONLY: u64 = 1;
+/// The producer made this memory for the consumer, who is its only user.
+pub const DLPACK_FLAG_BITMASK_IS_COPIED: u64 = 2;
+/// Elements narrower than a byte take a whole byte each, where they would otherwise be packed.
+pub const DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED: u64 = 4;
+
+/// A DLPack release.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct DLPackVersion {
+    pub major: u32,
+    pub minor: u32,
+}
+
+/// The kinds of place where a tensor's memory can be.
+#[repr(i32)]
+pub enum DLDeviceType {
+    kDLCPU = 1,
+    kDLCUDA = 2,
+    /// Host memory that CUDA has pinned.
+    kDLCUDAHost = 3,
+    kDLOpenCL = 4,
+    kDLVulkan = 7,
+    kDLMetal = 8,
+    kDLVPI = 9,
+    kDLROCM = 10,
+    /// Host memory that HIP has pinned.
+    kDLROCMHost = 11,
+    /// Free for experiments.
+    kDLExtDev = 12,
+    /// Memory that CUDA moves between the host and its GPUs.
+    kDLCUDAManaged = 13,
+    kDLOneAPI = 14,
+    kDLWebGPU = 15,
+    kDLHexagon = 16,
+    kDLMAIA = 17,
+    kDLTrn = 18,
+    kDLTPU = 19,
+    kDLTPUHost = 20,
+    kDLAscend = 21,
+}
+
+/// A `DLDeviceType` as callers give it: any number, so no Rust enum.
+pub type RawDLDeviceType = i32;
+
+/// One device.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DLDevice {
+    pub device_type: RawDLDeviceType,
+    /// Counts from 0 within its type.
+    pub device_id: i32,
+}
+
+/// The families of element type.
+#[repr(C)]
+pub enum DLDataTypeCode {
+    kDLInt = 0,
+    kDLUInt = 1,
+    kDLFloat = 2,
+    kDLOpaqueHandle = 3,
+    kDLBfloat = 4,
+    kDLComplex = 5,
+    kDLBool = 6,
+    kDLFloat8_e3m4 = 7,
+    kDLFloat8_e4m3 = 8,
+    kDLFloat8_e4m3b11fnuz = 9,
+    kDLFloat8_e4m3fn = 10,
+    kDLFloat8_e4m3fnuz = 11,
+    kDLFloat8_e5m2 = 12,
+    kDLFloat8_e5m2fnuz = 13,
+    kDLFloat8_e8m0fnu = 14,
+    kDLFloat6_e2m3fn = 15,
+    kDLFloat6_e3m2fn = 16,
+    kDLFloat4_e2m1fn = 17,
+    kDLBcomplex = 18,
+}
+
+/// An element type: `float32` is `{kDLFloat, 32, 1}`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DLDataType {
+    /// A `DLDataTypeCode`.
+    pub code: u8,
+    /// The width of one lane.
+    pub bits: u8,
+    /// 1 for a scalar, more for a vector.
+    pub lanes: u16,
+}
+
+/// Describes a tensor, and owns nothing.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct DLTensor {
+    /// With `byte_offset` added, the first element. May be NULL when there is no element.
+    pub data: *mut c_void,
+    pub device: DLDevice,
+    pub ndim: i32,
+    pub dtype: DLDataType,
+    /// `ndim` extents.
+    pub shape: *mut i64,
+    /// `ndim` steps, in elements. Tenon reads NULL as compact and row-major.
+    pub strides: *mut i64,
+    pub byte_offset: u64,
+}
+
+/// A tensor on loan, in DLPack's legacy form.
+#[repr(C)]
+pub struct DLManagedTensor {
+    pub dl_tensor: DLTensor,
+    /// For the producer's own use.
+    pub manager_ctx: *mut c_void,
+    /// The consumer calls this once, to end the loan. May be NULL.
+    pub deleter: Option<unsafe extern "C" fn(tensor: *mut DLManagedTensor)>,
+}
+
+/// A tensor on loan, with a version and flags.
+#[repr(C)]
+pub struct DLManagedTensorVersioned {
+    pub version: DLPackVersion,
+    /// For the producer's own use.
+    pub manager_ctx: *mut c_void,
+    /// The consumer calls this once, to end the loan. May be NULL.
+    pub deleter: Option<unsafe extern "C" fn(tensor: *mut DLManagedTensorVersioned)>,
+    /// `DLPACK_FLAG_BITMASK_*` bits.
+    pub flags: u64,
+    pub dl_tensor: DLTensor,
+}
+
+/// Allocates a tensor with the prototype's shape, dtype and device. Returns 0, or else calls
+/// `SetError` once and returns -1.
+pub type DLPackManagedTensorAllocator = Option<
+    unsafe extern "C" fn(
+        prototype: *mut DLTensor,
+        out: *mut *mut DLManagedTensorVersioned,
+        error_ctx: *mut c_void,
+        SetError: Option<
+            unsafe extern "C" fn(
+                error_ctx: *mut c_void,
+                kind: *const c_char,
+                message: *const c_char,
+            ),
+        >,
+    ) -> c_int,
+>;
+
+/// Lends a framework's Python tensor, without waiting for any stream.
+pub type DLPackManagedTensorFromPyObjectNoSync = Option<
+    unsafe extern "C" fn(py_object: *mut c_void, out: *mut *mut DLManagedTensorVersioned) -> c_int,
+>;
+
+/// Describes a framework's Python tensor; `out` is good until control goes back to Python.
+pub type DLPackDLTensorFromPyObjectNoSync =
+    Option<unsafe extern "C" fn(py_object: *mut c_void, out: *mut DLTensor) -> c_int>;
+
+/// Gives the stream that a framework is using on a device.
+pub type DLPackCurrentWorkStream = Option<
+    unsafe extern "C" fn(
+        device_type: RawDLDeviceType,
+        device_id: i32,
+        out_current_stream: *mut *mut c_void,
+    ) -> c_int,
+>;
+
+/// Takes over `tensor` and makes a framework's Python tensor of it, without waiting for any stream.
+pub type DLPackManagedTensorToPyObjectNoSync = Option<
+    unsafe extern "C" fn(
+        tensor: *mut DLManagedTensorVersioned,
+        out_py_object: *mut *mut c_void,
+    ) -> c_int,
+>;
+
+/// The start of every version of `DLPackExchangeAPI`.
+#[repr(C)]
+pub struct DLPackExchangeAPIHeader {
+    pub version: DLPackVersion,
+    /// The same framework's table for an older version, or NULL.
+    pub prev_api: *mut DLPackExchangeAPIHeader,
+}
+
+/// The functions by which a Python framework trades tensors with no Python call.
+#[repr(C)]
+pub struct DLPackExchangeAPI {
+    pub header: DLPackExchangeAPIHeader,
+    pub managed_tensor_allocator: DLPackManagedTensorAllocator,
+    pub managed_tensor_from_py_object_no_sync: DLPackManagedTensorFromPyObjectNoSync,
+    pub managed_tensor_to_py_object_no_sync: DLPackManagedTensorToPyObjectNoSync,
+    /// May be NULL.
+    pub dltensor_from_py_object_no_sync: DLPackDLTensorFromPyObjectNoSync,
+    pub current_work_stream: DLPackCurrentWorkStream,
+}
+
+/// `DLDeviceType`'s numbers, for comparing with `DLDevice::device_type`.
+///
+/// cbindgen:ignore
+pub mod device_type {
+    use super::DLDeviceType::*;
+
+    pub const CPU: i32 = kDLCPU as i32;
+    pub const CUDA: i32 = kDLCUDA as i32;
+    pub const CUDA_HOST: i32 = kDLCUDAHost as i32;
+    pub const CUDA_MANAGED: i32 = kDLCUDAManaged as i32;
+    pub const ROCM: i32 = kDLROCM as i32;
+    pub const ROCM_HOST: i32 = kDLROCMHost as i32;
+}
+
+const _: () = {
+    assert!(size_of::<DLTensor>() == 48 && offset_of!(DLTensor, shape) == 24);
+    assert!(size_of::<DLManagedTensor>() == 64);
+    assert!(offset_of!(DLManagedTensorVersioned, dl_tensor) == 32);
+};

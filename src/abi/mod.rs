@@ -1,0 +1,32 @@
+//! The layouts and numbers that Tenon shares with its callers; the C headers are made from them.
+#![forbid(unsafe_code)]
+// Names are spelled as in C, and many exist for the headers alone.
+#![allow(non_camel_case_types, non_snake_case, dead_code)]
+#![allow(clippy::enum_variant_names)]
+
+mod any;
+mod cells;
+mod dlpack;
+mod object;
+mod reflection;
+
+pub use any::*;
+pub use cells::*;
+pub use dlpack::*;
+pub use object::*;
+pub use reflection::*;
+
+/// The major number of the TVM FFI release whose ABI this is.
+pub const TVM_FFI_VERSION_MAJOR: u32 = 0;
+/// Its minor number.
+pub const TVM_FFI_VERSION_MINOR: u32 = 1;
+/// Its patch number.
+pub const TVM_FFI_VERSION_PATCH: u32 = 16;
+
+/// A TVM FFI release.
+#[repr(C)]
+pub struct TVMFFIVersion {
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
