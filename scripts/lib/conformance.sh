@@ -1,0 +1,55 @@
+# Sourced by scripts/conformance, after tools.sh: installs and compiles what its checks run on.
+
+# Sets PYTHON, an interpreter with pytest and NumPy but no tvm_ffi: each run supplies its own.
+need_test_python() {
+  once conformance-python python_env pytest==9.2.0 pytest-xdist==3.9.0 numpy==2.4.6 \
+    ml_dtypes==0.7.0 typing-extensions==4.16.0 || fail "could not install pytest and NumPy"
+  PYTHON="$TOOLS/conformance-python/bin/python"
+}
+
+# Fills $TOOLS/apache-tvm with the `tvm` package.
+need_apache_tvm() {
+  once apache-tvm unpack_wheel apache-tvm==0.27.0.post1 || fail "could not install Apache TVM"
+}
+
+# unpack_gtest FOLDER: Debian's GoogleTest, unless the system has one already.
+unpack_gtest() {
+  echo '#include <gtest/gtest.h>' | c++ -x c++ -E - >/dev/null 2>&1 && return
+  command -v apt-get >/dev/null || fail "install GoogleTest: there is no apt-get to fetch it with"
+  (cd "$1" && apt-get -qq download libgtest-dev && dpkg-deb -x ./*.deb . && rm ./*.deb)
+}
+
+# unity_source FILE...: one translation unit for many test files, so that the templates they share
+# are instantiated once. Several files define a private helper of the same name.
+unity_source() {
+  local file
+  for file in "$@"; do
+    printf '#define CPUNDAlloc CPUNDAlloc_%s\n' "$(basename "$file" .cc)"
+    printf '#include "%s"\n#undef CPUNDAlloc\n' "$file"
+  done
+}
+
+# compile_cpp_suite FOLDER VERSION: upstream's C++ tests as FOLDER/suite, with no rpath.
+compile_cpp_suite() (
+  cd "$1" || exit
+  local tests="$UPSTREAM_SDIST/tests/cpp" gtest="$TOOLS/gtest/usr" file middle=() first
+  for file in "$tests"/test*.cc; do
+    case "$file" in */test_function.cc | */test_metadata.cc) ;; *) middle+=("$file") ;; esac
+  done
+  # The first sets a macro that the headers read; the last opens a namespace that hides `detail`.
+  unity_source "$tests/test_function.cc" "${middle[@]}" "$tests/test_metadata.cc" >core.cc
+  unity_source "$tests"/extra/test*.cc >extra.cc
+  local compile=(c++ -std=c++20 -O0 -w -pipe -I"$UPSTREAM_WHEEL/include" -I"$gtest/include" -c)
+  "${compile[@]}" core.cc &
+  first=$!
+  "${compile[@]}" extra.cc && wait "$first" &&
+    c++ core.o extra.o -o suite -L"$UPSTREAM_WHEEL/lib" -L"$gtest/lib/$(c++ -print-multiarch)" \
+      -ltvm_ffi -ltvm_ffi_testing -lgtest_main -lgtest -pthread && rm core.o extra.o
+)
+
+# Sets CPP_SUITE, the program that holds upstream's C++ tests.
+need_cpp_suite() {
+  once gtest unpack_gtest || fail "could not install GoogleTest"
+  once cpp-suite compile_cpp_suite "$UPSTREAM_VERSION" || fail "could not compile the C++ suite"
+  CPP_SUITE="$TOOLS/cpp-suite/suite"
+}
