@@ -1,0 +1,1 @@
+# One line an area. cmake/Tests.cmake says what becomes of the files in each.

@@ -1,0 +1,19 @@
+# Sourced after tools.sh: configures the CMake build that the tests use.
+# TENON_PROFILE=dev picks cargo's quick profile; TENON_LIBRARY names a library that is already built.
+
+PROFILE="${TENON_PROFILE:-release}"
+BUILD="$ROOT/build/$PROFILE"
+JOBS="${TENON_JOBS:-$(getconf _NPROCESSORS_ONLN)}"
+LIBRARY="${TENON_LIBRARY:-${CARGO_TARGET_DIR:-$ROOT/target}/${PROFILE/#dev/debug}/libtvm_ffi.so}"
+
+# Brings $LIBRARY up to date.
+build_library() {
+  [ -n "${TENON_LIBRARY:-}" ] || (cd "$ROOT" && cargo build --locked --profile "$PROFILE")
+}
+
+configure_tests() {
+  need_upstream
+  cmake -S "$ROOT" -B "$BUILD" -G Ninja --log-level=WARNING -DTENON_BUILD_TESTS=ON \
+    -DTENON_CARGO_PROFILE="$PROFILE" -DTENON_LIBRARY="${TENON_LIBRARY:-}" -DTENON_TOOLS="$TOOLS" \
+    -DTENON_UPSTREAM_WHEEL="$UPSTREAM_WHEEL" -DTENON_UPSTREAM_SDIST="$UPSTREAM_SDIST" >/dev/null
+}
