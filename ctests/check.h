@@ -67,7 +67,7 @@ static inline void check_fails(const char *file, int line, const char *call, int
 
 static inline void check_text(const char *file, int line, const TVMFFIAny *value,
                               const char *text) {
-  TVMFFIByteArray found = TenonAnyText(value);
+  TVMFFIByteArray found = TenonAnyGetText(value);
   if (found.data && bytes_equal(found, text)) return;
   fprintf(stderr, "found \"%.*s\" (type %d)\n", (int)found.size, found.data ? found.data : "",
           (int)value->type_index);

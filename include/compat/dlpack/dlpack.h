@@ -1,0 +1,1 @@
+#include "../../tenon/dlpack.h"

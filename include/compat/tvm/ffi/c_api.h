@@ -1,0 +1,1 @@
+#include "../../../tenon/c_api.h"

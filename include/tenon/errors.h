@@ -1,0 +1,64 @@
+// Inline functions that raise, take and print this thread's error.
+#ifndef TENON_ERRORS_H_
+#define TENON_ERRORS_H_
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api.h"
+#include "values.h"
+
+__attribute__((cold, format(printf, 2, 3))) static inline void tenon_detail_raise(
+    const char *kind, const char *format, ...) {
+  char small[256], *large = NULL;
+  int size;
+  va_list values;
+  va_start(values, format);
+  size = vsnprintf(small, sizeof small, format, values);
+  va_end(values);
+  if (size >= (int)sizeof small && (large = (char *)malloc((size_t)size + 1)) != NULL) {
+    va_start(values, format);
+    vsnprintf(large, (size_t)size + 1, format, values);
+    va_end(values);
+  }
+  TVMFFIErrorSetRaisedFromCStr(kind, large ? large : size < 0 ? format : small);
+  free(large);
+}
+
+static inline int tenon_detail_failure(void) { return -1; }
+
+// TenonErrorRaise(kind, format, ...) raises an error whose message is formatted as by `printf`,
+// and gives -1: `return TenonErrorRaise("ValueError", "%d is odd", n);`. It is a macro so that
+// the compiler sees the -1, and does not warn of outputs that only a failure leaves unset.
+#define TenonErrorRaise(...) (tenon_detail_raise(__VA_ARGS__), tenon_detail_failure())
+
+// Takes the raised error, or gives NULL if there is none. `TVMFFIErrorGetCellPtr` reads it, and
+// `TVMFFIObjectDecRef` releases it.
+static inline TVMFFIObjectHandle TenonErrorTake(void) {
+  TVMFFIObjectHandle error = NULL;
+  TVMFFIErrorMoveFromRaised(&error);
+  return error;
+}
+
+// Takes the raised error, prints its traceback, causes, kind and message, and releases it.
+// Returns 1, a program's failing status, or 0 if no error was raised.
+static inline int TenonErrorPrint(FILE *stream) {
+  TVMFFIObjectHandle error = TenonErrorTake();
+  TVMFFIAny formatted = TenonAnyNone();
+  TVMFFIByteArray text;
+  if (!error) return 0;
+  if (TenonErrorFormat(error, &formatted) == 0) {
+    text = TenonAnyGetText(&formatted);
+  } else {
+    TVMFFIObjectDecRef(TenonErrorTake());
+    text = TVMFFIErrorGetCellPtr(error)->message;
+  }
+  if (text.size) fwrite(text.data, 1, text.size, stream);
+  if (!text.size || text.data[text.size - 1] != '\n') fputc('\n', stream);
+  TenonAnyRelease(&formatted);
+  TVMFFIObjectDecRef(error);
+  return 1;
+}
+
+#endif  // TENON_ERRORS_H_

@@ -1,0 +1,186 @@
+// For kernels written in C: export a function, then check and unpack each argument in a line.
+// A kernel that uses only these needs nothing of Tenon's own, so it runs on TVM FFI too.
+//
+// Each check returns 0, or -1 with an error that gives the argument's position and `name`.
+// Call `TenonArgCount` first: the others trust `index`. What they unpack is borrowed for the call.
+#ifndef TENON_KERNEL_H_
+#define TENON_KERNEL_H_
+
+#include "errors.h"
+#include "values.h"
+
+#ifdef __cplusplus
+#define TENON_EXPORT_ extern "C" TVM_FFI_DLL_EXPORT
+#else
+#define TENON_EXPORT_ TVM_FFI_DLL_EXPORT
+#endif
+
+// Starts the definition of the function that hosts find as `name`. Its body sees `args`,
+// `num_args` and `result`, and returns 0, or -1 with an error raised.
+#define TENON_KERNEL(name)                                                             \
+  TENON_EXPORT_ int __tvm_ffi_##name(void *, const TVMFFIAny *, int32_t, TVMFFIAny *); \
+  TENON_EXPORT_ int __tvm_ffi_##name(void *tenon_handle_ __attribute__((unused)),      \
+                                     const TVMFFIAny *args __attribute__((unused)),    \
+                                     int32_t num_args __attribute__((unused)),         \
+                                     TVMFFIAny *result __attribute__((unused)))
+
+// For `ndim` or `device_type` in the tensor checks: accept any.
+#define TENON_ANY (-1)
+// For `dtype` in the tensor checks: accept any.
+#define TENON_ANY_DTYPE TenonDataType(0, 0)
+
+static inline TVMFFIByteArray tenon_detail_type_name(int32_t type_index) {
+  const TVMFFITypeInfo *info;
+  if (type_index == kTVMFFIRawStr || type_index == kTVMFFISmallStr) type_index = kTVMFFIStr;
+  if (type_index == kTVMFFIByteArrayPtr || type_index == kTVMFFISmallBytes) {
+    type_index = kTVMFFIBytes;
+  }
+  info = TVMFFIGetTypeInfo(type_index);
+  return info ? info->type_key : TenonByteArray("an unknown type");
+}
+
+static inline int tenon_detail_wrong_type(const TVMFFIAny *args, int32_t index, const char *name,
+                                          int32_t type_index) {
+  TVMFFIByteArray wanted = tenon_detail_type_name(type_index);
+  TVMFFIByteArray found = tenon_detail_type_name(tenon_detail_resolve(&args[index]).type_index);
+  return TenonErrorRaise("TypeError", "argument %d (%s) must be %.*s, not %.*s", (int)index, name,
+                         (int)wanted.size, wanted.data, (int)found.size, found.data);
+}
+
+static inline int TenonArgCount(int32_t num_args, int32_t wanted) {
+  if (num_args == wanted) return 0;
+  return TenonErrorRaise("TypeError", "expected %d argument%s, not %d", (int)wanted,
+                         wanted == 1 ? "" : "s", (int)num_args);
+}
+
+// Accepts a bool too.
+static inline int TenonArgInt(const TVMFFIAny *args, int32_t index, const char *name,
+                              int64_t *out) {
+  if (args[index].type_index != kTVMFFIInt && args[index].type_index != kTVMFFIBool) {
+    return tenon_detail_wrong_type(args, index, name, kTVMFFIInt);
+  }
+  *out = args[index].v_int64;
+  return 0;
+}
+
+// Accepts an int or a bool too.
+static inline int TenonArgFloat(const TVMFFIAny *args, int32_t index, const char *name,
+                                double *out) {
+  if (args[index].type_index == kTVMFFIFloat) {
+    *out = args[index].v_float64;
+  } else if (args[index].type_index == kTVMFFIInt || args[index].type_index == kTVMFFIBool) {
+    *out = (double)args[index].v_int64;
+  } else {
+    return tenon_detail_wrong_type(args, index, name, kTVMFFIFloat);
+  }
+  return 0;
+}
+
+// A string or bytes, in any of their forms.
+static inline int TenonArgText(const TVMFFIAny *args, int32_t index, const char *name,
+                               TVMFFIByteArray *out) {
+  *out = TenonAnyGetText(&args[index]);
+  return out->data ? 0 : tenon_detail_wrong_type(args, index, name, kTVMFFIStr);
+}
+
+// Any other type, such as kTVMFFIFunction or kTVMFFIDevice, or an object type derived from it.
+// `*out` is a borrowed value whose `v_obj`, `v_device` or the like can be read.
+static inline int TenonArgValue(const TVMFFIAny *args, int32_t index, const char *name,
+                                int32_t type_index, TVMFFIAny *out) {
+  *out = tenon_detail_resolve(&args[index]);
+  if (out->type_index == type_index) return 0;
+  if (type_index >= kTVMFFIObject && out->type_index > type_index) {
+    const TVMFFITypeInfo *info = TVMFFIGetTypeInfo(out->type_index);
+    for (int32_t depth = 0; info && depth < info->type_depth; ++depth) {
+      if (info->type_ancestors[depth]->type_index == type_index) return 0;
+    }
+  }
+  return tenon_detail_wrong_type(args, index, name, type_index);
+}
+
+static inline int tenon_detail_wrong_dtype(int32_t index, const char *name, DLDataType wanted,
+                                           DLDataType found) {
+  TVMFFIAny names[2];
+  names[0] = names[1] = TenonAnyNone();
+  if (!TVMFFIDataTypeToString(&wanted, &names[0]) && !TVMFFIDataTypeToString(&found, &names[1])) {
+    TVMFFIByteArray first = TenonAnyGetText(&names[0]), second = TenonAnyGetText(&names[1]);
+    tenon_detail_raise("TypeError", "argument %d (%s) must have dtype %.*s, not %.*s", (int)index,
+                       name, (int)first.size, first.data, (int)second.size, second.data);
+  } else {
+    tenon_detail_raise("TypeError", "argument %d (%s) must have dtype code %d, not %d", (int)index,
+                       name, wanted.code, found.code);
+  }
+  for (int i = 0; i < 2; ++i) {
+    if (names[i].type_index >= kTVMFFIObject) TVMFFIObjectDecRef(names[i].v_obj);
+  }
+  return -1;
+}
+
+static inline const char *tenon_detail_device_name(int32_t device_type) {
+  switch (device_type) {
+    case kDLCPU: return "cpu";
+    case kDLCUDA: return "cuda";
+    case kDLCUDAHost: return "cuda_host";
+    case kDLCUDAManaged: return "cuda_managed";
+    case kDLROCM: return "rocm";
+    case kDLROCMHost: return "rocm_host";
+    default: return "another device";
+  }
+}
+
+// A valid tensor of this dtype, number of dimensions and device type, with any strides.
+// `(*out)->strides` may be NULL, which means compact and row-major.
+static inline int TenonArgStridedTensor(const TVMFFIAny *args, int32_t index, const char *name,
+                                        DLDataType dtype, int32_t ndim, int32_t device_type,
+                                        DLTensor **out) {
+  DLTensor *tensor = TenonAnyGetTensor(&args[index]);
+  int64_t count;
+  if (!tensor) return tenon_detail_wrong_type(args, index, name, kTVMFFITensor);
+  count = TenonDLTensorCount(tensor);
+  if (count < 0 || (count > 0 && !tensor->data)) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) has %s", (int)index, name,
+                           count < 0 ? "an invalid shape" : "elements but NULL data");
+  }
+  if (dtype.bits && memcmp(&dtype, &tensor->dtype, sizeof dtype)) {
+    return tenon_detail_wrong_dtype(index, name, dtype, tensor->dtype);
+  }
+  if (ndim != TENON_ANY && tensor->ndim != ndim) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) must have ndim %d, not %d", (int)index,
+                           name, (int)ndim, (int)tensor->ndim);
+  }
+  if (device_type != TENON_ANY && (int32_t)tensor->device.device_type != device_type) {
+    return TenonErrorRaise("ValueError",
+                           "argument %d (%s) must be on %s (type %d), not %s (type %d)", (int)index,
+                           name, tenon_detail_device_name(device_type), (int)device_type,
+                           tenon_detail_device_name((int32_t)tensor->device.device_type),
+                           (int)tensor->device.device_type);
+  }
+  *out = tensor;
+  return 0;
+}
+
+// The same, and contiguous.
+static inline int TenonArgTensor(const TVMFFIAny *args, int32_t index, const char *name,
+                                 DLDataType dtype, int32_t ndim, int32_t device_type,
+                                 DLTensor **out) {
+  if (TenonArgStridedTensor(args, index, name, dtype, ndim, device_type, out)) return -1;
+  if (TenonDLTensorIsContiguous(*out)) return 0;
+  return TenonErrorRaise("ValueError", "argument %d (%s) must be contiguous", (int)index, name);
+}
+
+// A tensor that has passed one of those checks has this extent along `axis`.
+static inline int TenonArgExtent(const TVMFFIAny *args, int32_t index, const char *name,
+                                 int32_t axis, int64_t extent) {
+  const DLTensor *tensor = TenonAnyGetTensor(&args[index]);
+  if (!tensor) return tenon_detail_wrong_type(args, index, name, kTVMFFITensor);
+  if (axis < 0 || axis >= tensor->ndim) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) has no axis %d", (int)index, name,
+                           (int)axis);
+  }
+  if (tensor->shape[axis] == extent) return 0;
+  return TenonErrorRaise("ValueError", "argument %d (%s) must have shape[%d] = %lld, not %lld",
+                         (int)index, name, (int)axis, (long long)extent,
+                         (long long)tensor->shape[axis]);
+}
+
+#endif  // TENON_KERNEL_H_

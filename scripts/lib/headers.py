@@ -1,0 +1,178 @@
+"""Turns cbindgen's one list of declarations into the generated headers of include/tenon/."""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections import defaultdict
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TEMPLATES = ROOT / "scripts/lib/header-templates"
+NOTICE = "// Generated from the Rust source by scripts/headers. Do not edit.\n"
+WIDTH = 100
+
+# Where a declaration goes: the first pattern that matches its name gives the template's slot.
+SLOTS = [
+    (r"DLPackVersion|DLManagedTensorVersioned|DLPACK_FLAG_\w+", "dlpack_1_0"),
+    (r"DLPack\w+", "dlpack_1_2"),
+    (r"DL\w+", "dlpack"),
+    (r"TVMFFIEnv\w+|TVMFFIStreamHandle", "env"),
+    (r"TVM_?FFI\w+", "c_api"),
+    (r"k?Tenon\w+|TENON_\w+", "api"),
+]
+NAME = re.compile(
+    r"#define (\w+)|(?:typedef )?(?:enum|struct|union) (\w+)\s+[{#]"
+    r"|typedef [^;(]*\(\*(\w+)\)|typedef [^;(]*?(\w+);|TVM_FFI_DLL[^(]*?(\w+)\("
+)
+
+
+def public_names(pattern: str) -> dict[str, Path]:
+    """The items of src/abi and src/capi whose keyword matches, each with its file."""
+    files = sorted(path for part in ("abi", "capi") for path in (ROOT / "src" / part).rglob("*.rs"))
+    item = re.compile(rf"^pub (?:{pattern}) (\w+)", re.MULTILINE)
+    return {
+        name: path.relative_to(ROOT) for path in files for name in item.findall(path.read_text())
+    }
+
+
+def run_cbindgen(cbindgen: str) -> str:
+    """Runs cbindgen on the two public modules alone, so that no private name can leak."""
+    lines = [
+        f"#[path = {json.dumps(str(ROOT / 'src' / part / 'mod.rs'), ensure_ascii=False)}] mod {part};"
+        for part in ("abi", "capi")
+    ]
+    # cbindgen writes only the types that some function mentions.
+    types = ", ".join(f"_: *const {name}" for name in public_names("struct|enum|union|type"))
+    lines.append(f'#[unsafe(no_mangle)] pub extern "C" fn mention_every_type({types}) {{}}')
+    with tempfile.TemporaryDirectory() as folder:
+        crate = Path(folder, "lib.rs")
+        crate.write_text("\n".join(lines))
+        command = [cbindgen, "--config", str(ROOT / "cbindgen.toml"), str(crate)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"error: cbindgen failed\n{done.stderr}")
+    return done.stdout
+
+
+def split(output: str) -> dict[str, str]:
+    """Each declaration with its comment, by name. Forward declarations are dropped."""
+    declarations = {}
+    for text in output.split("\n\n"):
+        found = NAME.search(re.sub(r"//.*", "", text))
+        if found:
+            declarations[next(name for name in found.groups() if name)] = text.strip("\n")
+    return declarations
+
+
+def replace_once(pattern: str, replacement: str, text: str) -> str:
+    changed, count = re.subn(pattern, replacement, text, flags=re.MULTILINE)
+    if count != 1:
+        sys.exit(f"error: expected one match of {pattern!r} in:\n{text}")
+    return changed
+
+
+def add_what_rust_cannot_say(declarations: dict[str, str]) -> None:
+    """Anonymous unions, a repeated enumerator, and enums in fields that may hold any number."""
+    for union in ("TVMFFIAnyLength", "TVMFFIAnyPayload"):
+        members = declarations.pop(union).split("{\n")[1].split("}")[0]
+        anonymous = "  __extension__ union {\n" + textwrap.indent(members, "  ") + "  };"
+        declarations["TVMFFIAny"] = replace_once(
+            rf"^  union {union} \w+;", anonymous, declarations["TVMFFIAny"]
+        )
+    # Upstream's C++ headers clear the deleter through this second name.
+    declarations["TVMFFIObject"] = replace_once(
+        r"^(  void \(\*deleter\).*)",
+        r"  __extension__ union {\n  \1\n    int64_t __ensure_align;\n  };",
+        declarations["TVMFFIObject"],
+    )
+    first_object = declarations.pop("kTVMFFIStaticObjectBegin").split()[-1]
+    declarations["TVMFFITypeIndex"] = replace_once(
+        r"^  kTVMFFIObject =",
+        rf"  kTVMFFIStaticObjectBegin = {first_object},\n\g<0>",
+        declarations["TVMFFITypeIndex"],
+    )
+    for alias in [name for name in declarations if name.startswith("Raw")]:
+        del declarations[alias]
+        for name, text in declarations.items():
+            declarations[name] = re.sub(rf"\b{alias}\b", alias.removeprefix("Raw"), text)
+
+
+def wrap(line: str) -> list[str]:
+    """Breaks a long prototype after its commas."""
+    indent = " " * (len(line) - len(line.lstrip()) + 4)
+    first, *rest = re.split(r"(?<=,) ", line)
+    lines = [first]
+    if len(first) > WIDTH:
+        head, opening, tail = first.rpartition("(")
+        lines = [head + opening, indent + tail]
+    for part in rest:
+        if len(lines[-1]) + 1 + len(part) <= WIDTH:
+            lines[-1] += " " + part
+        else:
+            lines.append(indent + part)
+    return lines
+
+
+def tidy(text: str) -> str:
+    """Makes a declaration read as C that a person would write."""
+    text = re.sub(r"// # Safety\n(?://\n)?// ", "// Safety:\n// ", text)
+    text = re.sub(r"\[(`[^`]+`)\]", r"\1", text)
+    text = re.sub(r"(#define DLPACK_FLAG_\w+ \d+)", r"\1UL", text)
+    # A C enum is as wide as an int32_t already; C++ is told, so that it may hold any number.
+    text = re.sub(
+        r"enum (\w+)\n#if.*\n  : int32_t\n#endif.*\n (\{\n(?:  .*\n)+\});\n(?s:.*)",
+        r"typedef enum \1\n#ifdef __cplusplus\n    : int32_t\n#endif\n\2 \1;",
+        text,
+    )
+    # Another header may have declared these types with no tag. A struct names itself by its own.
+    own = re.search(r"typedef \w+ (\w+)\s", text)
+    tag = r"(?<!typedef )\b(?:struct|enum) ((?:DL|TVMFFI|Tenon)\w+)(?=[ ,)])"
+    text = re.sub(tag, lambda use: use[0] if own and own[1] == use[1] else use[1], text)
+    lines = []
+    for line in text.splitlines():
+        lines += wrap(line) if len(line) > WIDTH and "//" not in line else [line]
+    return "\n".join(lines)
+
+
+def generate(cbindgen: str) -> dict[Path, str]:
+    declarations = split(run_cbindgen(cbindgen))
+    add_what_rust_cannot_say(declarations)
+    sources = public_names(r'struct|enum|union|type|const|(?:unsafe )?extern "C(?:-unwind)?" fn')
+    slots = defaultdict(list)
+    for name, text in declarations.items():
+        slot = next((slot for pattern, slot in SLOTS if re.fullmatch(pattern, name)), None)
+        if slot is None or name not in sources:
+            continue
+        if slot == "api" and "device" in str(sources[name]):
+            slot = "device"
+        slots[slot].append(tidy(text))
+    return {
+        ROOT / "include/tenon" / template.stem: NOTICE
+        + re.sub(r"@(\w+)@", lambda slot: "\n\n".join(slots[slot[1]]), template.read_text())
+        for template in sorted(TEMPLATES.glob("*.h.in"))
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/headers", description=__doc__)
+    parser.add_argument("cbindgen", help=argparse.SUPPRESS)
+    parser.add_argument("--check", action="store_true", help="fail if a header is stale")
+    options = parser.parse_args()
+    stale = {
+        path: text
+        for path, text in generate(options.cbindgen).items()
+        if not path.exists() or path.read_text() != text
+    }
+    if options.check and stale:
+        names = ", ".join(str(path.relative_to(ROOT)) for path in stale)
+        sys.exit(f"error: run scripts/headers, since these are stale: {names}")
+    for path, text in stale.items():
+        path.write_text(text)
+
+
+if __name__ == "__main__":
+    main()
