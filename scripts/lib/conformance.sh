@@ -53,3 +53,37 @@ need_cpp_suite() {
   once cpp-suite compile_cpp_suite "$UPSTREAM_VERSION" || fail "could not compile the C++ suite"
   CPP_SUITE="$TOOLS/cpp-suite/suite"
 }
+
+# Plain 0.1.13 was withdrawn, but it alone allocates its objects through the custom allocator.
+OLD_RELEASES=(0.1.0 0.1.3 0.1.7 0.1.9 0.1.12 0.1.13 0.1.13.post3 "$UPSTREAM_VERSION")
+
+# compile_old_kernel FOLDER RELEASE: the test kernels, on that release's headers.
+compile_old_kernel() {
+  local package="$UPSTREAM_WHEEL" standard=c++20
+  if [ "$2" != "$UPSTREAM_VERSION" ]; then
+    once "upstream-$2" unpack_wheel "apache-tvm-ffi==$2" || return
+    package="$TOOLS/upstream-$2/tvm_ffi" standard=c++17
+  fi
+  c++ -std="$standard" -O0 -Wall -Wextra -Werror -shared -fPIC -fvisibility=hidden \
+    -DRELEASE="$(echo "$2" | cut -d. -f3)" -isystem "$package/include" \
+    "$ROOT/tests/conformance/old_kernel.cc" -o "$1/$2.so"
+}
+
+# compile_old_kernels FOLDER SOURCE-CHECKSUM RELEASE...: two at a time.
+compile_old_kernels() {
+  local folder="$1" other
+  shift 2
+  while [ $# -gt 0 ]; do
+    compile_old_kernel "$folder" "$1" &
+    other=$!
+    { [ $# -eq 1 ] || compile_old_kernel "$folder" "$2"; } && wait "$other" || return
+    shift $(($# > 1 ? 2 : 1))
+  done
+}
+
+# Sets OLD_KERNELS, a folder that holds RELEASE.so for each of OLD_RELEASES.
+need_old_kernels() {
+  once old-kernels compile_old_kernels "$(cksum <"$ROOT/tests/conformance/old_kernel.cc")" \
+    "${OLD_RELEASES[@]}" || fail "could not compile the kernels on the old releases' headers"
+  OLD_KERNELS="$TOOLS/old-kernels"
+}
