@@ -41,10 +41,10 @@ def public_names(pattern: str) -> dict[str, Path]:
 
 def run_cbindgen(cbindgen: str) -> str:
     """Runs cbindgen on the two public modules alone, so that no private name can leak."""
-    lines = [
-        f"#[path = {json.dumps(str(ROOT / 'src' / part / 'mod.rs'), ensure_ascii=False)}] mod {part};"
-        for part in ("abi", "capi")
-    ]
+    lines = []
+    for part in ("abi", "capi"):
+        path = json.dumps(str(ROOT / "src" / part / "mod.rs"), ensure_ascii=False)
+        lines.append(f"#[path = {path}] mod {part};")
     # cbindgen writes only the types that some function mentions.
     types = ", ".join(f"_: *const {name}" for name in public_names("struct|enum|union|type"))
     lines.append(f'#[unsafe(no_mangle)] pub extern "C" fn mention_every_type({types}) {{}}')
