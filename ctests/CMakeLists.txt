@@ -1,1 +1,2 @@
 # One line an area. cmake/Tests.cmake says what becomes of the files in each.
+tenon_add_area(sim)

@@ -1,6 +1,8 @@
 # Sourced after tools.sh: configures the CMake build that the tests use.
 # TENON_PROFILE=dev picks cargo's quick profile; TENON_LIBRARY names a library that is already built.
 
+source "$ROOT/scripts/lib/vendors.sh"
+
 PROFILE="${TENON_PROFILE:-release}"
 BUILD="$ROOT/build/$PROFILE"
 JOBS="${TENON_JOBS:-$(getconf _NPROCESSORS_ONLN)}"
@@ -13,7 +15,9 @@ build_library() {
 
 configure_tests() {
   need_upstream
+  need_vendor_headers
   cmake -S "$ROOT" -B "$BUILD" -G Ninja --log-level=WARNING -DTENON_BUILD_TESTS=ON \
+    "${VENDOR_HEADERS[@]}" \
     -DTENON_CARGO_PROFILE="$PROFILE" -DTENON_LIBRARY="${TENON_LIBRARY:-}" -DTENON_TOOLS="$TOOLS" \
     -DTENON_UPSTREAM_WHEEL="$UPSTREAM_WHEEL" -DTENON_UPSTREAM_SDIST="$UPSTREAM_SDIST" >/dev/null
 }

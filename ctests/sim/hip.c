@@ -1,0 +1,234 @@
+/* The HIP runtime API over the core. Functions have the header's names, so its macros choose the
+ * exported symbols and its prototypes check ours. */
+#pragma GCC visibility push(default)
+#include <hip/hip_runtime_api.h>
+#include <hip/hip_version.h>
+#pragma GCC visibility pop
+#include <stdio.h>
+#include <string.h>
+
+#include "core.h"
+
+#define PLATFORM "ROCm"
+#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #theirs);
+#define X(name, number, cuda, hip, text) SAME(E_##name, hipError##hip)
+STATUSES(X)
+#undef X
+SAME(SIM_GLOBAL, hipStreamCaptureModeGlobal)
+SAME(SIM_THREAD_LOCAL, hipStreamCaptureModeThreadLocal)
+SAME(SIM_RELAXED, hipStreamCaptureModeRelaxed)
+SAME(STATUS_ACTIVE, hipStreamCaptureStatusActive)
+SAME(STATUS_INVALIDATED, hipStreamCaptureStatusInvalidated)
+SAME(NON_BLOCKING, hipStreamNonBlocking)
+SAME(BLOCKING_SYNC, hipEventBlockingSync)
+SAME(NO_TIMING, hipEventDisableTiming)
+
+const Vendor vendor = {.hip = true,
+                       .version = HIP_VERSION,
+                       .bad_launch = hipErrorInvalidConfiguration,
+                       .bad_pitch = hipErrorInvalidPitchValue,
+                       .bad_direction = hipErrorInvalidMemcpyDirection};
+
+static const char *describe(hipError_t status, bool as_name) {
+  switch (status) {
+#define TEXT(constant, text) \
+  case constant:             \
+    return as_name ? #constant : text;
+#define X(name, number, cuda, hip, text) TEXT(hipError##hip, text)
+    STATUSES(X)
+    TEXT(hipSuccess, "no error")
+    TEXT(hipErrorInvalidConfiguration, "invalid configuration argument")
+    TEXT(hipErrorInvalidPitchValue, "invalid pitch argument")
+    TEXT(hipErrorInvalidMemcpyDirection, "invalid copy direction")
+    TEXT(hipErrorInsufficientDriver, "the driver is too old")
+    default:
+      return as_name ? "hipErrorUnknown" : "unknown error";
+  }
+}
+
+static int attribute_for(hipDeviceAttribute_t attribute) {
+  switch (attribute) {
+#define MAP(theirs, ours)          \
+  case hipDeviceAttribute##theirs: \
+    return SIM_##ours;
+    MAP(MultiprocessorCount, MULTIPROCESSORS)
+    MAP(WarpSize, WARP_SIZE)
+    MAP(ComputeCapabilityMajor, CAPABILITY_MAJOR)
+    MAP(ComputeCapabilityMinor, CAPABILITY_MINOR)
+    MAP(MaxThreadsPerBlock, THREADS_PER_BLOCK)
+    MAP(MaxThreadsPerMultiProcessor, THREADS_PER_MULTIPROCESSOR)
+    MAP(MaxBlockDimX, BLOCK_X)
+    MAP(MaxBlockDimY, BLOCK_Y)
+    MAP(MaxBlockDimZ, BLOCK_Z)
+    MAP(MaxGridDimX, GRID_X)
+    MAP(MaxGridDimY, GRID_Y)
+    MAP(MaxGridDimZ, GRID_Z)
+    MAP(MaxSharedMemoryPerBlock, SHARED_PER_BLOCK)
+    MAP(SharedMemPerBlockOptin, SHARED_PER_BLOCK_OPT_IN)
+    MAP(MaxSharedMemoryPerMultiprocessor, SHARED_PER_MULTIPROCESSOR)
+    MAP(ClockRate, CLOCK_KHZ)
+    MAP(MemoryClockRate, MEMORY_CLOCK_KHZ)
+    MAP(L2CacheSize, L2_BYTES)
+    MAP(MaxPitch, MAX_PITCH)
+    MAP(MemoryPoolsSupported, STREAM_ORDERED_ALLOCATION)
+    default:
+      return -1;
+  }
+}
+
+static int properties(hipDeviceProp_t *out, int device) {
+  TRY(device_check(device));
+  if (!out) return hipErrorInvalidValue;
+  memset(out, 0, sizeof *out);
+  snprintf(out->name, sizeof out->name, "%s", devices[device].name);
+  snprintf(out->gcnArchName, sizeof out->gcnArchName, "%s", devices[device].architecture);
+  out->totalGlobalMem = devices[device].memory;
+  return 0;
+}
+
+static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
+  if (!out) return hipErrorInvalidValue;
+  const Block *block = block_at((uintptr_t)address);
+  *out = (hipPointerAttribute_t){.type = hipMemoryTypeUnregistered, .device = hipInvalidDeviceId};
+  /* Both answers for pageable memory are documented, so each version gives one of them. */
+  if (!block || !block->usable) return hip_7() ? hipSuccess : hipErrorInvalidValue;
+  out->type = block->kind == SIM_DEVICE_MEMORY   ? hipMemoryTypeDevice
+              : block->kind == SIM_PINNED_MEMORY ? hipMemoryTypeHost
+                                                 : hipMemoryTypeManaged;
+  out->device = block->device;
+  out->devicePointer = (void *)address;
+  out->hostPointer = block->kind == SIM_DEVICE_MEMORY ? NULL : (void *)address;
+  out->isManaged = block->kind == SIM_MANAGED_MEMORY;
+  return 0;
+}
+
+static int stream_device(hipStream_t handle, hipDevice_t *out) {
+  Stream *stream;
+  TRY(stream_find(handle, &stream));
+  return store(out, stream->device);
+}
+
+static End target(const void *address, size_t pitch, hipMemcpyKind kind) {
+  bool device = kind == hipMemcpyHostToDevice || kind == hipMemcpyDeviceToDevice;
+  Side side = kind == hipMemcpyDefault ? ANYWHERE : device ? ON_DEVICE : ON_HOST;
+  return (End){(uintptr_t)address, side, pitch};
+}
+
+static End source(const void *address, size_t pitch, hipMemcpyKind kind) {
+  bool device = kind == hipMemcpyDeviceToHost || kind == hipMemcpyDeviceToDevice;
+  Side side = kind == hipMemcpyDefault ? ANYWHERE : device ? ON_DEVICE : ON_HOST;
+  return (End){(uintptr_t)address, side, pitch};
+}
+
+/* One line of the API: its name, parameters, flags for `enter`, and body. */
+#define API(name, parameters, flags, ...) \
+  hipError_t name parameters { return CALL(flags, (__VA_ARGS__)); }
+enum { RESTORES = SURVIVES | COMPLETES };
+
+const char *hipGetErrorName(hipError_t status) { return describe(status, true); }
+const char *hipGetErrorString(hipError_t status) { return describe(status, false); }
+hipError_t hipGetLastError(void) { return driver_take_last_error(); }
+
+hipError_t hipGetDeviceCount(int *out) {
+  store(out, 0); /* also beside "no device" */
+  return CALL(SURVIVES, device_count(out));
+}
+
+API(hipInit, (unsigned flags), BEFORE_INIT, driver_init(flags))
+API(hipRuntimeGetVersion, (int *out), BEFORE_INIT, store(out, (int)options.version))
+API(hipDeviceGet, (hipDevice_t *out, int ordinal), SURVIVES, device_get(out, ordinal))
+API(hipDeviceGetName, (char *out, int size, hipDevice_t d), SURVIVES, device_name(out, size, d))
+API(hipDeviceGetAttribute, (int *out, hipDeviceAttribute_t attribute, int d), SURVIVES,
+    device_attribute(out, attribute_for(attribute), d))
+API(hipGetDeviceProperties, (hipDeviceProp_t *out, int d), SURVIVES, properties(out, d))
+API(hipDeviceTotalMem, (size_t *out, hipDevice_t d), SURVIVES, device_memory(out, d))
+API(hipGetDevice, (int *out), SURVIVES, store(out, current_device()))
+API(hipSetDevice, (int d), device_set_restores(d) ? RESTORES : SURVIVES, device_set(d))
+API(hipDeviceSynchronize, (void), COMPLETES, device_synchronize())
+
+API(hipMemGetInfo, (size_t *available, size_t *total), 0, memory_info(available, total))
+API(hipMalloc, (void **out, size_t bytes), 0,
+    memory_allocate((uintptr_t *)out, bytes, SIM_DEVICE_MEMORY, false))
+API(hipMallocManaged, (void **out, size_t bytes, unsigned flags), 0,
+    flags != hipMemAttachGlobal
+        ? hipErrorInvalidValue
+        : memory_allocate((uintptr_t *)out, bytes, SIM_MANAGED_MEMORY, true))
+API(hipHostMalloc, (void **out, size_t bytes, unsigned flags), 0,
+    memory_allocate((uintptr_t *)out, bytes, SIM_PINNED_MEMORY, flags & hipHostMallocPortable))
+API(hipFree, (void *address), COMPLETES, memory_free((uintptr_t)address, false))
+API(hipHostFree, (void *address), COMPLETES, memory_free((uintptr_t)address, true))
+API(hipMallocAsync, (void **out, size_t bytes, hipStream_t stream), 0,
+    memory_allocate_async((uintptr_t *)out, bytes, stream))
+API(hipFreeAsync, (void *address, hipStream_t stream), COMPLETES,
+    memory_free_async((uintptr_t)address, stream))
+API(hipPointerGetAttributes, (hipPointerAttribute_t *out, const void *address), SURVIVES,
+    pointer_attributes(out, address))
+
+API(hipMemcpy, (void *to, const void *from, size_t bytes, hipMemcpyKind kind), 0,
+    copy_blocking(target(to, 0, kind), source(from, 0, kind), bytes))
+API(hipMemcpyAsync, (void *to, const void *from, size_t bytes, hipMemcpyKind kind, hipStream_t s),
+    0, copy_linear(target(to, 0, kind), source(from, 0, kind), bytes, s))
+API(hipMemcpyPeerAsync,
+    (void *to, int to_device, const void *from, int from_device, size_t bytes, hipStream_t s), 0,
+    copy_peer((uintptr_t)to, to_device, (uintptr_t)from, from_device, bytes, s))
+API(hipMemcpy2DAsync,
+    (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
+     hipMemcpyKind kind, hipStream_t s),
+    0, copy_rows(target(to, to_pitch, kind), source(from, from_pitch, kind), width, height, s))
+API(hipMemsetD8Async, (hipDeviceptr_t to, unsigned char value, size_t count, hipStream_t s), 0,
+    fill((uintptr_t)to, value, 1, count, s))
+API(hipMemsetD16Async, (hipDeviceptr_t to, unsigned short value, size_t count, hipStream_t s), 0,
+    fill((uintptr_t)to, value, 2, count, s))
+API(hipMemsetD32Async, (hipDeviceptr_t to, int value, size_t count, hipStream_t s), 0,
+    fill((uintptr_t)to, (uint32_t)value, 4, count, s))
+
+API(hipStreamCreateWithFlags, (hipStream_t *out, unsigned flags), 0,
+    stream_create((void **)out, flags))
+API(hipStreamDestroy, (hipStream_t stream), COMPLETES, stream_destroy(stream))
+API(hipStreamSynchronize, (hipStream_t stream), COMPLETES, stream_synchronize(stream))
+API(hipStreamQuery, (hipStream_t stream), 0, stream_query(stream))
+API(hipStreamWaitEvent, (hipStream_t stream, hipEvent_t event, unsigned flags), 0,
+    event_wait(stream, event, flags))
+API(hipStreamGetDevice, (hipStream_t stream, hipDevice_t *out), SURVIVES,
+    stream_device(stream, out))
+
+API(hipEventCreateWithFlags, (hipEvent_t *out, unsigned flags), 0,
+    event_create((void **)out, flags))
+API(hipEventDestroy, (hipEvent_t event), COMPLETES, event_destroy(event))
+API(hipEventRecord, (hipEvent_t event, hipStream_t stream), 0, event_record(event, stream))
+API(hipEventSynchronize, (hipEvent_t event), COMPLETES, event_synchronize(event))
+API(hipEventQuery, (hipEvent_t event), 0, event_query(event))
+API(hipEventElapsedTime, (float *out, hipEvent_t start, hipEvent_t end), 0,
+    event_elapsed(out, start, end))
+
+API(hipStreamBeginCapture, (hipStream_t stream, hipStreamCaptureMode mode), 0,
+    capture_begin(stream, mode))
+API(hipStreamEndCapture, (hipStream_t stream, hipGraph_t *out), COMPLETES,
+    capture_end(stream, (void **)out))
+API(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *out), 0,
+    capture_status(stream, (int *)out))
+API(hipThreadExchangeStreamCaptureMode, (hipStreamCaptureMode *mode),
+    thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
+API(hipGraphInstantiateWithFlags, (hipGraphExec_t *out, hipGraph_t graph, unsigned long long flags),
+    0, graph_instantiate((void **)out, graph, flags))
+API(hipGraphLaunch, (hipGraphExec_t graph, hipStream_t stream), 0, graph_launch(graph, stream))
+API(hipGraphDestroy, (hipGraph_t graph), COMPLETES, graph_destroy(graph))
+API(hipGraphExecDestroy, (hipGraphExec_t graph), COMPLETES, executable_destroy(graph))
+
+API(hipModuleLoadData, (hipModule_t *out, const void *image), 0, module_load((void **)out, image))
+API(hipModuleUnload, (hipModule_t module), COMPLETES, module_unload(module))
+API(hipModuleGetFunction, (hipFunction_t *out, hipModule_t module, const char *name), 0,
+    module_function((void **)out, module, name))
+/* It does nothing in older versions, and can fail in newer ones. */
+API(hipFuncSetAttribute, (const void *function, hipFuncAttribute attribute, int value), 0,
+    (void)function, (void)attribute, (void)value, hip_7() ? hipErrorInvalidValue : hipSuccess)
+API(hipModuleLaunchKernel,
+    (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+     unsigned bz, unsigned shared, hipStream_t stream, void **args, void **extra),
+    0,
+    kernel_launch(function,
+                  (SimLaunch){.grid = {gx, gy, gz},
+                              .block = {bx, by, bz},
+                              .shared_bytes = shared,
+                              .args = args},
+                  stream, extra))

@@ -1,0 +1,163 @@
+/* Kernel images. A driver is given no length, so it trusts a NUL or the image's own sizes. */
+#include <ctype.h>
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core.h"
+
+enum { NEWEST_PTX = 9, FATBIN_MAGIC = (int)0xBA55ED50 };
+static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__";
+
+/* Asks the kernel, which answers with an error where a read would fault. */
+static bool readable(const char *byte) {
+  int ends[2];
+  if (pipe(ends)) abort();
+  bool ok = write(ends[1], byte, 1) == 1;
+  close(ends[0]);
+  close(ends[1]);
+  return ok;
+}
+
+/* Grows the image to hold `bytes` at `offset`. */
+static int extend(Image *image, uint64_t offset, uint64_t bytes) {
+  if (offset > INT32_MAX || bytes > INT32_MAX) {
+    return violation(E_INVALID_IMAGE, "an image's own sizes reach past its buffer");
+  }
+  for (size_t page = getpagesize(); image->size < offset + bytes; image->size++) {
+    const char *next = image->bytes + image->size;
+    if ((uintptr_t)next % page == 0 && !readable(next)) {
+      return violation(E_INVALID_IMAGE, image->text ? "PTX does not end in NUL"
+                                                    : "an image's own sizes reach past its buffer");
+    }
+  }
+  return 0;
+}
+
+static int read_elf(Image *image) {
+  TRY(extend(image, 0, sizeof(Elf64_Ehdr)));
+  const Elf64_Ehdr *header = (const void *)image->bytes;
+  if (header->e_machine != (vendor.hip ? EM_AMDGPU : EM_CUDA)) return E_NO_BINARY;
+  TRY(extend(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)));
+  TRY(extend(image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)));
+  for (size_t i = 0; i < header->e_shnum; i++) {
+    Elf64_Shdr section;
+    memcpy(&section, image->bytes + header->e_shoff + i * sizeof section, sizeof section);
+    if (section.sh_type != SHT_NOBITS) TRY(extend(image, section.sh_offset, section.sh_size));
+  }
+  return 0;
+}
+
+static int read_number(Image *image, uint64_t offset, size_t bytes, uint64_t *out) {
+  TRY(extend(image, offset, bytes));
+  *out = 0;
+  memcpy(out, image->bytes + offset, bytes);
+  return 0;
+}
+
+static int read_fatbin(Image *image) {
+  uint64_t header, body;
+  TRY(read_number(image, 6, 2, &header));
+  TRY(read_number(image, 8, 8, &body));
+  return extend(image, header, body);
+}
+
+static int read_bundle(Image *image) {
+  uint64_t at = strlen(BUNDLE_MAGIC), count, offset, size, name_size;
+  TRY(read_number(image, at, 8, &count));
+  for (at += 8; count--; at += 24 + name_size) {
+    TRY(read_number(image, at, 8, &offset));
+    TRY(read_number(image, at + 8, 8, &size));
+    TRY(read_number(image, at + 16, 8, &name_size));
+    TRY(extend(image, offset, size));
+  }
+  return 0;
+}
+
+/* Compiles nothing, but notices text that is cut short or that runs on into other bytes. */
+static int read_ptx(Image *image) {
+  image->text = true;
+  bool binary = false;
+  for (unsigned char byte = ' '; byte; byte = image->bytes[image->size - 1]) {
+    binary |= byte < ' ' && !isspace(byte);
+    TRY(extend(image, image->size, 1));
+  }
+  const char *version = strstr(image->bytes, ".version");
+  if (!version) return E_INVALID_IMAGE;
+  if (binary) return violation(E_BAD_PTX, "PTX does not end in NUL");
+  if (atoi(version + strlen(".version")) > NEWEST_PTX) return vendor.ptx_too_new;
+  int depth = 0;
+  const char *tail = NULL;
+  for (const char *at = version; *at; at++) {
+    depth += (*at == '{') - (*at == '}');
+    if (*at == '}') tail = at + 1;
+  }
+  if (depth || !tail) return E_BAD_PTX;
+  tail += strspn(tail, " \t\r\n;");
+  return !*tail || *tail == '/' || *tail == '.' ? 0 : E_BAD_PTX;
+}
+
+int image_read(const void *data, Image *out) {
+  if (!data) return E_INVALID_VALUE;
+  *out = (Image){.bytes = data};
+  const int fatbin = FATBIN_MAGIC;
+  int (*read)(Image *) = NULL;
+  if (!strncmp(data, ELFMAG, SELFMAG)) read = read_elf;
+  if (!vendor.hip && !strncmp(data, (const char *)&fatbin, sizeof fatbin)) read = read_fatbin;
+  if (vendor.hip && !strncmp(data, BUNDLE_MAGIC, strlen(BUNDLE_MAGIC))) read = read_bundle;
+  if (!read) return vendor.hip ? E_INVALID_IMAGE : read_ptx(out);
+  if ((uintptr_t)data % 8) return violation(E_INVALID_IMAGE, "a binary image is misaligned");
+  return read(out);
+}
+
+bool image_names(Image image, const char *kernel) {
+  size_t length = strlen(kernel);
+  const char *end = image.bytes + image.size;
+  for (const char *at = image.bytes + 1; length && at < end; at++) {
+    at = memmem(at, end - at - 1, kernel, length);
+    if (!at) return false;
+    if (!image.text && !at[-1] && !at[length]) return true;
+    bool entry = at - image.bytes >= 7 && !memcmp(at - 7, ".entry", 6) && isspace(at[-1]);
+    if (image.text && entry && strchr("( \t\r\n", at[length])) return true;
+  }
+  return false;
+}
+
+static void write_elf(FILE *out, const char *names) {
+  Elf64_Ehdr header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                       .e_type = ET_DYN,
+                       .e_machine = vendor.hip ? EM_AMDGPU : EM_CUDA,
+                       .e_version = EV_CURRENT,
+                       .e_shoff = sizeof header,
+                       .e_ehsize = sizeof header,
+                       .e_phentsize = sizeof(Elf64_Phdr),
+                       .e_shentsize = sizeof(Elf64_Shdr),
+                       .e_shnum = 2,
+                       .e_shstrndx = 1};
+  Elf64_Shdr sections[2] = {[1] = {.sh_type = SHT_STRTAB,
+                                   .sh_offset = sizeof header + sizeof sections,
+                                   .sh_size = strlen(names) + 2}};
+  fwrite(&header, sizeof header, 1, out);
+  fwrite(sections, sizeof sections, 1, out);
+  fputc(0, out);
+  for (; *names; names++) fputc(*names == ' ' ? 0 : *names, out);
+  fputc(0, out);
+}
+
+static void write_ptx(FILE *out, const char *names) {
+  fputs(".version 7.0\n.target sm_80\n.address_size 64\n", out);
+  for (int length; (length = (int)strcspn(names, " ")); names += length + !!names[length]) {
+    fprintf(out, ".visible .entry %.*s()\n{\n  ret;\n}\n", length, names);
+  }
+}
+
+void *image_make(const char *names, bool binary, size_t *size) {
+  char *bytes;
+  FILE *out = open_memstream(&bytes, size);
+  if (!out) abort();
+  (binary || vendor.hip ? write_elf : write_ptx)(out, names);
+  fclose(out);
+  return bytes;
+}

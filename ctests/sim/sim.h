@@ -1,0 +1,189 @@
+/* How a test controls a simulated CUDA or HIP driver. Needs no vendor header; link with -ldl.
+ *
+ *   const Sim *sim = sim_open(getenv("TENON_CUDA_LIBRARY"));   // the file that Tenon will open
+ *   for (int64_t n = 1;; n++) {                                // fail each driver call in turn
+ *     sim->fail(NULL, n, 999);
+ *     int status = scenario();
+ *     const char *call = sim->failed();                        // NULL: fewer than n calls
+ *     if (!call) break;
+ *     ...
+ *   }
+ *
+ * Each simulator has two devices. Device addresses fault when the host touches them, and are never
+ * reused; new memory holds SIM_POISON. Queued work runs only when a wait, a second query or a
+ * dependency forces it, and host buffers are read and written then.
+ *
+ * A call that a real driver refuses cleanly (out of memory, a bad launch size, pitch or image, an
+ * unknown kernel, beginning a capture twice) only returns its status. A *violation* is a bug in the
+ * caller: no context, the wrong device, a stale handle, a bad address, freeing what queued work
+ * uses, harming a capture, a call after fork. It is printed and counted whatever the call returns,
+ * and a process that exits with violations that it has not taken exits with SIM_EXIT_VIOLATION.
+ *
+ * Stricter than the real drivers, on purpose:
+ *  - A stream, graph, module or device memory is used and released with its own device current.
+ *    Only asking a stream for its owner or capture status, and waiting for, querying or timing an
+ *    event, works from another device.
+ *  - Only peer copies and copies of inferred direction may touch another device's memory.
+ *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
+ *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
+ *    any call after exit. So is ending again, or destroying, a stream whose capture ended with 904.
+ */
+#ifndef TENON_SIM_H
+#define TENON_SIM_H
+
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { SIM_DEVICES = 2, SIM_POISON = 0xCD, SIM_EXIT_VIOLATION = 70 };
+
+/* Device 0 has stream-ordered allocation and clusters, and device 1 has neither. Apart from those
+ * two flags, no two attributes have the same value. The largest pitch is 1 MiB or less. */
+typedef enum {
+  SIM_MULTIPROCESSORS,
+  SIM_WARP_SIZE,
+  SIM_CAPABILITY_MAJOR,
+  SIM_CAPABILITY_MINOR,
+  SIM_THREADS_PER_BLOCK,
+  SIM_THREADS_PER_MULTIPROCESSOR,
+  SIM_BLOCK_X,
+  SIM_BLOCK_Y,
+  SIM_BLOCK_Z,
+  SIM_GRID_X,
+  SIM_GRID_Y,
+  SIM_GRID_Z,
+  SIM_SHARED_PER_BLOCK,
+  SIM_SHARED_PER_BLOCK_OPT_IN,
+  SIM_SHARED_PER_MULTIPROCESSOR,
+  SIM_CLOCK_KHZ,
+  SIM_MEMORY_CLOCK_KHZ,
+  SIM_L2_BYTES,
+  SIM_MAX_PITCH,
+  SIM_STREAM_ORDERED_ALLOCATION,
+  SIM_CLUSTER_LAUNCH,
+  SIM_ATTRIBUTES
+} SimAttribute;
+
+typedef struct {
+  const char *name;         /* "Simulated GPU 0" */
+  const char *architecture; /* as HIP gives it: "gfx942:sramecc+:xnack-" */
+  size_t memory;
+  int attributes[SIM_ATTRIBUTES];
+} SimDevice;
+
+typedef struct {
+  /* Alive now. Managed memory counts under `allocations`; an executable graph under `graphs`. */
+  int64_t allocations, allocated_bytes, pinned_blocks, streams, events, graphs, modules;
+  int64_t retains, captures, pending_work;
+  /* Of the calling thread. The capture mode is 0, global, unless a swap was not undone. */
+  int64_t stack_depth, capture_mode;
+  /* Since the start. `syncs` counts blocking waits; `device_syncs` those for a whole device. */
+  int64_t inits, allocations_made, copies, launches, syncs, device_syncs;
+  int64_t violations;
+} SimCounters;
+
+/* One run of a kernel. */
+typedef struct {
+  int device;
+  unsigned grid[3], block[3], cluster[3]; /* the cluster is 0, 0, 0 where none was asked for */
+  unsigned shared_bytes;
+  bool cooperative;
+  void **args; /* args[i] points to a copy of argument i */
+  /* Where the host can reach `bytes` at a device address. NULL, with a violation, if they are out
+   * of bounds, freed, pageable or another device's. */
+  void *(*memory)(const void *address, size_t bytes);
+} SimLaunch;
+
+/* Runs once for the whole grid, and may not call the driver. Returns 0, or a status such as 700
+ * that then sticks to every call. */
+typedef int (*SimKernel)(const SimLaunch *launch);
+
+typedef enum { SIM_DEVICE_MEMORY, SIM_PINNED_MEMORY, SIM_MANAGED_MEMORY } SimMemory;
+typedef enum { SIM_GLOBAL, SIM_THREAD_LOCAL, SIM_RELAXED } SimCaptureMode;
+
+/* Nothing here counts as a driver call, is failed by `fail`, or initialises the driver. */
+typedef struct {
+  int32_t device_type; /* DLPack's: 2 or 10 */
+  const SimDevice *devices;
+
+  /* Sets an option. TENON_SIM_CUDA and TENON_SIM_HIP do so at load: "devices=0,version=11080".
+   *   devices          2, 1, or 0 for "no device" (100) from init
+   *   version          what the driver reports; on HIP it also picks the rules of 6 or of 7
+   *   stub             1: CUDA's link stub, where every call gives 34 and writes nothing
+   *   memory           bytes that each device can hold before "out of memory"; 0 for all it has
+   *   pageable_blocks  1: an asynchronous copy of pageable memory waits for its stream
+   *   refuse_pitches   1: every device-to-device 2D copy is refused
+   *   sticky           a status such as 700: queued work is lost and calls give it; 0 clears it
+   *   shutdown         1: as after exit, which is also noticed unasked */
+  void (*set)(const char *option, int64_t value);
+
+  /* Has the nth call from now (1 is the next) of `function`, or of any if NULL, give `status`.
+   * n = 0 disarms. Names may leave out "_v2". Error text and hipGetLastError are never failed.
+   * A failed call does nothing, except that one which waits, releases, ends a capture, or restores
+   * the context, device or capture mode still does so: no caller could make up for that. */
+  void (*fail)(const char *function, int64_t nth, int status);
+  /* Disarms, and gives the name (less "_v2") of the call that was failed, or NULL if none was. */
+  const char *(*failed)(void);
+  /* Calls so far of one function, or of all if NULL. */
+  int64_t (*calls)(const char *function);
+
+  SimCounters (*counters)(void);
+  /* Forgives the violations so far, a forked child's too, and gives their number. */
+  int64_t (*take_violations)(void);
+  /* The text of the latest violation, or "". */
+  const char *(*last_violation)(void);
+
+  /* Gives the kernel `name` a body. `signature` has a letter an argument: p for a pointer, whose
+   * memory must stay alive until the kernel has run, and b, h, i, f, l, d for 1, 2, 4, 4, 8 and 8
+   * bytes. A module has the kernels that its image names: real PTX, cubin and hsaco files work. */
+  void (*define_kernel)(const char *name, const char *signature, SimKernel body);
+  /* A small image, to free(), that names the space-separated kernels: PTX (with a NUL that `size`
+   * leaves out) on CUDA unless `binary`, else ELF for this vendor. */
+  void *(*image)(const char *names, bool binary, size_t *size);
+
+  /* The rest plays the host's framework or a kernel library. Streams are native handles, and
+   * results are driver statuses. */
+
+  /* Launches a defined kernel on one thread of one block, as a kernel library would: the stream's
+   * device must be current, and a capture records it. */
+  int (*launch)(const char *name, void *stream, void **args);
+  /* This thread's device, or -1 where CUDA has no context; and a token for the exact context. */
+  int (*current_device)(void);
+  const void *(*current_context)(void);
+  /* Replaces this thread's context or device. On CUDA, -1 is no context, and `primary` false is
+   * one that the host created, in which any work is a violation. */
+  void (*set_current)(int device, bool primary);
+  /* This thread's HIP error, as hipGetLastError would give it. Peeking does not clear it. */
+  int (*peek_last_error)(void);
+  void (*set_last_error)(int status);
+
+  void *(*allocate)(int device, size_t bytes, SimMemory kind);
+  void (*release)(void *address);
+  /* Where the host can reach device memory as it is now, with no queued work run; else NULL. */
+  void *(*peek)(const void *address, size_t bytes);
+
+  void *(*stream_create)(int device, bool blocking);
+  int (*stream_synchronize)(void *stream);
+  int (*stream_destroy)(void *stream);
+  /* Runs all queued work of both devices. */
+  void (*drain)(void);
+
+  /* The host's own capture, on this thread. Ending gives 0 if it was unharmed; the graph is then
+   * launched `launches` times and waited for, and destroyed. */
+  int (*capture_begin)(void *stream, SimCaptureMode mode);
+  int (*capture_end)(void *stream, int launches);
+  /* Invalidates the capture on a stream, as a faulty kernel library would, with no violation. */
+  void (*capture_invalidate)(void *stream);
+  /* A global capture that belongs to another thread. Ending gives 0 if it was unharmed. */
+  void (*foreign_capture_begin)(int device);
+  int (*foreign_capture_end)(void);
+} Sim;
+
+/* The controls of the simulator in the file `path`; NULL if that is NULL or no simulator. */
+static inline const Sim *sim_open(const char *path) {
+  void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+  return library ? (const Sim *)dlsym(library, "tenon_sim") : NULL;
+}
+
+#endif

@@ -1,0 +1,186 @@
+/* Streams: queues whose work runs as late as the rules allow. */
+#include <stdlib.h>
+
+#include "core.h"
+
+Table streams;
+
+static Stream *stream_new(int device, bool blocking) {
+  Stream *stream = zeroed(sizeof *stream);
+  stream->handle = handle_new(&streams, stream);
+  stream->device = device;
+  stream->blocking = blocking;
+  return stream;
+}
+
+static Stream *implicit_stream(int device, bool legacy) {
+  static void *legacy_streams[SIM_DEVICES];
+  void **handle = legacy ? &legacy_streams[device] : &thread.streams[device];
+  if (!*handle) {
+    Stream *stream = stream_new(device, true);
+    stream->legacy = legacy;
+    stream->hidden = true;
+    *handle = stream->handle;
+  }
+  return handle_find(&streams, *handle);
+}
+
+int stream_find(void *handle, Stream **out) {
+  uintptr_t number = (uintptr_t)handle;
+  if (number > 2) {
+    *out = handle_find(&streams, handle);
+    if (*out && !(*out)->destroyed) return 0;
+    return violation(E_INVALID_HANDLE, "%p is a stale handle, or no stream", handle);
+  }
+  if (number == 1 && vendor.hip) return violation(E_INVALID_HANDLE, "HIP is given stream handle 1");
+  if (current_device() < 0) return violation(E_INVALID_CONTEXT, "no context is current");
+  *out = implicit_stream(current_device(), number != 2);
+  return 0;
+}
+
+int stream_use(void *handle, Stream **out) {
+  TRY(stream_find(handle, out));
+  return require_current((*out)->device, "a stream");
+}
+
+int stream_create(void **out, unsigned flags) {
+  if (!out || (flags & ~NON_BLOCKING)) return E_INVALID_VALUE;
+  *out = stream_new(current_device(), !flags)->handle;
+  return 0;
+}
+
+/* A destroyed stream stays until its work is done. */
+static void reap(Stream *stream) {
+  if (!stream->destroyed || stream->first) return;
+  table_remove(&streams, (uintptr_t)stream->handle);
+  free(stream);
+}
+
+int stream_destroy(void *handle) {
+  Stream *stream;
+  TRY(stream_use(handle, &stream));
+  if (stream->hidden) return violation(E_INVALID_HANDLE, "a default stream is destroyed");
+  if (stream->lost) return violation(E_ILLEGAL_STATE, "a stream that HIP lost is destroyed");
+  if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "destroying its stream");
+  if (vendor.hip && stream->first) violation(0, "a stream is destroyed with work in flight");
+  stream->destroyed = true;
+  reap(stream);
+  return 0;
+}
+
+Point stream_end(const Stream *stream) { return (Point){stream->handle, stream->queued}; }
+
+bool point_done(Point point) {
+  const Stream *stream = handle_find(&streams, point.stream);
+  return !stream || stream->done >= point.position;
+}
+
+static int work_check(const Work *work, bool running) {
+  for (int i = 0; i < work->span_count && work->effect != ALLOCATES; i++) {
+    TRY(span_check(work->spans[i], work->any_device ? -1 : work->device, running));
+  }
+  return work->module ? module_check(work->module) : 0;
+}
+
+static void work_count(const Work *work, int change) {
+  for (int i = 0; i < work->span_count; i++) {
+    Block *block = block_at(work->spans[i].address);
+    if (block) block->pending += change;
+  }
+  if (work->module) module_count_work(work->module, change);
+  if (work->run) totals.pending_work += change;
+}
+
+void point_force(Point point) {
+  if (point_done(point)) return;
+  Stream *stream = handle_find(&streams, point.stream);
+  while (stream->done < point.position) {
+    Work *work = stream->first;
+    point_force(work->after);
+    work_count(work, -1);
+    bool lost = options.sticky && work->effect == PLAIN;
+    if (work->run && !lost && !work_check(work, true)) work->run(work);
+    stream->first = work->next;
+    stream->done++;
+    free(work);
+  }
+  reap(stream);
+}
+
+static void push(Stream *stream, const Work *work) {
+  Work *copy = zeroed(sizeof *copy);
+  *copy = *work;
+  copy->next = NULL;
+  *(stream->first ? &stream->last->next : &stream->first) = copy;
+  stream->last = copy;
+  stream->queued++;
+  work_count(copy, 1);
+}
+
+/* The legacy stream and the blocking streams of its device wait for each other. */
+static void order_with_legacy(Stream *stream) {
+  if (!stream->blocking) return;
+  EACH(Stream, other, streams) {
+    bool ordered = other->blocking && other->legacy != stream->legacy;
+    if (ordered && other->device == stream->device && other->first) {
+      push(stream, &(Work){.after = stream_end(other)});
+    }
+  }
+}
+
+/* Queues work, or drops it with a violation if what it uses is gone. */
+void stream_append(Stream *stream, const Work *work) {
+  if (work_check(work, false)) return;
+  order_with_legacy(stream);
+  push(stream, work);
+  if (work->effect != PLAIN) block_at(work->spans[0].address)->usable = work->effect == ALLOCATES;
+}
+
+int stream_submit(Stream *stream, const Work *work) {
+  if (stream->stale || stream->lost) return E_INVALIDATED;
+  TRY(capture_guard_legacy(stream, false));
+  TRY(work_check(work, false));
+  if (stream->capture) return capture_record(stream, work);
+  stream_append(stream, work);
+  return 0;
+}
+
+int stream_synchronize(void *handle) {
+  Stream *stream;
+  TRY(stream_use(handle, &stream));
+  TRY(capture_guard_wait(stream));
+  totals.syncs++;
+  if (stream->legacy) order_with_legacy(stream);
+  point_force(stream_end(stream));
+  return (int)options.sticky;
+}
+
+int stream_query(void *handle) {
+  Stream *stream;
+  TRY(stream_use(handle, &stream));
+  TRY(capture_guard_wait(stream));
+  if (stream->first && stream->asked <= stream->done) {
+    stream->asked = stream->queued;
+    return E_NOT_READY;
+  }
+  point_force(stream_end(stream));
+  return (int)options.sticky;
+}
+
+void device_drain(int device) {
+  /* Forcing one stream can remove others from the table, so start again after each. */
+  for (size_t i = 0; i < streams.count;) {
+    const Stream *stream = streams.entries[i++].value;
+    if (stream->device != device || !stream->first) continue;
+    point_force(stream_end(stream));
+    i = 0;
+  }
+}
+
+int device_synchronize(void) {
+  TRY(capture_guard_device(current_device()));
+  totals.syncs++;
+  totals.device_syncs++;
+  device_drain(current_device());
+  return (int)options.sticky;
+}

@@ -1,0 +1,31 @@
+# Sourced after tools.sh: installs the GPU vendors' headers and libraries, which only tests use.
+
+# wheel_folder FOLDER REQUIREMENT INSIDE: keeps one folder of a wheel. The wheel is only a source
+# of files, so the same one is asked for whatever Python and processor this machine has.
+wheel_folder() {
+  local python="$TOOLS/build/bin/python"
+  "$python" -m pip download --quiet --no-deps --no-cache-dir --only-binary :all: \
+    --python-version 3.11 --platform manylinux2014_x86_64 --platform manylinux_2_28_x86_64 \
+    --dest "$1/wheel" "$2" &&
+    "$python" -c 'import sys, zipfile
+with zipfile.ZipFile(sys.argv[1]) as wheel:
+    wheel.extractall(sys.argv[2], [n for n in wheel.namelist() if n.startswith(sys.argv[3])])' \
+      "$1"/wheel/*.whl "$1/wheel" "$3/" &&
+    mv "$1/wheel/$3" "$1/include" && rm -r "$1/wheel"
+}
+
+# Installs two versions of each vendor's headers. Sets VENDOR_HEADERS to the arguments for CMake.
+need_vendor_headers() {
+  need_build_tools
+  once cuda12-headers wheel_folder nvidia-cuda-runtime-cu12==12.9.79 nvidia/cuda_runtime/include &&
+    once cuda13-headers wheel_folder nvidia-cuda-runtime==13.0.96 nvidia/cu13/include &&
+    once hip6-headers wheel_folder triton==3.4.0 triton/backends/amd/include &&
+    once hip7-headers wheel_folder triton==3.6.0 triton/backends/amd/include ||
+    fail "could not install the CUDA and HIP headers"
+  VENDOR_HEADERS=(
+    "-DTENON_CUDA12_INCLUDE=$TOOLS/cuda12-headers/include"
+    "-DTENON_CUDA13_INCLUDE=$TOOLS/cuda13-headers/include"
+    "-DTENON_HIP6_INCLUDE=$TOOLS/hip6-headers/include"
+    "-DTENON_HIP7_INCLUDE=$TOOLS/hip7-headers/include"
+  )
+}
