@@ -20,6 +20,7 @@ else()
 endif()
 tenon_define_targets("${tenon_library}" "${PROJECT_SOURCE_DIR}/include" GLOBAL)
 add_dependencies(tenon::tenon tenon_cargo)
+include(cmake/Install.cmake)
 
 if(TENON_BUILD_TESTS)
   enable_testing()

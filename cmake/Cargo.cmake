@@ -18,7 +18,8 @@ function(tenon_build_with_cargo target out_path)
     set(default_folder "${PROJECT_BINARY_DIR}/cargo")
   endif()
   set(TENON_CARGO_TARGET_DIR "${default_folder}" CACHE PATH "Where cargo writes")
-  get_filename_component(folder "${TENON_CARGO_TARGET_DIR}" ABSOLUTE BASE_DIR "${PROJECT_SOURCE_DIR}")
+  get_filename_component(folder "${TENON_CARGO_TARGET_DIR}" ABSOLUTE
+                         BASE_DIR "${PROJECT_SOURCE_DIR}")
 
   string(REGEX REPLACE "^dev$" debug profile_folder "${TENON_CARGO_PROFILE}")
   set(library "${folder}/${profile_folder}/libtvm_ffi.so")

@@ -95,8 +95,19 @@ function(tenon_add_run name target)
     ENVIRONMENT "${run_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 600 LABELS valgrind)
 endfunction()
 
-# tenon_add_folder(<folder>): each .c or .cc file in it is a test, and each in its kernels/ folder
-# is a kernel library.
+# tenon_add_script(<file>): a test in bash. ctests/script.sh lists what it is told.
+function(tenon_add_script file)
+  _tenon_names("${file}" name target)
+  set(environment
+      "SOURCE=${PROJECT_SOURCE_DIR}" "BUILD=${PROJECT_BINARY_DIR}" "LIBRARY=${tenon_library}"
+      "UPSTREAM_WHEEL=${TENON_UPSTREAM_WHEEL}" "UPSTREAM_SDIST=${TENON_UPSTREAM_SDIST}")
+  add_test(NAME "${name}" COMMAND bash "${file}")
+  set_tests_properties(
+    "${name}" PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+# tenon_add_folder(<folder>): each .c, .cc or .sh file in it is a test, and each source in its
+# kernels/ folder is a kernel library.
 function(tenon_add_folder folder)
   get_filename_component(folder "${folder}" ABSOLUTE)
   file(GLOB kernels CONFIGURE_DEPENDS "${folder}/kernels/*.c" "${folder}/kernels/*.cc")
@@ -107,6 +118,10 @@ function(tenon_add_folder folder)
   foreach(source IN LISTS tests)
     tenon_add_program("${source}" name target)
     tenon_add_run("${name}" ${target})
+  endforeach()
+  file(GLOB scripts CONFIGURE_DEPENDS "${folder}/*.sh")
+  foreach(script IN LISTS scripts)
+    tenon_add_script("${script}")
   endforeach()
 endfunction()
 
