@@ -3,3 +3,40 @@
 //! The modules form a ladder, listed here from the bottom: each uses only those before it.
 
 mod abi;
+
+mod object;
+
+mod value;
+
+mod error;
+
+mod types;
+
+mod convert;
+
+mod function;
+
+mod container;
+mod dtype;
+mod env;
+
+mod tensor;
+
+mod module;
+
+mod builtins;
+
+mod capi;
+
+mod cxx;
+
+/// Runs when the library is loaded, and so before the initialisers of any library that needs it.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        cxx::install();
+        builtins::register().expect("the built-in types and functions are consistent");
+    }
+    at_load
+};

@@ -1,0 +1,31 @@
+//! Compiles the C++ exports into the library, and names it as upstream's is named.
+
+fn main() -> std::io::Result<()> {
+    let mut sources = Vec::new();
+    for entry in std::fs::read_dir("src/cxx")? {
+        let path = entry?.path();
+        sources.extend(path.extension().is_some_and(|end| end == "cc").then_some(path));
+    }
+    sources.sort();
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .files(sources)
+        // Inline functions stay private, so that none stands in for a caller's of the same name.
+        .flags(["-fvisibility=hidden", "-fvisibility-inlines-hidden", "-Wno-attributes"])
+        // A module's header is still read after its destructor has run.
+        .flag_if_supported("-fno-lifetime-dse")
+        .flag_if_supported("-fno-gnu-unique")
+        .warnings_into_errors(std::env::var_os("CI").is_some())
+        // Without these, rustc drops or hides what only callers refer to.
+        .link_lib_modifier("+whole-archive")
+        .link_lib_modifier("+export-symbols")
+        .compile("tenon_cxx");
+    println!("cargo:rerun-if-changed=src/cxx");
+    println!("cargo:rerun-if-env-changed=CI");
+    // `nodelete`: objects and thread-exit hooks point into the library, whoever closes it.
+    println!(
+        "cargo:rustc-cdylib-link-arg=-Wl,-soname,libtvm_ffi.so,-z,nodelete,-Bsymbolic-functions"
+    );
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! The globals about text, functions and types, and big integers as keys.
+
+use super::def;
+use crate::abi::index;
+use crate::container::key::{ANY_EQUAL, ANY_HASH};
+use crate::container::{Array, position};
+use crate::convert::{Bytes, IntoAny, Of, OwnedBytes, Str, Text};
+use crate::error::{Error, Result};
+use crate::function::{Function, SafeCall, registry};
+use crate::object::{Release, invalid_object, kwargs_object};
+use crate::types;
+use crate::value::{Any, Value, hash};
+use std::ffi::c_void;
+use std::mem::transmute;
+
+pub(super) fn register() -> Result<()> {
+    def("ffi.String", |text: Text| text);
+    def("ffi.Bytes", |bytes: Bytes| OwnedBytes::new(bytes.0));
+    def("ffi.GetInvalidObject", || invalid_object().to_owned());
+    def("ffi.GetKwargsObject", || kwargs_object().to_owned());
+    def("ffi.FunctionRemoveGlobal", |name: Str| registry::remove(name.0));
+    def("ffi.FunctionListGlobalNamesFunctor", name_lister);
+    def("ffi.GetGlobalFuncMetadata", |name: Str| Text::new(registry::metadata(name.0)?));
+    def("ffi.FunctionFromExternC", from_extern_c);
+    def("ffi.GetRegisteredTypeKeys", || {
+        Array::collect(types::all().iter().map(|record| Any::str(record.key())))
+            .map(Of::<_, (Text,)>::from)
+    });
+
+    // Functions, not raw pointers: callers of every release agree on how those are called.
+    let words_hash =
+        |int: &Value| hash::bytes(int.as_int_words().unwrap_or_default().as_flattened()) as i64;
+    let words_equal = |a: &Value, b: &Value| a.as_int_words() == b.as_int_words();
+    ANY_HASH.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_hash__", words_hash))?;
+    ANY_EQUAL.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_equal__", words_equal))
+}
+
+/// A function that gives the number of names for -1, and otherwise the name at that index.
+fn name_lister() -> Function {
+    let names = registry::names();
+    Function::typed("the global name lister", move |index: i64| match index {
+        ..0 => names.len().into_any(),
+        _ => Any::str(names[position(index, names.len())?]),
+    })
+}
+
+fn from_extern_c(
+    context: *mut c_void,
+    call: *mut c_void,
+    release: *mut c_void,
+) -> Result<Function> {
+    // SAFETY: the caller gives these as the pointers that `TVMFFIFunctionCreate` would take.
+    unsafe {
+        let call = transmute::<*mut c_void, Option<SafeCall>>(call);
+        let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
+        Ok(Function::from_callback(context, call, transmute::<*mut c_void, Release>(release)))
+    }
+}

@@ -1,0 +1,36 @@
+//! Registers every built-in type, attribute and global function, in one order, at load.
+
+mod core;
+mod module;
+mod sequence;
+mod table;
+
+use crate::convert::Schema;
+use crate::error::Result;
+use crate::function::{Function, Typed, registry};
+use crate::types;
+use crate::value::{Any, AnyView};
+
+pub(crate) fn register() -> Result<()> {
+    types::register_static_types()?;
+    core::register()?;
+    sequence::register();
+    table::register();
+    module::register();
+    Ok(())
+}
+
+/// A global with typed parameters, from which its schema and its argument checks follow.
+fn def<S, F: Typed<S>>(name: &'static str, body: F) {
+    registry::define_builtin(name, Function::typed(name, body), Some(F::schema));
+}
+
+/// A global that takes any number of arguments.
+fn def_packed(name: &str, body: impl Fn(&[AnyView<'_>]) -> Result<Any> + Send + Sync + 'static) {
+    registry::define_builtin(name, Function::packed(body), Some(|| Schema::named("ffi.Function")));
+}
+
+/// A function that only the C++ exports reach, and no global.
+fn def_private<S>(name: &'static str, body: impl Typed<S>) {
+    registry::define_builtin(name, Function::typed(name, body), None);
+}

@@ -1,0 +1,75 @@
+//! The globals of Array, List and Shape.
+#![forbid(unsafe_code)]
+
+use super::{def, def_packed};
+use crate::abi::{DLDevice, device_type};
+use crate::container::{Array, ArrayObj, List, ListObj, Shape};
+use crate::convert::{FromAny, HasSchema, Of, Schema};
+use crate::error::{Error, Result};
+use crate::value::{Any, AnyView, Value};
+use std::borrow::Cow;
+
+type Changed<'a> = Of<&'a ListObj, (Any,)>;
+
+pub(super) fn register() {
+    def_packed("ffi.Array", |items| Array::from_views(items).map(Any::from));
+    def("ffi.ArrayGetItem", |array: &ArrayObj, index: i64| array.get(index));
+    def("ffi.ArraySize", |array: &ArrayObj| array.len());
+    def("ffi.ArrayContains", |array: &ArrayObj, item: &Value| array.contains(item));
+
+    def_packed("ffi.List", |items| {
+        List::collect(items.iter().map(|item| item.to_any())).map(Any::from)
+    });
+    def("ffi.ListGetItem", |list: &ListObj, index: i64| list.get(index));
+    def("ffi.ListSize", |list: &ListObj| list.len());
+    def("ffi.ListContains", |list: &ListObj, item: &Value| list.contains(item));
+    def("ffi.ListSetItem", |list: Changed, index: i64, item: Any| list.set(index, item));
+    def("ffi.ListAppend", |list: Changed, item: Any| list.push(item));
+    def("ffi.ListInsert", |list: Changed, index: i64, item: Any| list.insert(index, item));
+    def("ffi.ListPop", |list: Changed, index: i64| list.remove(index));
+    def("ffi.ListErase", |list: Changed, index: i64| list.remove(index).map(drop));
+    def("ffi.ListEraseRange", |list: Changed, start: i64, end: i64| list.replace(start, end, &[]));
+    def("ffi.ListReplaceSlice", |list: Changed, start: i64, end: i64, with: Items| {
+        list.replace(start, end, with.0.items())
+    });
+    def("ffi.ListReverse", |list: Changed| list.reverse());
+    def("ffi.ListClear", |list: Changed| list.replace(0, list.len() as i64, &[]));
+    def("ffi.ListReserve", |list: Changed, capacity: i64| list.reserve(capacity.max(0) as usize));
+
+    def_packed("ffi.Shape", shape);
+    def("ffi.ContainerFindFirstNonCPUDevice", first_device_off_the_cpu);
+}
+
+/// The items of a List, which may be the one being changed, or of an Array.
+struct Items<'a>(Cow<'a, ArrayObj>);
+
+impl HasSchema for Items<'_> {
+    fn schema() -> Schema {
+        Changed::schema()
+    }
+}
+
+impl FromAny for Items<'_> {
+    type Arg<'a> = Items<'a>;
+
+    fn from_any(value: &Value) -> Result<Option<Items<'_>>> {
+        Ok(value.to_array()?.map(Items))
+    }
+}
+
+fn shape(extents: &[AnyView<'_>]) -> Result<Any> {
+    let extents: Option<Vec<_>> = extents.iter().map(|extent| extent.as_int()).collect();
+    let extents =
+        extents.ok_or_else(|| Error::value("Expect shape to take list of int arguments"))?;
+    Shape::of(&extents).map(Any::from)
+}
+
+fn first_device_off_the_cpu(root: &Value) -> Result<DLDevice> {
+    let found = crate::tensor::find_in(root, |tensor| {
+        tensor
+            .as_dltensor()
+            .map(|tensor| tensor.device)
+            .filter(|on| on.device_type != device_type::CPU)
+    })?;
+    Ok(found.unwrap_or(DLDevice { device_type: device_type::CPU, device_id: 0 }))
+}

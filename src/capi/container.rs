@@ -1,0 +1,138 @@
+//! Making and reading containers from C.
+
+use super::arg::{self, return_handle, return_value};
+use crate::abi::*;
+use crate::container::{
+    Array, ArrayBody, ArrayBuilder, DictBody, ListBody, Map, MapBody, Sequence, Table, position,
+};
+use crate::error::{Result, guard};
+use crate::function::arguments;
+use crate::object::Object;
+use std::ffi::c_int;
+
+fn as_sequence(object: &Object) -> Option<&Sequence> {
+    let array = object.downcast::<ArrayBody>().map(|array| &***array);
+    array.or_else(|| object.downcast::<ListBody>().map(|list| &***list))
+}
+
+fn as_shape(object: &Object) -> Option<&[i64]> {
+    Some(object.downcast::<TVMFFIShapeCell>()?.extents())
+}
+
+fn as_table(object: &Object) -> Option<&Table> {
+    let map = object.downcast::<MapBody>().map(|map| &***map);
+    map.or_else(|| object.downcast::<DictBody>().map(|dict| &***dict))
+}
+
+fn table(map: &Object) -> Result<&Table> {
+    as_table(map).ok_or_else(|| arg::wrong_object("map", "a Map or a Dict", map))
+}
+
+/// Makes an Array of owned copies of `items`.
+///
+/// # Safety
+/// `items` holds `count` valid values, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonArrayCreate(
+    items: *const TVMFFIAny,
+    count: i64,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || Array::from_views(arguments(items, count)?)) }
+}
+
+/// Makes a Map of owned copies of the keys and values. Where a key repeats, its last value stands.
+///
+/// # Safety
+/// `keys` and `values` each hold `count` valid values, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonMapCreate(
+    keys: *const TVMFFIAny,
+    values: *const TVMFFIAny,
+    count: i64,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            let pairs = arguments(keys, count)?.iter().zip(arguments(values, count)?);
+            Map::from_views(pairs.map(|(key, value)| (&**key, &**value)))
+        })
+    }
+}
+
+/// Gives the number of items in an Array, List or Shape, or of pairs in a Map or Dict.
+///
+/// # Safety
+/// `container` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonContainerSize(container: TVMFFIObjectHandle, out: *mut i64) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (container, out) =
+            unsafe { (arg::object(container, "container")?, arg::out(out, "out")?) };
+        let size = as_sequence(container).map(Sequence::len);
+        let size =
+            size.or(as_table(container).map(Table::len)).or(as_shape(container).map(<[_]>::len));
+        out.write(
+            size.ok_or_else(|| arg::wrong_object("container", "a container", container))? as i64
+        );
+        Ok(())
+    })
+}
+
+/// Gives an owned copy of one item of an Array, List or Shape. A bad index is an `IndexError`.
+///
+/// # Safety
+/// `sequence` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonArrayGet(
+    sequence: TVMFFIObjectHandle,
+    index: i64,
+    out: *mut TVMFFIAny,
+) -> c_int {
+    let get = |sequence: &Object| match (as_sequence(sequence), as_shape(sequence)) {
+        (Some(items), _) => items.get(index),
+        (_, Some(extents)) => Ok(extents[position(index, extents.len())?].into()),
+        _ => Err(arg::wrong_object("sequence", "an Array, a List or a Shape", sequence)),
+    };
+    // SAFETY: by the contract above.
+    unsafe { return_value(out, || get(arg::object(sequence, "sequence")?)) }
+}
+
+/// Gives an owned copy of a key's value in a Map or Dict. A missing key is a `KeyError`.
+///
+/// # Safety
+/// `map` is an object, `key` is a valid value, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonMapGet(
+    map: TVMFFIObjectHandle,
+    key: *const TVMFFIAny,
+    out: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_value(out, || table(arg::object(map, "map")?)?.require(arg::value(key, "key")?))
+    }
+}
+
+/// Gives the keys of a Map or Dict as an Array, in the order that they are iterated.
+///
+/// # Safety
+/// `map` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonMapKeys(
+    map: TVMFFIObjectHandle,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above. Cloning keys runs no caller's code, so the table stays put.
+    unsafe {
+        return_handle(out, || {
+            let table = table(arg::object(map, "map")?)?;
+            let mut keys = ArrayBuilder::with_capacity(table.len())?;
+            table.pairs().for_each(|pair| keys.push(pair.key.clone()));
+            Ok(keys.finish())
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Making, calling and naming functions.
+
+use super::arg;
+use crate::abi::*;
+use crate::error::{check_status, guard};
+use crate::function::Function;
+use crate::function::registry::{self, Metadata};
+use crate::object::Object;
+use crate::value::{Any, Value};
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+/// Makes a function that calls `safe_call` with `context` as its first argument.
+///
+/// `deleter(context)` runs when the function is destroyed, and never if this fails.
+///
+/// # Safety
+/// Any thread may call `safe_call` and `deleter`; the latter may be NULL. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIFunctionCreate(
+    context: *mut c_void,
+    safe_call: TVMFFISafeCallType,
+    deleter: Option<unsafe extern "C" fn(context: *mut c_void)>,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    guard(|| {
+        let call = safe_call.ok_or_else(|| arg::null("safe_call"))?;
+        // SAFETY: by the contract above.
+        unsafe {
+            arg::out(out, "out")?
+                .write(Function::from_callback(context, call, deleter).into_handle())
+        };
+        Ok(())
+    })
+}
+
+/// Calls a function. It borrows the arguments; on success the caller owns `*result`.
+///
+/// # Safety
+/// `func` is an object, or NULL. `args` holds `num_args` valid values. `*result` is writable, and
+/// has been set to None, since a function that returns nothing may leave it alone.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIFunctionCall(
+    func: TVMFFIObjectHandle,
+    args: *mut TVMFFIAny,
+    num_args: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    let function =
+        unsafe { Object::from_borrowed(func) }.and_then(Object::downcast::<TVMFFIFunctionCell>);
+    match function.and_then(|function| function.safe_call) {
+        Some(call) if !result.is_null() && (num_args == 0 || num_args > 0 && !args.is_null()) => {
+            // SAFETY: this is the packed calling convention, and the callee has its own guard.
+            unsafe { call(func, args, num_args, result) }
+        }
+        // SAFETY: by the contract above.
+        _ => unsafe { refuse_call(func, args, num_args) },
+    }
+}
+
+/// Cannot unwind, so that `TVMFFIFunctionCall` needs no frame of its own.
+///
+/// # Safety
+/// As for that function.
+#[cold]
+#[inline(never)]
+unsafe extern "C" fn refuse_call(
+    func: TVMFFIObjectHandle,
+    args: *mut TVMFFIAny,
+    count: i32,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the caller's promise.
+        let function = unsafe {
+            let function = arg::object::<TVMFFIFunctionCell>(func, "func")?;
+            crate::function::arguments(args, count.into())?;
+            function
+        };
+        Err(arg::null(if function.safe_call.is_none() { "safe_call" } else { "result" }))
+    })
+}
+
+/// Calls a function, and returns its error instead of raising it: on -1, `*result` owns the Error.
+/// For languages, such as Go, whose code may be on another thread by the time it could ask.
+///
+/// # Safety
+/// As for `TVMFFIFunctionCall`, but `*result` need not be set beforehand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonFunctionTryCall(
+    function: TVMFFIObjectHandle,
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    if result.is_null() {
+        return arg::null("result").raise();
+    }
+    // SAFETY: by the contract above.
+    unsafe {
+        result.write(Any::NONE.into_raw());
+        let Err(error) = check_status(TVMFFIFunctionCall(function, args.cast_mut(), count, result))
+        else {
+            return 0;
+        };
+        result.write(Any::from(error.into_object()).into_raw());
+    }
+    -1
+}
+
+/// Looks up a global function. An unknown name gives NULL, and is no error.
+///
+/// # Safety
+/// `name` is a readable byte array, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIFunctionGetGlobal(
+    name: *const TVMFFIByteArray,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (name, out) = unsafe { (arg::bytes(name, "name")?, arg::out(out, "out")?) };
+        out.write(registry::get(name).map_or(null_mut(), Function::into_handle));
+        Ok(())
+    })
+}
+
+/// Registers a global function, with a reference of its own. A name that is taken is a
+/// `RuntimeError`, unless `allow_override` is set.
+///
+/// # Safety
+/// `name` is a readable byte array, and `f` is an object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIFunctionSetGlobal(
+    name: *const TVMFFIByteArray,
+    f: TVMFFIObjectHandle,
+    allow_override: c_int,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (name, function) =
+            unsafe { (arg::bytes(name, "name")?, arg::object::<TVMFFIFunctionCell>(f, "f")?) };
+        registry::set(name, function.to_owned(), Metadata::Empty, allow_override != 0)
+    })
+}
+
+/// As `TVMFFIFunctionSetGlobal`, and keeps the metadata for `ffi.GetGlobalFuncMetadata`.
+///
+/// # Safety
+/// `method_info` and what it points at are readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIFunctionSetGlobalFromMethodInfo(
+    method_info: *const TVMFFIMethodInfo,
+    allow_override: c_int,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (name, metadata, function) = unsafe {
+            let info = arg::input(method_info, "method_info")?;
+            let name = arg::bytes(&info.name, "name")?;
+            (name, arg::bytes(&info.metadata, "metadata")?, Value::from_raw(&info.method))
+        };
+        registry::set(
+            name,
+            function.cast::<Function>()?,
+            Metadata::Given(metadata.into()),
+            allow_override != 0,
+        )
+    })
+}

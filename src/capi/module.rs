@@ -1,0 +1,98 @@
+//! Loading kernel libraries, and what their code asks of its module.
+
+use super::arg::{self, return_handle};
+use crate::abi::*;
+use crate::error::{Error, Lossy, guard};
+use crate::function::Function;
+use crate::module::{self, Binding, Method, ModuleObj, symbols};
+use crate::value::Any;
+use std::ffi::{c_char, c_int, c_void};
+
+/// Loads a kernel library and binds all its symbols now: a missing file or symbol is an error that
+/// names it. A bare name is sought in the current folder, and then where `dlopen` looks.
+///
+/// The library stays mapped until the process ends. A file that was replaced at the same path is
+/// loaded afresh; one that was overwritten in place is refused.
+///
+/// # Safety
+/// `path` is a C string that names code which the caller trusts, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonModuleLoad(
+    path: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || module::load_file(arg::text(path, "path")?, Binding::Now)) }
+}
+
+/// Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
+/// still works after the module is released.
+///
+/// # Safety
+/// `module` is an object, `name` is a C string, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonModuleGetFunction(
+    module: TVMFFIObjectHandle,
+    name: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    let find = |module: &ModuleObj, name: &[u8]| {
+        let found = module.search(Method::GetFunction, &*Any::str(name)?, true)?;
+        let missing =
+            || Error::new("AttributeError", format!("Module has no function '{}'", Lossy(name)));
+        found.cast::<Option<Function>>()?.ok_or_else(missing)
+    };
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || find(arg::object(module, "module")?, arg::text(name, "name")?)) }
+}
+
+/// For a library's own code: finds a function in its module's imports, or else among the globals.
+/// The handle is borrowed, and lasts as long as the module.
+///
+/// # Safety
+/// `library_ctx` is the value of the library's `__tvm_ffi__library_ctx`, which is no object handle.
+/// `func_name` is a C string, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
+    library_ctx: TVMFFIObjectHandle,
+    func_name: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (module, name, out) = unsafe {
+            let module =
+                ModuleObj::from_context(library_ctx).ok_or_else(|| arg::null("library_ctx"))?;
+            (module, arg::text(func_name, "func_name")?, arg::out(out, "out")?)
+        };
+        out.write(module.lend_import(name)?);
+        Ok(())
+    })
+}
+
+/// Has each library that is loaded from now on receive `symbol` in its pointer variable `name`, if
+/// it has one. The latest registration of a name wins.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
+    name: *const c_char,
+    symbol: *mut c_void,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::CONTEXT.register(name, symbol)))
+}
+
+/// Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.
+///
+/// # Safety
+/// `name` is a C string, and `symbol` is what a library's symbol of that name would be.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIEnvModRegisterSystemLibSymbol(
+    name: *const c_char,
+    symbol: *mut c_void,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::SYSTEM.register(name, symbol)))
+}

@@ -1,0 +1,92 @@
+//! Counting references, and objects that callers make.
+
+use super::arg;
+use crate::abi::*;
+use crate::env::allocators;
+use crate::error::{Error, guard};
+use crate::object::{Object, ObjectRef, Owner, new_opaque};
+use std::ffi::{c_int, c_void};
+
+/// Gives the TVM FFI release whose ABI this library implements.
+///
+/// # Safety
+/// `out_version` is writable, or NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion) {
+    // SAFETY: by the contract above.
+    if let Ok(out) = unsafe { arg::out(out_version, "out_version") } {
+        let (major, minor) = (TVM_FFI_VERSION_MAJOR, TVM_FFI_VERSION_MINOR);
+        out.write(TVMFFIVersion { major, minor, patch: TVM_FFI_VERSION_PATCH });
+    }
+}
+
+/// Adds a reference. Always returns 0.
+///
+/// # Safety
+/// `obj` is a live object, or NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIObjectIncRef(obj: TVMFFIObjectHandle) -> c_int {
+    // SAFETY: by the contract above.
+    std::mem::forget(unsafe { Object::from_borrowed(obj) }.map(ToOwned::to_owned));
+    0
+}
+
+/// Gives up a reference; the last one destroys the object, on this thread. Always returns 0.
+///
+/// # Safety
+/// `obj` is a reference that the caller owns, or NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIObjectDecRef(obj: TVMFFIObjectHandle) -> c_int {
+    // SAFETY: by the contract above.
+    drop(unsafe { ObjectRef::from_owned(obj) });
+    0
+}
+
+/// Makes an object that stands for `handle`. `type_index` must be `kTVMFFIOpaquePyObject`.
+///
+/// `deleter(handle)` runs when the object is destroyed, and never if this fails.
+///
+/// # Safety
+/// Any thread may call `deleter`, which may be NULL. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIObjectCreateOpaque(
+    handle: *mut c_void,
+    type_index: i32,
+    deleter: Option<unsafe extern "C" fn(handle: *mut c_void)>,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    guard(|| {
+        if type_index != index::OPAQUE_PY_OBJECT {
+            return Err(Error::runtime(format!(
+                "an opaque object must be kTVMFFIOpaquePyObject, not type {type_index}"
+            )));
+        }
+        // SAFETY: by the contract above.
+        unsafe {
+            arg::out(out, "out")?.write(new_opaque(Owner::new(handle, deleter)).into_handle())
+        };
+        Ok(())
+    })
+}
+
+/// Gives the allocator for objects that callers make themselves. Never NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator {
+    allocators::for_objects()
+}
+
+/// Sets that allocator. NULL restores the default.
+///
+/// # Safety
+/// `allocator` stays valid until the process ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        if unsafe { allocator.as_ref() }.is_some_and(|allocator| allocator.allocate.is_none()) {
+            return Err(arg::null("allocator->allocate"));
+        }
+        allocators::set_for_objects(allocator);
+        Ok(())
+    })
+}

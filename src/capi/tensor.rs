@@ -1,0 +1,173 @@
+//! Making tensors, and trading them through DLPack.
+
+use super::arg::{self, return_handle};
+use crate::abi::*;
+use crate::env::allocators;
+use crate::error::{Error, guard};
+use crate::object::Owner;
+use crate::tensor::{self, Requirements, Tensor};
+use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
+
+/// Imports a legacy DLPack tensor; otherwise as `TVMFFITensorFromDLPackVersioned`.
+///
+/// # Safety
+/// `from` is valid until its deleter is called, which any thread may do. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITensorFromDLPack(
+    from: *mut DLManagedTensor,
+    require_alignment: i32,
+    require_contiguous: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            Tensor::from_legacy(NonNull::new(from).ok_or_else(|| arg::null("from"))?, needs)
+        })
+    }
+}
+
+/// Imports a DLPack tensor with no copy. On success its deleter will be called once, when the last
+/// reference goes; after a failure it is still the caller's.
+///
+/// `require_alignment` is in bytes, for the first element, or 0 for any.
+///
+/// # Safety
+/// `from` is valid until its deleter is called, which any thread may do. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITensorFromDLPackVersioned(
+    from: *mut DLManagedTensorVersioned,
+    require_alignment: i32,
+    require_contiguous: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            Tensor::from_versioned(NonNull::new(from).ok_or_else(|| arg::null("from"))?, needs)
+        })
+    }
+}
+
+/// Exports a tensor in DLPack's legacy form, which has no read-only flag; otherwise as
+/// `TVMFFITensorToDLPackVersioned`.
+///
+/// # Safety
+/// `from` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITensorToDLPack(
+    from: TVMFFIObjectHandle,
+    out: *mut *mut DLManagedTensor,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        unsafe { arg::out(out, "out")?.write(arg::object::<DLTensor>(from, "from")?.to_legacy()) };
+        Ok(())
+    })
+}
+
+/// Exports a tensor with no copy, and without waiting for any stream. The memory lives until the
+/// consumer calls the export's deleter.
+///
+/// # Safety
+/// `from` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITensorToDLPackVersioned(
+    from: TVMFFIObjectHandle,
+    out: *mut *mut DLManagedTensorVersioned,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        unsafe {
+            arg::out(out, "out")?.write(arg::object::<DLTensor>(from, "from")?.to_versioned())
+        };
+        Ok(())
+    })
+}
+
+/// Makes the tensor that `prototype` describes, which keeps `source` alive and is read-only if that
+/// is. The shape and strides are copied.
+///
+/// # Safety
+/// `prototype` describes memory that `source` owns; that is not checked. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITensorCreateUnsafeView(
+    source: TVMFFIObjectHandle,
+    prototype: *const DLTensor,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            arg::object::<DLTensor>(source, "source")?.view(arg::layout(prototype, "prototype")?)
+        })
+    }
+}
+
+/// Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
+/// shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.
+///
+/// `release(owner)` runs once, after the last reference and the last DLPack export are gone, and
+/// never if this fails. A negative extent, or NULL data with elements, is a `ValueError`.
+///
+/// # Safety
+/// `view` and its arrays are readable. Any thread may call `release`, which may be NULL. `out` is
+/// writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTensorWrap(
+    view: *const DLTensor,
+    dlpack_flags: u64,
+    owner: *mut c_void,
+    release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            let layout = arg::layout(view, "view")?;
+            if layout.raw.data.is_null() && layout.elements > 0 {
+                return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
+            }
+            Tensor::wrap(layout, dlpack_flags, || Owner::new(owner, release))
+        })
+    }
+}
+
+/// Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
+/// better. Its memory is not cleared; with no elements it has none.
+///
+/// # Safety
+/// `prototype` and its shape are readable, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTensorEmpty(
+    prototype: *const DLTensor,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || tensor::empty_on_host(arg::layout(prototype, "prototype")?)) }
+}
+
+/// Allocates a tensor for a kernel: from the host's allocator if it has set one, and otherwise as
+/// `TenonTensorEmpty` does.
+///
+/// # Safety
+/// As for `TenonTensorEmpty`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIEnvTensorAlloc(
+    prototype: *mut DLTensor,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above, and by that under which the allocator was set.
+    unsafe {
+        return_handle(out, || {
+            tensor::allocate_with(
+                allocators::for_tensors(),
+                arg::layout(prototype, "prototype")?,
+                tensor::empty_on_host,
+            )
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! The type table and its reflection records.
+
+use super::arg;
+use crate::abi::*;
+use crate::error::{Error, Lossy, Result, guard};
+use crate::types::{self, Column, NewType};
+use std::ffi::c_int;
+use std::ptr::null;
+
+/// As a parent, asks whether the key is known; as the answer, says that it is not.
+const PROBE: i32 = -2;
+
+/// Gives the index of the type with this key, registering it if it is new. Returns -1, with an
+/// error raised, if it cannot be registered.
+///
+/// `static_type_index` is -1 unless the type must have a certain index below 128. The type reserves
+/// `num_child_slots` further indices for its descendants, who may take others too only if
+/// `child_slots_can_overflow`. `parent_type_index` is -1 for a root; -2 registers nothing, and gives
+/// -2 for an unknown key.
+///
+/// # Safety
+/// `type_key` is a readable byte array.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
+    type_key: *const TVMFFIByteArray,
+    static_type_index: i32,
+    type_depth: i32,
+    num_child_slots: i32,
+    child_slots_can_overflow: i32,
+    parent_type_index: i32,
+) -> i32 {
+    let find_or_register = |key: &[u8]| -> Result<i32> {
+        let known = types::find(key).map(|record| record.index());
+        if known.is_some() || parent_type_index == PROBE {
+            return Ok(known.unwrap_or(PROBE));
+        }
+        let parent =
+            (parent_type_index != -1).then(|| types::require(parent_type_index)).transpose()?;
+        let depth = parent.map_or(0, |parent| parent.ancestors().len() as i32 + 1);
+        if type_depth != depth {
+            let key = Lossy(key);
+            return Err(Error::value(format!("type `{key}` has depth {depth}, not {type_depth}")));
+        }
+        let static_index = (static_type_index >= 0).then_some(static_type_index);
+        let (child_slots, can_overflow) = (num_child_slots, child_slots_can_overflow != 0);
+        Ok(types::register(NewType { key, parent, static_index, child_slots, can_overflow })?
+            .index())
+    };
+    let mut index = -1;
+    guard(|| {
+        // SAFETY: by the contract above.
+        find_or_register(unsafe { arg::bytes(type_key, "type_key") }?).map(|found| index = found)
+    });
+    index
+}
+
+/// Gives the index of the type with this key. An unknown key is an `InternalError`.
+///
+/// # Safety
+/// `type_key` is a readable byte array, and `out_tindex` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeKeyToIndex(
+    type_key: *const TVMFFIByteArray,
+    out_tindex: *mut i32,
+) -> c_int {
+    #[cold]
+    fn unknown(key: &[u8]) -> Error {
+        Error::internal(format!("Cannot find type `{}`", Lossy(key)))
+    }
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (key, out) =
+            unsafe { (arg::bytes(type_key, "type_key")?, arg::out(out_tindex, "out_tindex")?) };
+        out.write(types::find(key).ok_or_else(|| unknown(key))?.index());
+        Ok(())
+    })
+}
+
+/// Gives a type's record, or NULL if no type has this index. Nothing is raised.
+#[unsafe(no_mangle)]
+pub extern "C" fn TVMFFIGetTypeInfo(type_index: i32) -> *const TVMFFITypeInfo {
+    types::get(type_index).map_or(null(), |record| record.as_info())
+}
+
+/// Adds a field to a type, copying its texts and keeping its default.
+///
+/// # Safety
+/// `info` and what it points at are readable, and its accessors suit the type's objects.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeRegisterField(
+    type_index: i32,
+    info: *const TVMFFIFieldInfo,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { types::require(type_index)?.add_field(arg::input(info, "info")?) })
+}
+
+/// Adds a method to a type, copying its texts and keeping its function.
+///
+/// # Safety
+/// `info` and what it points at are readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
+    type_index: i32,
+    info: *const TVMFFIMethodInfo,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { types::require(type_index)?.add_method(arg::input(info, "info")?) })
+}
+
+/// Sets a type's metadata. A second time is a `RuntimeError`.
+///
+/// # Safety
+/// `metadata` and its doc are readable, and its creator makes objects of this type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeRegisterMetadata(
+    type_index: i32,
+    metadata: *const TVMFFITypeMetadata,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { types::require(type_index)?.set_metadata(arg::input(metadata, "metadata")?) })
+}
+
+/// Gives a type its value for an attribute. A second value is a `RuntimeError`. With `kTVMFFINone`
+/// as the type, this only makes the attribute's column, and `attr_value` may be NULL.
+///
+/// # Safety
+/// `attr_name` is a readable byte array, and `attr_value` is a valid value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
+    type_index: i32,
+    attr_name: *const TVMFFIByteArray,
+    attr_value: *const TVMFFIAny,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let name = unsafe { arg::bytes(attr_name, "attr_name") }?;
+        if type_index == index::NONE {
+            Column::find_or_create(name);
+            return Ok(());
+        }
+        // SAFETY: by the contract above.
+        Column::set(name, types::require(type_index)?, unsafe {
+            arg::value(attr_value, "attr_value")
+        }?)
+    })
+}
+
+/// Gives an attribute's column, which lasts until the process ends, or NULL if there is none.
+///
+/// # Safety
+/// `attr_name` is a readable byte array, or NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TVMFFIGetTypeAttrColumn(
+    attr_name: *const TVMFFIByteArray,
+) -> *const TVMFFITypeAttrColumn {
+    // SAFETY: by the contract above.
+    unsafe { arg::bytes(attr_name, "attr_name") }
+        .ok()
+        .and_then(Column::find)
+        .map_or(null(), Column::as_raw)
+}

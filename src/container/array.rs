@@ -1,0 +1,109 @@
+//! Array: a sequence that only a sole owner may change.
+
+use super::Sequence;
+use crate::abi::index;
+use crate::error::{Error, Result};
+use crate::object::{Body, Obj, Ref};
+use crate::value::{Any, AnyView, Value};
+use std::borrow::Cow;
+use std::ops::Deref;
+
+#[repr(transparent)]
+pub(crate) struct ArrayBody(Sequence);
+pub(crate) type ArrayObj = Obj<ArrayBody>;
+pub(crate) type Array = Ref<ArrayBody>;
+
+// SAFETY: every Array has this cell.
+unsafe impl Body for ArrayBody {
+    const KEY: &'static str = "ffi.Array";
+
+    fn type_index() -> i32 {
+        index::ARRAY
+    }
+}
+
+impl Deref for ArrayBody {
+    type Target = Sequence;
+
+    #[inline]
+    fn deref(&self) -> &Sequence {
+        &self.0
+    }
+}
+
+impl ArrayBody {
+    #[inline]
+    pub(crate) fn items(&self) -> &[Any] {
+        // SAFETY: only a sole owner changes an Array, and none does while lending it.
+        unsafe { self.as_slice() }
+    }
+}
+
+/// An Array that nobody else has seen yet, with its items inside the object.
+pub(crate) struct ArrayBuilder(Array);
+
+impl ArrayBuilder {
+    #[inline]
+    pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
+        let tail = capacity.saturating_mul(size_of::<Any>());
+        let body = |items: *mut u8| ArrayBody(Sequence::empty(items.cast(), capacity, None));
+        // SAFETY: the body is an Array's, and the tail has room for `capacity` values.
+        match unsafe { Ref::with_tail(index::ARRAY, tail, body) } {
+            Some(array) => Ok(Self(array)),
+            None => Err(Error::no_memory(format!("an Array of {capacity} items"))),
+        }
+    }
+
+    /// # Panics
+    /// If the capacity is used up.
+    #[inline]
+    pub(crate) fn push(&mut self, item: Any) {
+        let size = self.0.len();
+        assert!(size < self.0.capacity.get(), "an Array was built past its capacity");
+        // SAFETY: the slot is inside the buffer and holds nothing yet.
+        unsafe { self.0.data.get().add(size).write(item) };
+        self.0.size.set(size + 1);
+    }
+
+    #[inline]
+    pub(crate) fn finish(self) -> Array {
+        self.0
+    }
+}
+
+impl Array {
+    #[inline]
+    pub(crate) fn collect(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
+        let mut array = ArrayBuilder::with_capacity(items.len())?;
+        for item in items {
+            array.push(item?);
+        }
+        Ok(array.finish())
+    }
+
+    /// Takes the items over.
+    #[inline]
+    pub(crate) fn of(
+        items: impl IntoIterator<Item = Any, IntoIter: ExactSizeIterator>,
+    ) -> Result<Self> {
+        Self::collect(items.into_iter().map(Ok))
+    }
+
+    #[inline]
+    pub(crate) fn from_views(items: &[AnyView<'_>]) -> Result<Self> {
+        Self::collect(items.iter().map(|item| item.to_any()))
+    }
+}
+
+impl Value {
+    /// An Array as it is, or a List's items copied into one. Either way no callback can change
+    /// what the caller then walks.
+    #[inline]
+    pub(crate) fn to_array(&self) -> Result<Option<Cow<'_, ArrayObj>>> {
+        if let Some(array) = self.downcast() {
+            return Ok(Some(Cow::Borrowed(array)));
+        }
+        let list: Option<&super::ListObj> = self.downcast();
+        list.map(|list| list.to_array().map(Cow::Owned)).transpose()
+    }
+}

@@ -1,0 +1,404 @@
+//! The large form of Map and Dict: a hash table whose chains hop between its own slots.
+//!
+//! Each slot has a metadata byte: whether it heads its chain, and which jump leads to the next
+//! slot of the chain. A chain starts in its keys' home slot and holds no other keys. The items are
+//! also linked in order of insertion. Nothing here runs a caller's code.
+
+use super::table::{Pair, Table};
+use crate::value::Any;
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+
+pub(super) const MIN_SLOTS: usize = 8;
+/// Keeps a slot's number within the 32 bits that `refill` gives it.
+const MAX_SLOTS: usize = 1 << 32;
+const BLOCK_SLOTS: usize = 16;
+const NO_SLOT: usize = usize::MAX;
+
+const EMPTY: u8 = 0xff;
+const RESERVED: u8 = 0xfe;
+/// Set in every slot but a chain's head. The other bits index `JUMPS`, where 0 ends the chain.
+const FOLLOWER: u8 = 0x80;
+
+/// 0 to 15, then triangular numbers: at first each one, and then ever further apart.
+const JUMPS: [usize; 126] = {
+    const FAR: [usize; 43] = [
+        130, 195, 292, 438, 657, 986, 1478, 2217, 3326, 4988, 7482, 11223, 16835, 25252, 37877,
+        56816, 85223, 127835, 191752, 287627, 431440, 647160, 970740, 1456110, 2184165, 3276247,
+        4914370, 7371555, 11057333, 16585999, 24878998, 37318497, 55977745, 83966618, 125949926,
+        188924889, 283387334, 425081001, 637621501, 956432251, 1434648376, 2151972564, 3227958845,
+    ];
+    let (mut jumps, mut at) = ([0; 126], 0);
+    while at < jumps.len() {
+        let n = if at < 83 { at.saturating_sub(10) } else { FAR[at - 83] };
+        jumps[at] = if at < 16 { at } else { n * (n + 1) / 2 };
+        at += 1;
+    }
+    jumps
+};
+
+#[repr(C)]
+struct Item {
+    pair: Pair,
+    previous: usize,
+    next: usize,
+}
+
+#[repr(C)]
+struct Block {
+    meta: [u8; BLOCK_SLOTS],
+    items: [MaybeUninit<Item>; BLOCK_SLOTS],
+}
+
+/// Where a table's `slots` has its top bit clear, this is its whole body. It owns nothing.
+#[repr(C)]
+pub(super) struct Dense {
+    pub(super) table: std::mem::ManuallyDrop<Table>,
+    shift: Cell<u32>,
+    first: Cell<usize>,
+    last: Cell<usize>,
+}
+
+const _: () = assert!(size_of::<Block>() == 784 && size_of::<Dense>() == 56);
+
+/// The fewest slots that hold `count` items.
+pub(super) fn slots_for(count: usize) -> usize {
+    let least = count.saturating_add(count.div_ceil(99)).max(MIN_SLOTS);
+    least.checked_next_power_of_two().unwrap_or(usize::MAX)
+}
+
+/// The size of a table's buffer, or one that no allocation can have.
+pub(super) fn bytes_for(slots: usize) -> usize {
+    if slots > MAX_SLOTS {
+        isize::MAX as usize
+    } else {
+        slots.div_ceil(BLOCK_SLOTS) * size_of::<Block>()
+    }
+}
+
+fn some(slot: usize) -> Option<usize> {
+    (slot != NO_SLOT).then_some(slot)
+}
+
+impl Dense {
+    /// # Safety
+    /// `table.slots` is a power of two, and `table.data` has `bytes_for` that many.
+    #[inline]
+    pub(super) unsafe fn empty(table: Table) -> Self {
+        let shift = 64 - table.slots.get().ilog2();
+        let table = std::mem::ManuallyDrop::new(table);
+        let dense =
+            Self { table, shift: shift.into(), first: NO_SLOT.into(), last: NO_SLOT.into() };
+        dense.forget_items();
+        dense
+    }
+
+    /// Empties the table without dropping anything.
+    #[inline]
+    pub(super) fn forget_items(&self) {
+        for slot in (0..self.slots()).step_by(BLOCK_SLOTS) {
+            // SAFETY: the block is inside the buffer.
+            unsafe { (*self.block(slot)).meta = [EMPTY; BLOCK_SLOTS] };
+        }
+        self.table.size.set(0);
+        self.first.set(NO_SLOT);
+        self.last.set(NO_SLOT);
+    }
+
+    /// 0 in the husk that inlined code leaves when it moves a table's items to a larger one.
+    #[inline]
+    pub(super) fn slots(&self) -> usize {
+        self.table.slots.get()
+    }
+
+    // Every slot number that the next five take is below `slots`: it was masked, hashed down to
+    // size, or read from the table's own links.
+
+    #[inline]
+    fn block(&self, slot: usize) -> *mut Block {
+        debug_assert!(slot < self.slots());
+        self.table.data.get().cast::<Block>().wrapping_add(slot / BLOCK_SLOTS)
+    }
+
+    #[inline]
+    fn meta(&self, slot: usize) -> &Cell<u8> {
+        // SAFETY: the block is inside the buffer, and its metadata is always initialised.
+        unsafe { &*(&raw mut (*self.block(slot)).meta[slot % BLOCK_SLOTS]).cast() }
+    }
+
+    #[inline]
+    fn item(&self, slot: usize) -> *mut Item {
+        // SAFETY: the block is inside the buffer.
+        unsafe { (&raw mut (*self.block(slot)).items[slot % BLOCK_SLOTS]).cast() }
+    }
+
+    #[inline]
+    pub(super) fn pair(&self, slot: usize) -> *mut Pair {
+        self.item(slot).cast()
+    }
+
+    /// The links of an occupied slot: to the previous item, and to the next.
+    #[inline]
+    fn links(&self, slot: usize) -> &[Cell<usize>; 2] {
+        // SAFETY: an occupied slot's item is initialised, and its two links are adjacent.
+        unsafe { &*(&raw mut (*self.item(slot)).previous).cast() }
+    }
+
+    #[inline]
+    pub(super) fn is_occupied(&self, slot: usize) -> bool {
+        slot < self.slots() && self.meta(slot).get() < RESERVED
+    }
+
+    /// The occupied slots, in no useful order.
+    #[inline]
+    pub(super) fn occupied(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots()).filter(|&slot| self.meta(slot).get() < RESERVED)
+    }
+
+    #[inline]
+    pub(super) fn first(&self) -> Option<usize> {
+        some(self.first.get()).filter(|_| self.table.len() > 0)
+    }
+
+    /// The slot after an occupied one, in order of insertion.
+    #[inline]
+    pub(super) fn after(&self, slot: usize) -> Option<usize> {
+        some(self.links(slot)[1].get())
+    }
+
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        (hash.wrapping_mul(11_400_714_819_323_198_485) >> self.shift.get()) as usize
+    }
+
+    #[inline]
+    fn jump(&self, slot: usize, jump: usize) -> usize {
+        slot.wrapping_add(JUMPS[jump]) & (self.slots() - 1)
+    }
+
+    #[inline]
+    fn next_in_chain(&self, slot: usize) -> Option<usize> {
+        let jump = usize::from(self.meta(slot).get() & !FOLLOWER);
+        (jump != 0).then(|| self.jump(slot, jump))
+    }
+
+    #[inline]
+    fn set_jump(&self, slot: usize, jump: usize) {
+        self.meta(slot).set(self.meta(slot).get() & FOLLOWER | jump as u8);
+    }
+
+    #[inline]
+    fn chain_end(&self, mut slot: usize) -> usize {
+        while let Some(next) = self.next_in_chain(slot) {
+            slot = next;
+        }
+        slot
+    }
+
+    /// The slot whose jump lands on this follower. Trying each jump backwards finds it with no
+    /// need to hash a key, which could run a hook.
+    fn before_in_chain(&self, follower: usize) -> Option<usize> {
+        (1..JUMPS.len()).find_map(|jump| {
+            let slot = follower.wrapping_sub(JUMPS[jump]) & (self.slots() - 1);
+            (usize::from(self.meta(slot).get() & !FOLLOWER) == jump).then_some(slot)
+        })
+    }
+
+    /// The first jump from `slot` that lands on an empty one.
+    #[inline]
+    fn vacancy(&self, slot: usize) -> Option<usize> {
+        (1..JUMPS.len()).find(|&jump| self.meta(self.jump(slot, jump)).get() == EMPTY)
+    }
+
+    /// The first slot, among those where a key with this hash can be, whose key is accepted.
+    #[inline]
+    pub(super) fn find(&self, hash: u64, mut accept: impl FnMut(&Any) -> bool) -> Option<usize> {
+        if self.table.len() == 0 {
+            return None;
+        }
+        let mut slot = self.home(hash);
+        if self.meta(slot).get() & FOLLOWER != 0 {
+            return None;
+        }
+        // SAFETY: every slot of a chain is occupied.
+        while !accept(unsafe { &(*self.pair(slot)).key }) {
+            slot = self.next_in_chain(slot)?;
+        }
+        Some(slot)
+    }
+
+    /// Adds a key that is not there yet, or gives the pair back if the table must grow first.
+    #[inline]
+    pub(super) fn insert(&self, hash: u64, pair: Pair) -> Result<(), Pair> {
+        let Some(slot) = self.claim(hash) else { return Err(pair) };
+        // SAFETY: the slot was just claimed, and holds nothing.
+        unsafe { self.pair(slot).write(pair) };
+        self.link_last(slot);
+        self.table.size.set(self.table.len() + 1);
+        Ok(())
+    }
+
+    #[inline]
+    fn claim(&self, hash: u64) -> Option<usize> {
+        if (self.table.len() + 1) * 100 > self.slots() * 99 {
+            return None;
+        }
+        let home = self.home(hash);
+        match self.meta(home).get() {
+            EMPTY => {}
+            ..FOLLOWER => return self.extend_chain(home),
+            _ => self.evict(home)?,
+        }
+        self.meta(home).set(0);
+        Some(home)
+    }
+
+    #[inline]
+    fn extend_chain(&self, head: usize) -> Option<usize> {
+        let end = self.chain_end(head);
+        let jump = self.vacancy(end)?;
+        self.set_jump(end, jump);
+        let slot = self.jump(end, jump);
+        self.meta(slot).set(FOLLOWER);
+        Some(slot)
+    }
+
+    /// Moves a follower, and the rest of its chain, out of the way. All the new places are
+    /// reserved before anything moves, so a failure changes nothing.
+    fn evict(&self, follower: usize) -> Option<()> {
+        let start = self.before_in_chain(follower)?;
+        let mut moves = SmallVec::<[(usize, usize, usize); 4]>::new();
+        let mut end = start;
+        for from in std::iter::successors(Some(follower), |&slot| self.next_in_chain(slot)) {
+            let Some(jump) = self.vacancy(end) else {
+                moves.iter().for_each(|&(_, _, to)| self.meta(to).set(EMPTY));
+                return None;
+            };
+            end = self.jump(end, jump);
+            self.meta(end).set(RESERVED);
+            moves.push((from, jump, end));
+        }
+        end = start;
+        for &(from, jump, to) in &moves {
+            self.set_jump(end, jump);
+            self.meta(to).set(FOLLOWER);
+            self.move_item(from, to);
+            end = to;
+        }
+        Some(())
+    }
+
+    /// Moves an item to a slot that holds none, and leaves `from` empty.
+    fn move_item(&self, from: usize, to: usize) {
+        // SAFETY: both slots are inside the buffer, and the item is in only one afterwards.
+        unsafe { self.item(to).copy_from_nonoverlapping(self.item(from), 1) };
+        self.meta(from).set(EMPTY);
+        let [previous, next] = self.links(to).each_ref().map(Cell::get);
+        self.join(previous, to);
+        self.join(to, next);
+    }
+
+    #[inline]
+    fn join(&self, earlier: usize, later: usize) {
+        some(earlier).map_or(&self.first, |slot| &self.links(slot)[1]).set(later);
+        some(later).map_or(&self.last, |slot| &self.links(slot)[0]).set(earlier);
+    }
+
+    #[inline]
+    fn link_last(&self, slot: usize) {
+        self.join(self.last.get(), slot);
+        self.join(slot, NO_SLOT);
+    }
+
+    fn unlink(&self, slot: usize) {
+        let [previous, next] = self.links(slot).each_ref().map(Cell::get);
+        self.join(previous, next);
+    }
+
+    /// Makes an occupied slot's item the latest.
+    pub(super) fn move_to_end(&self, slot: usize) {
+        self.unlink(slot);
+        self.link_last(slot);
+    }
+
+    /// Takes the pair out of an occupied slot; the end of its chain fills the hole.
+    pub(super) fn remove(&self, slot: usize) -> Pair {
+        // SAFETY: the slot is occupied, and is emptied or overwritten below.
+        let pair = unsafe { self.pair(slot).read() };
+        self.unlink(slot);
+        let end = self.chain_end(slot);
+        if self.meta(end).get() & FOLLOWER != 0 {
+            self.before_in_chain(end).inspect(|&before| self.set_jump(before, 0));
+        }
+        if end == slot {
+            self.meta(slot).set(EMPTY)
+        } else {
+            self.move_item(end, slot)
+        }
+        self.table.size.set(self.table.len() - 1);
+        pair
+    }
+
+    /// Fills this empty table with bitwise copies of `old`'s items, in the same order. `hash_of`
+    /// is called for each of `old.occupied()` in turn. `None` if some chain has no room to grow.
+    ///
+    /// Going by slot keeps both tables' memory in sequence, and placing every head before any
+    /// follower means that nothing has to move twice.
+    pub(super) fn refill(
+        &self,
+        old: &Self,
+        new_slots: &mut [u32],
+        mut hash_of: impl FnMut(&Any) -> u64,
+    ) -> Option<()> {
+        let mut followers = Vec::new();
+        for from in old.occupied() {
+            // SAFETY: the slot is occupied.
+            let home = self.home(hash_of(unsafe { &(*old.pair(from)).key }));
+            new_slots[from] = home as u32;
+            if self.meta(home).replace(0) != EMPTY {
+                followers.push(from as u32);
+            }
+        }
+        for from in followers {
+            let slot = &mut new_slots[from as usize];
+            *slot = self.extend_chain(*slot as usize)? as u32;
+        }
+        let moved = |slot: usize| new_slots.get(slot).map_or(NO_SLOT, |&slot| slot as usize);
+        for from in old.occupied() {
+            // SAFETY: `from` is occupied, and its new slot was claimed above.
+            unsafe {
+                let Item { pair, previous, next } = old.item(from).read();
+                self.item(moved(from)).write(Item {
+                    pair,
+                    previous: moved(previous),
+                    next: moved(next),
+                });
+            }
+        }
+        self.first.set(moved(old.first.get()));
+        self.last.set(moved(old.last.get()));
+        self.table.size.set(old.table.len());
+        Some(())
+    }
+
+    /// Makes this empty table, which has as many slots as `source`, a copy of it.
+    pub(super) fn copy_from(&self, source: &Self) {
+        assert_eq!(self.slots(), source.slots());
+        for slot in source.occupied() {
+            self.meta(slot).set(source.meta(slot).get());
+            // SAFETY: the slot is occupied there, and holds nothing here.
+            unsafe {
+                let Item { pair, previous, next } = &*source.item(slot);
+                self.item(slot).write(Item {
+                    pair: pair.clone(),
+                    previous: *previous,
+                    next: *next,
+                });
+            }
+        }
+        self.first.set(source.first.get());
+        self.last.set(source.last.get());
+        self.table.size.set(source.table.len());
+    }
+}

@@ -1,0 +1,54 @@
+//! Dict: a table that is shared and changed in place.
+
+use super::table::{Pair, SMALL_SLOTS, Table};
+use crate::abi::index;
+use crate::error::Result;
+use crate::object::{Body, Obj, Ref};
+use crate::value::{Any, Value};
+use std::ops::Deref;
+
+#[repr(transparent)]
+pub(crate) struct DictBody(Table);
+pub(crate) type DictObj = Obj<DictBody>;
+pub(crate) type Dict = Ref<DictBody>;
+
+// SAFETY: every Dict starts with a table.
+unsafe impl Body for DictBody {
+    const KEY: &'static str = "ffi.Dict";
+
+    fn type_index() -> i32 {
+        index::DICT
+    }
+}
+
+impl Deref for DictBody {
+    type Target = Table;
+
+    #[inline]
+    fn deref(&self) -> &Table {
+        &self.0
+    }
+}
+
+impl Dict {
+    pub(crate) fn empty() -> Result<Self> {
+        // SAFETY: the body is a table.
+        unsafe { Table::with_capacity(SMALL_SLOTS) }
+    }
+}
+
+impl DictBody {
+    #[inline]
+    pub(crate) fn insert(&self, key: Any, value: Any) -> Result<()> {
+        self.set(Pair { key, value }, false)
+    }
+
+    /// A missing key is no error.
+    pub(crate) fn remove(&self, key: &Value) -> Result<()> {
+        self.take(key).map(drop)
+    }
+
+    pub(crate) fn clear(&self) -> Result<()> {
+        self.take_all().map(drop)
+    }
+}

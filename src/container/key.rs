@@ -1,0 +1,124 @@
+//! How map keys are hashed and compared, exactly as callers' inlined code does it.
+
+use crate::abi::{TVMFFIAny, index};
+use crate::error::{Error, ErrorBody, Result, catch_foreign};
+use crate::function::FunctionObj;
+use crate::types::Attribute;
+use crate::value::{Any, AnyView, TextKind, Value, hash};
+use std::ffi::c_void;
+
+pub(crate) static ANY_HASH: Attribute = Attribute::new("__any_hash__");
+pub(crate) static ANY_EQUAL: Attribute = Attribute::new("__any_equal__");
+
+/// A value prepared for searching. A raw string is searched for without being copied.
+pub(crate) struct Key<'a> {
+    value: AnyView<'a>,
+    text: Option<(TextKind, &'a [u8])>,
+}
+
+/// The hook that `value`'s type has in this column. Text never uses one.
+#[inline]
+fn hook(column: &Attribute, value: &Value) -> Option<&'static Any> {
+    let type_index = value.type_index();
+    let may_have = type_index == index::OBJECT || type_index > index::BYTES;
+    may_have.then(|| column.get(type_index))?
+}
+
+/// Whether hashing this key runs a caller's code.
+#[inline]
+pub(super) fn has_hash_hook(key: &Value) -> bool {
+    hook(&ANY_HASH, key).is_some()
+}
+
+/// The hash of a well-formed key, ignoring any hook.
+#[inline]
+pub(super) fn plain_hash(key: &Value) -> u64 {
+    match key.text_kind() {
+        Some(kind) => hash::mix(kind as u64, hash::bytes(key.as_text(kind).unwrap_or_default())),
+        None => hash::mix(key.type_index() as u64, key.payload()),
+    }
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    pub(crate) fn new(value: &'a Value) -> Result<Self> {
+        let text = match value.text_kind() {
+            Some(kind) => Some((kind, value.as_text(kind).ok_or_else(|| value.unusable())?)),
+            None => None,
+        };
+        Ok(Self { value: value.normalized().ok_or_else(|| value.unusable())?, text })
+    }
+
+    /// May run a caller's hook.
+    #[inline]
+    pub(crate) fn hash(&self) -> Result<u64> {
+        if let Some((kind, text)) = self.text {
+            return Ok(hash::mix(kind as u64, hash::bytes(text)));
+        }
+        match hook(&ANY_HASH, &self.value) {
+            Some(hook) => {
+                Ok(hash::mix(self.value.type_index() as u64, call_hook(hook, &[self.value])?))
+            }
+            None => Ok(plain_hash(&self.value)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_equality_hook(&self) -> bool {
+        hook(&ANY_EQUAL, &self.value).is_some()
+    }
+
+    #[inline]
+    pub(super) fn has_any_hook(&self) -> bool {
+        self.has_equality_hook() || has_hash_hook(&self.value)
+    }
+
+    /// Equality as far as it can be told with no hook.
+    #[inline]
+    pub(super) fn matches(&self, other: &Value) -> bool {
+        self.value.is_identical(other)
+            || self.text.is_some_and(|(kind, text)| other.as_text(kind) == Some(text))
+    }
+
+    /// Whether `other` is worth passing to `equals`.
+    pub(super) fn may_equal(&self, other: &Value) -> bool {
+        self.value.type_index() == other.type_index()
+    }
+
+    /// May run a caller's hook.
+    #[inline]
+    pub(crate) fn equals(&self, other: &Value) -> Result<bool> {
+        match hook(&ANY_EQUAL, &self.value) {
+            _ if self.matches(other) => Ok(true),
+            Some(hook) if self.may_equal(other) => {
+                Ok(call_hook(hook, &[other.view(), self.value])? != 0)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+/// Calls a hash hook with one key, or an equality hook with two.
+fn call_hook(hook: &Value, keys: &[AnyView<'_>]) -> Result<u64> {
+    let answer = match hook.as_pointer().filter(|address| !address.is_null()) {
+        Some(address) => call_raw_hook(address, keys)?,
+        None => hook.cast::<&FunctionObj>()?.call(keys)?,
+    };
+    match answer.into_ref::<ErrorBody>() {
+        Ok(error) => Err(Error::from(error)),
+        Err(answer) => Ok(answer.cast::<i64>()? as u64),
+    }
+}
+
+fn call_raw_hook(address: *mut c_void, keys: &[AnyView<'_>]) -> Result<Any> {
+    type Hash = unsafe extern "C-unwind" fn(&Value) -> TVMFFIAny;
+    type Equal = unsafe extern "C-unwind" fn(&Value, &Value) -> TVMFFIAny;
+    // SAFETY: a pointer in one of the two columns is such a function, and returns an owned value.
+    catch_foreign(|| unsafe {
+        match keys {
+            [key] => Any::from_owned(std::mem::transmute::<*mut c_void, Hash>(address)(key)),
+            [a, b] => Any::from_owned(std::mem::transmute::<*mut c_void, Equal>(address)(a, b)),
+            _ => Any::NONE,
+        }
+    })
+}

@@ -1,0 +1,167 @@
+//! List: a sequence that is shared and changed in place.
+//!
+//! Dropping an item can run a caller's code, which may use this list. So each change puts the list
+//! in order first, and drops what it removed last.
+
+use super::{Array, Sequence, position};
+use crate::abi::index;
+use crate::error::{Error, Result};
+use crate::object::{Body, Obj, Ref};
+use crate::value::Any;
+use std::ffi::c_void;
+use std::ops::{Deref, Range};
+
+// Inlined C++ grows a list with `operator new` and keeps its deleter, so ours must match.
+unsafe extern "C" {
+    #[link_name = "_ZnwmRKSt9nothrow_t"]
+    safe fn operator_new(bytes: usize, nothrow: &u8) -> *mut c_void;
+    #[link_name = "_ZdlPv"]
+    fn operator_delete(block: *mut c_void);
+}
+
+#[repr(transparent)]
+pub(crate) struct ListBody(Sequence);
+pub(crate) type ListObj = Obj<ListBody>;
+pub(crate) type List = Ref<ListBody>;
+
+// SAFETY: every List has this cell.
+unsafe impl Body for ListBody {
+    const KEY: &'static str = "ffi.List";
+
+    fn type_index() -> i32 {
+        index::LIST
+    }
+}
+
+impl Deref for ListBody {
+    type Target = Sequence;
+
+    #[inline]
+    fn deref(&self) -> &Sequence {
+        &self.0
+    }
+}
+
+impl List {
+    pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
+        let list =
+            Self::new(ListBody(Sequence::empty(std::ptr::null_mut(), 0, Some(operator_delete))));
+        list.reserve(capacity)?;
+        Ok(list)
+    }
+
+    pub(crate) fn collect(mut items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
+        let list = Self::with_capacity(items.len())?;
+        items.try_for_each(|item| list.push(item?))?;
+        Ok(list)
+    }
+}
+
+impl ListBody {
+    pub(crate) fn to_array(&self) -> Result<Array> {
+        // SAFETY: cloning values runs no caller's code.
+        Array::of(unsafe { self.as_slice() }.iter().cloned())
+    }
+
+    /// Makes room for `capacity` items in all.
+    pub(crate) fn reserve(&self, capacity: usize) -> Result<()> {
+        if capacity <= self.capacity.get() {
+            return Ok(());
+        }
+        let bytes = capacity.checked_mul(size_of::<Any>()).filter(|&n| n <= isize::MAX as usize);
+        let grown = bytes.map(|bytes| operator_new(bytes, &0)).filter(|block| !block.is_null());
+        let grown = grown.ok_or_else(|| Error::no_memory(format!("a List of {capacity} items")))?;
+        let old = self.data.replace(grown.cast());
+        let delete = self.data_deleter.replace(Some(operator_delete));
+        self.capacity.set(capacity);
+        if !old.is_null() {
+            // SAFETY: the items move to the larger buffer, and the old one goes to its own deleter.
+            unsafe {
+                old.copy_to_nonoverlapping(grown.cast(), self.len());
+                delete.inspect(|delete| delete(old.cast()));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn make_room(&self, size: usize) -> Result<()> {
+        if size <= self.capacity.get() {
+            return Ok(());
+        }
+        self.reserve(size.max(self.capacity.get() * 2).max(4))
+    }
+
+    #[inline]
+    pub(crate) fn push(&self, item: Any) -> Result<()> {
+        let size = self.len();
+        self.make_room(size + 1)?;
+        // SAFETY: the slot is inside the buffer and holds nothing yet.
+        unsafe { self.data.get().add(size).write(item) };
+        self.size.set(size + 1);
+        Ok(())
+    }
+
+    pub(crate) fn set(&self, index: i64, item: Any) -> Result<()> {
+        let at = position(index, self.len())?;
+        // SAFETY: the slot holds a value.
+        drop(unsafe { self.data.get().add(at).replace(item) });
+        Ok(())
+    }
+
+    pub(crate) fn insert(&self, index: i64, item: Any) -> Result<()> {
+        let (at, size) = (index as usize, self.len());
+        if at > size {
+            return Err(Error::index(format!("Index {index} out of bounds [0, {size}]")));
+        }
+        self.splice(at..at, &[item])
+    }
+
+    pub(crate) fn remove(&self, index: i64) -> Result<Any> {
+        let (at, size) = (position(index, self.len())?, self.len());
+        self.size.set(size - 1);
+        // SAFETY: the slot holds a value, and the later ones close the gap that it leaves.
+        unsafe {
+            let slot = self.data.get().add(at);
+            let item = slot.read();
+            slot.copy_from(slot.add(1), size - 1 - at);
+            Ok(item)
+        }
+    }
+
+    /// Puts copies of `items` where `start..end` was.
+    pub(crate) fn replace(&self, start: i64, end: i64, items: &[Any]) -> Result<()> {
+        let size = self.len();
+        if start as usize > end as usize || end as usize > size {
+            return Err(Error::index(format!("Erase range [{start}, {end}) out of bounds {size}")));
+        }
+        self.splice(start as usize..end as usize, items)
+    }
+
+    fn splice(&self, range: Range<usize>, items: &[Any]) -> Result<()> {
+        if range.is_empty() && items.is_empty() {
+            return Ok(());
+        }
+        let (kept_after, size) = (self.len() - range.end, self.len() - range.len() + items.len());
+        let mut removed = Vec::<Any>::new();
+        removed.try_reserve_exact(range.len())?;
+        self.make_room(size)?;
+        // SAFETY: the range is inside the list, which has room for the result. Each value moves
+        // once, and `items` is not this list's buffer, which is never lent safely.
+        unsafe {
+            let gap = self.data.get().add(range.start);
+            removed.extend((0..range.len()).map(|at| gap.add(at).read()));
+            gap.add(range.len()).copy_to(gap.add(items.len()), kept_after);
+            items.iter().enumerate().for_each(|(at, item)| gap.add(at).write(item.clone()));
+        }
+        self.size.set(size);
+        Ok(())
+    }
+
+    pub(crate) fn reverse(&self) {
+        if self.len() > 1 {
+            // SAFETY: the slots hold values, and swapping them runs no caller's code.
+            unsafe { std::slice::from_raw_parts_mut(self.data.get(), self.len()) }.reverse();
+        }
+    }
+}

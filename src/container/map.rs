@@ -1,0 +1,99 @@
+//! Map: a table that only a sole owner may change.
+
+use super::table::{Pair, Table};
+use crate::abi::index;
+use crate::error::Result;
+use crate::object::{Body, Obj, Ref};
+use crate::value::{Any, Value};
+use std::borrow::Cow;
+use std::ops::Deref;
+
+#[repr(transparent)]
+pub(crate) struct MapBody(Table);
+pub(crate) type MapObj = Obj<MapBody>;
+pub(crate) type Map = Ref<MapBody>;
+
+// SAFETY: every Map starts with a table.
+unsafe impl Body for MapBody {
+    const KEY: &'static str = "ffi.Map";
+
+    fn type_index() -> i32 {
+        index::MAP
+    }
+}
+
+impl Deref for MapBody {
+    type Target = Table;
+
+    #[inline]
+    fn deref(&self) -> &Table {
+        &self.0
+    }
+}
+
+impl MapBody {
+    /// The pairs, in order of insertion.
+    #[inline]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Pair> {
+        // SAFETY: only a sole owner changes a Map, and none does while lending it.
+        unsafe { self.pairs() }
+    }
+}
+
+/// A Map that nobody else has seen yet.
+pub(crate) struct MapBuilder(Map);
+
+impl MapBuilder {
+    /// Makes room for `count` pairs at once; more can still be added.
+    #[inline]
+    pub(crate) fn with_capacity(count: usize) -> Result<Self> {
+        // SAFETY: the body is a table.
+        unsafe { Table::with_capacity(count) }.map(Self)
+    }
+
+    /// A later value replaces an earlier one of the same key.
+    #[inline]
+    pub(crate) fn insert(&mut self, key: Any, value: Any) -> Result<()> {
+        self.0.set(Pair { key, value }, true)
+    }
+
+    #[inline]
+    pub(crate) fn finish(self) -> Map {
+        self.0
+    }
+}
+
+impl Map {
+    #[inline]
+    pub(crate) fn from_views<'a>(
+        pairs: impl ExactSizeIterator<Item = (&'a Value, &'a Value)>,
+    ) -> Result<Self> {
+        let mut map = MapBuilder::with_capacity(pairs.len())?;
+        for (key, value) in pairs {
+            map.insert(key.to_any()?, value.to_any()?)?;
+        }
+        Ok(map.finish())
+    }
+}
+
+impl Table {
+    /// A new Map of the same pairs, made without hashing a key.
+    #[inline]
+    pub(crate) fn to_map(&self) -> Result<Map> {
+        // SAFETY: the body is a table.
+        unsafe { self.copy() }
+    }
+}
+
+impl Value {
+    /// A Map as it is, or a Dict's pairs copied into one. Either way no callback can change what
+    /// the caller then walks.
+    #[inline]
+    pub(crate) fn to_map(&self) -> Result<Option<Cow<'_, MapObj>>> {
+        if let Some(map) = self.downcast() {
+            return Ok(Some(Cow::Borrowed(map)));
+        }
+        let dict: Option<&super::DictObj> = self.downcast();
+        dict.map(|dict| dict.to_map().map(Cow::Owned)).transpose()
+    }
+}

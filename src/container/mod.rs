@@ -1,0 +1,20 @@
+//! Array, List, Shape, Map and Dict, in the layouts that callers' inlined code reads and writes.
+
+mod array;
+mod dense;
+mod dict;
+pub(crate) mod key;
+mod list;
+mod map;
+mod sequence;
+mod shape;
+mod table;
+mod table_mut;
+
+pub(crate) use array::{Array, ArrayBody, ArrayBuilder, ArrayObj};
+pub(crate) use dict::{Dict, DictBody, DictObj};
+pub(crate) use list::{List, ListBody, ListObj};
+pub(crate) use map::{Map, MapBody};
+pub(crate) use sequence::{Sequence, position};
+pub(crate) use shape::Shape;
+pub(crate) use table::Table;

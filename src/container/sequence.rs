@@ -1,0 +1,98 @@
+//! What Array and List share: a counted run of values.
+
+use super::key::Key;
+use crate::abi::TVMFFISeqCell;
+use crate::error::{Error, Result};
+use crate::object::Release;
+use crate::value::{Any, Value};
+use std::cell::Cell;
+
+/// `TVMFFISeqCell`. Callers change it in place, so every field is read afresh.
+#[repr(C)]
+pub(crate) struct Sequence {
+    pub(super) data: Cell<*mut Any>,
+    pub(super) size: Cell<usize>,
+    pub(super) capacity: Cell<usize>,
+    pub(super) data_deleter: Cell<Release>,
+}
+
+const _: () = assert!(size_of::<Sequence>() == size_of::<TVMFFISeqCell>());
+
+/// A caller's index, if it is below `size`.
+#[inline]
+pub(crate) fn position(index: i64, size: usize) -> Result<usize> {
+    #[cold]
+    fn refuse(index: i64, size: usize) -> Error {
+        Error::index(format!("Index {index} out of bounds {size}"))
+    }
+    if (index as usize) < size { Ok(index as usize) } else { Err(refuse(index, size)) }
+}
+
+impl Sequence {
+    #[inline]
+    pub(super) fn empty(data: *mut Any, capacity: usize, data_deleter: Release) -> Self {
+        Self {
+            data: data.into(),
+            size: 0.into(),
+            capacity: capacity.into(),
+            data_deleter: data_deleter.into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.size.get()
+    }
+
+    /// # Safety
+    /// The sequence does not change while the slice is in use. For a List, that means running none
+    /// of a caller's code, which even dropping a value can do.
+    #[inline]
+    pub(crate) unsafe fn as_slice(&self) -> &[Any] {
+        if self.data.get().is_null() {
+            return &[];
+        }
+        // SAFETY: the first `size` slots hold values, and the caller keeps them so.
+        unsafe { std::slice::from_raw_parts(self.data.get(), self.len()) }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: i64) -> Result<Any> {
+        // SAFETY: cloning a value runs no caller's code.
+        Ok(unsafe { self.as_slice() }[position(index, self.len())?].clone())
+    }
+
+    /// Compares as map keys are compared.
+    pub(crate) fn contains(&self, wanted: &Value) -> Result<bool> {
+        let wanted = Key::new(wanted)?;
+        if !wanted.has_equality_hook() {
+            // SAFETY: with no hook, comparing runs no caller's code.
+            return Ok(unsafe { self.as_slice() }.iter().any(|item| wanted.matches(item)));
+        }
+        let mut at = 0;
+        while at < self.len() {
+            if wanted.equals(&*self.get(at as i64)?)? {
+                return Ok(true);
+            }
+            at += 1;
+        }
+        Ok(false)
+    }
+}
+
+impl Drop for Sequence {
+    #[inline]
+    fn drop(&mut self) {
+        let data = self.data.get();
+        if data.is_null() {
+            return;
+        }
+        // SAFETY: the sequence owns its first `size` values, and its buffer if it has a deleter.
+        unsafe {
+            std::ptr::slice_from_raw_parts_mut(data, self.len()).drop_in_place();
+            if let Some(delete) = self.data_deleter.get() {
+                delete(data.cast());
+            }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! What Map and Dict share: reading a table of either form.
+//!
+//! The small form is up to four pairs in order of insertion; `dense` has the other.
+
+use super::dense::Dense;
+use super::key::Key;
+use crate::error::{Error, Lossy, Result};
+use crate::object::Release;
+use crate::value::{Any, Value};
+use smallvec::SmallVec;
+use std::cell::Cell;
+
+/// Set in `slots` for the small form.
+pub(super) const SMALL: usize = 1 << 63;
+/// Inlined code cannot add to a small table with more slots than this.
+pub(super) const SMALL_SLOTS: usize = 4;
+
+#[repr(C)]
+#[derive(Clone)]
+pub(crate) struct Pair {
+    pub(crate) key: Any,
+    pub(crate) value: Any,
+}
+
+/// Callers change a table, and even its form, in place, so every field is read afresh.
+#[repr(C)]
+pub(crate) struct Table {
+    pub(super) data: Cell<*mut u8>,
+    pub(super) size: Cell<usize>,
+    pub(super) slots: Cell<usize>,
+    pub(super) data_deleter: Cell<Release>,
+}
+
+/// The result of a search.
+pub(super) struct Place {
+    pub(super) slot: Option<usize>,
+    /// The key's hash if the table is dense, and meaningless otherwise.
+    pub(super) hash: u64,
+}
+
+impl Table {
+    #[inline]
+    pub(super) fn empty(data: *mut u8, slots: usize, data_deleter: Release) -> Self {
+        Self {
+            data: data.into(),
+            size: 0.into(),
+            slots: slots.into(),
+            data_deleter: data_deleter.into(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.size.get()
+    }
+
+    #[inline]
+    pub(super) fn dense(&self) -> Option<&Dense> {
+        // SAFETY: a table without the small tag is the start of a `Dense`.
+        (self.slots.get() & SMALL == 0).then(|| unsafe { &*std::ptr::from_ref(self).cast() })
+    }
+
+    #[inline]
+    pub(super) fn pair(&self, slot: usize) -> *mut Pair {
+        match self.dense() {
+            Some(dense) => dense.pair(slot),
+            None => self.data.get().cast::<Pair>().wrapping_add(slot),
+        }
+    }
+
+    #[inline]
+    fn is_occupied(&self, slot: usize) -> bool {
+        self.dense().map_or(slot < self.len(), |dense| dense.is_occupied(slot))
+    }
+
+    /// Starts a walk in order of insertion. A slot that has since been emptied ends the walk, so a
+    /// walk is safe however the table changes.
+    #[inline]
+    pub(crate) fn first_slot(&self) -> Option<usize> {
+        self.dense().map_or((self.len() > 0).then_some(0), Dense::first)
+    }
+
+    #[inline]
+    pub(crate) fn slot_after(&self, slot: usize) -> Option<usize> {
+        match self.dense() {
+            Some(dense) => dense.is_occupied(slot).then(|| dense.after(slot))?,
+            None => (slot + 1 < self.len()).then_some(slot + 1),
+        }
+    }
+
+    /// A copy of the pair in a slot, if it still has one.
+    #[inline]
+    pub(crate) fn pair_at(&self, slot: usize) -> Option<Pair> {
+        // SAFETY: the slot is occupied, and cloning runs no caller's code.
+        self.is_occupied(slot).then(|| unsafe { (*self.pair(slot)).clone() })
+    }
+
+    /// The pairs, in order of insertion.
+    ///
+    /// # Safety
+    /// The table does not change while they are in use. For a Dict, that means running none of a
+    /// caller's code, which even dropping a value can do.
+    #[inline]
+    pub(crate) unsafe fn pairs(&self) -> impl Iterator<Item = &Pair> {
+        let slots = std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot));
+        // SAFETY: a walk meets only occupied slots, and the caller keeps them so.
+        slots.map(|slot| unsafe { &*self.pair(slot) })
+    }
+
+    #[inline]
+    fn find(&self, hash: u64, mut accept: impl FnMut(&Any) -> bool) -> Option<usize> {
+        match self.dense() {
+            Some(dense) => dense.find(hash, accept),
+            // SAFETY: a small table's first `size` slots are occupied.
+            None => (0..self.len()).find(|&slot| accept(unsafe { &(*self.pair(slot)).key })),
+        }
+    }
+
+    #[inline]
+    pub(super) fn locate(&self, key: &Key<'_>) -> Result<Place> {
+        if key.has_any_hook() {
+            return self.locate_by_hooks(key);
+        }
+        let hash = if self.dense().is_some() { key.hash()? } else { 0 };
+        Ok(Place { slot: self.find(hash, |other| key.matches(other)), hash })
+    }
+
+    /// Hooks may change the table, so they see copies of its keys, and it is searched again after.
+    fn locate_by_hooks(&self, key: &Key<'_>) -> Result<Place> {
+        let (hash, found) = self.while_unchanged(|| {
+            let hash = if self.dense().is_some() { key.hash()? } else { 0 };
+            let mut candidates = SmallVec::<[Any; 4]>::new();
+            self.find(hash, |other| {
+                candidates.extend(key.may_equal(other).then(|| other.clone()));
+                false
+            });
+            for candidate in candidates {
+                if key.equals(&candidate)? {
+                    return Ok((hash, Some(candidate.payload())));
+                }
+            }
+            Ok((hash, None))
+        })?;
+        let is_found = |other: &Any| key.may_equal(other) && Some(other.payload()) == found;
+        Ok(Place { slot: self.find(hash, is_found), hash })
+    }
+
+    /// Runs hooks, and refuses if they changed the table's size or form.
+    pub(super) fn while_unchanged<T>(&self, hooks: impl FnOnce() -> Result<T>) -> Result<T> {
+        let state = || (self.data.get(), self.size.get(), self.slots.get());
+        let (before, result) = (state(), hooks()?);
+        if state() != before {
+            return Err(Error::runtime("a Dict was changed while its keys were being compared"));
+        }
+        Ok(result)
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, key: &Value) -> Result<bool> {
+        Ok(self.locate(&Key::new(key)?)?.slot.is_some())
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: &Value) -> Result<Option<Any>> {
+        let slot = self.locate(&Key::new(key)?)?.slot;
+        // SAFETY: the slot was just found to be occupied.
+        Ok(slot.map(|slot| unsafe { (*self.pair(slot)).value.clone() }))
+    }
+
+    /// As `get`, but a missing key is a KeyError.
+    #[inline]
+    pub(crate) fn require(&self, key: &Value) -> Result<Any> {
+        self.get(key)?.ok_or_else(|| missing(key))
+    }
+}
+
+#[cold]
+fn missing(key: &Value) -> Error {
+    const MOST_SHOWN: usize = 200;
+    let shown = match (key.as_str(), key.as_int()) {
+        (Some(text), _) => format!("\"{}\"", Lossy(&text[..text.len().min(MOST_SHOWN)])),
+        (_, Some(int)) => int.to_string(),
+        _ => format!("a `{}`", key.type_key()),
+    };
+    Error::new("KeyError", format!("key is not in Map: {shown}"))
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        // SAFETY: the table owns the pairs in its occupied slots, and its buffer if it has a deleter.
+        unsafe {
+            match self.dense() {
+                Some(dense) => dense.occupied().for_each(|slot| dense.pair(slot).drop_in_place()),
+                None => (0..self.len()).for_each(|slot| self.pair(slot).drop_in_place()),
+            }
+            if let Some(delete) = self.data_deleter.get().filter(|_| !self.data.get().is_null()) {
+                delete(self.data.get().cast());
+            }
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Makes and changes tables, for Dicts and for Maps that are still being built.
+//!
+//! Dropping a value can run a caller's code, which may use this table. So each change puts the
+//! table in order first, and drops what it removed last.
+
+use super::dense::{self, Dense};
+use super::key::{Key, has_hash_hook, plain_hash};
+use super::table::{Pair, SMALL, SMALL_SLOTS, Table};
+use crate::error::{Error, Result};
+use crate::object::{Body, Ref};
+use crate::value::{Any, Value};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+
+/// What a dense table has after the fields that both forms share.
+const DENSE_EXTRA: usize = size_of::<Dense>() - size_of::<Table>();
+
+fn no_room(slots: usize) -> Error {
+    Error::no_memory(format_args!("a map of {slots} slots"))
+}
+
+/// Inlined code insists that a dense table has a deleter, even when its buffer is in the object.
+extern "C" fn keep_buffer(_: *mut c_void) {}
+
+/// An empty table object in one allocation, small if `slots` has the tag. Either form leaves room
+/// to become dense in place.
+///
+/// # Safety
+/// `T` is a transparent wrapper of `Table`, and untagged `slots` are a power of two.
+#[inline]
+unsafe fn allocate<T: Body>(slots: usize) -> Result<Ref<T>> {
+    let is_small = slots & SMALL != 0;
+    let tail = match is_small {
+        true => (slots & !SMALL) * size_of::<Pair>(),
+        false => DENSE_EXTRA + dense::bytes_for(slots),
+    };
+    // SAFETY: the tail holds the pairs, or else the rest of the dense header and then its blocks.
+    unsafe {
+        let body = |tail| Table::empty(tail, slots, None);
+        let object = Ref::with_tail(T::type_index(), tail, body).ok_or_else(|| no_room(slots))?;
+        if !is_small {
+            let blocks = object.data.get().add(DENSE_EXTRA);
+            object.become_dense(Dense::empty(Table::empty(blocks, slots, Some(keep_buffer))));
+        }
+        Ok(object.cast_into())
+    }
+}
+
+impl Table {
+    /// An empty table object with room for `count` pairs.
+    ///
+    /// # Safety
+    /// `T` is a transparent wrapper of `Table`.
+    #[inline]
+    pub(super) unsafe fn with_capacity<T: Body>(count: usize) -> Result<Ref<T>> {
+        let slots = match count {
+            ..=SMALL_SLOTS => SMALL | count.max(2),
+            _ => dense::slots_for(count).min(SMALL >> 1),
+        };
+        // SAFETY: by the caller's promise.
+        unsafe { allocate(slots) }
+    }
+
+    /// A new object with the same pairs in the same slots. No key is hashed, so no hook runs.
+    ///
+    /// # Safety
+    /// `T` is a transparent wrapper of `Table`.
+    #[inline]
+    pub(super) unsafe fn copy<T: Body>(&self) -> Result<Ref<T>> {
+        let source = self.dense().filter(|_| self.len() > 0);
+        // SAFETY: by the caller's promise. Cloning runs no caller's code, and there is room.
+        unsafe {
+            let slots = source.map_or(SMALL | self.len().max(2), Dense::slots);
+            let copy = allocate::<T>(slots)?.cast_into::<Self>();
+            match source.zip(copy.dense()) {
+                Some((source, dense)) => dense.copy_from(source),
+                None => self.pairs().for_each(|pair| copy.push_small(pair.clone())),
+            }
+            Ok(copy.cast_into())
+        }
+    }
+
+    /// # Safety
+    /// The table is small and has a free slot.
+    #[inline]
+    unsafe fn push_small(&self, pair: Pair) {
+        // SAFETY: by the caller's promise.
+        unsafe { self.pair(self.len()).write(pair) };
+        self.size.set(self.len() + 1);
+    }
+
+    /// Overwrites the header, with no regard for the old items or buffer.
+    ///
+    /// # Safety
+    /// The object has room for a dense header, as every Dict and each of our Maps does.
+    #[inline]
+    unsafe fn become_dense(&self, dense: Dense) {
+        // SAFETY: by the caller's promise; every field is in a `Cell`.
+        unsafe { std::ptr::from_ref(self).cast::<Dense>().cast_mut().write(dense) }
+    }
+
+    /// Sets a key's value. As upstream's does, a table that has ever been set while it had four
+    /// pairs moves an overwritten key to the end; `is_presized` hides that it was dense before that.
+    #[inline]
+    pub(super) fn set(&self, mut pair: Pair, is_presized: bool) -> Result<()> {
+        loop {
+            let place = self.locate(&Key::new(&pair.key)?)?;
+            match (self.dense(), place.slot) {
+                (None, _) if self.len() >= SMALL_SLOTS => {}
+                (dense, Some(slot)) => {
+                    // SAFETY: the slot was just found to be occupied.
+                    std::mem::swap(unsafe { &mut (*self.pair(slot)).value }, &mut pair.value);
+                    let moves = !is_presized || self.len() >= SMALL_SLOTS;
+                    dense.filter(|_| moves).inspect(|dense| dense.move_to_end(slot));
+                    return Ok(());
+                }
+                (None, None) if self.len() < self.slots.get() & !SMALL => {
+                    // SAFETY: the table is small and has a free slot.
+                    unsafe { self.push_small(pair) };
+                    return Ok(());
+                }
+                (None, None) => {}
+                (Some(dense), None) => match dense.insert(place.hash, pair) {
+                    Ok(()) => return Ok(()),
+                    Err(unplaced) => pair = unplaced,
+                },
+            }
+            self.grow()?;
+        }
+    }
+
+    /// Moves the pairs to a larger buffer. A failure changes nothing.
+    #[cold]
+    fn grow(&self) -> Result<()> {
+        let (old, delete) = (self.data.get(), self.data_deleter.get());
+        if self.dense().is_none() && self.len() < SMALL_SLOTS {
+            let pairs =
+                buffer(SMALL_SLOTS * size_of::<Pair>()).ok_or_else(|| no_room(SMALL_SLOTS))?;
+            // SAFETY: the pairs fit the new buffer, which takes them over.
+            (0..self.len()).for_each(|slot| unsafe {
+                pairs.cast::<Pair>().add(slot).write(self.pair(slot).read())
+            });
+            self.data.set(pairs);
+            self.slots.set(SMALL | SMALL_SLOTS);
+            self.data_deleter.set(Some(libc::free));
+        } else {
+            let grown = self.rehashed(&self.hook_hashes()?)?;
+            // SAFETY: only Dicts and our own Maps are ever changed.
+            unsafe { self.become_dense(grown) };
+        }
+        if let Some(delete) = delete.filter(|_| !old.is_null()) {
+            // SAFETY: the old buffer's pairs have moved out, and this is its own deleter.
+            unsafe { delete(old.cast()) };
+        }
+        Ok(())
+    }
+
+    /// The hashes of the keys that have hooks, in order of slot.
+    fn hook_hashes(&self) -> Result<Vec<u64>> {
+        let hooked = |slot| {
+            // SAFETY: only occupied slots are read, and cloning runs no caller's code.
+            Some(unsafe { &(*self.pair(slot)).key }).filter(|key| has_hash_hook(key)).cloned()
+        };
+        let keys: Vec<_> = match self.dense() {
+            Some(dense) => dense.occupied().filter_map(hooked).collect(),
+            None => (0..self.len()).filter_map(hooked).collect(),
+        };
+        self.while_unchanged(|| keys.into_iter().map(|key| Key::new(&key)?.hash()).collect())
+    }
+
+    /// A larger dense table with bitwise copies of the pairs, which this one still owns.
+    fn rehashed(&self, hook_hashes: &[u64]) -> Result<Dense> {
+        let old_slots = self.dense().map_or(0, Dense::slots);
+        let mut new_slots = Vec::new();
+        new_slots.try_reserve_exact(old_slots)?;
+        new_slots.resize(old_slots, 0);
+        let mut slots = old_slots;
+        loop {
+            slots = (slots * 2).max(dense::MIN_SLOTS);
+            let blocks = buffer(dense::bytes_for(slots)).ok_or_else(|| no_room(slots))?;
+            // SAFETY: the buffer has the size that this many slots need.
+            let grown = unsafe { Dense::empty(Self::empty(blocks, slots, Some(libc::free))) };
+            let mut hook_hashes = hook_hashes.iter().copied();
+            let mut hash_of = |key: &Any| match has_hash_hook(key) {
+                true => hook_hashes.next().unwrap_or_default(),
+                false => plain_hash(key),
+            };
+            let fits = match self.dense() {
+                Some(old) => grown.refill(old, &mut new_slots, hash_of).is_some(),
+                None => (0..self.len()).all(|slot| {
+                    // SAFETY: the slot is occupied, and a copy that finds no place is not dropped.
+                    let pair = unsafe { self.pair(slot).read() };
+                    grown.insert(hash_of(&pair.key), pair).map_err(ManuallyDrop::new).is_ok()
+                }),
+            };
+            if fits {
+                return Ok(grown);
+            }
+            // SAFETY: `buffer` made it, and nothing else points at it.
+            unsafe { libc::free(blocks.cast()) };
+        }
+    }
+
+    pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {
+        let Some(slot) = self.locate(&Key::new(key)?)?.slot else { return Ok(None) };
+        if let Some(dense) = self.dense() {
+            return Ok(Some(dense.remove(slot)));
+        }
+        self.size.set(self.len() - 1);
+        // SAFETY: the slot was just found to be occupied, and the later ones close the gap.
+        unsafe {
+            let pair = self.pair(slot).read();
+            self.pair(slot).copy_from(self.pair(slot + 1), self.len() - slot);
+            Ok(Some(pair))
+        }
+    }
+
+    pub(super) fn take_all(&self) -> Result<Vec<Pair>> {
+        let mut pairs = Vec::new();
+        pairs.try_reserve_exact(self.len())?;
+        // SAFETY: the pairs move out, and the table forgets them before anything else runs.
+        unsafe { pairs.extend(self.pairs().map(|pair| std::ptr::read(pair))) };
+        self.dense().map_or_else(|| self.size.set(0), Dense::forget_items);
+        Ok(pairs)
+    }
+}
+
+fn buffer(bytes: usize) -> Option<*mut u8> {
+    // SAFETY: any size may be asked for.
+    Some(unsafe { libc::malloc(bytes) }.cast::<u8>()).filter(|block| !block.is_null())
+}

@@ -1,0 +1,65 @@
+//! The borders that no panic or exception crosses.
+
+use super::{Error, Result, raised};
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// The status by which older callers say that Python already holds the exception.
+const ALREADY_SET: c_int = -2;
+
+/// Runs the body of an export or a `safe_call`: 0, or -1 with its error raised.
+#[inline]
+pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> c_int {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) => error.raise(),
+        Err(panic) => Error::from_panic(panic).raise(),
+    }
+}
+
+impl Error {
+    /// Leaves the error for this thread's caller, and gives the status that says so.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn raise(self) -> c_int {
+        raised::set(self.into_object());
+        -1
+    }
+
+    #[cold]
+    fn from_status(status: c_int) -> Self {
+        if status == ALREADY_SET {
+            return Self::new("EnvErrorAlreadySet", "");
+        }
+        raised::take().map_or_else(
+            || Self::runtime(format!("a call failed with status {status} and raised no error")),
+            Self::from,
+        )
+    }
+}
+
+/// The reverse of `guard`: takes the error that a caller's function raised.
+#[inline]
+pub(crate) fn check_status(status: c_int) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(Error::from_status(status)) }
+}
+
+unsafe extern "C" {
+    /// In `cxx/exceptions.cc`: runs `body`, and turns a C++ exception into a raised error.
+    fn tenon_cxx_catch(body: unsafe extern "C-unwind" fn(*mut c_void), data: *mut c_void) -> c_int;
+}
+
+/// Calls a raw hook, declared `extern "C-unwind"`, that may throw a C++ exception. `call` does
+/// nothing else: in particular it must not panic.
+#[inline]
+pub(crate) fn catch_foreign<F: FnOnce() -> T, T>(call: F) -> Result<T> {
+    unsafe extern "C-unwind" fn run<F: FnOnce() -> T, T>(data: *mut c_void) {
+        // SAFETY: `data` is the pair below, which outlives this call.
+        let (call, result) = unsafe { &mut *data.cast::<(Option<F>, Option<T>)>() };
+        *result = call.take().map(|call| call());
+    }
+    let mut data = (Some(call), None::<T>);
+    // SAFETY: `run` receives the pair that it expects.
+    let status = unsafe { tenon_cxx_catch(run::<F, T>, (&raw mut data).cast()) };
+    data.1.ok_or_else(|| Error::from_status(status))
+}

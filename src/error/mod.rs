@@ -1,0 +1,122 @@
+//! Errors, and how they cross between Rust and C.
+
+pub(crate) mod backtrace;
+mod depth;
+mod guard;
+mod object;
+pub(crate) mod raised;
+
+pub(crate) use depth::with_stack;
+pub(crate) use guard::{catch_foreign, check_status, guard};
+pub(crate) use object::{ErrorBody, ErrorRef};
+
+use std::any::Any;
+use std::collections::TryReserveError;
+use std::fmt;
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure on its way out. It costs no backtrace unless it leaves Rust.
+pub(crate) struct Error(Box<Form>);
+
+enum Form {
+    Described { kind: &'static str, message: String },
+    Made(ErrorRef),
+}
+
+impl Error {
+    /// `kind` is named as Python's exceptions are; the common ones have their own constructors.
+    #[cold]
+    pub(crate) fn new(kind: &'static str, message: impl Into<String>) -> Self {
+        Self(Box::new(Form::Described { kind, message: message.into() }))
+    }
+
+    #[cold]
+    pub(crate) fn runtime(message: impl Into<String>) -> Self {
+        Self::new("RuntimeError", message)
+    }
+
+    #[cold]
+    pub(crate) fn value(message: impl Into<String>) -> Self {
+        Self::new("ValueError", message)
+    }
+
+    #[cold]
+    pub(crate) fn wrong_type(message: impl Into<String>) -> Self {
+        Self::new("TypeError", message)
+    }
+
+    #[cold]
+    pub(crate) fn index(message: impl Into<String>) -> Self {
+        Self::new("IndexError", message)
+    }
+
+    #[cold]
+    pub(crate) fn internal(message: impl Into<String>) -> Self {
+        Self::new("InternalError", message)
+    }
+
+    /// `what` could not be allocated.
+    #[cold]
+    pub(crate) fn no_memory(what: impl fmt::Display) -> Self {
+        Self::new("MemoryError", format!("not enough memory for {what}"))
+    }
+
+    #[cold]
+    fn from_panic(panic: Box<dyn Any + Send>) -> Self {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Self::internal(format!("a bug in Tenon: {text}"))
+    }
+
+    pub(crate) fn kind(&self) -> &[u8] {
+        match &*self.0 {
+            Form::Described { kind, .. } => kind.as_bytes(),
+            Form::Made(error) => error.kind(),
+        }
+    }
+
+    pub(crate) fn message(&self) -> &[u8] {
+        match &*self.0 {
+            Form::Described { message, .. } => message.as_bytes(),
+            Form::Made(error) => error.message(),
+        }
+    }
+
+    /// The error as callers see it. One that Tenon described gets its backtrace now.
+    pub(crate) fn into_object(self) -> ErrorRef {
+        match *self.0 {
+            Form::Described { kind, message } => ErrorRef::traced(kind.as_ref(), message.as_ref()),
+            Form::Made(error) => error,
+        }
+    }
+}
+
+impl From<ErrorRef> for Error {
+    #[cold]
+    fn from(error: ErrorRef) -> Self {
+        Self(Box::new(Form::Made(error)))
+    }
+}
+
+impl From<TryReserveError> for Error {
+    #[cold]
+    fn from(_: TryReserveError) -> Self {
+        Self::no_memory("a buffer of the size asked for")
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", Lossy(self.kind()), Lossy(self.message()))
+    }
+}
+
+/// Shows a caller's bytes, which need not be UTF-8, in a message.
+pub(crate) struct Lossy<'a>(pub(crate) &'a [u8]);
+
+impl fmt::Display for Lossy<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&String::from_utf8_lossy(self.0))
+    }
+}

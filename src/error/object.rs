@@ -1,0 +1,161 @@
+//! Error objects.
+
+use super::backtrace;
+use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
+use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
+use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use crate::value::{byte_array, bytes_of};
+use std::cell::{Cell, UnsafeCell};
+
+/// Anyone's error. It is read field by field, since the oldest callers' cells are shorter.
+#[repr(transparent)]
+pub(crate) struct ErrorBody(UnsafeCell<TVMFFIErrorCell>);
+
+pub(crate) type ErrorRef = Ref<ErrorBody>;
+
+// SAFETY: every Error has a cell. Where it is the short one, private data makes up the length.
+unsafe impl Body for ErrorBody {
+    const KEY: &'static str = "ffi.Error";
+
+    fn type_index() -> i32 {
+        index::ERROR
+    }
+}
+
+/// An error that Tenon made. Its three texts follow it, until the backtrace is changed.
+#[repr(C)]
+struct Own {
+    public: ErrorBody,
+    changed_backtrace: Cell<Vec<u8>>,
+}
+
+impl ErrorBody {
+    fn text(&self, pick: fn(&TVMFFIErrorCell) -> &TVMFFIByteArray) -> &[u8] {
+        // SAFETY: an error keeps its texts, and only its sole user changes the backtrace.
+        unsafe { bytes_of(pick(&*self.0.get())) }.unwrap_or_default()
+    }
+
+    pub(crate) fn kind(&self) -> &[u8] {
+        self.text(|cell| &cell.kind)
+    }
+
+    pub(crate) fn message(&self) -> &[u8] {
+        self.text(|cell| &cell.message)
+    }
+
+    pub(crate) fn backtrace(&self) -> &[u8] {
+        self.text(|cell| &cell.backtrace)
+    }
+
+    /// The cause and the extra context. Errors from code built against 0.1.7 or earlier have
+    /// neither; there the first of the two words is a copy of the kind's address.
+    pub(crate) fn links(&self) -> [Option<&Object>; 2] {
+        // SAFETY: in any other error each word is NULL or a reference that the error owns.
+        unsafe {
+            let cell = &*self.0.get();
+            if cell.cause_chain.cast_const() == cell.kind.data.cast() {
+                return [None, None];
+            }
+            [cell.cause_chain, cell.extra_context].map(|link| Object::from_borrowed(link))
+        }
+    }
+
+    /// A report in Python's style: causes first, each with its outermost frame first.
+    pub(crate) fn report(&self) -> Vec<u8> {
+        // Bounds a chain that a caller has bent into a ring.
+        const MAX_CAUSES: usize = 100;
+        let causes = std::iter::successors(Some(self), |error| {
+            error.links()[0]?.downcast::<Self>().map(|cause| &**cause)
+        });
+        let mut out = Vec::new();
+        for error in causes.take(MAX_CAUSES).collect::<Vec<_>>().into_iter().rev() {
+            if !out.is_empty() {
+                out.extend_from_slice(b"\n\nThat error caused this one:\n\n");
+            }
+            if !error.backtrace().is_empty() {
+                out.extend_from_slice(b"Traceback (most recent call last):\n");
+            }
+            let frames = error.backtrace().rsplit(|&byte| byte == b'\n');
+            for frame in frames.filter(|frame| !frame.is_empty()) {
+                out.extend_from_slice(frame);
+                out.push(b'\n');
+            }
+            out.extend([error.kind(), b": ", error.message()].concat());
+        }
+        out
+    }
+}
+
+impl ErrorRef {
+    /// Copies the kind, the message and the backtrace. `None` if there is no memory for them.
+    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<&Object>; 2]) -> Option<Self> {
+        let size = texts.iter().try_fold(3usize, |size, text| size.checked_add(text.len()))?;
+        // SAFETY: `Own` starts with the cell, and the tail has room for each text and its NUL.
+        unsafe {
+            let error = Ref::with_tail(index::ERROR, size, |mut tail| {
+                let [kind, message, backtrace] = texts.map(|text| {
+                    let copy = TVMFFIByteArray { data: tail.cast(), size: text.len() };
+                    tail.copy_from_nonoverlapping(text.as_ptr(), text.len());
+                    tail.add(text.len()).write(0);
+                    tail = tail.add(text.len() + 1);
+                    copy
+                });
+                let [cause_chain, extra_context] = links.map(|link| {
+                    link.map_or(std::ptr::null_mut(), |link| link.to_owned().into_handle())
+                });
+                let cell = TVMFFIErrorCell {
+                    kind,
+                    message,
+                    backtrace,
+                    update_backtrace: Some(update_backtrace),
+                    cause_chain,
+                    extra_context,
+                };
+                Own { public: ErrorBody(cell.into()), changed_backtrace: Cell::default() }
+            });
+            Some(error?.cast_into())
+        }
+    }
+
+    /// An error with this thread's backtrace. A message too large to copy becomes a MemoryError.
+    pub(crate) fn traced(kind: &[u8], message: &[u8]) -> Self {
+        let trace = backtrace::capture(None, false);
+        let create = |kind, message| Self::create([kind, message, &trace], [None, None]);
+        create(kind, message)
+            .or_else(|| create(b"MemoryError", b"not enough memory for an error's message"))
+            .unwrap_or_else(|| std::alloc::handle_alloc_error(std::alloc::Layout::new::<Own>()))
+    }
+}
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        // Read now, since callers' inlined code replaces the context of an error that it owns.
+        let cell = self.public.0.get_mut();
+        for link in [cell.cause_chain, cell.extra_context] {
+            // SAFETY: each is NULL or a reference that this error owns.
+            drop(unsafe { ObjectRef::from_owned(link) });
+        }
+    }
+}
+
+/// Has no way to report a failure, so bad input or a lack of memory leaves the text as it was.
+unsafe extern "C" fn update_backtrace(
+    error: TVMFFIObjectHandle,
+    text: *const TVMFFIByteArray,
+    mode: i32,
+) {
+    // SAFETY: callers find this function in one of our errors, and pass that error to it.
+    let given =
+        unsafe { (Obj::<Own>::from_borrowed(error), text.as_ref().and_then(|t| bytes_of(t))) };
+    let (Some(error), Some(text)) = given else { return };
+    let append = mode == kTVMFFIBacktraceUpdateModeAppend as i32;
+    let kept = if append { error.public.backtrace() } else { &[] };
+    // A new buffer each time, since `text` may lie inside the old one.
+    let mut changed = Vec::new();
+    if changed.try_reserve_exact(kept.len() + text.len() + 1).is_ok() {
+        [kept, text, &[0]].iter().for_each(|part| changed.extend_from_slice(part));
+        // SAFETY: the caller is the error's only user, and the error keeps the buffer.
+        unsafe { (*error.public.0.get()).backtrace = byte_array(&changed[..changed.len() - 1]) };
+        error.changed_backtrace.set(changed);
+    }
+}

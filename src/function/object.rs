@@ -1,0 +1,166 @@
+//! Function objects: calling anyone's, and making ours from closures and C callbacks.
+
+use crate::abi::{TVMFFIAny, TVMFFIFunctionCell, index};
+use crate::error::{Error, Result, check_status, guard};
+use crate::object::{Body, Obj, Object, Owner, Ref, Release};
+use crate::value::{Any, AnyView};
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+
+pub(crate) type FunctionObj = Obj<TVMFFIFunctionCell>;
+pub(crate) type Function = Ref<TVMFFIFunctionCell>;
+pub(crate) type SafeCall =
+    unsafe extern "C" fn(*mut c_void, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int;
+
+// SAFETY: every Function has this cell.
+unsafe impl Body for TVMFFIFunctionCell {
+    const KEY: &'static str = "ffi.Function";
+
+    fn type_index() -> i32 {
+        index::FUNCTION
+    }
+}
+
+/// The public cell, then what `safe_call` needs.
+#[repr(C)]
+struct WithState<S> {
+    cell: TVMFFIFunctionCell,
+    state: S,
+}
+
+struct Callback {
+    call: SafeCall,
+    context: *mut c_void,
+    _keeper: Owner,
+}
+
+/// C's argument array as a slice.
+///
+/// # Safety
+/// `args` is NULL, or holds `count` valid values for `'a`.
+#[inline]
+pub(crate) unsafe fn arguments<'a>(
+    args: *const TVMFFIAny,
+    count: i64,
+) -> Result<&'a [AnyView<'a>]> {
+    #[cold]
+    fn refuse(count: i64) -> Error {
+        Error::value(format!("cannot read {count} values: a bad count, or a NULL array"))
+    }
+    if (1..=isize::MAX as i64 / 16).contains(&count) && !args.is_null() {
+        // SAFETY: by the caller's promise; a view has the layout of a `TVMFFIAny`.
+        return Ok(unsafe { std::slice::from_raw_parts(args.cast(), count as usize) });
+    }
+    if count == 0 { Ok(&[]) } else { Err(refuse(count)) }
+}
+
+impl FunctionObj {
+    /// Runs a caller's code, so hold no lock, and no borrow of a List's or Dict's items.
+    #[inline]
+    pub(crate) fn call(&self, args: &[AnyView<'_>]) -> Result<Any> {
+        let call = self.safe_call.ok_or_else(|| Error::value("the function has no safe_call"))?;
+        let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
+        let mut result = Any::NONE.into_raw();
+        // SAFETY: this is the packed calling convention, and success leaves an owned value.
+        let result = unsafe {
+            check_status(call(self.handle(), args.as_ptr().cast(), count, &mut result))?;
+            Any::from_owned(result)
+        };
+        // C functions do return string literals, which no owned value may hold.
+        if (index::RAW_STR..=index::RVALUE_REF).contains(&result.type_index()) {
+            return result.to_any();
+        }
+        Ok(result)
+    }
+}
+
+impl Function {
+    /// A function that takes any arguments.
+    pub(crate) fn packed<F>(body: F) -> Self
+    where
+        F: Fn(&[AnyView<'_>]) -> Result<Any> + Send + Sync + 'static,
+    {
+        // SAFETY: `call_closure::<F>` expects this state.
+        unsafe { Self::with_state(call_closure::<F>, body) }
+    }
+
+    /// A function that calls `call(context, ...)`, and ends with `release(context)`.
+    ///
+    /// # Safety
+    /// `call` keeps to the packed calling convention, and any thread may call either.
+    #[inline]
+    pub(crate) unsafe fn from_callback(
+        context: *mut c_void,
+        call: SafeCall,
+        release: Release,
+    ) -> Self {
+        // SAFETY: by the caller's promise; `call_callback` expects this state.
+        unsafe {
+            if context.is_null() && release.is_none() {
+                // As upstream: such a callback is called directly, and sees the function object.
+                return Self::with_state(call, ());
+            }
+            Self::with_state(
+                call_callback,
+                Callback { call, context, _keeper: Owner::new(context, release) },
+            )
+        }
+    }
+
+    /// A library's function, which is called with a NULL `handle` and keeps its module alive.
+    ///
+    /// # Safety
+    /// `symbol` keeps to the packed calling convention, and any thread may call it.
+    pub(crate) unsafe fn from_symbol(symbol: SafeCall, module: &Object) -> Self {
+        let keeper = Owner::of(module.to_owned());
+        // SAFETY: by the caller's promise; `call_callback` expects this state.
+        unsafe {
+            Self::with_state(
+                call_callback,
+                Callback { call: symbol, context: null_mut(), _keeper: keeper },
+            )
+        }
+    }
+
+    /// # Safety
+    /// `safe_call` keeps to the packed calling convention, given an object with this state.
+    #[inline]
+    unsafe fn with_state<S>(safe_call: SafeCall, state: S) -> Self {
+        let cell = TVMFFIFunctionCell { safe_call: Some(safe_call), cpp_call: null_mut() };
+        // SAFETY: the body starts with the cell.
+        unsafe { Ref::with_index(index::FUNCTION, WithState { cell, state }).cast_into() }
+    }
+}
+
+unsafe extern "C" fn call_closure<F: Fn(&[AnyView<'_>]) -> Result<Any>>(
+    function: *mut c_void,
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    guard(|| {
+        if result.is_null() {
+            return Err(Error::value("`result` is NULL"));
+        }
+        // SAFETY: the calling convention passes the object that `packed` made, valid arguments,
+        // and a result that holds nothing.
+        unsafe {
+            let body = &(&*function.cast::<Obj<WithState<F>>>()).state;
+            result.write(body(arguments(args, count.into())?)?.into_raw());
+        }
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn call_callback(
+    function: *mut c_void,
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: the calling convention passes an object that was made with a `Callback`.
+    unsafe {
+        let Callback { call, context, .. } = &(&*function.cast::<Obj<WithState<Callback>>>()).state;
+        call(*context, args, count, result)
+    }
+}

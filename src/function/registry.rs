@@ -1,0 +1,95 @@
+//! The global functions, by name.
+#![forbid(unsafe_code)]
+
+use super::Function;
+use crate::convert::Schema;
+use crate::error::{Error, Lossy, Result};
+use crate::types::{NameTable, lock};
+use arc_swap::ArcSwapAny;
+use std::sync::{Mutex, OnceLock};
+
+static GLOBALS: NameTable<Global> = NameTable::new();
+
+/// A name's slot, which stays when its function is removed.
+#[derive(Default)]
+struct Global {
+    /// Read without a lock; a replaced function is released once no reader can still take it.
+    function: ArcSwapAny<Option<Function>>,
+    /// Holding it is the right to write `function`.
+    metadata: Mutex<Metadata>,
+    /// Tenon's own function of this name, whatever callers have registered since.
+    builtin: OnceLock<Function>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Metadata {
+    #[default]
+    Empty,
+    Given(Vec<u8>),
+    /// Written only if someone asks, which keeps loading quick.
+    Of(fn() -> Schema),
+}
+
+#[inline]
+pub(crate) fn get(name: &[u8]) -> Option<Function> {
+    GLOBALS.get(name)?.function.load_full()
+}
+
+pub(crate) fn set(
+    name: &[u8],
+    function: Function,
+    metadata: Metadata,
+    replace: bool,
+) -> Result<()> {
+    let global = GLOBALS.get_or_insert(name, Global::default);
+    let mut current = lock(&global.metadata);
+    if !replace && global.function.load().is_some() {
+        let name = Lossy(name);
+        return Err(Error::runtime(format!("Global Function `{name}` is already registered")));
+    }
+    *current = metadata;
+    let old = global.function.swap(Some(function));
+    // The old function's deleter may come back here, so the lock goes first.
+    drop((current, old));
+    Ok(())
+}
+
+/// Says whether there was such a function.
+pub(crate) fn remove(name: &[u8]) -> bool {
+    let Some(global) = GLOBALS.get(name) else { return false };
+    let mut current = lock(&global.metadata);
+    *current = Metadata::Empty;
+    let old = global.function.swap(None);
+    drop(current);
+    old.is_some()
+}
+
+pub(crate) fn names() -> Vec<&'static [u8]> {
+    let entries = GLOBALS.entries().into_iter();
+    entries.filter(|(_, global)| global.function.load().is_some()).map(|(name, _)| name).collect()
+}
+
+pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
+    let global = GLOBALS.get(name).filter(|global| global.function.load().is_some());
+    let global = global
+        .ok_or_else(|| Error::runtime(format!("Global Function is not found: {}", Lossy(name))))?;
+    Ok(match lock(&global.metadata).clone() {
+        Metadata::Empty => Vec::new(),
+        Metadata::Given(text) => text,
+        Metadata::Of(schema) => schema().metadata(),
+    })
+}
+
+/// Records one of Tenon's own functions, at load. With a schema it is also a global.
+pub(crate) fn define_builtin(name: &str, function: Function, schema: Option<fn() -> Schema>) {
+    let global = GLOBALS.get_or_insert(name.as_bytes(), || Global {
+        function: ArcSwapAny::new(schema.map(|_| function.clone())),
+        metadata: Mutex::new(schema.map_or(Metadata::Empty, Metadata::Of)),
+        builtin: OnceLock::new(),
+    });
+    assert!(global.builtin.set(function).is_ok(), "`{name}` is defined twice");
+}
+
+pub(crate) fn builtin(name: &[u8]) -> Option<&'static Function> {
+    GLOBALS.get(name)?.builtin.get()
+}

@@ -1,0 +1,97 @@
+//! Reads the tree of modules that a compiler embedded in a library.
+#![forbid(unsafe_code)]
+
+use super::Module;
+use crate::error::{Error, Lossy, Result};
+use crate::function::registry;
+use crate::value::Any;
+
+/// The kind that stands for the library itself, and has no payload.
+const THIS_LIBRARY: &[u8] = b"_lib";
+
+/// One module. The first is the root.
+pub(super) struct Entry<'a> {
+    kind: &'a [u8],
+    payload: &'a [u8],
+    imports: Vec<usize>,
+}
+
+fn damaged(why: &str) -> Error {
+    Error::value(format!("the library's `__tvm_ffi__library_bin` is damaged: {why}"))
+}
+
+/// Takes a little-endian count, and then that many items of `width` bytes.
+fn take<'a>(input: &mut &'a [u8], width: usize) -> Result<&'a [u8]> {
+    let parts = input.split_first_chunk().and_then(|(count, rest)| {
+        rest.split_at_checked(usize::from_le_bytes(*count).checked_mul(width)?)
+    });
+    let taken;
+    (taken, *input) = parts.ok_or_else(|| damaged("a length runs past its end"))?;
+    Ok(taken)
+}
+
+fn take_numbers(input: &mut &[u8]) -> Result<Vec<usize>> {
+    Ok(take(input, 8)?.as_chunks().0.iter().map(|word| usize::from_le_bytes(*word)).collect())
+}
+
+/// Checks the whole blob, which starts with its own length, before anything is loaded from it.
+pub(super) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
+    let input = &mut take(&mut blob, 1)?;
+    let (offsets, children) = (take_numbers(input)?, take_numbers(input)?);
+    let count = offsets.len().saturating_sub(1);
+    if count == 0 {
+        return Err(damaged("it holds no module"));
+    }
+    let entries = offsets.windows(2).map(|range| {
+        let imports = children.get(range[0]..range[1]);
+        let imports = imports.filter(|imports| imports.iter().all(|&import| import < count));
+        let imports = imports.ok_or_else(|| damaged("it imports a module that is not there"))?;
+        let kind = take(input, 1)?;
+        let payload = if kind == THIS_LIBRARY { &[] } else { take(input, 1)? };
+        Ok(Entry { kind, payload, imports: imports.to_vec() })
+    });
+    let entries = entries.collect::<Result<Vec<_>>>()?;
+    if entries.iter().filter(|entry| entry.kind == THIS_LIBRARY).count() > 1 {
+        return Err(damaged("it holds the library itself twice"));
+    }
+    if has_cycle(&entries) {
+        return Err(damaged("its imports form a cycle"));
+    }
+    Ok(entries)
+}
+
+/// Peels off the modules that nothing left imports; a cycle is what remains.
+fn has_cycle(entries: &[Entry<'_>]) -> bool {
+    let mut importers = vec![0usize; entries.len()];
+    entries.iter().flat_map(|entry| &entry.imports).for_each(|&import| importers[import] += 1);
+    let mut free: Vec<_> = (0..entries.len()).filter(|&at| importers[at] == 0).collect();
+    while let Some(at) = free.pop() {
+        for &import in &entries[at].imports {
+            importers[import] -= 1;
+            free.extend((importers[import] == 0).then_some(import));
+        }
+    }
+    importers.iter().any(|&count| count > 0)
+}
+
+/// Loads each module through its kind's global function, links them, and gives the root.
+pub(super) fn load(entries: &[Entry<'_>], library: &Module) -> Result<Module> {
+    let modules = entries.iter().map(|entry| match entry.kind {
+        THIS_LIBRARY => Ok(library.clone()),
+        kind => {
+            let name = [b"ffi.Module.load_from_bytes.", kind].concat();
+            let loader = registry::get(&name).ok_or_else(|| {
+                let (kind, name) = (Lossy(kind), Lossy(&name));
+                Error::runtime(format!(
+                    "the library embeds a `{kind}` module, but its loader {name} is not registered"
+                ))
+            })?;
+            loader.call(&[Any::bytes(entry.payload)?.view()])?.cast::<Module>()
+        }
+    });
+    let mut modules = modules.collect::<Result<Vec<_>>>()?;
+    for (entry, module) in entries.iter().zip(&modules) {
+        entry.imports.iter().try_for_each(|&import| module.add_import(&modules[import]))?;
+    }
+    Ok(modules.swap_remove(0))
+}

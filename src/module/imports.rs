@@ -1,0 +1,130 @@
+//! The modules that a module imports, and searches through them.
+
+use super::{Method, Module, ModuleObj};
+use crate::abi::TVMFFIObjectHandle;
+use crate::container::{Array, Dict, DictBody};
+use crate::error::{Error, Lossy, Result};
+use crate::function::{Function, registry};
+use crate::object::ObjectRef;
+use crate::types::lock;
+use crate::value::{Any, Value};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+/// Held to read or write any module's two fields; never while a caller's code runs.
+static FIELDS: Mutex<()> = Mutex::new(());
+/// Held from the search for a cycle until the import is made.
+static IMPORTING: Mutex<()> = Mutex::new(());
+
+impl ModuleObj {
+    fn with_fields<T>(
+        &self,
+        with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
+    ) -> T {
+        let _fields = lock(&FIELDS);
+        // SAFETY: the lock makes these the only borrows.
+        unsafe { with(&mut *self.imports.get(), &mut *self.lookups.get()) }
+    }
+
+    /// This module and then everything that it imports, depth first, each once.
+    fn with_imports(&self) -> Vec<Module> {
+        let (mut found, mut seen, mut waiting) =
+            (Vec::new(), BTreeSet::new(), vec![self.to_owned()]);
+        while let Some(module) = waiting.pop() {
+            if seen.insert(module.handle()) {
+                let imports = module.with_fields(|imports, _| imports.clone());
+                let imports = imports.iter().flat_map(|imports| imports.items()).rev();
+                waiting.extend(imports.filter_map(|import| import.cast::<Module>().ok()));
+                found.push(module);
+            }
+        }
+        found
+    }
+
+    /// What `ImportModule` does unless a subclass overrides it.
+    pub(crate) fn add_import(&self, other: &Self) -> Result<()> {
+        // Declared before the lock, so that they are dropped after it.
+        let (reachable, _old);
+        let _importing = lock(&IMPORTING);
+        reachable = other.with_imports();
+        if reachable.iter().any(|module| module.handle() == self.handle()) {
+            return Err(Error::runtime("Cyclic dependency detected during import"));
+        }
+        _old = self.with_fields(|imports, _| {
+            let mut items = imports.as_ref().map_or(Vec::new(), |imports| imports.items().to_vec());
+            items.push(other.to_owned().into());
+            Array::of(items).map(|longer| imports.replace(longer))
+        })?;
+        Ok(())
+    }
+
+    /// What `ClearImports` does unless a subclass overrides it.
+    pub(crate) fn clear_imports(&self) -> Result<()> {
+        let none = Array::of([])?;
+        drop(self.with_fields(|imports, _| imports.replace(none)));
+        Ok(())
+    }
+
+    /// Asks this module about a function, and then its imports if `query_imports`, until one gives
+    /// an answer other than None or false.
+    pub(crate) fn search(&self, method: Method, name: &Value, query_imports: bool) -> Result<Any> {
+        let answer = self.call(method, &[name])?;
+        if is_found(&answer) || !query_imports {
+            return Ok(answer);
+        }
+        Ok(self.search_imports(method, name)?.unwrap_or(answer))
+    }
+
+    fn search_imports(&self, method: Method, name: &Value) -> Result<Option<Any>> {
+        let imports = self.with_imports();
+        let mut answers = imports[1..].iter().map(|import| import.call(method, &[name]));
+        answers.find(|answer| answer.as_ref().map_or(true, is_found)).transpose()
+    }
+
+    /// A function from the imports or else the globals, lent for as long as this module lives.
+    pub(crate) fn lend_import(&self, name: &[u8]) -> Result<TVMFFIObjectHandle> {
+        let key = Any::str(name)?;
+        if let Some(lent) = self.lend(&key, None)? {
+            return Ok(lent);
+        }
+        let function = match self.search_imports(Method::GetFunction, &key)? {
+            Some(function) => Some(function.cast::<Function>()?),
+            None => registry::get(name),
+        };
+        self.lend(&key, function.as_ref())?.ok_or_else(|| {
+            let name = Lossy(name);
+            Error::runtime(format!(
+                "Cannot find function {name} in the imported modules or global registry"
+            ))
+        })
+    }
+
+    /// The function already lent by this name, or else `function`, which is kept from now on.
+    fn lend(&self, name: &Any, function: Option<&Function>) -> Result<Option<TVMFFIObjectHandle>> {
+        // The keys are strings and no value is replaced, so none of this runs a caller's code.
+        let lent = self.with_fields(|_, lookups| {
+            let known =
+                lookups.as_ref().and_then(|known| Some(known.downcast::<DictBody>()?.to_owned()));
+            let known = known.map_or_else(Dict::empty, Ok)?;
+            let placeholder = lookups.replace(known.clone().into_object());
+            if let Some(function) = function
+                && !known.contains(name)?
+            {
+                known.insert(name.clone(), function.clone().into())?;
+            }
+            Ok::<_, Error>((known.get(name)?, placeholder))
+        })?;
+        Ok(lent.0.as_ref().and_then(|function| Some(function.as_object()?.handle())))
+    }
+
+    /// Starts the lookups afresh, and gives whatever keeps the functions lent so far.
+    pub(super) fn take_lookups(&self) -> Result<Option<ObjectRef>> {
+        let fresh = Dict::empty()?.into_object();
+        let old = self.with_fields(|_, lookups| lookups.replace(fresh));
+        Ok(old.filter(|old| old.downcast::<DictBody>().is_some_and(|lent| lent.len() > 0)))
+    }
+}
+
+fn is_found(answer: &Any) -> bool {
+    !answer.is_none() && answer.as_int() != Some(0)
+}

@@ -1,0 +1,184 @@
+//! Modules whose functions are symbols, of a shared library or of the system library.
+
+use super::shared::{Binding, SharedLibrary, symbol_size};
+use super::{Method, Module, ModuleObj, blob, symbols};
+use crate::convert::Str;
+use crate::error::{Error, Lossy, Result};
+use crate::function::{Function, SafeCall, registry};
+use crate::object::ObjectRef;
+use crate::types::{NameTable, lock};
+use crate::value::Any;
+use std::ffi::{OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+#[derive(Clone)]
+enum Library {
+    Shared(SharedLibrary),
+    /// The registered symbols, preferring those with this prefix.
+    System(Vec<u8>),
+}
+
+/// A module that lasts until the process ends.
+struct Permanent {
+    module: Module,
+    /// Its allocation's start, by which leak checkers see that it is not lost.
+    _context: AtomicPtr<c_void>,
+}
+
+impl From<Module> for Permanent {
+    fn from(module: Module) -> Self {
+        Self { _context: module.context().into(), module }
+    }
+}
+
+impl Library {
+    /// The symbol `kind + name`. A system library's prefix goes between the two.
+    fn find(&self, kind: &[u8], name: &[u8]) -> Option<*mut c_void> {
+        let bare = [kind, name].concat();
+        match self {
+            Self::Shared(library) => library.symbol(&bare),
+            Self::System(prefix) => symbols::SYSTEM
+                .get(&[kind, prefix, name].concat())
+                .or_else(|| symbols::SYSTEM.get(&bare)),
+        }
+    }
+
+    fn answer(&self, module: &ModuleObj, method: i32, name: &[u8]) -> Result<Any> {
+        let is = |other: Method| method == other as i32;
+        let symbol = if is(Method::GetFunctionDoc) {
+            self.find(b"", &[b"__tvm_ffi__doc_", name].concat())
+        } else if is(Method::GetFunctionMetadata) {
+            self.find(b"", &[b"__tvm_ffi__metadata_", name].concat())
+        } else {
+            // These two are data, and calling them would crash.
+            self.find(b"__tvm_ffi_", name)
+                .filter(|_| !matches!(name, b"_library_ctx" | b"_library_bin"))
+        };
+        if is(Method::ImplementsFunction) {
+            return Ok(symbol.is_some().into());
+        }
+        let Some(symbol) = symbol else { return Ok(Any::NONE) };
+        // SAFETY: by the ABI, a symbol of such a name is a packed function.
+        let function = unsafe {
+            Function::from_symbol(
+                std::mem::transmute::<*mut c_void, SafeCall>(symbol),
+                module.as_object(),
+            )
+        };
+        if is(Method::GetFunction) {
+            return Ok(function.into());
+        }
+        Any::str(function.call(&[])?.cast::<Str>()?.0)
+    }
+
+    fn new_module(&self) -> Result<Module> {
+        let library = self.clone();
+        Module::from_source(&Function::typed(
+            "library",
+            move |module: &ModuleObj, method: i32, name: Str| {
+                library.answer(module, method, name.0)
+            },
+        ))
+    }
+
+    /// A module for a library whose code finds its module through `slot`. That code can run at any
+    /// later time, and keeps what it is lent, so such modules are never freed; one that nobody
+    /// holds any more is used again.
+    fn module_for_slot(&self, slot: usize) -> Result<Module> {
+        static MODULES: Mutex<Vec<(usize, Permanent)>> = Mutex::new(Vec::new());
+        static LENT: Mutex<Vec<ObjectRef>> = Mutex::new(Vec::new());
+
+        let is_idle =
+            |(owner, kept): &&(usize, Permanent)| *owner == slot && kept.module.is_unique();
+        let idle = lock(&MODULES).iter().find(is_idle).map(|(_, kept)| kept.module.clone());
+        if let Some(module) = idle.filter(|_| matches!(self, Self::Shared(_))) {
+            module.clear_imports()?;
+            let lent = module.take_lookups()?;
+            lock(&LENT).extend(lent);
+            return Ok(module);
+        }
+        let module = self.new_module()?;
+        lock(&MODULES).push((slot, module.clone().into()));
+        Ok(module)
+    }
+
+    fn load(&self) -> Result<Module> {
+        let variable = |name: &[u8]| {
+            self.find(b"", name)
+                // SAFETY: by the ABI, a symbol of either kind of name is a pointer variable.
+                .map(|slot| unsafe { AtomicPtr::from_ptr(slot.cast::<*mut c_void>()) })
+        };
+        let entries = self.blob().map(blob::parse).transpose()?;
+        let context = variable(b"__tvm_ffi__library_ctx");
+        let module = match context {
+            Some(slot) => self.module_for_slot(slot.as_ptr().addr())?,
+            None => self.new_module()?,
+        };
+        for (name, address) in symbols::CONTEXT.all() {
+            variable(name).inspect(|slot| slot.store(address, Ordering::Release));
+        }
+        let root = entries.map_or(Ok(module.clone()), |entries| blob::load(&entries, &module))?;
+        context.inspect(|slot| slot.store(module.context(), Ordering::Release));
+        Ok(root)
+    }
+
+    fn blob(&self) -> Option<&'static [u8]> {
+        let start = self.find(b"", b"__tvm_ffi__library_bin")?;
+        // SAFETY: the symbol has the size that the loader knows, or else the one that it states.
+        unsafe {
+            let stated = || {
+                start.cast::<usize>().read_unaligned().saturating_add(8).min(isize::MAX as usize)
+            };
+            Some(std::slice::from_raw_parts(
+                start.cast(),
+                symbol_size(start).unwrap_or_else(stated),
+            ))
+        }
+    }
+}
+
+/// Loads a shared library, which runs its initialisers: naming a file is trusting it.
+pub(crate) fn load_shared(path: &[u8], binding: Binding) -> Result<Module> {
+    // SAFETY: the caller asked for this file's code to be run.
+    Library::Shared(unsafe { SharedLibrary::open(Path::new(OsStr::from_bytes(path)), binding) }?)
+        .load()
+}
+
+/// Loads a file through the global function that is registered for its extension. With `Now`, a
+/// shared library, or a file that no such function claims, is opened directly.
+pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
+    let extension = match path.iter().rposition(|&byte| byte == b'.').map(|dot| &path[dot + 1..]) {
+        Some(b"dll" | b"dylib" | b"dso") => Some(&b"so"[..]),
+        other => other,
+    };
+    let name = [b"ffi.Module.load_from_file.", extension.unwrap_or_default()].concat();
+    let loader = registry::get(&name);
+    if binding == Binding::Now && (loader.is_none() || extension == Some(b"so")) {
+        return load_shared(path, binding);
+    }
+    let shown = Lossy(path);
+    let extension = extension
+        .ok_or_else(|| Error::runtime(format!("Failed to get file format from {shown}")))?;
+    let loader = loader.ok_or_else(|| {
+        let (extension, name) = (Lossy(extension), Lossy(&name));
+        Error::runtime(format!(
+            "Loader for `.{extension}` files is not registered: {shown} needs the global {name}"
+        ))
+    })?;
+    loader.call(&[Any::str(path)?.view(), Any::str(extension)?.view()])?.cast::<Module>()
+}
+
+/// The one module for this prefix.
+pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
+    static MODULES: NameTable<OnceLock<Permanent>> = NameTable::new();
+    let slot = MODULES.get_or_insert(prefix, OnceLock::new);
+    if let Some(known) = slot.get() {
+        return Ok(known.module.clone());
+    }
+    // Loading runs callers' loaders, so it is done outside the cell; the first to finish wins.
+    let module = Library::System(prefix.into()).load()?;
+    Ok(slot.get_or_init(|| module.clone().into()).module.clone())
+}

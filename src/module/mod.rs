@@ -1,0 +1,13 @@
+//! Modules: named functions from a shared library, the process itself, or a caller's subclass.
+
+mod blob;
+mod elf;
+mod imports;
+mod library;
+mod object;
+mod shared;
+pub(crate) mod symbols;
+
+pub(crate) use library::{load_file, load_shared, system_library};
+pub(crate) use object::{Method, Module, ModuleObj};
+pub(crate) use shared::Binding;

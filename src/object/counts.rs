@@ -1,0 +1,59 @@
+//! The strong and weak counts that share a header's first word with callers' inlined code.
+
+use super::atomic::{AtomicU64, Ordering, fence};
+
+const STRONG: u64 = 1;
+const WEAK: u64 = 1 << 32;
+/// One strong reference, and the weak one that all strong references hold together.
+const SOLE_OWNER: u64 = STRONG | WEAK;
+
+/// What was left when the last strong reference went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Last {
+    /// Nothing: the object can be destroyed and freed in one step.
+    OfAll,
+    /// Weak references: destroy the contents, then call `release_weak`.
+    Strong,
+}
+
+#[repr(transparent)]
+pub(crate) struct Counts(AtomicU64);
+
+impl Counts {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(AtomicU64::new(SOLE_OWNER))
+    }
+
+    #[inline]
+    pub(crate) fn retain(&self) {
+        self.0.fetch_add(STRONG, Ordering::Relaxed);
+    }
+
+    /// Whether the caller's reference is the only one of either kind.
+    #[inline]
+    pub(crate) fn is_unique(&self) -> bool {
+        self.0.load(Ordering::Acquire) == SOLE_OWNER
+    }
+
+    /// Gives up one strong reference.
+    #[inline]
+    pub(crate) fn release(&self) -> Option<Last> {
+        if self.is_unique() {
+            // No other thread can reach the word, so a plain store will do.
+            self.0.store(WEAK, Ordering::Relaxed);
+            return Some(Last::OfAll);
+        }
+        let before = self.0.fetch_sub(STRONG, Ordering::Release);
+        if before % WEAK != STRONG {
+            return None;
+        }
+        fence(Ordering::Acquire);
+        Some(if before == SOLE_OWNER { Last::OfAll } else { Last::Strong })
+    }
+
+    /// Gives up one weak reference, and says whether the memory can now be freed.
+    pub(crate) fn release_weak(&self) -> bool {
+        self.0.fetch_sub(WEAK, Ordering::AcqRel) == WEAK
+    }
+}

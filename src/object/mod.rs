@@ -1,0 +1,17 @@
+//! Counted objects: their header, their memory and the handles that keep them.
+
+mod alloc;
+mod counts;
+mod destroy;
+mod handle;
+mod markers;
+mod opaque;
+mod thread_exit;
+
+// `counts` reaches its atomics through this name, so that its loom test can supply loom's.
+use std::sync::atomic;
+
+pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref};
+pub(crate) use markers::{invalid_object, kwargs_object};
+pub(crate) use opaque::{Owner, Release, new_opaque};
+pub(crate) use thread_exit::ThreadExit;

@@ -1,0 +1,137 @@
+//! Takes tensors from DLPack producers, and lends them to consumers.
+
+use super::{Layout, Tensor, TensorObj};
+use crate::abi::{
+    DLManagedTensor, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
+    DLPackVersion, DLTensor,
+};
+use crate::error::{Error, Result};
+use crate::object::{Owner, Release};
+use std::ptr::NonNull;
+
+/// What an importer insists on.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Requirements {
+    /// In bytes, or 0 for any.
+    pub(crate) alignment: i32,
+    pub(crate) contiguous: bool,
+}
+
+impl Requirements {
+    #[inline]
+    fn check(self, layout: Layout<'_>) -> Result<()> {
+        let is_aligned = match self.alignment {
+            0 => true,
+            alignment => alignment > 0 && layout.is_aligned(alignment as u64),
+        };
+        if is_aligned && (!self.contiguous || layout.is_contiguous()) {
+            return Ok(());
+        }
+        Err(self.refuse(is_aligned, layout.shape, layout.strides.unwrap_or_default()))
+    }
+
+    #[cold]
+    fn refuse(self, is_aligned: bool, shape: &[i64], strides: &[i64]) -> Error {
+        match self.alignment {
+            _ if is_aligned => Error::runtime(format!(
+                "FromDLPack: Tensor is not contiguous: shape {shape:?}, strides {strides:?}"
+            )),
+            bytes @ ..0 => Error::value(format!("FromDLPack: alignment {bytes} is negative")),
+            bytes => Error::runtime(format!("FromDLPack: Data is not aligned to {bytes} bytes")),
+        }
+    }
+}
+
+impl Tensor {
+    /// Takes over `managed` on success; after a failure it is still the caller's.
+    ///
+    /// # Safety
+    /// `managed` is valid until its deleter is called, which any thread may do.
+    #[inline]
+    pub(crate) unsafe fn from_versioned(
+        managed: NonNull<DLManagedTensorVersioned>,
+        needs: Requirements,
+    ) -> Result<Self> {
+        // SAFETY: by the caller's promise. Every version starts with its number.
+        unsafe {
+            let DLPackVersion { major, minor } = managed.cast().read();
+            if major > DLPACK_MAJOR_VERSION {
+                return Err(unknown_version(major, minor));
+            }
+            let DLManagedTensorVersioned { dl_tensor, flags, deleter, .. } = managed.as_ref();
+            import(managed, *deleter, dl_tensor, *flags, needs)
+        }
+    }
+
+    /// # Safety
+    /// As for `from_versioned`.
+    #[inline]
+    pub(crate) unsafe fn from_legacy(
+        managed: NonNull<DLManagedTensor>,
+        needs: Requirements,
+    ) -> Result<Self> {
+        // SAFETY: by the caller's promise.
+        unsafe { import(managed, managed.as_ref().deleter, &managed.as_ref().dl_tensor, 0, needs) }
+    }
+}
+
+#[cold]
+fn unknown_version(major: u32, minor: u32) -> Error {
+    Error::runtime(format!(
+        "FromDLPack: the tensor has DLPack version {major}.{minor}, \
+         and only major version {DLPACK_MAJOR_VERSION} can be read"
+    ))
+}
+
+type Deleter<M> = Option<unsafe extern "C" fn(*mut M)>;
+
+/// # Safety
+/// `raw` and its arrays are valid until `deleter(managed)`, which any thread may call.
+#[inline]
+unsafe fn import<M>(
+    managed: NonNull<M>,
+    deleter: Deleter<M>,
+    raw: &DLTensor,
+    flags: u64,
+    needs: Requirements,
+) -> Result<Tensor> {
+    // SAFETY: by the caller's promise. Functions of one pointer are called alike.
+    unsafe {
+        let layout = Layout::new(raw)?;
+        needs.check(layout)?;
+        let release = std::mem::transmute::<Deleter<M>, Release>(deleter);
+        Tensor::adopt(layout, flags, || Owner::new(managed.as_ptr().cast(), release))
+    }
+}
+
+impl TensorObj {
+    /// Lends the tensor until the result's deleter is called.
+    #[inline]
+    pub(crate) fn to_versioned(&self) -> *mut DLManagedTensorVersioned {
+        unsafe extern "C" fn end_loan(managed: *mut DLManagedTensorVersioned) {
+            // SAFETY: the consumer passes back, once, the box below with its reference.
+            drop(unsafe { Tensor::from_owned(Box::from_raw(managed).manager_ctx) });
+        }
+        Box::into_raw(Box::new(DLManagedTensorVersioned {
+            version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
+            manager_ctx: self.to_owned().into_handle(),
+            deleter: Some(end_loan),
+            flags: self.flags(),
+            dl_tensor: **self,
+        }))
+    }
+
+    /// As `to_versioned`. This form cannot say that the memory is read-only.
+    #[inline]
+    pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
+        unsafe extern "C" fn end_loan(managed: *mut DLManagedTensor) {
+            // SAFETY: the consumer passes back, once, the box below with its reference.
+            drop(unsafe { Tensor::from_owned(Box::from_raw(managed).manager_ctx) });
+        }
+        Box::into_raw(Box::new(DLManagedTensor {
+            dl_tensor: **self,
+            manager_ctx: self.to_owned().into_handle(),
+            deleter: Some(end_loan),
+        }))
+    }
+}

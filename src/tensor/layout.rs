@@ -1,0 +1,121 @@
+//! Checks a caller's description of a tensor, and answers questions about it.
+
+use crate::abi::{DLDevice, DLTensor, device_type};
+use crate::error::{Error, Result};
+
+/// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
+const MAX_DIMENSIONS: i32 = 1024;
+
+/// A `DLTensor` whose shape is readable and sane. Its data is not looked at.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout<'a> {
+    pub(crate) raw: &'a DLTensor,
+    pub(crate) shape: &'a [i64],
+    /// `None` means compact and row-major.
+    pub(crate) strides: Option<&'a [i64]>,
+    pub(crate) elements: i64,
+}
+
+#[cold]
+fn invalid(why: std::fmt::Arguments<'_>) -> Error {
+    Error::value(format!("invalid tensor: {why}"))
+}
+
+/// Whether `data` is a byte address there, and not some API's handle.
+#[inline]
+fn is_addressable(device: DLDevice) -> bool {
+    use device_type::*;
+    matches!(device.device_type, CPU | CUDA | CUDA_HOST | CUDA_MANAGED | ROCM | ROCM_HOST)
+}
+
+impl<'a> Layout<'a> {
+    /// # Safety
+    /// `shape` and `strides` are NULL or have `ndim` readable values for `'a`.
+    #[inline]
+    pub(crate) unsafe fn new(raw: &'a DLTensor) -> Result<Self> {
+        let ndim = raw.ndim;
+        if !(0..=MAX_DIMENSIONS).contains(&ndim) {
+            return Err(invalid(format_args!(
+                "ndim is {}, outside 0 to {MAX_DIMENSIONS}",
+                raw.ndim
+            )));
+        }
+        let read = |values: *mut i64| {
+            (!values.is_null())
+                // SAFETY: by the caller's promise.
+                .then(|| unsafe { std::slice::from_raw_parts(values, ndim as usize) })
+        };
+        let Some(shape) = read(raw.shape).or((ndim == 0).then_some(&[])) else {
+            return Err(invalid(format_args!("its shape is NULL, with ndim {}", raw.ndim)));
+        };
+        // Zeros are left out of the product, so that compact strides cannot overflow either.
+        let (mut product, mut is_empty) = (1i64, false);
+        for &extent in shape {
+            match product.checked_mul(extent) {
+                Some(more @ 1..) => product = more,
+                Some(0) => is_empty = true,
+                _ => return Err(Self::bad_shape(shape)),
+            }
+        }
+        Ok(Self {
+            raw,
+            shape,
+            strides: read(raw.strides),
+            elements: if is_empty { 0 } else { product },
+        })
+    }
+
+    #[cold]
+    fn bad_shape(shape: &[i64]) -> Error {
+        if shape.iter().any(|&extent| extent < 0) {
+            return invalid(format_args!("its shape {shape:?} has a negative extent"));
+        }
+        invalid(format_args!("the product of its shape {shape:?} overflows 64 bits"))
+    }
+
+    #[inline]
+    pub(crate) fn require_data(&self) -> Result<()> {
+        if self.raw.data.is_null() && self.elements > 0 && is_addressable(self.raw.device) {
+            return Err(invalid(format_args!("its data is NULL, with shape {:?}", { self.shape })));
+        }
+        Ok(())
+    }
+
+    /// Whether it is compact and row-major. The strides that are never used do not count.
+    #[inline]
+    pub(crate) fn is_contiguous(&self) -> bool {
+        let Some(strides) = self.strides.filter(|_| self.elements > 0) else { return true };
+        let mut expected = 1;
+        self.shape.iter().zip(strides).rev().all(|(&extent, &stride)| {
+            let fits = stride == expected || extent == 1;
+            expected *= extent;
+            fits
+        })
+    }
+
+    /// Whether the first element is at a multiple of `alignment`, which is not 0.
+    #[inline]
+    pub(super) fn is_aligned(&self, alignment: u64) -> bool {
+        let base = if is_addressable(self.raw.device) { self.raw.data as u64 } else { 0 };
+        let first = base.wrapping_add(self.raw.byte_offset);
+        let is_power_of_two = alignment & (alignment - 1) == 0;
+        self.elements == 0
+            || if is_power_of_two {
+                first & (alignment - 1) == 0
+            } else {
+                first.is_multiple_of(alignment)
+            }
+    }
+
+    /// The bytes that a compact tensor of this shape and dtype takes. Narrow elements are packed,
+    /// but for `uint1`, the old spelling of bool, which takes a byte.
+    pub(crate) fn compact_bytes(&self) -> Result<usize> {
+        let dtype = self.raw.dtype;
+        let is_old_bool = (dtype.code, dtype.bits, dtype.lanes) == (1, 1, 1);
+        let bits = if is_old_bool { 8 } else { u128::from(dtype.bits) * u128::from(dtype.lanes) };
+        let bytes = isize::try_from((self.elements as u128 * bits).div_ceil(8));
+        bytes
+            .map(|bytes| bytes as usize)
+            .map_err(|_| Error::no_memory(format_args!("a tensor of shape {:?}", self.shape)))
+    }
+}

@@ -1,0 +1,13 @@
+//! Tensors: memory that anyone may own, with a checked description.
+
+mod alloc;
+mod dlpack;
+mod layout;
+mod object;
+mod search;
+
+pub(crate) use alloc::{allocate_with, empty_on_host};
+pub(crate) use dlpack::Requirements;
+pub(crate) use layout::Layout;
+pub(crate) use object::{Tensor, TensorObj};
+pub(crate) use search::find_in;

@@ -1,0 +1,121 @@
+//! Tensor objects.
+
+use super::Layout;
+use crate::abi::{
+    DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, index,
+};
+use crate::error::{Error, Result};
+use crate::object::{Body, Obj, Owner, Ref};
+use crate::value::Value;
+
+pub(crate) type TensorObj = Obj<DLTensor>;
+pub(crate) type Tensor = Ref<DLTensor>;
+
+// SAFETY: every Tensor has a `DLTensor`.
+unsafe impl Body for DLTensor {
+    const KEY: &'static str = "ffi.Tensor";
+
+    fn type_index() -> i32 {
+        index::TENSOR
+    }
+}
+
+/// A tensor that Tenon made. Its shape and strides follow it, unless its owner keeps them.
+#[repr(C)]
+struct Own {
+    public: DLTensor,
+    is_read_only: bool,
+    _owner: Owner,
+}
+
+impl Tensor {
+    /// A tensor over `layout`'s memory, with its own copy of the shape and strides. `owner` is
+    /// called only once nothing can fail, so that a failure leaves the memory with the caller.
+    #[inline]
+    pub(crate) fn wrap(
+        layout: Layout<'_>,
+        flags: u64,
+        owner: impl FnOnce() -> Owner,
+    ) -> Result<Self> {
+        let ndim = layout.shape.len();
+        Self::create(layout, flags, 2 * ndim, owner, |tail| {
+            // SAFETY: the tail has room for `2 * ndim` values, and each is written here.
+            unsafe {
+                let mut compact = 1;
+                for (axis, &extent) in layout.shape.iter().enumerate().rev() {
+                    tail.add(axis).write(extent);
+                    tail.add(ndim + axis)
+                        .write(layout.strides.map_or(compact, |given| given[axis]));
+                    compact *= extent;
+                }
+                DLTensor { shape: tail, strides: tail.add(ndim), ..*layout.raw }
+            }
+        })
+    }
+
+    /// As `wrap`, but uses the layout's own shape and strides where it has them.
+    ///
+    /// # Safety
+    /// They last as long as the owner does.
+    #[inline]
+    pub(super) unsafe fn adopt(
+        layout: Layout<'_>,
+        flags: u64,
+        owner: impl FnOnce() -> Owner,
+    ) -> Result<Self> {
+        if layout.strides.is_none() {
+            return Self::wrap(layout, flags, owner);
+        }
+        Self::create(layout, flags, 0, owner, |_| *layout.raw)
+    }
+
+    #[inline]
+    fn create(
+        layout: Layout<'_>,
+        flags: u64,
+        tail_values: usize,
+        owner: impl FnOnce() -> Owner,
+        describe: impl FnOnce(*mut i64) -> DLTensor,
+    ) -> Result<Self> {
+        layout.require_data()?;
+        if flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED != 0 {
+            return Err(Error::runtime("Subbyte type padded tensors are not supported"));
+        }
+        let is_read_only = flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0;
+        let body =
+            |tail: *mut u8| Own { public: describe(tail.cast()), is_read_only, _owner: owner() };
+        // SAFETY: `Own` starts with the `DLTensor`.
+        unsafe {
+            Ref::with_tail(index::TENSOR, tail_values * size_of::<i64>(), body)
+                .map(|own| own.cast_into())
+        }
+        .ok_or_else(|| Error::no_memory("a tensor object"))
+    }
+}
+
+impl TensorObj {
+    /// DLPack's flags for this memory. Only Tenon's own tensors remember any.
+    #[inline]
+    pub(crate) fn flags(&self) -> u64 {
+        // SAFETY: an object with that deleter has that body.
+        let is_read_only = self.is_made_as::<Own>() && unsafe { self.cast::<Own>() }.is_read_only;
+        if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
+    }
+
+    /// Another description of this tensor's memory, which keeps it alive.
+    pub(crate) fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
+        Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned()))
+    }
+}
+
+impl Value {
+    /// The description in a Tensor or behind a `DLTensor*`.
+    #[inline]
+    pub(crate) fn as_dltensor(&self) -> Option<&DLTensor> {
+        if self.type_index() == index::DLTENSOR_PTR {
+            // SAFETY: such a value is NULL, or points at a description while it is borrowed.
+            return unsafe { (self.payload() as *const DLTensor).as_ref() };
+        }
+        self.downcast::<DLTensor>().map(|tensor| &**tensor)
+    }
+}

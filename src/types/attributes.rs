@@ -1,0 +1,103 @@
+//! Type attributes: for each name, a column of values by type index.
+
+use super::members::{WRITING, own, reserve};
+use super::{NameTable, TypeRecord, lock};
+use crate::abi::{TVMFFIAny, TVMFFITypeAttrColumn, index};
+use crate::error::{Error, Lossy, Result};
+use crate::value::{Any, Value};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
+
+static COLUMNS: NameTable<Column> = NameTable::new();
+
+/// `TVMFFITypeAttrColumn`, with atomics for what grows.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct Column {
+    values: AtomicPtr<TVMFFIAny>,
+    count: AtomicI32,
+    /// Stays 0: callers built against 0.1.7 or earlier read this as the count's upper half.
+    begin_index: i32,
+}
+
+const _: () = assert!(size_of::<Column>() == size_of::<TVMFFITypeAttrColumn>());
+
+impl Column {
+    pub(crate) fn find(name: &[u8]) -> Option<&'static Self> {
+        COLUMNS.get(name)
+    }
+
+    pub(crate) fn find_or_create(name: &[u8]) -> &'static Self {
+        COLUMNS.get_or_insert(name, Self::default)
+    }
+
+    /// Gives `owner` its one value for the attribute `name`.
+    pub(crate) fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
+        let value = own(value, "a type attribute")?;
+        let (column, at) = (Self::find_or_create(name), owner.index());
+        let mut superseded = lock(&WRITING);
+        if column.get(at).is_some() {
+            let (name, key) = (Lossy(name), Lossy(owner.key()));
+            return Err(Error::runtime(format!(
+                "Type attr `{name}` is already set for type `{key}`"
+            )));
+        }
+        let count = column.count.load(Ordering::Relaxed).max(at + 1);
+        let TVMFFIAny { type_index, length, payload } = value.into_raw();
+        // SAFETY: the lock is held. Readers look at the index first, so it is written last.
+        unsafe {
+            let list = (&column.values, &column.count);
+            let slot =
+                reserve(&mut superseded, list, count as usize, Any::NONE.raw()).add(at as usize);
+            ((*slot).length, (*slot).payload) = (length, payload);
+            AtomicI32::from_ptr(&raw mut (*slot).type_index).store(type_index, Ordering::Release);
+        }
+        column.count.store(count, Ordering::Release);
+        Ok(())
+    }
+
+    /// The type's own value; an ancestor's does not count.
+    #[inline]
+    pub(crate) fn get(&self, type_index: i32) -> Option<&'static Any> {
+        if type_index as u32 >= self.count.load(Ordering::Acquire) as u32 {
+            return None;
+        }
+        // SAFETY: the array holds that many values for good, and one that is set never changes.
+        unsafe {
+            let slot = self.values.load(Ordering::Acquire).add(type_index as usize);
+            let held = AtomicI32::from_ptr(&raw mut (*slot).type_index).load(Ordering::Acquire);
+            (held != index::NONE).then(|| &*slot.cast::<Any>())
+        }
+    }
+
+    pub(crate) fn as_raw(&self) -> *const TVMFFITypeAttrColumn {
+        std::ptr::from_ref(self).cast()
+    }
+}
+
+/// An attribute that Tenon itself consults, declared as a static so that its name is sought once.
+pub(crate) struct Attribute {
+    name: &'static str,
+    column: OnceLock<&'static Column>,
+}
+
+impl Attribute {
+    pub(crate) const fn new(name: &'static str) -> Self {
+        Self { name, column: OnceLock::new() }
+    }
+
+    /// Its column, which this creates if need be.
+    #[inline]
+    pub(crate) fn column(&self) -> &'static Column {
+        self.column.get_or_init(|| Column::find_or_create(self.name.as_bytes()))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, type_index: i32) -> Option<&'static Any> {
+        self.column().get(type_index)
+    }
+
+    pub(crate) fn set(&self, type_index: i32, value: impl Into<Any>) -> Result<()> {
+        Column::set(self.name.as_bytes(), super::require(type_index)?, &value.into())
+    }
+}

@@ -1,0 +1,146 @@
+//! Registers a type's fields, methods and metadata.
+
+use super::lock;
+use super::record::{TypeRecord, keep_text, published};
+use crate::abi::{
+    TVMFFIByteArray, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeMetadata, flag, index,
+};
+use crate::error::{Error, Lossy, Result};
+use crate::object::Object;
+use crate::value::{Any, Value, bytes_of};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
+
+/// A registered field. Everything that it points at lasts until the process ends.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(crate) struct Field(TVMFFIFieldInfo);
+
+/// A registered method, likewise.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(crate) struct Method(TVMFFIMethodInfo);
+
+impl Field {
+    pub(crate) fn name(&self) -> &'static [u8] {
+        // SAFETY: `keep_text` made it.
+        unsafe { bytes_of(&self.0.name) }.unwrap_or_default()
+    }
+}
+
+/// Held to change any record or column. It lists the arrays that larger ones have replaced, which
+/// callers may still point into.
+pub(super) static WRITING: Mutex<Vec<AtomicPtr<()>>> = Mutex::new(Vec::new());
+
+/// Makes `items` an array with room for `needed`, whose first `count` are the old ones and whose
+/// rest are `filler`. The capacity is not stored: it is always the count's next power of two.
+///
+/// # Safety
+/// Only this function writes `items`, and `count` only grows, to at most what was `needed`.
+pub(super) unsafe fn reserve<T: Copy + 'static>(
+    superseded: &mut Vec<AtomicPtr<()>>,
+    (items, count): (&AtomicPtr<T>, &AtomicI32),
+    needed: usize,
+    filler: T,
+) -> *mut T {
+    // SAFETY: by the caller's promise.
+    let old = unsafe { published(items, count) };
+    if old.is_empty() || needed > old.len().next_power_of_two() {
+        let mut grown = vec![filler; needed.next_power_of_two()];
+        grown[..old.len()].copy_from_slice(old);
+        let old = items.swap(grown.leak().as_mut_ptr(), Ordering::AcqRel);
+        superseded.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));
+    }
+    items.load(Ordering::Relaxed)
+}
+
+fn append<T: Copy + 'static>(
+    superseded: &mut Vec<AtomicPtr<()>>,
+    list: (&AtomicPtr<T>, &AtomicI32),
+    item: T,
+) {
+    let count = list.1.load(Ordering::Relaxed);
+    // SAFETY: the lock is held, and no reader looks at the new slot until the count covers it.
+    unsafe { reserve(superseded, list, count as usize + 1, item).add(count as usize).write(item) };
+    list.1.store(count + 1, Ordering::Release);
+}
+
+/// # Safety
+/// Each array that is not NULL is readable for `'a`.
+unsafe fn texts<'a, const N: usize>(arrays: [&TVMFFIByteArray; N]) -> Result<[&'a [u8]; N]> {
+    // SAFETY: by the caller's promise.
+    let texts = arrays.map(|array| unsafe { bytes_of(array) });
+    if texts.contains(&None) {
+        return Err(Error::value("a name, doc or metadata has NULL data or an impossible size"));
+    }
+    Ok(texts.map(Option::unwrap_or_default))
+}
+
+pub(super) fn own(value: &Value, what: &str) -> Result<Any> {
+    value.try_own().ok_or_else(|| Error::value(format!("{what} is not a valid value")))
+}
+
+impl TypeRecord {
+    /// Copies the texts, and keeps the default and a setter that is a Function.
+    ///
+    /// # Safety
+    /// Whatever `info` points at is valid, and its accessors suit the field of this type's objects.
+    pub(crate) unsafe fn add_field(&self, info: &TVMFFIFieldInfo) -> Result<()> {
+        let has = |bit| info.flags & bit != 0;
+        // SAFETY: by the caller's promise.
+        let ([name, doc, metadata], default, setter) = unsafe {
+            let default = Value::from_raw(&info.default_value_or_factory);
+            let setter = has(flag::SETTER_IS_FUNCTION).then(|| Object::from_borrowed(info.setter));
+            (texts([&info.name, &info.doc, &info.metadata])?, default, setter.flatten())
+        };
+        let label = || format!("field `{}` of `{}`", Lossy(name), Lossy(self.key()));
+        if info.offset < 0 || info.size < 0 {
+            return Err(Error::value(format!("{} has a negative offset or size", label())));
+        }
+        if setter.is_some_and(|setter| setter.type_index() != index::FUNCTION) {
+            return Err(Error::wrong_type(format!("the setter of {} is no function", label())));
+        }
+        let default = if has(flag::HAS_DEFAULT) { own(default, "a default")? } else { Any::NONE };
+        let mut superseded = lock(&WRITING);
+        if self.fields().iter().any(|field| field.name() == name) {
+            return Err(Error::internal(format!("{} is already registered", label())));
+        }
+        std::mem::forget(setter.map(ToOwned::to_owned));
+        let [name, doc, metadata] = [name, doc, metadata].map(keep_text);
+        let default_value_or_factory = default.into_raw();
+        let field = TVMFFIFieldInfo { name, doc, metadata, default_value_or_factory, ..*info };
+        append(&mut superseded, (&self.fields, &self.field_count), Field(field));
+        Ok(())
+    }
+
+    /// Copies the texts and keeps the function. Names may repeat.
+    ///
+    /// # Safety
+    /// Whatever `info` points at is valid.
+    pub(crate) unsafe fn add_method(&self, info: &TVMFFIMethodInfo) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        let (texts, method) = unsafe {
+            (texts([&info.name, &info.doc, &info.metadata])?, Value::from_raw(&info.method))
+        };
+        let method = own(method, "a method")?.into_raw();
+        let [name, doc, metadata] = texts.map(keep_text);
+        let method = Method(TVMFFIMethodInfo { name, doc, metadata, flags: info.flags, method });
+        append(&mut lock(&WRITING), (&self.methods, &self.method_count), method);
+        Ok(())
+    }
+
+    /// # Safety
+    /// The doc is readable, and the creator makes objects of this type.
+    pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        let [doc] = unsafe { texts([&metadata.doc]) }?;
+        let _writing = lock(&WRITING);
+        if !self.metadata.load(Ordering::Relaxed).is_null() {
+            let key = Lossy(self.key());
+            return Err(Error::runtime(format!("`{key}` already has its metadata registered")));
+        }
+        let copy = Box::new(TVMFFITypeMetadata { doc: keep_text(doc), ..*metadata });
+        self.metadata.store(Box::into_raw(copy), Ordering::Release);
+        Ok(())
+    }
+}

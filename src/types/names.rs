@@ -1,0 +1,96 @@
+//! A table by name that only grows, and that any thread reads without a lock.
+
+use super::sync::Mutex;
+use super::sync::atomic::{AtomicPtr, Ordering};
+use std::hash::Hasher;
+use std::ptr::null_mut;
+
+const FIRST_CAPACITY: usize = if cfg!(test) { 2 } else { 64 };
+
+pub(super) struct Entry<V> {
+    name: Box<[u8]>,
+    value: V,
+}
+
+/// Open addressing, never more than half full, so every search ends at an empty slot.
+pub(super) struct Slots<V: 'static> {
+    slots: Box<[AtomicPtr<Entry<V>>]>,
+    /// Kept, because a reader may still be searching it.
+    _superseded: Option<&'static Slots<V>>,
+}
+
+/// Names and values stay where they are until the process ends.
+pub(crate) struct NameTable<V: 'static> {
+    pub(super) current: AtomicPtr<Slots<V>>,
+    /// Every entry, in order of arrival. Holding it is the right to write.
+    pub(super) entries: Mutex<Vec<&'static Entry<V>>>,
+}
+
+#[inline]
+fn load<T>(pointer: &AtomicPtr<T>) -> Option<&'static T> {
+    // SAFETY: `publish` alone writes these pointers, and only with values that are never freed.
+    unsafe { pointer.load(Ordering::Acquire).as_ref() }
+}
+
+fn publish<T>(pointer: &AtomicPtr<T>, value: &'static T) {
+    pointer.store(std::ptr::from_ref(value).cast_mut(), Ordering::Release);
+}
+
+impl<V> Slots<V> {
+    /// The name's entry, or else the empty slot where it belongs.
+    #[inline]
+    fn search(&self, name: &[u8]) -> Result<&'static Entry<V>, &AtomicPtr<Entry<V>>> {
+        let seed = foldhash::SharedSeed::global_fixed();
+        let mut hasher = foldhash::fast::FoldHasher::with_seed(0, seed);
+        hasher.write(name);
+        let mut at = hasher.finish() as usize;
+        loop {
+            let slot = &self.slots[at & (self.slots.len() - 1)];
+            match load(slot) {
+                Some(entry) if *entry.name == *name => return Ok(entry),
+                Some(_) => at = at.wrapping_add(1),
+                None => return Err(slot),
+            }
+        }
+    }
+
+    fn insert(&self, entry: &'static Entry<V>) {
+        if let Err(slot) = self.search(&entry.name) {
+            publish(slot, entry);
+        }
+    }
+}
+
+impl<V: Sync> NameTable<V> {
+    #[inline]
+    pub(crate) fn get(&self, name: &[u8]) -> Option<&'static V> {
+        Some(&load(&self.current)?.search(name).ok()?.value)
+    }
+
+    /// `make` runs under the table's lock, so it must not call a caller's code.
+    pub(crate) fn get_or_insert(&self, name: &[u8], make: impl FnOnce() -> V) -> &'static V {
+        let mut entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if let Some(value) = self.get(name) {
+            return value;
+        }
+        let entry = &*Box::leak(Box::new(Entry { name: name.into(), value: make() }));
+        entries.push(entry);
+        match load(&self.current) {
+            Some(current) if entries.len() * 2 <= current.slots.len() => current.insert(entry),
+            full => {
+                let capacity = full.map_or(FIRST_CAPACITY, |full| full.slots.len() * 2);
+                let slots = (0..capacity).map(|_| AtomicPtr::new(null_mut())).collect();
+                let grown = Box::leak(Box::new(Slots { slots, _superseded: full }));
+                entries.iter().for_each(|entry| grown.insert(entry));
+                publish(&self.current, grown);
+            }
+        }
+        &entry.value
+    }
+
+    /// Everything so far, in order of arrival.
+    pub(crate) fn entries(&self) -> Vec<(&'static [u8], &'static V)> {
+        let entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        entries.iter().map(|entry| (&*entry.name, &entry.value)).collect()
+    }
+}

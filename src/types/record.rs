@@ -1,0 +1,103 @@
+//! One type's record, which callers read in place while registration adds to it.
+
+use super::members::{Field, Method};
+use crate::abi::{TVMFFIByteArray, TVMFFITypeInfo, TVMFFITypeMetadata};
+use crate::value::{byte_array, bytes_of, hash};
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
+
+/// `TVMFFITypeInfo`, with atomics for what changes after the type is registered.
+#[repr(C)]
+pub(crate) struct TypeRecord {
+    index: i32,
+    depth: i32,
+    key: TVMFFIByteArray,
+    ancestors: *const &'static TypeRecord,
+    key_hash: u64,
+    pub(super) field_count: AtomicI32,
+    pub(super) method_count: AtomicI32,
+    pub(super) fields: AtomicPtr<Field>,
+    pub(super) methods: AtomicPtr<Method>,
+    pub(super) metadata: AtomicPtr<TVMFFITypeMetadata>,
+}
+
+const _: () = {
+    assert!(size_of::<TypeRecord>() == size_of::<TVMFFITypeInfo>());
+    assert!(offset_of!(TypeRecord, key_hash) == offset_of!(TVMFFITypeInfo, type_key_hash));
+    assert!(offset_of!(TypeRecord, fields) == offset_of!(TVMFFITypeInfo, fields));
+};
+
+// SAFETY: its plain pointers are to data that is never changed or freed.
+unsafe impl Sync for TypeRecord {}
+
+/// A copy, with a NUL after it, that lasts until the process ends.
+pub(super) fn keep_text(text: &[u8]) -> TVMFFIByteArray {
+    if text.is_empty() {
+        return byte_array(c"".to_bytes());
+    }
+    byte_array(&[text, &[0]].concat().leak()[..text.len()])
+}
+
+/// The first `count` items of an array that `members::append` keeps.
+///
+/// # Safety
+/// `items` is never freed, and was published with that many items before `count` was.
+pub(super) unsafe fn published<T>(items: &AtomicPtr<T>, count: &AtomicI32) -> &'static [T] {
+    match count.load(Ordering::Acquire) {
+        0 => &[],
+        // SAFETY: by the caller's promise; a later array holds the same items and more.
+        count => unsafe {
+            std::slice::from_raw_parts(items.load(Ordering::Acquire), count as usize)
+        },
+    }
+}
+
+impl TypeRecord {
+    pub(super) fn new(index: i32, key: &[u8], parent: Option<&'static Self>) -> &'static Self {
+        let ancestors = parent.map(|parent| [parent.ancestors(), &[parent]].concat().leak());
+        Box::leak(Box::new(Self {
+            index,
+            depth: ancestors.as_ref().map_or(0, |ancestors| ancestors.len() as i32),
+            key: keep_text(key),
+            ancestors: ancestors.map_or(std::ptr::null(), |ancestors| ancestors.as_ptr()),
+            key_hash: hash::type_key(key),
+            field_count: AtomicI32::new(0),
+            method_count: AtomicI32::new(0),
+            fields: AtomicPtr::default(),
+            methods: AtomicPtr::default(),
+            metadata: AtomicPtr::default(),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn index(&self) -> i32 {
+        self.index
+    }
+
+    pub(crate) fn key(&self) -> &'static [u8] {
+        // SAFETY: `keep_text` made it.
+        unsafe { bytes_of(&self.key) }.unwrap_or_default()
+    }
+
+    /// The root first, the parent last.
+    #[inline]
+    pub(crate) fn ancestors(&self) -> &'static [&'static Self] {
+        if self.depth == 0 {
+            return &[];
+        }
+        // SAFETY: `new` leaked an array of this length.
+        unsafe { std::slice::from_raw_parts(self.ancestors, self.depth as usize) }
+    }
+
+    /// Its own fields, without its ancestors'.
+    #[inline]
+    pub(crate) fn fields(&self) -> &'static [Field] {
+        // SAFETY: only `members::append` writes the two.
+        unsafe { published(&self.fields, &self.field_count) }
+    }
+
+    #[inline]
+    pub(crate) fn as_info(&self) -> *const TVMFFITypeInfo {
+        std::ptr::from_ref(self).cast()
+    }
+}

@@ -1,0 +1,173 @@
+//! Gives each type its index, and finds its record by index or by key.
+
+use super::{NameTable, TypeRecord, lock};
+use crate::abi::index;
+use crate::error::{Error, Lossy, Result};
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+/// Indices are below this. The table's pages cost no memory until a type is in them.
+const MAX_TYPES: usize = 1 << 20;
+/// Each type lists all its ancestors, so an unbounded chain would take quadratic memory.
+const MAX_DEPTH: usize = 4096;
+
+static BY_INDEX: [AtomicPtr<TypeRecord>; MAX_TYPES] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; MAX_TYPES];
+static BY_KEY: NameTable<Entry> = NameTable::new();
+/// The first index that no type has reserved. Holding it is the right to register.
+static NEXT_INDEX: Mutex<i32> = Mutex::new(index::DYNAMIC_BEGIN);
+
+struct Entry {
+    record: &'static TypeRecord,
+    /// What is left of the indices that it reserved for its descendants.
+    spare: Mutex<Range<i32>>,
+    /// Whether descendants may take indices elsewhere when those run out.
+    can_overflow: bool,
+}
+
+/// The keys of indices 0 and up.
+const PLAIN_KEYS: [&str; 14] = [
+    "None",
+    "int",
+    "bool",
+    "float",
+    "void*",
+    "DataType",
+    "Device",
+    "DLTensor*",
+    "const char*",
+    "TVMFFIByteArray*",
+    "ObjectRValueRef",
+    "ffi.SmallStr",
+    "ffi.SmallBytes",
+    "ffi.Unchanged",
+];
+
+/// The keys of `ffi.Object` and its static children.
+const OBJECT_KEYS: [&str; 15] = [
+    "ffi.Object",
+    "ffi.String",
+    "ffi.Bytes",
+    "ffi.Error",
+    "ffi.Function",
+    "ffi.Shape",
+    "ffi.Tensor",
+    "ffi.Array",
+    "ffi.Map",
+    "ffi.Module",
+    "ffi.OpaquePyObject",
+    "ffi.List",
+    "ffi.Dict",
+    "ffi.VisitInterrupt",
+    "ffi.BigInt",
+];
+
+/// A type to register.
+pub(crate) struct NewType<'a> {
+    pub(crate) key: &'a [u8],
+    pub(crate) parent: Option<&'static TypeRecord>,
+    /// An index below 128 that the type must have.
+    pub(crate) static_index: Option<i32>,
+    /// How many indices after its own to reserve, which makes instance tests a range check.
+    pub(crate) child_slots: i32,
+    pub(crate) can_overflow: bool,
+}
+
+#[inline]
+pub(crate) fn get(type_index: i32) -> Option<&'static TypeRecord> {
+    let record = BY_INDEX.get(type_index as u32 as usize)?.load(Ordering::Acquire);
+    // SAFETY: `register` alone fills the table, with records that are never freed.
+    unsafe { record.as_ref() }
+}
+
+#[inline]
+pub(crate) fn require(type_index: i32) -> Result<&'static TypeRecord> {
+    get(type_index).ok_or_else(|| Error::value(format!("no type has the index {type_index}")))
+}
+
+#[inline]
+pub(crate) fn find(key: &[u8]) -> Option<&'static TypeRecord> {
+    Some(BY_KEY.get(key)?.record)
+}
+
+/// A name for any index, to put in a message.
+pub(crate) fn key_of(type_index: i32) -> Cow<'static, str> {
+    match get(type_index) {
+        Some(record) => String::from_utf8_lossy(record.key()),
+        None => format!("unknown type {type_index}").into(),
+    }
+}
+
+/// Every type, in order of index.
+pub(crate) fn all() -> Vec<&'static TypeRecord> {
+    let mut records: Vec<_> = BY_KEY.entries().iter().map(|(_, entry)| entry.record).collect();
+    records.sort_by_key(|record| record.index());
+    records
+}
+
+/// Registers a type, or finds the one that has its key.
+pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
+    let mut next_index = lock(&NEXT_INDEX);
+    if let Some(record) = find(new.key) {
+        return Ok(record);
+    }
+    let parent = new.parent.and_then(|parent| BY_KEY.get(parent.key()));
+    let index = choose_index(&new, parent, &mut next_index)
+        .map_err(|why| Error::value(format!("cannot register type `{}`: {why}", Lossy(new.key))))?;
+    let record = TypeRecord::new(index, new.key, new.parent);
+    BY_INDEX[index as usize].store(std::ptr::from_ref(record).cast_mut(), Ordering::Release);
+    let reserved = if new.static_index.is_some() { 0 } else { new.child_slots };
+    BY_KEY.get_or_insert(new.key, || Entry {
+        record,
+        spare: Mutex::new(index + 1..index + 1 + reserved),
+        can_overflow: new.can_overflow && parent.is_none_or(|parent| parent.can_overflow),
+    });
+    Ok(record)
+}
+
+fn choose_index(new: &NewType<'_>, parent: Option<&Entry>, next: &mut i32) -> Result<i32, String> {
+    if !(0..MAX_TYPES as i32).contains(&new.child_slots) {
+        return Err(format!("it asks for {} child slots", new.child_slots));
+    }
+    if parent.is_some_and(|parent| parent.record.ancestors().len() >= MAX_DEPTH) {
+        return Err(format!("it has more than {MAX_DEPTH} ancestors"));
+    }
+    if let Some(wanted) = new.static_index {
+        let lowest = parent.map_or(0, |parent| parent.record.index() + 1);
+        let is_free = (lowest..index::DYNAMIC_BEGIN).contains(&wanted) && get(wanted).is_none();
+        return if is_free { Ok(wanted) } else { Err(format!("index {wanted} is not available")) };
+    }
+    let count = new.child_slots + 1;
+    if let Some(parent) = parent {
+        let mut spare = lock(&parent.spare);
+        if spare.end - spare.start >= count {
+            spare.start += count;
+            return Ok(spare.start - count);
+        }
+        if !parent.can_overflow {
+            return Err(format!("`{}` has no child slot left", Lossy(parent.record.key())));
+        }
+    }
+    if *next + count > MAX_TYPES as i32 {
+        return Err(format!("all {MAX_TYPES} type indices are taken"));
+    }
+    *next += count;
+    Ok(*next - count)
+}
+
+/// Registers the types whose indices the ABI fixes.
+pub(crate) fn register_static_types() -> Result<()> {
+    let plain = (0..).zip(PLAIN_KEYS);
+    for (index, key) in plain.chain((index::OBJECT..).zip(OBJECT_KEYS)) {
+        register(NewType {
+            key: key.as_bytes(),
+            parent: get(index::OBJECT),
+            static_index: Some(index),
+            child_slots: 0,
+            can_overflow: true,
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,315 @@
+//! The ABI's 16-byte value in its three forms: owned, borrowed by value, borrowed by reference.
+
+use super::text::{SMALL_MAX, TextKind};
+use crate::abi::{DLDataType, DLDevice, TVMFFIAny, TVMFFIObjectHandle, index};
+use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, transmute};
+use std::ops::Deref;
+
+#[repr(C)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Bits {
+    pub(super) type_index: i32,
+    pub(super) length: u32,
+    pub(super) payload: u64,
+}
+
+/// What `Any` and `AnyView` both dereference to, as `String` and `&str` do to `str`. Whatever it
+/// points at is valid while it is borrowed, though a caller's pointer may be NULL.
+#[repr(transparent)]
+pub(crate) struct Value(pub(super) Bits);
+
+/// Owned: a result, a container's item, a field. Never a raw string or an rvalue reference.
+#[repr(transparent)]
+pub(crate) struct Any(pub(super) Bits);
+
+/// Borrowed, and never counting: an argument. A C argument array is a `&[AnyView]`.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(crate) struct AnyView<'a>(pub(super) Bits, pub(super) PhantomData<&'a Value>);
+
+impl Value {
+    /// # Safety
+    /// What `raw` points at, by its type index, is NULL or valid while `raw` is borrowed.
+    #[inline]
+    pub(crate) unsafe fn from_raw(raw: &TVMFFIAny) -> &Self {
+        // SAFETY: the two have one layout.
+        unsafe { &*std::ptr::from_ref(raw).cast() }
+    }
+
+    #[inline]
+    pub(crate) fn raw(&self) -> TVMFFIAny {
+        // SAFETY: the two have one layout, and any bits are a `TVMFFIAny`.
+        unsafe { transmute::<Bits, TVMFFIAny>(self.0) }
+    }
+
+    #[inline]
+    pub(crate) fn type_index(&self) -> i32 {
+        self.0.type_index
+    }
+
+    /// The last 8 bytes, whatever they mean.
+    #[inline]
+    pub(crate) fn payload(&self) -> u64 {
+        self.0.payload
+    }
+
+    /// Whether all 16 bytes match: equal plain values, or one object.
+    #[inline]
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+
+    #[inline]
+    pub(crate) fn view(&self) -> AnyView<'_> {
+        AnyView(self.0, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn is_none(&self) -> bool {
+        self.type_index() == index::NONE
+    }
+
+    /// An int, or a bool as 0 or 1.
+    #[inline]
+    pub(crate) fn as_int(&self) -> Option<i64> {
+        matches!(self.type_index(), index::INT | index::BOOL).then_some(self.payload() as i64)
+    }
+
+    #[inline]
+    pub(crate) fn as_float(&self) -> Option<f64> {
+        (self.type_index() == index::FLOAT).then_some(f64::from_bits(self.payload()))
+    }
+
+    #[inline]
+    pub(crate) fn as_pointer(&self) -> Option<*mut c_void> {
+        (self.type_index() == index::OPAQUE_PTR).then_some(self.address())
+    }
+
+    #[inline]
+    pub(crate) fn as_dtype(&self) -> Option<DLDataType> {
+        let [code, bits, low, high, ..] = self.payload().to_le_bytes();
+        let dtype = DLDataType { code, bits, lanes: u16::from_le_bytes([low, high]) };
+        (self.type_index() == index::DTYPE).then_some(dtype)
+    }
+
+    #[inline]
+    pub(crate) fn as_device(&self) -> Option<DLDevice> {
+        let (device_type, device_id) = (self.payload() as i32, (self.payload() >> 32) as i32);
+        (self.type_index() == index::DEVICE).then_some(DLDevice { device_type, device_id })
+    }
+
+    #[inline]
+    pub(crate) fn as_object(&self) -> Option<&Object> {
+        self.downcast()
+    }
+
+    /// The object, if it has this type. Text of up to 7 bytes is no object.
+    #[inline]
+    pub(crate) fn downcast<T: Body>(&self) -> Option<&Obj<T>> {
+        if !T::covers(self.type_index()) {
+            return None;
+        }
+        // SAFETY: a value with an object's index points at such an object, or is NULL.
+        unsafe { Obj::from_borrowed(self.address()) }
+    }
+
+    #[inline]
+    pub(super) fn address(&self) -> *mut c_void {
+        self.payload() as *mut c_void
+    }
+
+    /// The same value with its unused bytes zeroed, as keys need and C callers may forget. An
+    /// rvalue reference is read, not taken. `None` for a NULL object or an impossible length.
+    #[inline]
+    pub(crate) fn normalized(&self) -> Option<AnyView<'_>> {
+        match self.type_index() {
+            index::INT..=index::OPAQUE_PTR => Some(AnyView::of(self.type_index(), self.payload())),
+            index::OBJECT.. => {
+                (self.payload() != 0).then_some(AnyView::of(self.type_index(), self.payload()))
+            }
+            _ => self.normalized_rare(),
+        }
+    }
+
+    fn normalized_rare(&self) -> Option<AnyView<'_>> {
+        let Bits { type_index, length, payload } = self.0;
+        Some(match type_index {
+            index::SMALL_STR | index::SMALL_BYTES if length as usize > SMALL_MAX => return None,
+            index::SMALL_STR | index::SMALL_BYTES => {
+                let payload = payload & ((1 << (8 * length)) - 1);
+                AnyView(Bits { type_index, length, payload }, PhantomData)
+            }
+            index::NONE => AnyView::NONE,
+            index::DTYPE => AnyView::of(type_index, payload & u64::from(u32::MAX)),
+            // SAFETY: such a value is NULL or the address of a handle, which is NULL or live.
+            index::RVALUE_REF => match unsafe { Object::from_borrowed(*self.rvalue_slot()?) } {
+                Some(object) => object.into(),
+                None => AnyView::NONE,
+            },
+            _ => AnyView::of(type_index, payload),
+        })
+    }
+
+    fn rvalue_slot(&self) -> Option<*mut TVMFFIObjectHandle> {
+        (self.payload() != 0).then_some(self.address().cast())
+    }
+
+    /// An owned copy: raw text is copied and an rvalue reference is consumed. `None` if the value
+    /// is malformed or there is no memory; `to_any` turns that into an error.
+    #[inline]
+    pub(crate) fn try_own(&self) -> Option<Any> {
+        if (index::RAW_STR..=index::RVALUE_REF).contains(&self.type_index()) {
+            return self.own_argument();
+        }
+        Some(Any::clone(&ManuallyDrop::new(Any(self.normalized()?.0))))
+    }
+
+    fn own_argument(&self) -> Option<Any> {
+        match self.type_index() {
+            index::RAW_STR => Any::text(TextKind::Str, self.as_str()?),
+            index::BYTE_ARRAY_PTR => Any::text(TextKind::Bytes, self.as_bytes()?),
+            // SAFETY: the caller offered this reference, and nulling its handle accepts it.
+            _ => Some(unsafe {
+                ObjectRef::from_owned(self.rvalue_slot()?.replace(std::ptr::null_mut()))
+                    .map_or(Any::NONE, Any::from)
+            }),
+        }
+    }
+}
+
+impl Any {
+    pub(crate) const NONE: Self = Self(AnyView::NONE.0);
+
+    /// # Safety
+    /// `raw` is a valid owned value, which the caller gives up.
+    #[inline]
+    pub(crate) unsafe fn from_owned(raw: TVMFFIAny) -> Self {
+        // SAFETY: the two have one layout.
+        Self(unsafe { transmute::<TVMFFIAny, Bits>(raw) })
+    }
+
+    #[inline]
+    pub(crate) fn into_raw(self) -> TVMFFIAny {
+        ManuallyDrop::new(self).raw()
+    }
+
+    /// The reference that this holds, or else the value back.
+    #[inline]
+    pub(crate) fn into_ref<T: Body>(self) -> Result<Ref<T>, Self> {
+        if !T::covers(self.type_index()) {
+            return Err(self);
+        }
+        // SAFETY: the value owns a reference to such an object, which the `Ref` takes over.
+        unsafe { Ref::from_owned(ManuallyDrop::new(self).address()) }.ok_or(Self::NONE)
+    }
+}
+
+impl AnyView<'_> {
+    pub(crate) const NONE: Self = Self::of(index::NONE, 0);
+
+    #[inline]
+    pub(super) const fn of(type_index: i32, payload: u64) -> Self {
+        Self(Bits { type_index, length: 0, payload }, PhantomData)
+    }
+}
+
+/// Borrows owned values as arguments.
+#[inline]
+pub(crate) fn views(values: &[Any]) -> &[AnyView<'_>] {
+    // SAFETY: the two have one layout, and the views last no longer than the borrow.
+    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
+}
+
+impl Deref for Any {
+    type Target = Value;
+
+    #[inline]
+    fn deref(&self) -> &Value {
+        // SAFETY: both are transparent wrappers of `Bits`.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
+impl Deref for AnyView<'_> {
+    type Target = Value;
+
+    #[inline]
+    fn deref(&self) -> &Value {
+        // SAFETY: both are transparent wrappers of `Bits`.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
+impl Default for Any {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+impl Clone for Any {
+    #[inline]
+    fn clone(&self) -> Self {
+        std::mem::forget(self.as_object().map(ToOwned::to_owned));
+        Self(self.0)
+    }
+}
+
+impl Drop for Any {
+    #[inline]
+    fn drop(&mut self) {
+        if self.type_index() >= index::OBJECT {
+            // SAFETY: an `Any` that holds an object owns one reference, which this takes over.
+            drop(unsafe { ObjectRef::from_owned(self.address()) });
+        }
+    }
+}
+
+impl<T> From<Ref<T>> for Any {
+    #[inline]
+    fn from(object: Ref<T>) -> Self {
+        Self(AnyView::of(object.type_index(), object.into_handle() as u64).0)
+    }
+}
+
+impl<'a, T> From<&'a Obj<T>> for AnyView<'a> {
+    #[inline]
+    fn from(object: &'a Obj<T>) -> Self {
+        Self::of(object.type_index(), object.handle() as u64)
+    }
+}
+
+/// Plain values convert alike to both forms.
+macro_rules! from_plain {
+    ($($value:ident: $type:ty => $index:expr, $payload:expr;)*) => {$(
+        impl From<$type> for AnyView<'_> {
+            #[inline]
+            fn from($value: $type) -> Self {
+                Self::of($index, $payload)
+            }
+        }
+
+        impl From<$type> for Any {
+            #[inline]
+            fn from(value: $type) -> Self {
+                Self(AnyView::from(value).0)
+            }
+        }
+    )*};
+}
+
+from_plain! {
+    int: i64 => index::INT, int as u64;
+    int: i32 => index::INT, i64::from(int) as u64;
+    flag: bool => index::BOOL, u64::from(flag);
+    float: f64 => index::FLOAT, float.to_bits();
+    pointer: *mut c_void => index::OPAQUE_PTR, pointer as u64;
+    dtype: DLDataType => index::DTYPE,
+        u64::from(dtype.code) | u64::from(dtype.bits) << 8 | u64::from(dtype.lanes) << 16;
+    device: DLDevice => index::DEVICE,
+        u64::from(device.device_type as u32) | u64::from(device.device_id as u32) << 32;
+}
+
+const _: () = assert!(cfg!(target_endian = "little") && size_of::<usize>() == 8);

@@ -1,0 +1,11 @@
+//! Values of any type, owned and borrowed.
+
+mod any;
+mod big_int;
+mod escape;
+pub(crate) mod hash;
+mod text;
+
+pub(crate) use any::{Any, AnyView, Value, views};
+pub(crate) use escape::write_quoted;
+pub(crate) use text::{TextKind, byte_array, bytes_of};
