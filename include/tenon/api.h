@@ -1,0 +1,113 @@
+// Generated from the Rust source by scripts/headers. Do not edit.
+// Tenon's own functions for modules, containers, tensors and errors.
+// Each function that returns `int` gives 0, or -1 with an error raised on this thread. Each handle
+// that one gives is a new reference, which `TVMFFIObjectDecRef` releases.
+#ifndef TENON_API_H_
+#define TENON_API_H_
+
+#include "env.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// Makes an Array of owned copies of `items`.
+//
+// Safety:
+// `items` holds `count` valid values, and `out` is writable.
+TVM_FFI_DLL int TenonArrayCreate(const TVMFFIAny *items, int64_t count, TVMFFIObjectHandle *out);
+
+// Makes a Map of owned copies of the keys and values. Where a key repeats, its last value stands.
+//
+// Safety:
+// `keys` and `values` each hold `count` valid values, and `out` is writable.
+TVM_FFI_DLL int TenonMapCreate(const TVMFFIAny *keys, const TVMFFIAny *values, int64_t count,
+    TVMFFIObjectHandle *out);
+
+// Gives the number of items in an Array, List or Shape, or of pairs in a Map or Dict.
+//
+// Safety:
+// `container` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonContainerSize(TVMFFIObjectHandle container, int64_t *out);
+
+// Gives an owned copy of one item of an Array, List or Shape. A bad index is an `IndexError`.
+//
+// Safety:
+// `sequence` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonArrayGet(TVMFFIObjectHandle sequence, int64_t index, TVMFFIAny *out);
+
+// Gives an owned copy of a key's value in a Map or Dict. A missing key is a `KeyError`.
+//
+// Safety:
+// `map` is an object, `key` is a valid value, and `out` is writable.
+TVM_FFI_DLL int TenonMapGet(TVMFFIObjectHandle map, const TVMFFIAny *key, TVMFFIAny *out);
+
+// Gives the keys of a Map or Dict as an Array, in the order that they are iterated.
+//
+// Safety:
+// `map` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonMapKeys(TVMFFIObjectHandle map, TVMFFIObjectHandle *out);
+
+// Gives an error as an owned string for people, in the style of Python's tracebacks: its causes,
+// its frames, and last `Kind: message`.
+//
+// Safety:
+// `error` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonErrorFormat(TVMFFIObjectHandle error, TVMFFIAny *out);
+
+// Calls a function, and returns its error instead of raising it: on -1, `*result` owns the Error.
+// For languages, such as Go, whose code may be on another thread by the time it could ask.
+//
+// Safety:
+// As for `TVMFFIFunctionCall`, but `*result` need not be set beforehand.
+TVM_FFI_DLL int TenonFunctionTryCall(TVMFFIObjectHandle function, const TVMFFIAny *args,
+    int32_t count, TVMFFIAny *result);
+
+// Loads a kernel library and binds all its symbols now: a missing file or symbol is an error that
+// names it. A bare name is sought in the current folder, and then where `dlopen` looks.
+//
+// The library stays mapped until the process ends. A file that was replaced at the same path is
+// loaded afresh; one that was overwritten in place is refused.
+//
+// Safety:
+// `path` is a C string that names code which the caller trusts, and `out` is writable.
+TVM_FFI_DLL int TenonModuleLoad(const char *path, TVMFFIObjectHandle *out);
+
+// Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
+// still works after the module is released.
+//
+// Safety:
+// `module` is an object, `name` is a C string, and `out` is writable.
+TVM_FFI_DLL int TenonModuleGetFunction(TVMFFIObjectHandle module, const char *name,
+    TVMFFIObjectHandle *out);
+
+// Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
+// shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.
+//
+// `release(owner)` runs once, after the last reference and the last DLPack export are gone, and
+// never if this fails. A negative extent, or NULL data with elements, is a `ValueError`.
+//
+// Safety:
+// `view` and its arrays are readable. Any thread may call `release`, which may be NULL. `out` is
+// writable.
+TVM_FFI_DLL int TenonTensorWrap(const DLTensor *view, uint64_t dlpack_flags, void *owner,
+    void (*release)(void *owner), TVMFFIObjectHandle *out);
+
+// Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
+// better. Its memory is not cleared; with no elements it has none.
+//
+// Safety:
+// `prototype` and its shape are readable, and `out` is writable.
+TVM_FFI_DLL int TenonTensorEmpty(const DLTensor *prototype, TVMFFIObjectHandle *out);
+
+// Releases an owned value, such as a call's result, and leaves None in its place.
+//
+// Safety:
+// `value` is a value that the caller owns, or NULL.
+TVM_FFI_DLL void TenonAnyRelease(TVMFFIAny *value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TENON_API_H_
