@@ -16,6 +16,7 @@ build_library() {
 configure_tests() {
   need_upstream
   need_vendor_headers
+  want_vendor_libraries
   cmake -S "$ROOT" -B "$BUILD" -G Ninja --log-level=WARNING -DTENON_BUILD_TESTS=ON \
     "${VENDOR_HEADERS[@]}" \
     -DTENON_CARGO_PROFILE="$PROFILE" -DTENON_LIBRARY="${TENON_LIBRARY:-}" -DTENON_TOOLS="$TOOLS" \

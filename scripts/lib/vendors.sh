@@ -29,3 +29,23 @@ need_vendor_headers() {
     "-DTENON_HIP7_INCLUDE=$TOOLS/hip7-headers/include"
   )
 }
+
+# conda_prefix FOLDER ARG...: conda-forge packages, with no cache left behind.
+conda_prefix() {
+  MAMBA_ROOT_PREFIX="$1/cache" micromamba create --quiet --yes --override-channels \
+    --channel conda-forge --prefix "$1/prefix" "${@:2}" && rm -r "$1/cache"
+}
+
+# Installs the real libraries (650 MB) if TENON_TEST_VENDORS is 1. Without them, the tests in
+# ctests/vendors skip themselves.
+want_vendor_libraries() {
+  [ "${TENON_TEST_VENDORS:-}" = 1 ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "skipped: the vendors' real libraries are installed with micromamba, which is not on PATH"
+    return 0
+  fi
+  once cuda-libraries conda_prefix --no-deps cuda-compat-impl=595.45.04 \
+    cuda-driver-dev_linux-64=13.2.75 || echo "skipped: the real CUDA driver could not be installed"
+  once hip-libraries conda_prefix hip-runtime-amd=6.3.3 ||
+    echo "skipped: the real HIP runtime could not be installed"
+}
