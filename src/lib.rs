@@ -22,6 +22,7 @@ mod env;
 
 mod tensor;
 
+mod json;
 mod module;
 
 mod builtins;

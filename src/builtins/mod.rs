@@ -1,6 +1,7 @@
 //! Registers every built-in type, attribute and global function, in one order, at load.
 
 mod core;
+mod json;
 mod module;
 mod sequence;
 mod table;
@@ -17,6 +18,7 @@ pub(crate) fn register() -> Result<()> {
     sequence::register();
     table::register();
     module::register();
+    json::register()?;
     Ok(())
 }
 

@@ -14,7 +14,7 @@ mod table_mut;
 pub(crate) use array::{Array, ArrayBody, ArrayBuilder, ArrayObj};
 pub(crate) use dict::{Dict, DictBody, DictObj};
 pub(crate) use list::{List, ListBody, ListObj};
-pub(crate) use map::{Map, MapBody};
+pub(crate) use map::{Map, MapBody, MapBuilder, MapObj};
 pub(crate) use sequence::{Sequence, position};
 pub(crate) use shape::Shape;
 pub(crate) use table::Table;

@@ -16,6 +16,14 @@ pub(crate) trait IntoAny: HasSchema {
 pub(crate) struct Text(pub(super) Any);
 
 impl Text {
+    /// Copies a short text, and takes over the buffer of a long one.
+    pub(crate) fn from_buffer(buffer: Vec<u8>) -> Result<Self> {
+        match buffer.len() {
+            ..4096 => Self::new(buffer),
+            size => Any::str_in(buffer).map(Self).ok_or_else(|| no_room(size)),
+        }
+    }
+
     pub(crate) fn new(text: impl AsRef<[u8]>) -> Result<Self> {
         Any::str(text).map(Self)
     }

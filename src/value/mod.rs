@@ -7,5 +7,5 @@ pub(crate) mod hash;
 mod text;
 
 pub(crate) use any::{Any, AnyView, Value, views};
-pub(crate) use escape::write_quoted;
+pub(crate) use escape::{plain_length, write_quoted};
 pub(crate) use text::{TextKind, byte_array, bytes_of};

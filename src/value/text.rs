@@ -107,4 +107,16 @@ impl Any {
         };
         object.map(Self::from)
     }
+
+    /// A string that keeps `buffer`, and so needs no second block as large. `None` without memory.
+    pub(crate) fn str_in(mut buffer: Vec<u8>) -> Option<Self> {
+        #[repr(C)]
+        struct InBuffer(TVMFFIByteArray, Vec<u8>);
+        buffer.try_reserve_exact(1).ok()?;
+        buffer.push(0);
+        buffer.shrink_to_fit();
+        let body = InBuffer(byte_array(&buffer[..buffer.len() - 1]), buffer);
+        // SAFETY: the body starts with a byte array, whose bytes it owns.
+        Some(unsafe { Ref::with_index(index::STR, body) }.into())
+    }
 }

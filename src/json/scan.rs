@@ -1,0 +1,230 @@
+//! Reads the tokens of JSON text, and words its syntax errors as Python does.
+
+use crate::error::{Error, Result};
+use crate::value::{Any, plain_length};
+
+const EXPECTING_VALUE: &str = "Expecting value";
+
+/// A position in a text.
+#[derive(Clone, Copy)]
+pub(crate) struct Scanner<'a> {
+    text: &'a [u8],
+    at: usize,
+}
+
+impl<'a> Scanner<'a> {
+    /// Starts after a byte-order mark, if there is one.
+    pub(crate) fn new(text: &'a [u8]) -> Self {
+        Self { text: text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), at: 0 }
+    }
+
+    #[inline]
+    fn rest(&self) -> &'a [u8] {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn is_finished(&self) -> bool {
+        self.at >= self.text.len()
+    }
+
+    /// Skips white space, and gives the byte after it without taking it.
+    #[inline]
+    pub(crate) fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.get(self.at)? {
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    /// Takes the byte that `peek` gave.
+    #[inline]
+    pub(super) fn advance(&mut self) {
+        self.at += 1;
+    }
+
+    /// Takes `literal` if it comes next, with no space before it.
+    #[inline]
+    pub(crate) fn take(&mut self, literal: &str) -> bool {
+        let found = self.rest().starts_with(literal.as_bytes());
+        self.at += if found { literal.len() } else { 0 };
+        found
+    }
+
+    /// Takes `byte` if it comes next, after any space.
+    #[inline]
+    pub(super) fn take_mark(&mut self, byte: u8) -> bool {
+        let found = self.text.get(self.at) == Some(&byte) || self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    #[cold]
+    pub(super) fn error(self, what: &str) -> Error {
+        self.error_at(self.at, what)
+    }
+
+    #[cold]
+    fn error_at(self, at: usize, what: &str) -> Error {
+        if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = self.text {
+            return Error::value("JSON text must be UTF-8, but this starts as UTF-16 does");
+        }
+        let before = &self.text[..at];
+        let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
+        let column = 1 + before.iter().rev().take_while(|&&byte| byte != b'\n').count();
+        Error::value(format!("{what}: line {line} column {column} (char {at})"))
+    }
+
+    /// Takes up to 18 digits, which cannot overflow, onto the end of `value`. Gives how many.
+    #[inline]
+    fn digits(&mut self, value: &mut u64) -> usize {
+        let start = self.at;
+        while let Some(digit @ 0..=9) = self.text.get(self.at).map(|byte| byte.wrapping_sub(b'0'))
+            && self.at - start < 18
+        {
+            *value = value.wrapping_mul(10).wrapping_add(u64::from(digit));
+            self.at += 1;
+        }
+        self.at - start
+    }
+
+    /// Takes a number or a word: any value but a string, an array or an object.
+    #[inline]
+    pub(super) fn scalar(&mut self) -> Result<Any> {
+        Ok(match self.text.get(self.at) {
+            Some(b'0'..=b'9') => return self.number(),
+            _ if self.take("true") => true.into(),
+            _ if self.take("false") => false.into(),
+            _ if self.take("null") => Any::NONE,
+            _ if self.take("NaN") => f64::NAN.into(),
+            _ if self.take("Infinity") => f64::INFINITY.into(),
+            _ if self.take("-Infinity") => f64::NEG_INFINITY.into(),
+            Some(b'-' | b'.') => return self.number(),
+            _ => return Err(self.error(EXPECTING_VALUE)),
+        })
+    }
+
+    #[inline]
+    fn number(&mut self) -> Result<Any> {
+        let start = self.at;
+        let negative = self.take("-");
+        let mut digits = 0;
+        let whole = self.digits(&mut digits);
+        let fraction = self.take(".").then(|| self.digits(&mut digits));
+        if whole > 0 && !self.text.get(self.at).is_some_and(is_in_number) {
+            match fraction {
+                None if negative => return Ok((-(digits as i64)).into()),
+                None => return Ok((digits as i64).into()),
+                // Both operands are exact, so the one rounding is the right one.
+                Some(places) if whole + places <= 15 => {
+                    let size = digits as i64 as f64 / super::POWERS_OF_TEN[places] as i64 as f64;
+                    return Ok(if negative { -size } else { size }.into());
+                }
+                Some(_) => {}
+            }
+        }
+        let (value, length) = Self { at: start, ..*self }.long_number()?;
+        self.at = start + length;
+        Ok(value)
+    }
+
+    /// Any number, and its length. Like upstream, this allows `01`, `1.` and `.5`.
+    fn long_number(self) -> Result<(Any, usize)> {
+        let length = self.rest().iter().take_while(|byte| is_in_number(byte)).count();
+        let token = std::str::from_utf8(&self.rest()[..length]).unwrap_or_default();
+        match token.parse::<i64>().map_err(|_| token.parse::<f64>()) {
+            Ok(int) => Ok((int.into(), length)),
+            Err(Ok(float)) if float.is_finite() => Ok((float.into(), length)),
+            Err(Ok(_)) => Err(self.error("Number too large for a float")),
+            Err(Err(_)) => Err(self.error(EXPECTING_VALUE)),
+        }
+    }
+
+    /// Takes the bytes up to the next quote, backslash or control character.
+    #[inline]
+    pub(crate) fn plain_text(&mut self) -> &'a [u8] {
+        let rest = self.rest();
+        let length = plain_length(rest, *b"\"\\");
+        self.at += length;
+        &rest[..length]
+    }
+
+    /// Takes the rest of a string whose opening quote has been taken. One with escapes is decoded
+    /// into `buffer`.
+    #[inline]
+    pub(super) fn string<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]>
+    where
+        'a: 'b,
+    {
+        let start = *self;
+        let plain = self.plain_text();
+        if self.take("\"") {
+            return Ok(plain);
+        }
+        *self = start.escaped_string(buffer)?;
+        Ok(buffer)
+    }
+
+    fn escaped_string(mut self, buffer: &mut Vec<u8>) -> Result<Self> {
+        let quote = self.at - 1;
+        buffer.clear();
+        loop {
+            let plain = self.plain_text();
+            buffer.try_reserve(plain.len() + 4)?;
+            buffer.extend_from_slice(plain);
+            if self.take("\"") {
+                return Ok(self);
+            } else if self.take("\\") {
+                buffer.extend_from_slice(self.escape()?.encode_utf8(&mut [0; 4]).as_bytes());
+            } else if self.is_finished() {
+                return Err(self.error_at(quote, "Unterminated string starting at"));
+            } else {
+                return Err(self.error("Invalid control character at"));
+            }
+        }
+    }
+
+    /// Takes what follows a backslash.
+    fn escape(&mut self) -> Result<char> {
+        let meaning = match self.rest().first() {
+            Some(&byte @ (b'"' | b'\\' | b'/')) => char::from(byte),
+            Some(b'b') => '\x08',
+            Some(b'f') => '\x0c',
+            Some(b'n') => '\n',
+            Some(b'r') => '\r',
+            Some(b't') => '\t',
+            Some(b'u') => return self.code_point(),
+            _ => return Err(self.error("Invalid \\escape")),
+        };
+        self.advance();
+        Ok(meaning)
+    }
+
+    /// Like upstream, this blames the `u` of a first escape and the first digit of a second.
+    fn code_point(&mut self) -> Result<char> {
+        let mut blamed = *self;
+        self.advance();
+        let mut units = [self.code_unit(blamed)?, 0];
+        if (0xd800..0xdc00).contains(&units[0]) && self.take("\\u") {
+            blamed = *self;
+            units[1] = self.code_unit(blamed)?;
+        }
+        let decoded = char::decode_utf16(units).next().and_then(Result::ok);
+        decoded.ok_or_else(|| blamed.error("Invalid surrogate pair of \\uXXXX escapes"))
+    }
+
+    /// Takes four hexadecimal digits.
+    fn code_unit(&mut self, blamed: Self) -> Result<u16> {
+        let append = |unit, &digit: &u8| Some(unit << 4 | char::from(digit).to_digit(16)? as u16);
+        let unit = self.rest().get(..4).and_then(|digits| digits.iter().try_fold(0, append));
+        self.at += 4;
+        unit.ok_or_else(|| blamed.error("Invalid \\uXXXX escape"))
+    }
+}
+
+#[inline]
+fn is_in_number(byte: &u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')
+}
