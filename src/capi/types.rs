@@ -2,6 +2,7 @@
 
 use super::arg;
 use crate::abi::*;
+use crate::container;
 use crate::error::{Error, Lossy, Result, guard};
 use crate::types::{self, Column, NewType};
 use std::ffi::c_int;
@@ -140,9 +141,10 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
             return Ok(());
         }
         // SAFETY: by the contract above.
-        Column::set(name, types::require(type_index)?, unsafe {
-            arg::value(attr_value, "attr_value")
-        }?)
+        unsafe {
+            let value = arg::value(attr_value, "attr_value")?;
+            container::register_attribute(name, types::require(type_index)?, value)
+        }
     })
 }
 

@@ -1,11 +1,11 @@
 //! How map keys are hashed and compared, exactly as callers' inlined code does it.
+#![forbid(unsafe_code)]
 
-use crate::abi::{TVMFFIAny, index};
-use crate::error::{Error, ErrorBody, Result, catch_foreign};
+use crate::abi::index;
+use crate::error::Result;
 use crate::function::FunctionObj;
 use crate::types::Attribute;
 use crate::value::{Any, AnyView, TextKind, Value, hash};
-use std::ffi::c_void;
 
 pub(crate) static ANY_HASH: Attribute = Attribute::new("__any_hash__");
 pub(crate) static ANY_EQUAL: Attribute = Attribute::new("__any_equal__");
@@ -98,27 +98,8 @@ impl<'a> Key<'a> {
     }
 }
 
-/// Calls a hash hook with one key, or an equality hook with two.
+/// Calls a hash hook with one key, or an equality hook with two. `raw_hooks` has made a Function
+/// of any that was registered as a pointer.
 fn call_hook(hook: &Value, keys: &[AnyView<'_>]) -> Result<u64> {
-    let answer = match hook.as_pointer().filter(|address| !address.is_null()) {
-        Some(address) => call_raw_hook(address, keys)?,
-        None => hook.cast::<&FunctionObj>()?.call(keys)?,
-    };
-    match answer.into_ref::<ErrorBody>() {
-        Ok(error) => Err(Error::from(error)),
-        Err(answer) => Ok(answer.cast::<i64>()? as u64),
-    }
-}
-
-fn call_raw_hook(address: *mut c_void, keys: &[AnyView<'_>]) -> Result<Any> {
-    type Hash = unsafe extern "C-unwind" fn(&Value) -> TVMFFIAny;
-    type Equal = unsafe extern "C-unwind" fn(&Value, &Value) -> TVMFFIAny;
-    // SAFETY: a pointer in one of the two columns is such a function, and returns an owned value.
-    catch_foreign(|| unsafe {
-        match keys {
-            [key] => Any::from_owned(std::mem::transmute::<*mut c_void, Hash>(address)(key)),
-            [a, b] => Any::from_owned(std::mem::transmute::<*mut c_void, Equal>(address)(a, b)),
-            _ => Any::NONE,
-        }
-    })
+    Ok(hook.cast::<&FunctionObj>()?.call(keys)?.cast::<i64>()? as u64)
 }

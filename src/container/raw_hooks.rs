@@ -1,0 +1,116 @@
+//! Makes Functions of the key hooks that callers register as raw pointers.
+//!
+//! Up to 0.1.13 a raw hook returns a bare integer or bool, and may throw. Later it returns a value,
+//! which may hold an Error. Nothing marks which is which, and inlined code assumes its own kind,
+//! but code of every release calls a Function in the same way. So the columns hold only Functions.
+
+use super::key::{ANY_EQUAL, ANY_HASH};
+use crate::abi::{TVMFFIAny, index};
+use crate::error::{Error, ErrorBody, Result, catch_foreign};
+use crate::function::Function;
+use crate::types::{Attribute, Column, TypeRecord};
+use crate::value::{Any, Value};
+use std::mem::transmute;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+/// The two registers that a value is returned in. A bare result is in the first, and a bool is
+/// only in its lowest byte.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Registers(u64, u64);
+
+type RawHash = unsafe extern "C-unwind" fn(&Value) -> Registers;
+type RawEqual = unsafe extern "C-unwind" fn(&Value, &Value) -> Registers;
+
+/// The pointers behind the Functions in `ANY_EQUAL`.
+static RAW_EQUAL: Attribute = Attribute::new("tenon.raw_any_equal");
+
+/// Sets a type's attribute on behalf of a caller.
+///
+/// # Safety
+/// A pointer given for `__any_hash__` or `__any_equal__` is such a hook, of either kind.
+pub(crate) unsafe fn register_attribute(
+    name: &[u8],
+    owner: &TypeRecord,
+    value: &Value,
+) -> Result<()> {
+    let is =
+        |hook: &Attribute| Column::find(name).is_some_and(|it| std::ptr::eq(it, hook.column()));
+    let Some(address) = value.as_pointer().filter(|_| is(&ANY_HASH) || is(&ANY_EQUAL)) else {
+        return Column::set(name, owner, value);
+    };
+    if address.is_null() {
+        return Err(Error::value("a type's key hook is NULL"));
+    }
+    let type_index = owner.index();
+    if is(&ANY_HASH) {
+        // SAFETY: by the caller's promise.
+        let hook = unsafe { transmute::<*mut std::ffi::c_void, RawHash>(address) };
+        let hook = HashHook { hook, type_index, kind: AtomicU8::new(UNKNOWN) };
+        return ANY_HASH
+            .set(type_index, Function::typed("hash", move |key: &Value| hook.call(key)));
+    }
+    // SAFETY: by the caller's promise.
+    let hook = unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) };
+    let equal = move |a: &Value, b: &Value| Ok(call_equal(hook, a, b)?.0);
+    ANY_EQUAL.set(type_index, Function::typed("equal", equal))?;
+    RAW_EQUAL.set(type_index, address)
+}
+
+const UNKNOWN: u8 = 0;
+const BARE: u8 = 1;
+const VALUE: u8 = 2;
+
+impl Registers {
+    /// # Safety
+    /// A hook of the newer kind has just returned these.
+    unsafe fn into_int(self) -> Result<i64> {
+        // SAFETY: by the caller's promise they are an owned value.
+        let value = unsafe { Any::from_owned(transmute::<Self, TVMFFIAny>(self)) };
+        match value.into_ref::<ErrorBody>() {
+            Ok(error) => Err(error.into()),
+            Err(value) => value.cast::<i64>(),
+        }
+    }
+}
+
+/// The answer, and the hook's kind. That shows in every answer: the lowest byte of a bare bool is 0
+/// or 1, and that of a value is the index of bool or of Error.
+fn call_equal(hook: RawEqual, a: &Value, b: &Value) -> Result<(bool, u8)> {
+    // SAFETY: both kinds take their keys by address.
+    let answer = catch_foreign(|| unsafe { hook(a, b) })?;
+    match answer.0 as u8 {
+        bare @ (0 | 1) => Ok((bare == 1, BARE)),
+        // SAFETY: a hook of the older kind cannot give this byte.
+        _ => Ok((unsafe { answer.into_int() }? != 0, VALUE)),
+    }
+}
+
+struct HashHook {
+    hook: RawHash,
+    type_index: i32,
+    kind: AtomicU8,
+}
+
+impl HashHook {
+    fn call(&self, key: &Value) -> Result<i64> {
+        if self.kind.load(Relaxed) == UNKNOWN
+            && let Some(address) = RAW_EQUAL.get(self.type_index).and_then(|raw| raw.as_pointer())
+        {
+            // SAFETY: `register_attribute` put it there. A type's two hooks are compiled together.
+            let equal = unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) };
+            self.kind.store(call_equal(equal, key, key)?.1, Relaxed);
+        }
+        // SAFETY: both kinds take the key by address.
+        let answer = catch_foreign(|| unsafe { (self.hook)(key) })?;
+        // With no equality hook to ask, a first word that no value of a hash has is the only sign.
+        if ![index::INT, index::ERROR].map(|index| index as u64).contains(&answer.0) {
+            let _ = self.kind.compare_exchange(UNKNOWN, BARE, Relaxed, Relaxed);
+        }
+        match self.kind.load(Relaxed) {
+            BARE => Ok(answer.0 as i64),
+            // SAFETY: the hook is of the newer kind, as far as anything can show.
+            _ => unsafe { answer.into_int() },
+        }
+    }
+}
