@@ -9,7 +9,11 @@ use std::path::Path;
 use std::sync::Mutex;
 
 /// Functions that only pass a call along, or start a thread.
-const PLUMBING: [&str; 9] = [
+const PLUMBING: [&str; 13] = [
+    "tenon_detail_",
+    "tenon::detail",
+    "tenon::Error::",
+    "tenon::Function::",
     "tvm::ffi::detail",
     "tvm::ffi::Function::",
     "tvm::ffi::FunctionObj::",
