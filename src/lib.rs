@@ -36,6 +36,7 @@ mod cxx;
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
+        types::guard_tables_from_fork();
         cxx::install();
         builtins::register().expect("the built-in types and functions are consistent");
     }

@@ -7,7 +7,7 @@ use crate::convert::{FromAny, Of, Str, Text};
 use crate::error::{Error, Result};
 use crate::function::{Function, FunctionObj};
 use crate::module::{self, Binding, Method, Module, ModuleObj, symbols};
-use crate::types::lock;
+use crate::types::lock_table;
 use crate::value::{Any, AnyView};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -49,10 +49,10 @@ pub(super) fn register() {
 
     // The caller holds a reference throughout, so neither drop under the lock is the last.
     def("ffi.ModuleGlobalsAdd", |module: Module| {
-        drop(lock(&KEPT).insert(module.handle().addr(), module))
+        drop(lock_table(&KEPT).insert(module.handle().addr(), module))
     });
     def("ffi.ModuleGlobalsRemove", |module: &ModuleObj| {
-        let kept = lock(&KEPT).remove(&module.handle().addr());
+        let kept = lock_table(&KEPT).remove(&module.handle().addr());
         drop(kept);
     });
 

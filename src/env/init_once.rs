@@ -2,10 +2,11 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::types::lock;
+use crate::types::lock_table;
 use std::ffi::c_void;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
 /// An initialiser that is running. No lock is held meanwhile, so it may initialise other handles.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +18,6 @@ struct Claim {
 }
 
 static CLAIMS: Mutex<Vec<Claim>> = Mutex::new(Vec::new());
-static CLAIM_ENDED: Condvar = Condvar::new();
 
 #[inline]
 pub(crate) fn init(
@@ -30,8 +30,7 @@ pub(crate) fn init(
     let claim = claim(handle)?;
     let result =
         if handle.load(Ordering::Acquire).is_null() { fill(handle, make()) } else { Ok(()) };
-    lock(&CLAIMS).retain(|other| *other != claim);
-    CLAIM_ENDED.notify_all();
+    lock_table(&CLAIMS).retain(|other| *other != claim);
     result
 }
 
@@ -49,12 +48,21 @@ fn claim(handle: &AtomicPtr<c_void>) -> Result<Claim> {
     thread_local!(static MARK: u8 = const { 0 });
     let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
     let mine = Claim { handle: handle.as_ptr().addr(), process: std::process::id(), thread };
-    let claims = lock(&CLAIMS);
-    if claims.contains(&mine) {
-        return Err(Error::runtime("init_func asked for the handle that it is initialising"));
+    loop {
+        let mut claims = lock_table(&CLAIMS);
+        match claims.iter().find(|&&other| Claim { thread, ..other } == mine) {
+            None => {
+                claims.push(mine);
+                return Ok(mine);
+            }
+            Some(&other) if other == mine => {
+                return Err(Error::runtime(
+                    "init_func asked for the handle that it is initialising",
+                ));
+            }
+            Some(_) => drop(claims),
+        }
+        // A condition variable would take the lock again behind the back of `fork`.
+        std::thread::sleep(Duration::from_micros(100));
     }
-    let is_taken =
-        |claims: &mut Vec<Claim>| claims.iter().any(|other| Claim { thread, ..*other } == mine);
-    CLAIM_ENDED.wait_while(claims, is_taken).unwrap_or_else(PoisonError::into_inner).push(mine);
-    Ok(mine)
 }

@@ -4,7 +4,7 @@
 use super::Function;
 use crate::convert::Schema;
 use crate::error::{Error, Lossy, Result};
-use crate::types::{NameTable, lock};
+use crate::types::{NameTable, lock_table};
 use arc_swap::ArcSwapAny;
 use std::sync::{Mutex, OnceLock};
 
@@ -42,7 +42,7 @@ pub(crate) fn set(
     replace: bool,
 ) -> Result<()> {
     let global = GLOBALS.get_or_insert(name, Global::default);
-    let mut current = lock(&global.metadata);
+    let mut current = lock_table(&global.metadata);
     if !replace && global.function.load().is_some() {
         let name = Lossy(name);
         return Err(Error::runtime(format!("Global Function `{name}` is already registered")));
@@ -57,7 +57,7 @@ pub(crate) fn set(
 /// Says whether there was such a function.
 pub(crate) fn remove(name: &[u8]) -> bool {
     let Some(global) = GLOBALS.get(name) else { return false };
-    let mut current = lock(&global.metadata);
+    let mut current = lock_table(&global.metadata);
     *current = Metadata::Empty;
     let old = global.function.swap(None);
     drop(current);
@@ -73,7 +73,7 @@ pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
     let global = GLOBALS.get(name).filter(|global| global.function.load().is_some());
     let global = global
         .ok_or_else(|| Error::runtime(format!("Global Function is not found: {}", Lossy(name))))?;
-    Ok(match lock(&global.metadata).clone() {
+    Ok(match lock_table(&global.metadata).clone() {
         Metadata::Empty => Vec::new(),
         Metadata::Given(text) => text,
         Metadata::Of(schema) => schema().metadata(),

@@ -6,7 +6,7 @@ use crate::container::{Array, Dict, DictBody};
 use crate::error::{Error, Lossy, Result};
 use crate::function::{Function, registry};
 use crate::object::ObjectRef;
-use crate::types::lock;
+use crate::types::lock_table;
 use crate::value::{Any, Value};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
@@ -21,7 +21,7 @@ impl ModuleObj {
         &self,
         with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
     ) -> T {
-        let _fields = lock(&FIELDS);
+        let _fields = lock_table(&FIELDS);
         // SAFETY: the lock makes these the only borrows.
         unsafe { with(&mut *self.imports.get(), &mut *self.lookups.get()) }
     }
@@ -45,7 +45,7 @@ impl ModuleObj {
     pub(crate) fn add_import(&self, other: &Self) -> Result<()> {
         // Declared before the lock, so that they are dropped after it.
         let (reachable, _old);
-        let _importing = lock(&IMPORTING);
+        let _importing = lock_table(&IMPORTING);
         reachable = other.with_imports();
         if reachable.iter().any(|module| module.handle() == self.handle()) {
             return Err(Error::runtime("Cyclic dependency detected during import"));

@@ -6,7 +6,7 @@ use crate::convert::Str;
 use crate::error::{Error, Lossy, Result};
 use crate::function::{Function, SafeCall, registry};
 use crate::object::ObjectRef;
-use crate::types::{NameTable, lock};
+use crate::types::{NameTable, lock_table};
 use crate::value::Any;
 use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -93,15 +93,15 @@ impl Library {
 
         let is_idle =
             |(owner, kept): &&(usize, Permanent)| *owner == slot && kept.module.is_unique();
-        let idle = lock(&MODULES).iter().find(is_idle).map(|(_, kept)| kept.module.clone());
+        let idle = lock_table(&MODULES).iter().find(is_idle).map(|(_, kept)| kept.module.clone());
         if let Some(module) = idle.filter(|_| matches!(self, Self::Shared(_))) {
             module.clear_imports()?;
             let lent = module.take_lookups()?;
-            lock(&LENT).extend(lent);
+            lock_table(&LENT).extend(lent);
             return Ok(module);
         }
         let module = self.new_module()?;
-        lock(&MODULES).push((slot, module.clone().into()));
+        lock_table(&MODULES).push((slot, module.clone().into()));
         Ok(module)
     }
 

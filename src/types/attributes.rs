@@ -1,7 +1,7 @@
 //! Type attributes: for each name, a column of values by type index.
 
 use super::members::{WRITING, own, reserve};
-use super::{NameTable, TypeRecord, lock};
+use super::{NameTable, TypeRecord, lock_table};
 use crate::abi::{TVMFFIAny, TVMFFITypeAttrColumn, index};
 use crate::error::{Error, Lossy, Result};
 use crate::value::{Any, Value};
@@ -35,7 +35,7 @@ impl Column {
     pub(crate) fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
         let (column, at) = (Self::find_or_create(name), owner.index());
-        let mut superseded = lock(&WRITING);
+        let mut superseded = lock_table(&WRITING);
         if column.get(at).is_some() {
             let (name, key) = (Lossy(name), Lossy(owner.key()));
             return Err(Error::runtime(format!(

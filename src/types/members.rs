@@ -1,6 +1,6 @@
 //! Registers a type's fields, methods and metadata.
 
-use super::lock;
+use super::lock_table;
 use super::record::{TypeRecord, keep_text, published};
 use crate::abi::{
     TVMFFIByteArray, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeMetadata, flag, index,
@@ -101,7 +101,7 @@ impl TypeRecord {
             return Err(Error::wrong_type(format!("the setter of {} is no function", label())));
         }
         let default = if has(flag::HAS_DEFAULT) { own(default, "a default")? } else { Any::NONE };
-        let mut superseded = lock(&WRITING);
+        let mut superseded = lock_table(&WRITING);
         if self.fields().iter().any(|field| field.name() == name) {
             return Err(Error::internal(format!("{} is already registered", label())));
         }
@@ -125,7 +125,7 @@ impl TypeRecord {
         let method = own(method, "a method")?.into_raw();
         let [name, doc, metadata] = texts.map(keep_text);
         let method = Method(TVMFFIMethodInfo { name, doc, metadata, flags: info.flags, method });
-        append(&mut lock(&WRITING), (&self.methods, &self.method_count), method);
+        append(&mut lock_table(&WRITING), (&self.methods, &self.method_count), method);
         Ok(())
     }
 
@@ -134,7 +134,7 @@ impl TypeRecord {
     pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {
         // SAFETY: by the caller's promise.
         let [doc] = unsafe { texts([&metadata.doc]) }?;
-        let _writing = lock(&WRITING);
+        let _writing = lock_table(&WRITING);
         if !self.metadata.load(Ordering::Relaxed).is_null() {
             let key = Lossy(self.key());
             return Err(Error::runtime(format!("`{key}` already has its metadata registered")));

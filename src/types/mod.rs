@@ -1,15 +1,18 @@
 //! The type table: every type's place in the hierarchy and the data registered about it.
 
 mod attributes;
+mod fork;
 mod members;
 mod names;
 mod record;
 mod table;
 
-// `names` reaches its atomics and lock through this name, so that its loom test can supply loom's.
+// `names` reaches its atomics and locks through these names, so that its loom test can supply loom's.
+use fork::NoFork;
 use std::sync;
 
 pub(crate) use attributes::{Attribute, Column};
+pub(crate) use fork::{guard_tables_from_fork, lock_table};
 pub(crate) use names::NameTable;
 pub(crate) use record::TypeRecord;
 pub(crate) use table::{NewType, all, find, get, key_of, register, register_static_types, require};

@@ -1,5 +1,6 @@
 //! A table by name that only grows, and that any thread reads without a lock.
 
+use super::NoFork;
 use super::sync::Mutex;
 use super::sync::atomic::{AtomicPtr, Ordering};
 use std::hash::Hasher;
@@ -69,6 +70,7 @@ impl<V: Sync> NameTable<V> {
 
     /// `make` runs under the table's lock, so it must not call a caller's code.
     pub(crate) fn get_or_insert(&self, name: &[u8], make: impl FnOnce() -> V) -> &'static V {
+        let _no_fork = NoFork::new();
         let mut entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         if let Some(value) = self.get(name) {
             return value;
@@ -90,6 +92,7 @@ impl<V: Sync> NameTable<V> {
 
     /// Everything so far, in order of arrival.
     pub(crate) fn entries(&self) -> Vec<(&'static [u8], &'static V)> {
+        let _no_fork = NoFork::new();
         let entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         entries.iter().map(|entry| (&*entry.name, &entry.value)).collect()
     }

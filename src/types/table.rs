@@ -1,6 +1,6 @@
 //! Gives each type its index, and finds its record by index or by key.
 
-use super::{NameTable, TypeRecord, lock};
+use super::{NameTable, TypeRecord, lock_table};
 use crate::abi::index;
 use crate::error::{Error, Lossy, Result};
 use std::borrow::Cow;
@@ -109,7 +109,7 @@ pub(crate) fn all() -> Vec<&'static TypeRecord> {
 
 /// Registers a type, or finds the one that has its key.
 pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
-    let mut next_index = lock(&NEXT_INDEX);
+    let mut next_index = lock_table(&NEXT_INDEX);
     if let Some(record) = find(new.key) {
         return Ok(record);
     }
@@ -141,7 +141,7 @@ fn choose_index(new: &NewType<'_>, parent: Option<&Entry>, next: &mut i32) -> Re
     }
     let count = new.child_slots + 1;
     if let Some(parent) = parent {
-        let mut spare = lock(&parent.spare);
+        let mut spare = lock_table(&parent.spare);
         if spare.end - spare.start >= count {
             spare.start += count;
             return Ok(spare.start - count);
