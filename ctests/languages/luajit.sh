@@ -1,0 +1,3 @@
+source "$SOURCE/ctests/languages/host.bash"
+need luajit
+check_host luajit host.lua

@@ -1,0 +1,2 @@
+source "$SOURCE/ctests/languages/host.bash"
+check_host python3 host.py

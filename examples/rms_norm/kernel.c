@@ -1,0 +1,42 @@
+// A kernel library in C. It is not linked to Tenon: the host that loads it supplies the symbols.
+#include <math.h>
+#include <tenon/tenon.h>
+
+// rms_norm(x, weight, y, epsilon): scales each row of x to a root mean square of 1, then by weight.
+TENON_KERNEL(rms_norm) {
+  const DLDataType f32 = TenonDataType(kDLFloat, 32);
+  DLTensor *x, *weight, *y;
+  double epsilon;
+  if (TenonArgCount(num_args, 4) ||
+      TenonArgTensor(args, 0, "x", f32, 2, kDLCPU, &x) ||
+      TenonArgTensor(args, 1, "weight", f32, 1, kDLCPU, &weight) ||
+      TenonArgTensor(args, 2, "y", f32, 2, kDLCPU, &y) ||
+      TenonArgFloat(args, 3, "epsilon", &epsilon) ||
+      TenonArgExtent(args, 1, "weight", 0, x->shape[1]) ||
+      TenonArgExtent(args, 2, "y", 0, x->shape[0]) ||
+      TenonArgExtent(args, 2, "y", 1, x->shape[1])) {
+    return -1;
+  }
+
+  const int64_t rows = x->shape[0], width = x->shape[1];
+  const float *in = TenonDLTensorData(x), *gain = TenonDLTensorData(weight);
+  float *out = TenonDLTensorData(y);
+  for (int64_t row = 0; row < rows; ++row, in += width, out += width) {
+    double sum = 0;
+    for (int64_t i = 0; i < width; ++i) sum += (double)in[i] * in[i];
+    const double scale = 1 / sqrt(sum / (double)width + epsilon);
+    for (int64_t i = 0; i < width; ++i) out[i] = (float)(in[i] * scale * gain[i]);
+  }
+  return 0;
+}
+
+// stream_for(x): the stream on which a GPU kernel would launch its work for x.
+TENON_KERNEL(stream_for) {
+  DLTensor *x;
+  if (TenonArgCount(num_args, 1) ||
+      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY, TENON_ANY, &x)) {
+    return -1;
+  }
+  *result = TenonAnyPointer(TVMFFIEnvGetStream(x->device.device_type, x->device.device_id));
+  return 0;
+}
