@@ -39,7 +39,8 @@ public class Host {
     public int deviceType = 1, deviceId, ndim = 1; // the CPU
     public byte code = DL_FLOAT, bits = 32;
     public short lanes = 1;
-    public LongByReference shape, strides;
+    public LongByReference shape;
+    public Pointer strides;
     public long byteOffset;
   }
 
