@@ -20,6 +20,7 @@ mod container;
 mod dtype;
 mod env;
 
+mod reflect;
 mod tensor;
 
 mod json;

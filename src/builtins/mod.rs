@@ -3,6 +3,7 @@
 mod core;
 mod json;
 mod module;
+mod reflect;
 mod sequence;
 mod table;
 
@@ -15,6 +16,7 @@ use crate::value::{Any, AnyView};
 pub(crate) fn register() -> Result<()> {
     types::register_static_types()?;
     core::register()?;
+    reflect::register()?;
     sequence::register();
     table::register();
     module::register();

@@ -37,6 +37,14 @@ impl Dict {
     }
 }
 
+impl Table {
+    /// A new Dict of the same pairs, made without hashing a key.
+    pub(crate) fn to_dict(&self) -> Result<Dict> {
+        // SAFETY: the body is a table.
+        unsafe { self.copy() }
+    }
+}
+
 impl DictBody {
     #[inline]
     pub(crate) fn insert(&self, key: Any, value: Any) -> Result<()> {

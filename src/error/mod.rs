@@ -1,12 +1,14 @@
 //! Errors, and how they cross between Rust and C.
 
 pub(crate) mod backtrace;
+#[allow(dead_code)]
 mod depth;
 mod guard;
 mod object;
 pub(crate) mod raised;
 
-pub(crate) use depth::with_stack;
+#[allow(unused_imports)]
+pub(crate) use depth::{descend, with_stack};
 pub(crate) use guard::{catch_foreign, check_status, guard};
 pub(crate) use object::{ErrorBody, ErrorRef};
 

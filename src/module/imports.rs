@@ -17,6 +17,10 @@ static FIELDS: Mutex<()> = Mutex::new(());
 static IMPORTING: Mutex<()> = Mutex::new(());
 
 impl ModuleObj {
+    pub(crate) fn imports(&self) -> Option<Array> {
+        self.with_fields(|imports, _| imports.clone())
+    }
+
     fn with_fields<T>(
         &self,
         with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
@@ -32,7 +36,7 @@ impl ModuleObj {
             (Vec::new(), BTreeSet::new(), vec![self.to_owned()]);
         while let Some(module) = waiting.pop() {
             if seen.insert(module.handle()) {
-                let imports = module.with_fields(|imports, _| imports.clone());
+                let imports = module.imports();
                 let imports = imports.iter().flat_map(|imports| imports.items()).rev();
                 waiting.extend(imports.filter_map(|import| import.cast::<Module>().ok()));
                 found.push(module);

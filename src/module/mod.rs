@@ -9,5 +9,5 @@ mod shared;
 pub(crate) mod symbols;
 
 pub(crate) use library::{load_file, load_shared, system_library};
-pub(crate) use object::{Method, Module, ModuleObj};
+pub(crate) use object::{Method, Module, ModuleBody, ModuleObj};
 pub(crate) use shared::Binding;

@@ -26,6 +26,32 @@ impl Field {
         // SAFETY: `keep_text` made it.
         unsafe { bytes_of(&self.0.name) }.unwrap_or_default()
     }
+
+    /// Whether any of these bits from `abi::flag` is set.
+    #[inline]
+    pub(crate) fn has(&self, flags: i64) -> bool {
+        self.0.flags & flags != 0
+    }
+
+    /// The default, or its factory if `flag::DEFAULT_FROM_FACTORY` is set.
+    #[inline]
+    pub(crate) fn default(&self) -> Option<&Value> {
+        // SAFETY: `add_field` stored an owned value, which is never released.
+        let default = unsafe { Value::from_raw(&self.0.default_value_or_factory) };
+        self.has(flag::HAS_DEFAULT).then_some(default)
+    }
+
+    /// The declared type's index, or `index::ANY`.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn static_type(&self) -> i32 {
+        self.0.field_static_type_index
+    }
+
+    #[inline]
+    pub(crate) fn info(&self) -> &TVMFFIFieldInfo {
+        &self.0
+    }
 }
 
 /// Held to change any record or column. It lists the arrays that larger ones have replaced, which

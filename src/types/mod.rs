@@ -1,6 +1,7 @@
 //! The type table: every type's place in the hierarchy and the data registered about it.
 
 mod attributes;
+mod dynamic;
 mod fork;
 mod members;
 mod names;
@@ -12,7 +13,9 @@ use fork::NoFork;
 use std::sync;
 
 pub(crate) use attributes::{Attribute, Column};
+pub(crate) use dynamic::{dynamic_type, is_instance, register_own};
 pub(crate) use fork::{guard_tables_from_fork, lock_table};
+pub(crate) use members::Field;
 pub(crate) use names::NameTable;
 pub(crate) use record::TypeRecord;
 pub(crate) use table::{NewType, all, find, get, key_of, register, register_static_types, require};

@@ -96,8 +96,55 @@ impl TypeRecord {
         unsafe { published(&self.fields, &self.field_count) }
     }
 
+    /// Its ancestors' fields, the eldest's first, and then its own.
+    #[inline]
+    pub(crate) fn all_fields(&self) -> AllFields<'_> {
+        // As in callers' inlined code, fields that someone gave to the root are not inherited.
+        let ancestors = self.ancestors().get(1..).unwrap_or_default();
+        match ancestors {
+            [] => AllFields { fields: self.fields().iter(), ancestors, own: None },
+            _ => AllFields { fields: [].iter(), ancestors, own: Some(self) },
+        }
+    }
+
+    /// The seed of its objects' structural hashes.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn key_hash(&self) -> u64 {
+        self.key_hash
+    }
+
+    #[inline]
+    pub(crate) fn metadata(&self) -> Option<&'static TVMFFITypeMetadata> {
+        // SAFETY: only `set_metadata` writes it, with a copy that is never changed or freed.
+        unsafe { self.metadata.load(Ordering::Acquire).as_ref() }
+    }
+
     #[inline]
     pub(crate) fn as_info(&self) -> *const TVMFFITypeInfo {
         std::ptr::from_ref(self).cast()
+    }
+}
+
+/// Written out because walks spend much of their time here, and `flat_map` is slower.
+#[derive(Clone)]
+pub(crate) struct AllFields<'a> {
+    fields: std::slice::Iter<'static, Field>,
+    ancestors: &'static [&'static TypeRecord],
+    own: Option<&'a TypeRecord>,
+}
+
+impl Iterator for AllFields<'_> {
+    type Item = &'static Field;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'static Field> {
+        loop {
+            if let Some(field) = self.fields.next() {
+                return Some(field);
+            }
+            let next = self.ancestors.split_off_first().copied().or_else(|| self.own.take())?;
+            self.fields = next.fields().iter();
+        }
     }
 }

@@ -2,7 +2,20 @@
 
 use super::any::{Any, Value};
 use crate::abi::index;
-use crate::object::{Obj, Ref};
+use crate::object::{Body, Obj, Ref};
+
+/// The number of words, which follow it.
+#[repr(transparent)]
+pub(crate) struct BigIntBody(usize);
+
+// SAFETY: every BigInt starts with its count.
+unsafe impl Body for BigIntBody {
+    const KEY: &'static str = "ffi.BigInt";
+
+    fn type_index() -> i32 {
+        index::BIG_INT
+    }
+}
 
 impl Value {
     /// The words of an int or a BigInt, as little-endian bytes.

@@ -1,0 +1,36 @@
+//! The conversions to a built-in object type that upstream's callers expect to be implicit.
+#![forbid(unsafe_code)]
+
+use crate::abi::index;
+use crate::container::{List, Shape};
+use crate::error::Result;
+use crate::types::{self, Attribute};
+use crate::value::{Any, Value};
+
+pub(crate) static CONVERT: Attribute = Attribute::new("__ffi_convert__");
+
+/// The value if it has that type, a converted copy if it has a kindred one, or else `None`.
+pub(crate) fn coerce(value: &Value, type_index: i32) -> Result<Option<Any>> {
+    let value = value.to_any()?;
+    if types::is_instance(value.type_index(), type_index) {
+        return Ok(Some(value));
+    }
+    Ok(match type_index {
+        index::STR => value.as_str().is_some().then_some(value),
+        index::BYTES => value.as_bytes().is_some().then_some(value),
+        index::ARRAY => value.to_array()?.map(|array| array.into_owned().into()),
+        index::MAP => value.to_map()?.map(|map| map.into_owned().into()),
+        index::LIST => match value.to_array()? {
+            Some(array) => Some(List::collect(array.items().iter().cloned().map(Ok))?.into()),
+            None => None,
+        },
+        index::DICT => value.to_map()?.map(|map| map.to_dict()).transpose()?.map(Any::from),
+        index::SHAPE => {
+            let extents = value.to_array()?.and_then(|array| {
+                array.items().iter().map(|item| item.as_int()).collect::<Option<Vec<_>>>()
+            });
+            extents.map(|extents| Shape::of(&extents)).transpose()?.map(Any::from)
+        }
+        _ => None,
+    })
+}

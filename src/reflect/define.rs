@@ -1,0 +1,163 @@
+//! Registers what one of Tenon's own types says about itself, as upstream's types do.
+
+use super::slot::{getter, setter};
+use super::{FieldType, INIT, NEW, SHALLOW_COPY, Slot};
+use crate::abi::{
+    TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFIObjectCreator, TVMFFIObjectHandle,
+    TVMFFISEqHashKind, TVMFFITypeMetadata, flag,
+};
+use crate::error::{Error, Result, guard};
+use crate::function::{Function, Typed};
+use crate::object::{Body, Obj, Object, Ref};
+use crate::types::{self, Attribute, TypeRecord};
+use crate::value::{Any, byte_array};
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+
+static FINAL: Attribute = Attribute::new("__ffi_type_final__");
+static MUTABLE: Attribute = Attribute::new("__ffi_type_mutable__");
+
+/// A body that can be made before its fields are known.
+pub(crate) trait Blank: Body + Sized {
+    fn blank() -> Result<Self>;
+}
+
+impl<T: Body + Default> Blank for T {
+    fn blank() -> Result<Self> {
+        Ok(Self::default())
+    }
+}
+
+/// The type whose body is `T`, while it is being described.
+pub(crate) struct TypeDef<T>(&'static TypeRecord, PhantomData<T>);
+
+impl<T: Body> TypeDef<T> {
+    /// A type that reflection cannot create. `size` includes the header.
+    pub(crate) fn sized(size: usize, kind: TVMFFISEqHashKind) -> Result<Self> {
+        Self::with_metadata(size, kind, None)
+    }
+
+    fn with_metadata(
+        size: usize,
+        kind: TVMFFISEqHashKind,
+        creator: TVMFFIObjectCreator,
+    ) -> Result<Self> {
+        let record = types::require(T::type_index())?;
+        let metadata = TVMFFITypeMetadata {
+            doc: byte_array(b""),
+            creator,
+            total_size: size as i32,
+            structural_eq_hash_kind: kind as i32,
+        };
+        // SAFETY: the doc is readable, and the only creator is `create::<T>`.
+        unsafe { record.set_metadata(&metadata) }?;
+        Ok(Self(record, PhantomData))
+    }
+
+    pub(crate) fn attribute(self, attribute: &Attribute, value: impl Into<Any>) -> Result<Self> {
+        attribute.set(self.0.index(), value).map(|()| self)
+    }
+
+    /// Whether callers' headers forbid subtypes, and whether they allow changes through a reference.
+    pub(crate) fn final_and_mutable(self, is_final: bool, is_mutable: bool) -> Result<Self> {
+        self.attribute(&FINAL, is_final)?.attribute(&MUTABLE, is_mutable)
+    }
+
+    /// A method, whose first parameter is the object.
+    pub(crate) fn method<S>(self, name: &'static str, body: impl Typed<S>) -> Result<Self> {
+        self.add_method(name, 0, body).map(|_| self)
+    }
+
+    pub(crate) fn static_method<S>(self, name: &'static str, body: impl Typed<S>) -> Result<Self> {
+        self.add_method(name, flag::STATIC_METHOD, body).map(|_| self)
+    }
+
+    /// `__ffi_init__`, as both a static method and an attribute. It returns an `ObjectRef`.
+    pub(crate) fn init<S>(self, body: impl Typed<S>) -> Result<Self> {
+        let function = self.add_method("__ffi_init__", flag::STATIC_METHOD, body)?;
+        self.attribute(&INIT, function)
+    }
+
+    fn add_method<S, F: Typed<S>>(&self, name: &'static str, flags: i64, body: F) -> Result<Any> {
+        let (function, metadata) = (Any::from(Function::typed(name, body)), F::schema().metadata());
+        let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
+        let info = TVMFFIMethodInfo { name, doc, metadata, flags, method: function.raw() };
+        // SAFETY: everything that it points at is borrowed above.
+        unsafe { self.0.add_method(&info) }.map(|()| function)
+    }
+
+    /// A field with a getter of its own.
+    ///
+    /// # Safety
+    /// The objects hold an `F::Stored` at `offset` from their handle, which `getter` reads.
+    pub(crate) unsafe fn field_at<F: FieldType>(
+        self,
+        name: &str,
+        offset: usize,
+        flags: i64,
+        getter: TVMFFIFieldGetter,
+    ) -> Result<Self> {
+        let metadata = F::schema().metadata();
+        let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
+        let info = TVMFFIFieldInfo {
+            name,
+            doc,
+            metadata,
+            flags,
+            size: size_of::<F::Stored>() as i64,
+            alignment: align_of::<F::Stored>() as i64,
+            offset: offset as i64,
+            getter,
+            setter: setter::<F> as *mut c_void,
+            default_value_or_factory: Any::NONE.into_raw(),
+            field_static_type_index: F::static_type(),
+        };
+        // SAFETY: the texts are borrowed above, and the accessors suit by the caller's promise.
+        unsafe { self.0.add_field(&info) }.map(|()| self)
+    }
+}
+
+impl<T: Body + Clone> TypeDef<T> {
+    /// Adds `__ffi_shallow_copy__`.
+    pub(crate) fn copyable(self) -> Result<Self> {
+        let copy = |object: &Obj<T>| Ref::new(T::clone(object));
+        self.attribute(&SHALLOW_COPY, Function::typed("__ffi_shallow_copy__", copy))
+    }
+}
+
+impl<T: Blank + Clone> TypeDef<T> {
+    /// A type with a creator, `__ffi_new__` and `__ffi_shallow_copy__`.
+    pub(crate) fn creatable(kind: TVMFFISEqHashKind) -> Result<Self> {
+        Self::with_metadata(size_of::<Obj<T>>(), kind, Some(create::<T>))?
+            .attribute(&NEW, Function::typed("__ffi_new__", || T::blank().map(Ref::new)))?
+            .copyable()
+    }
+
+    /// A field of declared type `F`. With `flag::HAS_DEFAULT` its default is None.
+    pub(crate) fn field<F: FieldType>(
+        self,
+        name: &str,
+        slot: fn(&T) -> &Slot<F::Stored>,
+        flags: i64,
+    ) -> Result<Self> {
+        let body = T::blank()?;
+        let at = std::ptr::from_ref(slot(&body)).addr().wrapping_sub((&raw const body).addr());
+        assert!(at < size_of::<T>(), "a field lies inside its body");
+        // SAFETY: the offset is that of a slot of this type.
+        unsafe {
+            self.field_at::<F>(name, size_of::<Object>() + at, flags, Some(getter::<F::Stored>))
+        }
+    }
+}
+
+unsafe extern "C" fn create<T: Blank>(result: *mut TVMFFIObjectHandle) -> c_int {
+    guard(|| {
+        if result.is_null() {
+            return Err(Error::value("`result` is NULL"));
+        }
+        let object = Ref::new(T::blank()?);
+        // SAFETY: a creator's caller passes a writable handle.
+        unsafe { result.write(object.into_handle()) };
+        Ok(())
+    })
+}

@@ -1,0 +1,109 @@
+//! Reads and writes any object's fields through their registered accessors.
+
+use crate::abi::{TVMFFIAny, TVMFFIFieldSetter, flag, index};
+use crate::error::{Error, Lossy, Result, check_status};
+use crate::function::FunctionObj;
+use crate::object::{Obj, Object};
+use crate::types::{self, Field, TypeRecord};
+use crate::value::{Any, Value};
+use std::ffi::c_void;
+use std::ops::Deref;
+
+/// One field of one object, whose type is known to have it.
+#[derive(Clone, Copy)]
+pub(crate) struct ObjectField<'a> {
+    object: &'a Object,
+    field: &'static Field,
+}
+
+impl<T> Obj<T> {
+    #[inline]
+    pub(crate) fn record(&self) -> Result<&'static TypeRecord> {
+        types::require(self.type_index())
+    }
+
+    /// Every field, the ancestors' first.
+    #[inline]
+    pub(crate) fn fields(&self) -> Result<impl Iterator<Item = ObjectField<'_>> + Clone> {
+        let object = self.as_object();
+        Ok(self.record()?.all_fields().map(move |field| ObjectField { object, field }))
+    }
+}
+
+impl Deref for ObjectField<'_> {
+    type Target = Field;
+
+    #[inline]
+    fn deref(&self) -> &Field {
+        self.field
+    }
+}
+
+impl ObjectField<'_> {
+    /// The same field of another object.
+    ///
+    /// # Panics
+    /// If that one has another type.
+    #[inline]
+    pub(crate) fn of<'b>(&self, object: &'b Object) -> ObjectField<'b> {
+        assert_eq!(object.type_index(), self.object.type_index());
+        ObjectField { object, field: self.field }
+    }
+
+    #[inline]
+    fn address(&self) -> *mut c_void {
+        self.object.handle().wrapping_byte_offset(self.info().offset as isize)
+    }
+
+    #[cold]
+    fn lacks(&self, what: &str) -> Error {
+        let (name, key) = (Lossy(self.name()), types::key_of(self.object.type_index()));
+        Error::wrong_type(format!("field `{name}` of `{key}` has no {what}"))
+    }
+
+    /// An owned copy of the value. Runs a caller's code.
+    #[inline]
+    pub(crate) fn get(&self) -> Result<Any> {
+        let getter = self.info().getter.ok_or_else(|| self.lacks("getter"))?;
+        let mut result = Any::NONE.into_raw();
+        // SAFETY: the getter was registered for this address, and success leaves an owned value.
+        let result = unsafe {
+            check_status(getter(self.address(), &mut result))?;
+            Any::from_owned(result)
+        };
+        // A getter written in C may lend its text, which no owned value may hold.
+        if (index::RAW_STR..=index::RVALUE_REF).contains(&result.type_index()) {
+            return result.to_any();
+        }
+        Ok(result)
+    }
+
+    /// Converts and stores a value, even if the field is not marked writable. Runs a caller's code.
+    #[inline]
+    pub(crate) fn set(&self, value: &Value) -> Result<()> {
+        let setter = self.info().setter;
+        // SAFETY: the setter was registered for this address, in the form that the flag says.
+        unsafe {
+            if self.has(flag::SETTER_IS_FUNCTION) {
+                let setter =
+                    FunctionObj::from_borrowed(setter).ok_or_else(|| self.lacks("setter"))?;
+                return setter.call(&[self.address().into(), value.view()]).map(drop);
+            }
+            let setter = std::mem::transmute::<*mut c_void, TVMFFIFieldSetter>(setter);
+            let value = std::ptr::from_ref(value).cast::<TVMFFIAny>();
+            check_status(setter.ok_or_else(|| self.lacks("setter"))?(self.address(), value))
+        }
+    }
+
+    /// Stores the default, or what its factory makes. Says whether the field has one.
+    pub(crate) fn set_default(&self) -> Result<bool> {
+        match self.default() {
+            None => return Ok(false),
+            Some(factory) if self.has(flag::DEFAULT_FROM_FACTORY) => {
+                self.set(&*factory.cast::<&FunctionObj>()?.call(&[])?)?
+            }
+            Some(value) => self.set(value)?,
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,21 @@
+//! Reaches objects through what their types have registered: fields, creators and attributes.
+#![allow(dead_code, unused_imports)]
+
+mod access_path;
+mod coerce;
+mod create;
+mod define;
+mod enums;
+mod field;
+mod slot;
+
+pub(crate) use access_path::{
+    AccessKind, AccessPath, AccessPathBody, AccessPathObj, AccessStep, AccessStepBody,
+    AccessStepObj,
+};
+pub(crate) use coerce::{CONVERT, coerce};
+pub(crate) use create::{INIT, NEW, SHALLOW_COPY};
+pub(crate) use define::{Blank, TypeDef};
+pub(crate) use enums::{ENUM_STATE, EnumBody, EnumStateBody, IntEnumBody, StrEnumBody};
+pub(crate) use field::ObjectField;
+pub(crate) use slot::{FieldType, Slot};

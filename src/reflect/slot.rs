@@ -1,0 +1,157 @@
+//! How the fields of Tenon's own types are stored, read and written.
+
+use super::coerce;
+use crate::abi::{TVMFFIAny, index};
+use crate::convert::{HasSchema, Of, SchemaList, Text};
+use crate::error::{Error, Result, guard};
+use crate::object::{Body, Ref};
+use crate::value::{Any, Value};
+use std::cell::UnsafeCell;
+use std::ffi::{c_int, c_void};
+
+/// A field that a setter or a caller's inlined code may replace at any call, so it is never lent.
+#[repr(transparent)]
+#[derive(Default)]
+pub(crate) struct Slot<T>(UnsafeCell<T>);
+
+impl<T> From<T> for Slot<T> {
+    #[inline]
+    fn from(value: T) -> Self {
+        Self(value.into())
+    }
+}
+
+impl<T: Clone> Slot<T> {
+    #[inline]
+    pub(crate) fn get(&self) -> T {
+        // SAFETY: cloning a number or a reference runs nothing that could write the slot.
+        unsafe { (*self.0.get()).clone() }
+    }
+
+    /// The old value is dropped last, since its deleter may read the slot.
+    #[inline]
+    pub(crate) fn set(&self, value: T) {
+        // SAFETY: nothing borrows the slot's value.
+        drop(unsafe { self.0.get().replace(value) });
+    }
+}
+
+impl<T: Clone> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        self.get().into()
+    }
+}
+
+/// A field's declared type.
+pub(crate) trait FieldType: HasSchema {
+    /// A reference is stored as an `Option`, because it is NULL in a blank object.
+    type Stored: Clone + Into<Any>;
+
+    /// The `field_static_type_index` that upstream registers for it.
+    fn static_type() -> i32 {
+        index::ANY
+    }
+
+    fn convert(value: &Value) -> Result<Self::Stored>;
+}
+
+macro_rules! field_types {
+    ($($type:ty as $stored:ty, $index:expr, |$value:ident| $convert:expr;)*) => {$(
+        impl FieldType for $type {
+            type Stored = $stored;
+
+            fn static_type() -> i32 {
+                $index
+            }
+
+            fn convert($value: &Value) -> Result<$stored> {
+                $convert
+            }
+        }
+    )*};
+}
+
+field_types! {
+    Any as Any, index::ANY, |value| value.to_any();
+    i32 as i32, index::INT, |value| value.cast::<i32>();
+    i64 as i64, index::INT, |value| value.cast::<i64>();
+    Text as Any, index::ANY, |value| value.cast::<Text>()?.to_any();
+}
+
+impl<T: Body> FieldType for Ref<T> {
+    type Stored = Option<Self>;
+
+    fn static_type() -> i32 {
+        match T::type_index() {
+            index::DICT | index::DYNAMIC_BEGIN.. => index::OBJECT,
+            fixed => fixed,
+        }
+    }
+
+    fn convert(value: &Value) -> Result<Option<Self>> {
+        coerce(value, T::type_index())?.as_deref().unwrap_or(value).cast::<Self>().map(Some)
+    }
+}
+
+impl<T: Body> FieldType for Option<Ref<T>> {
+    type Stored = Self;
+
+    fn convert(value: &Value) -> Result<Self> {
+        if value.is_none() { Ok(None) } else { Ref::convert(value) }
+    }
+}
+
+impl<T: FieldType, Items: SchemaList> FieldType for Of<T, Items> {
+    type Stored = T::Stored;
+
+    fn static_type() -> i32 {
+        T::static_type()
+    }
+
+    fn convert(value: &Value) -> Result<T::Stored> {
+        T::convert(value)
+    }
+}
+
+impl<T> From<Option<Ref<T>>> for Any {
+    #[inline]
+    fn from(object: Option<Ref<T>>) -> Self {
+        object.map_or(Self::NONE, Self::from)
+    }
+}
+
+#[cold]
+fn null_argument() -> Error {
+    Error::value("a field's accessor was given a NULL pointer")
+}
+
+/// # Safety
+/// `field` is NULL or holds a `T`, and `result` is NULL or writable.
+pub(super) unsafe extern "C" fn getter<T: Clone + Into<Any>>(
+    field: *mut c_void,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    if field.is_null() || result.is_null() {
+        return null_argument().raise();
+    }
+    // SAFETY: by the caller's promise.
+    unsafe { result.write((*field.cast::<Slot<T>>()).get().into().into_raw()) };
+    0
+}
+
+/// # Safety
+/// `field` is NULL or holds an `F`, and `value` is NULL or valid.
+pub(super) unsafe extern "C" fn setter<F: FieldType>(
+    field: *mut c_void,
+    value: *const TVMFFIAny,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the caller's promise.
+        let given = unsafe {
+            field.cast::<Slot<F::Stored>>().as_ref().zip(value.as_ref().map(|v| Value::from_raw(v)))
+        };
+        let (field, value) = given.ok_or_else(null_argument)?;
+        field.set(F::convert(value)?);
+        Ok(())
+    })
+}

@@ -1,0 +1,56 @@
+//! Declares Tenon's own types whose indices are given out at run time.
+
+use super::{NewType, TypeRecord};
+use crate::object::Body;
+
+/// Implements `Body` for a type that is known by its key:
+/// `dynamic_type!(unsafe IntEnumBody = "ffi.IntEnum", parent = EnumBody, child_slots = 0)`.
+/// The last two are optional, and must match what callers' headers declare.
+///
+/// `unsafe` stands for `Body`'s promise: callers make such objects too, with this very layout.
+macro_rules! dynamic_type {
+    (unsafe $body:ty = $key:literal $(, child_slots = $slots:literal)?) => {
+        $crate::types::dynamic_type!(unsafe $body = $key, parent = () $(, child_slots = $slots)?);
+    };
+    (unsafe $body:ty = $key:literal, parent = $parent:ty $(, child_slots = $slots:literal)?) => {
+        // SAFETY: by the promise of whoever wrote `unsafe` in the macro's call.
+        unsafe impl $crate::object::Body for $body {
+            const KEY: &'static str = $key;
+
+            #[inline]
+            fn type_index() -> i32 {
+                static INDEX: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+                *INDEX.get_or_init(|| $crate::types::register_own::<$parent>($key, 0 $(+ $slots)?))
+            }
+
+            #[inline]
+            fn covers(type_index: i32) -> bool {
+                $crate::types::is_instance(type_index, Self::type_index())
+            }
+        }
+    };
+}
+pub(crate) use dynamic_type;
+
+/// Every such type is first used while the library loads, when nothing can be in its way.
+#[cold]
+pub(crate) fn register_own<Parent: Body>(key: &str, child_slots: i32) -> i32 {
+    let (key, parent) = (key.as_bytes(), super::get(Parent::type_index()));
+    let new = NewType { key, parent, static_index: None, child_slots, can_overflow: true };
+    super::register(new).map(TypeRecord::index).expect("a built-in type can be registered")
+}
+
+/// Whether a type is `base` or descends from it.
+#[inline]
+pub(crate) fn is_instance(type_index: i32, base: i32) -> bool {
+    // A type's index is always above its parent's.
+    type_index == base || type_index > base && descends(type_index, base)
+}
+
+#[inline]
+fn descends(type_index: i32, base: i32) -> bool {
+    super::get(type_index).zip(super::get(base)).is_some_and(|(record, base)| {
+        let ancestor = record.ancestors().get(base.ancestors().len());
+        ancestor.is_some_and(|&ancestor| std::ptr::eq(ancestor, base))
+    })
+}
