@@ -25,6 +25,7 @@ mod tensor;
 
 mod json;
 mod module;
+mod structural;
 
 mod builtins;
 

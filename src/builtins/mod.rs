@@ -5,6 +5,7 @@ mod json;
 mod module;
 mod reflect;
 mod sequence;
+mod structural;
 mod table;
 
 use crate::convert::Schema;
@@ -20,6 +21,7 @@ pub(crate) fn register() -> Result<()> {
     sequence::register();
     table::register();
     module::register();
+    structural::register()?;
     json::register()?;
     Ok(())
 }
