@@ -23,6 +23,7 @@ mod env;
 mod reflect;
 mod tensor;
 
+mod backend;
 mod json;
 mod module;
 mod structural;
@@ -40,6 +41,7 @@ static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         types::guard_tables_from_fork();
         cxx::install();
+        capi::context::install_defaults();
         builtins::register().expect("the built-in types and functions are consistent");
     }
     at_load

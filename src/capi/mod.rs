@@ -6,6 +6,7 @@
 
 mod arg;
 mod container;
+pub(crate) mod context;
 mod env;
 mod error;
 mod function;

@@ -71,7 +71,8 @@ pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
 }
 
 /// Has each library that is loaded from now on receive `symbol` in its pointer variable `name`, if
-/// it has one. The latest registration of a name wins.
+/// it has one. The latest registration of a name wins. It also replaces Tenon's default for that
+/// name in the libraries that are loaded already.
 ///
 /// # Safety
 /// `name` is a C string.
@@ -81,7 +82,7 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
     symbol: *mut c_void,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::CONTEXT.register(name, symbol)))
+    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::register_context(name, symbol)))
 }
 
 /// Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.

@@ -117,9 +117,7 @@ impl Library {
             Some(slot) => self.module_for_slot(slot.as_ptr().addr())?,
             None => self.new_module()?,
         };
-        for (name, address) in symbols::CONTEXT.all() {
-            variable(name).inspect(|slot| slot.store(address, Ordering::Release));
-        }
+        symbols::fill_context(variable);
         let root = entries.map_or(Ok(module.clone()), |entries| blob::load(&entries, &module))?;
         context.inspect(|slot| slot.store(module.context(), Ordering::Release));
         Ok(root)

@@ -1,14 +1,25 @@
 //! Addresses that callers register by name.
 #![forbid(unsafe_code)]
 
-use crate::types::NameTable;
+use crate::types::{NameTable, lock_table};
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+/// A pointer variable of a library, which stays mapped.
+type Variable = &'static AtomicPtr<c_void>;
+type Defaults = fn() -> Vec<(&'static str, *mut c_void)>;
 
 /// Values for the pointer variables, of the same names, in each library that is loaded.
 pub(crate) static CONTEXT: Symbols = Symbols(NameTable::new());
 /// The symbols of the system library: kernels that are linked into the process.
 pub(crate) static SYSTEM: Symbols = Symbols(NameTable::new());
+
+/// What a variable receives when nobody has registered its name.
+static DEFAULTS: OnceLock<Defaults> = OnceLock::new();
+/// The variables that hold a default, by name. Holding it is the right to fill any variable.
+static DEFAULTED: Mutex<Vec<(&'static [u8], Variable)>> = Mutex::new(Vec::new());
 
 pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
 
@@ -24,5 +35,37 @@ impl Symbols {
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (&'static [u8], *mut c_void)> {
         self.0.entries().into_iter().map(|(name, address)| (name, address.load(Ordering::Acquire)))
+    }
+}
+
+pub(crate) fn set_context_defaults(defaults: Defaults) {
+    DEFAULTS.get_or_init(|| defaults);
+}
+
+/// A default gives way even in a library that is loaded already, so that a host which brings its
+/// own thread pool late does not end up with two.
+pub(crate) fn register_context(name: &[u8], address: *mut c_void) {
+    CONTEXT.register(name, address);
+    if !address.is_null() {
+        for (_, variable) in lock_table(&DEFAULTED).extract_if(.., |(other, _)| *other == name) {
+            variable.store(address, Ordering::Release);
+        }
+    }
+}
+
+/// Fills the context variables of a library, which `find` gives by name.
+pub(super) fn fill_context(find: impl Fn(&[u8]) -> Option<Variable>) {
+    let defaults = DEFAULTS.get().map_or_else(Vec::new, |defaults| defaults());
+    let defaults = defaults.into_iter().map(|(name, default)| (name.as_bytes(), default));
+    for (name, default) in defaults.chain(CONTEXT.all().map(|(name, _)| (name, null_mut()))) {
+        // Found outside the lock: this waits for the loader, under which initialisers register.
+        let Some(variable) = find(name) else { continue };
+        let mut defaulted = lock_table(&DEFAULTED);
+        if let Some(address) = CONTEXT.get(name) {
+            variable.store(address, Ordering::Release);
+        } else if !default.is_null() && variable.load(Ordering::Acquire).is_null() {
+            variable.store(default, Ordering::Release);
+            defaulted.push((name, variable));
+        }
     }
 }

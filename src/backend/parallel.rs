@@ -1,0 +1,85 @@
+//! Runs a parallel loop: each task on a thread of its own, the first on the caller's.
+
+use super::group::{Group, poll};
+use super::pools::{self, MAX_THREADS};
+use crate::error::{Error, Result};
+use rayon_core::ThreadPool;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+/// What a task is told of its loop, laid out as TVM's `TVMParallelGroupEnv`.
+#[repr(C)]
+pub(crate) struct TaskEnv {
+    /// For the runtime's own use, and Tenon has none.
+    sync_handle: *mut c_void,
+    num_task: i32,
+}
+
+const _: () = assert!(std::mem::offset_of!(TaskEnv, num_task) == 8);
+
+/// The body of a loop, which does the share that its task number stands for.
+pub(crate) trait Task: Fn(i32, *mut TaskEnv) -> Result<()> + Sync {}
+impl<F: Fn(i32, *mut TaskEnv) -> Result<()> + Sync> Task for F {}
+
+thread_local! {
+    /// The innermost task that this thread is running.
+    static RUNNING: Cell<(*const TaskEnv, *const Group)> = const { Cell::new((null(), null())) };
+}
+
+/// Runs `tasks` tasks at once, or for 0 as many as there are threads to spare, and waits for them.
+/// The error is that of the first to fail.
+pub(crate) fn launch(tasks: i32, body: &impl Task) -> Result<()> {
+    let Some(asked) = usize::try_from(tasks).ok().filter(|&tasks| tasks <= MAX_THREADS) else {
+        return Err(Error::value(format!(
+            "a parallel loop has 0 to {MAX_THREADS} tasks, not {tasks}"
+        )));
+    };
+    // The loop around a nested one already keeps every processor busy.
+    let is_nested = !RUNNING.get().0.is_null();
+    let available = if is_nested { 1 } else { pools::usual_threads() };
+    let wanted = if asked == 0 { available } else { asked };
+    if (2..=available).contains(&wanted)
+        && let Some(outcome) = pools::with_shared(|pool| run_on(pool, wanted, body))
+    {
+        return outcome;
+    }
+    if asked > 1 {
+        return run_on(&pools::start(asked - 1)?, asked, body);
+    }
+    let group = Group::new(1);
+    run_task(&group, 0, 1, body);
+    group.outcome()
+}
+
+fn run_on(pool: &ThreadPool, tasks: usize, body: &impl Task) -> Result<()> {
+    let group = &Group::new(tasks);
+    pool.in_place_scope(|scope| {
+        scope.spawn_broadcast(|_, helper| {
+            if helper.index() + 1 < tasks {
+                run_task(group, helper.index() + 1, tasks, body);
+            }
+        });
+        run_task(group, 0, tasks, body);
+        poll(|| group.has_ended());
+    });
+    group.outcome()
+}
+
+fn run_task(group: &Group, task: usize, tasks: usize, body: &impl Task) {
+    let mut env = TaskEnv { sync_handle: null_mut(), num_task: tasks as i32 };
+    let outer = RUNNING.replace((&raw const env, group));
+    let outcome = body(task as i32, &raw mut env);
+    RUNNING.set(outer);
+    group.end_task(outcome);
+}
+
+/// Waits for the other tasks of the loop that gave this thread `env`.
+pub(crate) fn barrier(env: *const TaskEnv) -> Result<()> {
+    let (running, group) = RUNNING.get();
+    if env.is_null() || env != running {
+        return Err(Error::value("a barrier must be in a task of the loop that it names"));
+    }
+    // SAFETY: `run_task` borrows the group for as long as it is in `RUNNING`.
+    unsafe { &*group }.barrier()
+}

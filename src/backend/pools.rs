@@ -1,0 +1,89 @@
+//! The threads that help with parallel loops, started on first use.
+//!
+//! A loop has a pool to itself, because its tasks may wait for each other at a barrier.
+
+use crate::error::{Error, Result};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+/// The most tasks in one loop.
+pub(super) const MAX_THREADS: usize = 1024;
+/// How many of the host's threads can have help at once.
+const SHARED_POOLS: usize = 4;
+/// What a thread of the host's usually has.
+const STACK_BYTES: usize = 8 << 20;
+
+struct Pools {
+    /// Only ever tried, so nobody waits for a loop that may in turn be waiting for them.
+    slots: [Mutex<Option<ThreadPool>>; SHARED_POOLS],
+    /// Set in a forked child, which inherits the pools above without their threads.
+    successor: OnceLock<Box<Pools>>,
+}
+
+impl Pools {
+    const fn new() -> Self {
+        Self { slots: [const { Mutex::new(None) }; SHARED_POOLS], successor: OnceLock::new() }
+    }
+
+    fn current() -> &'static Self {
+        static FIRST: Pools = Pools::new();
+        let mut pools = &FIRST;
+        while let Some(successor) = pools.successor.get() {
+            pools = successor;
+        }
+        pools
+    }
+}
+
+/// Not a `Once`, on which a child forked half way through would wait for ever. Watching twice
+/// does no harm.
+fn watch_for_forks() {
+    extern "C" fn in_child() {
+        Pools::current().successor.get_or_init(|| Box::new(Pools::new()));
+    }
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the library is never unloaded, so the handler stays valid.
+        let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+        IS_WATCHING.store(status == 0, Ordering::Release);
+    }
+}
+
+/// The threads that a loop uses unless it asks for a number, the launching one included.
+pub(super) fn usual_threads() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    let mut threads = THREADS.load(Ordering::Relaxed);
+    if threads == 0 {
+        let chosen =
+            std::env::var("TVM_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
+        threads = chosen.filter(|count| (1..=MAX_THREADS).contains(count)).unwrap_or_else(|| {
+            std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS))
+        });
+        THREADS.store(threads, Ordering::Relaxed);
+    }
+    threads
+}
+
+/// A new pool, whose threads end when it is dropped.
+pub(super) fn start(helpers: usize) -> Result<ThreadPool> {
+    ThreadPoolBuilder::new()
+        .num_threads(helpers)
+        .stack_size(STACK_BYTES)
+        .thread_name(|index| format!("tenon-loop-{index}"))
+        .build()
+        .map_err(|why| {
+            Error::runtime(format!("could not start {helpers} threads for a parallel loop: {why}"))
+        })
+}
+
+/// Lends `body` a pool of `usual_threads() - 1` helpers, which must be one or more. None if all
+/// are in use, or the system has no more threads to give.
+pub(super) fn with_shared<T>(body: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
+    watch_for_forks();
+    let mut slot = Pools::current().slots.iter().find_map(|slot| slot.try_lock().ok())?;
+    if slot.is_none() {
+        *slot = start(usual_threads() - 1).ok();
+    }
+    slot.as_ref().map(body)
+}

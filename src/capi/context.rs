@@ -1,0 +1,69 @@
+//! The default context symbols: functions that reach compiled code by pointer, and are no exports.
+//! An exported `TVMBackend*` would stand in for TVM's own in a process that has both.
+
+use super::{arg, env, error, function, module};
+use crate::backend::parallel::{self, TaskEnv};
+use crate::backend::workspace;
+use crate::error::{catch_foreign, check_status, guard};
+use crate::module::symbols;
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+type LoopBody = unsafe extern "C-unwind" fn(c_int, *mut TaskEnv, *mut c_void) -> c_int;
+
+pub(crate) fn install_defaults() {
+    symbols::set_context_defaults(|| {
+        vec![
+            ("__TVMBackendAllocWorkspace", allocate_workspace as _),
+            ("__TVMBackendFreeWorkspace", free_workspace as _),
+            ("__TVMBackendParallelLaunch", launch as _),
+            ("__TVMBackendParallelBarrier", barrier as _),
+            ("__TVMFFIErrorSetRaisedFromCStr", error::TVMFFIErrorSetRaisedFromCStr as _),
+            ("__TVMFFIFunctionCall", function::TVMFFIFunctionCall as _),
+            ("__TVMFFIEnvModLookupFromImports", module::TVMFFIEnvModLookupFromImports as _),
+            ("__TVMFFIHandleInitOnce", env::TVMFFIHandleInitOnce as _),
+        ]
+    });
+}
+
+/// NULL, with an error raised, on failure.
+extern "C" fn allocate_workspace(
+    device_type: c_int,
+    _device_id: c_int,
+    bytes: u64,
+    _dtype_code: c_int,
+    _dtype_bits: c_int,
+) -> *mut c_void {
+    let mut memory = null_mut();
+    guard(|| workspace::allocate(device_type, bytes).map(|allocated| memory = allocated));
+    memory
+}
+
+/// # Safety
+/// `memory` is NULL, or came from `allocate_workspace` and is not used again.
+unsafe extern "C" fn free_workspace(
+    device_type: c_int,
+    _device_id: c_int,
+    memory: *mut c_void,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { workspace::free(device_type, memory) })
+}
+
+/// # Safety
+/// Several threads at once may call `body` with `data`.
+unsafe extern "C" fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_int) -> c_int {
+    guard(|| {
+        let (body, data) = (body.ok_or_else(|| arg::null("flambda"))?, AtomicPtr::new(data));
+        parallel::launch(tasks, &|task, env| {
+            let data = data.load(Ordering::Relaxed);
+            // SAFETY: by the contract above.
+            check_status(catch_foreign(|| unsafe { body(task, env, data) })?)
+        })
+    })
+}
+
+extern "C" fn barrier(_task: c_int, env: *mut TaskEnv) -> c_int {
+    guard(|| parallel::barrier(env))
+}
