@@ -9,7 +9,8 @@ use std::path::Path;
 use std::sync::Mutex;
 
 /// Functions that only pass a call along, or start a thread.
-const PLUMBING: [&str; 13] = [
+const PLUMBING: [&str; 14] = [
+    "TenonArg",
     "tenon_detail_",
     "tenon::detail",
     "tenon::Error::",

@@ -73,13 +73,8 @@ impl Tenon {
         // SAFETY: the error is ours once taken, and its texts are copied before its release.
         unsafe {
             (self.take_error)(&mut error);
-            let texts = &error
-                .as_ref()
-                .ok_or("no error was raised")?
-                .kind_and_message;
-            let texts = texts
-                .each_ref()
-                .map(|text| std::slice::from_raw_parts(text.0, text.1));
+            let texts = &error.as_ref().ok_or("no error was raised")?.kind_and_message;
+            let texts = texts.each_ref().map(|text| std::slice::from_raw_parts(text.0, text.1));
             let message = texts.map(String::from_utf8_lossy).join(": ");
             (self.release)(error.cast());
             Err(message.into())
@@ -100,10 +95,7 @@ impl Tenon {
             strides: null(),
             byte_offset: 0,
         };
-        let args = [
-            Any(DLTENSOR_PTR, &raw const x as u64),
-            Any(FUNCTION, f as u64),
-        ];
+        let args = [Any(DLTENSOR_PTR, &raw const x as u64), Any(FUNCTION, f as u64)];
         // SAFETY: the arguments outlive the call.
         self.check(unsafe { (self.call)(kernel, args.as_ptr(), 2, &mut Any(0, 0)) })
     }
