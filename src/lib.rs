@@ -28,6 +28,8 @@ mod json;
 mod module;
 mod structural;
 
+mod serialize;
+
 mod builtins;
 
 mod capi;

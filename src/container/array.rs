@@ -89,6 +89,20 @@ impl Array {
         Self::collect(items.into_iter().map(Ok))
     }
 
+    /// Takes over the items from `start` on.
+    #[inline]
+    pub(crate) fn split_off(items: &mut Vec<Any>, start: usize) -> Result<Self> {
+        let taken = &items[start..];
+        let array = ArrayBuilder::with_capacity(taken.len())?.finish();
+        array.size.set(taken.len());
+        // SAFETY: the items move to the array, which has room, and the vector forgets them.
+        unsafe {
+            array.data.get().copy_from_nonoverlapping(taken.as_ptr(), taken.len());
+            items.set_len(start);
+        }
+        Ok(array)
+    }
+
     #[inline]
     pub(crate) fn from_views(items: &[AnyView<'_>]) -> Result<Self> {
         Self::collect(items.iter().map(|item| item.to_any()))

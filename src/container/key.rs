@@ -69,7 +69,7 @@ impl<'a> Key<'a> {
     }
 
     #[inline]
-    pub(super) fn has_any_hook(&self) -> bool {
+    pub(crate) fn has_any_hook(&self) -> bool {
         self.has_equality_hook() || has_hash_hook(&self.value)
     }
 

@@ -1,6 +1,6 @@
 //! Map: a table that only a sole owner may change.
 
-use super::table::{Pair, Table};
+use super::table::{Pair, SMALL_SLOTS, Table};
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
@@ -63,7 +63,39 @@ impl MapBuilder {
     }
 }
 
+/// Whether two keys can be seen to differ with no hook.
+#[inline]
+fn plainly_differ(a: &Any, b: &Any) -> bool {
+    if a.type_index() < index::OBJECT && b.type_index() < index::OBJECT {
+        return !a.is_identical(b);
+    }
+    matches!((a.as_str(), b.as_str()), (Some(a), Some(b)) if a != b)
+}
+
 impl Map {
+    /// Takes over the items from `start` on, which are keys and values by turns.
+    #[inline]
+    pub(crate) fn split_off(items: &mut Vec<Any>, start: usize) -> Result<Self> {
+        let (pairs, _) = items[start..].as_chunks::<2>();
+        let mut map = MapBuilder::with_capacity(pairs.len())?;
+        let is_new =
+            |at: usize| pairs[..at].iter().all(|old| plainly_differ(&old[0], &pairs[at][0]));
+        if pairs.len() <= SMALL_SLOTS && (1..pairs.len()).all(is_new) {
+            map.0.size.set(pairs.len());
+            // SAFETY: the pairs move to a small table that has room, and the vector forgets them.
+            unsafe {
+                map.0.pair(0).copy_from_nonoverlapping(pairs.as_ptr().cast(), pairs.len());
+                items.set_len(start);
+            }
+            return Ok(map.finish());
+        }
+        let mut items = items.drain(start..);
+        while let (Some(key), Some(value)) = (items.next(), items.next()) {
+            map.insert(key, value)?;
+        }
+        Ok(map.finish())
+    }
+
     #[inline]
     pub(crate) fn from_views<'a>(
         pairs: impl ExactSizeIterator<Item = (&'a Value, &'a Value)>,

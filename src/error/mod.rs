@@ -8,7 +8,7 @@ mod object;
 pub(crate) mod raised;
 
 #[allow(unused_imports)]
-pub(crate) use depth::{descend, with_stack};
+pub(crate) use depth::{MAX_DEPTH, descend, with_stack};
 pub(crate) use guard::{catch_foreign, check_status, guard};
 pub(crate) use object::{ErrorBody, ErrorRef};
 

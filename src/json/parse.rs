@@ -1,112 +1,122 @@
 //! Builds values from JSON text.
 
-use super::Depth;
 use super::scan::Scanner;
-use crate::container::{Array, MapBuilder};
-use crate::error::{Error, Result};
+use crate::container::{Array, Map};
+use crate::error::{MAX_DEPTH, Result};
 use crate::value::Any;
 
 pub(crate) fn parse(text: &[u8]) -> Result<Any> {
-    let mut parser = Parser::new(text);
-    let value = parser.value()?;
-    match parser.scanner.peek() {
-        None => Ok(value),
-        Some(_) => Err(parser.scanner.error("Extra data")),
-    }
+    let mut scanner = Scanner::new(text);
+    let value = Parser::default().value(&mut scanner)?;
+    if scanner.peek().is_none() { Ok(value) } else { Err(scanner.error("Extra data")) }
+}
+
+/// A container whose end has not been read.
+#[derive(Clone, Copy)]
+struct Open {
+    /// Where its items start in `Parser::items`.
+    start: usize,
+    closer: u8,
 }
 
 /// Reads values one at a time, for a caller that reads the text between them itself.
-pub(crate) struct Parser<'a> {
-    pub(crate) scanner: Scanner<'a>,
+#[derive(Default)]
+pub(crate) struct Parser {
     /// The items of every open container, so that each is allocated once and at its exact size.
     items: Vec<Any>,
+    open: Vec<Open>,
     unescaped: Vec<u8>,
 }
 
-impl<'a> Parser<'a> {
-    pub(crate) fn new(text: &'a [u8]) -> Self {
-        Self { scanner: Scanner::new(text), items: Vec::new(), unescaped: Vec::new() }
-    }
-
-    #[inline]
-    pub(crate) fn value(&mut self) -> Result<Any> {
-        self.value_at(Depth::default())
-    }
-
-    #[inline(always)]
-    fn value_at(&mut self, depth: Depth) -> Result<Any> {
-        match self.scanner.peek() {
-            Some(b'"') => self.string(),
-            Some(b'[') => depth.enter(|depth| self.array(depth)),
-            Some(b'{') => depth.enter(|depth| self.object(depth)),
-            _ => self.scanner.scalar(),
+impl Parser {
+    /// Takes one value from `text`. After an error the parser is of no further use.
+    pub(crate) fn value(&mut self, text: &mut Scanner<'_>) -> Result<Any> {
+        // A copy, which nothing points at, can stay in registers.
+        let mut scanner = *text;
+        loop {
+            match scanner.peek() {
+                Some(b'"') => self.string(&mut scanner)?,
+                Some(opener @ (b'[' | b'{')) => {
+                    if self.open_container(&mut scanner, opener)? {
+                        continue;
+                    }
+                }
+                _ => self.push(scanner.scalar()?)?,
+            }
+            if !self.find_next_value(&mut scanner)? {
+                *text = scanner;
+                return Ok(self.items.pop().unwrap_or_default());
+            }
         }
-    }
-
-    #[inline(always)]
-    fn string(&mut self) -> Result<Any> {
-        self.scanner.advance();
-        Any::str(self.scanner.string(&mut self.unescaped)?)
     }
 
     #[inline(always)]
     fn push(&mut self, item: Any) -> Result<()> {
-        self.items.try_reserve(1)?;
+        if self.items.len() == self.items.capacity() {
+            self.items.try_reserve(1)?;
+        }
         self.items.push(item);
         Ok(())
     }
 
-    /// Reads from an opening bracket to the closing one, and gives where its items start.
     #[inline(always)]
-    fn members(&mut self, end: u8, member: impl Fn(&mut Self) -> Result<()>) -> Result<usize> {
-        let start = self.items.len();
-        self.scanner.advance();
-        if self.scanner.take_mark(end) {
-            return Ok(start);
+    fn string(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
+        scanner.advance();
+        if let Some(short) = scanner.short_string() {
+            return self.push(short);
         }
-        loop {
-            member(self)?;
-            if !self.scanner.take_mark(b',') {
-                let is_closed = self.scanner.take_mark(end);
-                return if is_closed { Ok(start) } else { Err(self.expecting("',' delimiter")) };
-            }
-            if self.scanner.is_finished() {
-                return Err(self.scanner.error("Syntax error near"));
-            }
-        }
+        let long = Any::str(scanner.string(&mut self.unescaped)?)?;
+        self.push(long)
     }
 
-    fn array(&mut self, depth: Depth) -> Result<Any> {
-        let start = self.members(b']', |parser| {
-            let item = parser.value_at(depth)?;
-            parser.push(item)
-        })?;
-        Ok(Array::of(self.items.drain(start..))?.into())
-    }
-
-    fn object(&mut self, depth: Depth) -> Result<Any> {
-        let start = self.members(b'}', |parser| {
-            if parser.scanner.peek() != Some(b'"') {
-                return Err(parser.expecting("property name enclosed in double quotes"));
-            }
-            let key = parser.string()?;
-            parser.push(key)?;
-            if !parser.scanner.take_mark(b':') {
-                return Err(parser.expecting("':' delimiter"));
-            }
-            let value = parser.value_at(depth)?;
-            parser.push(value)
-        })?;
-        let mut items = self.items.drain(start..);
-        let mut map = MapBuilder::with_capacity(items.len() / 2)?;
-        while let (Some(key), Some(value)) = (items.next(), items.next()) {
-            map.insert(key, value)?;
+    /// Takes a member's name and the colon after it.
+    #[inline(always)]
+    fn key(&mut self, scanner: &mut Scanner<'_>) -> Result<()> {
+        if scanner.peek() != Some(b'"') {
+            return Err(scanner.error("Expecting property name enclosed in double quotes"));
         }
-        Ok(map.finish().into())
+        self.string(scanner)?;
+        if scanner.take_mark(b':') { Ok(()) } else { Err(scanner.error("Expecting ':' delimiter")) }
     }
 
-    #[cold]
-    fn expecting(&self, what: &str) -> Error {
-        self.scanner.error(&format!("Expecting {what}"))
+    /// Takes all that comes before the container's first value, and says whether it has one.
+    #[inline(always)]
+    fn open_container(&mut self, scanner: &mut Scanner<'_>, opener: u8) -> Result<bool> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(scanner.error(&format!("Nested more than {MAX_DEPTH} levels deep")));
+        }
+        let closer = if opener == b'[' { b']' } else { b'}' };
+        self.open.push(Open { start: self.items.len(), closer });
+        scanner.advance();
+        let has_members = scanner.peek() != Some(closer);
+        if has_members && closer == b'}' {
+            self.key(scanner)?;
+        }
+        Ok(has_members)
+    }
+
+    /// Closes the containers that end here, and says whether another value follows.
+    #[inline(always)]
+    fn find_next_value(&mut self, scanner: &mut Scanner<'_>) -> Result<bool> {
+        while let Some(&Open { start, closer }) = self.open.last() {
+            if scanner.take_mark(b',') {
+                if scanner.is_finished() {
+                    return Err(scanner.error("Syntax error near"));
+                } else if closer == b'}' {
+                    self.key(scanner)?;
+                }
+                return Ok(true);
+            }
+            if !scanner.take_mark(closer) {
+                return Err(scanner.error("Expecting ',' delimiter"));
+            }
+            self.open.pop();
+            let container = match closer {
+                b']' => Array::split_off(&mut self.items, start)?.into(),
+                _ => Map::split_off(&mut self.items, start)?.into(),
+            };
+            self.push(container)?;
+        }
+        Ok(false)
     }
 }

@@ -18,18 +18,18 @@ impl<'a> Scanner<'a> {
         Self { text: text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), at: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rest(&self) -> &'a [u8] {
         self.text.get(self.at..).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_finished(&self) -> bool {
         self.at >= self.text.len()
     }
 
     /// Skips white space, and gives the byte after it without taking it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
@@ -40,13 +40,13 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes the byte that `peek` gave.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(&mut self) {
         self.at += 1;
     }
 
     /// Takes `literal` if it comes next, with no space before it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(&mut self, literal: &str) -> bool {
         let found = self.rest().starts_with(literal.as_bytes());
         self.at += if found { literal.len() } else { 0 };
@@ -54,7 +54,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes `byte` if it comes next, after any space.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_mark(&mut self, byte: u8) -> bool {
         let found = self.text.get(self.at) == Some(&byte) || self.peek() == Some(byte);
         self.at += usize::from(found);
@@ -78,7 +78,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes up to 18 digits, which cannot overflow, onto the end of `value`. Gives how many.
-    #[inline]
+    #[inline(always)]
     fn digits(&mut self, value: &mut u64) -> usize {
         let start = self.at;
         while let Some(digit @ 0..=9) = self.text.get(self.at).map(|byte| byte.wrapping_sub(b'0'))
@@ -90,8 +90,15 @@ impl<'a> Scanner<'a> {
         self.at - start
     }
 
+    /// Takes the digits of a number that is not negative. The caller checks what follows them.
+    #[inline(always)]
+    pub(crate) fn natural(&mut self) -> Option<i64> {
+        let mut value = 0;
+        (self.digits(&mut value) > 0).then_some(value as i64)
+    }
+
     /// Takes a number or a word: any value but a string, an array or an object.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scalar(&mut self) -> Result<Any> {
         Ok(match self.text.get(self.at) {
             Some(b'0'..=b'9') => return self.number(),
@@ -106,7 +113,7 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Result<Any> {
         let start = self.at;
         let negative = self.take("-");
@@ -143,7 +150,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes the bytes up to the next quote, backslash or control character.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plain_text(&mut self) -> &'a [u8] {
         let rest = self.rest();
         let length = plain_length(rest, *b"\"\\");
@@ -151,9 +158,21 @@ impl<'a> Scanner<'a> {
         &rest[..length]
     }
 
+    /// As `string`, for one with no escape that fits inside a value, as most names do.
+    #[inline(always)]
+    pub(super) fn short_string(&mut self) -> Option<Any> {
+        let window = self.rest().first_chunk::<8>()?;
+        let length = plain_length(window, *b"\"\\");
+        if *window.get(length)? != b'"' {
+            return None;
+        }
+        self.at += length + 1;
+        Any::small_str(window, length)
+    }
+
     /// Takes the rest of a string whose opening quote has been taken. One with escapes is decoded
     /// into `buffer`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn string<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]>
     where
         'a: 'b,
@@ -224,7 +243,7 @@ impl<'a> Scanner<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn is_in_number(byte: &u8) -> bool {
     matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-')
 }

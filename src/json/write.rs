@@ -1,11 +1,10 @@
 //! Writes values as JSON text.
 
-use super::Depth;
 use super::number::{write_float, write_int};
 use crate::abi::index;
 use crate::container::{ArrayObj, ListObj, MapObj};
 use crate::convert::Text;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, descend};
 use crate::value::{Value, write_quoted};
 use foldhash::HashSet;
 
@@ -57,11 +56,11 @@ impl Writer {
 
     #[inline]
     pub(crate) fn value(&mut self, value: &Value) -> Result<()> {
-        self.value_at(value, Depth::default())
+        self.value_at(value, 0)
     }
 
     #[inline(always)]
-    fn value_at(&mut self, value: &Value, depth: Depth) -> Result<()> {
+    fn value_at(&mut self, value: &Value, depth: usize) -> Result<()> {
         if let Some(text) = value.as_str() {
             return self.string(text);
         }
@@ -75,11 +74,11 @@ impl Writer {
                 write_float(&mut self.out, f64::from_bits(value.payload()));
                 Ok(())
             }
-            _ => depth.enter(|depth| self.container(value, depth)),
+            _ => descend(|| self.container(value, depth + 1)),
         }
     }
 
-    fn container(&mut self, value: &Value, depth: Depth) -> Result<()> {
+    fn container(&mut self, value: &Value, depth: usize) -> Result<()> {
         if let Some(map) = value.downcast() {
             self.object(map, depth)
         } else if let Some(array) = value.downcast() {
@@ -91,7 +90,7 @@ impl Writer {
         }
     }
 
-    fn list(&mut self, list: &ListObj, depth: Depth) -> Result<()> {
+    fn list(&mut self, list: &ListObj, depth: usize) -> Result<()> {
         if !self.open_lists.insert(list.handle().addr()) {
             return Err(Error::value("Cycle detected: List contains itself"));
         }
@@ -100,17 +99,17 @@ impl Writer {
         Ok(())
     }
 
-    fn array(&mut self, array: &ArrayObj, depth: Depth) -> Result<()> {
+    fn array(&mut self, array: &ArrayObj, depth: usize) -> Result<()> {
         self.raw("[")?;
         for (at, item) in array.items().iter().enumerate() {
             self.start_member(at, depth)?;
             self.value_at(item, depth)?;
         }
-        self.new_line(depth.0 - 1)?;
+        self.new_line(depth - 1)?;
         self.raw("]")
     }
 
-    fn object(&mut self, map: &MapObj, depth: Depth) -> Result<()> {
+    fn object(&mut self, map: &MapObj, depth: usize) -> Result<()> {
         self.raw("{")?;
         for (at, pair) in map.iter().enumerate() {
             let Some(key) = pair.key.as_str() else {
@@ -125,16 +124,16 @@ impl Writer {
             }
             self.value_at(&pair.value, depth)?;
         }
-        self.new_line(depth.0 - 1)?;
+        self.new_line(depth - 1)?;
         self.raw("}")
     }
 
     #[inline(always)]
-    fn start_member(&mut self, at: usize, depth: Depth) -> Result<()> {
+    fn start_member(&mut self, at: usize, depth: usize) -> Result<()> {
         if at > 0 {
             self.raw(",")?;
         }
-        self.new_line(depth.0)
+        self.new_line(depth)
     }
 
     #[inline(always)]

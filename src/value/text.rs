@@ -108,6 +108,15 @@ impl Any {
         object.map(Self::from)
     }
 
+    /// A string of the first `length` bytes of `window`, if that many fit inside a value.
+    #[inline]
+    pub(crate) fn small_str(window: &[u8; 8], length: usize) -> Option<Self> {
+        (length <= SMALL_MAX).then(|| {
+            let payload = u64::from_le_bytes(*window) & ((1 << (8 * length)) - 1);
+            Self(Bits { type_index: index::SMALL_STR, length: length as u32, payload })
+        })
+    }
+
     /// A string that keeps `buffer`, and so needs no second block as large. `None` without memory.
     pub(crate) fn str_in(mut buffer: Vec<u8>) -> Option<Self> {
         #[repr(C)]

@@ -1,0 +1,34 @@
+//! Big integers as decimal text.
+
+use crate::error::{Error, Result};
+use crate::value::{Any, Value};
+use num_bigint::BigInt;
+
+/// Converting takes time that grows with the square of this: about a second at the limit.
+const MAX_DIGITS: usize = 1_000_000;
+
+fn too_long() -> Error {
+    Error::value(format!("a BigInt in a JSON graph may have at most {MAX_DIGITS} digits"))
+}
+
+pub(crate) fn to_decimal(value: &Value) -> Result<String> {
+    let refuse = || Error::wrong_type(format!("`{}` is not an integer", value.type_key()));
+    let words = value.as_int_words().ok_or_else(refuse)?;
+    // A word holds more than 19 digits.
+    let text = (words.len() <= MAX_DIGITS / 19)
+        .then(|| BigInt::from_signed_bytes_le(words.as_flattened()).to_string());
+    text.filter(|text| text.trim_start_matches('-').len() <= MAX_DIGITS).ok_or_else(too_long)
+}
+
+pub(crate) fn from_decimal(text: &[u8]) -> Result<Any> {
+    let ([b'+' | b'-', digits @ ..] | digits) = text;
+    if digits.len() > MAX_DIGITS {
+        return Err(too_long());
+    }
+    let number = digits.iter().all(u8::is_ascii_digit).then(|| BigInt::parse_bytes(text, 10));
+    let number =
+        number.flatten().ok_or_else(|| Error::value("Invalid decimal string for ffi.BigInt"))?;
+    let mut bytes = number.to_signed_bytes_le();
+    bytes.resize(bytes.len().next_multiple_of(8), if number < BigInt::ZERO { 0xff } else { 0 });
+    Any::from_int_words(bytes.as_chunks().0).ok_or_else(|| Error::no_memory("a BigInt"))
+}
