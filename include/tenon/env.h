@@ -59,7 +59,8 @@ TVM_FFI_DLL int TVMFFIEnvModLookupFromImports(TVMFFIObjectHandle library_ctx, co
     TVMFFIObjectHandle *out);
 
 // Has each library that is loaded from now on receive `symbol` in its pointer variable `name`, if
-// it has one. The latest registration of a name wins.
+// it has one. The latest registration of a name wins. It also replaces Tenon's default for that
+// name in the libraries that are loaded already.
 //
 // Safety:
 // `name` is a C string.
