@@ -40,6 +40,8 @@ static void errors_give_the_place(void) {
       {"'\\u+123'", "Invalid \\uXXXX escape: line 1 column 3 (char 2)"},
       {"'\\ud800x'", "Invalid surrogate pair of \\uXXXX escapes: line 1 column 3 (char 2)"},
       {"'\\ud800\\u0041'", "Invalid surrogate pair of \\uXXXX escapes: line 1 column 10 (char 9)"},
+      {"[1, // one\n2]", "line 1 column 5 (char 4); JSON has no comments"},
+      {"```json\n1\n```", "line 1 column 1 (char 0); this is a Markdown code fence"},
       {"\xff\xfe[", "must be UTF-8"},
   };
   TVMFFIAny value;

@@ -74,7 +74,12 @@ impl<'a> Scanner<'a> {
         let before = &self.text[..at];
         let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
         let column = 1 + before.iter().rev().take_while(|&&byte| byte != b'\n').count();
-        Error::value(format!("{what}: line {line} column {column} (char {at})"))
+        let hint = match &self.text[at..] {
+            [b'/', b'/' | b'*', ..] => "; JSON has no comments",
+            [b'`', b'`', b'`', ..] => "; this is a Markdown code fence",
+            _ => "",
+        };
+        Error::value(format!("{what}: line {line} column {column} (char {at}){hint}"))
     }
 
     /// Takes up to 18 digits, which cannot overflow, onto the end of `value`. Gives how many.

@@ -6,11 +6,15 @@ usage: observe.py answers SEED COUNT
 
 import json
 import random
+import re
 import sys
 from collections import defaultdict
 
 import tvm_ffi
 from values import Generator, damaged, dtype_text
+
+# Tenon names a comment or an overflow in its error, and reads numbers that underflow.
+READ_DIFFERENTLY = re.compile(r"//|e[-+]?0*(30[89]|3[1-9]\d|[4-9]\d\d|\d{4})|\d{20}e")
 
 
 def call(name, *args):
@@ -57,6 +61,8 @@ def observe_json(note, value, pick):
         json.loads(call("json.Stringify", value, None)), indent=pick.choice([None, 1])
     )
     for each in (text, damaged(text, pick), damaged(text, pick)):
+        if READ_DIFFERENTLY.search(each):
+            continue
         answer = outcome(lambda text=each: graph(call("json.Parse", text)), message=True)
         note("json parse", answer, each)
 
