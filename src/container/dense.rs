@@ -212,7 +212,7 @@ impl Dense {
     }
 
     /// The first slot, among those where a key with this hash can be, whose key is accepted.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, hash: u64, mut accept: impl FnMut(&Any) -> bool) -> Option<usize> {
         if self.table.len() == 0 {
             return None;
@@ -229,7 +229,7 @@ impl Dense {
     }
 
     /// Adds a key that is not there yet, or gives the pair back if the table must grow first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&self, hash: u64, pair: Pair) -> Result<(), Pair> {
         let Some(slot) = self.claim(hash) else { return Err(pair) };
         // SAFETY: the slot was just claimed, and holds nothing.
@@ -239,7 +239,7 @@ impl Dense {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn claim(&self, hash: u64) -> Option<usize> {
         if (self.table.len() + 1) * 100 > self.slots() * 99 {
             return None;

@@ -30,18 +30,21 @@ pub(super) fn has_hash_hook(key: &Value) -> bool {
     hook(&ANY_HASH, key).is_some()
 }
 
-/// The hash of a well-formed key, ignoring any hook.
-#[inline]
-pub(super) fn plain_hash(key: &Value) -> u64 {
-    match key.text_kind() {
-        Some(kind) => hash::mix(kind as u64, hash::bytes(key.as_text(kind).unwrap_or_default())),
-        None => hash::mix(key.type_index() as u64, key.payload()),
-    }
-}
-
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(value: &'a Value) -> Result<Self> {
+        if let Some(word) = value.as_word() {
+            if !matches!(value.type_index(), index::STR | index::BYTES) {
+                return Ok(Self { value: word, text: None });
+            }
+            if let Some(text) = value.as_str() {
+                return Ok(Self { value: word, text: Some((TextKind::Str, text)) });
+            }
+        }
+        Self::of_any_form(value)
+    }
+
+    fn of_any_form(value: &'a Value) -> Result<Self> {
         let text = match value.text_kind() {
             Some(kind) => Some((kind, value.as_text(kind).ok_or_else(|| value.unusable())?)),
             None => None,
@@ -50,16 +53,21 @@ impl<'a> Key<'a> {
     }
 
     /// May run a caller's hook.
-    #[inline]
     pub(crate) fn hash(&self) -> Result<u64> {
-        if let Some((kind, text)) = self.text {
-            return Ok(hash::mix(kind as u64, hash::bytes(text)));
-        }
         match hook(&ANY_HASH, &self.value) {
             Some(hook) => {
                 Ok(hash::mix(self.value.type_index() as u64, call_hook(hook, &[self.value])?))
             }
-            None => Ok(plain_hash(&self.value)),
+            None => Ok(self.plain_hash()),
+        }
+    }
+
+    /// The hash, ignoring any hook.
+    #[inline(always)]
+    pub(super) fn plain_hash(&self) -> u64 {
+        match self.text {
+            Some((kind, text)) => hash::mix(kind as u64, hash::bytes(text)),
+            None => hash::mix(self.value.type_index() as u64, self.value.payload()),
         }
     }
 
@@ -68,13 +76,14 @@ impl<'a> Key<'a> {
         hook(&ANY_EQUAL, &self.value).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_any_hook(&self) -> bool {
-        self.has_equality_hook() || has_hash_hook(&self.value)
+        let is_object = self.text.is_none() && self.value.type_index() >= index::OBJECT;
+        is_object && (self.has_equality_hook() || has_hash_hook(&self.value))
     }
 
     /// Equality as far as it can be told with no hook.
-    #[inline]
+    #[inline(always)]
     pub(super) fn matches(&self, other: &Value) -> bool {
         self.value.is_identical(other)
             || self.text.is_some_and(|(kind, text)| other.as_text(kind) == Some(text))

@@ -107,7 +107,7 @@ impl Table {
         slots.map(|slot| unsafe { &*self.pair(slot) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&self, hash: u64, mut accept: impl FnMut(&Any) -> bool) -> Option<usize> {
         match self.dense() {
             Some(dense) => dense.find(hash, accept),
@@ -116,17 +116,18 @@ impl Table {
         }
     }
 
-    #[inline]
-    pub(super) fn locate(&self, key: &Key<'_>) -> Result<Place> {
+    #[inline(always)]
+    pub(super) fn locate(&self, key: Key<'_>) -> Result<Place> {
         if key.has_any_hook() {
             return self.locate_by_hooks(key);
         }
-        let hash = if self.dense().is_some() { key.hash()? } else { 0 };
+        let hash = if self.dense().is_some() { key.plain_hash() } else { 0 };
         Ok(Place { slot: self.find(hash, |other| key.matches(other)), hash })
     }
 
     /// Hooks may change the table, so they see copies of its keys, and it is searched again after.
-    fn locate_by_hooks(&self, key: &Key<'_>) -> Result<Place> {
+    #[inline(never)]
+    fn locate_by_hooks(&self, key: Key<'_>) -> Result<Place> {
         let (hash, found) = self.while_unchanged(|| {
             let hash = if self.dense().is_some() { key.hash()? } else { 0 };
             let mut candidates = SmallVec::<[Any; 4]>::new();
@@ -157,18 +158,18 @@ impl Table {
 
     #[inline]
     pub(crate) fn contains(&self, key: &Value) -> Result<bool> {
-        Ok(self.locate(&Key::new(key)?)?.slot.is_some())
+        Ok(self.locate(Key::new(key)?)?.slot.is_some())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, key: &Value) -> Result<Option<Any>> {
-        let slot = self.locate(&Key::new(key)?)?.slot;
+        let slot = self.locate(Key::new(key)?)?.slot;
         // SAFETY: the slot was just found to be occupied.
         Ok(slot.map(|slot| unsafe { (*self.pair(slot)).value.clone() }))
     }
 
     /// As `get`, but a missing key is a KeyError.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn require(&self, key: &Value) -> Result<Any> {
         self.get(key)?.ok_or_else(|| missing(key))
     }

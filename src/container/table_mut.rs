@@ -4,7 +4,7 @@
 //! table in order first, and drops what it removed last.
 
 use super::dense::{self, Dense};
-use super::key::{Key, has_hash_hook, plain_hash};
+use super::key::{Key, has_hash_hook};
 use super::table::{Pair, SMALL, SMALL_SLOTS, Table};
 use crate::error::{Error, Result};
 use crate::object::{Body, Ref};
@@ -104,7 +104,7 @@ impl Table {
     #[inline]
     pub(super) fn set(&self, mut pair: Pair, is_presized: bool) -> Result<()> {
         loop {
-            let place = self.locate(&Key::new(&pair.key)?)?;
+            let place = self.locate(Key::new(&pair.key)?)?;
             match (self.dense(), place.slot) {
                 (None, _) if self.len() >= SMALL_SLOTS => {}
                 (dense, Some(slot)) => {
@@ -183,7 +183,7 @@ impl Table {
             let mut hook_hashes = hook_hashes.iter().copied();
             let mut hash_of = |key: &Any| match has_hash_hook(key) {
                 true => hook_hashes.next().unwrap_or_default(),
-                false => plain_hash(key),
+                false => Key::new(key).map_or(0, |key| key.plain_hash()),
             };
             let fits = match self.dense() {
                 Some(old) => grown.refill(old, &mut new_slots, hash_of).is_some(),
@@ -202,7 +202,7 @@ impl Table {
     }
 
     pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {
-        let Some(slot) = self.locate(&Key::new(key)?)?.slot else { return Ok(None) };
+        let Some(slot) = self.locate(Key::new(key)?)?.slot else { return Ok(None) };
         if let Some(dense) = self.dense() {
             return Ok(Some(dense.remove(slot)));
         }

@@ -47,7 +47,7 @@ impl Value {
     }
 
     /// An owned copy. Raw text is copied, and an rvalue reference is consumed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_any(&self) -> Result<Any> {
         self.try_own().ok_or_else(|| self.unusable())
     }
@@ -70,7 +70,7 @@ macro_rules! from_any {
         impl FromAny for $type {
             type Arg<'a> = $arg;
 
-            #[inline]
+            #[inline(always)]
             fn from_any($value: &Value) -> Result<Option<Self::Arg<'_>>> {
                 Ok($read)
             }

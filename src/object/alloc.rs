@@ -1,10 +1,12 @@
 //! Makes objects: one block each, for the header, the body and any data of variable size.
 
-use super::counts::Counts;
+use super::counts::{Counts, Last};
+use super::destroy::finish_or_postpone;
 use super::handle::{Body, Deleter, Obj, Ref};
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::alloc::{Layout, handle_alloc_error};
 use std::ffi::{c_int, c_void};
+use std::ptr::NonNull;
 
 impl<T: Body> Ref<T> {
     #[inline]
@@ -67,13 +69,23 @@ impl<T> Obj<T> {
 /// Not inlined, so that each `T` has one address for `is_made_as` to compare.
 #[inline(never)]
 unsafe extern "C" fn delete<T>(object: *mut c_void, flags: c_int) {
+    let destroys = flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0;
+    let frees = flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0;
     // SAFETY: `with_tail` made the object, and the ABI passes each flag once, contents first.
     unsafe {
-        if flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0 {
-            (&raw mut (*object.cast::<Obj<T>>()).body).drop_in_place();
-        }
-        if flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0 {
-            libc::free(object);
+        let finish = || {
+            if destroys {
+                (&raw mut (*object.cast::<Obj<T>>()).body).drop_in_place();
+            }
+            if frees {
+                libc::free(object);
+            }
+        };
+        if destroys && std::mem::needs_drop::<T>() {
+            let last = if frees { Last::OfAll } else { Last::Strong };
+            finish_or_postpone(NonNull::new_unchecked(object.cast()), last, finish);
+        } else {
+            finish();
         }
     }
 }

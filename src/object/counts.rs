@@ -9,6 +9,7 @@ const SOLE_OWNER: u64 = STRONG | WEAK;
 
 /// What was left when the last strong reference went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum Last {
     /// Nothing: the object can be destroyed and freed in one step.
     OfAll,
@@ -50,6 +51,10 @@ impl Counts {
         }
         fence(Ordering::Acquire);
         Some(if before == SOLE_OWNER { Last::OfAll } else { Last::Strong })
+    }
+
+    pub(crate) fn retain_weak(&self) {
+        self.0.fetch_add(WEAK, Ordering::Relaxed);
     }
 
     /// Gives up one weak reference, and says whether the memory can now be freed.

@@ -1,15 +1,14 @@
 //! Runs deleters without letting a chain of objects overflow the stack.
 
 use super::counts::Last;
-use super::handle::Object;
+use super::handle::{Deleter, Object};
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
-use crate::abi::index;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-/// How many deleters may be running on one thread before the next one waits its turn.
+/// How many of our deleters may be running on one thread before the next one waits its turn.
 const MAX_NESTING: u32 = 32;
 
 type Doomed = (NonNull<Object>, Last);
@@ -27,26 +26,58 @@ thread_local! {
     };
 }
 
+/// Calls an object's deleter, whoever made it.
+///
 /// # Safety
 /// `Counts::release` has just answered `last` for `object`.
 #[inline(never)]
-pub(super) unsafe fn destroy(object: NonNull<Object>, last: Last) {
-    // SAFETY: the header stays readable until the deleter has freed it.
-    let type_index = unsafe { object.as_ref() }.type_index;
-    if matches!(type_index, index::STR | index::BYTES) {
-        // SAFETY: by the caller's promise. Text starts no chain, so it skips the bookkeeping.
-        return unsafe { run_deleter(object, last) };
+pub(super) unsafe extern "C" fn destroy(object: NonNull<Object>, last: Last) {
+    /// # Safety
+    /// As for `destroy`.
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn in_two_steps(object: NonNull<Object>, deleter: Deleter) {
+        // SAFETY: no strong reference is left, and the memory lasts while the shared weak one does.
+        unsafe {
+            deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskStrong as c_int);
+            if object.as_ref().counts.release_weak() {
+                deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskWeak as c_int);
+            }
+        }
     }
+    // SAFETY: by the caller's promise; the header stays readable until the deleter frees it.
+    unsafe {
+        let Some(deleter) = object.as_ref().deleter else { return };
+        match last {
+            Last::OfAll => {
+                deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskBoth as c_int)
+            }
+            Last::Strong => in_two_steps(object, deleter),
+        }
+    }
+}
+
+/// For the deleter of an object that may release others: runs `finish`, unless too many deleters
+/// are running already. Then the outermost one calls this object's deleter again, later.
+///
+/// # Safety
+/// `object`'s deleter has been asked to destroy its contents, and by `Last::OfAll` to free it too.
+#[inline]
+pub(super) unsafe fn finish_or_postpone(
+    object: NonNull<Object>,
+    last: Last,
+    finish: impl FnOnce(),
+) {
     RUNNING.with(|running| {
-        // Keeps the compiler from looking the thread-local up again after each call.
+        // Keeps the compiler from looking the thread-local up again after the call.
         let running = std::hint::black_box(running);
         let depth = running.depth.get();
         if depth == MAX_NESTING {
-            return running.postpone(object, last);
+            // SAFETY: by the caller's promise.
+            return unsafe { running.postpone(object, last) };
         }
         running.depth.set(depth + 1);
-        // SAFETY: by the caller's promise.
-        unsafe { run_deleter(object, last) };
+        finish();
         if depth == 0 && running.waiting.borrow().capacity() != 0 {
             running.drain();
         }
@@ -55,8 +86,15 @@ pub(super) unsafe fn destroy(object: NonNull<Object>, last: Last) {
 }
 
 impl Running {
+    /// # Safety
+    /// As for `finish_or_postpone`.
     #[cold]
-    fn postpone(&self, object: NonNull<Object>, last: Last) {
+    unsafe fn postpone(&self, object: NonNull<Object>, last: Last) {
+        if last == Last::Strong {
+            // The deleter's caller now drops the weak reference that kept the memory.
+            // SAFETY: it has not yet, so the header is live.
+            unsafe { object.as_ref() }.counts.retain_weak();
+        }
         self.waiting.borrow_mut().push((object, last));
     }
 
@@ -64,27 +102,9 @@ impl Running {
     fn drain(&self) {
         let next = || self.waiting.borrow_mut().pop();
         while let Some((object, last)) = next() {
-            // SAFETY: `destroy` queued the object instead of running its deleter.
-            unsafe { run_deleter(object, last) };
+            // SAFETY: `postpone` left the object as `Counts::release` had.
+            unsafe { destroy(object, last) };
         }
         self.waiting.take();
-    }
-}
-
-/// # Safety
-/// As for `destroy`.
-#[inline]
-unsafe fn run_deleter(object: NonNull<Object>, last: Last) {
-    let handle = object.as_ptr().cast();
-    // SAFETY: no strong reference is left, and the memory lasts while the shared weak one does.
-    unsafe {
-        let Some(deleter) = object.as_ref().deleter else { return };
-        if last == Last::OfAll {
-            return deleter(handle, kTVMFFIObjectDeleterFlagBitMaskBoth as c_int);
-        }
-        deleter(handle, kTVMFFIObjectDeleterFlagBitMaskStrong as c_int);
-        if object.as_ref().counts.release_weak() {
-            deleter(handle, kTVMFFIObjectDeleterFlagBitMaskWeak as c_int);
-        }
     }
 }

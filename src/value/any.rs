@@ -8,12 +8,24 @@ use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, transmute};
 use std::ops::Deref;
 
+/// Two words, and not the ABI's three fields, so that a value travels in two registers.
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Bits {
-    pub(super) type_index: i32,
-    pub(super) length: u32,
+    index_and_length: u64,
     pub(super) payload: u64,
+}
+
+impl Bits {
+    #[inline]
+    pub(super) const fn new(type_index: i32, length: usize, payload: u64) -> Self {
+        Self { index_and_length: type_index as u32 as u64 | (length as u64) << 32, payload }
+    }
+
+    #[inline]
+    pub(super) fn length(&self) -> usize {
+        (self.index_and_length >> 32) as usize
+    }
 }
 
 /// What `Any` and `AnyView` both dereference to, as `String` and `&str` do to `str`. Whatever it
@@ -47,7 +59,7 @@ impl Value {
 
     #[inline]
     pub(crate) fn type_index(&self) -> i32 {
-        self.0.type_index
+        self.0.index_and_length as i32
     }
 
     /// The last 8 bytes, whatever they mean.
@@ -125,24 +137,29 @@ impl Value {
     /// rvalue reference is read, not taken. `None` for a NULL object or an impossible length.
     #[inline]
     pub(crate) fn normalized(&self) -> Option<AnyView<'_>> {
-        match self.type_index() {
-            index::INT..=index::OPAQUE_PTR => Some(AnyView::of(self.type_index(), self.payload())),
-            index::OBJECT.. => {
-                (self.payload() != 0).then_some(AnyView::of(self.type_index(), self.payload()))
-            }
-            _ => self.normalized_rare(),
-        }
+        self.as_word().or_else(|| self.normalized_rare())
     }
 
+    /// The usual values, whose payload is a whole word: a number, a pointer or an object.
+    #[inline]
+    pub(crate) fn as_word(&self) -> Option<AnyView<'_>> {
+        let (type_index, payload) = (self.type_index(), self.payload());
+        let is_number = (index::INT..=index::OPAQUE_PTR).contains(&type_index);
+        let is_word = is_number || type_index >= index::OBJECT && payload != 0;
+        is_word.then(|| AnyView::of(type_index, payload))
+    }
+
+    #[inline(never)]
     fn normalized_rare(&self) -> Option<AnyView<'_>> {
-        let Bits { type_index, length, payload } = self.0;
+        let (type_index, length, payload) = (self.type_index(), self.0.length(), self.payload());
         Some(match type_index {
-            index::SMALL_STR | index::SMALL_BYTES if length as usize > SMALL_MAX => return None,
+            index::SMALL_STR | index::SMALL_BYTES if length > SMALL_MAX => return None,
             index::SMALL_STR | index::SMALL_BYTES => {
                 let payload = payload & ((1 << (8 * length)) - 1);
-                AnyView(Bits { type_index, length, payload }, PhantomData)
+                AnyView(Bits::new(type_index, length, payload), PhantomData)
             }
             index::NONE => AnyView::NONE,
+            index::OBJECT.. if payload == 0 => return None,
             index::DTYPE => AnyView::of(type_index, payload & u64::from(u32::MAX)),
             // SAFETY: such a value is NULL or the address of a handle, which is NULL or live.
             index::RVALUE_REF => match unsafe { Object::from_borrowed(*self.rvalue_slot()?) } {
@@ -159,23 +176,31 @@ impl Value {
 
     /// An owned copy: raw text is copied and an rvalue reference is consumed. `None` if the value
     /// is malformed or there is no memory; `to_any` turns that into an error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_own(&self) -> Option<Any> {
-        if (index::RAW_STR..=index::RVALUE_REF).contains(&self.type_index()) {
-            return self.own_argument();
+        match self.as_word() {
+            Some(word) => Some(word.retained()),
+            None => self.own_rare(),
         }
-        Some(Any::clone(&ManuallyDrop::new(Any(self.normalized()?.0))))
     }
 
-    fn own_argument(&self) -> Option<Any> {
+    #[inline(always)]
+    fn retained(&self) -> Any {
+        std::mem::forget(self.as_object().map(ToOwned::to_owned));
+        Any(self.0)
+    }
+
+    #[inline(never)]
+    fn own_rare(&self) -> Option<Any> {
         match self.type_index() {
             index::RAW_STR => Any::text(TextKind::Str, self.as_str()?),
             index::BYTE_ARRAY_PTR => Any::text(TextKind::Bytes, self.as_bytes()?),
             // SAFETY: the caller offered this reference, and nulling its handle accepts it.
-            _ => Some(unsafe {
+            index::RVALUE_REF => Some(unsafe {
                 ObjectRef::from_owned(self.rvalue_slot()?.replace(std::ptr::null_mut()))
                     .map_or(Any::NONE, Any::from)
             }),
+            _ => Some(self.normalized_rare()?.retained()),
         }
     }
 }
@@ -212,7 +237,7 @@ impl AnyView<'_> {
 
     #[inline]
     pub(super) const fn of(type_index: i32, payload: u64) -> Self {
-        Self(Bits { type_index, length: 0, payload }, PhantomData)
+        Self(Bits::new(type_index, 0, payload), PhantomData)
     }
 }
 
@@ -252,8 +277,7 @@ impl Default for Any {
 impl Clone for Any {
     #[inline]
     fn clone(&self) -> Self {
-        std::mem::forget(self.as_object().map(ToOwned::to_owned));
-        Self(self.0)
+        self.retained()
     }
 }
 

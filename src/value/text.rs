@@ -76,7 +76,7 @@ impl Value {
                 bytes_of(Obj::<TVMFFIByteArray>::from_borrowed(address)?)
             } else if type_index == kind.small_index() {
                 let inline = &*(&raw const self.0.payload).cast::<[u8; SMALL_MAX]>();
-                inline.get(..self.0.length as usize)
+                inline.get(..self.0.length())
             } else if type_index == index::RAW_STR && kind == TextKind::Str {
                 (!address.is_null()).then(|| CStr::from_ptr(address.cast()).to_bytes())
             } else if type_index == index::BYTE_ARRAY_PTR && kind == TextKind::Bytes {
@@ -94,8 +94,7 @@ impl Any {
     pub(crate) fn text(kind: TextKind, bytes: &[u8]) -> Option<Self> {
         let size = bytes.len();
         if size <= SMALL_MAX {
-            let (type_index, payload) = (kind.small_index(), last_word(bytes));
-            return Some(Self(Bits { type_index, length: size as u32, payload }));
+            return Some(Self(Bits::new(kind.small_index(), size, last_word(bytes))));
         }
         // SAFETY: both types' body is a byte array, and the tail has room for the text and a NUL.
         let object = unsafe {
