@@ -2,27 +2,29 @@
 
 use crate::abi::{DLDevice, TVMFFIStreamHandle};
 use crate::error::{Error, Result};
-use crate::object::ThreadExit;
+use crate::object::{ThreadExit, thread_words};
 use std::cell::Cell;
-use std::ptr::null_mut;
+use std::ptr::{null_mut, slice_from_raw_parts_mut};
 
 const DEVICE_TYPES: u32 = 128;
 const DEVICE_IDS: u32 = 4096;
 
-type Streams = [Cell<TVMFFIStreamHandle>];
+type Stream = Cell<TVMFFIStreamHandle>;
 
-thread_local! {
-    /// A leaked box, indexed by `slot`, that grows when a stream is set beyond its end.
-    static STREAMS: Cell<*mut Streams> = const { Cell::new(NO_STREAMS) };
+thread_words! {
+    /// The address and length of a leaked box, indexed by `slot`, or zeros. It grows when a stream
+    /// is set beyond its end.
+    fn stream_table() -> [Cell<usize>; 2]
 }
-
-const NO_STREAMS: *mut Streams = std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut(), 0);
 
 static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(take_table()));
 
-fn take_table() -> Box<Streams> {
-    // SAFETY: the table is a box, or else empty, and `cell` lends from it only for a moment.
-    unsafe { Box::from_raw(STREAMS.replace(NO_STREAMS)) }
+fn take_table() -> Box<[Stream]> {
+    match stream_table().each_ref().map(Cell::take) {
+        [0, _] => Box::default(),
+        // SAFETY: `set_first` leaked this box, and `cell` lends from it only for a moment.
+        [table, length] => unsafe { Box::from_raw(slice_from_raw_parts_mut(table as _, length)) },
+    }
 }
 
 #[inline]
@@ -32,10 +34,10 @@ fn slot(device: DLDevice) -> Option<usize> {
 }
 
 #[inline]
-fn cell<T>(device: DLDevice, with: impl FnOnce(&Cell<TVMFFIStreamHandle>) -> T) -> Option<T> {
-    let slot = slot(device)?;
+fn cell<T>(device: DLDevice, with: impl FnOnce(&Stream) -> T) -> Option<T> {
+    let (slot, [table, length]) = (slot(device)?, stream_table());
     // SAFETY: the table is this thread's, and `with` only reads or writes the one cell.
-    unsafe { &*STREAMS.get() }.get(slot).map(with)
+    (slot < length.get()).then(|| with(unsafe { &*(table.get() as *const Stream).add(slot) }))
 }
 
 /// NULL unless this thread has set one.
@@ -67,7 +69,9 @@ fn set_first(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<()> {
     let mut streams = take_table().into_vec();
     streams.resize((slot + 1).next_power_of_two(), Cell::new(null_mut()));
     streams[slot].set(stream);
-    STREAMS.set(Box::into_raw(streams.into_boxed_slice()));
+    let [table, length] = stream_table();
+    length.set(streams.len());
+    table.set(Box::into_raw(streams.into_boxed_slice()).cast::<Stream>() as usize);
     AT_EXIT.arm();
     Ok(())
 }

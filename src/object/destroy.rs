@@ -2,28 +2,28 @@
 
 use super::counts::Last;
 use super::handle::{Deleter, Object};
+use super::thread_words;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 /// How many of our deleters may be running on one thread before the next one waits its turn.
-const MAX_NESTING: u32 = 32;
+const MAX_NESTING: usize = 32;
+
+thread_words! {
+    /// How many of our deleters are running, and how many objects are in `WAITING`.
+    fn deleter_counts() -> [Cell<usize>; 2]
+}
 
 type Doomed = (NonNull<Object>, Last);
 
-struct Running {
-    depth: Cell<u32>,
-    /// Empty, and without memory, whenever `depth` is 0. So it needs no destructor, and objects
-    /// can still be released while their thread ends.
-    waiting: ManuallyDrop<RefCell<Vec<Doomed>>>,
-}
-
 thread_local! {
-    static RUNNING: Running = const {
-        Running { depth: Cell::new(0), waiting: ManuallyDrop::new(RefCell::new(Vec::new())) }
-    };
+    /// Empty, and without memory, whenever no deleter is running. So it needs no destructor, and
+    /// objects can still be released while their thread ends.
+    static WAITING: ManuallyDrop<RefCell<Vec<Doomed>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 /// Calls an object's deleter, whoever made it.
@@ -68,43 +68,38 @@ pub(super) unsafe fn finish_or_postpone(
     last: Last,
     finish: impl FnOnce(),
 ) {
-    RUNNING.with(|running| {
-        // Keeps the compiler from looking the thread-local up again after the call.
-        let running = std::hint::black_box(running);
-        let depth = running.depth.get();
-        if depth == MAX_NESTING {
-            // SAFETY: by the caller's promise.
-            return unsafe { running.postpone(object, last) };
-        }
-        running.depth.set(depth + 1);
-        finish();
-        if depth == 0 && running.waiting.borrow().capacity() != 0 {
-            running.drain();
-        }
-        running.depth.set(depth);
-    });
+    let [running, waiting] = deleter_counts();
+    let depth = running.get();
+    if depth == MAX_NESTING {
+        // SAFETY: by the caller's promise.
+        return unsafe { postpone(object, last) };
+    }
+    running.set(depth + 1);
+    finish();
+    if waiting.get() != 0 && depth == 0 {
+        drain();
+    }
+    running.set(depth);
 }
 
-impl Running {
-    /// # Safety
-    /// As for `finish_or_postpone`.
-    #[cold]
-    unsafe fn postpone(&self, object: NonNull<Object>, last: Last) {
-        if last == Last::Strong {
-            // The deleter's caller now drops the weak reference that kept the memory.
-            // SAFETY: it has not yet, so the header is live.
-            unsafe { object.as_ref() }.counts.retain_weak();
-        }
-        self.waiting.borrow_mut().push((object, last));
+/// # Safety
+/// As for `finish_or_postpone`.
+#[cold]
+unsafe fn postpone(object: NonNull<Object>, last: Last) {
+    if last == Last::Strong {
+        // SAFETY: the deleter's caller is yet to drop the weak reference that keeps the memory.
+        unsafe { object.as_ref() }.counts.retain_weak();
     }
+    WAITING.with(|queue| queue.borrow_mut().push((object, last)));
+    deleter_counts()[1].update(|waiting| waiting + 1);
+}
 
-    #[cold]
-    fn drain(&self) {
-        let next = || self.waiting.borrow_mut().pop();
-        while let Some((object, last)) = next() {
-            // SAFETY: `postpone` left the object as `Counts::release` had.
-            unsafe { destroy(object, last) };
-        }
-        self.waiting.take();
+#[cold]
+fn drain() {
+    while let Some((object, last)) = WAITING.with(|queue| queue.borrow_mut().pop()) {
+        deleter_counts()[1].update(|waiting| waiting - 1);
+        // SAFETY: `postpone` left the object as `Counts::release` had.
+        unsafe { destroy(object, last) };
     }
+    WAITING.with(|queue| queue.take());
 }

@@ -7,6 +7,7 @@ mod handle;
 mod markers;
 mod opaque;
 mod thread_exit;
+mod thread_words;
 
 // `counts` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
@@ -15,3 +16,4 @@ pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref};
 pub(crate) use markers::{invalid_object, kwargs_object};
 pub(crate) use opaque::{Owner, Release, new_opaque};
 pub(crate) use thread_exit::ThreadExit;
+pub(crate) use thread_words::thread_words;
