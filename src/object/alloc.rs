@@ -3,8 +3,8 @@
 use super::counts::{Counts, Last};
 use super::destroy::finish_or_postpone;
 use super::handle::{Body, Deleter, Obj, Ref};
+use super::spare;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
-use std::alloc::{Layout, handle_alloc_error};
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
@@ -21,9 +21,8 @@ impl<T> Ref<T> {
     /// `T` starts with what the type's objects must have after their header.
     #[inline]
     pub(crate) unsafe fn with_index(type_index: i32, body: T) -> Self {
-        // SAFETY: by the caller's promise.
-        unsafe { Self::with_tail(type_index, 0, |_| body) }
-            .unwrap_or_else(|| handle_alloc_error(Layout::new::<Obj<T>>()))
+        // SAFETY: by the caller's promise; the deleter gives the block back.
+        unsafe { Self::fill(spare::take(), type_index, delete::<T, false>, body) }
     }
 
     /// Makes an object with `tail` more bytes after its body. `body` receives their address, which
@@ -37,55 +36,59 @@ impl<T> Ref<T> {
         tail: usize,
         body: impl FnOnce(*mut u8) -> T,
     ) -> Option<Self> {
-        const { assert!(align_of::<T>() <= 8, "a body must start right after the header") };
         let size = size_of::<Obj<T>>().checked_add(tail).filter(|&n| n <= isize::MAX as usize)?;
-        // SAFETY: the block is checked, is large enough, and is written before it is shared.
+        // SAFETY: by the caller's promise; the block is large enough, and the deleter frees it.
         unsafe {
-            let object = libc::malloc(size).cast::<Obj<T>>();
-            if object.is_null() {
-                return None;
-            }
-            object.write(Obj {
-                counts: Counts::new(),
-                type_index,
-                padding: 0,
-                deleter: Some(delete::<T>),
-                body: body(object.add(1).cast()),
-            });
-            Self::from_owned(object.cast())
+            let block = NonNull::new(libc::malloc(size).cast::<Obj<T>>())?;
+            let body = body(block.add(1).as_ptr().cast());
+            Some(Self::fill(block, type_index, delete::<T, true>, body))
         }
+    }
+
+    /// # Safety
+    /// As for `with_index`; `block` is unused memory, and `deleter` suits it.
+    #[inline(always)]
+    unsafe fn fill(block: NonNull<Obj<T>>, type_index: i32, deleter: Deleter, body: T) -> Self {
+        const { assert!(align_of::<T>() <= 8, "a body must start right after the header") };
+        let (counts, deleter) = (Counts::new(), Some(deleter));
+        // SAFETY: by the caller's promise.
+        unsafe { block.write(Obj { counts, type_index, padding: 0, deleter, body }) };
+        Self(block)
     }
 }
 
 impl<T> Obj<T> {
-    /// Whether this object shares its deleter with `other`, and so was made in the same way.
-    /// That tells Tenon's own objects, which have more than the public cell, from a caller's.
+    /// Whether Tenon made this object with a `U` for its body. That tells Tenon's own objects,
+    /// which have more than the public cell, from a caller's.
     #[inline]
     pub(crate) fn is_made_as<U>(&self) -> bool {
-        self.deleter.is_some_and(|deleter| std::ptr::fn_addr_eq(deleter, delete::<U> as Deleter))
+        let ours: [Deleter; 2] = [delete::<U, false>, delete::<U, true>];
+        self.deleter.is_some_and(|its| ours.iter().any(|&our| std::ptr::fn_addr_eq(its, our)))
     }
 }
 
-/// Not inlined, so that each `T` has one address for `is_made_as` to compare.
+/// Not inlined, so that it has one address for `is_made_as` to compare.
 #[inline(never)]
-unsafe extern "C" fn delete<T>(object: *mut c_void, flags: c_int) {
-    let destroys = flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0;
-    let frees = flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0;
-    // SAFETY: `with_tail` made the object, and the ABI passes each flag once, contents first.
+unsafe extern "C" fn delete<T, const HAS_TAIL: bool>(object: *mut c_void, flags: c_int) {
+    // SAFETY: `fill` made the object, and the ABI passes each flag once, contents first.
     unsafe {
-        let finish = || {
-            if destroys {
-                (&raw mut (*object.cast::<Obj<T>>()).body).drop_in_place();
+        let block = NonNull::new_unchecked(object.cast::<Obj<T>>());
+        let drop_body = || (&raw mut (*block.as_ptr()).body).drop_in_place();
+        let free = || if HAS_TAIL { libc::free(object) } else { spare::give(block) };
+        if flags == kTVMFFIObjectDeleterFlagBitMaskBoth as c_int {
+            if !std::mem::needs_drop::<T>() {
+                return free();
             }
-            if frees {
-                libc::free(object);
-            }
-        };
-        if destroys && std::mem::needs_drop::<T>() {
-            let last = if frees { Last::OfAll } else { Last::Strong };
-            finish_or_postpone(NonNull::new_unchecked(object.cast()), last, finish);
-        } else {
-            finish();
+            return finish_or_postpone(block.cast(), Last::OfAll, || {
+                drop_body();
+                free();
+            });
+        }
+        std::hint::cold_path();
+        if flags == kTVMFFIObjectDeleterFlagBitMaskStrong as c_int {
+            finish_or_postpone(block.cast(), Last::Strong, drop_body);
+        } else if flags == kTVMFFIObjectDeleterFlagBitMaskWeak as c_int {
+            free();
         }
     }
 }

@@ -49,6 +49,7 @@ impl Counts {
         if before % WEAK != STRONG {
             return None;
         }
+        std::hint::cold_path();
         fence(Ordering::Acquire);
         Some(if before == SOLE_OWNER { Last::OfAll } else { Last::Strong })
     }

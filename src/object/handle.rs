@@ -53,7 +53,7 @@ pub(crate) struct Obj<T> {
 
 /// One strong reference.
 #[repr(transparent)]
-pub(crate) struct Ref<T>(NonNull<Obj<T>>);
+pub(crate) struct Ref<T>(pub(super) NonNull<Obj<T>>);
 
 /// An object of any type.
 pub(crate) type Object = Obj<()>;

@@ -6,6 +6,7 @@ mod destroy;
 mod handle;
 mod markers;
 mod opaque;
+pub(crate) mod spare;
 mod thread_exit;
 mod thread_words;
 

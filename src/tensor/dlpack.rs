@@ -3,10 +3,10 @@
 use super::{Layout, Tensor, TensorObj};
 use crate::abi::{
     DLManagedTensor, DLManagedTensorVersioned, DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION,
-    DLPackVersion, DLTensor,
+    DLPackVersion, DLTensor, TVMFFIObjectHandle,
 };
 use crate::error::{Error, Result};
-use crate::object::{Owner, Release};
+use crate::object::{Owner, Release, spare};
 use std::ptr::NonNull;
 
 /// What an importer insists on.
@@ -87,7 +87,7 @@ type Deleter<M> = Option<unsafe extern "C" fn(*mut M)>;
 
 /// # Safety
 /// `raw` and its arrays are valid until `deleter(managed)`, which any thread may call.
-#[inline]
+#[inline(always)]
 unsafe fn import<M>(
     managed: NonNull<M>,
     deleter: Deleter<M>,
@@ -104,34 +104,50 @@ unsafe fn import<M>(
     }
 }
 
+#[inline]
+fn start_loan<M>(managed: M) -> *mut M {
+    let block = spare::take();
+    // SAFETY: the block is unused memory for an `M`.
+    unsafe { block.write(managed) };
+    block.as_ptr()
+}
+
+/// # Safety
+/// `managed` came from `start_loan`, with the reference `tensor`, and neither is used again.
+#[inline]
+unsafe fn end_loan<M>(managed: *mut M, tensor: TVMFFIObjectHandle) {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        spare::give(NonNull::new_unchecked(managed));
+        drop(Tensor::from_owned(tensor));
+    }
+}
+
 impl TensorObj {
     /// Lends the tensor until the result's deleter is called.
     #[inline]
     pub(crate) fn to_versioned(&self) -> *mut DLManagedTensorVersioned {
-        unsafe extern "C" fn end_loan(managed: *mut DLManagedTensorVersioned) {
-            // SAFETY: the consumer passes back, once, the box below with its reference.
-            drop(unsafe { Tensor::from_owned(Box::from_raw(managed).manager_ctx) });
+        unsafe extern "C" fn delete(managed: *mut DLManagedTensorVersioned) {
+            // SAFETY: the consumer passes back, once, what it was lent.
+            unsafe { end_loan(managed, (*managed).manager_ctx) }
         }
-        Box::into_raw(Box::new(DLManagedTensorVersioned {
+        start_loan(DLManagedTensorVersioned {
             version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
             manager_ctx: self.to_owned().into_handle(),
-            deleter: Some(end_loan),
+            deleter: Some(delete),
             flags: self.flags(),
             dl_tensor: **self,
-        }))
+        })
     }
 
     /// As `to_versioned`. This form cannot say that the memory is read-only.
     #[inline]
     pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
-        unsafe extern "C" fn end_loan(managed: *mut DLManagedTensor) {
-            // SAFETY: the consumer passes back, once, the box below with its reference.
-            drop(unsafe { Tensor::from_owned(Box::from_raw(managed).manager_ctx) });
+        unsafe extern "C" fn delete(managed: *mut DLManagedTensor) {
+            // SAFETY: the consumer passes back, once, what it was lent.
+            unsafe { end_loan(managed, (*managed).manager_ctx) }
         }
-        Box::into_raw(Box::new(DLManagedTensor {
-            dl_tensor: **self,
-            manager_ctx: self.to_owned().into_handle(),
-            deleter: Some(end_loan),
-        }))
+        let manager_ctx = self.to_owned().into_handle();
+        start_loan(DLManagedTensor { dl_tensor: **self, manager_ctx, deleter: Some(delete) })
     }
 }

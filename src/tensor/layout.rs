@@ -2,6 +2,7 @@
 
 use crate::abi::{DLDevice, DLTensor, device_type};
 use crate::error::{Error, Result};
+use std::hint::cold_path;
 
 /// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
 const MAX_DIMENSIONS: i32 = 1024;
@@ -53,16 +54,15 @@ impl<'a> Layout<'a> {
         for &extent in shape {
             match product.checked_mul(extent) {
                 Some(more @ 1..) => product = more,
-                Some(0) => is_empty = true,
+                Some(0) => {
+                    cold_path();
+                    is_empty = true;
+                }
                 _ => return Err(Self::bad_shape(shape)),
             }
         }
-        Ok(Self {
-            raw,
-            shape,
-            strides: read(raw.strides),
-            elements: if is_empty { 0 } else { product },
-        })
+        let elements = if is_empty { 0 } else { product };
+        Ok(Self { raw, shape, strides: read(raw.strides), elements })
     }
 
     #[cold]
@@ -98,13 +98,12 @@ impl<'a> Layout<'a> {
     pub(super) fn is_aligned(&self, alignment: u64) -> bool {
         let base = if is_addressable(self.raw.device) { self.raw.data as u64 } else { 0 };
         let first = base.wrapping_add(self.raw.byte_offset);
-        let is_power_of_two = alignment & (alignment - 1) == 0;
-        self.elements == 0
-            || if is_power_of_two {
-                first & (alignment - 1) == 0
-            } else {
-                first.is_multiple_of(alignment)
-            }
+        // Alignments are powers of two in practice, and those need no division.
+        if (first | alignment) & (alignment - 1) == 0 {
+            return true;
+        }
+        cold_path();
+        self.elements == 0 || first.is_multiple_of(alignment)
     }
 
     /// The bytes that a compact tensor of this shape and dtype takes. Narrow elements are packed,

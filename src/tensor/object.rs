@@ -37,20 +37,26 @@ impl Tensor {
         flags: u64,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
-        let ndim = layout.shape.len();
-        Self::create(layout, flags, 2 * ndim, owner, |tail| {
-            // SAFETY: the tail has room for `2 * ndim` values, and each is written here.
-            unsafe {
+        let (ndim, is_read_only) = (layout.shape.len(), accept(layout, flags)?);
+        // SAFETY: `Own` starts with the `DLTensor`, and the tail has room for the two arrays.
+        let tensor = unsafe {
+            let own = Ref::with_tail(index::TENSOR, 2 * size_of_val(layout.shape), |tail| {
+                let (shape, strides) = (tail.cast::<i64>(), tail.cast::<i64>().add(ndim));
                 let mut compact = 1;
                 for (axis, &extent) in layout.shape.iter().enumerate().rev() {
-                    tail.add(axis).write(extent);
-                    tail.add(ndim + axis)
-                        .write(layout.strides.map_or(compact, |given| given[axis]));
+                    shape.add(axis).write(extent);
+                    strides.add(axis).write(layout.strides.map_or(compact, |given| given[axis]));
                     compact *= extent;
                 }
-                DLTensor { shape: tail, strides: tail.add(ndim), ..*layout.raw }
-            }
-        })
+                Own {
+                    public: DLTensor { shape, strides, ..*layout.raw },
+                    is_read_only,
+                    _owner: owner(),
+                }
+            });
+            own.map(|own| own.cast_into())
+        };
+        tensor.ok_or_else(|| Error::no_memory("a tensor object"))
     }
 
     /// As `wrap`, but uses the layout's own shape and strides where it has them.
@@ -64,33 +70,25 @@ impl Tensor {
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
         if layout.strides.is_none() {
+            // Only producers older than DLPack 1.2 leave them out.
+            std::hint::cold_path();
             return Self::wrap(layout, flags, owner);
         }
-        Self::create(layout, flags, 0, owner, |_| *layout.raw)
-    }
-
-    #[inline]
-    fn create(
-        layout: Layout<'_>,
-        flags: u64,
-        tail_values: usize,
-        owner: impl FnOnce() -> Owner,
-        describe: impl FnOnce(*mut i64) -> DLTensor,
-    ) -> Result<Self> {
-        layout.require_data()?;
-        if flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED != 0 {
-            return Err(Error::runtime("Subbyte type padded tensors are not supported"));
-        }
-        let is_read_only = flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0;
-        let body =
-            |tail: *mut u8| Own { public: describe(tail.cast()), is_read_only, _owner: owner() };
+        let is_read_only = accept(layout, flags)?;
+        let own = Own { public: *layout.raw, is_read_only, _owner: owner() };
         // SAFETY: `Own` starts with the `DLTensor`.
-        unsafe {
-            Ref::with_tail(index::TENSOR, tail_values * size_of::<i64>(), body)
-                .map(|own| own.cast_into())
-        }
-        .ok_or_else(|| Error::no_memory("a tensor object"))
+        Ok(unsafe { Ref::with_index(index::TENSOR, own).cast_into() })
     }
+}
+
+/// Refuses what no tensor object can stand for, and says whether the memory is read-only.
+#[inline]
+fn accept(layout: Layout<'_>, flags: u64) -> Result<bool> {
+    layout.require_data()?;
+    if flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED != 0 {
+        return Err(Error::runtime("Subbyte type padded tensors are not supported"));
+    }
+    Ok(flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0)
 }
 
 impl TensorObj {
