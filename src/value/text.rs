@@ -112,7 +112,7 @@ impl Any {
     pub(crate) fn small_str(window: &[u8; 8], length: usize) -> Option<Self> {
         (length <= SMALL_MAX).then(|| {
             let payload = u64::from_le_bytes(*window) & ((1 << (8 * length)) - 1);
-            Self(Bits { type_index: index::SMALL_STR, length: length as u32, payload })
+            Self(Bits::new(index::SMALL_STR, length, payload))
         })
     }
 
