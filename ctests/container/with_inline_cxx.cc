@@ -6,6 +6,7 @@
 #include <tvm/ffi/container/shape.h>
 #include <tvm/ffi/function.h>
 
+#include <map>
 #include <random>
 
 #include "check.h"
@@ -61,6 +62,34 @@ static void both_sides_grow_one_list(ffi::List<Any> list) {
   }
 }
 
+static void both_sides_edit_one_list(ffi::List<Any> list) {
+  std::vector<int> model;
+  std::mt19937 random(1);
+  for (int step = 0; step < scaled(3000, 200); ++step) {
+    bool by_tenon = random() % 2;
+    int edit = random() % 200, at = random() % (model.size() + 1);
+    if (edit == 0) {
+      model.clear();
+      by_tenon ? void(tenon("ffi.ListClear", list)) : list.clear();
+    } else if (edit < 100 || at == int(model.size())) {
+      model.insert(model.begin() + at, step);
+      by_tenon ? void(tenon("ffi.ListInsert", list, at, key_of(step)))
+               : list.insert(list.begin() + at, key_of(step));
+    } else if (edit < 160) {
+      model.erase(model.begin() + at);
+      by_tenon ? void(tenon("ffi.ListErase", list, at)) : list.erase(list.begin() + at);
+    } else {
+      model[at] = step;
+      by_tenon ? void(tenon("ffi.ListSetItem", list, at, key_of(step)))
+               : list.Set(at, key_of(step));
+    }
+    CHECK(list.size() == model.size());
+    for (size_t i = step % 8; i < model.size(); i += 8) {
+      CHECK(ffi::AnyEqual()(list[i], key_of(model[i])));
+    }
+  }
+}
+
 static void our_map_is_searched_and_grown(int size) {
   std::vector<Any> entries;
   for (int i = 0; i < size; ++i) entries.insert(entries.end(), {key_of(i), i});
@@ -81,23 +110,28 @@ static void our_map_is_searched_and_grown(int size) {
   }
 }
 
-// `shared` is changed by either side at random, and `model` by the inlined code alone.
+// `shared` is changed by either side at random. `plain` says what it should hold, and `model`,
+// which the inlined code alone changes, in what order.
 static void both_sides_edit_one_dict(AnyDict shared, int key_range) {
   AnyDict model;
+  std::map<int, int> plain;
   std::mt19937 random(key_range);
   for (int step = 0; step < scaled(3000, 200); ++step) {
-    Any key = key_of(random() % key_range), value = key_of(step);
+    int number = random() % key_range;
+    Any key = key_of(number), value = key_of(step);
     bool by_tenon = random() % 2;
     if (random() % 3) {
+      plain[number] = step;
       model.Set(key, value);
       by_tenon ? void(tenon("ffi.DictSetItem", shared, key, value)) : shared.Set(key, value);
-    } else if (model.count(key)) {
+    } else if (plain.erase(number)) {
       model.erase(key);
       by_tenon ? void(tenon("ffi.DictErase", shared, key)) : shared.erase(key);
     }
-    CHECK(shared.size() == model.size() && shared.count(key) == model.count(key));
+    CHECK(shared.size() == plain.size() && shared.count(key) == plain.count(number));
     CHECK(tenon("ffi.DictCount", shared, key).cast<size_t>() == model.count(key));
   }
+  for (auto [key, value] : plain) CHECK(ffi::AnyEqual()(shared[key_of(key)], key_of(value)));
   auto entry = shared.begin();
   for (const auto &[key, value] : model) {
     CHECK(ffi::AnyEqual()((*entry++).first, key) && ffi::AnyEqual()(shared[key], value));
@@ -118,6 +152,8 @@ int main() {
   shapes_cross_both_ways();
   both_sides_grow_one_list(ffi::List<Any>());
   both_sides_grow_one_list(tenon("ffi.List").cast<ffi::List<Any>>());
+  both_sides_edit_one_list(ffi::List<Any>());
+  both_sides_edit_one_list(tenon("ffi.List").cast<ffi::List<Any>>());
   for (int size = 0; size <= 300; size += size < 18 ? 1 : scaled(3, 141)) {
     our_map_is_searched_and_grown(size);
   }

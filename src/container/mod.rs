@@ -6,6 +6,8 @@ mod dict;
 pub(crate) mod key;
 mod list;
 mod map;
+#[cfg(test)]
+mod model_tests;
 mod raw_hooks;
 mod sequence;
 mod shape;

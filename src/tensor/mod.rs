@@ -4,6 +4,8 @@ mod alloc;
 mod dlpack;
 mod layout;
 mod object;
+#[cfg(test)]
+mod property_tests;
 mod search;
 
 pub(crate) use alloc::{allocate_with, empty_on_host};
