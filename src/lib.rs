@@ -24,6 +24,7 @@ mod reflect;
 mod tensor;
 
 mod backend;
+mod dataclass;
 mod json;
 mod module;
 mod structural;

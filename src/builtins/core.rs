@@ -5,11 +5,12 @@ use crate::abi::index;
 use crate::container::key::{ANY_EQUAL, ANY_HASH};
 use crate::container::{Array, position};
 use crate::convert::{Bytes, IntoAny, Of, OwnedBytes, Str, Text};
+use crate::dataclass::hash_integer;
 use crate::error::{Error, Result};
 use crate::function::{Function, SafeCall, registry};
 use crate::object::{Release, invalid_object, kwargs_object};
 use crate::types;
-use crate::value::{Any, Value, hash};
+use crate::value::{Any, Value};
 use std::ffi::c_void;
 use std::mem::transmute;
 
@@ -28,10 +29,8 @@ pub(super) fn register() -> Result<()> {
     });
 
     // Functions, not raw pointers: callers of every release agree on how those are called.
-    let words_hash =
-        |int: &Value| hash::bytes(int.as_int_words().unwrap_or_default().as_flattened()) as i64;
     let words_equal = |a: &Value, b: &Value| a.as_int_words() == b.as_int_words();
-    ANY_HASH.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_hash__", words_hash))?;
+    ANY_HASH.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_hash__", hash_integer))?;
     ANY_EQUAL.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_equal__", words_equal))
 }
 

@@ -2,7 +2,7 @@
 
 use super::def;
 use crate::abi::index;
-use crate::convert::Str;
+use crate::convert::{Str, from_decimal, to_decimal};
 use crate::error::Result;
 use crate::function::Function;
 use crate::json;
@@ -21,8 +21,8 @@ pub(super) fn register() -> Result<()> {
     def("ffi.FromJSONGraph", |graph: &Value| serialize::from_tree(graph));
     def("ffi.FromJSONGraphString", |text: Str| serialize::from_text(text.0));
 
-    let to_json = |value: &Value| serialize::to_decimal(value);
-    let from_json = |text: Str| serialize::from_decimal(text.0);
+    let to_json = |value: &Value| to_decimal(value);
+    let from_json = |text: Str| from_decimal(text.0);
     DATA_TO_JSON.set(index::BIG_INT, Function::typed("__data_to_json__", to_json))?;
     DATA_FROM_JSON.set(index::BIG_INT, Function::typed("__data_from_json__", from_json))
 }

@@ -1,6 +1,7 @@
 //! Registers every built-in type, attribute and global function, in one order, at load.
 
 mod core;
+mod dataclass;
 mod json;
 mod module;
 mod reflect;
@@ -23,6 +24,7 @@ pub(crate) fn register() -> Result<()> {
     module::register();
     structural::register()?;
     json::register()?;
+    dataclass::register()?;
     Ok(())
 }
 

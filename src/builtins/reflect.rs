@@ -12,6 +12,7 @@ use crate::object::{Body, Obj, Object, ObjectRef, Ref};
 use crate::reflect::*;
 use crate::types::{self, Column};
 use crate::value::{Any, AnyView, BigIntBody, Value};
+use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 
 /// Callers' inlined code throws if it finds one of these missing, or remembers that it was.
@@ -141,14 +142,30 @@ fn converters() -> Result<()> {
     let others = [index::LIST, index::DICT, IntEnumBody::type_index(), StrEnumBody::type_index()];
     for to in (index::OBJECT..=index::MAP).chain(others) {
         let convert = move |value: &Value| {
+            if value.is_none() && matches!(to, index::OBJECT | index::FUNCTION | index::TENSOR) {
+                return Ok(Any::NONE);
+            }
             coerce(value, to)?.ok_or_else(|| {
-                let (from, to) = (value.type_key(), types::key_of(to));
+                let (from, to) = (value.type_key(), cxx_name(to));
                 Error::wrong_type(format!("Cannot cast from `{from}` to `{to}`"))
             })
         };
         CONVERT.set(to, Function::typed("__ffi_convert__", convert))?;
     }
     Ok(())
+}
+
+/// How upstream's messages spell a type.
+fn cxx_name(type_index: i32) -> Cow<'static, str> {
+    Cow::Borrowed(match type_index {
+        index::STR => "str",
+        index::BYTES => "bytes",
+        index::ARRAY => "Array<Any>",
+        index::LIST => "List<Any>",
+        index::MAP => "Map<Any, Any>",
+        index::DICT => "Dict<Any, Any>",
+        _ => return types::key_of(type_index),
+    })
 }
 
 /// Takes a type's key or index, and then each field's name and value.

@@ -1,5 +1,6 @@
 //! Map: a table that only a sole owner may change.
 
+use super::key::Key;
 use super::table::{Pair, SMALL_SLOTS, Table};
 use crate::abi::index;
 use crate::error::Result;
@@ -32,6 +33,14 @@ impl Deref for MapBody {
 }
 
 impl MapBody {
+    /// As `get`, with no new reference.
+    #[inline]
+    pub(crate) fn find_value(&self, key: &Value) -> Result<Option<&Any>> {
+        let slot = self.locate(Key::new(key)?)?.slot;
+        // SAFETY: the slot is occupied, and nobody changes a Map while lending it.
+        Ok(slot.map(|slot| unsafe { &(*self.pair(slot)).value }))
+    }
+
     /// The pairs, in order of insertion.
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Pair> {

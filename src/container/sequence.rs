@@ -62,6 +62,28 @@ impl Sequence {
         Ok(unsafe { self.as_slice() }[position(index, self.len())?].clone())
     }
 
+    /// Offers each item to `replace`, and stores what that returns, if anything.
+    ///
+    /// # Safety
+    /// Nothing has borrowed the items. `replace` takes its own reference to an item before it does
+    /// anything that could change the sequence.
+    #[inline]
+    pub(crate) unsafe fn replace_each(
+        &self,
+        mut replace: impl FnMut(&Value) -> Result<Option<Any>>,
+    ) -> Result<()> {
+        for at in 0..self.len() {
+            // SAFETY: the size is checked afresh before each use of the slot.
+            unsafe {
+                let Some(item) = self.as_slice().get(at).map(|item| item.raw()) else { break };
+                if let Some(item) = replace(Value::from_raw(&item))?.filter(|_| at < self.len()) {
+                    drop(self.data.get().add(at).replace(item));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Compares as map keys are compared.
     pub(crate) fn contains(&self, wanted: &Value) -> Result<bool> {
         let wanted = Key::new(wanted)?;

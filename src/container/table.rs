@@ -69,7 +69,7 @@ impl Table {
     }
 
     #[inline]
-    fn is_occupied(&self, slot: usize) -> bool {
+    pub(super) fn is_occupied(&self, slot: usize) -> bool {
         self.dense().map_or(slot < self.len(), |dense| dense.is_occupied(slot))
     }
 

@@ -201,6 +201,44 @@ impl Table {
         }
     }
 
+    /// Offers each key and value to `replace`, and stores what that returns, if anything. The table
+    /// is hashed again only if a key was replaced.
+    ///
+    /// # Safety
+    /// As for `Sequence::replace_each`, and the table is a Dict or a Map that Tenon made.
+    #[inline]
+    pub(crate) unsafe fn replace_each(
+        &self,
+        mut replace: impl FnMut(&Value) -> Result<Option<Any>>,
+    ) -> Result<()> {
+        let mut new_keys = Vec::new();
+        let mut next = self.first_slot();
+        for _ in 0..self.len() {
+            let Some(slot) = next else { break };
+            // SAFETY: the slot is checked afresh after each call.
+            unsafe {
+                let key = replace(Value::from_raw(&(*self.pair(slot)).key.raw()))?;
+                new_keys.extend(key.map(|key| (slot, key)));
+                if self.is_occupied(slot)
+                    && let Some(value) = replace(Value::from_raw(&(*self.pair(slot)).value.raw()))?
+                    && self.is_occupied(slot)
+                {
+                    drop((&raw mut (*self.pair(slot)).value).replace(value));
+                }
+            }
+            next = self.slot_after(slot);
+        }
+        if new_keys.is_empty() { Ok(()) } else { self.rekey(new_keys) }
+    }
+
+    fn rekey(&self, mut keys: Vec<(usize, Any)>) -> Result<()> {
+        for (slot, key) in keys.iter_mut().filter(|(slot, _)| self.is_occupied(*slot)) {
+            // SAFETY: the slot is occupied, and nothing searches the table until it is refilled.
+            std::mem::swap(unsafe { &mut (*self.pair(*slot)).key }, key);
+        }
+        self.take_all()?.into_iter().try_for_each(|pair| self.set(pair, true))
+    }
+
     pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {
         let Some(slot) = self.locate(Key::new(key)?)?.slot else { return Ok(None) };
         if let Some(dense) = self.dense() {

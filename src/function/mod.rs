@@ -1,5 +1,6 @@
 //! Packed functions.
 
+mod lend;
 mod object;
 pub(crate) mod registry;
 mod typed;

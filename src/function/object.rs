@@ -62,10 +62,22 @@ impl FunctionObj {
         let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
         let mut result = Any::NONE.into_raw();
         // SAFETY: this is the packed calling convention, and success leaves an owned value.
-        let result = unsafe {
+        unsafe {
             check_status(call(self.handle(), args.as_ptr().cast(), count, &mut result))?;
-            Any::from_owned(result)
-        };
+            Any::from_returned(result)
+        }
+    }
+}
+
+impl Any {
+    /// Takes over what a caller's function left as its result.
+    ///
+    /// # Safety
+    /// As for `from_owned`, except that the value may be one that only arguments should be.
+    #[inline]
+    pub(crate) unsafe fn from_returned(result: TVMFFIAny) -> Result<Self> {
+        // SAFETY: by the caller's promise.
+        let result = unsafe { Self::from_owned(result) };
         // C functions do return string literals, which no owned value may hold.
         if (index::RAW_STR..=index::RVALUE_REF).contains(&result.type_index()) {
             return result.to_any();

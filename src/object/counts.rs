@@ -37,6 +37,11 @@ impl Counts {
         self.0.load(Ordering::Acquire) == SOLE_OWNER
     }
 
+    #[inline]
+    pub(crate) fn strong(&self) -> u32 {
+        self.0.load(Ordering::Acquire) as u32
+    }
+
     /// Gives up one strong reference.
     #[inline]
     pub(crate) fn release(&self) -> Option<Last> {

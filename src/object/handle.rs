@@ -87,6 +87,11 @@ impl<T> Obj<T> {
     }
 
     #[inline]
+    pub(crate) fn strong_count(&self) -> u32 {
+        self.counts.strong()
+    }
+
+    #[inline]
     pub(crate) fn as_object(&self) -> &Object {
         // SAFETY: every object starts with a header.
         unsafe { self.cast() }

@@ -1,6 +1,6 @@
 //! Reads and writes any object's fields through their registered accessors.
 
-use crate::abi::{TVMFFIAny, TVMFFIFieldSetter, flag, index};
+use crate::abi::{TVMFFIAny, TVMFFIFieldSetter, flag};
 use crate::error::{Error, Lossy, Result, check_status};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Object};
@@ -67,15 +67,10 @@ impl ObjectField<'_> {
         let getter = self.info().getter.ok_or_else(|| self.lacks("getter"))?;
         let mut result = Any::NONE.into_raw();
         // SAFETY: the getter was registered for this address, and success leaves an owned value.
-        let result = unsafe {
+        unsafe {
             check_status(getter(self.address(), &mut result))?;
-            Any::from_owned(result)
-        };
-        // A getter written in C may lend its text, which no owned value may hold.
-        if (index::RAW_STR..=index::RVALUE_REF).contains(&result.type_index()) {
-            return result.to_any();
+            Any::from_returned(result)
         }
-        Ok(result)
     }
 
     /// Converts and stores a value, even if the field is not marked writable. Runs a caller's code.
@@ -95,15 +90,17 @@ impl ObjectField<'_> {
         }
     }
 
-    /// Stores the default, or what its factory makes. Says whether the field has one.
+    /// The default, or a new value from its factory.
+    pub(crate) fn make_default(&self) -> Result<Option<Any>> {
+        let make = |default: &Value| match self.has(flag::DEFAULT_FROM_FACTORY) {
+            true => default.cast::<&FunctionObj>()?.call(&[]),
+            false => default.to_any(),
+        };
+        self.default().map(make).transpose()
+    }
+
+    /// Stores the default, and says whether the field has one.
     pub(crate) fn set_default(&self) -> Result<bool> {
-        match self.default() {
-            None => return Ok(false),
-            Some(factory) if self.has(flag::DEFAULT_FROM_FACTORY) => {
-                self.set(&*factory.cast::<&FunctionObj>()?.call(&[])?)?
-            }
-            Some(value) => self.set(value)?,
-        }
-        Ok(true)
+        self.make_default()?.map_or(Ok(false), |default| self.set(&default).map(|()| true))
     }
 }

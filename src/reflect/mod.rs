@@ -18,4 +18,4 @@ pub(crate) use create::{INIT, NEW, SHALLOW_COPY};
 pub(crate) use define::{Blank, TypeDef};
 pub(crate) use enums::{ENUM_STATE, EnumBody, EnumStateBody, IntEnumBody, StrEnumBody};
 pub(crate) use field::ObjectField;
-pub(crate) use slot::{FieldType, Slot};
+pub(crate) use slot::{FieldType, Slot, getter};

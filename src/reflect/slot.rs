@@ -127,7 +127,7 @@ fn null_argument() -> Error {
 
 /// # Safety
 /// `field` is NULL or holds a `T`, and `result` is NULL or writable.
-pub(super) unsafe extern "C" fn getter<T: Clone + Into<Any>>(
+pub(crate) unsafe extern "C" fn getter<T: Clone + Into<Any>>(
     field: *mut c_void,
     result: *mut TVMFFIAny,
 ) -> c_int {

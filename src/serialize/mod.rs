@@ -1,13 +1,11 @@
 //! Object graphs to and from JSON, in the format that `docs/json-graph.md` describes.
 #![forbid(unsafe_code)]
 
-mod big_int;
 mod decode;
 mod encode;
 mod input;
 mod output;
 
-pub(crate) use big_int::{from_decimal, to_decimal};
 pub(crate) use input::{from_text, from_tree};
 pub(crate) use output::{to_text, to_tree};
 

@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 const MAX_DIGITS: usize = 1_000_000;
 
 fn too_long() -> Error {
-    Error::value(format!("a BigInt in a JSON graph may have at most {MAX_DIGITS} digits"))
+    Error::value(format!("a BigInt as text may have at most {MAX_DIGITS} digits"))
 }
 
 pub(crate) fn to_decimal(value: &Value) -> Result<String> {

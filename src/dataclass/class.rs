@@ -1,0 +1,153 @@
+//! Makes, copies and frees the objects of classes that a binding defines at run time.
+
+use super::{Storage, register_init};
+use crate::abi::index;
+use crate::error::{Error, Lossy, Result};
+use crate::function::Function;
+use crate::object::{Object, ObjectRef, Ref};
+use crate::reflect::{INIT, NEW, SHALLOW_COPY};
+use crate::types::{self, Field, NameTable, TypeRecord};
+use crate::value::Any;
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+
+/// By the bytes of the type's index, which is all that a deleter is told.
+static CLASSES: NameTable<Class> = NameTable::new();
+
+struct Class {
+    type_index: i32,
+    /// With the header.
+    size: usize,
+    /// The offset of each `Storage::Any` or `Storage::Object`, once even if two fields share it.
+    owners: Vec<(usize, Storage)>,
+}
+
+/// Gives a type whose fields are all registered its `__ffi_new__`, `__ffi_shallow_copy__` and
+/// `__ffi_init__`. Its objects start as `size` bytes of zeros.
+pub(crate) fn register_class(record: &'static TypeRecord, size: i32) -> Result<()> {
+    let (type_index, key) = (record.index(), Lossy(record.key()));
+    let class = Class::new(record, size)
+        .map_err(|why| Error::value(format!("cannot define the class `{key}`: {why}")))?;
+    if [&NEW, &SHALLOW_COPY, &INIT].iter().any(|column| column.get(type_index).is_some()) {
+        return Err(Error::runtime(format!(
+            "`{key}` already has __ffi_new__, __ffi_shallow_copy__ or __ffi_init__"
+        )));
+    }
+    let class = CLASSES.get_or_insert(&type_index.to_ne_bytes(), || class);
+    NEW.set(type_index, Function::typed("__ffi_new__", || class.blank()))?;
+    let copy = Function::typed("__ffi_shallow_copy__", |object: &Object| class.copy(object));
+    SHALLOW_COPY.set(type_index, copy)?;
+    register_init(record)
+}
+
+/// How the field holds a reference, if it can. A C++ parent's may be of either form under one
+/// static type, so there the size decides.
+fn owning_storage(field: &Field) -> Option<Storage> {
+    let may_own = matches!(Storage::of(field.static_type()), Ok(Storage::Any | Storage::Object));
+    match field.info().size as usize {
+        _ if !may_own => None,
+        size if size == size_of::<ObjectRef>() => Some(Storage::Object),
+        size if size == size_of::<Any>() => Some(Storage::Any),
+        _ => None,
+    }
+}
+
+impl Class {
+    fn new(record: &TypeRecord, size: i32) -> Result<Self, String> {
+        const HEADER: i64 = size_of::<Object>() as i64;
+        let type_index = record.index();
+        if type_index < index::DYNAMIC_BEGIN || !types::is_instance(type_index, index::OBJECT) {
+            return Err("it is a built-in type, or does not descend from ffi.Object".into());
+        }
+        if i64::from(size) < HEADER {
+            return Err(format!("{size} bytes cannot hold an object's header"));
+        }
+        let mut owners = Vec::new();
+        for field in record.all_fields() {
+            let (offset, name) = (field.info().offset, Lossy(field.name()));
+            if offset < HEADER || offset.saturating_add(field.info().size) > size.into() {
+                return Err(format!("field `{name}` is not inside the body of {size} bytes"));
+            }
+            let Some(storage) = owning_storage(field) else { continue };
+            if offset % align_of::<Any>() as i64 != 0 {
+                return Err(format!("field `{name}` is misaligned"));
+            }
+            owners.push((offset as usize, storage));
+        }
+        owners.sort_unstable();
+        owners.dedup();
+        let length = |storage| if storage == Storage::Any { size_of::<Any>() } else { 1 };
+        if owners.windows(2).any(|pair| pair[0].0 + length(pair[0].1) > pair[1].0) {
+            return Err("two fields that hold references overlap".into());
+        }
+        // A C++ parent may end in members that are no fields, which its methods still use.
+        let inherited = record.ancestors().iter().filter_map(|parent| parent.metadata());
+        let size = inherited.map(|metadata| metadata.total_size).fold(size, i32::max);
+        Ok(Self { type_index, size: size as usize, owners })
+    }
+
+    fn blank(&self) -> Result<ObjectRef> {
+        let tail = self.size - size_of::<Object>();
+        // SAFETY: zeros are a valid value of every field, and the tail has this size.
+        let object = unsafe {
+            Ref::with_tail(self.type_index, tail, |fields| {
+                fields.write_bytes(0, tail);
+                Instance
+            })
+        };
+        let no_room = || Error::no_memory(format_args!("an object of {} bytes", self.size));
+        object.map(Ref::into_object).ok_or_else(no_room)
+    }
+
+    fn copy(&self, original: &Object) -> Result<ObjectRef> {
+        if !types::is_instance(original.type_index(), self.type_index) {
+            let [given, wanted] = [original.type_index(), self.type_index].map(types::key_of);
+            return Err(Error::wrong_type(format!("Cannot copy a `{given}` as a `{wanted}`")));
+        }
+        let copy = self.blank()?;
+        let record = types::require(self.type_index)?;
+        let fields = record.all_fields().map(|field| (field.info().offset, field.info().size));
+        let fields = fields.map(|(offset, size)| (offset as usize, size as usize));
+        // SAFETY: both objects have these fields, and each reference that the bytes of the copy
+        // now hold is counted once more.
+        unsafe {
+            for (offset, size) in fields.filter(|(offset, size)| offset + size <= self.size) {
+                let [from, to] = [original, &copy].map(|it| it.handle().cast::<u8>().add(offset));
+                to.copy_from_nonoverlapping(from, size);
+            }
+            self.owned(copy.handle()).for_each(|owned| std::mem::forget(Any::clone(&owned)));
+        }
+        Ok(copy)
+    }
+
+    /// Bitwise copies of the values that an object's fields own.
+    ///
+    /// # Safety
+    /// `object` is of this class, and stays readable.
+    unsafe fn owned(&self, object: *mut c_void) -> impl Iterator<Item = ManuallyDrop<Any>> {
+        self.owners.iter().map(move |&(offset, storage)| {
+            // SAFETY: by the caller's promise, that storage is at that offset.
+            ManuallyDrop::new(unsafe {
+                match storage {
+                    Storage::Any => object.byte_add(offset).cast::<Any>().read(),
+                    _ => object.byte_add(offset).cast::<Option<ObjectRef>>().read().into(),
+                }
+            })
+        })
+    }
+}
+
+/// The body of a class's objects. It has no size: the fields are in the object's tail.
+struct Instance;
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        let handle = std::ptr::from_mut(self).cast::<Object>().wrapping_sub(1);
+        // SAFETY: a body follows its header, whose class this is. Nothing reads the fields again.
+        unsafe {
+            if let Some(class) = CLASSES.get(&(*handle).type_index().to_ne_bytes()) {
+                class.owned(handle.cast()).map(ManuallyDrop::into_inner).for_each(drop);
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The `__ffi_init__` that a type gets from its fields.
+#![forbid(unsafe_code)]
+
+use crate::abi::flag;
+use crate::convert::Str;
+use crate::error::{Error, ErrorRef, Lossy, Result};
+use crate::function::Function;
+use crate::object::{ObjectRef, kwargs_object};
+use crate::reflect::{INIT, ObjectField};
+use crate::types::{Field, TypeRecord};
+use crate::value::{Any, AnyView, Value};
+use smallvec::SmallVec;
+
+/// The fields are looked up at each call, since a parent's may be registered after its child's.
+pub(crate) fn register_init(record: &'static TypeRecord) -> Result<()> {
+    INIT.set(record.index(), Function::packed(move |args| construct(record, args).map(Any::from)))
+}
+
+fn is_parameter(field: &Field) -> bool {
+    !field.has(flag::INIT_OFF)
+}
+
+/// Takes positional arguments, then optionally the KWARGS object and names and values in pairs.
+fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<ObjectRef> {
+    let call = Call(record);
+    let marker = AnyView::from(kwargs_object());
+    let (positional, named) = match args.iter().position(|arg| arg.is_identical(&marker)) {
+        Some(at) => (&args[..at], &args[at + 1..]),
+        None => (args, &[][..]),
+    };
+    let (named, []) = named.as_chunks() else {
+        return Err(call.refuse("KWARGS requires an even number of key-value arguments"));
+    };
+    let object = record.create_blank()?;
+    let fields: SmallVec<[_; 16]> = object.fields()?.collect();
+    let mut is_set: SmallVec<[_; 16]> = SmallVec::from_elem(false, fields.len());
+
+    // The required ones come first, as in a Python signature.
+    let by_position = |has_default| {
+        fields.iter().enumerate().filter(move |(_, field)| {
+            !field.has(flag::INIT_OFF | flag::KEYWORD_ONLY)
+                && field.has(flag::HAS_DEFAULT) == has_default
+        })
+    };
+    let parameters = by_position(false).chain(by_position(true));
+    let (most, given) = (parameters.clone().count(), positional.len());
+    if given > most {
+        return Err(call.refuse(&format!(
+            "takes at most {most} positional argument(s), but {given} were given"
+        )));
+    }
+    for ((at, field), value) in parameters.zip(positional) {
+        call.set(field, value, "field")?;
+        is_set[at] = true;
+    }
+    for [name, value] in named {
+        let name = name.cast::<Str>()?;
+        let at = fields.iter().rposition(|field| field.name() == name.0 && is_parameter(field));
+        let at =
+            at.ok_or_else(|| call.refuse(&format!("got an unexpected keyword argument '{name}'")))?;
+        if std::mem::replace(&mut is_set[at], true) {
+            return Err(call.refuse(&format!("got multiple values for argument '{name}'")));
+        }
+        call.set(&fields[at], value, "field")?;
+    }
+    for (field, _) in fields.iter().zip(is_set).filter(|(_, is_set)| !is_set) {
+        call.fill(field)?;
+    }
+    drop(fields);
+    Ok(object)
+}
+
+/// Words the errors of one type's initialiser.
+struct Call(&'static TypeRecord);
+
+impl Call {
+    fn describe(&self, what: &str) -> String {
+        format!("{}.__ffi_init__() {what}", Lossy(self.0.key()))
+    }
+
+    #[cold]
+    fn refuse(&self, what: &str) -> Error {
+        Error::wrong_type(self.describe(what))
+    }
+
+    /// A failure keeps its kind and backtrace, and gains a first line that names the field.
+    fn set(&self, field: &ObjectField<'_>, value: &Value, role: &str) -> Result<()> {
+        field.set(value).map_err(|error| {
+            let cause = error.into_object();
+            let mut message =
+                self.describe(&format!("{role} '{}':", Lossy(field.name()))).into_bytes();
+            for line in cause.message().split(|&byte| byte == b'\n') {
+                message.extend([b"\n  ", line].concat());
+            }
+            let named =
+                ErrorRef::create([cause.kind(), &message, cause.backtrace()], cause.links());
+            named.unwrap_or(cause).into()
+        })
+    }
+
+    /// Deals with a field that was given no argument.
+    fn fill(&self, field: &ObjectField<'_>) -> Result<()> {
+        if let Some(default) = field.make_default()? {
+            return self.set(field, &default, "default for field");
+        }
+        if !is_parameter(field) {
+            return Ok(());
+        }
+        let how = if field.has(flag::KEYWORD_ONLY) { "keyword-only " } else { "" };
+        Err(self.refuse(&format!("missing required {how}argument: '{}'", Lossy(field.name()))))
+    }
+}

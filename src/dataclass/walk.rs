@@ -1,0 +1,199 @@
+//! The traversal that repr, hash and compare share: a value's children, and where a walk has been.
+#![forbid(unsafe_code)]
+
+use crate::container::{ArrayObj, MapObj};
+use crate::error::{Error, Result, descend};
+use crate::function::{Function, FunctionObj};
+use crate::object::{Object, ObjectRef};
+use crate::value::{Any, AnyView, Value};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+use std::ops::Deref;
+
+/// A value that a walk has reached.
+#[derive(Clone, Copy)]
+pub(super) struct Child<'a> {
+    pub(super) value: &'a Value,
+    /// Whether there may be another way to reach it. If not, no walk needs to remember it: it can
+    /// neither be met twice nor be the place where a cycle closes.
+    pub(super) is_shared: bool,
+}
+
+impl<'a> Child<'a> {
+    /// A root, or what a hook passed to its callback, of which nothing is known.
+    pub(super) fn given(value: &'a Value) -> Self {
+        Self { value, is_shared: true }
+    }
+
+    /// `holders` counts the references that the parent and the walk have between them.
+    #[inline]
+    pub(super) fn held_by(holders: u32, value: &'a Value) -> Self {
+        Self { value, is_shared: value.as_object().is_some_and(|it| it.strong_count() > holders) }
+    }
+
+    /// What a field's getter returned.
+    #[inline]
+    pub(super) fn of_field(value: &'a Value) -> Self {
+        Self::held_by(2, value)
+    }
+}
+
+impl Deref for Child<'_> {
+    type Target = Value;
+
+    #[inline]
+    fn deref(&self) -> &Value {
+        self.value
+    }
+}
+
+/// A container's contents as they were when the walk reached it, whatever hooks then do to it.
+pub(super) struct Contents<'a, T: ToOwned>(Cow<'a, T>);
+
+impl<T: ToOwned> Contents<'_, T> {
+    #[inline]
+    pub(super) fn child<'a>(&self, value: &'a Value) -> Child<'a> {
+        Child::held_by(if matches!(self.0, Cow::Owned(_)) { 2 } else { 1 }, value)
+    }
+}
+
+impl<T: ToOwned> Deref for Contents<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl Contents<'_, ArrayObj> {
+    #[inline]
+    pub(super) fn children(&self) -> impl Iterator<Item = Child<'_>> {
+        self.items().iter().map(|item| self.child(item))
+    }
+}
+
+impl Contents<'_, MapObj> {
+    /// Each key with its value, in order of insertion.
+    #[inline]
+    pub(super) fn children(&self) -> impl Iterator<Item = [Child<'_>; 2]> {
+        self.iter().map(|pair| [self.child(&pair.key), self.child(&pair.value)])
+    }
+}
+
+/// How an object keeps its children.
+pub(super) enum Node<'a> {
+    /// An Array or a List.
+    Sequence(Contents<'a, ArrayObj>),
+    /// A Map or a Dict.
+    Table(Contents<'a, MapObj>),
+    /// Any other type, which has them in its fields.
+    Record,
+}
+
+impl<'a> Node<'a> {
+    #[inline]
+    pub(super) fn of(value: &'a Value) -> Result<Self> {
+        if let Some(items) = value.to_array()? {
+            return Ok(Self::Sequence(Contents(items)));
+        }
+        Ok(value.to_map()?.map_or(Self::Record, |pairs| Self::Table(Contents(pairs))))
+    }
+}
+
+/// What a walk knows about an object, or a pair of them, that it has met before.
+#[derive(Clone, Copy)]
+pub(super) enum Seen<T> {
+    /// The walk is still inside it, so there is a cycle.
+    Open,
+    Done(T),
+}
+
+/// Remembers `N` objects at a time. It keeps them alive, so that no address is used again.
+pub(super) struct Memo<T, const N: usize>(HashMap<[usize; N], ([ObjectRef; N], Seen<T>)>);
+
+fn addresses<const N: usize>(objects: [&Object; N]) -> [usize; N] {
+    objects.map(|object| object.handle().addr())
+}
+
+impl<T, const N: usize> Default for Memo<T, N> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T, const N: usize> Memo<T, N> {
+    pub(super) fn forget(&mut self, objects: [&Object; N]) {
+        self.0.remove(&addresses(objects));
+    }
+
+    pub(super) fn forget_done(&mut self) {
+        self.0.retain(|_, (_, seen)| matches!(seen, Seen::Open));
+    }
+}
+
+/// A depth-first walk over `N` values side by side.
+pub(super) trait Walk<const N: usize>: Sized + Send {
+    /// What it works out for an object.
+    type Answer: Copy;
+
+    fn memo(&mut self) -> &mut Memo<Self::Answer, N>;
+
+    /// The answer for objects that were met before.
+    fn again(&mut self, objects: [&Object; N], seen: Seen<Self::Answer>) -> Result<Self::Answer>;
+
+    /// Goes a level down into `objects` with `first_time`, unless they were met before.
+    #[inline]
+    fn enter(
+        &mut self,
+        objects: [&Object; N],
+        is_shared: bool,
+        first_time: impl FnOnce(&mut Self) -> Result<Self::Answer>,
+    ) -> Result<Self::Answer> {
+        if !is_shared {
+            return descend(|| first_time(self));
+        }
+        let (key, memo) = (addresses(objects), &mut self.memo().0);
+        if let Some(&(_, seen)) = memo.get(&key) {
+            return self.again(objects, seen);
+        }
+        memo.try_reserve(1)?;
+        memo.insert(key, (objects.map(ToOwned::to_owned), Seen::Open));
+        let answer = descend(|| first_time(self));
+        match (&answer, self.memo().0.get_mut(&key)) {
+            (&Ok(answer), Some((_, seen))) => *seen = Seen::Done(answer),
+            // A hook may catch the error and carry on.
+            _ => self.memo().forget(objects),
+        }
+        answer
+    }
+
+    /// Calls a type's hook with the objects, and with a function by which it continues this walk.
+    fn call_hook(
+        &mut self,
+        hook: &Value,
+        objects: [&Object; N],
+        resume: fn(&mut Self, [Child<'_>; N]) -> Result<Any>,
+    ) -> Result<Any> {
+        let hook = hook.cast::<&FunctionObj>()?;
+        let callback = move |walk: &mut Self, args: &[AnyView<'_>]| {
+            let args: &[_; N] = args.try_into().map_err(|_| wrong_count(N, args.len()))?;
+            // Owned, so that a later hook cannot change an Array that the walk is inside.
+            let args = args.iter().map(|arg| arg.to_any()).collect::<Result<SmallVec<[_; 2]>>>()?;
+            resume(walk, std::array::from_fn(|at| Child::given(&args[at])))
+        };
+        Function::lend(self, callback, |callback| {
+            let args = objects.into_iter().chain([callback.as_object()]).map(AnyView::from);
+            hook.call(&args.collect::<SmallVec<[_; 3]>>())
+        })
+    }
+}
+
+#[cold]
+fn wrong_count(expected: usize, given: usize) -> Error {
+    Error::wrong_type(format!(
+        "Mismatched number of arguments when calling a hook's callback. \
+         Expected {expected} but got {given} arguments"
+    ))
+}
