@@ -103,6 +103,20 @@ impl Array {
         Ok(array)
     }
 
+    /// Appends in place if this is the only reference and there is room, and otherwise to a copy.
+    pub(crate) fn push(&mut self, item: Any) -> Result<()> {
+        let mut array = if self.is_unique() && self.len() < self.capacity.get() {
+            ArrayBuilder(self.clone())
+        } else {
+            let mut copy = ArrayBuilder::with_capacity((self.len() * 2).max(4))?;
+            self.items().iter().for_each(|item| copy.push(item.clone()));
+            copy
+        };
+        array.push(item);
+        *self = array.finish();
+        Ok(())
+    }
+
     #[inline]
     pub(crate) fn from_views(items: &[AnyView<'_>]) -> Result<Self> {
         Self::collect(items.iter().map(|item| item.to_any()))

@@ -20,5 +20,5 @@ pub(crate) use list::{List, ListBody, ListObj};
 pub(crate) use map::{Map, MapBody, MapBuilder, MapObj};
 pub(crate) use raw_hooks::register_attribute;
 pub(crate) use sequence::{Sequence, position};
-pub(crate) use shape::Shape;
+pub(crate) use shape::{Shape, ShapeObj};
 pub(crate) use table::Table;

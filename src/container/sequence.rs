@@ -84,6 +84,18 @@ impl Sequence {
         Ok(())
     }
 
+    /// Swaps each value with the item at its position. Panics if there is none.
+    ///
+    /// # Safety
+    /// Nobody is borrowing the items. In an Array, nobody counts on their staying as they are.
+    pub(crate) unsafe fn exchange_items(&self, edits: &mut [(usize, Any)]) {
+        for (at, value) in edits {
+            assert!(*at < self.len(), "an edit lies outside its sequence");
+            // SAFETY: the slot holds a value, which nobody is borrowing.
+            unsafe { self.data.get().add(*at).swap(value) };
+        }
+    }
+
     /// Compares as map keys are compared.
     pub(crate) fn contains(&self, wanted: &Value) -> Result<bool> {
         let wanted = Key::new(wanted)?;

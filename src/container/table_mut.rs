@@ -239,6 +239,22 @@ impl Table {
         self.take_all()?.into_iter().try_for_each(|pair| self.set(pair, true))
     }
 
+    /// Swaps each value with that of the pair at its position in order of insertion, which stays
+    /// as it is. The positions must rise.
+    ///
+    /// # Safety
+    /// Nobody is borrowing the pairs. In a Map, nobody counts on their staying as they are.
+    pub(crate) unsafe fn exchange_values(&self, edits: &mut [(usize, Any)]) {
+        let slots = std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot));
+        let mut edits = edits.iter_mut().peekable();
+        for (position, slot) in slots.enumerate() {
+            if let Some((_, value)) = edits.next_if(|(at, _)| *at == position) {
+                // SAFETY: a walk meets only occupied slots, and nobody is borrowing this one.
+                unsafe { (&raw mut (*self.pair(slot)).value).swap(value) };
+            }
+        }
+    }
+
     pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {
         let Some(slot) = self.locate(Key::new(key)?)?.slot else { return Ok(None) };
         if let Some(dense) = self.dense() {

@@ -90,7 +90,7 @@ impl Copier {
     #[inline]
     fn item(&mut self, item: &Value) -> Result<Option<Any>> {
         let Some(object) = copyable(item) else { return Ok(None) };
-        let is_shared = object.strong_count() > 2;
+        let is_shared = !object.has_at_most(2);
         // Owned, since a setter that reaches the container through a cycle may remove the item.
         let object = object.to_owned();
         descend(|| self.object(&object, is_shared)).map(|copy| Some(copy.into()))

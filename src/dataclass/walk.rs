@@ -29,7 +29,7 @@ impl<'a> Child<'a> {
     /// `holders` counts the references that the parent and the walk have between them.
     #[inline]
     pub(super) fn held_by(holders: u32, value: &'a Value) -> Self {
-        Self { value, is_shared: value.as_object().is_some_and(|it| it.strong_count() > holders) }
+        Self { value, is_shared: value.as_object().is_some_and(|it| !it.has_at_most(holders)) }
     }
 
     /// What a field's getter returned.

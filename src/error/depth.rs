@@ -24,12 +24,18 @@ pub(crate) fn with_stack<T>(body: impl FnOnce() -> T) -> T {
 /// Runs one level of a recursive walk, as `with_stack` does, or refuses past `MAX_DEPTH`.
 #[inline]
 pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Level<'a>(&'a Cell<usize>);
+    descend_by(1, body)
+}
+
+/// `descend` for a walk that calls it only once in a few `levels`.
+#[inline]
+pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Level<'a>(&'a Cell<usize>, usize);
 
     impl Drop for Level<'_> {
         #[inline]
         fn drop(&mut self) {
-            self.0.set(self.0.get() - 1);
+            self.0.set(self.0.get() - self.1);
         }
     }
 
@@ -39,8 +45,8 @@ pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         if depth.get() >= MAX_DEPTH {
             return Err(too_deep());
         }
-        depth.set(depth.get() + 1);
-        let _level = Level(depth);
+        depth.set(depth.get() + levels);
+        let _level = Level(depth, levels);
         with_stack(body)
     })
 }

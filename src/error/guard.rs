@@ -1,6 +1,8 @@
 //! The borders that no panic or exception crosses.
 
 use super::{Error, Result, raised};
+use crate::abi::TVMFFIAny;
+use crate::value::Any;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -15,6 +17,14 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> c_int {
         Ok(Err(error)) => error.raise(),
         Err(panic) => Error::from_panic(panic).raise(),
     }
+}
+
+/// `guard` for a raw hook, which returns an owned value and fails by returning an Error.
+#[inline]
+pub(crate) fn guard_as_value(body: impl FnOnce() -> Result<Any>) -> TVMFFIAny {
+    let result = catch_unwind(AssertUnwindSafe(body));
+    let result = result.unwrap_or_else(|panic| Err(Error::from_panic(panic)));
+    result.unwrap_or_else(|error| error.into_object().into()).into_raw()
 }
 
 impl Error {

@@ -8,8 +8,8 @@ mod object;
 pub(crate) mod raised;
 
 #[allow(unused_imports)]
-pub(crate) use depth::{MAX_DEPTH, descend, with_stack};
-pub(crate) use guard::{catch_foreign, check_status, guard};
+pub(crate) use depth::{MAX_DEPTH, descend, descend_by, with_stack};
+pub(crate) use guard::{catch_foreign, check_status, guard, guard_as_value};
 pub(crate) use object::{ErrorBody, ErrorRef};
 
 use std::any::Any;

@@ -37,9 +37,10 @@ impl Counts {
         self.0.load(Ordering::Acquire) == SOLE_OWNER
     }
 
+    /// Whether there are no more strong references than this, and no weak ones.
     #[inline]
-    pub(crate) fn strong(&self) -> u32 {
-        self.0.load(Ordering::Acquire) as u32
+    pub(crate) fn has_at_most(&self, strong: u32) -> bool {
+        self.0.load(Ordering::Acquire) <= WEAK + u64::from(strong)
     }
 
     /// Gives up one strong reference.

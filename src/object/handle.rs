@@ -86,9 +86,10 @@ impl<T> Obj<T> {
         self.counts.is_unique()
     }
 
+    /// Whether nobody holds the object beyond that many `references`, which the caller knows of.
     #[inline]
-    pub(crate) fn strong_count(&self) -> u32 {
-        self.counts.strong()
+    pub(crate) fn has_at_most(&self, references: u32) -> bool {
+        self.counts.has_at_most(references)
     }
 
     #[inline]

@@ -2,7 +2,8 @@
 
 use super::Layout;
 use crate::abi::{
-    DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, index,
+    DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor,
+    device_type, index,
 };
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Owner, Ref};
@@ -98,6 +99,29 @@ impl TensorObj {
         // SAFETY: an object with that deleter has that body.
         let is_read_only = self.is_made_as::<Own>() && unsafe { self.cast::<Own>() }.is_read_only;
         if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout<'_>> {
+        // SAFETY: a tensor keeps its shape and strides.
+        unsafe { Layout::new(self) }
+    }
+
+    /// The elements of a compact tensor in host memory. `purpose` is a verb, for the error.
+    pub(crate) fn host_bytes(&self, purpose: &str) -> Result<&[u8]> {
+        let layout = self.layout()?;
+        if self.device.device_type != device_type::CPU {
+            return Err(Error::internal(format!("Can only {purpose} CPU tensor contents")));
+        }
+        if !layout.is_contiguous() {
+            return Err(Error::internal(format!("Can only {purpose} contiguous tensor contents")));
+        }
+        layout.require_data()?;
+        let first = self.data.cast::<u8>().wrapping_add(self.byte_offset as usize);
+        Ok(match layout.compact_bytes()? {
+            0 => &[],
+            // SAFETY: a tensor keeps its memory, and a compact one has this much of it.
+            size => unsafe { std::slice::from_raw_parts(first, size) },
+        })
     }
 
     /// Another description of this tensor's memory, which keeps it alive.

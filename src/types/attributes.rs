@@ -86,6 +86,10 @@ impl Attribute {
         Self { name, column: OnceLock::new() }
     }
 
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
     /// Its column, which this creates if need be.
     #[inline]
     pub(crate) fn column(&self) -> &'static Column {

@@ -207,6 +207,8 @@ impl Value {
 
 impl Any {
     pub(crate) const NONE: Self = Self(AnyView::NONE.0);
+    /// What a structural mutation returns to leave a value where it is.
+    pub(crate) const UNCHANGED: Self = Self(AnyView::of(index::UNCHANGED, 0).0);
 
     /// # Safety
     /// `raw` is a valid owned value, which the caller gives up.
