@@ -1,0 +1,141 @@
+//! The visit and mutate hooks of the built-in types, which callers' walkers run as Tenon's do.
+//!
+//! A map shows a walk its values, never its keys.
+
+use super::mutate::{MUTATE, MUTATE_IN_PLACE, Replacement, answer};
+use super::node::Items;
+use super::route::enter;
+use super::visit::VISIT;
+use super::walker::serve;
+use super::{Access, Interrupt, MutatorObj, VisitorObj};
+use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use crate::container::{Array, ArrayObj, DictObj, List, ListObj, MapObj};
+use crate::error::{Error, Result};
+use crate::value::{Any, Value};
+use std::ffi::c_void;
+
+pub(crate) fn register_hooks() -> Result<()> {
+    for container in [index::ARRAY, index::LIST, index::MAP, index::DICT] {
+        VISIT.set(container, visit_hook as *mut c_void)?;
+        MUTATE.set(container, mutate_hook::<false> as *mut c_void)?;
+        MUTATE_IN_PLACE.set(container, mutate_hook::<true> as *mut c_void)?;
+    }
+    for leaf in [index::STR, index::BYTES, index::BIG_INT] {
+        MUTATE.set(leaf, leave_unchanged as *mut c_void)?;
+        MUTATE_IN_PLACE.set(leaf, leave_unchanged as *mut c_void)?;
+    }
+    Ok(())
+}
+
+extern "C" fn leave_unchanged(_: TVMFFIObjectHandle, _: TVMFFIAny) -> TVMFFIAny {
+    Any::UNCHANGED.into_raw()
+}
+
+unsafe extern "C" fn visit_hook(visitor: TVMFFIObjectHandle, container: TVMFFIAny) -> TVMFFIAny {
+    // SAFETY: a hook's caller passes a visitor and a valid value.
+    unsafe {
+        serve(visitor, [container], |walker, [container]| {
+            let place = [container.payload(), visitor as u64];
+            enter(place, || visit_items(walker, &container)).map(Any::from)
+        })
+    }
+}
+
+unsafe extern "C" fn mutate_hook<const IN_PLACE: bool>(
+    mutator: TVMFFIObjectHandle,
+    container: TVMFFIAny,
+) -> TVMFFIAny {
+    let access = if IN_PLACE { Access::InPlace } else { Access::Copy };
+    // SAFETY: a hook's caller passes a mutator and a valid value, and calls the in-place hook only
+    // for a container that nobody else holds.
+    unsafe {
+        serve(mutator, [container], |walker, [container]| {
+            let place = [container.payload(), mutator as u64];
+            enter(place, || mutate_items(walker, &container, access)).map(answer)
+        })
+    }
+}
+
+fn items_of(container: &Value) -> Result<Items<'_>> {
+    Items::of(container)?.ok_or_else(|| {
+        Error::wrong_type(format!("a container's hook was given a `{}`", container.type_key()))
+    })
+}
+
+fn visit_items(visitor: &VisitorObj, container: &Value) -> Result<Option<Interrupt>> {
+    let items = items_of(container)?;
+    items.iter().find_map(|(_, item)| visitor.visit(item).transpose()).transpose()
+}
+
+/// New values, each with the position of the one that it replaces, in order.
+type Edits = Vec<(usize, Any)>;
+
+/// # Safety
+/// With `Access::InPlace`, the caller is the container's only holder.
+unsafe fn mutate_items(
+    mutator: &MutatorObj,
+    container: &Value,
+    access: Access,
+) -> Result<Replacement> {
+    let (items, mut edits) = (items_of(container)?, Edits::new());
+    let walked: Result<()> = items.iter().enumerate().try_for_each(|(at, (_, old))| {
+        let new = mutator.mutate(old, access.to(old, items.references()))?;
+        edits.extend(new.filter(|new| !new.is_identical(old)).map(|new| (at, new)));
+        Ok(())
+    });
+    if edits.is_empty() {
+        return walked.map(|()| None);
+    }
+    if access == Access::Copy {
+        let copy = walked.and_then(|()| copy_as(container, &items))?;
+        // SAFETY: nobody else has seen the copy.
+        unsafe { apply(&copy, &mut edits) };
+        return Ok(Some(copy));
+    }
+    if items.references() > 1 && !are_same(&items, &items_of(container)?) {
+        let key = container.type_key();
+        let changed = format!("a `{key}` was changed while it was being mutated in place");
+        return walked.and(Err(Error::runtime(changed)));
+    }
+    drop(items);
+    // Even after a failure: a hook that replaced an item may have taken the old one apart.
+    // SAFETY: by the caller's promise; and the items are no longer borrowed.
+    unsafe { apply(container, &mut edits) };
+    walked.map(|()| None)
+}
+
+fn are_same(before: &Items<'_>, after: &Items<'_>) -> bool {
+    let bits = |value: &Any| (value.type_index(), value.payload());
+    let item = |(key, value): (Option<&Any>, &Any)| (key.map(bits), bits(value));
+    before.iter().map(item).eq(after.iter().map(item))
+}
+
+/// A new container of the same type as `model`.
+fn copy_as(model: &Value, items: &Items<'_>) -> Result<Any> {
+    match (items, model.type_index()) {
+        (Items::Sequence(array), index::LIST) => {
+            List::collect(array.items().iter().cloned().map(Ok)).map(Any::from)
+        }
+        (Items::Sequence(array), _) => Array::of(array.items().iter().cloned()).map(Any::from),
+        (Items::Table(map), index::DICT) => map.to_dict().map(Any::from),
+        (Items::Table(map), _) => map.to_map().map(Any::from),
+    }
+}
+
+/// Leaves the old values in `edits`, to be dropped once the container is in order.
+///
+/// # Safety
+/// Nobody is borrowing the container's items, or counts on their staying as they are.
+unsafe fn apply(container: &Value, edits: &mut Edits) {
+    let (array, list): (Option<&ArrayObj>, Option<&ListObj>) =
+        (container.downcast(), container.downcast());
+    let (map, dict): (Option<&MapObj>, Option<&DictObj>) =
+        (container.downcast(), container.downcast());
+    // SAFETY: by the caller's promise.
+    unsafe {
+        array.inspect(|array| array.exchange_items(edits));
+        list.inspect(|list| list.exchange_items(edits));
+        map.inspect(|map| map.exchange_values(edits));
+        dict.inspect(|dict| dict.exchange_values(edits));
+    }
+}

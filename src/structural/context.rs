@@ -1,0 +1,87 @@
+//! VisitErrorContext: the nodes that a failure passed on its way out of a visit or a mutation.
+
+use crate::container::Array;
+use crate::error::{Error, ErrorBody, ErrorRef, Result};
+use crate::function::FunctionObj;
+use crate::object::{Obj, Object, ObjectRef, Ref};
+use crate::reflect::{Blank, Slot};
+use crate::types::{Attribute, dynamic_type};
+use crate::value::{Any, Value};
+
+static ENRICH: Attribute = Attribute::new("__ffi_enrich_visit_error__");
+
+#[repr(C)]
+#[derive(Clone)]
+pub(crate) struct ContextBody {
+    /// The innermost first.
+    pub(crate) nodes: Slot<Option<Array>>,
+    /// The error's extra context before this one took its place.
+    pub(crate) previous: Slot<Option<ObjectRef>>,
+}
+
+dynamic_type!(unsafe ContextBody = "ffi.VisitErrorContext");
+
+impl Blank for ContextBody {
+    fn blank() -> Result<Self> {
+        Ok(Self { nodes: Some(Array::of([])?).into(), previous: Slot::default() })
+    }
+}
+
+impl ContextBody {
+    fn ends_with(&self, node: &Object) -> bool {
+        let is_node = |last: &Any| last.as_object().is_some_and(|it| it.handle() == node.handle());
+        self.nodes.get().is_some_and(|nodes| nodes.items().last().is_some_and(is_node))
+    }
+
+    fn push(&self, node: &Object) -> Result<()> {
+        let mut nodes = self.nodes.get().map_or_else(|| Array::of([]), Ok)?;
+        // Giving up the field's reference lets the Array grow in place.
+        self.nodes.set(None);
+        let pushed = nodes.push(node.to_owned().into());
+        self.nodes.set(Some(nodes));
+        pushed
+    }
+}
+
+fn context_of(error: &ErrorBody) -> Option<&Obj<ContextBody>> {
+    error.links()[1]?.downcast()
+}
+
+/// Names the value in a failure's context, if it is an object and not the last one named.
+#[inline]
+pub(super) fn at_node<T>(value: &Value, result: Result<T>) -> Result<T> {
+    #[cold]
+    fn name(value: &Value, error: Error) -> Error {
+        let Some(node) = value.as_object() else { return error };
+        let error = error.into_object();
+        // With no memory for the context, the failure itself is still worth having.
+        with_node(&error, node).ok().flatten().unwrap_or(error).into()
+    }
+    result.map_err(|error| name(value, error))
+}
+
+/// Changes only what nobody else holds, and otherwise gives a changed copy of the error.
+fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
+    let [cause, extra] = error.links();
+    let context = match context_of(error) {
+        Some(context) if context.ends_with(node) => return Ok(None),
+        Some(context) if error.is_unique() && context.is_unique() => {
+            return context.push(node).map(|()| None);
+        }
+        Some(context) => ContextBody::clone(context),
+        None => ContextBody { nodes: Slot::default(), previous: extra.map(Obj::to_owned).into() },
+    };
+    context.push(node)?;
+    let texts = [error.kind(), error.message(), error.backtrace()];
+    Ok(ErrorRef::create(texts, [cause, Some(Ref::new(context).as_object())]))
+}
+
+/// Lets the root's type reword a failure that has a context. If that fails, the first one stands.
+#[cold]
+pub(super) fn enrich(root: &Value, error: Error) -> Error {
+    let hook: Option<&FunctionObj> = ENRICH.get(root.type_index()).and_then(|it| it.downcast());
+    let Some(hook) = hook.filter(|_| root.as_object().is_some()) else { return error };
+    let error = error.into_object();
+    let answer = context_of(&error).and_then(|_| hook.call(&[(&*error).into(), root.view()]).ok());
+    answer.and_then(|answer| answer.into_ref().ok()).unwrap_or(error).into()
+}

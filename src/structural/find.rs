@@ -1,0 +1,82 @@
+//! Finds where in a value lie the nodes that a VisitErrorContext names.
+#![forbid(unsafe_code)]
+
+use super::ContextBody;
+use super::node::Items;
+use crate::error::{Result, descend};
+use crate::object::{Object, ObjectRef};
+use crate::reflect::{AccessKind, AccessPath};
+use crate::value::{Any, AnyView};
+use foldhash::HashMap;
+
+/// The paths that pass through the context's nodes in order, with any others between, and end at
+/// the innermost. With `allow_prefix`, a path that can get no further ends at the last one it met.
+pub(crate) fn find_paths(
+    root: &Object,
+    context: &ContextBody,
+    allow_prefix: bool,
+) -> Result<Vec<AccessPath>> {
+    let nodes = context.nodes.get();
+    let nodes = nodes.iter().flat_map(|nodes| nodes.items()).filter_map(|node| node.as_object());
+    let mut wanted: Vec<_> = nodes.collect();
+    wanted.dedup_by_key(|node| node.handle());
+    let mut search = Search { allow_prefix, found: Vec::new(), barren: HashMap::default() };
+    if !wanted.is_empty() {
+        search.node(root, &AccessPath::root(), &wanted)?;
+    }
+    Ok(search.found)
+}
+
+struct Search {
+    allow_prefix: bool,
+    found: Vec<AccessPath>,
+    /// By address and by how many nodes were still wanted: where nothing was found, or where the
+    /// search is now. So sharing costs no time, and a circle is simply not followed.
+    barren: HashMap<(u64, usize), ObjectRef>,
+}
+
+impl Search {
+    /// `wanted` ends with the next node to look for.
+    fn node(&mut self, node: &Object, path: &AccessPath, wanted: &[&Object]) -> Result<()> {
+        let rest = match wanted {
+            [rest @ .., next] if next.handle() == node.handle() => rest,
+            _ => wanted,
+        };
+        let (place, found_before) = ((node.handle() as u64, wanted.len()), self.found.len());
+        if self.barren.insert(place, node.to_owned()).is_some() {
+            return Ok(());
+        }
+        if !rest.is_empty() {
+            descend(|| self.children(node, path, rest))?;
+        }
+        // Having met only the root says nothing about where the failure was.
+        let is_prefix = self.allow_prefix && rest.len() < wanted.len() && path.depth.get() > 0;
+        if rest.is_empty() || is_prefix && self.found.len() == found_before {
+            self.found.push(path.clone());
+        }
+        if self.found.len() > found_before {
+            self.barren.remove(&place);
+        }
+        Ok(())
+    }
+
+    fn children(&mut self, node: &Object, path: &AccessPath, wanted: &[&Object]) -> Result<()> {
+        let mut child = |value: &Any, kind: AccessKind, key: Any| match value.as_object() {
+            Some(object) => self.node(object, &path.extend(kind.step(key)), wanted),
+            None => Ok(()),
+        };
+        if let Some(items) = Items::of(&AnyView::from(node))? {
+            return items.iter().enumerate().try_for_each(|(at, (key, value))| match key {
+                Some(key) => child(value, AccessKind::MapItem, key.clone()),
+                None => child(value, AccessKind::ArrayItem, (at as i64).into()),
+            });
+        }
+        // Unlike the other walks, this one looks in structurally ignored fields too.
+        if node.record()?.metadata().is_some() {
+            for field in node.fields()? {
+                child(&field.get()?, AccessKind::Attr, Any::str(field.name())?)?;
+            }
+        }
+        Ok(())
+    }
+}

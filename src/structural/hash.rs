@@ -1,0 +1,234 @@
+//! The structural hash, bit for bit upstream's, since callers store it and compare it.
+#![forbid(unsafe_code)]
+
+use super::Options;
+use super::node::{Items, Kind, Region, fields};
+use super::repeats::Repeats;
+use super::route::Route;
+use crate::abi::index;
+use crate::container::{MapObj, ShapeObj};
+use crate::error::{Error, Result, with_stack};
+use crate::function::{Function, FunctionObj};
+use crate::object::{Object, ObjectRef};
+use crate::tensor::TensorObj;
+use crate::types::{self, Attribute};
+use crate::value::hash::{self, mix};
+use crate::value::{Any, AnyView, Value};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+static HOOK: Attribute = Attribute::new("__s_hash__");
+
+pub(crate) fn hash(value: &Any, options: Options) -> Result<u64> {
+    let mut hasher =
+        Hasher { options, objects: None, repeats: Repeats::new(), variables: 0, dag_nodes: 0 };
+    hasher.value(value, Route::root(options))
+}
+
+struct Hasher {
+    options: Options,
+    /// By address, the reflected objects that could be met again, as a child or as a map's key.
+    objects: Option<HashMap<u64, (u64, ObjectRef)>>,
+    /// The same for containers and tensors, which never count as keys.
+    repeats: Repeats<u64, 1>,
+    /// How many have been numbered so far.
+    variables: u64,
+    dag_nodes: u64,
+}
+
+/// The hash of a value that has no children, where a NaN counts by its bits.
+#[inline(always)]
+fn leaf(value: &Value) -> Option<u64> {
+    let (type_index, payload) = (value.type_index(), value.payload());
+    Some(match type_index {
+        // Small bytes are not hashed as larger ones are: a quirk kept for compatibility.
+        index::SMALL_STR => mix(index::STR as u64, hash::bytes(&payload.to_le_bytes())),
+        _ if type_index < index::OBJECT => mix(type_index as u64, payload),
+        index::STR | index::BYTES | index::BIG_INT => heap_leaf(value),
+        _ => return None,
+    })
+}
+
+fn heap_leaf(value: &Value) -> u64 {
+    let words = || value.as_int_words().map(<[_]>::as_flattened);
+    let bytes = value.as_str().or_else(|| value.as_bytes()).or_else(words);
+    mix(value.type_index() as u64, hash::bytes(bytes.unwrap_or_default()))
+}
+
+/// What the hash of a container or a tensor starts from.
+#[inline]
+fn seed(node: &Object, size: usize) -> Result<u64> {
+    Ok(mix(node.record()?.key_hash(), size as u64))
+}
+
+impl Hasher {
+    #[inline(always)]
+    fn value(&mut self, value: &Value, route: Route) -> Result<u64> {
+        if value.as_float().is_some_and(f64::is_nan) {
+            return Ok(mix(index::FLOAT as u64, 0x7ff8 << 48));
+        }
+        match leaf(value) {
+            Some(hash) => Ok(hash),
+            None if route.is_checked() => self.checked_node(value, route),
+            None => self.node(value, route),
+        }
+    }
+
+    #[inline(never)]
+    fn checked_node(&mut self, value: &Value, route: Route) -> Result<u64> {
+        Route::enter([value.payload(), 0], || self.node(value, route))
+    }
+
+    fn node(&mut self, value: &Value, route: Route) -> Result<u64> {
+        let node = value.as_object().ok_or_else(|| value.unusable())?;
+        if value.type_index() >= index::DYNAMIC_BEGIN {
+            return self.object(node, route);
+        }
+        let is_shared = route.is_shared(node);
+        if is_shared && let Some(hash) = self.repeats.get([node]) {
+            return Ok(hash);
+        }
+        let start = self.repeats.start();
+        let hash = match Items::of(value)? {
+            Some(items) => {
+                let route = route.child(route.region, items.references());
+                match &items {
+                    Items::Sequence(array) => self.sequence(node, array.items(), route)?,
+                    Items::Table(map) => self.table(node, map, route)?,
+                }
+            }
+            None => self.other_builtin(node, route)?,
+        };
+        if is_shared {
+            self.repeats.offer(start, [node], hash);
+        }
+        Ok(hash)
+    }
+
+    #[inline]
+    fn sequence(&mut self, node: &Object, items: &[Any], route: Route) -> Result<u64> {
+        self.repeats.charge(items.len());
+        let mut hash = seed(node, items.len())?;
+        for item in items {
+            hash = mix(hash, self.value(item, route)?);
+        }
+        Ok(hash)
+    }
+
+    /// Pairs count in the order of their keys' hashes. That order must not depend on the order of
+    /// insertion, so a key counts only if it has no children or was hashed before, and where keys
+    /// tie, their values are left out.
+    #[inline]
+    fn table(&mut self, node: &Object, map: &MapObj, route: Route) -> Result<u64> {
+        self.repeats.charge(map.len());
+        let mut pairs = SmallVec::<[(u64, &Any); 8]>::with_capacity(map.len());
+        for pair in map.iter() {
+            if let Some(hash) = leaf(&pair.key).or_else(|| self.known_key(&pair.key)) {
+                pairs.push((hash, &pair.value));
+            }
+        }
+        pairs.sort_unstable_by_key(|pair| pair.0);
+        let mut hash = seed(node, map.len())?;
+        for tied in pairs.chunk_by(|a, b| a.0 == b.0) {
+            hash = mix(hash, tied[0].0);
+            if let [(_, value)] = tied {
+                hash = mix(hash, self.value(value, route)?);
+            }
+        }
+        Ok(hash)
+    }
+
+    fn known_key(&mut self, key: &Value) -> Option<u64> {
+        let hash = self.known(key.payload());
+        if hash.is_none() && key.type_index() >= index::DYNAMIC_BEGIN {
+            self.repeats.meet_unknown_key();
+        }
+        hash
+    }
+
+    #[inline]
+    fn known(&self, address: u64) -> Option<u64> {
+        Some(self.objects.as_ref()?.get(&address)?.0)
+    }
+
+    #[inline(never)]
+    fn other_builtin(&mut self, node: &Object, route: Route) -> Result<u64> {
+        let extents = |extents: &[i64]| {
+            let seed = seed(node, extents.len())?;
+            Ok(extents.iter().fold(seed, |hash, &extent| mix(hash, extent as u64)))
+        };
+        if let Some(shape) = node.downcast() {
+            return extents(ShapeObj::extents(shape));
+        }
+        let Some(tensor): Option<&TensorObj> = node.downcast() else {
+            return self.object(node, route);
+        };
+        let dtype = AnyView::from(tensor.dtype).payload();
+        let hash = mix(extents(tensor.layout()?.shape)?, dtype);
+        if self.options.skip_tensor_content {
+            return Ok(hash);
+        }
+        let content = tensor.host_bytes("hash")?;
+        self.repeats.charge(content.len() / 16);
+        Ok(mix(hash, hash::bytes(content)))
+    }
+
+    #[inline(never)]
+    fn object(&mut self, object: &Object, route: Route) -> Result<u64> {
+        let (address, is_shared) = (object.handle() as u64, route.is_shared(object));
+        // An object in the table is shared, if only with the table.
+        if is_shared && let Some(hash) = self.known(address) {
+            return Ok(hash);
+        }
+        let record = types::require(object.type_index())?;
+        let (kind, hook) = (Kind::require(record)?, HOOK.get(object.type_index()));
+        let (start, inside) = (self.repeats.start(), route.region.inside(Some(kind)));
+        let mut hash = record.key_hash();
+        if let Some(hook) = hook {
+            hash = self.call_hook(hook, object, hash, route.child(inside, Route::UNKNOWN))?;
+        } else {
+            for (field, region) in fields(object, inside)? {
+                self.repeats.charge(1);
+                hash = mix(hash, self.value(&*field.get()?, route.child(region, Route::FIELD))?);
+            }
+        }
+        let number = |count: &mut u64| mix(hash, std::mem::replace(count, *count + 1));
+        let hash = match kind {
+            Kind::Variable if route.region == Region::Use => address,
+            Kind::Variable => number(&mut self.variables),
+            Kind::Dag => number(&mut self.dag_nodes),
+            _ => hash,
+        };
+        // An unshared object is met again only inside a small shared container. Hashing it anew
+        // then gives the same result, and nobody can tell, unless one of the other three holds.
+        if is_shared || kind.has_identity() || hook.is_some() || self.repeats.has_unknown_keys() {
+            self.objects.get_or_insert_default().insert(address, (hash, object.to_owned()));
+            self.repeats.forgive(start);
+            self.repeats.learn_node();
+        }
+        Ok(hash)
+    }
+
+    #[inline(never)]
+    fn call_hook(&mut self, hook: &Value, object: &Object, seed: u64, route: Route) -> Result<u64> {
+        let hook = hook.cast::<&FunctionObj>()?;
+        let callback = move |hasher: &mut Self, args: &[AnyView<'_>]| hasher.child(args, route);
+        let hash = Function::lend(self, callback, |callback| {
+            with_stack(|| hook.call(&[object.into(), (seed as i64).into(), callback.into()]))
+        });
+        Ok(hash?.cast::<i64>()? as u64)
+    }
+
+    /// The callback that a hook is given.
+    fn child(&mut self, args: &[AnyView<'_>], mut route: Route) -> Result<Any> {
+        let [value, seed, region] = args else {
+            return Err(Error::wrong_type(
+                "the callback of `__s_hash__` takes a value, a hash and a region",
+            ));
+        };
+        // Owned, since a hook further down could replace the field that lends it.
+        let (value, seed) = (value.to_any()?, seed.cast::<i64>()?);
+        route.region = route.region.opening(Region::from_number(region.cast::<i64>()?));
+        Ok((mix(seed as u64, with_stack(|| self.value(&value, route))?) as i64).into())
+    }
+}

@@ -1,0 +1,247 @@
+//! Mutators: driving anyone's, and Tenon's own, which runs a caller's callbacks.
+
+use super::context::{at_node, enrich};
+use super::node::{Kind, Region, fields};
+use super::route::enter;
+use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
+use super::{Callbacks, Timing};
+use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use crate::error::{Error, Result};
+use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use crate::reflect::SHALLOW_COPY;
+use crate::types::{Attribute, dynamic_type};
+use crate::value::{Any, AnyView, Value};
+use foldhash::HashMap;
+use std::cell::RefCell;
+
+pub(super) static MUTATE: Attribute = Attribute::new("__s_mutate__");
+pub(super) static MUTATE_IN_PLACE: Attribute = Attribute::new("__s_maybe_inplace_mutate__");
+
+/// What a mutation may do to the value that it is given. Callbacks see these numbers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Access {
+    Copy = 0,
+    /// Nobody else holds the value, nor any of those on the way to it from the root.
+    InPlace = 1,
+}
+
+impl Access {
+    /// The access to a value that, if nobody else holds it, has this many references.
+    #[inline]
+    pub(super) fn to(self, value: &Value, references: u32) -> Self {
+        let is_sole = value.as_object().is_some_and(|object| object.has_at_most(references));
+        if is_sole { self } else { Self::Copy }
+    }
+}
+
+/// What takes a value's place. `None` leaves it there, though it may have been changed in place.
+pub(super) type Replacement = Option<Any>;
+
+#[inline]
+fn replacement(answer: Any) -> Replacement {
+    (answer.type_index() != index::UNCHANGED).then_some(answer)
+}
+
+#[inline]
+pub(super) fn answer(replacement: Replacement) -> Any {
+    replacement.unwrap_or(Any::UNCHANGED)
+}
+
+type SetEntry = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, TVMFFIAny, TVMFFIAny) -> TVMFFIAny;
+
+#[repr(C)]
+pub(crate) struct MutatorTable {
+    copy: Option<Entry>,
+    in_place: Option<Entry>,
+    get_remap: Option<Entry>,
+    set_remap: Option<SetEntry>,
+}
+
+pub(crate) type MutatorBody = Walker<MutatorTable>;
+pub(crate) type MutatorObj = Obj<MutatorBody>;
+
+dynamic_type!(unsafe MutatorBody = "ffi.StructuralMutator");
+
+impl MutatorObj {
+    /// Mutates a value in this mutator's own way.
+    #[inline]
+    pub(crate) fn mutate(&self, value: &Value, access: Access) -> Result<Replacement> {
+        let entry = self.entry(|it| if access == Access::Copy { it.copy } else { it.in_place })?;
+        // SAFETY: the entry is from this mutator's table.
+        unsafe { call_raw(|| entry(self.handle(), value.raw())) }.map(replacement)
+    }
+
+    /// What became of a variable or a DAG node that this mutator has met before.
+    pub(crate) fn remapped(&self, node: &Value) -> Result<Option<Replacement>> {
+        let entry = self.entry(|table| table.get_remap)?;
+        // SAFETY: the entry is from this mutator's table.
+        let found = unsafe { call_raw(|| entry(self.handle(), node.raw())) }?;
+        Ok((!found.is_none()).then(|| replacement(found)))
+    }
+
+    pub(crate) fn remap(&self, node: &Value, to: &Value) -> Result<()> {
+        let entry = self.entry(|table| table.set_remap)?;
+        // SAFETY: the entry is from this mutator's table.
+        unsafe { call_raw(|| entry(self.handle(), node.raw(), to.raw())) }.map(drop)
+    }
+
+    /// Mutates a value's children: as its hook chooses, or else its fields, in a copy.
+    pub(crate) fn mutate_children(&self, value: &Value, access: Access) -> Result<Replacement> {
+        // SAFETY: the two columns' pointers are hooks for mutators.
+        let hook = |column| unsafe { call_hook(column, self.as_object(), value) };
+        let in_place = if access == Access::InPlace { hook(&MUTATE_IN_PLACE) } else { None };
+        let result = match (in_place.or_else(|| hook(&MUTATE)), value.as_object()) {
+            (Some(answer), _) => answer.map(replacement),
+            (None, Some(object)) => self.mutate_object(object),
+            (None, None) => Ok(None),
+        };
+        at_node(value, result)
+    }
+
+    /// A node with an identity is rebuilt once, and its other occurrences follow.
+    fn mutate_object(&self, object: &Object) -> Result<Replacement> {
+        let (node, kind) = (AnyView::from(object), Kind::of(object.record()?));
+        let (region, has_identity) = (self.region(), kind.is_some_and(Kind::has_identity));
+        if has_identity && let Some(known) = self.remapped(&node)? {
+            return Ok(known);
+        }
+        let is_variable = kind == Some(Kind::Variable);
+        if is_variable && region == Region::Use {
+            return Ok(None);
+        }
+        let place = [node.payload(), self.handle() as u64];
+        let rebuilt = enter(place, || self.mutate_fields(object, region.inside(kind)))?;
+        // A simple definition occurs once, so its uses need an entry only if it changed.
+        if has_identity && (rebuilt.is_some() || !is_variable || region == Region::Pattern) {
+            self.remap(&node, rebuilt.as_ref().unwrap_or(&Any::UNCHANGED))?;
+        }
+        Ok(rebuilt)
+    }
+
+    /// Makes the copy only once a field has changed.
+    fn mutate_fields(&self, object: &Object, inside: Region) -> Result<Replacement> {
+        let no_copy = |why: &str| {
+            let key = AnyView::from(object).type_key();
+            Error::wrong_type(format!("cannot mutate a `{key}`: its __ffi_shallow_copy__ {why}"))
+        };
+        if SHALLOW_COPY.get(object.type_index()).is_none() {
+            return Err(no_copy("must be an ffi.Function"));
+        }
+        let mut copy: Option<ObjectRef> = None;
+        for (field, region) in fields(object, inside)? {
+            let old = field.get()?;
+            let new = self.in_region(region, || self.mutate(&old, Access::Copy))?;
+            let Some(new) = new.filter(|new| !new.is_identical(&old)) else { continue };
+            let target = match copy.take() {
+                Some(copy) => copy,
+                None => (object.shallow_copy()?.filter(|copy| copy.handle() != object.handle()))
+                    .ok_or_else(|| no_copy("must return a distinct object"))?,
+            };
+            field.of(copy.insert(target)).set(&new)?;
+        }
+        Ok(copy.map(Any::from))
+    }
+}
+
+#[repr(C)]
+struct Engine {
+    public: MutatorBody,
+    callbacks: Callbacks,
+    timing: Timing,
+    /// By address. Each entry holds its node, so that no other can take the address.
+    remaps: RefCell<HashMap<u64, (Any, ObjectRef)>>,
+}
+
+/// Mutates everything in `root`, in place as far as the caller was its only holder.
+pub(crate) fn mutate(root: Any, callbacks: Callbacks, timing: Timing) -> Result<Any> {
+    static TABLE: MutatorTable = MutatorTable {
+        copy: Some(mutate_entry::<false>),
+        in_place: Some(mutate_entry::<true>),
+        get_remap: Some(get_remap_entry),
+        set_remap: Some(set_remap_entry),
+    };
+    let remaps = RefCell::default();
+    let engine = Engine { public: Walker::new(&TABLE), callbacks, timing, remaps };
+    // SAFETY: the body starts with a mutator's.
+    let mutator: Ref<MutatorBody> =
+        unsafe { Ref::with_index(MutatorBody::type_index(), engine).cast_into() };
+    let mutated = mutator.mutate(&root, Access::InPlace.to(&root, 1));
+    Ok(mutated.map_err(|error| enrich(&root, error))?.unwrap_or(root))
+}
+
+impl Engine {
+    fn run(&self, mutator: &MutatorObj, value: &Value, access: Access) -> Result<Replacement> {
+        let children = match self.timing {
+            Timing::After => mutator.mutate_children(value, access)?,
+            _ => None,
+        };
+        let value = children.as_deref().unwrap_or(value);
+        let Some(callback) = self.callbacks.find(value) else {
+            return match self.timing {
+                Timing::After => Ok(children),
+                _ => mutator.mutate_children(value, access),
+            };
+        };
+        let answer = match self.timing {
+            Timing::Instead => callback.call(&[value.view(), mutator.into()], access as i32),
+            _ => callback.call(&[value.view()], mutator.region_number()),
+        };
+        let new = replacement(at_node(value, answer)?);
+        if self.timing != Timing::Before {
+            return Ok(new.or(children));
+        }
+        // The walk goes on into whatever the callback put in the value's place.
+        match new.filter(|new| !new.is_identical(value)) {
+            Some(new) => Ok(mutator.mutate_children(&new, access.to(&new, 1))?.or(Some(new))),
+            None => mutator.mutate_children(value, access),
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn mutate_entry<const IN_PLACE: bool>(
+    mutator: TVMFFIObjectHandle,
+    value: TVMFFIAny,
+) -> TVMFFIAny {
+    let access = if IN_PLACE { Access::InPlace } else { Access::Copy };
+    // SAFETY: an entry's caller passes a mutator and a valid value.
+    unsafe {
+        serve(mutator, [value], |mutator, [value]| {
+            own::<Engine, _>(mutator)?.run(mutator, &value, access).map(answer)
+        })
+    }
+}
+
+fn remap_key(node: &Value) -> Result<&Object> {
+    node.as_object()
+        .ok_or_else(|| Error::wrong_type("Variable-remap key must be an object-backed value"))
+}
+
+unsafe extern "C-unwind" fn get_remap_entry(
+    mutator: TVMFFIObjectHandle,
+    node: TVMFFIAny,
+) -> TVMFFIAny {
+    // SAFETY: an entry's caller passes a mutator and a valid value.
+    unsafe {
+        serve(mutator, [node], |mutator: &MutatorObj, [node]| {
+            let remaps = own::<Engine, _>(mutator)?.remaps.borrow();
+            let found = remaps.get(&(remap_key(&node)?.handle() as u64));
+            Ok(found.map_or(Any::NONE, |(to, _)| to.clone()))
+        })
+    }
+}
+
+unsafe extern "C-unwind" fn set_remap_entry(
+    mutator: TVMFFIObjectHandle,
+    node: TVMFFIAny,
+    to: TVMFFIAny,
+) -> TVMFFIAny {
+    // SAFETY: an entry's caller passes a mutator and valid values.
+    unsafe {
+        serve(mutator, [node, to], |mutator: &MutatorObj, [node, to]| {
+            let entry = (to.to_any()?, remap_key(&node)?.to_owned());
+            // Dropped after the borrow has ended, since its deleter may use this mutator.
+            let _old = own::<Engine, _>(mutator)?.remaps.borrow_mut().insert(node.payload(), entry);
+            Ok(Any::NONE)
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! What every structural walk needs to know about a node: its kind and its children.
+#![forbid(unsafe_code)]
+
+use crate::abi::TVMFFISEqHashKind::{self, *};
+use crate::abi::{flag, index};
+use crate::container::{ArrayObj, MapObj};
+use crate::error::{Error, Lossy, Result};
+use crate::object::Object;
+use crate::reflect::ObjectField;
+use crate::types::TypeRecord;
+use crate::value::{Any, Value};
+use std::borrow::Cow;
+
+/// The part that a type's objects play in a structure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Tree,
+    Variable,
+    /// A node whose sharing is part of the structure.
+    Dag,
+    /// A tree that always equals itself.
+    ConstTree,
+    Singleton,
+}
+
+impl Kind {
+    #[inline]
+    pub(super) fn of(record: &TypeRecord) -> Option<Self> {
+        const KINDS: [(TVMFFISEqHashKind, Kind); 5] = [
+            (kTVMFFISEqHashKindTreeNode, Kind::Tree),
+            (kTVMFFISEqHashKindFreeVar, Kind::Variable),
+            (kTVMFFISEqHashKindDAGNode, Kind::Dag),
+            (kTVMFFISEqHashKindConstTreeNode, Kind::ConstTree),
+            (kTVMFFISEqHashKindUniqueInstance, Kind::Singleton),
+        ];
+        let declared = record.metadata()?.structural_eq_hash_kind;
+        KINDS.into_iter().find_map(|(number, kind)| (number as i32 == declared).then_some(kind))
+    }
+
+    /// Equality and hashing refuse a type that declares no kind.
+    #[inline]
+    pub(super) fn require(record: &TypeRecord) -> Result<Self> {
+        #[cold]
+        fn refuse(record: &TypeRecord) -> Error {
+            let missing = record.metadata().map_or("Type metadata", |_| "_type_s_eq_hash_kind");
+            Error::wrong_type(format!(
+                "{missing} is not set for type `{}`, \
+                 so StructuralEqual and StructuralHash are not supported for it",
+                Lossy(record.key())
+            ))
+        }
+        Self::of(record).ok_or_else(|| refuse(record))
+    }
+
+    /// Whether a walk must recognise such a node when it meets it again.
+    #[inline]
+    pub(super) fn has_identity(self) -> bool {
+        matches!(self, Self::Variable | Self::Dag)
+    }
+}
+
+/// Whether the variables met at some place are being defined there: `TVMFFIDefRegionKind`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Region {
+    Use,
+    /// They are, and so are any in their own fields. Nothing inside can change that.
+    Pattern,
+    /// They are, but their own fields only use variables.
+    Simple,
+}
+
+impl Region {
+    /// Older hooks pass a bool, so any other number that is not 0 opens a pattern.
+    #[inline]
+    pub(super) fn from_number(number: i64) -> Self {
+        match number {
+            0 => Self::Use,
+            2 => Self::Simple,
+            _ => Self::Pattern,
+        }
+    }
+
+    /// The region of a child that asks for `opened`, where `Use` asks for no change.
+    #[inline]
+    pub(super) fn opening(self, opened: Self) -> Self {
+        if self == Self::Pattern || opened == Self::Use { self } else { opened }
+    }
+
+    /// The region that the children of a node in this one start from.
+    #[inline]
+    pub(super) fn inside(self, kind: Option<Kind>) -> Self {
+        if self == Self::Simple && kind == Some(Kind::Variable) { Self::Use } else { self }
+    }
+}
+
+/// The fields that are part of an object's structure, each with the region that it is in.
+#[inline]
+pub(super) fn fields(
+    object: &Object,
+    inside: Region,
+) -> Result<impl Iterator<Item = (ObjectField<'_>, Region)>> {
+    let counted = object.fields()?.filter(|field| !field.has(flag::STRUCTURAL_IGNORE));
+    Ok(counted.map(move |field| {
+        match (field.has(flag::DEF_SIMPLE), field.has(flag::DEF_PATTERN)) {
+            (true, _) => (field, inside.opening(Region::Simple)),
+            (_, true) => (field, Region::Pattern),
+            _ => (field, inside),
+        }
+    }))
+}
+
+/// A container's items as they were when a walk reached it. A List's or a Dict's are a copy, so
+/// no hook or callback can pull them from under the walk.
+pub(super) enum Items<'a> {
+    Sequence(Cow<'a, ArrayObj>),
+    Table(Cow<'a, MapObj>),
+}
+
+impl<'a> Items<'a> {
+    #[inline]
+    pub(super) fn of(value: &'a Value) -> Result<Option<Self>> {
+        Ok(match value.type_index() {
+            index::ARRAY | index::LIST => value.to_array()?.map(Self::Sequence),
+            index::MAP | index::DICT => value.to_map()?.map(Self::Table),
+            _ => None,
+        })
+    }
+
+    /// How many references to an item come from its being here: the container's, and the copy's.
+    #[inline]
+    pub(super) fn references(&self) -> u32 {
+        match self {
+            Self::Sequence(Cow::Borrowed(_)) | Self::Table(Cow::Borrowed(_)) => 1,
+            _ => 2,
+        }
+    }
+
+    /// The items in order, each with its key if it has one.
+    #[inline]
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Option<&Any>, &Any)> {
+        let (items, table) = match self {
+            Self::Sequence(array) => (array.items(), None),
+            Self::Table(map) => (&[][..], Some(map)),
+        };
+        let pairs = table.into_iter().flat_map(|map| map.iter());
+        let items = items.iter().map(|item| (None, item));
+        items.chain(pairs.map(|pair| (Some(&pair.key), &pair.value)))
+    }
+}

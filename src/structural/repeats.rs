@@ -1,0 +1,93 @@
+//! Saves walking a shared part of a value twice, so that sharing cannot make a walk exponential.
+//!
+//! Only what was costly to walk is kept: most shared parts are quicker to walk than to look up.
+#![forbid(unsafe_code)]
+
+use super::route::Place;
+use crate::object::{Object, ObjectRef};
+use foldhash::HashMap;
+
+/// The number of children that must have been looked at for a result to be kept.
+const WORTH_KEEPING: usize = 64;
+
+/// Results for `N` nodes at a time. The nodes are held, so that no other can take their address.
+pub(super) struct Repeats<T, const N: usize> {
+    known: Option<HashMap<Place, (T, [ObjectRef; N])>>,
+    work: usize,
+    /// Counts the times that all results went stale, from 1, once that has become possible.
+    generation: u64,
+}
+
+/// The state before a walk whose result may be kept.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    work: usize,
+    generation: u64,
+}
+
+#[inline]
+fn place<const N: usize>(nodes: [&Object; N]) -> Place {
+    std::array::from_fn(|at| nodes.get(at).map_or(0, |node| node.handle() as u64))
+}
+
+impl<T: Copy, const N: usize> Repeats<T, N> {
+    pub(super) fn new() -> Self {
+        Self { known: None, work: 0, generation: 0 }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, nodes: [&Object; N]) -> Option<T> {
+        Some(self.known.as_ref()?.get(&place(nodes))?.0)
+    }
+
+    #[inline]
+    pub(super) fn charge(&mut self, children: usize) {
+        self.work = self.work.saturating_add(children);
+    }
+
+    #[inline]
+    pub(super) fn start(&self) -> Start {
+        Start { work: self.work, generation: self.generation.max(1) }
+    }
+
+    /// Keeps a result if it was costly and is still good.
+    #[inline]
+    pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) {
+        if self.work - start.work >= WORTH_KEEPING && self.generation <= start.generation {
+            self.keep(nodes, result);
+            self.forgive(start);
+        }
+    }
+
+    #[cold]
+    fn keep(&mut self, nodes: [&Object; N], result: T) {
+        let entry = (result, nodes.map(ToOwned::to_owned));
+        self.known.get_or_insert_default().insert(place(nodes), entry);
+    }
+
+    /// The work since `start` will not be done again, so it makes no parent worth keeping.
+    #[inline]
+    pub(super) fn forgive(&mut self, start: Start) {
+        self.work = start.work;
+    }
+
+    /// A map has a key that the walk has not met elsewhere. If it does so later, walking that map
+    /// again would give another result.
+    pub(super) fn meet_unknown_key(&mut self) {
+        self.generation = self.generation.max(1);
+    }
+
+    #[inline]
+    pub(super) fn has_unknown_keys(&self) -> bool {
+        self.generation > 0
+    }
+
+    /// The walk has met a node that might be such a key.
+    #[inline]
+    pub(super) fn learn_node(&mut self) {
+        if self.has_unknown_keys() {
+            self.generation += 1;
+            self.known = None;
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! How a walk came to a node, and whether it may go on from there.
+#![forbid(unsafe_code)]
+
+use super::Options;
+use super::node::Region;
+use crate::error::{Error, Result, descend_by};
+use crate::object::Object;
+use std::cell::Cell;
+
+/// What a walk is working on: a node's address, and that of the other node or of the walker.
+pub(super) type Place = [u64; 2];
+
+/// Equality and hashing check their stack and their depth only once in this many levels.
+const STRIDE: u16 = 8;
+
+/// What equality and hashing pass from a node to its children. It fits in a register.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    /// How many references to the node this route accounts for. Any more may be another route.
+    references: u32,
+    /// Wraps around: only its remainder by `STRIDE` matters.
+    depth: u16,
+    pub(super) region: Region,
+}
+
+impl Route {
+    /// For a value that a hook passes, which it may well pass again.
+    pub(super) const UNKNOWN: u32 = 0;
+    /// For a value from a getter: the field's reference, and the getter's.
+    pub(super) const FIELD: u32 = 2;
+
+    pub(super) fn root(options: Options) -> Self {
+        let region = if options.map_free_vars { Region::Pattern } else { Region::Use };
+        Self { references: u32::MAX, depth: 0, region }
+    }
+
+    #[inline]
+    pub(super) fn child(self, region: Region, references: u32) -> Self {
+        Self { references, depth: self.depth.wrapping_add(1), region }
+    }
+
+    /// Whether the walk could reach the node in some other way too.
+    #[inline]
+    pub(super) fn is_shared(self, node: &Object) -> bool {
+        !node.has_at_most(self.references)
+    }
+
+    /// Whether this is one of the levels at which to call `enter`.
+    #[inline]
+    pub(super) fn is_checked(self) -> bool {
+        self.depth.is_multiple_of(STRIDE)
+    }
+
+    /// `enter`, for this level and the unchecked ones below it.
+    pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        enter_levels(STRIDE.into(), place, body)
+    }
+}
+
+/// Runs the walk of one node's children, unless that is too deep or has come round in a circle.
+#[inline]
+pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    enter_levels(1, place, body)
+}
+
+/// The depth limit alone would end a circle too, but only after walking everything that hangs
+/// from it a hundred thousand times. So each place is compared with one earlier place, which moves
+/// down whenever the depth doubles: that finds any circle within a few rounds, with no table.
+#[inline]
+fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Above this, a callback is free to lead a walk round a circle a few times.
+    const FIRST_LANDMARK: usize = 16;
+    thread_local! {
+        static TRAIL: Cell<(usize, Place)> = const { Cell::new((0, [0; 2])) };
+    }
+    struct Restore((usize, Place));
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            TRAIL.set(self.0);
+        }
+    }
+
+    let outer = Restore(TRAIL.get());
+    let (entered, landmark) = (outer.0.0 + 1, outer.0.1);
+    if place == landmark {
+        return Err(Error::value("the value contains itself: it has a cyclic reference"));
+    }
+    let is_landmark = entered >= FIRST_LANDMARK && entered.is_power_of_two();
+    TRAIL.set((entered, if is_landmark { place } else { landmark }));
+    descend_by(levels, body)
+}
