@@ -18,6 +18,8 @@ pub(super) fn register() -> Result<()> {
     def("ffi.String", |text: Text| text);
     def("ffi.Bytes", |bytes: Bytes| OwnedBytes::new(bytes.0));
     def("ffi.GetInvalidObject", || invalid_object().to_owned());
+    // What release 0.1.7's Python binding asks for to recognise a missing key.
+    def("ffi.MapGetMissingObject", || invalid_object().to_owned());
     def("ffi.GetKwargsObject", || kwargs_object().to_owned());
     def("ffi.FunctionRemoveGlobal", |name: Str| registry::remove(name.0));
     def("ffi.FunctionListGlobalNamesFunctor", name_lister);

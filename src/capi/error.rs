@@ -32,7 +32,7 @@ pub unsafe extern "C" fn TVMFFIErrorSetRaised(error: TVMFFIObjectHandle) {
     guard(|| {
         // SAFETY: by the contract above.
         unsafe { arg::object::<ErrorBody>(error, "error") }
-            .map(|error| raised::set(error.to_owned()))
+            .map(|error| raised::set(error.to_owned().with_whole_cell()))
     });
 }
 

@@ -47,15 +47,22 @@ impl ErrorBody {
         self.text(|cell| &cell.backtrace)
     }
 
-    /// The cause and the extra context. Errors from code built against 0.1.7 or earlier have
-    /// neither; there the first of the two words is a copy of the kind's address.
+    /// Whether code built against 0.1.7 or earlier made it. Its cell ends before the cause, and
+    /// the private word there is a copy of the kind's address.
+    fn is_short(&self) -> bool {
+        // SAFETY: even such an error is as long as the cell.
+        let cell = unsafe { &*self.0.get() };
+        cell.cause_chain.cast_const() == cell.kind.data.cast()
+    }
+
+    /// The cause and the extra context.
     pub(crate) fn links(&self) -> [Option<&Object>; 2] {
-        // SAFETY: in any other error each word is NULL or a reference that the error owns.
+        if self.is_short() {
+            return [None, None];
+        }
+        // SAFETY: in a whole cell each word is NULL or a reference that the error owns.
         unsafe {
             let cell = &*self.0.get();
-            if cell.cause_chain.cast_const() == cell.kind.data.cast() {
-                return [None, None];
-            }
             [cell.cause_chain, cell.extra_context].map(|link| Object::from_borrowed(link))
         }
     }
@@ -87,6 +94,12 @@ impl ErrorBody {
 }
 
 impl ErrorRef {
+    /// The error, or a copy if its cell is short: newer callers read the whole cell unguarded.
+    pub(crate) fn with_whole_cell(self) -> Self {
+        let copy = || Self::create([self.kind(), self.message(), self.backtrace()], [None, None]);
+        self.is_short().then(copy).flatten().unwrap_or(self)
+    }
+
     /// Copies the kind, the message and the backtrace. `None` if there is no memory for them.
     pub(crate) fn create(texts: [&[u8]; 3], links: [Option<&Object>; 2]) -> Option<Self> {
         let size = texts.iter().try_fold(3usize, |size, text| size.checked_add(text.len()))?;

@@ -59,6 +59,10 @@ def test_both_sides_find_each_others_keys(size):
     assert tvm_ffi.structural_hash(grown) == tvm_ffi.structural_hash(expected)
 
 
+def test_the_missing_key_marker_has_its_old_name_too():
+    assert ffi("MapGetItemOrMissing")({}, "absent").same_as(ffi("MapGetMissingObject")())
+
+
 def test_a_short_string_on_the_heap_is_merged_with_a_small_one():
     nodes = json.loads(to_json_graph_str([kernels.grow_map({}, 1), "k0"]))["nodes"]
     assert nodes.count({"type": "ffi.String", "data": "k0"}) == 1
