@@ -11,8 +11,8 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 
 pub(super) const MIN_SLOTS: usize = 8;
-/// Keeps a slot's number within the 32 bits that `refill` gives it.
-const MAX_SLOTS: usize = 1 << 32;
+/// More than any address space holds, and few enough that sizes cannot overflow.
+const MAX_SLOTS: usize = 1 << 48;
 const BLOCK_SLOTS: usize = 16;
 const NO_SLOT: usize = usize::MAX;
 
@@ -345,39 +345,37 @@ impl Dense {
     ///
     /// Going by slot keeps both tables' memory in sequence, and placing every head before any
     /// follower means that nothing has to move twice.
-    pub(super) fn refill(
-        &self,
-        old: &Self,
-        new_slots: &mut [u32],
-        mut hash_of: impl FnMut(&Any) -> u64,
-    ) -> Option<()> {
-        let mut followers = Vec::new();
+    ///
+    /// Meanwhile each old item's backward link holds its new slot, which saves a table of them.
+    /// After a failure `old` is as it was; after a success it is fit only to be freed.
+    pub(super) fn refill(&self, old: &Self, mut hash_of: impl FnMut(&Any) -> u64) -> Option<()> {
+        const HOME_IS_TAKEN: usize = 1 << 63;
+        let new_slot = |from| &old.links(from)[0];
         for from in old.occupied() {
             // SAFETY: the slot is occupied.
             let home = self.home(hash_of(unsafe { &(*old.pair(from)).key }));
-            new_slots[from] = home as u32;
-            if self.meta(home).replace(0) != EMPTY {
-                followers.push(from as u32);
-            }
+            let is_taken = self.meta(home).replace(0) != EMPTY;
+            new_slot(from).set(if is_taken { home | HOME_IS_TAKEN } else { home });
         }
-        for from in followers {
-            let slot = &mut new_slots[from as usize];
-            *slot = self.extend_chain(*slot as usize)? as u32;
-        }
-        let moved = |slot: usize| new_slots.get(slot).map_or(NO_SLOT, |&slot| slot as usize);
-        for from in old.occupied() {
-            // SAFETY: `from` is occupied, and its new slot was claimed above.
-            unsafe {
-                let Item { pair, previous, next } = old.item(from).read();
-                self.item(moved(from)).write(Item {
-                    pair,
-                    previous: moved(previous),
-                    next: moved(next),
+        for slot in old.occupied().map(new_slot).filter(|slot| slot.get() >= HOME_IS_TAKEN) {
+            let Some(follower) = self.extend_chain(slot.get() - HOME_IS_TAKEN) else {
+                let in_order = std::iter::successors(old.first(), |&slot| old.after(slot));
+                in_order.fold(NO_SLOT, |previous, slot| {
+                    old.links(slot)[0].set(previous);
+                    slot
                 });
-            }
+                return None;
+            };
+            slot.set(follower);
         }
-        self.first.set(moved(old.first.get()));
-        self.last.set(moved(old.last.get()));
+        let moved = |from: Option<usize>| from.map_or(NO_SLOT, |from| new_slot(from).get());
+        self.join(NO_SLOT, moved(old.first()));
+        for from in old.occupied() {
+            let to = new_slot(from).get();
+            // SAFETY: `from` is occupied, and `to` was claimed for it above.
+            unsafe { self.pair(to).copy_from_nonoverlapping(old.pair(from), 1) };
+            self.join(to, moved(old.after(from)));
+        }
         self.table.size.set(old.table.len());
         Some(())
     }

@@ -168,13 +168,9 @@ impl Table {
         self.while_unchanged(|| keys.into_iter().map(|key| Key::new(&key)?.hash()).collect())
     }
 
-    /// A larger dense table with bitwise copies of the pairs, which this one still owns.
+    /// A larger dense table that has taken the pairs over, and must now replace this one.
     fn rehashed(&self, hook_hashes: &[u64]) -> Result<Dense> {
-        let old_slots = self.dense().map_or(0, Dense::slots);
-        let mut new_slots = Vec::new();
-        new_slots.try_reserve_exact(old_slots)?;
-        new_slots.resize(old_slots, 0);
-        let mut slots = old_slots;
+        let mut slots = self.dense().map_or(0, Dense::slots);
         loop {
             slots = (slots * 2).max(dense::MIN_SLOTS);
             let blocks = buffer(dense::bytes_for(slots)).ok_or_else(|| no_room(slots))?;
@@ -186,7 +182,7 @@ impl Table {
                 false => Key::new(key).map_or(0, |key| key.plain_hash()),
             };
             let fits = match self.dense() {
-                Some(old) => grown.refill(old, &mut new_slots, hash_of).is_some(),
+                Some(old) => grown.refill(old, hash_of).is_some(),
                 None => (0..self.len()).all(|slot| {
                     // SAFETY: the slot is occupied, and a copy that finds no place is not dropped.
                     let pair = unsafe { self.pair(slot).read() };
