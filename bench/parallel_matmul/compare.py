@@ -11,6 +11,7 @@ import tvm
 from tvm import te
 
 HERE = Path(__file__).parent
+TARGET = 1.1
 
 
 def export_product(size: int, path: Path) -> None:
@@ -35,7 +36,7 @@ def export_product(size: int, path: Path) -> None:
     tvm.compile(schedule.mod, target="llvm").export_library(str(path))
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tenon", type=Path)
     parser.add_argument("stock", type=Path)
@@ -60,6 +61,7 @@ def main() -> None:
 
         print(f"{options.threads} threads; medians of {options.rounds} alternating rounds")
         print(f"{'size':>5} {'Tenon µs':>11} {'TVM µs':>11}  ratio (range)")
+        worst = 0.0
         for size in options.sizes:
             export_product(size, library)
             pairs = [
@@ -70,7 +72,10 @@ def main() -> None:
             ratios = [first / second for first, second in pairs]
             spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
             print(f"{size:>5} {ours:>11.1f} {tvms:>11.1f}  {spread}")
+            worst = max(worst, median(ratios))
+    print(f"target: {TARGET} or less, {'met' if worst <= TARGET else 'MISSED'}")
+    return int(worst > TARGET)
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

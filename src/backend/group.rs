@@ -1,19 +1,16 @@
 //! What the tasks of one parallel loop share: its barrier and its outcome.
 #![forbid(unsafe_code)]
 
+use super::pools::poll;
 use crate::error::{Error, Result};
 use crate::types::lock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex};
-use std::time::{Duration, Instant};
-
-/// Tasks of equal size end at nearly the same time, and waking a thread takes longer than that.
-const PATIENCE: Duration = Duration::from_micros(200);
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 #[derive(Default)]
 pub(super) struct Group {
     state: Mutex<State>,
-    opened: Condvar,
+    changed: Condvar,
     /// These two change only under the lock, and are polled without it.
     running: AtomicUsize,
     barriers_passed: AtomicU64,
@@ -22,15 +19,9 @@ pub(super) struct Group {
 #[derive(Default)]
 struct State {
     at_barrier: usize,
+    /// Saves the system call that waking nobody would cost.
+    has_sleepers: bool,
     first_failure: Option<Error>,
-}
-
-/// Polls for a short while, offering the processor to others.
-pub(super) fn poll(mut is_ready: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_ready() && started.elapsed() < PATIENCE {
-        std::thread::yield_now();
-    }
 }
 
 impl Group {
@@ -38,11 +29,24 @@ impl Group {
         Self { running: tasks.into(), ..Self::default() }
     }
 
-    fn open_if_complete(&self, state: &mut State) {
-        if state.at_barrier > 0 && state.at_barrier == self.running.load(Ordering::Relaxed) {
+    fn wait(&self, is_ready: impl Fn() -> bool) -> MutexGuard<'_, State> {
+        poll(&is_ready);
+        let mut state = lock(&self.state);
+        while !is_ready() {
+            state.has_sleepers = true;
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        state
+    }
+
+    /// Lets go whoever waits, if no task is still at work.
+    fn release_if_all_arrived(&self, state: &mut State) {
+        if state.at_barrier == self.running.load(Ordering::Relaxed) {
             state.at_barrier = 0;
             self.barriers_passed.fetch_add(1, Ordering::Release);
-            self.opened.notify_all();
+            if std::mem::take(&mut state.has_sleepers) {
+                self.changed.notify_all();
+            }
         }
     }
 
@@ -50,13 +54,11 @@ impl Group {
     pub(super) fn barrier(&self) -> Result<()> {
         let mut state = lock(&self.state);
         let before = self.barriers_passed.load(Ordering::Relaxed);
-        let is_open = || self.barriers_passed.load(Ordering::Acquire) != before;
         state.at_barrier += 1;
-        self.open_if_complete(&mut state);
+        self.release_if_all_arrived(&mut state);
         drop(state);
-        poll(is_open);
-        let state = self.opened.wait_while(lock(&self.state), |_| !is_open());
-        if state.is_ok_and(|state| state.first_failure.is_none()) {
+        let is_open = || self.barriers_passed.load(Ordering::Acquire) != before;
+        if self.wait(is_open).first_failure.is_none() {
             return Ok(());
         }
         Err(Error::runtime("another task of this parallel loop failed"))
@@ -70,14 +72,12 @@ impl Group {
             state.first_failure = failure.take();
         }
         self.running.fetch_sub(1, Ordering::Release);
-        self.open_if_complete(&mut state);
+        self.release_if_all_arrived(&mut state);
     }
 
-    pub(super) fn has_ended(&self) -> bool {
-        self.running.load(Ordering::Acquire) == 0
-    }
-
+    /// Waits for every task to end.
     pub(super) fn outcome(&self) -> Result<()> {
-        lock(&self.state).first_failure.take().map_or(Ok(()), Err)
+        let mut state = self.wait(|| self.running.load(Ordering::Acquire) == 0);
+        state.first_failure.take().map_or(Ok(()), Err)
     }
 }

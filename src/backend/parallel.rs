@@ -1,12 +1,12 @@
 //! Runs a parallel loop: each task on a thread of its own, the first on the caller's.
 
-use super::group::{Group, poll};
-use super::pools::{self, MAX_THREADS};
-use crate::error::{Error, Result};
-use rayon_core::ThreadPool;
+use super::group::Group;
+use super::pools::{self, MAX_THREADS, Pool};
+use crate::error::{Error, Result, check_status, guard};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
 /// What a task is told of its loop, laid out as TVM's `TVMParallelGroupEnv`.
 #[repr(C)]
@@ -19,8 +19,11 @@ pub(crate) struct TaskEnv {
 const _: () = assert!(std::mem::offset_of!(TaskEnv, num_task) == 8);
 
 /// The body of a loop, which does the share that its task number stands for.
-pub(crate) trait Task: Fn(i32, *mut TaskEnv) -> Result<()> + Sync {}
-impl<F: Fn(i32, *mut TaskEnv) -> Result<()> + Sync> Task for F {}
+pub(crate) trait Task:
+    Fn(i32, *mut TaskEnv) -> Result<()> + Copy + Send + Sync + 'static
+{
+}
+impl<F: Fn(i32, *mut TaskEnv) -> Result<()> + Copy + Send + Sync + 'static> Task for F {}
 
 thread_local! {
     /// The innermost task that this thread is running.
@@ -29,7 +32,7 @@ thread_local! {
 
 /// Runs `tasks` tasks at once, or for 0 as many as there are threads to spare, and waits for them.
 /// The error is that of the first to fail.
-pub(crate) fn launch(tasks: i32, body: &impl Task) -> Result<()> {
+pub(crate) fn launch(tasks: i32, body: impl Task) -> Result<()> {
     let Some(asked) = usize::try_from(tasks).ok().filter(|&tasks| tasks <= MAX_THREADS) else {
         return Err(Error::value(format!(
             "a parallel loop has 0 to {MAX_THREADS} tasks, not {tasks}"
@@ -45,31 +48,30 @@ pub(crate) fn launch(tasks: i32, body: &impl Task) -> Result<()> {
         return outcome;
     }
     if asked > 1 {
-        return run_on(&pools::start(asked - 1)?, asked, body);
+        return run_on(&Pool::start(asked - 1)?, asked, body);
     }
     let group = Group::new(1);
     run_task(&group, 0, 1, body);
     group.outcome()
 }
 
-fn run_on(pool: &ThreadPool, tasks: usize, body: &impl Task) -> Result<()> {
-    let group = &Group::new(tasks);
-    pool.in_place_scope(|scope| {
-        scope.spawn_broadcast(|_, helper| {
-            if helper.index() + 1 < tasks {
-                run_task(group, helper.index() + 1, tasks, body);
-            }
-        });
-        run_task(group, 0, tasks, body);
-        poll(|| group.has_ended());
+fn run_on(pool: &Pool, tasks: usize, body: impl Task) -> Result<()> {
+    let group = Arc::new(Group::new(tasks));
+    let shared = Arc::clone(&group);
+    pool.start_on_each(move |helper| {
+        if helper + 1 < tasks {
+            run_task(&shared, helper + 1, tasks, body);
+        }
     });
+    run_task(&group, 0, tasks, body);
     group.outcome()
 }
 
-fn run_task(group: &Group, task: usize, tasks: usize, body: &impl Task) {
+fn run_task(group: &Group, task: usize, tasks: usize, body: impl Task) {
     let mut env = TaskEnv { sync_handle: null_mut(), num_task: tasks as i32 };
     let outer = RUNNING.replace((&raw const env, group));
-    let outcome = body(task as i32, &raw mut env);
+    // Guarded, since the loop must be waited for whatever becomes of one task.
+    let outcome = check_status(guard(|| body(task as i32, &raw mut env)));
     RUNNING.set(outer);
     group.end_task(outcome);
 }

@@ -5,7 +5,8 @@
 use crate::error::{Error, Result};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 /// The most tasks in one loop.
 pub(super) const MAX_THREADS: usize = 1024;
@@ -13,10 +14,53 @@ pub(super) const MAX_THREADS: usize = 1024;
 const SHARED_POOLS: usize = 4;
 /// What a thread of the host's usually has.
 const STACK_BYTES: usize = 8 << 20;
+/// A model's loops follow each other closely, and their tasks end at nearly the same time. Waking a
+/// thread takes longer than either gap, so one that waits polls for this long before it sleeps.
+const PATIENCE: Duration = Duration::from_micros(200);
+
+/// Helper threads, which end when this is dropped.
+pub(super) struct Pool {
+    threads: ThreadPool,
+    jobs_started: Arc<AtomicUsize>,
+}
+
+impl Pool {
+    pub(super) fn start(helpers: usize) -> Result<Self> {
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(helpers)
+            .stack_size(STACK_BYTES)
+            .thread_name(|index| format!("tenon-loop-{index}"))
+            .build()
+            .map_err(|why| {
+                Error::runtime(format!("could not start {helpers} threads for a loop: {why}"))
+            })?;
+        Ok(Self { threads, jobs_started: Arc::default() })
+    }
+
+    /// Has each helper call `job` with its number, and then stay awake a while for the next.
+    pub(super) fn start_on_each(&self, job: impl Fn(usize) + Send + Sync + 'static) {
+        let started = Arc::clone(&self.jobs_started);
+        let this_job = started.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
+        self.threads.spawn_broadcast(move |helper| {
+            job(helper.index());
+            poll(|| started.load(Ordering::Relaxed) != this_job);
+        });
+    }
+}
+
+/// Polls for a short while, offering the processor to others.
+pub(super) fn poll(is_ready: impl Fn() -> bool) {
+    if !is_ready() {
+        let started = Instant::now();
+        while !is_ready() && started.elapsed() < PATIENCE {
+            std::thread::yield_now();
+        }
+    }
+}
 
 struct Pools {
     /// Only ever tried, so nobody waits for a loop that may in turn be waiting for them.
-    slots: [Mutex<Option<ThreadPool>>; SHARED_POOLS],
+    slots: [Mutex<Option<Pool>>; SHARED_POOLS],
     /// Set in a forked child, which inherits the pools above without their threads.
     successor: OnceLock<Box<Pools>>,
 }
@@ -65,25 +109,13 @@ pub(super) fn usual_threads() -> usize {
     threads
 }
 
-/// A new pool, whose threads end when it is dropped.
-pub(super) fn start(helpers: usize) -> Result<ThreadPool> {
-    ThreadPoolBuilder::new()
-        .num_threads(helpers)
-        .stack_size(STACK_BYTES)
-        .thread_name(|index| format!("tenon-loop-{index}"))
-        .build()
-        .map_err(|why| {
-            Error::runtime(format!("could not start {helpers} threads for a parallel loop: {why}"))
-        })
-}
-
 /// Lends `body` a pool of `usual_threads() - 1` helpers, which must be one or more. None if all
 /// are in use, or the system has no more threads to give.
-pub(super) fn with_shared<T>(body: impl FnOnce(&ThreadPool) -> T) -> Option<T> {
+pub(super) fn with_shared<T>(body: impl FnOnce(&Pool) -> T) -> Option<T> {
     watch_for_forks();
     let mut slot = Pools::current().slots.iter().find_map(|slot| slot.try_lock().ok())?;
     if slot.is_none() {
-        *slot = start(usual_threads() - 1).ok();
+        *slot = Pool::start(usual_threads() - 1).ok();
     }
     slot.as_ref().map(body)
 }

@@ -7,8 +7,7 @@ use crate::backend::workspace;
 use crate::error::{catch_foreign, check_status, guard};
 use crate::module::symbols;
 use std::ffi::{c_int, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::ptr::{null_mut, with_exposed_provenance_mut};
 
 type LoopBody = unsafe extern "C-unwind" fn(c_int, *mut TaskEnv, *mut c_void) -> c_int;
 
@@ -55,10 +54,10 @@ unsafe extern "C" fn free_workspace(
 /// Several threads at once may call `body` with `data`.
 unsafe extern "C" fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_int) -> c_int {
     guard(|| {
-        let (body, data) = (body.ok_or_else(|| arg::null("flambda"))?, AtomicPtr::new(data));
-        parallel::launch(tasks, &|task, env| {
-            let data = data.load(Ordering::Relaxed);
-            // SAFETY: by the contract above.
+        let (body, data) = (body.ok_or_else(|| arg::null("flambda"))?, data.expose_provenance());
+        parallel::launch(tasks, move |task, env| {
+            let data = with_exposed_provenance_mut(data);
+            // SAFETY: by the contract above, and every task ends before `launch` returns.
             check_status(catch_foreign(|| unsafe { body(task, env, data) })?)
         })
     })
