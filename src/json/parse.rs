@@ -100,7 +100,7 @@ impl Parser {
     fn find_next_value(&mut self, scanner: &mut Scanner<'_>) -> Result<bool> {
         while let Some(&Open { start, closer }) = self.open.last() {
             if scanner.take_mark(b',') {
-                if scanner.is_finished() {
+                if scanner.peek().is_none() {
                     return Err(scanner.error("Syntax error near"));
                 } else if closer == b'}' {
                     self.key(scanner)?;

@@ -23,11 +23,6 @@ impl<'a> Scanner<'a> {
         self.text.get(self.at..).unwrap_or_default()
     }
 
-    #[inline(always)]
-    pub(super) fn is_finished(&self) -> bool {
-        self.at >= self.text.len()
-    }
-
     /// Skips white space, and gives the byte after it without taking it.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> Option<u8> {
@@ -202,7 +197,7 @@ impl<'a> Scanner<'a> {
                 return Ok(self);
             } else if self.take("\\") {
                 buffer.extend_from_slice(self.escape()?.encode_utf8(&mut [0; 4]).as_bytes());
-            } else if self.is_finished() {
+            } else if self.rest().is_empty() {
                 return Err(self.error_at(quote, "Unterminated string starting at"));
             } else {
                 return Err(self.error("Invalid control character at"));

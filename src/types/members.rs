@@ -120,8 +120,9 @@ impl TypeRecord {
             (texts([&info.name, &info.doc, &info.metadata])?, default, setter.flatten())
         };
         let label = || format!("field `{}` of `{}`", Lossy(name), Lossy(self.key()));
-        if info.offset < 0 || info.size < 0 {
-            return Err(Error::value(format!("{} has a negative offset or size", label())));
+        // An offset may be negative: C++ can put another base class before the header.
+        if info.size < 0 {
+            return Err(Error::value(format!("{} has a negative size", label())));
         }
         if setter.is_some_and(|setter| setter.type_index() != index::FUNCTION) {
             return Err(Error::wrong_type(format!("the setter of {} is no function", label())));

@@ -74,7 +74,8 @@ def observe_dtype(note, pick):
 
     text = dtype_text(pick)
     note("dtype parse", outcome(parse, text), text)
-    parts = (pick.randrange(18), pick.choice([0, 1, 4, 6, 8, 16, 32, 64]), pick.choice([0, 1, 4]))
+    code = pick.choice([code for code in range(18) if code != 5])  # only Tenon names complex
+    parts = (code, pick.choice([0, 1, 4, 6, 8, 16, 32, 64]), pick.choice([0, 1, 4]))
     note("dtype text", outcome(lambda: show(tvm_ffi.dtype.from_dlpack_data_type(parts))), parts)
 
 

@@ -59,6 +59,9 @@ def is_tenons_own(name):
 @pytest.mark.parametrize("table", ["globals", "types", "fields", "methods", "columns"])
 def test_same_registry(stock, tenon, table):
     ours, theirs = tenon[table], stock[table]
+    # Key hooks are Functions, not raw pointers, so that code of every release can call them.
+    key_hooks = [name for name in theirs if name.startswith(("any_hash of", "any_equal of"))]
+    theirs = {**theirs, **dict.fromkeys(key_hooks, "ffi.Function")}
     different = [
         f"{name}\n  tenon: {ours.get(name)}\n  stock: {theirs.get(name)}"
         for name in sorted({*ours, *theirs})

@@ -167,7 +167,7 @@ class Generator:
 
 
 def dtype_text(pick):
-    bases = "int uint float bfloat bool handle void i u f bf fp complex custom[x] float8_ fp8_ "
+    bases = "int uint float bfloat bool handle void i u f bf fp custom[x] float8_ fp8_ "
     bases += "float8_e4m3 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e3m4 float8_e5m2 "
     bases += "float8_e5m2fnuz float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn fp8_e4m3 "
     bits = ["", "", "1", "4", "8", "16", "32", "64", "128"]
