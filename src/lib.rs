@@ -1,6 +1,8 @@
 //! Tenon: call a compiled kernel from any language, on any device, over TVM FFI's C ABI.
 //!
 //! The modules form a ladder, listed here from the bottom: each uses only those before it.
+// The fuzzer is this crate built as a program, with libFuzzer's `main`.
+#![cfg_attr(fuzzing, no_main)]
 
 mod abi;
 
@@ -36,6 +38,9 @@ mod builtins;
 mod capi;
 
 mod cxx;
+
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 
 /// Runs when the library is loaded, and so before the initialisers of any library that needs it.
 #[used]

@@ -10,10 +10,10 @@ use crate::value::Any;
 const THIS_LIBRARY: &[u8] = b"_lib";
 
 /// One module. The first is the root.
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     kind: &'a [u8],
     payload: &'a [u8],
-    imports: Vec<usize>,
+    pub(crate) imports: Vec<usize>,
 }
 
 fn damaged(why: &str) -> Error {
@@ -35,7 +35,7 @@ fn take_numbers(input: &mut &[u8]) -> Result<Vec<usize>> {
 }
 
 /// Checks the whole blob, which starts with its own length, before anything is loaded from it.
-pub(super) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
+pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
     let input = &mut take(&mut blob, 1)?;
     let (offsets, children) = (take_numbers(input)?, take_numbers(input)?);
     let count = offsets.len().saturating_sub(1);

@@ -10,7 +10,7 @@ type Header = FileHeader64<NativeEndian>;
 /// How long the file must be for all of its segments to be there. The loader maps them without
 /// looking, and a missing page is then a bus error. `None` if it is no library that could get that
 /// far, which the loader itself reports.
-pub(super) fn needed_length<'a>(file: impl ReadRef<'a>) -> Option<u64> {
+pub(crate) fn needed_length<'a>(file: impl ReadRef<'a>) -> Option<u64> {
     let segments = Header::parse(file).ok()?.program_headers(NativeEndian, file).ok()?;
     let loaded = segments.iter().filter(|segment| segment.p_type(NativeEndian) == PT_LOAD);
     loaded
@@ -20,12 +20,12 @@ pub(super) fn needed_length<'a>(file: impl ReadRef<'a>) -> Option<u64> {
 }
 
 /// A symbol that the library cannot do without.
-pub(super) struct Import<'a> {
+pub(crate) struct Import<'a> {
     pub(super) name: &'a [u8],
     pub(super) version: Option<&'a [u8]>,
 }
 
-pub(super) fn imports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<Import<'a>>> {
+pub(crate) fn imports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<Import<'a>>> {
     let sections = Header::parse(file)?.sections(NativeEndian, file)?;
     let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let versions = sections.versions(NativeEndian, file)?.unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Modules: named functions from a shared library, the process itself, or a caller's subclass.
 
-mod blob;
-mod elf;
+pub(crate) mod blob;
+pub(crate) mod elf;
 mod imports;
 mod library;
 mod object;
