@@ -33,6 +33,8 @@ mod structural;
 
 mod serialize;
 
+mod device;
+
 mod builtins;
 
 mod capi;

@@ -94,7 +94,8 @@ TVM_FFI_DLL int TenonTensorWrap(const DLTensor *view, uint64_t dlpack_flags, voi
     void (*release)(void *owner), TVMFFIObjectHandle *out);
 
 // Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
-// better. Its memory is not cleared; with no elements it has none.
+// better. Its memory is not cleared; with no elements it has none. The device may also be
+// pinned or managed memory.
 //
 // Safety:
 // `prototype` and its shape are readable, and `out` is writable.

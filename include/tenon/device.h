@@ -11,7 +11,300 @@
 extern "C" {
 #endif
 
+// How a staged call's function uses an argument. Given to `TenonStreamCallStaged` as `uint8_t`.
+typedef enum TenonAccess {
+  // The argument is passed as it is, and is neither checked nor staged.
+  kTenonAccessAsIs = 0,
+  // It is copied to the device, and not back.
+  kTenonAccessRead = 1,
+  // The function writes every element, so it is only copied back.
+  kTenonAccessWrite = 2,
+  // It is copied both ways.
+  kTenonAccessReadWrite = 3,
+} TenonAccess;
 
+// The kinds of `TenonLaunchAttribute`. Only CUDA has them.
+typedef enum TenonLaunchAttributeKind {
+  // `value` is the size of a cluster, in blocks along each axis.
+  kTenonLaunchCluster = 1,
+  // If `value[0]` is not 0, all blocks are resident at once and may wait for each other.
+  kTenonLaunchCooperative = 2,
+  // If `value[0]` is not 0, the kernel may start before the one ahead on its stream has ended,
+  // and waits for that one's results itself.
+  kTenonLaunchProgrammaticSerialization = 3,
+} TenonLaunchAttributeKind;
+
+// One option of a launch.
+typedef struct TenonLaunchAttribute {
+  // A `TenonLaunchAttributeKind`. An unknown one is a `ValueError`.
+  int32_t kind;
+  uint32_t value[3];
+} TenonLaunchAttribute;
+
+// The shape of a launch. An unused axis is 1.
+typedef struct TenonLaunchConfig {
+  // In blocks. With a 0 in it nothing is launched.
+  uint32_t grid[3];
+  // In threads.
+  uint32_t block[3];
+  // Dynamic shared memory for each block, up to the device's opt-in limit.
+  uint32_t shared_bytes;
+  int32_t num_attributes;
+  // May be NULL if there are none.
+  const TenonLaunchAttribute *attributes;
+} TenonLaunchConfig;
+
+// Gives the device that `TENON_DEVICE` names (`cpu`, `cuda:1`, `rocm`), or an error if that one is
+// unusable. If it is not set: the first device of HIP, or else of CUDA, or else the CPU.
+//
+// `TENON_CUDA_LIBRARY` and `TENON_HIP_LIBRARY` name the only driver file to try.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonDeviceDefault(DLDevice *out);
+
+// Counts the devices of a `DLDeviceType`. It is 0, and no error, where the driver is absent or
+// unusable; `TenonDeviceReport` says why.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonDeviceCount(int32_t device_type, int32_t *out);
+
+// Gives a string for people: each back end with its file, version and devices, or why it is
+// unusable. It starts every driver that it finds.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonDeviceReport(TVMFFIAny *out);
+
+// Gives the id of this thread's current device of a type, as the driver and frameworks see it.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonDeviceGetCurrent(int32_t device_type, int32_t *out);
+
+// Makes a device this thread's current one of its type. Only kernels that are called plainly need
+// this: each of Tenon's functions switches to its own device, and back.
+TVM_FFI_DLL int TenonDeviceSetCurrent(int32_t device_type, int32_t device_id);
+
+// Gives a Map that has the same keys on every back end. `name` and `architecture` are strings. The
+// rest are ints, and 0 where a device has no such thing: `total_memory`, `multiprocessors`,
+// `warp_size`, `capability_major`, `capability_minor`, `max_threads_per_block`,
+// `max_threads_per_multiprocessor`, `max_block_x`, `max_grid_x` (and `_y`, `_z`),
+// `shared_memory_per_block`, `shared_memory_per_block_opt_in`, `shared_memory_per_multiprocessor`,
+// `clock_khz`, `memory_clock_khz` and `l2_cache_bytes`.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonDeviceProperties(int32_t device_type, int32_t device_id,
+    TVMFFIObjectHandle *out);
+
+// Waits for all work on a device, and gives the memory of dropped tensors back to the driver. Such
+// a wait breaks any capture: it is refused during those that Tenon can see.
+TVM_FFI_DLL int TenonDeviceReleaseCache(int32_t device_type, int32_t device_id);
+
+// As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
+// is on `kDLCUDAHost`, `kDLROCMHost` or `kDLCPU`. Copies of it do not block, and can be captured.
+//
+// Safety:
+// `prototype` and its shape are readable, and `out` is writable.
+TVM_FFI_DLL int TenonTensorEmptyPinned(const DLTensor *prototype, TVMFFIObjectHandle *out);
+
+// Creates an event. Until it is recorded it counts as done.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonEventCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
+
+// Has the event stand for all work so far on a stream of its own device. Refused between
+// `TenonGraphBegin` and `TenonGraphEnd`.
+//
+// Safety:
+// Each handle is an object.
+TVM_FFI_DLL int TenonEventRecord(TVMFFIObjectHandle event, TVMFFIObjectHandle stream);
+
+// Orders a stream's later work after an event's latest record. The event may be any device's; if
+// it is another back end's, this blocks. Refused between `TenonGraphBegin` and `TenonGraphEnd`.
+//
+// Safety:
+// Each handle is an object.
+TVM_FFI_DLL int TenonStreamWaitEvent(TVMFFIObjectHandle stream, TVMFFIObjectHandle event);
+
+// Waits until an event is done.
+//
+// Safety:
+// `event` is an object.
+TVM_FFI_DLL int TenonEventSynchronize(TVMFFIObjectHandle event);
+
+// Gives 1 if an event is done, and otherwise 0, without waiting.
+//
+// Safety:
+// `event` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonEventIsDone(TVMFFIObjectHandle event, int32_t *out);
+
+// Waits for two recorded events of one device, and gives the time from `start` to `end`.
+//
+// Safety:
+// Each handle is an object, and `out_milliseconds` is writable.
+TVM_FFI_DLL int TenonEventElapsed(TVMFFIObjectHandle start, TVMFFIObjectHandle end,
+    double *out_milliseconds);
+
+// Begins a capture, which belongs to this thread, and makes the stream the environment's. Until
+// `TenonGraphEnd`, copies, fills, calls and kernel launches on the stream are recorded, and change
+// no memory.
+//
+// A GPU runs a called function now, and records what that queues. The CPU records the call itself,
+// with copies of its argument views: it returns None, and its errors come at launch.
+//
+// Safety:
+// `stream` is an object.
+TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
+
+// Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
+// alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
+//
+// A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
+// usable again, unless the error says that the driver lost it.
+//
+// Safety:
+// `stream` is an object, and `out` is writable or NULL.
+TVM_FFI_DLL int TenonGraphEnd(TVMFFIObjectHandle stream, TVMFFIObjectHandle *out);
+
+// Captures what `record(stream, context)` gives to the stream, whose device is current meanwhile.
+// `record` returns 0, or raises an error and returns -1; that ends the capture and is reported.
+//
+// Safety:
+// `stream` is an object, `record` may be called with `context`, and `out` is writable.
+TVM_FFI_DLL int TenonGraphCapture(TVMFFIObjectHandle stream,
+    int (*record)(TVMFFIObjectHandle stream, void *context), void *context,
+    TVMFFIObjectHandle *out);
+
+// Replays a graph, with the same addresses and scalars, on any stream of its device that is not in
+// a capture.
+//
+// Safety:
+// Each handle is an object.
+TVM_FFI_DLL int TenonGraphLaunch(TVMFFIObjectHandle graph, TVMFFIObjectHandle stream);
+
+// Loads PTX (which needs no NUL), a cubin, a fatbin, an hsaco or an offload bundle on one GPU. The
+// bytes are copied. An image that is cut short is a `ValueError`.
+//
+// Safety:
+// `data` has `size` readable bytes, of code that the caller trusts, and `out` is writable.
+TVM_FFI_DLL int TenonImageLoad(int32_t device_type, int32_t device_id, const void *data,
+    size_t size, TVMFFIObjectHandle *out);
+
+// Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
+// `"pointer, pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `int64`, `uint8` to
+// `uint64`, `float32`, `float64`, and `bytesN` for a struct of N bytes. Their sizes are checked
+// where the driver knows them (CUDA 12.4 and later).
+//
+// Safety:
+// `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
+TVM_FFI_DLL int TenonImageGetKernel(TVMFFIObjectHandle image, const char *name,
+    const char *parameters, TVMFFIObjectHandle *out);
+
+// Launches a kernel on a stream of its device. Each argument is converted to its declared type: a
+// `pointer` takes a tensor that the device can reach, an address or None, and `bytesN` takes
+// bytes. The stream keeps the kernel and the tensor objects.
+//
+// Safety:
+// Each handle is an object, `config` and its attributes are readable, and `args` holds `count`
+// values. The kernel has the declared parameters, and stays inside the memory that it is given.
+TVM_FFI_DLL int TenonKernelLaunch(TVMFFIObjectHandle kernel, TVMFFIObjectHandle stream,
+    const TenonLaunchConfig *config, const TVMFFIAny *args, int32_t count);
+
+// Creates a stream, which has no order with any other, the default stream included.
+//
+// Work on a stream may not be done when its function returns: read results after
+// `TenonStreamSynchronize`. A tensor object that a stream is given lives until that work is done.
+// Releasing the stream waits for it. The CPU's streams run their work at once.
+//
+// Safety:
+// `out` is writable.
+TVM_FFI_DLL int TenonStreamCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
+
+// Makes a stream object of a framework's stream, which Tenon never destroys. NULL and 1 are the
+// device's legacy default stream. The per-thread stream, 2, and another device's are a
+// `ValueError`.
+//
+// `release(owner)` runs once, after the last reference is gone, and never if this fails.
+//
+// Safety:
+// `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
+TVM_FFI_DLL int TenonStreamWrap(int32_t device_type, int32_t device_id, TVMFFIStreamHandle native,
+    void *owner, void (*release)(void *owner), TVMFFIObjectHandle *out);
+
+// Gives a stream's device.
+//
+// Safety:
+// `stream` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonStreamGetDevice(TVMFFIObjectHandle stream, DLDevice *out);
+
+// Gives the `CUstream` or `hipStream_t`, which lives as long as the stream object. On the CPU it
+// is only a token.
+//
+// Safety:
+// `stream` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonStreamGetNative(TVMFFIObjectHandle stream, TVMFFIStreamHandle *out);
+
+// Waits for all work on a stream, and lets go of what that work kept alive. Refused, with no harm,
+// while the stream is in a capture.
+//
+// Safety:
+// `stream` is an object.
+TVM_FFI_DLL int TenonStreamSynchronize(TVMFFIObjectHandle stream);
+
+// Gives 1 if all work on a stream is done, and otherwise 0, without waiting.
+//
+// Safety:
+// `stream` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
+
+// Copies between tensors of equal shape and dtype, with any strides and on any two devices. A
+// mismatch, an overlap or a read-only target is a `ValueError`, with nothing written.
+//
+// What the driver cannot express in few calls, such as negative strides or CUDA to HIP, bounces
+// through the host and blocks. In a GPU's capture that is a `ValueError`, as pageable memory is.
+//
+// Safety:
+// Each handle is an object.
+TVM_FFI_DLL int TenonStreamCopy(TVMFFIObjectHandle stream, TVMFFIObjectHandle from,
+    TVMFFIObjectHandle to);
+
+// Gives every element of a tensor, of any strides, the bytes at `value`. A `size` other than one
+// element's is a `ValueError`, as is a tensor that is read-only or that overlaps itself.
+//
+// Safety:
+// Each handle is an object, and `value` has `size` readable bytes.
+TVM_FFI_DLL int TenonStreamFill(TVMFFIObjectHandle stream, TVMFFIObjectHandle tensor,
+    const void *value, size_t size);
+
+// Calls a function with the stream's device current and the stream as the environment's, and
+// restores both, after a failure too. The stream keeps the tensor objects among the arguments,
+// those in containers too; it cannot keep what a bare `DLTensor*` describes.
+//
+// Safety:
+// Each handle is an object, `args` holds `count` values, and `result` is writable.
+TVM_FFI_DLL int TenonStreamCall(TVMFFIObjectHandle stream, TVMFFIObjectHandle function,
+    const TVMFFIAny *args, int32_t count, TVMFFIAny *result);
+
+// As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
+// reach the function as compact tensors on the stream's device, and are copied back through their
+// strides. Identical views share one buffer. Pinned and managed tensors, that GPU's own, and
+// values that hold no tensor pass through. After a failure nothing is copied back.
+//
+// `access` gives each argument a `TenonAccess`. NULL means read and write, or only read for bytes
+// and read-only tensors.
+//
+// These are a `ValueError` that names the argument: a write to bytes, or to a tensor that is
+// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; and
+// any staging during a capture.
+//
+// Safety:
+// As for `TenonStreamCall`; `access` is NULL or has `count` bytes.
+TVM_FFI_DLL int TenonStreamCallStaged(TVMFFIObjectHandle stream, TVMFFIObjectHandle function,
+    const TVMFFIAny *args, const uint8_t *access, int32_t count, TVMFFIAny *result);
 
 #ifdef __cplusplus
 }

@@ -73,7 +73,8 @@ TVM_FFI_DLL int TVMFFIEnvModRegisterContextSymbol(const char *name, void *symbol
 TVM_FFI_DLL int TVMFFIEnvModRegisterSystemLibSymbol(const char *name, void *symbol);
 
 // Allocates a tensor for a kernel: from the host's allocator if it has set one, and otherwise as
-// `TenonTensorEmpty` does.
+// `TenonTensorEmpty` does, for work on the environment's stream. That default refuses while the
+// host, and not Tenon, is capturing that stream.
 //
 // Safety:
 // As for `TenonTensorEmpty`.

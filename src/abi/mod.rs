@@ -6,12 +6,14 @@
 
 mod any;
 mod cells;
+mod device;
 mod dlpack;
 mod object;
 mod reflection;
 
 pub use any::*;
 pub use cells::*;
+pub use device::*;
 pub use dlpack::*;
 pub use object::*;
 pub use reflection::*;

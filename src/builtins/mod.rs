@@ -2,6 +2,7 @@
 
 mod core;
 mod dataclass;
+mod device;
 mod json;
 mod module;
 mod reflect;
@@ -25,6 +26,7 @@ pub(crate) fn register() -> Result<()> {
     structural::register()?;
     json::register()?;
     dataclass::register()?;
+    device::register();
     Ok(())
 }
 

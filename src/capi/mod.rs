@@ -7,6 +7,7 @@
 mod arg;
 mod container;
 pub(crate) mod context;
+mod device;
 mod env;
 mod error;
 mod function;

@@ -2,8 +2,9 @@
 
 use super::arg::{self, return_handle};
 use crate::abi::*;
+use crate::device;
 use crate::env::allocators;
-use crate::error::{Error, guard};
+use crate::error::guard;
 use crate::object::Owner;
 use crate::tensor::{self, Requirements, Tensor};
 use std::ffi::{c_int, c_void};
@@ -128,16 +129,14 @@ pub unsafe extern "C" fn TenonTensorWrap(
     unsafe {
         return_handle(out, || {
             let layout = arg::layout(view, "view")?;
-            if layout.raw.data.is_null() && layout.elements > 0 {
-                return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
-            }
-            Tensor::wrap(layout, dlpack_flags, || Owner::new(owner, release))
+            Tensor::wrap_pointer(layout, dlpack_flags, || Owner::new(owner, release))
         })
     }
 }
 
 /// Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
-/// better. Its memory is not cleared; with no elements it has none.
+/// better. Its memory is not cleared; with no elements it has none. The device may also be
+/// pinned or managed memory.
 ///
 /// # Safety
 /// `prototype` and its shape are readable, and `out` is writable.
@@ -147,11 +146,12 @@ pub unsafe extern "C" fn TenonTensorEmpty(
     out: *mut TVMFFIObjectHandle,
 ) -> c_int {
     // SAFETY: by the contract above.
-    unsafe { return_handle(out, || tensor::empty_on_host(arg::layout(prototype, "prototype")?)) }
+    unsafe { return_handle(out, || device::empty(arg::layout(prototype, "prototype")?)) }
 }
 
 /// Allocates a tensor for a kernel: from the host's allocator if it has set one, and otherwise as
-/// `TenonTensorEmpty` does.
+/// `TenonTensorEmpty` does, for work on the environment's stream. That default refuses while the
+/// host, and not Tenon, is capturing that stream.
 ///
 /// # Safety
 /// As for `TenonTensorEmpty`.
@@ -166,7 +166,7 @@ pub unsafe extern "C" fn TVMFFIEnvTensorAlloc(
             tensor::allocate_with(
                 allocators::for_tensors(),
                 arg::layout(prototype, "prototype")?,
-                tensor::empty_on_host,
+                device::empty_for_kernel,
             )
         })
     }

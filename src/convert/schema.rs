@@ -85,7 +85,9 @@ macro_rules! schema_lists {
     )*};
 }
 
-schema_lists! { () (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, G) }
+schema_lists! {
+    () (A) (A, B) (A, B, C) (A, B, C, D) (A, B, C, D, E) (A, B, C, D, E, G) (A, B, C, D, E, G, H)
+}
 
 /// A container whose schema also names its items, as `Of<Array, (Text,)>` does `Array<str>`. It
 /// converts as `T` does, so the items themselves are not checked.

@@ -55,6 +55,7 @@ macro_rules! typed {
             #[inline]
             fn call(&self, name: &str, args: &[AnyView<'_>]) -> Result<Any> {
                 // Calling through a function makes the compiler choose the second bound.
+                #[allow(clippy::too_many_arguments, reason = "one for each of the closure's")]
                 fn apply<R, $($type),*>(body: impl Fn($($type),*) -> R, $($arg: $type),*) -> R {
                     body($($arg),*)
                 }
@@ -79,4 +80,5 @@ typed! {
     4: 0 a A, 1 b B, 2 c C, 3 d D;
     5: 0 a A, 1 b B, 2 c C, 3 d D, 4 e E;
     6: 0 a A, 1 b B, 2 c C, 3 d D, 4 e E, 5 g G;
+    7: 0 a A, 1 b B, 2 c C, 3 d D, 4 e E, 5 g G, 6 h H;
 }

@@ -26,6 +26,20 @@ impl Owner {
         Self { pointer, release }
     }
 
+    #[inline]
+    pub(crate) fn nothing() -> Self {
+        Self { pointer: std::ptr::null_mut(), release: None }
+    }
+
+    /// Keeps `value` until it is dropped.
+    pub(crate) fn boxed<T: Send + 'static>(value: T) -> Self {
+        unsafe extern "C" fn release<T>(pointer: *mut c_void) {
+            // SAFETY: `boxed` gave up this box, and an `Owner` releases once.
+            drop(unsafe { Box::from_raw(pointer.cast::<T>()) });
+        }
+        Self { pointer: Box::into_raw(Box::new(value)).cast(), release: Some(release::<T>) }
+    }
+
     /// Keeps `object` alive.
     pub(crate) fn of(object: ObjectRef) -> Self {
         unsafe extern "C" fn release(handle: *mut c_void) {

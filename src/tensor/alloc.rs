@@ -1,32 +1,10 @@
-//! New tensors, from the host's memory or from a framework's allocator.
+//! New tensors from a framework's allocator.
 
 use super::{Layout, Requirements, Tensor};
-use crate::abi::{DLManagedTensorVersioned, DLPackManagedTensorAllocator, DLTensor, device_type};
+use crate::abi::{DLManagedTensorVersioned, DLPackManagedTensorAllocator, DLTensor};
 use crate::error::{Error, ErrorRef, Result, catch_foreign, raised};
-use crate::object::Owner;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{NonNull, null_mut};
-
-const ALIGNMENT: usize = 64;
-
-/// A compact CPU tensor of the prototype's shape and dtype. Its memory is not cleared.
-pub(crate) fn empty_on_host(prototype: Layout<'_>) -> Result<Tensor> {
-    let device = prototype.raw.device;
-    if device.device_type != device_type::CPU {
-        let kind = device.device_type;
-        return Err(Error::runtime(format!("no allocator is set for device type {kind}")));
-    }
-    let (bytes, mut data) = (prototype.compact_bytes()?, null_mut());
-    // SAFETY: `data` is writable, and afterwards is NULL or a block for `free`.
-    let owner = unsafe {
-        if prototype.elements > 0 && libc::posix_memalign(&mut data, ALIGNMENT, bytes.max(1)) != 0 {
-            return Err(Error::no_memory(format_args!("a tensor of {bytes} bytes")));
-        }
-        Owner::new(data, Some(libc::free))
-    };
-    let raw = DLTensor { data, byte_offset: 0, ..*prototype.raw };
-    Tensor::wrap(Layout { raw: &raw, strides: None, ..prototype }, 0, || owner)
-}
 
 /// Asks a host's allocator, or else `default`.
 ///

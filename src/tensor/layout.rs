@@ -106,13 +106,22 @@ impl<'a> Layout<'a> {
         self.elements == 0 || first.is_multiple_of(alignment)
     }
 
-    /// The bytes that a compact tensor of this shape and dtype takes. Narrow elements are packed,
-    /// but for `uint1`, the old spelling of bool, which takes a byte.
-    pub(crate) fn compact_bytes(&self) -> Result<usize> {
+    /// Narrow elements are packed, but for `uint1`, the old spelling of bool, which takes a byte.
+    fn element_bits(&self) -> usize {
         let dtype = self.raw.dtype;
         let is_old_bool = (dtype.code, dtype.bits, dtype.lanes) == (1, 1, 1);
-        let bits = if is_old_bool { 8 } else { u128::from(dtype.bits) * u128::from(dtype.lanes) };
-        let bytes = isize::try_from((self.elements as u128 * bits).div_ceil(8));
+        if is_old_bool { 8 } else { usize::from(dtype.bits) * usize::from(dtype.lanes) }
+    }
+
+    /// `None` if an element does not end on a byte.
+    pub(crate) fn element_bytes(&self) -> Option<usize> {
+        self.element_bits().is_multiple_of(8).then(|| self.element_bits() / 8)
+    }
+
+    /// The bytes that a compact tensor of this shape and dtype takes.
+    pub(crate) fn compact_bytes(&self) -> Result<usize> {
+        let bytes =
+            isize::try_from((self.elements as u128 * self.element_bits() as u128).div_ceil(8));
         bytes
             .map(|bytes| bytes as usize)
             .map_err(|_| Error::no_memory(format_args!("a tensor of shape {:?}", self.shape)))

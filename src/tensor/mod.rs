@@ -8,7 +8,7 @@ mod object;
 mod property_tests;
 mod search;
 
-pub(crate) use alloc::{allocate_with, empty_on_host};
+pub(crate) use alloc::allocate_with;
 pub(crate) use dlpack::Requirements;
 pub(crate) use layout::Layout;
 pub(crate) use object::{Tensor, TensorObj};

@@ -60,6 +60,19 @@ impl Tensor {
         tensor.ok_or_else(|| Error::no_memory("a tensor object"))
     }
 
+    /// As `wrap`, for a caller's raw pointer, which may be NULL on no device if there are elements.
+    #[inline]
+    pub(crate) fn wrap_pointer(
+        layout: Layout<'_>,
+        flags: u64,
+        owner: impl FnOnce() -> Owner,
+    ) -> Result<Self> {
+        if layout.raw.data.is_null() && layout.elements > 0 {
+            return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
+        }
+        Self::wrap(layout, flags, owner)
+    }
+
     /// As `wrap`, but uses the layout's own shape and strides where it has them.
     ///
     /// # Safety
@@ -122,6 +135,10 @@ impl TensorObj {
             // SAFETY: a tensor keeps its memory, and a compact one has this much of it.
             size => unsafe { std::slice::from_raw_parts(first, size) },
         })
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.flags() & DLPACK_FLAG_BITMASK_READ_ONLY != 0
     }
 
     /// Another description of this tensor's memory, which keeps it alive.

@@ -8,7 +8,22 @@ use crate::object::Body;
 /// The last two are optional, and must match what callers' headers declare.
 ///
 /// `unsafe` stands for `Body`'s promise: callers make such objects too, with this very layout.
+///
+/// `dynamic_type!(final Stream = "tenon.Stream")` is for a type whose body only Tenon knows, and so
+/// whose objects only Tenon can make. A subtype that someone registers does not count as one.
 macro_rules! dynamic_type {
+    (final $body:ty = $key:literal) => {
+        // SAFETY: no header has the layout, and the type has no creator.
+        unsafe impl $crate::object::Body for $body {
+            const KEY: &'static str = $key;
+
+            #[inline]
+            fn type_index() -> i32 {
+                static INDEX: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+                *INDEX.get_or_init(|| $crate::types::register_own::<()>($key, 0))
+            }
+        }
+    };
     (unsafe $body:ty = $key:literal $(, child_slots = $slots:literal)?) => {
         $crate::types::dynamic_type!(unsafe $body = $key, parent = () $(, child_slots = $slots)?);
     };

@@ -1,0 +1,233 @@
+//! The `tenon.*` globals, through which any TVM FFI binding reaches Tenon's own functions.
+
+use super::{def, def_packed};
+use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor};
+use crate::container::ShapeObj;
+use crate::convert::{Bytes, FromAny, HasSchema, Schema, Str};
+use crate::device::{self, Device, Event, Graph, Image, Kernel, Launch, LaunchAttribute, Stream};
+use crate::error::{Error, Result};
+use crate::function::FunctionObj;
+use crate::module::{self, Binding};
+use crate::object::{Obj, Owner, Ref};
+use crate::tensor::{Layout, Tensor, TensorObj};
+use crate::value::{Any, AnyView, Value};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+pub(super) fn register() {
+    device::prepare();
+    def("tenon.ModuleLoad", |path: Str| module::load_file(path.0, Binding::Now));
+
+    def("tenon.TensorEmpty", |shape: Ints, dtype: DLDataType, device: DLDevice| {
+        describe(null_mut(), &shape, None, dtype, device, device::empty)
+    });
+    def("tenon.TensorEmptyPinned", |shape: Ints, dtype: DLDataType, device: DLDevice| {
+        describe(null_mut(), &shape, None, dtype, device, device::empty_pinned)
+    });
+    def("tenon.TensorWrap", wrap_tensor);
+
+    def("tenon.DeviceDefault", device::default_device);
+    def("tenon.DeviceCount", device::count);
+    def("tenon.DeviceReport", device::report);
+    def("tenon.DeviceGetCurrent", device::current);
+    def("tenon.DeviceSetCurrent", |device: DLDevice| Device::get(device)?.set_current());
+    def("tenon.DeviceProperties", |device: DLDevice| Device::get(device)?.properties());
+    def("tenon.DeviceReleaseCache", |device: DLDevice| Device::get(device)?.release_cache());
+
+    def("tenon.StreamCreate", |device: DLDevice| Stream::create(Device::get(device)?));
+    def("tenon.StreamWrap", wrap_stream);
+    def("tenon.StreamGetDevice", |stream: &Obj<Stream>| stream.device_id());
+    def("tenon.StreamGetNative", |stream: &Obj<Stream>| stream.native() as i64);
+    def("tenon.StreamSynchronize", |stream: &Obj<Stream>| stream.synchronize());
+    def("tenon.StreamIsIdle", |stream: &Obj<Stream>| stream.is_idle());
+    def("tenon.StreamCopy", |stream: &Obj<Stream>, from: &TensorObj, to: &TensorObj| {
+        stream.copy(from, to)
+    });
+    def("tenon.StreamFill", |stream: &Obj<Stream>, tensor: &TensorObj, value: Bytes| {
+        stream.fill(tensor, value.0)
+    });
+    def("tenon.StreamWaitEvent", |stream: &Obj<Stream>, event: &Obj<Event>| stream.wait_for(event));
+    def_packed("tenon.StreamCall", call);
+    def_packed("tenon.StreamCallStaged", call_staged);
+
+    def("tenon.EventCreate", |device: DLDevice| Event::create(Device::get(device)?));
+    def("tenon.EventRecord", |event: &Obj<Event>, stream: &Obj<Stream>| event.record_on(stream));
+    def("tenon.EventSynchronize", |event: &Obj<Event>| event.synchronize());
+    def("tenon.EventIsDone", |event: &Obj<Event>| event.is_done());
+    def("tenon.EventElapsed", |start: &Obj<Event>, end: &Obj<Event>| start.elapsed(end));
+
+    def("tenon.GraphBegin", |stream: &Obj<Stream>| stream.begin_capture());
+    def("tenon.GraphEnd", |stream: &Obj<Stream>| stream.end_capture());
+    def("tenon.GraphAbandon", |stream: &Obj<Stream>| stream.abandon_capture());
+    def("tenon.GraphCapture", |stream: &Obj<Stream>, record: &FunctionObj| {
+        stream.capture(|| record.call(&[stream.into()]).map(drop))
+    });
+    def("tenon.GraphLaunch", |graph: &Obj<Graph>, stream: &Obj<Stream>| graph.launch(stream));
+
+    def("tenon.ImageLoad", |device: DLDevice, data: Bytes| {
+        Image::load(Device::get(device)?, data.0)
+    });
+    def("tenon.ImageGetKernel", |image: &Obj<Image>, name: Str, parameters: Str| {
+        image.kernel(name.0, parameters.0)
+    });
+    def_packed("tenon.KernelLaunch", launch);
+}
+
+/// A pointer, or an int as Python has them.
+struct Address(*mut c_void);
+
+impl HasSchema for Address {
+    fn schema() -> Schema {
+        Schema::Type("Variant", vec![i64::schema(), <*mut c_void>::schema()])
+    }
+}
+
+impl FromAny for Address {
+    type Arg<'a> = Self;
+
+    fn from_any(value: &Value) -> Result<Option<Self>> {
+        let pointer = <*mut c_void>::from_any(value)?;
+        Ok(pointer.or(value.as_int().map(|int| int as *mut c_void)).map(Self))
+    }
+}
+
+/// A Shape, or an Array or a List of ints.
+struct Ints(SmallVec<[i64; 8]>);
+
+impl HasSchema for Ints {
+    fn schema() -> Schema {
+        <&ShapeObj>::schema()
+    }
+}
+
+impl FromAny for Ints {
+    type Arg<'a> = Self;
+
+    fn from_any(value: &Value) -> Result<Option<Self>> {
+        if let Some(shape) = <&ShapeObj>::from_any(value)? {
+            return Ok(Some(Self(shape.extents().into())));
+        }
+        let Some(array) = value.to_array()? else { return Ok(None) };
+        Ok(array.items().iter().map(|item| item.as_int()).collect::<Option<_>>().map(Self))
+    }
+}
+
+impl Ints {
+    /// One to three sizes; the axes that are left out are 1.
+    fn to_axes(&self, what: &str) -> Result<[u32; 3]> {
+        let size = |axis: usize| self.0.get(axis).map_or(Some(1), |&size| u32::try_from(size).ok());
+        match (self.0.len(), size(0), size(1), size(2)) {
+            (1..=3, Some(x), Some(y), Some(z)) => Ok([x, y, z]),
+            _ => Err(Error::value(format!("{what} {:?} is not 1 to 3 sizes of 32 bits", self.0))),
+        }
+    }
+}
+
+fn describe(
+    data: *mut c_void,
+    shape: &Ints,
+    strides: Option<&Ints>,
+    dtype: DLDataType,
+    device: DLDevice,
+    make: impl FnOnce(Layout<'_>) -> Result<Tensor>,
+) -> Result<Tensor> {
+    if let Some(strides) = strides.filter(|strides| strides.0.len() != shape.0.len()) {
+        let (shape, strides) = (&shape.0, &strides.0);
+        return Err(Error::value(format!("strides {strides:?} do not suit shape {shape:?}")));
+    }
+    let ndim = i32::try_from(shape.0.len()).unwrap_or(i32::MAX);
+    let [shape, strides] = [Some(shape), strides]
+        .map(|ints| ints.map_or(null_mut(), |ints| ints.0.as_ptr().cast_mut()));
+    let raw = DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 };
+    // SAFETY: both arrays have `ndim` values, or more.
+    make(unsafe { Layout::new(&raw) }?)
+}
+
+fn keep(owner: Any) -> Owner {
+    owner.into_ref().map_or_else(|_plain| Owner::nothing(), Owner::of)
+}
+
+fn wrap_tensor(
+    data: Address,
+    shape: Ints,
+    strides: Option<Ints>,
+    dtype: DLDataType,
+    device: DLDevice,
+    is_read_only: bool,
+    owner: Any,
+) -> Result<Tensor> {
+    let flags = if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
+    describe(data.0, &shape, strides.as_ref(), dtype, device, |layout| {
+        Tensor::wrap_pointer(layout, flags, || keep(owner))
+    })
+}
+
+fn wrap_stream(device: DLDevice, native: Address, owner: Any) -> Result<Ref<Stream>> {
+    // SAFETY: the caller gives these as `TenonStreamWrap` would take them.
+    unsafe { Stream::wrap(Device::get(device)?, native.0, || keep(owner)) }
+}
+
+fn too_few(signature: &str) -> Error {
+    Error::wrong_type(format!("too few arguments for `{signature}`"))
+}
+
+fn call(args: &[AnyView<'_>]) -> Result<Any> {
+    let [stream, function, args @ ..] = args else {
+        return Err(too_few("tenon.StreamCall(stream, function, *args)"));
+    };
+    stream.cast::<&Obj<Stream>>()?.call(function.cast::<&FunctionObj>()?, args)
+}
+
+fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
+    let [stream, function, access, args @ ..] = args else {
+        return Err(too_few("tenon.StreamCallStaged(stream, function, access, *args)"));
+    };
+    let access = access.cast::<Option<Bytes>>()?.map(|access| access.0);
+    if let Some(access) = access.filter(|access| access.len() != args.len()) {
+        let (modes, count) = (access.len(), args.len());
+        return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
+    }
+    stream.cast::<&Obj<Stream>>()?.call_staged(function.cast::<&FunctionObj>()?, args, access)
+}
+
+fn launch(args: &[AnyView<'_>]) -> Result<Any> {
+    let [kernel, stream, grid, block, shared_bytes, attributes, args @ ..] = args else {
+        return Err(too_few(
+            "tenon.KernelLaunch(kernel, stream, grid, block, shared_bytes, attributes, *args)",
+        ));
+    };
+    let shared_bytes = shared_bytes.cast::<i64>()?;
+    let launch = Launch {
+        grid: grid.cast::<Ints>()?.to_axes("grid")?,
+        block: block.cast::<Ints>()?.to_axes("block")?,
+        shared_bytes: u32::try_from(shared_bytes)
+            .map_err(|_| Error::value(format!("{shared_bytes} is no size of shared memory")))?,
+        attributes: &launch_attributes(attributes)?,
+    };
+    let (kernel, stream) = (kernel.cast::<&Obj<Kernel>>()?, stream.cast::<&Obj<Stream>>()?);
+    // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
+    unsafe { kernel.launch(stream, &launch, args) }.map(|()| Any::NONE)
+}
+
+fn launch_attributes(given: &Value) -> Result<Vec<LaunchAttribute>> {
+    if given.is_none() {
+        return Ok(Vec::new());
+    }
+    let map = given.to_map()?.ok_or_else(|| {
+        Error::wrong_type(format!(
+            "`attributes` must be a Map or None, but is {}",
+            given.type_key()
+        ))
+    })?;
+    let read = |key: Str, value: &Value| match key.0 {
+        b"cluster" => Ok(Some(LaunchAttribute::Cluster(value.cast::<Ints>()?.to_axes("cluster")?))),
+        b"cooperative" => Ok(value.cast::<bool>()?.then_some(LaunchAttribute::Cooperative)),
+        b"programmatic_serialization" => {
+            Ok(value.cast::<bool>()?.then_some(LaunchAttribute::ProgrammaticSerialization))
+        }
+        _ => Err(Error::value(format!("`{key}` is no launch attribute"))),
+    };
+    let attributes = map.iter().map(|pair| read(pair.key.cast::<Str>()?, &pair.value));
+    attributes.filter_map(Result::transpose).collect()
+}

@@ -1,0 +1,110 @@
+//! Loading a GPU's code from bytes, and launching its kernels.
+
+use super::find;
+use crate::abi::TenonLaunchAttributeKind::*;
+use crate::abi::*;
+use crate::capi::arg::{self, return_handle};
+use crate::device::{Image, Kernel, Launch, LaunchAttribute, Stream};
+use crate::error::{Error, Result, guard};
+use crate::function::arguments;
+use smallvec::SmallVec;
+use std::ffi::{c_char, c_int, c_void};
+
+/// Loads PTX (which needs no NUL), a cubin, a fatbin, an hsaco or an offload bundle on one GPU. The
+/// bytes are copied. An image that is cut short is a `ValueError`.
+///
+/// # Safety
+/// `data` has `size` readable bytes, of code that the caller trusts, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonImageLoad(
+    device_type: i32,
+    device_id: i32,
+    data: *const c_void,
+    size: usize,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            let bytes = arg::bytes(&TVMFFIByteArray { data: data.cast(), size }, "data")?;
+            Image::load(find(device_type, device_id)?, bytes)
+        })
+    }
+}
+
+/// Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
+/// `"pointer, pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `int64`, `uint8` to
+/// `uint64`, `float32`, `float64`, and `bytesN` for a struct of N bytes. Their sizes are checked
+/// where the driver knows them (CUDA 12.4 and later).
+///
+/// # Safety
+/// `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonImageGetKernel(
+    image: TVMFFIObjectHandle,
+    name: *const c_char,
+    parameters: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            let image = arg::object::<Image>(image, "image")?;
+            image.kernel(arg::text(name, "name")?, arg::text(parameters, "parameters")?)
+        })
+    }
+}
+
+/// Launches a kernel on a stream of its device. Each argument is converted to its declared type: a
+/// `pointer` takes a tensor that the device can reach, an address or None, and `bytesN` takes
+/// bytes. The stream keeps the kernel and the tensor objects.
+///
+/// # Safety
+/// Each handle is an object, `config` and its attributes are readable, and `args` holds `count`
+/// values. The kernel has the declared parameters, and stays inside the memory that it is given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonKernelLaunch(
+    kernel: TVMFFIObjectHandle,
+    stream: TVMFFIObjectHandle,
+    config: *const TenonLaunchConfig,
+    args: *const TVMFFIAny,
+    count: i32,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe {
+        let (kernel, config) =
+            (arg::object::<Kernel>(kernel, "kernel")?, arg::input(config, "config")?);
+        let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
+        let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
+        kernel.launch(
+            arg::object::<Stream>(stream, "stream")?,
+            &launch,
+            arguments(args, count.into())?,
+        )
+    })
+}
+
+/// # Safety
+/// The config's attributes are NULL, or as many as it says.
+#[inline]
+unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttribute; 3]>> {
+    let (mut attributes, count) = (SmallVec::new(), config.num_attributes);
+    if count < 0 || count > 0 && config.attributes.is_null() {
+        return Err(Error::value(format!("cannot read {count} attributes: a bad count, or NULL")));
+    }
+    for at in 0..count as usize {
+        // SAFETY: by the caller's promise.
+        let TenonLaunchAttribute { kind, value } = unsafe { config.attributes.add(at).read() };
+        attributes.extend(match kind {
+            _ if kind == kTenonLaunchCluster as i32 => Some(LaunchAttribute::Cluster(value)),
+            _ if kind == kTenonLaunchCooperative as i32 => {
+                (value[0] != 0).then_some(LaunchAttribute::Cooperative)
+            }
+            _ if kind == kTenonLaunchProgrammaticSerialization as i32 => {
+                (value[0] != 0).then_some(LaunchAttribute::ProgrammaticSerialization)
+            }
+            _ => return Err(Error::value(format!("{kind} is no kind of launch attribute"))),
+        });
+    }
+    Ok(attributes)
+}

@@ -1,0 +1,122 @@
+//! Finding and describing devices, and their memory.
+
+mod event;
+mod graph;
+mod kernel;
+mod stream;
+
+use super::arg::{self, return_handle, return_value};
+use crate::abi::*;
+use crate::device::{self, Device};
+use crate::error::{Result, guard};
+use crate::value::Any;
+use std::ffi::c_int;
+
+fn find(device_type: i32, device_id: i32) -> Result<&'static Device> {
+    Device::get(DLDevice { device_type, device_id })
+}
+
+/// Writes what `read` gives, which does not run if there is nowhere to write.
+///
+/// # Safety
+/// `out` is writable, or NULL.
+#[inline]
+unsafe fn return_plain<T>(out: *mut T, read: impl FnOnce() -> Result<T>) -> c_int {
+    guard(|| {
+        // SAFETY: by the caller's promise.
+        unsafe { arg::out(out, "out") }?.write(read()?);
+        Ok(())
+    })
+}
+
+/// Gives the device that `TENON_DEVICE` names (`cpu`, `cuda:1`, `rocm`), or an error if that one is
+/// unusable. If it is not set: the first device of HIP, or else of CUDA, or else the CPU.
+///
+/// `TENON_CUDA_LIBRARY` and `TENON_HIP_LIBRARY` name the only driver file to try.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceDefault(out: *mut DLDevice) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_plain(out, device::default_device) }
+}
+
+/// Counts the devices of a `DLDeviceType`. It is 0, and no error, where the driver is absent or
+/// unusable; `TenonDeviceReport` says why.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceCount(device_type: i32, out: *mut i32) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_plain(out, || device::count(device_type)) }
+}
+
+/// Gives a string for people: each back end with its file, version and devices, or why it is
+/// unusable. It starts every driver that it finds.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceReport(out: *mut TVMFFIAny) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_value(out, || Any::str(device::report())) }
+}
+
+/// Gives the id of this thread's current device of a type, as the driver and frameworks see it.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceGetCurrent(device_type: i32, out: *mut i32) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_plain(out, || device::current(device_type)) }
+}
+
+/// Makes a device this thread's current one of its type. Only kernels that are called plainly need
+/// this: each of Tenon's functions switches to its own device, and back.
+#[unsafe(no_mangle)]
+pub extern "C" fn TenonDeviceSetCurrent(device_type: i32, device_id: i32) -> c_int {
+    guard(|| find(device_type, device_id)?.set_current())
+}
+
+/// Gives a Map that has the same keys on every back end. `name` and `architecture` are strings. The
+/// rest are ints, and 0 where a device has no such thing: `total_memory`, `multiprocessors`,
+/// `warp_size`, `capability_major`, `capability_minor`, `max_threads_per_block`,
+/// `max_threads_per_multiprocessor`, `max_block_x`, `max_grid_x` (and `_y`, `_z`),
+/// `shared_memory_per_block`, `shared_memory_per_block_opt_in`, `shared_memory_per_multiprocessor`,
+/// `clock_khz`, `memory_clock_khz` and `l2_cache_bytes`.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceProperties(
+    device_type: i32,
+    device_id: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || find(device_type, device_id)?.properties()) }
+}
+
+/// Waits for all work on a device, and gives the memory of dropped tensors back to the driver. Such
+/// a wait breaks any capture: it is refused during those that Tenon can see.
+#[unsafe(no_mangle)]
+pub extern "C" fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c_int {
+    guard(|| find(device_type, device_id)?.release_cache())
+}
+
+/// As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
+/// is on `kDLCUDAHost`, `kDLROCMHost` or `kDLCPU`. Copies of it do not block, and can be captured.
+///
+/// # Safety
+/// `prototype` and its shape are readable, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTensorEmptyPinned(
+    prototype: *const DLTensor,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || device::empty_pinned(arg::layout(prototype, "prototype")?)) }
+}

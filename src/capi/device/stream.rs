@@ -1,0 +1,220 @@
+//! Streams, and the copies and calls that they run.
+
+use super::{find, return_plain};
+use crate::abi::*;
+use crate::capi::arg::{self, return_handle};
+use crate::device::Stream;
+use crate::error::{Result, guard};
+use crate::function::{FunctionObj, arguments};
+use crate::object::Owner;
+use crate::value::{Any, AnyView};
+use std::ffi::{c_int, c_void};
+
+/// Creates a stream, which has no order with any other, the default stream included.
+///
+/// Work on a stream may not be done when its function returns: read results after
+/// `TenonStreamSynchronize`. A tensor object that a stream is given lives until that work is done.
+/// Releasing the stream waits for it. The CPU's streams run their work at once.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamCreate(
+    device_type: i32,
+    device_id: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || Stream::create(find(device_type, device_id)?)) }
+}
+
+/// Makes a stream object of a framework's stream, which Tenon never destroys. NULL and 1 are the
+/// device's legacy default stream. The per-thread stream, 2, and another device's are a
+/// `ValueError`.
+///
+/// `release(owner)` runs once, after the last reference is gone, and never if this fails.
+///
+/// # Safety
+/// `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamWrap(
+    device_type: i32,
+    device_id: i32,
+    native: TVMFFIStreamHandle,
+    owner: *mut c_void,
+    release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            Stream::wrap(find(device_type, device_id)?, native, || Owner::new(owner, release))
+        })
+    }
+}
+
+/// Gives a stream's device.
+///
+/// # Safety
+/// `stream` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamGetDevice(
+    stream: TVMFFIObjectHandle,
+    out: *mut DLDevice,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_plain(out, || Ok(arg::object::<Stream>(stream, "stream")?.device_id())) }
+}
+
+/// Gives the `CUstream` or `hipStream_t`, which lives as long as the stream object. On the CPU it
+/// is only a token.
+///
+/// # Safety
+/// `stream` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamGetNative(
+    stream: TVMFFIObjectHandle,
+    out: *mut TVMFFIStreamHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_plain(out, || Ok(arg::object::<Stream>(stream, "stream")?.native())) }
+}
+
+/// Waits for all work on a stream, and lets go of what that work kept alive. Refused, with no harm,
+/// while the stream is in a capture.
+///
+/// # Safety
+/// `stream` is an object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamSynchronize(stream: TVMFFIObjectHandle) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe { arg::object::<Stream>(stream, "stream") }?.synchronize())
+}
+
+/// Gives 1 if all work on a stream is done, and otherwise 0, without waiting.
+///
+/// # Safety
+/// `stream` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut i32) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_plain(out, || arg::object::<Stream>(stream, "stream")?.is_idle().map(i32::from))
+    }
+}
+
+/// Copies between tensors of equal shape and dtype, with any strides and on any two devices. A
+/// mismatch, an overlap or a read-only target is a `ValueError`, with nothing written.
+///
+/// What the driver cannot express in few calls, such as negative strides or CUDA to HIP, bounces
+/// through the host and blocks. In a GPU's capture that is a `ValueError`, as pageable memory is.
+///
+/// # Safety
+/// Each handle is an object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamCopy(
+    stream: TVMFFIObjectHandle,
+    from: TVMFFIObjectHandle,
+    to: TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe {
+        let stream = arg::object::<Stream>(stream, "stream")?;
+        stream.copy(arg::object(from, "from")?, arg::object(to, "to")?)
+    })
+}
+
+/// Gives every element of a tensor, of any strides, the bytes at `value`. A `size` other than one
+/// element's is a `ValueError`, as is a tensor that is read-only or that overlaps itself.
+///
+/// # Safety
+/// Each handle is an object, and `value` has `size` readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamFill(
+    stream: TVMFFIObjectHandle,
+    tensor: TVMFFIObjectHandle,
+    value: *const c_void,
+    size: usize,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe {
+        let element = arg::bytes(&TVMFFIByteArray { data: value.cast(), size }, "value")?;
+        arg::object::<Stream>(stream, "stream")?.fill(arg::object(tensor, "tensor")?, element)
+    })
+}
+
+/// Reads what the two kinds of call have in common, and writes the result.
+///
+/// # Safety
+/// As for `TenonStreamCall`.
+#[inline(always)]
+unsafe fn run_call(
+    [stream, function]: [TVMFFIObjectHandle; 2],
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+    call: impl FnOnce(&Stream, &FunctionObj, &[AnyView<'_>]) -> Result<Any>,
+) -> c_int {
+    // SAFETY: by the caller's promise. `result` may be an argument, so it is written only
+    // afterwards.
+    guard(|| unsafe {
+        let stream = arg::object::<Stream>(stream, "stream")?;
+        let (function, args) = (arg::object(function, "function")?, arguments(args, count.into())?);
+        if result.is_null() {
+            return Err(arg::null("result"));
+        }
+        result.write(call(stream, function, args)?.into_raw());
+        Ok(())
+    })
+}
+
+/// Calls a function with the stream's device current and the stream as the environment's, and
+/// restores both, after a failure too. The stream keeps the tensor objects among the arguments,
+/// those in containers too; it cannot keep what a bare `DLTensor*` describes.
+///
+/// # Safety
+/// Each handle is an object, `args` holds `count` values, and `result` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamCall(
+    stream: TVMFFIObjectHandle,
+    function: TVMFFIObjectHandle,
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { run_call([stream, function], args, count, result, Stream::call) }
+}
+
+/// As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
+/// reach the function as compact tensors on the stream's device, and are copied back through their
+/// strides. Identical views share one buffer. Pinned and managed tensors, that GPU's own, and
+/// values that hold no tensor pass through. After a failure nothing is copied back.
+///
+/// `access` gives each argument a `TenonAccess`. NULL means read and write, or only read for bytes
+/// and read-only tensors.
+///
+/// These are a `ValueError` that names the argument: a write to bytes, or to a tensor that is
+/// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; and
+/// any staging during a capture.
+///
+/// # Safety
+/// As for `TenonStreamCall`; `access` is NULL or has `count` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamCallStaged(
+    stream: TVMFFIObjectHandle,
+    function: TVMFFIObjectHandle,
+    args: *const TVMFFIAny,
+    access: *const u8,
+    count: i32,
+    result: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        run_call([stream, function], args, count, result, |stream, function, args| {
+            let access =
+                (!access.is_null()).then(|| std::slice::from_raw_parts(access, args.len()));
+            stream.call_staged(function, args, access)
+        })
+    }
+}

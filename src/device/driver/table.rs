@@ -1,0 +1,200 @@
+//! Binds a driver's functions by name, and checks the status of every call.
+
+use crate::error::{Error, Result};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+
+/// A driver's library, which is never closed.
+#[derive(Clone, Copy)]
+pub(in crate::device) struct DriverFile(&'static Library);
+
+impl DriverFile {
+    /// Opens the file that the environment's `variable` names, or else the first of `candidates`
+    /// that can be opened.
+    pub(in crate::device) fn open<Names: IntoIterator<Item: AsRef<OsStr>>>(
+        variable: &str,
+        candidates: impl FnOnce() -> Names,
+    ) -> Result<Self> {
+        if let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) {
+            return Self::open_one(&path)
+                .map_err(|why| Error::runtime(format!("{variable}: {why}")));
+        }
+        let mut reasons = Vec::new();
+        for name in candidates() {
+            match Self::open_one(name.as_ref()) {
+                Ok(file) => return Ok(file),
+                Err(why) => {
+                    // A file that is there but broken says more than the many that are absent.
+                    let absent = format!("{}: cannot open", name.as_ref().display());
+                    if reasons.is_empty() || !why.starts_with(&absent) {
+                        reasons.push(why);
+                    }
+                }
+            }
+        }
+        Err(Error::runtime(reasons.join("; ")))
+    }
+
+    fn open_one(path: &OsStr) -> Result<Self, String> {
+        // SAFETY: the file is the vendor's driver, or one that the user named in its place.
+        let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
+        library.map(|library| Self(Box::leak(Box::new(library)))).map_err(|why| why.to_string())
+    }
+
+    /// # Safety
+    /// `F` is the type of a pointer to the function of that name.
+    pub(in crate::device) unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
+        // SAFETY: by the caller's promise; the library stays open.
+        let symbol = unsafe { self.0.get::<F>(name.as_bytes()) };
+        symbol.map(|symbol| *symbol).map_err(|why| Error::runtime(format!("{why}")))
+    }
+
+    pub(in crate::device) fn has(self, name: &str) -> bool {
+        self.address(name).is_some()
+    }
+
+    fn address(self, name: &str) -> Option<*const c_void> {
+        // SAFETY: the address is not called.
+        unsafe { self.function(name) }.ok()
+    }
+
+    /// The path of the file in which a symbol was found.
+    pub(super) fn path_of(self, name: &str) -> Option<String> {
+        // SAFETY: zeros are a valid `Dl_info`, and `dladdr` leaves NULL or a C string in it.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(self.address(name)?, &mut info);
+            text_at(info.dli_fname)
+        }
+    }
+}
+
+/// # Safety
+/// `text` is NULL, or a C string.
+pub(in crate::device) unsafe fn text_at(text: *const c_char) -> Option<String> {
+    // SAFETY: by the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+/// The text in a buffer, up to any NUL.
+pub(in crate::device) fn text_in(buffer: &[u8]) -> String {
+    String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// How a driver reports its failures.
+pub(in crate::device) trait Errors: Sync {
+    fn text(&self, code: c_int) -> Option<String>;
+
+    /// Called once after each status but 0, so that the host does not later take it for its own.
+    fn forget_last(&self) {}
+}
+
+/// A status other than 0. It stays a number, since a newer driver may give one unknown to us.
+#[derive(Clone, Copy)]
+pub(in crate::device) struct Failure {
+    pub(in crate::device) code: c_int,
+    call: &'static str,
+    errors: &'static dyn Errors,
+}
+
+pub(in crate::device) type Status = Result<(), Failure>;
+
+#[cold]
+pub(in crate::device) fn failure(
+    errors: &'static dyn Errors,
+    call: &'static str,
+    code: c_int,
+) -> Failure {
+    errors.forget_last();
+    Failure { code, call, errors }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let text = self.errors.text(self.code).unwrap_or_else(|| "unknown error".into());
+        write!(out, "{} failed: {text} ({})", self.call.trim_end_matches("_v2"), self.code)
+    }
+}
+
+impl From<Failure> for Error {
+    #[cold]
+    fn from(failure: Failure) -> Self {
+        Self::runtime(failure.to_string())
+    }
+}
+
+/// True for success, and false for the codes that are an answer and no failure.
+pub(in crate::device) fn succeeded(status: Status, answers: &[c_int]) -> Result<bool> {
+    match status {
+        Ok(()) => Ok(true),
+        Err(failure) if answers.contains(&failure.code) => Ok(false),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+/// Calls a function that writes one result, which starts as zero since a failure may not write it.
+#[inline]
+pub(in crate::device) fn read<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value)?;
+    Ok(value)
+}
+
+/// Declares functions that return a status, each once: a struct, its loader, and a checked method
+/// for each. Those under `safe` take only numbers, references and live handles.
+///
+/// Each is bound by its own name, unless the table is `named by` a struct of symbol names, which is
+/// declared too.
+macro_rules! driver_table {
+    ($(#[$doc:meta])* struct $table:ident $(named by $names:ident)?;
+     safe { $(fn $safe:ident $safe_args:tt;)* }
+     unsafe { $(fn $raw:ident $raw_args:tt;)* }) => {
+        driver_table!(@struct $(#[$doc])* $table; $($safe $safe_args)* $($raw $raw_args)*);
+        driver_table!(@load $table $($names)?; $($safe)* $($raw)*);
+        #[allow(non_snake_case, clippy::too_many_arguments, reason = "they are the vendor's")]
+        impl $table {
+            $(driver_table!(@method [] $safe $safe_args);)*
+            $(driver_table!(@method [unsafe] $raw $raw_args);)*
+        }
+    };
+    (@struct $(#[$doc:meta])* $table:ident; $($call:ident($($arg:ident: $type:ty),* $(,)?))*) => {
+        $(#[$doc])*
+        #[allow(non_snake_case, reason = "they are the vendor's")]
+        pub(super) struct $table {
+            errors: &'static dyn $crate::device::driver::Errors,
+            $($call: (&'static str, unsafe extern "C" fn($($type),*) -> std::ffi::c_int),)*
+        }
+    };
+    (@load $table:ident; $($call:ident)*) => {
+        driver_table!(@bind $table (); $($call = stringify!($call);)*);
+    };
+    (@load $table:ident $names:ident; $($call:ident)*) => {
+        pub(in crate::device) struct $names {
+            $(pub(in crate::device) $call: &'static str,)*
+        }
+        driver_table!(@bind $table (names: &$names); $($call = names.$call;)*);
+    };
+    (@bind $table:ident ($($extra:tt)*); $($call:ident = $name:expr;)*) => {
+        impl $table {
+            pub(super) fn load(
+                file: $crate::device::driver::DriverFile,
+                errors: &'static dyn $crate::device::driver::Errors,
+                $($extra)*
+            ) -> $crate::error::Result<Self> {
+                // SAFETY: the table gives each function the prototype in the vendor's header.
+                unsafe { Ok(Self { errors, $($call: ($name, file.function($name)?),)* }) }
+            }
+        }
+    };
+    (@method [$($unsafe:tt)?] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
+        #[inline]
+        pub(super) $($unsafe)? fn $call(&self, $($arg: $type),*) -> $crate::device::driver::Status {
+            // SAFETY: by the arguments' types, or else by the caller's promise.
+            match unsafe { (self.$call.1)($($arg),*) } {
+                0 => Ok(()),
+                code => Err($crate::device::driver::failure(self.errors, self.$call.0, code)),
+            }
+        }
+    };
+}
+pub(in crate::device) use driver_table;

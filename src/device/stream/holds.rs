@@ -1,0 +1,129 @@
+//! The objects that a stream keeps alive until its work is done.
+#![forbid(unsafe_code)]
+
+use super::Queue;
+use crate::device::backend::{CaptureStatus, Resource};
+use crate::device::context::Owned;
+use crate::error::Result;
+use crate::object::{Object, ObjectRef};
+use crate::types::lock;
+use foldhash::HashMap;
+use std::collections::VecDeque;
+
+/// The fewest new objects between two looks for those that their owners have dropped.
+const SWEEP_INTERVAL: usize = 16;
+
+/// Each object once, so that giving the same ones again and again costs no memory.
+#[derive(Default)]
+pub(super) struct ObjectSet(HashMap<usize, ObjectRef>);
+
+impl ObjectSet {
+    #[inline]
+    pub(super) fn insert(&mut self, object: &Object) {
+        self.0.entry(object.handle().addr()).or_insert_with(|| object.to_owned());
+    }
+}
+
+/// Objects that only the stream still has, and the event after which no work uses them.
+struct Batch {
+    event: Owned,
+    _objects: Vec<ObjectRef>,
+}
+
+#[derive(Default)]
+pub(in crate::device) struct Holds {
+    pub(super) objects: ObjectSet,
+    /// The oldest first.
+    batches: VecDeque<Batch>,
+    /// How many objects the last sweep left.
+    swept: usize,
+}
+
+impl Holds {
+    /// With room, so that a stream's first calls allocate nothing.
+    pub(super) fn new() -> Self {
+        let mut holds = Self::default();
+        holds.objects.0.reserve(SWEEP_INTERVAL);
+        holds
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.objects.0.is_empty() && self.batches.is_empty()
+    }
+
+    /// Sweeps are spaced so that each object pays for a constant share of them.
+    #[inline]
+    pub(super) fn needs_sweep(&self) -> bool {
+        self.objects.0.len() >= self.swept + SWEEP_INTERVAL.max(self.swept / 2)
+    }
+}
+
+impl Queue {
+    /// Takes what a wait that starts after this will cover. `end_wait` must follow.
+    pub(in crate::device) fn take_holds(&self) -> Option<Holds> {
+        let holds = &mut lock(&self.state).holds;
+        (!holds.is_empty()).then(|| std::mem::take(holds))
+    }
+
+    /// Lets go of what was taken if its work `is_done`, and otherwise keeps it again.
+    pub(in crate::device) fn end_wait(&self, taken: Option<Holds>, is_done: bool) {
+        let Some(mut taken) = taken else { return };
+        if is_done {
+            taken.objects.0.clear();
+            taken.batches.clear();
+        }
+        let holds = &mut lock(&self.state).holds;
+        // The larger table stays, so that a loop of calls and waits allocates nothing.
+        if holds.objects.0.capacity() < taken.objects.0.capacity() {
+            std::mem::swap(&mut holds.objects, &mut taken.objects);
+        }
+        // A reference that this replaces is one of two, so no deleter runs under the lock.
+        holds.objects.0.extend(taken.objects.0.drain());
+        holds.batches.append(&mut taken.batches);
+    }
+
+    /// Bounds what is kept for a caller who never waits through Tenon, as a framework does not.
+    /// A failure only leaves objects for the next wait.
+    #[cold]
+    pub(super) fn sweep(&self) {
+        let (mut dropped, mut batches) = {
+            let holds = &mut lock(&self.state).holds;
+            let dropped = holds.objects.0.extract_if(|_, object| object.is_unique());
+            let dropped: Vec<_> = dropped.map(|(_, object)| object).collect();
+            holds.swept = holds.objects.0.len();
+            (dropped, std::mem::take(&mut holds.batches))
+        };
+        let mut done = 0;
+        if !dropped.is_empty() || !batches.is_empty() {
+            let _ = self.device.run_relaxed(|| self.poll(&mut dropped, &mut batches, &mut done));
+        }
+        batches.drain(..done);
+        let holds = &mut lock(&self.state).holds;
+        holds.objects.0.extend(dropped.into_iter().map(|object| (object.handle().addr(), object)));
+        holds.batches.append(&mut batches);
+    }
+
+    /// Counts the oldest batches that are `done`, and makes a new one of what was `dropped`.
+    fn poll(
+        &self,
+        dropped: &mut Vec<ObjectRef>,
+        batches: &mut VecDeque<Batch>,
+        done: &mut usize,
+    ) -> Result<()> {
+        let backend = self.device.backend;
+        if backend.capture_status(self.handle)? != CaptureStatus::None {
+            return Ok(());
+        }
+        while let Some(batch) = batches.get(*done)
+            && backend.is_event_done(batch.event.handle())?
+        {
+            *done += 1;
+        }
+        if !dropped.is_empty() {
+            let event = Owned::new(self.device, Resource::Event, backend.create_event()?);
+            backend.record_event(event.handle(), self.handle)?;
+            batches.push_back(Batch { event, _objects: std::mem::take(dropped) });
+        }
+        Ok(())
+    }
+}
