@@ -65,8 +65,8 @@ impl Sequence {
     /// Offers each item to `replace`, and stores what that returns, if anything.
     ///
     /// # Safety
-    /// Nothing has borrowed the items. `replace` takes its own reference to an item before it does
-    /// anything that could change the sequence.
+    /// Nothing has borrowed the items. If `replace` may change the sequence, it first takes its own
+    /// reference to the item.
     #[inline]
     pub(crate) unsafe fn replace_each(
         &self,

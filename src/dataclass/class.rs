@@ -10,6 +10,7 @@ use crate::types::{self, Field, NameTable, TypeRecord};
 use crate::value::Any;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 
 /// By the bytes of the type's index, which is all that a deleter is told.
 static CLASSES: NameTable<Class> = NameTable::new();
@@ -18,6 +19,8 @@ struct Class {
     type_index: i32,
     /// With the header.
     size: usize,
+    /// The bytes that each field takes.
+    fields: Vec<Range<usize>>,
     /// The offset of each `Storage::Any` or `Storage::Object`, once even if two fields share it.
     owners: Vec<(usize, Storage)>,
 }
@@ -62,12 +65,13 @@ impl Class {
         if i64::from(size) < HEADER {
             return Err(format!("{size} bytes cannot hold an object's header"));
         }
-        let mut owners = Vec::new();
+        let (mut fields, mut owners) = (Vec::new(), Vec::new());
         for field in record.all_fields() {
             let (offset, name) = (field.info().offset, Lossy(field.name()));
             if offset < HEADER || offset.saturating_add(field.info().size) > size.into() {
                 return Err(format!("field `{name}` is not inside the body of {size} bytes"));
             }
+            fields.push(offset as usize..(offset + field.info().size) as usize);
             let Some(storage) = owning_storage(field) else { continue };
             if offset % align_of::<Any>() as i64 != 0 {
                 return Err(format!("field `{name}` is misaligned"));
@@ -83,7 +87,7 @@ impl Class {
         // A C++ parent may end in members that are no fields, which its methods still use.
         let inherited = record.ancestors().iter().filter_map(|parent| parent.metadata());
         let size = inherited.map(|metadata| metadata.total_size).fold(size, i32::max);
-        Ok(Self { type_index, size: size as usize, owners })
+        Ok(Self { type_index, size: size as usize, fields, owners })
     }
 
     fn blank(&self) -> Result<ObjectRef> {
@@ -105,15 +109,12 @@ impl Class {
             return Err(Error::wrong_type(format!("Cannot copy a `{given}` as a `{wanted}`")));
         }
         let copy = self.blank()?;
-        let record = types::require(self.type_index)?;
-        let fields = record.all_fields().map(|field| (field.info().offset, field.info().size));
-        let fields = fields.map(|(offset, size)| (offset as usize, size as usize));
         // SAFETY: both objects have these fields, and each reference that the bytes of the copy
         // now hold is counted once more.
         unsafe {
-            for (offset, size) in fields.filter(|(offset, size)| offset + size <= self.size) {
-                let [from, to] = [original, &copy].map(|it| it.handle().cast::<u8>().add(offset));
-                to.copy_from_nonoverlapping(from, size);
+            for field in &self.fields {
+                let [from, to] = [original, &copy].map(|it| it.handle().byte_add(field.start));
+                to.copy_from_nonoverlapping(from, field.len());
             }
             self.owned(copy.handle()).for_each(|owned| std::mem::forget(Any::clone(&owned)));
         }

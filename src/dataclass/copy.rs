@@ -29,14 +29,23 @@ fn copyable(value: &Value) -> Option<&Object> {
     }
 }
 
-fn sequence(object: &Object) -> Option<&Sequence> {
-    let array = object.downcast::<ArrayBody>().map(|array| &***array);
-    array.or(object.downcast::<ListBody>().map(|list| &***list))
-}
-
-fn table(object: &Object) -> Option<&Table> {
-    let map = object.downcast::<MapBody>().map(|map| &***map);
-    map.or(object.downcast::<DictBody>().map(|dict| &***dict))
+/// Replaces a container's items, keys too. `None` for any other object.
+///
+/// # Safety
+/// `shallow_copy` made the object, and `replace` is as `Sequence::replace_each` requires.
+#[inline]
+unsafe fn replace_items(
+    copy: &Object,
+    replace: impl FnMut(&Value) -> Result<Option<Any>>,
+) -> Option<Result<()>> {
+    // SAFETY: by the caller's promise; the four are wrappers of these two bodies.
+    unsafe {
+        match copy.type_index() {
+            index::ARRAY | index::LIST => Some(copy.cast::<Sequence>().replace_each(replace)),
+            index::MAP | index::DICT => Some(copy.cast::<Table>().replace_each(replace)),
+            _ => None,
+        }
+    }
 }
 
 #[inline]
@@ -76,34 +85,23 @@ impl Copier {
             self.0.try_reserve(1)?;
             self.0.insert(address, [original.to_owned(), copy.clone()]);
         }
-        if let Some(items) = sequence(&copy) {
-            self.replace_items(items)?;
-        } else if let Some(pairs) = table(&copy) {
-            self.replace_pairs(pairs)?;
-        } else {
-            descend(|| self.replace_fields(original, &copy))?;
-        }
+        // SAFETY: the copy is the copier's own. Nobody else can reach one that is not remembered,
+        // and `item` holds on to the items of one that is.
+        descend(|| match unsafe { replace_items(&copy, |item| self.item(item, is_shared)) } {
+            Some(done) => done,
+            None => self.replace_fields(original, &copy),
+        })?;
         Ok(copy)
     }
 
-    /// Copies an item of a container. Only its original and its shallow copy hold an unshared one.
+    /// `is_exposed` if a setter could reach the item's container through a cycle, and remove it.
     #[inline]
-    fn item(&mut self, item: &Value) -> Result<Option<Any>> {
+    fn item(&mut self, item: &Value, is_exposed: bool) -> Result<Option<Any>> {
         let Some(object) = copyable(item) else { return Ok(None) };
+        // The container and its shallow copy hold one reference each.
         let is_shared = !object.has_at_most(2);
-        // Owned, since a setter that reaches the container through a cycle may remove the item.
-        let object = object.to_owned();
-        descend(|| self.object(&object, is_shared)).map(|copy| Some(copy.into()))
-    }
-
-    fn replace_items(&mut self, items: &Sequence) -> Result<()> {
-        // SAFETY: the sequence is the copier's own, so no walk has borrowed its items.
-        unsafe { items.replace_each(|item| self.item(item)) }
-    }
-
-    fn replace_pairs(&mut self, pairs: &Table) -> Result<()> {
-        // SAFETY: the table is the copier's own, so it can grow and no walk has borrowed its pairs.
-        unsafe { pairs.replace_each(|item| self.item(item)) }
+        let _held = is_exposed.then(|| object.to_owned());
+        self.object(object, is_shared).map(|copy| Some(copy.into()))
     }
 
     fn replace_fields(&mut self, original: &Object, copy: &Object) -> Result<()> {
@@ -120,26 +118,20 @@ impl Copier {
     /// After a failure, lets go of the unfinished copies' children. Every cycle among them passes
     /// through one that is remembered, and would otherwise never be freed.
     fn open_cycles(&self) {
-        let clear = |_: &Value| Ok(Some(Any::NONE));
         for [original, copy] in self.0.values() {
-            // This is the best that can be done, so a further error changes nothing.
-            // SAFETY: as in `replace_items` and `replace_pairs`.
-            let _ = unsafe {
-                match (sequence(copy), table(copy)) {
-                    (Some(items), _) => items.replace_each(clear),
-                    (_, Some(pairs)) => pairs.replace_each(clear),
-                    _ => restore_fields(original, copy),
-                }
-            };
+            // SAFETY: the copy is the copier's own, and the closure does nothing.
+            if unsafe { replace_items(copy, |_| Ok(Some(Any::NONE))) }.is_none() {
+                restore_fields(original, copy);
+            }
         }
     }
 }
 
-fn restore_fields(original: &Object, copy: &Object) -> Result<()> {
-    for field in original.fields()? {
+/// Does what it can: there is already an error to report.
+fn restore_fields(original: &Object, copy: &Object) {
+    for field in original.fields().into_iter().flatten() {
         if let Some(value) = field.get().ok().filter(|value| copyable(value).is_some()) {
             let _ = field.of(copy).set(&value);
         }
     }
-    Ok(())
 }

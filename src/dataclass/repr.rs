@@ -10,12 +10,15 @@ use crate::object::{Object, ObjectRef};
 use crate::reflect::EnumBody;
 use crate::types::Attribute;
 use crate::value::{Any, Value};
+use foldhash::HashMap;
 
 pub(crate) static REPR: Attribute = Attribute::new("__ffi_repr__");
 
 /// A shared object is printed in full each time, so a few hundred bytes of Arrays could otherwise
 /// ask for more text than any machine holds.
 const MAX_REPEATED: usize = 1 << 28;
+/// Bounds the hooks' answers that are kept, since in a chain each one holds all the later ones.
+const MAX_ANSWERS: usize = 1 << 24;
 
 pub(crate) fn repr(value: &Any) -> Result<Text> {
     let shows_addresses = std::env::var_os("TVM_FFI_REPR_WITH_ADDR").is_some_and(|on| on == "1");
@@ -33,6 +36,10 @@ struct Printer {
     memo: Memo<Span, 1>,
     /// The objects that have a span in the memo, in the order that they got it.
     printed: Vec<ObjectRef>,
+    /// What hooks have returned, by their object's address. Spans do not outlast a hook's callback,
+    /// so without this the hook of a shared object would run once for every path to it.
+    answers: HashMap<usize, (ObjectRef, Any)>,
+    answers_size: usize,
     /// How many bytes were copied from earlier in the output.
     repeated: usize,
     shows_addresses: bool,
@@ -99,8 +106,7 @@ impl Printer {
 
     fn object(&mut self, value: &Value, object: &Object) -> Result<()> {
         if let Some(hook) = REPR.get(object.type_index()) {
-            let text = self.call_hook(hook, [object], Self::for_hook)?;
-            return self.write(text.cast::<Str>()?.0);
+            return self.hooked(hook, object);
         }
         match Node::of(value)? {
             Node::Sequence(items) => {
@@ -119,6 +125,26 @@ impl Printer {
             Node::Record => return self.record(object),
         }
         self.address(object)
+    }
+
+    fn hooked(&mut self, hook: &Value, object: &Object) -> Result<()> {
+        let address = object.handle().addr();
+        if let Some((_, text)) = self.answers.get(&address).cloned() {
+            let text = text.cast::<Str>()?.0;
+            self.count_repeated(text.len())?;
+            return self.write(text);
+        }
+        let answer = self.call_hook(hook, [object], Self::for_hook)?;
+        let text = answer.cast::<Str>()?.0;
+        self.write(text)?;
+        self.answers_size += text.len();
+        if self.answers_size > MAX_ANSWERS {
+            self.answers.clear();
+            self.answers_size = text.len();
+        }
+        self.answers.try_reserve(1)?;
+        self.answers.insert(address, (object.to_owned(), answer));
+        Ok(())
     }
 
     fn record(&mut self, object: &Object) -> Result<()> {

@@ -1,13 +1,11 @@
 //! Errors, and how they cross between Rust and C.
 
 pub(crate) mod backtrace;
-#[allow(dead_code)]
 mod depth;
 mod guard;
 mod object;
 pub(crate) mod raised;
 
-#[allow(unused_imports)]
 pub(crate) use depth::{MAX_DEPTH, descend, descend_by, with_stack};
 pub(crate) use guard::{catch_foreign, check_status, guard, guard_as_value};
 pub(crate) use object::{ErrorBody, ErrorRef};

@@ -58,7 +58,7 @@ impl<T: Body> TypeDef<T> {
         attribute.set(self.0.index(), value).map(|()| self)
     }
 
-    /// Whether callers' headers forbid subtypes, and whether they allow changes through a reference.
+    /// Whether callers' headers forbid subtypes, and whether they allow changes in place.
     pub(crate) fn final_and_mutable(self, is_final: bool, is_mutable: bool) -> Result<Self> {
         self.attribute(&FINAL, is_final)?.attribute(&MUTABLE, is_mutable)
     }

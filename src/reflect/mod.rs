@@ -1,5 +1,4 @@
 //! Reaches objects through what their types have registered: fields, creators and attributes.
-#![allow(dead_code, unused_imports)]
 
 mod access_path;
 mod coerce;

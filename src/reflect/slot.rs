@@ -101,7 +101,26 @@ impl<T: Body> FieldType for Option<Ref<T>> {
     }
 }
 
-impl<T: FieldType, Items: SchemaList> FieldType for Of<T, Items> {
+/// The item types of a container field. Callers' inlined code trusts them, so a setter checks.
+pub(crate) trait ItemTypes: SchemaList {
+    fn check(container: &Value) -> Result<()>;
+}
+
+impl<T: FieldType> ItemTypes for (T,) {
+    fn check(container: &Value) -> Result<()> {
+        let Some(array) = container.to_array()? else { return Ok(()) };
+        array.items().iter().try_for_each(|item| T::convert(item).map(drop))
+    }
+}
+
+impl<K: FieldType, V: FieldType> ItemTypes for (K, V) {
+    fn check(container: &Value) -> Result<()> {
+        let Some(map) = container.to_map()? else { return Ok(()) };
+        map.iter().try_for_each(|pair| K::convert(&pair.key).and(V::convert(&pair.value)).map(drop))
+    }
+}
+
+impl<T: FieldType, Items: ItemTypes> FieldType for Of<T, Items> {
     type Stored = T::Stored;
 
     fn static_type() -> i32 {
@@ -109,6 +128,7 @@ impl<T: FieldType, Items: SchemaList> FieldType for Of<T, Items> {
     }
 
     fn convert(value: &Value) -> Result<T::Stored> {
+        Items::check(value)?;
         T::convert(value)
     }
 }

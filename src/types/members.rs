@@ -43,7 +43,6 @@ impl Field {
 
     /// The declared type's index, or `index::ANY`.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn static_type(&self) -> i32 {
         self.0.field_static_type_index
     }

@@ -109,7 +109,6 @@ impl TypeRecord {
 
     /// The seed of its objects' structural hashes.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn key_hash(&self) -> u64 {
         self.key_hash
     }
