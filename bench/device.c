@@ -1,0 +1,323 @@
+/* The device layer's costs: launches beside the bare driver, copies beside memcpy, and what it asks
+ * of the driver. Usage: device [--quick]
+ *
+ * The driver is TENON_CUDA_LIBRARY, or else libcuda.so.1. Over null_driver.c the times are Tenon's
+ * alone, driver calls are counted, and a missed target gives status 1. Each time is the best of
+ * many rounds, taken turn about. --quick only shows that the rows run. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/tenon.h>
+#include <time.h>
+
+#include "null_driver.h"
+
+#define MUST(call) ((call) ? (TenonErrorPrint(stderr), puts(#call " failed"), exit(1)) : (void)0)
+#define FLOAT32 TenonDataType(kDLFloat, 32)
+
+/* A real driver blocks once about a thousand launches are queued. */
+enum { BATCH = 500, SIDE = 1024 };
+static int rounds = 400;
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static double least(double a, double b) { return a < b ? a : b; }
+
+static int misses;
+static const char *verdict(int met) {
+  misses += !met;
+  return met ? "" : "  missed";
+}
+
+/* The program's own definitions replace libc's in every library, which counts allocations. */
+static __thread long heap_allocations;
+void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+void *__libc_memalign(size_t, size_t);
+void *malloc(size_t size) { return heap_allocations++, __libc_malloc(size); }
+void *calloc(size_t count, size_t size) { return heap_allocations++, __libc_calloc(count, size); }
+void *realloc(void *old, size_t size) { return heap_allocations++, __libc_realloc(old, size); }
+int posix_memalign(void **out, size_t alignment, size_t size) {
+  heap_allocations++;
+  return (*out = __libc_memalign(alignment, size)) ? 0 : 12;
+}
+
+static struct {
+  void *library, *context, *kernel, *stream, *graph;
+  int (*push)(void *), (*pop)(void **), (*launch_graph)(void *, void *), (*wait)(void *);
+  int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                void *, void **, void **);
+  const NullDriverCounts *counts; /* NULL on any other driver */
+} cuda;
+
+#define DRIVER(name, ...) ((int (*)(__VA_ARGS__))dlsym(cuda.library, name))
+
+static NullDriverCounts driver_counts(void) {
+  return cuda.counts ? *cuda.counts : (NullDriverCounts){0};
+}
+
+static int launch_nothing(void *stream) {
+  return cuda.launch(cuda.kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
+}
+
+static const char PTX[] = ".version 7.0\n.target sm_80\n.address_size 64\n"
+                          ".visible .entry nothing()\n{\n  ret;\n}\n";
+
+static void open_driver(void) {
+  const char *path = getenv("TENON_CUDA_LIBRARY");
+  void *module, *graph;
+  MUST(!(cuda.library = dlopen(path ? path : "libcuda.so.1", RTLD_NOW)));
+  cuda.counts = dlsym(cuda.library, "null_driver_counts");
+  cuda.push = dlsym(cuda.library, "cuCtxPushCurrent_v2");
+  cuda.pop = dlsym(cuda.library, "cuCtxPopCurrent_v2");
+  cuda.launch = dlsym(cuda.library, "cuLaunchKernel");
+  cuda.launch_graph = dlsym(cuda.library, "cuGraphLaunch");
+  cuda.wait = dlsym(cuda.library, "cuStreamSynchronize");
+  MUST(DRIVER("cuInit", unsigned)(0));
+  MUST(DRIVER("cuDevicePrimaryCtxRetain", void **, int)(&cuda.context, 0));
+  MUST(cuda.push(cuda.context));
+  MUST(DRIVER("cuModuleLoadData", void **, const void *)(&module, PTX));
+  MUST(DRIVER("cuModuleGetFunction", void **, void *, char *)(&cuda.kernel, module, "nothing"));
+  MUST(DRIVER("cuStreamCreate", void **, unsigned)(&cuda.stream, 1));
+  MUST(DRIVER("cuStreamBeginCapture_v2", void *, int)(cuda.stream, 2));
+  MUST(launch_nothing(cuda.stream));
+  MUST(DRIVER("cuStreamEndCapture", void *, void **)(cuda.stream, &graph));
+  MUST(DRIVER("cuGraphInstantiateWithFlags", void **, void *, long long)(&cuda.graph, graph, 0));
+}
+
+/* A kernel library's function: it launches on the environment's stream. */
+static int gpu_function(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
+  (void)self, (void)args, (void)count, (void)result;
+  return launch_nothing(TVMFFIEnvGetStream(kDLCUDA, 0)) ? TenonErrorRaise("Error", "launch") : 0;
+}
+
+static int cpu_function(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
+  (void)self, (void)args, (void)count, (void)result;
+  return 0;
+}
+
+/* A view of `data`, or new memory on the device if that is NULL. */
+static TVMFFIObjectHandle matrix(int device, void *data, int64_t rows, int64_t columns,
+                                 int64_t row_stride, int64_t column_stride) {
+  int64_t shape[] = {rows, columns}, strides[] = {row_stride, column_stride};
+  DLTensor view = TenonDLTensor(data, FLOAT32, 2, shape);
+  TVMFFIObjectHandle tensor;
+  view.device.device_type = device;
+  view.strides = data ? strides : NULL;
+  MUST(data ? TenonTensorWrap(&view, 0, NULL, NULL, &tensor) : TenonTensorEmpty(&view, &tensor));
+  return tensor;
+}
+
+static TVMFFIObjectHandle new_matrix(int device, int64_t rows, int64_t columns) {
+  return matrix(device, NULL, rows, columns, 0, 0);
+}
+
+typedef struct {
+  const char *name;
+  TVMFFIObjectHandle stream, function, graph;
+  TVMFFIAny *args; /* three */
+  int on_gpu, no_context;
+  TVMFFIObjectHandle kernel;
+} Launch;
+
+static void batch_through_tenon(const Launch *row) {
+  TVMFFIAny result = TenonAnyNone();
+  TenonLaunchConfig one = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+  for (int i = 0; i < BATCH; i++) {
+    MUST(row->kernel  ? TenonKernelLaunch(row->kernel, row->stream, &one, NULL, 0)
+         : row->graph ? TenonGraphLaunch(row->graph, row->stream)
+                      : TenonStreamCall(row->stream, row->function, row->args, 3, &result));
+  }
+}
+
+static void batch_bare(const Launch *row) {
+  TVMFFIAny result = TenonAnyNone();
+  void *popped;
+  for (int i = 0; i < BATCH; i++) {
+    if (row->no_context) MUST(cuda.push(cuda.context));
+    MUST(row->kernel                 ? launch_nothing(cuda.stream)
+         : row->graph && row->on_gpu ? cuda.launch_graph(cuda.graph, cuda.stream)
+                                     : TVMFFIFunctionCall(row->function, row->args, 3, &result));
+    if (row->no_context) MUST(cuda.pop(&popped));
+  }
+}
+
+static void time_launch(Launch row) {
+  double ours = 1e18, bare = 1e18;
+  long allocations = 0, calls = 0;
+  void *popped;
+  if (row.no_context) MUST(cuda.pop(&popped));
+  for (int round = 0; round < rounds; round++) {
+    long heap = heap_allocations, driver = driver_counts().calls;
+    double start = now();
+    batch_through_tenon(&row);
+    double queued = now();
+    MUST(TenonStreamSynchronize(row.stream));
+    /* Tenon lets go of what it held in the wait, which is timed too where no GPU is waited for. */
+    ours = least(ours, (cuda.counts || !row.on_gpu ? now() : queued) - start);
+    allocations = heap_allocations - heap;
+    calls = driver_counts().calls - driver;
+
+    heap = heap_allocations, driver = driver_counts().calls;
+    start = now();
+    batch_bare(&row);
+    bare = least(bare, now() - start);
+    allocations -= heap_allocations - heap;
+    calls -= driver_counts().calls - driver;
+    MUST(cuda.push(cuda.context) || cuda.wait(cuda.stream) || cuda.pop(&popped));
+  }
+  if (row.no_context) MUST(cuda.push(cuda.context));
+  double added = (ours - bare) / BATCH;
+  printf("%-44s%9.1f%9.1f%9.1f%13.2f", row.name, ours / BATCH, bare / BATCH, added,
+         (double)allocations / BATCH);
+  if (cuda.counts) printf("%14.2f", (double)calls / BATCH);
+  printf("%s\n", verdict(added < 50 && allocations <= 0));
+}
+
+static TVMFFIObjectHandle capture(Launch row) {
+  TVMFFIAny result = TenonAnyNone();
+  TVMFFIObjectHandle graph;
+  MUST(TenonGraphBegin(row.stream));
+  MUST(TenonStreamCall(row.stream, row.function, row.args, 3, &result));
+  MUST(TenonGraphEnd(row.stream, &graph));
+  return graph;
+}
+
+static void time_launches(const char *device, int type, TVMFFIObjectHandle stream,
+                          TVMFFIObjectHandle function) {
+  TVMFFIAny numbers[3], tensors[3];
+  for (int i = 0; i < 3; i++) {
+    numbers[i] = TenonAnyInt(i);
+    tensors[i] = TenonAnyObject(new_matrix(type, 8, 8));
+  }
+  char name[64];
+  Launch row = {name, stream, function, NULL, tensors, type != kDLCPU, 0, NULL};
+  TVMFFIObjectHandle graph = capture(row), image, kernel = NULL;
+  if (row.on_gpu) {
+    MUST(TenonImageLoad(type, 0, PTX, strlen(PTX), &image));
+    MUST(TenonImageGetKernel(image, "nothing", "", &kernel));
+  }
+  for (; row.no_context <= row.on_gpu; row.no_context++) {
+    const char *kinds[] = {"call, 3 numbers", "call, 3 tensors", "graph launch", "kernel launch"};
+    for (int kind = 0; kind < 3 + row.on_gpu; kind++) {
+      snprintf(name, sizeof name, "%s %s%s", device, kinds[kind],
+               row.no_context ? ", no context current" : "");
+      row.args = kind ? tensors : numbers;
+      row.graph = kind == 2 ? graph : NULL;
+      row.kernel = kind == 3 ? kernel : NULL;
+      time_launch(row);
+    }
+  }
+}
+
+static void time_copy(const char *name, TVMFFIObjectHandle stream, int64_t rows, int64_t columns,
+                      int64_t row_stride, int64_t column_stride) {
+  size_t bytes = rows * columns * sizeof(float);
+  float *source = memset(malloc(2 * bytes), 1, 2 * bytes), *target = malloc(bytes);
+  TVMFFIObjectHandle from = matrix(kDLCPU, source, rows, columns, row_stride, column_stride);
+  TVMFFIObjectHandle to = matrix(kDLCPU, target, rows, columns, columns, 1);
+  void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+  double ours = 1e18, bare = 1e18;
+  for (int round = 0; round < (bytes > 8 << 20 ? rounds / 20 + 1 : rounds); round++) {
+    double start = now();
+    MUST(TenonStreamCopy(stream, from, to) || TenonStreamSynchronize(stream));
+    double middle = now();
+    copy(target, source, bytes);
+    bare = least(bare, now() - middle);
+    ours = least(ours, middle - start);
+  }
+  int compact = row_stride == columns && column_stride == 1;
+  printf("%-44s%9.2f%9.2f%9.2f%s\n", name, bytes / ours, bytes / bare, bare / ours,
+         verdict(!compact || bare / ours >= 0.9));
+  TVMFFIObjectDecRef(from);
+  TVMFFIObjectDecRef(to);
+  free(source);
+  free(target);
+}
+
+static float host[2 * SIDE * SIDE];
+
+static void count_copies(const char *name, TVMFFIObjectHandle stream, int64_t row_stride,
+                         int64_t column_stride) {
+  TVMFFIObjectHandle compact = new_matrix(kDLCUDA, SIDE, SIDE);
+  TVMFFIObjectHandle wide = new_matrix(kDLCUDA, SIDE, 2 * SIDE);
+  void *memory[] = {host, TenonDLTensorData(TVMFFITensorGetDLTensorPtr(wide))};
+  printf("%-44s", name);
+  for (int on_gpu = 0; on_gpu < 2; on_gpu++) {
+    TVMFFIObjectHandle view =
+        matrix(on_gpu ? kDLCUDA : kDLCPU, memory[on_gpu], SIDE, SIDE, row_stride, column_stride);
+    long before = driver_counts().copies;
+    MUST(TenonStreamCopy(stream, view, compact) || TenonStreamSynchronize(stream));
+    printf("%13ld", driver_counts().copies - before);
+    TVMFFIObjectDecRef(view);
+  }
+  printf("\n");
+  TVMFFIObjectDecRef(compact);
+  TVMFFIObjectDecRef(wide);
+}
+
+static void count_allocations(TVMFFIObjectHandle stream, TVMFFIObjectHandle function) {
+  TVMFFIAny result = TenonAnyNone();
+  TVMFFIAny args[] = {TenonAnyObject(matrix(kDLCPU, host, 64, 64, 64, 1)),
+                      TenonAnyObject(matrix(kDLCPU, host + SIDE * SIDE, 64, 64, 128, 2))};
+  for (int staged = 1; staged >= 0; staged--) {
+    long before = driver_counts().allocations;
+    double start = now();
+    for (int i = 0; i < 1000; i++) {
+      if (staged) {
+        MUST(TenonStreamCallStaged(stream, function, args, NULL, 2, &result));
+      } else {
+        TVMFFIAny scratch = TenonAnyObject(new_matrix(kDLCUDA, 64, 64));
+        MUST(TenonStreamCall(stream, function, &scratch, 1, &result));
+        TenonAnyRelease(&scratch);
+        MUST(TenonStreamSynchronize(stream));
+      }
+    }
+    printf("%-44s%9.0f", staged ? "staged call on two host tensors" : "call on a temporary tensor",
+           (now() - start) / 1000);
+    if (cuda.counts) printf("%20ld", driver_counts().allocations - before);
+    printf("\n");
+  }
+}
+
+int main(int argc, char **argv) {
+  int quick = argc == 2 && !strcmp(argv[1], "--quick");
+  if (quick) rounds = 2;
+  TVMFFIObjectHandle cpu, gpu, on_cpu, on_gpu;
+  MUST(TenonStreamCreate(kDLCPU, 0, &cpu));
+  MUST(TenonStreamCreate(kDLCUDA, 0, &gpu));
+  MUST(TVMFFIFunctionCreate(NULL, cpu_function, NULL, &on_cpu));
+  MUST(TVMFFIFunctionCreate(NULL, gpu_function, NULL, &on_gpu));
+  open_driver();
+  MUST(TVMFFIEnvSetStream(kDLCUDA, 0, cuda.stream, NULL)); /* for the bare calls */
+
+  printf("%-44s%9s%9s%9s%13s%s\n", "Launch, ns (target: < 50 added, 0 allocated)", "Tenon", "bare",
+         "added", "allocations", cuda.counts ? "  driver calls" : "");
+  time_launches("cuda", kDLCUDA, gpu, on_gpu);
+  time_launches("cpu", kDLCPU, cpu, on_cpu);
+
+  printf("\n%-44s%9s%9s%9s\n", "CPU copy, GB/s (target: compact >= 0.9)", "Tenon", "memcpy",
+         "ratio");
+  time_copy("compact, 256 KiB", cpu, 64, SIDE, SIDE, 1);
+  time_copy("compact, 4 MiB", cpu, SIDE, SIDE, SIDE, 1);
+  time_copy("compact, 64 MiB", cpu, 16 * SIDE, SIDE, SIDE, 1);
+  time_copy("half of each row, 4 MiB", cpu, SIDE, SIDE, 2 * SIDE, 1);
+  time_copy("every other element, 4 MiB", cpu, SIDE, SIDE, 2 * SIDE, 2);
+  time_copy("transposed, 4 MiB", cpu, SIDE, SIDE, 1, SIDE);
+
+  if (cuda.counts) {
+    printf("\n%-44s%13s%13s\n", "Driver copies for 1024 x 1024 elements", "from host", "from GPU");
+    count_copies("compact", gpu, SIDE, 1);
+    count_copies("half of each row", gpu, 2 * SIDE, 1);
+    count_copies("every other element", gpu, 2 * SIDE, 2);
+    count_copies("transposed", gpu, 1, SIDE);
+  }
+
+  printf("\n%-44s%9s%s\n", "1000 repeats", "ns each", cuda.counts ? "  driver allocations" : "");
+  count_allocations(gpu, on_gpu);
+  return misses && cuda.counts && !quick;
+}
