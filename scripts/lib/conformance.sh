@@ -15,9 +15,10 @@ need_apache_tvm() {
 # unpack_gtest FOLDER: Debian's GoogleTest, unless the system has one already.
 unpack_gtest() {
   echo '#include <gtest/gtest.h>' | c++ -x c++ -E - >/dev/null 2>&1 && return
-  command -v apt-get >/dev/null || fail "install GoogleTest: there is no apt-get to fetch it with"
   (cd "$1" && apt-get -qq download libgtest-dev && dpkg-deb -x ./*.deb . && rm ./*.deb)
 }
+
+want_gtest() { once gtest unpack_gtest; }
 
 # unity_source FILE...: one translation unit for many test files, so that the templates they share
 # are instantiated once. Several files define a private helper of the same name.
@@ -49,7 +50,7 @@ compile_cpp_suite() (
 
 # Sets CPP_SUITE, the program that holds upstream's C++ tests.
 need_cpp_suite() {
-  once gtest unpack_gtest || fail "could not install GoogleTest"
+  want_gtest || fail "could not install GoogleTest"
   once cpp-suite compile_cpp_suite "$UPSTREAM_VERSION" || fail "could not compile the C++ suite"
   CPP_SUITE="$TOOLS/cpp-suite/suite"
 }

@@ -56,7 +56,7 @@ fn narrow_float(text: &[u8]) -> Option<DLDataType> {
     NARROW_FLOATS.iter().find_map(|&(name, code, bits)| {
         let rest = match text.strip_prefix(name)? {
             // PyTorch's spelling of a packed pair.
-            [b'_', rest @ ..] if bits == 4 && rest.starts_with(b"x") => rest,
+            [b'_', rest @ ..] if bits == 4 => rest,
             rest => rest,
         };
         Some(DLDataType { code, bits, lanes: lanes(rest)? })

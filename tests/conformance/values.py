@@ -173,7 +173,9 @@ def dtype_text(pick):
     bits = ["", "", "1", "4", "8", "16", "32", "64", "128"]
     lanes = ["", "", "", "x1", "x2", "x16", "x", "xvscalex4", "_", " "]
     base = pick.choice(bases.split(" "))
-    return base + ("" if "_e" in base else pick.choice(bits)) + pick.choice(lanes)
+    if "_e" in base:  # only Tenon reads these with scalable lanes
+        return base + pick.choice([each for each in lanes if "vscale" not in each])
+    return base + pick.choice(bits) + pick.choice(lanes)
 
 
 def damaged(text, pick):
