@@ -2,8 +2,8 @@
  * of the driver. Usage: device [--quick]
  *
  * The driver is TENON_CUDA_LIBRARY, or else libcuda.so.1. Over null_driver.c the times are Tenon's
- * alone, driver calls are counted, and a missed target gives status 1. Each time is the best of
- * many rounds, taken turn about. --quick only shows that the rows run. */
+ * alone, driver calls are counted, and a missed target gives status 1. Each time is CPU time, the
+ * best of many rounds, taken turn about. --quick only shows that the rows run. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ static int rounds = 400;
 
 static double now(void) {
   struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
@@ -214,25 +214,41 @@ static void time_launches(const char *device, int type, TVMFFIObjectHandle strea
   }
 }
 
+/* What a caller would write: memcpy for each row where it can, else element by element. */
+static void copy_by_hand(float *to, const float *from, int64_t rows, int64_t columns,
+                         int64_t row_stride, int64_t column_stride) {
+  for (int64_t row = 0; row < rows; row++, to += columns, from += row_stride) {
+    if (column_stride == 1) {
+      memcpy(to, from, columns * sizeof *to);
+    } else {
+      for (int64_t i = 0; i < columns; i++) to[i] = from[i * column_stride];
+    }
+  }
+}
+
 static void time_copy(const char *name, TVMFFIObjectHandle stream, int64_t rows, int64_t columns,
                       int64_t row_stride, int64_t column_stride) {
   size_t bytes = rows * columns * sizeof(float);
-  float *source = memset(malloc(2 * bytes), 1, 2 * bytes), *target = malloc(bytes);
+  float *source = memset(aligned_alloc(4096, 2 * bytes), 1, 2 * bytes);
+  float *target = aligned_alloc(4096, bytes);
   TVMFFIObjectHandle from = matrix(kDLCPU, source, rows, columns, row_stride, column_stride);
   TVMFFIObjectHandle to = matrix(kDLCPU, target, rows, columns, columns, 1);
   void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-  double ours = 1e18, bare = 1e18;
-  for (int round = 0; round < (bytes > 8 << 20 ? rounds / 20 + 1 : rounds); round++) {
+  double ours = 1e18, bare = 1e18, loop = 1e18;
+  for (int round = 0; round < (bytes > 1 << 20 ? rounds / 10 + 1 : rounds); round++) {
     double start = now();
     MUST(TenonStreamCopy(stream, from, to) || TenonStreamSynchronize(stream));
     double middle = now();
     copy(target, source, bytes);
-    bare = least(bare, now() - middle);
+    double end = now();
+    copy_by_hand(target, source, rows, columns, row_stride, column_stride);
+    loop = least(loop, now() - end);
+    bare = least(bare, end - middle);
     ours = least(ours, middle - start);
   }
   int compact = row_stride == columns && column_stride == 1;
-  printf("%-44s%9.2f%9.2f%9.2f%s\n", name, bytes / ours, bytes / bare, bare / ours,
-         verdict(!compact || bare / ours >= 0.9));
+  printf("%-44s%9.2f%9.2f%9.2f%13.2f%s\n", name, bytes / ours, bytes / bare, bare / ours,
+         bytes / loop, verdict(!compact || bare / ours >= 0.9));
   TVMFFIObjectDecRef(from);
   TVMFFIObjectDecRef(to);
   free(source);
@@ -300,8 +316,8 @@ int main(int argc, char **argv) {
   time_launches("cuda", kDLCUDA, gpu, on_gpu);
   time_launches("cpu", kDLCPU, cpu, on_cpu);
 
-  printf("\n%-44s%9s%9s%9s\n", "CPU copy, GB/s (target: compact >= 0.9)", "Tenon", "memcpy",
-         "ratio");
+  printf("\n%-44s%9s%9s%9s%13s\n", "CPU copy, GB/s (target: compact >= 0.9)", "Tenon", "memcpy",
+         "ratio", "plain loop");
   time_copy("compact, 256 KiB", cpu, 64, SIDE, SIDE, 1);
   time_copy("compact, 4 MiB", cpu, SIDE, SIDE, SIDE, 1);
   time_copy("compact, 64 MiB", cpu, 16 * SIDE, SIDE, SIDE, 1);
