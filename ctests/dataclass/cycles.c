@@ -2,6 +2,7 @@
 #include "../reflect/classes.h"
 
 static int32_t box_type;
+static TVMFFIAny original_box;
 
 /* A List that holds a Map that holds an object that holds an Array of the List and `extra`. */
 static TVMFFIAny ring(TVMFFIAny extra) {
@@ -68,6 +69,25 @@ static void a_failed_copy_of_a_cycle_is_freed(void) {
   CHECK(released == 1);
 }
 
+static int holds_no_original(const TVMFFIAny *value) {
+  CHECK(value->type_index != kTVMFFIArray || item_at(*value, 1).v_obj != original_box.v_obj);
+  return 0;
+}
+
+/* Python's setters rebuild a container, so they must never be given an unfinished one. */
+static void a_setter_is_given_only_finished_containers(void) {
+  original_box = new_box(box_type, INT(0));
+  TVMFFIAny array = MAKE("ffi.Array", original_box, original_box);
+  CHECK_OK(set_field(original_box, "item", array));
+  before_set = holds_no_original;
+  TVMFFIAny copy = MAKE("ffi.DeepCopy", array);
+  before_set = NULL;
+  CHECK(item_of(item_at(copy, 1)).v_obj == copy.v_obj);
+  CHECK_OK(set_field(original_box, "item", INT(0)));
+  CHECK_OK(set_field(item_at(copy, 0), "item", INT(0)));
+  RELEASE(original_box, array, copy);
+}
+
 static void copied_keys_are_found_in_their_order(void) {
   for (int64_t size = 1; size <= 40; ++size) {
     TVMFFIAny dict = make("ffi.Dict", NULL, 0), keys = empty_list();
@@ -97,6 +117,7 @@ int main(void) {
   box_type = define_box("test.Box");
   every_walk_ends_from_any_member();
   a_failed_copy_of_a_cycle_is_freed();
+  a_setter_is_given_only_finished_containers();
   copied_keys_are_found_in_their_order();
   return 0;
 }

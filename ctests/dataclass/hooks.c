@@ -74,7 +74,7 @@ static void a_setter_may_change_the_original_or_the_copy(int is_list) {
   CHECK(MAKE("ffi.RecursiveEq", copy, twin).v_int64);
   RELEASE(twin, original, copy);
 
-  /* Through a cycle, the setter is given the unfinished copy of the container. */
+  /* Through a cycle, the setter is given the copy of the container that holds its object. */
   original = make(is_list ? "ffi.List" : "ffi.Dict", NULL, 0);
   TVMFFIAny box = new_box(meddler_type, original);
   add(original, box, box);

@@ -1,7 +1,7 @@
 //! Copies everything that a value reaches, keeping what is shared shared and cycles closed.
 //!
 //! Each object is first copied shallowly, and its children are then replaced one by one. So a
-//! setter or a key's hook that meets an unfinished copy through a cycle still sees a whole object.
+//! cycle can close on a copy that is unfinished, yet a whole object.
 
 use crate::abi::index;
 use crate::container::{Array, ArrayBody, DictBody, List, ListBody, MapBody, Sequence, Table};
@@ -15,8 +15,8 @@ use foldhash::HashMap;
 pub(crate) fn deep_copy(value: Any) -> Result<Any> {
     let Some(object) = copyable(&value) else { return Ok(value) };
     let mut copier = Copier::default();
-    let copy = copier.object(object, true).inspect_err(|_| copier.open_cycles());
-    copy.map(Any::from)
+    let copy = copier.object(object, true).and_then(|copy| copier.set_postponed().map(|()| copy));
+    copy.inspect_err(|_| copier.open_cycles()).map(Any::from)
 }
 
 /// The object, unless the value is one that a copy shares with its original.
@@ -66,24 +66,44 @@ fn shallow_copy(object: &Object) -> Result<ObjectRef> {
     }
 }
 
-/// By its address, each original that there may be a second way to reach, and its copy. The
-/// original is kept alive so that the address is not used again.
+fn is_container(object: &Object) -> bool {
+    matches!(object.type_index(), index::ARRAY | index::LIST | index::MAP | index::DICT)
+}
+
+struct Copied {
+    /// Kept alive, so that its address is not used again.
+    original: ObjectRef,
+    copy: ObjectRef,
+    is_unfinished_container: bool,
+}
+
 #[derive(Default)]
-struct Copier(HashMap<usize, [ObjectRef; 2]>);
+struct Copier {
+    /// By address, each original that there may be a second way to reach.
+    copied: HashMap<usize, Copied>,
+    /// Whether a cycle has closed on a container. A setter may rebuild the container that it is
+    /// given, and would keep the originals in an unfinished one, so from then on it has to wait.
+    must_postpone: bool,
+    /// A copy, the position of one of its fields, and the container to store there.
+    postponed: Vec<(ObjectRef, usize, Any)>,
+}
 
 impl Copier {
     fn object(&mut self, original: &Object, is_shared: bool) -> Result<ObjectRef> {
         let address = original.handle().addr();
-        if let Some([_, copy]) = is_shared.then(|| self.0.get(&address)).flatten() {
-            return Ok(copy.clone());
+        if let Some(copied) = is_shared.then(|| self.copied.get(&address)).flatten() {
+            self.must_postpone |= copied.is_unfinished_container;
+            return Ok(copied.copy.clone());
         }
         let copy = shallow_copy(original)?;
         if copy.handle() == original.handle() {
             return Ok(copy);
         }
+        let is_unfinished_container = is_shared && is_container(original);
         if is_shared {
-            self.0.try_reserve(1)?;
-            self.0.insert(address, [original.to_owned(), copy.clone()]);
+            let (original, copy) = (original.to_owned(), copy.clone());
+            self.copied.try_reserve(1)?;
+            self.copied.insert(address, Copied { original, copy, is_unfinished_container });
         }
         // SAFETY: the copy is the copier's own. Nobody else can reach one that is not remembered,
         // and `item` holds on to the items of one that is.
@@ -91,10 +111,13 @@ impl Copier {
             Some(done) => done,
             None => self.replace_fields(original, &copy),
         })?;
+        if is_unfinished_container && let Some(copied) = self.copied.get_mut(&address) {
+            copied.is_unfinished_container = false;
+        }
         Ok(copy)
     }
 
-    /// `is_exposed` if a setter could reach the item's container through a cycle, and remove it.
+    /// `is_exposed` if a caller's code could reach the item's container, and remove it.
     #[inline]
     fn item(&mut self, item: &Value, is_exposed: bool) -> Result<Option<Any>> {
         let Some(object) = copyable(item) else { return Ok(None) };
@@ -106,19 +129,32 @@ impl Copier {
 
     fn replace_fields(&mut self, original: &Object, copy: &Object) -> Result<()> {
         let is_plain = |static_type| (index::INT..=index::DEVICE).contains(&static_type);
-        for field in original.fields()?.filter(|field| !is_plain(field.static_type())) {
+        let fields = original.fields()?.enumerate();
+        for (at, field) in fields.filter(|(_, field)| !is_plain(field.static_type())) {
+            let value = field.get()?;
+            let Some(object) = copyable(&value) else { continue };
             // Two fields can be one place, so a count says nothing here about sharing.
-            if let Some(object) = copyable(&*field.get()?) {
-                field.of(copy).set(&Any::from(self.object(object, true)?))?;
+            let value = Any::from(self.object(object, true)?);
+            if self.must_postpone && is_container(object) {
+                self.postponed.try_reserve(1)?;
+                self.postponed.push((copy.to_owned(), at, value));
+            } else {
+                field.of(copy).set(&value)?;
             }
         }
         Ok(())
     }
 
+    fn set_postponed(&self) -> Result<()> {
+        self.postponed.iter().try_for_each(|(copy, at, value)| {
+            copy.fields()?.nth(*at).map_or(Ok(()), |field| field.set(value))
+        })
+    }
+
     /// After a failure, lets go of the unfinished copies' children. Every cycle among them passes
     /// through one that is remembered, and would otherwise never be freed.
     fn open_cycles(&self) {
-        for [original, copy] in self.0.values() {
+        for Copied { original, copy, .. } in self.copied.values() {
             // SAFETY: the copy is the copier's own, and the closure does nothing.
             if unsafe { replace_items(copy, |_| Ok(Some(Any::NONE))) }.is_none() {
                 restore_fields(original, copy);
