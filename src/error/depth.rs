@@ -1,15 +1,16 @@
 //! Lets a walk recurse on a thread with a small stack, and stops one that would never end.
-#![forbid(unsafe_code)]
 
 use super::{Error, Result};
+use crate::object::thread_words;
 use std::cell::Cell;
 
 /// How many levels deep all the walks that are running on one thread may go together.
 pub(crate) const MAX_DEPTH: usize = 1 << 17;
 
-thread_local! {
-    /// Shared by every walk, so that a hook which starts a new one cannot escape the limit.
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
+thread_words! {
+    /// The depth, shared by every walk so that a hook which starts a new one cannot escape the
+    /// limit; and where the stack was when a walk that is still running last checked its room.
+    fn descent() -> [Cell<usize>; 2]
 }
 
 /// Runs `body` with room for a few levels of a walk or for a caller's hook, moving to a new stack
@@ -30,24 +31,29 @@ pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 /// `descend` for a walk that calls it only once in a few `levels`.
 #[inline]
 pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Level<'a>(&'a Cell<usize>, usize);
+    /// Asking how much room is left costs more than most levels, so it is done once in this much.
+    const UNCHECKED_BYTES: usize = 16 << 10;
+    struct Restore(&'static Cell<usize>, usize);
 
-    impl Drop for Level<'_> {
+    impl Drop for Restore {
         #[inline]
         fn drop(&mut self) {
-            self.0.set(self.0.get() - self.1);
+            self.0.set(self.1);
         }
     }
 
-    DEPTH.with(|depth| {
-        // Keeps the compiler from looking the thread-local up again after the call.
-        let depth = std::hint::black_box(depth);
-        if depth.get() >= MAX_DEPTH {
-            return Err(too_deep());
-        }
-        depth.set(depth.get() + levels);
-        let _level = Level(depth, levels);
-        with_stack(body)
+    let [depth, checked_at] = descent();
+    if depth.get() >= MAX_DEPTH {
+        return Err(too_deep());
+    }
+    let level = Restore(depth, depth.replace(depth.get() + levels));
+    if checked_at.get().wrapping_sub((&raw const level).addr()) < UNCHECKED_BYTES {
+        return body();
+    }
+    with_stack(|| {
+        let mark = Restore(checked_at, checked_at.get());
+        checked_at.set((&raw const mark).addr());
+        body()
     })
 }
 

@@ -69,7 +69,10 @@ impl ObjectField<'_> {
         // SAFETY: the getter was registered for this address, and success leaves an owned value.
         unsafe {
             check_status(getter(self.address(), &mut result))?;
-            Any::from_returned(result)
+            // Getters write the first word in two halves, and reading it whole would stall.
+            let type_index = (&raw const result.type_index).read_volatile();
+            let length = (&raw const result.length).read_volatile();
+            Any::from_returned(TVMFFIAny { type_index, length, ..result })
         }
     }
 
