@@ -25,14 +25,14 @@ fn equality() -> Result<()> {
     fn options(map_free_vars: bool, skip_tensor_content: bool) -> Options {
         Options { map_free_vars, skip_tensor_content }
     }
-    def("ffi.StructuralEqual", |a: Any, b: Any, map: bool, skip: bool| {
-        equal([&a, &b], options(map, skip))
+    def("ffi.StructuralEqual", |a: &Value, b: &Value, map: bool, skip: bool| {
+        equal([a, b], options(map, skip))
     });
-    def("ffi.GetFirstStructuralMismatch", |a: Any, b: Any, map: bool, skip: bool| {
-        Ok(first_mismatch([&a, &b], options(map, skip))?.map(PathPair))
+    def("ffi.GetFirstStructuralMismatch", |a: &Value, b: &Value, map: bool, skip: bool| {
+        Ok(first_mismatch([a, b], options(map, skip))?.map(PathPair))
     });
-    def("ffi.StructuralHash", |value: Any, map: bool, skip: bool| {
-        Ok(hash(&value, options(map, skip))? as i64)
+    def("ffi.StructuralHash", |value: &Value, map: bool, skip: bool| {
+        Ok(hash(value, options(map, skip))? as i64)
     });
 
     let keys_equal = |a: &Value, b: &Value| a.cast::<&KeyObj>()?.equals(b.cast::<&KeyObj>()?);

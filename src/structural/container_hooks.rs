@@ -2,12 +2,12 @@
 //!
 //! A map shows a walk its values, never its keys.
 
-use super::mutate::{MUTATE, MUTATE_IN_PLACE, Replacement, answer};
+use super::mutate::{Edits, MUTATE, MUTATE_IN_PLACE, Replacement, answer};
 use super::node::Items;
 use super::route::enter;
 use super::visit::VISIT;
 use super::walker::serve;
-use super::{Access, Interrupt, MutatorObj, VisitorObj};
+use super::{Access, MutatorObj, VisitorObj};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::container::{Array, ArrayObj, DictObj, List, ListObj, MapObj};
 use crate::error::{Error, Result};
@@ -34,9 +34,9 @@ extern "C" fn leave_unchanged(_: TVMFFIObjectHandle, _: TVMFFIAny) -> TVMFFIAny 
 unsafe extern "C" fn visit_hook(visitor: TVMFFIObjectHandle, container: TVMFFIAny) -> TVMFFIAny {
     // SAFETY: a hook's caller passes a visitor and a valid value.
     unsafe {
-        serve(visitor, [container], |walker, [container]| {
+        serve(visitor, [container], |walker: &VisitorObj, [container]| {
             let place = [container.payload(), visitor as u64];
-            enter(place, || visit_items(walker, &container)).map(Any::from)
+            enter(place, || walker.visit_items(&items_of(&container)?)).map(Any::from)
         })
     }
 }
@@ -51,38 +51,27 @@ unsafe extern "C" fn mutate_hook<const IN_PLACE: bool>(
     unsafe {
         serve(mutator, [container], |walker, [container]| {
             let place = [container.payload(), mutator as u64];
-            enter(place, || mutate_items(walker, &container, access)).map(answer)
+            enter(place, || mutate_container(walker, &container, access)).map(answer)
         })
     }
 }
 
+#[inline]
 fn items_of(container: &Value) -> Result<Items<'_>> {
     Items::of(container)?.ok_or_else(|| {
         Error::wrong_type(format!("a container's hook was given a `{}`", container.type_key()))
     })
 }
 
-fn visit_items(visitor: &VisitorObj, container: &Value) -> Result<Option<Interrupt>> {
-    let items = items_of(container)?;
-    items.iter().find_map(|(_, item)| visitor.visit(item).transpose()).transpose()
-}
-
-/// New values, each with the position of the one that it replaces, in order.
-type Edits = Vec<(usize, Any)>;
-
 /// # Safety
 /// With `Access::InPlace`, the caller is the container's only holder.
-unsafe fn mutate_items(
+unsafe fn mutate_container(
     mutator: &MutatorObj,
     container: &Value,
     access: Access,
 ) -> Result<Replacement> {
     let (items, mut edits) = (items_of(container)?, Edits::new());
-    let walked: Result<()> = items.iter().enumerate().try_for_each(|(at, (_, old))| {
-        let new = mutator.mutate(old, access.to(old, items.references()))?;
-        edits.extend(new.filter(|new| !new.is_identical(old)).map(|new| (at, new)));
-        Ok(())
-    });
+    let walked = mutator.mutate_items(&items, access, &mut edits);
     if edits.is_empty() {
         return walked.map(|()| None);
     }

@@ -2,13 +2,13 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
-use super::node::{Items, Kind, Region, fields};
+use super::node::{Items, Kind, Region, as_item, fields};
 use super::repeats::Repeats;
 use super::route::Route;
 use crate::abi::index;
 use crate::container::{ArrayObj, MapObj, ShapeObj};
 use crate::convert::Text;
-use crate::error::{Error, Result, with_stack};
+use crate::error::{Error, Result, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::AccessKind::{ArrayItem, ArrayItemMissing, Attr, MapItem, MapItemMissing};
@@ -20,17 +20,17 @@ use foldhash::HashMap;
 
 static HOOK: Attribute = Attribute::new("__s_equal__");
 
-pub(crate) fn equal([left, right]: [&Any; 2], options: Options) -> Result<bool> {
-    Comparer::new(options, false).values(left, right, Route::root(options))
+pub(crate) fn equal(values: [&Value; 2], options: Options) -> Result<bool> {
+    Comparer::new(options, false).arguments(values, Route::root(options))
 }
 
 /// The path into each value at which they first differ, if they do.
 pub(crate) fn first_mismatch(
-    [left, right]: [&Any; 2],
+    values: [&Value; 2],
     options: Options,
 ) -> Result<Option<[AccessPath; 2]>> {
     let mut comparer = Comparer::new(options, true);
-    let is_equal = comparer.values(left, right, Route::root(options))?;
+    let is_equal = comparer.arguments(values, Route::root(options))?;
     let path = |side: usize| AccessPath::of(comparer.trail.iter().rev().map(|at| at[side].clone()));
     Ok((!is_equal).then(|| [LEFT, RIGHT].map(path)))
 }
@@ -75,6 +75,10 @@ fn leaves_equal(left: &Value, right: &Value) -> bool {
 impl Comparer {
     fn new(options: Options, wants_trail: bool) -> Self {
         Self { options, wants_trail, trail: Trail::new(), partners: None, repeats: Repeats::new() }
+    }
+
+    fn arguments(&mut self, [left, right]: [&Value; 2], route: Route) -> Result<bool> {
+        as_item(left, |left| as_item(right, |right| self.values(left, right, route)))
     }
 
     #[inline(always)]
@@ -250,15 +254,15 @@ impl Comparer {
     fn objects(&mut self, [left, right]: [&Object; 2], route: Route) -> Result<bool> {
         let kind = Kind::require(left.record()?)?;
         let is_same = left.handle() == right.handle();
-        match kind {
-            Kind::Singleton => return Ok(is_same),
-            Kind::ConstTree if is_same => return Ok(true),
-            Kind::Variable | Kind::Dag => match self.partner(LEFT, left) {
+        if kind == Kind::Singleton || kind == Kind::ConstTree && is_same {
+            return Ok(is_same);
+        }
+        if kind.has_identity() {
+            match self.partner(LEFT, left) {
                 Some(partner) => return Ok(partner.handle() == right.handle()),
                 None if self.partner(RIGHT, right).is_some() => return Ok(false),
                 None => {}
-            },
-            _ => {}
+            }
         }
         let (start, inside) = (self.repeats.start(), route.region.inside(Some(kind)));
         if let Some(hook) = HOOK.get(left.type_index()) {
@@ -295,7 +299,7 @@ impl Comparer {
             comparer.child(args, route, first)
         };
         let answer = Function::lend(&mut state, callback, |callback| {
-            with_stack(|| hook.call(&[left, right, callback.into()]))
+            descend(|| hook.call(&[left, right, callback.into()]))
         });
         let ((comparer, first), is_equal) = (state, answer?.cast::<bool>()?);
         if !is_equal {
@@ -312,11 +316,9 @@ impl Comparer {
                 "the callback of `__s_equal__` takes two values, a region and a field's name",
             ));
         };
-        // Owned, since a hook further down could replace the fields that lend them.
-        let (left, right) = (left.to_any()?, right.to_any()?);
         route.region = route.region.opening(Region::from_number(region.cast::<i64>()?));
         self.repeats.charge(1);
-        let is_equal = with_stack(|| self.values(&left, &right, route));
+        let is_equal = descend(|| self.arguments([left, right], route));
         let mut trail = std::mem::take(&mut self.trail);
         if matches!(is_equal, Ok(false)) && self.wants_trail && first.is_empty() {
             let step = Attr.step(name.cast::<Text>()?.to_any()?);

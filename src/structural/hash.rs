@@ -2,12 +2,12 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
-use super::node::{Items, Kind, Region, fields};
+use super::node::{Items, Kind, Region, as_item, fields};
 use super::repeats::Repeats;
 use super::route::Route;
 use crate::abi::index;
-use crate::container::{MapObj, ShapeObj};
-use crate::error::{Error, Result, with_stack};
+use crate::container::{ArrayBody, MapObj, ShapeObj};
+use crate::error::{Error, Result, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::tensor::TensorObj;
@@ -19,10 +19,10 @@ use smallvec::SmallVec;
 
 static HOOK: Attribute = Attribute::new("__s_hash__");
 
-pub(crate) fn hash(value: &Any, options: Options) -> Result<u64> {
+pub(crate) fn hash(value: &Value, options: Options) -> Result<u64> {
     let mut hasher =
         Hasher { options, objects: None, repeats: Repeats::new(), variables: 0, dag_nodes: 0 };
-    hasher.value(value, Route::root(options))
+    as_item(value, |value| hasher.value(value, Route::root(options)))
 }
 
 struct Hasher {
@@ -50,8 +50,11 @@ fn leaf(value: &Value) -> Option<u64> {
 }
 
 fn heap_leaf(value: &Value) -> u64 {
-    let words = || value.as_int_words().map(<[_]>::as_flattened);
-    let bytes = value.as_str().or_else(|| value.as_bytes()).or_else(words);
+    let bytes = match value.type_index() {
+        index::STR => value.as_str(),
+        index::BYTES => value.as_bytes(),
+        _ => value.as_int_words().map(<[_]>::as_flattened),
+    };
     mix(value.type_index() as u64, hash::bytes(bytes.unwrap_or_default()))
 }
 
@@ -89,16 +92,12 @@ impl Hasher {
             return Ok(hash);
         }
         let start = self.repeats.start();
-        let hash = match Items::of(value)? {
-            Some(items) => {
-                let route = route.child(route.region, items.references());
-                match &items {
-                    Items::Sequence(array) => self.sequence(node, array.items(), route)?,
-                    Items::Table(map) => self.table(node, map, route)?,
-                }
-            }
-            None => self.other_builtin(node, route)?,
-        };
+        let item = route.child(route.region, 1);
+        let hash = match (node.downcast::<ArrayBody>(), node.downcast()) {
+            (Some(array), _) => self.sequence(node, array.items(), item),
+            (_, Some(map)) => self.table(node, map, item),
+            _ => self.other_builtin(node, route),
+        }?;
         if is_shared {
             self.repeats.offer(start, [node], hash);
         }
@@ -121,7 +120,10 @@ impl Hasher {
     #[inline]
     fn table(&mut self, node: &Object, map: &MapObj, route: Route) -> Result<u64> {
         self.repeats.charge(map.len());
-        let mut pairs = SmallVec::<[(u64, &Any); 8]>::with_capacity(map.len());
+        let mut pairs = SmallVec::<[(u64, &Any); 8]>::new();
+        if map.len() > pairs.capacity() {
+            pairs.try_reserve_exact(map.len()).map_err(|_| Error::no_memory("a map's hashes"))?;
+        }
         for pair in map.iter() {
             if let Some(hash) = leaf(&pair.key).or_else(|| self.known_key(&pair.key)) {
                 pairs.push((hash, &pair.value));
@@ -153,6 +155,13 @@ impl Hasher {
 
     #[inline(never)]
     fn other_builtin(&mut self, node: &Object, route: Route) -> Result<u64> {
+        if let Some(items) = Items::of(&AnyView::from(node))? {
+            let route = route.child(route.region, items.references());
+            return match &items {
+                Items::Sequence(array) => self.sequence(node, array.items(), route),
+                Items::Table(map) => self.table(node, map, route),
+            };
+        }
         let extents = |extents: &[i64]| {
             let seed = seed(node, extents.len())?;
             Ok(extents.iter().fold(seed, |hash, &extent| mix(hash, extent as u64)))
@@ -214,7 +223,7 @@ impl Hasher {
         let hook = hook.cast::<&FunctionObj>()?;
         let callback = move |hasher: &mut Self, args: &[AnyView<'_>]| hasher.child(args, route);
         let hash = Function::lend(self, callback, |callback| {
-            with_stack(|| hook.call(&[object.into(), (seed as i64).into(), callback.into()]))
+            descend(|| hook.call(&[object.into(), (seed as i64).into(), callback.into()]))
         });
         Ok(hash?.cast::<i64>()? as u64)
     }
@@ -226,9 +235,9 @@ impl Hasher {
                 "the callback of `__s_hash__` takes a value, a hash and a region",
             ));
         };
-        // Owned, since a hook further down could replace the field that lends it.
-        let (value, seed) = (value.to_any()?, seed.cast::<i64>()?);
+        let seed = seed.cast::<i64>()? as u64;
         route.region = route.region.opening(Region::from_number(region.cast::<i64>()?));
-        Ok((mix(seed as u64, with_stack(|| self.value(&value, route))?) as i64).into())
+        let hash = descend(|| as_item(value, |value| self.value(value, route)))?;
+        Ok((mix(seed, hash) as i64).into())
     }
 }

@@ -1,17 +1,18 @@
 //! Mutators: driving anyone's, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
-use super::node::{Kind, Region, fields};
+use super::node::{Items, Kind, Region, fields};
 use super::route::enter;
-use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
+use super::walker::{Entry, Walker, call_hook, call_raw, own, serve, unless_error};
 use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, catch_foreign};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
 use crate::reflect::SHALLOW_COPY;
 use crate::types::{Attribute, dynamic_type};
 use crate::value::{Any, AnyView, Value};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use std::cell::RefCell;
 
 pub(super) static MUTATE: Attribute = Attribute::new("__s_mutate__");
@@ -28,7 +29,7 @@ pub(crate) enum Access {
 impl Access {
     /// The access to a value that, if nobody else holds it, has this many references.
     #[inline]
-    pub(super) fn to(self, value: &Value, references: u32) -> Self {
+    fn to(self, value: &Value, references: u32) -> Self {
         let is_sole = value.as_object().is_some_and(|object| object.has_at_most(references));
         if is_sole { self } else { Self::Copy }
     }
@@ -36,6 +37,9 @@ impl Access {
 
 /// What takes a value's place. `None` leaves it there, though it may have been changed in place.
 pub(super) type Replacement = Option<Any>;
+
+/// New items for a container, each with the position of the one that it replaces, in order.
+pub(super) type Edits = SmallVec<[(usize, Any); 4]>;
 
 #[inline]
 fn replacement(answer: Any) -> Replacement {
@@ -69,6 +73,31 @@ impl MutatorObj {
         let entry = self.entry(|it| if access == Access::Copy { it.copy } else { it.in_place })?;
         // SAFETY: the entry is from this mutator's table.
         unsafe { call_raw(|| entry(self.handle(), value.raw())) }.map(replacement)
+    }
+
+    /// `mutate` for each item, with one guard against exceptions for them all. What was done before
+    /// a failure stays in `edits`.
+    #[inline]
+    pub(super) fn mutate_items(
+        &self,
+        items: &Items<'_>,
+        access: Access,
+        edits: &mut Edits,
+    ) -> Result<()> {
+        let (copy, in_place) = self.entry(|table| table.copy.zip(table.in_place))?;
+        let references = items.references();
+        catch_foreign(|| {
+            items.iter().enumerate().try_for_each(|(at, (_, old))| {
+                let entry =
+                    if access.to(old, references) == Access::Copy { copy } else { in_place };
+                // SAFETY: the entry is from this mutator's table.
+                let new = unsafe { Any::from_returned(entry(self.handle(), old.raw())) }?;
+                if new.type_index() != index::UNCHANGED && !new.is_identical(old) {
+                    edits.push((at, unless_error(new)?));
+                }
+                Ok(())
+            })
+        })?
     }
 
     /// What became of a variable or a DAG node that this mutator has met before.

@@ -1,7 +1,7 @@
 //! What every structural walk needs to know about a node: its kind and its children.
 #![forbid(unsafe_code)]
 
-use crate::abi::TVMFFISEqHashKind::{self, *};
+use crate::abi::TVMFFISEqHashKind::*;
 use crate::abi::{flag, index};
 use crate::container::{ArrayObj, MapObj};
 use crate::error::{Error, Lossy, Result};
@@ -26,15 +26,15 @@ pub(super) enum Kind {
 impl Kind {
     #[inline]
     pub(super) fn of(record: &TypeRecord) -> Option<Self> {
-        const KINDS: [(TVMFFISEqHashKind, Kind); 5] = [
-            (kTVMFFISEqHashKindTreeNode, Kind::Tree),
-            (kTVMFFISEqHashKindFreeVar, Kind::Variable),
-            (kTVMFFISEqHashKindDAGNode, Kind::Dag),
-            (kTVMFFISEqHashKindConstTreeNode, Kind::ConstTree),
-            (kTVMFFISEqHashKindUniqueInstance, Kind::Singleton),
-        ];
         let declared = record.metadata()?.structural_eq_hash_kind;
-        KINDS.into_iter().find_map(|(number, kind)| (number as i32 == declared).then_some(kind))
+        Some(match declared {
+            _ if declared == kTVMFFISEqHashKindTreeNode as i32 => Self::Tree,
+            _ if declared == kTVMFFISEqHashKindFreeVar as i32 => Self::Variable,
+            _ if declared == kTVMFFISEqHashKindDAGNode as i32 => Self::Dag,
+            _ if declared == kTVMFFISEqHashKindConstTreeNode as i32 => Self::ConstTree,
+            _ if declared == kTVMFFISEqHashKindUniqueInstance as i32 => Self::Singleton,
+            _ => return None,
+        })
     }
 
     /// Equality and hashing refuse a type that declares no kind.
@@ -108,6 +108,20 @@ pub(super) fn fields(
             _ => (field, inside),
         }
     }))
+}
+
+/// Shows `body` a value that a caller passed, in the form that a container would hold it in. An
+/// object is only borrowed, since counting a reference to it would cost as much as comparing it.
+#[inline(always)]
+pub(super) fn as_item<T>(value: &Value, body: impl FnOnce(&Value) -> Result<T>) -> Result<T> {
+    let owned;
+    body(match value.as_object() {
+        Some(_) => value,
+        None => {
+            owned = value.to_any()?;
+            &owned
+        }
+    })
 }
 
 /// A container's items as they were when a walk reached it. A List's or a Dict's are a copy, so

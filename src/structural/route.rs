@@ -1,14 +1,18 @@
 //! How a walk came to a node, and whether it may go on from there.
-#![forbid(unsafe_code)]
 
 use super::Options;
 use super::node::Region;
 use crate::error::{Error, Result, descend_by};
-use crate::object::Object;
+use crate::object::{Object, thread_words};
 use std::cell::Cell;
 
 /// What a walk is working on: a node's address, and that of the other node or of the walker.
 pub(super) type Place = [u64; 2];
+
+thread_words! {
+    /// How many places the walks on this thread are inside, and one of those places.
+    fn landmarks() -> [Cell<usize>; 3]
+}
 
 /// Equality and hashing check their stack and their depth only once in this many levels.
 const STRIDE: u16 = 8;
@@ -70,23 +74,24 @@ pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result
 fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
     /// Above this, a callback is free to lead a walk round a circle a few times.
     const FIRST_LANDMARK: usize = 16;
-    thread_local! {
-        static TRAIL: Cell<(usize, Place)> = const { Cell::new((0, [0; 2])) };
-    }
-    struct Restore((usize, Place));
+    struct Restore(&'static [Cell<usize>; 3], [usize; 3]);
 
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
-            TRAIL.set(self.0);
+            self.0.iter().zip(self.1).for_each(|(word, before)| word.set(before));
         }
     }
 
-    let outer = Restore(TRAIL.get());
-    let (entered, landmark) = (outer.0.0 + 1, outer.0.1);
-    if place == landmark {
+    let words @ [entered, landmark @ ..] = landmarks();
+    let place = place.map(|address| address as usize);
+    if landmark.each_ref().map(Cell::get) == place {
         return Err(Error::value("the value contains itself: it has a cyclic reference"));
     }
-    let is_landmark = entered >= FIRST_LANDMARK && entered.is_power_of_two();
-    TRAIL.set((entered, if is_landmark { place } else { landmark }));
+    let _outer = Restore(words, words.each_ref().map(Cell::get));
+    entered.set(entered.get() + 1);
+    if entered.get() >= FIRST_LANDMARK && entered.get().is_power_of_two() {
+        landmark.iter().zip(place).for_each(|(word, address)| word.set(address));
+    }
     descend_by(levels, body)
 }

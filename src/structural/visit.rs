@@ -1,7 +1,7 @@
 //! Visitors: driving anyone's, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
-use super::node::{Kind, fields};
+use super::node::{Items, Kind, fields};
 use super::route::enter;
 use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
 use super::{Callbacks, Timing};
@@ -61,6 +61,20 @@ impl VisitorObj {
         let entry = self.entry(|table| table.visit)?;
         // SAFETY: the entry is from this visitor's table.
         interrupt(unsafe { call_raw(|| entry(self.handle(), value.raw())) }?)
+    }
+
+    /// `visit` for each item, with one guard against exceptions for them all.
+    #[inline]
+    pub(super) fn visit_items(&self, items: &Items<'_>) -> Result<Option<Interrupt>> {
+        let entry = self.entry(|table| table.visit)?;
+        // SAFETY: the entry is from this visitor's table, and an answer of None owns nothing.
+        let answer = unsafe {
+            call_raw(|| {
+                let mut answers = items.iter().map(|(_, item)| entry(self.handle(), item.raw()));
+                answers.find(|answer| answer.type_index != index::NONE).unwrap_or(Any::NONE.raw())
+            })
+        };
+        interrupt(answer?)
     }
 
     /// Visits a value's children: those that its hook chooses, or else its fields.
