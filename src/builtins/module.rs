@@ -21,6 +21,7 @@ pub(super) fn register() {
         module::load_shared(path.0, Binding::OnFirstCall)
     });
     def_packed("ffi.SystemLib", system_library);
+    def("tenon.LibraryFunctions", |path: Str| module::list_functions(path.0));
 
     def_search::<Option<Function>>("ffi.ModuleGetFunction", Method::GetFunction);
     def_search::<bool>("ffi.ModuleImplementsFunction", Method::ImplementsFunction);

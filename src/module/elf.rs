@@ -39,3 +39,11 @@ pub(crate) fn imports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<Import<'
         })
         .collect()
 }
+
+/// The names of the symbols that the library defines.
+pub(super) fn exports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<&'a [u8]>> {
+    let sections = Header::parse(file)?.sections(NativeEndian, file)?;
+    let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
+    let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian));
+    defined.map(|symbol| symbols.symbol_name(NativeEndian, symbol)).collect()
+}

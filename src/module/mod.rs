@@ -4,10 +4,12 @@ pub(crate) mod blob;
 pub(crate) mod elf;
 mod imports;
 mod library;
+mod listing;
 mod object;
 mod shared;
 pub(crate) mod symbols;
 
 pub(crate) use library::{load_file, load_shared, system_library};
+pub(crate) use listing::list_functions;
 pub(crate) use object::{Method, Module, ModuleBody, ModuleObj};
 pub(crate) use shared::Binding;

@@ -1,0 +1,36 @@
+//! Lists the functions of a kernel library from its file, which is read but not loaded.
+#![forbid(unsafe_code)]
+
+use super::elf;
+use crate::container::Array;
+use crate::error::{Error, Lossy, Result};
+use crate::value::Any;
+use object::ReadCache;
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+
+/// Exports that share the functions' prefix, and describe a function or the library.
+const NOT_FUNCTIONS: [&[u8]; 4] = [b"_doc_", b"_metadata_", b"_library_bin", b"_library_ctx"];
+
+/// The names, sorted.
+pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
+    let refuse = |why: &dyn Display| {
+        Error::runtime(format!("Failed to read shared library {}: {why}", Lossy(path)))
+    };
+    let path = OsStr::from_bytes(path);
+    // Asked first, since opening a pipe would wait for a writer.
+    if !std::fs::metadata(path).map_err(|why| refuse(&why))?.is_file() {
+        return Err(refuse(&"it is not a file"));
+    }
+    let file = ReadCache::new(File::open(path).map_err(|why| refuse(&why))?);
+    let names: BTreeSet<&[u8]> = elf::exports(&file)
+        .map_err(|why| refuse(&why))?
+        .into_iter()
+        .filter_map(|symbol| symbol.strip_prefix(b"__tvm_ffi_"))
+        .filter(|name| !NOT_FUNCTIONS.iter().any(|start| name.starts_with(start)))
+        .collect();
+    Array::collect(names.into_iter().map(Any::str))
+}
