@@ -1,0 +1,78 @@
+"""Turns Python values into arguments, where the stock binding would refuse, copy or hide them."""
+
+import array
+import mmap
+import sys
+from collections.abc import Sequence
+from numbers import Number, Real
+from typing import Any
+
+import tvm_ffi
+from tvm_ffi import core
+
+from ._device import type_name
+from ._tensor import from_dlpack
+
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes, tvm_ffi.Tensor})
+_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap)
+_UNDERSTOOD = (core.Object, core.PyNativeObject, core.Device, tvm_ffi.dtype, str, bytes, Real)
+
+
+class _Unsupported(Exception):
+    pass
+
+
+def _is_framework_tensor(value: object) -> bool:
+    """Whether the binding would take a stream and an allocator from this array's framework."""
+    torch = sys.modules.get("torch")
+    return hasattr(type(value), "__dlpack_c_exchange_api__") or (
+        torch is not None and isinstance(value, torch.Tensor)
+    )
+
+
+def _convert(value: Any, has_stream: bool) -> Any:
+    kind = type(value)
+    if kind in _PLAIN or isinstance(value, _UNDERSTOOD) or hasattr(kind, "__tvm_ffi_object__"):
+        return value
+    is_framework = _is_framework_tensor(value)
+    is_array = is_framework or hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule"
+    if is_array or isinstance(value, _BUFFERS):
+        try:
+            tensor = from_dlpack(value)
+        except (BufferError, RuntimeError, TypeError, ValueError) as error:
+            raise _Unsupported(f"this {type_name(value)} gives no tensor: {error}") from error
+        # Where nobody has chosen a stream, the framework's is the right one.
+        if is_framework and not has_stream and not tvm_ffi.get_raw_stream(tensor.device):
+            return value
+        return tensor
+    if isinstance(value, list | tuple):
+        return [_convert(item, has_stream) for item in value]
+    if isinstance(value, dict):
+        for key in value:
+            _convert(key, has_stream)  # Only a check: what it gives may not be hashable.
+        return {key: _convert(item, has_stream) for key, item in value.items()}
+    return _convert_other(value, has_stream)
+
+
+def _convert_other(value: Any, has_stream: bool) -> Any:
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and isinstance(value, numpy.bool_):
+        return bool(value)
+    if hasattr(value, "__tvm_ffi_value__"):
+        return _convert(value.__tvm_ffi_value__(), has_stream)
+    # The binding passes what it does not know as an opaque handle, which no kernel can read.
+    converted = tvm_ffi.convert(value)
+    if isinstance(converted, core.OpaquePyObject | Number):
+        raise _Unsupported(f"a kernel cannot take {type_name(value)}")
+    return converted
+
+
+def convert(args: Sequence[Any], *, has_stream: bool) -> list[Any]:
+    """With `has_stream`, the caller has chosen a stream, and no argument may choose another."""
+    converted: list[Any] = []
+    try:
+        for value in args:
+            converted.append(_convert(value, has_stream))
+    except _Unsupported as error:
+        raise TypeError(f"argument #{len(converted)}: {error}") from error.__cause__
+    return converted

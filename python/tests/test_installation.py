@@ -1,0 +1,67 @@
+"""The package makes the stock binding run on its library, and touches nothing else."""
+
+import base64
+import hashlib
+import os
+import re
+from importlib import metadata
+from pathlib import Path
+
+import tenon
+
+PACKAGE = Path(tenon.__file__).parent
+PRINT_LIBRARIES = """
+print(*{line.split(None, 5)[5].strip() for line in open("/proc/self/maps")
+        if line.endswith("/libtvm_ffi.so\\n")})
+"""
+OURS = f"{PACKAGE.resolve() / 'lib' / 'libtvm_ffi.so'}\n"
+
+
+def test_the_binding_runs_on_our_library_alone(run):
+    code = "import tenon, tvm_ffi; assert tvm_ffi.get_global_func('tenon.DeviceReport')"
+    assert run("python", "-c", code + PRINT_LIBRARIES) == OURS
+    code = "import tenon, tvm_ffi; print(tvm_ffi.libinfo.find_libtvm_ffi())"
+    assert run("python", "-c", code) == OURS
+
+
+def test_without_the_import_the_binding_is_stock(run):
+    assert "/tvm_ffi/lib/" in run("python", "-c", "import tvm_ffi" + PRINT_LIBRARIES)
+
+
+def test_importing_too_late_says_what_to_do(run):
+    error = run("python", "-c", "import tvm_ffi, tenon", status=1).splitlines()[-1]
+    assert error.startswith("ImportError") and "/tvm_ffi/lib/libtvm_ffi.so" in error
+    assert "Put `import tenon` before" in error and "tenon run SCRIPT" in error
+
+
+def test_the_import_is_light(run):
+    code = "import sys, tenon; print({'numpy', 'torch', 'tvm_ffi'} & set(sys.modules))"
+    assert run("python", "-c", code) == "set()\n"
+
+
+def test_every_public_name_exists():
+    assert all(getattr(tenon, name) for name in tenon.__all__)
+    assert set(tenon.__all__) <= set(dir(tenon)) and not hasattr(tenon, "missing")
+
+
+def test_no_other_packages_files_are_changed():
+    for file in metadata.files("apache-tvm-ffi"):
+        if file.hash:
+            digest = base64.urlsafe_b64encode(hashlib.sha256(file.read_binary()).digest())
+            assert digest.decode().rstrip("=") == file.hash.value, file
+    ours = [str(file) for file in metadata.files("tenon-ffi")]
+    assert all(re.match(r"tenon/|tenon_ffi-.*\.dist-info/|.*/bin/tenon$", file) for file in ours)
+    assert {"tenon/py.typed", "tenon/include/tenon/tenon.h"} <= set(ours)
+    assert "Tag: py3-none-linux_" in metadata.distribution("tenon-ffi").read_text("WHEEL")
+
+
+def test_the_manuals_programs_run(run, compile_c, tmp_path):
+    def blocks(page, language):
+        text = Path(os.environ["TEST_SOURCE"], "docs", page).read_text()
+        return re.findall(f"(?s)```{language}\n(.*?)```", text)
+
+    (tmp_path / "scale.c").write_text(blocks("writing-kernels.md", "c")[0])
+    compile_c(tmp_path / "scale.c", tmp_path / "scale.so", "-shared", "-fPIC")
+    program = "\n".join(blocks("python.md", "python"))
+    expected = re.findall(r"print\(.*\)  # (.*)", program)
+    assert expected and run("python", "-c", program, cwd=tmp_path).splitlines() == expected
