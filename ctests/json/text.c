@@ -68,6 +68,7 @@ static void writer_indents_and_refuses(void) {
   CHECK_TEXT(&text, quoted("{\n  'a': [\n    1,\n    [\n    ]\n  ]\n}"));
   TenonAnyRelease(&text);
   CHECK_FAILS(CALL(&text, "ffi.json.Stringify", value, TenonAnyInt(INT64_C(1) << 40)), NULL, "");
+  CHECK_FAILS(CALL(&text, "ffi.json.Stringify", value, TenonAnyInt(1025)), "ValueError", "indent");
   TenonAnyRelease(&value);
 
   CHECK_OK(CALL(&value, "ffi.Map", TenonAnyInt(1), TenonAnyInt(2)));

@@ -10,9 +10,14 @@ use foldhash::HashSet;
 
 /// More than any number or word needs.
 const SCALAR_ROOM: usize = 32;
+/// Keeps a wild argument from turning a few values into gigabytes of spaces.
+const MAX_INDENT: i32 = 1024;
 
 /// An indent of 0 gives compact text, and a negative one breaks lines without indenting them.
 pub(crate) fn stringify(value: &Value, indent: i32) -> Result<Text> {
+    if indent > MAX_INDENT {
+        return Err(Error::value(format!("an indent of {indent} is more than {MAX_INDENT}")));
+    }
     let indent = (indent != 0).then_some(indent.max(0) as usize);
     let mut writer = Writer { indent, ..Writer::default() };
     writer.value(value)?;
