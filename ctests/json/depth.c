@@ -62,6 +62,9 @@ static void cycles(void) {
   CHECK_OK(stringify(array, &result));
   CHECK_TEXT(&result, "[[1],[1]]");
   TenonAnyRelease(&result);
+  CHECK_OK(CALL(&result, "ffi.json.Stringify", array, TenonAnyInt(1)));
+  CHECK_TEXT(&result, "[\n [\n  1\n ],\n [\n  1\n ]\n]");
+  TenonAnyRelease(&result);
   CHECK_OK(CALL(&result, "ffi.ListAppend", list, array));
   CHECK_FAILS(stringify(array, &result), "ValueError", "Cycle detected");
   CHECK_FAILS(save(list, &result), "ValueError", "Cycle detected");
@@ -75,7 +78,7 @@ static void cycles(void) {
   for (int i = 0; i < COUNT(owned); i++) TenonAnyRelease(owned[i]);
 }
 
-/* A value of 2^200 leaves is a graph of 201 nodes. */
+/* A value of 2^200 leaves is a graph of 201 nodes, and too much as plain text. */
 static void sharing_is_not_expanded(void) {
   TVMFFIAny value = TenonAnyNone(), next, text;
   for (int depth = 0; depth < 200; depth++) {
@@ -83,6 +86,7 @@ static void sharing_is_not_expanded(void) {
     TenonAnyRelease(&value);
     value = next;
   }
+  if (scaled(1, 0)) CHECK_FAILS(stringify(value, &text), "ValueError", "repeat shared values");
   CHECK_OK(save(value, &text));
   CHECK(bytes_contain(TenonAnyGetText(&text), "{\"root_index\":200,"));
   CHECK_OK(CALL(&next, "ffi.FromJSONGraphString", text));

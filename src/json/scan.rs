@@ -28,6 +28,7 @@ impl<'a> Scanner<'a> {
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -77,13 +78,11 @@ impl<'a> Scanner<'a> {
         Error::value(format!("{what}: line {line} column {column} (char {at}){hint}"))
     }
 
-    /// Takes up to 18 digits, which cannot overflow, onto the end of `value`. Gives how many.
+    /// Takes digits onto the end of `value`, which is right for up to 18. Gives how many.
     #[inline(always)]
     fn digits(&mut self, value: &mut u64) -> usize {
         let start = self.at;
-        while let Some(digit @ 0..=9) = self.text.get(self.at).map(|byte| byte.wrapping_sub(b'0'))
-            && self.at - start < 18
-        {
+        while let Some(digit @ 0..=9) = self.text.get(self.at).map(|byte| byte.wrapping_sub(b'0')) {
             *value = value.wrapping_mul(10).wrapping_add(u64::from(digit));
             self.at += 1;
         }
@@ -94,7 +93,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub(crate) fn natural(&mut self) -> Option<i64> {
         let mut value = 0;
-        (self.digits(&mut value) > 0).then_some(value as i64)
+        matches!(self.digits(&mut value), 1..=18).then_some(value as i64)
     }
 
     /// Takes a number or a word: any value but a string, an array or an object.
@@ -120,7 +119,7 @@ impl<'a> Scanner<'a> {
         let mut digits = 0;
         let whole = self.digits(&mut digits);
         let fraction = self.take(".").then(|| self.digits(&mut digits));
-        if whole > 0 && !self.text.get(self.at).is_some_and(is_in_number) {
+        if matches!(whole, 1..=18) && !self.text.get(self.at).is_some_and(is_in_number) {
             match fraction {
                 None if negative => return Ok((-(digits as i64)).into()),
                 None => return Ok((digits as i64).into()),

@@ -2,16 +2,21 @@
 
 use super::number::{write_float, write_int};
 use crate::abi::index;
-use crate::container::{ArrayObj, ListObj, MapObj};
+use crate::container::{ArrayObj, MapObj};
 use crate::convert::Text;
 use crate::error::{Error, Result, descend};
 use crate::value::{Value, write_quoted};
-use foldhash::HashSet;
+use foldhash::HashMap;
+use std::ops::Range;
 
 /// More than any number or word needs.
 const SCALAR_ROOM: usize = 32;
 /// Keeps a wild argument from turning a few values into gigabytes of spaces.
 const MAX_INDENT: i32 = 1024;
+
+/// A shared container is written in full each time, so a few kilobytes of Arrays could otherwise
+/// ask for more text than any machine holds.
+const MAX_REPEATED: usize = 1 << 28;
 
 /// An indent of 0 gives compact text, and a negative one breaks lines without indenting them.
 pub(crate) fn stringify(value: &Value, indent: i32) -> Result<Text> {
@@ -29,8 +34,10 @@ pub(crate) fn stringify(value: &Value, indent: i32) -> Result<Text> {
 pub(crate) struct Writer {
     pub(crate) out: Vec<u8>,
     indent: Option<usize>,
-    /// The Lists being written. Nothing else that JSON can hold is able to close a cycle.
-    open_lists: HashSet<usize>,
+    /// Where the text of each shared container is, by its address. `None` until it is closed.
+    shared: HashMap<u64, Option<Range<usize>>>,
+    /// The bytes that repeat the text of a shared container.
+    repeated: usize,
 }
 
 impl Writer {
@@ -61,7 +68,12 @@ impl Writer {
 
     #[inline]
     pub(crate) fn value(&mut self, value: &Value) -> Result<()> {
-        self.value_at(value, 0)
+        self.value_at(value, 0)?;
+        // The next value may be made at the addresses of this one's parts.
+        if !self.shared.is_empty() {
+            self.shared = HashMap::default();
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -79,6 +91,9 @@ impl Writer {
                 write_float(&mut self.out, f64::from_bits(value.payload()));
                 Ok(())
             }
+            _ if value.as_object().is_some_and(|object| !object.is_unique()) => {
+                descend(|| self.shared_container(value, depth + 1))
+            }
             _ => descend(|| self.container(value, depth + 1)),
         }
     }
@@ -86,21 +101,35 @@ impl Writer {
     fn container(&mut self, value: &Value, depth: usize) -> Result<()> {
         if let Some(map) = value.downcast() {
             self.object(map, depth)
-        } else if let Some(array) = value.downcast() {
-            self.array(array, depth)
-        } else if let Some(list) = value.downcast() {
-            self.list(list, depth)
+        } else if let Some(array) = value.to_array()? {
+            self.array(&array, depth)
         } else {
             Err(Error::value(format!("Unsupported type: `{}`", value.type_key())))
         }
     }
 
-    fn list(&mut self, list: &ListObj, depth: usize) -> Result<()> {
-        if !self.open_lists.insert(list.handle().addr()) {
-            return Err(Error::value("Cycle detected: List contains itself"));
+    fn shared_container(&mut self, value: &Value, depth: usize) -> Result<()> {
+        let (address, start, repeated) = (value.payload(), self.out.len(), self.repeated);
+        match self.shared.insert(address, None) {
+            None => self.container(value, depth)?,
+            Some(None) => return Err(Error::value("Cycle detected: List contains itself")),
+            Some(Some(earlier)) if repeated + earlier.len() > MAX_REPEATED => {
+                return Err(Error::value(format!(
+                    "the JSON text would repeat shared values for more than {MAX_REPEATED} bytes; \
+                     a JSON graph stores each once"
+                )));
+            }
+            Some(Some(earlier)) => {
+                if self.indent.is_some() {
+                    self.container(value, depth)?;
+                } else {
+                    self.out.try_reserve(earlier.len())?;
+                    self.out.extend_from_within(earlier);
+                }
+                self.repeated = repeated + (self.out.len() - start);
+            }
         }
-        self.array(&*list.to_array()?, depth)?;
-        self.open_lists.remove(&list.handle().addr());
+        self.shared.insert(address, Some(start..self.out.len()));
         Ok(())
     }
 
