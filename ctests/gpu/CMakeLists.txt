@@ -34,3 +34,5 @@ install(PROGRAMS "${tenon_library}" DESTINATION lib RENAME libtvm_ffi.so ${only}
 install(PROGRAMS run.sh DESTINATION . ${only})
 install(FILES binding.py frameworks.py sharing.py kernels.cu kernels.ptx DESTINATION . ${only})
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include" DESTINATION . ${only})
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/python/tenon" DESTINATION python ${only}
+  PATTERN __pycache__ EXCLUDE)

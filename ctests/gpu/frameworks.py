@@ -144,7 +144,7 @@ class DriverArray:
     def __init__(self, owner, managed, foreign=False):
         self.owner, self.managed, self.foreign = owner, managed, foreign
 
-    def __dlpack__(self, *, stream, max_version):
+    def __dlpack__(self, *, stream=None, max_version=None):
         event = driver_make("cuEventCreate", 2)
         driver("cuEventRecord", event, self.owner.stream)
         driver("cuStreamWaitEvent", c_void_p(stream), event, 0)

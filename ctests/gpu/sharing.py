@@ -1,12 +1,13 @@
 """Shares GPU memory with a framework. Usage: FRAMEWORK TEST, or nothing to list the tests."""
 
+import array
 import gc
 import os
 import sys
 import threading
 import time
 
-from binding import Stream, Tensor, device_property
+from binding import HERE, Stream, Tensor, device_property
 from frameworks import FRAMEWORKS, driver_make
 
 VALUES = [float(i) for i in range(64)]
@@ -137,6 +138,30 @@ def test_drop_in_a_forked_child(start):
 
 def test_drop_at_exit(start):
     held_until_exit.extend(last_references(start()))
+
+
+def test_python_package(start):
+    framework = start()
+    sys.path.insert(0, str(HERE / "python"))
+    import tenon
+
+    theirs = framework.array(VALUES)
+    assert framework.read(theirs) == VALUES
+    pointer, stream = framework.pointer(theirs), tenon.Stream()
+    view = tenon.from_pointer(pointer, len(VALUES), "cuda:0", "float32", owner=theirs)
+    assert framework.pointer(framework.from_dlpack(view)) == pointer
+
+    ours, host = tenon.empty(len(VALUES), "cuda:0", "float32"), array.array("f", plus(1))
+    with stream.capture() as graph:
+        stream.copy(view, ours)
+    stream.copy(host, ours)
+    stream.synchronize()
+    assert framework.read(framework.from_dlpack(ours)) == plus(1)
+    graph.launch()
+    stream.copy(ours, host)
+    stream.synchronize()
+    assert list(host) == VALUES
+    assert tenon.from_dlpack(theirs).data_ptr() == pointer
 
 
 if __name__ == "__main__":
