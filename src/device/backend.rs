@@ -16,8 +16,15 @@ pub(super) struct Family {
     /// Work is done by the time it is queued, so nothing is kept for it and no memory is cached.
     /// Tenon itself records such a back end's graphs.
     pub(super) is_inline: bool,
-    /// Opens and starts the driver. The error says why it is unusable.
-    pub(super) start: fn() -> Result<Box<dyn Backend>>,
+    /// Opens and starts the driver.
+    pub(super) start: fn() -> Result<Box<dyn Backend>, Unusable>,
+}
+
+#[derive(Clone)]
+pub(super) struct Unusable {
+    pub(super) why: String,
+    /// The driver's file, if it came to opening one.
+    pub(super) file: Option<String>,
 }
 
 /// A driver's stream, event, graph, image or kernel, which is live for `'a`.

@@ -1,10 +1,10 @@
 //! The life of a back end in this process: started on first use, and dead after `fork` or `exit`.
 
 use super::FAMILIES;
-use super::backend::{Backend, Family, Memory};
+use super::backend::{Backend, Family, Memory, Unusable};
 use super::context::{Device, Release};
 use crate::abi::DLDevice;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Result};
 use crate::types::lock;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -18,7 +18,7 @@ pub(super) struct Runtime {
     pub(super) family: &'static Family,
     life: AtomicU8,
     /// Its devices, or why it is unusable.
-    devices: OnceLock<Result<Vec<Device>, String>>,
+    devices: OnceLock<Result<Vec<Device>, Unusable>>,
     captures: Mutex<Captures>,
 }
 
@@ -78,34 +78,33 @@ impl Runtime {
 
     #[inline]
     pub(super) fn require_alive(&self) -> Result<()> {
-        if self.is_alive() { Ok(()) } else { Err(self.unusable(self.why_dead())) }
-    }
-
-    fn why_dead(&self) -> &'static str {
-        match self.life.load(Ordering::Relaxed) {
-            FORKED => "its driver was started before this process was forked",
-            _ => "the process is exiting",
-        }
+        if self.is_alive() { Ok(()) } else { Err(Error::runtime(self.why_dead())) }
     }
 
     #[cold]
-    fn unusable(&self, why: &str) -> Error {
-        Error::runtime(format!("{} is unusable: {why}", self.family.title))
+    fn why_dead(&self) -> String {
+        let title = self.family.title;
+        match self.life.load(Ordering::Relaxed) {
+            FORKED => {
+                format!("{title} cannot be used in a process forked after its driver started")
+            }
+            _ => format!("{title} cannot be used while the process is exiting"),
+        }
     }
 
     /// Starts the driver, if nothing has, and gives its devices or why it has none.
     #[inline]
-    pub(super) fn probe(&'static self) -> Result<&'static [Device], &'static str> {
+    pub(super) fn probe(&'static self) -> Result<&'static [Device], Unusable> {
         match self.devices.get() {
-            Some(Err(why)) => Err(why),
-            _ if !self.is_alive() => Err(self.why_dead()),
-            _ => self.devices.get_or_init(|| self.start()).as_deref().map_err(String::as_str),
+            Some(Err(unusable)) => Err(unusable.clone()),
+            _ if !self.is_alive() => Err(Unusable { why: self.why_dead(), file: None }),
+            _ => self.devices.get_or_init(|| self.start()).as_deref().map_err(Clone::clone),
         }
     }
 
     #[inline]
     pub(super) fn devices(&'static self) -> Result<&'static [Device]> {
-        self.probe().map_err(|why| self.unusable(why))
+        self.probe().map_err(|unusable| Error::runtime(unusable.why))
     }
 
     #[inline]
@@ -119,15 +118,14 @@ impl Runtime {
     }
 
     #[cold]
-    fn start(&'static self) -> Result<Vec<Device>, String> {
+    fn start(&'static self) -> Result<Vec<Device>, Unusable> {
         let has_driver = !self.family.is_inline;
         if has_driver {
             // SAFETY: the handler only writes atomics, and the library is never unloaded.
             unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
             self.life.store(ALIVE, Ordering::SeqCst);
         }
-        let backend = (self.family.start)().map_err(|why| Lossy(why.message()).to_string())?;
-        let backend: &'static dyn Backend = Box::leak(backend);
+        let backend: &'static dyn Backend = Box::leak((self.family.start)()?);
         if has_driver {
             // SAFETY: as above. It is registered after the driver's own, so it runs before them.
             unsafe { libc::atexit(note_exit) };

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::Device;
-use super::backend::{Attribute, Identity, Memory};
+use super::backend::{Attribute, Identity, Memory, Unusable};
 use super::runtime::{RUNTIMES, Runtime};
 use crate::abi::DLDevice;
 use crate::container::{Map, MapBuilder};
@@ -44,7 +44,10 @@ pub(crate) fn default_device() -> Result<DLDevice> {
         Error::value(format!("{VARIABLE} is `{wanted}`, not a device such as cpu, cuda:1 or rocm"))
     })?;
     runtime.device(id).map(|device| device.id).map_err(|why| {
-        Error::runtime(format!("{VARIABLE} is `{wanted}`, but {}", Lossy(why.message())))
+        Error::runtime(format!(
+            "{VARIABLE} is `{wanted}`, which is unusable: {}",
+            Lossy(why.message())
+        ))
     })
 }
 
@@ -85,7 +88,10 @@ fn write_runtime(text: &mut String, runtime: &'static Runtime) -> fmt::Result {
     let title = runtime.family.title;
     let devices = match runtime.probe() {
         Ok(devices) => devices,
-        Err(why) => return writeln!(text, "{title}: unusable: {why}"),
+        Err(Unusable { why, file }) => {
+            writeln!(text, "{title}: unusable: {why}")?;
+            return file.map_or(Ok(()), |file| writeln!(text, "  in {file}"));
+        }
     };
     writeln!(text, "{title}: {}", devices[0].backend.describe())?;
     for device in devices {

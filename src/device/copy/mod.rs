@@ -63,7 +63,8 @@ impl Stream {
         }
         if mode == Mode::Recording {
             let (from, to) = (from.to_owned(), to.to_owned());
-            return self.add_step(Box::new(move |stream| stream.copy(&from, &to)));
+            self.add_step(Box::new(move |stream| stream.copy(&from, &to)));
+            return Ok(());
         }
         let result = self.transfer(&source, &target);
         self.keep([from.as_object(), to.as_object()], result)
@@ -84,7 +85,8 @@ impl Stream {
         let element = smallvec::SmallVec::<[u8; 16]>::from_slice(element);
         if mode == Mode::Recording {
             let tensor = tensor.to_owned();
-            return self.add_step(Box::new(move |stream| stream.fill(&tensor, &element)));
+            self.add_step(Box::new(move |stream| stream.fill(&tensor, &element)));
+            return Ok(());
         }
         let result = self.fill_view(&target, &element);
         self.keep([tensor.as_object()], result)

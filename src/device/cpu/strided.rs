@@ -13,22 +13,19 @@ pub(in crate::device) unsafe fn copy(plan: &Plan) {
     // SAFETY: by the caller's promise.
     unsafe {
         match plan.run {
-            1 => copy_runs(plan, 1),
-            2 => copy_runs(plan, 2),
-            4 => copy_runs(plan, 4),
-            8 => copy_runs(plan, 8),
-            16 => copy_runs(plan, 16),
-            run => copy_runs(plan, run),
+            1 => copy_runs::<1>(plan),
+            2 => copy_runs::<2>(plan),
+            4 => copy_runs::<4>(plan),
+            8 => copy_runs::<8>(plan),
+            16 => copy_runs::<16>(plan),
+            _ => copy_runs::<0>(plan),
         }
     }
 }
 
-/// Inlined, so that a run of a constant size is one load and one store.
-///
 /// # Safety
-/// As for `copy`; `run` is the plan's.
-#[inline(always)]
-unsafe fn copy_runs(plan: &Plan, run: usize) {
+/// As for `copy`; `RUN` is the plan's run, which makes each one a load and a store, or else 0.
+unsafe fn copy_runs<const RUN: usize>(plan: &Plan) {
     const ONCE: Step = Step { extent: 1, from: 0, to: 0 };
     let mut outer = plan.steps.clone();
     let inner = outer.pop().unwrap_or(ONCE);
@@ -38,29 +35,21 @@ unsafe fn copy_runs(plan: &Plan, run: usize) {
         Some(axis) if outer[axis].from.abs() < inner.from.abs() => (outer.remove(axis), TILE),
         _ => (outer.pop().unwrap_or(ONCE), usize::MAX),
     };
-    let tiles = |extent: usize| {
-        (0..extent).step_by(tile).map(move |first| first..extent.min(first.saturating_add(tile)))
-    };
-    for_each(&outer, plan, |from, to| {
-        for (rows, columns) in tiles(across.extent)
-            .flat_map(|rows| tiles(inner.extent).map(move |columns| (rows.clone(), columns)))
-        {
-            for row in rows {
-                let (from, to) = across.advance(from, to, row);
-                for column in columns.clone() {
-                    let (from, to) = inner.advance(from, to, column);
-                    // SAFETY: by the caller's promise; this is one run of the plan.
-                    unsafe { copy_nonoverlapping(from as *const u8, to as *mut u8, run) };
+    let Ok(()) = walk::<Infallible>(&outer, plan.from, plan.to, &mut |from, to| {
+        let (inner, run) = (inner, if RUN == 0 { plan.run } else { RUN });
+        for first_row in (0..across.extent).step_by(tile) {
+            for first_column in (0..inner.extent).step_by(tile) {
+                let (from, to) = inner.advance(from, to, first_column);
+                for row in (first_row..across.extent).take(tile) {
+                    let (from, to) = across.advance(from, to, row);
+                    for column in 0..tile.min(inner.extent - first_column) {
+                        let (from, to) = inner.advance(from, to, column);
+                        // SAFETY: by the caller's promise; this is one run of the plan.
+                        unsafe { copy_nonoverlapping(from as *const u8, to as *mut u8, run) };
+                    }
                 }
             }
         }
-    });
-}
-
-#[inline(always)]
-fn for_each(steps: &[Step], plan: &Plan, mut visit: impl FnMut(usize, usize)) {
-    let Ok(()) = walk::<Infallible>(steps, plan.from, plan.to, &mut |from, to| {
-        visit(from, to);
         Ok(())
     });
 }

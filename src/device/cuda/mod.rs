@@ -158,10 +158,16 @@ impl Vendor for Cuda {
 
     #[inline]
     fn leave(&self, entered: Entered) -> Result<()> {
+        let current = || read(|out| self.api.cuCtxGetCurrent(out));
         if entered.has_switched {
-            return read(|out| self.api.cuCtxPopCurrent_v2(out)).map(drop);
+            let pop = || read(|out| self.api.cuCtxPopCurrent_v2(out)).map(drop);
+            return pop().inspect_err(|_| {
+                if current().is_ok_and(|now| now.bits() != entered.before) {
+                    let _ = pop();
+                }
+            });
         }
-        let now = read(|out| self.api.cuCtxGetCurrent(out));
+        let now = current();
         if !now.as_ref().is_ok_and(|now| now.bits() == entered.before) {
             // SAFETY: no switch was needed, so it is a primary context, which stays retained.
             self.api.cuCtxSetCurrent(unsafe { Handle::new(entered.before) })?;

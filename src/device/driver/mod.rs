@@ -14,7 +14,7 @@ pub(super) use vendor::{Rows, Vendor};
 
 use super::backend::*;
 use super::copy::Plan;
-use crate::error::{Error, Result};
+use crate::error::{Error, Lossy, Result};
 use std::ffi::{CStr, c_int, c_void};
 use sys::*;
 
@@ -26,28 +26,38 @@ struct Driver<V> {
     description: String,
 }
 
+pub(super) fn start<V: Vendor>() -> Result<Box<dyn Backend>, Unusable> {
+    let unusable = |why: Error, file| Unusable { why: Lossy(why.message()).to_string(), file };
+    let file = V::open().map_err(|why| unusable(why, None))?;
+    let names = V::names(file);
+    let path = file.path_of(names.init);
+    start_in::<V>(file, &names, path.as_deref().unwrap_or_default())
+        .map_err(|why| unusable(why, path))
+}
+
 /// Binds every symbol before calling any, so that a driver that lacks one is never started.
-pub(super) fn start<V: Vendor>() -> Result<Box<dyn Backend>> {
-    let file = V::open()?;
-    let (errors, names) = (V::errors(file)?, V::names(file));
-    let (common, mut vendor) = (Common::load(file, errors, &names)?, V::load(file, errors)?);
+fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Box<dyn Backend>> {
+    let errors = V::errors(file)?;
+    let (common, mut vendor) = (Common::load(file, errors, names)?, V::load(file, errors)?);
     let version = read(|out| common.version(out))?;
     let [found, oldest] = [version, V::OLDEST_VERSION].map(|version| {
         let (major, minor) = V::split_version(version);
         format!("{major}.{minor} ({version})")
     });
-    let description = format!("{}, version {found}", file.path_of(names.init).unwrap_or_default());
     if version < V::OLDEST_VERSION {
-        return Err(Error::runtime(format!("{description}, is too old: {oldest} is needed")));
+        return Err(Error::runtime(format!(
+            "the driver, version {found}, is too old: {oldest} is needed"
+        )));
     }
     common.init(0)?;
     let count = read(|out| common.device_count(out))?;
     if count <= 0 {
-        return Err(Error::runtime(format!("{description}, finds no device")));
+        return Err(Error::runtime("the driver finds no device"));
     }
     let devices = (0..count).map(|ordinal| read(|out| common.device_get(out, ordinal)));
     let devices = devices.collect::<Result<Vec<_>>>()?;
     vendor.set_devices(&devices);
+    let description = format!("{path}, version {found}");
     Ok(Box::new(Driver { common, vendor, devices, description }))
 }
 
@@ -98,8 +108,9 @@ impl<V: Vendor> Backend for Driver<V> {
         Ok(mode)
     }
 
-    fn restore_capture_mode(&self, mut mode: i32) -> Result<()> {
-        Ok(self.common.capture_exchange_mode(&mut mode)?)
+    fn restore_capture_mode(&self, mode: i32) -> Result<()> {
+        let restore = || self.common.capture_exchange_mode(&mut { mode });
+        Ok(restore().inspect_err(|_| _ = restore())?)
     }
 
     fn wait_for_device(&self) -> Result<()> {

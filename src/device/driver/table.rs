@@ -17,7 +17,7 @@ impl DriverFile {
     ) -> Result<Self> {
         if let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) {
             return Self::open_one(&path)
-                .map_err(|why| Error::runtime(format!("{variable}: {why}")));
+                .map_err(|why| Error::runtime(format!("cannot open {variable}: {why}")));
         }
         let mut reasons = Vec::new();
         for name in candidates() {
@@ -32,7 +32,7 @@ impl DriverFile {
                 }
             }
         }
-        Err(Error::runtime(reasons.join("; ")))
+        Err(Error::runtime(format!("no driver: {}", reasons.join("; "))))
     }
 
     fn open_one(path: &OsStr) -> Result<Self, String> {

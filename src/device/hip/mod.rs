@@ -114,7 +114,8 @@ impl Vendor for Hip {
     fn leave(&self, entered: Entered) -> Result<()> {
         let before = entered.before as i32;
         if entered.has_switched {
-            return self.set_current_device(before);
+            let restore = || self.set_current_device(before);
+            return restore().inspect_err(|_| _ = restore());
         }
         let now = self.current_device();
         if !now.as_ref().is_ok_and(|&now| now == before) {

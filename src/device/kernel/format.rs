@@ -44,20 +44,10 @@ fn check_elf(image: &[u8]) -> Option<()> {
     let segments = header.program_headers(endian, image).ok()?.iter();
     let sections = header.section_headers(endian, image).ok()?.iter();
     let ranges = segments.map(|segment| segment.file_range(endian));
-    let ranges = ranges.chain(
-        sections
-            .filter(|section| !is_unfilled(section.sh_type(endian)))
-            .filter_map(|section| section.file_range(endian)),
-    );
+    let ranges = ranges.chain(sections.filter_map(|section| section.file_range(endian)));
     ranges
         .filter(|range| range.1 > 0)
         .try_for_each(|(offset, size)| part(image, offset, size).map(drop))
-}
-
-/// Whether a section is one of those in which a relocatable cubin only sizes its uninitialised
-/// global, local and shared memory.
-fn is_unfilled(section_type: u32) -> bool {
-    matches!(section_type, 0x7000_0007 | 0x7000_0009 | 0x7000_000A)
 }
 
 fn check_fatbin(image: &[u8]) -> Option<()> {

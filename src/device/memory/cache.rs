@@ -42,7 +42,7 @@ impl Device {
             return Ok(block);
         }
         let mut allocation = self.allocate(memory, bytes)?;
-        if matches!(allocation, Allocation::OutOfMemory(_)) && self.release_all()? {
+        if matches!(allocation, Allocation::OutOfMemory(_)) && self.release_all(Environment::Ask)? {
             allocation = self.allocate(memory, bytes)?;
         }
         match allocation {
@@ -79,10 +79,7 @@ impl Device {
     }
 
     fn trim_as(&self, environment: Environment) -> Result<()> {
-        let needs_trim = || {
-            let pool = lock(&self.pool);
-            pool.is_over_bound() || !pool.orphans.is_empty()
-        };
+        let needs_trim = || lock(&self.pool).is_over_bound();
         if needs_trim() {
             self.free_settled(false)?;
             if needs_trim() && self.settle(environment)? {
@@ -109,16 +106,11 @@ impl Device {
         if !self.settle(Environment::Ignore)? {
             return Err(Error::runtime("cannot release a device's cache during a capture"));
         }
-        self.release_all_as(Environment::Ignore).map(drop)
+        self.release_all(Environment::Ignore).map(drop)
     }
 
-    /// Gives back all that it can, what streams keep for their work too. False if there was
-    /// nothing.
-    fn release_all(&self) -> Result<bool> {
-        self.release_all_as(Environment::Ask)
-    }
-
-    fn release_all_as(&self, environment: Environment) -> Result<bool> {
+    /// Gives back all that it can, what streams keep for work too. False if there was nothing.
+    fn release_all(&self, environment: Environment) -> Result<bool> {
         let queues = lock(&self.queues).clone();
         let taken = queues.into_iter().filter_map(|queue| Some((queue.take_holds()?, queue)));
         let held: Vec<_> = taken.collect();

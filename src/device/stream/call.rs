@@ -91,7 +91,8 @@ impl Stream {
         args: &[AnyView<'_>],
     ) -> Result<Any> {
         if mode == Mode::Recording {
-            return self.add_step(recorded::call(function, args)?).map(|()| Any::NONE);
+            self.add_step(recorded::call(function, args)?);
+            return Ok(Any::NONE);
         }
         let objects = objects_in(args, mode == Mode::Captured)?;
         let result = self.as_current(|| function.call(args));

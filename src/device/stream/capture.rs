@@ -164,11 +164,10 @@ impl Stream {
     }
 
     /// Adds a step to this thread's capture on an inline device.
-    pub(in crate::device) fn add_step(&self, work: Work) -> Result<()> {
+    pub(in crate::device) fn add_step(&self, work: Work) {
         if let Some(capture) = &mut lock(&self.queue.state).capture {
             capture.steps.push(work);
         }
-        Ok(())
     }
 
     /// Remembers the error if it is the one that has invalidated a capture, and passes it on.

@@ -1,7 +1,7 @@
 //! Graphs: captured work, with all that it uses.
 
+use super::Stream;
 use super::holds::ObjectSet;
-use super::{Keeper, Stream};
 use crate::device::Device;
 use crate::device::context::Owned;
 use crate::device::select::Named;
@@ -33,11 +33,12 @@ impl Obj<Graph> {
     pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
         const WHAT: &str = "launch a graph";
         stream.require_device(self.device, "graph")?;
-        match stream.keeper {
-            // Asking the driver is worth its time only where the host is likely to capture.
-            Some(Keeper::Framework { .. }) => stream.require_uncaptured(WHAT)?,
-            _ => stream.require_live(WHAT)?,
-        }
+        // Asking the driver is worth its time only where the host is likely to capture.
+        if stream.queue.is_own {
+            stream.require_live(WHAT)
+        } else {
+            stream.require_uncaptured(WHAT)
+        }?;
         match &self.program {
             Program::Recorded(steps) => steps.iter().try_for_each(|step| step(stream)),
             Program::Executable(graph) => {

@@ -20,25 +20,21 @@ use crate::error::{Error, Result};
 use crate::object::{Object, Owner, Ref};
 use crate::types::{dynamic_type, lock};
 use capture::Capture;
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 const LIVE: u8 = 0;
 const CAPTURING: u8 = 1;
 const LOST: u8 = 2;
 
+/// Objects for one native stream share its queue, so a kernel may wrap the environment's stream and
+/// still take part in its capture, and release it with no wait.
 pub(crate) struct Stream {
     queue: Arc<Queue>,
-    /// `None` only while it is dropped.
-    keeper: Option<Keeper>,
+    _owner: Owner,
 }
 
 dynamic_type!(final Stream = "tenon.Stream");
-
-enum Keeper {
-    Tenon { _stream: Owned },
-    Framework { _owner: Owner },
-}
 
 /// The part of a stream that its device and the list of open captures can reach too.
 pub(super) struct Queue {
@@ -46,6 +42,10 @@ pub(super) struct Queue {
     handle: Handle<'static>,
     /// Never used twice, as a handle may be.
     id: u64,
+    /// Whether Tenon created the native stream.
+    is_own: bool,
+    /// How many stream objects it has. Once that is 0 it stays so.
+    objects: AtomicUsize,
     /// Written under the lock, and read without it.
     status: AtomicU8,
     state: Mutex<State>,
@@ -54,6 +54,8 @@ pub(super) struct Queue {
 struct State {
     holds: Holds,
     capture: Option<Capture>,
+    /// Tenon's own native stream, until the last object goes.
+    native: Option<Owned>,
 }
 
 /// What becomes of work that is given to a stream.
@@ -67,6 +69,37 @@ pub(super) enum Mode {
 }
 
 impl Queue {
+    fn open(device: &'static Device, handle: Handle<'static>, native: Option<Owned>) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let queue = Arc::new(Self {
+            device,
+            handle,
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            is_own: native.is_some(),
+            objects: AtomicUsize::new(1),
+            status: AtomicU8::new(LIVE),
+            state: Mutex::new(State { holds: Holds::new(), capture: None, native }),
+        });
+        if !device.is_inline {
+            lock(&device.queues).push(Arc::clone(&queue));
+        }
+        queue
+    }
+
+    /// The queue that a native stream has already, for one more object.
+    fn share(device: &Device, handle: Handle) -> Option<Arc<Self>> {
+        let queues = (!device.is_inline).then(|| lock(&device.queues))?;
+        let unless_gone = |objects: usize| (objects > 0).then_some(objects + 1);
+        let joins = |queue: &&Arc<Self>| {
+            queue.handle == handle
+                && queue
+                    .objects
+                    .fetch_update(Ordering::AcqRel, Ordering::Acquire, unless_gone)
+                    .is_ok()
+        };
+        queues.iter().find(joins).cloned()
+    }
+
     pub(super) fn usable_handle(&self) -> Option<Handle<'_>> {
         (self.status.load(Ordering::Relaxed) != LOST).then_some(self.handle)
     }
@@ -76,8 +109,9 @@ impl Stream {
     pub(crate) fn create(device: &'static Device) -> Result<Ref<Self>> {
         device.run(|| {
             let handle = device.backend.create_stream()?;
-            let _stream = Owned::new(device, Resource::Stream, handle);
-            Ok(Self::new(device, handle, Keeper::Tenon { _stream }))
+            let native = Owned::new(device, Resource::Stream, handle);
+            let queue = Queue::open(device, handle, Some(native));
+            Ok(Ref::new(Self { queue, _owner: Owner::nothing() }))
         })
     }
 
@@ -93,22 +127,9 @@ impl Stream {
         // SAFETY: by the caller's promise.
         let handle = unsafe { Handle::new(native as usize) };
         let handle = device.run(|| device.backend.adopt_stream(device.id.device_id, handle))?;
-        Ok(Self::new(device, handle, Keeper::Framework { _owner: owner() }))
-    }
-
-    fn new(device: &'static Device, handle: Handle<'static>, keeper: Keeper) -> Ref<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let queue = Arc::new(Queue {
-            device,
-            handle,
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            status: AtomicU8::new(LIVE),
-            state: Mutex::new(State { holds: Holds::new(), capture: None }),
-        });
-        if !device.is_inline {
-            lock(&device.queues).push(Arc::clone(&queue));
-        }
-        Ref::new(Self { queue, keeper: Some(keeper) })
+        let queue =
+            Queue::share(device, handle).unwrap_or_else(|| Queue::open(device, handle, None));
+        Ok(Ref::new(Self { queue, _owner: owner() }))
     }
 
     #[inline]
@@ -171,7 +192,7 @@ impl Stream {
         let mut objects = objects.into_iter().peekable();
         if !self.device().is_inline && objects.peek().is_some() {
             let mut state = lock(&self.queue.state);
-            let State { holds, capture } = &mut *state;
+            let State { holds, capture, .. } = &mut *state;
             let set = capture.as_mut().map_or(&mut holds.objects, |capture| &mut capture.kept);
             objects.for_each(|object| set.insert(object));
             if capture.is_none() && holds.needs_sweep() {
@@ -225,11 +246,10 @@ impl Stream {
 
     /// Waits for the work that it keeps anything for. False if the stream cannot be waited for.
     fn drain(&self) -> bool {
-        let is_own = matches!(self.keeper, Some(Keeper::Tenon { .. }));
         if self.queue.usable_handle().is_none() {
             return false;
         }
-        if is_own || !lock(&self.queue.state).holds.is_empty() {
+        if self.queue.is_own || !lock(&self.queue.state).holds.is_empty() {
             if matches!(self.is_captured(), Ok(true)) {
                 return false;
             }
@@ -242,9 +262,9 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        let device = self.device();
-        if !device.runtime.is_alive() {
-            // Work may still use what it holds, and the device's list keeps that for ever.
+        let (device, queue) = (self.device(), &*self.queue);
+        // With its driver dead, work may still use what it holds; the device's list keeps that.
+        if !device.runtime.is_alive() || queue.objects.fetch_sub(1, Ordering::AcqRel) > 1 {
             return;
         }
         self.abandon_on_release();
@@ -254,19 +274,17 @@ impl Drop for Stream {
         let is_drained = self.drain();
         let is_last = {
             let mut queues = lock(&device.queues);
-            queues.retain(|queue| queue.id != self.queue.id);
+            queues.retain(|other| other.id != queue.id);
             queues.is_empty()
         };
-        let (holds, keeper) = (self.queue.take_holds(), self.keeper.take());
+        let holds = queue.take_holds();
+        let native = lock(&queue.state).native.take();
         if !is_drained {
             lock(&device.pool).orphans.extend(holds);
             // Destroying it would break the host's capture, or crash a driver that has lost it.
-            if let Some(Keeper::Tenon { .. }) = keeper {
-                std::mem::forget(keeper);
-            }
-            return;
+            return std::mem::forget(native);
         }
-        drop((holds, keeper));
+        drop((holds, native));
         let _ = device.trim();
         if is_last {
             let _ = device.free_settled(true);

@@ -2,13 +2,13 @@
 
 use super::call::objects_in;
 use super::graph::Work;
-use crate::abi::{DLTensor, TVMFFIAny, index};
+use crate::abi::{TVMFFIAny, TVMFFIByteArray, index};
 use crate::error::{Error, Result};
-use crate::function::FunctionObj;
-use crate::object::Owner;
+use crate::function::{FunctionObj, arguments};
+use crate::object::{ObjectRef, Owner};
 use crate::tensor::{Layout, Tensor};
 use crate::value::{Any, AnyView, Value, byte_array};
-use smallvec::SmallVec;
+use std::ptr;
 
 /// An owned copy of an argument, with the type index that it had.
 struct Saved {
@@ -31,34 +31,49 @@ impl Saved {
 
     /// A pointer is passed as a pointer again, since a C function may accept nothing else. `bytes`
     /// describes this value's own.
-    fn raw<Bytes>(&self, bytes: &Bytes) -> TVMFFIAny {
-        let pointer: *const () = match self.type_index {
-            index::DLTENSOR_PTR => {
-                self.value.as_dltensor().map(std::ptr::from_ref::<DLTensor>).map(<*const _>::cast)
-            }
+    fn raw(&self, bytes: &TVMFFIByteArray) -> TVMFFIAny {
+        let address = match self.type_index {
+            index::DLTENSOR_PTR => self.value.as_dltensor().map(|raw| ptr::from_ref(raw) as i64),
             // Owned text always ends in a NUL.
-            index::RAW_STR => self.value.as_str().map(|text| text.as_ptr().cast()),
-            index::BYTE_ARRAY_PTR => Some(std::ptr::from_ref(bytes).cast()),
+            index::RAW_STR => self.value.as_str().map(|text| text.as_ptr() as i64),
+            index::BYTE_ARRAY_PTR => Some(ptr::from_ref(bytes) as i64),
             _ => return self.value.raw(),
-        }
-        .unwrap_or_default();
-        TVMFFIAny { type_index: self.type_index, ..AnyView::from(pointer as i64).raw() }
+        };
+        TVMFFIAny { type_index: self.type_index, ..AnyView::from(address.unwrap_or(0)).raw() }
+    }
+}
+
+/// Arguments, ready to pass, with all that they point at.
+struct Arguments {
+    raw: Vec<TVMFFIAny>,
+    _bytes: Vec<TVMFFIByteArray>,
+    _saved: Vec<Saved>,
+    /// A List or a Dict may later lose the tensors that it has now.
+    _tensors: Vec<ObjectRef>,
+}
+
+// SAFETY: the pointers lead only into its own vectors and objects, which never change.
+unsafe impl Send for Arguments {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Arguments {}
+
+impl Arguments {
+    fn new(args: &[AnyView<'_>]) -> Result<Self> {
+        let _tensors = objects_in(args, false)?;
+        let saved = args.iter().map(|arg| Saved::new(arg)).collect::<Result<Vec<_>>>()?;
+        let bytes = saved.iter().map(|arg| byte_array(arg.value.as_bytes().unwrap_or_default()));
+        let bytes: Vec<_> = bytes.collect();
+        let raw = saved.iter().zip(&bytes).map(|(arg, bytes)| arg.raw(bytes)).collect();
+        Ok(Self { raw, _bytes: bytes, _saved: saved, _tensors })
+    }
+
+    fn views(&self) -> Result<&[AnyView<'_>]> {
+        // SAFETY: each value points only at what `self` keeps.
+        unsafe { arguments(self.raw.as_ptr(), self.raw.len() as i64) }
     }
 }
 
 pub(super) fn call(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Work> {
-    // A List or a Dict may later lose the tensors that it has now.
-    let tensors = objects_in(args, false)?;
-    let saved = args.iter().map(|arg| Saved::new(arg)).collect::<Result<Vec<_>>>()?;
-    let function = function.to_owned();
-    Ok(Box::new(move |stream| {
-        let _kept = &tensors;
-        let bytes = saved.iter().map(|arg| byte_array(arg.value.as_bytes().unwrap_or_default()));
-        let bytes: SmallVec<[_; 8]> = bytes.collect();
-        let raw: SmallVec<[_; 8]> =
-            saved.iter().zip(&bytes).map(|(arg, bytes)| arg.raw(bytes)).collect();
-        // SAFETY: each value points into `saved` or `bytes`, which outlive the call.
-        let args = unsafe { crate::function::arguments(raw.as_ptr(), raw.len() as i64) }?;
-        stream.call(&function, args).map(drop)
-    }))
+    let (function, args) = (function.to_owned(), Arguments::new(args)?);
+    Ok(Box::new(move |stream| stream.call(&function, args.views()?).map(drop)))
 }
