@@ -20,5 +20,6 @@ tenon_add_area(backend)
 tenon_add_area(stress)
 tenon_add_area(reflect)
 tenon_add_area(dataclass)
+tenon_add_area(device)
 tenon_add_area(gpu) # after device, whose programs it installs
 tenon_add_area(structural)

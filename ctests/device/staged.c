@@ -1,0 +1,130 @@
+/* Calls on host data. */
+#include "device.h"
+
+static int staged(Handle function, const char *access, const TVMFFIAny *args, int32_t count) {
+  TVMFFIAny result = TenonAnyNone();
+  int status = TenonStreamCallStaged(stream, function, args, (void *)access, count, &result);
+  TenonAnyRelease(&result);
+  return status;
+}
+
+/* Returns its arguments as an Array. */
+PACKED(collect) {
+  Handle array;
+  if (TenonArrayCreate(args, num_args, &array)) return -1;
+  *result = OBJECT(array);
+  return 0;
+}
+
+static Handle arrivals(const char *access, const TVMFFIAny *args, int32_t count) {
+  Handle function = make_function(collect, NULL, NULL);
+  TVMFFIAny result = TenonAnyNone();
+  CHECK_OK(TenonStreamCallStaged(stream, function, args, (void *)access, count, &result));
+  RELEASE(function);
+  return result.v_obj;
+}
+
+/* Borrowed from the array. */
+static Handle item(Handle array, int64_t index) {
+  TVMFFIAny value;
+  CHECK_OK(TenonArrayGet(array, index, &value));
+  RELEASE(value.v_obj);
+  return value.v_obj;
+}
+
+static void strided_host_tensors_go_and_come_back(void) {
+  Handle x = ramp(HOST, 6, 0), y = ramp(HOST, 12, 100);
+  Handle reversed = view(x, 5, 2, DIMS(2, 3), DIMS(-3, -1));
+  Handle columns = view(y, 0, 2, DIMS(2, 3), DIMS(1, 4));
+  CHECK_OK(staged(axpy, NULL,
+                  ARGS(OBJECT(reversed), TenonAnyDLTensor(describe(columns)), TenonAnyFloat(10))));
+  float expected[] = {150, 121, 102, 103, 144, 115, 106, 107, 138, 109, 110, 111};
+  CHECK(!memcmp(floats(y), expected, sizeof expected) && holds(x, 0, 1));
+  RELEASE(x, y, reversed, columns);
+}
+
+static void each_kind_of_argument_arrives_as_it_should(void) {
+  float four[] = {7, 8, 9, 10};
+  TVMFFIByteArray bytes = {(char *)four, sizeof four};
+  Handle host = ramp(HOST, 4, 0), same = alias(host, 0, NULL), nothing = empty(HOST, 0), array;
+  Handle half = view(host, 0, 1, DIMS(2), NULL), there = ramp(device, 4, 0), fixed = pinned(4);
+  TVMFFIAny text = make_string("a string that is an object");
+  CHECK_OK(TenonArrayCreate(&text, 1, &array));
+  Handle got = arrivals(NULL, ARGS(OBJECT(host), OBJECT(same), OBJECT(half), TenonAnyBytes(&bytes),
+                                   OBJECT(nothing), OBJECT(there), OBJECT(fixed), OBJECT(array)));
+  CHECK(item(got, 0) == item(got, 1) && floats(item(got, 0)) != floats(item(got, 2)));
+  CHECK(floats(item(got, 0)) != floats(host) && holds(item(got, 0), 0, 1));
+  DLTensor *as_bytes = describe(item(got, 3));
+  CHECK(as_bytes->device.device_type == device.device_type && as_bytes->shape[0] == 16);
+  CHECK(as_bytes->dtype.code == kDLUInt && as_bytes->dtype.bits == 8 && as_bytes->ndim == 1);
+  DLTensor as_floats = vector(device, as_bytes->data, DIMS(4));
+  Handle reread;
+  CHECK_OK(TenonTensorWrap(&as_floats, 0, NULL, NULL, &reread));
+  CHECK(holds(reread, 7, 1) && !floats(item(got, 4)) && item(got, 7) == array);
+  CHECK((item(got, 5) == there) == is_gpu && (item(got, 6) == fixed) == is_gpu);
+  Handle as_is = arrivals("\0", ARGS(OBJECT(host)));
+  CHECK(item(as_is, 0) == host);
+  RELEASE(host, same, nothing, half, there, fixed, array, text.v_obj, got, reread, as_is);
+}
+
+PACKED(overwrite) { return TenonStreamFill(stream, args[0].v_obj, &(float){3}, sizeof(float)); }
+
+static void access_says_which_way_data_goes(void) {
+  Handle x = ramp(HOST, 5, 1), y = ramp(HOST, 5, 0), fill = make_function(overwrite, NULL, NULL);
+  Handle fixed = alias(y, DLPACK_FLAG_BITMASK_READ_ONLY, NULL);
+  CHECK_OK(staged(axpy, "\1\1\0", ARGS(OBJECT(x), OBJECT(y), TenonAnyFloat(1))));
+  CHECK_OK(staged(axpy, NULL, ARGS(OBJECT(x), OBJECT(fixed), TenonAnyFloat(1))));
+  CHECK(holds(y, 0, 1));
+  CHECK_OK(staged(axpy, "\1\2\3", ARGS(OBJECT(y), OBJECT(y), TenonAnyFloat(1))));
+  CHECK(holds(y, 0, 2));
+  CHECK_OK(staged(fill, "\2", ARGS(OBJECT(y))));
+  CHECK(holds(y, 3, 0));
+  RELEASE(x, y, fill, fixed);
+}
+
+PACKED(write_then_fail) {
+  CHECK_OK(run_axpy(NULL, args, num_args, result));
+  return TenonErrorRaise("OverflowError", "too late");
+}
+
+static void a_failure_copies_nothing_back(void) {
+  Handle x = ramp(HOST, 5, 1), y = ramp(HOST, 5, 0), fails = make_function(write_then_fail, 0, 0);
+  CHECK_FAILS(staged(fails, NULL, ARGS(OBJECT(x), OBJECT(y), TenonAnyFloat(1))), "OverflowError",
+              "too late");
+  CHECK(holds(y, 0, 1) && strong_count(y) == 1);
+  RELEASE(x, y, fails);
+}
+
+static void what_cannot_be_staged_is_refused_by_position(void) {
+  Handle x = ramp(HOST, 4, 0), fixed = alias(x, DLPACK_FLAG_BITMASK_READ_ONLY, NULL), inner, outer;
+  Handle broadcast = view(x, 0, 1, DIMS(4), DIMS(0)), function = make_function(collect, 0, 0);
+  TVMFFIAny one = TenonAnyInt(1), tensor = OBJECT(x);
+  DLTensor opaque = vector((DLDevice){kDLOpenCL, 0}, &one, DIMS(1));
+  DLTensor no_data = vector(HOST, NULL, DIMS(1));
+  CHECK_OK(TenonArrayCreate(&tensor, 1, &inner));
+  CHECK_OK(TenonMapCreate(&one, ARGS(OBJECT(inner)), &outer));
+#define REFUSED(access, value, phrase) \
+  CHECK_FAILS(staged(function, access, ARGS(one, value)), "ValueError", "argument #1 " phrase)
+  REFUSED("\0\2", TenonAnyBytes(BYTES("abc")), "(TVMFFIByteArray*): bytes cannot be written");
+  REFUSED("\0\3", OBJECT(fixed), "(ffi.Tensor): it is read-only");
+  REFUSED(NULL, OBJECT(broadcast), "(ffi.Tensor): its elements overlap");
+  REFUSED(NULL, OBJECT(outer), "(ffi.Map): it is a container that holds a tensor on cpu:0");
+  REFUSED(NULL, TenonAnyDLTensor(&opaque), "(DLTensor*): it is on device 0 of type 4");
+  REFUSED(NULL, TenonAnyDLTensor(&no_data), "(DLTensor*): invalid tensor");
+  REFUSED("\0\4", tensor, "(ffi.Tensor): 4 is no access mode");
+  CHECK_OK(staged(function, "\1\0", ARGS(OBJECT(broadcast), OBJECT(outer))));
+  CHECK_OK(TenonGraphBegin(stream));
+  REFUSED(NULL, tensor, "(ffi.Tensor): the stream is in a capture");
+  CHECK_OK(TenonGraphEnd(stream, NULL));
+  RELEASE(x, fixed, inner, outer, broadcast, function);
+}
+
+int main(void) {
+  open_device();
+  run(strided_host_tensors_go_and_come_back);
+  run(each_kind_of_argument_arrives_as_it_should);
+  run(access_says_which_way_data_goes);
+  run(a_failure_copies_nothing_back);
+  run(what_cannot_be_staged_is_refused_by_position);
+  return close_device();
+}
