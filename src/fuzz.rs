@@ -5,18 +5,19 @@ use crate::convert::IntoAny;
 use crate::error::Result;
 use crate::module::{blob, elf};
 use crate::value::Any;
-use crate::{dtype, json, serialize};
+use crate::{device, dtype, json, serialize};
 use std::io::Cursor;
 
 /// Says whether the parser accepted the input.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 5] = [
+const TARGETS: [(&str, Target); 6] = [
     ("dtype", dtype_text),
     ("json", json_text),
     ("graph", graph_text),
     ("blob", library_blob),
     ("elf", shared_library),
+    ("image", kernel_image),
 ];
 
 /// Whatever `read` accepts can be written, and what is written is read and written unchanged.
@@ -54,6 +55,15 @@ fn shared_library(input: &[u8]) -> bool {
     let file = object::ReadCache::new(Cursor::new(input));
     assert!(elf::imports(&file).unwrap_or_default().len() <= input.len());
     elf::needed_length(&file).is_some_and(|needed| needed <= input.len() as u64)
+}
+
+/// An image that is whole still is with padding after it.
+fn kernel_image(input: &[u8]) -> bool {
+    // The allocator aligns a buffer of this size as the check needs.
+    let padded = [input, &[0; 16]].concat();
+    let is_whole = device::check_image(&padded[..input.len()]).is_ok();
+    assert!(!is_whole || device::check_image(&padded).is_ok());
+    is_whole
 }
 
 #[cfg(fuzzing)]

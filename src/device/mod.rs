@@ -20,6 +20,8 @@ mod stream;
 pub(crate) use backend::{Launch, LaunchAttribute};
 pub(crate) use context::Device;
 pub(crate) use event::Event;
+#[cfg(any(test, fuzzing))]
+pub(crate) use kernel::format::check as check_image;
 pub(crate) use kernel::{Image, Kernel};
 pub(crate) use memory::{empty, empty_for_kernel, empty_pinned};
 pub(crate) use select::{count, current, default_device, report};

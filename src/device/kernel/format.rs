@@ -11,7 +11,7 @@ const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 
 /// Accepts PTX, an ELF file (cubin or hsaco), a fatbin or an offload bundle. `image` is aligned to
 /// 8.
-pub(super) fn check(image: &[u8]) -> Result<(), &'static str> {
+pub(crate) fn check(image: &[u8]) -> Result<(), &'static str> {
     let whole = if image.starts_with(&ELFMAG) {
         check_elf(image)
     } else if image.starts_with(FATBIN) {

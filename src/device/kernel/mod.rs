@@ -1,6 +1,6 @@
 //! Loads a GPU's code from bytes, and launches its kernels.
 
-mod format;
+pub(super) mod format;
 mod parameters;
 
 use super::backend::{Handle, Launch, Resource};
