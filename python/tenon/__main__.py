@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import signal
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -50,6 +51,7 @@ def _run(arguments: list[str]) -> NoReturn:
 
 
 def main() -> int:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Ends quietly before `| head`.
     # What follows the script is its own. Python's other options are refused: some would ignore
     # PYTHONPATH, and run the program on the stock library.
     match sys.argv[1:]:

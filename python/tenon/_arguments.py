@@ -1,11 +1,12 @@
 """Turns Python values into arguments, where the stock binding would refuse, copy or hide them."""
 
 import array
+import functools
 import mmap
 import sys
 from collections.abc import Sequence
 from numbers import Number, Real
-from typing import Any
+from typing import Any, Literal
 
 import tvm_ffi
 from tvm_ffi import core
@@ -13,7 +14,6 @@ from tvm_ffi import core
 from ._device import type_name
 from ._tensor import from_dlpack
 
-_PLAIN = frozenset({type(None), bool, int, float, str, bytes, tvm_ffi.Tensor})
 _BUFFERS = (bytearray, memoryview, array.array, mmap.mmap)
 _UNDERSTOOD = (core.Object, core.PyNativeObject, core.Device, tvm_ffi.dtype, str, bytes, Real)
 
@@ -22,27 +22,31 @@ class _Unsupported(Exception):
     pass
 
 
-def _is_framework_tensor(value: object) -> bool:
-    """Whether the binding would take a stream and an allocator from this array's framework."""
+@functools.lru_cache(maxsize=256)
+def _classify(kind: type) -> Literal["ready", "framework", "array", "other"]:
+    """From a framework's array, the binding would also take a stream and an allocator."""
+    if issubclass(kind, _UNDERSTOOD) or hasattr(kind, "__tvm_ffi_object__"):
+        return "ready"
     torch = sys.modules.get("torch")
-    return hasattr(type(value), "__dlpack_c_exchange_api__") or (
-        torch is not None and isinstance(value, torch.Tensor)
-    )
+    if hasattr(kind, "__dlpack_c_exchange_api__") or (torch and issubclass(kind, torch.Tensor)):
+        return "framework"
+    if hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule" or issubclass(kind, _BUFFERS):
+        return "array"
+    return "other"
 
 
 def _convert(value: Any, has_stream: bool) -> Any:
-    kind = type(value)
-    if kind in _PLAIN or isinstance(value, _UNDERSTOOD) or hasattr(kind, "__tvm_ffi_object__"):
+    kind: type = type(value)
+    group = _classify(kind)
+    if group == "ready" or value is None:
         return value
-    is_framework = _is_framework_tensor(value)
-    is_array = is_framework or hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule"
-    if is_array or isinstance(value, _BUFFERS):
+    if group != "other":
         try:
             tensor = from_dlpack(value)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
             raise _Unsupported(f"this {type_name(value)} gives no tensor: {error}") from error
         # Where nobody has chosen a stream, the framework's is the right one.
-        if is_framework and not has_stream and not tvm_ffi.get_raw_stream(tensor.device):
+        if group == "framework" and not has_stream and not tvm_ffi.get_raw_stream(tensor.device):
             return value
         return tensor
     if isinstance(value, list | tuple):

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 from test_installation import OURS, PRINT_LIBRARIES
@@ -93,3 +94,12 @@ def test_run_puts_apache_tvm_on_tenon(run, tmp_path):
     )
     tvm = os.environ["TEST_APACHE_TVM"]
     assert run("tenon", "run", tmp_path / "compiler.py", PYTHONPATH=tvm) == OURS
+
+
+def test_a_closed_pipe_is_no_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "tenon", "config", "--libs"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert result.stderr == b""
