@@ -49,6 +49,7 @@ mod fuzz;
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
+        error::backtrace::prepare();
         types::guard_tables_from_fork();
         cxx::install();
         capi::context::install_defaults();

@@ -37,15 +37,24 @@ struct Found {
 
 type FindObject = unsafe extern "C" fn(address: usize, found: *mut Found) -> c_int;
 
+/// From glibc 2.35. It takes no lock, so it is quick and is safe in a forked child.
+static FIND_OBJECT: OnceLock<Option<FindObject>> = OnceLock::new();
+
+/// Called at load, since `dlsym` waits for any library's initialiser that is running, and that may
+/// be waiting for the thread which raises an error.
+pub(crate) fn prepare() {
+    // SAFETY: the symbol is absent, or is a function with that signature.
+    FIND_OBJECT.get_or_init(|| unsafe {
+        let find = libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr());
+        // Leaves no stale message for the host's next `dlerror`.
+        libc::dlerror();
+        std::mem::transmute(find)
+    });
+}
+
 impl Image {
     pub(super) fn containing(address: usize) -> Option<Self> {
-        // From glibc 2.35. It takes no lock, so it is quick and is safe in a forked child.
-        static FIND_OBJECT: OnceLock<Option<FindObject>> = OnceLock::new();
-        // SAFETY: the symbol is absent, or is a function with that signature.
-        let find = FIND_OBJECT.get_or_init(|| unsafe {
-            std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr()))
-        });
-        let Some(find) = find else { return Self::search(address) };
+        let Some(Some(find)) = FIND_OBJECT.get() else { return Self::search(address) };
         let mut found = std::mem::MaybeUninit::<Found>::uninit();
         // SAFETY: on success the fields that are read have been written, and `map` is live.
         unsafe {

@@ -7,6 +7,8 @@ mod image;
 mod symbols;
 mod unwind;
 
+pub(crate) use image::prepare;
+
 use crate::abi::TVMFFIByteArray;
 use crate::object::ThreadExit;
 use crate::value::byte_array;
