@@ -26,6 +26,21 @@ static void texts_are_copied_to_their_size(void) {
   TVMFFIObjectDecRef(error);
 }
 
+static void appending_frames_seldom_copies_the_trace(void) {
+  TVMFFIObjectHandle error = make_error("E", "", "first\n", NULL, NULL);
+  TVMFFIErrorCell *cell = TVMFFIErrorGetCellPtr(error);
+  int moves = 0;
+  for (size_t frames = 2; frames <= 5000; ++frames) {
+    const char *before = cell->backtrace.data;
+    cell->update_backtrace(error, BYTES("frame\n"), kTVMFFIBacktraceUpdateModeAppend);
+    moves += cell->backtrace.data != before;
+    CHECK(cell->backtrace.size == 6 * frames);
+    CHECK(!strcmp(cell->backtrace.data + cell->backtrace.size - 6, "frame\n"));
+  }
+  CHECK(moves <= 20 && !memcmp(cell->backtrace.data, "first\nframe\n", 12));
+  TVMFFIObjectDecRef(error);
+}
+
 static void slot_holds_one_reference(void) {
   TVMFFIObjectHandle error = make_error("E", "", "", NULL, NULL);
   TVMFFIErrorSetRaised(error);
@@ -129,6 +144,7 @@ static void printing_reads_like_a_python_traceback(void) {
 
 int main(void) {
   texts_are_copied_to_their_size();
+  appending_frames_seldom_copies_the_trace();
   slot_holds_one_reference();
   messages_come_from_parts_and_formats();
   each_thread_has_its_own_slot();

@@ -163,12 +163,23 @@ unsafe extern "C" fn update_backtrace(
     let (Some(error), Some(text)) = given else { return };
     let append = mode == kTVMFFIBacktraceUpdateModeAppend as i32;
     let kept = if append { error.public.backtrace() } else { &[] };
-    // A new buffer each time, since `text` may lie inside the old one.
-    let mut changed = Vec::new();
-    if changed.try_reserve_exact(kept.len() + text.len() + 1).is_ok() {
-        [kept, text, &[0]].iter().for_each(|part| changed.extend_from_slice(part));
-        // SAFETY: the caller is the error's only user, and the error keeps the buffer.
-        unsafe { (*error.public.0.get()).backtrace = byte_array(&changed[..changed.len() - 1]) };
-        error.changed_backtrace.set(changed);
+    let (kept_size, size) = (kept.len(), kept.len() + text.len());
+    let mut buffer = error.changed_backtrace.take();
+    let has_room = kept.as_ptr() == buffer.as_ptr() && size < buffer.capacity();
+    if has_room && !buffer.as_ptr_range().contains(&text.as_ptr()) {
+        buffer.truncate(kept_size);
+        buffer.extend_from_slice(text);
+    } else {
+        // Twice what is kept, since an interpreter appends once for each of its frames.
+        let mut grown = Vec::new();
+        if grown.try_reserve_exact(size.saturating_add(kept_size + 1)).is_err() {
+            return error.changed_backtrace.set(buffer);
+        }
+        [kept, text].iter().for_each(|part| grown.extend_from_slice(part));
+        buffer = grown;
     }
+    buffer.push(0);
+    // SAFETY: the caller is the error's only user, and the error keeps the buffer.
+    unsafe { (*error.public.0.get()).backtrace = byte_array(&buffer[..size]) };
+    error.changed_backtrace.set(buffer);
 }
