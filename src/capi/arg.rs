@@ -1,7 +1,7 @@
 //! Turns C's pointers into references, or into errors that name the parameter.
 
 use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, TVMFFIObjectHandle};
-use crate::error::{Error, Result, guard};
+use crate::error::{Error, Result, bounded, guard};
 use crate::object::{Body, Obj, Object, Ref};
 use crate::tensor::Layout;
 use crate::types;
@@ -53,11 +53,22 @@ pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Option<&'a [u8]> 
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
 }
 
+/// A name or other text that Tenon will keep a copy of.
+///
+/// # Safety
+/// As for `bytes`.
+pub(super) unsafe fn name<'a>(array: *const TVMFFIByteArray, name: &str) -> Result<&'a [u8]> {
+    // SAFETY: by the caller's promise.
+    bounded(unsafe { bytes(array, name) }?, format_args!("`{name}`"))
+}
+
+/// A name or a path.
+///
 /// # Safety
 /// As for `optional_text`.
 pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<&'a [u8]> {
     // SAFETY: by the caller's promise.
-    unsafe { optional_text(text) }.ok_or_else(|| null(name))
+    bounded(unsafe { optional_text(text) }.ok_or_else(|| null(name))?, format_args!("`{name}`"))
 }
 
 /// # Safety

@@ -150,7 +150,7 @@ unsafe fn create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonErrorFormat(error: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int {
     // SAFETY: by the contract above.
-    unsafe { return_value(out, || Any::str(arg::object::<ErrorBody>(error, "error")?.report())) }
+    unsafe { return_value(out, || Any::str(arg::object::<ErrorBody>(error, "error")?.report()?)) }
 }
 
 /// Gives this thread's frames, innermost first, in a buffer that lasts until the thread's next

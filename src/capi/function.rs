@@ -139,7 +139,7 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobal(
     guard(|| {
         // SAFETY: by the contract above.
         let (name, function) =
-            unsafe { (arg::bytes(name, "name")?, arg::object::<TVMFFIFunctionCell>(f, "f")?) };
+            unsafe { (arg::name(name, "name")?, arg::object::<TVMFFIFunctionCell>(f, "f")?) };
         registry::set(name, function.to_owned(), Metadata::Empty, allow_override != 0)
     })
 }
@@ -157,8 +157,8 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobalFromMethodInfo(
         // SAFETY: by the contract above.
         let (name, metadata, function) = unsafe {
             let info = arg::input(method_info, "method_info")?;
-            let name = arg::bytes(&info.name, "name")?;
-            (name, arg::bytes(&info.metadata, "metadata")?, Value::from_raw(&info.method))
+            let name = arg::name(&info.name, "name")?;
+            (name, arg::name(&info.metadata, "metadata")?, Value::from_raw(&info.method))
         };
         registry::set(
             name,

@@ -50,7 +50,7 @@ pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
     let mut index = -1;
     guard(|| {
         // SAFETY: by the contract above.
-        find_or_register(unsafe { arg::bytes(type_key, "type_key") }?).map(|found| index = found)
+        find_or_register(unsafe { arg::name(type_key, "type_key") }?).map(|found| index = found)
     });
     index
 }
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
 ) -> c_int {
     guard(|| {
         // SAFETY: by the contract above.
-        let name = unsafe { arg::bytes(attr_name, "attr_name") }?;
+        let name = unsafe { arg::name(attr_name, "attr_name") }?;
         if type_index == index::NONE {
             Column::find_or_create(name);
             return Ok(());

@@ -112,11 +112,23 @@ impl fmt::Debug for Error {
     }
 }
 
-/// Shows a caller's bytes, which need not be UTF-8, in a message.
+/// Refuses a name, path, doc or metadata that is too long to copy without asking for the memory.
+pub(crate) fn bounded(text: &[u8], what: impl fmt::Display) -> Result<&[u8]> {
+    const LONGEST: usize = 1 << 20;
+    if text.len() > LONGEST {
+        return Err(Error::value(format!("{what} is longer than {LONGEST} bytes")));
+    }
+    Ok(text)
+}
+
+/// Shows a caller's bytes, which need not be UTF-8, in a message. A huge text is cut short.
 pub(crate) struct Lossy<'a>(pub(crate) &'a [u8]);
 
 impl fmt::Display for Lossy<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&String::from_utf8_lossy(self.0))
+        const MOST_SHOWN: usize = 1 << 16;
+        let (shown, rest) = self.0.split_at(self.0.len().min(MOST_SHOWN));
+        out.write_str(&String::from_utf8_lossy(shown))?;
+        out.write_str(if rest.is_empty() { "" } else { "..." })
     }
 }

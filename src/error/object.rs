@@ -1,6 +1,6 @@
 //! Error objects.
 
-use super::backtrace;
+use super::{Result, backtrace};
 use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
 use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
@@ -68,7 +68,7 @@ impl ErrorBody {
     }
 
     /// A report in Python's style: causes first, each with its outermost frame first.
-    pub(crate) fn report(&self) -> Vec<u8> {
+    pub(crate) fn report(&self) -> Result<Vec<u8>> {
         // Bounds a chain that a caller has bent into a ring.
         const MAX_CAUSES: usize = 100;
         let causes = std::iter::successors(Some(self), |error| {
@@ -76,6 +76,9 @@ impl ErrorBody {
         });
         let mut out = Vec::new();
         for error in causes.take(MAX_CAUSES).collect::<Vec<_>>().into_iter().rev() {
+            const MOST_ADDED: usize = 128;
+            let texts = [error.kind(), error.message(), error.backtrace()];
+            out.try_reserve(texts.iter().fold(MOST_ADDED, |size, text| size + text.len()))?;
             if !out.is_empty() {
                 out.extend_from_slice(b"\n\nThat error caused this one:\n\n");
             }
@@ -87,9 +90,11 @@ impl ErrorBody {
                 out.extend_from_slice(frame);
                 out.push(b'\n');
             }
-            out.extend([error.kind(), b": ", error.message()].concat());
+            for part in [error.kind(), b": ", error.message()] {
+                out.extend_from_slice(part);
+            }
         }
-        out
+        Ok(out)
     }
 }
 

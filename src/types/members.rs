@@ -5,7 +5,7 @@ use super::record::{TypeRecord, keep_text, published};
 use crate::abi::{
     TVMFFIByteArray, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeMetadata, flag, index,
 };
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, bounded};
 use crate::object::Object;
 use crate::value::{Any, Value, bytes_of};
 use std::sync::Mutex;
@@ -97,6 +97,9 @@ unsafe fn texts<'a, const N: usize>(arrays: [&TVMFFIByteArray; N]) -> Result<[&'
     let texts = arrays.map(|array| unsafe { bytes_of(array) });
     if texts.contains(&None) {
         return Err(Error::value("a name, doc or metadata has NULL data or an impossible size"));
+    }
+    for text in texts.into_iter().flatten() {
+        bounded(text, "a name, doc or metadata")?;
     }
     Ok(texts.map(Option::unwrap_or_default))
 }

@@ -175,6 +175,8 @@ pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
 }
 
 fn write_frame(out: &mut Vec<u8>, file: &[u8], line: i64, function: &[u8]) {
+    const MOST_SHOWN: usize = 1 << 16;
+    let [file, function] = [file, function].map(|text| &text[..text.len().min(MOST_SHOWN)]);
     out.extend_from_slice(b"  File \"");
     out.extend_from_slice(file);
     let _ = write!(out, "\", line {line}, in ");
