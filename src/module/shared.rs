@@ -6,7 +6,7 @@ use crate::types::lock_table;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 use object::ReadCache;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsStr, OsString, c_void};
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_void};
 use std::fmt::Display;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -48,7 +48,17 @@ impl SharedLibrary {
         // SAFETY: by the caller's promise.
         let open = |path: &Path| unsafe { Self::dlopen(path, binding) }.map_err(|why| refuse(&why));
         make_tenon_global();
-        let Some(found) = locate(path, binding) else { return open(path) };
+        let found = match locate(path, binding) {
+            Some(found) => anchored(found),
+            None => {
+                // The loader answers a name that it has seen with the old library, so ask the file.
+                let library = open(path)?;
+                match library.path().filter(|_| binding == Binding::Now) {
+                    Some(found) => found,
+                    None => return Ok(library),
+                }
+            }
+        };
         // Asked first, since opening a pipe would wait for a writer.
         if !found.metadata().map_err(|why| refuse(&why))?.is_file() {
             return Err(refuse(&"it is not a file"));
@@ -90,6 +100,18 @@ impl SharedLibrary {
         let mode = if binding == Binding::Now { RTLD_NOW } else { RTLD_LAZY };
         // SAFETY: by the caller's promise.
         Ok(Self(unsafe { Library::open(Some(path), mode | RTLD_LOCAL) }?.into_raw() as usize))
+    }
+
+    /// Where the loader found it, if that still means the same place.
+    fn path(self) -> Option<PathBuf> {
+        // The start of glibc's `struct link_map`: an address, and then the name.
+        let mut map = std::ptr::null::<[*const c_char; 2]>();
+        // SAFETY: the library is never closed, and so the loader keeps its map and its name.
+        let name = unsafe {
+            libc::dlinfo(self.0 as *mut c_void, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
+            CStr::from_ptr(map.as_ref()?[1].as_ref()?)
+        };
+        Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.is_absolute())
     }
 
     pub(super) fn symbol(self, name: &[u8]) -> Option<*mut c_void> {
@@ -143,6 +165,13 @@ fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
         std::env::split_paths(&search_path).filter(|folder| !folder.as_os_str().is_empty());
     let here = (binding == Binding::Now).then(|| PathBuf::from("."));
     here.into_iter().chain(folders).map(|folder| folder.join(path)).find(|file| file.is_file())
+}
+
+/// The absolute path, by which backtraces still find the file after the host changes its folder.
+/// Not if that adds a `$`, which the loader might expand.
+fn anchored(path: PathBuf) -> PathBuf {
+    let absolute = std::path::absolute(&path).ok();
+    absolute.filter(|absolute| !absolute.as_os_str().as_bytes().contains(&b'$')).unwrap_or(path)
 }
 
 fn is_loaded(path: &Path) -> bool {
