@@ -110,7 +110,7 @@ static void version_flags_and_null_deleter(void) {
 }
 
 static void read_only_flag_stays_with_the_memory(void) {
-  TVMFFIObjectHandle tensors[4];
+  TVMFFIObjectHandle tensors[5];
   DLManagedTensorVersioned *exported;
   DLManagedTensor *legacy;
   DLTensor whole = describe(1, DIMS(8), NULL), half = describe(1, DIMS(4), DIMS(2));
@@ -120,6 +120,8 @@ static void read_only_flag_stays_with_the_memory(void) {
   CHECK_OK(TVMFFITensorToDLPackVersioned(tensors[1], &exported));
   CHECK_OK(TVMFFITensorFromDLPackVersioned(exported, 0, 0, &tensors[2]));
   CHECK_OK(TenonTensorWrap(&whole, DLPACK_FLAG_BITMASK_READ_ONLY, NULL, NULL, &tensors[3]));
+  CHECK_OK(TVMFFITensorToDLPack(tensors[3], &legacy));
+  CHECK_OK(TVMFFITensorFromDLPack(legacy, 0, 0, &tensors[4]));
   for (int i = 0; i < COUNT(tensors); ++i) {
     CHECK_OK(TVMFFITensorToDLPackVersioned(tensors[i], &exported));
     CHECK(exported->flags == DLPACK_FLAG_BITMASK_READ_ONLY);

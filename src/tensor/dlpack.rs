@@ -70,8 +70,14 @@ impl Tensor {
         managed: NonNull<DLManagedTensor>,
         needs: Requirements,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise.
-        unsafe { import(managed, managed.as_ref().deleter, &managed.as_ref().dl_tensor, 0, needs) }
+        // SAFETY: by the caller's promise. The context of one of our own loans is its tensor.
+        unsafe {
+            let DLManagedTensor { dl_tensor, manager_ctx, deleter } = managed.as_ref();
+            let ours: unsafe extern "C" fn(_) = end_legacy_loan;
+            let is_ours = deleter.is_some_and(|its| std::ptr::fn_addr_eq(its, ours));
+            let lender = is_ours.then(|| TensorObj::from_borrowed(*manager_ctx)).flatten();
+            import(managed, *deleter, dl_tensor, lender.map_or(0, TensorObj::flags), needs)
+        }
     }
 }
 
@@ -123,6 +129,13 @@ unsafe fn end_loan<M>(managed: *mut M, tensor: TVMFFIObjectHandle) {
     }
 }
 
+/// Not inlined, so that it has one address for `from_legacy` to compare.
+#[inline(never)]
+unsafe extern "C" fn end_legacy_loan(managed: *mut DLManagedTensor) {
+    // SAFETY: the consumer passes back, once, what it was lent.
+    unsafe { end_loan(managed, (*managed).manager_ctx) }
+}
+
 impl TensorObj {
     /// Lends the tensor until the result's deleter is called.
     #[inline]
@@ -143,11 +156,11 @@ impl TensorObj {
     /// As `to_versioned`. This form cannot say that the memory is read-only.
     #[inline]
     pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
-        unsafe extern "C" fn delete(managed: *mut DLManagedTensor) {
-            // SAFETY: the consumer passes back, once, what it was lent.
-            unsafe { end_loan(managed, (*managed).manager_ctx) }
-        }
         let manager_ctx = self.to_owned().into_handle();
-        start_loan(DLManagedTensor { dl_tensor: **self, manager_ctx, deleter: Some(delete) })
+        start_loan(DLManagedTensor {
+            dl_tensor: **self,
+            manager_ctx,
+            deleter: Some(end_legacy_loan),
+        })
     }
 }
