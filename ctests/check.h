@@ -27,7 +27,8 @@ __attribute__((noreturn)) static inline void check_failed(const char *file, int 
                                                           const char *what) {
   fprintf(stderr, "%s:%d: failed: %s\n", file, line, what);
 #ifndef CHECK_UNLINKED
-  TenonErrorPrint(stderr);
+  TVMFFIObjectHandle error = TenonErrorTake();
+  if (error) TVMFFIErrorSetRaised(error), TenonErrorPrint(stderr);
 #endif
   exit(1);
 }

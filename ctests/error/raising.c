@@ -123,7 +123,7 @@ static void printing_reads_like_a_python_traceback(void) {
   char *text;
   size_t size;
   FILE *stream = open_memstream(&text, &size);
-  CHECK(TenonErrorPrint(stream) == 1 && TenonErrorPrint(stream) == 0);
+  CHECK(TenonErrorPrint(stream) == 1 && !TenonErrorTake());
   fclose(stream);
   const char *in_order[] = {"OSError: disk full", "outer", "inner", "RuntimeError: save failed\n"};
   const char *at = text;
@@ -142,6 +142,12 @@ static void printing_reads_like_a_python_traceback(void) {
   TVMFFIObjectDecRef(cause);
 }
 
+static void failure_that_raised_nothing_is_still_printed(void) {
+  char text[100] = "";
+  FILE *stream = fmemopen(text, sizeof text, "w");
+  CHECK(TenonErrorPrint(stream) == 1 && !fclose(stream) && strstr(text, "without raising"));
+}
+
 int main(void) {
   texts_are_copied_to_their_size();
   appending_frames_seldom_copies_the_trace();
@@ -151,5 +157,6 @@ int main(void) {
   replaced_error_may_raise_as_it_goes();
   context_that_a_caller_stored_is_released();
   printing_reads_like_a_python_traceback();
+  failure_that_raised_nothing_is_still_printed();
   return 0;
 }

@@ -42,12 +42,15 @@ static inline TVMFFIObjectHandle TenonErrorTake(void) {
 }
 
 // Takes the raised error, prints its traceback, causes, kind and message, and releases it.
-// Returns 1, a program's failing status, or 0 if no error was raised.
+// Returns 1, a program's failing status. If a function failed and raised nothing, it says that.
 static inline int TenonErrorPrint(FILE *stream) {
   TVMFFIObjectHandle error = TenonErrorTake();
   TVMFFIAny formatted = TenonAnyNone();
   TVMFFIByteArray text;
-  if (!error) return 0;
+  if (!error) {
+    fputs("RuntimeError: a function failed without raising an error\n", stream);
+    return 1;
+  }
   if (TenonErrorFormat(error, &formatted) == 0) {
     text = TenonAnyGetText(&formatted);
   } else {
