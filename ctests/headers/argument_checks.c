@@ -24,6 +24,8 @@ static void scalars_and_text(void) {
   CHECK(!TenonArgText(ARG(TenonAnyString("raw")), &text) && bytes_equal(text, "raw"));
   CHECK(!TenonArgText(ARG(TenonAnyBytes(&(TVMFFIByteArray){0})), &text) && text.size == 0);
   CHECK_FAILS(TenonArgText(ARG(TenonAnyString(NULL)), &text), "TypeError", "ffi.String, not None");
+  TVMFFIAny overlong = {.type_index = kTVMFFISmallStr, .small_str_len = 8};
+  CHECK_FAILS(TenonArgText(ARG(overlong), &text), "TypeError", "ffi.String, not a malformed one");
 }
 
 static void other_values(void) {
@@ -35,6 +37,8 @@ static void other_values(void) {
   CHECK_TEXT(&moved, "a string on the heap");
   CHECK_FAILS(TenonArgValue(ARG(moved), kTVMFFIFunction, &value), "TypeError",
               "must be ffi.Function, not ffi.String");
+  CHECK_FAILS(TenonArgValue(ARG((TVMFFIAny){.type_index = kTVMFFIArray}), kTVMFFIArray, &value),
+              "TypeError", "must be ffi.Array, not None");
   TenonAnyRelease(&string);
 }
 
@@ -60,6 +64,7 @@ static void tensors(void) {
   CHECK_FAILS(WITH(tensor.device.device_type = kDLCUDA), "ValueError", "cpu (type 1), not cuda");
   CHECK_FAILS(WITH(tensor.data = NULL), "ValueError", "(x) has elements but NULL data");
   CHECK_FAILS(WITH(tensor.ndim = -1), "ValueError", "(x) has an invalid shape");
+  CHECK_FAILS(WITH(tensor.ndim = INT32_MAX), "ValueError", "(x) has an invalid shape");
   CHECK_FAILS(WITH(tensor.shape = NULL), "ValueError", "invalid shape");
   CHECK_FAILS(WITH((tensor.shape = (int64_t[]){0, -1})), "ValueError", "invalid shape");
   CHECK_FAILS(WITH((tensor.shape = (int64_t[]){INT64_MAX, 2})), "ValueError", "invalid shape");

@@ -43,6 +43,7 @@ static inline int tenon_detail_wrong_type(const TVMFFIAny *args, int32_t index, 
                                           int32_t type_index) {
   TVMFFIByteArray wanted = tenon_detail_type_name(type_index);
   TVMFFIByteArray found = tenon_detail_type_name(tenon_detail_resolve(&args[index]).type_index);
+  if (found.data == wanted.data) found = TenonByteArray("a malformed one");
   return TenonErrorRaise("TypeError", "argument %d (%s) must be %.*s, not %.*s", (int)index, name,
                          (int)wanted.size, wanted.data, (int)found.size, found.data);
 }

@@ -43,11 +43,12 @@ static inline void *TenonDLTensorData(const DLTensor *tensor) {
   return (void *)((uintptr_t)tensor->data + (uintptr_t)tensor->byte_offset);
 }
 
-// The number of elements, or -1 if the shape is missing, negative or too large to count.
+// The number of elements, or -1 if the shape is missing, negative or too large to count, or has
+// more than 1024 dimensions.
 static inline int64_t TenonDLTensorCount(const DLTensor *tensor) {
   int64_t count = 1;
   int empty = 0, overflow = 0;
-  if (tensor->ndim < 0 || (tensor->ndim > 0 && !tensor->shape)) return -1;
+  if ((uint32_t)tensor->ndim > 1024 || (tensor->ndim > 0 && !tensor->shape)) return -1;
   for (int32_t axis = 0; axis < tensor->ndim; ++axis) {
     if (tensor->shape[axis] < 0) return -1;
     empty |= tensor->shape[axis] == 0;
@@ -146,7 +147,9 @@ static inline TVMFFIAny TenonAnyObject(TVMFFIObjectHandle object) {
 }
 
 // A caller may pass an object by the address of its handle; this gives the object, borrowed.
+// A NULL object gives None.
 static inline TVMFFIAny tenon_detail_resolve(const TVMFFIAny *value) {
+  if (value->type_index >= kTVMFFIObject && !value->v_obj) return TenonAnyNone();
   if (value->type_index != kTVMFFIObjectRValueRef) return *value;
   return TenonAnyObject(value->v_ptr ? *(TVMFFIObjectHandle *)value->v_ptr : NULL);
 }
@@ -159,6 +162,7 @@ static inline TVMFFIByteArray TenonAnyGetText(const TVMFFIAny *value) {
   switch (any.type_index) {
     case kTVMFFISmallStr:
     case kTVMFFISmallBytes:
+      if (value->small_str_len >= sizeof value->v_bytes) return text;
       return TVMFFISmallBytesGetContentByteArray(value);
     case kTVMFFIRawStr:
       return TenonByteArray(any.v_c_str);
@@ -168,7 +172,6 @@ static inline TVMFFIByteArray TenonAnyGetText(const TVMFFIAny *value) {
       break;
     case kTVMFFIStr:
     case kTVMFFIBytes:
-      if (!any.v_obj) return text;
       text = *TVMFFIBytesGetByteArrayPtr(any.v_obj);
       break;
     default:
@@ -181,7 +184,7 @@ static inline TVMFFIByteArray TenonAnyGetText(const TVMFFIAny *value) {
 static inline DLTensor *TenonAnyGetTensor(const TVMFFIAny *value) {
   TVMFFIAny any = tenon_detail_resolve(value);
   if (any.type_index == kTVMFFIDLTensorPtr) return (DLTensor *)any.v_ptr;
-  if (any.type_index == kTVMFFITensor && any.v_obj) return TVMFFITensorGetDLTensorPtr(any.v_obj);
+  if (any.type_index == kTVMFFITensor) return TVMFFITensorGetDLTensorPtr(any.v_obj);
   return NULL;
 }
 
