@@ -40,6 +40,9 @@ static void parameters_are_checked(const tenon::Module &kernels) {
         R"({\"type\":\"Optional\",\"args\":[{\"type\":\"float\"}]},{\"type\":\"bool\"}]}}"})");
 }
 
+// A kernel that returned a DLTensor by value would hand its caller a dangling pointer.
+static_assert(!std::is_convertible_v<DLTensor, Any> && std::is_convertible_v<DLTensor &, Any>);
+
 static void tensors_are_shared(const tenon::Module &kernels) {
   float data[4] = {};
   int64_t shape[] = {2}, strides[] = {2};
@@ -68,6 +71,10 @@ static void containers_and_callbacks(const tenon::Module &kernels) {
   auto map = tenon::Map::of({{"key", tenon::Array::of({1, "two", 3.0})}, {7, nullptr}});
   auto size = Function::of([](const tenon::Array &array) { return array.size(); });
   CHECK(kernels["apply"](size, map).as<int>() == 3 && map.keys()[1].as<int>() == 7);
+  auto dict = Function::global("ffi.Dict")("key", Function::global("ffi.List")(1, 2));
+  CHECK(kernels["apply"](size, dict).as<int>() == 2 && dict.as<tenon::Map>().size() == 1);
+  CHECK(Function::global("ffi.Shape")(4, 5).as<tenon::Array>()[1].as<int>() == 5);
+  CHECK_THROWS(size(dict), "TypeError", "argument 0 must be ffi.Array, not ffi.Dict");
   CHECK_THROWS(map["absent"], "KeyError", "absent");
   CHECK_THROWS(map.keys()[2], "IndexError", "2");
 

@@ -96,6 +96,8 @@ inline void check(int status) {
 class Any {
  public:
   Any() noexcept = default;
+  // A bare tensor stays a pointer, so its description must outlive this value.
+  Any(const DLTensor &&) = delete;
   template <class T> Any(const T &value) {
     if constexpr (detail::is_string<T>) {
       TVMFFIByteArray text = detail::bytes(value);
@@ -218,6 +220,7 @@ class Tensor : public Object {
   }
 };
 
+// It also reads a List or a Shape.
 class Array : public Object {
  public:
   static constexpr int32_t kTypeIndex = kTVMFFIArray;
@@ -243,6 +246,7 @@ class Array : public Object {
   }
 };
 
+// It also reads a Dict.
 class Map : public Object {
  public:
   static constexpr int32_t kTypeIndex = kTVMFFIMap;
@@ -258,6 +262,11 @@ class Map : public Object {
     auto count = static_cast<int64_t>(keys.size());
     check(TenonMapCreate(keys.data(), values.data(), count, &map.handle_));
     return map;
+  }
+  int64_t size() const {
+    int64_t count = 0;
+    check(TenonContainerSize(handle_, &count));
+    return count;
   }
   Array keys() const {
     TVMFFIObjectHandle array = nullptr;
@@ -326,6 +335,14 @@ template <class T> TVMFFIAny view(const T &value) {
   throw Error(kind, subject + " " + why);
 }
 
+// Whether the handle class for the type `wanted` can hold an object of the type `found`.
+constexpr bool accepts(int32_t wanted, int32_t found) {
+  // A type with no fixed index, such as Stream, is checked by the C functions that take it.
+  if (wanted == kTVMFFIObject) return found >= kTVMFFIObject;
+  if (wanted == kTVMFFIArray && (found == kTVMFFIList || found == kTVMFFIShape)) return true;
+  return found == wanted || (wanted == kTVMFFIMap && found == kTVMFFIDict);
+}
+
 template <class T> T cast(const TVMFFIAny &value, int argument) {
   const TVMFFIAny any = tenon_detail_resolve(&value);
   [[maybe_unused]] bool is_int = any.type_index == kTVMFFIInt || any.type_index == kTVMFFIBool;
@@ -361,9 +378,7 @@ template <class T> T cast(const TVMFFIAny &value, int argument) {
     }
   } else {
     static_assert(std::is_base_of_v<Object, T>, "a value cannot be converted to this type");
-    // A type with no fixed index, such as Stream, is checked by the C functions that take it.
-    if (T::kTypeIndex == kTVMFFIObject ? any.type_index >= kTVMFFIObject
-                                       : any.type_index == T::kTypeIndex) {
+    if (accepts(T::kTypeIndex, any.type_index)) {
       TVMFFIObjectIncRef(any.v_obj);
       return T(any.v_obj);
     }
