@@ -7,7 +7,7 @@
 #define TOO_LONG(call) CHECK_FAILS(call, "ValueError", "longer than")
 #define NO_MEMORY(call) CHECK_FAILS(call, "MemoryError", "")
 
-enum { kLongestName = 1 << 20, kHuge = 64 << 20 };
+enum { kLongestName = 1 << 20, kHuge = 32 << 20 };
 
 PACKED(nothing) { return 0; }
 
@@ -20,7 +20,6 @@ static void leave_room_for(size_t bytes) {
 }
 
 int main(void) {
-  if (getenv("UNDER_VALGRIND")) SKIP("valgrind cannot run within the limit");
   char *text = mmap(NULL, kHuge + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   CHECK(text != MAP_FAILED);
   memset(text, 'a', kHuge);
@@ -32,7 +31,9 @@ int main(void) {
   CHECK_OK(call_global("ffi.SystemLib", NULL, 0, &module));
   CHECK_OK(TVMFFIFunctionSetGlobal(&longest, function, 0));
   CHECK_FAILS(TVMFFIFunctionSetGlobal(&longest, function, 0), "RuntimeError", "a...` is already");
-  leave_room_for(kHuge / 2);
+  /* Valgrind itself could not run within the limit. */
+  int is_limited = !getenv("UNDER_VALGRIND");
+  if (is_limited) leave_room_for(kHuge / 2);
 
   TOO_LONG(TVMFFIFunctionSetGlobal(&huge, function, 0));
   TOO_LONG(TVMFFIFunctionSetGlobalFromMethodInfo(
@@ -52,12 +53,17 @@ int main(void) {
   CHECK_FAILS(TVMFFIDataTypeFromString(&huge, &(DLDataType){0}), "ValueError", "unknown dtype");
   CHECK(TVMFFIBacktrace(text, 1, text, 0)->size < kHuge);
 
-  NO_MEMORY(TVMFFIStringFromByteArray(&huge, &any));
-  NO_MEMORY(TVMFFIBigIntFromByteArray(&huge, &any));
-  NO_MEMORY(TenonArrayCreate((TVMFFIAny[]){callee, TenonAnyString(text)}, 2, &out));
-  NO_MEMORY(TVMFFIErrorCreate(small, &huge, NULL, &out));
-  NO_MEMORY((TVMFFIErrorSetRaisedFromCStr("ValueError", text), -1));
-  NO_MEMORY(TenonErrorFormat(error, &any));
+  if (is_limited) {
+    NO_MEMORY(TVMFFIStringFromByteArray(&huge, &any));
+    NO_MEMORY(TVMFFIBigIntFromByteArray(&huge, &any));
+    NO_MEMORY(TenonArrayCreate((TVMFFIAny[]){callee, TenonAnyString(text)}, 2, &out));
+    NO_MEMORY(TVMFFIErrorCreate(small, &huge, NULL, &out));
+    NO_MEMORY((TVMFFIErrorSetRaisedFromCStr("ValueError", text), -1));
+    NO_MEMORY(TenonErrorFormat(error, &any));
+  }
   CHECK(strong_count(function) == 2);
+  TVMFFIObjectDecRef(function);
+  TVMFFIObjectDecRef(error);
+  TenonAnyRelease(&module);
   return 0;
 }
