@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-// Makes an Array of owned copies of `items`.
+// Makes an Array of owned copies of `items`. A `DLTensor*` stays a bare pointer.
 //
 // Safety:
 // `items` holds `count` valid values, and `out` is writable.

@@ -28,7 +28,7 @@ fn table(map: &Object) -> Result<&Table> {
     as_table(map).ok_or_else(|| arg::wrong_object("map", "a Map or a Dict", map))
 }
 
-/// Makes an Array of owned copies of `items`.
+/// Makes an Array of owned copies of `items`. A `DLTensor*` stays a bare pointer.
 ///
 /// # Safety
 /// `items` holds `count` valid values, and `out` is writable.

@@ -12,7 +12,8 @@ use std::ptr::null_mut;
 
 /// Makes a function that calls `safe_call` with `context` as its first argument.
 ///
-/// `deleter(context)` runs when the function is destroyed, and never if this fails.
+/// `deleter(context)` runs when the function is destroyed, and never if this fails. If both
+/// are NULL, `safe_call` receives the function itself in place of `context`.
 ///
 /// # Safety
 /// Any thread may call `safe_call` and `deleter`; the latter may be NULL. `out` is writable.
