@@ -27,23 +27,15 @@ pub(crate) use memory::{empty, empty_for_kernel, empty_pinned};
 pub(crate) use select::{count, current, default_device, report};
 pub(crate) use stream::{Graph, Stream};
 
-use crate::object::Body;
 use backend::Family;
 
 /// Every back end, in the order in which the default device is sought.
 const FAMILIES: [&Family; 3] = [&hip::FAMILY, &cuda::FAMILY, &cpu::FAMILY];
 
-/// Registers the object types and readies the CPU, at load. No driver is touched.
+/// Readies the CPU at load, so that no fork can find it half started. No driver is touched.
+///
+/// The object types register themselves on first use instead, since a program that uses no device
+/// must see only upstream's types.
 pub(crate) fn prepare() {
-    let types = [
-        Stream::type_index,
-        Event::type_index,
-        Graph::type_index,
-        Image::type_index,
-        Kernel::type_index,
-    ];
-    for register in types {
-        register();
-    }
     Device::host();
 }

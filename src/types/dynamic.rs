@@ -47,7 +47,7 @@ macro_rules! dynamic_type {
 }
 pub(crate) use dynamic_type;
 
-/// Every such type is first used while the library loads, when nothing can be in its way.
+/// Nothing is in its way: a known key gives its type, and the parent lets its children overflow.
 #[cold]
 pub(crate) fn register_own<Parent: Body>(key: &str, child_slots: i32) -> i32 {
     let (key, parent) = (key.as_bytes(), super::get(Parent::type_index()));

@@ -98,8 +98,10 @@ impl Vendor for Cuda {
     }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
+        static ERRORS: OnceLock<CudaErrors> = OnceLock::new();
         // SAFETY: the field has that function's prototype.
-        Ok(Box::leak(Box::new(CudaErrors(unsafe { file.function("cuGetErrorString") }?))))
+        let text = unsafe { file.function("cuGetErrorString") }?;
+        Ok(ERRORS.get_or_init(|| CudaErrors(text)))
     }
 
     fn names(file: DriverFile) -> Names {

@@ -3,10 +3,11 @@
 use crate::error::{Error, Result};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
 
 /// A driver's library, which is never closed.
 #[derive(Clone, Copy)]
-pub(in crate::device) struct DriverFile(&'static Library);
+pub(in crate::device) struct DriverFile(*mut c_void);
 
 impl DriverFile {
     /// Opens the file that the environment's `variable` names, or else the first of `candidates`
@@ -38,14 +39,15 @@ impl DriverFile {
     fn open_one(path: &OsStr) -> Result<Self, String> {
         // SAFETY: the file is the vendor's driver, or one that the user named in its place.
         let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
-        library.map(|library| Self(Box::leak(Box::new(library)))).map_err(|why| why.to_string())
+        library.map(|library| Self(library.into_raw())).map_err(|why| why.to_string())
     }
 
     /// # Safety
     /// `F` is the type of a pointer to the function of that name.
     pub(in crate::device) unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
-        // SAFETY: by the caller's promise; the library stays open.
-        let symbol = unsafe { self.0.get::<F>(name.as_bytes()) };
+        // SAFETY: by the caller's promise; the handle came from `into_raw`, and stays open.
+        let symbol =
+            unsafe { ManuallyDrop::new(Library::from_raw(self.0)).get::<F>(name.as_bytes()) };
         symbol.map(|symbol| *symbol).map_err(|why| Error::runtime(format!("{why}")))
     }
 

@@ -8,6 +8,7 @@ use super::driver::{self, *};
 use crate::abi::device_type::{ROCM, ROCM_HOST};
 use crate::error::{Error, Result};
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::OnceLock;
 use sys::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -59,10 +60,11 @@ impl Vendor for Hip {
     }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
+        static ERRORS: OnceLock<HipErrors> = OnceLock::new();
         // SAFETY: the fields have those functions' prototypes.
         let (text, take_last) =
             unsafe { (file.function("hipGetErrorString")?, file.function("hipGetLastError")?) };
-        Ok(Box::leak(Box::new(HipErrors { text, take_last })))
+        Ok(ERRORS.get_or_init(|| HipErrors { text, take_last }))
     }
 
     fn names(_: DriverFile) -> Names {
