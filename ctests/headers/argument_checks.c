@@ -79,7 +79,7 @@ static void tensors(void) {
   tensor.byte_offset = 4;
   CHECK_OK(TenonTensorWrap(&tensor, 0, NULL, NULL, &object));
   TVMFFIAny value = TenonAnyObject(object);
-  CHECK_OK(TenonArgTensor(ARG(value), TENON_ANY_DTYPE, TENON_ANY, TENON_ANY, &out));
+  CHECK_OK(TenonArgTensor(ARG(value), TENON_ANY_DTYPE, TENON_ANY_NDIM, TENON_ANY_DEVICE, &out));
   CHECK(TenonDLTensorData(out) == &data[1] && TenonDLTensorCount(out) == 12);
   CHECK_OK(TenonArgExtent(ARG(value), 1, 4));
   CHECK_FAILS(TenonArgExtent(ARG(value), 0, 4), "ValueError", "(x) must have shape[0] = 4, not 3");

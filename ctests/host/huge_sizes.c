@@ -45,6 +45,8 @@ int main(void) {
   TOO_LONG(TVMFFITypeRegisterMetadata(type, &(TVMFFITypeMetadata){.doc = huge}));
   TOO_LONG(TVMFFITypeRegisterAttr(type, &huge, &one));
   TOO_LONG(TenonModuleLoad(text, &out));
+  TOO_LONG(CALL(&(TVMFFIAny){0}, "ffi.ModuleLoadFromFile", TenonAnyString(text)));
+  TOO_LONG(CALL(&(TVMFFIAny){0}, "ffi.SystemLib", TenonAnyString(text)));
   TOO_LONG(TenonModuleGetFunction(module.v_obj, text, &out));
   TOO_LONG(TVMFFIEnvModRegisterContextSymbol(text, text));
   TOO_LONG(TVMFFIEnvModRegisterSystemLibSymbol(text, text));

@@ -92,6 +92,8 @@ int main(void) {
   REFUSED(TenonMapCreate(&one, &one, 1, NULL));
   REFUSED(TenonTensorEmpty(NULL, &out));
   REFUSED(TenonTensorEmpty(&view, NULL));
+  REFUSED(TenonTensorGetFlags(NULL, &(uint64_t){0}));
+  REFUSED(TenonTensorGetFlags(tensor, NULL));
   REFUSED(TenonTensorWrap(NULL, 0, &released, count_release, &out));
   REFUSED(TenonTensorWrap(&view, 0, &released, count_release, NULL));
   REFUSED(TenonContainerSize(NULL, &size));

@@ -126,6 +126,8 @@ static void read_only_flag_stays_with_the_memory(void) {
     CHECK_OK(TVMFFITensorToDLPackVersioned(tensors[i], &exported));
     CHECK(exported->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
     exported->deleter(exported);
+    uint64_t flags = 0;
+    CHECK(TenonTensorGetFlags(tensors[i], &flags) == 0 && flags == DLPACK_FLAG_BITMASK_READ_ONLY);
     CHECK_OK(TVMFFITensorToDLPack(tensors[i], &legacy));
     legacy->deleter(legacy);
     TVMFFIObjectDecRef(tensors[i]);

@@ -34,7 +34,7 @@ TENON_KERNEL(rms_norm) {
 TENON_KERNEL(stream_for) {
   DLTensor *x;
   if (TenonArgCount(num_args, 1) ||
-      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY, TENON_ANY, &x)) {
+      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY_NDIM, TENON_ANY_DEVICE, &x)) {
     return -1;
   }
   *result = TenonAnyPointer(TVMFFIEnvGetStream(x->device.device_type, x->device.device_id));

@@ -93,6 +93,13 @@ TVM_FFI_DLL int TenonModuleGetFunction(TVMFFIObjectHandle module, const char *na
 TVM_FFI_DLL int TenonTensorWrap(const DLTensor *view, uint64_t dlpack_flags, void *owner,
     void (*release)(void *owner), TVMFFIObjectHandle *out);
 
+// Gives a tensor's DLPack flags: `DLPACK_FLAG_BITMASK_READ_ONLY` if its memory must not be written,
+// and otherwise 0.
+//
+// Safety:
+// `tensor` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonTensorGetFlags(TVMFFIObjectHandle tensor, uint64_t *out);
+
 // Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
 // better. Its memory is not cleared; with no elements it has none. The device may also be
 // pinned or managed memory.

@@ -25,7 +25,8 @@
                                      TVMFFIAny *result __attribute__((unused)))
 
 // For `ndim` or `device_type` in the tensor checks: accept any.
-#define TENON_ANY (-1)
+#define TENON_ANY_NDIM (-1)
+#define TENON_ANY_DEVICE (-1)
 // For `dtype` in the tensor checks: accept any.
 #define TENON_ANY_DTYPE TenonDataType(0, 0)
 
@@ -145,11 +146,11 @@ static inline int TenonArgStridedTensor(const TVMFFIAny *args, int32_t index, co
   if (dtype.bits && memcmp(&dtype, &tensor->dtype, sizeof dtype)) {
     return tenon_detail_wrong_dtype(index, name, dtype, tensor->dtype);
   }
-  if (ndim != TENON_ANY && tensor->ndim != ndim) {
+  if (ndim != TENON_ANY_NDIM && tensor->ndim != ndim) {
     return TenonErrorRaise("ValueError", "argument %d (%s) must have ndim %d, not %d", (int)index,
                            name, (int)ndim, (int)tensor->ndim);
   }
-  if (device_type != TENON_ANY && (int32_t)tensor->device.device_type != device_type) {
+  if (device_type != TENON_ANY_DEVICE && (int32_t)tensor->device.device_type != device_type) {
     return TenonErrorRaise("ValueError",
                            "argument %d (%s) must be on %s (type %d), not %s (type %d)", (int)index,
                            name, tenon_detail_device_name(device_type), (int)device_type,

@@ -27,8 +27,8 @@ static int64_t count_floats(const DLTensor *tensor) {
 TENON_KERNEL(add) {
   DLTensor *x, *y;
   if (TenonArgCount(num_args, 2) ||
-      TenonArgTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY, TENON_ANY, &x) ||
-      TenonArgTensor(args, 1, "y", TENON_ANY_DTYPE, TENON_ANY, x->device.device_type, &y)) {
+      TenonArgTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY_NDIM, TENON_ANY_DEVICE, &x) ||
+      TenonArgTensor(args, 1, "y", TENON_ANY_DTYPE, TENON_ANY_NDIM, x->device.device_type, &y)) {
     return -1;
   }
   void *in = TenonDLTensorData(x), *out = TenonDLTensorData(y);
@@ -45,7 +45,7 @@ TENON_KERNEL(add) {
 TENON_KERNEL(stream) {
   DLTensor *x;
   if (TenonArgCount(num_args, 1) ||
-      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY, TENON_ANY, &x)) {
+      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY_NDIM, TENON_ANY_DEVICE, &x)) {
     return -1;
   }
   *result = TenonAnyInt((intptr_t)stream_of(x));

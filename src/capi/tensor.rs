@@ -134,6 +134,20 @@ pub unsafe extern "C" fn TenonTensorWrap(
     }
 }
 
+/// Gives a tensor's DLPack flags: `DLPACK_FLAG_BITMASK_READ_ONLY` if its memory must not be written,
+/// and otherwise 0.
+///
+/// # Safety
+/// `tensor` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTensorGetFlags(tensor: TVMFFIObjectHandle, out: *mut u64) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        unsafe { arg::out(out, "out")?.write(arg::object::<DLTensor>(tensor, "tensor")?.flags()) };
+        Ok(())
+    })
+}
+
 /// Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
 /// better. Its memory is not cleared; with no elements it has none. The device may also be
 /// pinned or managed memory.

@@ -3,7 +3,7 @@
 use super::shared::{Binding, SharedLibrary, symbol_size};
 use super::{Method, Module, ModuleObj, blob, symbols};
 use crate::convert::Str;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Function, SafeCall, registry};
 use crate::object::ObjectRef;
 use crate::types::{NameTable, lock_table};
@@ -140,14 +140,15 @@ impl Library {
 
 /// Loads a shared library, which runs its initialisers: naming a file is trusting it.
 pub(crate) fn load_shared(path: &[u8], binding: Binding) -> Result<Module> {
+    let path = Path::new(OsStr::from_bytes(bounded(path, "a library's path")?));
     // SAFETY: the caller asked for this file's code to be run.
-    Library::Shared(unsafe { SharedLibrary::open(Path::new(OsStr::from_bytes(path)), binding) }?)
-        .load()
+    Library::Shared(unsafe { SharedLibrary::open(path, binding) }?).load()
 }
 
 /// Loads a file through the global function that is registered for its extension. With `Now`, a
 /// shared library, or a file that no such function claims, is opened directly.
 pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
+    let path = bounded(path, "a module's path")?;
     let extension = match path.iter().rposition(|&byte| byte == b'.').map(|dot| &path[dot + 1..]) {
         Some(b"dll" | b"dylib" | b"dso") => Some(&b"so"[..]),
         other => other,
@@ -172,7 +173,7 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
 /// The one module for this prefix.
 pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
     static MODULES: NameTable<OnceLock<Permanent>> = NameTable::new();
-    let slot = MODULES.get_or_insert(prefix, OnceLock::new);
+    let slot = MODULES.get_or_insert(bounded(prefix, "a prefix")?, OnceLock::new);
     if let Some(known) = slot.get() {
         return Ok(known.module.clone());
     }
