@@ -2,30 +2,21 @@
 
 use super::arg::{self, return_handle, return_value};
 use crate::abi::*;
-use crate::container::{
-    Array, ArrayBody, ArrayBuilder, DictBody, ListBody, Map, MapBody, Sequence, Table, position,
-};
+use crate::container::{Array, ArrayBuilder, Container, Map, Table, position};
 use crate::error::{Result, guard};
 use crate::function::arguments;
 use crate::object::Object;
 use std::ffi::c_int;
 
-fn as_sequence(object: &Object) -> Option<&Sequence> {
-    let array = object.downcast::<ArrayBody>().map(|array| &***array);
-    array.or_else(|| object.downcast::<ListBody>().map(|list| &***list))
-}
-
 fn as_shape(object: &Object) -> Option<&[i64]> {
     Some(object.downcast::<TVMFFIShapeCell>()?.extents())
 }
 
-fn as_table(object: &Object) -> Option<&Table> {
-    let map = object.downcast::<MapBody>().map(|map| &***map);
-    map.or_else(|| object.downcast::<DictBody>().map(|dict| &***dict))
-}
-
 fn table(map: &Object) -> Result<&Table> {
-    as_table(map).ok_or_else(|| arg::wrong_object("map", "a Map or a Dict", map))
+    match Container::of(map) {
+        Some(Container::Table(table)) => Ok(table),
+        _ => Err(arg::wrong_object("map", "a Map or a Dict", map)),
+    }
 }
 
 /// Makes an Array of owned copies of `items`. A `DLTensor*` stays a bare pointer.
@@ -72,9 +63,8 @@ pub unsafe extern "C" fn TenonContainerSize(container: TVMFFIObjectHandle, out: 
         // SAFETY: by the contract above.
         let (container, out) =
             unsafe { (arg::object(container, "container")?, arg::out(out, "out")?) };
-        let size = as_sequence(container).map(Sequence::len);
-        let size =
-            size.or(as_table(container).map(Table::len)).or(as_shape(container).map(<[_]>::len));
+        let size = Container::of(container).map(Container::len);
+        let size = size.or(as_shape(container).map(<[_]>::len));
         out.write(
             size.ok_or_else(|| arg::wrong_object("container", "a container", container))? as i64
         );
@@ -92,8 +82,8 @@ pub unsafe extern "C" fn TenonArrayGet(
     index: i64,
     out: *mut TVMFFIAny,
 ) -> c_int {
-    let get = |sequence: &Object| match (as_sequence(sequence), as_shape(sequence)) {
-        (Some(items), _) => items.get(index),
+    let get = |sequence: &Object| match (Container::of(sequence), as_shape(sequence)) {
+        (Some(Container::Sequence(items)), _) => items.get(index),
         (_, Some(extents)) => Ok(extents[position(index, extents.len())?].into()),
         _ => Err(arg::wrong_object("sequence", "an Array, a List or a Shape", sequence)),
     };

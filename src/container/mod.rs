@@ -3,6 +3,8 @@
 mod array;
 mod dense;
 mod dict;
+mod either;
+mod items;
 pub(crate) mod key;
 mod list;
 mod map;
@@ -16,7 +18,9 @@ mod table_mut;
 
 pub(crate) use array::{Array, ArrayBody, ArrayBuilder, ArrayObj};
 pub(crate) use dict::{Dict, DictBody, DictObj};
-pub(crate) use list::{List, ListBody, ListObj};
+pub(crate) use either::{Container, is_container};
+pub(crate) use items::Items;
+pub(crate) use list::{List, ListObj};
 pub(crate) use map::{Map, MapBody, MapBuilder, MapObj};
 pub(crate) use raw_hooks::register_attribute;
 pub(crate) use sequence::{Sequence, position};

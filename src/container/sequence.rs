@@ -68,7 +68,7 @@ impl Sequence {
     /// Nothing has borrowed the items. If `replace` may change the sequence, it first takes its own
     /// reference to the item.
     #[inline]
-    pub(crate) unsafe fn replace_each(
+    pub(super) unsafe fn replace_each(
         &self,
         mut replace: impl FnMut(&Value) -> Result<Option<Any>>,
     ) -> Result<()> {
@@ -88,7 +88,7 @@ impl Sequence {
     ///
     /// # Safety
     /// Nobody is borrowing the items. In an Array, nobody counts on their staying as they are.
-    pub(crate) unsafe fn exchange_items(&self, edits: &mut [(usize, Any)]) {
+    pub(super) unsafe fn exchange_items(&self, edits: &mut [(usize, Any)]) {
         for (at, value) in edits {
             assert!(*at < self.len(), "an edit lies outside its sequence");
             // SAFETY: the slot holds a value, which nobody is borrowing.

@@ -203,7 +203,7 @@ impl Table {
     /// # Safety
     /// As for `Sequence::replace_each`, and the table is a Dict or a Map that Tenon made.
     #[inline]
-    pub(crate) unsafe fn replace_each(
+    pub(super) unsafe fn replace_each(
         &self,
         mut replace: impl FnMut(&Value) -> Result<Option<Any>>,
     ) -> Result<()> {
@@ -240,7 +240,7 @@ impl Table {
     ///
     /// # Safety
     /// Nobody is borrowing the pairs. In a Map, nobody counts on their staying as they are.
-    pub(crate) unsafe fn exchange_values(&self, edits: &mut [(usize, Any)]) {
+    pub(super) unsafe fn exchange_values(&self, edits: &mut [(usize, Any)]) {
         let slots = std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot));
         let mut edits = edits.iter_mut().peekable();
         for (position, slot) in slots.enumerate() {

@@ -1,9 +1,9 @@
 //! Equality and order of values, item by item and field by field.
 #![forbid(unsafe_code)]
 
-use super::walk::{Child, Contents, Memo, Node, Seen, Walk};
+use super::walk::{Child, Memo, Seen, Walk};
 use crate::abi::{TVMFFIShapeCell, flag, index};
-use crate::container::MapObj;
+use crate::container::{Items, MapObj};
 use crate::error::{Error, Result};
 use crate::object::Object;
 use crate::types::Attribute;
@@ -131,30 +131,41 @@ impl Comparer {
         if let [Some(left), Some(right)] = objects.map(Object::downcast::<TVMFFIShapeCell>) {
             return Ok(left.extents().cmp(right.extents()));
         }
-        match (Node::of(values[0])?, Node::of(values[1])?) {
-            (Node::Sequence(left), Node::Sequence(right)) => {
+        let (Some(left), Some(right)) = (Items::of(values[0])?, Items::of(values[1])?) else {
+            return self.records(objects);
+        };
+        let holders = left.references();
+        match (&left, &right) {
+            (Items::Sequence(left), Items::Sequence(right)) => {
                 let by_length = left.len().cmp(&right.len());
                 if !self.needs_order && by_length.is_ne() {
                     return Ok(by_length);
                 }
-                let pairs = left.children().zip(right.children());
-                Ok(first_difference(pairs.map(|pair| self.values(pair.into())))?.then(by_length))
+                let pairs = left.items().iter().zip(right.items());
+                let orders = pairs.map(|(left, right)| self.items([left, right], holders));
+                Ok(first_difference(orders)?.then(by_length))
             }
-            (Node::Table(left), Node::Table(right)) => match self.tables_match(&left, &right)? {
-                true => Ok(Equal),
-                false => self.unordered(|| "Cannot order Map/Dict values".into()),
-            },
-            _ => self.records(objects),
+            (Items::Table(left), Items::Table(right))
+                if self.tables_match(left, right, holders)? =>
+            {
+                Ok(Equal)
+            }
+            _ => self.unordered(|| "Cannot order Map/Dict values".into()),
         }
     }
 
-    fn tables_match(&mut self, left: &Contents<MapObj>, right: &Contents<MapObj>) -> Result<bool> {
+    #[inline]
+    fn items(&mut self, items: [&Value; 2], holders: u32) -> Result<Ordering> {
+        self.values(items.map(|item| Child::held_by(holders, item)))
+    }
+
+    fn tables_match(&mut self, left: &MapObj, right: &MapObj, holders: u32) -> Result<bool> {
         if left.len() != right.len() {
             return Ok(false);
         }
-        for [key, value] in left.children() {
-            let Some(other) = right.find_value(&key)? else { return Ok(false) };
-            if self.values([value, right.child(other)])?.is_ne() {
+        for pair in left.iter() {
+            let Some(other) = right.find_value(&pair.key)? else { return Ok(false) };
+            if self.items([&pair.value, other], holders)?.is_ne() {
                 return Ok(false);
             }
         }

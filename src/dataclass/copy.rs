@@ -4,7 +4,7 @@
 //! cycle can close on a copy that is unfinished, yet a whole object.
 
 use crate::abi::index;
-use crate::container::{Array, ArrayBody, DictBody, List, ListBody, MapBody, Sequence, Table};
+use crate::container::{Container, is_container};
 use crate::error::{Error, Result, descend};
 use crate::object::{Body, Object, ObjectRef};
 use crate::reflect::EnumBody;
@@ -29,45 +29,15 @@ fn copyable(value: &Value) -> Option<&Object> {
     }
 }
 
-/// Replaces a container's items, keys too. `None` for any other object.
-///
-/// # Safety
-/// `shallow_copy` made the object, and `replace` is as `Sequence::replace_each` requires.
-#[inline]
-unsafe fn replace_items(
-    copy: &Object,
-    replace: impl FnMut(&Value) -> Result<Option<Any>>,
-) -> Option<Result<()>> {
-    // SAFETY: by the caller's promise; the four are wrappers of these two bodies.
-    unsafe {
-        match copy.type_index() {
-            index::ARRAY | index::LIST => Some(copy.cast::<Sequence>().replace_each(replace)),
-            index::MAP | index::DICT => Some(copy.cast::<Table>().replace_each(replace)),
-            _ => None,
-        }
-    }
-}
-
 #[inline]
 fn shallow_copy(object: &Object) -> Result<ObjectRef> {
-    if let Some(array) = object.downcast::<ArrayBody>() {
-        Ok(Array::of(array.items().iter().cloned())?.into_object())
-    } else if let Some(map) = object.downcast::<MapBody>() {
-        Ok(map.to_map()?.into_object())
-    } else if let Some(list) = object.downcast::<ListBody>() {
-        Ok(List::collect((0..list.len()).map(|at| list.get(at as i64)))?.into_object())
-    } else if let Some(dict) = object.downcast::<DictBody>() {
-        Ok(dict.to_dict()?.into_object())
-    } else {
-        object.shallow_copy()?.ok_or_else(|| {
-            let key = types::key_of(object.type_index());
-            Error::internal(format!("Cannot deep copy a `{key}`: it is not copy-constructible"))
-        })
+    if let Some(container) = Container::of(object) {
+        return container.copy_as(object.type_index());
     }
-}
-
-fn is_container(object: &Object) -> bool {
-    matches!(object.type_index(), index::ARRAY | index::LIST | index::MAP | index::DICT)
+    object.shallow_copy()?.ok_or_else(|| {
+        let key = types::key_of(object.type_index());
+        Error::internal(format!("Cannot deep copy a `{key}`: it is not copy-constructible"))
+    })
 }
 
 struct Copied {
@@ -99,16 +69,16 @@ impl Copier {
         if copy.handle() == original.handle() {
             return Ok(copy);
         }
-        let is_unfinished_container = is_shared && is_container(original);
+        let is_unfinished_container = is_shared && is_container(original.type_index());
         if is_shared {
             let (original, copy) = (original.to_owned(), copy.clone());
             self.copied.try_reserve(1)?;
             self.copied.insert(address, Copied { original, copy, is_unfinished_container });
         }
-        // SAFETY: the copy is the copier's own. Nobody else can reach one that is not remembered,
-        // and `item` holds on to the items of one that is.
-        descend(|| match unsafe { replace_items(&copy, |item| self.item(item, is_shared)) } {
-            Some(done) => done,
+        descend(|| match Container::of(&copy) {
+            // SAFETY: the copy is the copier's own. Nobody else can reach one that is not
+            // remembered, and `item` holds on to the items of one that is.
+            Some(items) => unsafe { items.replace_each(|item| self.item(item, is_shared)) },
             None => self.replace_fields(original, &copy),
         })?;
         if is_unfinished_container && let Some(copied) = self.copied.get_mut(&address) {
@@ -135,7 +105,7 @@ impl Copier {
             let Some(object) = copyable(&value) else { continue };
             // Two fields can be one place, so a count says nothing here about sharing.
             let value = Any::from(self.object(object, true)?);
-            if self.must_postpone && is_container(object) {
+            if self.must_postpone && is_container(object.type_index()) {
                 self.postponed.try_reserve(1)?;
                 self.postponed.push((copy.to_owned(), at, value));
             } else {
@@ -155,9 +125,10 @@ impl Copier {
     /// through one that is remembered, and would otherwise never be freed.
     fn open_cycles(&self) {
         for Copied { original, copy, .. } in self.copied.values() {
-            // SAFETY: the copy is the copier's own, and the closure does nothing.
-            if unsafe { replace_items(copy, |_| Ok(Some(Any::NONE))) }.is_none() {
-                restore_fields(original, copy);
+            match Container::of(copy) {
+                // SAFETY: the copy is the copier's own, and the closure does nothing.
+                Some(items) => drop(unsafe { items.replace_each(|_| Ok(Some(Any::NONE))) }),
+                None => restore_fields(original, copy),
             }
         }
     }

@@ -1,9 +1,10 @@
 //! A hash that agrees with `equal`, and with upstream's bit for bit.
 #![forbid(unsafe_code)]
 
-use super::walk::{Child, Memo, Node, Seen, Walk};
+use super::walk::{Child, Memo, Seen, Walk};
 use super::{COMPARE, EQUAL};
 use crate::abi::{TVMFFIShapeCell, flag, index};
+use crate::container::Items;
 use crate::error::{Error, Result};
 use crate::object::Object;
 use crate::types::Attribute;
@@ -58,23 +59,24 @@ impl Hasher {
             let extents = shape.extents().iter().map(|&extent| extent as u64);
             return Ok(extents.fold(mix(seed, shape.size as u64), mix));
         }
-        match Node::of(value)? {
-            Node::Sequence(items) => items
-                .children()
-                .zip(0..)
-                .try_fold(mix(seed, items.len() as u64), |seed, (item, at)| {
-                    Ok(mix(seed, mix(self.value(item)?, at)))
-                }),
-            Node::Table(pairs) => {
+        let Some(items) = Items::of(value)? else { return self.record(value, object, seed) };
+        let holders = items.references();
+        let mut child = |value: &Value| self.value(Child::held_by(holders, value));
+        match &items {
+            Items::Sequence(array) => {
+                let seed = mix(seed, array.len() as u64);
+                let mut items = array.items().iter().zip(0..);
+                items.try_fold(seed, |seed, (item, at)| Ok(mix(seed, mix(child(item)?, at))))
+            }
+            Items::Table(pairs) => {
                 let mut hashes = Vec::new();
                 hashes.try_reserve_exact(pairs.len())?;
-                for [key, value] in pairs.children() {
-                    hashes.push(mix(self.value(key)?, self.value(value)?));
+                for pair in pairs.iter() {
+                    hashes.push(mix(child(&pair.key)?, child(&pair.value)?));
                 }
                 hashes.sort_unstable();
                 Ok(hashes.into_iter().fold(mix(seed, pairs.len() as u64), mix))
             }
-            Node::Record => self.record(value, object, seed),
         }
     }
 

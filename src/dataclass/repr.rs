@@ -2,8 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::repr_leaf::write_leaf;
-use super::walk::{Child, Memo, Node, Seen, Walk};
+use super::walk::{Child, Memo, Seen, Walk};
 use crate::abi::{flag, index};
+use crate::container::Items;
 use crate::convert::{Str, Text};
 use crate::error::{Error, Result};
 use crate::object::{Object, ObjectRef};
@@ -108,21 +109,23 @@ impl Printer {
         if let Some(hook) = REPR.get(object.type_index()) {
             return self.hooked(hook, object);
         }
-        match Node::of(value)? {
-            Node::Sequence(items) => {
-                let brackets = match (object.type_index(), items.len()) {
+        let Some(items) = Items::of(value)? else { return self.record(object) };
+        let holders = items.references();
+        let child = |it: &mut Self, value: &Any| it.value(Child::held_by(holders, value));
+        match &items {
+            Items::Sequence(array) => {
+                let brackets = match (object.type_index(), array.len()) {
                     (index::LIST, _) => ["[", "]"],
                     (_, 1) => ["(", ",)"],
                     _ => ["(", ")"],
                 };
-                self.list(brackets, items.children(), Self::value)?
+                self.list(brackets, array.items().iter(), child)?
             }
-            Node::Table(pairs) => self.list(["{", "}"], pairs.children(), |it, [key, value]| {
-                it.value(key)?;
+            Items::Table(pairs) => self.list(["{", "}"], pairs.iter(), |it, pair| {
+                child(it, &pair.key)?;
                 it.write(b": ")?;
-                it.value(value)
+                child(it, &pair.value)
             })?,
-            Node::Record => return self.record(object),
         }
         self.address(object)
     }

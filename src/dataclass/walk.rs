@@ -1,14 +1,12 @@
-//! The traversal that repr, hash and compare share: a value's children, and where a walk has been.
+//! The traversal that repr, hash and compare share: where a walk has been, and its hooks.
 #![forbid(unsafe_code)]
 
-use crate::container::{ArrayObj, MapObj};
 use crate::error::{Error, Result, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::value::{Any, AnyView, Value};
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use std::borrow::Cow;
 use std::ops::Deref;
 
 /// A value that a walk has reached.
@@ -45,60 +43,6 @@ impl Deref for Child<'_> {
     #[inline]
     fn deref(&self) -> &Value {
         self.value
-    }
-}
-
-/// A container's contents as they were when the walk reached it, whatever hooks then do to it.
-pub(super) struct Contents<'a, T: ToOwned>(Cow<'a, T>);
-
-impl<T: ToOwned> Contents<'_, T> {
-    #[inline]
-    pub(super) fn child<'a>(&self, value: &'a Value) -> Child<'a> {
-        Child::held_by(if matches!(self.0, Cow::Owned(_)) { 2 } else { 1 }, value)
-    }
-}
-
-impl<T: ToOwned> Deref for Contents<'_, T> {
-    type Target = T;
-
-    #[inline]
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl Contents<'_, ArrayObj> {
-    #[inline]
-    pub(super) fn children(&self) -> impl Iterator<Item = Child<'_>> {
-        self.items().iter().map(|item| self.child(item))
-    }
-}
-
-impl Contents<'_, MapObj> {
-    /// Each key with its value, in order of insertion.
-    #[inline]
-    pub(super) fn children(&self) -> impl Iterator<Item = [Child<'_>; 2]> {
-        self.iter().map(|pair| [self.child(&pair.key), self.child(&pair.value)])
-    }
-}
-
-/// How an object keeps its children.
-pub(super) enum Node<'a> {
-    /// An Array or a List.
-    Sequence(Contents<'a, ArrayObj>),
-    /// A Map or a Dict.
-    Table(Contents<'a, MapObj>),
-    /// Any other type, which has them in its fields.
-    Record,
-}
-
-impl<'a> Node<'a> {
-    #[inline]
-    pub(super) fn of(value: &'a Value) -> Result<Self> {
-        if let Some(items) = value.to_array()? {
-            return Ok(Self::Sequence(Contents(items)));
-        }
-        Ok(value.to_map()?.map_or(Self::Record, |pairs| Self::Table(Contents(pairs))))
     }
 }
 

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::abi::index;
-use crate::container::{List, Shape};
+use crate::container::{Container, Shape};
 use crate::error::Result;
 use crate::types::{self, Attribute};
 use crate::value::{Any, Value};
@@ -18,13 +18,12 @@ pub(crate) fn coerce(value: &Value, type_index: i32) -> Result<Option<Any>> {
     Ok(match type_index {
         index::STR => value.as_str().is_some().then_some(value),
         index::BYTES => value.as_bytes().is_some().then_some(value),
-        index::ARRAY => value.to_array()?.map(|array| array.into_owned().into()),
-        index::MAP => value.to_map()?.map(|map| map.into_owned().into()),
-        index::LIST => match value.to_array()? {
-            Some(array) => Some(List::collect(array.items().iter().cloned().map(Ok))?.into()),
-            None => None,
-        },
-        index::DICT => value.to_map()?.map(|map| map.to_dict()).transpose()?.map(Any::from),
+        index::ARRAY | index::LIST | index::MAP | index::DICT => {
+            let wants_table = matches!(type_index, index::MAP | index::DICT);
+            let given = value.as_object().and_then(Container::of);
+            let given = given.filter(|given| matches!(given, Container::Table(_)) == wants_table);
+            given.map(|given| given.copy_as(type_index)).transpose()?.map(Any::from)
+        }
         index::SHAPE => {
             let extents = value.to_array()?.and_then(|array| {
                 array.items().iter().map(|item| item.as_int()).collect::<Option<Vec<_>>>()

@@ -3,13 +3,12 @@
 //! A map shows a walk its values, never its keys.
 
 use super::mutate::{Edits, MUTATE, MUTATE_IN_PLACE, Replacement, answer};
-use super::node::Items;
 use super::route::enter;
 use super::visit::VISIT;
 use super::walker::serve;
 use super::{Access, MutatorObj, VisitorObj};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
-use crate::container::{Array, ArrayObj, DictObj, List, ListObj, MapObj};
+use crate::container::{Container, Items};
 use crate::error::{Error, Result};
 use crate::value::{Any, Value};
 use std::ffi::c_void;
@@ -76,7 +75,8 @@ unsafe fn mutate_container(
         return walked.map(|()| None);
     }
     if access == Access::Copy {
-        let copy = walked.and_then(|()| copy_as(container, &items))?;
+        let copy =
+            Any::from(walked.and_then(|()| items.as_container().copy_as(container.type_index()))?);
         // SAFETY: nobody else has seen the copy.
         unsafe { apply(&copy, &mut edits) };
         return Ok(Some(copy));
@@ -99,32 +99,13 @@ fn are_same(before: &Items<'_>, after: &Items<'_>) -> bool {
     before.iter().map(item).eq(after.iter().map(item))
 }
 
-/// A new container of the same type as `model`.
-fn copy_as(model: &Value, items: &Items<'_>) -> Result<Any> {
-    match (items, model.type_index()) {
-        (Items::Sequence(array), index::LIST) => {
-            List::collect(array.items().iter().cloned().map(Ok)).map(Any::from)
-        }
-        (Items::Sequence(array), _) => Array::of(array.items().iter().cloned()).map(Any::from),
-        (Items::Table(map), index::DICT) => map.to_dict().map(Any::from),
-        (Items::Table(map), _) => map.to_map().map(Any::from),
-    }
-}
-
 /// Leaves the old values in `edits`, to be dropped once the container is in order.
 ///
 /// # Safety
 /// Nobody is borrowing the container's items, or counts on their staying as they are.
 unsafe fn apply(container: &Value, edits: &mut Edits) {
-    let (array, list): (Option<&ArrayObj>, Option<&ListObj>) =
-        (container.downcast(), container.downcast());
-    let (map, dict): (Option<&MapObj>, Option<&DictObj>) =
-        (container.downcast(), container.downcast());
-    // SAFETY: by the caller's promise.
-    unsafe {
-        array.inspect(|array| array.exchange_items(edits));
-        list.inspect(|list| list.exchange_items(edits));
-        map.inspect(|map| map.exchange_values(edits));
-        dict.inspect(|dict| dict.exchange_values(edits));
+    if let Some(container) = container.as_object().and_then(Container::of) {
+        // SAFETY: by the caller's promise.
+        unsafe { container.exchange(edits) };
     }
 }

@@ -2,11 +2,11 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
-use super::node::{Items, Kind, Region, as_item, fields};
+use super::node::{Kind, Region, as_item, fields};
 use super::repeats::Repeats;
 use super::route::Route;
 use crate::abi::index;
-use crate::container::{ArrayObj, MapObj, ShapeObj};
+use crate::container::{ArrayObj, Items, MapObj, ShapeObj};
 use crate::convert::Text;
 use crate::error::{Error, Result, descend};
 use crate::function::{Function, FunctionObj};

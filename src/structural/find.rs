@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::ContextBody;
-use super::node::Items;
+use crate::container::Items;
 use crate::error::{Result, descend};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::{AccessKind, AccessPath};

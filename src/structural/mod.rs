@@ -1,8 +1,8 @@
 //! Walks that follow a value's structure: equality, hashing, visiting and mutation.
 //!
-//! All of them agree on what a node's children are (`node`) and on when to give up (`route`).
-//! Equality and hashing run wholly inside Tenon. Visiting and mutation pass control back and forth
-//! with callers' code, through the objects in `walker`.
+//! All of them agree on what a node's children are (`node`, and `container::Items`) and on when to
+//! give up (`route`). Equality and hashing run wholly inside Tenon. Visiting and mutation pass
+//! control back and forth with callers' code, through the objects in `walker`.
 
 mod callbacks;
 mod container_hooks;

@@ -1,11 +1,12 @@
 //! Mutators: driving anyone's, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
-use super::node::{Items, Kind, Region, fields};
+use super::node::{Kind, Region, fields};
 use super::route::enter;
 use super::walker::{Entry, Walker, call_hook, call_raw, own, serve, unless_error};
 use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use crate::container::Items;
 use crate::error::{Error, Result, catch_foreign};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
 use crate::reflect::SHALLOW_COPY;

@@ -1,15 +1,13 @@
-//! What every structural walk needs to know about a node: its kind and its children.
+//! What every structural walk needs to know about a node: its kind and its fields.
 #![forbid(unsafe_code)]
 
 use crate::abi::TVMFFISEqHashKind::*;
-use crate::abi::{flag, index};
-use crate::container::{ArrayObj, MapObj};
+use crate::abi::flag;
 use crate::error::{Error, Lossy, Result};
 use crate::object::Object;
 use crate::reflect::ObjectField;
 use crate::types::TypeRecord;
-use crate::value::{Any, Value};
-use std::borrow::Cow;
+use crate::value::Value;
 
 /// The part that a type's objects play in a structure.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,43 +120,4 @@ pub(super) fn as_item<T>(value: &Value, body: impl FnOnce(&Value) -> Result<T>) 
             &owned
         }
     })
-}
-
-/// A container's items as they were when a walk reached it. A List's or a Dict's are a copy, so
-/// no hook or callback can pull them from under the walk.
-pub(super) enum Items<'a> {
-    Sequence(Cow<'a, ArrayObj>),
-    Table(Cow<'a, MapObj>),
-}
-
-impl<'a> Items<'a> {
-    #[inline]
-    pub(super) fn of(value: &'a Value) -> Result<Option<Self>> {
-        Ok(match value.type_index() {
-            index::ARRAY | index::LIST => value.to_array()?.map(Self::Sequence),
-            index::MAP | index::DICT => value.to_map()?.map(Self::Table),
-            _ => None,
-        })
-    }
-
-    /// How many references to an item come from its being here: the container's, and the copy's.
-    #[inline]
-    pub(super) fn references(&self) -> u32 {
-        match self {
-            Self::Sequence(Cow::Borrowed(_)) | Self::Table(Cow::Borrowed(_)) => 1,
-            _ => 2,
-        }
-    }
-
-    /// The items in order, each with its key if it has one.
-    #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Option<&Any>, &Any)> {
-        let (items, table) = match self {
-            Self::Sequence(array) => (array.items(), None),
-            Self::Table(map) => (&[][..], Some(map)),
-        };
-        let pairs = table.into_iter().flat_map(|map| map.iter());
-        let items = items.iter().map(|item| (None, item));
-        items.chain(pairs.map(|pair| (Some(&pair.key), &pair.value)))
-    }
 }

@@ -1,11 +1,12 @@
 //! Visitors: driving anyone's, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
-use super::node::{Items, Kind, fields};
+use super::node::{Kind, fields};
 use super::route::enter;
 use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
 use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use crate::container::Items;
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Object, Ref};
 use crate::reflect::Slot;
