@@ -53,6 +53,44 @@ static void keys_met_later(void) {
   drop(a), drop(b);
 }
 
+static int reads;
+
+static int counting_getter(void *field, TVMFFIAny *result) {
+  ++reads;
+  return get_field(field, result);
+}
+
+/* A key that is never met elsewhere is no reason to walk a costly shared part again. */
+static void keys_never_met(void) {
+  int32_t counted = define_with("test.Counted", kTVMFFISEqHashKindTreeNode, 0, counting_getter);
+  TVMFFIAny costly = padded(node(counted, NONE, NONE));
+  TVMFFIAny root = LIST(MAP(node(var, NONE, NONE), INT(1)));
+  for (int i = 0; i < 100; ++i)
+    MAKE("ffi.ListAppend", share(root), node(dag, share(costly), INT(i)));
+  CHECK(is_equal(root, root) && reads == 2);
+  drop(costly), drop(root);
+}
+
+static TVMFFIAny context_of(TVMFFIAny node) {
+  return MAKE("ffi.MakeObjectFromPackedArgs", TenonAnyString("ffi.VisitErrorContext"),
+              TenonAnyString("reverse_visit_pattern"), ARRAY(node),
+              TenonAnyString("prev_error_context"), NONE);
+}
+
+/* Every path to a shared node is given, unless there are too many to hold. */
+static void paths_to_a_shared_node(void) {
+  TVMFFIAny wanted = node(tree, NONE, NONE), context = context_of(share(wanted));
+  TVMFFIAny paths = MAKE("ffi.VisitErrorContext.FindAccessPaths", doubled(0, 2, share(wanted)),
+                         share(context), NO);
+  check_repr(paths, "(<root>[0][0], <root>[0][1], <root>[1][0], <root>[1][1])");
+  drop(paths);
+  TVMFFIAny root = doubled(0, 200, wanted);
+  if (scaled(1, 0))
+    CHECK_FAILS(CALL(&paths, "ffi.VisitErrorContext.FindAccessPaths", root, context, NO),
+                "ValueError", "too many access paths");
+  drop(root), drop(context);
+}
+
 int main(void) {
   tree = define("test.Tree", kTVMFFISEqHashKindTreeNode);
   dag = define("test.Dag", kTVMFFISEqHashKindDAGNode);
@@ -75,14 +113,14 @@ int main(void) {
   check_alike(ARRAY(share(one), one),
               ARRAY(ARRAY(node(dag, INT(1), NONE)), ARRAY(node(dag, INT(1), NONE))), 0);
   keys_met_later();
+  keys_never_met();
+  paths_to_a_shared_node();
 
   /* The search for an error's place neither follows a circle nor walks a shared part twice. */
   TVMFFIAny wanted = node(tree, NONE, NONE), root = LIST(doubled(0, 200, INT(1)), share(wanted));
   MAKE("ffi.ListAppend", share(root), share(root));
-  TVMFFIAny context = MAKE("ffi.MakeObjectFromPackedArgs", TenonAnyString("ffi.VisitErrorContext"),
-                           TenonAnyString("reverse_visit_pattern"), ARRAY(wanted),
-                           TenonAnyString("prev_error_context"), NONE);
-  TVMFFIAny paths = MAKE("ffi.VisitErrorContext.FindAccessPaths", share(root), context, NO);
+  TVMFFIAny paths =
+      MAKE("ffi.VisitErrorContext.FindAccessPaths", share(root), context_of(wanted), NO);
   check_repr(paths, "(<root>[1],)");
   drop(paths);
   MAKE("ffi.ListClear", root);

@@ -205,7 +205,7 @@ impl Comparer {
             return partner.clone().into();
         }
         if types::get(key.type_index()).and_then(Kind::of).is_some_and(Kind::has_identity) {
-            self.repeats.meet_unknown_key();
+            self.repeats.meet_unknown_key(key.payload());
         }
         key.clone()
     }
@@ -286,7 +286,7 @@ impl Comparer {
             partners[LEFT].insert(left.handle() as u64, right.to_owned());
             partners[RIGHT].insert(right.handle() as u64, left.to_owned());
             self.repeats.forgive(start);
-            self.repeats.learn_node();
+            self.repeats.learn_node(left.handle() as u64);
         }
         Ok(true)
     }

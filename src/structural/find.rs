@@ -3,11 +3,14 @@
 
 use super::ContextBody;
 use crate::container::Items;
-use crate::error::{Result, descend};
+use crate::error::{Error, Result, descend};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::{AccessKind, AccessPath};
 use crate::value::{Any, AnyView};
 use foldhash::HashMap;
+
+/// A node that is shared level after level has more paths than any machine could hold.
+const MAX_REVISITS: usize = 1 << 20;
 
 /// The paths that pass through the context's nodes in order, with any others between, and end at
 /// the innermost. With `allow_prefix`, a path that can get no further ends at the last one it met.
@@ -20,7 +23,8 @@ pub(crate) fn find_paths(
     let nodes = nodes.iter().flat_map(|nodes| nodes.items()).filter_map(|node| node.as_object());
     let mut wanted: Vec<_> = nodes.collect();
     wanted.dedup_by_key(|node| node.handle());
-    let mut search = Search { allow_prefix, found: Vec::new(), barren: HashMap::default() };
+    let mut search =
+        Search { allow_prefix, found: Vec::new(), met: HashMap::default(), revisits: 0 };
     if !wanted.is_empty() {
         search.node(root, &AccessPath::root(), &wanted)?;
     }
@@ -30,9 +34,10 @@ pub(crate) fn find_paths(
 struct Search {
     allow_prefix: bool,
     found: Vec<AccessPath>,
-    /// By address and by how many nodes were still wanted: where nothing was found, or where the
-    /// search is now. So sharing costs no time, and a circle is simply not followed.
-    barren: HashMap<(u64, usize), ObjectRef>,
+    /// By address and by how many nodes were still wanted: whether a finished search found anything
+    /// there. Only such a place is searched again, so a circle is simply not followed.
+    met: HashMap<(u64, usize), (bool, ObjectRef)>,
+    revisits: usize,
 }
 
 impl Search {
@@ -43,8 +48,15 @@ impl Search {
             _ => wanted,
         };
         let (place, found_before) = ((node.handle() as u64, wanted.len()), self.found.len());
-        if self.barren.insert(place, node.to_owned()).is_some() {
-            return Ok(());
+        match self.met.insert(place, (false, node.to_owned())) {
+            Some((false, _)) => return Ok(()),
+            Some((true, _)) => self.revisits += 1,
+            None => {}
+        }
+        if self.revisits > MAX_REVISITS {
+            return Err(Error::value(format!(
+                "too many access paths: they repeat more than {MAX_REVISITS} shared nodes"
+            )));
         }
         if !rest.is_empty() {
             descend(|| self.children(node, path, rest))?;
@@ -55,7 +67,7 @@ impl Search {
             self.found.push(path.clone());
         }
         if self.found.len() > found_before {
-            self.barren.remove(&place);
+            self.met.insert(place, (true, node.to_owned()));
         }
         Ok(())
     }

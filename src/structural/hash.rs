@@ -143,7 +143,7 @@ impl Hasher {
     fn known_key(&mut self, key: &Value) -> Option<u64> {
         let hash = self.known(key.payload());
         if hash.is_none() && key.type_index() >= index::DYNAMIC_BEGIN {
-            self.repeats.meet_unknown_key();
+            self.repeats.meet_unknown_key(key.payload());
         }
         hash
     }
@@ -213,7 +213,7 @@ impl Hasher {
         if is_shared || kind.has_identity() || hook.is_some() || self.repeats.has_unknown_keys() {
             self.objects.get_or_insert_default().insert(address, (hash, object.to_owned()));
             self.repeats.forgive(start);
-            self.repeats.learn_node();
+            self.repeats.learn_node(address);
         }
         Ok(hash)
     }

@@ -5,7 +5,7 @@
 
 use super::route::Place;
 use crate::object::{Object, ObjectRef};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The number of children that must have been looked at for a result to be kept.
 const WORTH_KEEPING: usize = 64;
@@ -14,7 +14,9 @@ const WORTH_KEEPING: usize = 64;
 pub(super) struct Repeats<T, const N: usize> {
     known: Option<HashMap<Place, (T, [ObjectRef; N])>>,
     work: usize,
-    /// Counts the times that all results went stale, from 1, once that has become possible.
+    /// The addresses of the map keys that the walk has not met elsewhere, once there has been one.
+    unknown_keys: Option<HashSet<u64>>,
+    /// Counts the times that all results went stale.
     generation: u64,
 }
 
@@ -32,7 +34,7 @@ fn place<const N: usize>(nodes: [&Object; N]) -> Place {
 
 impl<T: Copy, const N: usize> Repeats<T, N> {
     pub(super) fn new() -> Self {
-        Self { known: None, work: 0, generation: 0 }
+        Self { known: None, work: 0, unknown_keys: None, generation: 0 }
     }
 
     #[inline]
@@ -47,13 +49,13 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
 
     #[inline]
     pub(super) fn start(&self) -> Start {
-        Start { work: self.work, generation: self.generation.max(1) }
+        Start { work: self.work, generation: self.generation }
     }
 
     /// Keeps a result if it was costly and is still good.
     #[inline]
     pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) {
-        if self.work - start.work >= WORTH_KEEPING && self.generation <= start.generation {
+        if self.work - start.work >= WORTH_KEEPING && self.generation == start.generation {
             self.keep(nodes, result);
             self.forgive(start);
         }
@@ -73,19 +75,19 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
 
     /// A map has a key that the walk has not met elsewhere. If it does so later, walking that map
     /// again would give another result.
-    pub(super) fn meet_unknown_key(&mut self) {
-        self.generation = self.generation.max(1);
+    pub(super) fn meet_unknown_key(&mut self, address: u64) {
+        self.unknown_keys.get_or_insert_default().insert(address);
     }
 
     #[inline]
     pub(super) fn has_unknown_keys(&self) -> bool {
-        self.generation > 0
+        self.unknown_keys.is_some()
     }
 
-    /// The walk has met a node that might be such a key.
+    /// The walk has met a node. If it is such a key, any result may have gone stale.
     #[inline]
-    pub(super) fn learn_node(&mut self) {
-        if self.has_unknown_keys() {
+    pub(super) fn learn_node(&mut self, address: u64) {
+        if self.unknown_keys.as_mut().is_some_and(|keys| keys.remove(&address)) {
             self.generation += 1;
             self.known = None;
         }
