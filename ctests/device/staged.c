@@ -119,6 +119,18 @@ static void what_cannot_be_staged_is_refused_by_position(void) {
   RELEASE(x, fixed, inner, outer, broadcast, function);
 }
 
+static void staging_comes_after_earlier_work_on_the_stream(void) {
+  Handle source = ramp(device, 8, 10), memory = pinned(8), x, y = ramp(HOST, 4, 0);
+  DLTensor as_frameworks_say = vector(HOST, floats(memory), DIMS(8));
+  CHECK_OK(TenonTensorWrap(&as_frameworks_say, 0, NULL, NULL, &x));
+  Handle even = view(x, 0, 1, DIMS(4), DIMS(2));
+  memset(floats(x), 0, 8 * sizeof(float));
+  CHECK_OK(TenonStreamCopy(stream, source, x));
+  CHECK_OK(staged(axpy, NULL, ARGS(OBJECT(even), OBJECT(y), TenonAnyFloat(1))));
+  CHECK(holds(y, 10, 3) && holds(x, 10, 1));
+  RELEASE(source, memory, x, y, even);
+}
+
 int main(void) {
   open_device();
   run(strided_host_tensors_go_and_come_back);
@@ -126,5 +138,6 @@ int main(void) {
   run(access_says_which_way_data_goes);
   run(a_failure_copies_nothing_back);
   run(what_cannot_be_staged_is_refused_by_position);
+  run(staging_comes_after_earlier_work_on_the_stream);
   return close_device();
 }

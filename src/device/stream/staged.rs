@@ -84,6 +84,13 @@ impl Stream {
     ) -> Result<Any> {
         let (device, host) = (self.device(), Device::host());
         let mut buffers = Vec::with_capacity(staged.len());
+        // The host packs at once, so earlier work must have written what it reads.
+        let is_packed = |arg: &Staged| {
+            arg.access & READ != 0 && arg.host.layout().is_ok_and(|layout| !layout.is_contiguous())
+        };
+        if staged.iter().any(is_packed) {
+            self.finish()?;
+        }
         for arg in staged.iter_mut() {
             let layout = arg.host.layout()?;
             let buffer = memory::temporary(device, layout)?;
