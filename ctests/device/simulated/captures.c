@@ -149,6 +149,16 @@ static void an_unjoined_fork_fails_or_loses_the_stream(void) {
   RELEASE(origin, side, x);
 }
 
+static void the_default_stream_is_refused_by_name(void) {
+  for (size_t handle = 0; handle < 2; ++handle) {
+    Handle legacy;
+    CHECK_OK(TenonStreamWrap(device.device_type, 0, (void *)handle, NULL, NULL, &legacy));
+    CHECK_FAILS(TenonGraphBegin(legacy), "RuntimeError", "default stream cannot be captured");
+    CHECK_OK(TenonStreamSynchronize(legacy));
+    RELEASE(legacy);
+  }
+}
+
 int main(void) {
   open_device();
   run(releases_wait_for_tenon_s_capture);
@@ -157,5 +167,6 @@ int main(void) {
   run(pinned_memory_that_is_called_cpu_can_be_recorded);
   run(an_invalidated_capture_reports_its_first_error);
   run(an_unjoined_fork_fails_or_loses_the_stream);
+  run(the_default_stream_is_refused_by_name);
   return close_device();
 }

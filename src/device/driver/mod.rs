@@ -240,6 +240,10 @@ impl<V: Vendor> Backend for Driver<V> {
     }
 
     fn begin_capture(&self, stream: Handle) -> Result<()> {
+        // A driver's own refusal says that the stream is capturing, which it is not.
+        if stream.bits() <= STREAM_LEGACY {
+            return Err(Error::runtime("the default stream cannot be captured; create a stream"));
+        }
         Ok(self.common.capture_begin(stream, CAPTURE_RELAXED)?)
     }
 
