@@ -159,6 +159,29 @@ static void the_default_stream_is_refused_by_name(void) {
   }
 }
 
+static int fork_then_fail(Handle on, void *args) {
+  CHECK_OK(call_packed(on, fork_and_never_join, args, 2));
+  return TenonErrorRaise("KeyError", "before the join");
+}
+
+static void a_failed_callback_s_error_also_says_that_the_stream_is_lost(void) {
+  int is_lost = device.device_type == kDLROCM;
+  const char *text = is_lost ? "before the join; the driver lost" : "before the join";
+  for (int abandons = 0; abandons < 2; ++abandons) {
+    Handle origin = new_stream(device), side = new_stream(device), x = ramp(device, 8, 0), graph;
+    TVMFFIAny args[] = {TenonAnyPointer(native(side)), OBJECT(x)};
+    if (abandons) {
+      CHECK_OK(TenonGraphBegin(origin));
+      int status = fork_then_fail(origin, args);
+      CHECK(TenonGraphEnd(origin, NULL) == -is_lost);
+      CHECK_FAILS(status, "KeyError", text);
+    } else {
+      CHECK_FAILS(TenonGraphCapture(origin, fork_then_fail, args, &graph), "KeyError", text);
+    }
+    RELEASE(origin, side, x);
+  }
+}
+
 int main(void) {
   open_device();
   run(releases_wait_for_tenon_s_capture);
@@ -168,5 +191,6 @@ int main(void) {
   run(an_invalidated_capture_reports_its_first_error);
   run(an_unjoined_fork_fails_or_loses_the_stream);
   run(the_default_stream_is_refused_by_name);
+  run(a_failed_callback_s_error_also_says_that_the_stream_is_lost);
   return close_device();
 }

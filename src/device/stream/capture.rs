@@ -7,7 +7,7 @@ use crate::abi::DLDevice;
 use crate::device::backend::{CaptureStatus, Handle, Resource};
 use crate::device::context::{Owned, Release};
 use crate::env;
-use crate::error::{Error, ErrorRef, Lossy, Result, raised};
+use crate::error::{Error, ErrorRef, Result, raised};
 use crate::object::Ref;
 use crate::tensor::TensorObj;
 use crate::types::{lock, lock_table};
@@ -118,7 +118,7 @@ impl Stream {
         let result = self.require_own_capture().and_then(|()| self.close(true, false).map(drop));
         match (result, reason) {
             (Ok(()), Some(reason)) => raised::set(reason),
-            (Err(_), Some(reason)) => return Err(reason.into()),
+            (Err(_), Some(reason)) => return Err(self.noting_loss(reason.into())),
             (result, None) => result?,
         }
         Ok(())
@@ -131,9 +131,21 @@ impl Stream {
             Ok(()) => self.end_capture(),
             Err(error) => {
                 let _ = self.abandon_capture();
-                Err(error)
+                Err(self.noting_loss(error))
             }
         }
+    }
+
+    /// Adds to an error's message that the stream is lost, if it is.
+    #[cold]
+    fn noting_loss(&self, error: Error) -> Error {
+        if self.queue.usable_handle().is_some() {
+            return error;
+        }
+        let error = error.into_object();
+        let message = [error.message(), b"; ", lost().message()].concat();
+        let noted = ErrorRef::create([error.kind(), &message, error.backtrace()], error.links());
+        noted.unwrap_or(error).into()
     }
 
     /// Nobody is left to end it, whichever thread began it.
@@ -215,10 +227,7 @@ impl Stream {
         }
         let Some(Capture { kept, steps, first_error, .. }) = capture else { return Ok(None) };
         match result.map_err(|error| first_error.map_or(error, Error::from)) {
-            Err(error) if is_lost => {
-                let (why, lost) = (Lossy(error.message()), lost());
-                Err(Error::runtime(format!("{why}; {}", Lossy(lost.message()))))
-            }
+            Err(error) if is_lost => Err(self.noting_loss(error)),
             _ if !wants_graph => Ok(None),
             result => result.map(|()| {
                 let program = executable.map_or(Program::Recorded(steps), |graph| {
