@@ -182,6 +182,26 @@ static void a_failed_callback_s_error_also_says_that_the_stream_is_lost(void) {
   }
 }
 
+static void a_long_capture_of_the_host_s_is_seldom_swept(void) {
+  const char *ask = device.device_type == kDLCUDA ? "cuStreamIsCapturing" : "hipStreamIsCapturing";
+  Handle x = ramp(device, 8, 0), wrapped;
+  void *theirs = sim->stream_create(0, false);
+  int released = 0;
+  CHECK_OK(TenonStreamWrap(device.device_type, 0, theirs, NULL, NULL, &wrapped));
+  CHECK_OK(sim->capture_begin(theirs, SIM_GLOBAL));
+  int64_t before = sim->calls(ask);
+  for (int i = 0; i < 500; ++i) {
+    Handle given = alias(x, 0, &released);
+    CHECK_OK(call_axpy(wrapped, given, x, 0));
+    RELEASE(given);
+  }
+  CHECK(sim->calls(ask) - before <= 16 && !released);
+  CHECK_OK(sim->capture_end(theirs, 1));
+  RELEASE(wrapped, x);
+  CHECK(released == 500);
+  CHECK_OK(sim->stream_destroy(theirs));
+}
+
 int main(void) {
   open_device();
   run(releases_wait_for_tenon_s_capture);
@@ -192,5 +212,6 @@ int main(void) {
   run(an_unjoined_fork_fails_or_loses_the_stream);
   run(the_default_stream_is_refused_by_name);
   run(a_failed_callback_s_error_also_says_that_the_stream_is_lost);
+  run(a_long_capture_of_the_host_s_is_seldom_swept);
   return close_device();
 }

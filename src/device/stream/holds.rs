@@ -99,6 +99,8 @@ impl Queue {
         }
         batches.drain(..done);
         let holds = &mut lock(&self.state).holds;
+        // What comes back counts as left, or each call in a host's capture would sweep it again.
+        holds.swept += dropped.len();
         holds.objects.0.extend(dropped.into_iter().map(|object| (object.handle().addr(), object)));
         holds.batches.append(&mut batches);
     }
