@@ -128,6 +128,23 @@ static void a_deleter_may_use_the_stream_that_lets_it_go(void) {
   RELEASE(x);
 }
 
+PACKED(do_nothing) { return 0; }
+
+static void few_large_tensors_wait_for_a_sweep(void) {
+  int released = 0;
+  DLTensor never_read = vector(device, &released, DIMS(1 << 28));
+  for (int i = 1; i <= 40; ++i) {
+    Handle given;
+    CHECK_OK(TenonTensorWrap(&never_read, 0, &released, count_release, &given));
+    CHECK_OK(call_packed(stream, do_nothing, ARGS(OBJECT(given))));
+    RELEASE(given);
+    sim->drain();
+    CHECK(i - released <= 4);
+  }
+  CHECK_OK(TenonStreamSynchronize(stream));
+  CHECK(released == 40);
+}
+
 int main(void) {
   open_device();
   run(staged_calls_and_scratch_reuse_memory_with_no_wait_for_the_device);
@@ -138,5 +155,6 @@ int main(void) {
   run(a_stream_keeps_tensors_inside_containers);
   run(a_stream_that_is_never_waited_for_lets_go_too);
   run(a_deleter_may_use_the_stream_that_lets_it_go);
+  run(few_large_tensors_wait_for_a_sweep);
   return close_device();
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::Queue;
+use crate::abi::DLTensor;
 use crate::device::backend::{CaptureStatus, Resource};
 use crate::device::context::Owned;
 use crate::error::Result;
@@ -9,18 +10,24 @@ use crate::object::{Object, ObjectRef};
 use crate::types::lock;
 use foldhash::HashMap;
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 /// The fewest new objects between two looks for those that their owners have dropped.
 const SWEEP_INTERVAL: usize = 16;
+/// New tensors of this many bytes bring on a look however few they are.
+const SWEEP_BYTES: usize = 256 << 20;
 
 /// Each object once, so that giving the same ones again and again costs no memory.
 #[derive(Default)]
 pub(super) struct ObjectSet(HashMap<usize, ObjectRef>);
 
 impl ObjectSet {
+    /// True if it is new.
     #[inline]
-    pub(super) fn insert(&mut self, object: &Object) {
-        self.0.entry(object.handle().addr()).or_insert_with(|| object.to_owned());
+    pub(super) fn insert(&mut self, object: &Object) -> bool {
+        let Entry::Vacant(entry) = self.0.entry(object.handle().addr()) else { return false };
+        entry.insert(object.to_owned());
+        true
     }
 }
 
@@ -32,11 +39,13 @@ struct Batch {
 
 #[derive(Default)]
 pub(in crate::device) struct Holds {
-    pub(super) objects: ObjectSet,
+    objects: ObjectSet,
     /// The oldest first.
     batches: VecDeque<Batch>,
     /// How many objects the last sweep left.
     swept: usize,
+    /// Of the tensors that have come since.
+    new_bytes: usize,
 }
 
 impl Holds {
@@ -51,10 +60,21 @@ impl Holds {
         self.objects.0.is_empty() && self.batches.is_empty()
     }
 
-    /// Sweeps are spaced so that each object pays for a constant share of them.
+    #[inline]
+    pub(super) fn insert(&mut self, object: &Object) {
+        if self.objects.insert(object)
+            && let Some(tensor) = object.downcast::<DLTensor>()
+        {
+            let bytes = tensor.layout().and_then(|layout| layout.compact_bytes());
+            self.new_bytes = self.new_bytes.saturating_add(bytes.unwrap_or(0));
+        }
+    }
+
+    /// Sweeps are spaced so that each small object pays for a constant share of them.
     #[inline]
     pub(super) fn needs_sweep(&self) -> bool {
         self.objects.0.len() >= self.swept + SWEEP_INTERVAL.max(self.swept / 2)
+            || self.new_bytes >= SWEEP_BYTES
     }
 }
 
@@ -90,7 +110,7 @@ impl Queue {
             let holds = &mut lock(&self.state).holds;
             let dropped = holds.objects.0.extract_if(|_, object| object.is_unique());
             let dropped: Vec<_> = dropped.map(|(_, object)| object).collect();
-            holds.swept = holds.objects.0.len();
+            (holds.swept, holds.new_bytes) = (holds.objects.0.len(), 0);
             (dropped, std::mem::take(&mut holds.batches))
         };
         let mut done = 0;

@@ -193,8 +193,10 @@ impl Stream {
         if !self.device().is_inline && objects.peek().is_some() {
             let mut state = lock(&self.queue.state);
             let State { holds, capture, .. } = &mut *state;
-            let set = capture.as_mut().map_or(&mut holds.objects, |capture| &mut capture.kept);
-            objects.for_each(|object| set.insert(object));
+            match capture {
+                Some(capture) => objects.for_each(|object| _ = capture.kept.insert(object)),
+                None => objects.for_each(|object| holds.insert(object)),
+            }
             if capture.is_none() && holds.needs_sweep() {
                 drop(state);
                 self.queue.sweep();
