@@ -92,6 +92,9 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
   TRY(stream_use(handle, &stream));
   TRY(device_check(to_device));
   TRY(device_check(from_device));
+  if (stream->capture && !vendor.hip) {
+    return capture_harm(stream->capture, E_UNSUPPORTED, "a peer copy");
+  }
   if (!bytes) return 0;
   TRY(span_check((Span){to, bytes}, to_device, false));
   TRY(span_check((Span){from, bytes}, from_device, false));

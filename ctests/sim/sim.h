@@ -25,6 +25,7 @@
  *    event, works from another device.
  *  - Only peer copies and copies of inferred direction may touch another device's memory.
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
+ *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
  *    any call after exit. So is ending again, or destroying, a stream whose capture ended with 904.
  */

@@ -81,6 +81,7 @@ pub(super) struct Route {
     pub(super) to: Side,
     /// The stream's.
     pub(super) device: i32,
+    pub(super) is_captured: bool,
 }
 
 /// When a back end should do a copy itself, instead of leaving it to bounce through the host.

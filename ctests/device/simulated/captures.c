@@ -202,6 +202,17 @@ static void a_long_capture_of_the_host_s_is_seldom_swept(void) {
   CHECK_OK(sim->stream_destroy(theirs));
 }
 
+static void a_copy_between_two_devices_can_be_recorded(void) {
+  Handle x = ramp(device, 8, 3), there = empty(numbered(1), 8), back = empty(device, 8), graph;
+  CHECK_OK(TenonGraphBegin(stream));
+  CHECK_OK(TenonStreamCopy(stream, x, there));
+  CHECK_OK(TenonStreamCopy(stream, there, back));
+  CHECK_OK(TenonGraphEnd(stream, &graph));
+  CHECK_OK(TenonGraphLaunch(graph, stream));
+  CHECK(holds(back, 3, 1));
+  RELEASE(x, there, back, graph);
+}
+
 int main(void) {
   open_device();
   run(releases_wait_for_tenon_s_capture);
@@ -213,5 +224,6 @@ int main(void) {
   run(the_default_stream_is_refused_by_name);
   run(a_failed_callback_s_error_also_says_that_the_stream_is_lost);
   run(a_long_capture_of_the_host_s_is_seldom_swept);
+  run(a_copy_between_two_devices_can_be_recorded);
   return close_device();
 }

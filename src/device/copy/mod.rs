@@ -180,7 +180,7 @@ impl Stream {
     /// The route between views that are each on the host or on this stream's device.
     fn local_route(&self, from: &View, to: &View) -> Route {
         let [from, to] = [from, to].map(|view| self.side(view).unwrap_or(Side::Host));
-        Route { from, to, device: self.device().id.device_id }
+        Route { from, to, device: self.device().id.device_id, is_captured: false }
     }
 
     /// `None` for another back end's GPU.
@@ -216,7 +216,7 @@ impl Stream {
                 return Err(unrecordable("work on pageable host memory; use pinned memory"));
             }
         }
-        Ok(Some(self.local_route(from, to)))
+        Ok(Some(Route { is_captured, ..self.local_route(from, to) }))
     }
 
     /// Asks the driver, since frameworks call their pinned tensors `kDLCPU` too.

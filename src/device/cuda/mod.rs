@@ -207,6 +207,12 @@ impl Vendor for Cuda {
         // SAFETY: by the caller's promise.
         Ok(unsafe {
             match (route.from, route.to) {
+                // A capture refuses the peer call, which is the surer one elsewhere.
+                (Side::Device(source), Side::Device(target))
+                    if source != target && route.is_captured =>
+                {
+                    api.cuMemcpyAsync(to, from, bytes, stream)
+                }
                 (Side::Device(source), Side::Device(target)) if source != target => {
                     let (source, target) = (self.context(source)?, self.context(target)?);
                     api.cuMemcpyPeerAsync(to, target, from, source, bytes, stream)
