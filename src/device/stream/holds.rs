@@ -14,7 +14,8 @@ use std::collections::hash_map::Entry;
 
 /// The fewest new objects between two looks for those that their owners have dropped.
 const SWEEP_INTERVAL: usize = 16;
-/// New tensors of this many bytes bring on a look however few they are.
+/// A look also comes after new tensors of this many bytes, or of 1 MiB for each object that the
+/// last look left if that is more.
 const SWEEP_BYTES: usize = 256 << 20;
 
 /// Each object once, so that giving the same ones again and again costs no memory.
@@ -70,11 +71,11 @@ impl Holds {
         }
     }
 
-    /// Sweeps are spaced so that each small object pays for a constant share of them.
+    /// Sweeps are spaced so that each object pays for a share of them that only its size decides.
     #[inline]
     pub(super) fn needs_sweep(&self) -> bool {
         self.objects.0.len() >= self.swept + SWEEP_INTERVAL.max(self.swept / 2)
-            || self.new_bytes >= SWEEP_BYTES
+            || self.new_bytes >= SWEEP_BYTES.max(self.swept << 20)
     }
 }
 
