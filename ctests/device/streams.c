@@ -181,6 +181,16 @@ static void handles_are_safe_from_any_thread(void) {
   RELEASE(shared_graph, shared_x, target);
 }
 
+static void a_caller_s_subtype_is_not_a_stream(void) {
+  TVMFFIAny result = TenonAnyNone();
+  int32_t parent = ((TVMFFIObject *)stream)->type_index;
+  TVMFFIObject fake = *(TVMFFIObject *)stream;
+  fake.type_index = TVMFFITypeGetOrAllocIndex(BYTES("test.Substream"), -1, 2, 0, 1, parent);
+  CHECK(fake.type_index > parent);
+  CHECK_FAILS(TenonStreamSynchronize(&fake), "TypeError", "test.Substream");
+  CHECK_FAILS(CALL(&result, "tenon.StreamSynchronize", OBJECT(&fake)), "TypeError", "Substream");
+}
+
 int main(void) {
   open_device();
   run(devices_are_counted_and_described);
@@ -191,5 +201,6 @@ int main(void) {
   run(a_wrapped_stream_is_the_same_queue);
   run(events_order_streams_and_time_them);
   run(handles_are_safe_from_any_thread);
+  run(a_caller_s_subtype_is_not_a_stream);
   return close_device();
 }
