@@ -228,9 +228,9 @@ TVM_FFI_DLL int TenonStreamCreate(int32_t device_type, int32_t device_id, TVMFFI
 // device's legacy default stream. The per-thread stream, 2, and another device's are a
 // `ValueError`.
 //
-// Objects for one native stream share their work and their capture, and only the release of the
-// last one waits. `release(owner)` runs once, after the last reference is gone, and never if this
-// fails.
+// On a GPU, objects for one native stream share their work and their capture, and only the release
+// of the last one waits. `release(owner)` runs once, after the last reference is gone, and never
+// if this fails.
 //
 // Safety:
 // `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
