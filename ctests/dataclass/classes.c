@@ -107,6 +107,49 @@ static void refuses_bad_indices_and_addresses(void) {
   CHECK_FAILS(finish_class(index_of("ffi.Enum"), 48), "RuntimeError", "already has");
 }
 
+static int get_number(void *field, TVMFFIAny *result) {
+  *result = INT(*(int64_t *)field);
+  return 0;
+}
+
+static int get_any(void *field, TVMFFIAny *result) {
+  return TVMFFIAnyViewToOwnedAny(field, result);
+}
+
+/* A C++ parent's `std::optional<int64_t>` or `std::optional<int>` has the static type of an Any,
+ * and the size of one or of a reference. */
+static void a_parents_numbers_are_not_taken_for_references(void) {
+  int32_t parent = new_type("test.WithOptionals", kTVMFFIObject);
+  struct { const char *name; int64_t at, size; TVMFFIFieldGetter getter; } fields[] = {
+      {"wide", 0, 16, get_number}, {"narrow", 16, 8, get_number}, {"any", 24, 16, get_any}};
+  for (int i = 0; i < COUNT(fields); ++i) {
+    TVMFFIFieldInfo field = {.name = TenonByteArray(fields[i].name), .size = fields[i].size,
+                             .alignment = 8, .offset = HEADER + fields[i].at,
+                             .getter = fields[i].getter, .field_static_type_index = kTVMFFIAny};
+    CHECK_OK(TVMFFITypeRegisterField(parent, &field));
+  }
+  int32_t type = new_type("test.ChildOfOptionals", parent);
+  CHECK_OK(finish_class(type, HEADER + 40));
+  TVMFFIAny object, copy, held = MAKE("ffi.Array", INT(1));
+  CHECK_OK(TVMFFIFunctionCall(attribute(type, "__ffi_new__").v_obj, NULL, 0, &object));
+  int64_t *words = (int64_t *)(object.v_obj + 1);
+  words[0] = 100, words[1] = 1, words[2] = 7;
+  CHECK_OK(TVMFFIAnyViewToOwnedAny(&held, (TVMFFIAny *)(words + 3)));
+  CHECK_OK(APPLY(&copy, attribute(type, "__ffi_shallow_copy__"), object));
+  CHECK(memcmp(copy.v_obj + 1, words, 40) == 0 && strong_count(held.v_obj) == 3);
+  RELEASE(object);
+  RELEASE(copy);
+  CHECK(strong_count(held.v_obj) == 1);
+  RELEASE(held);
+}
+
+static void refuses_a_number_on_top_of_a_reference(void) {
+  int32_t type = new_type("test.Union", kTVMFFIObject);
+  add_field(type, "x", kTVMFFIObject, HEADER, 8);
+  add_field(type, "y", kTVMFFIInt, HEADER, 8);
+  CHECK_FAILS(finish_class(type, HEADER + 8), "ValueError", "overlap");
+}
+
 static void refuses_bad_layouts_and_registers_nothing(void) {
   struct { int64_t offsets[2], size; const char *why; } cases[] = {
       {{24, 40}, -1, "header"},        {{24, 40}, 23, "header"},
@@ -146,6 +189,8 @@ int main(void) {
   two_fields_in_one_place_hold_one_reference();
   binds_arguments_as_python_does();
   refuses_bad_indices_and_addresses();
+  a_parents_numbers_are_not_taken_for_references();
+  refuses_a_number_on_top_of_a_reference();
   refuses_bad_layouts_and_registers_nothing();
   run_threads(4, define_and_use);
   RELEASE(kwargs);

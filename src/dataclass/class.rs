@@ -1,8 +1,8 @@
 //! Makes, copies and frees the objects of classes that a binding defines at run time.
 
 use super::{Storage, register_init};
-use crate::abi::index;
-use crate::error::{Error, Lossy, Result};
+use crate::abi::{TVMFFIFieldGetter, index};
+use crate::error::{Error, Lossy, Result, check_status};
 use crate::function::Function;
 use crate::object::{Object, ObjectRef, Ref};
 use crate::reflect::{INIT, NEW, SHALLOW_COPY};
@@ -11,6 +11,7 @@ use crate::value::Any;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::ptr::fn_addr_eq;
 
 /// By the bytes of the type's index, which is all that a deleter is told.
 static CLASSES: NameTable<Class> = NameTable::new();
@@ -21,8 +22,17 @@ struct Class {
     size: usize,
     /// The bytes that each field takes.
     fields: Vec<Range<usize>>,
-    /// The offset of each `Storage::Any` or `Storage::Object`, once even if two fields share it.
-    owners: Vec<(usize, Storage)>,
+    /// The places that may hold a reference, each once even if two fields share it.
+    owners: Vec<Owner>,
+}
+
+struct Owner {
+    bytes: Range<usize>,
+    /// `Storage::Any` or `Storage::Object`.
+    storage: Storage,
+    /// The field's getter if it is a caller's own, in which case the storage is only a guess: a
+    /// C++ parent's `std::optional<int64_t>` has the static type and the size of an `Any`.
+    witness: TVMFFIFieldGetter,
 }
 
 /// Gives a type whose fields are all registered its `__ffi_new__`, `__ffi_shallow_copy__` and
@@ -43,15 +53,45 @@ pub(crate) fn register_class(record: &'static TypeRecord, size: i32) -> Result<(
     register_init(record)
 }
 
-/// How the field holds a reference, if it can. A C++ parent's may be of either form under one
-/// static type, so there the size decides.
-fn owning_storage(field: &Field) -> Option<Storage> {
-    let may_own = matches!(Storage::of(field.static_type()), Ok(Storage::Any | Storage::Object));
-    match field.info().size as usize {
-        _ if !may_own => None,
-        size if size == size_of::<ObjectRef>() => Some(Storage::Object),
-        size if size == size_of::<Any>() => Some(Storage::Any),
-        _ => None,
+impl Owner {
+    /// How the field holds a reference, if it can. A C++ parent's may be of either form under one
+    /// static type, so there the size decides.
+    fn of(field: &Field, bytes: Range<usize>) -> Option<Self> {
+        let storage = match (Storage::of(field.static_type()).ok()?, bytes.len()) {
+            (Storage::Any | Storage::Object, size) if size == size_of::<Any>() => Storage::Any,
+            (Storage::Any | Storage::Object, size) if size == size_of::<ObjectRef>() => {
+                Storage::Object
+            }
+            _ => return None,
+        };
+        let getter = field.info().getter;
+        let is_tenons = getter.zip(storage.getter()).is_some_and(|(a, b)| fn_addr_eq(a, b));
+        Some(Self { bytes, storage, witness: getter.filter(|_| !is_tenons) })
+    }
+
+    /// A bitwise copy of the reference that is here, if there is one.
+    ///
+    /// # Safety
+    /// `object` is of this owner's class.
+    #[inline]
+    unsafe fn reference(&self, object: *mut c_void) -> Option<ManuallyDrop<ObjectRef>> {
+        // SAFETY: by the caller's promise, the field has this size and alignment and suits its
+        // getter. Its bytes count as a reference only if they are known or shown to be one.
+        unsafe {
+            let field = object.byte_add(self.bytes.start);
+            let handle = match self.storage {
+                Storage::Any if field.cast::<i32>().read() < index::OBJECT => return None,
+                Storage::Any => field.cast::<*mut c_void>().add(1).read(),
+                _ => field.cast::<*mut c_void>().read(),
+            };
+            if let Some(getter) = self.witness.filter(|_| !handle.is_null()) {
+                let mut shown = Any::NONE.into_raw();
+                check_status(getter(field, &mut shown)).ok()?;
+                let shown = Any::from_returned(shown).ok()?;
+                shown.as_object().filter(|shown| shown.handle() == handle)?;
+            }
+            ObjectRef::from_owned(handle).map(ManuallyDrop::new)
+        }
     }
 }
 
@@ -71,19 +111,23 @@ impl Class {
             if offset < HEADER || offset.saturating_add(field.info().size) > size.into() {
                 return Err(format!("field `{name}` is not inside the body of {size} bytes"));
             }
-            fields.push(offset as usize..(offset + field.info().size) as usize);
-            let Some(storage) = owning_storage(field) else { continue };
+            let bytes = offset as usize..(offset + field.info().size) as usize;
+            fields.push(bytes.clone());
+            let Some(owner) = Owner::of(field, bytes) else { continue };
             if offset % align_of::<Any>() as i64 != 0 {
                 return Err(format!("field `{name}` is misaligned"));
             }
-            owners.push((offset as usize, storage));
+            owners.push(owner);
         }
-        owners.sort_unstable();
-        owners.dedup();
-        let length = |storage| if storage == Storage::Any { size_of::<Any>() } else { 1 };
-        if owners.windows(2).any(|pair| pair[0].0 + length(pair[0].1) > pair[1].0) {
-            return Err("two fields that hold references overlap".into());
+        let meets = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+        for Owner { bytes, .. } in &owners {
+            let sharers = owners.iter().filter(|other| other.bytes == *bytes).count();
+            if fields.iter().filter(|field| meets(field, bytes)).count() > sharers {
+                return Err("a field overlaps one that holds a reference".into());
+            }
         }
+        owners.sort_unstable_by_key(|owner| owner.bytes.start);
+        owners.dedup_by_key(|owner| owner.bytes.start);
         // A C++ parent may end in members that are no fields, which its methods still use.
         let inherited = record.ancestors().iter().filter_map(|parent| parent.metadata());
         let size = inherited.map(|metadata| metadata.total_size).fold(size, i32::max);
@@ -116,25 +160,18 @@ impl Class {
                 let [from, to] = [original, &copy].map(|it| it.handle().byte_add(field.start));
                 to.copy_from_nonoverlapping(from, field.len());
             }
-            self.owned(copy.handle()).for_each(|owned| std::mem::forget(Any::clone(&owned)));
+            self.owned(copy.handle()).for_each(|owned| std::mem::forget(ObjectRef::clone(&owned)));
         }
         Ok(copy)
     }
 
-    /// Bitwise copies of the values that an object's fields own.
+    /// Bitwise copies of the references that an object's fields own.
     ///
     /// # Safety
     /// `object` is of this class, and stays readable.
-    unsafe fn owned(&self, object: *mut c_void) -> impl Iterator<Item = ManuallyDrop<Any>> {
-        self.owners.iter().map(move |&(offset, storage)| {
-            // SAFETY: by the caller's promise, that storage is at that offset.
-            ManuallyDrop::new(unsafe {
-                match storage {
-                    Storage::Any => object.byte_add(offset).cast::<Any>().read(),
-                    _ => object.byte_add(offset).cast::<Option<ObjectRef>>().read().into(),
-                }
-            })
-        })
+    unsafe fn owned(&self, object: *mut c_void) -> impl Iterator<Item = ManuallyDrop<ObjectRef>> {
+        // SAFETY: by the caller's promise.
+        self.owners.iter().filter_map(move |owner| unsafe { owner.reference(object) })
     }
 }
 

@@ -9,7 +9,7 @@ use crate::value::{Any, Value};
 use std::ffi::{c_int, c_void};
 
 /// How a field keeps its value.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Storage {
     Any,
     Int,
