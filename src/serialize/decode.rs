@@ -2,7 +2,7 @@
 
 use super::{BASE64, DATA_FROM_JSON, is_inline};
 use crate::abi::{DLDataType, DLDevice, index};
-use crate::container::{Array, Dict, List, Map, Shape};
+use crate::container::{Array, Dict, List, Map, Shape, is_container};
 use crate::convert::{FromAny, Str};
 use crate::dtype;
 use crate::error::{Error, Lossy, Result, descend};
@@ -39,10 +39,6 @@ pub(super) struct Graph {
 #[cold]
 pub(super) fn malformed(what: impl Display) -> Error {
     Error::value(format!("Invalid JSON Object Graph: {what}"))
-}
-
-pub(super) fn is_container(type_index: i32) -> bool {
-    matches!(type_index, index::ARRAY | index::LIST | index::MAP | index::DICT)
 }
 
 /// A member of a JSON object.

@@ -1,7 +1,8 @@
 //! The two forms that a graph is loaded from: text, and a tree of Maps and Arrays.
 
-use super::decode::{Graph, Node, is_container, malformed, member};
+use super::decode::{Graph, Node, malformed, member};
 use crate::abi::index;
+use crate::container::is_container;
 use crate::error::Result;
 use crate::json::{self, Parser, Scanner};
 use crate::types;
