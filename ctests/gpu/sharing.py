@@ -148,10 +148,10 @@ def test_python_package(start):
     theirs = framework.array(VALUES)
     assert framework.read(theirs) == VALUES
     pointer, stream = framework.pointer(theirs), tenon.Stream()
-    view = tenon.from_pointer(pointer, len(VALUES), "cuda:0", "float32", owner=theirs)
+    view = tenon.from_pointer(pointer, len(VALUES), "cuda:0", dtype="float32", owner=theirs)
     assert framework.pointer(framework.from_dlpack(view)) == pointer
 
-    ours, host = tenon.empty(len(VALUES), "cuda:0", "float32"), array.array("f", plus(1))
+    ours, host = tenon.empty(len(VALUES), "float32", "cuda:0"), array.array("f", plus(1))
     with stream.capture() as graph:
         stream.copy(view, ours)
     stream.copy(host, ours)

@@ -49,8 +49,8 @@ def _as_dtype(dtype: object) -> object:
 
 def empty(
     shape: ShapeLike,
-    device: DeviceLike | None = None,
     dtype: object = "uint8",
+    device: DeviceLike | None = None,
     *,
     pinned: bool = False,
 ) -> Tensor:
@@ -64,8 +64,8 @@ def from_pointer(
     address: SupportsIndex | ctypes.c_void_p,
     shape: ShapeLike,
     device: DeviceLike,
-    dtype: object = "uint8",
     *,
+    dtype: object = "uint8",
     strides: ShapeLike | None = None,
     read_only: bool = False,
     owner: object = None,
@@ -90,7 +90,7 @@ def _from_buffer(view: memoryview) -> Tensor:
     address, dtype, strides = _buffer.address(view), _buffer.dtype(view), _buffer.strides(view)
     shape = view.shape or ()
     return from_pointer(
-        address, shape, "cpu", dtype, strides=strides, read_only=view.readonly, owner=view
+        address, shape, "cpu", dtype=dtype, strides=strides, read_only=view.readonly, owner=view
     )
 
 

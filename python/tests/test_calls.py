@@ -145,7 +145,7 @@ def test_a_pointer_becomes_a_tensor_that_keeps_its_owner():
 
 def test_a_pointer_takes_a_layout_and_a_device():
     x = np.arange(6, dtype="float32")
-    view = tenon.from_pointer(x.ctypes.data, (3, 2), "cpu", np.float32, strides=(1, 3))
+    view = tenon.from_pointer(x.ctypes.data, (3, 2), "cpu", dtype=np.float32, strides=(1, 3))
     assert np.from_dlpack(view).tolist() == x.reshape(2, 3).T.tolist()
     assert tenon.from_pointer(ctypes.c_void_p(256), 4, "cuda:3").__dlpack_device__() == (2, 3)
     assert np.from_dlpack(tenon.from_pointer(0, 0, "cpu")).shape == (0,)
@@ -161,7 +161,6 @@ def test_a_pointer_takes_a_layout_and_a_device():
         ((64, 1.5, "cpu"), TypeError, "float"),
         ((64, 4, "toaster"), ValueError, "toaster"),
         ((64, 4, 0), TypeError, "not int"),
-        ((64, 4, "cpu", "real"), ValueError, "real"),
     ],
 )
 def test_a_bad_pointer_is_refused(args, kind, phrase):

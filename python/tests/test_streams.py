@@ -13,7 +13,7 @@ from test_calls import floats
 
 
 def upload(stream, *values):
-    tensor = tenon.empty(len(values), stream.device, "float32")
+    tensor = tenon.empty(len(values), "float32", stream.device)
     stream.copy(floats(*values), tensor)
     stream.synchronize()
     return tensor
@@ -31,7 +31,7 @@ def test_devices_are_listed_and_named():
     assert tenon.Stream().device == tenon.default_device() == tenon.devices()[-1]
     assert tenon.device_properties("cuda:1")["name"] == "Simulated GPU 1"
     assert tenon.device_properties().keys() == tenon.device_properties("rocm").keys()
-    assert tenon.empty(4, "cuda", pinned=True).__dlpack_device__()[0] == 3
+    assert tenon.empty(4, device="cuda", pinned=True).__dlpack_device__()[0] == 3
     with pytest.raises((ValueError, RuntimeError), match="7"):
         tenon.Stream("cuda:7")
 

@@ -16,7 +16,7 @@ def test_tensors_are_shared_even_if_they_track_gradients(kernels):
 
 def test_a_pointer_reaches_torch():
     memory = np.zeros(4, "uint8")
-    tensor = tenon.from_pointer(memory.ctypes.data, 2, "cpu", torch.int16, owner=memory)
+    tensor = tenon.from_pointer(memory.ctypes.data, 2, "cpu", dtype=torch.int16, owner=memory)
     torch.from_dlpack(tensor).fill_(257)
     assert memory.tolist() == [1, 1, 1, 1]
 
