@@ -12,6 +12,7 @@ import tvm_ffi
 from tvm_ffi import core
 
 from ._device import type_name
+from ._dtype import as_dtype, is_numpy_dtype
 from ._tensor import from_dlpack
 
 _BUFFERS = (bytearray, memoryview, array.array, mmap.mmap)
@@ -62,6 +63,11 @@ def _convert_other(value: Any, has_stream: bool) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(value, numpy.bool_):
         return bool(value)
+    if is_numpy_dtype(value):
+        try:
+            return as_dtype(value)
+        except TypeError as error:
+            raise _Unsupported(error) from None
     if hasattr(value, "__tvm_ffi_value__"):
         return _convert(value.__tvm_ffi_value__(), has_stream)
     # The binding passes what it does not know as an opaque handle, which no kernel can read.

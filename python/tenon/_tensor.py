@@ -11,6 +11,7 @@ from tvm_ffi import Tensor
 
 from . import _buffer, _globals
 from ._device import DeviceLike, as_device, type_name
+from ._dtype import as_dtype
 
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
@@ -38,15 +39,6 @@ def _as_ints(numbers: ShapeLike) -> list[int]:
     return list(map(operator.index, numbers if isinstance(numbers, Iterable) else [numbers]))
 
 
-def _as_dtype(dtype: object) -> object:
-    if isinstance(dtype, str):
-        return tvm_ffi.dtype(dtype)
-    numpy = sys.modules.get("numpy")
-    if numpy is not None and isinstance(dtype, type) and issubclass(dtype, numpy.generic):
-        return numpy.dtype(dtype)
-    return dtype
-
-
 def empty(
     shape: ShapeLike,
     dtype: object = "uint8",
@@ -56,7 +48,7 @@ def empty(
 ) -> Tensor:
     """Compact memory that is not cleared. With `pinned`, host memory that `device` can reach."""
     allocate = _globals.TensorEmptyPinned if pinned else _globals.TensorEmpty
-    tensor: Tensor = allocate(_as_ints(shape), _as_dtype(dtype), as_device(device))
+    tensor: Tensor = allocate(_as_ints(shape), as_dtype(dtype), as_device(device))
     return tensor
 
 
@@ -78,7 +70,7 @@ def from_pointer(
         as_pointer(address),
         _as_ints(shape),
         None if strides is None else _as_ints(strides),
-        _as_dtype(dtype),
+        as_dtype(dtype),
         as_device(device),
         bool(read_only),
         None if owner is None else Keep(owner),

@@ -99,6 +99,7 @@ def test_other_values_pass(kernels):
         ([[decimal.Decimal(1)]], "decimal.Decimal"),
         ({"key": range(2)}, "range"),
         ({frozenset(): 1}, "frozenset"),
+        (np.dtype("U1"), "U1"),
         (np.array(["text"]), "numpy.ndarray"),
         (np.zeros(2, ">f4"), "numpy.ndarray"),
         (memoryview(np.zeros(2, ">f4")), "memoryview"),
@@ -166,3 +167,24 @@ def test_a_pointer_takes_a_layout_and_a_device():
 def test_a_bad_pointer_is_refused(args, kind, phrase):
     with pytest.raises(kind, match=phrase):
         tenon.from_pointer(*args)
+
+
+@pytest.mark.parametrize("name", ["bool", "int64", "float16", "complex64"])
+def test_a_dtype_is_a_name_or_either_of_numpys_objects(kernels, name):
+    for dtype in [np.dtype(name), np.dtype(name).type]:
+        assert kernels.echo(dtype) == tenon.empty(2, dtype).dtype == name
+    assert np.from_dlpack(tenon.empty(2, name)).dtype == name
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kind", "phrase"),
+    [
+        ("real", ValueError, "real"),
+        ("i8", ValueError, "'i8' counts bytes in NumPy"),
+        (np.dtype(">c8"), TypeError, "dtype >c8"),
+        (None, TypeError, "not NoneType"),
+    ],
+)
+def test_a_bad_dtype_is_refused(dtype, kind, phrase):
+    with pytest.raises(kind, match=phrase):
+        tenon.from_pointer(64, 4, "cpu", dtype=dtype)
