@@ -1,6 +1,7 @@
 """Turns Python values into arguments, where the stock binding would refuse, copy or hide them."""
 
 import array
+import ctypes
 import functools
 import mmap
 import sys
@@ -15,7 +16,7 @@ from ._device import type_name
 from ._dtype import as_dtype, is_numpy_dtype
 from ._tensor import from_dlpack
 
-_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap)
+_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
 _UNDERSTOOD = (core.Object, core.PyNativeObject, core.Device, tvm_ffi.dtype, str, bytes, Real)
 
 
@@ -51,11 +52,11 @@ def _convert(value: Any, has_stream: bool) -> Any:
             return value
         return tensor
     if isinstance(value, list | tuple):
-        return [_convert(item, has_stream) for item in value]
+        return tuple([_convert(item, has_stream) for item in value])  # Hashable, as a key must be.
     if isinstance(value, dict):
-        for key in value:
-            _convert(key, has_stream)  # Only a check: what it gives may not be hashable.
-        return {key: _convert(item, has_stream) for key, item in value.items()}
+        return {
+            _convert(key, has_stream): _convert(item, has_stream) for key, item in value.items()
+        }
     return _convert_other(value, has_stream)
 
 

@@ -68,6 +68,7 @@ def test_writes_to_a_bytearray_are_kept(kernels, wrap):
 
 def test_buffers_keep_their_dtype(kernels):
     assert kernels.echo(array.array("d", [1])).dtype == "float64"
+    assert kernels.echo((ctypes.c_int16 * 3 * 2)()).shape == (2, 3)
     for dtype in ["bool", "int8", "uint64", "float16", "complex64"]:
         assert kernels.echo(memoryview(np.zeros(2, dtype))).dtype == dtype
 
@@ -78,6 +79,11 @@ def test_buffers_keep_their_dtype(kernels):
 )
 def test_plain_values_pass(kernels, value):
     assert kernels.echo(value) == value
+
+
+def test_keys_are_converted_as_values_are(kernels):
+    keys = kernels.echo({np.bool_(True): 0, (np.float32, 2): 0}).keys()
+    assert list(map(str, keys)) == ["True", "(float32, 2)"]
 
 
 def test_other_values_pass(kernels):
