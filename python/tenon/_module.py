@@ -56,24 +56,35 @@ def adopt(result: Any) -> Any:
 class Module:
     """A loaded library. Its functions are its attributes, and also its items."""
 
+    __iter__ = None  # Python would otherwise try `module[0]`.
+
     def __init__(self, module: tvm_ffi.Module) -> None:
+        if not isinstance(module, tvm_ffi.Module):
+            raise TypeError(f"{type_name(module)} is not a module: open a file with load_module")
         self.__module = module
 
     def __tvm_ffi_object__(self) -> tvm_ffi.Module:
         return self.__module
 
-    def __getitem__(self, name: str) -> Function:
+    def __contains__(self, name: str) -> bool:
         if not isinstance(name, str):
             raise TypeError(f"a function's name is a str, not {type_name(name)}")
+        return bool(self.__module.implements_function(name, query_imports=True))
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self:
+            raise KeyError(f"the module has no function {name!r}")
         return Function(self.__module.get_function(name, query_imports=True))
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("__"):
             raise AttributeError(name)
+        if name not in self:
+            raise AttributeError(f"the module has no function {name!r}")
         function = vars(self)[name] = self[name]
         return function
 
 
 def load_module(path: str | os.PathLike[str]) -> Module:
     """Loads a kernel library. A missing file or symbol is an error that names it."""
-    return Module(_globals.ModuleLoad(os.fspath(path)))
+    return Module(_globals.ModuleLoad(os.fsdecode(path)))

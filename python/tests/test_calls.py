@@ -139,6 +139,18 @@ def test_errors_name_their_cause(kernels, tmp_path):
         tenon.from_dlpack(3)
 
 
+def test_a_module_is_looked_up_as_a_mapping_is(kernels, library):
+    assert "add" in kernels and "missing" not in kernels
+    with pytest.raises(KeyError, match="no function 'missing'"):
+        kernels["missing"]
+    with pytest.raises(TypeError, match="not iterable"):
+        list(kernels)
+    with pytest.raises(TypeError, match="load_module"):
+        tenon.Module(str(library))
+    assert tenon.Module(tvm_ffi.load_module(library)).echo(1) == 1
+    assert "add" in tenon.load_module(bytes(library))
+
+
 def test_a_pointer_becomes_a_tensor_that_keeps_its_owner():
     memory = np.arange(8, dtype="uint8")
     address, alive = memory.ctypes.data, weakref.ref(memory)
