@@ -1,5 +1,7 @@
 """Finding and naming devices."""
 
+import re
+
 import tvm_ffi
 from tvm_ffi import Device, DLDeviceType
 
@@ -12,7 +14,8 @@ def as_device(device: DeviceLike | None) -> Device:
     if device is None:
         return default_device()
     if isinstance(device, str):
-        return tvm_ffi.device(device)
+        # TENON_DEVICE takes either name, and the binding only one.
+        return tvm_ffi.device(re.sub("^hip(?=:|$)", "rocm", device))
     if isinstance(device, Device):
         return device
     raise TypeError(f"a device is a Device or a name such as 'cuda:0', not {type_name(device)}")

@@ -62,6 +62,8 @@ class Stream:
     @classmethod
     def wrap(cls, stream: Any, device: DeviceLike | None = None) -> "Stream":
         """A framework's own stream, which is kept alive, or a native handle on `device`."""
+        if isinstance(stream, Stream):
+            raise TypeError("this is a tenon.Stream already")
         handle = as_pointer(_native_handle(stream))
         place = _native_device(stream) if device is None else as_device(device)
         wrapped = cls.__new__(cls)
