@@ -1,7 +1,10 @@
 """Opens Tenon's library, and has the stock `tvm_ffi` package find it in place of its own.
 
-`tenon run` loads this file by its path, so it imports only the standard library.
+`tenon run` loads this file by its path, so it imports only the standard library, and works on
+every Python that the binding does.
 """
+
+from __future__ import annotations
 
 import ctypes
 import os
@@ -64,7 +67,12 @@ class _Redirect:
         return spec
 
     def amend(self, libinfo: Any) -> None:
-        find = libinfo._find_library_by_basename
+        find = getattr(libinfo, "_find_library_by_basename", None)
+        if find is None:
+            raise ImportError(
+                f"Tenon cannot redirect the tvm_ffi in {Path(libinfo.__file__).parent}: "
+                "install apache-tvm-ffi 0.1.16"
+            )
 
         def find_ours(package: str, target_name: str, *args: Any, **kwargs: Any) -> Any:
             if target_name == "tvm_ffi":

@@ -1,9 +1,10 @@
+import ast
 import os
 import subprocess
 import sys
 
 import pytest
-from test_installation import OURS, PRINT_LIBRARIES
+from test_installation import OURS, PACKAGE, PRINT_LIBRARIES
 
 
 def test_devices(run):
@@ -77,6 +78,21 @@ def test_run_covers_child_processes_and_keeps_the_status(run, tmp_path):
     assert run("tenon", "run", tmp_path / "parent.py", status=7) == OURS
     assert "missing.py" in run("tenon", "run", "missing.py", status=2)
     assert "-I" in run("tenon", "run", "-I", tmp_path / "parent.py", status=2)
+
+
+def test_run_can_start_an_older_python():
+    """Such a child reads these two files, and evaluates annotations unless it is told not to."""
+    ast.parse((PACKAGE / "_startup/sitecustomize.py").read_text(), feature_version=(3, 6))
+    library = ast.parse((PACKAGE / "_library.py").read_text(), feature_version=(3, 8))
+    assert ast.unparse(library.body[1]) == "from __future__ import annotations"
+
+
+def test_run_names_a_binding_that_it_cannot_redirect(run, tmp_path):
+    (tmp_path / "tvm_ffi").mkdir()
+    (tmp_path / "tvm_ffi/__init__.py").write_text("from . import libinfo")
+    (tmp_path / "tvm_ffi/libinfo.py").write_text("")
+    error = run("tenon", "run", "-m", "tvm_ffi", status=1, PYTHONPATH=tmp_path)
+    assert f"cannot redirect the tvm_ffi in {tmp_path}" in error
 
 
 def test_run_stops_if_the_stock_library_is_preloaded(run, tmp_path):

@@ -5,13 +5,13 @@ import sys
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 
+# A child may be any Python, such as a system tool's. No binding runs on one older than this.
+_OLDEST_PYTHON = (3, 8)
 
-def _start() -> None:
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
 
-    # By its path, since a child may be another environment's Python.
-    spec = PathFinder.find_spec("_library", [os.path.dirname(here)])
+def _load(package: str) -> None:
+    # By its path, since the child's environment may not have Tenon.
+    spec = PathFinder.find_spec("_library", [package])
     assert spec is not None and spec.loader is not None
     library = module_from_spec(spec)
     try:
@@ -21,6 +21,13 @@ def _start() -> None:
         # Python would only warn, and go on to run the program on the stock library.
         sys.stderr.write(f"tenon run: {error}\n")
         os._exit(1)
+
+
+def _start() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    if sys.version_info >= _OLDEST_PYTHON:
+        _load(os.path.dirname(here))
 
     # The environment's own sitecustomize, which this one hides, still runs.
     spec = PathFinder.find_spec(__name__)
