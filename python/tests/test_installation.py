@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import inspect
 import os
 import re
 from importlib import metadata
@@ -42,6 +43,47 @@ def test_the_import_is_light(run):
 def test_every_public_name_exists():
     assert all(getattr(tenon, name) for name in tenon.__all__)
     assert set(tenon.__all__) <= set(dir(tenon)) and not hasattr(tenon, "missing")
+
+
+# Programs rely on these for ever: lines, and optional parameters, are only added.
+PUBLIC = """
+Function(function)
+Graph.launch(stream=None)
+Module(module)
+Stream(device=None)
+Stream.call(function, *args)
+Stream.call_staged(function, *args, access=None)
+Stream.capture()
+Stream.copy(source, target)
+Stream.device
+Stream.handle
+Stream.is_idle()
+Stream.synchronize()
+Stream.wrap(stream, device=None)
+default_device()
+device_properties(device=None)
+device_report()
+devices()
+empty(shape, dtype='uint8', device=None, *, pinned=False)
+from_dlpack(array)
+from_pointer(address, shape, device, *, dtype='uint8', strides=None, read_only=False, owner=None)
+load_module(path)
+"""
+
+
+def test_the_public_signatures_are_on_record():
+    def describe(name, thing):
+        if not callable(thing):
+            return name
+        parameters = inspect.signature(thing).parameters.values()
+        bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+        return f"{name}{inspect.Signature(bare)}"
+
+    ours = {name: getattr(tenon, name) for name in set(tenon.__all__) - {"Device", "Tensor"}}
+    for name, thing in list(ours.items()):
+        ours |= {f"{name}.{key}": getattr(thing, key) for key in dir(thing) if key[0] != "_"}
+    del ours["Graph"]  # Only a capture makes one.
+    assert [describe(name, ours[name]) for name in sorted(ours)] == PUBLIC.strip().splitlines()
 
 
 def test_no_other_packages_files_are_changed():
