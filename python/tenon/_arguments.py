@@ -13,7 +13,7 @@ import tvm_ffi
 from tvm_ffi import core
 
 from ._device import type_name
-from ._dtype import as_dtype, is_numpy_dtype
+from ._dtype import as_dtype, framework_name
 from ._tensor import from_dlpack
 
 _BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
@@ -64,7 +64,7 @@ def _convert_other(value: Any, has_stream: bool) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(value, numpy.bool_):
         return bool(value)
-    if is_numpy_dtype(value):
+    if framework_name(value):
         try:
             return as_dtype(value)
         except TypeError as error:

@@ -5,27 +5,27 @@ import sys
 
 import tvm_ffi
 
-from ._device import type_name
+
+def framework_name(value: object) -> str | None:
+    """Of NumPy's or PyTorch's dtype, or of a class such as `numpy.float32`. Otherwise None."""
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    if numpy is not None:
+        is_scalar_class = isinstance(value, type) and issubclass(value, numpy.generic)
+        if is_scalar_class or isinstance(value, numpy.dtype):
+            return str(numpy.dtype(value))
+    if torch is not None and isinstance(value, torch.dtype):
+        return str(value).removeprefix("torch.")
+    return None
 
 
-def is_numpy_dtype(value: object) -> bool:
-    """Such as `numpy.dtype("float32")`, or the class `numpy.float32`."""
-    numpy = sys.modules.get("numpy")
-    if numpy is None:
-        return False
-    if isinstance(value, type):
-        return issubclass(value, numpy.generic)
-    return isinstance(value, numpy.dtype)
-
-
-def _from_numpy(value: object) -> object:
-    dtype = sys.modules["numpy"].dtype(value)
-    if dtype.isnative and dtype.name in ("bool", "complex64", "complex128"):
-        return tvm_ffi.dtype(dtype.name)  # The binding knows none of these.
+def _from_framework(value: object, name: str) -> object:
+    if name in ("bool", "complex64", "complex128"):
+        return tvm_ffi.dtype(name)  # The binding's tables lack these.
     try:
-        return tvm_ffi.convert(dtype)
+        is_scalar_class = isinstance(value, type)
+        return tvm_ffi.convert(sys.modules["numpy"].dtype(value) if is_scalar_class else value)
     except KeyError:
-        raise TypeError(f"no tensor has elements of NumPy's dtype {dtype}") from None
+        raise TypeError(f"no tensor has elements of the dtype {name}") from None
 
 
 def as_dtype(value: object) -> tvm_ffi.dtype:
@@ -36,7 +36,8 @@ def as_dtype(value: object) -> tvm_ffi.dtype:
                 "use a full name, such as 'float32'"
             )
         return tvm_ffi.dtype(value)
-    dtype = _from_numpy(value) if is_numpy_dtype(value) else tvm_ffi.convert(value)
+    name = framework_name(value)
+    dtype = _from_framework(value, name) if name else tvm_ffi.convert(value)
     if not isinstance(dtype, tvm_ffi.dtype):
-        raise TypeError(f"a dtype is a name such as 'float32' or a dtype, not {type_name(value)}")
+        raise TypeError(f"a dtype is a name such as 'float32' or a dtype object, not {value!r}")
     return dtype

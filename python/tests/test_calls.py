@@ -200,7 +200,7 @@ def test_a_dtype_is_a_name_or_either_of_numpys_objects(kernels, name):
         ("real", ValueError, "real"),
         ("i8", ValueError, "'i8' counts bytes in NumPy"),
         (np.dtype(">c8"), TypeError, "dtype >c8"),
-        (None, TypeError, "not NoneType"),
+        (float, TypeError, "not <class 'float'>"),
     ],
 )
 def test_a_bad_dtype_is_refused(dtype, kind, phrase):

@@ -42,3 +42,9 @@ def test_a_tensor_that_is_not_plain_memory_is_refused(kernels):
     for tensor in [lazy, lazy.imag, torch.ones(2).to_sparse(), torch.ones(2, device="meta")]:
         with pytest.raises(TypeError, match="argument #0: this torch.Tensor"):
             kernels.echo(tensor)
+
+
+def test_every_dtype_is_read_or_named(kernels):
+    assert kernels.echo(torch.complex64) == tenon.empty(1, torch.complex64).dtype == "complex64"
+    with pytest.raises(TypeError, match="argument #0: .* dtype qint8"):
+        kernels.echo(torch.qint8)
