@@ -89,7 +89,7 @@ class Comparison:
         heading("Row", "Tenon", "Upstream", "Ratio")
         ratios: dict[str, float] = {}
         for row in self.rows(self.programs / "rows"):
-            ours, theirs = (min(side)[0] for side in self.measure(5, "rows", row))
+            ours, theirs = (min(side)[0] for side in self.measure(25, "rows", row))
             if row.startswith("limit."):
                 cells(row, duration(min(ours, theirs)), "", "")
             else:

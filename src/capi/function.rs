@@ -51,35 +51,40 @@ pub unsafe extern "C" fn TVMFFIFunctionCall(
     let function =
         unsafe { Object::from_borrowed(func) }.and_then(Object::downcast::<TVMFFIFunctionCell>);
     match function.and_then(|function| function.safe_call) {
-        Some(call) if !result.is_null() && (num_args == 0 || num_args > 0 && !args.is_null()) => {
-            // SAFETY: this is the packed calling convention, and the callee has its own guard.
-            unsafe { call(func, args, num_args, result) }
-        }
+        // SAFETY: this is the packed calling convention, and the callee has its own guard.
+        Some(call) if num_args > 0 && !args.is_null() && !result.is_null() => unsafe {
+            call(func, args, num_args, result)
+        },
         // SAFETY: by the contract above.
-        _ => unsafe { refuse_call(func, args, num_args) },
+        _ => unsafe { call_or_refuse(func, args, num_args, result) },
     }
 }
 
-/// Cannot unwind, so that `TVMFFIFunctionCall` needs no frame of its own.
+/// The rest of `TVMFFIFunctionCall`: a call with no arguments, or one that is wrong. It cannot
+/// unwind, so that function needs no frame of its own.
 ///
 /// # Safety
 /// As for that function.
 #[cold]
 #[inline(never)]
-unsafe extern "C" fn refuse_call(
+unsafe extern "C" fn call_or_refuse(
     func: TVMFFIObjectHandle,
     args: *mut TVMFFIAny,
     count: i32,
+    result: *mut TVMFFIAny,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the caller's promise.
-        let function = unsafe {
-            let function = arg::object::<TVMFFIFunctionCell>(func, "func")?;
-            crate::function::arguments(args, count.into())?;
-            function
-        };
-        Err(arg::null(if function.safe_call.is_none() { "safe_call" } else { "result" }))
-    })
+    // SAFETY: by the caller's promise.
+    let checked = || unsafe {
+        let function = arg::object::<TVMFFIFunctionCell>(func, "func")?;
+        crate::function::arguments(args, count.into())?;
+        arg::out(result, "result")?;
+        function.safe_call.ok_or_else(|| arg::null("safe_call"))
+    };
+    match checked() {
+        // SAFETY: this is the packed calling convention, and the callee has its own guard.
+        Ok(call) => unsafe { call(func, args, count, result) },
+        Err(error) => error.raise(),
+    }
 }
 
 /// Calls a function, and returns its error instead of raising it: on -1, `*result` owns the Error.

@@ -74,11 +74,14 @@ impl ArrayBuilder {
 impl Array {
     #[inline]
     pub(crate) fn collect(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
-        let mut array = ArrayBuilder::with_capacity(items.len())?;
-        for item in items {
-            array.push(item?);
+        let array = ArrayBuilder::with_capacity(items.len())?.finish();
+        let data = array.data.get();
+        for (at, item) in (0..array.capacity.get()).zip(items) {
+            // SAFETY: the slot is inside the buffer and holds nothing yet.
+            unsafe { data.add(at).write(item?) };
+            array.size.set(at + 1);
         }
-        Ok(array.finish())
+        Ok(array)
     }
 
     /// Takes the items over.

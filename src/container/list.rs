@@ -84,15 +84,16 @@ impl ListBody {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_room(&self, size: usize) -> Result<()> {
         if size <= self.capacity.get() {
             return Ok(());
         }
+        std::hint::cold_path();
         self.reserve(size.max(self.capacity.get() * 2).max(4))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&self, item: Any) -> Result<()> {
         let size = self.len();
         self.make_room(size + 1)?;

@@ -3,7 +3,7 @@
 use crate::abi::{DLDataType, DLDevice};
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
-use crate::value::{Any, Value, write_quoted};
+use crate::value::{Any, Value};
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,25 +23,41 @@ impl Schema {
         Self::Type(key, Vec::new())
     }
 
-    /// The metadata of a function or a field of this type.
+    /// The metadata of a function or a field of this type: JSON, with the schema's own JSON as a
+    /// string inside it. Loading writes many, so the quotes are escaped here once and for all.
     pub(crate) fn metadata(&self) -> Vec<u8> {
-        let mut out = br#"{"type_schema":"#.to_vec();
-        write_quoted(&mut out, self.json().as_bytes());
-        out.push(b'}');
-        out
+        let mut out = String::with_capacity(512);
+        out.push_str(r#"{"type_schema":""#);
+        self.write_escaped(&mut out);
+        out.push_str(r#""}"#);
+        out.into_bytes()
     }
 
-    fn json(&self) -> String {
-        let list = |items: &[Self]| items.iter().map(Self::json).collect::<Vec<_>>().join(",");
+    fn write_escaped(&self, out: &mut String) {
+        let list = |out: &mut String, opening: &str, items: &[Self]| {
+            out.push_str(opening);
+            for (at, item) in items.iter().enumerate() {
+                out.push_str(if at == 0 { "" } else { "," });
+                item.write_escaped(out);
+            }
+            out.push(']');
+        };
+        out.push_str(r#"{\"type\":\""#);
         match self {
-            Self::Type(key, args) if args.is_empty() => format!(r#"{{"type":"{key}"}}"#),
-            Self::Type(key, args) => format!(r#"{{"type":"{key}","args":[{}]}}"#, list(args)),
-            Self::Function { params, result } => format!(
-                r#"{{"type":"ffi.Function","named_args":{{"return":[{}],"params":[{}]}}}}"#,
-                result.json(),
-                list(params)
-            ),
+            Self::Type(key, args) => {
+                out.extend([key, r#"\""#]);
+                if !args.is_empty() {
+                    list(out, r#",\"args\":["#, args);
+                }
+            }
+            Self::Function { params, result } => {
+                let result = std::slice::from_ref(&**result);
+                list(out, r#"ffi.Function\",\"named_args\":{\"return\":["#, result);
+                list(out, r#",\"params\":["#, params);
+                out.push('}');
+            }
         }
+        out.push('}');
     }
 }
 

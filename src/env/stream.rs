@@ -30,7 +30,11 @@ fn take_table() -> Box<[Stream]> {
 #[inline]
 fn slot(device: DLDevice) -> Option<usize> {
     let (kind, id) = (device.device_type as u32, device.device_id as u32);
-    (kind < DEVICE_TYPES && id < DEVICE_IDS).then(|| (id * DEVICE_TYPES + kind) as usize)
+    if (kind / DEVICE_TYPES) | (id / DEVICE_IDS) != 0 {
+        std::hint::cold_path();
+        return None;
+    }
+    Some((id * DEVICE_TYPES + kind) as usize)
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use super::counts::Last;
 use super::handle::{Deleter, Object};
-use super::thread_words;
+use super::thread_words::deleter_counts;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::cell::RefCell;
 use std::ffi::c_int;
@@ -11,11 +11,6 @@ use std::ptr::NonNull;
 
 /// How many of our deleters may be running on one thread before the next one waits its turn.
 const MAX_NESTING: usize = 32;
-
-thread_words! {
-    /// How many of our deleters are running, and how many objects are in `WAITING`.
-    fn deleter_counts() -> [Cell<usize>; 2]
-}
 
 type Doomed = (NonNull<Object>, Last);
 

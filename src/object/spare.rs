@@ -1,7 +1,8 @@
 //! Each thread's spare blocks, for the small things that every call makes and drops: imported
 //! tensors, DLPack exports and callbacks. Taking one costs a third of `malloc` and `free`.
 
-use super::{ThreadExit, thread_words};
+use super::ThreadExit;
+use super::thread_words::spare_blocks;
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -12,11 +13,6 @@ const SIZES: [usize; 4] = [56, 72, 88, 104];
 const MAX_SPARES: usize = 16;
 /// A limit that keeps no block, and is told apart from a thread's initial 0.
 const KEEP_NONE: usize = 1;
-
-thread_words! {
-    /// The first spare block of each size, and then one more than how many to keep.
-    fn spare_blocks() -> [Cell<usize>; 5]
-}
 
 /// The start of a spare block.
 struct Link {

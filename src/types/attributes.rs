@@ -8,6 +8,9 @@ use crate::value::{Any, Value};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
+/// A column starts with room for every index that loading gives out.
+const BUILT_IN_TYPES: usize = 144;
+
 static COLUMNS: NameTable<Column> = NameTable::new();
 
 /// `TVMFFITypeAttrColumn`, with atomics for what grows.
@@ -47,8 +50,13 @@ impl Column {
         // SAFETY: the lock is held. Readers look at the index first, so it is written last.
         unsafe {
             let list = (&column.values, &column.count);
-            let slot =
-                reserve(&mut superseded, list, count as usize, Any::NONE.raw()).add(at as usize);
+            let slot = reserve::<_, BUILT_IN_TYPES>(
+                &mut superseded,
+                list,
+                count as usize,
+                Any::NONE.raw(),
+            )
+            .add(at as usize);
             ((*slot).length, (*slot).payload) = (length, payload);
             AtomicI32::from_ptr(&raw mut (*slot).type_index).store(type_index, Ordering::Release);
         }

@@ -58,11 +58,12 @@ impl Field {
 pub(super) static WRITING: Mutex<Vec<AtomicPtr<()>>> = Mutex::new(Vec::new());
 
 /// Makes `items` an array with room for `needed`, whose first `count` are the old ones and whose
-/// rest are `filler`. The capacity is not stored: it is always the count's next power of two.
+/// rest are `filler`. The capacity is not stored: it is the count's next power of two, or
+/// `LEAST` while the count is no more than that.
 ///
 /// # Safety
 /// Only this function writes `items`, and `count` only grows, to at most what was `needed`.
-pub(super) unsafe fn reserve<T: Copy + 'static>(
+pub(super) unsafe fn reserve<T: Copy + 'static, const LEAST: usize>(
     superseded: &mut Vec<AtomicPtr<()>>,
     (items, count): (&AtomicPtr<T>, &AtomicI32),
     needed: usize,
@@ -70,8 +71,9 @@ pub(super) unsafe fn reserve<T: Copy + 'static>(
 ) -> *mut T {
     // SAFETY: by the caller's promise.
     let old = unsafe { published(items, count) };
-    if old.is_empty() || needed > old.len().next_power_of_two() {
-        let mut grown = vec![filler; needed.next_power_of_two()];
+    let capacity = |count: usize| if count <= LEAST { LEAST } else { count.next_power_of_two() };
+    if old.is_empty() || needed > capacity(old.len()) {
+        let mut grown = vec![filler; capacity(needed)];
         grown[..old.len()].copy_from_slice(old);
         let old = items.swap(grown.leak().as_mut_ptr(), Ordering::AcqRel);
         superseded.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));
@@ -86,7 +88,9 @@ fn append<T: Copy + 'static>(
 ) {
     let count = list.1.load(Ordering::Relaxed);
     // SAFETY: the lock is held, and no reader looks at the new slot until the count covers it.
-    unsafe { reserve(superseded, list, count as usize + 1, item).add(count as usize).write(item) };
+    unsafe {
+        reserve::<_, 4>(superseded, list, count as usize + 1, item).add(count as usize).write(item)
+    };
     list.1.store(count + 1, Ordering::Release);
 }
 

@@ -178,8 +178,11 @@ impl Value {
     /// is malformed or there is no memory; `to_any` turns that into an error.
     #[inline(always)]
     pub(crate) fn try_own(&self) -> Option<Any> {
+        if (index::INT..=index::OPAQUE_PTR).contains(&self.type_index()) {
+            return Some(Any(Bits::new(self.type_index(), 0, self.payload())));
+        }
         match self.as_word() {
-            Some(word) => Some(word.retained()),
+            Some(object) => Some(object.retained()),
             None => self.own_rare(),
         }
     }

@@ -13,7 +13,7 @@ use crate::abi::TVMFFIByteArray;
 use crate::object::ThreadExit;
 use crate::value::byte_array;
 use image::Image;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::io::Write;
 use std::mem::ManuallyDrop;
@@ -46,18 +46,31 @@ struct Site {
 #[derive(Default)]
 struct Sites(Vec<Site>);
 
-thread_local! {
-    static SITES: ManuallyDrop<RefCell<Sites>> =
-        const { ManuallyDrop::new(RefCell::new(Sites(Vec::new()))) };
+struct Remembered {
+    sites: Sites,
     /// The trace that `lend` was last given, and C's description of it.
-    static LENT: ManuallyDrop<(Cell<Vec<u8>>, Cell<TVMFFIByteArray>)> =
-        const { ManuallyDrop::new((Cell::new(Vec::new()), Cell::new(byte_array(&[])))) };
+    lent: (Vec<u8>, TVMFFIByteArray),
 }
 
-static AT_EXIT: ThreadExit = ThreadExit::new(|| {
-    SITES.with(|sites| sites.take());
-    LENT.with(|lent| lent.0.take());
-});
+thread_local! {
+    /// Boxed, since `thread_words` is quickest while all thread-locals together are small.
+    static REMEMBERED: ManuallyDrop<Cell<Option<Box<Remembered>>>> =
+        const { ManuallyDrop::new(Cell::new(None)) };
+}
+
+static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(REMEMBERED.with(|slot| slot.take())));
+
+fn with_remembered<T>(with: impl FnOnce(&mut Remembered) -> T) -> T {
+    REMEMBERED.with(|slot| {
+        let mut remembered = slot.take().unwrap_or_else(|| {
+            AT_EXIT.arm();
+            Box::new(Remembered { sites: Sites::default(), lent: (Vec::new(), byte_array(&[])) })
+        });
+        let result = with(&mut remembered);
+        slot.set(Some(remembered));
+        result
+    })
+}
 
 impl Sites {
     /// `near` is the previous frame's image, which is usually this frame's too.
@@ -75,7 +88,6 @@ impl Sites {
 
     #[cold]
     fn learn(&mut self, address: usize, image: Option<Image>) -> &Site {
-        AT_EXIT.arm();
         let call = address.wrapping_sub(1);
         let (rule, lines) =
             super::with_stack(|| (Rule::at(call, image), symbols::describe(call, image)));
@@ -157,7 +169,7 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
     if trace.frames_left > 0 {
         // Damaged debug information must cost no more than the rest of the trace.
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            SITES.with(|sites| sites.try_borrow_mut().map(|mut sites| trace.walk(&mut sites)))
+            with_remembered(|remembered| trace.walk(&mut remembered.sites));
         }));
     }
     trace.text
@@ -165,12 +177,11 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
 
 /// Keeps a trace, with a NUL after it, until this thread lends another.
 pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
-    AT_EXIT.arm();
     trace.push(0);
-    LENT.with(|lent| {
-        lent.1.set(byte_array(&trace[..trace.len() - 1]));
-        lent.0.set(trace);
-        lent.1.as_ptr()
+    let description = byte_array(&trace[..trace.len() - 1]);
+    with_remembered(|remembered| {
+        remembered.lent = (trace, description);
+        &raw const remembered.lent.1
     })
 }
 
