@@ -56,7 +56,7 @@ pub(crate) unsafe fn arguments<'a>(
 
 impl FunctionObj {
     /// Runs a caller's code, so hold no lock, and no borrow of a List's or Dict's items.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(&self, args: &[AnyView<'_>]) -> Result<Any> {
         let call = self.safe_call.ok_or_else(|| Error::value("the function has no safe_call"))?;
         let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;

@@ -10,7 +10,6 @@ use crate::object::{Object, ObjectRef};
 use crate::types::lock;
 use foldhash::HashMap;
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 /// The fewest new objects between two looks for those that their owners have dropped.
 const SWEEP_INTERVAL: usize = 16;
@@ -24,11 +23,15 @@ pub(super) struct ObjectSet(HashMap<usize, ObjectRef>);
 
 impl ObjectSet {
     /// True if it is new.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, object: &Object) -> bool {
-        let Entry::Vacant(entry) = self.0.entry(object.handle().addr()) else { return false };
-        entry.insert(object.to_owned());
-        true
+        // A loop of launches gives the same objects again, and asking is quicker than `entry`.
+        !self.0.contains_key(&object.handle().addr()) && self.add(object)
+    }
+
+    #[cold]
+    fn add(&mut self, object: &Object) -> bool {
+        self.0.insert(object.handle().addr(), object.to_owned()).is_none()
     }
 }
 
@@ -61,7 +64,7 @@ impl Holds {
         self.objects.0.is_empty() && self.batches.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, object: &Object) {
         if self.objects.insert(object)
             && let Some(tensor) = object.downcast::<DLTensor>()
