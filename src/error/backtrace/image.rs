@@ -1,5 +1,8 @@
 //! Finds the executable or library that holds an address.
 
+use object::NativeEndian;
+use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
+use object::read::elf::{FileHeader, ProgramHeader};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -15,6 +18,8 @@ pub(super) struct Image {
     /// The `.eh_frame_hdr` section, or 0.
     pub(super) unwind_index: usize,
     name: *const c_char,
+    /// All else can repeat when a file is unloaded and another takes its place.
+    pub(super) build_id: Option<[u8; 8]>,
 }
 
 /// The start of glibc's `struct link_map`.
@@ -54,6 +59,26 @@ pub(crate) fn prepare() {
 
 impl Image {
     pub(super) fn containing(address: usize) -> Option<Self> {
+        let image = Self::find(address)?;
+        Some(Self { build_id: image.read_build_id(), ..image })
+    }
+
+    /// The start of the linker's hash of the file, if its first page has that, as is usual.
+    fn read_build_id(&self) -> Option<[u8; 8]> {
+        const PAGE: usize = 4096;
+        // SAFETY: the image has a frame on this stack, so its first page is mapped.
+        let page = unsafe { &*((self.start & !(PAGE - 1)) as *const [u8; PAGE]) };
+        let (page, endian) = (&page[..], NativeEndian);
+        let segments = FileHeader64::parse(page).ok()?.program_headers(endian, page).ok()?;
+        segments.iter().find_map(|segment| {
+            let mut notes = segment.notes(endian, page).ok()??.map_while(Result::ok);
+            let id = notes
+                .find(|note| note.n_type(endian) == NT_GNU_BUILD_ID && note.name() == b"GNU")?;
+            id.desc().first_chunk().copied()
+        })
+    }
+
+    fn find(address: usize) -> Option<Self> {
         let Some(Some(find)) = FIND_OBJECT.get() else { return Self::search(address) };
         let mut found = std::mem::MaybeUninit::<Found>::uninit();
         // SAFETY: on success the fields that are read have been written, and `map` is live.
@@ -65,6 +90,7 @@ impl Image {
                 bias: (*(*found).map).bias,
                 unwind_index: (*found).unwind_index,
                 name: (*(*found).map).name,
+                build_id: None,
             })
         }
     }
@@ -94,6 +120,7 @@ impl Image {
                 bias,
                 unwind_index: spans(libc::PT_GNU_EH_FRAME).next().map_or(0, |span| span.start),
                 name: info.dlpi_name,
+                build_id: None,
             };
             *found = image.contains(*address).then_some(image);
             found.is_some().into()

@@ -81,7 +81,13 @@ impl Sites {
             *near = Image::containing(call);
         }
         match self.0.binary_search_by_key(&address, |site| site.address) {
-            Ok(at) if self.0[at].image == *near => &self.0[at],
+            Ok(at) if self.0[at].image == *near => {
+                // This may be another file. Stale lines only mislead, but a stale rule would crash.
+                if near.is_some_and(|image| image.build_id.is_none() && !image.is_tenon()) {
+                    self.0[at].rule = super::with_stack(|| Rule::at(call, *near));
+                }
+                &self.0[at]
+            }
             _ => self.learn(address, *near),
         }
     }
