@@ -9,7 +9,7 @@ import os
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -64,8 +64,12 @@ class Comparison:
     prefix: str
     missed: list[str] = field(default_factory=list)
 
-    def rows(self, *lister: str | Path) -> Iterator[str]:
-        return (row for row in output(list(lister)) if row.startswith(self.prefix))
+    def rows(self, *lister: str | Path) -> list[str]:
+        rows = output(list(lister))
+        chosen = [row for row in rows if row.startswith(self.prefix)]
+        return chosen or sys.exit(
+            f"no row starts with '{self.prefix}'; there are: {' '.join(rows)}"
+        )
 
     def rounds(self, count: int, run: Callable[[str], list[str]]) -> list[list[list[float]]]:
         """Each library's figures from each of `count` runs."""
@@ -101,6 +105,8 @@ class Comparison:
         if not self.prefix:
             groups["overall"] = list(ratios.values())
             (ROOT / "docs/performance.svg").write_text(chart.draw(ratios))
+        elif self.prefix.partition(".")[2]:
+            return  # A group's target is for all of its rows.
         heading("Group", "Geometric mean", "Target")
         for group, members in groups.items():
             cells(group, f"{geometric_mean(members):.2f}", f"{GROUP_TARGETS[group]:.2f}")
