@@ -4,7 +4,7 @@
 // The fuzzer is this crate built as a program, with libFuzzer's `main`.
 #![cfg_attr(fuzzing, no_main)]
 
-mod abi;
+use tenon_abi as abi;
 
 mod object;
 
@@ -25,11 +25,11 @@ mod env;
 mod reflect;
 mod tensor;
 
-mod backend;
 mod dataclass;
 mod json;
 mod module;
 mod structural;
+mod tvm_runtime;
 
 mod serialize;
 

@@ -1,8 +1,8 @@
 """Turns cbindgen's one list of declarations into the generated headers of include/tenon/."""
 
 import argparse
-import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,10 +10,14 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
+import sys_crate
+
 ROOT = Path(__file__).resolve().parents[2]
 TEMPLATES = ROOT / "scripts/lib/header-templates"
 NOTICE = "// Generated from the Rust source by scripts/headers. Do not edit.\n"
 WIDTH = 100
+ABI = ROOT / "crates/abi/src"
+CAPI = ROOT / "src/capi"
 
 # Where a declaration goes: the first pattern that matches its name gives the template's slot.
 SLOTS = [
@@ -31,8 +35,8 @@ NAME = re.compile(
 
 
 def public_names(pattern: str) -> dict[str, Path]:
-    """The items of src/abi and src/capi whose keyword matches, each with its file."""
-    files = sorted(path for part in ("abi", "capi") for path in (ROOT / "src" / part).rglob("*.rs"))
+    """The items of the public modules whose keyword matches, each with its file."""
+    files = sorted(path for folder in (ABI, CAPI) for path in folder.rglob("*.rs"))
     item = re.compile(rf"^pub (?:{pattern}) (\w+)", re.MULTILINE)
     return {
         name: path.relative_to(ROOT) for path in files for name in item.findall(path.read_text())
@@ -41,14 +45,13 @@ def public_names(pattern: str) -> dict[str, Path]:
 
 def run_cbindgen(cbindgen: str) -> str:
     """Runs cbindgen on the two public modules alone, so that no private name can leak."""
-    lines = []
-    for part in ("abi", "capi"):
-        path = json.dumps(str(ROOT / "src" / part / "mod.rs"), ensure_ascii=False)
-        lines.append(f"#[path = {path}] mod {part};")
+    lines = [(ABI / "lib.rs").read_text(), "mod capi;"]
     # cbindgen writes only the types that some function mentions.
     types = ", ".join(f"_: *const {name}" for name in public_names("struct|enum|union|type"))
     lines.append(f'#[unsafe(no_mangle)] pub extern "C" fn mention_every_type({types}) {{}}')
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(ABI, folder, dirs_exist_ok=True)
+        shutil.copytree(CAPI, Path(folder, "capi"))
         crate = Path(folder, "lib.rs")
         crate.write_text("\n".join(lines))
         command = [cbindgen, "--config", str(ROOT / "cbindgen.toml"), str(crate)]
@@ -162,10 +165,10 @@ def main() -> None:
     parser.add_argument("cbindgen", help=argparse.SUPPRESS)
     parser.add_argument("--check", action="store_true", help="fail if a header is stale")
     options = parser.parse_args()
+    files = generate(options.cbindgen)
+    files[ROOT / "crates/sys/src/functions.rs"] = NOTICE + sys_crate.functions(CAPI)
     stale = {
-        path: text
-        for path, text in generate(options.cbindgen).items()
-        if not path.exists() or path.read_text() != text
+        path: text for path, text in files.items() if not path.exists() or path.read_text() != text
     }
     if options.check and stale:
         names = ", ".join(str(path.relative_to(ROOT)) for path in stale)

@@ -2,10 +2,10 @@
 //! An exported `TVMBackend*` would stand in for TVM's own in a process that has both.
 
 use super::{arg, env, error, function, module};
-use crate::backend::parallel::{self, TaskEnv};
-use crate::backend::workspace;
 use crate::error::{catch_foreign, check_status, guard};
 use crate::module::symbols;
+use crate::tvm_runtime::parallel::{self, TaskEnv};
+use crate::tvm_runtime::workspace;
 use std::ffi::{c_int, c_void};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 

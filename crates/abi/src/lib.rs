@@ -1,7 +1,7 @@
 //! The layouts and numbers that Tenon shares with its callers; the C headers are made from them.
 #![forbid(unsafe_code)]
-// Names are spelled as in C, and many exist for the headers alone.
-#![allow(non_camel_case_types, non_snake_case, dead_code)]
+// Names are spelled as in C.
+#![allow(non_camel_case_types, non_snake_case, non_upper_case_globals)]
 #![allow(clippy::enum_variant_names)]
 
 mod any;

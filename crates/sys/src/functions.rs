@@ -1,0 +1,300 @@
+// Generated from the Rust source by scripts/headers. Do not edit.
+use std::ffi::*;
+
+use tenon_abi::*;
+
+unsafe extern "C" {
+    pub fn TenonArrayCreate(
+        items: *const TVMFFIAny,
+        count: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonMapCreate(
+        keys: *const TVMFFIAny,
+        values: *const TVMFFIAny,
+        count: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonContainerSize(container: TVMFFIObjectHandle, out: *mut i64) -> c_int;
+    pub fn TenonArrayGet(sequence: TVMFFIObjectHandle, index: i64, out: *mut TVMFFIAny) -> c_int;
+    pub fn TenonMapGet(
+        map: TVMFFIObjectHandle,
+        key: *const TVMFFIAny,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonMapKeys(map: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonEventCreate(
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonEventRecord(event: TVMFFIObjectHandle, stream: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonStreamWaitEvent(stream: TVMFFIObjectHandle, event: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonEventSynchronize(event: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonEventIsDone(event: TVMFFIObjectHandle, out: *mut i32) -> c_int;
+    pub fn TenonEventElapsed(
+        start: TVMFFIObjectHandle,
+        end: TVMFFIObjectHandle,
+        out_milliseconds: *mut f64,
+    ) -> c_int;
+    pub fn TenonGraphBegin(stream: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonGraphEnd(stream: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonGraphCapture(
+        stream: TVMFFIObjectHandle,
+        record: Option<
+            unsafe extern "C" fn(stream: TVMFFIObjectHandle, context: *mut c_void) -> c_int,
+        >,
+        context: *mut c_void,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonGraphLaunch(graph: TVMFFIObjectHandle, stream: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonImageLoad(
+        device_type: i32,
+        device_id: i32,
+        data: *const c_void,
+        size: usize,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonImageGetKernel(
+        image: TVMFFIObjectHandle,
+        name: *const c_char,
+        parameters: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonKernelLaunch(
+        kernel: TVMFFIObjectHandle,
+        stream: TVMFFIObjectHandle,
+        config: *const TenonLaunchConfig,
+        args: *const TVMFFIAny,
+        count: i32,
+    ) -> c_int;
+    pub fn TenonDeviceDefault(out: *mut DLDevice) -> c_int;
+    pub fn TenonDeviceCount(device_type: i32, out: *mut i32) -> c_int;
+    pub fn TenonDeviceReport(out: *mut TVMFFIAny) -> c_int;
+    pub fn TenonDeviceGetCurrent(device_type: i32, out: *mut i32) -> c_int;
+    pub fn TenonDeviceSetCurrent(device_type: i32, device_id: i32) -> c_int;
+    pub fn TenonDeviceProperties(
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c_int;
+    pub fn TenonTensorEmptyPinned(
+        prototype: *const DLTensor,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamCreate(
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamWrap(
+        device_type: i32,
+        device_id: i32,
+        native: TVMFFIStreamHandle,
+        owner: *mut c_void,
+        release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamGetDevice(stream: TVMFFIObjectHandle, out: *mut DLDevice) -> c_int;
+    pub fn TenonStreamGetNative(stream: TVMFFIObjectHandle, out: *mut TVMFFIStreamHandle) -> c_int;
+    pub fn TenonStreamSynchronize(stream: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut i32) -> c_int;
+    pub fn TenonStreamCopy(
+        stream: TVMFFIObjectHandle,
+        from: TVMFFIObjectHandle,
+        to: TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamFill(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        value: *const c_void,
+        size: usize,
+    ) -> c_int;
+    pub fn TenonStreamCall(
+        stream: TVMFFIObjectHandle,
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonStreamCallStaged(
+        stream: TVMFFIObjectHandle,
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        access: *const u8,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TVMFFIEnvSetStream(
+        device_type: i32,
+        device_id: i32,
+        stream: TVMFFIStreamHandle,
+        opt_out_original_stream: *mut TVMFFIStreamHandle,
+    ) -> c_int;
+    pub fn TVMFFIEnvGetStream(device_type: i32, device_id: i32) -> TVMFFIStreamHandle;
+    pub fn TVMFFIEnvSetDLPackManagedTensorAllocator(
+        allocator: DLPackManagedTensorAllocator,
+        write_to_global_context: c_int,
+        opt_out_original_allocator: *mut DLPackManagedTensorAllocator,
+    ) -> c_int;
+    pub fn TVMFFIEnvGetDLPackManagedTensorAllocator() -> DLPackManagedTensorAllocator;
+    pub fn TVMFFIEnvCheckSignals() -> c_int;
+    pub fn TVMFFIEnvRegisterCAPI(name: *const c_char, symbol: *mut c_void) -> c_int;
+    pub fn TVMFFIHandleInitOnce(
+        handle_addr: *mut *mut c_void,
+        init_func: Option<unsafe extern "C" fn(result: *mut *mut c_void) -> c_int>,
+    ) -> c_int;
+    pub fn TVMFFIHandleDeinitOnce(
+        handle_addr: *mut *mut c_void,
+        deinit_func: Option<unsafe extern "C" fn(handle: *mut c_void) -> c_int>,
+    ) -> c_int;
+    pub fn TVMFFIErrorMoveFromRaised(result: *mut TVMFFIObjectHandle);
+    pub fn TVMFFIErrorSetRaised(error: TVMFFIObjectHandle);
+    pub fn TVMFFIErrorSetRaisedFromCStr(kind: *const c_char, message: *const c_char);
+    pub fn TVMFFIErrorSetRaisedFromCStrParts(
+        kind: *const c_char,
+        message_parts: *mut *const c_char,
+        num_parts: i32,
+    );
+    pub fn TVMFFIErrorCreate(
+        kind: *const TVMFFIByteArray,
+        message: *const TVMFFIByteArray,
+        backtrace: *const TVMFFIByteArray,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIErrorCreateWithCauseAndExtraContext(
+        kind: *const TVMFFIByteArray,
+        message: *const TVMFFIByteArray,
+        backtrace: *const TVMFFIByteArray,
+        cause_chain: TVMFFIObjectHandle,
+        extra_context: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonErrorFormat(error: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int;
+    pub fn TVMFFIBacktrace(
+        filename: *const c_char,
+        lineno: c_int,
+        func: *const c_char,
+        cross_ffi_boundary: c_int,
+    ) -> *const TVMFFIByteArray;
+    pub fn TVMFFIFunctionCreate(
+        context: *mut c_void,
+        safe_call: TVMFFISafeCallType,
+        deleter: Option<unsafe extern "C" fn(context: *mut c_void)>,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIFunctionCall(
+        func: TVMFFIObjectHandle,
+        args: *mut TVMFFIAny,
+        num_args: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonFunctionTryCall(
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TVMFFIFunctionGetGlobal(
+        name: *const TVMFFIByteArray,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIFunctionSetGlobal(
+        name: *const TVMFFIByteArray,
+        f: TVMFFIObjectHandle,
+        allow_override: c_int,
+    ) -> c_int;
+    pub fn TVMFFIFunctionSetGlobalFromMethodInfo(
+        method_info: *const TVMFFIMethodInfo,
+        allow_override: c_int,
+    ) -> c_int;
+    pub fn TenonModuleLoad(path: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonModuleGetFunction(
+        module: TVMFFIObjectHandle,
+        name: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIEnvModLookupFromImports(
+        library_ctx: TVMFFIObjectHandle,
+        func_name: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIEnvModRegisterContextSymbol(name: *const c_char, symbol: *mut c_void) -> c_int;
+    pub fn TVMFFIEnvModRegisterSystemLibSymbol(name: *const c_char, symbol: *mut c_void) -> c_int;
+    pub fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion);
+    pub fn TVMFFIObjectIncRef(obj: TVMFFIObjectHandle) -> c_int;
+    pub fn TVMFFIObjectDecRef(obj: TVMFFIObjectHandle) -> c_int;
+    pub fn TVMFFIObjectCreateOpaque(
+        handle: *mut c_void,
+        type_index: i32,
+        deleter: Option<unsafe extern "C" fn(handle: *mut c_void)>,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator;
+    pub fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int;
+    pub fn TVMFFITensorFromDLPack(
+        from: *mut DLManagedTensor,
+        require_alignment: i32,
+        require_contiguous: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFITensorFromDLPackVersioned(
+        from: *mut DLManagedTensorVersioned,
+        require_alignment: i32,
+        require_contiguous: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TVMFFITensorToDLPack(from: TVMFFIObjectHandle, out: *mut *mut DLManagedTensor) -> c_int;
+    pub fn TVMFFITensorToDLPackVersioned(
+        from: TVMFFIObjectHandle,
+        out: *mut *mut DLManagedTensorVersioned,
+    ) -> c_int;
+    pub fn TVMFFITensorCreateUnsafeView(
+        source: TVMFFIObjectHandle,
+        prototype: *const DLTensor,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTensorWrap(
+        view: *const DLTensor,
+        dlpack_flags: u64,
+        owner: *mut c_void,
+        release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTensorGetFlags(tensor: TVMFFIObjectHandle, out: *mut u64) -> c_int;
+    pub fn TenonTensorEmpty(prototype: *const DLTensor, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TVMFFIEnvTensorAlloc(prototype: *mut DLTensor, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TVMFFITypeGetOrAllocIndex(
+        type_key: *const TVMFFIByteArray,
+        static_type_index: i32,
+        type_depth: i32,
+        num_child_slots: i32,
+        child_slots_can_overflow: i32,
+        parent_type_index: i32,
+    ) -> i32;
+    pub fn TVMFFITypeKeyToIndex(type_key: *const TVMFFIByteArray, out_tindex: *mut i32) -> c_int;
+    pub fn TVMFFIGetTypeInfo(type_index: i32) -> *const TVMFFITypeInfo;
+    pub fn TVMFFITypeRegisterField(type_index: i32, info: *const TVMFFIFieldInfo) -> c_int;
+    pub fn TVMFFITypeRegisterMethod(type_index: i32, info: *const TVMFFIMethodInfo) -> c_int;
+    pub fn TVMFFITypeRegisterMetadata(
+        type_index: i32,
+        metadata: *const TVMFFITypeMetadata,
+    ) -> c_int;
+    pub fn TVMFFITypeRegisterAttr(
+        type_index: i32,
+        attr_name: *const TVMFFIByteArray,
+        attr_value: *const TVMFFIAny,
+    ) -> c_int;
+    pub fn TVMFFIGetTypeAttrColumn(
+        attr_name: *const TVMFFIByteArray,
+    ) -> *const TVMFFITypeAttrColumn;
+    pub fn TVMFFIAnyViewToOwnedAny(any_view: *const TVMFFIAny, out: *mut TVMFFIAny) -> c_int;
+    pub fn TenonAnyRelease(value: *mut TVMFFIAny);
+    pub fn TVMFFIStringFromByteArray(input: *const TVMFFIByteArray, out: *mut TVMFFIAny) -> c_int;
+    pub fn TVMFFIBytesFromByteArray(input: *const TVMFFIByteArray, out: *mut TVMFFIAny) -> c_int;
+    pub fn TVMFFIBigIntFromByteArray(input: *const TVMFFIByteArray, out: *mut TVMFFIAny) -> c_int;
+    pub fn TVMFFIBigIntGetContentByteArray(value: *const TVMFFIAny) -> TVMFFIByteArray;
+    pub fn TVMFFIDataTypeFromString(text: *const TVMFFIByteArray, out: *mut DLDataType) -> c_int;
+    pub fn TVMFFIDataTypeToString(dtype: *const DLDataType, out: *mut TVMFFIAny) -> c_int;
+}

@@ -1,0 +1,18 @@
+"""Declares the exports of src/capi for Rust callers."""
+
+import re
+import subprocess
+from pathlib import Path
+
+EXPORT = re.compile(
+    r'^#\[unsafe\(no_mangle\)\]\n(?:#.*\n)*pub (?:unsafe )?extern "C(?:-unwind)?" (fn [^{]+) \{',
+    re.MULTILINE,
+)
+
+
+def functions(capi: Path) -> str:
+    """The text of crates/sys/src/functions.rs."""
+    source = "".join(path.read_text() for path in sorted(capi.rglob("*.rs")))
+    declarations = "".join(f"pub {signature};" for signature in EXPORT.findall(source))
+    text = f'use std::ffi::*;\n\nuse tenon_abi::*;\n\nunsafe extern "C" {{{declarations}}}'
+    return subprocess.check_output(["rustfmt", "--edition=2024"], input=text, text=True, cwd=capi)
