@@ -37,7 +37,7 @@ conda_prefix() {
 }
 
 # Installs the real libraries (650 MB) if TENON_TEST_VENDORS is 1. Without them, the tests in
-# ctests/vendors skip themselves.
+# ctests/gpu/vendors skip themselves.
 want_vendor_libraries() {
   [ "${TENON_TEST_VENDORS:-}" = 1 ] || return 0
   if ! command -v micromamba >/dev/null; then

@@ -5,7 +5,9 @@ set(cuda "${TENON_TOOLS}/cuda-libraries/prefix/cuda-compat/libcuda.so.1")
 set(stub "${TENON_TOOLS}/cuda-libraries/prefix/targets/x86_64-linux/lib/stubs/libcuda.so")
 set(hip "${TENON_TOOLS}/hip-libraries/prefix/lib/libamdhip64.so.6")
 
-add_dependencies(kernels.vendors sim_cuda13 sim_hip6)
+add_dependencies(
+  area.gpu.vendors sim_cuda13 sim_hip6 gpu.vendors.no_gpu gpu.vendors.symbols
+  gpu.vendors.cpu_takes_over)
 tenon_add_program(no_gpu.c name target)
 foreach(kind cuda stub hip)
   tenon_add_run(${name}/${kind} ${target} NO_VALGRIND ARGS ${kind} "${${kind}}")
@@ -21,7 +23,8 @@ tenon_add_run(${name}/simulated_hip ${target} NO_VALGRIND
 tenon_add_program(symbols.c name target)
 foreach(kind cuda stub hip)
   string(REPLACE stub cuda vendor ${kind})
-  file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/device/${vendor}/*.rs")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/device/*.rs")
+  list(FILTER sources INCLUDE REGEX "/src/device/(.*/)?${vendor}(/.*)?\\.rs$")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
   set(symbols)
   foreach(source IN LISTS sources)

@@ -68,7 +68,7 @@ versions() {
   fi
   need nvcc && nvcc --version
   need python3 && python3 --version
-  limited "${bodies[@]}" "$HERE/bin/gpu.kernels" report
+  limited "${bodies[@]}" "$HERE/bin/gpu.check.kernels" report
 }
 
 # cubin TEST: runs a test of the kernels on a cubin that this machine's nvcc builds.
@@ -78,7 +78,7 @@ cubin() {
   [ -z "$rehearse" ] || target=sm_90
   [ -f "$scratch/kernels.cubin" ] ||
     limited nvcc -cubin -arch="$target" "$HERE/kernels.cu" -o "$scratch/kernels.cubin" || return
-  limited "${bodies[@]}" "$HERE/bin/gpu.kernels" "$1" "$scratch/kernels.cubin"
+  limited "${bodies[@]}" "$HERE/bin/gpu.check.kernels" "$1" "$scratch/kernels.cubin"
 }
 
 python_step() {
@@ -86,9 +86,9 @@ python_step() {
 }
 
 driver_rules() {
-  limited "$HERE/bin/gpu.probe" "$driver" >"$scratch/driver" 2>/dev/null
+  limited "$HERE/bin/gpu.check.probe" "$driver" >"$scratch/driver" 2>/dev/null
   local status=$?
-  limited "$HERE/bin/gpu.probe" "$simulator" >"$scratch/simulator" 2>/dev/null || status=1
+  limited "$HERE/bin/gpu.check.probe" "$simulator" >"$scratch/simulator" 2>/dev/null || status=1
   cat "$scratch/driver"
   (cd "$scratch" && diff -U0 simulator driver) && return "$status"
 }
@@ -109,7 +109,7 @@ for program in "$HERE"/suite/*; do
   step "device/${program##*/device.}" "$program"
 done
 for test in launch shared_memory cluster graph broken_capture; do
-  step "ptx/$test" "${bodies[@]}" "$HERE/bin/gpu.kernels" "$test" "$HERE/kernels.ptx"
+  step "ptx/$test" "${bodies[@]}" "$HERE/bin/gpu.check.kernels" "$test" "$HERE/kernels.ptx"
   step "cubin/$test" cubin "$test"
 done
 frameworks=(driver)
@@ -122,10 +122,10 @@ done
 step driver-rules driver_rules
 step timings "${bodies[@]}" "$HERE/bin/device_bench" "${quick[@]}"
 for test in launch shared_memory graph; do
-  step "sanitizer/$test" sanitized "$HERE/bin/gpu.kernels" "$test" "$HERE/kernels.ptx"
+  step "sanitizer/$test" sanitized "$HERE/bin/gpu.check.kernels" "$test" "$HERE/kernels.ptx"
 done
 # Last, since a kernel's fault can leave a GPU slow to recover.
-step ptx/sticky_error "${bodies[@]}" "$HERE/bin/gpu.kernels" sticky_error "$HERE/kernels.ptx"
+step ptx/sticky_error "${bodies[@]}" "$HERE/bin/gpu.check.kernels" sticky_error "$HERE/kernels.ptx"
 
 echo "$passed passed, $failed failed, $skipped skipped${rehearse:+, on the simulated driver}" |
   tee -a "$log"

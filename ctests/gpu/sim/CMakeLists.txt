@@ -22,7 +22,7 @@ function(sim_library target front)
   add_library(${target} SHARED $<TARGET_OBJECTS:sim_core> $<TARGET_OBJECTS:${front}>)
   target_link_libraries(${target} PRIVATE Threads::Threads)
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,defs)
-  add_dependencies(area.sim ${target})
+  add_dependencies(area.gpu.sim ${target})
 endfunction()
 
 function(sim_library_without target front symbol)
@@ -59,11 +59,11 @@ sim_library_without(sim_hip_incomplete sim_hip6_front hipGetDevicePropertiesR060
 foreach(name cuda12 cuda13 hip6 hip7)
   add_executable(sim_${name}_rules
     tests/main.c tests/driver.c tests/memory.c tests/order.c tests/capture.c tests/kernels.c)
-  add_dependencies(area.sim sim_${name}_rules)
+  add_dependencies(area.gpu.sim sim_${name}_rules)
   target_compile_options(sim_${name}_rules PRIVATE -O0 -Wall -Wextra -Werror)
   target_link_libraries(sim_${name}_rules PRIVATE
     sim_${name} ${name}_headers sim_control Threads::Threads)
   string(REGEX REPLACE "[0-9]" "" vendor ${name})
-  tenon_add_run(sim/${name} sim_${name}_rules NO_VALGRIND
+  tenon_add_run(gpu/sim/${name} sim_${name}_rules NO_VALGRIND
     ARGS $<TARGET_FILE:sim_${name}> $<TARGET_FILE:sim_${vendor}_incomplete>)
 endforeach()
