@@ -48,7 +48,7 @@ def compile_c(run):
 @pytest.fixture(scope="session")
 def library(compile_c, tmp_path_factory):
     path = tmp_path_factory.mktemp("kernels") / "kërnel library.so"
-    headers = f"-I{os.environ['TEST_SOURCE']}/ctests/sim"
+    headers = f"-I{os.environ['TEST_SOURCE']}/ctests/gpu/sim"
     return compile_c(Path(__file__).with_name("kernels.c"), path, "-shared", "-fPIC", headers)
 
 
