@@ -33,8 +33,10 @@ function(sim_library_without target front symbol)
 endfunction()
 
 sim_objects(sim_core
-  capture.c control.c copy.c device.c driver.c event.c graph.c image.c kernel.c memory.c stream.c
-  table.c)
+  capture.c control.c copy.c device.c driver.c event.c graph.c image.c kernel.c memory.c peer.c
+  pool.c stream.c table.c)
+set(cuda_sources cuda.c cuda_green.c cuda_tensor_map.c)
+set(hip_sources hip.c)
 
 foreach(name cuda12 cuda13 hip6 hip7)
   string(TOUPPER "TENON_${name}_INCLUDE" folder)
@@ -47,7 +49,7 @@ foreach(name cuda12 cuda13 hip6 hip7)
   if(vendor STREQUAL hip)
     target_compile_definitions(${name}_headers INTERFACE __HIP_PLATFORM_AMD__)
   endif()
-  sim_objects(sim_${name}_front ${vendor}.c)
+  sim_objects(sim_${name}_front ${${vendor}_sources})
   target_link_libraries(sim_${name}_front PRIVATE ${name}_headers)
   sim_library(sim_${name} sim_${name}_front)
 endforeach()
@@ -58,7 +60,8 @@ sim_library_without(sim_hip_incomplete sim_hip6_front hipGetDevicePropertiesR060
 # The simulators' own tests break each rule on purpose, through the vendor's real prototypes.
 foreach(name cuda12 cuda13 hip6 hip7)
   add_executable(sim_${name}_rules
-    tests/main.c tests/driver.c tests/memory.c tests/order.c tests/capture.c tests/kernels.c)
+    tests/main.c tests/driver.c tests/memory.c tests/order.c tests/capture.c tests/kernels.c
+    tests/pools.c tests/streams.c)
   add_dependencies(area.gpu.sim sim_${name}_rules)
   target_compile_options(sim_${name}_rules PRIVATE -O0 -Wall -Wextra -Werror)
   target_link_libraries(sim_${name}_rules PRIVATE

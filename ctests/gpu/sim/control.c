@@ -47,6 +47,10 @@ static SimCounters counters(void) {
     now.allocated_bytes += pinned ? 0 : block->bytes;
   }
   EACH(Stream, stream, streams) now.streams += !(stream->hidden | stream->destroyed | stream->lost);
+  EACH(Pool, pool, pools) {
+    now.pools += !pool->is_default && !pool->destroyed;
+    now.pool_bytes += pool->reserved;
+  }
   now.events = events.count;
   now.graphs = graphs.count + executables.count;
   now.modules = modules.count;
@@ -114,6 +118,20 @@ static void *host_stream_create(int device, bool blocking) {
   thread.playing = 1 + device;
   stream_create(&stream, !blocking);
   return stream;
+}
+
+static void *green_stream_create(int device) {
+  LOCKED;
+  void *stream;
+  stream_create_in(&green_contexts[device], &stream, NON_BLOCKING, 0);
+  return stream;
+}
+
+static int host_stream_priority(void *stream) {
+  LOCKED;
+  int priority = 0;
+  stream_priority(stream, &priority);
+  return priority;
 }
 
 static int host_stream_synchronize(void *stream) {
@@ -199,6 +217,8 @@ EXPORT Sim tenon_sim = {
     .release = release,
     .peek = peek,
     .stream_create = host_stream_create,
+    .green_stream_create = green_stream_create,
+    .stream_priority = host_stream_priority,
     .stream_synchronize = host_stream_synchronize,
     .stream_destroy = host_stream_destroy,
     .drain = drain,

@@ -63,6 +63,10 @@ static int submit_copy(Stream *stream, End to, End from, size_t width, size_t he
   TRY(capture_guard_legacy(stream, true));
   TRY(stream_submit(stream, &work));
   totals.copies++;
+  if (work.any_device) {
+    const Block *a = block_at(to.address), *b = block_at(from.address);
+    totals.copies_through_host += !peer_reaches(a->device, b) && !peer_reaches(b->device, a);
+  }
   if (pageable && options.pageable_blocks) point_force(stream_end(stream));
   return 0;
 }

@@ -25,6 +25,7 @@
   X(INVALID_IMAGE, 200, INVALID_IMAGE, InvalidImage, "device kernel image is invalid")            \
   X(INVALID_CONTEXT, 201, INVALID_CONTEXT, InvalidContext, "invalid device context")              \
   X(NO_BINARY, 209, NO_BINARY_FOR_GPU, NoBinaryForGpu, "no kernel image for this device")         \
+  X(PEER_UNSUPPORTED, 217, PEER_ACCESS_UNSUPPORTED, PeerAccessUnsupported, "no peer access")      \
   X(BAD_PTX, 218, INVALID_PTX, InvalidKernelFile, "the kernel text did not compile")              \
   X(INVALID_HANDLE, 400, INVALID_HANDLE, InvalidHandle, "invalid resource handle")                \
   X(ILLEGAL_STATE, 401, ILLEGAL_STATE, IllegalState, "not allowed in the present state")          \
@@ -32,6 +33,8 @@
   X(NOT_READY, 600, NOT_READY, NotReady, "device not ready")                                      \
   X(ILLEGAL_ADDRESS, 700, ILLEGAL_ADDRESS, IllegalAddress, "an illegal memory access")            \
   X(OUT_OF_RESOURCES, 701, LAUNCH_OUT_OF_RESOURCES, LaunchOutOfResources, "too many resources")   \
+  X(PEER_ENABLED, 704, PEER_ACCESS_ALREADY_ENABLED, PeerAccessAlreadyEnabled, "already enabled")  \
+  X(PEER_NOT_ENABLED, 705, PEER_ACCESS_NOT_ENABLED, PeerAccessNotEnabled, "not enabled")          \
   X(CONTEXT_DESTROYED, 709, CONTEXT_IS_DESTROYED, ContextIsDestroyed, "context is destroyed")     \
   X(LAUNCH_FAILED, 719, LAUNCH_FAILED, LaunchFailure, "unspecified launch failure")               \
   X(NOT_SUPPORTED, 801, NOT_SUPPORTED, NotSupported, "operation not supported")                   \
@@ -57,6 +60,7 @@ enum { BLOCKING_SYNC = 1, NO_TIMING = 2 };               /* an event's flags */
 typedef struct {
   bool hip;
   int version;
+  int least_priority, greatest_priority;
   int stub, bad_launch, bad_pitch, bad_direction, bad_cluster, ptx_too_new; /* statuses */
 } Vendor;
 extern const Vendor vendor;
@@ -64,14 +68,14 @@ extern const Vendor vendor;
 /* driver.c: entering and leaving a call, options, faults and violations. */
 
 typedef struct {
-  int64_t devices, version, stub, memory, pageable_blocks, refuse_pitches, sticky, shutdown;
+  int64_t devices, version, stub, memory, pageable_blocks, refuse_pitches, peers, sticky, shutdown;
 } Options;
 extern Options options;
 extern SimCounters totals;
 
 typedef struct {
   int device;
-  bool primary;
+  bool primary, green; /* a green context is a part of the primary one, and counts as it */
 } Context;
 
 enum { STACK_LIMIT = 64 };
@@ -103,7 +107,7 @@ void lock(void);
 void unlock(void);
 int violation(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int driver_init(unsigned flags);
-int driver_take_last_error(void);
+int driver_last_error(const char *call, bool take);
 bool hip_7(void);
 void option_set(const char *name, int64_t value);
 void fault_arm(const char *function, int64_t nth, int status);
@@ -135,6 +139,7 @@ void *handle_find(const Table *table, const void *handle);
 
 extern const SimDevice devices[SIM_DEVICES];
 extern const Context contexts[2][SIM_DEVICES]; /* the primary ones, then the host's own */
+extern const Context green_contexts[SIM_DEVICES];
 int store(int *out, int value);
 int device_check(int device);
 int device_count(int *out);
@@ -145,6 +150,7 @@ int device_memory(size_t *out, int device);
 int current_device(void);
 int require_current(int device, const char *what);
 const Context *context_current(void);
+const Context *context_for_new(void); /* the one that a new stream or event belongs to */
 int context_check(const Context *context);
 int context_retain(const Context **out, int device);
 int context_release(int device);
@@ -168,7 +174,7 @@ typedef struct {
   uint64_t position;
 } Point;
 
-enum { ARGUMENT_LIMIT = 32, CAPTURE_STREAMS = 16 };
+enum { ARGUMENT_LIMIT = 32, ARGUMENT_WORDS = 160, CAPTURE_STREAMS = 16 };
 typedef struct Work {
   struct Work *next;
   void (*run)(struct Work *work); /* NULL for a bare wait */
@@ -196,8 +202,13 @@ typedef struct Work {
     struct {
       SimKernel body;
       SimLaunch launch;
-      uint64_t values[ARGUMENT_LIMIT];
+      uint8_t starts[ARGUMENT_LIMIT];
+      uint64_t words[ARGUMENT_WORDS];
     } kernel;
+    struct {
+      void (*function)(void *);
+      void *data;
+    } callback;
   };
 } Work;
 
@@ -209,7 +220,8 @@ typedef struct {
 
 typedef struct {
   void *handle;
-  int device;
+  const Context *context;
+  int device, priority;
   bool blocking, legacy, hidden, destroyed;
   Work *first, *last;
   uint64_t queued, done, asked;
@@ -222,6 +234,11 @@ extern Table streams;
 int stream_find(void *handle, Stream **out);
 int stream_use(void *handle, Stream **out); /* also requires its device to be current */
 int stream_create(void **out, unsigned flags);
+int stream_create_in(const Context *context, void **out, unsigned flags, int priority);
+int stream_priority_range(int *least, int *greatest);
+int stream_priority(void *handle, int *out);
+int stream_flags(void *handle, unsigned *out);
+int stream_device(void *handle, int *out);
 int stream_destroy(void *handle);
 int stream_submit(Stream *stream, const Work *work);
 void stream_append(Stream *stream, const Work *work);
@@ -244,6 +261,31 @@ int event_synchronize(void *handle);
 int event_query(void *handle);
 int event_elapsed(float *milliseconds, void *start, void *end);
 
+/* pool.c */
+
+typedef struct {
+  int device;
+  bool is_default, destroyed, reachable[SIM_DEVICES];
+  uint64_t threshold;
+  size_t reserved;          /* of the device's memory */
+  size_t used, outstanding; /* not yet freed: in the order of calls; in the order of running */
+} Pool;
+typedef enum { POOL_THRESHOLD, POOL_RESERVED, POOL_USED, POOL_OTHER } PoolAttribute;
+extern Table pools;
+
+int pool_default(void **out, int device);
+int pool_create(void **out, int device);
+int pool_find(void *handle, Pool **out);
+int pool_destroy(void *handle);
+int pool_trim(void *handle, size_t keep);
+int pool_get(void *handle, PoolAttribute attribute, uint64_t *out);
+int pool_set(void *handle, PoolAttribute attribute, const uint64_t *value);
+int pool_set_access(void *handle, int device, bool reachable);
+bool pool_take(Pool *pool, size_t bytes);
+void pool_retire(Pool *pool, size_t bytes);
+size_t pools_reserved(int device);
+void pools_release_excess(void); /* as each wait does */
+
 /* memory.c */
 
 typedef struct {
@@ -252,6 +294,7 @@ typedef struct {
   unsigned char *backing;
   SimMemory kind;
   int device;
+  Pool *pool;
   bool portable, ordered, graph_owned;
   bool usable, exists; /* in the order of calls; in the order of running */
   int64_t pending;
@@ -265,11 +308,20 @@ void *span_host(Span span);
 int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable);
 int memory_free(uintptr_t address, bool pinned);
 int memory_allocate_async(uintptr_t *out, size_t bytes, void *stream);
+int memory_allocate_from(uintptr_t *out, size_t bytes, void *pool, void *stream);
 int memory_free_async(uintptr_t address, void *stream);
+size_t memory_available(int device);
 int memory_info(size_t *available, size_t *total);
 Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device);
 void memory_retire(Block *block);
 void memory_disown(uintptr_t address);
+
+/* peer.c */
+
+int peer_possible(int *out, int device, int peer);
+int peer_enable(int peer, unsigned flags);
+int peer_disable(int peer);
+bool peer_reaches(int device, const Block *block);
 
 /* copy.c */
 
@@ -308,6 +360,7 @@ extern Table captures, graphs, executables;
 int capture_begin(void *stream, int mode);
 int capture_end(void *stream, void **graph);
 int capture_status(void *stream, int *out);
+int capture_identify(void *stream, int *status, uint64_t *id);
 int capture_exchange_mode(int *mode);
 int capture_record(Stream *stream, const Work *work);
 int capture_join(Capture *capture, Stream *stream, const Clock *clock);
@@ -327,17 +380,26 @@ int executable_destroy(void *executable);
 typedef struct {
   const char *bytes;
   size_t size;
-  bool text;
+  bool text, opaque; /* nothing can be read from an opaque one */
 } Image;
 int image_read(const void *data, Image *out);
 bool image_names(Image image, const char *kernel);
 void *image_make(const char *names, bool binary, size_t *size);
 
+enum { TENSOR_MAP_MARK = 0x70616D };
 extern Table modules;
 void kernel_define(const char *name, const char *signature, SimKernel body);
+/* A launch from the parameters that both vendors' plain launch functions have. */
+#define LAUNCH_OF(is_cooperative)                                                     \
+  (SimLaunch) {                                                                       \
+    .grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = shared, .args = args, \
+    .cooperative = is_cooperative                                                     \
+  }
 int kernel_launch(void *function, SimLaunch launch, void *stream, void **extra);
 int kernel_launch_by_name(const char *name, void *stream, void **args);
+int kernel_call_host(void *stream, void (*function)(void *), void *data);
 int kernel_allow_shared(void *function, int bytes);
+int kernel_allow_large_clusters(void *function, bool allowed);
 int kernel_parameter(void *function, size_t index, size_t *offset, size_t *size);
 int module_load(void **out, const void *image);
 int module_unload(void *module);

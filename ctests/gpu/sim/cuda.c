@@ -4,6 +4,7 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 #include <stdio.h>
+#include <string.h>
 
 #include "core.h"
 
@@ -22,6 +23,7 @@ SAME(BLOCKING_SYNC, CU_EVENT_BLOCKING_SYNC)
 SAME(NO_TIMING, CU_EVENT_DISABLE_TIMING)
 
 const Vendor vendor = {.version = CUDA_VERSION,
+                       .greatest_priority = -5,
                        .stub = CUDA_ERROR_STUB_LIBRARY,
                        .bad_launch = CUDA_ERROR_INVALID_VALUE,
                        .bad_pitch = CUDA_ERROR_INVALID_VALUE,
@@ -89,7 +91,56 @@ static int store_context(CUcontext *out, const Context *context) {
 static int stream_context(CUstream handle, CUcontext *out) {
   Stream *stream;
   TRY(stream_find(handle, &stream));
-  return store_context(out, &contexts[0][stream->device]);
+  return store_context(out, stream->hidden ? context_current() : stream->context);
+}
+
+static int enable_peer(const Context *peer, unsigned flags) {
+  TRY(context_check(peer));
+  return peer_enable(peer->device, flags);
+}
+
+static int disable_peer(const Context *peer) {
+  TRY(context_check(peer));
+  return peer_disable(peer->device);
+}
+
+static int create_pool(CUmemoryPool *out, const CUmemPoolProps *given) {
+  if (!given) return CUDA_ERROR_INVALID_VALUE;
+  CUmemPoolProps plain = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                          .location = {CU_MEM_LOCATION_TYPE_DEVICE, given->location.id}};
+  if (memcmp(given, &plain, sizeof plain)) {
+    return violation(CUDA_ERROR_INVALID_VALUE, "a kind of pool that is not simulated");
+  }
+  return pool_create((void **)out, given->location.id);
+}
+
+static PoolAttribute pool_attribute(CUmemPool_attribute attribute) {
+  return attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD      ? POOL_THRESHOLD
+         : attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? POOL_RESERVED
+         : attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT     ? POOL_USED
+                                                             : POOL_OTHER;
+}
+
+static int set_pool_access(CUmemoryPool pool, const CUmemAccessDesc *list, size_t count) {
+  for (const CUmemAccessDesc *entry = list; entry < list + count; entry++) {
+    bool reachable = entry->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    if (entry->location.type != CU_MEM_LOCATION_TYPE_DEVICE || (entry->flags && !reachable)) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+    TRY(pool_set_access(pool, entry->location.id, reachable));
+  }
+  return 0;
+}
+
+static int set_function_attribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return kernel_allow_shared(function, value);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      return kernel_allow_large_clusters(function, value);
+    default:
+      return violation(CUDA_ERROR_INVALID_VALUE, "an attribute that is not simulated");
+  }
 }
 
 static int pointer_attributes(unsigned count, const CUpointer_attribute *attributes, void **outs,
@@ -183,8 +234,9 @@ static int launch_configured(const CUlaunchConfig *c, CUfunction function, void 
       launch.cluster[2] = attribute->value.clusterDim.z;
     } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
       launch.cooperative = attribute->value.cooperative;
-    } else if (attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
-               attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+    } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      launch.programmatic = attribute->value.programmaticStreamSerializationAllowed;
+    } else if (attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE) {
       return violation(CUDA_ERROR_INVALID_VALUE, "an attribute that is not simulated");
     }
   }
@@ -220,6 +272,25 @@ API(cuCtxSetCurrent, (CUcontext context), SURVIVES, context_set((const Context *
 API(cuCtxPushCurrent, (CUcontext context), SURVIVES, context_push((const Context *)context))
 API(cuCtxPopCurrent, (CUcontext *out), RESTORES, context_pop((const Context **)out))
 API(cuCtxSynchronize, (void), ENDS, device_synchronize())
+
+API(cuDeviceCanAccessPeer, (int *out, CUdevice d, CUdevice peer), 0, peer_possible(out, d, peer))
+API(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), WORKS,
+    enable_peer((const Context *)peer, flags))
+API(cuCtxDisablePeerAccess, (CUcontext peer), ENDS, disable_peer((const Context *)peer))
+
+API(cuDeviceGetDefaultMemPool, (CUmemoryPool *out, CUdevice d), 0, pool_default((void **)out, d))
+API(cuDeviceGetMemPool, (CUmemoryPool *out, CUdevice d), 0, pool_default((void **)out, d))
+API(cuMemPoolCreate, (CUmemoryPool *out, const CUmemPoolProps *kind), 0, create_pool(out, kind))
+API(cuMemPoolDestroy, (CUmemoryPool pool), COMPLETES, pool_destroy(pool))
+API(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep), COMPLETES, pool_trim(pool, keep))
+API(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *out), 0,
+    pool_get(pool, pool_attribute(attribute), out))
+API(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), 0,
+    pool_set(pool, pool_attribute(attribute), value))
+API(cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *list, size_t count), 0,
+    set_pool_access(pool, list, count))
+API(cuMemAllocFromPoolAsync, (CUdeviceptr *out, size_t bytes, CUmemoryPool pool, CUstream stream),
+    WORKS, memory_allocate_from((uintptr_t *)out, bytes, pool, stream))
 
 API(cuMemGetInfo, (size_t *available, size_t *total), WORKS, memory_info(available, total))
 API(cuMemAlloc, (CUdeviceptr *out, size_t bytes), WORKS,
@@ -263,6 +334,12 @@ API(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream st
     fill(to, value, 4, count, stream))
 
 API(cuStreamCreate, (CUstream *out, unsigned flags), WORKS, stream_create((void **)out, flags))
+API(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), WORKS,
+    stream_create_in(context_for_new(), (void **)out, flags, priority))
+API(cuCtxGetStreamPriorityRange, (int *least, int *greatest), WORKS,
+    stream_priority_range(least, greatest))
+API(cuStreamGetPriority, (CUstream stream, int *out), SURVIVES, stream_priority(stream, out))
+API(cuStreamGetFlags, (CUstream stream, unsigned *out), SURVIVES, stream_flags(stream, out))
 API(cuStreamDestroy, (CUstream stream), ENDS, stream_destroy(stream))
 API(cuStreamSynchronize, (CUstream stream), ENDS, stream_synchronize(stream))
 API(cuStreamQuery, (CUstream stream), WORKS, stream_query(stream))
@@ -283,6 +360,15 @@ API(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), WORKS,
 API(cuStreamEndCapture, (CUstream stream, CUgraph *out), ENDS, capture_end(stream, (void **)out))
 API(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *out), 0,
     capture_status(stream, (int *)out))
+/* Drivers of CUDA 13 export it too, though their header names only its successor. */
+EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus *, cuuint64_t *,
+                                          CUgraph *, const CUgraphNode **, size_t *);
+API(cuStreamGetCaptureInfo_v2,
+    (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+     const CUgraphNode **nodes, size_t *count),
+    0,
+    graph || nodes || count ? violation(E_INVALID_VALUE, "a graph's nodes are not simulated")
+                            : capture_identify(stream, (int *)status, id))
 API(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
 API(cuGraphInstantiate, (CUgraphExec *out, CUgraph graph, unsigned long long flags), WORKS,
@@ -299,16 +385,18 @@ API(cuModuleUnload, (CUmodule module), ENDS, module_unload(module))
 API(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name), WORKS,
     module_function((void **)out, module, name))
 API(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value), WORKS,
-    attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        ? kernel_allow_shared(function, value)
-        : violation(CUDA_ERROR_INVALID_VALUE, "an attribute that is not simulated"))
+    set_function_attribute(function, attribute, value))
 API(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size), WORKS,
     kernel_parameter(function, index, offset, size))
 API(cuLaunchKernel,
     (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, CUstream stream, void **args, void **extra),
-    WORKS,
-    launch_configured(&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, stream, NULL, 0}, function,
-                      args, extra))
+    WORKS, kernel_launch(function, LAUNCH_OF(false), stream, extra))
 API(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction f, void **args, void **extra),
     WORKS, launch_configured(config, f, args, extra))
+API(cuLaunchCooperativeKernel,
+    (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+     unsigned bz, unsigned shared, CUstream stream, void **args),
+    WORKS, kernel_launch(function, LAUNCH_OF(true), stream, NULL))
+API(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), WORKS,
+    kernel_call_host(stream, function, data))

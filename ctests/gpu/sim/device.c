@@ -30,7 +30,9 @@ const SimDevice devices[SIM_DEVICES] = {
 };
 /* clang-format on */
 
-const Context contexts[2][SIM_DEVICES] = {{{0, true}, {1, true}}, {{0, false}, {1, false}}};
+const Context contexts[2][SIM_DEVICES] = {{{0, true, false}, {1, true, false}},
+                                          {{0, false, false}, {1, false, false}}};
+const Context green_contexts[SIM_DEVICES] = {{0, true, true}, {1, true, true}};
 
 static int retains[SIM_DEVICES];
 static bool host_retains[SIM_DEVICES];
@@ -83,6 +85,11 @@ int current_device(void) {
   return context ? context->device : -1;
 }
 
+const Context *context_for_new(void) {
+  const Context *current = thread.playing ? NULL : context_current();
+  return current && current->green ? current : &contexts[0][current_device()];
+}
+
 int require_current(int device, const char *what) {
   if (device == current_device()) return 0;
   return violation(E_INVALID_HANDLE, "%s of device %d is used on the wrong device, %d", what,
@@ -92,6 +99,7 @@ int require_current(int device, const char *what) {
 int context_check(const Context *context) {
   for (int device = 0; device < SIM_DEVICES; device++) {
     if (context == &contexts[1][device]) return 0;
+    if (context == &green_contexts[device]) return 0;
     if (context != &contexts[0][device]) continue;
     if (retains[device] || host_retains[device]) return 0;
     return violation(E_CONTEXT_DESTROYED, "the primary context is not retained");

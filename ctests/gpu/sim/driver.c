@@ -10,7 +10,7 @@
 
 #include "core.h"
 
-Options options = {.devices = SIM_DEVICES};
+Options options = {.devices = SIM_DEVICES, .peers = 1};
 SimCounters totals;
 _Thread_local Thread thread;
 
@@ -33,7 +33,7 @@ static struct {
 static struct {
   const char *name;
   int64_t count;
-} calls[128];
+} calls[256];
 
 void lock(void) {
   static uint64_t threads;
@@ -72,7 +72,8 @@ void option_set(const char *name, int64_t value) {
     const char *name;
     int64_t *value;
   } known[] = {OPTION(devices), OPTION(version),         OPTION(stub),           OPTION(memory),
-               OPTION(sticky),  OPTION(pageable_blocks), OPTION(refuse_pitches), OPTION(shutdown)};
+               OPTION(sticky),  OPTION(pageable_blocks), OPTION(refuse_pitches), OPTION(shutdown),
+               OPTION(peers)};
   for (size_t i = 0; i < COUNT(known); i++) {
     if (strcmp(name, known[i].name)) continue;
     *known[i].value = value;
@@ -174,12 +175,12 @@ int leave(int status) {
   return status;
 }
 
-int driver_take_last_error(void) {
+int driver_last_error(const char *call, bool take) {
   lock();
-  count_call("hipGetLastError");
+  count_call(call);
   int status = init_tried && !initialized ? E_NO_DEVICE : thread.last_error;
-  if (forked) violation(0, "hipGetLastError called in a forked child");
-  thread.last_error = 0;
+  if (forked) violation(0, "%s called in a forked child", call);
+  if (take) thread.last_error = 0;
   unlock();
   return status;
 }

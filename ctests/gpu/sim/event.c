@@ -5,6 +5,7 @@
 #include "core.h"
 
 typedef struct {
+  const Context *context;
   int device;
   bool timed, asked;
   uint64_t generation; /* of its latest record; 0 if there was none */
@@ -24,6 +25,7 @@ static int event_find(void *handle, Event **out) {
 int event_create(void **out, unsigned flags) {
   if (!out || (flags & ~(BLOCKING_SYNC | NO_TIMING))) return E_INVALID_VALUE;
   Event *event = zeroed(sizeof *event);
+  event->context = context_for_new();
   event->device = current_device();
   event->timed = !(flags & NO_TIMING);
   *out = handle_new(&events, event);
@@ -56,6 +58,9 @@ int event_record(void *handle, void *stream_handle) {
   TRY(event_find(handle, &event));
   TRY(stream_use(stream_handle, &stream));
   TRY(require_current(event->device, "an event"));
+  if (event->context != (stream->hidden ? context_for_new() : stream->context)) {
+    return violation(E_INVALID_HANDLE, "an event is recorded on a stream of another context");
+  }
   if (stream->capture) {
     if (stream->capture->invalidated) return E_INVALIDATED;
     event->clock = stream->clock;
@@ -101,17 +106,24 @@ int event_synchronize(void *handle) {
   TRY(event_for_host(handle, &event));
   totals.syncs++;
   point_force(event->point);
+  pools_release_excess();
   return (int)options.sticky;
 }
 
-int event_query(void *handle) {
-  Event *event;
-  TRY(event_for_host(handle, &event));
+/* Says "not ready" once, and runs the work when it is asked again. */
+static int poll(Event *event) {
   if (!point_done(event->point) && !event->asked) {
     event->asked = true;
     return E_NOT_READY;
   }
   point_force(event->point);
+  return 0;
+}
+
+int event_query(void *handle) {
+  Event *event;
+  TRY(event_for_host(handle, &event));
+  TRY(poll(event));
   return (int)options.sticky;
 }
 
@@ -126,6 +138,7 @@ int event_elapsed(float *milliseconds, void *start_handle, void *end_handle) {
       start->device != end->device) {
     return E_INVALID_HANDLE;
   }
+  if (start == end) TRY(poll(end));
   if (!point_done(start->point) || !point_done(end->point)) return E_NOT_READY;
   *milliseconds = (float)(end->milliseconds - start->milliseconds);
   return 0;

@@ -25,6 +25,8 @@ SAME(NO_TIMING, hipEventDisableTiming)
 
 const Vendor vendor = {.hip = true,
                        .version = HIP_VERSION,
+                       .least_priority = 1,
+                       .greatest_priority = -1,
                        .bad_launch = hipErrorInvalidConfiguration,
                        .bad_pitch = hipErrorInvalidPitchValue,
                        .bad_direction = hipErrorInvalidMemcpyDirection};
@@ -102,10 +104,32 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   return 0;
 }
 
-static int stream_device(hipStream_t handle, hipDevice_t *out) {
-  Stream *stream;
-  TRY(stream_find(handle, &stream));
-  return store(out, stream->device);
+static int create_pool(hipMemPool_t *out, const hipMemPoolProps *given) {
+  if (!given) return hipErrorInvalidValue;
+  hipMemPoolProps plain = {.allocType = hipMemAllocationTypePinned,
+                           .location = {hipMemLocationTypeDevice, given->location.id}};
+  if (memcmp(given, &plain, sizeof plain)) {
+    return violation(hipErrorInvalidValue, "a kind of pool that is not simulated");
+  }
+  return pool_create((void **)out, given->location.id);
+}
+
+static PoolAttribute pool_attribute(hipMemPoolAttr attribute) {
+  return attribute == hipMemPoolAttrReleaseThreshold     ? POOL_THRESHOLD
+         : attribute == hipMemPoolAttrReservedMemCurrent ? POOL_RESERVED
+         : attribute == hipMemPoolAttrUsedMemCurrent     ? POOL_USED
+                                                         : POOL_OTHER;
+}
+
+static int set_pool_access(hipMemPool_t pool, const hipMemAccessDesc *list, size_t count) {
+  for (const hipMemAccessDesc *entry = list; entry < list + count; entry++) {
+    bool reachable = entry->flags == hipMemAccessFlagsProtReadWrite;
+    if (entry->location.type != hipMemLocationTypeDevice || (entry->flags && !reachable)) {
+      return hipErrorInvalidValue;
+    }
+    TRY(pool_set_access(pool, entry->location.id, reachable));
+  }
+  return 0;
 }
 
 static End target(const void *address, size_t pitch, hipMemcpyKind kind) {
@@ -127,7 +151,8 @@ enum { RESTORES = SURVIVES | COMPLETES };
 
 const char *hipGetErrorName(hipError_t status) { return describe(status, true); }
 const char *hipGetErrorString(hipError_t status) { return describe(status, false); }
-hipError_t hipGetLastError(void) { return driver_take_last_error(); }
+hipError_t hipGetLastError(void) { return driver_last_error(__func__, true); }
+hipError_t hipPeekAtLastError(void) { return driver_last_error(__func__, false); }
 
 hipError_t hipGetDeviceCount(int *out) {
   store(out, 0); /* also beside "no device" */
@@ -145,6 +170,24 @@ API(hipDeviceTotalMem, (size_t *out, hipDevice_t d), SURVIVES, device_memory(out
 API(hipGetDevice, (int *out), SURVIVES, store(out, current_device()))
 API(hipSetDevice, (int d), device_set_restores(d) ? RESTORES : SURVIVES, device_set(d))
 API(hipDeviceSynchronize, (void), COMPLETES, device_synchronize())
+
+API(hipDeviceCanAccessPeer, (int *out, int d, int peer), 0, peer_possible(out, d, peer))
+API(hipDeviceEnablePeerAccess, (int peer, unsigned flags), 0, peer_enable(peer, flags))
+API(hipDeviceDisablePeerAccess, (int peer), COMPLETES, peer_disable(peer))
+
+API(hipDeviceGetDefaultMemPool, (hipMemPool_t *out, int d), 0, pool_default((void **)out, d))
+API(hipDeviceGetMemPool, (hipMemPool_t *out, int d), 0, pool_default((void **)out, d))
+API(hipMemPoolCreate, (hipMemPool_t *out, const hipMemPoolProps *kind), 0, create_pool(out, kind))
+API(hipMemPoolDestroy, (hipMemPool_t pool), COMPLETES, pool_destroy(pool))
+API(hipMemPoolTrimTo, (hipMemPool_t pool, size_t keep), COMPLETES, pool_trim(pool, keep))
+API(hipMemPoolGetAttribute, (hipMemPool_t pool, hipMemPoolAttr attribute, void *out), 0,
+    pool_get(pool, pool_attribute(attribute), out))
+API(hipMemPoolSetAttribute, (hipMemPool_t pool, hipMemPoolAttr attribute, void *value), 0,
+    pool_set(pool, pool_attribute(attribute), value))
+API(hipMemPoolSetAccess, (hipMemPool_t pool, const hipMemAccessDesc *list, size_t count), 0,
+    set_pool_access(pool, list, count))
+API(hipMallocFromPoolAsync, (void **out, size_t bytes, hipMemPool_t pool, hipStream_t stream), 0,
+    memory_allocate_from((uintptr_t *)out, bytes, pool, stream))
 
 API(hipMemGetInfo, (size_t *available, size_t *total), 0, memory_info(available, total))
 API(hipMalloc, (void **out, size_t bytes), 0,
@@ -184,6 +227,12 @@ API(hipMemsetD32Async, (hipDeviceptr_t to, int value, size_t count, hipStream_t 
 
 API(hipStreamCreateWithFlags, (hipStream_t *out, unsigned flags), 0,
     stream_create((void **)out, flags))
+API(hipStreamCreateWithPriority, (hipStream_t *out, unsigned flags, int priority), 0,
+    stream_create_in(context_for_new(), (void **)out, flags, priority))
+API(hipDeviceGetStreamPriorityRange, (int *least, int *greatest), 0,
+    stream_priority_range(least, greatest))
+API(hipStreamGetPriority, (hipStream_t stream, int *out), SURVIVES, stream_priority(stream, out))
+API(hipStreamGetFlags, (hipStream_t stream, unsigned *out), SURVIVES, stream_flags(stream, out))
 API(hipStreamDestroy, (hipStream_t stream), COMPLETES, stream_destroy(stream))
 API(hipStreamSynchronize, (hipStream_t stream), COMPLETES, stream_synchronize(stream))
 API(hipStreamQuery, (hipStream_t stream), 0, stream_query(stream))
@@ -207,6 +256,9 @@ API(hipStreamEndCapture, (hipStream_t stream, hipGraph_t *out), COMPLETES,
     capture_end(stream, (void **)out))
 API(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *out), 0,
     capture_status(stream, (int *)out))
+API(hipStreamGetCaptureInfo,
+    (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id), 0,
+    capture_identify(stream, (int *)status, (uint64_t *)id))
 API(hipThreadExchangeStreamCaptureMode, (hipStreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
 API(hipGraphInstantiateWithFlags, (hipGraphExec_t *out, hipGraph_t graph, unsigned long long flags),
@@ -225,10 +277,10 @@ API(hipFuncSetAttribute, (const void *function, hipFuncAttribute attribute, int 
 API(hipModuleLaunchKernel,
     (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, hipStream_t stream, void **args, void **extra),
-    0,
-    kernel_launch(function,
-                  (SimLaunch){.grid = {gx, gy, gz},
-                              .block = {bx, by, bz},
-                              .shared_bytes = shared,
-                              .args = args},
-                  stream, extra))
+    0, kernel_launch(function, LAUNCH_OF(false), stream, extra))
+API(hipModuleLaunchCooperativeKernel,
+    (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+     unsigned bz, unsigned shared, hipStream_t stream, void **args),
+    0, kernel_launch(function, LAUNCH_OF(true), stream, NULL))
+API(hipLaunchHostFunc, (hipStream_t stream, hipHostFn_t function, void *data), 0,
+    kernel_call_host(stream, function, data))

@@ -9,6 +9,8 @@
 #include "core.h"
 
 enum { NEWEST_PTX = 9, FATBIN_MAGIC = (int)0xBA55ED50 };
+/* Sections with a size and no bytes, which relocatable cubins have. */
+enum { SHT_CUDA_GLOBAL = 0x70000007, SHT_CUDA_SHARED = 0x7000000A };
 static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__";
 
 /* Asks the kernel, which answers with an error where a read would fault. */
@@ -45,6 +47,8 @@ static int read_elf(Image *image) {
   for (size_t i = 0; i < header->e_shnum; i++) {
     Elf64_Shdr section;
     memcpy(&section, image->bytes + header->e_shoff + i * sizeof section, sizeof section);
+    bool cuda = header->e_machine == EM_CUDA;
+    if (cuda && (section.sh_type == SHT_CUDA_GLOBAL || section.sh_type == SHT_CUDA_SHARED)) continue;
     if (section.sh_type != SHT_NOBITS) TRY(extend(image, section.sh_offset, section.sh_size));
   }
   return 0;
@@ -61,7 +65,16 @@ static int read_fatbin(Image *image) {
   uint64_t header, body;
   TRY(read_number(image, 6, 2, &header));
   TRY(read_number(image, 8, 8, &body));
-  return extend(image, header, body);
+  TRY(extend(image, header, body));
+  image->opaque = true;
+  for (uint64_t at = header, entry, size, compressed; at < header + body; at += entry + size) {
+    TRY(read_number(image, at + 4, 4, &entry));
+    TRY(read_number(image, at + 8, 8, &size));
+    TRY(read_number(image, at + 16, 4, &compressed));
+    if (!entry || size > body) return E_INVALID_IMAGE;
+    image->opaque &= compressed != 0;
+  }
+  return 0;
 }
 
 static int read_bundle(Image *image) {
@@ -113,6 +126,7 @@ int image_read(const void *data, Image *out) {
 }
 
 bool image_names(Image image, const char *kernel) {
+  if (image.opaque) return true;
   size_t length = strlen(kernel);
   const char *end = image.bytes + image.size;
   for (const char *at = image.bytes + 1; length && at < end; at++) {
@@ -120,7 +134,7 @@ bool image_names(Image image, const char *kernel) {
     if (!at) return false;
     if (!image.text && !at[-1] && !at[length]) return true;
     bool entry = at - image.bytes >= 7 && !memcmp(at - 7, ".entry", 6) && isspace(at[-1]);
-    if (image.text && entry && strchr("( \t\r\n", at[length])) return true;
+    if (entry && strchr("( \t\r\n", at[length])) return true;
   }
   return false;
 }

@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-enum { CLUSTER_LIMIT = 8 };
+enum { CLUSTER_LIMIT = 8, LARGE_CLUSTER_LIMIT = 16 };
 
 typedef struct Kernel {
   struct Kernel *next;
@@ -23,6 +23,7 @@ typedef struct {
   void *module;
   const Kernel *kernel;
   int shared_limit;
+  bool large_clusters;
 } Function;
 
 Table modules;
@@ -37,6 +38,7 @@ static Kernel *kernel_named(const char *name) {
 }
 
 static size_t size_of(char letter) {
+  if (letter == 't') return sizeof(SimTensorMap);
   if (!strchr("bhifldp", letter)) abort();
   return letter == 'b' ? 1 : letter == 'h' ? 2 : strchr("if", letter) ? 4 : 8;
 }
@@ -115,7 +117,7 @@ int module_function(void **out, void *handle, const char *name) {
   /* AMD's devices need no opt-in. */
   SimAttribute limit = vendor.hip ? SIM_SHARED_PER_BLOCK_OPT_IN : SIM_SHARED_PER_BLOCK;
   Function *function = zeroed(sizeof *function);
-  *function = (Function){handle, kernel, devices[module->device].attributes[limit]};
+  *function = (Function){handle, kernel, devices[module->device].attributes[limit], false};
   *out = handle_new(&functions, function);
   return 0;
 }
@@ -137,6 +139,13 @@ int kernel_allow_shared(void *handle, int bytes) {
   return 0;
 }
 
+int kernel_allow_large_clusters(void *handle, bool allowed) {
+  Function *function;
+  TRY(function_use(handle, &function));
+  function->large_clusters = allowed;
+  return 0;
+}
+
 int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
   Function *function;
   TRY(function_use(handle, &function));
@@ -144,15 +153,15 @@ int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
   if (!offset || index >= strlen(signature)) return E_INVALID_VALUE;
   size_t end = 0;
   for (size_t i = 0; i <= index; i++) {
-    size_t bytes = size_of(signature[i]);
-    *offset = (end + bytes - 1) / bytes * bytes;
+    size_t bytes = size_of(signature[i]), alignment = bytes < 64 ? bytes : 64;
+    *offset = (end + alignment - 1) / alignment * alignment;
     end = *offset + bytes;
   }
   if (size) *size = end - *offset;
   return 0;
 }
 
-static int check_shape(const SimLaunch *launch, const int *limits) {
+static int check_shape(const SimLaunch *launch, const int *limits, bool large_clusters) {
   uint64_t threads = 1, cluster = 1;
   for (int axis = 0; axis < 3; axis++) {
     uint64_t grid = launch->grid[axis], block = launch->block[axis];
@@ -170,7 +179,7 @@ static int check_shape(const SimLaunch *launch, const int *limits) {
     if (!size || launch->grid[axis] % size) return vendor.bad_cluster;
     cluster *= size;
   }
-  return cluster > CLUSTER_LIMIT ? vendor.bad_cluster : 0;
+  return cluster > (large_clusters ? LARGE_CLUSTER_LIMIT : CLUSTER_LIMIT) ? vendor.bad_cluster : 0;
 }
 
 static void *kernel_memory(const void *address, size_t bytes) {
@@ -178,40 +187,62 @@ static void *kernel_memory(const void *address, size_t bytes) {
   return span_check(span, running_device, true) ? NULL : span_host(span);
 }
 
+/* A driver call from a stream's work, which is refused, must not disturb the call that runs it. */
+#define AS_WORK(statement)          \
+  do {                              \
+    const char *call = thread.call; \
+    int verdict = thread.verdict;   \
+    thread.in_kernel = true;        \
+    statement;                      \
+    thread.in_kernel = false;       \
+    thread.call = call;             \
+    thread.verdict = verdict;       \
+  } while (0)
+
+static void run_callback(Work *work) { AS_WORK(work->callback.function(work->callback.data)); }
+
+int kernel_call_host(void *handle, void (*function)(void *), void *data) {
+  Stream *stream;
+  TRY(stream_use(handle, &stream));
+  if (!function) return E_INVALID_VALUE;
+  return stream_submit(stream, &(Work){.run = run_callback, .callback = {function, data}});
+}
+
 static void run_kernel(Work *work) {
   void *args[ARGUMENT_LIMIT];
-  for (int i = 0; i < ARGUMENT_LIMIT; i++) args[i] = &work->kernel.values[i];
+  for (int i = 0; i < ARGUMENT_LIMIT; i++) args[i] = &work->kernel.words[work->kernel.starts[i]];
   SimLaunch launch = work->kernel.launch;
   launch.args = args;
   launch.memory = kernel_memory;
   running_device = launch.device = work->device;
-  /* A driver call from the body, which is refused, must not disturb the call that runs it. */
-  const char *call = thread.call;
-  int verdict = thread.verdict;
-  thread.in_kernel = true;
-  int status = work->kernel.body(&launch);
-  thread.in_kernel = false;
-  thread.call = call;
-  thread.verdict = verdict;
+  int status;
+  AS_WORK(status = work->kernel.body(&launch));
   totals.launches++;
   if (status) options.sticky = status;
 }
 
-static int submit_launch(const Kernel *kernel, void *module, SimLaunch launch, void *handle) {
+static int submit_launch(const Function *function, SimLaunch launch, void *handle) {
+  const Kernel *kernel = function->kernel;
   Stream *stream;
   TRY(stream_use(handle, &stream));
-  TRY(check_shape(&launch, devices[stream->device].attributes));
-  Work work = {.run = run_kernel, .device = stream->device, .module = module};
+  TRY(check_shape(&launch, devices[stream->device].attributes, function->large_clusters));
+  Work work = {.run = run_kernel, .device = stream->device, .module = function->module};
   work.kernel.body = kernel->body;
   work.kernel.launch = launch;
-  for (int i = 0; kernel->signature[i]; i++) {
+  for (int i = 0, used = 0; kernel->signature[i]; i++) {
     if (!launch.args || !launch.args[i]) {
       return violation(E_INVALID_VALUE, "argument %d of '%s' is missing", i, kernel->name);
     }
-    memcpy(&work.kernel.values[i], launch.args[i], size_of(kernel->signature[i]));
-    if (kernel->signature[i] == 'p' && work.kernel.values[i]) {
-      work.spans[work.span_count++] = (Span){work.kernel.values[i], 1};
+    char letter = kernel->signature[i];
+    uint64_t *value = &work.kernel.words[work.kernel.starts[i] = used];
+    used += (size_of(letter) + 7) / 8;
+    if (used > ARGUMENT_WORDS) abort();
+    memcpy(value, launch.args[i], size_of(letter));
+    if (letter == 't' && ((SimTensorMap *)value)->mark != TENSOR_MAP_MARK) {
+      return violation(E_INVALID_VALUE, "argument %d of '%s' is no tensor map", i, kernel->name);
     }
+    /* A map starts with its address. */
+    if (strchr("pt", letter) && *value) work.spans[work.span_count++] = (Span){*value, 1};
   }
   return stream_submit(stream, &work);
 }
@@ -221,7 +252,7 @@ int kernel_launch(void *handle, SimLaunch launch, void *stream, void **extra) {
   TRY(function_use(handle, &function));
   if (extra) return violation(E_INVALID_VALUE, "`extra` is not NULL");
   if (launch.shared_bytes > (unsigned)function->shared_limit) return E_INVALID_VALUE;
-  return submit_launch(function->kernel, function->module, launch, stream);
+  return submit_launch(function, launch, stream);
 }
 
 int kernel_launch_by_name(const char *name, void *stream, void **args) {
@@ -229,5 +260,5 @@ int kernel_launch_by_name(const char *name, void *stream, void **args) {
   if (!kernel) return violation(E_NOT_FOUND, "the test has not defined the kernel '%s'", name);
   if (options.sticky) return (int)options.sticky;
   SimLaunch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .args = args};
-  return submit_launch(kernel, NULL, launch, stream);
+  return submit_launch(&(Function){.kernel = kernel}, launch, stream);
 }

@@ -59,7 +59,7 @@ int span_check(Span span, int device, bool running) {
   if (span.bytes > block->bytes - (span.address - block->address)) {
     return violation(E_INVALID_VALUE, "%zu bytes at %p are out of bounds", span.bytes, address);
   }
-  if (device >= 0 && device != block->device && !block->portable) {
+  if (device >= 0 && !peer_reaches(device, block)) {
     return violation(E_INVALID_VALUE, "%p of device %d is used on the wrong device, %d", address,
                      block->device, device);
   }
@@ -75,18 +75,18 @@ static size_t capacity(int device) {
   return options.memory ? (size_t)options.memory : devices[device].memory;
 }
 
-static size_t available(int device) {
-  return capacity(device) > used[device] ? capacity(device) - used[device] : 0;
+size_t memory_available(int device) {
+  size_t taken = used[device] + pools_reserved(device);
+  return capacity(device) > taken ? capacity(device) - taken : 0;
 }
 
 int memory_info(size_t *free_bytes, size_t *total) {
-  if (free_bytes) *free_bytes = available(current_device());
+  if (free_bytes) *free_bytes = memory_available(current_device());
   if (total) *total = devices[current_device()].memory;
   return 0;
 }
 
-Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
-  if (bytes > (kind == SIM_PINNED_MEMORY ? devices[0].memory : available(device))) return NULL;
+static Block *block_new(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
   Block *block = zeroed(sizeof *block);
   *block = (Block){.bytes = bytes, .kind = kind, .device = device, .usable = true, .exists = true};
   if (kind == SIM_DEVICE_MEMORY) {
@@ -99,10 +99,23 @@ Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
     if (mprotect(block->backing, bytes, PROT_READ | PROT_WRITE)) abort();
   }
   memset(block->backing, SIM_POISON, bytes);
-  if (kind != SIM_PINNED_MEMORY) used[device] += bytes;
   totals.allocations_made++;
   table_insert(&blocks, block->address, block);
   *out = block->address;
+  return block;
+}
+
+Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
+  bool pinned = kind == SIM_PINNED_MEMORY;
+  if (bytes > (pinned ? devices[0].memory : memory_available(device))) return NULL;
+  if (!pinned) used[device] += bytes;
+  return block_new(out, bytes, kind, device);
+}
+
+static Block *pool_block(uintptr_t *out, size_t bytes, Pool *pool) {
+  if (!pool_take(pool, bytes)) return NULL;
+  Block *block = block_new(out, bytes, SIM_DEVICE_MEMORY, pool->device);
+  block->pool = pool;
   return block;
 }
 
@@ -117,7 +130,12 @@ void memory_retire(Block *block) {
              MAP_FAILED) {
     abort();
   }
-  if (block->kind != SIM_PINNED_MEMORY) used[block->device] -= block->bytes;
+  if (block->pool) {
+    if (block->usable) block->pool->used -= block->bytes;
+    pool_retire(block->pool, block->bytes);
+  } else if (block->kind != SIM_PINNED_MEMORY) {
+    used[block->device] -= block->bytes;
+  }
   table_remove(&blocks, block->address);
   free(block);
 }
@@ -163,7 +181,7 @@ int memory_free(uintptr_t address, bool pinned) {
     device_drain(current_device());
   }
   if (block->pending) violation(0, "%p is freed with work pending", (void *)address);
-  block->usable = false;
+  if (block->graph_owned) block->usable = false;
   memory_retire(block);
   return 0;
 }
@@ -186,19 +204,32 @@ static void run_free(Work *work) {
 
 static int ordered_stream(void *handle, Stream **out) {
   TRY(stream_use(handle, out));
-  return devices[(*out)->device].attributes[SIM_STREAM_ORDERED_ALLOCATION] ? 0 : E_NOT_SUPPORTED;
+  if (!devices[(*out)->device].attributes[SIM_STREAM_ORDERED_ALLOCATION]) return E_NOT_SUPPORTED;
+  return (*out)->capture ? 0 : capture_guard_unsafe();
 }
 
 int memory_allocate_async(uintptr_t *out, size_t bytes, void *handle) {
   Stream *stream;
+  void *pool;
+  TRY(stream_use(handle, &stream));
+  TRY(pool_default(&pool, stream->device));
+  return memory_allocate_from(out, bytes, pool, handle);
+}
+
+int memory_allocate_from(uintptr_t *out, size_t bytes, void *pool_handle, void *handle) {
+  Stream *stream;
+  Pool *pool;
   uintptr_t address = 0;
   TRY(ordered_stream(handle, &stream));
+  TRY(pool_find(pool_handle, &pool));
   if (!out) return E_INVALID_VALUE;
   if (bytes) {
-    Block *block = memory_block(&address, bytes, SIM_DEVICE_MEMORY, stream->device);
+    Block *block = stream->capture ? memory_block(&address, bytes, SIM_DEVICE_MEMORY, pool->device)
+                                   : pool_block(&address, bytes, pool);
     if (!block) return E_OUT_OF_MEMORY;
     block->ordered = true;
-    block->usable = block->exists = false;
+    block->usable = !stream->capture;
+    block->exists = false;
     Work work = {.run = run_allocate, .device = stream->device, .effect = ALLOCATES};
     work.spans[work.span_count++] = (Span){address, bytes};
     int status = stream_submit(stream, &work);

@@ -23,7 +23,11 @@
  *  - A stream, graph, module or device memory is used and released with its own device current.
  *    Only asking a stream for its owner or capture status, and waiting for, querying or timing an
  *    event, works from another device.
- *  - Only peer copies and copies of inferred direction may touch another device's memory.
+ *  - Without peer access, only peer copies and copies of inferred direction may touch another
+ *    device's memory. A pool's memory follows the pool's own access list.
+ *  - A pool's idle memory serves no other allocation until a trim, or a wait, gives it back. The
+ *    default pool's settings are the host's. Stream-ordered allocation and free outside a capture,
+ *    making, trimming or destroying a pool, and enabling peer access are "unsafe" in captures.
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
@@ -77,10 +81,12 @@ typedef struct {
   /* Alive now. Managed memory counts under `allocations`; an executable graph under `graphs`. */
   int64_t allocations, allocated_bytes, pinned_blocks, streams, events, graphs, modules;
   int64_t retains, captures, pending_work;
+  int64_t pools, pool_bytes; /* the pools that were created; what all pools hold, used or idle */
   /* Of the calling thread. The capture mode is 0, global, unless a swap was not undone. */
   int64_t stack_depth, capture_mode;
   /* Since the start. `syncs` counts blocking waits; `device_syncs` those for a whole device. */
   int64_t inits, allocations_made, copies, launches, syncs, device_syncs;
+  int64_t copies_through_host; /* between two devices, of which neither reaches the other */
   int64_t violations;
 } SimCounters;
 
@@ -89,12 +95,23 @@ typedef struct {
   int device;
   unsigned grid[3], block[3], cluster[3]; /* the cluster is 0, 0, 0 where none was asked for */
   unsigned shared_bytes;
-  bool cooperative;
+  bool cooperative, programmatic; /* the second is programmatic stream serialization */
   void **args; /* args[i] points to a copy of argument i */
   /* Where the host can reach `bytes` at a device address. NULL, with a violation, if they are out
    * of bounds, freed, pageable or another device's. */
   void *(*memory)(const void *address, size_t bytes);
 } SimLaunch;
+
+/* What cuTensorMapEncodeTiled writes here, so that a kernel's body can read it. The innermost
+ * dimension is first, `strides` are bytes and start with the second, and enums are CUDA's. */
+enum { SIM_TENSOR_MAP_RANK = 5 };
+typedef struct {
+  void *address;
+  uint64_t sizes[SIM_TENSOR_MAP_RANK], strides[SIM_TENSOR_MAP_RANK - 1];
+  uint16_t box[SIM_TENSOR_MAP_RANK], steps[SIM_TENSOR_MAP_RANK];
+  uint8_t type, element_bits, rank, interleave, swizzle, promotion, fill;
+  uint64_t unused, mark;
+} SimTensorMap;
 
 /* Runs once for the whole grid, and may not call the driver. Returns 0, or a status such as 700
  * that then sticks to every call. */
@@ -115,12 +132,13 @@ typedef struct {
    *   memory           bytes that each device can hold before "out of memory"; 0 for all it has
    *   pageable_blocks  1: an asynchronous copy of pageable memory waits for its stream
    *   refuse_pitches   1: every device-to-device 2D copy is refused
+   *   peers            0: neither device can be given access to the other
    *   sticky           a status such as 700: queued work is lost and calls give it; 0 clears it
    *   shutdown         1: as after exit, which is also noticed unasked */
   void (*set)(const char *option, int64_t value);
 
   /* Has the nth call from now (1 is the next) of `function`, or of any if NULL, give `status`.
-   * n = 0 disarms. Names may leave out "_v2". Error text and hipGetLastError are never failed.
+   * n = 0 disarms. Names may leave out "_v2". Error text and the last error are never failed.
    * A failed call does nothing, except that one which waits, releases, ends a capture, or restores
    * the context, device or capture mode still does so: no caller could make up for that. */
   void (*fail)(const char *function, int64_t nth, int status);
@@ -137,7 +155,9 @@ typedef struct {
 
   /* Gives the kernel `name` a body. `signature` has a letter an argument: p for a pointer, whose
    * memory must stay alive until the kernel has run, and b, h, i, f, l, d for 1, 2, 4, 4, 8 and 8
-   * bytes. A module has the kernels that its image names: real PTX, cubin and hsaco files work. */
+   * bytes, and t for a SimTensorMap. A module has the kernels that its image names: real PTX,
+   * cubin, fatbin and hsaco files work, whatever their architecture. A fatbin whose entries are all
+   * compressed has every kernel. */
   void (*define_kernel)(const char *name, const char *signature, SimKernel body);
   /* A small image, to free(), that names the space-separated kernels: PTX (with a NUL that `size`
    * leaves out) on CUDA unless `binary`, else ELF for this vendor. */
@@ -165,6 +185,10 @@ typedef struct {
   void *(*peek)(const void *address, size_t bytes);
 
   void *(*stream_create)(int device, bool blocking);
+  /* A stream of a green context, on CUDA. It takes only events that were made in that context. */
+  void *(*green_stream_create)(int device);
+  /* Lower is more urgent: 0 to -5 on CUDA, 1 to -1 on HIP. */
+  int (*stream_priority)(void *stream);
   int (*stream_synchronize)(void *stream);
   int (*stream_destroy)(void *stream);
   /* Runs all queued work of both devices. */

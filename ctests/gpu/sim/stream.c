@@ -8,6 +8,7 @@ Table streams;
 static Stream *stream_new(int device, bool blocking) {
   Stream *stream = zeroed(sizeof *stream);
   stream->handle = handle_new(&streams, stream);
+  stream->context = &contexts[0][device];
   stream->device = device;
   stream->blocking = blocking;
   return stream;
@@ -43,10 +44,43 @@ int stream_use(void *handle, Stream **out) {
   return require_current((*out)->device, "a stream");
 }
 
-int stream_create(void **out, unsigned flags) {
+int stream_create_in(const Context *context, void **out, unsigned flags, int priority) {
   if (!out || (flags & ~NON_BLOCKING)) return E_INVALID_VALUE;
-  *out = stream_new(current_device(), !flags)->handle;
+  Stream *stream = stream_new(context->device, !flags);
+  stream->context = context;
+  stream->priority = priority > vendor.least_priority      ? vendor.least_priority
+                     : priority < vendor.greatest_priority ? vendor.greatest_priority
+                                                           : priority;
+  *out = stream->handle;
   return 0;
+}
+
+int stream_create(void **out, unsigned flags) {
+  return stream_create_in(context_for_new(), out, flags, 0);
+}
+
+int stream_priority_range(int *least, int *greatest) {
+  store(least, vendor.least_priority); /* either may be NULL */
+  store(greatest, vendor.greatest_priority);
+  return 0;
+}
+
+int stream_priority(void *handle, int *out) {
+  Stream *stream;
+  TRY(stream_find(handle, &stream));
+  return store(out, stream->priority);
+}
+
+int stream_flags(void *handle, unsigned *out) {
+  Stream *stream;
+  TRY(stream_find(handle, &stream));
+  return store((int *)out, stream->blocking ? 0 : NON_BLOCKING);
+}
+
+int stream_device(void *handle, int *out) {
+  Stream *stream;
+  TRY(stream_find(handle, &stream));
+  return store(out, stream->device);
 }
 
 /* A destroyed stream stays until its work is done. */
@@ -133,7 +167,10 @@ void stream_append(Stream *stream, const Work *work) {
   if (work_check(work, false)) return;
   order_with_legacy(stream);
   push(stream, work);
-  if (work->effect != PLAIN) block_at(work->spans[0].address)->usable = work->effect == ALLOCATES;
+  if (work->effect == PLAIN) return;
+  Block *block = block_at(work->spans[0].address);
+  block->usable = work->effect == ALLOCATES;
+  if (block->pool && !block->usable) block->pool->used -= block->bytes;
 }
 
 int stream_submit(Stream *stream, const Work *work) {
@@ -152,6 +189,7 @@ int stream_synchronize(void *handle) {
   totals.syncs++;
   if (stream->legacy) order_with_legacy(stream);
   point_force(stream_end(stream));
+  pools_release_excess();
   return (int)options.sticky;
 }
 
@@ -167,20 +205,25 @@ int stream_query(void *handle) {
   return (int)options.sticky;
 }
 
-void device_drain(int device) {
+/* Runs the work of a device, or only that of its green context. */
+static void drain(const Context *context) {
   /* Forcing one stream can remove others from the table, so start again after each. */
   for (size_t i = 0; i < streams.count;) {
     const Stream *stream = streams.entries[i++].value;
-    if (stream->device != device || !stream->first) continue;
+    bool within = context->green ? stream->context == context : stream->device == context->device;
+    if (!within || !stream->first) continue;
     point_force(stream_end(stream));
     i = 0;
   }
 }
 
+void device_drain(int device) { drain(&contexts[0][device]); }
+
 int device_synchronize(void) {
   TRY(capture_guard_device(current_device()));
   totals.syncs++;
   totals.device_syncs++;
-  device_drain(current_device());
+  drain(context_for_new());
+  pools_release_excess();
   return (int)options.sticky;
 }

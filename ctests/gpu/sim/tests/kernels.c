@@ -196,9 +196,46 @@ TEST(clusters_must_divide_the_grid) {
   IS(cuLaunchKernelEx(&config, function, args, NULL), 912);
   config.gridDimX = cluster.value.clusterDim.x = 16;
   IS(cuLaunchKernelEx(&config, function, args, NULL), 912);
+  OK(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+  OK(cuLaunchKernelEx(&config, function, args, NULL));
   use_device(1);
   config.hStream = new_stream();
   IS(cuLaunchKernelEx(&config, load("set_bytes", false), args, NULL), 801);
+}
+
+static int encode(CUtensorMap *map, Address address, cuuint64_t stride, cuuint32_t box) {
+  return cuTensorMapEncodeTiled(
+      map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, (void *)address, (cuuint64_t[]){128, 4}, &stride,
+      (cuuint32_t[]){box, 2}, (cuuint32_t[]){1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+static int mark_last_row(const SimLaunch *launch) {
+  const SimTensorMap *map = launch->args[1];
+  char *row = launch->memory((char *)map->address + (map->sizes[1] - 1) * map->strides[0], 1);
+  *row = *(char *)launch->args[2];
+  return 0;
+}
+
+TEST(a_tensor_map_is_checked_and_passed_by_value) {
+  _Alignas(128) CUtensorMap maps[2] = {0};
+  Stream stream = start();
+  target = new_memory(1024);
+  IS(encode(maps, target + 8, 256, 64), 1);
+  IS(encode(maps, target, 264, 64), 1);
+  IS(encode(maps, target, 256, 4), 1);
+  IS(encode(maps, target, 256, 128), 1);
+  CAUGHT(encode((void *)((char *)maps + 8), target, 256, 64), 1, "misaligned");
+  sim->define_kernel("mark_last_row", "itb", mark_last_row);
+  void *with_map[] = {&count, maps, &value};
+  CAUGHT(sim->launch("mark_last_row", stream, with_map), 1, "no tensor map");
+  OK(encode(maps, target, 256, 64));
+  OK(sim->launch("mark_last_row", stream, with_map));
+  memset(maps, 0, sizeof maps);
+  OK(SYNC(stream));
+  IS(byte_at(target + 768), 7);
+  use_device(1);
+  IS(encode(maps, target, 256, 64), 801);
 }
 
 #endif
