@@ -29,7 +29,7 @@ pub unsafe extern "C" fn TVMFFIFunctionCreate(
         // SAFETY: by the contract above.
         unsafe {
             arg::out(out, "out")?
-                .write(Function::from_callback(context, call, deleter).into_handle())
+                .write(Function::from_foreign(context, call, deleter).into_handle())
         };
         Ok(())
     })
@@ -114,6 +114,26 @@ pub unsafe extern "C" fn TenonFunctionTryCall(
     -1
 }
 
+/// Gives a function's name as a string, or None if it has none. A library's function has the name
+/// that it was found by, a global the one that it is registered under, and a method `Type.method`.
+/// The last two take a search.
+///
+/// # Safety
+/// `function` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonFunctionGetName(
+    function: TVMFFIObjectHandle,
+    out: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        arg::return_value(out, || {
+            let function = arg::object::<TVMFFIFunctionCell>(function, "function")?;
+            function.name().map_or(Ok(Any::NONE), Any::str)
+        })
+    }
+}
+
 /// Looks up a global function. An unknown name gives NULL, and is no error.
 ///
 /// # Safety
@@ -126,7 +146,7 @@ pub unsafe extern "C" fn TVMFFIFunctionGetGlobal(
     guard(|| {
         // SAFETY: by the contract above.
         let (name, out) = unsafe { (arg::bytes(name, "name")?, arg::out(out, "out")?) };
-        out.write(registry::get(name).map_or(null_mut(), Function::into_handle));
+        out.write(registry::get_watched(name).map_or(null_mut(), Function::into_handle));
         Ok(())
     })
 }

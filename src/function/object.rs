@@ -1,8 +1,9 @@
 //! Function objects: calling anyone's, and making ours from closures and C callbacks.
 
+use super::watcher;
 use crate::abi::{TVMFFIAny, TVMFFIFunctionCell, index};
 use crate::error::{Error, Result, check_status, guard};
-use crate::object::{Body, Obj, Object, Owner, Ref, Release};
+use crate::object::{Body, Obj, Owner, Ref, Release};
 use crate::value::{Any, AnyView};
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
@@ -23,9 +24,9 @@ unsafe impl Body for TVMFFIFunctionCell {
 
 /// The public cell, then what `safe_call` needs.
 #[repr(C)]
-struct WithState<S> {
+pub(super) struct WithState<S> {
     cell: TVMFFIFunctionCell,
-    state: S,
+    pub(super) state: S,
 }
 
 struct Callback {
@@ -119,25 +120,30 @@ impl Function {
         }
     }
 
-    /// A library's function, which is called with a NULL `handle` and keeps its module alive.
+    /// As `from_callback`, for a caller's own function, which a watcher may see.
     ///
     /// # Safety
-    /// `symbol` keeps to the packed calling convention, and any thread may call it.
-    pub(crate) unsafe fn from_symbol(symbol: SafeCall, module: &Object) -> Self {
-        let keeper = Owner::of(module.to_owned());
-        // SAFETY: by the caller's promise; `call_callback` expects this state.
+    /// As for `from_callback`.
+    #[inline]
+    pub(crate) unsafe fn from_foreign(
+        context: *mut c_void,
+        call: SafeCall,
+        release: Release,
+    ) -> Self {
+        // SAFETY: by the caller's promise.
         unsafe {
-            Self::with_state(
-                call_callback,
-                Callback { call: symbol, context: null_mut(), _keeper: keeper },
-            )
+            if watcher::current().is_none() {
+                return Self::from_callback(context, call, release);
+            }
+            let has_context = !context.is_null() || release.is_some();
+            Self::watched_callback(context, call, has_context.then(|| Owner::new(context, release)))
         }
     }
 
     /// # Safety
     /// `safe_call` keeps to the packed calling convention, given an object with this state.
     #[inline]
-    unsafe fn with_state<S>(safe_call: SafeCall, state: S) -> Self {
+    pub(super) unsafe fn with_state<S>(safe_call: SafeCall, state: S) -> Self {
         let cell = TVMFFIFunctionCell { safe_call: Some(safe_call), cpp_call: null_mut() };
         // SAFETY: the body starts with the cell.
         unsafe { Ref::with_index(index::FUNCTION, WithState { cell, state }).cast_into() }

@@ -1,7 +1,7 @@
 //! The global functions, by name.
 #![forbid(unsafe_code)]
 
-use super::Function;
+use super::{Function, FunctionObj, Origin, watcher};
 use crate::convert::Schema;
 use crate::error::{Error, Lossy, Result};
 use crate::types::{NameTable, lock_table};
@@ -33,6 +33,26 @@ pub(crate) enum Metadata {
 #[inline]
 pub(crate) fn get(name: &[u8]) -> Option<Function> {
     GLOBALS.get(name)?.function.load_full()
+}
+
+/// As `get`, for a function that goes to a caller.
+#[inline]
+pub(crate) fn get_watched(name: &[u8]) -> Option<Function> {
+    #[cold]
+    fn watch(name: &[u8]) -> Option<Function> {
+        let function = get(name)?;
+        let is_builtin = builtin(name).is_some_and(|own| own.handle() == function.handle());
+        Some(function.watched(name, if is_builtin { Origin::Builtin } else { Origin::Global }))
+    }
+    if watcher::current().is_none() { get(name) } else { watch(name) }
+}
+
+/// The earliest name that this very object is registered under.
+pub(super) fn name_of(function: &FunctionObj) -> Option<&'static [u8]> {
+    let is_it = |global: &Global| {
+        global.function.load().as_ref().is_some_and(|its| its.handle() == function.handle())
+    };
+    GLOBALS.entries().into_iter().find(|(_, global)| is_it(global)).map(|(name, _)| name)
 }
 
 pub(crate) fn set(
