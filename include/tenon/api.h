@@ -63,6 +63,14 @@ TVM_FFI_DLL int TenonErrorFormat(TVMFFIObjectHandle error, TVMFFIAny *out);
 TVM_FFI_DLL int TenonFunctionTryCall(TVMFFIObjectHandle function, const TVMFFIAny *args,
     int32_t count, TVMFFIAny *result);
 
+// Gives a function's name as a string, or None if it has none. A library's function has the name
+// that it was found by, a global the one that it is registered under, and a method `Type.method`.
+// The last two take a search.
+//
+// Safety:
+// `function` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonFunctionGetName(TVMFFIObjectHandle function, TVMFFIAny *out);
+
 // Loads a kernel library and binds all its symbols now: a missing file or symbol is an error that
 // names it. A bare name is sought in the current folder, and then where `dlopen` looks.
 //

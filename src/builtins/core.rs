@@ -54,6 +54,6 @@ fn from_extern_c(
     unsafe {
         let call = transmute::<*mut c_void, Option<SafeCall>>(call);
         let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
-        Ok(Function::from_callback(context, call, transmute::<*mut c_void, Release>(release)))
+        Ok(Function::from_foreign(context, call, transmute::<*mut c_void, Release>(release)))
     }
 }

@@ -5,6 +5,7 @@ mod dataclass;
 mod device;
 mod json;
 mod module;
+mod observe;
 mod reflect;
 mod sequence;
 mod structural;
@@ -27,6 +28,7 @@ pub(crate) fn register() -> Result<()> {
     json::register()?;
     dataclass::register()?;
     device::register();
+    observe::register();
     Ok(())
 }
 

@@ -4,7 +4,9 @@ use super::arg;
 use crate::abi::*;
 use crate::container;
 use crate::error::{Error, Lossy, Result, guard};
+use crate::function::Function;
 use crate::types::{self, Column, NewType};
+use crate::value::{Value, bytes_of};
 use std::ffi::c_int;
 use std::ptr::null;
 
@@ -106,7 +108,15 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
     info: *const TVMFFIMethodInfo,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { types::require(type_index)?.add_method(arg::input(info, "info")?) })
+    guard(|| unsafe {
+        let (record, info) = (types::require(type_index)?, arg::input(info, "info")?);
+        let method = Value::from_raw(&info.method);
+        let watched = Function::watched_method(record, bytes_of(&info.name), method);
+        record.add_method(&TVMFFIMethodInfo {
+            method: watched.as_deref().unwrap_or(method).raw(),
+            ..*info
+        })
+    })
 }
 
 /// Sets a type's metadata. A second time is a `RuntimeError`.

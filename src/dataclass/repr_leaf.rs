@@ -3,7 +3,7 @@
 use crate::abi::{DLDevice, DLTensor, TVMFFIShapeCell, index};
 use crate::convert::{Str, Text, to_decimal};
 use crate::dtype;
-use crate::error::{Error, Result};
+use crate::error::{Error, Lossy, Result};
 use crate::function::FunctionObj;
 use crate::object::{invalid_object, kwargs_object};
 use crate::reflect::{AccessKind, AccessPathObj, AccessStepObj};
@@ -23,6 +23,8 @@ pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
         dtype::name(dtype)?.cast::<Str>()?.to_string()
     } else if let Some(device) = value.as_device() {
         device_text(device)
+    } else if let Some(name) = value.downcast().and_then(FunctionObj::name) {
+        format!("ffi.Function({})", Lossy(&name))
     } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
         format!("Shape({})", extents_text(shape.extents()))
     } else if let Some(tensor) = value.downcast::<DLTensor>() {

@@ -4,7 +4,7 @@ use super::{Method, Module, ModuleObj};
 use crate::abi::TVMFFIObjectHandle;
 use crate::container::{Array, Dict, DictBody};
 use crate::error::{Error, Lossy, Result};
-use crate::function::{Function, registry};
+use crate::function::{Function, Origin, registry};
 use crate::object::ObjectRef;
 use crate::types::lock_table;
 use crate::value::{Any, Value};
@@ -72,11 +72,16 @@ impl ModuleObj {
     /// Asks this module about a function, and then its imports if `query_imports`, until one gives
     /// an answer other than None or false.
     pub(crate) fn search(&self, method: Method, name: &Value, query_imports: bool) -> Result<Any> {
-        let answer = self.call(method, &[name])?;
-        if is_found(&answer) || !query_imports {
-            return Ok(answer);
+        let mut answer = self.call(method, &[name])?;
+        if !is_found(&answer) && query_imports {
+            answer = self.search_imports(method, name)?.unwrap_or(answer);
         }
-        Ok(self.search_imports(method, name)?.unwrap_or(answer))
+        Ok(match answer.into_ref() {
+            Ok(found) => {
+                Function::watched(found, name.as_str().unwrap_or_default(), Origin::Module).into()
+            }
+            Err(answer) => answer,
+        })
     }
 
     fn search_imports(&self, method: Method, name: &Value) -> Result<Option<Any>> {
@@ -92,8 +97,8 @@ impl ModuleObj {
             return Ok(lent);
         }
         let function = match self.search_imports(Method::GetFunction, &key)? {
-            Some(function) => Some(function.cast::<Function>()?),
-            None => registry::get(name),
+            Some(function) => Some(function.cast::<Function>()?.watched(name, Origin::Module)),
+            None => registry::get_watched(name),
         };
         self.lend(&key, function.as_ref())?.ok_or_else(|| {
             let name = Lossy(name);

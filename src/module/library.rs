@@ -65,6 +65,7 @@ impl Library {
         let function = unsafe {
             Function::from_symbol(
                 std::mem::transmute::<*mut c_void, SafeCall>(symbol),
+                name,
                 module.as_object(),
             )
         };

@@ -162,6 +162,16 @@ impl TypeRecord {
         Ok(())
     }
 
+    /// The name of this type's own method whose function is that very object.
+    pub(crate) fn method_name(&self, function: &Value) -> Option<&'static [u8]> {
+        // SAFETY: `add_method` alone adds to the list, with texts and values that are never freed.
+        unsafe {
+            let mut methods = published(&self.methods, &self.method_count).iter();
+            let found = methods.find(|it| Value::from_raw(&it.0.method).is_identical(function))?;
+            bytes_of(&found.0.name)
+        }
+    }
+
     /// # Safety
     /// The doc is readable, and the creator makes objects of this type.
     pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {

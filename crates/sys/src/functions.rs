@@ -196,6 +196,7 @@ unsafe extern "C" {
         count: i32,
         result: *mut TVMFFIAny,
     ) -> c_int;
+    pub fn TenonFunctionGetName(function: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int;
     pub fn TVMFFIFunctionGetGlobal(
         name: *const TVMFFIByteArray,
         out: *mut TVMFFIObjectHandle,
