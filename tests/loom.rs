@@ -3,7 +3,7 @@
 
 #[path = "../src/object/counts.rs"]
 mod counts;
-#[path = "../src/types/names.rs"]
+#[path = "../src/sync/names.rs"]
 mod names;
 
 use counts::{Counts, Last};
@@ -12,12 +12,12 @@ use loom::sync::{self, Arc, atomic};
 use loom::thread;
 use names::NameTable;
 
-/// The real one holds `fork` off, and there is no fork here.
-struct NoFork;
+/// The real one also holds `fork` off, and there is no fork here.
+struct Mutex<T>(sync::Mutex<T>);
 
-impl NoFork {
-    fn new() -> Self {
-        Self
+impl<T> Mutex<T> {
+    fn lock(&self) -> sync::MutexGuard<'_, T> {
+        self.0.lock().unwrap()
     }
 }
 
@@ -116,7 +116,7 @@ type Table = NameTable<atomic::AtomicU32>;
 
 fn table() -> Arc<Table> {
     let current = atomic::AtomicPtr::new(std::ptr::null_mut());
-    Arc::new(NameTable { current, entries: sync::Mutex::new(Vec::new()) })
+    Arc::new(NameTable { current, entries: Mutex(sync::Mutex::new(Vec::new())) })
 }
 
 fn count(table: &Table, name: &[u8]) {

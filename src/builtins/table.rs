@@ -69,8 +69,10 @@ fn pairs<'a>(
 /// and says whether there is another pair. It keeps the table alive.
 fn iterator<T: Body + Deref<Target = Table>>(table: &Obj<T>) -> Function {
     const END: usize = usize::MAX;
-    let (cursor, table) = (AtomicUsize::new(table.first_slot().unwrap_or(END)), table.to_owned());
+    let cursor = AtomicUsize::new(table.first_slot().unwrap_or(END));
+    let table = table.to_owned().into_object();
     Function::typed("a map iterator", move |command: i64| {
+        let table = table.downcast::<T>().expect("an object keeps its type");
         let slot = cursor.load(Ordering::Relaxed);
         if !matches!(command, 0 | 1) {
             let next =

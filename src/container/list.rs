@@ -6,7 +6,7 @@
 use super::{Array, Sequence, position};
 use crate::abi::index;
 use crate::error::{Error, Result};
-use crate::object::{Body, Obj, Ref};
+use crate::object::{Body, Obj, Ref, SelfContained};
 use crate::value::Any;
 use std::ffi::c_void;
 use std::ops::{Deref, Range};
@@ -23,6 +23,9 @@ unsafe extern "C" {
 pub(crate) struct ListBody(Sequence);
 pub(crate) type ListObj = Obj<ListBody>;
 pub(crate) type List = Ref<ListBody>;
+
+// SAFETY: its cell is private, and only ever describes a buffer that it owns.
+unsafe impl SelfContained for ListBody {}
 
 // SAFETY: every List has this cell.
 unsafe impl Body for ListBody {

@@ -2,9 +2,8 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::types::lock_table;
+use crate::sync::Mutex;
 use std::ffi::c_void;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
@@ -30,7 +29,7 @@ pub(crate) fn init(
     let claim = claim(handle)?;
     let result =
         if handle.load(Ordering::Acquire).is_null() { fill(handle, make()) } else { Ok(()) };
-    lock_table(&CLAIMS).retain(|other| *other != claim);
+    CLAIMS.lock().retain(|other| *other != claim);
     result
 }
 
@@ -49,7 +48,7 @@ fn claim(handle: &AtomicPtr<c_void>) -> Result<Claim> {
     let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
     let mine = Claim { handle: handle.as_ptr().addr(), process: std::process::id(), thread };
     loop {
-        let mut claims = lock_table(&CLAIMS);
+        let mut claims = CLAIMS.lock();
         match claims.iter().find(|&&other| Claim { thread, ..other } == mine) {
             None => {
                 claims.push(mine);

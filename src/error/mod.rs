@@ -1,14 +1,14 @@
 //! Errors, and how they cross between Rust and C.
 
 pub(crate) mod backtrace;
-mod depth;
 mod guard;
 mod object;
 pub(crate) mod raised;
+mod stack;
 
-pub(crate) use depth::{MAX_DEPTH, descend, descend_by, with_stack};
 pub(crate) use guard::{catch_foreign, check_status, guard, guard_as_value};
 pub(crate) use object::{ErrorBody, ErrorRef};
+pub(crate) use stack::{MAX_DEPTH, descend, descend_by};
 
 use std::any::Any;
 use std::collections::TryReserveError;

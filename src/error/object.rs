@@ -3,7 +3,7 @@
 use super::{Result, backtrace};
 use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
 use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
-use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use crate::object::{Body, Obj, Object, ObjectRef, Ref, ThreadSafe};
 use crate::value::{byte_array, bytes_of};
 use std::cell::{Cell, UnsafeCell};
 
@@ -21,6 +21,9 @@ unsafe impl Body for ErrorBody {
         index::ERROR
     }
 }
+
+// SAFETY: safe code only reads an error. A caller who changes the backtrace is its sole user.
+unsafe impl ThreadSafe for ErrorBody {}
 
 /// An error that Tenon made. Its three texts follow it, until the backtrace is changed.
 #[repr(C)]

@@ -6,13 +6,12 @@ use crate::convert::Str;
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Function, SafeCall, registry};
 use crate::object::ObjectRef;
-use crate::types::{NameTable, lock_table};
+use crate::sync::{Mutex, NameTable, OnceCell};
 use crate::value::Any;
 use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 #[derive(Clone)]
 enum Library {
@@ -94,15 +93,15 @@ impl Library {
 
         let is_idle =
             |(owner, kept): &&(usize, Permanent)| *owner == slot && kept.module.is_unique();
-        let idle = lock_table(&MODULES).iter().find(is_idle).map(|(_, kept)| kept.module.clone());
+        let idle = MODULES.lock().iter().find(is_idle).map(|(_, kept)| kept.module.clone());
         if let Some(module) = idle.filter(|_| matches!(self, Self::Shared(_))) {
             module.clear_imports()?;
             let lent = module.take_lookups()?;
-            lock_table(&LENT).extend(lent);
+            LENT.lock().extend(lent);
             return Ok(module);
         }
         let module = self.new_module()?;
-        lock_table(&MODULES).push((slot, module.clone().into()));
+        MODULES.lock().push((slot, module.clone().into()));
         Ok(module)
     }
 
@@ -173,8 +172,8 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
 
 /// The one module for this prefix.
 pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
-    static MODULES: NameTable<OnceLock<Permanent>> = NameTable::new();
-    let slot = MODULES.get_or_insert(bounded(prefix, "a prefix")?, OnceLock::new);
+    static MODULES: NameTable<OnceCell<Permanent>> = NameTable::new();
+    let slot = MODULES.get_or_insert(bounded(prefix, "a prefix")?, OnceCell::new);
     if let Some(known) = slot.get() {
         return Ok(known.module.clone());
     }

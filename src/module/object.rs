@@ -4,7 +4,7 @@ use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::container::Array;
 use crate::error::{Error, Result, check_status};
 use crate::function::Function;
-use crate::object::{Body, Obj, ObjectRef, Ref};
+use crate::object::{Body, Obj, ObjectRef, Ref, ThreadSafe};
 use crate::value::{Any, Value, views};
 use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
@@ -20,6 +20,9 @@ pub(crate) struct ModuleBody {
 
 pub(crate) type ModuleObj = Obj<ModuleBody>;
 pub(crate) type Module = Ref<ModuleBody>;
+
+// SAFETY: a lock guards both fields.
+unsafe impl ThreadSafe for ModuleBody {}
 
 // SAFETY: every Module has these two references.
 unsafe impl Body for ModuleBody {

@@ -2,7 +2,7 @@
 
 use super::elf;
 use crate::error::{Error, Lossy, Result};
-use crate::types::lock_table;
+use crate::sync::Mutex;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 use object::ReadCache;
 use std::collections::BTreeMap;
@@ -12,7 +12,6 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// When a library's references to other libraries' functions must be resolvable.
@@ -70,7 +69,7 @@ impl SharedLibrary {
         if let Some(needed) = elf::needed_length(&file).filter(|&needed| needed > size) {
             return Err(refuse(&format!("it is truncated, at {size} of {needed} bytes")));
         }
-        let known = lock_table(&OPENED).get(&identity).map(|opened| (opened.stamp, opened.library));
+        let known = OPENED.lock().get(&identity).map(|opened| (opened.stamp, opened.library));
         let library = match known {
             Some((then, _)) if then != stamp => {
                 return Err(refuse(
@@ -81,7 +80,7 @@ impl SharedLibrary {
             None if is_loaded(&found) => open(&fresh_spelling(&found))?,
             None => open(&found)?,
         };
-        lock_table(&OPENED).insert(identity, Opened { stamp, library });
+        OPENED.lock().insert(identity, Opened { stamp, library });
         // The loader does not bind again a library that someone has opened lazily.
         if binding == Binding::Now
             && let Some(missing) = elf::imports(&file)

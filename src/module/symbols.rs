@@ -1,11 +1,10 @@
 //! Addresses that callers register by name.
 #![forbid(unsafe_code)]
 
-use crate::types::{NameTable, lock_table};
+use crate::sync::{Mutex, NameTable, OnceCell};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 /// A pointer variable of a library, which stays mapped.
 type Variable = &'static AtomicPtr<c_void>;
@@ -17,7 +16,7 @@ pub(crate) static CONTEXT: Symbols = Symbols(NameTable::new());
 pub(crate) static SYSTEM: Symbols = Symbols(NameTable::new());
 
 /// What a variable receives when nobody has registered its name.
-static DEFAULTS: OnceLock<Defaults> = OnceLock::new();
+static DEFAULTS: OnceCell<Defaults> = OnceCell::new();
 /// The variables that hold a default, by name. Holding it is the right to fill any variable.
 static DEFAULTED: Mutex<Vec<(&'static [u8], Variable)>> = Mutex::new(Vec::new());
 
@@ -47,7 +46,7 @@ pub(crate) fn set_context_defaults(defaults: Defaults) {
 pub(crate) fn register_context(name: &[u8], address: *mut c_void) {
     CONTEXT.register(name, address);
     if !address.is_null() {
-        for (_, variable) in lock_table(&DEFAULTED).extract_if(.., |(other, _)| *other == name) {
+        for (_, variable) in DEFAULTED.lock().extract_if(.., |(other, _)| *other == name) {
             variable.store(address, Ordering::Release);
         }
     }
@@ -60,7 +59,7 @@ pub(super) fn fill_context(find: impl Fn(&[u8]) -> Option<Variable>) {
     for (name, default) in defaults.chain(CONTEXT.all().map(|(name, _)| (name, null_mut()))) {
         // Found outside the lock: this waits for the loader, under which initialisers register.
         let Some(variable) = find(name) else { continue };
-        let mut defaulted = lock_table(&DEFAULTED);
+        let mut defaulted = DEFAULTED.lock();
         if let Some(address) = CONTEXT.get(name) {
             variable.store(address, Ordering::Release);
         } else if !default.is_null() && variable.load(Ordering::Acquire).is_null() {

@@ -2,16 +2,16 @@
 
 use super::counts::{Counts, Last};
 use super::destroy::finish_or_postpone;
-use super::handle::{Body, Deleter, Obj, Ref};
+use super::handle::{Deleter, Obj, Ref, SelfContained};
 use super::spare;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
-impl<T: Body> Ref<T> {
+impl<T: SelfContained> Ref<T> {
     #[inline]
     pub(crate) fn new(body: T) -> Self {
-        // SAFETY: `T` is the body of its own type.
+        // SAFETY: any `T` is a valid body of its own type.
         unsafe { Self::with_index(T::type_index(), body) }
     }
 }
@@ -53,6 +53,8 @@ impl<T> Ref<T> {
         let (counts, deleter) = (Counts::new(), Some(deleter));
         // SAFETY: by the caller's promise.
         unsafe { block.write(Obj { counts, type_index, padding: 0, deleter, body }) };
+        // For `Obj::handle`.
+        block.as_ptr().expose_provenance();
         Self(block)
     }
 }

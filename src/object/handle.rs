@@ -41,6 +41,29 @@ unsafe impl Body for () {
     }
 }
 
+/// A body that `Ref::new` accepts.
+///
+/// # Safety
+/// Every value that safe code can make is a valid body. That rules out the ABI's structs of raw
+/// pointers, such as `DLTensor`.
+pub(crate) unsafe trait SelfContained: Body {}
+
+/// A body whose `Ref` is `Send` and `Sync`. A List, a Dict or a body with settable fields is none.
+///
+/// # Safety
+/// Any number of threads may use the body at once.
+pub(crate) unsafe trait ThreadSafe {}
+
+// SAFETY: a bare header points at nothing.
+unsafe impl SelfContained for () {}
+// SAFETY: an untyped reference only counts. To change what it is cast to, a List or a field, is
+// the request of a caller, who by the C API's contract keeps other threads away.
+unsafe impl ThreadSafe for () {}
+// SAFETY: by the ABI a function's cell never changes, and any thread may call it.
+unsafe impl ThreadSafe for crate::abi::TVMFFIFunctionCell {}
+// SAFETY: by the ABI a tensor's description never changes.
+unsafe impl ThreadSafe for crate::abi::DLTensor {}
+
 /// A live object. It exists only on the heap, so `&Obj<T>` is a reference that does not count.
 #[repr(C)]
 pub(crate) struct Obj<T> {
@@ -62,11 +85,10 @@ pub(crate) type ObjectRef = Ref<()>;
 const _: () = assert!(size_of::<Object>() == size_of::<TVMFFIObject>());
 const _: () = assert!(offset_of!(Object, deleter) == offset_of!(TVMFFIObject, deleter));
 
-// SAFETY: the ABI lets any thread hold, read and release any object. Callers who change one (a
-// List, a Dict, a field) must keep other threads away, as the documentation of the C API says.
-unsafe impl<T> Send for Ref<T> {}
+// SAFETY: the counts are atomic, any thread may call a deleter, and `T` allows the rest.
+unsafe impl<T: ThreadSafe> Send for Ref<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T> Sync for Ref<T> {}
+unsafe impl<T: ThreadSafe> Sync for Ref<T> {}
 
 impl<T> Obj<T> {
     #[inline]
@@ -75,9 +97,12 @@ impl<T> Obj<T> {
     }
 
     /// The borrowed handle, which is also the object's identity.
+    ///
+    /// A `&Obj<T>` may reach only the header and a `T`, and the object may be larger. So the handle
+    /// takes the provenance of the whole allocation, which its maker exposed.
     #[inline]
     pub(crate) fn handle(&self) -> TVMFFIObjectHandle {
-        std::ptr::from_ref(self).cast_mut().cast()
+        std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(self).addr())
     }
 
     /// Whether there is one reference in all, which lets its holder change the object in place.
@@ -136,7 +161,8 @@ impl<T> ToOwned for Obj<T> {
     #[inline]
     fn to_owned(&self) -> Ref<T> {
         self.counts.retain();
-        Ref(NonNull::from(self))
+        // SAFETY: a reference's address is not NULL.
+        Ref(unsafe { NonNull::new_unchecked(self.handle().cast()) })
     }
 }
 

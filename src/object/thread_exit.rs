@@ -1,20 +1,20 @@
 //! Clean-up for thread-locals that must stay usable while their thread ends.
 
+use crate::sync::OnceCell;
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
 /// Empties a thread-local that has no destructor of its own.
 ///
 /// Rust's thread-local destructors make their value unusable, yet callers still raise errors and
 /// set streams from later destructors and from `atexit`. A pthread key can be armed again.
 pub(crate) struct ThreadExit {
-    key: OnceLock<Option<libc::pthread_key_t>>,
+    key: OnceCell<Option<libc::pthread_key_t>>,
     clean: fn(),
 }
 
 impl ThreadExit {
     pub(crate) const fn new(clean: fn()) -> Self {
-        Self { key: OnceLock::new(), clean }
+        Self { key: OnceCell::new(), clean }
     }
 
     /// Has `clean` run when this thread ends. A process that is out of keys leaks instead.

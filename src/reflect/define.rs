@@ -8,7 +8,7 @@ use crate::abi::{
 };
 use crate::error::{Error, Result, guard};
 use crate::function::{Function, Typed};
-use crate::object::{Body, Obj, Object, Ref};
+use crate::object::{Body, Obj, Object, Ref, SelfContained};
 use crate::types::{self, Attribute, TypeRecord};
 use crate::value::{Any, byte_array};
 use std::ffi::{c_int, c_void};
@@ -18,11 +18,11 @@ static FINAL: Attribute = Attribute::new("__ffi_type_final__");
 static MUTABLE: Attribute = Attribute::new("__ffi_type_mutable__");
 
 /// A body that can be made before its fields are known.
-pub(crate) trait Blank: Body + Sized {
+pub(crate) trait Blank: SelfContained + Sized {
     fn blank() -> Result<Self>;
 }
 
-impl<T: Body + Default> Blank for T {
+impl<T: SelfContained + Default> Blank for T {
     fn blank() -> Result<Self> {
         Ok(Self::default())
     }
@@ -117,7 +117,7 @@ impl<T: Body> TypeDef<T> {
     }
 }
 
-impl<T: Body + Clone> TypeDef<T> {
+impl<T: SelfContained + Clone> TypeDef<T> {
     /// Adds `__ffi_shallow_copy__`.
     pub(crate) fn copyable(self) -> Result<Self> {
         let copy = |object: &Obj<T>| Ref::new(T::clone(object));

@@ -8,7 +8,7 @@ use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::container::Items;
 use crate::error::{Error, Result};
-use crate::object::{Body, Obj, Object, Ref};
+use crate::object::{Body, Obj, Object, Ref, SelfContained};
 use crate::reflect::Slot;
 use crate::types::{Attribute, dynamic_type};
 use crate::value::{Any, Value};
@@ -23,6 +23,9 @@ pub(crate) struct InterruptBody {
 
 /// Ends a whole visit early, with a value for whoever started it.
 pub(crate) type Interrupt = Ref<InterruptBody>;
+
+// SAFETY: its one field owns its value.
+unsafe impl SelfContained for InterruptBody {}
 
 // SAFETY: every VisitInterrupt holds one value.
 unsafe impl Body for InterruptBody {

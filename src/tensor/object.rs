@@ -32,8 +32,12 @@ struct Own {
 impl Tensor {
     /// A tensor over `layout`'s memory, with its own copy of the shape and strides. `owner` is
     /// called only once nothing can fail, so that a failure leaves the memory with the caller.
+    ///
+    /// # Safety
+    /// The memory that `layout` describes is valid for as long as anyone uses the tensor, which
+    /// usually means that the owner keeps it.
     #[inline]
-    pub(crate) fn wrap(
+    pub(crate) unsafe fn wrap(
         layout: Layout<'_>,
         flags: u64,
         owner: impl FnOnce() -> Owner,
@@ -61,8 +65,11 @@ impl Tensor {
     }
 
     /// As `wrap`, for a caller's raw pointer, which may be NULL on no device if there are elements.
+    ///
+    /// # Safety
+    /// As for `wrap`.
     #[inline]
-    pub(crate) fn wrap_pointer(
+    pub(crate) unsafe fn wrap_pointer(
         layout: Layout<'_>,
         flags: u64,
         owner: impl FnOnce() -> Owner,
@@ -70,13 +77,14 @@ impl Tensor {
         if layout.raw.data.is_null() && layout.elements > 0 {
             return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
         }
-        Self::wrap(layout, flags, owner)
+        // SAFETY: by the caller's promise.
+        unsafe { Self::wrap(layout, flags, owner) }
     }
 
     /// As `wrap`, but uses the layout's own shape and strides where it has them.
     ///
     /// # Safety
-    /// They last as long as the owner does.
+    /// As for `wrap`, and they too last as long as the owner does.
     #[inline]
     pub(super) unsafe fn adopt(
         layout: Layout<'_>,
@@ -86,7 +94,8 @@ impl Tensor {
         if layout.strides.is_none() {
             // Only producers older than DLPack 1.2 leave them out.
             std::hint::cold_path();
-            return Self::wrap(layout, flags, owner);
+            // SAFETY: by the caller's promise.
+            return unsafe { Self::wrap(layout, flags, owner) };
         }
         let is_read_only = accept(layout, flags)?;
         let own = Own { public: *layout.raw, is_read_only, _owner: owner() };
@@ -142,8 +151,12 @@ impl TensorObj {
     }
 
     /// Another description of this tensor's memory, which keeps it alive.
-    pub(crate) fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
-        Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned()))
+    ///
+    /// # Safety
+    /// `layout` describes memory that this tensor keeps.
+    pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
+        // SAFETY: by the caller's promise.
+        unsafe { Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned())) }
     }
 }
 

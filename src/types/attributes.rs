@@ -1,11 +1,11 @@
 //! Type attributes: for each name, a column of values by type index.
 
+use super::TypeRecord;
 use super::members::{WRITING, own, reserve};
-use super::{NameTable, TypeRecord, lock_table};
 use crate::abi::{TVMFFIAny, TVMFFITypeAttrColumn, index};
 use crate::error::{Error, Lossy, Result};
+use crate::sync::{NameTable, OnceCell};
 use crate::value::{Any, Value};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 /// A column starts with room for every index that loading gives out.
@@ -38,7 +38,7 @@ impl Column {
     pub(crate) fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
         let (column, at) = (Self::find_or_create(name), owner.index());
-        let mut superseded = lock_table(&WRITING);
+        let mut superseded = WRITING.lock();
         if column.get(at).is_some() {
             let (name, key) = (Lossy(name), Lossy(owner.key()));
             return Err(Error::runtime(format!(
@@ -86,12 +86,12 @@ impl Column {
 /// An attribute that Tenon itself consults, declared as a static so that its name is sought once.
 pub(crate) struct Attribute {
     name: &'static str,
-    column: OnceLock<&'static Column>,
+    column: OnceCell<&'static Column>,
 }
 
 impl Attribute {
     pub(crate) const fn new(name: &'static str) -> Self {
-        Self { name, column: OnceLock::new() }
+        Self { name, column: OnceCell::new() }
     }
 
     pub(crate) fn name(&self) -> &'static str {

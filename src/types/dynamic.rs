@@ -7,19 +7,27 @@ use crate::object::Body;
 /// `dynamic_type!(unsafe IntEnumBody = "ffi.IntEnum", parent = EnumBody, child_slots = 0)`.
 /// The last two are optional, and must match what callers' headers declare.
 ///
-/// `unsafe` stands for `Body`'s promise: callers make such objects too, with this very layout.
+/// `unsafe` stands for the promises of `Body` and `SelfContained`: callers make such objects too,
+/// with this very layout.
 ///
 /// `dynamic_type!(final Stream = "tenon.Stream")` is for a type whose body only Tenon knows, and so
-/// whose objects only Tenon can make. A subtype that someone registers does not count as one.
+/// whose objects only Tenon can make. A subtype that someone registers does not count as one. The
+/// body must be `Send` and `Sync`.
 macro_rules! dynamic_type {
     (final $body:ty = $key:literal) => {
+        // SAFETY: only Rust's own rules apply to a body that no caller reads.
+        unsafe impl $crate::object::SelfContained for $body {}
+
+        // SAFETY: the compiler checks the bounds. C may pass any handle to any thread.
+        unsafe impl $crate::object::ThreadSafe for $body where $body: Send + Sync {}
+
         // SAFETY: no header has the layout, and the type has no creator.
         unsafe impl $crate::object::Body for $body {
             const KEY: &'static str = $key;
 
             #[inline]
             fn type_index() -> i32 {
-                static INDEX: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+                static INDEX: $crate::sync::OnceCell<i32> = $crate::sync::OnceCell::new();
                 *INDEX.get_or_init(|| $crate::types::register_own::<()>($key, 0))
             }
         }
@@ -29,12 +37,15 @@ macro_rules! dynamic_type {
     };
     (unsafe $body:ty = $key:literal, parent = $parent:ty $(, child_slots = $slots:literal)?) => {
         // SAFETY: by the promise of whoever wrote `unsafe` in the macro's call.
+        unsafe impl $crate::object::SelfContained for $body {}
+
+        // SAFETY: likewise.
         unsafe impl $crate::object::Body for $body {
             const KEY: &'static str = $key;
 
             #[inline]
             fn type_index() -> i32 {
-                static INDEX: std::sync::OnceLock<i32> = std::sync::OnceLock::new();
+                static INDEX: $crate::sync::OnceCell<i32> = $crate::sync::OnceCell::new();
                 *INDEX.get_or_init(|| $crate::types::register_own::<$parent>($key, 0 $(+ $slots)?))
             }
 

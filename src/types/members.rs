@@ -1,14 +1,13 @@
 //! Registers a type's fields, methods and metadata.
 
-use super::lock_table;
 use super::record::{TypeRecord, keep_text, published};
 use crate::abi::{
     TVMFFIByteArray, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeMetadata, flag, index,
 };
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::object::Object;
+use crate::sync::Mutex;
 use crate::value::{Any, Value, bytes_of};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 /// A registered field. Everything that it points at lasts until the process ends.
@@ -134,7 +133,7 @@ impl TypeRecord {
             return Err(Error::wrong_type(format!("the setter of {} is no function", label())));
         }
         let default = if has(flag::HAS_DEFAULT) { own(default, "a default")? } else { Any::NONE };
-        let mut superseded = lock_table(&WRITING);
+        let mut superseded = WRITING.lock();
         if self.fields().iter().any(|field| field.name() == name) {
             return Err(Error::internal(format!("{} is already registered", label())));
         }
@@ -158,7 +157,7 @@ impl TypeRecord {
         let method = own(method, "a method")?.into_raw();
         let [name, doc, metadata] = texts.map(keep_text);
         let method = Method(TVMFFIMethodInfo { name, doc, metadata, flags: info.flags, method });
-        append(&mut lock_table(&WRITING), (&self.methods, &self.method_count), method);
+        append(&mut WRITING.lock(), (&self.methods, &self.method_count), method);
         Ok(())
     }
 
@@ -177,7 +176,7 @@ impl TypeRecord {
     pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {
         // SAFETY: by the caller's promise.
         let [doc] = unsafe { texts([&metadata.doc]) }?;
-        let _writing = lock_table(&WRITING);
+        let _writing = WRITING.lock();
         if !self.metadata.load(Ordering::Relaxed).is_null() {
             let key = Lossy(self.key());
             return Err(Error::runtime(format!("`{key}` already has its metadata registered")));

@@ -1,11 +1,11 @@
 //! Gives each type its index, and finds its record by index or by key.
 
-use super::{NameTable, TypeRecord, lock_table};
+use super::TypeRecord;
 use crate::abi::index;
 use crate::error::{Error, Lossy, Result};
+use crate::sync::{Mutex, NameTable};
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// Indices are below this. The table's pages cost no memory until a type is in them.
@@ -109,7 +109,7 @@ pub(crate) fn all() -> Vec<&'static TypeRecord> {
 
 /// Registers a type, or finds the one that has its key.
 pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
-    let mut next_index = lock_table(&NEXT_INDEX);
+    let mut next_index = NEXT_INDEX.lock();
     if let Some(record) = find(new.key) {
         return Ok(record);
     }
@@ -141,7 +141,7 @@ fn choose_index(new: &NewType<'_>, parent: Option<&Entry>, next: &mut i32) -> Re
     }
     let count = new.child_slots + 1;
     if let Some(parent) = parent {
-        let mut spare = lock_table(&parent.spare);
+        let mut spare = parent.spare.lock();
         if spare.end - spare.start >= count {
             spare.start += count;
             return Ok(spare.start - count);

@@ -1,12 +1,12 @@
 //! Finds the executable or library that holds an address.
 
+use crate::sync::OnceCell;
 use object::NativeEndian;
 use object::elf::{FileHeader64, NT_GNU_BUILD_ID};
 use object::read::elf::{FileHeader, ProgramHeader};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 /// A loaded file. Its addresses are good while one of its frames is on this thread's stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ struct Found {
 type FindObject = unsafe extern "C" fn(address: usize, found: *mut Found) -> c_int;
 
 /// From glibc 2.35. It takes no lock, so it is quick and is safe in a forked child.
-static FIND_OBJECT: OnceLock<Option<FindObject>> = OnceLock::new();
+static FIND_OBJECT: OnceCell<Option<FindObject>> = OnceCell::new();
 
 /// Called at load, since `dlsym` waits for any library's initialiser that is running, and that may
 /// be waiting for the thread which raises an error.

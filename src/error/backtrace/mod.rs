@@ -84,7 +84,8 @@ impl Sites {
             Ok(at) if self.0[at].image == *near => {
                 // This may be another file. Stale lines only mislead, but a stale rule would crash.
                 if near.is_some_and(|image| image.build_id.is_none() && !image.is_tenon()) {
-                    self.0[at].rule = super::with_stack(|| Rule::at(call, *near));
+                    self.0[at].rule =
+                        super::stack::on_new_stack(|| Rule::at(call, *near)).unwrap_or(Rule::Other);
                 }
                 &self.0[at]
             }
@@ -96,7 +97,8 @@ impl Sites {
     fn learn(&mut self, address: usize, image: Option<Image>) -> &Site {
         let call = address.wrapping_sub(1);
         let (rule, lines) =
-            super::with_stack(|| (Rule::at(call, image), symbols::describe(call, image)));
+            super::stack::on_new_stack(|| (Rule::at(call, image), symbols::describe(call, image)))
+                .unwrap_or((Rule::Other, Lines::default()));
         let full = self.0.len() == MAX_SITES;
         self.0.retain(|site| !full && site.address != address);
         let at = self.0.partition_point(|site| site.address < address);

@@ -1,8 +1,7 @@
 //! A table by name that only grows, and that any thread reads without a lock.
 
-use super::NoFork;
-use super::sync::Mutex;
-use super::sync::atomic::{AtomicPtr, Ordering};
+use super::Mutex;
+use super::atomic::{AtomicPtr, Ordering};
 use std::hash::Hasher;
 use std::ptr::null_mut;
 
@@ -70,8 +69,7 @@ impl<V: Sync> NameTable<V> {
 
     /// `make` runs under the table's lock, so it must not call a caller's code.
     pub(crate) fn get_or_insert(&self, name: &[u8], make: impl FnOnce() -> V) -> &'static V {
-        let _no_fork = NoFork::new();
-        let mut entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut entries = self.entries.lock();
         if let Some(value) = self.get(name) {
             return value;
         }
@@ -92,8 +90,7 @@ impl<V: Sync> NameTable<V> {
 
     /// Everything so far, in order of arrival.
     pub(crate) fn entries(&self) -> Vec<(&'static [u8], &'static V)> {
-        let _no_fork = NoFork::new();
-        let entries = self.entries.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let entries = self.entries.lock();
         entries.iter().map(|entry| (&*entry.name, &entry.value)).collect()
     }
 }

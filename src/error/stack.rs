@@ -1,0 +1,157 @@
+//! Lets a walk recurse on any stack, by moving to a new segment when there is no known room.
+
+use super::{Error, Result};
+use crate::object::{ThreadExit, thread_words};
+use std::cell::Cell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// How many levels deep all the walks that are running on one thread may go together.
+pub(crate) const MAX_DEPTH: usize = 1 << 17;
+
+/// The stack that a few levels of a walk, or a caller's hook, can count on.
+const ROOM: usize = 96 << 10;
+const SEGMENT_BYTES: usize = 4 << 20;
+/// Inaccessible, below each segment. It is a whole number of pages for every page size in use.
+const GUARD_BYTES: usize = 64 << 10;
+
+thread_words! {
+    /// The depth, shared by every walk so that a hook which starts a new one cannot escape the
+    /// limit. Then the start and length of a range of stack addresses that have `ROOM` below them.
+    fn descent() -> [Cell<usize>; 3]
+}
+
+thread_local! {
+    /// The bounds of the thread's own stack, once they are known.
+    static THREAD_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// Kept, since a walk at the end of its stack crosses over once for each node.
+    static IDLE_SEGMENT: ManuallyDrop<Cell<Option<Segment>>> =
+        const { ManuallyDrop::new(Cell::new(None)) };
+}
+
+static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(IDLE_SEGMENT.with(|idle| idle.take())));
+
+/// A mapping for a guard and a stack.
+struct Segment(std::ptr::NonNull<u8>);
+
+impl Segment {
+    fn new() -> Option<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
+        // SAFETY: this maps new memory, and protects the start of that.
+        unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), SEGMENT_BYTES, access, kind, -1, 0);
+            let start = std::ptr::NonNull::new(start).filter(|_| start != libc::MAP_FAILED)?;
+            let segment = Self(start.cast());
+            (libc::mprotect(start.as_ptr(), GUARD_BYTES, libc::PROT_NONE) == 0).then_some(segment)
+        }
+    }
+
+    fn stack(&self) -> Range<usize> {
+        self.0.addr().get() + GUARD_BYTES..self.0.addr().get() + SEGMENT_BYTES
+    }
+
+    fn run<T>(&mut self, body: impl FnOnce() -> T) -> std::thread::Result<T> {
+        let (start, size) = (self.0.as_ptr().wrapping_add(GUARD_BYTES), self.stack().len());
+        // SAFETY: the memory is aligned and has no other user, and nothing unwinds off it.
+        unsafe { psm::on_stack(start, size, || catch_unwind(AssertUnwindSafe(body))) }
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        // SAFETY: `new` mapped it, and nothing is running on it.
+        unsafe { libc::munmap(self.0.as_ptr().cast(), SEGMENT_BYTES) };
+    }
+}
+
+/// Empty if the system cannot say.
+fn thread_stack() -> Range<usize> {
+    if THREAD_STACK.get() == (0, 0) {
+        let (mut attributes, mut start, mut size) =
+            (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are read and destroyed only once they have been written.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            }
+        }
+        THREAD_STACK.set((start.addr(), (start.addr() + size).max(1)));
+    }
+    let (start, end) = THREAD_STACK.get();
+    start..end
+}
+
+fn note_room(stack: Range<usize>) {
+    let [_, start, length] = descent();
+    start.set(stack.start + ROOM);
+    length.set(stack.len().saturating_sub(ROOM));
+}
+
+#[inline(always)]
+fn has_room() -> bool {
+    let ([_, start, length], here) = (descent(), MaybeUninit::<u8>::uninit());
+    here.as_ptr().addr().wrapping_sub(start.get()) < length.get()
+}
+
+/// Runs `body` on a new segment, whatever room there is here. `None` without memory for one.
+pub(super) fn on_new_stack<T>(body: impl FnOnce() -> T) -> Option<T> {
+    Some(Segment::new()?.run(body).unwrap_or_else(|panic| resume_unwind(panic)))
+}
+
+/// The stack is nearly full, or has not been measured, or is a fiber's, whose size nobody can tell.
+#[cold]
+#[inline(never)]
+fn find_room<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    note_room(thread_stack());
+    if has_room() {
+        return body();
+    }
+    let segment = IDLE_SEGMENT.with(|idle| idle.take()).or_else(Segment::new);
+    let mut segment = segment.ok_or_else(|| Error::no_memory("more stack"))?;
+    note_room(segment.stack());
+    let result = segment.run(body);
+    // The earlier range is not restored: if a hook switched fibers, it may be unmapped by now.
+    note_room(0..0);
+    IDLE_SEGMENT.with(|idle| idle.set(Some(segment)));
+    AT_EXIT.arm();
+    result.unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// Runs one level of a recursive walk, with stack for a few more or for a caller's hook. Past
+/// `MAX_DEPTH` it is a `ValueError`, and without memory for more stack a `MemoryError`.
+#[inline]
+pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    descend_by(1, body)
+}
+
+/// `descend` for a walk that calls it only once in a few `levels`.
+#[inline]
+pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Subtracts, and does not restore, since fibers' walks need not end in order.
+    struct Levels(&'static Cell<usize>, usize);
+
+    impl Drop for Levels {
+        #[inline]
+        fn drop(&mut self) {
+            self.0.set(self.0.get() - self.1);
+        }
+    }
+
+    let [depth, ..] = descent();
+    if depth.get() >= MAX_DEPTH {
+        return Err(too_deep());
+    }
+    depth.set(depth.get() + levels);
+    let _levels = Levels(depth, levels);
+    if has_room() { body() } else { find_room(body) }
+}
+
+#[cold]
+fn too_deep() -> Error {
+    Error::value(format!(
+        "the value is nested more than {MAX_DEPTH} levels deep, or has a cyclic reference"
+    ))
+}

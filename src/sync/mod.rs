@@ -1,0 +1,37 @@
+//! Locks and first-use cells that a forked child can always use.
+//!
+//! A child has only the thread that called `fork`, so a lock that another thread held, or a
+//! `std::sync::OnceLock` that it was filling, would block the child for ever. Instead:
+//!
+//! | For | Use | In a child |
+//! | --- | --- | --- |
+//! | Data that is locked briefly | [`Mutex`] | Whole and unlocked: `fork` waited |
+//! | A value that may be made twice | [`OnceCell`] | Set, or made again |
+//! | Slow work under a lock; threads | [`PerProcess`] | A new, default value |
+
+mod fork;
+mod mutex;
+mod names;
+mod once;
+#[allow(dead_code)]
+mod per_process;
+
+// `names` reaches its atomics through this name, so that its loom test can supply loom's.
+use std::sync::atomic;
+
+pub(crate) use fork::install_fork_handlers;
+pub(crate) use mutex::{Mutex, lock, lock_table};
+pub(crate) use names::NameTable;
+pub(crate) use once::OnceCell;
+#[allow(unused_imports)]
+pub(crate) use per_process::PerProcess;
+
+// Here, and not in `names`, because loom's atomics cannot be made in a constant.
+impl<V> NameTable<V> {
+    pub(crate) const fn new() -> Self {
+        Self {
+            current: atomic::AtomicPtr::new(std::ptr::null_mut()),
+            entries: Mutex::new(Vec::new()),
+        }
+    }
+}
