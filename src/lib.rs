@@ -6,6 +6,8 @@
 
 use tenon_abi as abi;
 
+mod sync;
+
 mod object;
 
 mod value;
@@ -50,7 +52,7 @@ mod fuzz;
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         error::backtrace::prepare();
-        types::guard_tables_from_fork();
+        sync::install_fork_handlers();
         cxx::install();
         capi::context::install_defaults();
         builtins::register().expect("the built-in types and functions are consistent");

@@ -159,7 +159,8 @@ fn wrap_tensor(
 ) -> Result<Tensor> {
     let flags = if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
     describe(data.0, &shape, strides.as_ref(), dtype, device, |layout| {
-        Tensor::wrap_pointer(layout, flags, || keep(owner))
+        // SAFETY: by the global's contract, its caller's owner keeps the memory.
+        unsafe { Tensor::wrap_pointer(layout, flags, || keep(owner)) }
     })
 }
 

@@ -7,10 +7,9 @@ use crate::convert::{FromAny, Of, Str, Text};
 use crate::error::{Error, Result};
 use crate::function::{Function, FunctionObj};
 use crate::module::{self, Binding, Method, Module, ModuleObj, symbols};
-use crate::types::lock_table;
+use crate::sync::Mutex;
 use crate::value::{Any, AnyView};
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
 /// The modules that a binding has asked to be kept, by address.
 static KEPT: Mutex<BTreeMap<usize, Module>> = Mutex::new(BTreeMap::new());
@@ -50,10 +49,10 @@ pub(super) fn register() {
 
     // The caller holds a reference throughout, so neither drop under the lock is the last.
     def("ffi.ModuleGlobalsAdd", |module: Module| {
-        drop(lock_table(&KEPT).insert(module.handle().addr(), module))
+        drop(KEPT.lock().insert(module.handle().addr(), module))
     });
     def("ffi.ModuleGlobalsRemove", |module: &ModuleObj| {
-        let kept = lock_table(&KEPT).remove(&module.handle().addr());
+        let kept = KEPT.lock().remove(&module.handle().addr());
         drop(kept);
     });
 

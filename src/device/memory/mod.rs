@@ -121,5 +121,6 @@ fn allocate(
         (block.address, Owner::boxed(Loan { device, block, maker }))
     };
     let raw = DLTensor { data: address as _, byte_offset: 0, ..*prototype.raw };
-    Tensor::wrap(Layout { raw: &raw, strides: None, ..prototype }, 0, || owner)
+    // SAFETY: the owner keeps the block.
+    unsafe { Tensor::wrap(Layout { raw: &raw, strides: None, ..prototype }, 0, || owner) }
 }

@@ -22,7 +22,7 @@ impl Saved {
             index::DLTENSOR_PTR => {
                 let raw = arg.as_dltensor().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))?;
                 // SAFETY: an argument's description is readable while it is borrowed.
-                Tensor::wrap(unsafe { Layout::new(raw) }?, 0, Owner::nothing)?.into()
+                unsafe { Tensor::wrap(Layout::new(raw)?, 0, Owner::nothing) }?.into()
             }
             _ => arg.to_any()?,
         };

@@ -46,7 +46,7 @@ fn tensor_over(bytes: &[u8]) -> Result<Tensor> {
         byte_offset: 0,
     };
     // SAFETY: the shape has its one extent.
-    Tensor::wrap(unsafe { Layout::new(&raw) }?, 0, Owner::nothing)
+    unsafe { Tensor::wrap(Layout::new(&raw)?, 0, Owner::nothing) }
 }
 
 impl Stream {
@@ -208,7 +208,9 @@ impl Stream {
         if View::of(layout)?.overlaps_itself() && access & WRITE != 0 {
             return refuse("its elements overlap each other, and it would be written");
         }
-        (!passes).then(|| Ok((Tensor::wrap(layout, 0, Owner::nothing)?, access))).transpose()
+        // SAFETY: the tensor is used only during the call, which borrows the memory.
+        let wrap = || unsafe { Tensor::wrap(layout, 0, Owner::nothing) };
+        (!passes).then(|| Ok((wrap()?, access))).transpose()
     }
 }
 
