@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import tenon
 
+from . import _enable
 from ._library import LIBRARY, PACKAGE
 
 
@@ -69,6 +70,8 @@ def main() -> int:
     run = commands.add_parser("run", help="run an unchanged Python program on Tenon")
     run.add_argument("script", help="a file, or -m MODULE")
     run.add_argument("args", nargs="*", default=[], help="the program's own arguments")
+    commands.add_parser("enable", help="make every Python of this environment use Tenon")
+    commands.add_parser("disable", help="undo `tenon enable`")
     options = parser.parse_args()
 
     if options.command == "run":
@@ -80,9 +83,13 @@ def main() -> int:
             print(tenon.device_report().rstrip())
         elif options.command == "inspect":
             print("\n".join(_describe(options.library)) or "it exports no functions")
+        elif options.command == "enable":
+            print(_enable.enable())
+        elif options.command == "disable":
+            print(_enable.disable())
         else:
             print(_flags(options.cflags, options.libs))
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
         print(f"tenon: error: {error}", file=sys.stderr)
         return 1
     return 0

@@ -1,7 +1,7 @@
 """Opens Tenon's library, and has the stock `tvm_ffi` package find it in place of its own.
 
-`tenon run` loads this file by its path, so it imports only the standard library, and works on
-every Python that the binding does.
+`tenon run` and `tenon enable` load this file by its path, so it imports only the standard library,
+and works on every Python that the binding does.
 """
 
 from __future__ import annotations
@@ -40,8 +40,11 @@ def _open() -> Path:
         raise ImportError(
             f"Apache TVM FFI's own library is already loaded ({_file_of(present)}), and a process "
             "can hold only one. Put `import tenon` before the first import of tvm_ffi or of a "
-            "package that uses it, or start the program with `tenon run SCRIPT`."
+            "package that uses it. To leave the program as it is, run `tenon enable` once for this "
+            "environment, or start it with `tenon run SCRIPT`."
         )
+    # Kernels and the package's extension take its functions from the global scope.
+    ctypes.CDLL(NAME, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
     return _file_of(present)
 
 
@@ -71,7 +74,7 @@ class _Redirect:
         if find is None:
             raise ImportError(
                 f"Tenon cannot redirect the tvm_ffi in {Path(libinfo.__file__).parent}: "
-                "install apache-tvm-ffi 0.1.16"
+                "install a release of apache-tvm-ffi from 0.1.9 to 0.1.16"
             )
 
         def find_ours(package: str, target_name: str, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,45 @@
+"""`tenon enable` and `tenon disable`: one start-up file, which opens the library in each Python."""
+
+import site
+import sysconfig
+import tempfile
+from pathlib import Path
+
+from ._library import PACKAGE
+
+# Python runs these files in the order of their names, and another might import tvm_ffi.
+_NAME = "00-tenon-enable.pth"
+
+# The library's module is found by its path, so the line does nothing once Tenon is uninstalled.
+_TEXT = (
+    "# Written by `tenon enable`. Remove it with `tenon disable`.\n"
+    "import importlib.machinery as m, importlib.util as u; "
+    "spec = m.PathFinder.find_spec('_library', [{package!a}]); "
+    "library = spec and u.module_from_spec(spec); "
+    "library and (spec.loader.exec_module(library), library.load())\n"
+)
+
+
+def _file() -> Path:
+    is_users_own = PACKAGE.parent == Path(site.getusersitepackages())
+    return Path(PACKAGE.parent if is_users_own else sysconfig.get_path("purelib"), _NAME)
+
+
+def enable() -> str:
+    file = _file()
+    # Renamed into place, since another Python may be starting.
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder, _NAME)
+        draft.write_text(_TEXT.format(package=str(PACKAGE)), encoding="ascii")
+        draft.chmod(0o644)
+        draft.replace(file)
+    return f"This environment now uses Tenon, through {file}"
+
+
+def disable() -> str:
+    file = _file()
+    try:
+        file.unlink()
+    except FileNotFoundError:
+        return "Tenon is not enabled in this environment"
+    return f"Removed {file}"
