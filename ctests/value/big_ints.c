@@ -10,6 +10,11 @@ static void check_keeps(const int64_t *words, size_t given, size_t kept) {
   TenonAnyRelease(&value);
 }
 
+static TVMFFIObjectHandle hook(const char *name) {
+  TVMFFIByteArray key = TenonByteArray(name);
+  return TVMFFIGetTypeAttrColumn(&key)->data[kTVMFFIBigInt].v_obj;
+}
+
 int main(void) {
   check_keeps((int64_t[]){5, 0, 0}, 3, 1);
   check_keeps((int64_t[]){-5, -1}, 2, 1);
@@ -30,6 +35,11 @@ int main(void) {
   CHECK_OK(TenonMapGet(map, &keys[0], &value));
   CHECK(value.v_int64 == 2);
   TVMFFIObjectDecRef(map);
+
+  /* The key hooks refuse what is no integer. */
+  TVMFFIAny mixed[] = {keys[0], TenonAnyFloat(1)};
+  CHECK_FAILS(TVMFFIFunctionCall(hook("__any_equal__"), mixed, 2, &value), "TypeError", "BigInt");
+  CHECK_FAILS(TVMFFIFunctionCall(hook("__any_hash__"), mixed + 1, 1, &value), "TypeError", "BigInt");
   TenonAnyRelease(&keys[0]);
   TenonAnyRelease(&keys[1]);
   return 0;

@@ -31,9 +31,17 @@ pub(super) fn register() -> Result<()> {
     });
 
     // Functions, not raw pointers: callers of every release agree on how those are called.
-    let words_equal = |a: &Value, b: &Value| a.as_int_words() == b.as_int_words();
-    ANY_HASH.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_hash__", hash_integer))?;
-    ANY_EQUAL.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_equal__", words_equal))
+    let hash = |value: &Value| integer(value).map(hash_integer);
+    let equal = |a: &Value, b: &Value| Ok(integer(a)?.as_int_words() == integer(b)?.as_int_words());
+    ANY_HASH.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_hash__", hash))?;
+    ANY_EQUAL.set(index::BIG_INT, Function::typed("ffi.BigInt.__any_equal__", equal))
+}
+
+/// The argument of one of BigInt's hooks, which anyone may call.
+fn integer(value: &Value) -> Result<&Value> {
+    value.as_int_words().map(|_| value).ok_or_else(|| {
+        Error::wrong_type(format!("Cannot convert from type `{}` to `BigInt`", value.type_key()))
+    })
 }
 
 /// A function that gives the number of names for -1, and otherwise the name at that index.

@@ -89,6 +89,10 @@ impl<T: Body> FieldType for Ref<T> {
     }
 
     fn convert(value: &Value) -> Result<Option<Self>> {
+        // In callers' C++ a plain `ObjectRef` may be null, as a field and as an item.
+        if value.is_none() && T::type_index() == index::OBJECT {
+            return Ok(None);
+        }
         coerce(value, T::type_index())?.as_deref().unwrap_or(value).cast::<Self>().map(Some)
     }
 }
