@@ -55,6 +55,40 @@ need_cpp_suite() {
   CPP_SUITE="$TOOLS/cpp-suite/suite"
 }
 
+# The last of each release, from the oldest that the Python package accepts.
+OLD_BINDINGS=(0.1.9 0.1.10 0.1.11 0.1.12 0.1.13.post3 0.1.14.post1 0.1.15.post2)
+
+# need_old_wheel RELEASE: points UPSTREAM_WHEEL at an older release.
+need_old_wheel() {
+  once "upstream-$1" unpack_wheel "apache-tvm-ffi==$1" || fail "could not install the $1 binding"
+  UPSTREAM_WHEEL="$TOOLS/upstream-$1/tvm_ffi"
+}
+
+# need_old_sdist RELEASE: the same for UPSTREAM_SDIST.
+need_old_sdist() {
+  once "upstream-sdist-$1" unpack_upstream_sdist "$1" || fail "could not install $1's source"
+  UPSTREAM_SDIST="$TOOLS/upstream-sdist-$1"
+}
+
+# copy_rust_suite FOLDER VERSION: upstream's crates, and the one command that their build runs.
+copy_rust_suite() {
+  cp -a "$UPSTREAM_SDIST/rust/." "$1" && mkdir "$1/bin" &&
+    printf '#!/bin/bash\necho %q\n' "$UPSTREAM_WHEEL/lib" >"$1/bin/tvm-ffi-config" &&
+    chmod +x "$1/bin/tvm-ffi-config"
+}
+
+# Sets RUST_SUITE, the folder of upstream's Rust workspace.
+need_rust_suite() {
+  once rust-suite copy_rust_suite "$UPSTREAM_VERSION" || fail "could not copy the Rust suite"
+  RUST_SUITE="$TOOLS/rust-suite"
+}
+
+# Its build scripts run again whenever PATH changes, so PATH is always the same.
+rust_suite_cargo() {
+  PATH="$RUST_SUITE/bin:$(dirname "$(command -v cargo)"):/usr/bin:/bin" \
+    CARGO_TARGET_DIR="$RUST_SUITE/target" CARGO_PROFILE_DEV_DEBUG=false cargo "$@"
+}
+
 # Plain 0.1.13 was withdrawn, but it alone allocates its objects through the custom allocator.
 OLD_RELEASES=(0.1.0 0.1.3 0.1.7 0.1.9 0.1.12 0.1.13 0.1.13.post3 "$UPSTREAM_VERSION")
 

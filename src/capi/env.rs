@@ -75,8 +75,11 @@ pub extern "C" fn TVMFFIEnvCheckSignals() -> c_int {
 /// `name` is a C string, and `symbol` is the function of that name, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvRegisterCAPI(name: *const c_char, symbol: *mut c_void) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { signals::register(arg::text(name, "name")?, symbol) })
+    guard(|| {
+        // SAFETY: by the contract above.
+        unsafe { signals::register(arg::text(name, "name")?, symbol) }?;
+        crate::reflect::name_enum_fields_for_binding()
+    })
 }
 
 /// Fills `*handle_addr` from `init_func` unless it is set already. Other threads that ask meanwhile

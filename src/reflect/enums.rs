@@ -3,11 +3,38 @@
 use super::{Blank, Slot};
 use crate::container::{Dict, List};
 use crate::error::Result;
-use crate::types::{Attribute, dynamic_type};
+use crate::object::Body;
+use crate::types::{self, Attribute, Column, dynamic_type};
 use crate::value::Any;
 
 /// Holds an enum type's `EnumStateBody` object.
-pub(crate) static ENUM_STATE: Attribute = Attribute::new("__ffi_enum__");
+static ENUM_STATE: Attribute = Attribute::new("__ffi_enum__");
+
+/// Releases 0.1.11 and 0.1.12 have no state object. They keep a Dict of singletons by name here.
+const OLD_ENTRIES: &[u8] = b"__ffi_enum_entries__";
+
+/// The singletons of an enum type, by name, and by number too unless it is an old one.
+pub(crate) fn enum_members(type_index: i32) -> Option<Dict> {
+    match ENUM_STATE.get(type_index) {
+        Some(state) => state.downcast::<EnumStateBody>()?.indexes.get(),
+        None => Column::find(OLD_ENTRIES)?.get(type_index)?.clone().into_ref().ok(),
+    }
+}
+
+/// Gives `ffi.Enum`'s fields the names that the Python binding now being imported expects.
+///
+/// 0.1.11 and 0.1.12 have the same layout under other names, and warn about any field that they do
+/// not know, so a process can have only one pair. A binding does not state its version, but it
+/// links a library that defines enums as its release does, before it registers with Tenon.
+pub(crate) fn name_enum_fields_for_binding() -> Result<()> {
+    let has_old = Column::find(OLD_ENTRIES).is_some_and(|column| !column.is_empty());
+    let record = types::require(EnumBody::type_index())?;
+    let is_renamed = record.fields().first().is_some_and(|field| field.name() == b"_value");
+    if has_old && ENUM_STATE.column().is_empty() && !is_renamed {
+        record.rename_fields(&[c"_value", c"_name"]);
+    }
+    Ok(())
+}
 
 #[repr(C)]
 #[derive(Clone)]

@@ -15,6 +15,8 @@ pub(crate) use access_path::{
 pub(crate) use coerce::{CONVERT, coerce};
 pub(crate) use create::{INIT, NEW, SHALLOW_COPY};
 pub(crate) use define::{Blank, TypeDef};
-pub(crate) use enums::{ENUM_STATE, EnumBody, EnumStateBody, IntEnumBody, StrEnumBody};
+pub(crate) use enums::{
+    EnumBody, EnumStateBody, IntEnumBody, StrEnumBody, enum_members, name_enum_fields_for_binding,
+};
 pub(crate) use field::ObjectField;
 pub(crate) use slot::{FieldType, Slot, getter};

@@ -8,7 +8,7 @@ use crate::dtype;
 use crate::error::{Error, Lossy, Result, descend};
 use crate::function::FunctionObj;
 use crate::object::Body;
-use crate::reflect::{ENUM_STATE, EnumBody, EnumStateBody, IntEnumBody, ObjectField};
+use crate::reflect::{EnumBody, IntEnumBody, ObjectField, enum_members};
 use crate::types::{self, TypeRecord};
 use crate::value::{Any, Value};
 use base64::Engine;
@@ -91,9 +91,7 @@ impl At {
             true => self.data::<i64>(data).map(|number| (number.into(), number.to_string()))?,
             false => self.data::<Str>(data).map(|name| (data.view(), name.to_string()))?,
         };
-        let state =
-            ENUM_STATE.get(record.index()).and_then(|state| state.downcast::<EnumStateBody>());
-        let members = state.and_then(|state| state.indexes.get());
+        let members = enum_members(record.index());
         members.map(|members| members.get(&key)).transpose()?.flatten().ok_or_else(|| {
             self.expected(format_args!("a member of enum `{}`, not {shown}", Lossy(record.key())))
         })

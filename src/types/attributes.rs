@@ -78,6 +78,11 @@ impl Column {
         }
     }
 
+    /// Whether no type has this attribute.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.count.load(Ordering::Acquire) == 0
+    }
+
     pub(crate) fn as_raw(&self) -> *const TVMFFITypeAttrColumn {
         std::ptr::from_ref(self).cast()
     }

@@ -7,7 +7,8 @@ use crate::abi::{
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::object::Object;
 use crate::sync::Mutex;
-use crate::value::{Any, Value, bytes_of};
+use crate::value::{Any, Value, byte_array, bytes_of};
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 /// A registered field. Everything that it points at lasts until the process ends.
@@ -184,5 +185,19 @@ impl TypeRecord {
         let copy = Box::new(TVMFFITypeMetadata { doc: keep_text(doc), ..*metadata });
         self.metadata.store(Box::into_raw(copy), Ordering::Release);
         Ok(())
+    }
+
+    /// Gives its first fields these names. A reader that has the old array keeps the old names.
+    pub(crate) fn rename_fields(&self, names: &[&'static CStr]) {
+        let mut superseded = WRITING.lock();
+        let mut fields = self.fields().to_vec();
+        let Some(&filler) = fields.last() else { return };
+        for (field, name) in fields.iter_mut().zip(names) {
+            field.0.name = byte_array(name.to_bytes());
+        }
+        // `append` expects this much room.
+        fields.resize(fields.len().next_power_of_two().max(4), filler);
+        let old = self.fields.swap(fields.leak().as_mut_ptr(), Ordering::AcqRel);
+        superseded.push(AtomicPtr::new(old.cast()));
     }
 }
