@@ -13,61 +13,73 @@ extern "C" {
 
 // Makes an Array of owned copies of `items`. A `DLTensor*` stays a bare pointer.
 //
-// Safety:
+// # Safety
 // `items` holds `count` valid values, and `out` is writable.
-TVM_FFI_DLL int TenonArrayCreate(const TVMFFIAny *items, int64_t count, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonArrayCreate(const TVMFFIAny *items,
+                     int64_t count,
+                     TVMFFIObjectHandle *out);
 
 // Makes a Map of owned copies of the keys and values. Where a key repeats, its last value stands.
 //
-// Safety:
+// # Safety
 // `keys` and `values` each hold `count` valid values, and `out` is writable.
-TVM_FFI_DLL int TenonMapCreate(const TVMFFIAny *keys, const TVMFFIAny *values, int64_t count,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonMapCreate(const TVMFFIAny *keys,
+                   const TVMFFIAny *values,
+                   int64_t count,
+                   TVMFFIObjectHandle *out);
 
 // Gives the number of items in an Array, List or Shape, or of pairs in a Map or Dict.
 //
-// Safety:
+// # Safety
 // `container` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonContainerSize(TVMFFIObjectHandle container, int64_t *out);
 
 // Gives an owned copy of one item of an Array, List or Shape. A bad index is an `IndexError`.
 //
-// Safety:
+// # Safety
 // `sequence` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonArrayGet(TVMFFIObjectHandle sequence, int64_t index, TVMFFIAny *out);
 
 // Gives an owned copy of a key's value in a Map or Dict. A missing key is a `KeyError`.
 //
-// Safety:
+// # Safety
 // `map` is an object, `key` is a valid value, and `out` is writable.
-TVM_FFI_DLL int TenonMapGet(TVMFFIObjectHandle map, const TVMFFIAny *key, TVMFFIAny *out);
+TVM_FFI_DLL
+int TenonMapGet(TVMFFIObjectHandle map,
+                const TVMFFIAny *key,
+                TVMFFIAny *out);
 
 // Gives the keys of a Map or Dict as an Array, in the order that they are iterated.
 //
-// Safety:
+// # Safety
 // `map` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonMapKeys(TVMFFIObjectHandle map, TVMFFIObjectHandle *out);
 
 // Gives an error as an owned string for people, in the style of Python's tracebacks: its causes,
 // its frames, and last `Kind: message`.
 //
-// Safety:
+// # Safety
 // `error` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonErrorFormat(TVMFFIObjectHandle error, TVMFFIAny *out);
 
 // Calls a function, and returns its error instead of raising it: on -1, `*result` owns the Error.
 // For languages, such as Go, whose code may be on another thread by the time it could ask.
 //
-// Safety:
+// # Safety
 // As for `TVMFFIFunctionCall`, but `*result` need not be set beforehand.
-TVM_FFI_DLL int TenonFunctionTryCall(TVMFFIObjectHandle function, const TVMFFIAny *args,
-    int32_t count, TVMFFIAny *result);
+TVM_FFI_DLL
+int TenonFunctionTryCall(TVMFFIObjectHandle function,
+                         const TVMFFIAny *args,
+                         int32_t count,
+                         TVMFFIAny *result);
 
 // Gives a function's name as a string, or None if it has none. A library's function has the name
 // that it was found by, a global the one that it is registered under, and a method `Type.method`.
 // The last two take a search.
 //
-// Safety:
+// # Safety
 // `function` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonFunctionGetName(TVMFFIObjectHandle function, TVMFFIAny *out);
 
@@ -77,17 +89,19 @@ TVM_FFI_DLL int TenonFunctionGetName(TVMFFIObjectHandle function, TVMFFIAny *out
 // The library stays mapped until the process ends. A file that was replaced at the same path is
 // loaded afresh; one that was overwritten in place is refused.
 //
-// Safety:
+// # Safety
 // `path` is a C string that names code which the caller trusts, and `out` is writable.
 TVM_FFI_DLL int TenonModuleLoad(const char *path, TVMFFIObjectHandle *out);
 
 // Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
 // still works after the module is released.
 //
-// Safety:
+// # Safety
 // `module` is an object, `name` is a C string, and `out` is writable.
-TVM_FFI_DLL int TenonModuleGetFunction(TVMFFIObjectHandle module, const char *name,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonModuleGetFunction(TVMFFIObjectHandle module,
+                           const char *name,
+                           TVMFFIObjectHandle *out);
 
 // Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
 // shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.
@@ -95,16 +109,20 @@ TVM_FFI_DLL int TenonModuleGetFunction(TVMFFIObjectHandle module, const char *na
 // `release(owner)` runs once, after the last reference and the last DLPack export are gone, and
 // never if this fails. A negative extent, or NULL data with elements, is a `ValueError`.
 //
-// Safety:
+// # Safety
 // `view` and its arrays are readable. Any thread may call `release`, which may be NULL. `out` is
 // writable.
-TVM_FFI_DLL int TenonTensorWrap(const DLTensor *view, uint64_t dlpack_flags, void *owner,
-    void (*release)(void *owner), TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonTensorWrap(const DLTensor *view,
+                    uint64_t dlpack_flags,
+                    void *owner,
+                    void (*release)(void *owner),
+                    TVMFFIObjectHandle *out);
 
 // Gives a tensor's DLPack flags: `DLPACK_FLAG_BITMASK_READ_ONLY` if its memory must not be written,
 // and otherwise 0.
 //
-// Safety:
+// # Safety
 // `tensor` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonTensorGetFlags(TVMFFIObjectHandle tensor, uint64_t *out);
 
@@ -112,13 +130,13 @@ TVM_FFI_DLL int TenonTensorGetFlags(TVMFFIObjectHandle tensor, uint64_t *out);
 // better. Its memory is not cleared; with no elements it has none. The device may also be
 // pinned or managed memory.
 //
-// Safety:
+// # Safety
 // `prototype` and its shape are readable, and `out` is writable.
 TVM_FFI_DLL int TenonTensorEmpty(const DLTensor *prototype, TVMFFIObjectHandle *out);
 
 // Releases an owned value, such as a call's result, and leaves None in its place.
 //
-// Safety:
+// # Safety
 // `value` is a value that the caller owns, or NULL.
 TVM_FFI_DLL void TenonAnyRelease(TVMFFIAny *value);
 

@@ -207,65 +207,33 @@ typedef struct TVMFFIAny {
   };
 } TVMFFIAny;
 
+// Points at a `TVMFFIObject`.
+typedef void *TVMFFIObjectHandle;
+
 // Borrowed bytes, which end at `size` and need no NUL.
 typedef struct TVMFFIByteArray {
   const char *data;
   size_t size;
 } TVMFFIByteArray;
 
-// The body of a Shape.
-typedef struct TVMFFIShapeCell {
-  const int64_t *data;
-  size_t size;
-} TVMFFIShapeCell;
-
-// The body of an Array or a List.
-typedef struct TVMFFISeqCell {
-  // `size` values of type `TVMFFIAny`, with room for `capacity`.
-  void *data;
-  int64_t size;
-  int64_t capacity;
-  // Frees `data`. NULL when the items are inside the object.
-  void (*data_deleter)(void *data);
-} TVMFFISeqCell;
-
-// Points at a `TVMFFIObject`.
-typedef void *TVMFFIObjectHandle;
-
-// The body of an Error. In errors that Tenon made, each text also has a NUL after it.
-typedef struct TVMFFIErrorCell {
-  // Named as Python's exceptions are, such as `TypeError`.
-  TVMFFIByteArray kind;
-  TVMFFIByteArray message;
-  // One frame a line, the innermost first.
-  TVMFFIByteArray backtrace;
-  // Changes `backtrace`, by a `TVMFFIBacktraceUpdateMode`.
-  void (*update_backtrace)(TVMFFIObjectHandle error, const TVMFFIByteArray *backtrace,
-      int32_t update_mode);
-  // The error that led to this one, or NULL. Absent from errors made by code that was built
-  // against TVM FFI 0.1.7 or earlier, as is the next field.
-  TVMFFIObjectHandle cause_chain;
-  // Any object that says more, or NULL.
-  TVMFFIObjectHandle extra_context;
-} TVMFFIErrorCell;
-
 // The signature of every packed function. It borrows `args`, and finds `*result` holding no
 // object. It returns 0 with an owned value in `*result`, or -1 with an error raised.
-typedef int (*TVMFFISafeCallType)(void *handle, const TVMFFIAny *args, int32_t num_args,
-    TVMFFIAny *result);
+typedef int (*TVMFFISafeCallType)(void *handle,
+                                  const TVMFFIAny *args,
+                                  int32_t num_args,
+                                  TVMFFIAny *result);
 
-// The body of a Function.
-typedef struct TVMFFIFunctionCell {
-  // Takes the function object as its `handle`.
-  TVMFFISafeCallType safe_call;
-  // A form that throws C++ exceptions, or NULL, as it is in Tenon's own functions.
-  void *cpp_call;
-} TVMFFIFunctionCell;
-
-// The body of an object that stands for one of another language's.
-typedef struct TVMFFIOpaqueObjectCell {
-  void *handle;
-} TVMFFIOpaqueObjectCell;
+// One method of a type, or a global function with its description.
+typedef struct TVMFFIMethodInfo {
+  TVMFFIByteArray name;
+  TVMFFIByteArray doc;
+  // JSON text.
+  TVMFFIByteArray metadata;
+  // `TVMFFIFieldFlagBitMask` bits.
+  int64_t flags;
+  // A Function. Unless it is static, the object is its first argument.
+  TVMFFIAny method;
+} TVMFFIMethodInfo;
 
 // A TVM FFI release.
 typedef struct TVMFFIVersion {
@@ -273,12 +241,6 @@ typedef struct TVMFFIVersion {
   uint32_t minor;
   uint32_t patch;
 } TVMFFIVersion;
-
-// The word just before a block that a `TVMFFICustomAllocator` returned.
-typedef struct TVMFFIObjectAllocHeader {
-  // Frees that block, given the address that `allocate` returned.
-  void (*delete_space)(void *ptr);
-} TVMFFIObjectAllocHeader;
 
 // A source of memory for objects that callers make themselves. Tenon's own do not use it.
 typedef struct TVMFFICustomAllocator {
@@ -289,12 +251,6 @@ typedef struct TVMFFICustomAllocator {
 
 // Reads the field at `field` into an owned value.
 typedef int (*TVMFFIFieldGetter)(void *field, TVMFFIAny *result);
-
-// Converts a borrowed value and stores it in the field at `field`.
-typedef int (*TVMFFIFieldSetter)(void *field, const TVMFFIAny *value);
-
-// Makes a blank object, whose fields are then set one by one.
-typedef int (*TVMFFIObjectCreator)(TVMFFIObjectHandle *result);
 
 // One field of a type.
 typedef struct TVMFFIFieldInfo {
@@ -316,17 +272,8 @@ typedef struct TVMFFIFieldInfo {
   int32_t field_static_type_index;
 } TVMFFIFieldInfo;
 
-// One method of a type, or a global function with its description.
-typedef struct TVMFFIMethodInfo {
-  TVMFFIByteArray name;
-  TVMFFIByteArray doc;
-  // JSON text.
-  TVMFFIByteArray metadata;
-  // `TVMFFIFieldFlagBitMask` bits.
-  int64_t flags;
-  // A Function. Unless it is static, the object is its first argument.
-  TVMFFIAny method;
-} TVMFFIMethodInfo;
+// Makes a blank object, whose fields are then set one by one.
+typedef int (*TVMFFIObjectCreator)(TVMFFIObjectHandle *result);
 
 // What a type may declare once about itself.
 typedef struct TVMFFITypeMetadata {
@@ -337,14 +284,6 @@ typedef struct TVMFFITypeMetadata {
   int32_t total_size;
   TVMFFISEqHashKind structural_eq_hash_kind;
 } TVMFFITypeMetadata;
-
-// One attribute's values, by type: `data[type_index - begin_index]`, None where it is not set.
-typedef struct TVMFFITypeAttrColumn {
-  const TVMFFIAny *data;
-  int32_t size;
-  // Always 0 in Tenon.
-  int32_t begin_index;
-} TVMFFITypeAttrColumn;
 
 // A type's record. It and everything that it points at stay valid until the process ends.
 typedef struct TVMFFITypeInfo {
@@ -364,10 +303,74 @@ typedef struct TVMFFITypeInfo {
   const TVMFFITypeMetadata *metadata;
 } TVMFFITypeInfo;
 
+// One attribute's values, by type: `data[type_index - begin_index]`, None where it is not set.
+typedef struct TVMFFITypeAttrColumn {
+  const TVMFFIAny *data;
+  int32_t size;
+  // Always 0 in Tenon.
+  int32_t begin_index;
+} TVMFFITypeAttrColumn;
+
+// The body of a Shape.
+typedef struct TVMFFIShapeCell {
+  const int64_t *data;
+  size_t size;
+} TVMFFIShapeCell;
+
+// The body of an Array or a List.
+typedef struct TVMFFISeqCell {
+  // `size` values of type `TVMFFIAny`, with room for `capacity`.
+  void *data;
+  int64_t size;
+  int64_t capacity;
+  // Frees `data`. NULL when the items are inside the object.
+  void (*data_deleter)(void *data);
+} TVMFFISeqCell;
+
+// The body of an Error. In errors that Tenon made, each text also has a NUL after it.
+typedef struct TVMFFIErrorCell {
+  // Named as Python's exceptions are, such as `TypeError`.
+  TVMFFIByteArray kind;
+  TVMFFIByteArray message;
+  // One frame a line, the innermost first.
+  TVMFFIByteArray backtrace;
+  // Changes `backtrace`, by a `TVMFFIBacktraceUpdateMode`.
+  void (*update_backtrace)(TVMFFIObjectHandle error,
+                           const TVMFFIByteArray *backtrace,
+                           int32_t update_mode);
+  // The error that led to this one, or NULL. Absent from errors made by code that was built
+  // against TVM FFI 0.1.7 or earlier, as is the next field.
+  TVMFFIObjectHandle cause_chain;
+  // Any object that says more, or NULL.
+  TVMFFIObjectHandle extra_context;
+} TVMFFIErrorCell;
+
+// The body of a Function.
+typedef struct TVMFFIFunctionCell {
+  // Takes the function object as its `handle`.
+  TVMFFISafeCallType safe_call;
+  // A form that throws C++ exceptions, or NULL, as it is in Tenon's own functions.
+  void *cpp_call;
+} TVMFFIFunctionCell;
+
+// The body of an object that stands for one of another language's.
+typedef struct TVMFFIOpaqueObjectCell {
+  void *handle;
+} TVMFFIOpaqueObjectCell;
+
+// The word just before a block that a `TVMFFICustomAllocator` returned.
+typedef struct TVMFFIObjectAllocHeader {
+  // Frees that block, given the address that `allocate` returned.
+  void (*delete_space)(void *ptr);
+} TVMFFIObjectAllocHeader;
+
+// Converts a borrowed value and stores it in the field at `field`.
+typedef int (*TVMFFIFieldSetter)(void *field, const TVMFFIAny *value);
+
 // Fills `*handle_addr` from `init_func` unless it is set already. Other threads that ask meanwhile
 // wait. After a failure it is still NULL, and the next call tries again.
 //
-// Safety:
+// # Safety
 // `handle_addr` is an aligned pointer variable that starts as NULL. `init_func` gives a handle that
 // is not NULL, or raises an error and returns nonzero.
 TVM_FFI_DLL int TVMFFIHandleInitOnce(void **handle_addr, int (*init_func)(void **result));
@@ -375,51 +378,60 @@ TVM_FFI_DLL int TVMFFIHandleInitOnce(void **handle_addr, int (*init_func)(void *
 // Sets `*handle_addr` to NULL, and passes what it held, if anything, to `deinit_func`. Of several
 // threads, one does.
 //
-// Safety:
+// # Safety
 // `handle_addr` is as for `TVMFFIHandleInitOnce`, and `deinit_func` suits its handle.
 TVM_FFI_DLL int TVMFFIHandleDeinitOnce(void **handle_addr, int (*deinit_func)(void *handle));
 
 // Takes this thread's raised error, or gives NULL if there is none. A NULL `result` discards it.
 //
-// Safety:
+// # Safety
 // `result` is writable, or NULL.
 TVM_FFI_DLL void TVMFFIErrorMoveFromRaised(TVMFFIObjectHandle *result);
 
 // Raises `error` on this thread, with a reference of its own. Anything but an Error raises an
 // error that says so.
 //
-// Safety:
+// # Safety
 // `error` is an object, or NULL.
 TVM_FFI_DLL void TVMFFIErrorSetRaised(TVMFFIObjectHandle error);
 
 // Raises a new error on this thread, with its backtrace. A NULL `kind` is `RuntimeError`.
 //
-// Safety:
+// # Safety
 // Each argument is a C string, or NULL.
 TVM_FFI_DLL void TVMFFIErrorSetRaisedFromCStr(const char *kind, const char *message);
 
 // As `TVMFFIErrorSetRaisedFromCStr`, with the parts joined as the message. NULL parts are skipped.
 //
-// Safety:
+// # Safety
 // `message_parts` holds `num_parts` C strings or NULLs.
-TVM_FFI_DLL void TVMFFIErrorSetRaisedFromCStrParts(const char *kind, const char **message_parts,
-    int32_t num_parts);
+TVM_FFI_DLL
+void TVMFFIErrorSetRaisedFromCStrParts(const char *kind,
+                                       const char **message_parts,
+                                       int32_t num_parts);
 
 // Makes an error without raising it. `backtrace` may be NULL.
 //
-// Safety:
+// # Safety
 // The byte arrays are readable, and `out` is writable.
-TVM_FFI_DLL int TVMFFIErrorCreate(const TVMFFIByteArray *kind, const TVMFFIByteArray *message,
-    const TVMFFIByteArray *backtrace, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIErrorCreate(const TVMFFIByteArray *kind,
+                      const TVMFFIByteArray *message,
+                      const TVMFFIByteArray *backtrace,
+                      TVMFFIObjectHandle *out);
 
 // As `TVMFFIErrorCreate`. The error takes its own references to `cause_chain`, which is an Error
 // or NULL, and to `extra_context`, which is any object or NULL.
 //
-// Safety:
+// # Safety
 // As for `TVMFFIErrorCreate`.
-TVM_FFI_DLL int TVMFFIErrorCreateWithCauseAndExtraContext(const TVMFFIByteArray *kind,
-    const TVMFFIByteArray *message, const TVMFFIByteArray *backtrace,
-    TVMFFIObjectHandle cause_chain, TVMFFIObjectHandle extra_context, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIErrorCreateWithCauseAndExtraContext(const TVMFFIByteArray *kind,
+                                              const TVMFFIByteArray *message,
+                                              const TVMFFIByteArray *backtrace,
+                                              TVMFFIObjectHandle cause_chain,
+                                              TVMFFIObjectHandle extra_context,
+                                              TVMFFIObjectHandle *out);
 
 // Gives this thread's frames, innermost first, in a buffer that lasts until the thread's next
 // call of this function. Never NULL.
@@ -428,65 +440,79 @@ TVM_FFI_DLL int TVMFFIErrorCreateWithCauseAndExtraContext(const TVMFFIByteArray 
 // `TVM_TRACEBACK_LIMIT` frames (512 by default), and ends where Python's interpreter begins unless
 // `cross_ffi_boundary` is set.
 //
-// Safety:
+// # Safety
 // `filename` and `func` are C strings, or NULL.
-TVM_FFI_DLL const TVMFFIByteArray *TVMFFIBacktrace(const char *filename, int lineno,
-    const char *func, int cross_ffi_boundary);
+TVM_FFI_DLL
+const TVMFFIByteArray *TVMFFIBacktrace(const char *filename,
+                                              int lineno,
+                                              const char *func,
+                                              int cross_ffi_boundary);
 
 // Makes a function that calls `safe_call` with `context` as its first argument.
 //
 // `deleter(context)` runs when the function is destroyed, and never if this fails. If both
 // are NULL, `safe_call` receives the function itself in place of `context`.
 //
-// Safety:
+// # Safety
 // Any thread may call `safe_call` and `deleter`; the latter may be NULL. `out` is writable.
-TVM_FFI_DLL int TVMFFIFunctionCreate(void *context, TVMFFISafeCallType safe_call,
-    void (*deleter)(void *context), TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIFunctionCreate(void *context,
+                         TVMFFISafeCallType safe_call,
+                         void (*deleter)(void *context),
+                         TVMFFIObjectHandle *out);
 
 // Calls a function. It borrows the arguments; on success the caller owns `*result`.
 //
-// Safety:
+// # Safety
 // `func` is an object, or NULL. `args` holds `num_args` valid values. `*result` is writable, and
 // has been set to None, since a function that returns nothing may leave it alone.
-TVM_FFI_DLL int TVMFFIFunctionCall(TVMFFIObjectHandle func, TVMFFIAny *args, int32_t num_args,
-    TVMFFIAny *result);
+TVM_FFI_DLL
+int TVMFFIFunctionCall(TVMFFIObjectHandle func,
+                       TVMFFIAny *args,
+                       int32_t num_args,
+                       TVMFFIAny *result);
 
 // Looks up a global function. An unknown name gives NULL, and is no error.
 //
-// Safety:
+// # Safety
 // `name` is a readable byte array, and `out` is writable.
-TVM_FFI_DLL int TVMFFIFunctionGetGlobal(const TVMFFIByteArray *name, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIFunctionGetGlobal(const TVMFFIByteArray *name,
+                            TVMFFIObjectHandle *out);
 
 // Registers a global function, with a reference of its own. A name that is taken is a
 // `RuntimeError`, unless `allow_override` is set.
 //
-// Safety:
+// # Safety
 // `name` is a readable byte array, and `f` is an object.
-TVM_FFI_DLL int TVMFFIFunctionSetGlobal(const TVMFFIByteArray *name, TVMFFIObjectHandle f,
-    int allow_override);
+TVM_FFI_DLL
+int TVMFFIFunctionSetGlobal(const TVMFFIByteArray *name,
+                            TVMFFIObjectHandle f,
+                            int allow_override);
 
 // As `TVMFFIFunctionSetGlobal`, and keeps the metadata for `ffi.GetGlobalFuncMetadata`.
 //
-// Safety:
+// # Safety
 // `method_info` and what it points at are readable.
-TVM_FFI_DLL int TVMFFIFunctionSetGlobalFromMethodInfo(const TVMFFIMethodInfo *method_info,
-    int allow_override);
+TVM_FFI_DLL
+int TVMFFIFunctionSetGlobalFromMethodInfo(const TVMFFIMethodInfo *method_info,
+                                          int allow_override);
 
 // Gives the TVM FFI release whose ABI this library implements.
 //
-// Safety:
+// # Safety
 // `out_version` is writable, or NULL.
 TVM_FFI_DLL void TVMFFIGetVersion(TVMFFIVersion *out_version);
 
 // Adds a reference. Always returns 0.
 //
-// Safety:
+// # Safety
 // `obj` is a live object, or NULL.
 TVM_FFI_DLL int TVMFFIObjectIncRef(TVMFFIObjectHandle obj);
 
 // Gives up a reference; the last one destroys the object, on this thread. Always returns 0.
 //
-// Safety:
+// # Safety
 // `obj` is a reference that the caller owns, or NULL.
 TVM_FFI_DLL int TVMFFIObjectDecRef(TVMFFIObjectHandle obj);
 
@@ -494,59 +520,71 @@ TVM_FFI_DLL int TVMFFIObjectDecRef(TVMFFIObjectHandle obj);
 //
 // `deleter(handle)` runs when the object is destroyed, and never if this fails.
 //
-// Safety:
+// # Safety
 // Any thread may call `deleter`, which may be NULL. `out` is writable.
-TVM_FFI_DLL int TVMFFIObjectCreateOpaque(void *handle, int32_t type_index,
-    void (*deleter)(void *handle), TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIObjectCreateOpaque(void *handle,
+                             int32_t type_index,
+                             void (*deleter)(void *handle),
+                             TVMFFIObjectHandle *out);
 
 // Gives the allocator for objects that callers make themselves. Never NULL.
 TVM_FFI_DLL TVMFFICustomAllocator *TVMFFIGetCustomAllocator(void);
 
 // Sets that allocator. NULL restores the default.
 //
-// Safety:
+// # Safety
 // `allocator` stays valid until the process ends.
 TVM_FFI_DLL int TVMFFISetCustomAllocator(TVMFFICustomAllocator *allocator);
 
 // Imports a legacy DLPack tensor; otherwise as `TVMFFITensorFromDLPackVersioned`.
 //
-// Safety:
+// # Safety
 // `from` is valid until its deleter is called, which any thread may do. `out` is writable.
-TVM_FFI_DLL int TVMFFITensorFromDLPack(DLManagedTensor *from, int32_t require_alignment,
-    int32_t require_contiguous, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFITensorFromDLPack(DLManagedTensor *from,
+                           int32_t require_alignment,
+                           int32_t require_contiguous,
+                           TVMFFIObjectHandle *out);
 
 // Imports a DLPack tensor with no copy. On success its deleter will be called once, when the last
 // reference goes; after a failure it is still the caller's.
 //
 // `require_alignment` is in bytes, for the first element, or 0 for any.
 //
-// Safety:
+// # Safety
 // `from` is valid until its deleter is called, which any thread may do. `out` is writable.
-TVM_FFI_DLL int TVMFFITensorFromDLPackVersioned(DLManagedTensorVersioned *from,
-    int32_t require_alignment, int32_t require_contiguous, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFITensorFromDLPackVersioned(DLManagedTensorVersioned *from,
+                                    int32_t require_alignment,
+                                    int32_t require_contiguous,
+                                    TVMFFIObjectHandle *out);
 
 // Exports a tensor in DLPack's legacy form, which has no read-only flag; otherwise as
 // `TVMFFITensorToDLPackVersioned`.
 //
-// Safety:
+// # Safety
 // `from` is an object, and `out` is writable.
 TVM_FFI_DLL int TVMFFITensorToDLPack(TVMFFIObjectHandle from, DLManagedTensor **out);
 
 // Exports a tensor with no copy, and without waiting for any stream. The memory lives until the
 // consumer calls the export's deleter.
 //
-// Safety:
+// # Safety
 // `from` is an object, and `out` is writable.
-TVM_FFI_DLL int TVMFFITensorToDLPackVersioned(TVMFFIObjectHandle from,
-    DLManagedTensorVersioned **out);
+TVM_FFI_DLL
+int TVMFFITensorToDLPackVersioned(TVMFFIObjectHandle from,
+                                  DLManagedTensorVersioned **out);
 
 // Makes the tensor that `prototype` describes, which keeps `source` alive and is read-only if that
 // is. The shape and strides are copied.
 //
-// Safety:
+// # Safety
 // `prototype` describes memory that `source` owns; that is not checked. `out` is writable.
-TVM_FFI_DLL int TVMFFITensorCreateUnsafeView(TVMFFIObjectHandle source, const DLTensor *prototype,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFITensorCreateUnsafeView(TVMFFIObjectHandle source,
+                                 const DLTensor *prototype,
+                                 TVMFFIObjectHandle *out);
 
 // Gives the index of the type with this key, registering it if it is new. Returns -1, with an
 // error raised, if it cannot be registered.
@@ -556,15 +594,19 @@ TVM_FFI_DLL int TVMFFITensorCreateUnsafeView(TVMFFIObjectHandle source, const DL
 // `child_slots_can_overflow`. `parent_type_index` is -1 for a root; -2 registers nothing, and gives
 // -2 for an unknown key.
 //
-// Safety:
+// # Safety
 // `type_key` is a readable byte array.
-TVM_FFI_DLL int32_t TVMFFITypeGetOrAllocIndex(const TVMFFIByteArray *type_key,
-    int32_t static_type_index, int32_t type_depth, int32_t num_child_slots,
-    int32_t child_slots_can_overflow, int32_t parent_type_index);
+TVM_FFI_DLL
+int32_t TVMFFITypeGetOrAllocIndex(const TVMFFIByteArray *type_key,
+                                  int32_t static_type_index,
+                                  int32_t type_depth,
+                                  int32_t num_child_slots,
+                                  int32_t child_slots_can_overflow,
+                                  int32_t parent_type_index);
 
 // Gives the index of the type with this key. An unknown key is an `InternalError`.
 //
-// Safety:
+// # Safety
 // `type_key` is a readable byte array, and `out_tindex` is writable.
 TVM_FFI_DLL int TVMFFITypeKeyToIndex(const TVMFFIByteArray *type_key, int32_t *out_tindex);
 
@@ -573,78 +615,91 @@ TVM_FFI_DLL const TVMFFITypeInfo *TVMFFIGetTypeInfo(int32_t type_index);
 
 // Adds a field to a type, copying its texts and keeping its default.
 //
-// Safety:
+// # Safety
 // `info` and what it points at are readable, and its accessors suit the type's objects.
 TVM_FFI_DLL int TVMFFITypeRegisterField(int32_t type_index, const TVMFFIFieldInfo *info);
 
 // Adds a method to a type, copying its texts and keeping its function.
 //
-// Safety:
+// # Safety
 // `info` and what it points at are readable.
 TVM_FFI_DLL int TVMFFITypeRegisterMethod(int32_t type_index, const TVMFFIMethodInfo *info);
 
 // Sets a type's metadata. A second time is a `RuntimeError`.
 //
-// Safety:
+// # Safety
 // `metadata` and its doc are readable, and its creator makes objects of this type.
-TVM_FFI_DLL int TVMFFITypeRegisterMetadata(int32_t type_index, const TVMFFITypeMetadata *metadata);
+TVM_FFI_DLL
+int TVMFFITypeRegisterMetadata(int32_t type_index,
+                               const TVMFFITypeMetadata *metadata);
 
 // Gives a type its value for an attribute. A second value is a `RuntimeError`. With `kTVMFFINone`
 // as the type, this only makes the attribute's column, and `attr_value` may be NULL.
 //
-// Safety:
+// # Safety
 // `attr_name` is a readable byte array, and `attr_value` is a valid value.
-TVM_FFI_DLL int TVMFFITypeRegisterAttr(int32_t type_index, const TVMFFIByteArray *attr_name,
-    const TVMFFIAny *attr_value);
+TVM_FFI_DLL
+int TVMFFITypeRegisterAttr(int32_t type_index,
+                           const TVMFFIByteArray *attr_name,
+                           const TVMFFIAny *attr_value);
 
 // Gives an attribute's column, which lasts until the process ends, or NULL if there is none.
 //
-// Safety:
+// # Safety
 // `attr_name` is a readable byte array, or NULL.
-TVM_FFI_DLL const TVMFFITypeAttrColumn *TVMFFIGetTypeAttrColumn(const TVMFFIByteArray *attr_name);
+TVM_FFI_DLL
+const TVMFFITypeAttrColumn *TVMFFIGetTypeAttrColumn(const TVMFFIByteArray *attr_name);
 
 // Makes an owned value of a borrowed one: an object gains a reference, raw text is copied, and an
 // rvalue reference is taken. A `DLTensor*` stays a bare pointer.
 //
-// Safety:
+// # Safety
 // `any_view` is a valid value, and `out` is writable.
 TVM_FFI_DLL int TVMFFIAnyViewToOwnedAny(const TVMFFIAny *any_view, TVMFFIAny *out);
 
 // Copies bytes into an owned string: a `kTVMFFISmallStr` up to 7 bytes, else a `kTVMFFIStr`.
 //
-// Safety:
+// # Safety
 // `input` is a readable byte array, and `out` is writable.
-TVM_FFI_DLL int TVMFFIStringFromByteArray(const TVMFFIByteArray *input, TVMFFIAny *out);
+TVM_FFI_DLL
+int TVMFFIStringFromByteArray(const TVMFFIByteArray *input,
+                              TVMFFIAny *out);
 
 // Copies bytes into an owned value: a `kTVMFFISmallBytes` up to 7 bytes, else a `kTVMFFIBytes`.
 //
-// Safety:
+// # Safety
 // `input` is a readable byte array, and `out` is writable.
-TVM_FFI_DLL int TVMFFIBytesFromByteArray(const TVMFFIByteArray *input, TVMFFIAny *out);
+TVM_FFI_DLL
+int TVMFFIBytesFromByteArray(const TVMFFIByteArray *input,
+                             TVMFFIAny *out);
 
 // Makes an integer of 64-bit two's-complement words, the lowest first. The result is a
 // `kTVMFFIInt` if it fits one, else a `kTVMFFIBigInt`.
 //
-// Safety:
+// # Safety
 // `input` is a readable byte array, and `out` is writable.
-TVM_FFI_DLL int TVMFFIBigIntFromByteArray(const TVMFFIByteArray *input, TVMFFIAny *out);
+TVM_FFI_DLL
+int TVMFFIBigIntFromByteArray(const TVMFFIByteArray *input,
+                              TVMFFIAny *out);
 
 // Lends the words of an int or a BigInt for as long as `*value` is unchanged. Anything else gives
 // NULL data and size 0.
 //
-// Safety:
+// # Safety
 // `value` is a valid value, or NULL.
 TVM_FFI_DLL TVMFFIByteArray TVMFFIBigIntGetContentByteArray(const TVMFFIAny *value);
 
 // Reads a dtype's name, such as `float32`, `bf16` or `int8x4`. Bad text is a `ValueError`.
 //
-// Safety:
+// # Safety
 // `text` is a readable byte array, and `out` is writable.
-TVM_FFI_DLL int TVMFFIDataTypeFromString(const TVMFFIByteArray *text, DLDataType *out);
+TVM_FFI_DLL
+int TVMFFIDataTypeFromString(const TVMFFIByteArray *text,
+                             DLDataType *out);
 
 // Gives a dtype's name as an owned string.
 //
-// Safety:
+// # Safety
 // `dtype` is readable, and `out` is writable.
 TVM_FFI_DLL int TVMFFIDataTypeToString(const DLDataType *dtype, TVMFFIAny *out);
 

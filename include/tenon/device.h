@@ -59,27 +59,27 @@ typedef struct TenonLaunchConfig {
 //
 // `TENON_CUDA_LIBRARY` and `TENON_HIP_LIBRARY` name the only driver file to try.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonDeviceDefault(DLDevice *out);
 
 // Counts the devices of a `DLDeviceType`. It is 0, and no error, where the driver is absent or
 // unusable; `TenonDeviceReport` says why.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonDeviceCount(int32_t device_type, int32_t *out);
 
 // Gives a string for people: each back end with its file, version and devices, or why it is
 // unusable. It starts every driver that it finds.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonDeviceReport(TVMFFIAny *out);
 
 // Gives the id of this thread's current device of a type, as the driver and frameworks see it.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonDeviceGetCurrent(int32_t device_type, int32_t *out);
 
@@ -94,10 +94,12 @@ TVM_FFI_DLL int TenonDeviceSetCurrent(int32_t device_type, int32_t device_id);
 // `shared_memory_per_block`, `shared_memory_per_block_opt_in`, `shared_memory_per_multiprocessor`,
 // `clock_khz`, `memory_clock_khz` and `l2_cache_bytes`.
 //
-// Safety:
+// # Safety
 // `out` is writable.
-TVM_FFI_DLL int TenonDeviceProperties(int32_t device_type, int32_t device_id,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonDeviceProperties(int32_t device_type,
+                          int32_t device_id,
+                          TVMFFIObjectHandle *out);
 
 // Waits for all work on a device, and gives the memory of dropped tensors back to the driver. Such
 // a wait breaks any capture: it is refused during those that Tenon can see.
@@ -106,48 +108,50 @@ TVM_FFI_DLL int TenonDeviceReleaseCache(int32_t device_type, int32_t device_id);
 // As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
 // is on `kDLCUDAHost`, `kDLROCMHost` or `kDLCPU`. Copies of it do not block, and can be captured.
 //
-// Safety:
+// # Safety
 // `prototype` and its shape are readable, and `out` is writable.
 TVM_FFI_DLL int TenonTensorEmptyPinned(const DLTensor *prototype, TVMFFIObjectHandle *out);
 
 // Creates an event. Until it is recorded it counts as done.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonEventCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
 
 // Has the event stand for all work so far on a stream of its own device. Refused between
 // `TenonGraphBegin` and `TenonGraphEnd`.
 //
-// Safety:
+// # Safety
 // Each handle is an object.
 TVM_FFI_DLL int TenonEventRecord(TVMFFIObjectHandle event, TVMFFIObjectHandle stream);
 
 // Orders a stream's later work after an event's latest record. The event may be any device's; if
 // it is another back end's, this blocks. Refused between `TenonGraphBegin` and `TenonGraphEnd`.
 //
-// Safety:
+// # Safety
 // Each handle is an object.
 TVM_FFI_DLL int TenonStreamWaitEvent(TVMFFIObjectHandle stream, TVMFFIObjectHandle event);
 
 // Waits until an event is done.
 //
-// Safety:
+// # Safety
 // `event` is an object.
 TVM_FFI_DLL int TenonEventSynchronize(TVMFFIObjectHandle event);
 
 // Gives 1 if an event is done, and otherwise 0, without waiting.
 //
-// Safety:
+// # Safety
 // `event` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonEventIsDone(TVMFFIObjectHandle event, int32_t *out);
 
 // Waits for two recorded events of one device, and gives the time from `start` to `end`.
 //
-// Safety:
+// # Safety
 // Each handle is an object, and `out_milliseconds` is writable.
-TVM_FFI_DLL int TenonEventElapsed(TVMFFIObjectHandle start, TVMFFIObjectHandle end,
-    double *out_milliseconds);
+TVM_FFI_DLL
+int TenonEventElapsed(TVMFFIObjectHandle start,
+                      TVMFFIObjectHandle end,
+                      double *out_milliseconds);
 
 // Begins a capture, which belongs to this thread, and makes the stream the environment's. Until
 // `TenonGraphEnd`, copies, fills, calls and kernel launches on the stream are recorded, and change
@@ -156,7 +160,7 @@ TVM_FFI_DLL int TenonEventElapsed(TVMFFIObjectHandle start, TVMFFIObjectHandle e
 // A GPU runs a called function now, and records what that queues. The CPU records the call itself,
 // with copies of its argument views: it returns None, and its errors come at launch.
 //
-// Safety:
+// # Safety
 // `stream` is an object.
 TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
 
@@ -166,53 +170,66 @@ TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
 // A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
 // usable again, unless the error says that the driver lost it.
 //
-// Safety:
+// # Safety
 // `stream` is an object, and `out` is writable or NULL.
 TVM_FFI_DLL int TenonGraphEnd(TVMFFIObjectHandle stream, TVMFFIObjectHandle *out);
 
 // Captures what `record(stream, context)` gives to the stream, whose device is current meanwhile.
 // `record` returns 0, or raises an error and returns -1; that ends the capture and is reported.
 //
-// Safety:
+// # Safety
 // `stream` is an object, `record` may be called with `context`, and `out` is writable.
-TVM_FFI_DLL int TenonGraphCapture(TVMFFIObjectHandle stream,
-    int (*record)(TVMFFIObjectHandle stream, void *context), void *context,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonGraphCapture(TVMFFIObjectHandle stream,
+                      int (*record)(TVMFFIObjectHandle stream, void *context),
+                      void *context,
+                      TVMFFIObjectHandle *out);
 
 // Replays a graph, with the same addresses and scalars, on any stream of its device that is not in
 // a capture.
 //
-// Safety:
+// # Safety
 // Each handle is an object.
 TVM_FFI_DLL int TenonGraphLaunch(TVMFFIObjectHandle graph, TVMFFIObjectHandle stream);
 
 // Loads PTX (which needs no NUL), a cubin, a fatbin, an hsaco or an offload bundle on one GPU. The
 // bytes are copied. An image that is cut short is a `ValueError`.
 //
-// Safety:
+// # Safety
 // `data` has `size` readable bytes, of code that the caller trusts, and `out` is writable.
-TVM_FFI_DLL int TenonImageLoad(int32_t device_type, int32_t device_id, const void *data,
-    size_t size, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonImageLoad(int32_t device_type,
+                   int32_t device_id,
+                   const void *data,
+                   size_t size,
+                   TVMFFIObjectHandle *out);
 
 // Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
 // `"pointer, pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `int64`, `uint8` to
 // `uint64`, `float32`, `float64`, and `bytesN` for a struct of N bytes. Their sizes are checked
 // where the driver knows them (CUDA 12.4 and later).
 //
-// Safety:
+// # Safety
 // `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
-TVM_FFI_DLL int TenonImageGetKernel(TVMFFIObjectHandle image, const char *name,
-    const char *parameters, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonImageGetKernel(TVMFFIObjectHandle image,
+                        const char *name,
+                        const char *parameters,
+                        TVMFFIObjectHandle *out);
 
 // Launches a kernel on a stream of its device. Each argument is converted to its declared type: a
 // `pointer` takes a tensor that the device can reach, an address or None, and `bytesN` takes
 // bytes. The stream keeps the kernel and the tensor objects.
 //
-// Safety:
+// # Safety
 // Each handle is an object, `config` and its attributes are readable, and `args` holds `count`
 // values. The kernel has the declared parameters, and stays inside the memory that it is given.
-TVM_FFI_DLL int TenonKernelLaunch(TVMFFIObjectHandle kernel, TVMFFIObjectHandle stream,
-    const TenonLaunchConfig *config, const TVMFFIAny *args, int32_t count);
+TVM_FFI_DLL
+int TenonKernelLaunch(TVMFFIObjectHandle kernel,
+                      TVMFFIObjectHandle stream,
+                      const TenonLaunchConfig *config,
+                      const TVMFFIAny *args,
+                      int32_t count);
 
 // Creates a stream, which has no order with any other, the default stream included.
 //
@@ -220,7 +237,7 @@ TVM_FFI_DLL int TenonKernelLaunch(TVMFFIObjectHandle kernel, TVMFFIObjectHandle 
 // `TenonStreamSynchronize`. A tensor object that a stream is given lives until that work is done.
 // Releasing the stream waits for it. The CPU's streams run their work at once.
 //
-// Safety:
+// # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonStreamCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
 
@@ -232,34 +249,39 @@ TVM_FFI_DLL int TenonStreamCreate(int32_t device_type, int32_t device_id, TVMFFI
 // of the last one waits. `release(owner)` runs once, after the last reference is gone, and never
 // if this fails.
 //
-// Safety:
+// # Safety
 // `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
-TVM_FFI_DLL int TenonStreamWrap(int32_t device_type, int32_t device_id, TVMFFIStreamHandle native,
-    void *owner, void (*release)(void *owner), TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonStreamWrap(int32_t device_type,
+                    int32_t device_id,
+                    TVMFFIStreamHandle native,
+                    void *owner,
+                    void (*release)(void *owner),
+                    TVMFFIObjectHandle *out);
 
 // Gives a stream's device.
 //
-// Safety:
+// # Safety
 // `stream` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonStreamGetDevice(TVMFFIObjectHandle stream, DLDevice *out);
 
 // Gives the `CUstream` or `hipStream_t`, which lives as long as the stream object. On the CPU it
 // is only a token.
 //
-// Safety:
+// # Safety
 // `stream` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonStreamGetNative(TVMFFIObjectHandle stream, TVMFFIStreamHandle *out);
 
 // Waits for all work on a stream, and lets go of what that work kept alive. Refused, with no harm,
 // while the stream is in a capture.
 //
-// Safety:
+// # Safety
 // `stream` is an object.
 TVM_FFI_DLL int TenonStreamSynchronize(TVMFFIObjectHandle stream);
 
 // Gives 1 if all work on a stream is done, and otherwise 0, without waiting.
 //
-// Safety:
+// # Safety
 // `stream` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
 
@@ -269,27 +291,36 @@ TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
 // What the driver cannot express in few calls, such as negative strides or CUDA to HIP, bounces
 // through the host and blocks. In a GPU's capture that is a `ValueError`, as pageable memory is.
 //
-// Safety:
+// # Safety
 // Each handle is an object.
-TVM_FFI_DLL int TenonStreamCopy(TVMFFIObjectHandle stream, TVMFFIObjectHandle from,
-    TVMFFIObjectHandle to);
+TVM_FFI_DLL
+int TenonStreamCopy(TVMFFIObjectHandle stream,
+                    TVMFFIObjectHandle from,
+                    TVMFFIObjectHandle to);
 
 // Gives every element of a tensor, of any strides, the bytes at `value`. A `size` other than one
 // element's is a `ValueError`, as is a tensor that is read-only or that overlaps itself.
 //
-// Safety:
+// # Safety
 // Each handle is an object, and `value` has `size` readable bytes.
-TVM_FFI_DLL int TenonStreamFill(TVMFFIObjectHandle stream, TVMFFIObjectHandle tensor,
-    const void *value, size_t size);
+TVM_FFI_DLL
+int TenonStreamFill(TVMFFIObjectHandle stream,
+                    TVMFFIObjectHandle tensor,
+                    const void *value,
+                    size_t size);
 
 // Calls a function with the stream's device current and the stream as the environment's, and
 // restores both, after a failure too. The stream keeps the tensor objects among the arguments,
 // those in containers too; it cannot keep what a bare `DLTensor*` describes.
 //
-// Safety:
+// # Safety
 // Each handle is an object, `args` holds `count` values, and `result` is writable.
-TVM_FFI_DLL int TenonStreamCall(TVMFFIObjectHandle stream, TVMFFIObjectHandle function,
-    const TVMFFIAny *args, int32_t count, TVMFFIAny *result);
+TVM_FFI_DLL
+int TenonStreamCall(TVMFFIObjectHandle stream,
+                    TVMFFIObjectHandle function,
+                    const TVMFFIAny *args,
+                    int32_t count,
+                    TVMFFIAny *result);
 
 // As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
 // reach the function as compact tensors on the stream's device, and are copied back through their
@@ -303,10 +334,15 @@ TVM_FFI_DLL int TenonStreamCall(TVMFFIObjectHandle stream, TVMFFIObjectHandle fu
 // read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; and
 // any staging during a capture.
 //
-// Safety:
+// # Safety
 // As for `TenonStreamCall`; `access` is NULL or has `count` bytes.
-TVM_FFI_DLL int TenonStreamCallStaged(TVMFFIObjectHandle stream, TVMFFIObjectHandle function,
-    const TVMFFIAny *args, const uint8_t *access, int32_t count, TVMFFIAny *result);
+TVM_FFI_DLL
+int TenonStreamCallStaged(TVMFFIObjectHandle stream,
+                          TVMFFIObjectHandle function,
+                          const TVMFFIAny *args,
+                          const uint8_t *access,
+                          int32_t count,
+                          TVMFFIAny *result);
 
 #ifdef __cplusplus
 }

@@ -167,23 +167,28 @@ typedef struct DLManagedTensorVersioned {
 
 // Allocates a tensor with the prototype's shape, dtype and device. Returns 0, or else calls
 // `SetError` once and returns -1.
-typedef int (*DLPackManagedTensorAllocator)(DLTensor *prototype, DLManagedTensorVersioned **out,
-    void *error_ctx, void (*SetError)(void *error_ctx, const char *kind, const char *message));
+typedef int (*DLPackManagedTensorAllocator)(DLTensor *prototype,
+                                            DLManagedTensorVersioned **out,
+                                            void *error_ctx,
+                                            void (*SetError)(void *error_ctx,
+                                                             const char *kind,
+                                                             const char *message));
 
 // Lends a framework's Python tensor, without waiting for any stream.
 typedef int (*DLPackManagedTensorFromPyObjectNoSync)(void *py_object,
-    DLManagedTensorVersioned **out);
+                                                     DLManagedTensorVersioned **out);
 
 // Describes a framework's Python tensor; `out` is good until control goes back to Python.
 typedef int (*DLPackDLTensorFromPyObjectNoSync)(void *py_object, DLTensor *out);
 
 // Gives the stream that a framework is using on a device.
-typedef int (*DLPackCurrentWorkStream)(DLDeviceType device_type, int32_t device_id,
-    void **out_current_stream);
+typedef int (*DLPackCurrentWorkStream)(DLDeviceType device_type,
+                                       int32_t device_id,
+                                       void **out_current_stream);
 
 // Takes over `tensor` and makes a framework's Python tensor of it, without waiting for any stream.
 typedef int (*DLPackManagedTensorToPyObjectNoSync)(DLManagedTensorVersioned *tensor,
-    void **out_py_object);
+                                                   void **out_py_object);
 
 // The start of every version of `DLPackExchangeAPI`.
 typedef struct DLPackExchangeAPIHeader {

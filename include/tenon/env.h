@@ -19,10 +19,13 @@ typedef void *TVMFFIStreamHandle;
 // Sets the stream that kernels on this thread use for a device. Device types run from 0 to 127 and
 // ids from 0 to 4095; any other is a `ValueError`.
 //
-// Safety:
+// # Safety
 // `opt_out_original_stream`, which receives the stream before, is writable or NULL.
-TVM_FFI_DLL int TVMFFIEnvSetStream(int32_t device_type, int32_t device_id,
-    TVMFFIStreamHandle stream, TVMFFIStreamHandle *opt_out_original_stream);
+TVM_FFI_DLL
+int TVMFFIEnvSetStream(int32_t device_type,
+                       int32_t device_id,
+                       TVMFFIStreamHandle stream,
+                       TVMFFIStreamHandle *opt_out_original_stream);
 
 // Gives this thread's stream for a device, or NULL if none is set.
 TVM_FFI_DLL TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t device_id);
@@ -30,11 +33,13 @@ TVM_FFI_DLL TVMFFIStreamHandle TVMFFIEnvGetStream(int32_t device_type, int32_t d
 // Sets the allocator behind `TVMFFIEnvTensorAlloc` for this thread, and with
 // `write_to_global_context` also for every thread that has none of its own. NULL unsets it.
 //
-// Safety:
+// # Safety
 // `allocator` stays valid while it is set. `opt_out_original_allocator`, which receives this
 // thread's own allocator before, is writable or NULL.
-TVM_FFI_DLL int TVMFFIEnvSetDLPackManagedTensorAllocator(DLPackManagedTensorAllocator allocator,
-    int write_to_global_context, DLPackManagedTensorAllocator *opt_out_original_allocator);
+TVM_FFI_DLL
+int TVMFFIEnvSetDLPackManagedTensorAllocator(DLPackManagedTensorAllocator allocator,
+                                             int write_to_global_context,
+                                             DLPackManagedTensorAllocator *opt_out_original_allocator);
 
 // Gives the allocator that a host has set for this thread or for all, or NULL if none has.
 TVM_FFI_DLL DLPackManagedTensorAllocator TVMFFIEnvGetDLPackManagedTensorAllocator(void);
@@ -45,30 +50,32 @@ TVM_FFI_DLL int TVMFFIEnvCheckSignals(void);
 
 // Tells Tenon the address of `PyErr_CheckSignals`, `PyGILState_Ensure` or `PyGILState_Release`.
 //
-// Safety:
+// # Safety
 // `name` is a C string, and `symbol` is the function of that name, or NULL.
 TVM_FFI_DLL int TVMFFIEnvRegisterCAPI(const char *name, void *symbol);
 
 // For a library's own code: finds a function in its module's imports, or else among the globals.
 // The handle is borrowed, and lasts as long as the module.
 //
-// Safety:
+// # Safety
 // `library_ctx` is the value of the library's `__tvm_ffi__library_ctx`, which is no object handle.
 // `func_name` is a C string, and `out` is writable.
-TVM_FFI_DLL int TVMFFIEnvModLookupFromImports(TVMFFIObjectHandle library_ctx, const char *func_name,
-    TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TVMFFIEnvModLookupFromImports(TVMFFIObjectHandle library_ctx,
+                                  const char *func_name,
+                                  TVMFFIObjectHandle *out);
 
 // Has each library that is loaded from now on receive `symbol` in its pointer variable `name`, if
 // it has one. The latest registration of a name wins. It also replaces Tenon's default for that
 // name in the libraries that are loaded already.
 //
-// Safety:
+// # Safety
 // `name` is a C string.
 TVM_FFI_DLL int TVMFFIEnvModRegisterContextSymbol(const char *name, void *symbol);
 
 // Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.
 //
-// Safety:
+// # Safety
 // `name` is a C string, and `symbol` is what a library's symbol of that name would be.
 TVM_FFI_DLL int TVMFFIEnvModRegisterSystemLibSymbol(const char *name, void *symbol);
 
@@ -76,7 +83,7 @@ TVM_FFI_DLL int TVMFFIEnvModRegisterSystemLibSymbol(const char *name, void *symb
 // `TenonTensorEmpty` does, for work on the environment's stream. That default refuses while the
 // host, and not Tenon, is capturing that stream.
 //
-// Safety:
+// # Safety
 // As for `TenonTensorEmpty`.
 TVM_FFI_DLL int TVMFFIEnvTensorAlloc(DLTensor *prototype, TVMFFIObjectHandle *out);
 

@@ -1,6 +1,7 @@
 """Turns cbindgen's one list of declarations into the generated headers of include/tenon/."""
 
 import argparse
+import json
 import re
 import shutil
 import subprocess
@@ -15,7 +16,6 @@ import sys_crate
 ROOT = Path(__file__).resolve().parents[2]
 TEMPLATES = ROOT / "scripts/lib/header-templates"
 NOTICE = "// Generated from the Rust source by scripts/headers. Do not edit.\n"
-WIDTH = 100
 ABI = ROOT / "crates/abi/src"
 CAPI = ROOT / "src/capi"
 
@@ -45,16 +45,15 @@ def public_names(pattern: str) -> dict[str, Path]:
 
 def run_cbindgen(cbindgen: str) -> str:
     """Runs cbindgen on the two public modules alone, so that no private name can leak."""
-    lines = [(ABI / "lib.rs").read_text(), "mod capi;"]
-    # cbindgen writes only the types that some function mentions.
-    types = ", ".join(f"_: *const {name}" for name in public_names("struct|enum|union|type"))
-    lines.append(f'#[unsafe(no_mangle)] pub extern "C" fn mention_every_type({types}) {{}}')
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ABI, folder, dirs_exist_ok=True)
         shutil.copytree(CAPI, Path(folder, "capi"))
-        crate = Path(folder, "lib.rs")
-        crate.write_text("\n".join(lines))
-        command = [cbindgen, "--config", str(ROOT / "cbindgen.toml"), str(crate)]
+        crate, config = Path(folder, "lib.rs"), Path(folder, "cbindgen.toml")
+        crate.write_text(crate.read_text() + "mod capi;")
+        # Otherwise cbindgen writes only the types that some function mentions.
+        types = json.dumps(list(public_names("struct|enum|union|type")))
+        config.write_text((ROOT / "cbindgen.toml").read_text() + f"include = {types}\n")
+        command = [cbindgen, "--config", str(config), str(crate)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"error: cbindgen failed\n{done.stderr}")
@@ -79,7 +78,7 @@ def replace_once(pattern: str, replacement: str, text: str) -> str:
 
 
 def add_what_rust_cannot_say(declarations: dict[str, str]) -> None:
-    """Anonymous unions, a repeated enumerator, and enums in fields that may hold any number."""
+    """Anonymous unions and a repeated enumerator."""
     for union in ("TVMFFIAnyLength", "TVMFFIAnyPayload"):
         members = declarations.pop(union).split("{\n")[1].split("}")[0]
         anonymous = "  __extension__ union {\n" + textwrap.indent(members, "  ") + "  };"
@@ -98,32 +97,10 @@ def add_what_rust_cannot_say(declarations: dict[str, str]) -> None:
         rf"  kTVMFFIStaticObjectBegin = {first_object},\n\g<0>",
         declarations["TVMFFITypeIndex"],
     )
-    for alias in [name for name in declarations if name.startswith("Raw")]:
-        del declarations[alias]
-        for name, text in declarations.items():
-            declarations[name] = re.sub(rf"\b{alias}\b", alias.removeprefix("Raw"), text)
-
-
-def wrap(line: str) -> list[str]:
-    """Breaks a long prototype after its commas."""
-    indent = " " * (len(line) - len(line.lstrip()) + 4)
-    first, *rest = re.split(r"(?<=,) ", line)
-    lines = [first]
-    if len(first) > WIDTH:
-        head, opening, tail = first.rpartition("(")
-        lines = [head + opening, indent + tail]
-    for part in rest:
-        if len(lines[-1]) + 1 + len(part) <= WIDTH:
-            lines[-1] += " " + part
-        else:
-            lines.append(indent + part)
-    return lines
 
 
 def tidy(text: str) -> str:
-    """Makes a declaration read as C that a person would write."""
-    text = re.sub(r"// # Safety\n(?://\n)?// ", "// Safety:\n// ", text)
-    text = re.sub(r"\[(`[^`]+`)\]", r"\1", text)
+    """Gives a declaration the same types that it has in upstream's header."""
     text = re.sub(r"(#define DLPACK_FLAG_\w+ \d+)", r"\1UL", text)
     # A C enum is as wide as an int32_t already; C++ is told, so that it may hold any number.
     text = re.sub(
@@ -134,11 +111,7 @@ def tidy(text: str) -> str:
     # Another header may have declared these types with no tag. A struct names itself by its own.
     own = re.search(r"typedef \w+ (\w+)\s", text)
     tag = r"(?<!typedef )\b(?:struct|enum) ((?:DL|TVMFFI|Tenon)\w+)(?=[ ,)])"
-    text = re.sub(tag, lambda use: use[0] if own and own[1] == use[1] else use[1], text)
-    lines = []
-    for line in text.splitlines():
-        lines += wrap(line) if len(line) > WIDTH and "//" not in line else [line]
-    return "\n".join(lines)
+    return re.sub(tag, lambda use: use[0] if own and own[1] == use[1] else use[1], text)
 
 
 def generate(cbindgen: str) -> dict[Path, str]:
