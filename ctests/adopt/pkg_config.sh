@@ -5,6 +5,7 @@ install_tenon
 
 export PKG_CONFIG_PATH="$PREFIX_LIB/pkgconfig"
 # pkg-config escapes the spaces in its answers for a shell to read.
+declare -a cflags libs
 eval "cflags=($(pkg-config --cflags tenon)) libs=($(pkg-config --libs tenon))"
 cp "$SOURCE"/examples/rms_norm/{kernel,host}.c .
 cc "${STRICT[@]}" "${cflags[@]}" -shared -fPIC kernel.c -o kernel.so -lm

@@ -31,7 +31,8 @@ for id in sha1 none; do
   flags=(-O1 -g -shared -fPIC "${STRICT[@]}" -I"$SOURCE/include" "-Wl,--build-id=$id" kernel.c)
   cc "${flags[@]}" -DNAME=small -DSIZE=256 -o a.so
   cc "${flags[@]}" -DNAME=large -DSIZE=65536 -o b.so
-  ./host $(printf './a.so ./b.so %.0s' {1..30}) >traces
+  read -ra libraries <<<"$(printf "./a.so ./b.so %.0s" {1..30})"
+  ./host "${libraries[@]}" >traces
   [ "$(grep -c 'in main$' traces)" = 60 ] || fail "a trace was cut short:"$'\n'"$(cat traces)"
   # Only a build id tells the two files' names apart.
   [ "$id" = none ] || [ "$(grep -c 'in small$' traces)" = 30 ] || fail "stale names: $(cat traces)"

@@ -44,6 +44,9 @@ python_env() {
   fi
 }
 
+# cargo_tool FOLDER CRATE@VERSION: unoptimised, since it takes longer to build than it ever runs.
+cargo_tool() { cargo install --quiet --locked --debug --config profile.dev.debug=false --root "$@"; }
+
 # Puts the pinned CMake and Ninja first on PATH.
 need_build_tools() {
   local tool
