@@ -1,0 +1,32 @@
+//! Fills the host's memory: writes the first run, then copies it along each axis.
+
+use super::{Plan, Step, copy};
+use std::ptr::copy_nonoverlapping;
+
+/// # Safety
+/// The host can write the plan's target, which does not hold `element`.
+pub(in crate::device) unsafe fn fill(plan: &Plan, element: &[u8]) {
+    /// The most that one step of doubling copies, so that its source stays in the cache.
+    const PIECE: usize = 16 << 10;
+    let first = plan.to as *mut u8;
+    // SAFETY: by the caller's promise. Each copy below is from what is written to what is not.
+    unsafe {
+        if element.iter().all(|&byte| byte == element[0]) {
+            first.write_bytes(element[0], plan.run);
+        } else {
+            copy_nonoverlapping(element.as_ptr(), first, element.len());
+            let (mut written, piece) = (element.len(), PIECE.next_multiple_of(element.len()));
+            while written < plan.run {
+                let more = written.min(plan.run - written).min(piece);
+                copy_nonoverlapping(first, first.add(written), more);
+                written += more;
+            }
+        }
+        for (axis, step) in plan.steps.iter().enumerate().rev() {
+            let rest = Step { extent: step.extent - 1, from: 0, to: step.to };
+            let inner = plan.steps[axis + 1..].iter().map(|step| Step { from: 0, ..*step });
+            let steps = std::iter::once(rest).chain(inner).collect();
+            copy(&Plan { from: plan.to, to: plan.to + step.to as usize, steps, ..*plan });
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Each instruction set's loops against a copy of one byte at a time.
+
+use super::{Plan, Plane, Step, copy_by_planes, fill, portable};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+const UNTOUCHED: u8 = 0xEE;
+
+fn instruction_sets() -> Vec<unsafe fn(&Plane)> {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        return vec![portable::copy_plane, super::avx2::copy_plane];
+    }
+    vec![portable::copy_plane]
+}
+
+/// The offsets of each run at both ends, from the first run's.
+fn offsets(steps: &[Step]) -> Vec<(isize, isize)> {
+    steps.iter().fold(vec![(0, 0)], |outer, step| {
+        let along = |(from, to)| {
+            (0..step.extent as isize).map(move |i| (from + i * step.from, to + i * step.to))
+        };
+        outer.into_iter().flat_map(along).collect()
+    })
+}
+
+/// Compares the whole target, so a write between or beside its elements fails too. Both ends start
+/// at odd addresses.
+fn assert_copies(run: usize, steps: &[Step]) {
+    let offsets = offsets(steps);
+    let first = 1 - offsets.iter().map(|at| at.0).min().unwrap();
+    let source_bytes = (first + offsets.iter().map(|at| at.0).max().unwrap()) as usize + run;
+    let source: Vec<u8> =
+        (0..source_bytes as u32).map(|i| (i.wrapping_mul(0x9E37_79B1) >> 24) as u8).collect();
+    let mut expected = vec![UNTOUCHED; offsets.last().unwrap().1 as usize + run + 64];
+    for (from, to) in offsets {
+        for byte in 0..run {
+            expected[1 + to as usize + byte] = source[(first + from) as usize + byte];
+        }
+    }
+    for (set, copy_plane) in instruction_sets().into_iter().enumerate() {
+        let mut target = vec![UNTOUCHED; expected.len()];
+        let (from, to) = (source.as_ptr() as usize + first as usize, target.as_mut_ptr() as usize);
+        let plan = Plan { from, to: to + 1, element: run, run, steps: steps.into() };
+        // SAFETY: each buffer holds every offset of its end, and the processor has the set.
+        unsafe { copy_by_planes(&plan, copy_plane) };
+        let steps: Vec<_> = steps.iter().map(|step| (step.extent, step.from, step.to)).collect();
+        assert!(target == expected, "instruction set {set}, runs of {run}, steps {steps:?}");
+    }
+}
+
+fn step(extent: usize, from: usize, to: usize) -> Step {
+    Step { extent, from: from as isize, to: to as isize }
+}
+
+#[test]
+fn transposes_are_right_on_each_side_of_a_block_and_of_a_tile() {
+    for size in [1, 2, 4, 8] {
+        let sides = [2, 3, 4, 5, 17, 16 / size, 32 / size - 1, 32 / size, 256 / size + 1];
+        for (rows, columns) in sides.into_iter().flat_map(|rows| sides.map(|side| (rows, side))) {
+            assert_copies(
+                size,
+                &[step(rows, size, columns * size), step(columns, rows * size, size)],
+            );
+        }
+    }
+}
+
+#[test]
+fn channels_are_right_across_strips() {
+    for size in [1, 2, 4, 8] {
+        for channels in 2..=4 {
+            let (pixels, pixel) = (4099 / size, channels * size);
+            assert_copies(size, &[step(channels, size, pixels * size), step(pixels, pixel, size)]);
+            assert_copies(size, &[step(pixels, size, pixel), step(channels, pixels * size, size)]);
+        }
+    }
+}
+
+#[test]
+fn rows_of_every_small_stride_are_right() {
+    for size in [1, 2, 4, 8] {
+        for from in -2 * size..=5 * size {
+            let columns = Step { extent: 131, from, to: size };
+            assert_copies(size as usize, &[step(2, 6000, 1100), columns]);
+        }
+    }
+}
+
+#[test]
+fn runs_of_every_length_are_right() {
+    for run in 1..=260 {
+        assert_copies(run, &[]);
+        assert_copies(run, &[step(2, run, 4 * run + 3), step(3, 2 * run, run + 1)]);
+    }
+}
+
+#[test]
+fn a_fill_writes_each_element_and_nothing_else() {
+    for element in [&[7][..], &[1, 2], &[1, 2, 3], &[1, 2, 3, 4], &[1, 2, 3, 4, 5, 6, 7, 8]] {
+        for count in [1, 5, 6000] {
+            let run = count * element.len();
+            let steps = [step(2, 0, 40 * run + 1), step(17, 0, 2 * run)];
+            let mut target = vec![UNTOUCHED; 80 * run];
+            let mut expected = target.clone();
+            for (_, to) in offsets(&steps) {
+                expected[to as usize..][..run].copy_from_slice(&element.repeat(count));
+            }
+            let to = target.as_mut_ptr() as usize;
+            let plan = Plan { from: to, to, element: element.len(), run, steps: steps[..].into() };
+            // SAFETY: `target` holds every offset, as `expected` has shown.
+            unsafe { fill(&plan, element) };
+            assert!(target == expected, "{count} of {element:?}");
+        }
+    }
+}
+
+/// An axis's extent, its rank in the source's order, what multiplies its stride there, and the
+/// runs of padding that come before it in the target.
+fn axis() -> impl Strategy<Value = (usize, u8, isize, usize)> {
+    let factor = select(&[1, 1, 1, 1, -1, 0, 2][..]);
+    (prop_oneof![1..5_usize, 1..40_usize], any::<u8>(), factor, select(&[0, 0, 0, 1][..]))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::with_cases(500)
+    })]
+
+    #[test]
+    fn permuted_sliced_flipped_and_broadcast_sources_are_right(
+        run in select(&[1, 2, 4, 8, 3, 16][..]),
+        axes in prop::collection::vec(axis(), 1..4),
+    ) {
+        let mut steps: Vec<_> = axes.iter().map(|axis| step(axis.0, 0, 0)).collect();
+        let mut order: Vec<_> = (0..axes.len()).rev().collect();
+        let (mut from, mut to) = (run as isize, run);
+        for &i in &order {
+            to += axes[i].3 * run;
+            steps[i].to = to as isize;
+            to *= axes[i].0;
+        }
+        order.sort_by_key(|&i| axes[i].1);
+        for i in order {
+            steps[i].from = from * axes[i].2;
+            from *= axes[i].0 as isize * axes[i].2.abs().max(1);
+        }
+        assert_copies(run, &steps);
+    }
+}
