@@ -1,6 +1,7 @@
 # Runs cargo as a step of the CMake build.
 
 # Adds <target>, which builds the library, and sets <out_path> to the file that it will make.
+# Unless Tenon is part of another project, it also builds the `tenon` command beside that file.
 function(tenon_build_with_cargo target out_path)
   find_program(TENON_CARGO cargo HINTS "$ENV{CARGO_HOME}/bin" "$ENV{HOME}/.cargo/bin")
   if(NOT TENON_CARGO)
@@ -23,10 +24,13 @@ function(tenon_build_with_cargo target out_path)
 
   string(REGEX REPLACE "^dev$" debug profile_folder "${TENON_CARGO_PROFILE}")
   set(library "${folder}/${profile_folder}/libtvm_ffi.so")
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set(only_the_library --package tenon)
+  endif()
   add_custom_target(
     ${target} ALL
     COMMAND "${TENON_CARGO}" build --locked --profile "${TENON_CARGO_PROFILE}"
-            --target-dir "${folder}"
+            --target-dir "${folder}" ${only_the_library}
     BYPRODUCTS "${library}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building libtvm_ffi.so with cargo"

@@ -17,6 +17,9 @@ file(RELATIVE_PATH tenon_include_from_lib
 configure_file(cmake/tenon.pc.in tenon.pc @ONLY)
 
 install(PROGRAMS "${tenon_library}" DESTINATION "${CMAKE_INSTALL_LIBDIR}" RENAME libtvm_ffi.so)
+# A library that was built elsewhere may come without the command.
+cmake_path(REPLACE_FILENAME tenon_library tenon OUTPUT_VARIABLE tenon_command)
+install(PROGRAMS "${tenon_command}" DESTINATION "${CMAKE_INSTALL_BINDIR}" OPTIONAL)
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(FILES "${PROJECT_BINARY_DIR}/tenon.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 install(FILES cmake/Targets.cmake "${PROJECT_BINARY_DIR}/tenonConfig.cmake"

@@ -1,0 +1,240 @@
+//! Lays out a call's arguments on the stack.
+
+use crate::sys::{TVMFFIAny, TVMFFIByteArray, index};
+use crate::text::{byte_array, slice};
+use crate::value::{raw, raw_pointer};
+use crate::{Bytes, Result, Value, ValueView};
+
+/// How an argument lends memory that the callee cannot keep alive.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loan {
+    None,
+    Shared,
+    Mutable,
+}
+
+impl Loan {
+    pub(crate) const fn is_some(self) -> bool {
+        !matches!(self, Self::None)
+    }
+}
+
+/// One argument of a call. [The crate's table](crate#types) lists the types; pass any other as a
+/// [`Value`].
+///
+/// # Safety
+/// Only this crate implements it. `lend` gives a value that is valid while `Held` stays in place.
+pub unsafe trait Arg {
+    #[doc(hidden)]
+    type Held;
+    #[doc(hidden)]
+    const LOAN: Loan = Loan::None;
+    #[doc(hidden)]
+    fn hold(self) -> Result<Self::Held>;
+    #[doc(hidden)]
+    fn lend(held: &mut Self::Held) -> TVMFFIAny;
+}
+
+/// All of a call's arguments: a tuple of up to 24 [`Arg`]s, or a slice of values.
+///
+/// # Safety
+/// Only this crate implements it. `BORROWS` is true if any value may be a bare `DLTensor*`.
+pub unsafe trait Args {
+    #[doc(hidden)]
+    const BORROWS: bool;
+    /// For each argument, if their number is known.
+    #[doc(hidden)]
+    const LOANS: &'static [Loan] = &[];
+    #[doc(hidden)]
+    fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R>;
+}
+
+/// Passes a type as the value that it converts to.
+macro_rules! by_value {
+    ([$($generics:tt)*] $type:ty) => {
+        // SAFETY: an owned value is valid, and borrows nothing.
+        unsafe impl<$($generics)*> $crate::Arg for $type {
+            type Held = $crate::Value;
+
+            #[inline]
+            fn hold(self) -> $crate::Result<$crate::Value> {
+                $crate::IntoValue::into_value(self)
+            }
+
+            #[inline]
+            fn lend(held: &mut $crate::Value) -> $crate::sys::TVMFFIAny {
+                held.as_raw()
+            }
+        }
+    };
+}
+
+pub(crate) use by_value;
+
+macro_rules! lent_values {
+    ($($type:ty: $loan:ident),*) => {$(
+        // SAFETY: the borrow keeps the value.
+        unsafe impl Arg for &$type {
+            type Held = Self;
+            const LOAN: Loan = Loan::$loan;
+
+            #[inline]
+            fn hold(self) -> Result<Self> {
+                Ok(self)
+            }
+
+            #[inline]
+            fn lend(held: &mut Self) -> TVMFFIAny {
+                without_move(held)
+            }
+        }
+    )*};
+}
+
+lent_values!(Value: None, ValueView: Shared);
+
+/// The value, but never as an rvalue reference, which the callee could empty under a borrow.
+#[inline]
+pub(crate) fn without_move(value: &ValueView) -> TVMFFIAny {
+    match value.as_raw().type_index {
+        index::RVALUE_REF if value.object().is_null() => raw(index::NONE, 0),
+        index::RVALUE_REF => raw_pointer(value.type_index(), value.object()),
+        _ => value.as_raw(),
+    }
+}
+
+/// A string for the length of a call.
+#[doc(hidden)]
+#[expect(clippy::large_enum_variant, reason = "it is there to stay off the heap")]
+pub enum HeldText {
+    /// With a NUL after it.
+    OnStack(smallvec::SmallVec<[u8; 256]>),
+    Owned(Value),
+}
+
+macro_rules! strings {
+    ($($type:ty),*) => {$(
+        // SAFETY: the text is held, and ends at its only NUL.
+        unsafe impl Arg for &$type {
+            type Held = HeldText;
+
+            #[inline]
+            fn hold(self) -> Result<HeldText> {
+                let (text, mut copy) = (self.as_bytes(), smallvec::SmallVec::new());
+                if text.len() >= copy.inline_size() || text.contains(&0) {
+                    return Value::text(text).map(HeldText::Owned);
+                }
+                copy.extend_from_slice(text);
+                copy.push(0);
+                Ok(HeldText::OnStack(copy))
+            }
+
+            #[inline]
+            fn lend(held: &mut HeldText) -> TVMFFIAny {
+                match held {
+                    HeldText::OnStack(text) => raw_pointer(index::RAW_STR, text.as_ptr()),
+                    HeldText::Owned(value) => value.as_raw(),
+                }
+            }
+        }
+    )*};
+}
+
+strings!(str, String);
+
+// SAFETY: the bytes and their description are held. A callee that keeps them copies them.
+unsafe impl<B: AsRef<[u8]>> Arg for Bytes<B> {
+    type Held = (B, TVMFFIByteArray);
+
+    #[inline]
+    fn hold(self) -> Result<Self::Held> {
+        Ok((self.0, byte_array(&[])))
+    }
+
+    #[inline]
+    fn lend((bytes, array): &mut Self::Held) -> TVMFFIAny {
+        *array = byte_array(bytes.as_ref());
+        raw_pointer(index::BYTE_ARRAY_PTR, array)
+    }
+}
+
+// SAFETY: as for `A`.
+unsafe impl<A: Arg> Arg for Option<A> {
+    type Held = Option<A::Held>;
+    const LOAN: Loan = A::LOAN;
+
+    #[inline]
+    fn hold(self) -> Result<Self::Held> {
+        self.map(A::hold).transpose()
+    }
+
+    #[inline]
+    fn lend(held: &mut Self::Held) -> TVMFFIAny {
+        held.as_mut().map_or(raw(index::NONE, 0), A::lend)
+    }
+}
+
+// SAFETY: an owned value is never a bare `DLTensor*`.
+unsafe impl Args for &[Value] {
+    const BORROWS: bool = false;
+
+    #[inline]
+    fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R> {
+        // SAFETY: the layouts are the same.
+        body(unsafe { slice(self.as_ptr().cast(), self.len()) })
+    }
+}
+
+// SAFETY: it admits to borrowing.
+unsafe impl Args for &[ValueView] {
+    const BORROWS: bool = true;
+
+    fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R> {
+        let mut values = smallvec::SmallVec::<[TVMFFIAny; 8]>::new();
+        values
+            .try_reserve(self.len())
+            .map_err(|_| crate::Error::new("MemoryError", "arguments"))?;
+        values.extend(self.iter().map(without_move));
+        // SAFETY: `self` keeps what they point at.
+        body(unsafe { ValueView::from_raw_slice(&values) })
+    }
+}
+
+macro_rules! tuple {
+    ($($name:ident: $type:ident)*) => {
+        // SAFETY: each argument says whether it borrows.
+        unsafe impl<$($type: Arg),*> Args for ($($type,)*) {
+            const BORROWS: bool = false $(|| $type::LOAN.is_some())*;
+            const LOANS: &'static [Loan] = &[$($type::LOAN),*];
+
+            #[inline(always)]
+            fn with<Out>(self, body: impl FnOnce(&[ValueView]) -> Result<Out>) -> Result<Out> {
+                let ($($name,)*) = self;
+                $(let mut $name = $name.hold()?;)*
+                let values = [$($type::lend(&mut $name)),*];
+                // SAFETY: what is held stays in place until this returns.
+                body(unsafe { ValueView::from_raw_slice(&values) })
+            }
+        }
+    };
+}
+
+/// Invokes a macro with each number of `name: Type` pairs, from 24 down to none.
+macro_rules! for_each_arity {
+    ($callback:ident) => {
+        for_each_arity!($callback, a:A b:B c:C d:D e:E f:F g:G h:H i:I j:J k:K l:L m:M n:N o:O p:P
+            q:Q r:R s:S t:T u:U v:V w:W x:X);
+    };
+    ($callback:ident,) => {
+        $callback!();
+    };
+    ($callback:ident, $first:ident: $first_type:ident $($name:ident: $type:ident)*) => {
+        $callback!($first: $first_type $($name: $type)*);
+        for_each_arity!($callback, $($name: $type)*);
+    };
+}
+
+pub(crate) use for_each_arity;
+
+for_each_arity!(tuple);

@@ -1,0 +1,211 @@
+//! Calls a typed Rust function with a caller's values.
+
+use crate::args::{Loan, for_each_arity};
+use crate::convert::named;
+use crate::error::guard;
+use crate::sys::TVMFFIAny;
+use crate::text::slice;
+use crate::{Bytes, Error, FromValue, IntoValue, Result, TensorView, Value, ValueView};
+use std::ffi::c_int;
+
+/// The type of a parameter of a closure or an exported function: any [`FromValue`] type, or one of
+/// the borrowed types in [the crate's table](crate#types).
+///
+/// # Safety
+/// Only this crate implements it. `LOAN` says how it borrows a tensor's elements.
+pub unsafe trait Param {
+    /// The type, with the lifetime of one call.
+    #[doc(hidden)]
+    type During<'a>;
+    #[doc(hidden)]
+    const LOAN: Loan = Loan::None;
+    #[doc(hidden)]
+    fn describe() -> String;
+    /// # Safety
+    /// Nothing else uses the tensor's elements in a way that the loan forbids.
+    #[doc(hidden)]
+    unsafe fn read(value: &ValueView) -> Result<Self::During<'_>>;
+}
+
+// SAFETY: it borrows nothing.
+unsafe impl<T: FromValue> Param for T {
+    type During<'a> = T;
+
+    fn describe() -> String {
+        T::schema()
+    }
+
+    #[inline]
+    unsafe fn read(value: &ValueView) -> Result<T> {
+        value.get()
+    }
+}
+
+/// Implements `Param` for a borrowed type, and for an option of it.
+macro_rules! borrowed_param {
+    ([$($generics:tt)*] $type:ty, $during:ty, $key:literal, $loan:ident, |$value:ident| $read:expr) => {
+        // SAFETY: whoever names the type states its loan.
+        unsafe impl<$($generics)*> $crate::Param for $type {
+            type During<'a> = $during;
+            const LOAN: $crate::args::Loan = $crate::args::Loan::$loan;
+
+            fn describe() -> String {
+                $crate::convert::named($key)
+            }
+
+            #[inline]
+            unsafe fn read($value: &$crate::ValueView) -> $crate::Result<Self::During<'_>> {
+                $read
+            }
+        }
+
+        // SAFETY: as for the type itself.
+        unsafe impl<$($generics)*> $crate::Param for Option<$type> {
+            type During<'a> = Option<$during>;
+            const LOAN: $crate::args::Loan = $crate::args::Loan::$loan;
+
+            fn describe() -> String {
+                $crate::convert::generic("Optional", &[$crate::convert::named($key)])
+            }
+
+            #[inline]
+            unsafe fn read($value: &$crate::ValueView) -> $crate::Result<Self::During<'_>> {
+                if $value.is_none() { Ok(None) } else { $read.map(Some) }
+            }
+        }
+    };
+}
+
+pub(crate) use borrowed_param;
+
+borrowed_param!([] & str, &'a str, "ffi.String", None, |value| value.as_str());
+borrowed_param!([] Bytes<&[u8]>, Bytes<&'a [u8]>, "ffi.Bytes", None, |value| value.as_bytes().map(Bytes));
+
+// SAFETY: a view lends no elements.
+unsafe impl Param for &ValueView {
+    type During<'a> = &'a ValueView;
+
+    fn describe() -> String {
+        named("Any")
+    }
+
+    #[inline]
+    unsafe fn read(value: &ValueView) -> Result<&ValueView> {
+        Ok(value)
+    }
+}
+
+/// A function or closure with up to 24 [`Param`]s, whose result is [`IntoValue`].
+///
+/// # Safety
+/// Only this crate implements it. `BORROWS` is true if a parameter borrows a tensor's elements.
+pub unsafe trait Callable<Signature> {
+    #[doc(hidden)]
+    const BORROWS: bool;
+    /// The signature, in TVM FFI's JSON.
+    #[doc(hidden)]
+    fn schema(&self) -> String;
+    /// # Safety
+    /// Nothing outside the call uses the elements that the parameters borrow.
+    #[doc(hidden)]
+    unsafe fn invoke(&self, args: &[ValueView], names: &[&str]) -> Result<Value>;
+}
+
+macro_rules! callable {
+    ($($name:ident: $type:ident)*) => {
+        // The first bound lets the compiler infer the parameters. The second keeps the borrowed
+        // ones from outliving the call.
+        // SAFETY: each parameter says whether it borrows.
+        unsafe impl<Body, Out: IntoValue, $($type: Param),*> Callable<fn($($type),*) -> Out> for Body
+        where
+            Body: Fn($($type),*) -> Out + for<'a> Fn($($type::During<'a>),*) -> Out,
+        {
+            const BORROWS: bool = false $(|| $type::LOAN.is_some())*;
+
+            fn schema(&self) -> String {
+                function_schema(&[$($type::describe()),*], &Out::schema())
+            }
+
+            #[inline]
+            unsafe fn invoke(&self, args: &[ValueView], names: &[&str]) -> Result<Value> {
+                // Calling through this function makes the compiler choose the second bound.
+                #[allow(clippy::too_many_arguments)]
+                fn apply<Out, $($type),*>(body: impl Fn($($type),*) -> Out, $($name: $type),*) -> Out {
+                    body($($name),*)
+                }
+                let loans: &[Loan] = &[$($type::LOAN),*];
+                let [$($name),*] = args else { return Err(wrong_count(loans.len(), args.len())) };
+                if loans.contains(&Loan::Mutable) {
+                    refuse_aliases(args, loans, names)?;
+                }
+                // SAFETY: by the caller's promise, and no argument overlaps a mutable one.
+                $(let $name = unsafe { $type::read($name) }.map_err(|why| blame(why, $name, args, names))?;)*
+                apply(self, $($name),*).into_value()
+            }
+        }
+    };
+}
+
+for_each_arity!(callable);
+
+fn function_schema(parameters: &[String], result: &str) -> String {
+    let parameters = parameters.join(",");
+    format!(
+        r#"{{"type":"ffi.Function","named_args":{{"return":[{result}],"params":[{parameters}]}}}}"#
+    )
+}
+
+#[cold]
+fn wrong_count(expected: usize, given: usize) -> Error {
+    let plural = if expected == 1 { "" } else { "s" };
+    Error::wrong_type(format!("expected {expected} argument{plural}, not {given}"))
+}
+
+fn argument(at: usize, names: &[&str]) -> String {
+    names.get(at).map_or_else(|| format!("argument {at}"), |name| format!("argument {at} ({name})"))
+}
+
+#[cold]
+fn blame(error: Error, culprit: &ValueView, args: &[ValueView], names: &[&str]) -> Error {
+    let at = args.iter().position(|arg| std::ptr::eq(arg, culprit)).unwrap_or_default();
+    error.about(format_args!("{}", argument(at, names)))
+}
+
+/// A mutable slice must be the only way to its memory, but a caller may pass one tensor twice.
+fn refuse_aliases(args: &[ValueView], loans: &[Loan], names: &[&str]) -> Result<()> {
+    let span = |at: usize| {
+        TensorView::new(Some(&args[at]).filter(|arg| arg.is_tensor())?).ok()?.host_span()
+    };
+    for written in (0..args.len()).filter(|&at| loans[at] == Loan::Mutable) {
+        for other in (0..args.len()).filter(|&at| at != written) {
+            if let Some(theirs) = span(other)
+                && span(written).is_some_and(|own| own.start < theirs.end && theirs.start < own.end)
+            {
+                let (written, other) = (argument(written, names), argument(other, names));
+                return Err(Error::value(format!("{written} is written, and overlaps {other}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Answers a call that came by the C calling convention.
+///
+/// # Safety
+/// `args` is NULL or holds `count` valid values, and `result` is NULL or writable.
+#[inline]
+pub unsafe fn answer(
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+    body: impl FnOnce(&[ValueView]) -> Result<Value>,
+) -> c_int {
+    guard(|| {
+        if count < 0 || (count > 0 && args.is_null()) || result.is_null() {
+            return Err(Error::value("a call has a negative count, or NULL arguments or result"));
+        }
+        // SAFETY: by the caller's promise.
+        unsafe { result.write(body(slice(args.cast(), count as usize))?.into_raw()) };
+        Ok(())
+    })
+}

@@ -1,0 +1,189 @@
+//! Queues of work on one device.
+
+use super::graph::note_arguments;
+use crate::args::Loan;
+use crate::function::{drop_boxed, returned};
+use crate::handle::{SharedHandle, create};
+use crate::runtime::{check, output};
+use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
+use crate::sys::index;
+use crate::{Args, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView};
+use std::ffi::c_void;
+
+/// A queue of work on one device. It keeps the tensors that it is given until their work is done,
+/// and has no order with any other stream. The CPU's streams run their work at once.
+///
+/// ```
+/// use tenon::{Device, Stream, Tensor};
+///
+/// let stream = Stream::new(Device::preferred()?)?;
+/// let x = stream.upload(&Tensor::from_vec(vec![1, 2, 3], &[3])?)?;
+/// stream.fill(&x, 7)?;
+/// assert_eq!(stream.download::<i32>(&x)?, [7, 7, 7]);
+/// # Ok::<(), tenon::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub(crate) handle: SharedHandle,
+    device: Device,
+}
+
+impl Stream {
+    /// Creates a stream. Dropping its last clone waits for its work.
+    pub fn new(device: Device) -> Result<Self> {
+        // SAFETY: it only writes its output.
+        let handle = unsafe { create!(TenonStreamCreate(device.device_type, device.id)) }?;
+        Ok(Self { handle, device })
+    }
+
+    /// Wraps a framework's `CUstream` or `hipStream_t`; NULL is the device's default stream.
+    /// `owner` is dropped after the last user, or at once if this fails.
+    ///
+    /// # Safety
+    /// `native` is a stream of `device`, and lives as long as `owner`.
+    pub unsafe fn from_native<O: Send + 'static>(
+        device: Device,
+        native: *mut c_void,
+        owner: O,
+    ) -> Result<Self> {
+        let (Device { device_type, id }, owner) = (device, Box::into_raw(Box::new(owner)).cast());
+        // SAFETY: by the caller's promise. The box is still ours after a failure.
+        let handle = unsafe {
+            create!(TenonStreamWrap(device_type, id, native, owner, Some(drop_boxed::<O>)))
+                .inspect_err(|_| drop_boxed::<O>(owner))
+        }?;
+        Ok(Self { handle, device })
+    }
+
+    /// Its device.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The driver's own handle, which lives as long as this stream.
+    pub fn native(&self) -> Result<*mut c_void> {
+        // SAFETY: the handle is a stream.
+        unsafe { output!(TenonStreamGetNative(self.handle.raw())) }
+    }
+
+    /// Waits for all its work.
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the handle is a stream.
+        unsafe { check!(TenonStreamSynchronize(self.handle.raw())) }
+    }
+
+    /// Whether all its work is done, without waiting.
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the handle is a stream.
+        unsafe { output!(TenonStreamIsIdle(self.handle.raw())) }.map(|idle| idle != 0)
+    }
+
+    /// Orders its later work after an event's latest record.
+    pub fn wait(&self, event: &Event) -> Result<()> {
+        // SAFETY: the handles are a stream and an event.
+        unsafe { check!(TenonStreamWaitEvent(self.handle.raw(), event.0.raw())) }
+    }
+
+    /// Queues a copy between tensors of one shape and type, with any strides and on any devices.
+    pub fn copy(&self, from: &Tensor, to: &Tensor) -> Result<()> {
+        // SAFETY: the handles are a stream and two tensors, which it keeps.
+        unsafe { check!(TenonStreamCopy(self.handle.raw(), from.handle.raw(), to.handle.raw())) }
+    }
+
+    /// Queues setting every element of a tensor, whose type must be `T`.
+    pub fn fill<T: Element>(&self, tensor: &Tensor, value: T) -> Result<()> {
+        tensor.view().require_dtype::<T>()?;
+        let (tensor, value) = (tensor.handle.raw(), (&raw const value).cast());
+        // SAFETY: the handles are a stream and a tensor, and the value has that size.
+        unsafe { check!(TenonStreamFill(self.handle.raw(), tensor, value, size_of::<T>())) }
+    }
+
+    /// Queues a contiguous copy of a tensor on this stream's device.
+    pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
+        let copy = Tensor::empty(tensor.shape(), tensor.dtype(), self.device)?;
+        self.copy(tensor, &copy).map(|()| copy)
+    }
+
+    /// Copies a tensor's elements to the host after the work so far, and waits for them.
+    pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Vec<T>> {
+        tensor.view().require_dtype::<T>()?;
+        // Refuses a capture before a copy is recorded in it.
+        self.is_idle()?;
+        let (mut elements, count) = (Vec::new(), tensor.view().len());
+        elements.try_reserve_exact(count)?;
+        // SAFETY: every bit pattern is a valid element.
+        elements.resize(count, unsafe { std::mem::zeroed::<T>() });
+        let copy = Tensor::from_vec(elements, tensor.shape())?;
+        self.copy(tensor, &copy)?;
+        self.synchronize()?;
+        copy.into_vec()
+    }
+
+    /// Calls a function with this stream as the environment's, and its device current. The work
+    /// that the function queues may not be done when this returns.
+    ///
+    /// So it cannot be lent a slice; pass a [`Tensor`], or use [`call_staged`](Self::call_staged):
+    ///
+    /// ```compile_fail,E0080
+    /// # let stream = tenon::Stream::new(tenon::Device::CPU).unwrap();
+    /// # let kernel = tenon::Function::new(|| ()).unwrap();
+    /// stream.call::<()>(&kernel, (&mut [1.0f32],));
+    /// ```
+    #[inline]
+    pub fn call<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
+        let (stream, function) = (self.handle.raw(), function.0.raw());
+        kept(args).with(|args| {
+            note_arguments(args);
+            // SAFETY: the stream keeps or copies whatever outlasts the call.
+            unsafe {
+                returned(args, |args, count, result| {
+                    check!(TenonStreamCall(stream, function, args, count, result))
+                })
+            }
+        })
+    }
+
+    /// Calls a device's function on host data, and waits. Slices and host tensors reach it as
+    /// copies on the device. If it succeeds, each `&mut` slice and writable [`Tensor`] is copied
+    /// back; a `&` slice, or a view of one, is not.
+    pub fn call_staged<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
+        fn loans<A: Args>(_: &A) -> &'static [Loan] {
+            A::LOANS
+        }
+        let (stream, function, loans) = (self.handle.raw(), function.0.raw(), loans(&args));
+        args.with(|args| {
+            let access = args.iter().enumerate().map(|(at, arg)| {
+                let is_written = loans.get(at) == Some(&Loan::Mutable)
+                    || (arg.type_index() == index::TENSOR
+                        && TensorView::new(arg).is_ok_and(|tensor| !tensor.is_read_only()));
+                (if is_written { kTenonAccessReadWrite } else { kTenonAccessRead }) as u8
+            });
+            let access: smallvec::SmallVec<[u8; 32]> = access.collect();
+            // SAFETY: it writes only what was lent for writing, waits, and refuses a capture.
+            unsafe {
+                returned(args, |args, count, out| {
+                    check!(TenonStreamCallStaged(
+                        stream,
+                        function,
+                        args,
+                        access.as_ptr(),
+                        count,
+                        out
+                    ))
+                })
+            }
+        })
+    }
+}
+
+/// Does not compile for arguments that a stream could not keep alive.
+#[inline(always)]
+pub(super) fn kept<A: Args>(args: A) -> A {
+    const {
+        assert!(
+            !A::BORROWS,
+            "work on a stream outlasts a borrow: pass a Tensor, or use call_staged"
+        );
+    }
+    args
+}

@@ -1,0 +1,61 @@
+//! The shape and strides of a compact, row-major tensor.
+
+use crate::sys::DLTensor;
+use crate::text::slice;
+use crate::{DataType, Device, Error, Result};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+
+/// The extents, and then the strides. Up to six dimensions stay off the heap.
+#[derive(Clone)]
+pub(crate) struct Layout(SmallVec<[i64; 12]>);
+
+const MAX_DIMENSIONS: usize = 1024;
+
+impl Layout {
+    #[inline]
+    pub(crate) fn new(shape: &[usize]) -> Result<Self> {
+        let ndim = shape.len();
+        if ndim > MAX_DIMENSIONS {
+            return Err(Error::value(format!("a tensor has at most {MAX_DIMENSIONS} dimensions")));
+        }
+        let (mut words, mut stride) = (SmallVec::from_elem(0, 2 * ndim), 1i64);
+        for (axis, &extent) in shape.iter().enumerate().rev() {
+            let sizes = i64::try_from(extent).ok().and_then(|n| Some((n, stride.checked_mul(n)?)));
+            words[ndim + axis] = stride;
+            (words[axis], stride) = sizes.ok_or_else(|| too_large(shape))?;
+        }
+        Ok(Self(words))
+    }
+
+    /// As `new`, for exactly `count` elements.
+    #[inline]
+    pub(crate) fn holding(shape: &[usize], count: usize) -> Result<Self> {
+        let layout = Self::new(shape)?;
+        if shape.iter().rfold(1, |product, extent| product * extent) != count {
+            return Err(Error::value(format!("{count} elements do not have the shape {shape:?}")));
+        }
+        Ok(layout)
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> &[usize] {
+        // SAFETY: the extents are not negative, and the two types have one layout.
+        unsafe { slice(self.0.as_ptr().cast(), self.0.len() / 2) }
+    }
+
+    /// A description that is good while `self` stays in place.
+    #[inline]
+    pub(crate) fn describe(&self, data: *mut c_void, dtype: DataType, device: Device) -> DLTensor {
+        let (shape, ndim) = (self.0.as_ptr().cast_mut(), self.0.len() / 2);
+        let (strides, dtype, device) = (shape.wrapping_add(ndim), dtype.into(), device.into());
+        DLTensor { data, device, ndim: ndim as i32, dtype, shape, strides, byte_offset: 0 }
+    }
+}
+
+#[cold]
+fn too_large(shape: &[usize]) -> Error {
+    Error::value(format!("the shape {shape:?} has too many elements"))
+}
+
+const _: () = assert!(size_of::<usize>() == size_of::<i64>(), "Tenon needs a 64-bit target");

@@ -1,0 +1,234 @@
+//! Describes anyone's tensor, without lending its elements.
+
+use crate::args::{Loan, without_move};
+use crate::callee::borrowed_param;
+use crate::runtime::output;
+use crate::sys::{DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, TVMFFIAny, index};
+use crate::text::slice;
+use crate::{Arg, DataType, Device, Element, Error, Result, ValueView};
+use std::ffi::c_void;
+use std::fmt;
+use std::ops::Range;
+
+/// A tensor of any element type, strides and device, for as long as someone else keeps it. It is
+/// the parameter type for a kernel that hands addresses to a GPU.
+///
+/// ```
+/// use tenon::{Function, TensorView};
+///
+/// let describe = Function::new(|x: TensorView| format!("{x:?}"))?;
+/// assert_eq!(describe.call::<String>((&[1i32, 2, 3],))?, "int32[3] on cpu:0");
+/// # Ok::<(), tenon::Error>(())
+/// ```
+///
+/// A function cannot keep one:
+///
+/// ```compile_fail
+/// use std::cell::Cell;
+/// use tenon::TensorView;
+///
+/// thread_local!(static KEPT: Cell<Option<TensorView<'static>>> = Cell::new(None));
+/// tenon::Function::new(|x: TensorView<'static>| KEPT.set(Some(x)));
+/// ```
+#[derive(Clone, Copy)]
+pub struct TensorView<'a> {
+    /// The value that it came as.
+    pub(super) value: TVMFFIAny,
+    pub(super) raw: &'a DLTensor,
+}
+
+impl ValueView {
+    #[inline]
+    pub(crate) fn is_tensor(&self) -> bool {
+        matches!(self.type_index(), index::TENSOR | index::DLTENSOR_PTR)
+    }
+}
+
+impl<'a> TensorView<'a> {
+    /// Views a tensor object or a bare `DLTensor*`. Anything else is a `TypeError`.
+    #[inline]
+    pub fn new(value: &'a ValueView) -> Result<Self> {
+        let raw: *const DLTensor = match value.type_index() {
+            index::TENSOR => value.body(),
+            index::DLTENSOR_PTR => std::ptr::with_exposed_provenance(value.payload() as usize),
+            _ => return Err(value.mismatch("a tensor")),
+        };
+        // SAFETY: it is NULL, or a description that lasts as long as the value.
+        let view = unsafe { raw.as_ref() }.map(|raw| Self { value: without_move(value), raw });
+        view.filter(Self::is_valid).ok_or_else(|| {
+            Error::value("the tensor is NULL, or has a negative or overflowing shape, or no data")
+        })
+    }
+
+    #[inline]
+    fn is_valid(&self) -> bool {
+        if self.raw.ndim < 0 || (self.raw.ndim > 0 && self.raw.shape.is_null()) {
+            return false;
+        }
+        let count = self
+            .shape()
+            .iter()
+            .try_fold(1i64, |count, &extent| count.checked_mul(i64::try_from(extent).ok()?));
+        count.is_some_and(|count| count == 0 || !self.raw.data.is_null())
+    }
+
+    /// The extent along each axis.
+    #[inline]
+    pub fn shape(&self) -> &'a [usize] {
+        // SAFETY: a tensor has that many extents, and the two types have one layout.
+        unsafe { slice(self.raw.shape.cast(), self.raw.ndim as usize) }
+    }
+
+    /// The step along each axis, in elements, or `None` if its maker left them out as compact.
+    #[inline]
+    pub fn strides(&self) -> Option<&'a [i64]> {
+        // SAFETY: a tensor that has strides has that many.
+        let strides = unsafe { slice(self.raw.strides, self.raw.ndim as usize) };
+        Some(strides).filter(|strides| strides.len() == self.raw.ndim as usize)
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.shape().iter().fold(1, |count, &extent| count.wrapping_mul(extent))
+    }
+
+    /// Whether it has no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The type of its elements.
+    #[inline]
+    pub fn dtype(&self) -> DataType {
+        self.raw.dtype.into()
+    }
+
+    /// Where its memory is.
+    #[inline]
+    pub fn device(&self) -> Device {
+        self.raw.device.into()
+    }
+
+    /// The address of its first element, on its device.
+    #[inline]
+    pub fn data_ptr(&self) -> *mut c_void {
+        self.raw.data.wrapping_byte_add(self.raw.byte_offset as usize)
+    }
+
+    /// Whether its elements are compact and row-major.
+    #[inline]
+    pub fn is_contiguous(&self) -> bool {
+        let axes = self.shape().iter().zip(self.strides().unwrap_or_default());
+        let compact = axes.rev().try_fold(1usize, |step, (&extent, &stride)| {
+            (extent == 1 || stride as usize == step).then(|| step.wrapping_mul(extent))
+        });
+        compact.is_some() || self.is_empty()
+    }
+
+    /// Whether it is marked as not to be written. Only Tenon's tensor objects carry that mark.
+    #[inline]
+    pub fn is_read_only(&self) -> bool {
+        // SAFETY: the value is a tensor object, which the view's owner keeps.
+        self.value.type_index == index::TENSOR
+            && unsafe { output!(TenonTensorGetFlags(self.value.payload.v_ptr)) }
+                .is_ok_and(|flags| flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0)
+    }
+
+    /// DLPack's description of it.
+    #[inline]
+    pub fn as_raw(&self) -> &'a DLTensor {
+        self.raw
+    }
+
+    /// Borrows its elements. It must be contiguous and aligned, in host memory, and of type `T`.
+    ///
+    /// # Safety
+    /// Nothing writes to them while the slice is in use.
+    #[inline]
+    pub unsafe fn as_slice<T: Element>(&self) -> Result<&'a [T]> {
+        // SAFETY: the tensor keeps these elements, and the caller keeps writers away.
+        Ok(unsafe { &*self.elements()? })
+    }
+
+    /// As [`as_slice`](Self::as_slice), for writing. A read-only tensor is a `ValueError`.
+    ///
+    /// # Safety
+    /// Nothing else uses them while the slice is in use, and they were not lent as a `&[T]`.
+    #[inline]
+    pub unsafe fn as_mut_slice<T: Element>(&self) -> Result<&'a mut [T]> {
+        let elements = self.elements()?;
+        if self.is_read_only() {
+            return Err(Error::value("the tensor is read-only"));
+        }
+        // SAFETY: the tensor keeps these elements, and the caller keeps everyone else away.
+        Ok(unsafe { &mut *elements })
+    }
+
+    #[inline]
+    pub(crate) fn require_dtype<T: Element>(&self) -> Result<()> {
+        #[cold]
+        fn refuse(wanted: DataType, found: DataType) -> Error {
+            Error::wrong_type(format!("expected a tensor of {wanted}, not of {found}"))
+        }
+        if self.dtype() == T::DATA_TYPE { Ok(()) } else { Err(refuse(T::DATA_TYPE, self.dtype())) }
+    }
+
+    #[inline]
+    fn elements<T: Element>(&self) -> Result<*mut [T]> {
+        self.require_dtype::<T>()?;
+        let first =
+            if self.is_empty() { std::ptr::dangling_mut() } else { self.data_ptr().cast::<T>() };
+        let flaw = if !self.device().is_host_memory() {
+            "is not in host memory"
+        } else if !self.is_contiguous() {
+            "is not contiguous"
+        } else if !first.is_aligned() {
+            "is not aligned for its elements"
+        } else if std::alloc::Layout::array::<T>(self.len()).is_err() {
+            "is larger than memory"
+        } else {
+            return Ok(std::ptr::slice_from_raw_parts_mut(first, self.len()));
+        };
+        Err(self.refuse(flaw))
+    }
+
+    #[cold]
+    fn refuse(&self, flaw: &str) -> Error {
+        Error::value(format!("the tensor ({self:?}) {flaw}"))
+    }
+
+    /// The addresses that a contiguous tensor in host memory covers, if there are any.
+    pub(crate) fn host_span(&self) -> Option<Range<usize>> {
+        let DataType { bits, lanes, .. } = self.dtype();
+        let size = self.len().saturating_mul((usize::from(bits) * usize::from(lanes)).div_ceil(8));
+        let start = self.data_ptr().addr();
+        (size > 0 && self.device().is_host_memory() && self.is_contiguous())
+            .then(|| start..start.saturating_add(size))
+    }
+}
+
+impl fmt::Debug for TensorView<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}{:?} on {}", self.dtype(), self.shape(), self.device())
+    }
+}
+
+borrowed_param!([] TensorView<'_>, TensorView<'a>, "DLTensor*", None, |value| TensorView::new(value));
+
+// SAFETY: the view's owner keeps the value.
+unsafe impl Arg for TensorView<'_> {
+    type Held = Self;
+    const LOAN: Loan = Loan::Shared;
+
+    #[inline]
+    fn hold(self) -> Result<Self> {
+        Ok(self)
+    }
+
+    #[inline]
+    fn lend(held: &mut Self) -> TVMFFIAny {
+        held.value
+    }
+}
