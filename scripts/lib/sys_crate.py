@@ -14,5 +14,11 @@ def functions(capi: Path) -> str:
     """The text of crates/sys/src/functions.rs."""
     source = "".join(path.read_text() for path in sorted(capi.rglob("*.rs")))
     declarations = "".join(f"pub {signature};" for signature in EXPORT.findall(source))
-    text = f'use std::ffi::*;\n\nuse tenon_abi::*;\n\nunsafe extern "C" {{{declarations}}}'
+    parts = (signature.removeprefix("fn ").split("(", 1) for signature in EXPORT.findall(source))
+    types = "".join(f'pub type {name} = unsafe extern "C" fn({rest};' for name, rest in parts)
+    text = (
+        f'use std::ffi::*;\n\nuse tenon_abi::*;\n\nunsafe extern "C" {{{declarations}}}\n\n'
+        "/// Each function's type, for callers that find it with `dlsym`.\n"
+        f"pub mod signatures {{ use super::*;\n\n{types}}}"
+    )
     return subprocess.check_output(["rustfmt", "--edition=2024"], input=text, text=True, cwd=capi)
