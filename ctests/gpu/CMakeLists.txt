@@ -1,6 +1,12 @@
 # What tests the GPU back ends, apart from the device suite itself (docs/gpu-check.md).
 # The target `area.gpu.<folder>` builds one folder.
-foreach(folder sim vendors check)
+
+# The part of the device suite that needs no simulator: `streams` is the target `device.streams`.
+file(GLOB portable_device_tests CONFIGURE_DEPENDS
+  RELATIVE "${tenon_ctests}/device" "${tenon_ctests}/device/*.c")
+list(TRANSFORM portable_device_tests REPLACE "\\.c$" "")
+
+foreach(folder sim probe vendors hsa check)
   add_custom_target(area.gpu.${folder})
   add_dependencies(area.gpu.${folder} tenon_cargo)
   add_dependencies(area.gpu area.gpu.${folder})

@@ -3,8 +3,7 @@
 
 tenon_add_program(kernels.c name kernels)
 target_link_libraries(${kernels} PRIVATE sim_control)
-tenon_add_program(probe.c name probe)
-target_link_libraries(${probe} PRIVATE cuda12_headers)
+set(probe probe_cuda12)
 
 add_library(kernel_bodies MODULE kernel_bodies.c)
 target_link_libraries(kernel_bodies PRIVATE sim_control)

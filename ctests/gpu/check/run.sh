@@ -86,9 +86,9 @@ python_step() {
 }
 
 driver_rules() {
-  limited "$HERE/bin/gpu.check.probe" "$driver" >"$scratch/driver" 2>/dev/null
+  limited "$HERE/bin/probe_cuda12" "$driver" >"$scratch/driver" 2>/dev/null
   local status=$?
-  limited "$HERE/bin/gpu.check.probe" "$simulator" >"$scratch/simulator" 2>/dev/null || status=1
+  limited "$HERE/bin/probe_cuda12" "$simulator" >"$scratch/simulator" 2>/dev/null || status=1
   cat "$scratch/driver"
   (cd "$scratch" && diff -U0 simulator driver) && return "$status"
 }

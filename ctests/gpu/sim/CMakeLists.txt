@@ -2,10 +2,11 @@
 #   sim_cuda12  sim_cuda13  sim_hip6  sim_hip7
 #   sim_cuda_incomplete (no cuGraphLaunch)  sim_hip_incomplete (no hipGetDevicePropertiesR0600)
 # A test names one in TENON_CUDA_LIBRARY or TENON_HIP_LIBRARY, as $<TARGET_FILE:sim_cuda13>, and
-# links sim_control for sim.h. scripts/lib/vendors.sh installs the headers.
+# links sim_control for sim.h and the headers of ../hsa.
+# scripts/lib/vendors.sh installs the headers.
 
 add_library(sim_control INTERFACE)
-target_include_directories(sim_control INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
+target_include_directories(sim_control INTERFACE . ../hsa)
 target_link_libraries(sim_control INTERFACE ${CMAKE_DL_LIBS})
 
 function(sim_objects target)

@@ -11,16 +11,24 @@ int capture_harm(Capture *capture, int status, const char *how) {
   return violation(status, "a capture is invalidated by %s", how);
 }
 
-int capture_guard_unsafe(void) {
+int capture_risk(Capture *capture, int status, const char *how) {
+  if (!hip_6()) return capture_harm(capture, status, how);
+  return violation(0, "on other drivers, a capture is invalidated by %s", how);
+}
+
+static int guard(int (*affect)(Capture *, int, const char *)) {
   int status = 0;
   if (thread.capture_mode == SIM_RELAXED) return 0;
   EACH(Capture, capture, captures) {
     bool own = capture->thread == thread.id && capture->mode != SIM_RELAXED;
     bool global = capture->mode == SIM_GLOBAL && thread.capture_mode == SIM_GLOBAL;
-    if (own || global) status = capture_harm(capture, E_UNSUPPORTED, "an unsafe call");
+    if (own || global) status = affect(capture, E_UNSUPPORTED, "an unsafe call");
   }
   return status;
 }
+
+int capture_guard_unsafe(void) { return guard(capture_harm); }
+int capture_guard_risky(void) { return guard(capture_risk); }
 
 static bool blocks_legacy(const Capture *capture, int device) {
   for (int i = 0; i < capture->member_count; i++) {
@@ -34,8 +42,16 @@ int capture_guard_legacy(const Stream *stream, bool copies) {
   if (!stream->legacy) return 0;
   EACH(Capture, capture, captures) {
     if (blocks_legacy(capture, stream->device) || (vendor.hip && copies)) {
-      status = capture_harm(capture, E_IMPLICIT, "work on the legacy stream");
+      status = capture_risk(capture, E_IMPLICIT, "work on the legacy stream");
     }
+  }
+  return status;
+}
+
+int capture_guard_blocking_copy(void) {
+  int status = 0;
+  EACH(Capture, capture, captures) {
+    if (vendor.hip) status = capture_harm(capture, E_IMPLICIT, "a blocking copy");
   }
   return status;
 }
@@ -91,6 +107,7 @@ int capture_begin(void *handle, int mode) {
 int capture_record(Stream *stream, const Work *work) {
   Capture *capture = stream->capture;
   if (capture->invalidated) return E_INVALIDATED;
+  if (capture->crossed) return E_INVALID_VALUE;
   /* The order of the calls is one valid order of the graph's nodes, so a list holds them. */
   Program *program = capture->program;
   Work *copy = zeroed(sizeof *copy);
@@ -107,8 +124,8 @@ int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
   if (capture->invalidated) return E_INVALIDATED;
   if (stream->legacy) return capture_harm(capture, E_IMPLICIT, "the legacy stream joining it");
   if (stream->capture && stream->capture != capture) {
-    stream->capture->invalidated = true;
-    return capture_harm(capture, E_MERGE, "a wait from another capture");
+    *(hip_6() ? &stream->capture->crossed : &stream->capture->invalidated) = true;
+    return capture_risk(capture, E_MERGE, "a wait from another capture");
   }
   if (!stream->capture) add_member(capture, stream);
   for (int i = 0; i < CAPTURE_STREAMS; i++) {
@@ -128,7 +145,7 @@ int capture_end(void *handle, void **graph) {
   if (capture->mode != SIM_RELAXED && capture->thread != thread.id) {
     return violation(E_WRONG_THREAD, "a capture is ended on the wrong thread");
   }
-  int status = capture->invalidated ? E_INVALIDATED : 0;
+  int status = capture->invalidated ? E_INVALIDATED : capture->crossed ? E_UNJOINED : 0;
   for (int i = 0; i < capture->member_count; i++) {
     Stream *member = capture->members[i];
     if (!status && stream->clock.of[i] < member->clock.of[i]) status = E_UNJOINED;

@@ -108,6 +108,7 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
 int copy_blocking(End to, End from, size_t bytes) {
   Stream *legacy;
   TRY(stream_use(NULL, &legacy));
+  TRY(capture_guard_blocking_copy());
   TRY(submit_copy(legacy, to, from, bytes, 1, to.side == ANYWHERE));
   if (!vendor.hip && in_device_memory(to.address) && in_device_memory(from.address)) return 0;
   totals.syncs++;
@@ -126,7 +127,9 @@ int fill(uintptr_t address, uint32_t value, size_t size, size_t count, void *han
   Stream *stream;
   TRY(stream_use(handle, &stream));
   if (!count) return 0;
-  if (address % size) return violation(E_INVALID_VALUE, "a fill of %zu bytes is misaligned", size);
+  if (address % size) {
+    TRY(violation(vendor.hip ? 0 : E_INVALID_VALUE, "a fill of %zu bytes is misaligned", size));
+  }
   Work work = {.run = run_fill, .device = stream->device, .fill = {value, size}};
   size_t bytes = count > SIZE_MAX / size ? SIZE_MAX : count * size;
   work.spans[work.span_count++] = (Span){address, bytes};

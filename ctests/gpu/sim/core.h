@@ -108,6 +108,7 @@ void unlock(void);
 int violation(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int driver_init(unsigned flags);
 int driver_last_error(const char *call, bool take);
+bool hip_6(void);
 bool hip_7(void);
 void option_set(const char *name, int64_t value);
 void fault_arm(const char *function, int64_t nth, int status);
@@ -351,6 +352,7 @@ struct Capture {
   int mode;
   uint64_t thread;
   bool invalidated;
+  bool crossed; /* HIP 6, after a wait for another capture */
   Stream *members[CAPTURE_STREAMS]; /* the first is where it began */
   int member_count;
   Program *program;
@@ -365,8 +367,12 @@ int capture_exchange_mode(int *mode);
 int capture_record(Stream *stream, const Work *work);
 int capture_join(Capture *capture, Stream *stream, const Clock *clock);
 int capture_harm(Capture *capture, int status, const char *how);
+/* For what HIP 6.3 lets pass, and other drivers refuse: there it is only a violation. */
+int capture_risk(Capture *capture, int status, const char *how);
 int capture_guard_unsafe(void);
+int capture_guard_risky(void); /* an unsafe call that HIP 6.3 lets pass */
 int capture_guard_legacy(const Stream *stream, bool copies);
+int capture_guard_blocking_copy(void);
 int capture_guard_device(int device);
 int capture_guard_wait(Stream *stream);
 void program_release(Program *program);

@@ -232,6 +232,10 @@ static int launch_configured(const CUlaunchConfig *c, CUfunction function, void 
       launch.cluster[0] = attribute->value.clusterDim.x;
       launch.cluster[1] = attribute->value.clusterDim.y;
       launch.cluster[2] = attribute->value.clusterDim.z;
+    } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION) {
+      launch.preferred_cluster[0] = attribute->value.preferredClusterDim.x;
+      launch.preferred_cluster[1] = attribute->value.preferredClusterDim.y;
+      launch.preferred_cluster[2] = attribute->value.preferredClusterDim.z;
     } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
       launch.cooperative = attribute->value.cooperative;
     } else if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {

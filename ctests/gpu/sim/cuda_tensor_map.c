@@ -40,57 +40,107 @@ static unsigned swizzle_span(CUtensorMapSwizzle swizzle) {
   return swizzle == CU_TENSOR_MAP_SWIZZLE_32B ? 32 : swizzle == CU_TENSOR_MAP_SWIZZLE_64B ? 64 : 128;
 }
 
-static int encode(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank, void *address,
-                  const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
-                  const cuuint32_t *steps, CUtensorMapInterleave interleave,
-                  CUtensorMapSwizzle swizzle, CUtensorMapL2promotion promotion,
-                  CUtensorMapFloatOOBfill fill_value) {
-  if (devices[current_device()].attributes[SIM_CAPABILITY_MAJOR] < 9) return E_NOT_SUPPORTED;
-  if ((uintptr_t)out % 64) return violation(E_INVALID_VALUE, "a tensor map is misaligned");
-  REQUIRE(out && sizes && box && steps && (strides || rank == 1));
-  REQUIRE(type < COUNT(TYPES) && interleave <= CU_TENSOR_MAP_INTERLEAVE_32B);
-  REQUIRE(swizzle <= CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B);
-  REQUIRE(promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
-  REQUIRE(fill_value <= CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
-  REQUIRE(fill_value == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE || TYPES[type].floating);
-  bool interleaved = interleave != CU_TENSOR_MAP_INTERLEAVE_NONE;
-  bool wide = interleave == CU_TENSOR_MAP_INTERLEAVE_32B;
-  unsigned alignment = wide || TYPES[type].padded ? 32 : 16;
-  REQUIRE(rank >= (interleaved ? 3 : 1) && rank <= SIM_TENSOR_MAP_RANK);
-  REQUIRE((uintptr_t)address % alignment == 0);
-  REQUIRE(!wide || swizzle == CU_TENSOR_MAP_SWIZZLE_32B);
+/* What both kinds of map are given. */
+typedef struct {
+  CUtensorMap *out;
+  CUtensorMapDataType type;
+  cuuint32_t rank;
+  void *address;
+  const cuuint64_t *sizes, *strides;
+  const cuuint32_t *steps;
+  CUtensorMapInterleave interleave;
+  CUtensorMapSwizzle swizzle;
+  CUtensorMapL2promotion promotion;
+  CUtensorMapFloatOOBfill fill;
+} Given;
 
-  SimTensorMap map = {.address = address,
-                      .mark = TENSOR_MAP_MARK,
-                      .type = type,
-                      .element_bits = TYPES[type].bits,
-                      .rank = rank,
-                      .interleave = interleave,
-                      .swizzle = swizzle,
-                      .promotion = promotion,
-                      .fill = fill_value};
-  for (unsigned axis = 0; axis < rank; axis++) {
-    REQUIRE(sizes[axis] && sizes[axis] <= 1ull << 32);
-    REQUIRE(box[axis] && box[axis] <= 256 && steps[axis] && steps[axis] <= 8);
-    map.sizes[axis] = sizes[axis], map.box[axis] = box[axis], map.steps[axis] = steps[axis];
-    if (!axis) continue;
-    REQUIRE(strides[axis - 1] % alignment == 0 && strides[axis - 1] < 1ull << 40);
-    map.strides[axis - 1] = strides[axis - 1];
+/* `inner` is the number of elements that are moved along the innermost dimension. */
+static int describe(SimTensorMap *map, Given given, unsigned inner) {
+  if (devices[current_device()].attributes[SIM_CAPABILITY_MAJOR] < 9) return E_NOT_SUPPORTED;
+  if ((uintptr_t)given.out % 64) return violation(E_INVALID_VALUE, "a tensor map is misaligned");
+  REQUIRE(given.out && given.sizes && given.steps && (given.strides || given.rank == 1));
+  REQUIRE(given.type < COUNT(TYPES) && given.interleave <= CU_TENSOR_MAP_INTERLEAVE_32B);
+  REQUIRE(given.swizzle <= CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B);
+  REQUIRE(given.promotion <= CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+  REQUIRE(given.fill <= CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
+  REQUIRE(given.fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE || TYPES[given.type].floating);
+  bool interleaved = given.interleave != CU_TENSOR_MAP_INTERLEAVE_NONE;
+  bool wide = given.interleave == CU_TENSOR_MAP_INTERLEAVE_32B, padded = TYPES[given.type].padded;
+  unsigned alignment = wide || padded ? 32 : 16, bits = TYPES[given.type].bits;
+  REQUIRE(given.rank >= (interleaved ? 3 : 1) && given.rank <= SIM_TENSOR_MAP_RANK);
+  REQUIRE((uintptr_t)given.address % alignment == 0);
+  REQUIRE(!wide || given.swizzle == CU_TENSOR_MAP_SWIZZLE_32B);
+  REQUIRE(inner && inner <= 256 && given.sizes[0] * bits % 8 == 0);
+  REQUIRE(interleaved || inner * bits / 8 <= swizzle_span(given.swizzle));
+  REQUIRE(!padded || (given.sizes[0] % 128 == 0 && inner == 128));
+
+  *map = (SimTensorMap){.address = given.address,
+                        .box = {inner},
+                        .type = given.type,
+                        .element_bits = bits,
+                        .rank = given.rank,
+                        .interleave = given.interleave,
+                        .swizzle = given.swizzle,
+                        .promotion = given.promotion,
+                        .fill = given.fill,
+                        .mark = TENSOR_MAP_MARK};
+  for (unsigned axis = 0; axis < given.rank; axis++) {
+    REQUIRE(given.sizes[axis] && given.sizes[axis] <= 1ull << 32);
+    REQUIRE(given.steps[axis] && given.steps[axis] <= 8);
+    map->sizes[axis] = given.sizes[axis], map->steps[axis] = given.steps[axis];
   }
-  unsigned inner_bits = box[0] * map.element_bits;
-  REQUIRE(interleaved || (inner_bits % 128 == 0 && inner_bits / 8 <= swizzle_span(swizzle)));
-  REQUIRE(!TYPES[type].padded || (sizes[0] % 128 == 0 && box[0] == 128));
-  REQUIRE(sizes[0] * map.element_bits % 8 == 0);
-  memcpy(out, &map, sizeof map);
+  for (unsigned axis = 0; axis + 1 < given.rank; axis++) {
+    REQUIRE(given.strides[axis] % alignment == 0 && given.strides[axis] < 1ull << 40);
+    map->strides[axis] = given.strides[axis];
+  }
   return 0;
 }
+
+static int encode_tiled(Given given, const cuuint32_t *box) {
+  SimTensorMap map;
+  REQUIRE(box);
+  TRY(describe(&map, given, box[0]));
+  REQUIRE(given.interleave || box[0] * map.element_bits % 128 == 0);
+  for (unsigned axis = 1; axis < given.rank; axis++) {
+    REQUIRE(box[axis] && box[axis] <= 256);
+    map.box[axis] = box[axis];
+  }
+  memcpy(given.out, &map, sizeof map);
+  return 0;
+}
+
+static int encode_im2col(Given given, const int *lower, const int *upper, unsigned channels,
+                         unsigned pixels) {
+  SimTensorMap map;
+  TRY(describe(&map, given, channels));
+  REQUIRE(lower && upper && given.rank >= 3 && pixels && pixels <= 1024);
+  int limit = given.rank == 3 ? 32768 : given.rank == 4 ? 128 : 16;
+  for (unsigned axis = 0; axis < given.rank - 2; axis++) {
+    REQUIRE(lower[axis] >= -limit && lower[axis] < limit);
+    REQUIRE(upper[axis] >= -limit && upper[axis] < limit);
+    map.lower[axis] = lower[axis], map.upper[axis] = upper[axis];
+  }
+  map.im2col = true, map.box[1] = pixels;
+  memcpy(given.out, &map, sizeof map);
+  return 0;
+}
+
+#define GIVEN \
+  (Given) { out, type, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
                                 void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
                                 const cuuint32_t *box, const cuuint32_t *steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                                CUtensorMapL2promotion promotion,
-                                CUtensorMapFloatOOBfill fill_value) {
-  return CALL(NEEDS_CONTEXT, encode(out, type, rank, address, sizes, strides, box, steps,
-                                    interleave, swizzle, promotion, fill_value));
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  return CALL(NEEDS_CONTEXT, encode_tiled(GIVEN, box));
+}
+
+CUresult cuTensorMapEncodeIm2col(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
+                                 void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
+                                 const int *lower, const int *upper, cuuint32_t channels,
+                                 cuuint32_t pixels, const cuuint32_t *steps,
+                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  return CALL(NEEDS_CONTEXT, encode_im2col(GIVEN, lower, upper, channels, pixels));
 }

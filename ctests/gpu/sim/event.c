@@ -10,6 +10,7 @@ typedef struct {
   bool timed, asked;
   uint64_t generation; /* of its latest record; 0 if there was none */
   Point point;
+  void *stream; /* of its latest record, unless that was a default stream */
   double milliseconds;
   void *capture; /* the one that it was last recorded in, which may have ended */
   Clock clock;
@@ -69,6 +70,7 @@ int event_record(void *handle, void *stream_handle) {
   }
   event->generation++;
   event->asked = false;
+  event->stream = stream->hidden ? NULL : stream->handle;
   event->capture = stream->capture ? stream->capture->handle : NULL;
   event->point = stream->capture ? (Point){0} : stream_end(stream);
   return 0;
@@ -78,7 +80,18 @@ static int refuse_captured(const Event *event) {
   if (!event->capture) return 0;
   Capture *capture = handle_find(&captures, event->capture);
   if (capture) return capture_harm(capture, E_CAPTURED_EVENT, "asking after one of its events");
-  return violation(E_CAPTURED_EVENT, "the event was last recorded in a capture that has ended");
+  return violation(hip_6() ? 0 : E_CAPTURED_EVENT,
+                   "the event was last recorded in a capture that has ended");
+}
+
+/* HIP keeps a bare pointer to the stream of an event's latest record, and looks there to see
+ * whether the event is captured. Gives the capture that HIP 6 then mistakes for the event's. */
+static Capture *follow_stream(const Event *event) {
+  if (!vendor.hip || !event->stream) return NULL;
+  const Stream *stream = handle_find(&streams, event->stream);
+  if (stream && !stream->destroyed) return hip_6() ? stream->capture : NULL;
+  violation(0, "HIP reads the destroyed stream on which the event was last recorded");
+  return NULL;
 }
 
 int event_wait(void *stream_handle, void *handle, unsigned flags) {
@@ -90,7 +103,8 @@ int event_wait(void *stream_handle, void *handle, unsigned flags) {
   if (!event->generation) return 0;
   Capture *capture = handle_find(&captures, event->capture);
   if (capture) return capture_join(capture, stream, &event->clock);
-  if (stream->capture) return capture_harm(stream->capture, E_ISOLATION, "a wait for outside work");
+  if (follow_stream(event)) return violation(E_ISOLATION, "the event's stream now captures");
+  if (stream->capture) return capture_risk(stream->capture, E_ISOLATION, "a wait for outside work");
   TRY(refuse_captured(event));
   return stream_submit(stream, &(Work){.after = event->point});
 }
@@ -98,7 +112,9 @@ int event_wait(void *stream_handle, void *handle, unsigned flags) {
 static int event_for_host(void *handle, Event **out) {
   TRY(event_find(handle, out));
   TRY(refuse_captured(*out));
-  return capture_guard_unsafe();
+  Capture *capture = follow_stream(*out);
+  if (capture) return capture_harm(capture, E_CAPTURED_EVENT, "asking after an older event");
+  return capture_guard_risky();
 }
 
 int event_synchronize(void *handle) {

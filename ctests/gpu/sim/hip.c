@@ -92,8 +92,7 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   if (!out) return hipErrorInvalidValue;
   const Block *block = block_at((uintptr_t)address);
   *out = (hipPointerAttribute_t){.type = hipMemoryTypeUnregistered, .device = hipInvalidDeviceId};
-  /* Both answers for pageable memory are documented, so each version gives one of them. */
-  if (!block || !block->usable) return hip_7() ? hipSuccess : hipErrorInvalidValue;
+  if (!block || !block->usable) return hipSuccess;
   out->type = block->kind == SIM_DEVICE_MEMORY   ? hipMemoryTypeDevice
               : block->kind == SIM_PINNED_MEMORY ? hipMemoryTypeHost
                                                  : hipMemoryTypeManaged;

@@ -53,7 +53,7 @@ void kernel_define(const char *name, const char *signature, SimKernel body) {
 int module_load(void **out, const void *data) {
   Image image;
   if (!out) return E_INVALID_VALUE;
-  TRY(capture_guard_unsafe());
+  TRY(capture_guard_risky());
   TRY(image_read(data, &image));
   Module *module = zeroed(sizeof *module);
   module->device = current_device();
@@ -86,7 +86,7 @@ static int module_use(void *handle, Module **out) {
 
 int module_unload(void *handle) {
   Module *module;
-  TRY(capture_guard_unsafe());
+  TRY(capture_guard_risky());
   TRY(module_use(handle, &module));
   if (module->pending) violation(0, "a module is unloaded with work pending");
   for (size_t i = functions.count; i--;) {
@@ -166,12 +166,13 @@ static int check_shape(const SimLaunch *launch, const int *limits, bool large_cl
   for (int axis = 0; axis < 3; axis++) {
     uint64_t grid = launch->grid[axis], block = launch->block[axis];
     if (!grid || !block || grid > (uint64_t)limits[SIM_GRID_X + axis] ||
-        block > (uint64_t)limits[SIM_BLOCK_X + axis] || (vendor.hip && grid * block >> 32)) {
+        (vendor.hip && grid * block >> 32)) {
       return vendor.bad_launch;
     }
+    if (block > (uint64_t)limits[SIM_BLOCK_X + axis]) return E_INVALID_VALUE;
     threads *= block;
   }
-  if (threads > (uint64_t)limits[SIM_THREADS_PER_BLOCK]) return vendor.bad_launch;
+  if (threads > (uint64_t)limits[SIM_THREADS_PER_BLOCK]) return E_INVALID_VALUE;
   if (!launch->cluster[0] && !launch->cluster[1] && !launch->cluster[2]) return 0;
   if (!limits[SIM_CLUSTER_LAUNCH]) return E_NOT_SUPPORTED;
   for (int axis = 0; axis < 3; axis++) {

@@ -205,7 +205,7 @@ static void run_free(Work *work) {
 static int ordered_stream(void *handle, Stream **out) {
   TRY(stream_use(handle, out));
   if (!devices[(*out)->device].attributes[SIM_STREAM_ORDERED_ALLOCATION]) return E_NOT_SUPPORTED;
-  return (*out)->capture ? 0 : capture_guard_unsafe();
+  return (*out)->capture ? 0 : capture_guard_risky();
 }
 
 int memory_allocate_async(uintptr_t *out, size_t bytes, void *handle) {
@@ -247,7 +247,7 @@ int memory_free_async(uintptr_t address, void *handle) {
   Stream *stream;
   Block *block;
   TRY(ordered_stream(handle, &stream));
-  if (!address) return 0;
+  if (!address) return vendor.hip ? E_INVALID_VALUE : 0;
   TRY(block_to_free(address, false, stream->capture != NULL, &block));
   if (stream->capture && !block->graph_owned) {
     return violation(E_INVALID_VALUE, "a capture frees memory that no graph owns");

@@ -31,7 +31,7 @@ int pool_default(void **out, int device) {
 
 int pool_create(void **out, int device) {
   TRY(check_support(device));
-  TRY(capture_guard_unsafe());
+  TRY(capture_guard_risky());
   if (!out) return E_INVALID_VALUE;
   *out = pool_new(device);
   return 0;
@@ -52,7 +52,7 @@ static void shrink(Pool *pool, size_t keep) {
 int pool_destroy(void *handle) {
   Pool *pool;
   TRY(pool_find(handle, &pool));
-  TRY(capture_guard_unsafe());
+  TRY(capture_guard_risky());
   if (pool->is_default) return violation(E_INVALID_VALUE, "a default pool is destroyed");
   pool->destroyed = true;
   shrink(pool, 0);
@@ -62,7 +62,7 @@ int pool_destroy(void *handle) {
 int pool_trim(void *handle, size_t keep) {
   Pool *pool;
   TRY(pool_find(handle, &pool));
-  TRY(capture_guard_unsafe());
+  TRY(capture_guard_risky());
   shrink(pool, keep);
   return 0;
 }

@@ -32,6 +32,9 @@
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
  *    any call after exit. So is ending again, or destroying, a stream whose capture ended with 904.
+ *  - HIP 6 gives the statuses of AMD's 6.3.3, as ../probe checks. What that lets pass, but CUDA or
+ *    a later HIP refuses, is still a violation. So is what it gets wrong: a peer copy in a capture,
+ *    and using an event, except to time or destroy it, whose stream is destroyed or now captures.
  */
 #ifndef TENON_SIM_H
 #define TENON_SIM_H
@@ -94,7 +97,7 @@ typedef struct {
 typedef struct {
   int device;
   unsigned grid[3], block[3], cluster[3]; /* the cluster is 0, 0, 0 where none was asked for */
-  unsigned shared_bytes;
+  unsigned preferred_cluster[3], shared_bytes;
   bool cooperative, programmatic; /* the second is programmatic stream serialization */
   void **args; /* args[i] points to a copy of argument i */
   /* Where the host can reach `bytes` at a device address. NULL, with a violation, if they are out
@@ -103,14 +106,17 @@ typedef struct {
 } SimLaunch;
 
 /* What cuTensorMapEncodeTiled writes here, so that a kernel's body can read it. The innermost
- * dimension is first, `strides` are bytes and start with the second, and enums are CUDA's. */
+ * dimension is first, `strides` are bytes and start with the second, and enums are CUDA's. Of
+ * an im2col map, box[0] is the channels of a pixel and box[1] the pixels of a column. */
 enum { SIM_TENSOR_MAP_RANK = 5 };
 typedef struct {
   void *address;
   uint64_t sizes[SIM_TENSOR_MAP_RANK], strides[SIM_TENSOR_MAP_RANK - 1];
   uint16_t box[SIM_TENSOR_MAP_RANK], steps[SIM_TENSOR_MAP_RANK];
   uint8_t type, element_bits, rank, interleave, swizzle, promotion, fill;
-  uint64_t unused, mark;
+  bool im2col;
+  int16_t lower[SIM_TENSOR_MAP_RANK - 2], upper[SIM_TENSOR_MAP_RANK - 2];
+  uint32_t mark;
 } SimTensorMap;
 
 /* Runs once for the whole grid, and may not call the driver. Returns 0, or a status such as 700

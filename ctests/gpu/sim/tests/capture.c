@@ -72,6 +72,14 @@ TEST(an_invalidated_capture_refuses_work_and_must_be_ended) {
     IS(end(stream), 901);                 \
   } while (0)
 
+/* HIP 6 gives no failure for these, and goes on capturing. */
+#define RISKS(stream, mode, code, want)                 \
+  do {                                                  \
+    OK(BEGIN(stream, mode));                            \
+    CAUGHT(code, UNLESS_HIP_6(want), "is invalidated"); \
+    IS(end(stream), UNLESS_HIP_6(901));                 \
+  } while (0)
+
 TEST(some_calls_are_illegal_in_every_mode) {
   Stream stream = start(), other = new_stream(), blocking = sim->stream_create(0, true);
   Event inside = new_event(0), outside = new_event(0);
@@ -87,12 +95,14 @@ TEST(some_calls_are_illegal_in_every_mode) {
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), API(EventQuery)(inside)), 907);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(NULL, inside)), 906);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(other, inside), end(other)), 903);
-  HARMS(stream, SIM_RELAXED, WAIT(stream, outside), 905);
-  HARMS(blocking, SIM_RELAXED, FILL(address, 0, 1, NULL), 906);
-  CAUGHT(API(EventSynchronize)(inside), 907, "has ended");
+  RISKS(stream, SIM_RELAXED, WAIT(stream, outside), 905);
+  RISKS(blocking, SIM_RELAXED, FILL(address, 0, 1, NULL), 906);
+  CAUGHT(API(EventSynchronize)(inside), UNLESS_HIP_6(907), "has ended");
   OK(BEGIN(other, SIM_RELAXED));
-  HARMS(stream, SIM_RELAXED, (RECORD(inside, other), WAIT(stream, inside)), 902);
-  IS(end(other), 901);
+  OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, other));
+  CAUGHT(WAIT(stream, inside), UNLESS_HIP_6(902), "is invalidated");
+  IS(end(stream), HIP == 6 ? 904 : 901);
+  IS(end(other), UNLESS_HIP_6(901));
 }
 
 TEST(asking_the_legacy_stream_does_no_harm) {
@@ -108,8 +118,8 @@ TEST(hip_lets_no_null_stream_copy_or_device_wait_near_any_capture) {
   use_device(1);
   Address address = new_memory(1);
   sim->foreign_capture_begin(0);
-  CAUGHT(FILL(address, 0, 1, NULL), PICK(0, 906), PICK(NULL, "is invalidated"));
-  IS(sim->foreign_capture_end(), PICK(0, 901));
+  CAUGHT(FILL(address, 0, 1, NULL), HIP == 7 ? 906 : 0, PICK(NULL, "is invalidated"));
+  IS(sim->foreign_capture_end(), HIP == 7 ? 901 : 0);
   sim->foreign_capture_begin(0);
   CAUGHT(SYNC_DEVICE(), PICK(0, 900), PICK(NULL, "is invalidated"));
   IS(sim->foreign_capture_end(), PICK(0, 901));
@@ -127,9 +137,9 @@ TEST(unsafe_calls_need_the_relaxed_mode) {
   HARMS(stream, SIM_GLOBAL, PIN(&pinned, 1, 1), 900);
   HARMS(stream, SIM_GLOBAL, FREE(address), 900);
   HARMS(stream, SIM_GLOBAL, SYNC(other), 900);
-  HARMS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
-  HARMS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
-  HARMS(stream, SIM_GLOBAL, API(ModuleLoadData)(&module, image), 900);
+  RISKS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
+  RISKS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
+  RISKS(stream, SIM_GLOBAL, API(ModuleLoadData)(&module, image), 900);
   OK(BEGIN(stream, SIM_RELAXED));
   OK(ALLOCATE(&more, 1));
   OK(end(stream));

@@ -64,7 +64,7 @@ TEST(a_launch_is_checked) {
   Function function = load("set_bytes", true);
   target = new_memory(4);
   IS(launch(function, 0, 1, 0, stream), PICK(1, 9));
-  IS(launch(function, 1, 1025, 0, stream), PICK(1, 9));
+  IS(launch(function, 1, 1025, 0, stream), 1);
   IS(LAUNCH(function, 1, 65536, 1, 1, 1, 1, 0, stream, args, NULL), PICK(1, 9));
   IS(launch(function, 1u << 30, 4, 0, stream), PICK(0, 9));
   CAUGHT(LAUNCH(function, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL), 1, "missing");
@@ -236,6 +236,25 @@ TEST(a_tensor_map_is_checked_and_passed_by_value) {
   IS(byte_at(target + 768), 7);
   use_device(1);
   IS(encode(maps, target, 256, 64), 801);
+}
+
+static int encode_im2col(CUtensorMap *map, int corner, unsigned pixels) {
+  return cuTensorMapEncodeIm2col(map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 4, (void *)target,
+                                 (cuuint64_t[]){8, 2, 2, 1}, (cuuint64_t[]){16, 32, 64},
+                                 (int[]){-1, corner}, (int[]){0, 0}, 8, pixels,
+                                 (cuuint32_t[]){1, 1, 1, 1}, 0, 0, 0, 0);
+}
+
+TEST(an_im2col_map_has_limits_of_its_own) {
+  _Alignas(128) CUtensorMap map;
+  SimTensorMap written;
+  use_device(0);
+  target = new_memory(64);
+  IS(encode_im2col(&map, -129, 4), 1);
+  IS(encode_im2col(&map, -128, 1025), 1);
+  OK(encode_im2col(&map, -128, 1024));
+  memcpy(&written, &map, sizeof map);
+  TRUE(written.im2col && written.lower[1] == -128 && written.box[1] == 1024);
 }
 
 #endif

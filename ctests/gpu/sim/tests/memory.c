@@ -53,7 +53,7 @@ TEST(accesses_are_checked_for_bounds_direction_overlap_and_device) {
   CAUGHT(DOWNLOAD((void *)new_memory(16), address, 16, stream), PICK(1, 21), "direction");
   CAUGHT(UPLOAD(address, NULL, 16, stream), 1, "NULL");
   CAUGHT(MOVE(address, address + 4, 8, stream), 1, "overlap");
-  CAUGHT(API(MemsetD32Async)(address + 2, 0, 1, stream), 1, "misaligned");
+  CAUGHT(API(MemsetD32Async)(address + 2, 0, 1, stream), PICK(1, 0), "misaligned");
   CAUGHT(API(MemsetD16Async)(address, 0, 9, stream), 1, "out of bounds");
   CAUGHT(FILL((Address)host, 0, 1, stream), 1, "pageable");
   OK(PIN(&pinned, 16, 0));
@@ -129,7 +129,7 @@ TEST(pointer_attributes_tell_the_kinds_apart) {
   TRUE(found.type == hipMemoryTypeDevice && found.device == 1);
   OK(hipPointerGetAttributes(&found, sim->allocate(0, 8, SIM_MANAGED_MEMORY)));
   TRUE(found.type == hipMemoryTypeManaged && found.isManaged);
-  IS(hipPointerGetAttributes(&found, &host), HIP >= 7 ? 0 : 1);
+  OK(hipPointerGetAttributes(&found, &host));
   IS(found.type, 0);
 #else
   int type, device;

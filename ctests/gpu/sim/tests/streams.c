@@ -24,7 +24,21 @@ TEST(a_host_function_runs_in_order_and_may_not_call_the_driver) {
   IS(status, 801);
 }
 
-#if !HIP
+#if HIP
+
+TEST(an_event_depends_on_the_stream_of_its_latest_record) {
+  Stream stream = start(), other = new_stream();
+  Event event = new_event(0);
+  OK(hipEventRecord(event, stream) || SYNC(stream) || hipStreamBeginCapture(stream, 2));
+  CAUGHT(hipStreamWaitEvent(other, event, 0), HIP == 6 ? 905 : 0, HIP == 6 ? "captures" : NULL);
+  CAUGHT(hipEventQuery(event), HIP == 6 ? 907 : 0, HIP == 6 ? "older event" : NULL);
+  IS(hipStreamEndCapture(stream, &(Graph){0}), HIP == 6 ? 901 : 0);
+  OK(hipStreamDestroy(stream));
+  CAUGHT(hipEventSynchronize(event), 0, "destroyed stream");
+  OK(hipEventElapsedTime(&(float){0}, event, event) || hipEventDestroy(event));
+}
+
+#else
 
 TEST(a_green_context_has_its_own_events_and_waits_for_its_own_work) {
   Stream plain = start(), green = sim->green_stream_create(0);

@@ -1,0 +1,128 @@
+/* Runs the probe's rules. Starting a driver is slow, so they share a process until one of them
+ * crashes or spoils it. Usage: LIBRARY, and on HIP also HSACO. */
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "hsa_kernels.h"
+#include "probe.h"
+
+Stream stream, other, blocking;
+Event event;
+Address memory, spare;
+Module module;
+void *pinned;
+const void *image = ".version 7.0\n.target sm_80\n.address_size 64\n"
+                    ".visible .entry nothing()\n{\n  ret;\n}\n";
+
+static void *library;
+static bool spoiled;
+static struct {
+  const char *name;
+  void (*body)(void);
+} rules[256];
+static int rule_count;
+
+void add_rule(const char *name, void (*body)(void)) {
+  rules[rule_count].name = name;
+  rules[rule_count++].body = body;
+}
+
+void *symbol(const char *name) {
+  void *address = dlsym(library, name);
+  if (!address && !strcmp(name, "cuEventElapsedTime")) return symbol("cuEventElapsedTime_v2");
+  if (!address) printf(" %s is missing", name), exit(1);
+  return address;
+}
+
+int allocate(Address *out, size_t bytes) { return EITHER(MemAlloc, Malloc)((void *)out, bytes); }
+int begin(Stream on, int mode) { return API(StreamBeginCapture)(on, mode); }
+void set_mode(int mode) { MUST(API(ThreadExchangeStreamCaptureMode)(&(Mode){mode})); }
+void spoil(void) { spoiled = true; }
+
+Event new_event(unsigned flags) {
+  Event made;
+  MUST(EITHER(EventCreate, EventCreateWithFlags)(&made, flags));
+  return made;
+}
+
+static void start_driver(void) {
+  MUST(API(Init)(0));
+#if !HIP
+  CUcontext context;
+  MUST(API(DevicePrimaryCtxRetain)(&context, 0));
+  MUST(API(CtxPushCurrent)(context));
+#endif
+}
+
+static void set_up(void) {
+  MUST(EITHER(StreamCreate, StreamCreateWithFlags)(&stream, NON_BLOCKING));
+  MUST(EITHER(StreamCreate, StreamCreateWithFlags)(&other, NON_BLOCKING));
+  MUST(EITHER(StreamCreate, StreamCreateWithFlags)(&blocking, 0));
+  event = new_event(0);
+  MUST(allocate(&memory, 4096));
+  MUST(allocate(&spare, 8));
+  MUST(EITHER(MemHostAlloc, HostMalloc)(&pinned, 64, 1));
+  MUST(API(ModuleLoadData)(&module, image));
+}
+
+static void discard(Stream made) {
+  Status status = 0;
+  if (!made || spoiled) return;
+  spoiled = API(StreamIsCapturing)(made, &status) || status == 1;
+  if (!spoiled && !status) spoiled = API(StreamSynchronize)(made);
+  if (!spoiled) spoiled = API(StreamDestroy)(made);
+}
+
+static void run_from(int *next) {
+  start_driver();
+  while (*next < rule_count && !spoiled) {
+    alarm(30);
+    printf("%s:", rules[*next].name);
+    void (*body)(void) = rules[(*next)++].body;
+    set_up();
+    body();
+    if (!spoiled) set_mode(GLOBAL);
+    discard(stream), discard(other), discard(blocking);
+    printf("\n");
+  }
+}
+
+static int do_nothing(const SimLaunch *launch) { return (void)launch, 0; }
+
+static const void *read_image(const char *path) {
+  static _Alignas(8) char bytes[1 << 16];
+  FILE *file = fopen(path, "rb");
+  MUST(!file || !fread(bytes, 1, sizeof bytes, file) || !feof(file) || fclose(file));
+  return bytes;
+}
+
+int main(int argc, char **argv) {
+  if (argc != 2 + HIP) return fprintf(stderr, "usage: probe LIBRARY%s\n", HIP ? " HSACO" : ""), 2;
+  if (!(library = dlopen(argv[1], RTLD_NOW))) return fprintf(stderr, "%s\n", dlerror()), 2;
+  if (HIP) image = read_image(argv[2]);
+  const Sim *sim = sim_open(argv[1]);
+  if (sim) sim->define_kernel("nothing", "", do_nothing);
+  hsa_define_kernel("nothing", "", do_nothing);
+  setbuf(stdout, NULL);
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  int *next = mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  int failures = 0;
+  for (int before = -1; *next < rule_count;) {
+    if (*next == before) return 1; /* the driver does not even start */
+    before = *next;
+    pid_t child = fork();
+    /* Rules are broken on purpose, so the simulator's verdict at exit is skipped. */
+    if (!child) run_from(next), _exit(0);
+    int status;
+    if (waitpid(child, &status, 0) != child) return 2;
+    if (WIFSIGNALED(status)) printf(" signal %d", WTERMSIG(status));
+    if (status) printf("\n");
+    failures += WIFEXITED(status) && WEXITSTATUS(status);
+  }
+  return failures != 0;
+}

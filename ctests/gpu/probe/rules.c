@@ -1,0 +1,325 @@
+/* The probe's rules. Each prints the statuses that a few calls give. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "probe.h"
+
+#define FREE EITHER(MemFree, Free)
+#define FREE_ON EITHER(MemFreeAsync, FreeAsync)
+#define SYNC API(StreamSynchronize)
+
+static char pageable[64];
+
+static int work(Stream on) { return API(MemsetD8Async)(memory, 1, 1, on); }
+static int record(Stream on) { return work(on) | API(EventRecord)(event, on); }
+static int wait_on(Stream on) { return API(StreamWaitEvent)(on, event, 0); }
+static int elapsed(Event start, Event end) { return API(EventElapsedTime)(&(float){0}, start, end); }
+
+static int destroy_other(void) {
+  Stream destroyed = other;
+  other = NULL;
+  return API(StreamDestroy)(destroyed);
+}
+
+static int status_of(Stream on) {
+  Status status = -1;
+  API(StreamIsCapturing)(on, &status);
+  return status;
+}
+
+static int allocate_on(Stream on) {
+  return EITHER(MemAllocAsync, MallocAsync)((void *)&spare, 8, on);
+}
+
+static int copy(Address to, Address from, size_t bytes, Stream on) {
+  return PICK(API(MemcpyAsync)(to, from, bytes, on),
+              API(MemcpyAsync)(to, from, bytes, hipMemcpyDefault, on));
+}
+
+static int copy_blocking(void) {
+  return PICK(API(Memcpy)(memory, (Address)pinned, 8),
+              API(Memcpy)(memory, pinned, 8, hipMemcpyDefault));
+}
+
+static int copy_2d(size_t pitch) {
+#if HIP
+  return API(Memcpy2DAsync)(memory + 2048, pitch, memory, pitch, 4, 3, hipMemcpyDefault, stream);
+#else
+  CUDA_MEMCPY2D copy = {.WidthInBytes = 4, .Height = 3};
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = memory, copy.srcPitch = pitch;
+  copy.dstDevice = memory + 2048, copy.dstPitch = pitch;
+  return API(Memcpy2DAsync)(&copy, stream);
+#endif
+}
+
+static int first_byte(Address address) {
+  MUST(copy(memory + 1, address, 1, other) || copy((Address)pinned, memory + 1, 1, other));
+  MUST(SYNC(other));
+  return *(char *)pinned;
+}
+
+static Executable end_and_instantiate(void) {
+  Graph graph;
+  Executable executable;
+  MUST(API(StreamEndCapture)(stream, &graph));
+  MUST(API(GraphInstantiateWithFlags)(&executable, graph, 0));
+  MUST(API(GraphDestroy)(graph));
+  return executable;
+}
+
+static Pool default_pool(void) {
+  Pool pool;
+  MUST(API(DeviceGetDefaultMemPool)(&pool, 0));
+  return pool;
+}
+
+/* Captures. */
+
+/* Shows the capture's status, those of more work and of the end, the stream's status after that,
+ * and that of a wait. */
+static void show_end(Stream on) {
+  SHOW(status_of(on));
+  SHOW(work(on));
+  SHOW(API(StreamEndCapture)(on, &(Graph){0}));
+  SHOW(status_of(on));
+  SHOW(SYNC(on));
+}
+
+/* A call in the middle of a capture on `on`, and what becomes of that capture. */
+#define DURING(name, on, mode, ...) \
+  RULE(name) {                      \
+    MUST(begin(on, mode));          \
+    SHOW((__VA_ARGS__));            \
+    show_end(on);                   \
+  }
+
+/* A call that may be unsafe in a global capture, and must not be once the thread is relaxed. */
+#define UNSAFE(name, call)                    \
+  DURING(unsafe_##name, stream, GLOBAL, call) \
+  DURING(relaxed_##name, stream, GLOBAL, set_mode(RELAXED), call)
+
+/* A call about an event that was done before its stream's capture began. */
+#define OLDER_EVENT(name, call)                                     \
+  RULE(name##_older_event) {                                        \
+    MUST(record(stream) || SYNC(stream) || begin(stream, RELAXED)); \
+    SHOW(call);                                                     \
+    show_end(stream);                                               \
+  }
+
+RULE(begin_on_legacy) { SHOW(begin(NULL, RELAXED)); }
+RULE(end_without_begin) { SHOW(API(StreamEndCapture)(stream, &(Graph){0})); }
+DURING(begin_twice, stream, RELAXED, begin(stream, RELAXED))
+DURING(sync_own_stream, stream, RELAXED, SYNC(stream))
+DURING(query_own_stream, stream, RELAXED, API(StreamQuery)(stream))
+DURING(sync_device, stream, RELAXED, EITHER(CtxSynchronize, DeviceSynchronize)())
+DURING(query_captured_event, stream, RELAXED, record(stream), API(EventQuery)(event))
+DURING(sync_captured_event, stream, RELAXED, record(stream), API(EventSynchronize)(event))
+DURING(wait_for_outside_work, stream, RELAXED, record(other), wait_on(stream))
+DURING(wait_for_another_capture, stream, RELAXED, spoil(), begin(other, RELAXED), record(other),
+       wait_on(stream))
+DURING(fork_and_join, stream, RELAXED, record(stream), wait_on(other), SHOW(status_of(other)),
+       event = new_event(NO_TIMING), record(other), wait_on(stream))
+DURING(leave_a_fork_unjoined, stream, RELAXED, spoil(), record(stream), wait_on(other), work(other))
+DURING(legacy_beside_blocking, blocking, RELAXED, work(NULL))
+DURING(legacy_beside_non_blocking, stream, RELAXED, work(NULL))
+DURING(blocking_copy_beside_blocking, blocking, RELAXED, copy_blocking())
+DURING(blocking_copy_beside_non_blocking, stream, RELAXED, copy_blocking())
+DURING(legacy_status_beside_blocking, blocking, RELAXED, API(StreamIsCapturing)(NULL, &(Status){0}))
+DURING(allocate_in_relaxed_capture, stream, RELAXED, allocate(&spare, 8))
+
+OLDER_EVENT(query, API(EventQuery)(event))
+OLDER_EVENT(sync, API(EventSynchronize)(event))
+OLDER_EVENT(time, elapsed(event, event))
+OLDER_EVENT(wait_elsewhere_for, wait_on(other))
+OLDER_EVENT(wait_inside_for, wait_on(stream))
+
+UNSAFE(allocate, allocate(&spare, 8))
+UNSAFE(free, FREE(spare))
+UNSAFE(pin, EITHER(MemHostAlloc, HostMalloc)(&(void *){0}, 8, 0))
+UNSAFE(unpin, EITHER(MemFreeHost, HostFree)(pinned))
+UNSAFE(query_event, API(EventQuery)(event))
+UNSAFE(sync_event, API(EventSynchronize)(event))
+UNSAFE(sync_other_stream, SYNC(other))
+UNSAFE(query_other_stream, API(StreamQuery)(other))
+UNSAFE(load_module, API(ModuleLoadData)(&(Module){0}, image))
+UNSAFE(unload_module, API(ModuleUnload)(module))
+UNSAFE(destroy_stream, destroy_other())
+UNSAFE(destroy_event, API(EventDestroy)(event))
+UNSAFE(allocate_on_other_stream, allocate_on(other))
+UNSAFE(trim_pool, API(MemPoolTrimTo)(default_pool(), 0))
+
+RULE(event_of_an_ended_capture) {
+  MUST(begin(stream, RELAXED) || record(stream));
+  show_end(stream);
+  SHOW(API(EventQuery)(event));
+  SHOW(wait_on(other));
+}
+
+RULE(launch_after_destroying_the_graph) {
+  MUST(begin(stream, RELAXED) || work(stream));
+  SHOW(API(GraphLaunch)(end_and_instantiate(), other));
+  SHOW(SYNC(other));
+}
+
+RULE(launch_an_empty_graph) {
+  MUST(begin(stream, RELAXED));
+  SHOW(API(GraphLaunch)(end_and_instantiate(), stream));
+}
+
+/* Memory. */
+
+RULE(allocation) {
+  SHOW((uintptr_t)memory % 256);
+  SHOW(allocate(&spare, 0));
+  SHOW(FREE(0));
+  SHOW(allocate(&spare, (size_t)1 << 50));
+}
+
+RULE(stream_ordered_allocation) {
+  SHOW(allocate_on(stream));
+  SHOW(FREE_ON(spare, stream));
+  SHOW(allocate_on(stream) || SYNC(stream));
+  SHOW(FREE(spare));
+  SHOW(FREE_ON(0, stream));
+  SHOW(FREE_ON(memory, stream));
+  SHOW(EITHER(MemAllocAsync, MallocAsync)((void *)&spare, (size_t)1 << 50, stream));
+}
+
+RULE(default_release_threshold) {
+  uint64_t bytes = 1;
+  int attribute = PICK(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
+  SHOW(API(MemPoolGetAttribute)(default_pool(), attribute, &bytes));
+  SHOW(bytes);
+}
+
+RULE(copy_of_nothing) { SHOW(copy(memory, (Address)pageable, 0, stream)); }
+RULE(misaligned_fill) { SHOW(API(MemsetD32Async)(memory + 2, 0, 1, stream)); }
+RULE(pitches) { SHOW(copy_2d(3)), SHOW(copy_2d(7)), SHOW(copy_2d(512)); }
+
+RULE(pageable_pointer) {
+#if HIP
+  hipPointerAttribute_t found = {.type = -1};
+  SHOW(API(PointerGetAttributes)(&found, pageable));
+  SHOW(found.type);
+#else
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  int type = -1;
+  SHOW(API(PointerGetAttributes)(1, &attribute, &(void *){&type}, (Address)pageable));
+  SHOW(type);
+#endif
+}
+
+/* Streams, events and modules. */
+
+RULE(priorities) {
+  int least, greatest, priority;
+  MUST(EITHER(CtxGetStreamPriorityRange, DeviceGetStreamPriorityRange)(&least, &greatest));
+  SHOW(least);
+  MUST(destroy_other());
+  SHOW(API(StreamCreateWithPriority)(&other, NON_BLOCKING, -100));
+  SHOW(API(StreamGetPriority)(other, &priority));
+  SHOW(priority == greatest);
+}
+
+RULE(event_never_recorded) {
+  SHOW(API(EventQuery)(event));
+  SHOW(wait_on(stream));
+  SHOW(elapsed(event, event));
+}
+
+RULE(event_without_timing) {
+  event = new_event(NO_TIMING);
+  MUST(record(stream) || SYNC(stream));
+  SHOW(elapsed(event, event));
+}
+
+RULE(event_of_a_destroyed_stream) {
+  MUST(record(other) || SYNC(other) || destroy_other());
+  SHOW(elapsed(event, event));
+  SHOW(wait_on(stream));
+  SHOW(API(EventDestroy)(event));
+}
+
+RULE(no_image) { SHOW(API(ModuleLoadData)(&module, "no image at all")); }
+RULE(unknown_kernel) { SHOW(API(ModuleGetFunction)((void *)&(void *){0}, module, "absent")); }
+
+RULE(launch_shapes) {
+  PICK(CUfunction, hipFunction_t) kernel;
+  MUST(API(ModuleGetFunction)(&kernel, module, "nothing"));
+#define LAUNCH(grid, block, shared) \
+  EITHER(LaunchKernel, ModuleLaunchKernel)(kernel, grid, 1, 1, block, 1, 1, shared, stream, 0, 0)
+  SHOW(LAUNCH(1, 1, 0));
+  SHOW(LAUNCH(0, 1, 0));
+  SHOW(LAUNCH(1, 0, 0));
+  SHOW(LAUNCH(1, 2048, 0));
+  SHOW(LAUNCH(1, 1, 1 << 20));
+}
+
+#if HIP
+
+static Address on_second_device(void) {
+  Address address;
+  MUST(API(SetDevice)(1) || allocate(&address, 8) || API(SetDevice)(0));
+  return address;
+}
+
+/* Shows the target's first byte after the capture, and after a launch that follows a new value. */
+static void show_captured_copy(int (*copy_to)(Address target)) {
+  Address target = on_second_device();
+  MUST(API(MemsetD8Async)(memory, 0, 1, stream) || copy_to(target) || work(stream) || SYNC(stream));
+  MUST(begin(stream, RELAXED));
+  SHOW(copy_to(target));
+  Executable graph = end_and_instantiate();
+  MUST(SYNC(stream));
+  SHOW(first_byte(target));
+  MUST(API(MemsetD8Async)(memory, 7, 1, stream) || API(GraphLaunch)(graph, stream) || SYNC(stream));
+  SHOW(first_byte(target));
+}
+
+static int plain_copy(Address to) { return copy(to, memory, 1, stream); }
+RULE(captured_copy_between_devices) { show_captured_copy(plain_copy); }
+
+RULE(peer_access) {
+  SHOW(API(DeviceEnablePeerAccess)(0, 0));
+  SHOW(API(DeviceDisablePeerAccess)(1));
+  SHOW(API(DeviceEnablePeerAccess)(1, 0));
+  SHOW(API(DeviceEnablePeerAccess)(1, 0));
+  SHOW(API(DeviceDisablePeerAccess)(1));
+}
+
+RULE(last_error) {
+  SHOW(allocate(&spare, (size_t)1 << 50));
+  SHOW(API(PeekAtLastError)());
+  SHOW(work(stream));
+  SHOW(API(GetLastError)());
+}
+
+#else
+
+RULE(captured_copy) {
+  MUST(work(stream) || SYNC(stream) || begin(stream, RELAXED) || copy(spare, memory, 1, stream));
+  MUST(API(GraphLaunch)(end_and_instantiate(), stream) || SYNC(stream));
+  SHOW(first_byte(spare));
+}
+
+RULE(allocate_with_no_context) {
+  spoil();
+  MUST(API(CtxPopCurrent)(&(CUcontext){0}));
+  SHOW(allocate(&memory, 8));
+}
+
+RULE(allocate_after_fork) {
+  int status;
+  pid_t child = fork();
+  if (!child) SHOW(allocate(&memory, 8)), _exit(0);
+  MUST(waitpid(child, &status, 0) != child);
+  SHOW(status);
+}
+
+RULE(bad_ptx) {
+  SHOW(API(ModuleLoadData)(&module, ".version 7.0\n.target sm_80\n.entry cut() {"));
+  SHOW(API(ModuleLoadData)(&module, ".version 99.0\n.target sm_80\n"));
+}
+
+#endif
