@@ -3,6 +3,8 @@
 #define CTESTS_DEVICE_H_
 
 #include "fixtures.h"
+#include "hip_compile.h"
+#include "hsa_kernels.h"
 #include "sim.h"
 
 typedef TVMFFIObjectHandle Handle;
@@ -14,7 +16,7 @@ typedef TVMFFIObjectHandle Handle;
 #define RELEASE(...) release_all((Handle[]){__VA_ARGS__}, COUNT(((Handle[]){__VA_ARGS__})))
 #define ARGS(...) (TVMFFIAny[]){__VA_ARGS__}, COUNT(((TVMFFIAny[]){__VA_ARGS__}))
 
-SHARED const Sim *sim; /* NULL on the CPU and on real hardware */
+SHARED const Sim *sim; /* NULL on the CPU and on a real driver */
 SHARED DLDevice device;
 SHARED int is_gpu;
 SHARED Handle stream;
@@ -32,6 +34,12 @@ SHARED const char AXPY_PTX[] =
     "  add.u64 %d1, %d1, %d0; add.u64 %d2, %d2, %d0;\n"
     "  ld.param.f32 %f0, [a]; ld.f32 %f1, [%d1]; ld.f32 %f2, [%d2];\n"
     "  fma.rn.f32 %f2, %f0, %f1, %f2; st.f32 [%d2], %f2; ret;\n"
+    "}\n";
+
+SHARED const char AXPY_HIP[] =
+    "extern \"C\" __global__ void axpy(const float *x, float *y, float a, int n) {\n"
+    "  int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+    "  if (i < n) y[i] += a * x[i];\n"
     "}\n";
 
 SHARED SimLaunch latest_launch;
@@ -148,6 +156,29 @@ SHARED int call_axpy(Handle on, Handle x, Handle y, double a) {
 static void *cuda_library, *cuda_module, *cuda_kernel;
 #define CUDA(name, ...) ((int (*)(__VA_ARGS__))dlsym(cuda_library, name))
 
+/* A hsaco that has `axpy`, to free(). On a real runtime, hipRTC compiles it, once. */
+SHARED void *axpy_hsaco(size_t *size) {
+  if (sim) return sim->image("axpy", true, size);
+  static void *code;
+  static size_t bytes;
+  CHECK(code || (code = hip_compile(AXPY_HIP, NULL, &bytes)));
+  return memcpy(malloc(*size = bytes), code, bytes);
+}
+
+/* On a real HIP runtime it goes through HIP's functions. Each device's module is loaded once. */
+#define HIP(name, ...) ((int (*)(__VA_ARGS__))dlsym(hip_open(), name))
+SHARED void *hip_axpy(int id) {
+  static struct {
+    void *code, *module, *kernel;
+  } loaded[64];
+  if (loaded[id].kernel) return loaded[id].kernel;
+  loaded[id].code = axpy_hsaco(&(size_t){0});
+  CHECK(!HIP("hipModuleLoadData", void **, void *)(&loaded[id].module, loaded[id].code));
+  void **kernel = &loaded[id].kernel;
+  CHECK(!HIP("hipModuleGetFunction", void **, void *, char *)(kernel, loaded[id].module, "axpy"));
+  return *kernel;
+}
+
 SHARED int launch_axpy(DLDevice on, void *x, void *y, float a, int n) {
   void *args[] = {&x, &y, &a, &n}, *queue = TVMFFIEnvGetStream(on.device_type, on.device_id);
   int status = 0;
@@ -156,6 +187,10 @@ SHARED int launch_axpy(DLDevice on, void *x, void *y, float a, int n) {
   } else if (n && cuda_kernel && on.device_id == device.device_id) {
     status = CUDA("cuLaunchKernel", void *, int, int, int, int, int, int, int, void *, void **,
                   void **)(cuda_kernel, (n + 63) / 64, 1, 1, 64, 1, 1, 0, queue, args, NULL);
+  } else if (n && !sim && on.device_type == kDLROCM) {
+    void *kernel = hip_axpy(on.device_id);
+    status = HIP("hipModuleLaunchKernel", void *, int, int, int, int, int, int, int, void *,
+                 void **, void **)(kernel, (n + 63) / 64, 1, 1, 64, 1, 1, 0, queue, args, NULL);
   } else if (n) {
     status = sim->launch("axpy", queue, args);
   }
@@ -186,7 +221,7 @@ SHARED int call_packed(Handle on, TVMFFISafeCallType call, const TVMFFIAny *args
 /* An image that has `axpy`. */
 SHARED Handle load_image(DLDevice on) {
   size_t size = strlen(AXPY_PTX);
-  void *made = on.device_type == kDLROCM ? sim->image("axpy", true, &size) : NULL;
+  void *made = on.device_type == kDLROCM ? axpy_hsaco(&size) : NULL;
   Handle image;
   CHECK_OK(TenonImageLoad(on.device_type, on.device_id, made ? made : AXPY_PTX, size, &image));
   free(made);
@@ -213,7 +248,7 @@ SHARED void open_device(void) {
   int is_cuda = device.device_type == kDLCUDA;
   const char *file = getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY");
   sim = is_gpu ? sim_open(file) : NULL;
-  if (is_gpu && !is_cuda && !sim) SKIP("the tests have no kernel for a real AMD GPU");
+  hsa_define_kernel("axpy", "ppfi", simulated_axpy);
   if (sim) sim->define_kernel("axpy", "ppfi", simulated_axpy);
   stream = new_stream(device);
   axpy = make_function(run_axpy, NULL, NULL);

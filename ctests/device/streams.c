@@ -26,7 +26,8 @@ static void devices_are_counted_and_described(void) {
   CHECK_OK(TenonContainerSize(properties, &keys));
   CHECK(keys == 21 && property(properties, "multiprocessors") > 0);
   CHECK(property(properties, "total_memory") > 1 << 20);
-  CHECK(property(properties, "warp_size") == (is_gpu ? 32 : 1));
+  CHECK(property(properties, "warp_size") == (is_gpu ? 32 : 1) ||
+        (device.device_type == kDLROCM && property(properties, "warp_size") == 64));
   RELEASE(properties);
 }
 
