@@ -1,6 +1,8 @@
 # Tests on AMD's real HIP runtime, over a stand-in for the layer beneath it (stand_in.h).
-# scripts/lib/vendors.sh installs the runtime.
+# scripts/lib/vendors.sh installs the runtime. A later area can run a program there too: it depends
+# on hsa_stand_in and sets ${hsa_environment}, which is empty where the runtime is missing.
 
+unset(hsa_environment CACHE)
 set(prefix "${TENON_TOOLS}/hip-libraries/prefix")
 if(NOT EXISTS "${prefix}/../.installed")
   add_test(NAME gpu/hsa COMMAND sh -c "echo skipped: TENON_TEST_VENDORS=1 installs HIP; exit 77")
@@ -18,13 +20,14 @@ target_link_libraries(hsa_stand_in PRIVATE sim_control Threads::Threads)
 
 # The loader splits LD_PRELOAD at spaces, so it is given bare names. This HIP needs the newer
 # libstdc++ beside it, and Tenon would bring in the system's first.
-file(CREATE_LINK "${prefix}/lib/libstdc++.so.6" "${CMAKE_CURRENT_BINARY_DIR}/libstdc++.so.6" SYMBOLIC)
-set(environment
+file(CREATE_LINK
+  "${prefix}/lib/libstdc++.so.6" "${CMAKE_CURRENT_BINARY_DIR}/libstdc++.so.6" SYMBOLIC)
+set(hsa_environment
   "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}" LD_PRELOAD=libhsa_stand_in.so
-  "TENON_HIP_LIBRARY=${prefix}/lib/libamdhip64.so.6" TENON_DEVICE=rocm)
+  "TENON_HIP_LIBRARY=${prefix}/lib/libamdhip64.so.6" TENON_DEVICE=rocm CACHE INTERNAL "")
 
 foreach(file IN LISTS portable_device_tests)
-  tenon_add_run(gpu/hsa/${file} device.${file} NO_VALGRIND ENVIRONMENT ${environment})
+  tenon_add_run(gpu/hsa/${file} device.${file} NO_VALGRIND ENVIRONMENT ${hsa_environment})
   add_dependencies(area.gpu.hsa device.${file})
 endforeach()
 
@@ -33,5 +36,6 @@ add_test(
   NAME gpu/hsa/simulator_agrees
   COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/simulator_agrees.sh"
           $<TARGET_FILE:${write_hsaco}> $<TARGET_FILE:probe_hip6> $<TARGET_FILE:sim_hip6>)
-set_tests_properties(gpu/hsa/simulator_agrees PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+set_tests_properties(
+  gpu/hsa/simulator_agrees PROPERTIES ENVIRONMENT "${hsa_environment}" TIMEOUT 300)
 add_dependencies(area.gpu.hsa hsa_stand_in ${write_hsaco} probe_hip6 sim_hip6)
