@@ -39,6 +39,7 @@ function(_tenon_compile_as_test target)
   target_compile_definitions(
     ${target} PRIVATE
     _GNU_SOURCE
+    "PROJECT_VERSION=\"${PROJECT_VERSION}\""
     "LIBRARY_PATH=\"${tenon_library}\""
     "KERNEL_FOLDER=\"${PROJECT_BINARY_DIR}/ctests/${area}/kernels\"")
 endfunction()
@@ -79,7 +80,7 @@ function(tenon_add_run name target)
   add_test(NAME "${name}" COMMAND ${target} ${run_ARGS})
   set_tests_properties(
     "${name}" PROPERTIES ENVIRONMENT "${run_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 300)
-  if(run_NO_VALGRIND OR NOT TENON_VALGRIND)
+  if(run_NO_VALGRIND OR NOT TENON_VALGRIND OR CMAKE_CROSSCOMPILING)
     return()
   endif()
   # Tables that live until exit are held by inner pointers, which valgrind calls possible leaks.
@@ -97,6 +98,9 @@ endfunction()
 
 # tenon_add_script(<file>): a test in bash. ctests/script.sh lists what it is told.
 function(tenon_add_script file)
+  if(CMAKE_CROSSCOMPILING) # They run this machine's own compilers and programs.
+    return()
+  endif()
   _tenon_names("${file}" name target)
   set(environment
       "SOURCE=${PROJECT_SOURCE_DIR}" "BUILD=${PROJECT_BINARY_DIR}" "LIBRARY=${tenon_library}"

@@ -103,6 +103,12 @@ int TenonModuleGetFunction(TVMFFIObjectHandle module,
                            const char *name,
                            TVMFFIObjectHandle *out);
 
+// Gives Tenon's own release, which is also that of its crates, Python package and CMake package.
+//
+// # Safety
+// `out` is writable.
+TVM_FFI_DLL int TenonGetVersion(TVMFFIVersion *out);
+
 // Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
 // shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.
 //

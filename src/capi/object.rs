@@ -20,6 +20,28 @@ pub unsafe extern "C" fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion) {
     }
 }
 
+/// Gives Tenon's own release, which is also that of its crates, Python package and CMake package.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonGetVersion(out: *mut TVMFFIVersion) -> c_int {
+    const fn number(digits: &str) -> u32 {
+        let Ok(number) = u32::from_str_radix(digits, 10) else { panic!("cargo gives digits") };
+        number
+    }
+    const VERSION: TVMFFIVersion = TVMFFIVersion {
+        major: number(env!("CARGO_PKG_VERSION_MAJOR")),
+        minor: number(env!("CARGO_PKG_VERSION_MINOR")),
+        patch: number(env!("CARGO_PKG_VERSION_PATCH")),
+    };
+    guard(|| {
+        // SAFETY: by the contract above.
+        unsafe { arg::out(out, "out") }?.write(VERSION);
+        Ok(())
+    })
+}
+
 /// Adds a reference. Always returns 0.
 ///
 /// # Safety
