@@ -3,10 +3,15 @@
 #ifndef CTESTS_CHECK_H_
 #define CTESTS_CHECK_H_
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenon/tenon.h>
+
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
 
 /* The path of the area's kernels/<name>.c or .cc, once built. */
 #define KERNEL(name) KERNEL_FOLDER "/" name ".so"
@@ -18,9 +23,9 @@
 /* Ends the test as skipped. */
 #define SKIP(reason) (printf("skipped: %s\n", reason), exit(77))
 
-/* A size or a count of rounds: the smaller one is for the run under valgrind. */
-static inline int64_t scaled(int64_t usual, int64_t under_valgrind) {
-  return getenv("UNDER_VALGRIND") ? under_valgrind : usual;
+/* A size or a count of rounds: the smaller one is for runs under valgrind or qemu. */
+static inline int64_t scaled(int64_t usual, int64_t emulated) {
+  return getenv("UNDER_VALGRIND") || getenv("UNDER_QEMU") ? emulated : usual;
 }
 
 __attribute__((noreturn)) static inline void check_failed(const char *file, int line,
@@ -31,6 +36,16 @@ __attribute__((noreturn)) static inline void check_failed(const char *file, int 
   if (error) TVMFFIErrorSetRaised(error), TenonErrorPrint(stderr);
 #endif
   exit(1);
+}
+
+/* The process's threads, apart from the one that qemu adds. */
+static inline int count_threads(void) {
+  DIR *folder = opendir("/proc/self/task");
+  int count = getenv("UNDER_QEMU") ? -1 : 0;
+  CHECK(folder);
+  for (struct dirent *entry; (entry = readdir(folder));) count += entry->d_name[0] != '.';
+  closedir(folder);
+  return count;
 }
 
 #ifndef CHECK_UNLINKED

@@ -1,7 +1,6 @@
 /* Loading the library and raising an error sets no signal handler, starts no thread and prints
  * nothing. Closing it leaves nothing behind that would crash. */
 #define CHECK_UNLINKED
-#include <dirent.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -12,14 +11,6 @@
 static void *library;
 
 #define API(name) ((__typeof__(&name))dlsym(library, #name))
-
-static int count_threads(void) {
-  int count = 0;
-  DIR *tasks = opendir("/proc/self/task");
-  for (struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
-  closedir(tasks);
-  return count;
-}
 
 static void (*handler_of(int number))(int) {
   struct sigaction action = {0};

@@ -2,7 +2,6 @@
 #ifndef CTESTS_BACKEND_BACKEND_H_
 #define CTESTS_BACKEND_BACKEND_H_
 
-#include <dirent.h>
 
 #include "check.h"
 
@@ -44,15 +43,6 @@ static inline void load_defaults(const char *threads) {
   *(void **)&barrier = read_variable(read, "__TVMBackendParallelBarrier");
   CHECK(allocate && release && launch && barrier);
   TVMFFIObjectDecRef(read);
-}
-
-static inline int count_threads(void) {
-  DIR *folder = opendir("/proc/self/task");
-  int count = 0;
-  CHECK(folder);
-  for (struct dirent *entry; (entry = readdir(folder));) count += entry->d_name[0] != '.';
-  closedir(folder);
-  return count;
 }
 
 /* Every task counts itself, then sees at a barrier that all have. */

@@ -13,6 +13,8 @@ build_library() {
   [ -n "${TENON_LIBRARY:-}" ] || (cd "$ROOT" && cargo build --locked --profile "$PROFILE")
 }
 
+# configure_tests [CMAKE-ARG...]
+# shellcheck disable=SC2120
 configure_tests() {
   need_upstream
   need_vendor_headers
@@ -20,5 +22,6 @@ configure_tests() {
   cmake -S "$ROOT" -B "$BUILD" -G Ninja --log-level=WARNING -DTENON_BUILD_TESTS=ON \
     "${VENDOR_HEADERS[@]}" \
     -DTENON_CARGO_PROFILE="$PROFILE" -DTENON_LIBRARY="${TENON_LIBRARY:-}" -DTENON_TOOLS="$TOOLS" \
-    -DTENON_UPSTREAM_WHEEL="$UPSTREAM_WHEEL" -DTENON_UPSTREAM_SDIST="$UPSTREAM_SDIST" >/dev/null
+    -DTENON_UPSTREAM_WHEEL="$UPSTREAM_WHEEL" -DTENON_UPSTREAM_SDIST="$UPSTREAM_SDIST" \
+    "$@" >/dev/null
 }

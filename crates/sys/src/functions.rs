@@ -224,6 +224,7 @@ unsafe extern "C" {
     pub fn TVMFFIEnvModRegisterContextSymbol(name: *const c_char, symbol: *mut c_void) -> c_int;
     pub fn TVMFFIEnvModRegisterSystemLibSymbol(name: *const c_char, symbol: *mut c_void) -> c_int;
     pub fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion);
+    pub fn TenonGetVersion(out: *mut TVMFFIVersion) -> c_int;
     pub fn TVMFFIObjectIncRef(obj: TVMFFIObjectHandle) -> c_int;
     pub fn TVMFFIObjectDecRef(obj: TVMFFIObjectHandle) -> c_int;
     pub fn TVMFFIObjectCreateOpaque(
@@ -543,6 +544,7 @@ pub mod signatures {
     pub type TVMFFIEnvModRegisterSystemLibSymbol =
         unsafe extern "C" fn(name: *const c_char, symbol: *mut c_void) -> c_int;
     pub type TVMFFIGetVersion = unsafe extern "C" fn(out_version: *mut TVMFFIVersion);
+    pub type TenonGetVersion = unsafe extern "C" fn(out: *mut TVMFFIVersion) -> c_int;
     pub type TVMFFIObjectIncRef = unsafe extern "C" fn(obj: TVMFFIObjectHandle) -> c_int;
     pub type TVMFFIObjectDecRef = unsafe extern "C" fn(obj: TVMFFIObjectHandle) -> c_int;
     pub type TVMFFIObjectCreateOpaque = unsafe extern "C" fn(
