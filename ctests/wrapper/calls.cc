@@ -18,7 +18,7 @@ static void values_cross_and_come_back(const Function &echo) {
   CHECK(echo(DLDevice{kDLCUDA, 2}).as<DLDevice>().device_id == 2);
   CHECK(echo(echo).as<tenon::Object>().handle() == echo.handle());
 
-  CHECK_THROWS(echo(UINT64_MAX), "ValueError", "18446744073709551615 is too large");
+  CHECK(echo(UINT64_MAX).as<uint64_t>() == UINT64_MAX);
   CHECK_THROWS(echo(-1).as<uint64_t>(), "ValueError", "the value is out of range: -1");
   CHECK_THROWS(echo(INT64_MIN).as<uint64_t>(), "ValueError", "out of range");
   CHECK_THROWS(echo(1.5).as<int>(), "TypeError", "the value must be int, not float");

@@ -65,13 +65,44 @@ static inline int TenonArgInt(const TVMFFIAny *args, int32_t index, const char *
   return 0;
 }
 
-// Accepts an int or a bool too.
+// The two's-complement words of a BigInt, the lowest first. Their count follows the header.
+static inline const uint64_t *tenon_detail_words(const TVMFFIAny *big, size_t *count) {
+  const uint64_t *body = (const uint64_t *)(const void *)(big->v_obj + 1);
+  *count = (size_t)body[0];
+  return body + 1;
+}
+
+// The nearest double to a BigInt, or an infinity.
+static inline double tenon_detail_big_to_double(const TVMFFIAny *big) {
+  __extension__ typedef __int128 Wide;
+  size_t count;
+  const uint64_t *words = tenon_detail_words(big, &count);
+  uint64_t low;
+  double scale = 1;
+  if (count < 2) return count ? (double)(int64_t)words[0] : 0;
+  // The top two words decide it, with a sticky bit for the rest so that it rounds once.
+  low = words[count - 2];
+  for (size_t at = 0; at < count - 2; ++at) {
+    low |= words[at] != 0;
+    scale *= 18446744073709551616.0;
+  }
+  return (double)((Wide)(int64_t)words[count - 1] * ((Wide)1 << 64) + low) * scale;
+}
+
+// Accepts a bool too, and an int of any size that a double can hold.
 static inline int TenonArgFloat(const TVMFFIAny *args, int32_t index, const char *name,
                                 double *out) {
   if (args[index].type_index == kTVMFFIFloat) {
     *out = args[index].v_float64;
   } else if (args[index].type_index == kTVMFFIInt || args[index].type_index == kTVMFFIBool) {
     *out = (double)args[index].v_int64;
+  } else if (tenon_detail_resolve(&args[index]).type_index == kTVMFFIBigInt) {
+    TVMFFIAny big = tenon_detail_resolve(&args[index]);
+    *out = tenon_detail_big_to_double(&big);
+    if (__builtin_isinf(*out)) {
+      return TenonErrorRaise("ValueError", "argument %d (%s) is too large for a float", (int)index,
+                             name);
+    }
   } else {
     return tenon_detail_wrong_type(args, index, name, kTVMFFIFloat);
   }

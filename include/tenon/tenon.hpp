@@ -13,12 +13,42 @@
 namespace tenon {
 namespace detail {
 
+inline bool lacks_strides(const TVMFFIAny &arg) {
+  if (arg.type_index != kTVMFFIDLTensorPtr || !arg.v_ptr) return false;
+  const auto *tensor = static_cast<const DLTensor *>(arg.v_ptr);
+  return !tensor->strides && tensor->ndim > 0 && TenonDLTensorCount(tensor) >= 0;
+}
+
+// Calls `callee` on an argument array. Prebuilt kernels read strides unchecked, so each bare tensor
+// from `first` on that has none is replaced by a copy of its description that has.
+template <class Callee>
+Any call_strided(Callee &callee, TVMFFIAny *args, size_t count, size_t first = 0) {
+  while (first < count && !lacks_strides(args[first])) ++first;
+  if (first == count) {
+    Any result;
+    check(callee(args, static_cast<int32_t>(count), result.out()));
+    return result;
+  }
+  const auto *given = static_cast<const DLTensor *>(args[first].v_ptr);
+  int64_t few[8];
+  std::vector<int64_t> many(given->ndim > 8 ? static_cast<size_t>(given->ndim) : 0);
+  int64_t *strides = many.empty() ? few : many.data();
+  DLTensor copy = *given;
+  copy.strides = TenonDLTensorStrided(nullptr, copy.dtype, copy.ndim, copy.shape, strides).strides;
+  // One description that is passed twice stays one.
+  for (size_t at = first; at < count; ++at) {
+    if (args[at].type_index == kTVMFFIDLTensorPtr && args[at].v_ptr == given) args[at].v_ptr = &copy;
+  }
+  Any result = call_strided(callee, args, count, first + 1);
+  // A function may return its argument, and the copy ends here.
+  if (TenonAnyGetTensor(&result.raw()) == &copy) return Any(given);
+  return result;
+}
+
 // Spreads C++ values into an argument array, which lasts for the call of `callee`.
 template <class Callee, class... Args> Any call_with(Callee callee, const Args &...held) {
   std::array<TVMFFIAny, sizeof...(Args)> args = {view(held)...};
-  Any result;
-  check(callee(args.data(), static_cast<int32_t>(args.size()), result.out()));
-  return result;
+  return call_strided(callee, args.data(), args.size());
 }
 
 // A type's schema, escaped to stand inside a JSON string.
@@ -105,7 +135,23 @@ class Function : public Object {
     if (!function) throw Error("ValueError", "no global function is named " + std::string(name));
     return function;
   }
+  // A reflected type's method. Unless it is static, its first argument is the object.
+  static Function method(const std::string &type_key, const std::string &name) {
+    Function function;
+    check(TenonTypeGetMethod(type_key.c_str(), name.c_str(), &function.handle_));
+    return function;
+  }
 
+  // A call whose number of arguments is known only at run time.
+  Any apply(const std::vector<Any> &args) const {
+    auto callee = [this](TVMFFIAny *views, int32_t count, TVMFFIAny *result) {
+      return TVMFFIFunctionCall(handle_, views, count, result);
+    };
+    std::vector<TVMFFIAny> views;
+    views.reserve(args.size());
+    for (const Any &arg : args) views.push_back(arg.raw());
+    return detail::call_strided(callee, views.data(), views.size());
+  }
   template <class... Args> Any operator()(const Args &...args) const {
     auto callee = [this](TVMFFIAny *views, int32_t count, TVMFFIAny *result) {
       return TVMFFIFunctionCall(handle_, views, count, result);
@@ -130,7 +176,61 @@ class Module : public Object {
     check(TenonModuleGetFunction(handle_, name.c_str(), &function));
     return Function(function);
   }
+  // The sorted names of its own functions.
+  Array functions() const {
+    TVMFFIObjectHandle names = nullptr;
+    check(TenonModuleListFunctions(handle_, &names));
+    return Array(names);
+  }
 };
+
+template <class... Args> Object Object::create(const std::string &type_key, const Args &...args) {
+  Object object;
+  auto callee = [&](TVMFFIAny *views, int32_t count, TVMFFIAny *) {
+    return TenonObjectCreate(type_key.c_str(), views, count, &object.handle_);
+  };
+  detail::call_with(callee, detail::hold(args)...);
+  return object;
+}
+
+template <class... Args> Any Object::call(const std::string &method, const Args &...args) const {
+  auto callee = [&](TVMFFIAny *views, int32_t count, TVMFFIAny *result) {
+    return TenonObjectCall(handle_, method.c_str(), views, count, result);
+  };
+  return detail::call_with(callee, detail::hold(args)...);
+}
+
+inline Any Object::get(const std::string &field) const {
+  Any value;
+  check(TenonObjectGetField(handle_, field.c_str(), value.out()));
+  return value;
+}
+
+inline void Object::set(const std::string &field, const Any &value) const {
+  check(TenonObjectSetField(handle_, field.c_str(), &value.raw()));
+}
+
+inline std::string_view Object::type_key() const {
+  return detail::text(tenon_detail_type_name(TenonAnyObject(handle_).type_index));
+}
+
+// A reflected type's fields and methods; see `TenonTypeDescribe`.
+inline Map describe_type(std::string_view type_key) {
+  TVMFFIObjectHandle description = nullptr;
+  check(TenonTypeDescribe(std::string(type_key).c_str(), &description));
+  return Map(description);
+}
+
+// A safetensors file, an index of shards or a folder with either, as tensors by name.
+inline Map load_weights(const std::string &path, DLDevice device = {kDLCPU, 0}) {
+  TVMFFIObjectHandle tensors = nullptr;
+  check(TenonWeightsLoad(path.c_str(), device.device_type, device.device_id, &tensors));
+  return Map(tensors);
+}
+
+inline void save_weights(const std::string &path, const Map &tensors, const Map &metadata = {}) {
+  check(TenonWeightsSave(path.c_str(), tensors.handle(), metadata.handle()));
+}
 
 // `TENON_DEVICE`'s device, or else the first GPU, or else the CPU.
 inline DLDevice default_device() {

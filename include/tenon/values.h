@@ -24,8 +24,8 @@ static inline DLDataType TenonDataType(int code, int bits) {
 }
 
 // Describes compact, row-major memory on the CPU; change `device` for memory elsewhere. It borrows
-// `data` and `shape`, and leaves `strides` NULL. For a kernel that reads strides unchecked, pass
-// it through `TenonTensorWrap`, which fills them in.
+// `data` and `shape`, and leaves `strides` NULL, which suits a prototype or `TenonTensorWrap`.
+// Prebuilt kernels read strides unchecked, so give them a `TenonDLTensorStrided` instead.
 static inline DLTensor TenonDLTensor(void *data, DLDataType dtype, int32_t ndim,
                                      const int64_t *shape) {
   DLTensor tensor;
@@ -35,6 +35,16 @@ static inline DLTensor TenonDLTensor(void *data, DLDataType dtype, int32_t ndim,
   tensor.ndim = ndim;
   tensor.dtype = dtype;
   tensor.shape = (int64_t *)(uintptr_t)shape;
+  return tensor;
+}
+
+// The same with strides, which it writes to `strides`, an array of `ndim` values, and borrows.
+static inline DLTensor TenonDLTensorStrided(void *data, DLDataType dtype, int32_t ndim,
+                                            const int64_t *shape, int64_t *strides) {
+  DLTensor tensor = TenonDLTensor(data, dtype, ndim, shape);
+  uint64_t step = 1;
+  for (int32_t axis = ndim; axis-- > 0; step *= (uint64_t)shape[axis]) strides[axis] = (int64_t)step;
+  tensor.strides = strides;
   return tensor;
 }
 

@@ -22,10 +22,14 @@ template <class T> constexpr bool is_optional = false;
 template <class T> constexpr bool is_optional<std::optional<T>> = true;
 template <class T>
 constexpr bool is_string = std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>;
+template <class T>
+constexpr bool is_uint64 = std::is_unsigned_v<T> && sizeof(T) == 8;
 template <class T> decltype(auto) hold(const T &value);
 template <class T> TVMFFIAny view(const T &value);
 template <class T> T cast(const TVMFFIAny &value, int argument = -1);
 }  // namespace detail
+
+class Any;
 
 // One reference to an object, or to none. Copies share the object.
 class Object {
@@ -52,6 +56,14 @@ class Object {
   TVMFFIObjectHandle handle() const noexcept { return handle_; }
   // Gives the reference up to the caller.
   TVMFFIObjectHandle release() noexcept { return std::exchange(handle_, nullptr); }
+
+  // For a library's reflected types; tenon.hpp defines these. A missing method or field is
+  // an AttributeError that lists those there are.
+  template <class... Args> static Object create(const std::string &type_key, const Args &...args);
+  template <class... Args> Any call(const std::string &method, const Args &...args) const;
+  inline Any get(const std::string &field) const;
+  inline void set(const std::string &field, const Any &value) const;
+  inline std::string_view type_key() const;
 
  protected:
   TVMFFIObjectHandle handle_ = nullptr;
@@ -102,6 +114,11 @@ class Any {
     if constexpr (detail::is_string<T>) {
       TVMFFIByteArray text = detail::bytes(value);
       check(TVMFFIStringFromByteArray(&text, &raw_));
+    } else if constexpr (detail::is_uint64<T>) {
+      const uint64_t words[] = {value, 0};
+      TVMFFIByteArray bytes = {reinterpret_cast<const char *>(words), sizeof words};
+      if (value >> 63) check(TVMFFIBigIntFromByteArray(&bytes, &raw_));
+      else raw_ = TenonAnyInt(static_cast<int64_t>(value));
     } else {
       const auto &held = detail::hold(value);
       TVMFFIAny view = detail::view(held);
@@ -300,7 +317,7 @@ template <class T> const char *type_name() {
 
 // What cannot be passed as it stands becomes a value that owns a copy.
 template <class T> decltype(auto) hold(const T &value) {
-  if constexpr (is_string<T>) return Any(value);
+  if constexpr (is_string<T> || is_uint64<T>) return Any(value);
   else if constexpr (is_optional<T>) return value ? Any(*value) : Any();
   else return (value);
 }
@@ -311,12 +328,8 @@ template <class T> TVMFFIAny view(const T &value) {
   else if constexpr (std::is_same_v<T, std::nullptr_t>) return TenonAnyNone();
   else if constexpr (std::is_same_v<T, std::nullopt_t>) return TenonAnyNone();
   else if constexpr (std::is_same_v<T, bool>) return TenonAnyBool(value);
-  else if constexpr (std::is_integral_v<T>) {
-    if (std::is_unsigned_v<T> && static_cast<int64_t>(value) < 0) {
-      throw Error("ValueError", std::to_string(value) + " is too large for an int");
-    }
-    return TenonAnyInt(static_cast<int64_t>(value));
-  } else if constexpr (std::is_floating_point_v<T>) return TenonAnyFloat(double(value));
+  else if constexpr (std::is_integral_v<T>) return TenonAnyInt(static_cast<int64_t>(value));
+  else if constexpr (std::is_floating_point_v<T>) return TenonAnyFloat(double(value));
   else if constexpr (std::is_convertible_v<T, const char *>) return TenonAnyString(value);
   else if constexpr (std::is_same_v<T, void *>) return TenonAnyPointer(value);
   else if constexpr (std::is_same_v<T, DLDataType>) return TenonAnyDataType(value);
@@ -358,9 +371,20 @@ template <class T> T cast(const TVMFFIAny &value, int argument) {
     bool fits = static_cast<int64_t>(narrow) == any.v_int64 && (narrow > 0) == (any.v_int64 > 0);
     if (is_int && fits) return narrow;
     if (is_int) refuse("ValueError", argument, "is out of range: " + std::to_string(any.v_int64));
+    if (any.type_index == kTVMFFIBigInt) {
+      size_t count;
+      const uint64_t *words = tenon_detail_words(&any, &count);
+      if (is_uint64<T> && count == 2 && words[1] == 0) return static_cast<T>(words[0]);
+      refuse("ValueError", argument, "is out of range");
+    }
   } else if constexpr (std::is_floating_point_v<T>) {
     if (any.type_index == kTVMFFIFloat) return static_cast<T>(any.v_float64);
     if (is_int) return static_cast<T>(any.v_int64);
+    if (any.type_index == kTVMFFIBigInt) {
+      double nearest = tenon_detail_big_to_double(&any);
+      if (!__builtin_isinf(nearest)) return static_cast<T>(nearest);
+      refuse("ValueError", argument, "is too large for a float");
+    }
   } else if constexpr (is_string<T>) {
     if (TVMFFIByteArray found = TenonAnyGetText(&value); found.data) return T(text(found));
   } else if constexpr (std::is_same_v<T, void *>) {

@@ -20,6 +20,7 @@ pub(super) fn register() {
         module::load_shared(path.0, Binding::OnFirstCall)
     });
     def_packed("ffi.SystemLib", system_library);
+    def("tenon.ModuleListFunctions", |module: &ModuleObj| module.list_functions());
     def("tenon.LibraryFunctions", |path: Str| module::list_functions(path.0));
 
     def_search::<Option<Function>>("ffi.ModuleGetFunction", Method::GetFunction);

@@ -46,6 +46,20 @@ pub unsafe extern "C" fn TenonModuleGetFunction(
     unsafe { return_handle(out, || find(arg::object(module, "module")?, arg::text(name, "name")?)) }
 }
 
+/// Gives the names of a module's own functions, as a sorted Array of strings. A module of a
+/// library's own class, such as a Relax executable, has no such list, and is a `TypeError`.
+///
+/// # Safety
+/// `module` is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonModuleListFunctions(
+    module: TVMFFIObjectHandle,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || ModuleObj::list_functions(arg::object(module, "module")?)) }
+}
+
 /// For a library's own code: finds a function in its module's imports, or else among the globals.
 /// The handle is borrowed, and lasts as long as the module.
 ///

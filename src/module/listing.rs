@@ -1,7 +1,7 @@
-//! Lists the functions of a kernel library from its file, which is read but not loaded.
+//! Lists the functions of a module, or of a kernel library's file, which is read but not loaded.
 #![forbid(unsafe_code)]
 
-use super::elf;
+use super::{Method, ModuleObj, elf};
 use crate::container::Array;
 use crate::error::{Error, Lossy, Result};
 use crate::value::Any;
@@ -26,11 +26,31 @@ pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
         return Err(refuse(&"it is not a file"));
     }
     let file = ReadCache::new(File::open(path).map_err(|why| refuse(&why))?);
-    let names: BTreeSet<&[u8]> = elf::exports(&file)
-        .map_err(|why| refuse(&why))?
+    functions_among(elf::exports(&file).map_err(|why| refuse(&why))?, b"")
+}
+
+/// The sorted names of the functions that these symbols export, less a system library's `prefix`.
+pub(super) fn functions_among<'a>(
+    symbols: impl IntoIterator<Item = &'a [u8]>,
+    prefix: &[u8],
+) -> Result<Array> {
+    let names: BTreeSet<&[u8]> = symbols
         .into_iter()
         .filter_map(|symbol| symbol.strip_prefix(b"__tvm_ffi_"))
         .filter(|name| !NOT_FUNCTIONS.iter().any(|start| name.starts_with(start)))
+        .filter_map(|name| name.strip_prefix(prefix))
+        .filter(|name| !name.starts_with(b"__tvm_ffi_"))
         .collect();
     Array::collect(names.into_iter().map(Any::str))
+}
+
+impl ModuleObj {
+    /// The sorted names of its own functions, without those of its imports.
+    pub(crate) fn list_functions(&self) -> Result<Array> {
+        self.call(Method::ListFunctions, &[])?.cast::<Option<Array>>()?.ok_or_else(|| {
+            Error::wrong_type(
+                "this module is of a library's own class, which has no list of functions",
+            )
+        })
+    }
 }

@@ -1,0 +1,122 @@
+//! Using a library's reflected types by name.
+
+use super::arg::{self, return_handle, return_value};
+use crate::abi::*;
+use crate::error::guard;
+use crate::function::arguments;
+use crate::reflect::type_named;
+use std::ffi::{c_char, c_int};
+
+/// Makes an object by calling its type's constructor, `__ffi_init__`. An unknown key is a
+/// `ValueError`, and a type with no constructor a `TypeError`.
+///
+/// # Safety
+/// `type_key` is a C string, `args` holds `count` values, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonObjectCreate(
+    type_key: *const c_char,
+    args: *const TVMFFIAny,
+    count: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            type_named(arg::text(type_key, "type_key")?)?.construct(arguments(args, count.into())?)
+        })
+    }
+}
+
+/// Calls a method of an object's type or of its ancestors, and gives the owned result. `args` does
+/// not include the object. A missing method is an `AttributeError` that lists those there are.
+///
+/// # Safety
+/// `object` is an object, `method` is a C string, `args` holds `count` values, and `out` is
+/// writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonObjectCall(
+    object: TVMFFIObjectHandle,
+    method: *const c_char,
+    args: *const TVMFFIAny,
+    count: i32,
+    out: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_value(out, || {
+            let (object, method) =
+                (arg::object::<()>(object, "object")?, arg::text(method, "method")?);
+            object.call_method(method, arguments(args, count.into())?)
+        })
+    }
+}
+
+/// Gives an owned copy of a field's value. A missing field is an `AttributeError`.
+///
+/// # Safety
+/// `object` is an object, `name` is a C string, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonObjectGetField(
+    object: TVMFFIObjectHandle,
+    name: *const c_char,
+    out: *mut TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_value(out, || {
+            arg::object::<()>(object, "object")?.get_field(arg::text(name, "name")?)
+        })
+    }
+}
+
+/// Converts a value to a field's type and stores it. A missing or read-only field is an
+/// `AttributeError`.
+///
+/// # Safety
+/// `object` is an object, `name` is a C string, and `value` is a valid value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonObjectSetField(
+    object: TVMFFIObjectHandle,
+    name: *const c_char,
+    value: *const TVMFFIAny,
+) -> c_int {
+    // SAFETY: by the contract above.
+    guard(|| unsafe {
+        arg::object::<()>(object, "object")?
+            .set_field(arg::text(name, "name")?, arg::value(value, "value")?)
+    })
+}
+
+/// Gives a type's method as a Function: to call a static one, or to skip the search by name in a
+/// loop. Unless the method is static, its first argument is the object.
+///
+/// # Safety
+/// `type_key` and `name` are C strings, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTypeGetMethod(
+    type_key: *const c_char,
+    name: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            type_named(arg::text(type_key, "type_key")?)?.method_function(arg::text(name, "name")?)
+        })
+    }
+}
+
+/// Lists what a type has, inherited members too, as a Map of `key`, `parent`, `doc`, `fields` and
+/// `methods`. The last two are Arrays of Maps, each with `name`, `doc`, `metadata` (JSON text that
+/// holds its signature), and `writable` or `static`.
+///
+/// # Safety
+/// `type_key` is a C string, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTypeDescribe(
+    type_key: *const c_char,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || type_named(arg::text(type_key, "type_key")?)?.describe()) }
+}

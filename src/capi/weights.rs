@@ -1,0 +1,74 @@
+//! Loading and saving model weights.
+
+use super::arg::{self, return_handle};
+use crate::abi::*;
+use crate::container::MapObj;
+use crate::error::{Result, guard};
+use crate::object::Object;
+use crate::value::AnyView;
+use crate::weights;
+use std::borrow::Cow;
+use std::ffi::{OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+fn to_map(object: &Object, name: &str) -> Result<crate::container::Map> {
+    let value = AnyView::from(object);
+    let map: Option<Cow<'_, MapObj>> = value.to_map()?;
+    map.map(Cow::into_owned).ok_or_else(|| arg::wrong_object(name, "a Map or a Dict", object))
+}
+
+/// Loads safetensors weights as a Map from names to compact tensors on a device. `path` is a file,
+/// an index of shards (`*.json`), or a folder with either. The tensors are complete on return.
+///
+/// On the CPU each is aligned to 64 bytes. One that the file aligns so is mapped copy-on-write, so
+/// the file may be replaced or removed, but not changed in place, while that tensor lives.
+///
+/// A missing file is a `FileNotFoundError`. One that is cut short, has a bad header or is a Git LFS
+/// pointer is a `ValueError` that says so.
+///
+/// # Safety
+/// `path` is a C string, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonWeightsLoad(
+    path: *const c_char,
+    device_type: i32,
+    device_id: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    let load = |path| {
+        weights::load(Path::new(OsStr::from_bytes(path)), DLDevice { device_type, device_id })
+    };
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || load(arg::text(path, "path")?)) }
+}
+
+/// Saves a Map or Dict from names to tensors, of any strides and on any devices, as a safetensors
+/// file. A GPU's tensors are read after the work on the environment's stream. `metadata` is NULL,
+/// or maps strings to strings. After a failure, whatever was at `path` is untouched.
+///
+/// # Safety
+/// `path` is a C string, `tensors` is an object, and `metadata` is an object or NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonWeightsSave(
+    path: *const c_char,
+    tensors: TVMFFIObjectHandle,
+    metadata: TVMFFIObjectHandle,
+) -> c_int {
+    guard(|| {
+        // SAFETY: by the contract above.
+        let (path, tensors, metadata) = unsafe {
+            (
+                arg::text(path, "path")?,
+                arg::object(tensors, "tensors")?,
+                Object::from_borrowed(metadata),
+            )
+        };
+        let metadata = metadata.map(|metadata| to_map(metadata, "metadata")).transpose()?;
+        weights::save(
+            Path::new(OsStr::from_bytes(path)),
+            &*to_map(tensors, "tensors")?,
+            metadata.as_deref(),
+        )
+    })
+}

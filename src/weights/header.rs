@@ -1,0 +1,99 @@
+//! Opens one safetensors file and checks its header against its length.
+#![forbid(unsafe_code)]
+
+use super::{read_error, unreadable};
+use crate::error::{Error, Result};
+use safetensors::tensor::Metadata;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// The `safetensors` library's own limit.
+pub(super) const MAX_HEADER_BYTES: usize = 100_000_000;
+/// The header's length comes first, as a little-endian number of this size.
+pub(super) const LENGTH_BYTES: usize = 8;
+const LFS_POINTER: &[u8] = b"version https://git-lfs";
+
+pub(super) struct Shard {
+    pub(super) path: PathBuf,
+    pub(super) file: File,
+    pub(super) header: Metadata,
+    /// Where the header's offsets count from.
+    pub(super) data_start: u64,
+}
+
+impl Shard {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let (file, size) = open_file(path)?;
+        let (header, data_start) = read(path, &file, size)?;
+        Ok(Self { path: path.into(), file, header, data_start })
+    }
+}
+
+/// A regular file and its size.
+pub(super) fn open_file(path: &Path) -> Result<(File, u64)> {
+    // Asked first, since opening a pipe would wait for a writer.
+    if !path.metadata().map_err(|why| read_error(path, why))?.is_file() {
+        return Err(unreadable(path, "it is not a file"));
+    }
+    let open = || File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
+    open().map(|(size, file)| (file, size)).map_err(|why| read_error(path, why))
+}
+
+/// Reads up to `limit` bytes of JSON, if there is also the memory to parse them. The parser cannot
+/// report running out.
+pub(super) fn read_json_text(path: &Path, input: impl Read, limit: usize) -> Result<Vec<u8>> {
+    const PARSED_BYTES_PER_BYTE: usize = 40;
+    let no_memory = |_| Error::no_memory(format_args!("the header of {}", path.display()));
+    Vec::<u8>::new().try_reserve_exact(limit * PARSED_BYTES_PER_BYTE).map_err(no_memory)?;
+    let mut text = Vec::new();
+    text.try_reserve_exact(limit)?;
+    input.take(limit as u64).read_to_end(&mut text).map_err(|why| read_error(path, why))?;
+    Ok(text)
+}
+
+pub(super) fn refuse_lfs_pointer(path: &Path, start: &[u8]) -> Result<()> {
+    match start.starts_with(LFS_POINTER) {
+        true => Err(unreadable(path, "it is a Git LFS pointer; run `git lfs pull` to fetch it")),
+        false => Ok(()),
+    }
+}
+
+/// The header of a file of `size` bytes, and where the data starts.
+pub(crate) fn read(path: &Path, mut input: impl Read, size: u64) -> Result<(Metadata, u64)> {
+    let start = read_json_text(path, &mut input, LFS_POINTER.len())?;
+    refuse_lfs_pointer(path, &start)?;
+    if start.starts_with(b"PK\x03\x04") {
+        return Err(unreadable(path, "it is a zip archive, as PyTorch saves, not safetensors"));
+    }
+    let cut_short = |needed: u64, part: &str| {
+        unreadable(path, format_args!("it is cut short, at {size} bytes; its {part} {needed}"))
+    };
+    let Some((length, rest)) = start.split_first_chunk::<LENGTH_BYTES>() else {
+        return Err(cut_short(LENGTH_BYTES as u64, "header's length alone takes"));
+    };
+    let length = u64::from_le_bytes(*length);
+    if length > MAX_HEADER_BYTES as u64 {
+        return Err(unreadable(
+            path,
+            format_args!(
+                "it is not a safetensors file: its header would take {length} bytes, \
+                 and the limit is {MAX_HEADER_BYTES}"
+            ),
+        ));
+    }
+    let data_start = LENGTH_BYTES as u64 + length;
+    if data_start > size {
+        return Err(cut_short(data_start, "header ends at"));
+    }
+    let text = read_json_text(path, rest.chain(input), length as usize)?;
+    let header: Metadata = serde_json::from_slice(&text)
+        .map_err(|why| unreadable(path, format_args!("its header is invalid: {why}")))?;
+    match data_start.saturating_add(header.data_len() as u64) {
+        end if end > size => Err(cut_short(end, "tensors end at")),
+        end if end < size => {
+            Err(unreadable(path, format_args!("it has {} bytes after its tensors", size - end)))
+        }
+        _ => Ok((header, data_start)),
+    }
+}

@@ -1,0 +1,172 @@
+//! Brings tensors into host memory: mapped where the file aligns them, and otherwise read.
+
+use super::load::Entry;
+use super::{ALIGNMENT, read_error};
+use crate::abi::{DLDevice, device_type};
+use crate::error::Result;
+use crate::object::Owner;
+use crate::sync::Mutex;
+use crate::tensor::Tensor;
+use std::mem::MaybeUninit;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::{io, ptr, thread};
+
+pub(super) const CPU: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
+
+/// Past this many, tensors are read: Linux allows a process about 65,000 mappings.
+const MAX_MAPPINGS: usize = 4096;
+/// What one thread reads at a time, and the least that is worth a thread.
+const PIECE_BYTES: usize = 8 << 20;
+const MAX_THREADS: usize = 8;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// A private mapping of part of a file: writes to it stay in this process.
+struct Mapping {
+    address: usize,
+    bytes: usize,
+    /// In the file.
+    offset: u64,
+}
+
+impl Mapping {
+    /// Covers entries that follow each other in one file.
+    fn of(run: &[Entry<'_>]) -> Option<Self> {
+        let (first, last) = (run.first()?, run.last()?);
+        // SAFETY: `sysconf` takes any number.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
+        let offset = first.offset - first.offset % page;
+        let bytes = (last.offset - offset) as usize + last.bytes;
+        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, first.shard.file.as_raw_fd());
+        let flags = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
+        // SAFETY: the system chooses the address, so nothing else is replaced.
+        let address =
+            unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, file, offset as _) };
+        (address != libc::MAP_FAILED).then(|| Self { address: address as usize, bytes, offset })
+    }
+
+    fn tensor(self: &Arc<Self>, entry: &Entry<'_>, device: DLDevice) -> Result<Tensor> {
+        let data = self.address + (entry.offset - self.offset) as usize;
+        entry.describe(device, data as *mut u8, |layout| {
+            // SAFETY: the mapping covers the entry, and the owner keeps it.
+            unsafe { Tensor::wrap(layout, 0, || Owner::boxed(Arc::clone(self))) }
+        })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `of` mapped this range, and the last tensor in it is gone.
+        unsafe { libc::munmap(self.address as *mut _, self.bytes) };
+    }
+}
+
+/// A part of an entry that is still to be read.
+struct Piece<'a> {
+    entry: &'a Entry<'a>,
+    at: usize,
+    buffer: &'a mut [MaybeUninit<u8>],
+}
+
+/// One tensor for each entry, in memory that the host can write.
+pub(super) fn load(entries: &[Entry<'_>], device: DLDevice, may_map: bool) -> Result<Vec<Tensor>> {
+    let can_map = |entry: &Entry<'_>| {
+        may_map && entry.bytes > 0 && entry.offset.is_multiple_of(ALIGNMENT as u64)
+    };
+    let share_mapping = |a: &Entry<'_>, b: &Entry<'_>| {
+        ptr::eq(a.shard, b.shard)
+            && a.offset + a.bytes as u64 == b.offset
+            && can_map(a)
+            && can_map(b)
+    };
+    let (mut tensors, mut pieces, mut mappings) = (Vec::new(), Vec::new(), 0);
+    tensors.try_reserve_exact(entries.len())?;
+    for run in entries.chunk_by(share_mapping) {
+        let is_mapped = can_map(&run[0]) && mappings < MAX_MAPPINGS;
+        let mapping = is_mapped.then(|| Mapping::of(run)).flatten().map(Arc::new);
+        mappings += usize::from(mapping.is_some());
+        for entry in run {
+            if let Some(mapping) = &mapping {
+                tensors.push(mapping.tensor(entry, device)?);
+                continue;
+            }
+            let tensor = entry.allocate(device)?;
+            if entry.bytes > 0 {
+                // SAFETY: the tensor is new and has this many bytes, and `tensors` outlives `pieces`.
+                let memory =
+                    unsafe { std::slice::from_raw_parts_mut(tensor.data.cast(), entry.bytes) };
+                prefer_huge_pages(memory);
+                pieces.try_reserve(entry.bytes.div_ceil(PIECE_BYTES))?;
+                let parts = (0..).step_by(PIECE_BYTES).zip(memory.chunks_mut(PIECE_BYTES));
+                pieces.extend(parts.map(|(at, buffer)| Piece { entry, at, buffer }));
+            }
+            tensors.push(tensor);
+        }
+    }
+    read_all(pieces)?;
+    Ok(tensors)
+}
+
+/// Most of a read into new memory is page faults. Only whole huge pages of the block are advised,
+/// so that it takes no more memory than before.
+fn prefer_huge_pages(memory: &mut [MaybeUninit<u8>]) {
+    let range = memory.as_mut_ptr_range();
+    let start = range.start.addr().next_multiple_of(HUGE_PAGE_BYTES);
+    let end = range.end.addr() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if start < end {
+        let (first, bytes) = (range.start.with_addr(start).cast(), end - start);
+        // SAFETY: the pages are inside the block, and this advice changes no content.
+        unsafe { libc::madvise(first, bytes, libc::MADV_HUGEPAGE) };
+    }
+}
+
+fn read_all(pieces: Vec<Piece<'_>>) -> Result<()> {
+    let bytes: usize = pieces.iter().map(|piece| piece.buffer.len()).sum();
+    let threads = (bytes / PIECE_BYTES).min(MAX_THREADS);
+    let threads = if threads > 1 { threads.min(processors()) } else { 1 };
+    let waiting = Mutex::new(pieces.into_iter());
+    let next = || waiting.lock().next();
+    let work = || {
+        std::iter::from_fn(next).try_for_each(|Piece { entry, at, buffer }| {
+            read_exact(entry, at, buffer).map_err(|why| (entry, why))
+        })
+    };
+    let outcome = thread::scope(|scope| {
+        // A thread that cannot be started leaves more for the others.
+        let start = |_| thread::Builder::new().stack_size(1 << 18).spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..threads).filter_map(start).collect();
+        let own = work();
+        helpers
+            .into_iter()
+            .map(|helper| helper.join().expect("reading does not panic"))
+            .fold(own, Result::and)
+    });
+    outcome.map_err(|(entry, why)| read_error(&entry.shard.path, why))
+}
+
+fn processors() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Fills `buffer` from byte `at` of the entry.
+pub(super) fn read(entry: &Entry<'_>, at: usize, buffer: &mut [MaybeUninit<u8>]) -> Result<()> {
+    read_exact(entry, at, buffer).map_err(|why| read_error(&entry.shard.path, why))
+}
+
+/// The standard library's own takes only initialised memory, and clearing it would cost a pass.
+fn read_exact(entry: &Entry<'_>, at: usize, buffer: &mut [MaybeUninit<u8>]) -> io::Result<()> {
+    let (file, mut done) = (entry.shard.file.as_raw_fd(), 0);
+    while done < buffer.len() {
+        let (rest, offset) = (&mut buffer[done..], entry.offset + (at + done) as u64);
+        // SAFETY: the system writes at most `rest.len()` bytes to `rest`.
+        match unsafe { libc::pread(file, rest.as_mut_ptr().cast(), rest.len(), offset as _) } {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            count @ 1.. => done += count as usize,
+            _ => match io::Error::last_os_error() {
+                why if why.kind() == io::ErrorKind::Interrupted => {}
+                why => return Err(why),
+            },
+        }
+    }
+    Ok(())
+}

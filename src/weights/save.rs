@@ -1,0 +1,182 @@
+//! Writes tensors as one safetensors file.
+
+use super::header::{LENGTH_BYTES, MAX_HEADER_BYTES};
+use super::host::CPU;
+use super::staging::{Staging, compact_copy, is_host_memory};
+use super::{ALIGNMENT, dtypes, system_error};
+use crate::abi::{DLDataTypeCode, DLDevice, DLTensor};
+use crate::container::MapObj;
+use crate::device::{Device, Stream};
+use crate::dtype;
+use crate::error::{Error, Lossy, Result};
+use crate::object::Owner;
+use crate::tensor::{Layout, Tensor};
+use crate::value::Value;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
+use std::cmp::Reverse;
+use std::collections::hash_map::{Entry, HashMap};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+struct Item<'a> {
+    name: &'a str,
+    tensor: Tensor,
+    dtype: Dtype,
+    shape: Vec<usize>,
+    bytes: usize,
+}
+
+/// `tensors` holds tensor objects or `DLTensor*`, of any strides and on any devices. The file
+/// appears whole or not at all.
+pub(crate) fn save(path: &Path, tensors: &MapObj, metadata: Option<&MapObj>) -> Result<()> {
+    let items = tensors.iter().map(|pair| Item::new(&pair.key, &pair.value));
+    let mut items = items.collect::<Result<Vec<_>>>()?;
+    // The format allows no gaps. This order keeps every tensor aligned to its element, and as many
+    // as can be aligned for mapping.
+    items.sort_by_key(|item| {
+        (!item.bytes.is_multiple_of(ALIGNMENT), Reverse(item.dtype.bitsize()), item.name)
+    });
+    let header = header(&items, metadata)?;
+    let failed = |why| system_error("write weights to", path, why);
+    let draft = Draft::beside(path).map_err(failed)?;
+    let mut out = BufWriter::with_capacity(1 << 16, &draft.file);
+    let mut write = |bytes: &[u8]| out.write_all(bytes).map_err(failed);
+    write(&header)?;
+    write_data(&items, write)?;
+    out.flush().map_err(failed)?;
+    fs::rename(&draft.path, &draft.target).map_err(failed)
+}
+
+fn text<'a>(value: &'a Value, what: &str) -> Result<&'a str> {
+    let bytes = value.as_str().ok_or_else(|| {
+        Error::wrong_type(format!("{what} must be a string, but is {}", value.type_key()))
+    })?;
+    str::from_utf8(bytes)
+        .map_err(|_| Error::value(format!("{what} is not UTF-8: {}", Lossy(bytes))))
+}
+
+impl<'a> Item<'a> {
+    fn new(name: &'a Value, value: &Value) -> Result<Self> {
+        let name = text(name, "a tensor's name")?;
+        let refuse = |why: &str| Error::value(format!("cannot save `{name}`: {why}"));
+        if name == "__metadata__" {
+            return Err(refuse("the format reserves that name"));
+        }
+        let tensor = match (value.downcast::<DLTensor>(), value.as_dltensor()) {
+            (Some(tensor), _) => tensor.to_owned(),
+            (None, Some(raw)) => {
+                // SAFETY: a `DLTensor*` describes memory that lasts for the call, as this tensor does.
+                unsafe { Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing) }?
+            }
+            (None, None) => {
+                let found = value.type_key();
+                return Err(Error::wrong_type(format!(
+                    "`{name}` must be a tensor, but is {found}"
+                )));
+            }
+        };
+        let (layout, lanes) = (tensor.layout()?, usize::from(tensor.dtype.lanes));
+        let mut shape: Vec<_> = layout.shape.iter().map(|&extent| extent as usize).collect();
+        // PyTorch holds 4-bit floats in pairs, where the format counts each one.
+        let is_paired = (tensor.dtype.code, lanes) == (DLDataTypeCode::kDLFloat4_e2m1fn as u8, 2);
+        let last = shape.last_mut().filter(|_| is_paired).map(|extent| *extent *= 2);
+        let Some(dtype) =
+            dtypes::from_dlpack(tensor.dtype).filter(|_| lanes == 1 || last.is_some())
+        else {
+            let dtype = dtype::name(tensor.dtype)?;
+            let dtype = Lossy(dtype.as_str().unwrap_or_default());
+            return Err(refuse(&format!("safetensors has no dtype {dtype}")));
+        };
+        if !(layout.elements as u128 * (lanes * dtype.bitsize()) as u128).is_multiple_of(8) {
+            return Err(refuse("its elements do not end on a whole byte"));
+        }
+        let bytes = layout.compact_bytes()?;
+        Ok(Self { name, tensor, dtype, shape, bytes })
+    }
+}
+
+/// The length and the JSON, padded with spaces so that the data starts aligned.
+fn header(items: &[Item<'_>], metadata: Option<&MapObj>) -> Result<Vec<u8>> {
+    let invalid = |why: &dyn std::fmt::Display| Error::value(format!("cannot save weights: {why}"));
+    let pairs = metadata.into_iter().flat_map(|metadata| metadata.iter()).map(|pair| {
+        let (key, value) =
+            (text(&pair.key, "a metadata key")?, text(&pair.value, "a metadata value")?);
+        Ok((key.to_owned(), value.to_owned()))
+    });
+    let pairs = pairs.collect::<Result<Vec<_>>>()?;
+    let mut end = 0usize;
+    let entries = items.iter().map(|item| {
+        let start = end;
+        end = end.saturating_add(item.bytes);
+        let info =
+            TensorInfo { dtype: item.dtype, shape: item.shape.clone(), data_offsets: (start, end) };
+        (item.name.to_owned(), info)
+    });
+    let pairs = (!pairs.is_empty()).then(|| pairs.into_iter().collect());
+    let header = Metadata::new(pairs, entries.collect()).map_err(|why| invalid(&why))?;
+    let mut json = serde_json::to_vec(&header).map_err(|why| invalid(&why))?;
+    json.resize((LENGTH_BYTES + json.len()).next_multiple_of(ALIGNMENT) - LENGTH_BYTES, b' ');
+    if json.len() > MAX_HEADER_BYTES {
+        return Err(invalid(&format_args!("a header may have {MAX_HEADER_BYTES} bytes")));
+    }
+    Ok([&(json.len() as u64).to_le_bytes(), &json[..]].concat())
+}
+
+fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let largest = items.iter().map(|item| item.bytes).max().unwrap_or(0);
+    let mut stagings = HashMap::<DLDevice, Staging>::new();
+    for Item { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
+        let (place, layout) = (tensor.device, tensor.layout()?);
+        if !is_host_memory(place) {
+            let staging = match stagings.entry(place) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Staging::for_downloads(place, largest)?),
+            };
+            staging.download(tensor, &mut write)?;
+        } else if layout.is_contiguous() {
+            let raw = DLTensor { device: CPU, ..*layout.raw };
+            // SAFETY: it is the same memory, which the host can read.
+            write(unsafe { tensor.view(Layout { raw: &raw, ..layout }) }?.host_bytes("save")?)?;
+        } else {
+            write(compact_copy(&*Stream::create(Device::get(CPU)?)?, tensor)?.host_bytes("save")?)?;
+        }
+    }
+    Ok(())
+}
+
+/// A new file that will replace its target, and is removed unless it has. Writing in place would
+/// change tensors that are mapped from the old file.
+struct Draft {
+    path: PathBuf,
+    target: PathBuf,
+    file: File,
+}
+
+impl Draft {
+    fn beside(target: &Path) -> io::Result<Self> {
+        static DRAFTS: AtomicU64 = AtomicU64::new(0);
+        let old = target.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(io::Error::other("it is not a file"));
+        }
+        loop {
+            let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+            let path = target.with_file_name(format!(".tenon-{}-{number}", std::process::id()));
+            let draft = match File::create_new(&path) {
+                Err(why) if why.kind() == io::ErrorKind::AlreadyExists => continue,
+                file => Self { file: file?, path, target: target.into() },
+            };
+            old.map_or(Ok(()), |old| draft.file.set_permissions(old.permissions()))?;
+            return Ok(draft);
+        }
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
+    }
+}

@@ -1,0 +1,133 @@
+//! Moves a device's tensors from and to the host through a bounded amount of pinned memory.
+
+use super::host::CPU;
+use super::load::describe;
+use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
+use crate::device::{self, Device, Event, Stream};
+use crate::env;
+use crate::error::Result;
+use crate::object::{Owner, Ref};
+use crate::tensor::{Layout, Tensor, TensorObj};
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+/// There are two buffers of this size: the file is read into one while the other is uploaded.
+const BUFFER_BYTES: usize = 16 << 20;
+const BYTE: DLDataType = DLDataType { code: 1, bits: 8, lanes: 1 };
+
+/// Whether the host can read and write memory there.
+pub(super) fn is_host_memory(place: DLDevice) -> bool {
+    use device_type::*;
+    matches!(place.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
+}
+
+struct Buffer {
+    memory: Tensor,
+    /// Recorded after the copies that read it.
+    is_free: Ref<Event>,
+}
+
+pub(super) struct Staging {
+    stream: Ref<Stream>,
+    /// The first is being filled.
+    buffers: [Buffer; 2],
+    capacity: usize,
+    used: usize,
+}
+
+impl Staging {
+    /// On a stream of its own, which waits for no other work. `bytes` is the total to come.
+    pub(super) fn for_uploads(place: DLDevice, bytes: usize) -> Result<Self> {
+        Self::new(Stream::create(Device::get(place)?)?, bytes)
+    }
+
+    /// On the environment's stream, and so after the kernels that the caller has queued there.
+    pub(super) fn for_downloads(place: DLDevice, bytes: usize) -> Result<Self> {
+        // SAFETY: the environment's stream stays valid while it is set, which outlasts this call.
+        let stream =
+            unsafe { Stream::wrap(Device::get(place)?, env::stream::get(place), Owner::nothing) }?;
+        stream.synchronize()?;
+        Self::new(stream, bytes)
+    }
+
+    fn new(stream: Ref<Stream>, bytes: usize) -> Result<Self> {
+        let (place, capacity) = (stream.device_id(), bytes.clamp(1, BUFFER_BYTES));
+        let buffer = || -> Result<Buffer> {
+            let memory =
+                describe(&[capacity as i64], BYTE, place, null_mut(), device::empty_pinned)?;
+            assert!(is_host_memory(memory.device), "every back end has pinned memory");
+            Ok(Buffer { memory, is_free: Event::create(Device::get(place)?)? })
+        };
+        Ok(Self { buffers: [buffer()?, buffer()?], stream, capacity, used: 0 })
+    }
+
+    /// Queues the filling of a compact tensor. `read(at, buffer)` gives its bytes from `at` on.
+    pub(super) fn upload(
+        &mut self,
+        tensor: &TensorObj,
+        mut read: impl FnMut(usize, &mut [MaybeUninit<u8>]) -> Result<()>,
+    ) -> Result<()> {
+        let (total, mut at) = (tensor.layout()?.compact_bytes()?, 0);
+        while at < total {
+            if self.used == self.capacity {
+                self.buffers[0].is_free.record_on(&self.stream)?;
+                self.buffers.swap(0, 1);
+                self.buffers[0].is_free.synchronize()?;
+                self.used = 0;
+            }
+            let (count, memory) =
+                ((total - at).min(self.capacity - self.used), &self.buffers[0].memory);
+            // SAFETY: this part of the buffer is host memory that no queued copy reads.
+            read(at, unsafe {
+                std::slice::from_raw_parts_mut(memory.data.byte_add(self.used).cast(), count)
+            })?;
+            self.stream
+                .copy(&*bytes_of(memory, self.used, count)?, &*bytes_of(tensor, at, count)?)?;
+            (at, self.used) = (at + count, self.used + count);
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Result<()> {
+        self.stream.synchronize()
+    }
+
+    /// Gives `write` the elements in row-major order, a part at a time.
+    pub(super) fn download(
+        &self,
+        tensor: &TensorObj,
+        mut write: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let layout = tensor.layout()?;
+        if !layout.is_contiguous() {
+            return write(compact_copy(&self.stream, tensor)?.host_bytes("save")?);
+        }
+        let (total, memory) = (layout.compact_bytes()?, &self.buffers[0].memory);
+        for at in (0..total).step_by(self.capacity) {
+            let count = (total - at).min(self.capacity);
+            self.stream.copy(&*bytes_of(tensor, at, count)?, &*bytes_of(memory, 0, count)?)?;
+            self.stream.synchronize()?;
+            // SAFETY: the buffer is host memory, and the copy has written this much of it.
+            write(unsafe { std::slice::from_raw_parts(memory.data.cast(), count) })?;
+        }
+        Ok(())
+    }
+}
+
+/// A compact copy on the CPU, which is complete on return.
+pub(super) fn compact_copy(stream: &Stream, tensor: &TensorObj) -> Result<Tensor> {
+    let copy = describe(tensor.layout()?.shape, tensor.dtype, CPU, null_mut(), device::empty)?;
+    stream.copy(tensor, &copy)?;
+    stream.synchronize()?;
+    Ok(copy)
+}
+
+/// `count` bytes of a compact tensor, from byte `at`.
+fn bytes_of(tensor: &TensorObj, at: usize, count: usize) -> Result<Tensor> {
+    assert!(at + count <= tensor.layout()?.compact_bytes()?);
+    let (mut extent, byte_offset) = (count as i64, tensor.byte_offset + at as u64);
+    let (shape, strides) = (&raw mut extent, null_mut());
+    let raw = DLTensor { ndim: 1, dtype: BYTE, shape, strides, byte_offset, ..**tensor };
+    // SAFETY: the shape has one value, and the range is inside the tensor.
+    unsafe { tensor.view(Layout::new(&raw)?) }
+}
