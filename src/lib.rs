@@ -37,6 +37,8 @@ mod serialize;
 
 mod device;
 
+mod weights;
+
 mod builtins;
 
 mod capi;

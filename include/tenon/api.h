@@ -103,11 +103,76 @@ int TenonModuleGetFunction(TVMFFIObjectHandle module,
                            const char *name,
                            TVMFFIObjectHandle *out);
 
+// Gives the names of a module's own functions, as a sorted Array of strings. A module of a
+// library's own class, such as a Relax executable, has no such list, and is a `TypeError`.
+//
+// # Safety
+// `module` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonModuleListFunctions(TVMFFIObjectHandle module, TVMFFIObjectHandle *out);
+
 // Gives Tenon's own release, which is also that of its crates, Python package and CMake package.
 //
 // # Safety
 // `out` is writable.
 TVM_FFI_DLL int TenonGetVersion(TVMFFIVersion *out);
+
+// Makes an object by calling its type's constructor, `__ffi_init__`. An unknown key is a
+// `ValueError`, and a type with no constructor a `TypeError`.
+//
+// # Safety
+// `type_key` is a C string, `args` holds `count` values, and `out` is writable.
+TVM_FFI_DLL
+int TenonObjectCreate(const char *type_key,
+                      const TVMFFIAny *args,
+                      int32_t count,
+                      TVMFFIObjectHandle *out);
+
+// Calls a method of an object's type or of its ancestors, and gives the owned result. `args` does
+// not include the object. A missing method is an `AttributeError` that lists those there are.
+//
+// # Safety
+// `object` is an object, `method` is a C string, `args` holds `count` values, and `out` is
+// writable.
+TVM_FFI_DLL
+int TenonObjectCall(TVMFFIObjectHandle object,
+                    const char *method,
+                    const TVMFFIAny *args,
+                    int32_t count,
+                    TVMFFIAny *out);
+
+// Gives an owned copy of a field's value. A missing field is an `AttributeError`.
+//
+// # Safety
+// `object` is an object, `name` is a C string, and `out` is writable.
+TVM_FFI_DLL
+int TenonObjectGetField(TVMFFIObjectHandle object,
+                        const char *name,
+                        TVMFFIAny *out);
+
+// Converts a value to a field's type and stores it. A missing or read-only field is an
+// `AttributeError`.
+//
+// # Safety
+// `object` is an object, `name` is a C string, and `value` is a valid value.
+TVM_FFI_DLL
+int TenonObjectSetField(TVMFFIObjectHandle object,
+                        const char *name,
+                        const TVMFFIAny *value);
+
+// Gives a type's method as a Function: to call a static one, or to skip the search by name in a
+// loop. Unless the method is static, its first argument is the object.
+//
+// # Safety
+// `type_key` and `name` are C strings, and `out` is writable.
+TVM_FFI_DLL int TenonTypeGetMethod(const char *type_key, const char *name, TVMFFIObjectHandle *out);
+
+// Lists what a type has, inherited members too, as a Map of `key`, `parent`, `doc`, `fields` and
+// `methods`. The last two are Arrays of Maps, each with `name`, `doc`, `metadata` (JSON text that
+// holds its signature), and `writable` or `static`.
+//
+// # Safety
+// `type_key` is a C string, and `out` is writable.
+TVM_FFI_DLL int TenonTypeDescribe(const char *type_key, TVMFFIObjectHandle *out);
 
 // Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
 // shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.
@@ -145,6 +210,34 @@ TVM_FFI_DLL int TenonTensorEmpty(const DLTensor *prototype, TVMFFIObjectHandle *
 // # Safety
 // `value` is a value that the caller owns, or NULL.
 TVM_FFI_DLL void TenonAnyRelease(TVMFFIAny *value);
+
+// Loads safetensors weights as a Map from names to compact tensors on a device. `path` is a file,
+// an index of shards (`*.json`), or a folder with either. The tensors are complete on return.
+//
+// On the CPU each is aligned to 64 bytes. One that the file aligns so is mapped copy-on-write, so
+// the file may be replaced or removed, but not changed in place, while that tensor lives.
+//
+// A missing file is a `FileNotFoundError`. One that is cut short, has a bad header or is a Git LFS
+// pointer is a `ValueError` that says so.
+//
+// # Safety
+// `path` is a C string, and `out` is writable.
+TVM_FFI_DLL
+int TenonWeightsLoad(const char *path,
+                     int32_t device_type,
+                     int32_t device_id,
+                     TVMFFIObjectHandle *out);
+
+// Saves a Map or Dict from names to tensors, of any strides and on any devices, as a safetensors
+// file. A GPU's tensors are read after the work on the environment's stream. `metadata` is NULL,
+// or maps strings to strings. After a failure, whatever was at `path` is untouched.
+//
+// # Safety
+// `path` is a C string, `tensors` is an object, and `metadata` is an object or NULL.
+TVM_FFI_DLL
+int TenonWeightsSave(const char *path,
+                     TVMFFIObjectHandle tensors,
+                     TVMFFIObjectHandle metadata);
 
 #ifdef __cplusplus
 }

@@ -10,6 +10,7 @@ mod reflect;
 mod sequence;
 mod structural;
 mod table;
+mod weights;
 
 use crate::convert::Schema;
 use crate::error::Result;
@@ -28,6 +29,7 @@ pub(crate) fn register() -> Result<()> {
     json::register()?;
     dataclass::register()?;
     device::register();
+    weights::register();
     observe::register();
     Ok(())
 }

@@ -41,6 +41,7 @@ const COLUMNS: [&str; 21] = [
 ];
 
 pub(super) fn register() -> Result<()> {
+    super::def("tenon.TypeDescribe", |key: Str| crate::reflect::type_named(key.0)?.describe());
     for name in COLUMNS {
         Column::find_or_create(name.as_bytes());
     }

@@ -13,6 +13,8 @@ mod error;
 mod function;
 mod module;
 mod object;
+mod reflect;
 mod tensor;
 mod types;
 mod value;
+mod weights;

@@ -106,6 +106,7 @@ enum Method : int32_t {
   kInspectSource = 9,
   kImportModule = 10,
   kClearImports = 11,
+  kListFunctions = 100,
 };
 
 ModuleObj* module_of(void* handle) { return static_cast<ModuleObj*>(static_cast<Object*>(handle)); }
@@ -113,13 +114,13 @@ ModuleObj* module_of(void* handle) { return static_cast<ModuleObj*>(static_cast<
 // Passes each question about a function to Rust.
 class LibraryModule final : public ModuleObj {
  public:
-  explicit LibraryModule(void* source) {
+  LibraryModule(const char* kind, void* source) : kind_(kind) {
     TVMFFIObjectIncRef(source);
     source_.object = static_cast<tenon::Header*>(source);
     header = {0x100000001, tenon::kModule, 0, Delete};
   }
 
-  const char* kind() const override { return "library"; }
+  const char* kind() const override { return kind_; }
   // Serialisable and runnable.
   int GetPropertyMask() const override { return 3; }
   ObjectRef GetFunction(const String& name) override { return ObjectRef(Ask(kGetFunction, name)); }
@@ -128,6 +129,14 @@ class LibraryModule final : public ModuleObj {
   }
   Any GetFunctionDoc(const String& name) override { return Ask(kGetFunctionDoc, name); }
   Any GetFunctionMetadata(const String& name) override { return Ask(kGetFunctionMetadata, name); }
+
+  // None for a module of another class.
+  static Any ListFunctions(ModuleObj* module) {
+    if (module->header.deleter != Delete) return {};
+    void* source = static_cast<LibraryModule*>(module)->source_.object;
+    return tenon::call_packed(
+        source, {view(&module->header), view(int64_t{kListFunctions}), view(+"")});
+  }
 
  private:
   Any Ask(int64_t method, const String& name) {
@@ -140,6 +149,7 @@ class LibraryModule final : public ModuleObj {
     if (flags & 2) ::operator delete(self);
   }
 
+  const char* kind_;
   ObjectRef source_;
 };
 
@@ -160,6 +170,7 @@ tenon::View dispatch(ModuleObj* module, Method method, const String* args) {
     case kGetFunctionMetadata: return module->GetFunctionMetadata(args[0]).release();
     case kGetWriteFormats: return own(module->GetWriteFormats());
     case kInspectSource: return module->InspectSource(args[0]).release();
+    case kListFunctions: return LibraryModule::ListFunctions(module).release();
     case kWriteToFile: module->WriteToFile(args[0], args[1]); break;
     case kClearImports: module->ClearImports(); break;
     case kImportModule: {
@@ -173,9 +184,9 @@ tenon::View dispatch(ModuleObj* module, Method method, const String* args) {
 
 }  // namespace
 
-extern "C" int tenon_module_create(void* source, tenon::View* out) {
+extern "C" int tenon_module_create(const char* kind, void* source, tenon::View* out) {
   try {
-    *out = view(&(new LibraryModule(source))->header);
+    *out = view(&(new LibraryModule(kind, source))->header);
     return 0;
   } catch (...) {
     return tenon::raise_current();

@@ -1,7 +1,7 @@
 //! Modules whose functions are symbols, of a shared library or of the system library.
 
 use super::shared::{Binding, SharedLibrary, symbol_size};
-use super::{Method, Module, ModuleObj, blob, symbols};
+use super::{Method, Module, ModuleObj, blob, listing, symbols};
 use crate::convert::Str;
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Function, SafeCall, registry};
@@ -47,6 +47,15 @@ impl Library {
 
     fn answer(&self, module: &ModuleObj, method: i32, name: &[u8]) -> Result<Any> {
         let is = |other: Method| method == other as i32;
+        if is(Method::ListFunctions) {
+            return Ok(match self {
+                Self::Shared(library) => listing::functions_among(library.exports(), b"")?,
+                Self::System(prefix) => {
+                    listing::functions_among(symbols::SYSTEM.all().map(|(name, _)| name), prefix)?
+                }
+            }
+            .into());
+        }
         let symbol = if is(Method::GetFunctionDoc) {
             self.find(b"", &[b"__tvm_ffi__doc_", name].concat())
         } else if is(Method::GetFunctionMetadata) {
@@ -76,12 +85,12 @@ impl Library {
 
     fn new_module(&self) -> Result<Module> {
         let library = self.clone();
-        Module::from_source(&Function::typed(
-            "library",
-            move |module: &ModuleObj, method: i32, name: Str| {
+        Module::from_source(
+            c"library",
+            &Function::typed("library", move |module: &ModuleObj, method: i32, name: Str| {
                 library.answer(module, method, name.0)
-            },
-        ))
+            }),
+        )
     }
 
     /// A module for a library whose code finds its module through `slot`. That code can run at any

@@ -5,6 +5,7 @@ pub(crate) mod elf;
 mod imports;
 mod library;
 mod listing;
+mod listing_loaded;
 mod object;
 mod shared;
 pub(crate) mod symbols;

@@ -7,7 +7,7 @@ use crate::function::Function;
 use crate::object::{Body, Obj, ObjectRef, Ref, ThreadSafe};
 use crate::value::{Any, Value, views};
 use std::cell::UnsafeCell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 /// `imports` guards both fields.
 #[repr(C)]
@@ -48,11 +48,17 @@ pub(crate) enum Method {
     InspectSource = 9,
     ImportModule = 10,
     ClearImports = 11,
+    /// No virtual method: only Tenon's own modules answer, and others give None.
+    ListFunctions = 100,
 }
 
 // In `cxx/module.cc`. Each catches what the module throws, and raises it.
 unsafe extern "C" {
-    fn tenon_module_create(source: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int;
+    fn tenon_module_create(
+        kind: *const c_char,
+        source: TVMFFIObjectHandle,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
     fn tenon_module_call(
         module: TVMFFIObjectHandle,
         method: Method,
@@ -64,13 +70,13 @@ unsafe extern "C" {
 const VTABLE_POINTER: usize = size_of::<*const c_void>();
 
 impl Module {
-    /// A module of kind `library`. Its four methods that take a function's name are answered by
+    /// `ListFunctions`, and its four methods that take a function's name, are answered by
     /// `source(module, method, name)`.
-    pub(super) fn from_source(source: &Function) -> Result<Self> {
+    pub(crate) fn from_source(kind: &'static CStr, source: &Function) -> Result<Self> {
         let mut module = Any::NONE.into_raw();
         // SAFETY: the function is borrowed, and success leaves an owned value.
         let module = unsafe {
-            check_status(tenon_module_create(source.handle(), &mut module))?;
+            check_status(tenon_module_create(kind.as_ptr(), source.handle(), &mut module))?;
             Any::from_owned(module)
         };
         module.cast::<Self>()
@@ -92,7 +98,8 @@ impl ModuleObj {
             Method::Kind
             | Method::GetPropertyMask
             | Method::GetWriteFormats
-            | Method::ClearImports => 0,
+            | Method::ClearImports
+            | Method::ListFunctions => 0,
             Method::WriteToFile => 2,
             _ => 1,
         };

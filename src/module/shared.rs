@@ -113,6 +113,12 @@ impl SharedLibrary {
         Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.is_absolute())
     }
 
+    /// The names of the symbols that it defines.
+    pub(super) fn exports(self) -> Vec<&'static [u8]> {
+        // SAFETY: the library is never closed.
+        unsafe { super::listing_loaded::exports(self.0 as *mut c_void) }.unwrap_or_default()
+    }
+
     pub(super) fn symbol(self, name: &[u8]) -> Option<*mut c_void> {
         lookup(self.0 as *mut c_void, name, None)
     }

@@ -1,6 +1,7 @@
 //! Reaches objects through what their types have registered: fields, creators and attributes.
 
 mod access_path;
+mod by_name;
 mod coerce;
 mod create;
 mod define;
@@ -12,6 +13,7 @@ pub(crate) use access_path::{
     AccessKind, AccessPath, AccessPathBody, AccessPathObj, AccessStep, AccessStepBody,
     AccessStepObj,
 };
+pub(crate) use by_name::type_named;
 pub(crate) use coerce::{CONVERT, coerce};
 pub(crate) use create::{INIT, NEW, SHALLOW_COPY};
 pub(crate) use define::{Blank, TypeDef};

@@ -21,7 +21,36 @@ pub(crate) struct Field(TVMFFIFieldInfo);
 #[derive(Clone, Copy)]
 pub(crate) struct Method(TVMFFIMethodInfo);
 
+impl Method {
+    pub(crate) fn name(&self) -> &'static [u8] {
+        self.texts()[0]
+    }
+
+    /// Its name, doc and metadata.
+    pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
+        // SAFETY: `keep_text` made them.
+        [&self.0.name, &self.0.doc, &self.0.metadata]
+            .map(|text| unsafe { bytes_of(text) }.unwrap_or_default())
+    }
+
+    pub(crate) fn is_static(&self) -> bool {
+        self.0.flags & flag::STATIC_METHOD != 0
+    }
+
+    pub(crate) fn function(&self) -> &Value {
+        // SAFETY: `add_method` stored an owned value, which is never released.
+        unsafe { Value::from_raw(&self.0.method) }
+    }
+}
+
 impl Field {
+    /// Its name, doc and metadata.
+    pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
+        // SAFETY: `keep_text` made them.
+        [&self.0.name, &self.0.doc, &self.0.metadata]
+            .map(|text| unsafe { bytes_of(text) }.unwrap_or_default())
+    }
+
     pub(crate) fn name(&self) -> &'static [u8] {
         // SAFETY: `keep_text` made it.
         unsafe { bytes_of(&self.0.name) }.unwrap_or_default()

@@ -96,6 +96,17 @@ impl TypeRecord {
         unsafe { published(&self.fields, &self.field_count) }
     }
 
+    /// Its own methods, oldest first.
+    pub(crate) fn methods(&self) -> &'static [Method] {
+        // SAFETY: only `members::append` writes the two.
+        unsafe { published(&self.methods, &self.method_count) }
+    }
+
+    pub(crate) fn doc(&self) -> &'static [u8] {
+        // SAFETY: `keep_text` made it.
+        self.metadata().and_then(|metadata| unsafe { bytes_of(&metadata.doc) }).unwrap_or_default()
+    }
+
     /// Its ancestors' fields, the eldest's first, and then its own.
     #[inline]
     pub(crate) fn all_fields(&self) -> AllFields<'_> {

@@ -216,6 +216,10 @@ unsafe extern "C" {
         name: *const c_char,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
+    pub fn TenonModuleListFunctions(
+        module: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TVMFFIEnvModLookupFromImports(
         library_ctx: TVMFFIObjectHandle,
         func_name: *const c_char,
@@ -235,6 +239,35 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator;
     pub fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int;
+    pub fn TenonObjectCreate(
+        type_key: *const c_char,
+        args: *const TVMFFIAny,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonObjectCall(
+        object: TVMFFIObjectHandle,
+        method: *const c_char,
+        args: *const TVMFFIAny,
+        count: i32,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonObjectGetField(
+        object: TVMFFIObjectHandle,
+        name: *const c_char,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonObjectSetField(
+        object: TVMFFIObjectHandle,
+        name: *const c_char,
+        value: *const TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonTypeGetMethod(
+        type_key: *const c_char,
+        name: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTypeDescribe(type_key: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
     pub fn TVMFFITensorFromDLPack(
         from: *mut DLManagedTensor,
         require_alignment: i32,
@@ -299,6 +332,17 @@ unsafe extern "C" {
     pub fn TVMFFIBigIntGetContentByteArray(value: *const TVMFFIAny) -> TVMFFIByteArray;
     pub fn TVMFFIDataTypeFromString(text: *const TVMFFIByteArray, out: *mut DLDataType) -> c_int;
     pub fn TVMFFIDataTypeToString(dtype: *const DLDataType, out: *mut TVMFFIAny) -> c_int;
+    pub fn TenonWeightsLoad(
+        path: *const c_char,
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonWeightsSave(
+        path: *const c_char,
+        tensors: TVMFFIObjectHandle,
+        metadata: TVMFFIObjectHandle,
+    ) -> c_int;
 }
 
 /// Each function's type, for callers that find it with `dlsym`.
@@ -534,6 +578,8 @@ pub mod signatures {
         name: *const c_char,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
+    pub type TenonModuleListFunctions =
+        unsafe extern "C" fn(module: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
     pub type TVMFFIEnvModLookupFromImports = unsafe extern "C" fn(
         library_ctx: TVMFFIObjectHandle,
         func_name: *const c_char,
@@ -556,6 +602,36 @@ pub mod signatures {
     pub type TVMFFIGetCustomAllocator = unsafe extern "C" fn() -> *mut TVMFFICustomAllocator;
     pub type TVMFFISetCustomAllocator =
         unsafe extern "C" fn(allocator: *mut TVMFFICustomAllocator) -> c_int;
+    pub type TenonObjectCreate = unsafe extern "C" fn(
+        type_key: *const c_char,
+        args: *const TVMFFIAny,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonObjectCall = unsafe extern "C" fn(
+        object: TVMFFIObjectHandle,
+        method: *const c_char,
+        args: *const TVMFFIAny,
+        count: i32,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
+    pub type TenonObjectGetField = unsafe extern "C" fn(
+        object: TVMFFIObjectHandle,
+        name: *const c_char,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
+    pub type TenonObjectSetField = unsafe extern "C" fn(
+        object: TVMFFIObjectHandle,
+        name: *const c_char,
+        value: *const TVMFFIAny,
+    ) -> c_int;
+    pub type TenonTypeGetMethod = unsafe extern "C" fn(
+        type_key: *const c_char,
+        name: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonTypeDescribe =
+        unsafe extern "C" fn(type_key: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
     pub type TVMFFITensorFromDLPack = unsafe extern "C" fn(
         from: *mut DLManagedTensor,
         require_alignment: i32,
@@ -631,4 +707,15 @@ pub mod signatures {
         unsafe extern "C" fn(text: *const TVMFFIByteArray, out: *mut DLDataType) -> c_int;
     pub type TVMFFIDataTypeToString =
         unsafe extern "C" fn(dtype: *const DLDataType, out: *mut TVMFFIAny) -> c_int;
+    pub type TenonWeightsLoad = unsafe extern "C" fn(
+        path: *const c_char,
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonWeightsSave = unsafe extern "C" fn(
+        path: *const c_char,
+        tensors: TVMFFIObjectHandle,
+        metadata: TVMFFIObjectHandle,
+    ) -> c_int;
 }
