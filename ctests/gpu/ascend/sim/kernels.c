@@ -1,0 +1,67 @@
+/* ACL's kernel binaries, and launches from one packed buffer of arguments. */
+#include "front.h"
+
+enum { MOST_BLOCKS = 65535 };
+
+static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+static int load(const void *data, size_t length, const void *load_options, aclrtBinHandle *out) {
+  Image image;
+  if (load_options) return violation(E_INVALID_VALUE, "load options are not simulated");
+  if (!length) return E_INVALID_VALUE;
+  TRY(image_read(data, &image));
+  if (image.size > length) return violation(E_INVALID_IMAGE, "an image is longer than its length");
+  return module_load(out, data);
+}
+
+static int count_parameters(const void *function, size_t *out) {
+  size_t offset;
+  int status;
+  for (*out = 0; !(status = kernel_parameter((void *)function, *out, &offset, NULL));) ++*out;
+  return status == E_INVALID_VALUE ? 0 : status;
+}
+
+static bool has_parameter_tables(void) { return options.version == CHIP_950; }
+
+static int launch(aclrtFuncHandle function, uint32_t blocks, aclrtStream handle, char *packed,
+                  size_t bytes) {
+  Stream *stream;
+  void *args[ARGUMENT_LIMIT];
+  size_t count, end = 0;
+  TRY(stream_in_context(handle, &stream));
+  TRY(count_parameters(function, &count));
+  if (!blocks || blocks > MOST_BLOCKS || !packed || !bytes) return E_INVALID_VALUE;
+  for (size_t i = 0; i < count; i++) {
+    size_t offset, size;
+    TRY(kernel_parameter(function, i, &offset, &size));
+    if (!has_parameter_tables()) offset = round_up(end, size == 8 ? 8 : 4);
+    args[i] = packed + offset;
+    end = offset + size;
+  }
+  if (count && bytes != round_up(end, 8)) {
+    return violation(E_INVALID_VALUE, "the arguments take %zu bytes, not %zu", round_up(end, 8),
+                     bytes);
+  }
+  SimLaunch shape = {.grid = {blocks, 1, 1}, .block = {1, 1, 1}, .args = args};
+  return after_queuing(handle, kernel_launch(function, shape, handle, NULL));
+}
+
+API(aclrtBinaryLoadFromData,
+    (const void *data, size_t length, const aclrtBinaryLoadOptions *given, aclrtBinHandle *out),
+    NEEDS_CONTEXT, load(data, length, given, out))
+API(aclrtBinaryUnLoad, (aclrtBinHandle binary), NEEDS_CONTEXT | COMPLETES, module_unload(binary))
+API(aclrtBinaryGetFunction, (aclrtBinHandle binary, const char *name, aclrtFuncHandle *out),
+    NEEDS_CONTEXT, module_function(out, binary, name))
+API(aclrtFunctionGetParamCount, (const void *function, size_t *out), NEEDS_CONTEXT,
+    has_parameter_tables() && out ? count_parameters(function, out) : E_INVALID_VALUE)
+API(aclrtFunctionGetParamInfo, (const void *function, size_t index, size_t *offset, size_t *size),
+    NEEDS_CONTEXT,
+    has_parameter_tables() ? kernel_parameter((void *)function, index, offset, size)
+                           : E_INVALID_VALUE)
+API(aclrtLaunchKernelWithHostArgs,
+    (aclrtFuncHandle function, uint32_t blocks, aclrtStream stream, aclrtLaunchKernelCfg *config,
+     void *packed, size_t bytes, aclrtPlaceHolderInfo *placeholders, size_t placeholder_count),
+    NEEDS_CONTEXT,
+    config || placeholders || placeholder_count
+        ? violation(E_INVALID_VALUE, "attributes and placeholders are not simulated")
+        : launch(function, blocks, stream, packed, bytes))
