@@ -6,7 +6,7 @@ file(GLOB portable_device_tests CONFIGURE_DEPENDS
   RELATIVE "${tenon_ctests}/device" "${tenon_ctests}/device/*.c")
 list(TRANSFORM portable_device_tests REPLACE "\\.c$" "")
 
-foreach(folder sim probe vendors hsa check)
+foreach(folder sim ascend probe vendors hsa check)
   add_custom_target(area.gpu.${folder})
   add_dependencies(area.gpu.${folder} tenon_cargo)
   add_dependencies(area.gpu area.gpu.${folder})

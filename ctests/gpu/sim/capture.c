@@ -32,7 +32,8 @@ int capture_guard_risky(void) { return guard(capture_risk); }
 
 static bool blocks_legacy(const Capture *capture, int device) {
   for (int i = 0; i < capture->member_count; i++) {
-    if (capture->members[i]->blocking && capture->members[i]->device == device) return true;
+    const Stream *member = capture->members[i];
+    if ((member->blocking || vendor.ascend) && member->device == device) return true;
   }
   return false;
 }

@@ -230,6 +230,6 @@ EXPORT Sim tenon_sim = {
 };
 
 __attribute__((constructor)) static void name_device_type(void) {
-  enum { DL_CUDA = 2, DL_ROCM = 10 };
-  tenon_sim.device_type = vendor.hip ? DL_ROCM : DL_CUDA;
+  enum { DL_CUDA = 2, DL_ROCM = 10, DL_ASCEND = 21 };
+  tenon_sim.device_type = vendor.hip ? DL_ROCM : vendor.ascend ? DL_ASCEND : DL_CUDA;
 }

@@ -42,7 +42,7 @@ static int add_end(Work *work, End end, size_t width, size_t height) {
   return 0;
 }
 
-static int submit_copy(Stream *stream, End to, End from, size_t width, size_t height, bool peer) {
+int copy_submit(Stream *stream, End to, End from, size_t width, size_t height, bool peer) {
   if (!width || !height) return 0;
   Work work = {.run = run_copy,
                .device = stream->device,
@@ -74,7 +74,7 @@ static int submit_copy(Stream *stream, End to, End from, size_t width, size_t he
 int copy_linear(End to, End from, size_t bytes, void *handle) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
-  return submit_copy(stream, to, from, bytes, 1, to.side == ANYWHERE);
+  return copy_submit(stream, to, from, bytes, 1, to.side == ANYWHERE);
 }
 
 int copy_rows(End to, End from, size_t width, size_t height, void *handle) {
@@ -87,7 +87,7 @@ int copy_rows(End to, End from, size_t width, size_t height, void *handle) {
   if (options.refuse_pitches && in_device_memory(to.address) && in_device_memory(from.address)) {
     return vendor.bad_pitch;
   }
-  return submit_copy(stream, to, from, width, height, to.side == ANYWHERE);
+  return copy_submit(stream, to, from, width, height, to.side == ANYWHERE);
 }
 
 int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size_t bytes,
@@ -102,14 +102,14 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
   if (!bytes) return 0;
   TRY(span_check((Span){to, bytes}, to_device, false));
   TRY(span_check((Span){from, bytes}, from_device, false));
-  return submit_copy(stream, (End){to, ON_DEVICE, 0}, (End){from, ON_DEVICE, 0}, bytes, 1, true);
+  return copy_submit(stream, (End){to, ON_DEVICE, 0}, (End){from, ON_DEVICE, 0}, bytes, 1, true);
 }
 
 int copy_blocking(End to, End from, size_t bytes) {
   Stream *legacy;
   TRY(stream_use(NULL, &legacy));
   TRY(capture_guard_blocking_copy());
-  TRY(submit_copy(legacy, to, from, bytes, 1, to.side == ANYWHERE));
+  TRY(copy_submit(legacy, to, from, bytes, 1, to.side == ANYWHERE));
   if (!vendor.hip && in_device_memory(to.address) && in_device_memory(from.address)) return 0;
   totals.syncs++;
   point_force(stream_end(legacy));

@@ -1,4 +1,4 @@
-/* The simulator's core, as its own files and the two vendor fronts see it. Everything here runs
+/* The simulator's core, as its own files and the vendors' fronts see it. Everything here runs
  * under one lock, between `enter` and `leave`, and returns a driver status. */
 #ifndef TENON_SIM_CORE_H
 #define TENON_SIM_CORE_H
@@ -58,7 +58,7 @@ enum { BLOCKING_SYNC = 1, NO_TIMING = 2 };               /* an event's flags */
 
 /* What a front tells the core. */
 typedef struct {
-  bool hip;
+  bool hip, ascend; /* neither is CUDA, whose contexts Ascend shares */
   int version;
   int least_priority, greatest_priority;
   int stub, bad_launch, bad_pitch, bad_direction, bad_cluster, ptx_too_new; /* statuses */
@@ -332,6 +332,7 @@ typedef struct {
   Side side;
   size_t pitch;
 } End;
+int copy_submit(Stream *stream, End to, End from, size_t width, size_t height, bool peer);
 int copy_linear(End to, End from, size_t bytes, void *stream);
 int copy_rows(End to, End from, size_t width, size_t height, void *stream);
 int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size_t bytes,

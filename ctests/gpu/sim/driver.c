@@ -53,7 +53,8 @@ int violation(int status, const char *format, ...) {
   va_start(list, format);
   vsnprintf(text + used, sizeof violations->text - used, format, list);
   va_end(list);
-  fprintf(stderr, "simulated %s: violation in %s\n", vendor.hip ? "HIP" : "CUDA", text);
+  const char *name = vendor.hip ? "HIP" : vendor.ascend ? "ACL" : "CUDA";
+  fprintf(stderr, "simulated %s: violation in %s\n", name, text);
   violations->count++;
   if (unloaded) _exit(SIM_EXIT_VIOLATION);
   return status;
@@ -145,7 +146,8 @@ static int refusal(int flags) {
   }
   if (!initialized && !(flags & BEFORE_INIT)) {
     if (vendor.hip) return driver_init(0);
-    return init_tried ? E_NOT_INITIALIZED : violation(E_NOT_INITIALIZED, "called before cuInit");
+    if (init_tried) return E_NOT_INITIALIZED;
+    return violation(E_NOT_INITIALIZED, "called before %s", vendor.ascend ? "aclInit" : "cuInit");
   }
   if (!vendor.hip && (flags & NEEDS_CONTEXT)) {
     const Context *context = context_current();
@@ -216,7 +218,9 @@ int driver_init(unsigned flags) {
 __attribute__((constructor)) static void on_load(void) {
   options.version = vendor.version;
   pthread_atfork(lock, unlock, enter_child);
-  const char *text = getenv(vendor.hip ? "TENON_SIM_HIP" : "TENON_SIM_CUDA");
+  const char *text = getenv(vendor.hip      ? "TENON_SIM_HIP"
+                            : vendor.ascend ? "TENON_SIM_ASCEND"
+                                            : "TENON_SIM_CUDA");
   char name[32];
   long long value;
   int used;

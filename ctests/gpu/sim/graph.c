@@ -57,7 +57,7 @@ int graph_instantiate(void **out, void *handle, unsigned long long flags) {
 int executable_destroy(void *handle) {
   Executable *executable;
   TRY(executable_find(handle, &executable));
-  if (vendor.hip && !point_done(executable->latest)) {
+  if ((vendor.hip || vendor.ascend) && !point_done(executable->latest)) {
     violation(0, "an executable graph is destroyed with work in flight");
   }
   table_remove(&executables, (uintptr_t)handle);

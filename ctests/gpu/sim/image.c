@@ -13,6 +13,11 @@ enum { NEWEST_PTX = 9, FATBIN_MAGIC = (int)0xBA55ED50 };
 enum { SHT_CUDA_GLOBAL = 0x70000007, SHT_CUDA_SHARED = 0x7000000A };
 static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__";
 
+static int machine(void) {
+  enum { EM_ASCEND = 0x1029 };
+  return vendor.hip ? EM_AMDGPU : vendor.ascend ? EM_ASCEND : EM_CUDA;
+}
+
 /* Asks the kernel, which answers with an error where a read would fault. */
 static bool readable(const char *byte) {
   int ends[2];
@@ -41,7 +46,7 @@ static int extend(Image *image, uint64_t offset, uint64_t bytes) {
 static int read_elf(Image *image) {
   TRY(extend(image, 0, sizeof(Elf64_Ehdr)));
   const Elf64_Ehdr *header = (const void *)image->bytes;
-  if (header->e_machine != (vendor.hip ? EM_AMDGPU : EM_CUDA)) return E_NO_BINARY;
+  if (header->e_machine != machine()) return E_NO_BINARY;
   TRY(extend(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)));
   TRY(extend(image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)));
   for (size_t i = 0; i < header->e_shnum; i++) {
@@ -118,6 +123,7 @@ int image_read(const void *data, Image *out) {
   const int fatbin = FATBIN_MAGIC;
   int (*read)(Image *) = NULL;
   if (!strncmp(data, ELFMAG, SELFMAG)) read = read_elf;
+  if (vendor.ascend && !read) return E_INVALID_IMAGE;
   if (!vendor.hip && !strncmp(data, (const char *)&fatbin, sizeof fatbin)) read = read_fatbin;
   if (vendor.hip && !strncmp(data, BUNDLE_MAGIC, strlen(BUNDLE_MAGIC))) read = read_bundle;
   if (!read) return vendor.hip ? E_INVALID_IMAGE : read_ptx(out);
@@ -142,7 +148,7 @@ bool image_names(Image image, const char *kernel) {
 static void write_elf(FILE *out, const char *names) {
   Elf64_Ehdr header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                        .e_type = ET_DYN,
-                       .e_machine = vendor.hip ? EM_AMDGPU : EM_CUDA,
+                       .e_machine = machine(),
                        .e_version = EV_CURRENT,
                        .e_shoff = sizeof header,
                        .e_ehsize = sizeof header,
@@ -171,7 +177,7 @@ void *image_make(const char *names, bool binary, size_t *size) {
   char *bytes;
   FILE *out = open_memstream(&bytes, size);
   if (!out) abort();
-  (binary || vendor.hip ? write_elf : write_ptx)(out, names);
+  (binary || vendor.hip || vendor.ascend ? write_elf : write_ptx)(out, names);
   fclose(out);
   return bytes;
 }

@@ -1,4 +1,5 @@
-/* How a test controls a simulated CUDA or HIP driver. Needs no vendor header; link with -ldl.
+/* How a test controls a simulated driver: CUDA, HIP or ACL (../ascend/sim/front.h says how that
+ * differs). Needs no vendor header; link with -ldl.
  *
  *   const Sim *sim = sim_open(getenv("TENON_CUDA_LIBRARY"));   // the file that Tenon will open
  *   for (int64_t n = 1;; n++) {                                // fail each driver call in turn
@@ -128,7 +129,7 @@ typedef enum { SIM_GLOBAL, SIM_THREAD_LOCAL, SIM_RELAXED } SimCaptureMode;
 
 /* Nothing here counts as a driver call, is failed by `fail`, or initialises the driver. */
 typedef struct {
-  int32_t device_type; /* DLPack's: 2 or 10 */
+  int32_t device_type; /* DLPack's: 2, 10 or 21 */
   const SimDevice *devices;
 
   /* Sets an option. TENON_SIM_CUDA and TENON_SIM_HIP do so at load: "devices=0,version=11080".

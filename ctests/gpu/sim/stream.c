@@ -153,7 +153,7 @@ static void push(Stream *stream, const Work *work) {
 
 /* The legacy stream and the blocking streams of its device wait for each other. */
 static void order_with_legacy(Stream *stream) {
-  if (!stream->blocking) return;
+  if (!stream->blocking || vendor.ascend) return;
   EACH(Stream, other, streams) {
     bool ordered = other->blocking && other->legacy != stream->legacy;
     if (ordered && other->device == stream->device && other->first) {
