@@ -50,7 +50,7 @@ Event new_event(unsigned flags) {
   return made;
 }
 
-static void start_driver(void) {
+void start_driver(void) {
   MUST(API(Init)(0));
 #if !HIP
   CUcontext context;

@@ -49,6 +49,7 @@ extern Module module;
 extern void *pinned;
 extern const void *image; /* a module that has the kernel `nothing` */
 
+void start_driver(void); /* on this thread */
 int allocate(Address *out, size_t bytes);
 Event new_event(unsigned flags);
 int begin(Stream on, int mode);

@@ -1,4 +1,5 @@
 /* The probe's rules. Each prints the statuses that a few calls give. */
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -166,6 +167,88 @@ RULE(launch_an_empty_graph) {
   MUST(begin(stream, RELAXED));
   SHOW(API(GraphLaunch)(end_and_instantiate(), stream));
 }
+
+RULE(launch_a_graph_in_a_capture) {
+  MUST(begin(stream, RELAXED) || work(stream));
+  Executable graph = end_and_instantiate();
+  MUST(begin(stream, RELAXED));
+  SHOW(API(GraphLaunch)(graph, stream));
+  show_end(stream);
+}
+
+RULE(fork_before_any_work) {
+  MUST(begin(stream, RELAXED) || API(EventRecord)(event, stream));
+  SHOW(wait_on(other));
+  SHOW(record(other));
+  SHOW(wait_on(stream));
+  show_end(stream);
+  SHOW(status_of(other));
+}
+
+RULE(join_before_more_work_on_the_fork) {
+  spoil();
+  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other) || record(other));
+  MUST(wait_on(stream) || work(other));
+  show_end(stream);
+  SHOW(status_of(other));
+}
+
+RULE(leave_an_idle_fork_unjoined) {
+  spoil();
+  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  show_end(stream);
+  SHOW(status_of(other));
+}
+
+RULE(end_on_a_fork) {
+  spoil();
+  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  SHOW(API(StreamEndCapture)(other, &(Graph){0}));
+  show_end(stream);
+}
+
+RULE(invalidate_a_forked_capture) {
+  spoil();
+  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other) || work(other));
+  SHOW(SYNC(stream));
+  SHOW(status_of(other));
+  show_end(stream);
+  SHOW(status_of(other));
+  SHOW(begin(stream, RELAXED) || API(StreamEndCapture)(stream, &(Graph){0}));
+  SHOW(status_of(other));
+}
+
+RULE(destroy_a_stream_after_an_unjoined_fork) {
+  spoil();
+  MUST(begin(other, RELAXED) || record(other) || wait_on(stream) || work(stream) || work(other));
+  SHOW(API(StreamEndCapture)(other, &(Graph){0}));
+  SHOW(destroy_other());
+  SHOW(status_of(stream));
+  SHOW(SYNC(stream));
+}
+
+RULE(destroy_a_capturing_stream) {
+  spoil();
+  MUST(begin(other, RELAXED) || work(other));
+  SHOW(destroy_other());
+}
+
+static void *end_elsewhere(void *unused) {
+  start_driver();
+  SHOW(API(StreamEndCapture)(stream, &(Graph){0}));
+  return unused;
+}
+
+static void end_on_another_thread(int mode) {
+  pthread_t thread;
+  spoil();
+  MUST(begin(stream, mode) || work(stream));
+  MUST(pthread_create(&thread, NULL, end_elsewhere, NULL) || pthread_join(thread, NULL));
+  SHOW(status_of(stream));
+}
+
+RULE(end_relaxed_on_another_thread) { end_on_another_thread(RELAXED); }
+RULE(end_thread_local_on_another_thread) { end_on_another_thread(THREAD_LOCAL); }
 
 /* Memory. */
 

@@ -68,7 +68,7 @@ int capture_guard_device(int device) {
 }
 
 int capture_guard_wait(Stream *stream) {
-  if (stream->stale || stream->lost) return E_UNSUPPORTED;
+  if (stream->stale || stream->lost || stream->stranded_by) return E_UNSUPPORTED;
   if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "a wait for its stream");
   TRY(capture_guard_legacy(stream, false));
   return capture_guard_unsafe();
@@ -94,7 +94,7 @@ int capture_begin(void *handle, int mode) {
   TRY(stream_use(handle, &stream));
   if (mode < SIM_GLOBAL || mode > SIM_RELAXED) return E_INVALID_VALUE;
   if (stream->legacy) return E_UNSUPPORTED;
-  if (stream->capture || stream->lost) return E_ILLEGAL_STATE;
+  if (stream->capture || stream->lost || stream->stranded_by) return E_ILLEGAL_STATE;
   Capture *capture = zeroed(sizeof *capture);
   capture->handle = handle_new(&captures, capture);
   capture->mode = mode;
@@ -105,20 +105,48 @@ int capture_begin(void *handle, int mode) {
   return 0;
 }
 
+static void append(Program *program, Work *work) {
+  work->next = NULL;
+  *(program->first ? &program->last->next : &program->first) = work;
+  program->last = work;
+}
+
 int capture_record(Stream *stream, const Work *work) {
   Capture *capture = stream->capture;
   if (capture->invalidated) return E_INVALIDATED;
   if (capture->crossed) return E_INVALID_VALUE;
-  /* The order of the calls is one valid order of the graph's nodes, so a list holds them. */
   Program *program = capture->program;
   Work *copy = zeroed(sizeof *copy);
   *copy = *work;
-  *(program->first ? &program->last->next : &program->first) = copy;
-  program->last = copy;
-  for (int i = 0; i < capture->member_count; i++) {
-    if (capture->members[i] == stream) stream->clock.of[i]++;
-  }
+  while (capture->members[copy->member] != stream) copy->member++;
+  copy->needs = stream->clock;
+  stream->clock.of[copy->member]++;
+  append(program, copy);
   return 0;
+}
+
+static bool is_ready(const Work *work, const Clock *done) {
+  for (int i = 0; i < CAPTURE_STREAMS; i++) {
+    if (work->needs.of[i] > done->of[i]) return false;
+  }
+  return true;
+}
+
+/* Sorts a graph's nodes topologically, always taking the latest that is ready. That is the valid
+ * order furthest from the order of the calls, so a missing dependency shows. */
+static void reorder(Program *program) {
+  Work *waiting = program->first;
+  Clock done = {0};
+  for (program->first = NULL; waiting;) {
+    Work **latest = &waiting;
+    for (Work **link = &waiting; *link; link = &(*link)->next) {
+      if (is_ready(*link, &done)) latest = link;
+    }
+    Work *work = *latest;
+    *latest = work->next;
+    done.of[work->member]++;
+    append(program, work);
+  }
 }
 
 int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
@@ -135,6 +163,21 @@ int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
   return 0;
 }
 
+static void release_forks(const Stream *origin) {
+  EACH(Stream, fork, streams) {
+    if (fork->stranded_by == origin->handle) fork->stranded_by = NULL;
+  }
+}
+
+void capture_forget(Stream *stream) {
+  Capture *capture = stream->capture;
+  if (capture) {
+    capture->mode = SIM_RELAXED;
+    capture_end(capture->members[0]->handle, NULL);
+  }
+  release_forks(stream);
+}
+
 int capture_end(void *handle, void **graph) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
@@ -142,7 +185,10 @@ int capture_end(void *handle, void **graph) {
   if (stream->lost) return violation(E_ILLEGAL_STATE, "a second end after 904 crashes HIP");
   Capture *capture = stream->capture;
   if (!capture) return E_ILLEGAL_STATE;
-  if (capture->members[0] != stream) return capture_harm(capture, E_UNMATCHED, "ending a fork");
+  if (capture->members[0] != stream) {
+    capture_risk(capture, E_UNMATCHED, "ending a fork");
+    return E_UNMATCHED;
+  }
   if (capture->mode != SIM_RELAXED && capture->thread != thread.id) {
     return violation(E_WRONG_THREAD, "a capture is ended on the wrong thread");
   }
@@ -152,9 +198,14 @@ int capture_end(void *handle, void **graph) {
     if (!status && stream->clock.of[i] < member->clock.of[i]) status = E_UNJOINED;
     member->capture = NULL;
   }
+  for (int i = 1; status && hip_6() && i < capture->member_count; i++) {
+    capture->members[i]->stranded_by = handle;
+  }
+  if (!status) release_forks(stream);
   stream->stale = vendor.hip && status == E_INVALIDATED;
   stream->lost = vendor.hip && status == E_UNJOINED;
   if (graph && !status && !thread.verdict) {
+    if (capture->member_count > 1) reorder(capture->program);
     *graph = handle_new(&graphs, capture->program);
   } else {
     program_release(capture->program);
@@ -170,10 +221,10 @@ int capture_status(void *handle, int *out) {
   EACH(Capture, capture, captures) {
     if (stream->legacy && blocks_legacy(capture, stream->device)) return E_IMPLICIT;
   }
-  if (stream->stale || (stream->capture && stream->capture->invalidated)) {
-    return store(out, STATUS_INVALIDATED);
-  }
-  return store(out, stream->capture || stream->lost ? STATUS_ACTIVE : STATUS_NONE);
+  const Capture *capture = stream->capture;
+  bool knows = capture && (!hip_6() || capture->members[0] == stream);
+  if (stream->stale || (knows && capture->invalidated)) return store(out, STATUS_INVALIDATED);
+  return store(out, capture || stream->lost || stream->stranded_by ? STATUS_ACTIVE : STATUS_NONE);
 }
 
 int capture_identify(void *handle, int *status, uint64_t *id) {

@@ -46,7 +46,9 @@ static SimCounters counters(void) {
     now.allocations += !pinned;
     now.allocated_bytes += pinned ? 0 : block->bytes;
   }
-  EACH(Stream, stream, streams) now.streams += !(stream->hidden | stream->destroyed | stream->lost);
+  EACH(Stream, stream, streams) {
+    now.streams += !(stream->hidden || stream->destroyed || stream->lost || stream->stranded_by);
+  }
   EACH(Pool, pool, pools) {
     now.pools += !pool->is_default && !pool->destroyed;
     now.pool_bytes += pool->reserved;

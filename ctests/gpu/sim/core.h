@@ -176,11 +176,19 @@ typedef struct {
 } Point;
 
 enum { ARGUMENT_LIMIT = 32, ARGUMENT_WORDS = 160, CAPTURE_STREAMS = 16 };
+/* How much of each captured stream's work is known to come before. */
+typedef struct {
+  uint32_t of[CAPTURE_STREAMS];
+} Clock;
+
 typedef struct Work {
   struct Work *next;
   void (*run)(struct Work *work); /* NULL for a bare wait */
   int device;
   Point after;
+  /* In a capture: which of its streams has this work, and what must run first. */
+  int member;
+  Clock needs;
   /* The driver's memory that it uses. A peer copy may reach into any device. */
   Span spans[ARGUMENT_LIMIT];
   int span_count;
@@ -214,11 +222,6 @@ typedef struct Work {
 } Work;
 
 typedef struct Capture Capture;
-/* How much of each captured stream's work is known to come before. */
-typedef struct {
-  uint32_t of[CAPTURE_STREAMS];
-} Clock;
-
 typedef struct {
   void *handle;
   const Context *context;
@@ -229,6 +232,8 @@ typedef struct {
   Capture *capture;
   Clock clock;
   bool stale, lost; /* HIP, after an invalidated capture and after an unjoined one */
+  /* HIP 6 leaves a failed capture's forks capturing, until this stream ends one or is destroyed. */
+  void *stranded_by;
 } Stream;
 extern Table streams;
 
@@ -362,6 +367,7 @@ extern Table captures, graphs, executables;
 
 int capture_begin(void *stream, int mode);
 int capture_end(void *stream, void **graph);
+void capture_forget(Stream *stream); /* as HIP 6 does when it destroys a stream */
 int capture_status(void *stream, int *out);
 int capture_identify(void *stream, int *status, uint64_t *id);
 int capture_exchange_mode(int *mode);

@@ -78,7 +78,7 @@ int graph_launch(void *handle, void *stream_handle) {
   executable->in_call = false;
 
   TRY(stream_use(stream_handle, &stream));
-  if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "launching a graph");
+  if (stream->capture) return capture_risk(stream->capture, E_UNSUPPORTED, "launching a graph");
   for (const Work *work = executable->program->first; work; work = work->next) {
     if (work->effect == ALLOCATES && block_at(work->spans[0].address)->usable) {
       return E_INVALID_VALUE;

@@ -12,7 +12,8 @@
  *
  * Each simulator has two devices. Device addresses fault when the host touches them, and are never
  * reused; new memory holds SIM_POISON. Queued work runs only when a wait, a second query or a
- * dependency forces it, and host buffers are read and written then.
+ * dependency forces it, and host buffers are read and written then. A graph's branches run in the
+ * reverse of the order in which they were recorded.
  *
  * A call that a real driver refuses cleanly (out of memory, a bad launch size, pitch or image, an
  * unknown kernel, beginning a capture twice) only returns its status. A *violation* is a bug in the
@@ -32,7 +33,7 @@
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
- *    any call after exit. So is ending again, or destroying, a stream whose capture ended with 904.
+ *    any call after exit. So is ending a capture again after 904, or on HIP 7 destroying its stream.
  *  - HIP 6 gives the statuses of AMD's 6.3.3, as ../probe checks. What that lets pass, but CUDA or
  *    a later HIP refuses, is still a violation. So is what it gets wrong: a peer copy in a capture,
  *    and using an event, except to time or destroy it, whose stream is destroyed or now captures.
@@ -82,7 +83,8 @@ typedef struct {
 } SimDevice;
 
 typedef struct {
-  /* Alive now. Managed memory counts under `allocations`; an executable graph under `graphs`. */
+  /* Alive now. Managed memory counts under `allocations`; an executable graph under `graphs`.
+   * A stream that HIP leaves capturing for good does not count. */
   int64_t allocations, allocated_bytes, pinned_blocks, streams, events, graphs, modules;
   int64_t retains, captures, pending_work;
   int64_t pools, pool_bytes; /* the pools that were created; what all pools hold, used or idle */

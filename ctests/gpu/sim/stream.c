@@ -94,8 +94,9 @@ int stream_destroy(void *handle) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
   if (stream->hidden) return violation(E_INVALID_HANDLE, "a default stream is destroyed");
-  if (stream->lost) return violation(E_ILLEGAL_STATE, "a stream that HIP lost is destroyed");
-  if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "destroying its stream");
+  if (stream->lost && hip_7()) return violation(E_ILLEGAL_STATE, "a lost stream is destroyed");
+  if (stream->capture) TRY(capture_risk(stream->capture, E_UNSUPPORTED, "destroying its stream"));
+  capture_forget(stream);
   if (vendor.hip && stream->first) violation(0, "a stream is destroyed with work in flight");
   stream->destroyed = true;
   reap(stream);
@@ -175,6 +176,7 @@ void stream_append(Stream *stream, const Work *work) {
 
 int stream_submit(Stream *stream, const Work *work) {
   if (stream->stale || stream->lost) return E_INVALIDATED;
+  if (stream->stranded_by) return violation(0, "work is lost on a fork of a failed capture");
   TRY(capture_guard_legacy(stream, false));
   TRY(work_check(work, false));
   if (stream->capture) return capture_record(stream, work);

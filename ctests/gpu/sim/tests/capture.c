@@ -90,11 +90,13 @@ TEST(some_calls_are_illegal_in_every_mode) {
   set_mode(SIM_RELAXED);
   HARMS(stream, SIM_RELAXED, API(StreamQuery)(stream), 900);
   HARMS(stream, SIM_RELAXED, SYNC_DEVICE(), 900);
-  HARMS(stream, SIM_RELAXED, API(StreamDestroy)(stream), 900);
-  HARMS(stream, SIM_RELAXED, API(GraphLaunch)(graph, stream), 900);
+  if (HIP != 6) HARMS(stream, SIM_RELAXED, API(StreamDestroy)(stream), 900);
+  RISKS(stream, SIM_RELAXED, API(GraphLaunch)(graph, stream), 900);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), API(EventQuery)(inside)), 907);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(NULL, inside)), 906);
-  HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(other, inside), end(other)), 903);
+  OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, stream) || WAIT(other, inside));
+  CAUGHT(end(other), 903, "is invalidated");
+  IS(end(stream), UNLESS_HIP_6(901));
   RISKS(stream, SIM_RELAXED, WAIT(stream, outside), 905);
   RISKS(blocking, SIM_RELAXED, FILL(address, 0, 1, NULL), 906);
   CAUGHT(API(EventSynchronize)(inside), UNLESS_HIP_6(907), "has ended");
@@ -191,11 +193,25 @@ TEST(a_fork_must_be_joined) {
     OK(FILL(address, 1, 1, side));
     if (join) OK(RECORD(event, side) || WAIT(stream, event));
     IS(end(stream), join ? 0 : 904);
-    IS(status_of(side), 0);
+    IS(status_of(side), HIP == 6 && !join);
   }
+  CAUGHT(FILL(address, 1, 1, side), 0, HIP == 6 ? "work is lost" : NULL);
   IS(status_of(stream), PICK(0, 1));
   CAUGHT(end(stream), 401, PICK(NULL, "second end"));
-  CAUGHT(API(StreamDestroy)(stream), PICK(0, 401), PICK(NULL, "lost"));
+  CAUGHT(API(StreamDestroy)(stream), HIP == 7 ? 401 : 0, HIP == 7 ? "lost" : NULL);
+  IS(status_of(side), 0);
+}
+
+TEST(branches_that_are_not_ordered_run_in_reverse) {
+  Stream stream = start(), side = new_stream();
+  Event event = new_event(2);
+  Address a = new_memory(1), b = new_memory(1);
+  OK(BEGIN(stream, SIM_RELAXED) || FILL(a, 1, 1, stream));
+  OK(RECORD(event, stream) || WAIT(side, event));
+  OK(FILL(a, 2, 1, stream) || MOVE(b, a, 1, side));
+  OK(RECORD(event, side) || WAIT(stream, event));
+  OK(API(GraphLaunch)(end_and_instantiate(stream), stream) || SYNC(stream));
+  TRUE(byte_at(a) == 2 && byte_at(b) == 1);
 }
 
 TEST(a_graph_owns_what_was_allocated_in_stream_order) {
