@@ -1,6 +1,7 @@
 /* A text too large to copy is an error from every function that takes one, never an abort. */
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "fixtures.h"
 
@@ -15,7 +16,8 @@ static void leave_room_for(size_t bytes) {
   size_t pages;
   FILE *usage = fopen("/proc/self/statm", "r");
   CHECK(fscanf(usage, "%zu", &pages) == 1 && !fclose(usage));
-  struct rlimit limit = {pages * 4096 + bytes, pages * 4096 + bytes};
+  bytes += pages * sysconf(_SC_PAGESIZE);
+  struct rlimit limit = {bytes, bytes};
   CHECK(!setrlimit(RLIMIT_AS, &limit));
 }
 

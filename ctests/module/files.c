@@ -1,4 +1,6 @@
 /* Files that are missing, cut short, unresolved, oddly named, or rebuilt since they were loaded. */
+#include <elf.h>
+#include <stddef.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,7 +36,8 @@ static int64_t version_at(const char *path) {
 static void what_is_no_library_is_named(void) {
   TVMFFIAny result;
   both_loaders_refuse("./missing.so", "missing.so");
-  copy(__FILE__, "text.so", SIZE_MAX);
+  FILE *text = fopen("text.so", "w");
+  CHECK(fprintf(text, "%200s\n", "no library") > 0 && !fclose(text));
   both_loaders_refuse("./text.so", "text.so");
   CHECK(!mkdir("folder.so", 0700));
   both_loaders_refuse("./folder.so", "folder.so");
@@ -61,6 +64,24 @@ static void unresolved_symbol_is_named_even_after_a_lazy_load(void) {
   CHECK_FAILS(TenonModuleLoad(KERNEL("unresolved"), &module), NULL, "defined_by_nobody");
   CHECK(ask(lazy, "sound", TenonAnyNone()) == 3);
   TenonAnyRelease(&lazy);
+}
+
+static void unused_undefined_symbol_is_no_obstacle(void) {
+  TVMFFIAny lazy;
+  copy(KERNEL("unused_import"), "lazy.so", SIZE_MAX);
+  CHECK_OK(CALL(&lazy, "ffi.ModuleLoadFromFile", TenonAnyString("./lazy.so")));
+  CHECK(version_at("./lazy.so") == 7 && version_at(KERNEL("unused_import")) == 7);
+  CHECK(!unlink("lazy.so"));
+  TenonAnyRelease(&lazy);
+}
+
+static void another_processor_is_named(void) {
+  copy(KERNEL("version_1"), "foreign.so", SIZE_MAX);
+  FILE *file = fopen("foreign.so", "r+b");
+  CHECK(!fseek(file, offsetof(Elf64_Ehdr, e_machine), SEEK_SET));
+  CHECK(fwrite(&(Elf64_Half){EM_RISCV}, sizeof(Elf64_Half), 1, file) == 1 && !fclose(file));
+  both_loaders_refuse("./foreign.so", "another processor, riscv64");
+  CHECK(!unlink("foreign.so"));
 }
 
 static void any_name_will_do(void) {
@@ -91,6 +112,8 @@ int main(void) {
   what_is_no_library_is_named();
   cut_file_is_refused();
   unresolved_symbol_is_named_even_after_a_lazy_load();
+  unused_undefined_symbol_is_no_obstacle();
+  another_processor_is_named();
   any_name_will_do();
   rebuilt_file_never_runs_the_old_code_in_silence();
   CHECK(!rmdir(folder));

@@ -31,6 +31,8 @@ pub(crate) fn register() -> Result<()> {
     device::register();
     weights::register();
     observe::register();
+    // A thread's first lookup registers a destructor, for which glibc aborts if it has no memory.
+    registry::get(b"ffi.Array");
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use crate::abi::TVMFFISEqHashKind::*;
 use crate::abi::{TVMFFIAny, flag, index};
 use crate::container::{Array, Dict, List};
 use crate::convert::{Of, Str, Text};
-use crate::error::{Error, Lossy, Result, guard};
+use crate::error::{Error, Lossy, Result, guard, try_collect};
 use crate::function::Function;
 use crate::module::{ModuleBody, ModuleObj};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
@@ -43,7 +43,7 @@ const COLUMNS: [&str; 21] = [
 pub(super) fn register() -> Result<()> {
     super::def("tenon.TypeDescribe", |key: Str| crate::reflect::type_named(key.0)?.describe());
     for name in COLUMNS {
-        Column::find_or_create(name.as_bytes());
+        Column::find_or_create(name.as_bytes())?;
     }
     static_types()?;
     enums()?;
@@ -183,5 +183,5 @@ fn make_object(args: &[AnyView<'_>]) -> Result<Any> {
         None => types::require(which.cast::<i32>()?)?,
     };
     let named = pairs.iter().map(|[name, value]| Ok((name.cast::<Str>()?.0, &**value)));
-    record.create_from(&named.collect::<Result<Vec<_>>>()?).map(Any::from)
+    record.create_from(&try_collect(named)?).map(Any::from)
 }

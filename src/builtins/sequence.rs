@@ -3,7 +3,7 @@
 
 use super::{def, def_packed};
 use crate::abi::{DLDevice, device_type};
-use crate::container::{Array, ArrayObj, List, ListObj, Shape};
+use crate::container::{Array, ArrayObj, List, ListObj, Shape, as_ints};
 use crate::convert::{FromAny, HasSchema, Of, Schema};
 use crate::error::{Error, Result};
 use crate::value::{Any, AnyView, Value};
@@ -58,9 +58,8 @@ impl FromAny for Items<'_> {
 }
 
 fn shape(extents: &[AnyView<'_>]) -> Result<Any> {
-    let extents: Option<Vec<_>> = extents.iter().map(|extent| extent.as_int()).collect();
-    let extents =
-        extents.ok_or_else(|| Error::value("Expect shape to take list of int arguments"))?;
+    let extents = as_ints(extents)?
+        .ok_or_else(|| Error::value("Expect shape to take list of int arguments"))?;
     Shape::of(&extents).map(Any::from)
 }
 

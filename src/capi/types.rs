@@ -147,7 +147,7 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
         // SAFETY: by the contract above.
         let name = unsafe { arg::name(attr_name, "attr_name") }?;
         if type_index == index::NONE {
-            Column::find_or_create(name);
+            Column::find_or_create(name)?;
             return Ok(());
         }
         // SAFETY: by the contract above.

@@ -24,5 +24,5 @@ pub(crate) use list::{List, ListObj};
 pub(crate) use map::{Map, MapBody, MapBuilder, MapObj};
 pub(crate) use raw_hooks::register_attribute;
 pub(crate) use sequence::{Sequence, position};
-pub(crate) use shape::{Shape, ShapeObj};
+pub(crate) use shape::{Shape, ShapeObj, as_ints};
 pub(crate) use table::Table;

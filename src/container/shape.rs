@@ -3,6 +3,8 @@
 use crate::abi::{TVMFFIShapeCell, index};
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Ref};
+use crate::value::Value;
+use std::ops::Deref;
 
 pub(crate) type ShapeObj = Obj<TVMFFIShapeCell>;
 pub(crate) type Shape = Ref<TVMFFIShapeCell>;
@@ -38,4 +40,12 @@ impl Shape {
         };
         shape.ok_or_else(|| Error::no_memory(format!("a Shape of {size} extents")))
     }
+}
+
+/// `None` unless every value is an int.
+pub(crate) fn as_ints(values: &[impl Deref<Target = Value>]) -> Result<Option<Vec<i64>>> {
+    let mut ints = Vec::new();
+    ints.try_reserve_exact(values.len())?;
+    ints.extend(values.iter().map_while(|value| value.as_int()));
+    Ok((ints.len() == values.len()).then_some(ints))
 }

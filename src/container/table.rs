@@ -4,7 +4,7 @@
 
 use super::dense::Dense;
 use super::key::Key;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush};
 use crate::object::Release;
 use crate::value::{Any, Value};
 use smallvec::SmallVec;
@@ -131,10 +131,12 @@ impl Table {
         let (hash, found) = self.while_unchanged(|| {
             let hash = if self.dense().is_some() { key.hash()? } else { 0 };
             let mut candidates = SmallVec::<[Any; 4]>::new();
+            let mut room = Ok(());
             self.find(hash, |other| {
-                candidates.extend(key.may_equal(other).then(|| other.clone()));
-                false
+                room = candidates.try_extend(key.may_equal(other).then(|| other.clone()));
+                room.is_err()
             });
+            room?;
             for candidate in candidates {
                 if key.equals(&candidate)? {
                     return Ok((hash, Some(candidate.payload())));

@@ -6,7 +6,7 @@
 use super::dense::{self, Dense};
 use super::key::{Key, has_hash_hook};
 use super::table::{Pair, SMALL, SMALL_SLOTS, Table};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush, try_collect};
 use crate::object::{Body, Ref};
 use crate::value::{Any, Value};
 use std::ffi::c_void;
@@ -161,11 +161,11 @@ impl Table {
             // SAFETY: only occupied slots are read, and cloning runs no caller's code.
             Some(unsafe { &(*self.pair(slot)).key }).filter(|key| has_hash_hook(key)).cloned()
         };
-        let keys: Vec<_> = match self.dense() {
-            Some(dense) => dense.occupied().filter_map(hooked).collect(),
-            None => (0..self.len()).filter_map(hooked).collect(),
+        let keys = match self.dense() {
+            Some(dense) => try_collect(dense.occupied().filter_map(hooked).map(Ok))?,
+            None => try_collect((0..self.len()).filter_map(hooked).map(Ok))?,
         };
-        self.while_unchanged(|| keys.into_iter().map(|key| Key::new(&key)?.hash()).collect())
+        self.while_unchanged(|| try_collect(keys.into_iter().map(|key| Key::new(&key)?.hash())))
     }
 
     /// A larger dense table that has taken the pairs over, and must now replace this one.
@@ -214,7 +214,7 @@ impl Table {
             // SAFETY: the slot is checked afresh after each call.
             unsafe {
                 let key = replace(Value::from_raw(&(*self.pair(slot)).key.raw()))?;
-                new_keys.extend(key.map(|key| (slot, key)));
+                new_keys.try_extend(key.map(|key| (slot, key)))?;
                 if self.is_occupied(slot)
                     && let Some(value) = replace(Value::from_raw(&(*self.pair(slot)).value.raw()))?
                     && self.is_occupied(slot)

@@ -1,11 +1,13 @@
 //! Big integers as decimal text.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require_memory};
 use crate::value::{Any, Value};
 use num_bigint::BigInt;
 
 /// Converting takes time that grows with the square of this: about a second at the limit.
 const MAX_DIGITS: usize = 1_000_000;
+/// More than the conversions allocate.
+const BYTES_PER_DIGIT: usize = 16;
 
 fn too_long() -> Error {
     Error::value(format!("a BigInt as text may have at most {MAX_DIGITS} digits"))
@@ -14,6 +16,7 @@ fn too_long() -> Error {
 pub(crate) fn to_decimal(value: &Value) -> Result<String> {
     let refuse = || Error::wrong_type(format!("`{}` is not an integer", value.type_key()));
     let words = value.as_int_words().ok_or_else(refuse)?;
+    require_memory(words.len().min(MAX_DIGITS / 19) * 20 * BYTES_PER_DIGIT, "a BigInt")?;
     // A word holds more than 19 digits.
     let text = (words.len() <= MAX_DIGITS / 19)
         .then(|| BigInt::from_signed_bytes_le(words.as_flattened()).to_string());
@@ -25,6 +28,7 @@ pub(crate) fn from_decimal(text: &[u8]) -> Result<Any> {
     if digits.len() > MAX_DIGITS {
         return Err(too_long());
     }
+    require_memory(digits.len() * BYTES_PER_DIGIT, "a BigInt")?;
     let number = digits.iter().all(u8::is_ascii_digit).then(|| BigInt::parse_bytes(text, 10));
     let number =
         number.flatten().ok_or_else(|| Error::value("Invalid decimal string for ffi.BigInt"))?;

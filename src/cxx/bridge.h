@@ -4,6 +4,7 @@
 // compiled code can see, and none of its behaviour. Only what is marked TENON_EXPORT is exported.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <initializer_list>
@@ -114,6 +115,14 @@ int raise_current() noexcept;
 
 // Tenon's own function of this name, even if a caller has replaced the global.
 void* builtin(const char* name);
+
+// `builtin`, remembered in `known`. A static's own initialiser would take a lock that a forked child
+// could find held.
+inline void* builtin_once(std::atomic<void*>& known, const char* name) {
+  void* function = known.load(std::memory_order_acquire);
+  if (!function) known.store(function = builtin(name), std::memory_order_release);
+  return function;
+}
 
 // Calls a packed function, and throws its error.
 tvm::ffi::Any call_packed(void* function, std::initializer_list<View> args);

@@ -1,7 +1,6 @@
 // Upstream's C++ exports for structural equality, hashing and error contexts.
 #include "bridge.h"
 
-using tenon::builtin;
 using tenon::call_packed;
 using tenon::view;
 
@@ -28,12 +27,14 @@ class VisitErrorContext : public ObjectRef {
 };
 
 uint64_t StructuralHash::Hash(const Any& value, bool map_free_vars, bool skip_content) {
-  static void* const hash = builtin("ffi.StructuralHash");
+  static std::atomic<void*> known;
+  void* hash = tenon::builtin_once(known, "ffi.StructuralHash");
   return call_packed(hash, {view(value), view(map_free_vars), view(skip_content)}).value.integer;
 }
 
 bool StructuralEqual::Equal(const Any& a, const Any& b, bool map_free_vars, bool skip_content) {
-  static void* const equal = builtin("ffi.StructuralEqual");
+  static std::atomic<void*> known;
+  void* equal = tenon::builtin_once(known, "ffi.StructuralEqual");
   Any answer = call_packed(equal, {view(a), view(b), view(map_free_vars), view(skip_content)});
   return answer.value.integer;
 }

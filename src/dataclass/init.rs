@@ -3,7 +3,7 @@
 
 use crate::abi::flag;
 use crate::convert::Str;
-use crate::error::{Error, ErrorRef, Lossy, Result};
+use crate::error::{Error, ErrorRef, Lossy, Result, TryPush};
 use crate::function::Function;
 use crate::object::{ObjectRef, kwargs_object};
 use crate::reflect::{INIT, ObjectField};
@@ -90,7 +90,9 @@ impl Call {
             let mut message =
                 self.describe(&format!("{role} '{}':", Lossy(field.name()))).into_bytes();
             for line in cause.message().split(|&byte| byte == b'\n') {
-                message.extend([b"\n  ", line].concat());
+                if message.try_extend(b"\n  ".iter().chain(line).copied()).is_err() {
+                    return cause.clone().into();
+                }
             }
             let named =
                 ErrorRef::create([cause.kind(), &message, cause.backtrace()], cause.links());

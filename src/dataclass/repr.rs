@@ -6,7 +6,7 @@ use super::walk::{Child, Memo, Seen, Walk};
 use crate::abi::{flag, index};
 use crate::container::Items;
 use crate::convert::{Str, Text};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::EnumBody;
 use crate::types::Attribute;
@@ -99,7 +99,7 @@ impl Printer {
         self.enter([object], value.is_shared, |it| {
             let start = it.out.len();
             it.object(&value, object)?;
-            it.printed.extend(value.is_shared.then(|| object.to_owned()));
+            it.printed.try_extend(value.is_shared.then(|| object.to_owned()))?;
             Ok((start, it.out.len()))
         })?;
         Ok(())

@@ -3,7 +3,7 @@
 use crate::abi::{DLDevice, DLTensor, TVMFFIShapeCell, index};
 use crate::convert::{Str, Text, to_decimal};
 use crate::dtype;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush, require_memory, try_concat};
 use crate::function::FunctionObj;
 use crate::object::{invalid_object, kwargs_object};
 use crate::reflect::{AccessKind, AccessPathObj, AccessStepObj};
@@ -26,6 +26,8 @@ pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
     } else if let Some(name) = value.downcast().and_then(FunctionObj::name) {
         format!("ffi.Function({})", Lossy(&name))
     } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
+        // The text of each extent, joined and then copied.
+        require_memory(shape.extents().len() * 128, "a Shape's text")?;
         format!("Shape({})", extents_text(shape.extents()))
     } else if let Some(tensor) = value.downcast::<DLTensor>() {
         // SAFETY: a Tensor keeps its shape and strides.
@@ -151,14 +153,14 @@ pub(crate) fn step_repr(step: &AccessStepObj, repr: &FunctionObj) -> Result<Text
         Some(_) => ("[<missing:", repr.call(&[key.view()])?, ">]"),
         None => return Err(Error::value(format!("{} is no kind of AccessStep", step.kind.get()))),
     };
-    Text::new([open.as_bytes(), key.cast::<Str>()?.0, close.as_bytes()].concat())
+    Text::new(try_concat(&[open.as_bytes(), key.cast::<Str>()?.0, close.as_bytes()])?)
 }
 
 /// AccessPath's `__ffi_repr__`.
 pub(crate) fn path_repr(path: &AccessPathObj, repr: &FunctionObj) -> Result<Text> {
     let mut out = b"<root>".to_vec();
     for step in path.steps()? {
-        out.extend_from_slice(step_repr(&step, repr)?.cast::<Str>()?.0);
+        out.try_extend(step_repr(&step, repr)?.cast::<Str>()?.0.iter().copied())?;
     }
     Text::new(out)
 }

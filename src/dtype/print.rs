@@ -4,7 +4,7 @@ use super::{FIRST_CUSTOM_CODE, NARROW_FLOATS, custom_type_global};
 use crate::abi::DLDataType;
 use crate::abi::DLDataTypeCode::*;
 use crate::convert::Str;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, try_concat};
 use crate::value::Any;
 
 /// Families by their code. Upstream has no name for complex numbers; NumPy's is used.
@@ -84,5 +84,5 @@ fn custom_name(DLDataType { code, bits, lanes }: DLDataType) -> Result<Any> {
     let mut size = Name::default();
     size.push_number(bits.into());
     size.push_lanes(lanes);
-    Any::str([b"custom[", custom.cast::<Str>()?.0, b"]", size.text()].concat())
+    Any::str(try_concat(&[b"custom[", custom.cast::<Str>()?.0, b"]", size.text()])?)
 }

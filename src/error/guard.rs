@@ -1,7 +1,8 @@
 //! The borders that no panic or exception crosses.
 
-use super::{Error, Result, raised};
+use super::{Error, ErrorRef, Result, raised};
 use crate::abi::TVMFFIAny;
+use crate::object::heap;
 use crate::value::Any;
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,14 +10,25 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// The status by which older callers say that Python already holds the exception.
 const ALREADY_SET: c_int = -2;
 
-/// Runs the body of an export or a `safe_call`: 0, or -1 with its error raised.
+/// Runs the body of an export or a `safe_call`: 0, or -1 with its error raised. When memory has
+/// run out the body does not run.
 #[inline]
 pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> c_int {
+    if heap::is_exhausted() {
+        return raise_out_of_memory();
+    }
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => 0,
         Ok(Err(error)) => error.raise(),
         Err(panic) => Error::from_panic(panic).raise(),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn raise_out_of_memory() -> c_int {
+    raised::set(ErrorRef::out_of_memory());
+    -1
 }
 
 /// `guard` for a raw hook, which returns an owned value and fails by returning an Error.

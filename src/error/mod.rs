@@ -2,16 +2,18 @@
 
 pub(crate) mod backtrace;
 mod guard;
+mod memory;
 mod object;
 pub(crate) mod raised;
 mod stack;
 
 pub(crate) use guard::{catch_foreign, check_status, guard, guard_as_value};
+pub(crate) use memory::{TryPush, TryPut, check_memory, require_memory, try_collect, try_concat};
 pub(crate) use object::{ErrorBody, ErrorRef};
 pub(crate) use stack::{MAX_DEPTH, descend, descend_by};
 
+use crate::object::heap;
 use std::any::Any;
-use std::collections::TryReserveError;
 use std::fmt;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -84,6 +86,7 @@ impl Error {
     }
 
     /// The error as callers see it. One that Tenon described gets its backtrace now.
+    #[inline(always)]
     pub(crate) fn into_object(self) -> ErrorRef {
         match *self.0 {
             Form::Described { kind, message } => ErrorRef::traced(kind.as_ref(), message.as_ref()),
@@ -99,25 +102,20 @@ impl From<ErrorRef> for Error {
     }
 }
 
-impl From<TryReserveError> for Error {
-    #[cold]
-    fn from(_: TryReserveError) -> Self {
-        Self::no_memory("a buffer of the size asked for")
-    }
-}
-
 impl fmt::Debug for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}: {}", Lossy(self.kind()), Lossy(self.message()))
     }
 }
 
-/// Refuses a name, path, doc or metadata that is too long to copy without asking for the memory.
+/// Refuses a name, path, doc or metadata that is too long, or that there is no memory to copy.
 pub(crate) fn bounded(text: &[u8], what: impl fmt::Display) -> Result<&[u8]> {
     const LONGEST: usize = 1 << 20;
     if text.len() > LONGEST {
         return Err(Error::value(format!("{what} is longer than {LONGEST} bytes")));
     }
+    // A name is copied a few times.
+    require_memory(8 * text.len(), what)?;
     Ok(text)
 }
 
@@ -127,7 +125,12 @@ pub(crate) struct Lossy<'a>(pub(crate) &'a [u8]);
 impl fmt::Display for Lossy<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_SHOWN: usize = 1 << 16;
-        let (shown, rest) = self.0.split_at(self.0.len().min(MOST_SHOWN));
+        const ALWAYS_SHOWN: usize = heap::SMALL / 16;
+        let mut length = self.0.len().min(MOST_SHOWN);
+        if length > ALWAYS_SHOWN && !heap::can_allocate(16 * length) {
+            length = ALWAYS_SHOWN;
+        }
+        let (shown, rest) = self.0.split_at(length);
         out.write_str(&String::from_utf8_lossy(shown))?;
         out.write_str(if rest.is_empty() { "" } else { "..." })
     }

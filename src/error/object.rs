@@ -3,7 +3,8 @@
 use super::{Result, backtrace};
 use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
 use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
-use crate::object::{Body, Obj, Object, ObjectRef, Ref, ThreadSafe};
+use crate::object::{Body, Obj, Object, ObjectRef, Ref, ThreadSafe, heap};
+use crate::sync::OnceCell;
 use crate::value::{byte_array, bytes_of};
 use std::cell::{Cell, UnsafeCell};
 
@@ -33,9 +34,13 @@ struct Own {
 }
 
 impl ErrorBody {
+    fn cell(&self) -> *mut TVMFFIErrorCell {
+        self.0.get()
+    }
+
     fn text(&self, pick: fn(&TVMFFIErrorCell) -> &TVMFFIByteArray) -> &[u8] {
         // SAFETY: an error keeps its texts, and only its sole user changes the backtrace.
-        unsafe { bytes_of(pick(&*self.0.get())) }.unwrap_or_default()
+        unsafe { bytes_of(pick(&*self.cell())) }.unwrap_or_default()
     }
 
     pub(crate) fn kind(&self) -> &[u8] {
@@ -54,7 +59,7 @@ impl ErrorBody {
     /// the private word there is a copy of the kind's address.
     fn is_short(&self) -> bool {
         // SAFETY: even such an error is as long as the cell.
-        let cell = unsafe { &*self.0.get() };
+        let cell = unsafe { &*self.cell() };
         cell.cause_chain.cast_const() == cell.kind.data.cast()
     }
 
@@ -65,7 +70,7 @@ impl ErrorBody {
         }
         // SAFETY: in a whole cell each word is NULL or a reference that the error owns.
         unsafe {
-            let cell = &*self.0.get();
+            let cell = &*self.cell();
             [cell.cause_chain, cell.extra_context].map(|link| Object::from_borrowed(link))
         }
     }
@@ -111,9 +116,16 @@ impl ErrorRef {
     /// Copies the kind, the message and the backtrace. `None` if there is no memory for them.
     pub(crate) fn create(texts: [&[u8]; 3], links: [Option<&Object>; 2]) -> Option<Self> {
         let size = texts.iter().try_fold(3usize, |size, text| size.checked_add(text.len()))?;
+        let allocate = |size| {
+            if heap::is_exhausted() {
+                std::ptr::null_mut()
+            } else {
+                heap::allocate_with_reserve(size)
+            }
+        };
         // SAFETY: `Own` starts with the cell, and the tail has room for each text and its NUL.
         unsafe {
-            let error = Ref::with_tail(index::ERROR, size, |mut tail| {
+            let error = Ref::with_tail_from(allocate, index::ERROR, size, |mut tail| {
                 let [kind, message, backtrace] = texts.map(|text| {
                     let copy = TVMFFIByteArray { data: tail.cast(), size: text.len() };
                     tail.copy_from_nonoverlapping(text.as_ptr(), text.len());
@@ -138,13 +150,29 @@ impl ErrorRef {
         }
     }
 
-    /// An error with this thread's backtrace. A message too large to copy becomes a MemoryError.
+    /// An error with this thread's backtrace, or without if that does not fit. If the message does
+    /// not fit either, it is a MemoryError.
+    #[inline(always)]
     pub(crate) fn traced(kind: &[u8], message: &[u8]) -> Self {
         let trace = backtrace::capture(None, false);
-        let create = |kind, message| Self::create([kind, message, &trace], [None, None]);
-        create(kind, message)
-            .or_else(|| create(b"MemoryError", b"not enough memory for an error's message"))
-            .unwrap_or_else(|| std::alloc::handle_alloc_error(std::alloc::Layout::new::<Own>()))
+        Self::create([kind, message, &trace], [None, None])
+            .or_else(|| Self::create([kind, message, b""], [None, None]))
+            .unwrap_or_else(Self::out_of_memory)
+    }
+
+    /// One MemoryError for all threads. It is made at load, and never changes.
+    #[cold]
+    pub(crate) fn out_of_memory() -> Self {
+        extern "C" fn ignore(_: TVMFFIObjectHandle, _: *const TVMFFIByteArray, _: i32) {}
+        static SHARED: OnceCell<ErrorRef> = OnceCell::new();
+        let make = || {
+            let error = Self::create([b"MemoryError", b"not enough memory", b""], [None, None]);
+            let error = error.expect("there is memory at load");
+            // SAFETY: nobody else has the error yet.
+            unsafe { (*error.cell()).update_backtrace = Some(ignore) };
+            error
+        };
+        SHARED.get_or_init(make).clone()
     }
 }
 
@@ -188,6 +216,6 @@ unsafe extern "C" fn update_backtrace(
     }
     buffer.push(0);
     // SAFETY: the caller is the error's only user, and the error keeps the buffer.
-    unsafe { (*error.public.0.get()).backtrace = byte_array(&buffer[..size]) };
+    unsafe { (*error.public.cell()).backtrace = byte_array(&buffer[..size]) };
     error.changed_backtrace.set(buffer);
 }

@@ -1,7 +1,7 @@
 //! Lets a walk recurse on any stack, by moving to a new segment when there is no known room.
 
-use super::{Error, Result};
-use crate::object::{ThreadExit, thread_words};
+use super::{Error, Result, check_memory};
+use crate::object::{ThreadExit, heap, thread_words};
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
@@ -23,8 +23,7 @@ thread_words! {
 }
 
 thread_local! {
-    /// The bounds of the thread's own stack, once they are known.
-    static THREAD_STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    static THREAD_STACK: Cell<Option<ThreadStack>> = const { Cell::new(None) };
     /// Kept, since a walk at the end of its stack crosses over once for each node.
     static IDLE_SEGMENT: ManuallyDrop<Cell<Option<Segment>>> =
         const { ManuallyDrop::new(Cell::new(None)) };
@@ -66,22 +65,51 @@ impl Drop for Segment {
     }
 }
 
-/// Empty if the system cannot say.
-fn thread_stack() -> Range<usize> {
-    if THREAD_STACK.get() == (0, 0) {
+/// A thread's own stack. All three are 0 if the system cannot say.
+#[derive(Clone, Copy)]
+struct ThreadStack {
+    start: usize,
+    /// The main thread's stack is mapped as it grows, which a cap on address space can make a
+    /// crash. So it is relied on only down to here.
+    granted: usize,
+    end: usize,
+}
+
+impl ThreadStack {
+    fn measure() -> Self {
         let (mut attributes, mut start, mut size) =
             (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
         // SAFETY: the attributes are read and destroyed only once they have been written.
-        unsafe {
+        let is_main = unsafe {
             if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
                 libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
-        }
-        THREAD_STACK.set((start.addr(), (start.addr() + size).max(1)));
+            libc::syscall(libc::SYS_gettid) == libc::getpid().into()
+        };
+        let (start, end) = (start.addr(), start.addr() + size);
+        Self { start, granted: if is_main { end } else { start }, end }
     }
-    let (start, end) = THREAD_STACK.get();
-    start..end
+
+    /// The part that can be relied on, extended to have room below the caller if possible.
+    fn usable() -> Range<usize> {
+        const STEP: usize = 16 << 10;
+        let mut stack = THREAD_STACK.get().unwrap_or_else(Self::measure);
+        let wanted = stack_pointer().saturating_sub(ROOM + STEP);
+        let is_short =
+            (stack.start..stack.end).contains(&stack_pointer()) && wanted < stack.granted;
+        if is_short && stack.granted > stack.start && heap::can_map(2 * ROOM) {
+            stack.granted = wanted.max(stack.start);
+        }
+        THREAD_STACK.set(Some(stack));
+        stack.granted..stack.end
+    }
+}
+
+#[inline(always)]
+fn stack_pointer() -> usize {
+    let local = MaybeUninit::<u8>::uninit();
+    local.as_ptr().addr()
 }
 
 fn note_room(stack: Range<usize>) {
@@ -92,8 +120,8 @@ fn note_room(stack: Range<usize>) {
 
 #[inline(always)]
 fn has_room() -> bool {
-    let ([_, start, length], here) = (descent(), MaybeUninit::<u8>::uninit());
-    here.as_ptr().addr().wrapping_sub(start.get()) < length.get()
+    let [_, start, length] = descent();
+    stack_pointer().wrapping_sub(start.get()) < length.get()
 }
 
 /// Runs `body` on a new segment, whatever room there is here. `None` without memory for one.
@@ -105,7 +133,7 @@ pub(super) fn on_new_stack<T>(body: impl FnOnce() -> T) -> Option<T> {
 #[cold]
 #[inline(never)]
 fn find_room<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    note_room(thread_stack());
+    note_room(ThreadStack::usable());
     if has_room() {
         return body();
     }
@@ -144,6 +172,7 @@ pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> 
     if depth.get() >= MAX_DEPTH {
         return Err(too_deep());
     }
+    check_memory()?;
     depth.set(depth.get() + levels);
     let _levels = Levels(depth, levels);
     if has_room() { body() } else { find_room(body) }

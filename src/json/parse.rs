@@ -2,7 +2,7 @@
 
 use super::scan::Scanner;
 use crate::container::{Array, Map};
-use crate::error::{MAX_DEPTH, Result};
+use crate::error::{MAX_DEPTH, Result, TryPush, check_memory};
 use crate::value::Any;
 
 pub(crate) fn parse(text: &[u8]) -> Result<Any> {
@@ -52,11 +52,7 @@ impl Parser {
 
     #[inline(always)]
     fn push(&mut self, item: Any) -> Result<()> {
-        if self.items.len() == self.items.capacity() {
-            self.items.try_reserve(1)?;
-        }
-        self.items.push(item);
-        Ok(())
+        self.items.try_push(item)
     }
 
     #[inline(always)]
@@ -86,7 +82,8 @@ impl Parser {
             return Err(scanner.error(&format!("Nested more than {MAX_DEPTH} levels deep")));
         }
         let closer = if opener == b'[' { b']' } else { b'}' };
-        self.open.push(Open { start: self.items.len(), closer });
+        check_memory()?;
+        self.open.try_push(Open { start: self.items.len(), closer })?;
         scanner.advance();
         let has_members = scanner.peek() != Some(closer);
         if has_members && closer == b'}' {

@@ -4,7 +4,7 @@ use super::number::{write_float, write_int};
 use crate::abi::index;
 use crate::container::{ArrayObj, MapObj};
 use crate::convert::Text;
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPut, descend};
 use crate::value::{Value, write_quoted};
 use foldhash::HashMap;
 use std::ops::Range;
@@ -110,7 +110,7 @@ impl Writer {
 
     fn shared_container(&mut self, value: &Value, depth: usize) -> Result<()> {
         let (address, start, repeated) = (value.payload(), self.out.len(), self.repeated);
-        match self.shared.insert(address, None) {
+        match self.shared.try_put(address, None)? {
             None => self.container(value, depth)?,
             Some(None) => return Err(Error::value("Cycle detected: List contains itself")),
             Some(Some(earlier)) if repeated + earlier.len() > MAX_REPEATED => {
@@ -129,7 +129,7 @@ impl Writer {
                 self.repeated = repeated + (self.out.len() - start);
             }
         }
-        self.shared.insert(address, Some(start..self.out.len()));
+        self.shared.try_put(address, Some(start..self.out.len()))?;
         Ok(())
     }
 

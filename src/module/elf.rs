@@ -1,9 +1,10 @@
 //! Reads from a shared library's file what the system's loader does not check.
 #![forbid(unsafe_code)]
 
-use object::elf::{FileHeader64, PT_LOAD, SHT_DYNSYM, STB_WEAK};
-use object::read::elf::{FileHeader, ProgramHeader, Sym};
-use object::{NativeEndian, ReadRef};
+use object::elf::{self, FileHeader32, FileHeader64, PT_LOAD, SHT_DYNSYM, STB_WEAK};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{Endianness, NativeEndian, ReadRef};
+use std::collections::BTreeSet;
 
 type Header = FileHeader64<NativeEndian>;
 
@@ -19,7 +20,30 @@ pub(crate) fn needed_length<'a>(file: impl ReadRef<'a>) -> Option<u64> {
         .max()
 }
 
-/// A symbol that the library cannot do without.
+/// The processor that an ELF file is for, unless it is this one. The loader passes over such a
+/// file, and then reports that there is none.
+pub(super) fn foreign_machine<'a>(file: impl ReadRef<'a>) -> Option<String> {
+    const KNOWN: [(u16, &str); 9] = [
+        (elf::EM_X86_64, "x86_64"),
+        (elf::EM_AARCH64, "aarch64"),
+        (elf::EM_386, "x86"),
+        (elf::EM_ARM, "arm"),
+        (elf::EM_PPC64, "powerpc64"),
+        (elf::EM_RISCV, "riscv64"),
+        (elf::EM_S390, "s390x"),
+        (elf::EM_CUDA, "an NVIDIA GPU"),
+        (elf::EM_AMDGPU, "an AMD GPU"),
+    ];
+    // The field has the same place in both classes of header.
+    let header = file.read_at::<FileHeader32<Endianness>>(0).ok()?;
+    let machine = header.e_machine(header.endian().ok()?);
+    let ours = KNOWN.iter().find(|(_, name)| *name == std::env::consts::ARCH)?.0;
+    let name = KNOWN.iter().find(|(number, _)| *number == machine).map(|(_, name)| *name);
+    (header.e_ident.magic == elf::ELFMAG && machine != ours)
+        .then(|| name.map_or_else(|| format!("ELF machine {machine}"), String::from))
+}
+
+/// A symbol that the library cannot do without: it is undefined, and a relocation uses it.
 pub(crate) struct Import<'a> {
     pub(super) name: &'a [u8],
     pub(super) version: Option<&'a [u8]>,
@@ -29,7 +53,15 @@ pub(crate) fn imports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<Import<'
     let sections = Header::parse(file)?.sections(NativeEndian, file)?;
     let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let versions = sections.versions(NativeEndian, file)?.unwrap_or_default();
-    let wanted = symbols.enumerate().skip(1);
+    let mut used = BTreeSet::new();
+    for section in sections.iter() {
+        if let Some((relocations, table)) = section.rela(NativeEndian, file)?
+            && table == symbols.section()
+        {
+            used.extend(relocations.iter().map(|entry| entry.r_sym(NativeEndian, false) as usize));
+        }
+    }
+    let wanted = symbols.enumerate().skip(1).filter(|(index, _)| used.contains(&index.0));
     wanted
         .filter(|(_, symbol)| symbol.is_undefined(NativeEndian) && symbol.st_bind() != STB_WEAK)
         .map(|(index, symbol)| {

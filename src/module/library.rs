@@ -1,6 +1,7 @@
 //! Modules whose functions are symbols, of a shared library or of the system library.
 
-use super::shared::{Binding, SharedLibrary, symbol_size};
+use super::dl::{SharedLibrary, symbol_size};
+use super::shared::{self, Binding};
 use super::{Method, Module, ModuleObj, blob, listing, symbols};
 use crate::convert::Str;
 use crate::error::{Error, Lossy, Result, bounded};
@@ -151,7 +152,7 @@ impl Library {
 pub(crate) fn load_shared(path: &[u8], binding: Binding) -> Result<Module> {
     let path = Path::new(OsStr::from_bytes(bounded(path, "a library's path")?));
     // SAFETY: the caller asked for this file's code to be run.
-    Library::Shared(unsafe { SharedLibrary::open(path, binding) }?).load()
+    Library::Shared(unsafe { shared::open(path, binding) }?).load()
 }
 
 /// Loads a file through the global function that is registered for its extension. With `Now`, a

@@ -1,6 +1,7 @@
 //! Modules: named functions from a shared library, the process itself, or a caller's subclass.
 
 pub(crate) mod blob;
+mod dl;
 pub(crate) mod elf;
 mod imports;
 mod library;

@@ -1,18 +1,24 @@
-//! Opens shared libraries. They stay mapped, since their deleters and functions outlive modules.
+//! Loads the code that is in a file now. Libraries stay mapped, since their deleters and functions
+//! outlive modules.
 
+use super::dl::{SharedLibrary, make_tenon_global};
 use super::elf;
 use crate::error::{Error, Lossy, Result};
-use crate::sync::Mutex;
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
+use crate::sync::{Mutex, NoCancel};
 use object::ReadCache;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_void};
-use std::fmt::Display;
-use std::fs::File;
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::hash::Hasher;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// How much of a file is hashed to tell a change of contents from a change of times. The start
+/// holds the headers, the symbols and the build id.
+const HASHED_BYTES: u64 = 16 << 20;
 
 /// When a library's references to other libraries' functions must be resolvable.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,172 +27,179 @@ pub(crate) enum Binding {
     OnFirstCall,
 }
 
-/// The loader's handle for a library that is never closed.
-#[derive(Clone, Copy)]
-pub(super) struct SharedLibrary(usize);
+/// The reason why a file was refused.
+type Refusal = Box<dyn std::error::Error>;
 
-struct Opened {
-    /// The file's size and time of change when it was opened.
-    stamp: (u64, i64, i64),
+/// A library, and the state of its file when it was loaded.
+#[derive(Clone, Copy)]
+struct Loaded {
     library: SharedLibrary,
+    size: u64,
+    /// When the inode last changed. Unlike the modification time, nobody can set it.
+    changed: (i64, i64),
+    contents_hash: u64,
+    relocation_checksum: u64,
+    /// Every import is known to be resolvable.
+    is_bound: bool,
 }
 
 /// By device and inode. A mapped file's inode cannot be reused.
-static OPENED: Mutex<BTreeMap<(u64, u64), Opened>> = Mutex::new(BTreeMap::new());
+static LOADED: Mutex<BTreeMap<(u64, u64), Loaded>> = Mutex::new(BTreeMap::new());
 
-impl SharedLibrary {
-    /// # Safety
-    /// The library's initialisers run, so it must be one that the caller trusts.
-    pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<Self> {
-        let refuse = |why: &dyn Display| {
-            Error::runtime(format!(
-                "Failed to load dynamic shared library {}: {why}",
-                path.display()
-            ))
-        };
-        // SAFETY: by the caller's promise.
-        let open = |path: &Path| unsafe { Self::dlopen(path, binding) }.map_err(|why| refuse(&why));
-        make_tenon_global();
-        let found = match locate(path, binding) {
-            Some(found) => anchored(found),
-            None => {
-                // The loader answers a name that it has seen with the old library, so ask the file.
-                let library = open(path)?;
-                match library.path().filter(|_| binding == Binding::Now) {
-                    Some(found) => found,
-                    None => return Ok(library),
-                }
+/// # Safety
+/// The library's initialisers run, so it must be one that the caller trusts.
+pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<SharedLibrary> {
+    let _no_cancel = NoCancel::new();
+    make_tenon_global();
+    // SAFETY: by the caller's promise.
+    let dlopen = |path: &Path| Ok(unsafe { SharedLibrary::dlopen(path, binding) }?);
+    let opened = match locate(path, binding) {
+        Some(found) => open_file(&anchored(found), binding, dlopen),
+        // The loader answers a name that it has seen with the old library, so ask the file.
+        None => dlopen(path).and_then(|library| match library.path() {
+            Some(found) if binding == Binding::Now => open_file(&found, binding, dlopen),
+            _ => Ok(library),
+        }),
+    };
+    opened.map_err(|why| {
+        Error::runtime(format!("Failed to load dynamic shared library {}: {why}", path.display()))
+    })
+}
+
+fn open_file(
+    path: &Path,
+    binding: Binding,
+    dlopen: impl Fn(&Path) -> Result<SharedLibrary, Refusal>,
+) -> Result<SharedLibrary, Refusal> {
+    // Asked first, since opening a pipe would wait for a writer.
+    if !path.metadata()?.is_file() {
+        return Err("it is not a file".into());
+    }
+    let file = File::open(path)?;
+    let (facts, contents) = (file.metadata()?, ReadCache::new(&file));
+    if let Some(machine) = elf::foreign_machine(&contents) {
+        let ours = std::env::consts::ARCH;
+        return Err(format!("it is built for another processor, {machine}, not {ours}").into());
+    }
+    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > facts.size()) {
+        return Err(format!("it is truncated, at {} of {needed} bytes", facts.size()).into());
+    }
+    let identity = (facts.dev(), facts.ino());
+    let known = LOADED.lock().get(&identity).copied();
+    let mut loaded = match known {
+        Some(known) => known.confirm(&file, &facts)?,
+        None => {
+            let is_new = SharedLibrary::already_loaded(path).is_none();
+            let library = if is_new { dlopen(path) } else { dlopen(&fresh_spelling(path)) }?;
+            if !is_loaded_from(library, &file, path) {
+                // The file was replaced meanwhile, and the loader took its successor.
+                return Ok(library);
             }
-        };
-        // Asked first, since opening a pipe would wait for a writer.
-        if !found.metadata().map_err(|why| refuse(&why))?.is_file() {
-            return Err(refuse(&"it is not a file"));
+            Loaded::new(library, &file, &facts, is_new && binding == Binding::Now)?
         }
-        let file = File::open(&found).map_err(|why| refuse(&why))?;
-        let facts = file.metadata().map_err(|why| refuse(&why))?;
-        let (identity, size) = ((facts.dev(), facts.ino()), facts.size());
-        let (stamp, file) = ((size, facts.mtime(), facts.mtime_nsec()), ReadCache::new(file));
-        if let Some(needed) = elf::needed_length(&file).filter(|&needed| needed > size) {
-            return Err(refuse(&format!("it is truncated, at {size} of {needed} bytes")));
-        }
-        let known = OPENED.lock().get(&identity).map(|opened| (opened.stamp, opened.library));
-        let library = match known {
-            Some((then, _)) if then != stamp => {
-                return Err(refuse(
-                    &"it was overwritten in place while loaded; write a new file and rename it",
-                ));
-            }
-            Some((_, library)) => library,
-            None if is_loaded(&found) => open(&fresh_spelling(&found))?,
-            None => open(&found)?,
-        };
-        OPENED.lock().insert(identity, Opened { stamp, library });
-        // The loader does not bind again a library that someone has opened lazily.
-        if binding == Binding::Now
-            && let Some(missing) = elf::imports(&file)
-                .unwrap_or_default()
-                .iter()
-                .find(|import| !library.resolves(import))
-        {
-            return Err(refuse(&format!("undefined symbol: {}", Lossy(missing.name))));
-        }
-        Ok(library)
+    };
+    // The loader does not bind again a library that someone has opened lazily.
+    let mut missing = None;
+    if binding == Binding::Now && !loaded.is_bound {
+        let mut imports = elf::imports(&contents).unwrap_or_default().into_iter();
+        missing = imports.find(|import| !loaded.library.can_bind(import.name, import.version));
+        loaded.is_bound = missing.is_none();
     }
-
-    /// # Safety
-    /// As for `open`.
-    unsafe fn dlopen(path: &Path, binding: Binding) -> Result<Self, libloading::Error> {
-        let mode = if binding == Binding::Now { RTLD_NOW } else { RTLD_LAZY };
-        // SAFETY: by the caller's promise.
-        Ok(Self(unsafe { Library::open(Some(path), mode | RTLD_LOCAL) }?.into_raw() as usize))
-    }
-
-    /// Where the loader found it, if that still means the same place.
-    fn path(self) -> Option<PathBuf> {
-        // The start of glibc's `struct link_map`: an address, and then the name.
-        let mut map = std::ptr::null::<[*const c_char; 2]>();
-        // SAFETY: the library is never closed, and so the loader keeps its map and its name.
-        let name = unsafe {
-            libc::dlinfo(self.0 as *mut c_void, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
-            CStr::from_ptr(map.as_ref()?[1].as_ref()?)
-        };
-        Some(PathBuf::from(OsStr::from_bytes(name.to_bytes()))).filter(|path| path.is_absolute())
-    }
-
-    /// The names of the symbols that it defines.
-    pub(super) fn exports(self) -> Vec<&'static [u8]> {
-        // SAFETY: the library is never closed.
-        unsafe { super::listing_loaded::exports(self.0 as *mut c_void) }.unwrap_or_default()
-    }
-
-    pub(super) fn symbol(self, name: &[u8]) -> Option<*mut c_void> {
-        lookup(self.0 as *mut c_void, name, None)
-    }
-
-    fn resolves(self, import: &elf::Import<'_>) -> bool {
-        let scopes = [libc::RTLD_DEFAULT, self.0 as *mut c_void];
-        let has = |scope, version| lookup(scope, import.name, version).is_some();
-        scopes.into_iter().any(|scope| has(scope, None) || has(scope, import.version))
+    LOADED.lock().insert(identity, loaded);
+    match missing {
+        Some(import) => Err(format!("undefined symbol: {}", Lossy(import.name)).into()),
+        None => Ok(loaded.library),
     }
 }
 
-fn lookup(scope: *mut c_void, name: &[u8], version: Option<&[u8]>) -> Option<*mut c_void> {
-    let (name, version) = (CString::new(name).ok()?, version.map(CString::new).transpose().ok()?);
-    // SAFETY: the scope is the default one or an open library, and the names are C strings.
-    unsafe {
-        let address = match version {
-            Some(version) => libc::dlvsym(scope, name.as_ptr(), version.as_ptr()),
-            None => libc::dlsym(scope, name.as_ptr()),
-        };
-        // Leaves no stale message for the host's next `dlerror`.
-        libc::dlerror();
-        (!address.is_null()).then_some(address)
+impl Loaded {
+    fn new(
+        library: SharedLibrary,
+        file: &File,
+        facts: &Metadata,
+        is_bound: bool,
+    ) -> std::io::Result<Self> {
+        Ok(Self {
+            library,
+            size: facts.size(),
+            changed: (facts.ctime(), facts.ctime_nsec()),
+            contents_hash: hash_start(file, facts.size())?,
+            relocation_checksum: library.relocation_checksum(),
+            is_bound,
+        })
+    }
+
+    /// Refuses a file that was written to: its mapped pages have changed under the running code.
+    fn confirm(self, file: &File, facts: &Metadata) -> Result<Self, Refusal> {
+        let changed = (facts.ctime(), facts.ctime_nsec());
+        let is_intact = facts.size() == self.size
+            && (changed == self.changed || hash_start(file, self.size)? == self.contents_hash)
+            && self.library.relocation_checksum() == self.relocation_checksum;
+        if !is_intact {
+            return Err(
+                "it was overwritten in place while loaded; write a new file and rename it".into()
+            );
+        }
+        Ok(Self { changed, ..self })
     }
 }
 
-/// The bytes from `address` to the end of the symbol that starts there, if the loader knows them.
-pub(super) fn symbol_size(address: *mut c_void) -> Option<usize> {
-    const RTLD_DL_SYMENT: libc::c_int = 1;
-    // SAFETY: zeros are a `Dl_info`, and on success `symbol` is NULL or in a loaded table.
-    unsafe {
-        let (mut info, mut symbol) = (std::mem::zeroed(), std::ptr::null_mut());
-        let is_known = libc::dladdr1(address, &mut info, &mut symbol, RTLD_DL_SYMENT) != 0;
-        let symbol = symbol
-            .cast::<libc::Elf64_Sym>()
-            .as_ref()
-            .filter(|_| is_known && info.dli_saddr == address)?;
-        (symbol.st_size > 0).then_some(symbol.st_size as usize)
+fn hash_start(file: &File, size: u64) -> std::io::Result<u64> {
+    let mut hasher = foldhash::fast::FoldHasher::with_seed(0, foldhash::SharedSeed::global_fixed());
+    let mut buffer = vec![0; 16 << 10];
+    for start in (0..size.min(HASHED_BYTES)).step_by(buffer.len()) {
+        let length = buffer.len().min((size - start) as usize);
+        file.read_exact_at(&mut buffer[..length], start)?;
+        hasher.write(&buffer[..length]);
     }
+    Ok(hasher.finish())
+}
+
+/// Whether `library` is the open `file`, which `path` named before it was loaded.
+fn is_loaded_from(library: SharedLibrary, file: &File, path: &Path) -> bool {
+    // Given a new name for an open file, the loader compares inodes with what it has loaded.
+    let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    if let Some(same) = SharedLibrary::already_loaded(&fresh_spelling(&by_descriptor)) {
+        return same == library;
+    }
+    let identity = |facts: Metadata| (facts.dev(), facts.ino());
+    let has_proc = by_descriptor.exists();
+    !has_proc && path.metadata().ok().map(identity) == file.metadata().ok().map(identity)
 }
 
 /// The file that a name means, unless only the loader's own search can tell. Tenon's loader also
 /// looks for a bare name in the current folder, where upstream's does not.
 fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
-    if path.as_os_str().is_empty() || path.as_os_str().as_bytes().contains(&b'/') {
-        return Some(path.into());
+    let name = path.as_os_str().as_bytes();
+    if name.is_empty() || name.contains(&b'/') {
+        // The loader expands `$ORIGIN` and its like.
+        return (!name.contains(&b'$') || path.exists()).then(|| path.into());
     }
+    let here = Path::new(".").join(path);
+    if binding == Binding::Now && here.is_file() {
+        return Some(here);
+    }
+    // Like the loader, this passes over another processor's file of the same name.
+    let is_native = |path: &Path| {
+        File::open(path).is_ok_and(|file| elf::foreign_machine(&ReadCache::new(file)).is_none())
+    };
     let search_path = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let folders =
         std::env::split_paths(&search_path).filter(|folder| !folder.as_os_str().is_empty());
-    let here = (binding == Binding::Now).then(|| PathBuf::from("."));
-    here.into_iter().chain(folders).map(|folder| folder.join(path)).find(|file| file.is_file())
+    folders.map(|folder| folder.join(path)).find(|file| file.is_file() && is_native(file))
 }
 
-/// The absolute path, by which backtraces still find the file after the host changes its folder.
-/// Not if that adds a `$`, which the loader might expand.
+/// The absolute path, which the loader cannot confuse with the same name in another folder. Not
+/// if that adds a `$`, which the loader might expand.
 fn anchored(path: PathBuf) -> PathBuf {
     let absolute = std::path::absolute(&path).ok();
     absolute.filter(|absolute| !absolute.as_os_str().as_bytes().contains(&b'$')).unwrap_or(path)
 }
 
-fn is_loaded(path: &Path) -> bool {
-    // SAFETY: with this flag nothing is loaded, so no initialiser runs.
-    unsafe { Library::open(Some(path), RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok()
-}
-
 /// The same path, spelled as it never has been. The loader answers a name that it knows with the
 /// old library, but for a new name it looks at the file, which may have been rebuilt.
 fn fresh_spelling(path: &Path) -> PathBuf {
+    // Relaxed: the numbers need only be distinct.
     static SPELLINGS: AtomicU64 = AtomicU64::new(1);
     let number = SPELLINGS.fetch_add(1, Ordering::Relaxed);
     let mut spelling = OsString::from(path.parent().unwrap_or(Path::new("/")));
@@ -196,22 +209,4 @@ fn fresh_spelling(path: &Path) -> PathBuf {
     }
     spelling.push(path.file_name().unwrap_or_default());
     spelling.into()
-}
-
-/// Many kernels import `TVMFFI*` without linking a library for them, and a host may have opened
-/// this one privately.
-fn make_tenon_global() {
-    static IS_DONE: AtomicBool = AtomicBool::new(false);
-    if IS_DONE.load(Ordering::Acquire) {
-        return;
-    }
-    // SAFETY: zeros are a `Dl_info`, whose name is a C string on success. Nothing new is loaded.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(make_tenon_global as *const c_void, &mut info) != 0 {
-            let path = OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes());
-            drop(Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL | libc::RTLD_NOLOAD));
-        }
-    }
-    IS_DONE.store(true, Ordering::Release);
 }

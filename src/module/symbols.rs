@@ -1,6 +1,7 @@
 //! Addresses that callers register by name.
 #![forbid(unsafe_code)]
 
+use crate::error::Result;
 use crate::sync::{Mutex, NameTable, OnceCell};
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -24,8 +25,9 @@ pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
 
 impl Symbols {
     /// The latest registration of a name wins.
-    pub(crate) fn register(&self, name: &[u8], address: *mut c_void) {
-        self.0.get_or_insert(name, || address.into()).store(address, Ordering::Release);
+    pub(crate) fn register(&self, name: &[u8], address: *mut c_void) -> Result<()> {
+        self.0.try_get_or_insert(name, || address.into())?.store(address, Ordering::Release);
+        Ok(())
     }
 
     pub(super) fn get(&self, name: &[u8]) -> Option<*mut c_void> {
@@ -43,13 +45,14 @@ pub(crate) fn set_context_defaults(defaults: Defaults) {
 
 /// A default gives way even in a library that is loaded already, so that a host which brings its
 /// own thread pool late does not end up with two.
-pub(crate) fn register_context(name: &[u8], address: *mut c_void) {
-    CONTEXT.register(name, address);
+pub(crate) fn register_context(name: &[u8], address: *mut c_void) -> Result<()> {
+    CONTEXT.register(name, address)?;
     if !address.is_null() {
         for (_, variable) in DEFAULTED.lock().extract_if(.., |(other, _)| *other == name) {
             variable.store(address, Ordering::Release);
         }
     }
+    Ok(())
 }
 
 /// Fills the context variables of a library, which `find` gives by name.

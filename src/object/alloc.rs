@@ -3,7 +3,7 @@
 use super::counts::{Counts, Last};
 use super::destroy::finish_or_postpone;
 use super::handle::{Deleter, Obj, Ref, SelfContained};
-use super::spare;
+use super::{heap, spare};
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
@@ -36,10 +36,23 @@ impl<T> Ref<T> {
         tail: usize,
         body: impl FnOnce(*mut u8) -> T,
     ) -> Option<Self> {
+        // SAFETY: by the caller's promise.
+        unsafe { Self::with_tail_from(heap::allocate, type_index, tail, body) }
+    }
+
+    /// # Safety
+    /// As for `with_index`, and `allocate` is one of `heap`'s.
+    #[inline]
+    pub(crate) unsafe fn with_tail_from(
+        allocate: impl FnOnce(usize) -> *mut u8,
+        type_index: i32,
+        tail: usize,
+        body: impl FnOnce(*mut u8) -> T,
+    ) -> Option<Self> {
         let size = size_of::<Obj<T>>().checked_add(tail).filter(|&n| n <= isize::MAX as usize)?;
         // SAFETY: by the caller's promise; the block is large enough, and the deleter frees it.
         unsafe {
-            let block = NonNull::new(libc::malloc(size).cast::<Obj<T>>())?;
+            let block = NonNull::new(allocate(size).cast::<Obj<T>>())?;
             let body = body(block.add(1).as_ptr().cast());
             Some(Self::fill(block, type_index, delete::<T, true>, body))
         }
@@ -76,7 +89,7 @@ unsafe extern "C" fn delete<T, const HAS_TAIL: bool>(object: *mut c_void, flags:
     unsafe {
         let block = NonNull::new_unchecked(object.cast::<Obj<T>>());
         let drop_body = || (&raw mut (*block.as_ptr()).body).drop_in_place();
-        let free = || if HAS_TAIL { libc::free(object) } else { spare::give(block) };
+        let free = || if HAS_TAIL { heap::free(object.cast()) } else { spare::give(block) };
         if flags == kTVMFFIObjectDeleterFlagBitMaskBoth as c_int {
             if !std::mem::needs_drop::<T>() {
                 return free();

@@ -10,7 +10,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 /// How many of our deleters may be running on one thread before the next one waits its turn.
-const MAX_NESTING: usize = 32;
+const MAX_NESTING: usize = 16;
 
 type Doomed = (NonNull<Object>, Last);
 
@@ -65,16 +65,18 @@ pub(super) unsafe fn finish_or_postpone(
 ) {
     let [running, waiting] = deleter_counts();
     let depth = running.get();
-    if depth == MAX_NESTING {
+    // Without memory to queue the object, going deeper is all that is left.
+    if depth >= MAX_NESTING && WAITING.with(|queue| queue.borrow_mut().try_reserve(1).is_ok()) {
         // SAFETY: by the caller's promise.
         return unsafe { postpone(object, last) };
     }
     running.set(depth + 1);
     finish();
-    if waiting.get() != 0 && depth == 0 {
+    // Read again, since a caller's deleter may have switched fibers.
+    if waiting.get() != 0 && running.get() == 1 {
         drain();
     }
-    running.set(depth);
+    running.set(running.get() - 1);
 }
 
 /// # Safety

@@ -4,6 +4,7 @@ mod alloc;
 mod counts;
 mod destroy;
 mod handle;
+pub(crate) mod heap;
 mod markers;
 mod opaque;
 pub(crate) mod spare;

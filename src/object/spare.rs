@@ -1,8 +1,8 @@
 //! Each thread's spare blocks, for the small things that every call makes and drops: imported
 //! tensors, DLPack exports and callbacks. Taking one costs a third of `malloc` and `free`.
 
-use super::ThreadExit;
 use super::thread_words::spare_blocks;
+use super::{ThreadExit, heap};
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
@@ -27,7 +27,7 @@ static AT_EXIT: ThreadExit = ThreadExit::new(|| {
     for list in lists {
         while let Some(block) = pop(list) {
             // SAFETY: the block came from `malloc`, and has left its list.
-            unsafe { libc::free(block.as_ptr().cast()) };
+            unsafe { heap::free(block.as_ptr().cast()) };
         }
     }
 });
@@ -53,8 +53,7 @@ pub(crate) fn take<T>() -> NonNull<T> {
     if let Some(block) = class.and_then(|class| pop(&spare_blocks()[class])) {
         return block.cast();
     }
-    // SAFETY: any size may be asked for.
-    let block = unsafe { libc::malloc(class.map_or(size_of::<T>(), |class| SIZES[class])) };
+    let block = heap::allocate_with_reserve(class.map_or(size_of::<T>(), |class| SIZES[class]));
     NonNull::new(block.cast()).unwrap_or_else(|| handle_alloc_error(Layout::new::<T>()))
 }
 
@@ -77,7 +76,7 @@ pub(crate) unsafe fn give<T>(block: NonNull<T>) {
         }
     }
     // SAFETY: by the caller's promise.
-    unsafe { libc::free(block.as_ptr().cast()) };
+    unsafe { heap::free(block.as_ptr().cast()) };
 }
 
 /// Under Valgrind or AddressSanitizer nothing is kept, so that they still see a use after release.

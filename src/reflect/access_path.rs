@@ -2,7 +2,7 @@
 
 use super::Slot;
 use crate::container::key::Key;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush, check_memory};
 use crate::object::{Obj, ObjectRef, Ref};
 use crate::types::dynamic_type;
 use crate::value::Any;
@@ -70,8 +70,9 @@ impl AccessPath {
     }
 
     /// The path that takes these steps from the root.
-    pub(crate) fn of(steps: impl IntoIterator<Item = AccessStep>) -> Self {
-        steps.into_iter().fold(Self::root(), |path, step| path.extend(step))
+    pub(crate) fn of(steps: impl IntoIterator<Item = AccessStep>) -> Result<Self> {
+        let extend = |path: Self, step| check_memory().map(|()| path.extend(step));
+        steps.into_iter().try_fold(Self::root(), extend)
     }
 }
 
@@ -94,7 +95,7 @@ impl AccessPathObj {
             let (parent, step) = parent.zip(path.step.get()).ok_or_else(|| {
                 Error::value("a malformed AccessPath: it needs a step, and a parent of less depth")
             })?;
-            steps.push(step);
+            steps.try_push(step)?;
             path = parent.to_owned();
         }
         steps.reverse();

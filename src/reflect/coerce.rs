@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::abi::index;
-use crate::container::{Container, Shape};
+use crate::container::{Container, Shape, as_ints};
 use crate::error::Result;
 use crate::types::{self, Attribute};
 use crate::value::{Any, Value};
@@ -25,9 +25,7 @@ pub(crate) fn coerce(value: &Value, type_index: i32) -> Result<Option<Any>> {
             given.map(|given| given.copy_as(type_index)).transpose()?.map(Any::from)
         }
         index::SHAPE => {
-            let extents = value.to_array()?.and_then(|array| {
-                array.items().iter().map(|item| item.as_int()).collect::<Option<Vec<_>>>()
-            });
+            let extents = value.to_array()?.map_or(Ok(None), |array| as_ints(array.items()))?;
             extents.map(|extents| Shape::of(&extents)).transpose()?.map(Any::from)
         }
         _ => None,

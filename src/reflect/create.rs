@@ -1,7 +1,7 @@
 //! Makes objects of any type that says how: blank, as a shallow copy, or from named fields.
 
 use crate::abi::TVMFFIObjectCreator;
-use crate::error::{Error, Lossy, Result, check_status};
+use crate::error::{Error, Lossy, Result, check_status, try_collect};
 use crate::function::FunctionObj;
 use crate::object::{Object, ObjectRef};
 use crate::types::{self, Attribute, TypeRecord};
@@ -46,7 +46,7 @@ impl TypeRecord {
     /// An object with the given fields, and defaults for the rest.
     pub(crate) fn create_from(&self, named: &[(&[u8], &Value)]) -> Result<ObjectRef> {
         let (object, key) = (self.create_blank()?, Lossy(self.key()));
-        let mut is_used = vec![false; named.len()];
+        let mut is_used = try_collect(named.iter().map(|_| Ok(false)))?;
         for field in object.fields()? {
             let given = named.iter().zip(&mut is_used).find(|((name, _), _)| *name == field.name());
             if let Some(((_, value), is_used)) = given {

@@ -2,10 +2,10 @@
 
 use super::{BASE64, DATA_FROM_JSON, is_inline};
 use crate::abi::{DLDataType, DLDevice, index};
-use crate::container::{Array, Dict, List, Map, Shape, is_container};
+use crate::container::{Array, Dict, List, Map, Shape, as_ints, is_container};
 use crate::convert::{FromAny, Str};
 use crate::dtype;
-use crate::error::{Error, Lossy, Result, descend};
+use crate::error::{Error, Lossy, Result, TryPush, descend, require_memory};
 use crate::function::FunctionObj;
 use crate::object::Body;
 use crate::reflect::{EnumBody, IntEnumBody, ObjectField, enum_members};
@@ -68,8 +68,7 @@ impl At {
 
     fn ints(self, data: &Value) -> Result<Vec<i64>> {
         let array = data.to_array()?.ok_or_else(|| self.expected("an array"))?;
-        let ints = array.items().iter().map(|item| item.as_int());
-        ints.collect::<Option<_>>().ok_or_else(|| self.expected("integers"))
+        as_ints(array.items())?.ok_or_else(|| self.expected("integers"))
     }
 
     fn device(self, data: &Value) -> Result<DLDevice> {
@@ -82,7 +81,9 @@ impl At {
     }
 
     fn bytes(self, data: &Value) -> Result<Any> {
-        let bytes = BASE64.decode(self.data::<Str>(data)?.0);
+        let text = self.data::<Str>(data)?.0;
+        require_memory(text.len(), "decoded bytes")?;
+        let bytes = BASE64.decode(text);
         Any::bytes(&bytes.map_err(|_| self.expected("base64 text"))?)
     }
 
@@ -148,7 +149,7 @@ impl Graph {
             index::SHAPE => Shape::of(&at.ints(data)?)?.into(),
             container if is_container(container) => {
                 let start = self.children.len();
-                self.children.extend(at.ints(data)?);
+                self.children.try_extend(at.ints(data)?)?;
                 let made = self.container(at, container, start..self.children.len())?;
                 self.children.truncate(start);
                 made
@@ -171,7 +172,7 @@ impl Graph {
         self.items.try_reserve(children.len())?;
         for child in children {
             let item = self.value(self.children[child])?;
-            self.items.push(item);
+            self.items.try_push(item)?;
         }
         Ok(match type_index {
             index::ARRAY => Array::split_off(&mut self.items, start)?.into(),

@@ -5,7 +5,7 @@ use crate::abi::{TVMFFIShapeCell, index};
 use crate::container::Dict;
 use crate::container::key::Key;
 use crate::dtype;
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPush, descend, require_memory, try_collect};
 use crate::function::FunctionObj;
 use crate::object::Object;
 use crate::reflect::{EnumBody, IntEnumBody};
@@ -83,6 +83,7 @@ impl<N: Nodes> Encoder<'_, N> {
         if value.text_kind() == Some(TextKind::Str) {
             self.push(index::STR, Data::Value(value))
         } else if let Some(bytes) = value.as_bytes() {
+            require_memory(bytes.len().saturating_mul(2), "base64 text")?;
             self.push(index::BYTES, Data::Value(&*Any::str(BASE64.encode(bytes))?))
         } else if let Some(dtype) = value.as_dtype() {
             self.push(index::DTYPE, Data::Value(&*dtype::name(dtype)?))
@@ -99,6 +100,7 @@ impl<N: Nodes> Encoder<'_, N> {
     }
 
     fn shared_object(&mut self, value: &Value, object: &Object) -> Result<i64> {
+        self.open.try_reserve(1)?;
         if !self.open.insert(object.handle().addr()) {
             return Err(Error::value(format!(
                 "Cycle detected during serialization: a `{}` contains itself",
@@ -139,9 +141,7 @@ impl<N: Nodes> Encoder<'_, N> {
         let start = self.indices.len();
         children.try_for_each(|child| -> Result<()> {
             let index = self.index_of(child)?;
-            self.indices.try_reserve(1)?;
-            self.indices.push(index);
-            Ok(())
+            self.indices.try_push(index)
         })?;
         let mut indices = std::mem::take(&mut self.indices);
         let index = self.push(type_index, Data::Ints(&indices[start..]));
@@ -167,6 +167,6 @@ impl<N: Nodes> Encoder<'_, N> {
             };
             Ok((field.name(), data))
         });
-        members.collect()
+        try_collect(members)
     }
 }

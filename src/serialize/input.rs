@@ -3,7 +3,7 @@
 use super::decode::{Graph, Node, malformed, member};
 use crate::abi::index;
 use crate::container::is_container;
-use crate::error::Result;
+use crate::error::{Result, TryPush};
 use crate::json::{self, Parser, Scanner};
 use crate::types;
 use crate::value::{Any, Value};
@@ -37,7 +37,7 @@ fn read_compact(text: &[u8]) -> Option<(Graph, i64)> {
     text.take(r#","nodes":["#).then_some(())?;
     read_list(text, |text| {
         let node = read_node(text, &mut parser, &mut graph.children)?;
-        push(&mut graph.nodes, node)
+        graph.nodes.try_push(node).ok()
     })?;
     if text.take(r#","metadata":"#) {
         parser.value(text).ok()?;
@@ -55,7 +55,7 @@ fn read_node(text: &mut Scanner<'_>, parser: &mut Parser, children: &mut Vec<i64
     text.take(r#"","data":"#).then_some(())?;
     let node = if is_container(record.index()) && text.take("[") {
         let start = children.len();
-        read_list(text, |text| push(children, text.natural()?))?;
+        read_list(text, |text| children.try_push(text.natural()?).ok())?;
         Node::Container(record.index(), start..children.len())
     } else {
         match (record.index(), parser.value(text).ok()?) {
@@ -82,9 +82,4 @@ fn read_list<'a>(
             return text.take("]").then_some(());
         }
     }
-}
-
-#[inline]
-fn push<T>(items: &mut Vec<T>, item: T) -> Option<()> {
-    items.try_reserve(1).ok().map(|()| items.push(item))
 }

@@ -3,7 +3,7 @@
 use super::encode::{Data, Nodes, encode};
 use crate::container::{Array, MapBuilder};
 use crate::convert::Text;
-use crate::error::Result;
+use crate::error::{Result, TryPush};
 use crate::json::Writer;
 use crate::value::{Any, Value};
 
@@ -90,9 +90,7 @@ impl Nodes for Vec<Any> {
             Some(data) => object(&[type_member, (b"data", data)])?,
             None => object(&[type_member])?,
         };
-        self.try_reserve(1)?;
-        Vec::push(self, node);
-        Ok(())
+        self.try_push(node)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::walker::unless_error;
 use crate::abi::index;
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, descend, require_memory};
 use crate::function::Function;
 use crate::types;
 use crate::value::{Any, AnyView, Value};
@@ -42,6 +42,8 @@ impl Callbacks {
     /// if the value is no such list.
     pub(crate) fn read(list: &Value, has_flags: bool) -> Result<Option<Self>> {
         let Some(list) = list.to_array()? else { return Ok(None) };
+        // With room for `or_with_region` too.
+        require_memory(4 * list.len() * size_of::<Callback>(), "a list of callbacks")?;
         let read = |entry: &Any| {
             let (type_index, function, takes_all) = match entry.to_array().ok()??.items() {
                 [at, function] if !has_flags => (at.as_int()?, function.clone(), false),

@@ -8,7 +8,7 @@ use super::route::Route;
 use crate::abi::index;
 use crate::container::{ArrayObj, Items, MapObj, ShapeObj};
 use crate::convert::Text;
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPush, TryPut, check_memory, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::AccessKind::{ArrayItem, ArrayItemMissing, Attr, MapItem, MapItemMissing};
@@ -32,7 +32,7 @@ pub(crate) fn first_mismatch(
     let mut comparer = Comparer::new(options, true);
     let is_equal = comparer.arguments(values, Route::root(options))?;
     let path = |side: usize| AccessPath::of(comparer.trail.iter().rev().map(|at| at[side].clone()));
-    Ok((!is_equal).then(|| [LEFT, RIGHT].map(path)))
+    (!is_equal).then(|| Ok([path(LEFT)?, path(RIGHT)?])).transpose()
 }
 
 const LEFT: usize = 0;
@@ -98,7 +98,8 @@ impl Comparer {
     fn differ(&mut self, kinds: [AccessKind; 2], keys: [&Value; 2]) -> Result<bool> {
         if self.wants_trail {
             let step = |side: usize| keys[side].to_any().map(|key| kinds[side].step(key));
-            self.trail.push([step(LEFT)?, step(RIGHT)?]);
+            check_memory()?;
+            self.trail.try_push([step(LEFT)?, step(RIGHT)?])?;
         }
         Ok(false)
     }
@@ -129,7 +130,7 @@ impl Comparer {
             _ => self.other_builtins(nodes, route),
         }?;
         if is_shared && is_equal {
-            self.repeats.offer(start, nodes, ());
+            self.repeats.offer(start, nodes, ())?;
         }
         Ok(is_equal)
     }
@@ -180,7 +181,7 @@ impl Comparer {
     /// Compares one pair of the left map with whatever the right one has for its key.
     #[inline(never)]
     fn search(&mut self, key: &Any, value: &Any, right: &MapObj, route: Route) -> Result<bool> {
-        let other_key = self.translate(LEFT, key);
+        let other_key = self.translate(LEFT, key)?;
         let Some(other) = right.find_value(&other_key)? else {
             return self.differ([MapItem, MapItemMissing], [key, &other_key]);
         };
@@ -190,7 +191,7 @@ impl Comparer {
     #[cold]
     fn name_extra_key(&mut self, left: &MapObj, right: &MapObj) -> Result<bool> {
         for pair in right.iter() {
-            let key = self.translate(RIGHT, &pair.key);
+            let key = self.translate(RIGHT, &pair.key)?;
             if !left.contains(&key)? {
                 return self.differ([MapItemMissing, MapItem], [&key, &pair.key]);
             }
@@ -199,15 +200,15 @@ impl Comparer {
     }
 
     /// What a key on one side is called on the other.
-    fn translate(&mut self, side: usize, key: &Any) -> Any {
-        let Some(object) = key.as_object() else { return key.clone() };
+    fn translate(&mut self, side: usize, key: &Any) -> Result<Any> {
+        let Some(object) = key.as_object() else { return Ok(key.clone()) };
         if let Some(partner) = self.partner(side, object) {
-            return partner.clone().into();
+            return Ok(partner.clone().into());
         }
         if types::get(key.type_index()).and_then(Kind::of).is_some_and(Kind::has_identity) {
-            self.repeats.meet_unknown_key(key.payload());
+            self.repeats.meet_unknown_key(key.payload())?;
         }
-        key.clone()
+        Ok(key.clone())
     }
 
     #[inline]
@@ -283,9 +284,9 @@ impl Comparer {
         }
         if kind.has_identity() {
             let partners = self.partners.get_or_insert_default();
-            partners[LEFT].insert(left.handle() as u64, right.to_owned());
-            partners[RIGHT].insert(right.handle() as u64, left.to_owned());
-            self.repeats.forgive(start);
+            partners[LEFT].try_put(left.handle() as u64, right.to_owned())?;
+            partners[RIGHT].try_put(right.handle() as u64, left.to_owned())?;
+            self.repeats.reset_cost(start);
             self.repeats.learn_node(left.handle() as u64);
         }
         Ok(true)
@@ -322,7 +323,7 @@ impl Comparer {
         let mut trail = std::mem::take(&mut self.trail);
         if matches!(is_equal, Ok(false)) && self.wants_trail && first.is_empty() {
             let step = Attr.step(name.cast::<Text>()?.to_any()?);
-            trail.push([step.clone(), step]);
+            trail.try_push([step.clone(), step])?;
             *first = trail;
         }
         is_equal.map(Any::from)

@@ -3,7 +3,7 @@
 
 use super::ContextBody;
 use crate::container::Items;
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPush, TryPut, check_memory, descend, try_collect};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::{AccessKind, AccessPath};
 use crate::value::{Any, AnyView};
@@ -21,7 +21,7 @@ pub(crate) fn find_paths(
 ) -> Result<Vec<AccessPath>> {
     let nodes = context.nodes.get();
     let nodes = nodes.iter().flat_map(|nodes| nodes.items()).filter_map(|node| node.as_object());
-    let mut wanted: Vec<_> = nodes.collect();
+    let mut wanted = try_collect(nodes.map(Ok))?;
     wanted.dedup_by_key(|node| node.handle());
     let mut search =
         Search { allow_prefix, found: Vec::new(), met: HashMap::default(), revisits: 0 };
@@ -48,7 +48,8 @@ impl Search {
             _ => wanted,
         };
         let (place, found_before) = ((node.handle() as u64, wanted.len()), self.found.len());
-        match self.met.insert(place, (false, node.to_owned())) {
+        check_memory()?;
+        match self.met.try_put(place, (false, node.to_owned()))? {
             Some((false, _)) => return Ok(()),
             Some((true, _)) => self.revisits += 1,
             None => {}
@@ -64,10 +65,10 @@ impl Search {
         // Having met only the root says nothing about where the failure was.
         let is_prefix = self.allow_prefix && rest.len() < wanted.len() && path.depth.get() > 0;
         if rest.is_empty() || is_prefix && self.found.len() == found_before {
-            self.found.push(path.clone());
+            self.found.try_push(path.clone())?;
         }
         if self.found.len() > found_before {
-            self.met.insert(place, (true, node.to_owned()));
+            self.met.try_put(place, (true, node.to_owned()))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::repeats::Repeats;
 use super::route::Route;
 use crate::abi::index;
 use crate::container::{ArrayBody, Items, MapObj, ShapeObj};
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPut, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::tensor::TensorObj;
@@ -99,7 +99,7 @@ impl Hasher {
             _ => self.other_builtin(node, route),
         }?;
         if is_shared {
-            self.repeats.offer(start, [node], hash);
+            self.repeats.offer(start, [node], hash)?;
         }
         Ok(hash)
     }
@@ -125,7 +125,11 @@ impl Hasher {
             pairs.try_reserve_exact(map.len()).map_err(|_| Error::no_memory("a map's hashes"))?;
         }
         for pair in map.iter() {
-            if let Some(hash) = leaf(&pair.key).or_else(|| self.known_key(&pair.key)) {
+            let hash = match leaf(&pair.key) {
+                None => self.known_key(&pair.key)?,
+                hash => hash,
+            };
+            if let Some(hash) = hash {
                 pairs.push((hash, &pair.value));
             }
         }
@@ -140,12 +144,12 @@ impl Hasher {
         Ok(hash)
     }
 
-    fn known_key(&mut self, key: &Value) -> Option<u64> {
+    fn known_key(&mut self, key: &Value) -> Result<Option<u64>> {
         let hash = self.known(key.payload());
         if hash.is_none() && key.type_index() >= index::DYNAMIC_BEGIN {
-            self.repeats.meet_unknown_key(key.payload());
+            self.repeats.meet_unknown_key(key.payload())?;
         }
-        hash
+        Ok(hash)
     }
 
     #[inline]
@@ -211,8 +215,8 @@ impl Hasher {
         // An unshared object is met again only inside a small shared container. Hashing it anew
         // then gives the same result, and nobody can tell, unless one of the other three holds.
         if is_shared || kind.has_identity() || hook.is_some() || self.repeats.has_unknown_keys() {
-            self.objects.get_or_insert_default().insert(address, (hash, object.to_owned()));
-            self.repeats.forgive(start);
+            self.objects.get_or_insert_default().try_put(address, (hash, object.to_owned()))?;
+            self.repeats.reset_cost(start);
             self.repeats.learn_node(address);
         }
         Ok(hash)

@@ -7,7 +7,7 @@ use super::walker::{Entry, Walker, call_hook, call_raw, own, serve, unless_error
 use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::container::Items;
-use crate::error::{Error, Result, catch_foreign};
+use crate::error::{Error, Result, TryPush, TryPut, catch_foreign};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
 use crate::reflect::SHALLOW_COPY;
 use crate::types::{Attribute, dynamic_type};
@@ -94,7 +94,7 @@ impl MutatorObj {
                 // SAFETY: the entry is from this mutator's table.
                 let new = unsafe { Any::from_returned(entry(self.handle(), old.raw())) }?;
                 if new.type_index() != index::UNCHANGED && !new.is_identical(old) {
-                    edits.push((at, unless_error(new)?));
+                    edits.try_push((at, unless_error(new)?))?;
                 }
                 Ok(())
             })
@@ -270,7 +270,8 @@ unsafe extern "C-unwind" fn set_remap_entry(
         serve(mutator, [node, to], |mutator: &MutatorObj, [node, to]| {
             let entry = (to.to_any()?, remap_key(&node)?.to_owned());
             // Dropped after the borrow has ended, since its deleter may use this mutator.
-            let _old = own::<Engine, _>(mutator)?.remaps.borrow_mut().insert(node.payload(), entry);
+            let _old =
+                own::<Engine, _>(mutator)?.remaps.borrow_mut().try_put(node.payload(), entry)?;
             Ok(Any::NONE)
         })
     }

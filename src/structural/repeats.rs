@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 use super::route::Place;
+use crate::error::{Result, TryPut};
 use crate::object::{Object, ObjectRef};
 use foldhash::{HashMap, HashSet};
 
@@ -54,29 +55,33 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
 
     /// Keeps a result if it was costly and is still good.
     #[inline]
-    pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) {
+    pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) -> Result<()> {
         if self.work - start.work >= WORTH_KEEPING && self.generation == start.generation {
-            self.keep(nodes, result);
-            self.forgive(start);
+            self.keep(nodes, result)?;
+            self.reset_cost(start);
         }
+        Ok(())
     }
 
     #[cold]
-    fn keep(&mut self, nodes: [&Object; N], result: T) {
+    fn keep(&mut self, nodes: [&Object; N], result: T) -> Result<()> {
         let entry = (result, nodes.map(ToOwned::to_owned));
-        self.known.get_or_insert_default().insert(place(nodes), entry);
+        self.known.get_or_insert_default().try_put(place(nodes), entry).map(drop)
     }
 
     /// The work since `start` will not be done again, so it makes no parent worth keeping.
     #[inline]
-    pub(super) fn forgive(&mut self, start: Start) {
+    pub(super) fn reset_cost(&mut self, start: Start) {
         self.work = start.work;
     }
 
     /// A map has a key that the walk has not met elsewhere. If it does so later, walking that map
     /// again would give another result.
-    pub(super) fn meet_unknown_key(&mut self, address: u64) {
-        self.unknown_keys.get_or_insert_default().insert(address);
+    pub(super) fn meet_unknown_key(&mut self, address: u64) -> Result<()> {
+        let keys = self.unknown_keys.get_or_insert_default();
+        keys.try_reserve(1)?;
+        keys.insert(address);
+        Ok(())
     }
 
     #[inline]

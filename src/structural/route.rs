@@ -61,25 +61,29 @@ impl Route {
     }
 }
 
-/// Runs the walk of one node's children, unless that is too deep or has come round in a circle.
+/// Runs the walk of one node's children, unless that is too deep or has found a cycle.
 #[inline]
 pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
     enter_levels(1, place, body)
 }
 
-/// The depth limit alone would end a circle too, but only after walking everything that hangs
-/// from it a hundred thousand times. So each place is compared with one earlier place, which moves
-/// down whenever the depth doubles: that finds any circle within a few rounds, with no table.
+/// The depth limit alone would end a cycle too, but only after walking everything that hangs
+/// from it a hundred thousand times. So this is Brent's cycle detection: each place is compared
+/// with one earlier place, which moves down whenever the depth doubles.
 #[inline]
 fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    /// Above this, a callback is free to lead a walk round a circle a few times.
+    /// Above this, a callback is free to lead a walk round a cycle a few times.
     const FIRST_LANDMARK: usize = 16;
-    struct Restore(&'static [Cell<usize>; 3], [usize; 3]);
+    /// Counts back, and does not restore, since fibers' walks need not end in order.
+    struct Leave(&'static [Cell<usize>; 3], [usize; 2]);
 
-    impl Drop for Restore {
+    impl Drop for Leave {
         #[inline]
         fn drop(&mut self) {
-            self.0.iter().zip(self.1).for_each(|(word, before)| word.set(before));
+            let [entered, landmark @ ..] = self.0;
+            entered.set(entered.get() - 1);
+            let before = if entered.get() == 0 { [0; 2] } else { self.1 };
+            landmark.iter().zip(before).for_each(|(word, before)| word.set(before));
         }
     }
 
@@ -88,7 +92,7 @@ fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>
     if landmark.each_ref().map(Cell::get) == place {
         return Err(Error::value("the value contains itself: it has a cyclic reference"));
     }
-    let _outer = Restore(words, words.each_ref().map(Cell::get));
+    let _outer = Leave(words, landmark.each_ref().map(Cell::get));
     entered.set(entered.get() + 1);
     if entered.get() >= FIRST_LANDMARK && entered.get().is_power_of_two() {
         landmark.iter().zip(place).for_each(|(word, address)| word.set(address));

@@ -56,6 +56,8 @@ pub(crate) fn install_fork_handlers() {
         GENERATION.fetch_add(1, Ordering::Relaxed);
         leave();
     }
+    // The first hash map takes a spin lock to make its seed, so that is done now.
+    foldhash::SharedSeed::global_random();
     // SAFETY: the handlers take no arguments, and the library is never unloaded.
     unsafe { libc::pthread_atfork(Some(before), Some(leave), Some(in_child)) };
 }
@@ -67,11 +69,11 @@ pub(super) fn generation() -> usize {
 }
 
 /// Other threads' forks wait while this lives. It stays on its thread.
-pub(super) struct NoFork(PhantomData<*const ()>);
+pub(crate) struct NoFork(PhantomData<*const ()>);
 
 impl NoFork {
     #[inline]
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         enter(|| Guard::Shared(GATE.read().unwrap_or_else(PoisonError::into_inner)));
         Self(PhantomData)
     }

@@ -9,21 +9,21 @@
 //! | A value that may be made twice | [`OnceCell`] | Set, or made again |
 //! | Slow work under a lock; threads | [`PerProcess`] | A new, default value |
 
+mod cancel;
 mod fork;
 mod mutex;
 mod names;
 mod once;
-#[allow(dead_code)]
 mod per_process;
 
 // `names` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
-pub(crate) use fork::install_fork_handlers;
+pub(crate) use cancel::NoCancel;
+pub(crate) use fork::{NoFork, install_fork_handlers};
 pub(crate) use mutex::{Mutex, lock, lock_table};
 pub(crate) use names::NameTable;
 pub(crate) use once::OnceCell;
-#[allow(unused_imports)]
 pub(crate) use per_process::PerProcess;
 
 // Here, and not in `names`, because loom's atomics cannot be made in a constant.

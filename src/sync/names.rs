@@ -2,6 +2,7 @@
 
 use super::Mutex;
 use super::atomic::{AtomicPtr, Ordering};
+use std::collections::TryReserveError;
 use std::hash::Hasher;
 use std::ptr::null_mut;
 
@@ -67,25 +68,39 @@ impl<V: Sync> NameTable<V> {
         Some(&load(&self.current)?.search(name).ok()?.value)
     }
 
-    /// `make` runs under the table's lock, so it must not call a caller's code.
+    /// As `try_get_or_insert`, for names whose number no caller decides.
     pub(crate) fn get_or_insert(&self, name: &[u8], make: impl FnOnce() -> V) -> &'static V {
+        self.try_get_or_insert(name, make).expect("there is memory for a small table")
+    }
+
+    /// `make` runs under the table's lock, so it must not call a caller's code.
+    pub(crate) fn try_get_or_insert(
+        &self,
+        name: &[u8],
+        make: impl FnOnce() -> V,
+    ) -> Result<&'static V, TryReserveError> {
         let mut entries = self.entries.lock();
         if let Some(value) = self.get(name) {
-            return value;
+            return Ok(value);
         }
-        let entry = &*Box::leak(Box::new(Entry { name: name.into(), value: make() }));
-        entries.push(entry);
-        match load(&self.current) {
-            Some(current) if entries.len() * 2 <= current.slots.len() => current.insert(entry),
+        entries.try_reserve(1)?;
+        let table = match load(&self.current) {
+            Some(current) if entries.len() * 2 < current.slots.len() => current,
             full => {
                 let capacity = full.map_or(FIRST_CAPACITY, |full| full.slots.len() * 2);
-                let slots = (0..capacity).map(|_| AtomicPtr::new(null_mut())).collect();
-                let grown = Box::leak(Box::new(Slots { slots, _superseded: full }));
+                let mut slots = Vec::new();
+                slots.try_reserve_exact(capacity)?;
+                slots.resize_with(capacity, || AtomicPtr::new(null_mut()));
+                let grown = &*Box::leak(Box::new(Slots { slots: slots.into(), _superseded: full }));
                 entries.iter().for_each(|entry| grown.insert(entry));
                 publish(&self.current, grown);
+                grown
             }
-        }
-        &entry.value
+        };
+        let entry = &*Box::leak(Box::new(Entry { name: name.into(), value: make() }));
+        entries.push(entry);
+        table.insert(entry);
+        Ok(&entry.value)
     }
 
     /// Everything so far, in order of arrival.

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::abi::index;
-use crate::error::Result;
+use crate::error::{Result, TryPush};
 use crate::value::{Any, Value};
 use foldhash::HashSet;
 use smallvec::SmallVec;
@@ -18,12 +18,12 @@ pub(crate) fn find_in<T>(
         matches!(value.type_index(), TENSOR | DLTENSOR_PTR | ARRAY | LIST | MAP | DICT)
     };
     let (mut waiting, mut seen) = (SmallVec::<[Any; 8]>::new(), HashSet::default());
-    let mut expand = |value: &Value, waiting: &mut SmallVec<_>| {
+    let mut expand = |value: &Value, waiting: &mut SmallVec<[Any; 8]>| {
         let start = waiting.len();
         if let Some(array) = value.to_array()? {
-            waiting.extend(array.items().iter().filter(is_relevant).cloned());
+            waiting.try_extend(array.items().iter().filter(is_relevant).cloned())?;
         } else if let Some(map) = value.to_map()? {
-            waiting.extend(map.iter().map(|pair| &pair.value).filter(is_relevant).cloned());
+            waiting.try_extend(map.iter().map(|pair| &pair.value).filter(is_relevant).cloned())?;
         } else if value.as_dltensor().is_some() {
             return Ok(inspect(value));
         }
@@ -34,6 +34,7 @@ pub(crate) fn find_in<T>(
     while let Ok(None) = found
         && let Some(value) = waiting.pop()
     {
+        seen.try_reserve(1)?;
         if value.as_dltensor().is_some() || seen.insert(value.payload()) {
             found = expand(&value, &mut waiting);
         }

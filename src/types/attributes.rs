@@ -30,14 +30,14 @@ impl Column {
         COLUMNS.get(name)
     }
 
-    pub(crate) fn find_or_create(name: &[u8]) -> &'static Self {
-        COLUMNS.get_or_insert(name, Self::default)
+    pub(crate) fn find_or_create(name: &[u8]) -> Result<&'static Self> {
+        Ok(COLUMNS.try_get_or_insert(name, Self::default)?)
     }
 
     /// Gives `owner` its one value for the attribute `name`.
     pub(crate) fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
-        let (column, at) = (Self::find_or_create(name), owner.index());
+        let (column, at) = (Self::find_or_create(name)?, owner.index());
         let mut superseded = WRITING.lock();
         if column.get(at).is_some() {
             let (name, key) = (Lossy(name), Lossy(owner.key()));
@@ -46,7 +46,7 @@ impl Column {
             )));
         }
         let count = column.count.load(Ordering::Relaxed).max(at + 1);
-        let TVMFFIAny { type_index, length, payload } = value.into_raw();
+        let TVMFFIAny { type_index, length, payload } = value.raw();
         // SAFETY: the lock is held. Readers look at the index first, so it is written last.
         unsafe {
             let list = (&column.values, &column.count);
@@ -55,11 +55,12 @@ impl Column {
                 list,
                 count as usize,
                 Any::NONE.raw(),
-            )
+            )?
             .add(at as usize);
             ((*slot).length, (*slot).payload) = (length, payload);
             AtomicI32::from_ptr(&raw mut (*slot).type_index).store(type_index, Ordering::Release);
         }
+        std::mem::forget(value);
         column.count.store(count, Ordering::Release);
         Ok(())
     }
@@ -106,7 +107,7 @@ impl Attribute {
     /// Its column, which this creates if need be.
     #[inline]
     pub(crate) fn column(&self) -> &'static Column {
-        self.column.get_or_init(|| Column::find_or_create(self.name.as_bytes()))
+        self.column.get_or_init(|| COLUMNS.get_or_insert(self.name.as_bytes(), Column::default))
     }
 
     #[inline]

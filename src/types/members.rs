@@ -97,30 +97,34 @@ pub(super) unsafe fn reserve<T: Copy + 'static, const LEAST: usize>(
     (items, count): (&AtomicPtr<T>, &AtomicI32),
     needed: usize,
     filler: T,
-) -> *mut T {
+) -> Result<*mut T> {
     // SAFETY: by the caller's promise.
     let old = unsafe { published(items, count) };
     let capacity = |count: usize| if count <= LEAST { LEAST } else { count.next_power_of_two() };
     if old.is_empty() || needed > capacity(old.len()) {
-        let mut grown = vec![filler; capacity(needed)];
+        let mut grown = Vec::new();
+        grown.try_reserve_exact(capacity(needed))?;
+        grown.resize(capacity(needed), filler);
         grown[..old.len()].copy_from_slice(old);
+        superseded.try_reserve(1)?;
         let old = items.swap(grown.leak().as_mut_ptr(), Ordering::AcqRel);
         superseded.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));
     }
-    items.load(Ordering::Relaxed)
+    Ok(items.load(Ordering::Relaxed))
 }
 
 fn append<T: Copy + 'static>(
     superseded: &mut Vec<AtomicPtr<()>>,
     list: (&AtomicPtr<T>, &AtomicI32),
     item: T,
-) {
+) -> Result<()> {
     let count = list.1.load(Ordering::Relaxed);
     // SAFETY: the lock is held, and no reader looks at the new slot until the count covers it.
     unsafe {
-        reserve::<_, 4>(superseded, list, count as usize + 1, item).add(count as usize).write(item)
+        reserve::<_, 4>(superseded, list, count as usize + 1, item)?.add(count as usize).write(item)
     };
     list.1.store(count + 1, Ordering::Release);
+    Ok(())
 }
 
 /// # Safety
@@ -171,8 +175,7 @@ impl TypeRecord {
         let [name, doc, metadata] = [name, doc, metadata].map(keep_text);
         let default_value_or_factory = default.into_raw();
         let field = TVMFFIFieldInfo { name, doc, metadata, default_value_or_factory, ..*info };
-        append(&mut superseded, (&self.fields, &self.field_count), Field(field));
-        Ok(())
+        append(&mut superseded, (&self.fields, &self.field_count), Field(field))
     }
 
     /// Copies the texts and keeps the function. Names may repeat.
@@ -187,8 +190,7 @@ impl TypeRecord {
         let method = own(method, "a method")?.into_raw();
         let [name, doc, metadata] = texts.map(keep_text);
         let method = Method(TVMFFIMethodInfo { name, doc, metadata, flags: info.flags, method });
-        append(&mut WRITING.lock(), (&self.methods, &self.method_count), method);
-        Ok(())
+        append(&mut WRITING.lock(), (&self.methods, &self.method_count), method)
     }
 
     /// The name of this type's own method whose function is that very object.

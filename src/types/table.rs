@@ -2,7 +2,7 @@
 
 use super::TypeRecord;
 use crate::abi::index;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, require_memory};
 use crate::sync::{Mutex, NameTable};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -114,17 +114,20 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
         return Ok(record);
     }
     let parent = new.parent.and_then(|parent| BY_KEY.get(parent.key()));
+    require_memory(new.parent.map_or(0, |parent| size_of_val(parent.ancestors()) + 8), "a type")?;
     let index = choose_index(&new, parent, &mut next_index)
         .map_err(|why| Error::value(format!("cannot register type `{}`: {why}", Lossy(new.key))))?;
-    let record = TypeRecord::new(index, new.key, new.parent);
-    BY_INDEX[index as usize].store(std::ptr::from_ref(record).cast_mut(), Ordering::Release);
     let reserved = if new.static_index.is_some() { 0 } else { new.child_slots };
-    BY_KEY.get_or_insert(new.key, || Entry {
-        record,
-        spare: Mutex::new(index + 1..index + 1 + reserved),
-        can_overflow: new.can_overflow && parent.is_none_or(|parent| parent.can_overflow),
-    });
-    Ok(record)
+    let entry = BY_KEY.try_get_or_insert(new.key, || {
+        let record = TypeRecord::new(index, new.key, new.parent);
+        BY_INDEX[index as usize].store(std::ptr::from_ref(record).cast_mut(), Ordering::Release);
+        Entry {
+            record,
+            spare: Mutex::new(index + 1..index + 1 + reserved),
+            can_overflow: new.can_overflow && parent.is_none_or(|parent| parent.can_overflow),
+        }
+    })?;
+    Ok(entry.record)
 }
 
 fn choose_index(new: &NewType<'_>, parent: Option<&Entry>, next: &mut i32) -> Result<i32, String> {

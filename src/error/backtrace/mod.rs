@@ -1,30 +1,30 @@
 //! Native backtraces, in the text form that errors carry.
 //!
-//! Finding a return address's unwind rule and its source lines is slow, and errors come from the
-//! same places again and again. So each thread remembers both, by address, and needs no lock.
+//! Finding a return address's source lines is slow, and errors come from the same places again and
+//! again. So each thread remembers them, by address.
 
-mod image;
+mod binary;
+mod debug_info;
 mod symbols;
 mod unwind;
 
-pub(crate) use image::prepare;
-
 use crate::abi::TVMFFIByteArray;
-use crate::object::ThreadExit;
+use crate::object::{ThreadExit, heap};
+use crate::sync::NoCancel;
 use crate::value::byte_array;
-use image::Image;
+use binary::Binary;
 use std::cell::Cell;
 use std::ffi::CStr;
-use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use symbols::Lines;
-use unwind::{Registers, Rule, Step};
 
 const DEFAULT_LIMIT: usize = 512;
 /// Bounds a thread's memory; its sites are forgotten when there are this many.
 const MAX_SITES: usize = 4096;
+/// Bounds a walk, which may pass many frames that are not shown.
+const MAX_FRAMES: usize = 4096;
 
 /// The innermost frame, from a caller who knows it better than debug information would.
 pub(crate) struct GivenFrame<'a> {
@@ -37,8 +37,7 @@ pub(crate) struct GivenFrame<'a> {
 struct Site {
     address: usize,
     /// Compared on each use, since a library can be unloaded and another take its place.
-    image: Option<Image>,
-    rule: Rule,
+    binary: Option<Binary>,
     lines: Lines,
 }
 
@@ -53,57 +52,38 @@ struct Remembered {
 }
 
 thread_local! {
-    /// Boxed, since `thread_words` is quickest while all thread-locals together are small.
     static REMEMBERED: ManuallyDrop<Cell<Option<Box<Remembered>>>> =
         const { ManuallyDrop::new(Cell::new(None)) };
 }
 
 static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(REMEMBERED.with(|slot| slot.take())));
 
-fn with_remembered<T>(with: impl FnOnce(&mut Remembered) -> T) -> T {
-    REMEMBERED.with(|slot| {
-        let mut remembered = slot.take().unwrap_or_else(|| {
+impl Remembered {
+    /// Moves it out, so that an error raised by a signal handler or an allocator finds none.
+    fn take() -> Box<Self> {
+        REMEMBERED.with(|slot| slot.take()).unwrap_or_else(|| {
             AT_EXIT.arm();
-            Box::new(Remembered { sites: Sites::default(), lent: (Vec::new(), byte_array(&[])) })
-        });
-        let result = with(&mut remembered);
-        slot.set(Some(remembered));
-        result
-    })
+            Box::new(Self { sites: Sites::default(), lent: (Vec::new(), byte_array(&[])) })
+        })
+    }
+
+    fn put_back(self: Box<Self>) {
+        REMEMBERED.with(|slot| slot.set(Some(self)));
+    }
 }
 
 impl Sites {
-    /// `near` is the previous frame's image, which is usually this frame's too.
-    fn find(&mut self, address: usize, near: &mut Option<Image>) -> &Site {
-        // A call can be the last instruction of its function, so look just before its return.
-        let call = address.wrapping_sub(1);
-        if !near.is_some_and(|image| image.contains(call)) {
-            *near = Image::containing(call);
-        }
-        match self.0.binary_search_by_key(&address, |site| site.address) {
-            Ok(at) if self.0[at].image == *near => {
-                // This may be another file. Stale lines only mislead, but a stale rule would crash.
-                if near.is_some_and(|image| image.build_id.is_none() && !image.is_tenon()) {
-                    self.0[at].rule =
-                        super::stack::on_new_stack(|| Rule::at(call, *near)).unwrap_or(Rule::Other);
-                }
-                &self.0[at]
-            }
-            _ => self.learn(address, *near),
-        }
+    fn get(&self, address: usize, binary: Option<Binary>) -> Option<&Lines> {
+        let site = &self.0[self.0.binary_search_by_key(&address, |site| site.address).ok()?];
+        (site.binary == binary).then_some(&site.lines)
     }
 
-    #[cold]
-    fn learn(&mut self, address: usize, image: Option<Image>) -> &Site {
-        let call = address.wrapping_sub(1);
-        let (rule, lines) =
-            super::stack::on_new_stack(|| (Rule::at(call, image), symbols::describe(call, image)))
-                .unwrap_or((Rule::Other, Lines::default()));
+    fn insert(&mut self, site: Site) {
         let full = self.0.len() == MAX_SITES;
-        self.0.retain(|site| !full && site.address != address);
-        let at = self.0.partition_point(|site| site.address < address);
-        self.0.insert(at, Site { address, image, rule, lines });
-        &self.0[at]
+        self.0.retain(|other| !full && other.address != site.address);
+        if self.0.try_reserve(1).is_ok() {
+            self.0.insert(self.0.partition_point(|other| other.address < site.address), site);
+        }
     }
 }
 
@@ -123,47 +103,76 @@ impl Trace {
         let skipped = !lines.frames.is_empty() && std::mem::take(&mut self.skip_caller);
         let shown = lines.frames.iter().skip(skipped.into()).flatten();
         for line in shown.take(self.frames_left) {
+            if self.text.try_reserve(line.len() + 1).is_err() {
+                return ControlFlow::Break(());
+            }
             self.text.extend_from_slice(line);
             self.frames_left -= 1;
         }
         if self.frames_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    /// Follows remembered rules. False if it met a frame that only the system's unwinder can leave.
-    fn walk_by_rules(&mut self, sites: &mut Sites) -> bool {
-        let Some(mut registers) = Registers::here() else { return false };
-        let mut image = None;
-        loop {
-            let site = sites.find(registers.address(), &mut image);
-            if self.add(&site.lines).is_break() {
-                return true;
+    /// Adds frames while they are known, and gives the call sites from the first that is not.
+    #[inline(always)]
+    fn add_known(&mut self, sites: &Sites) -> Vec<usize> {
+        let (mut unknown, mut binary) = (Vec::new(), None::<Binary>);
+        unwind::for_each_frame(|return_address| {
+            // A call can be the last instruction of its function, so look just before its return.
+            let address = return_address - 1;
+            if unknown.is_empty() {
+                if !binary.is_some_and(|binary| binary.contains(address)) {
+                    binary = Binary::containing(address);
+                }
+                if binary.is_some_and(|binary| binary.is_tenon()) {
+                    return ControlFlow::Continue(());
+                }
+                if let Some(lines) = sites.get(address, binary) {
+                    return self.add(lines);
+                }
             }
-            // SAFETY: the registers are those of a frame of this thread, and the rule is its own.
-            match unsafe { registers.step(site.rule) } {
-                Step::Caller => {}
-                Step::End => return true,
-                Step::Unsupported => return false,
+            if unknown.len() == MAX_FRAMES || unknown.try_reserve(1).is_err() {
+                return ControlFlow::Break(());
             }
-        }
+            unknown.push(address);
+            ControlFlow::Continue(())
+        });
+        unknown
     }
 
-    fn walk(&mut self, sites: &mut Sites) {
-        let (length, frames_left, skip_caller) =
-            (self.text.len(), self.frames_left, self.skip_caller);
-        if !self.walk_by_rules(sites) {
-            self.text.truncate(length);
-            (self.frames_left, self.skip_caller) = (frames_left, skip_caller);
-            let mut image = None;
-            let _ = unwind::by_system()
-                .into_iter()
-                .try_for_each(|address| self.add(&sites.find(address, &mut image).lines));
-        }
+    /// Reads files, which takes more stack than a fiber may have.
+    #[cold]
+    #[inline(never)]
+    fn add_unknown(&mut self, sites: &mut Sites, addresses: &[usize]) {
+        let _no_cancel = NoCancel::new();
+        let add = |&address| {
+            let binary = Binary::containing(address);
+            if let Some(lines) = sites.get(address, binary) {
+                return self.add(lines);
+            }
+            let lines = symbols::describe(address, binary);
+            let next = self.add(&lines);
+            sites.insert(Site { address, binary, lines });
+            next
+        };
+        // Damaged debug information must cost no more than the rest of the trace.
+        let add_all = AssertUnwindSafe(|| addresses.iter().try_for_each(add));
+        super::stack::on_new_stack(|| drop(catch_unwind(add_all)));
     }
 }
 
+/// Does at load what raising an error must not have to do.
+pub(crate) fn prepare() {
+    binary::prepare();
+    drop(super::ErrorRef::out_of_memory());
+}
+
 /// This thread's frames outside Tenon, innermost first. Unless `cross_boundary`, it ends where an
-/// interpreter begins, since that adds its own frames.
+/// interpreter begins, since that adds its own frames. It ends early if memory runs out.
+#[inline(always)]
 pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Vec<u8> {
+    if heap::is_exhausted() {
+        return Vec::new();
+    }
     let mut trace = Trace {
         text: Vec::with_capacity(1000),
         frames_left: limit(),
@@ -175,32 +184,44 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
         trace.frames_left -= 1;
     }
     if trace.frames_left > 0 {
-        // Damaged debug information must cost no more than the rest of the trace.
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            with_remembered(|remembered| trace.walk(&mut remembered.sites));
-        }));
+        let mut remembered = Remembered::take();
+        let unknown = trace.add_known(&remembered.sites);
+        if !unknown.is_empty() {
+            trace.add_unknown(&mut remembered.sites, &unknown);
+        }
+        remembered.put_back();
     }
     trace.text
 }
 
 /// Keeps a trace, with a NUL after it, until this thread lends another.
 pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
+    struct Empty(TVMFFIByteArray);
+    // SAFETY: it points at a constant.
+    unsafe impl Sync for Empty {}
+    static EMPTY: Empty = Empty(byte_array(c"".to_bytes()));
+
+    if trace.is_empty() || trace.try_reserve(1).is_err() {
+        return &EMPTY.0;
+    }
     trace.push(0);
-    let description = byte_array(&trace[..trace.len() - 1]);
-    with_remembered(|remembered| {
-        remembered.lent = (trace, description);
-        &raw const remembered.lent.1
-    })
+    let (description, mut remembered) = (byte_array(&trace[..trace.len() - 1]), Remembered::take());
+    remembered.lent = (trace, description);
+    let lent = &raw const remembered.lent.1;
+    remembered.put_back();
+    lent
 }
 
+/// Writes nothing if there is no memory.
 fn write_frame(out: &mut Vec<u8>, file: &[u8], line: i64, function: &[u8]) {
     const MOST_SHOWN: usize = 1 << 16;
     let [file, function] = [file, function].map(|text| &text[..text.len().min(MOST_SHOWN)]);
-    out.extend_from_slice(b"  File \"");
-    out.extend_from_slice(file);
-    let _ = write!(out, "\", line {line}, in ");
-    out.extend_from_slice(function);
-    out.push(b'\n');
+    let mut digits = itoa::Buffer::new();
+    let line = digits.format(line).as_bytes();
+    let parts = [b"  File \"", file, b"\", line ", line, b", in ", function, b"\n"];
+    if out.try_reserve(parts.iter().map(|part| part.len()).sum()).is_ok() {
+        parts.iter().for_each(|part| out.extend_from_slice(part));
+    }
 }
 
 /// `TVM_TRACEBACK_LIMIT`, or the default if that is no number of frames.

@@ -1,0 +1,93 @@
+//! Opens each loaded file's symbols and debug information once, for all threads.
+#![forbid(unsafe_code)]
+
+use super::binary::Binary;
+use crate::object::heap;
+use crate::sync::{PerProcess, lock};
+use addr2line::Loader;
+use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
+use object::read::elf::{CompressionHeader, FileHeader, SectionHeader};
+use object::{NativeEndian, ReadCache};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+/// How many files stay open.
+const MAX_OPEN_FILES: usize = 8;
+
+struct Open {
+    binary: Binary,
+    loader: Loader,
+    working_memory: usize,
+}
+
+/// Runs `read` on the information, unless the file is gone or there may be too little memory to
+/// parse it. Other threads wait meanwhile, since a parse can take a hundred megabytes.
+pub(super) fn with_debug_info(binary: Binary, read: impl FnOnce(&Loader)) {
+    /// The latest used is last.
+    static OPEN: PerProcess<Mutex<Vec<Open>>> = PerProcess::new();
+
+    let mut files = lock(OPEN.get());
+    let known = files.iter().position(|open| open.binary == binary).map(|at| files.remove(at));
+    let Some(file) = known.or_else(|| open(binary)) else { return };
+    // Asked each time, since a compilation unit is parsed when it is first needed.
+    if heap::can_map(file.working_memory) {
+        read(&file.loader);
+    }
+    if files.len() == MAX_OPEN_FILES {
+        files.remove(0);
+    }
+    files.push(file);
+}
+
+fn open(binary: Binary) -> Option<Open> {
+    let path = current_path(binary)?;
+    let (size, working_memory) = (path.metadata().ok()?.size() as usize, working_memory(&path)?);
+    let loader = heap::can_map(size.saturating_add(working_memory)).then(|| Loader::new(&path))?;
+    // Asked again, since the file may have been replaced meanwhile.
+    (current_path(binary)? == path).then_some(Open { binary, loader: loader.ok()?, working_memory })
+}
+
+/// A path to the very file that is mapped, which may have been renamed, replaced or removed.
+fn current_path(binary: Binary) -> Option<PathBuf> {
+    let Ok(maps) = File::open("/proc/self/maps") else { return binary.name() };
+    let Some(name) = binary.name() else { return Some("/proc/self/exe".into()) };
+    BufReader::new(maps).split(b'\n').map_while(Result::ok).find_map(|line| {
+        // The fields are the range, permissions, offset, device, inode and path.
+        let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
+        let [range, _, _, _, inode, path] = fields[..] else { return None };
+        let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
+        let [start, end] = [start, end].map(|bound| usize::from_str_radix(bound, 16).ok());
+        (start?..end?).contains(&binary.start).then_some(())?;
+        // A file in memory counts as deleted, yet its name under /proc still reaches it.
+        if name.metadata().is_ok_and(|file| file.ino().to_string().as_bytes() == inode) {
+            return Some(name.clone());
+        }
+        (!path.ends_with(b" (deleted)")).then(|| OsStr::from_bytes(path.trim_ascii_start()).into())
+    })
+}
+
+/// A generous estimate of what parsing can allocate, which aborts if it runs out. Each factor is
+/// the size of a parsed record over its smallest usual size in the file, with room for growth.
+fn working_memory(path: &Path) -> Option<usize> {
+    const LEAST: u64 = 2 << 20;
+    let (file, endian) = (&ReadCache::new(File::open(path).ok()?), NativeEndian);
+    let sections = FileHeader64::parse(file).ok()?.sections(endian, file).ok()?;
+    let total = sections.iter().fold(LEAST, |total, section| {
+        let name = sections.section_name(endian, section).unwrap_or_default();
+        let compressed = section.compression(endian, file).ok().flatten();
+        let size = compressed.map_or(section.sh_size(endian), |(head, ..)| head.ch_size(endian));
+        let factor = match name {
+            b".debug_line" | b".debug_abbrev" => 32,
+            b".debug_info" | b".debug_ranges" | b".debug_rnglists" | b".debug_aranges" => 8,
+            _ if matches!(section.sh_type(endian), SHT_SYMTAB | SHT_DYNSYM) => 4,
+            _ => 0,
+        };
+        total.saturating_add(size.saturating_mul(factor + u64::from(compressed.is_some())))
+    });
+    Some(total as usize)
+}
