@@ -96,7 +96,7 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
     symbol: *mut c_void,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::register_context(name, symbol)))
+    guard(|| symbols::register_context(unsafe { arg::text(name, "name") }?, symbol))
 }
 
 /// Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.
@@ -109,5 +109,5 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterSystemLibSymbol(
     symbol: *mut c_void,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { arg::text(name, "name") }.map(|name| symbols::SYSTEM.register(name, symbol)))
+    guard(|| symbols::SYSTEM.register(unsafe { arg::text(name, "name") }?, symbol))
 }

@@ -85,7 +85,7 @@ impl ThreadStack {
                 libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
                 libc::pthread_attr_destroy(attributes.as_mut_ptr());
             }
-            libc::syscall(libc::SYS_gettid) == libc::getpid().into()
+            libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid())
         };
         let (start, end) = (start.addr(), start.addr() + size);
         Self { start, granted: if is_main { end } else { start }, end }

@@ -61,7 +61,7 @@ pub(crate) fn set(
     metadata: Metadata,
     replace: bool,
 ) -> Result<()> {
-    let global = GLOBALS.get_or_insert(name, Global::default);
+    let global = GLOBALS.try_get_or_insert(name, Global::default)?;
     let mut current = lock_table(&global.metadata);
     if !replace && global.function.load().is_some() {
         let name = Lossy(name);
