@@ -59,6 +59,6 @@ impl Plane {
     unsafe fn copy_elements<V: Vector, T>(&self) -> bool {
         // SAFETY: by the caller's promise; both loops need the dense rows that are checked first.
         self.columns.to == size_of::<T>() as isize
-            && unsafe { transpose::try_copy::<V, T>(self) || channels::try_copy::<T>(self) }
+            && unsafe { transpose::try_copy::<V, T>(self) || channels::try_copy::<V, T>(self) }
     }
 }

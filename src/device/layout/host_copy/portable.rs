@@ -1,8 +1,7 @@
-//! The copy loops for any processor. The compiler picks the instructions: NEON's on aarch64.
+//! The copy loops for any processor. aarch64 uses them, in whatever instructions the compiler picks.
 
 use super::Plane;
 use super::transpose::{LANE, Vector};
-use std::mem::MaybeUninit;
 
 /// # Safety
 /// The plane is valid.
@@ -11,38 +10,52 @@ pub(super) unsafe fn copy_plane(plane: &Plane) {
     unsafe { plane.copy::<Lane>() }
 }
 
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Lane([MaybeUninit<u8>; LANE]);
+/// Two little-endian words.
+type Lane = [u64; 2];
 
 impl Vector for Lane {
     const LANES: usize = 1;
+    const SEPARATES_AT_ONCE: bool = true;
 
     #[inline(always)]
     unsafe fn load(from: *const u8, _between: isize) -> Self {
         // SAFETY: by the caller's promise.
-        unsafe { from.cast::<Self>().read_unaligned() }
+        unsafe { from.cast::<Self>().read_unaligned() }.map(u64::from_le)
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut u8) {
         // SAFETY: by the caller's promise.
-        unsafe { to.cast::<Self>().write_unaligned(self) }
+        unsafe { to.cast::<Self>().write_unaligned(self.map(u64::to_le)) }
     }
 
+    /// Swaps the square's two off-diagonal quarters, then those of each quarter, and so on.
     #[inline(always)]
-    unsafe fn zip<T>(self, other: Self) -> [Self; 2] {
-        let mut zipped = [self; 2];
-        let [left, right] =
-            [&raw const self, &raw const other].map(|lane| lane.cast::<MaybeUninit<T>>());
-        let to = zipped.as_mut_ptr().cast::<MaybeUninit<T>>();
-        for i in 0..LANE / size_of::<T>() {
-            // SAFETY: a lane holds that many `T`s, and is aligned for them.
-            unsafe {
-                to.add(2 * i).write(left.add(i).read());
-                to.add(2 * i + 1).write(right.add(i).read());
-            }
+    unsafe fn transpose<T>(rows: &mut [Self; LANE]) {
+        let half = LANE / size_of::<T>() / 2;
+        for i in 0..half {
+            (rows[i][1], rows[i + half][0]) = (rows[i + half][0], rows[i][1]);
         }
-        zipped
+        swap_quarters::<T, 4>(rows);
+        swap_quarters::<T, 2>(rows);
+        swap_quarters::<T, 1>(rows);
+    }
+}
+
+/// One step of the transpose, for quarters that are `BYTES` wide: a delta swap between two rows.
+#[inline(always)]
+fn swap_quarters<T, const BYTES: usize>(rows: &mut [Lane; LANE]) {
+    let (apart, bits) = (BYTES / size_of::<T>(), 8 * BYTES);
+    if apart == 0 {
+        return;
+    }
+    let low_halves = u64::MAX / ((1 << bits) + 1);
+    for pair in 0..LANE / size_of::<T>() / 2 {
+        let upper = pair / apart * 2 * apart + pair % apart;
+        for word in [0, 1] {
+            let delta = (rows[upper][word] >> bits ^ rows[upper + apart][word]) & low_halves;
+            rows[upper][word] ^= delta << bits;
+            rows[upper + apart][word] ^= delta;
+        }
     }
 }

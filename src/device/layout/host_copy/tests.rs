@@ -68,10 +68,10 @@ fn transposes_are_right_on_each_side_of_a_block_and_of_a_tile() {
 }
 
 #[test]
-fn channels_are_right_across_strips() {
+fn channels_are_separated_and_interleaved() {
     for size in [1, 2, 4, 8] {
         for channels in 2..=4 {
-            let (pixels, pixel) = (4099 / size, channels * size);
+            let (pixels, pixel) = (131, channels * size);
             assert_copies(size, &[step(channels, size, pixels * size), step(pixels, pixel, size)]);
             assert_copies(size, &[step(pixels, size, pixel), step(channels, pixels * size, size)]);
         }

@@ -10,6 +10,9 @@ const TILE: usize = 256;
 /// A vector register. Each method needs a processor with the implementation's instructions.
 pub(super) trait Vector: Copy {
     const LANES: usize;
+    /// Whether one loop should take all of an image's channels apart, which becomes NEON's `ld3`.
+    /// With AVX2 the compiler vectorizes only a loop for each channel.
+    const SEPARATES_AT_ONCE: bool;
 
     /// Reads each lane from `between` bytes after the one before.
     unsafe fn load(from: *const u8, between: isize) -> Self;
@@ -17,8 +20,8 @@ pub(super) trait Vector: Copy {
     /// Writes the lanes next to each other.
     unsafe fn store(self, to: *mut u8);
 
-    /// In each lane, alternates the two vectors' `T`s: those of the low halves, then of the high.
-    unsafe fn zip<T>(self, other: Self) -> [Self; 2];
+    /// In each lane, transposes the square of `T`s that the first `LANE / size_of::<T>()` rows make.
+    unsafe fn transpose<T>(rows: &mut [Self; LANE]);
 }
 
 /// Gives false, having copied nothing, unless the source's columns are dense and a block fits.
@@ -50,8 +53,7 @@ pub(super) unsafe fn try_copy<V: Vector, T>(plane: &Plane) -> bool {
     true
 }
 
-/// Transposes one square of a lane's width in each lane. Zipping row `i` with row `i + n / 2` is a
-/// perfect shuffle, and log2(n) of those transpose n rows.
+/// Transposes one square in each lane. A square has `n` rows, of the `n` `T`s that fill a lane.
 ///
 /// # Safety
 /// A lane can be read from each of the `V::LANES * n` rows at `from`, and a vector written to each
@@ -66,12 +68,7 @@ unsafe fn block<V: Vector, T>(from: *const u8, from_pitch: isize, to: *mut u8, t
         for (i, row) in rows[..n].iter_mut().enumerate().skip(1) {
             *row = V::load(from.offset(from_pitch * i as isize), between);
         }
-        for _ in 0..n.ilog2() {
-            let before = rows;
-            for i in 0..n / 2 {
-                [rows[2 * i], rows[2 * i + 1]] = before[i].zip::<T>(before[i + n / 2]);
-            }
-        }
+        V::transpose::<T>(&mut rows);
         for (i, row) in rows[..n].iter().enumerate() {
             row.store(to.offset(to_pitch * i as isize));
         }
