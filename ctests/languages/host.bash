@@ -5,9 +5,11 @@ install_tenon
 cp -r "$SOURCE/examples/languages/." .
 cc "${STRICT[@]}" -I"$PREFIX/include" -shared -fPIC kernel.c -o kernel.so
 
-# check_host COMMAND...: given the two libraries, it squares an array and then reads an error.
+# Each host squares an array, and then reads an error.
+HOST_OUTPUT="1 4 9
+TypeError: argument 0 (x) must have dtype float32, not int32"
+
+# check_host COMMAND...: runs it on the two libraries.
 check_host() {
-  expect_output "1 4 9
-TypeError: argument 0 (x) must have dtype float32, not int32" \
-    "$@" "$PREFIX_LIB/libtvm_ffi.so" "$WORK/kernel.so"
+  expect_output "$HOST_OUTPUT" "$@" "$PREFIX_LIB/libtvm_ffi.so" "$WORK/kernel.so"
 }

@@ -5,6 +5,8 @@ use crate::sys::index;
 use crate::text::{byte_array, slice};
 use crate::{Error, Result, Value, ValueView};
 use std::ffi::c_void;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// A type that a result or an argument can be converted to.
 pub trait FromValue: Sized {
@@ -186,6 +188,19 @@ impl IntoValue for &str {
         named("ffi.String")
     }
 }
+
+/// A string, which need not be UTF-8.
+impl IntoValue for &Path {
+    fn into_value(self) -> Result<Value> {
+        Value::text(self.as_os_str().as_bytes())
+    }
+
+    fn schema() -> String {
+        named("ffi.String")
+    }
+}
+
+crate::args::by_value!([] & Path);
 
 impl FromValue for Bytes {
     fn from_value(value: &ValueView) -> Result<Self> {

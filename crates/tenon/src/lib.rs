@@ -18,9 +18,10 @@
 //! | Integers, floats, `bool`, [`DataType`], [`Device`], `*mut c_void` | The same | yes | yes | yes |
 //! | `()`, `Option<T>` | None | yes | yes | yes |
 //! | `String`, [`Bytes`] | String, Bytes | yes | yes | yes |
+//! | `&Path` | String | yes | | |
 //! | `&str`, `Bytes<&[u8]>` | String, Bytes | yes | | yes |
 //! | `Vec<T>`, tuples of 2 to 4; `HashMap`, `BTreeMap` | Array; Map | yes | yes | yes |
-//! | [`Tensor`], [`Function`], [`Module`], [`Array`], [`List`], [`Map`], [`Dict`], [`Value`] | That object | yes, or by `&` | yes | yes |
+//! | [`Tensor`], [`Function`], [`Module`], [`Array`], [`List`], [`Map`], [`Dict`], [`Object`], [`Value`] | That object | yes, or by `&` | yes | yes |
 //! | [`TensorView`], `&`[`ValueView`] | Any tensor; anything | yes | | yes |
 //! | `&[T]`, `&mut [T]`, [`TensorRef`], [`TensorMut`] | `DLTensor*` | yes | | of an [`export`] |
 //!
@@ -46,11 +47,13 @@ mod error;
 mod function;
 mod handle;
 mod module;
+mod object;
 mod runtime;
 mod tensor;
 mod text;
 mod types;
 mod value;
+pub mod weights;
 
 pub use args::{Arg, Args};
 pub use callee::{Callable, Param};
@@ -61,6 +64,7 @@ pub use dtype::{DataType, Element};
 pub use error::{Error, Result};
 pub use function::Function;
 pub use module::Module;
+pub use object::Object;
 pub use runtime::runtime_path;
 pub use tensor::{Tensor, TensorMut, TensorRef, TensorView};
 pub use types::{Field, Method, Type};

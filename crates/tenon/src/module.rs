@@ -47,6 +47,11 @@ impl Module {
         unsafe { create!(TenonModuleGetFunction(self.0.raw(), name.as_ptr())) }.map(Function)
     }
 
+    /// The names of its functions, sorted.
+    pub fn function_names(&self) -> Result<Vec<String>> {
+        builtin("tenon.ModuleListFunctions", (self,))
+    }
+
     /// A function's documentation, if it has any.
     pub fn doc(&self, name: &str) -> Result<Option<String>> {
         builtin("ffi.ModuleGetFunctionDoc", (self, name, true))

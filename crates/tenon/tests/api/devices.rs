@@ -1,0 +1,146 @@
+use crate::assert_fails;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use tenon::{
+    DataType, Device, Error, Event, Function, Image, Launch, List, Result, Stream, Tensor,
+    TensorView,
+};
+
+fn stream() -> Stream {
+    Stream::new(Device::preferred().unwrap()).unwrap()
+}
+
+#[test]
+fn events_order_two_streams() -> Result<()> {
+    let (first, second) = (stream(), stream());
+    let (start, ready) = (Event::new(first.device())?, Event::new(first.device())?);
+    let x = Tensor::empty(&[3], DataType::of::<i16>(), first.device())?;
+    start.record(&first)?;
+    first.fill(&x, -2i16)?;
+    ready.record(&first)?;
+    second.wait(&ready)?;
+    assert_eq!(second.download::<i16>(&x)?, [-2; 3]);
+    ready.synchronize()?;
+    assert!(ready.is_done()? && second.is_idle()? && ready.duration_since(&start).is_ok());
+    assert_fails(first.fill(&x, 1u16), "TypeError", "of uint16, not of int16");
+    assert!(first.device().properties()?.get::<String>("name")?.is_some());
+    Ok(())
+}
+
+#[test]
+fn a_function_sees_its_stream_and_allocates_there() -> Result<()> {
+    let stream = stream();
+    let function = Function::new(|device: Device| -> Result<_> {
+        Ok((tenon::env::stream(device)?, tenon::env::empty(&[2], DataType::F32, device)?))
+    })?;
+    let (native, made): (*mut std::ffi::c_void, Tensor) =
+        stream.call(&function, (stream.device(),))?;
+    assert_eq!((native, made.device()), (stream.native()?, stream.device()));
+    Ok(())
+}
+
+#[test]
+fn a_wrapped_stream_keeps_its_owner() -> Result<()> {
+    let (stream, owner) = (stream(), Arc::new(()));
+    // SAFETY: the owner holds the stream whose handle this is.
+    let wrapped = unsafe {
+        Stream::from_native(stream.device(), stream.native()?, (stream, Arc::clone(&owner)))
+    }?;
+    assert_eq!(Arc::strong_count(&owner), 2);
+    drop(wrapped);
+    assert_eq!(Arc::strong_count(&owner), 1);
+    Ok(())
+}
+
+#[test]
+fn a_staged_call_writes_back_only_what_was_lent_for_writing() -> Result<()> {
+    static CONSTANT: [f32; 2] = [1.0, 1.0];
+    let stream = stream();
+    let inner = stream.clone();
+    let set_all = Function::variadic(move |args| {
+        for arg in args {
+            let x = TensorView::new(arg)?;
+            assert_eq!(x.device(), inner.device());
+            // SAFETY: the staged call keeps this memory until it has waited for the stream.
+            let x = unsafe {
+                Tensor::from_raw_parts(x.data_ptr(), x.shape(), x.dtype(), x.device(), ())
+            }?;
+            inner.fill(&x, 9f32)?;
+        }
+        Ok(tenon::Value::NONE)
+    })?;
+    let (mut slice, tensor) = ([0f32; 2], Tensor::from_vec(vec![0f32; 2], &[2])?);
+    stream.call_staged::<()>(&set_all, (&CONSTANT, &mut slice, &tensor))?;
+    assert_eq!((CONSTANT, slice, tensor.to_vec::<f32>()?), ([1.0; 2], [9.0; 2], vec![9.0; 2]));
+    let captured = stream.capture(|| stream.call_staged(&set_all, (&mut slice,)));
+    assert!(captured.unwrap_err().message().contains("capture"));
+    Ok(())
+}
+
+#[test]
+fn a_graph_replays_and_keeps_its_tensors() -> Result<()> {
+    let stream = stream();
+    let device = stream.device();
+    let (input, output) = (
+        Tensor::empty_pinned(&[2], DataType::F32, device)?,
+        Tensor::empty(&[2], DataType::F32, device)?,
+    );
+    let graph = stream.capture(|| {
+        let between = Tensor::empty(&[2], DataType::F32, device)?;
+        stream.copy(&input, &between)?;
+        stream.copy(&between, &output)
+    })?;
+    for round in [1f32, 2.0] {
+        input.copy_from_slice(&[round; 2])?;
+        std::thread::scope(|scope| scope.spawn(|| graph.launch(&stream)).join().unwrap())?;
+        assert_eq!(stream.download::<f32>(&output)?, [round; 2]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_capture_leaves_the_stream_usable() -> Result<()> {
+    let stream = stream();
+    let x = stream.upload(&Tensor::from_vec(vec![1u8], &[1])?)?;
+    let failed = stream.capture(|| stream.fill(&x, 2u8).and(Err(Error::new("KeyError", "mine"))));
+    assert_fails(failed, "KeyError", "mine");
+    assert!(catch_unwind(AssertUnwindSafe(|| stream.capture(|| panic!("in a capture")))).is_err());
+    assert!(stream.capture(|| stream.download::<u8>(&x).map(drop)).is_err());
+    assert_eq!(stream.download::<u8>(&x)?, [1]);
+    Ok(())
+}
+
+#[test]
+fn a_graph_does_not_take_a_list_to_another_thread() -> Result<()> {
+    let (stream, list) = (Stream::new(Device::CPU)?, List::new([0; 0])?);
+    let push = Function::new(|list: List| list.push(1))?;
+    let graph = stream.capture(|| stream.call(&push, (&list,)))?;
+    graph.launch(&stream)?;
+    let elsewhere = std::thread::spawn(move || graph.launch(&stream)).join().unwrap();
+    assert_fails(elsewhere, "RuntimeError", "only its own thread");
+    assert_eq!(list.len(), 1);
+    Ok(())
+}
+
+#[test]
+fn a_kernel_is_launched_where_ptx_runs_and_refused_elsewhere() -> Result<()> {
+    let stream = stream();
+    // SAFETY: the kernel is declared truly, and is told the tensors' true size.
+    let image = unsafe {
+        Image::load(stream.device(), include_bytes!("../../../../examples/devices/axpy.ptx"))
+    };
+    if stream.device() != Device::cuda(stream.device().id) {
+        assert!(image.is_err());
+        return Ok(());
+    }
+    let axpy = image?.kernel("axpy", "pointer, pointer, float32, int32")?;
+    let [x, y] =
+        [1f32, 10.0].map(|n| stream.upload(&Tensor::from_vec(vec![n; 3], &[3]).unwrap()).unwrap());
+    let mut launch = Launch::new([1, 1, 1], [32, 1, 1]);
+    axpy.launch(&stream, &launch, (&x, &y, 2.0, 3))?;
+    launch.cooperative = true;
+    axpy.launch(&stream, &launch, (&x, &y, 0.5, 2))?;
+    assert_eq!(stream.download::<f32>(&y)?, [12.5, 12.5, 12.0]);
+    assert!(axpy.launch(&stream, &launch, (&x, &y)).is_err());
+    Ok(())
+}
