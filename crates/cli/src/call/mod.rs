@@ -1,0 +1,136 @@
+//! `tenon call`: runs one function of a library.
+
+mod arguments;
+mod show;
+mod timing;
+
+use crate::Result;
+use arguments::Arguments;
+use clap::{ArgMatches, Command, arg, value_parser};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use tenon::{Device, Function, Module, Stream, Tensor, Value};
+
+const ARGUMENT_FORMS: &str = "\
+An ARG is one of:
+  7, -1.5e3, true, false, none    a number, a truth value, or None
+  FILE.safetensors:NAME           a tensor from a file; NAME may be left out if it has only one
+  float32[2,3]                    a new tensor of zeros
+  dtype:float16, device:cuda:0    a data type, or a device
+  str:TEXT                        a string, as is anything else";
+
+pub fn command() -> Command {
+    Command::new("call")
+        .about("Run one function of a library")
+        .after_help(ARGUMENT_FORMS)
+        .arg(arg!(<LIBRARY> "A kernel library").value_parser(value_parser!(PathBuf)))
+        .arg(arg!(<FUNCTION> "One that it exports, or a global function"))
+        .arg(arg!([ARG]... "The function's arguments"))
+        .arg(
+            arg!(--device <DEVICE> "Where to run, such as cuda:1 [default: TENON_DEVICE, or cpu]")
+                .value_parser(|name: &str| {
+                    name.parse::<Device>().map_err(|why| why.message().to_owned())
+                }),
+        )
+        .arg(
+            arg!(--save <FILE> "Write the tensor arguments and results to a safetensors file")
+                .value_parser(value_parser!(PathBuf)),
+        )
+        .arg(arg!(--time "Then call it again for about a second, and print the time of a call"))
+}
+
+/// Keeps clap from taking `-1e-9` or `-inf` for options, with a mark that no real word can have.
+pub fn mark_negative_numbers(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_call = words.get(1).is_some_and(|name| name == "call");
+    for word in words.iter_mut().filter(|_| is_call) {
+        let text = word.to_string_lossy();
+        if text.starts_with('-') && text.parse::<f64>().is_ok() {
+            *word = format!("\0{text}").into();
+        }
+    }
+    words
+}
+
+pub fn run(options: &ArgMatches) -> Result<ExitCode> {
+    let device = match options.get_one::<Device>("device") {
+        Some(&device) => device,
+        None if std::env::var_os("TENON_DEVICE").is_some_and(|name| !name.is_empty()) => {
+            Device::preferred()?
+        }
+        // A kernel for the CPU that does not check its arguments would crash on a GPU's memory.
+        None => Device::CPU,
+    };
+    let library = options.get_one::<PathBuf>("LIBRARY").expect("it is required");
+    let name = options.get_one::<String>("FUNCTION").expect("it is required");
+    let (function, stream) = (find(library, name)?, Stream::new(device)?);
+    let words = options.get_many::<String>("ARG").unwrap_or_default();
+    let Arguments { values, mut tensors } =
+        Arguments::read(words.map(|word| word.trim_start_matches('\0')), &stream)?;
+
+    let result: Value = stream
+        .call(&function, &values[..])
+        .and_then(|result| stream.synchronize().map(|()| result))
+        .map_err(|error| format!("{name} failed: {error}"))?;
+    let mut out = std::io::stdout();
+    if !result.is_none() && result.get::<Tensor>().is_err() {
+        writeln!(out, "{result:?}")?;
+    }
+    collect_tensors("result", &result, 0, &mut tensors)?;
+    for (name, tensor) in &tensors {
+        writeln!(out, "{}: {}", name.escape_debug(), show::tensor(tensor)?)?;
+    }
+    if let Some(path) = options.get_one::<PathBuf>("save") {
+        if tensors.is_empty() {
+            return Err("there is nothing to save: no argument or result is a tensor".into());
+        }
+        tenon::weights::save(path, tensors.iter().map(|(name, tensor)| (name, tensor)))?;
+    }
+    if options.get_flag("time") {
+        writeln!(out, "{}", timing::measure(&stream, || stream.call(&function, &values[..]))?)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find(library: &Path, name: &str) -> Result<Function> {
+    // SAFETY: naming a library and a function is trusting them with these arguments.
+    let (module, global) = unsafe { (Module::load(library)?, Function::global(name)) };
+    Ok(module.function(name).or(global).map_err(|_| {
+        format!("{} has no function {name}; `tenon inspect` lists what it has", library.display())
+    })?)
+}
+
+/// Adds a tensor under `name`, which gets a number if it is taken.
+fn add_tensor(tensors: &mut Vec<(String, Tensor)>, name: &str, tensor: Tensor) {
+    let mut candidates =
+        std::iter::once(name.to_owned()).chain((2..).map(|n| format!("{name}#{n}")));
+    let free = candidates.find(|free| tensors.iter().all(|(taken, _)| taken != free));
+    tensors.push((free.expect("the numbers do not run out"), tensor));
+}
+
+/// Finds the tensors in a result: `result`, `result.0`, `result.key`.
+fn collect_tensors(
+    name: &str,
+    value: &Value,
+    depth: usize,
+    tensors: &mut Vec<(String, Tensor)>,
+) -> Result<()> {
+    const MAX_DEPTH: usize = 16;
+    if let Ok(tensor) = value.get() {
+        add_tensor(tensors, name, tensor);
+        return Ok(());
+    }
+    let numbered = |items: Vec<Value>| {
+        items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect()
+    };
+    let keyed = |_| value.get::<BTreeMap<String, Value>>().map(Vec::from_iter);
+    for (key, item) in value.get().map(numbered).or_else(keyed).unwrap_or_default() {
+        if depth == MAX_DEPTH {
+            return Err(format!("the result is nested more than {MAX_DEPTH} deep").into());
+        }
+        collect_tensors(&format!("{name}.{key}"), &item, depth + 1, tensors)?;
+    }
+    Ok(())
+}

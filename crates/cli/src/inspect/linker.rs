@@ -1,0 +1,60 @@
+//! Asks the system's loader for every library and symbol that it cannot find, as `ldd -r` does.
+//! A failed `dlopen` names only the first.
+
+use super::need;
+use serde_json::Value as Json;
+use std::ffi::{CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+/// Empty if the loader cannot be asked; the caller still has the error of its own attempt.
+pub(super) fn missing(library: &Path) -> Vec<Json> {
+    let mut missing = Vec::new();
+    for need in trace(library).unwrap_or_default().lines().filter_map(read_line) {
+        if !missing.contains(&need) {
+            missing.push(need);
+        }
+    }
+    missing
+}
+
+fn trace(library: &Path) -> Option<String> {
+    let mut preload = std::ffi::OsString::from("/proc/self/fd/0 ");
+    preload.push(std::env::var_os("LD_PRELOAD").unwrap_or_default());
+    let output = Command::new(loader()?)
+        .arg(library)
+        .envs(["LD_TRACE_LOADED_OBJECTS", "LD_BIND_NOW", "LD_WARN"].map(|name| (name, "1")))
+        // The runtime goes by descriptor, since this variable cannot hold a path with a space.
+        .env("LD_PRELOAD", preload)
+        .stdin(std::fs::File::open(tenon::runtime_path().ok()?).ok()?)
+        .output()
+        .ok()?;
+    Some(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+}
+
+/// The one that loaded this program.
+fn loader() -> Option<&'static OsStr> {
+    // SAFETY: zeros are a `Dl_info`, whose name on success is a C string that the loader keeps.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let is_found = libc::dladdr(libc::getauxval(libc::AT_BASE) as *const _, &mut info) != 0;
+        is_found.then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()))
+    }
+}
+
+fn read_line(line: &str) -> Option<Json> {
+    if let Some(library) = line.trim().strip_suffix(" => not found") {
+        return Some(need("library", library, ""));
+    }
+    if let Some((_, version)) = line.split_once(": version `") {
+        let (version, rest) = version.split_once("' not found ")?;
+        return Some(need("version", version, rest.trim_matches(['(', ')'])));
+    }
+    let symbol = line.strip_prefix("undefined symbol: ")?.split([',', '\t']).next()?;
+    // The runtime supplies some symbols only once a library asks for them.
+    let name = CString::new(symbol).ok()?;
+    // SAFETY: the name is a C string.
+    let is_missing = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
+    is_missing.then(|| need("symbol", symbol, ""))
+}

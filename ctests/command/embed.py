@@ -1,0 +1,20 @@
+"""Prints the C source of a library that embeds modules: embed.py KIND=PAYLOAD..."""
+
+import struct
+import sys
+
+
+def counted(data):
+    return struct.pack("<Q", len(data)) + data
+
+
+def numbers(*values):
+    return struct.pack(f"<{len(values) + 1}Q", len(values), *values)
+
+
+modules = [word.encode().split(b"=", 1) for word in sys.argv[1:]]
+count = len(modules)
+tree = numbers(0, *[count] * (count + 1)) + numbers(*range(1, count + 1))
+entries = b"".join(counted(kind) + counted(payload) for kind, payload in modules)
+blob = counted(tree + counted(b"_lib") + entries)
+print(f"const unsigned char __tvm_ffi__library_bin[] = {{{','.join(map(str, blob))}}};")

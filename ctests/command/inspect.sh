@@ -1,0 +1,65 @@
+# `tenon inspect`.
+source "$SOURCE/ctests/command/command.bash"
+
+expect_output 'find(Map[str, Array[float]], Callable[[int], bool]) -> str | None
+    Finds a key.
+
+      Or \u{1b}[2Jnot.
+
+Global functions:
+  demo.square(float) -> float
+
+Types:
+  demo.Counter(ffi.Object)
+    count: int
+        So far.
+    name: str (read-only)
+    static limit() -> int
+        The most.
+    add(demo.Counter, int) -> int' tenon inspect registers.so
+expect_status 0 "It can run on this machine." tenon inspect registers.so
+expect_json 'report["can_run"] and [g["name"] for g in report["globals"]] == ["demo.square"]
+  and report["functions"][0]["schema"]["type"] == "ffi.Function"
+  and report["types"][0]["methods"][0]["static"]' registers.so
+
+# library NAME SOURCE [FLAG...]
+library() { cc -shared -fPIC -x c - -x none -o "$1" "${@:3}" <<<"$2"; }
+
+library empty.so ""
+expect_output "it exports no functions" tenon inspect empty.so
+
+needy='int one(void), two(void), TVMFFIFunctionCall(void);
+int __tvm_ffi_needy(void) { return one() + two() + TVMFFIFunctionCall(); }'
+library needy.so.1 "$needy" -Wl,-z,lazy
+expect_status 0 $'lacks:\n  symbol ' tenon inspect needy.so.1
+expect_output "needy(...)" cat out.txt
+expect_json 'missing == [("symbol", "one"), ("symbol", "two")] and report["loaded"]' needy.so.1
+
+library libone.so "int one(void) { return 1; }"
+library libtwo.so "int two(void) { return 2; }"
+library linked.so "$needy" -L. -lone -ltwo -Wl,-rpath,\$ORIGIN
+expect_json 'report["can_run"]' linked.so
+rm libone.so libtwo.so
+expect_status 1 "library libtwo.so" tenon inspect linked.so
+expect_output "needy(...)" cat out.txt
+expect_json 'missing[:2] == [("library", "libone.so"), ("library", "libtwo.so")]
+  and not report["loaded"] and not report["can_run"]' linked.so
+
+echo 'OLD { one; };' >old.map && echo 'NEW { one; };' >new.map
+library libone.so "int one(void) { return 1; }" -Wl,--version-script=new.map
+library newer.so "int one(void); int use(void) { return one(); }" -L. -lone -Wl,-rpath,\$ORIGIN
+library libone.so "int one(void) { return 1; }" -Wl,--version-script=old.map
+expect_json '("version", "NEW") in missing' newer.so
+
+python3 "$SOURCE/ctests/command/embed.py" vulkan=x opencl=y >embeds.c
+library embeds.so "$(cat embeds.c)"
+expect_json 'missing == [("loader", "ffi.Module.load_from_bytes." + kind) for kind in ("opencl", "vulkan")]
+  and report["loaded"] and not report["globals"]' embeds.so
+
+echo "not a library" >text.so
+head -c 5000 add.so >half.so
+mkfifo pipe.so
+for bad in absent.so text.so half.so pipe.so .; do
+  expect_status 1 "tenon: error: " tenon inspect "$bad"
+  [ "$(wc -l <err.txt)" = 1 ] && grep -qF "$WORK" err.txt || fail "$bad: $(cat err.txt)"
+done
