@@ -21,4 +21,5 @@ tenon_add_area(dataclass)
 tenon_add_area(device)
 tenon_add_area(gpu) # after device, whose programs it installs
 tenon_add_area(weights)
+tenon_add_area(command)
 tenon_add_area(structural)

@@ -30,6 +30,23 @@ expect_output() {
   [ "$output" = "$1" ] || fail "$2 printed:"$'\n'"$output"$'\n'"in place of:"$'\n'"$1"
 }
 
+# block PAGE LANGUAGE [N]: the page's first, or Nth, block of code in that language.
+block() {
+  awk -v start='```'"$2" -v n="${3:-1}" \
+    '$0 == "```" && on { exit } on; $0 == start && --n == 0 { on = 1 }' "$SOURCE/$1"
+}
+
+# repository_of_source FOLDER: a git repository of the working tree, so that what is not yet
+# committed is tested too.
+repository_of_source() {
+  mkdir "$1"
+  tar -C "$SOURCE" --exclude={./.git,./.tools,./build,./dist,./target,'*/target'} -c . |
+    tar -C "$1" -x
+  git -C "$1" init --quiet --initial-branch=main
+  git -C "$1" add --all
+  git -C "$1" -c user.name=test -c user.email=test@invalid commit --quiet --no-gpg-sign -m Test
+}
+
 # Sets PREFIX to an installed Tenon that has been moved since.
 install_tenon() {
   cmake --install "$BUILD" --prefix "$WORK/first" >/dev/null

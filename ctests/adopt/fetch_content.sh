@@ -2,13 +2,8 @@
 source "$SOURCE/ctests/script.sh"
 need git
 
-# A repository of the working tree, so that what is not yet committed is tested too.
-mkdir origin project
-tar -C "$SOURCE" --exclude={./.git,./.tools,./build,./dist,./target,'*/target'} -c . |
-  tar -C origin -x
-git -C origin init --quiet --initial-branch=main
-git -C origin add --all
-git -C origin -c user.name=test -c user.email=test@invalid commit --quiet --no-gpg-sign -m Test
+repository_of_source origin
+mkdir project
 
 cp "$SOURCE"/examples/rms_norm/{kernel,host}.c "$UPSTREAM_SDIST/examples/stable_c_abi/src/load.c" \
   project

@@ -1,22 +1,18 @@
 # The programs in the README and the manual compile as printed, and do what the text says.
 source "$SOURCE/ctests/script.sh"
 
-# extract PAGE LANGUAGE: the page's first block of code in that language.
-extract() {
-  awk -v start='```'"$2" '$0 == "```" && on { exit } on; $0 == start { on = 1 }' "$SOURCE/$1"
-}
 flags=("${STRICT[@]}" -I"$SOURCE/include")
 
 mkdir -p build/demo
 cc "${flags[@]}" -shared -fPIC "$SOURCE/examples/rms_norm/kernel.c" -o build/demo/rms_norm.so -lm
-extract README.md c >main.c
+block README.md c >main.c
 cc "${flags[@]}" main.c "${LINK[@]}"
 expect_output "0.4 0.8 0.8 1.6" ./a.out
 
-extract docs/calling-kernels.md c >host.c
-extract docs/calling-kernels.md cpp >host.cc
-extract docs/writing-kernels.md c >scale.c
-extract docs/writing-kernels.md cpp >scale.cc
+block docs/calling-kernels.md c >host.c
+block docs/calling-kernels.md cpp >host.cc
+block docs/writing-kernels.md c >scale.c
+block docs/writing-kernels.md cpp >scale.cc
 cc "${flags[@]}" host.c -o c_host "${LINK[@]}"
 c++ -std=c++17 "${flags[@]}" host.cc -o cxx_host "${LINK[@]}"
 for build in "cc scale.c" "c++ -std=c++17 scale.cc"; do
