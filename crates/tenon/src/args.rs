@@ -104,45 +104,6 @@ pub(crate) fn without_move(value: &ValueView) -> TVMFFIAny {
     }
 }
 
-/// A string for the length of a call.
-#[doc(hidden)]
-#[expect(clippy::large_enum_variant, reason = "it is there to stay off the heap")]
-pub enum HeldText {
-    /// With a NUL after it.
-    OnStack(smallvec::SmallVec<[u8; 256]>),
-    Owned(Value),
-}
-
-macro_rules! strings {
-    ($($type:ty),*) => {$(
-        // SAFETY: the text is held, and ends at its only NUL.
-        unsafe impl Arg for &$type {
-            type Held = HeldText;
-
-            #[inline]
-            fn hold(self) -> Result<HeldText> {
-                let (text, mut copy) = (self.as_bytes(), smallvec::SmallVec::new());
-                if text.len() >= copy.inline_size() || text.contains(&0) {
-                    return Value::text(text).map(HeldText::Owned);
-                }
-                copy.extend_from_slice(text);
-                copy.push(0);
-                Ok(HeldText::OnStack(copy))
-            }
-
-            #[inline]
-            fn lend(held: &mut HeldText) -> TVMFFIAny {
-                match held {
-                    HeldText::OnStack(text) => raw_pointer(index::RAW_STR, text.as_ptr()),
-                    HeldText::Owned(value) => value.as_raw(),
-                }
-            }
-        }
-    )*};
-}
-
-strings!(str, String);
-
 // SAFETY: the bytes and their description are held. A callee that keeps them copies them.
 unsafe impl<B: AsRef<[u8]>> Arg for Bytes<B> {
     type Held = (B, TVMFFIByteArray);

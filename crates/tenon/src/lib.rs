@@ -46,6 +46,7 @@ pub mod env;
 mod error;
 mod function;
 mod handle;
+mod lent_text;
 mod module;
 mod object;
 mod runtime;

@@ -30,8 +30,9 @@ fn values_survive_a_call() {
 
 #[test]
 fn strings_of_every_length_survive_a_call() {
-    let lengths = [0, 7, 8, 255, 256, 10_000].map(|length| "x".repeat(length));
-    for text in lengths.into_iter().chain(["a\0b".into(), "größe 大".into()]) {
+    let text = |length: usize| ('!'..='~').cycle().take(length).collect::<String>();
+    let with_nul = (0..20).map(|at| format!("{}\0{}", text(at), text(19 - at)));
+    for text in (0..300).map(text).chain(with_nul).chain(["a\0b".into(), "größe 大".into()]) {
         assert_eq!(echo().call::<String>((&text,)).unwrap(), text);
         round_trip(text);
     }
