@@ -11,6 +11,23 @@
 extern "C" {
 #endif
 
+// Compiles CUDA or HIP source to an image for `TenonImageLoad`, as owned bytes. It needs no GPU.
+//
+// `architecture` chooses the compiler: NVRTC makes a cubin for one such as `sm_90a` and PTX for
+// `compute_80`, and hipRTC an hsaco for `gfx942`. A device's `architecture` property will do.
+// `options` are the compiler's own, such as `-DN=4`. Declare kernels `extern "C"`.
+//
+// A compiler that cannot be opened is a `RuntimeError`, as is a failure, which has its log.
+//
+// # Safety
+// `source` and `architecture` are C strings, `options` holds `count` more, and `out` is writable.
+TVM_FFI_DLL
+int TenonCompile(const char *source,
+                 const char *architecture,
+                 const char *const *options,
+                 int32_t count,
+                 TVMFFIAny *out);
+
 // Makes an Array of owned copies of `items`. A `DLTensor*` stays a bare pointer.
 //
 // # Safety

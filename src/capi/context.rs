@@ -1,5 +1,5 @@
-//! The default context symbols: functions that reach compiled code by pointer, and are no exports.
-//! An exported `TVMBackend*` would stand in for TVM's own in a process that has both.
+//! The defaults for what compiled code asks of TVM's runtime, by pointer or by name. None is an
+//! export: an exported `TVMBackend*` would stand in for TVM's own in a process that has both.
 
 use super::{arg, env, error, function, module};
 use crate::error::{catch_foreign, check_status, guard};
@@ -18,12 +18,52 @@ pub(crate) fn install_defaults() {
             ("__TVMBackendFreeWorkspace", free_workspace as _),
             ("__TVMBackendParallelLaunch", launch as _),
             ("__TVMBackendParallelBarrier", barrier as _),
+            ("__TVMBackendGetFuncFromEnv", module::TVMFFIEnvModLookupFromImports as _),
             ("__TVMFFIErrorSetRaisedFromCStr", error::TVMFFIErrorSetRaisedFromCStr as _),
             ("__TVMFFIFunctionCall", function::TVMFFIFunctionCall as _),
             ("__TVMFFIEnvModLookupFromImports", module::TVMFFIEnvModLookupFromImports as _),
             ("__TVMFFIHandleInitOnce", env::TVMFFIHandleInitOnce as _),
         ]
     });
+    symbols::set_importable(|| {
+        vec![
+            ("TVMBackendAllocWorkspace", imported::allocate_workspace as _),
+            ("TVMBackendFreeWorkspace", imported::free_workspace as _),
+            ("TVMBackendParallelLaunch", imported::launch as _),
+            ("TVMBackendParallelBarrier", imported::barrier as _),
+            ("TVMBackendGetFuncFromEnv", module::TVMFFIEnvModLookupFromImports as _),
+        ]
+    });
+}
+
+/// An import is bound once, so each call looks for a runtime that has registered its own since.
+/// That one may throw, through these frames, which have nothing to clean up.
+mod imported {
+    use super::*;
+
+    macro_rules! registered_or_default {
+        ($($symbol:literal => fn $name:ident($($arg:ident: $type:ty),*) -> $result:ty;)*) => {$(
+            /// # Safety
+            /// As for the default of the same name.
+            pub(super) unsafe extern "C-unwind" fn $name($($arg: $type),*) -> $result {
+                type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
+                let address = symbols::CONTEXT.get($symbol).unwrap_or(super::$name as _);
+                // SAFETY: by the ABI, a context symbol of this name has this type.
+                unsafe { std::mem::transmute::<*mut c_void, Function>(address)($($arg),*) }
+            }
+        )*};
+    }
+
+    registered_or_default! {
+        b"__TVMBackendAllocWorkspace" =>
+            fn allocate_workspace(kind: c_int, id: c_int, bytes: u64, code: c_int, bits: c_int)
+                -> *mut c_void;
+        b"__TVMBackendFreeWorkspace" =>
+            fn free_workspace(kind: c_int, id: c_int, memory: *mut c_void) -> c_int;
+        b"__TVMBackendParallelLaunch" =>
+            fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_int) -> c_int;
+        b"__TVMBackendParallelBarrier" => fn barrier(task: c_int, env: *mut TaskEnv) -> c_int;
+    }
 }
 
 /// NULL, with an error raised, on failure.

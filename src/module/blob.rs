@@ -11,8 +11,8 @@ const THIS_LIBRARY: &[u8] = b"_lib";
 
 /// One module. The first is the root.
 pub(crate) struct Entry<'a> {
-    kind: &'a [u8],
-    payload: &'a [u8],
+    pub(crate) kind: &'a [u8],
+    pub(crate) payload: &'a [u8],
     pub(crate) imports: Vec<usize>,
 }
 

@@ -4,6 +4,7 @@
 use super::{Method, ModuleObj, elf};
 use crate::container::Array;
 use crate::error::{Error, Lossy, Result};
+use crate::sync::NoCancel;
 use crate::value::Any;
 use object::ReadCache;
 use std::collections::BTreeSet;
@@ -15,8 +16,12 @@ use std::os::unix::ffi::OsStrExt;
 /// Exports that share the functions' prefix, and describe a function or the library.
 const NOT_FUNCTIONS: [&[u8]; 4] = [b"_doc_", b"_metadata_", b"_library_bin", b"_library_ctx"];
 
-/// The names, sorted.
-pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
+/// Gives `read` a library's file, and the way to word a failure to parse it.
+pub(crate) fn read_library<T>(
+    path: &[u8],
+    read: impl FnOnce(&ReadCache<File>, &dyn Fn(object::Error) -> Error) -> Result<T>,
+) -> Result<T> {
+    let _no_cancel = NoCancel::new();
     let refuse = |why: &dyn Display| {
         Error::runtime(format!("Failed to read shared library {}: {why}", Lossy(path)))
     };
@@ -25,8 +30,14 @@ pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
     if !std::fs::metadata(path).map_err(|why| refuse(&why))?.is_file() {
         return Err(refuse(&"it is not a file"));
     }
-    let file = ReadCache::new(File::open(path).map_err(|why| refuse(&why))?);
-    functions_among(elf::exports(&file).map_err(|why| refuse(&why))?, b"")
+    read(&ReadCache::new(File::open(path).map_err(|why| refuse(&why))?), &|why| refuse(&why))
+}
+
+/// The names, sorted.
+pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
+    read_library(path, |file, unreadable| {
+        functions_among(elf::exports(file).map_err(unreadable)?, b"")
+    })
 }
 
 /// The sorted names of the functions that these symbols export, less a system library's `prefix`.

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::{read_error, unreadable};
-use crate::error::{Error, Result};
+use crate::error::{Result, require_memory};
 use safetensors::tensor::Metadata;
 use std::fs::File;
 use std::io::Read;
@@ -44,8 +44,10 @@ pub(super) fn open_file(path: &Path) -> Result<(File, u64)> {
 /// report running out.
 pub(super) fn read_json_text(path: &Path, input: impl Read, limit: usize) -> Result<Vec<u8>> {
     const PARSED_BYTES_PER_BYTE: usize = 40;
-    let no_memory = |_| Error::no_memory(format_args!("the header of {}", path.display()));
-    Vec::<u8>::new().try_reserve_exact(limit * PARSED_BYTES_PER_BYTE).map_err(no_memory)?;
+    require_memory(
+        limit * PARSED_BYTES_PER_BYTE,
+        format_args!("the header of {}", path.display()),
+    )?;
     let mut text = Vec::new();
     text.try_reserve_exact(limit)?;
     input.take(limit as u64).read_to_end(&mut text).map_err(|why| read_error(path, why))?;

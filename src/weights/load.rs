@@ -6,7 +6,8 @@ use super::{dtypes, folder, host, unreadable};
 use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
 use crate::container::{Map, MapBuilder};
 use crate::device;
-use crate::error::Result;
+use crate::error::{Result, try_collect};
+use crate::sync::NoCancel;
 use crate::tensor::{Layout, Tensor};
 use crate::value::Any;
 use std::path::Path;
@@ -73,6 +74,7 @@ pub(super) fn describe<T>(
 /// `path` is a file, an index of shards, or a folder with either. Every header is checked before
 /// any tensor is read, and the tensors are complete on return.
 pub(crate) fn load(path: &Path, device: DLDevice) -> Result<Map> {
+    let _no_cancel = NoCancel::new();
     let shards = folder::open(path)?;
     let names = || shards.iter().flat_map(|(shard, names)| names.iter().map(move |n| (shard, n)));
     let mut entries = Vec::new();
@@ -94,7 +96,7 @@ pub(crate) fn load(path: &Path, device: DLDevice) -> Result<Map> {
 fn upload(entries: &[Entry<'_>], device: DLDevice) -> Result<Vec<Tensor>> {
     let mut staging = Staging::for_uploads(device, entries.iter().map(|entry| entry.bytes).sum())?;
     // All memory first, so that a model which does not fit is refused before it is read.
-    let tensors = entries.iter().map(|entry| entry.allocate(device)).collect::<Result<Vec<_>>>()?;
+    let tensors = try_collect(entries.iter().map(|entry| entry.allocate(device)))?;
     for (entry, tensor) in entries.iter().zip(&tensors) {
         staging.upload(tensor, |at, buffer| host::read(entry, at, buffer))?;
     }
@@ -104,6 +106,7 @@ fn upload(entries: &[Entry<'_>], device: DLDevice) -> Result<Vec<Tensor>> {
 
 /// The strings that the file's header has beside its tensors. Where shards differ, the last wins.
 pub(crate) fn metadata(path: &Path) -> Result<Map> {
+    let _no_cancel = NoCancel::new();
     let shards = folder::open(path)?;
     let pairs = shards.iter().flat_map(|(shard, _)| shard.header.metadata()).flatten();
     let pairs: std::collections::BTreeMap<_, _> = pairs.collect();

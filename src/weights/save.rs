@@ -8,8 +8,9 @@ use crate::abi::{DLDataTypeCode, DLDevice, DLTensor};
 use crate::container::MapObj;
 use crate::device::{Device, Stream};
 use crate::dtype;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, require_memory, try_collect};
 use crate::object::Owner;
+use crate::sync::NoCancel;
 use crate::tensor::{Layout, Tensor};
 use crate::value::Value;
 use safetensors::Dtype;
@@ -32,13 +33,16 @@ struct Item<'a> {
 /// `tensors` holds tensor objects or `DLTensor*`, of any strides and on any devices. The file
 /// appears whole or not at all.
 pub(crate) fn save(path: &Path, tensors: &MapObj, metadata: Option<&MapObj>) -> Result<()> {
+    let _no_cancel = NoCancel::new();
     let items = tensors.iter().map(|pair| Item::new(&pair.key, &pair.value));
-    let mut items = items.collect::<Result<Vec<_>>>()?;
+    let mut items = try_collect(items)?;
     // The format allows no gaps. This order keeps every tensor aligned to its element, and as many
     // as can be aligned for mapping.
     items.sort_by_key(|item| {
         (!item.bytes.is_multiple_of(ALIGNMENT), Reverse(item.dtype.bitsize()), item.name)
     });
+    let names: usize = items.iter().map(|item| item.name.len() + 32 * item.shape.len() + 256).sum();
+    require_memory(16 * names, "a safetensors header")?;
     let header = header(&items, metadata)?;
     let failed = |why| system_error("write weights to", path, why);
     let draft = Draft::beside(path).map_err(failed)?;

@@ -4,6 +4,13 @@ use std::ffi::*;
 use tenon_abi::*;
 
 unsafe extern "C" {
+    pub fn TenonCompile(
+        source: *const c_char,
+        architecture: *const c_char,
+        options: *const *const c_char,
+        count: i32,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
     pub fn TenonArrayCreate(
         items: *const TVMFFIAny,
         count: i64,
@@ -349,6 +356,13 @@ unsafe extern "C" {
 pub mod signatures {
     use super::*;
 
+    pub type TenonCompile = unsafe extern "C" fn(
+        source: *const c_char,
+        architecture: *const c_char,
+        options: *const *const c_char,
+        count: i32,
+        out: *mut TVMFFIAny,
+    ) -> c_int;
     pub type TenonArrayCreate = unsafe extern "C" fn(
         items: *const TVMFFIAny,
         count: i64,

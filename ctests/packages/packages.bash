@@ -1,0 +1,26 @@
+# Sourced by the tests of real packages, which install what they use.
+if [ "${TENON_TEST_VENDORS:-}" != 1 ]; then
+  echo "skipped: TENON_TEST_VENDORS=1 installs and tests real packages"
+  exit 77
+fi
+source "$SOURCE/scripts/lib/tools.sh"
+source "$SOURCE/scripts/lib/packages.sh"
+source "$SOURCE/ctests/script.sh"
+
+HERE="$SOURCE/ctests/packages"
+SIMULATORS="$BUILD/ctests/gpu/sim"
+
+# build_host OUTPUT SOURCE...: a C or C++ program on Tenon.
+build_host() {
+  local compiler=(cc)
+  [[ "$2" != *.cc ]] || compiler=(c++ -std=c++17)
+  "${compiler[@]}" "${STRICT[@]}" -D_GNU_SOURCE -I"$SOURCE/include" -I"$SOURCE/ctests" \
+    -I"$SOURCE/ctests/gpu/sim" -I"$SOURCE/ctests/gpu/hsa" -o "$@" "${LINK[@]}" -ldl -pthread
+}
+
+# with_safetensors ARG...: runs a Python that has the safetensors package and NumPy.
+with_safetensors() {
+  need_test_python
+  need_wheels safetensors safetensors==0.8.0
+  PYTHONPATH="$TOOLS/safetensors" "$PYTHON" "$@"
+}

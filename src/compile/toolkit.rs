@@ -1,0 +1,192 @@
+//! Finds and opens a vendor's compiler, and the headers that are installed beside it.
+
+use crate::error::{Error, Result};
+use crate::module::loaded;
+use crate::sync::OnceCell;
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use std::env;
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Vendor {
+    Nvidia,
+    Amd,
+}
+
+/// What is known of a compiler before it is opened.
+pub(super) struct Facts {
+    pub(super) title: &'static str,
+    /// Of its functions, and of its file after `lib`.
+    prefix: &'static str,
+    /// Names the only file to try.
+    variable: &'static str,
+    versions: [&'static str; 3],
+    /// Variables that name an installation, and then its usual place.
+    roots: ([&'static str; 2], &'static str),
+    /// From the library's folder. The later ones are where pip and conda put them.
+    includes: &'static [&'static str],
+    pub(super) source_name: &'static std::ffi::CStr,
+}
+
+const NVRTC: Facts = Facts {
+    title: "NVRTC",
+    prefix: "nvrtc",
+    variable: "TENON_NVRTC_LIBRARY",
+    versions: [".13", ".12", ""],
+    roots: (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda"),
+    includes: &[
+        "../include",
+        "../include/cccl",
+        "../../cuda_runtime/include",
+        "../../cuda_cccl/include",
+    ],
+    source_name: c"source.cu",
+};
+
+const HIPRTC: Facts = Facts {
+    title: "hipRTC",
+    prefix: "hiprtc",
+    variable: "TENON_HIPRTC_LIBRARY",
+    versions: [".7", ".6", ""],
+    roots: (["ROCM_PATH", "HIP_PATH"], "/opt/rocm"),
+    includes: &["../include"],
+    source_name: c"source.hip",
+};
+
+/// An open compiler. It is never closed.
+pub(super) struct Toolkit {
+    pub(super) facts: &'static Facts,
+    library: ManuallyDrop<Library>,
+    pub(super) include_options: Vec<CString>,
+    /// AMD's code object manager, which is the compiler under hipRTC.
+    manager: Option<ManuallyDrop<Library>>,
+}
+
+impl Toolkit {
+    /// A failure is not remembered, so a host may load the library itself and try again.
+    pub(super) fn get(vendor: Vendor) -> Result<&'static Self> {
+        static OPEN: [OnceCell<Toolkit>; 2] = [OnceCell::new(), OnceCell::new()];
+        let cell = &OPEN[vendor as usize];
+        if let Some(toolkit) = cell.get() {
+            return Ok(toolkit);
+        }
+        let toolkit = Self::open(if vendor == Vendor::Nvidia { &NVRTC } else { &HIPRTC })?;
+        Ok(cell.get_or_init(|| toolkit))
+    }
+
+    fn open(facts: &'static Facts) -> Result<Self> {
+        let mut failures = Vec::new();
+        let library = facts.candidates().into_iter().find_map(|path| {
+            open_library(&path).map_err(|why| failures.push(why.to_string())).ok()
+        });
+        let library = library.ok_or_else(|| {
+            // A file that is there but does not load says more than one that is not there.
+            let telling = failures.iter().find(|why| {
+                !why.contains(&format!("lib{}", facts.prefix)) || !why.contains("No such file")
+            });
+            let (Facts { title, variable, .. }, why) = (facts, telling.unwrap_or(&failures[0]));
+            Error::runtime(format!(
+                "cannot open {title}: {why}; install it, or set {variable} to its file"
+            ))
+        })?;
+        let mut toolkit = Self { facts, library, include_options: Vec::new(), manager: None };
+        // SAFETY: both compilers have this function with this signature.
+        let version = unsafe {
+            toolkit.function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("Version")
+        }?;
+        let file =
+            loaded::file_of(version as *const c_void).and_then(|file| file.canonicalize().ok());
+        let folder = file.as_deref().and_then(Path::parent);
+        if let Some(folder) = folder.filter(|_| facts.prefix == NVRTC.prefix) {
+            let (mut major, mut minor) = (0, 0);
+            // SAFETY: it writes the two numbers.
+            unsafe { version(&mut major, &mut minor) };
+            // NVRTC opens this by its bare name, which finds only a copy that is loaded already
+            // unless its folder is on the loader's path.
+            _ = open_library(&folder.join(format!("libnvrtc-builtins.so.{major}.{minor}")));
+        }
+        if let Some(folder) = folder.filter(|_| facts.prefix == HIPRTC.prefix) {
+            let mut files = ["libamd_comgr.so.3", "libamd_comgr.so.2"].into_iter();
+            toolkit.manager = files.find_map(|file| open_library(&folder.join(file)).ok());
+        }
+        let folders = folder
+            .map(Path::to_owned)
+            .into_iter()
+            .chain(facts.roots().map(|root| root.join("lib")));
+        let includes =
+            folders.flat_map(|folder| facts.includes.iter().map(move |to| folder.join(to)));
+        // The system's own headers are for the host, and would hide the compiler's.
+        let includes = includes.filter_map(|folder| folder.canonicalize().ok());
+        let includes = includes
+            .filter(|folder| folder != Path::new("/usr/include") || facts.prefix == NVRTC.prefix);
+        let option =
+            |folder: PathBuf| CString::new([b"-I", folder.as_os_str().as_bytes()].concat()).ok();
+        toolkit.include_options = includes.filter_map(option).collect();
+        Ok(toolkit)
+    }
+
+    /// False only if it is known not to. hipRTC crashes on an architecture that it does not have.
+    pub(super) fn may_have(&self, architecture: &[u8]) -> bool {
+        type Find = unsafe extern "C" fn(*const c_char, *mut u64) -> c_int;
+        type Destroy = unsafe extern "C" fn(u64) -> c_int;
+        let ask = |manager: &Library| {
+            let name = CString::new([b"amdgcn-amd-amdhsa--", architecture].concat()).ok()?;
+            // SAFETY: those are their types, and a description that is found is ours to destroy.
+            unsafe {
+                let find = manager.get::<Find>(b"amd_comgr_get_isa_metadata").ok()?;
+                let destroy = manager.get::<Destroy>(b"amd_comgr_destroy_metadata").ok()?;
+                let mut description = 0;
+                Some(
+                    (find(name.as_ptr(), &mut description) == 0)
+                        .then(|| destroy(description))
+                        .is_some(),
+                )
+            }
+        };
+        self.manager.as_deref().and_then(ask).unwrap_or(true)
+    }
+
+    /// The function whose name is the compiler's prefix and then `name`.
+    ///
+    /// # Safety
+    /// `F` is that function's type.
+    pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        let Facts { title, prefix, .. } = self.facts;
+        // SAFETY: by the caller's promise, and the library is never closed.
+        let symbol = unsafe { self.library.get::<F>(format!("{prefix}{name}").as_bytes()) };
+        symbol
+            .map(|symbol| *symbol)
+            .map_err(|why| Error::runtime(format!("cannot use {title}: {why}")))
+    }
+}
+
+fn open_library(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {
+    // SAFETY: it is the vendor's library, or one that the user has named in its place.
+    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map(ManuallyDrop::new)
+}
+
+impl Facts {
+    fn roots(&self) -> impl Iterator<Item = PathBuf> {
+        let named =
+            self.roots.0.into_iter().filter_map(env::var_os).filter(|root| !root.is_empty());
+        named.map(PathBuf::from).chain([self.roots.1.into()])
+    }
+
+    /// In order, and never none. A copy that the host has loaded comes first.
+    fn candidates(&self) -> Vec<PathBuf> {
+        if let Some(only) = env::var_os(self.variable).filter(|only| !only.is_empty()) {
+            return vec![only.into()];
+        }
+        let stem = format!("lib{}.so", self.prefix);
+        let names = self.versions.map(|version| PathBuf::from(format!("{stem}{version}")));
+        let is_it = |file: &PathBuf| {
+            file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
+        };
+        let folders = self.roots().flat_map(|root| [root.join("lib64"), root.join("lib")]);
+        let installed = folders.flat_map(|folder| names.clone().map(|name| folder.join(name)));
+        loaded::files().into_iter().filter(is_it).chain(names.clone()).chain(installed).collect()
+    }
+}
