@@ -37,7 +37,8 @@ Any call_strided(Callee &callee, TVMFFIAny *args, size_t count, size_t first = 0
   copy.strides = TenonDLTensorStrided(nullptr, copy.dtype, copy.ndim, copy.shape, strides).strides;
   // One description that is passed twice stays one.
   for (size_t at = first; at < count; ++at) {
-    if (args[at].type_index == kTVMFFIDLTensorPtr && args[at].v_ptr == given) args[at].v_ptr = &copy;
+    bool is_given = args[at].type_index == kTVMFFIDLTensorPtr && args[at].v_ptr == given;
+    if (is_given) args[at].v_ptr = &copy;
   }
   Any result = call_strided(callee, args, count, first + 1);
   // A function may return its argument, and the copy ends here.

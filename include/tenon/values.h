@@ -43,7 +43,9 @@ static inline DLTensor TenonDLTensorStrided(void *data, DLDataType dtype, int32_
                                             const int64_t *shape, int64_t *strides) {
   DLTensor tensor = TenonDLTensor(data, dtype, ndim, shape);
   uint64_t step = 1;
-  for (int32_t axis = ndim; axis-- > 0; step *= (uint64_t)shape[axis]) strides[axis] = (int64_t)step;
+  for (int32_t axis = ndim; axis-- > 0; step *= (uint64_t)shape[axis]) {
+    strides[axis] = (int64_t)step;
+  }
   tensor.strides = strides;
   return tensor;
 }

@@ -3,7 +3,7 @@
 mod program;
 mod toolkit;
 
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, bounded};
 use crate::sync::NoCancel;
 use std::ffi::CString;
 use toolkit::{Toolkit, Vendor};
@@ -19,6 +19,7 @@ pub(crate) fn compile(
     options: &[&[u8]],
     headers: &[Header<'_>],
 ) -> Result<Vec<u8>> {
+    let architecture = bounded(architecture, "an architecture")?;
     let (vendor, flag, output) = match architecture {
         [b's', b'm', b'_', ..] => (Vendor::Nvidia, "--gpu-architecture=", "CUBIN"),
         _ if architecture.starts_with(b"compute_") => {

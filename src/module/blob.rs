@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::Module;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::function::registry;
 use crate::value::Any;
 
@@ -31,7 +31,7 @@ fn take<'a>(input: &mut &'a [u8], width: usize) -> Result<&'a [u8]> {
 }
 
 fn take_numbers(input: &mut &[u8]) -> Result<Vec<usize>> {
-    Ok(take(input, 8)?.as_chunks().0.iter().map(|word| usize::from_le_bytes(*word)).collect())
+    try_collect(take(input, 8)?.as_chunks().0.iter().map(|word| Ok(usize::from_le_bytes(*word))))
 }
 
 /// Checks the whole blob, which starts with its own length, before anything is loaded from it.
@@ -50,7 +50,7 @@ pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
         let payload = if kind == THIS_LIBRARY { &[] } else { take(input, 1)? };
         Ok(Entry { kind, payload, imports: imports.to_vec() })
     });
-    let entries = entries.collect::<Result<Vec<_>>>()?;
+    let entries = try_collect(entries)?;
     if entries.iter().filter(|entry| entry.kind == THIS_LIBRARY).count() > 1 {
         return Err(damaged("it holds the library itself twice"));
     }
@@ -79,7 +79,7 @@ pub(super) fn load(entries: &[Entry<'_>], library: &Module) -> Result<Module> {
     let modules = entries.iter().map(|entry| match entry.kind {
         THIS_LIBRARY => Ok(library.clone()),
         kind => {
-            let name = [b"ffi.Module.load_from_bytes.", kind].concat();
+            let name = try_concat(&[b"ffi.Module.load_from_bytes.", kind])?;
             let loader = registry::get(&name).ok_or_else(|| {
                 let (kind, name) = (Lossy(kind), Lossy(&name));
                 Error::runtime(format!(

@@ -6,10 +6,9 @@ use crate::container::{Array, Dict, DictBody};
 use crate::error::{Error, Lossy, Result};
 use crate::function::{Function, Origin, registry};
 use crate::object::ObjectRef;
-use crate::types::lock_table;
+use crate::sync::Mutex;
 use crate::value::{Any, Value};
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 /// Held to read or write any module's two fields; never while a caller's code runs.
 static FIELDS: Mutex<()> = Mutex::new(());
@@ -25,7 +24,7 @@ impl ModuleObj {
         &self,
         with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
     ) -> T {
-        let _fields = lock_table(&FIELDS);
+        let _fields = FIELDS.lock();
         // SAFETY: the lock makes these the only borrows.
         unsafe { with(&mut *self.imports.get(), &mut *self.lookups.get()) }
     }
@@ -49,7 +48,7 @@ impl ModuleObj {
     pub(crate) fn add_import(&self, other: &Self) -> Result<()> {
         // Declared before the lock, so that they are dropped after it.
         let (reachable, _old);
-        let _importing = lock_table(&IMPORTING);
+        let _importing = IMPORTING.lock();
         reachable = other.with_imports();
         if reachable.iter().any(|module| module.handle() == self.handle()) {
             return Err(Error::runtime("Cyclic dependency detected during import"));

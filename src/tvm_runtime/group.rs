@@ -3,7 +3,7 @@
 
 use super::pools::poll;
 use crate::error::{Error, Result};
-use crate::types::lock;
+use crate::sync::lock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 

@@ -1,11 +1,13 @@
 //! The threads that help with parallel loops, started on first use.
 //!
 //! A loop has a pool to itself, because its tasks may wait for each other at a barrier.
+#![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
+use crate::sync::{NoCancel, PerProcess};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// The most tasks in one loop.
@@ -58,47 +60,16 @@ pub(super) fn poll(is_ready: impl Fn() -> bool) {
     }
 }
 
-struct Pools {
-    /// Only ever tried, so nobody waits for a loop that may in turn be waiting for them.
-    slots: [Mutex<Option<Pool>>; SHARED_POOLS],
-    /// Set in a forked child, which inherits the pools above without their threads.
-    successor: OnceLock<Box<Pools>>,
-}
-
-impl Pools {
-    const fn new() -> Self {
-        Self { slots: [const { Mutex::new(None) }; SHARED_POOLS], successor: OnceLock::new() }
-    }
-
-    fn current() -> &'static Self {
-        static FIRST: Pools = Pools::new();
-        let mut pools = &FIRST;
-        while let Some(successor) = pools.successor.get() {
-            pools = successor;
-        }
-        pools
-    }
-}
-
-/// Not a `Once`, on which a child forked half way through would wait for ever. Watching twice
-/// does no harm.
-fn watch_for_forks() {
-    extern "C" fn in_child() {
-        Pools::current().successor.get_or_init(|| Box::new(Pools::new()));
-    }
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if !IS_WATCHING.load(Ordering::Acquire) {
-        // SAFETY: the library is never unloaded, so the handler stays valid.
-        let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-        IS_WATCHING.store(status == 0, Ordering::Release);
-    }
-}
+/// Only ever tried, so nobody waits for a loop that may in turn be waiting for them. A forked child
+/// would inherit them without their threads.
+static POOLS: PerProcess<[Mutex<Option<Pool>>; SHARED_POOLS]> = PerProcess::new();
 
 /// The threads that a loop uses unless it asks for a number, the launching one included.
 pub(super) fn usual_threads() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     let mut threads = THREADS.load(Ordering::Relaxed);
     if threads == 0 {
+        let _no_cancel = NoCancel::new();
         let chosen =
             std::env::var("TVM_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
         threads = chosen.filter(|count| (1..=MAX_THREADS).contains(count)).unwrap_or_else(|| {
@@ -112,8 +83,7 @@ pub(super) fn usual_threads() -> usize {
 /// Lends `body` a pool of `usual_threads() - 1` helpers, which must be one or more. None if all
 /// are in use, or the system has no more threads to give.
 pub(super) fn with_shared<T>(body: impl FnOnce(&Pool) -> T) -> Option<T> {
-    watch_for_forks();
-    let mut slot = Pools::current().slots.iter().find_map(|slot| slot.try_lock().ok())?;
+    let mut slot = POOLS.get().iter().find_map(|slot| slot.try_lock().ok())?;
     if slot.is_none() {
         *slot = Pool::start(usual_threads() - 1).ok();
     }

@@ -3,7 +3,7 @@
 use super::load::Entry;
 use super::{ALIGNMENT, read_error};
 use crate::abi::{DLDevice, device_type};
-use crate::error::Result;
+use crate::error::{Result, check_memory};
 use crate::object::Owner;
 use crate::sync::Mutex;
 use crate::tensor::Tensor;
@@ -86,13 +86,14 @@ pub(super) fn load(entries: &[Entry<'_>], device: DLDevice, may_map: bool) -> Re
         let mapping = is_mapped.then(|| Mapping::of(run)).flatten().map(Arc::new);
         mappings += usize::from(mapping.is_some());
         for entry in run {
+            check_memory()?;
             if let Some(mapping) = &mapping {
                 tensors.push(mapping.tensor(entry, device)?);
                 continue;
             }
             let tensor = entry.allocate(device)?;
             if entry.bytes > 0 {
-                // SAFETY: the tensor is new and has this many bytes, and `tensors` outlives `pieces`.
+                // SAFETY: the tensor is new, has this many bytes, and outlives `pieces`.
                 let memory =
                     unsafe { std::slice::from_raw_parts_mut(tensor.data.cast(), entry.bytes) };
                 prefer_huge_pages(memory);

@@ -6,7 +6,7 @@ use super::{dtypes, folder, host, unreadable};
 use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
 use crate::container::{Map, MapBuilder};
 use crate::device;
-use crate::error::{Result, try_collect};
+use crate::error::{Result, check_memory, try_collect};
 use crate::sync::NoCancel;
 use crate::tensor::{Layout, Tensor};
 use crate::value::Any;
@@ -80,6 +80,7 @@ pub(crate) fn load(path: &Path, device: DLDevice) -> Result<Map> {
     let mut entries = Vec::new();
     entries.try_reserve_exact(names().count())?;
     for (shard, name) in names() {
+        check_memory()?;
         entries.push(Entry::new(shard, name)?);
     }
     let tensors = match is_host_memory(device) {
@@ -109,9 +110,10 @@ pub(crate) fn metadata(path: &Path) -> Result<Map> {
     let _no_cancel = NoCancel::new();
     let shards = folder::open(path)?;
     let pairs = shards.iter().flat_map(|(shard, _)| shard.header.metadata()).flatten();
-    let pairs: std::collections::BTreeMap<_, _> = pairs.collect();
+    let mut pairs = try_collect(pairs.zip(0..).map(Ok))?;
+    pairs.sort_unstable_by_key(|&((key, _), order)| (key, order));
     let mut map = MapBuilder::with_capacity(pairs.len())?;
-    for (key, value) in pairs {
+    for ((key, value), _) in pairs {
         map.insert(Any::str(key)?, Any::str(value)?)?;
     }
     Ok(map.finish())

@@ -38,11 +38,14 @@ pub(crate) fn save(path: &Path, tensors: &MapObj, metadata: Option<&MapObj>) -> 
     let mut items = try_collect(items)?;
     // The format allows no gaps. This order keeps every tensor aligned to its element, and as many
     // as can be aligned for mapping.
-    items.sort_by_key(|item| {
+    items.sort_unstable_by_key(|item| {
         (!item.bytes.is_multiple_of(ALIGNMENT), Reverse(item.dtype.bitsize()), item.name)
     });
     let names: usize = items.iter().map(|item| item.name.len() + 32 * item.shape.len() + 256).sum();
-    require_memory(16 * names, "a safetensors header")?;
+    let strings = metadata.into_iter().flat_map(|metadata| metadata.iter());
+    let strings = strings.flat_map(|pair| [&pair.key, &pair.value]);
+    let strings: usize = strings.map(|text| text.as_str().map_or(0, <[u8]>::len) + 16).sum();
+    require_memory(16 * (names + strings), "a safetensors header")?;
     let header = header(&items, metadata)?;
     let failed = |why| system_error("write weights to", path, why);
     let draft = Draft::beside(path).map_err(failed)?;
@@ -72,7 +75,7 @@ impl<'a> Item<'a> {
         let tensor = match (value.downcast::<DLTensor>(), value.as_dltensor()) {
             (Some(tensor), _) => tensor.to_owned(),
             (None, Some(raw)) => {
-                // SAFETY: a `DLTensor*` describes memory that lasts for the call, as this tensor does.
+                // SAFETY: its memory lasts for the call, as this tensor does.
                 unsafe { Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing) }?
             }
             (None, None) => {

@@ -1,0 +1,110 @@
+//! Gives one library the functions that it imports by name from TVM's runtime.
+//!
+//! Exporting them would put them in the process's global scope, where they would stand in for the
+//! runtime's own. So they are defined by a companion: a tiny library, made in memory, that needs
+//! the real one. The loader then searches the companion for that library alone, after the global
+//! scope. The companion has no code: its symbols are absolute addresses.
+
+use object::elf::*;
+use object::{NativeEndian as NE, Pod, ReadRef, U16, U32, U64, bytes_of, bytes_of_slice};
+use std::ffi::c_void;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+type Header = FileHeader64<object::NativeEndian>;
+
+/// The companion of `library`, the file at `path`, and a name for it that lasts while it is open.
+pub(super) fn create<'a>(
+    library: impl ReadRef<'a>,
+    path: &Path,
+    functions: &[(&str, *mut c_void)],
+) -> io::Result<(File, PathBuf)> {
+    let like = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
+    // SAFETY: the name is a C string, and a descriptor that results is nobody else's.
+    let mut file = unsafe {
+        match libc::memfd_create(c"tenon-companion".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => return Err(io::Error::last_os_error()),
+            descriptor => File::from(OwnedFd::from_raw_fd(descriptor)),
+        }
+    };
+    file.write_all(&image(like, path.as_os_str().as_bytes(), functions))?;
+    // By the process's number: a debugger opens the same name, and has a `self` of its own.
+    let folder = Path::new("/proc/self/fd").canonicalize().map_err(|why| {
+        io::Error::other(format!(
+            "it imports {}, which takes /proc to supply: {why}",
+            functions[0].0
+        ))
+    })?;
+    let name = folder.join(file.as_raw_fd().to_string());
+    Ok((file, name))
+}
+
+/// Appends a table, aligned, and gives its offset, which is also its address.
+fn append<T: Pod>(image: &mut Vec<u8>, table: &[T]) -> u64 {
+    let offset = image.len().next_multiple_of(8);
+    image.resize(offset, 0);
+    image.extend_from_slice(bytes_of_slice(table));
+    offset as u64
+}
+
+/// An ELF file for the same machine as `like`.
+fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec<u8> {
+    const SEGMENTS: usize = 3;
+    let (mut names, mut symbols) = ([b"\0", needed, b"\0"].concat(), vec![Sym64::default()]);
+    for &(name, address) in functions {
+        symbols.push(Sym64 {
+            st_name: U32::new(NE, names.len() as u32),
+            st_info: STB_GLOBAL << 4 | STT_FUNC,
+            st_shndx: U16::new(NE, SHN_ABS),
+            st_value: U64::new(NE, address as u64),
+            ..Sym64::default()
+        });
+        names.extend([name.as_bytes(), b"\0"].concat());
+    }
+    // One bucket, whose chain runs from the last symbol down to the first.
+    let count = symbols.len() as u32;
+    let hash: Vec<u32> = [1, count, count - 1, 0].into_iter().chain(0..count - 1).collect();
+
+    let mut image = vec![0; size_of::<Header>() + SEGMENTS * size_of::<ProgramHeader64<NE>>()];
+    let dynamic = [
+        [DT_NEEDED.into(), 1],
+        [DT_HASH.into(), append(&mut image, &hash)],
+        [DT_SYMTAB.into(), append(&mut image, &symbols)],
+        [DT_SYMENT.into(), size_of::<Sym64<NE>>() as u64],
+        [DT_STRTAB.into(), append(&mut image, &names)],
+        [DT_STRSZ.into(), names.len() as u64],
+        [DT_NULL.into(), 0],
+    ];
+    let (dynamic_at, end) = (append(&mut image, dynamic.as_flattened()), image.len() as u64);
+    let segment = |kind, start, end: u64, alignment| ProgramHeader64 {
+        p_type: U32::new(NE, kind),
+        p_flags: U32::new(NE, PF_R | PF_W),
+        p_offset: U64::new(NE, start),
+        p_vaddr: U64::new(NE, start),
+        p_paddr: U64::new(NE, start),
+        p_filesz: U64::new(NE, end - start),
+        p_memsz: U64::new(NE, end - start),
+        p_align: U64::new(NE, alignment),
+    };
+    // Without the last, the loader would make every stack executable.
+    let segments: [_; SEGMENTS] = [
+        segment(PT_LOAD, 0, end, 1 << 16),
+        segment(PT_DYNAMIC, dynamic_at, end, 8),
+        segment(PT_GNU_STACK, 0, 0, 16),
+    ];
+    let header = Header {
+        e_entry: U64::new(NE, 0),
+        e_phoff: U64::new(NE, size_of::<Header>() as u64),
+        e_phnum: U16::new(NE, SEGMENTS as u16),
+        e_shoff: U64::new(NE, 0),
+        e_shnum: U16::new(NE, 0),
+        e_shstrndx: U16::new(NE, 0),
+        ..*like
+    };
+    let start = [bytes_of(&header), bytes_of_slice(&segments)].concat();
+    image[..start.len()].copy_from_slice(&start);
+    image
+}
