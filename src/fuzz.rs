@@ -4,20 +4,23 @@
 use crate::convert::IntoAny;
 use crate::error::Result;
 use crate::module::{blob, elf};
+use crate::tvm_runtime::gpu::{describe, payload};
 use crate::value::Any;
-use crate::{device, dtype, json, serialize};
+use crate::{device, dtype, json, serialize, weights};
 use std::io::Cursor;
 
 /// Says whether the parser accepted the input.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 6] = [
+const TARGETS: [(&str, Target); 8] = [
     ("dtype", dtype_text),
     ("json", json_text),
     ("graph", graph_text),
     ("blob", library_blob),
     ("elf", shared_library),
     ("image", kernel_image),
+    ("payload", gpu_payload),
+    ("weights", weights_header),
 ];
 
 /// Whatever `read` accepts can be written, and what is written is read and written unchanged.
@@ -64,6 +67,22 @@ fn kernel_image(input: &[u8]) -> bool {
     let is_whole = device::check_image(&padded[..input.len()]).is_ok();
     assert!(!is_whole || device::check_image(&padded).is_ok());
     is_whole
+}
+
+fn gpu_payload(input: &[u8]) -> bool {
+    assert!(describe::nvidia_image(input).1.len() <= input.len());
+    [&b"cuda"[..], b"hip"].iter().any(|kind| payload::parse(kind, input).is_ok())
+}
+
+/// Each tensor of a header that is accepted lies inside the file.
+fn weights_header(input: &[u8]) -> bool {
+    let Ok((header, start)) = weights::header::read("fuzzed".as_ref(), input, input.len() as u64)
+    else {
+        return false;
+    };
+    let data = &input[start as usize..];
+    assert!(header.tensors().values().all(|info| info.data_offsets.1 <= data.len()));
+    true
 }
 
 #[cfg(fuzzing)]

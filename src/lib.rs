@@ -31,12 +31,13 @@ mod dataclass;
 mod json;
 mod module;
 mod structural;
-mod tvm_runtime;
 
+mod compile;
 mod serialize;
 
 mod device;
 
+mod tvm_runtime;
 mod weights;
 
 mod builtins;

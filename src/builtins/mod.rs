@@ -1,5 +1,6 @@
 //! Registers every built-in type, attribute and global function, in one order, at load.
 
+mod compile;
 mod core;
 mod dataclass;
 mod device;
@@ -30,6 +31,7 @@ pub(crate) fn register() -> Result<()> {
     dataclass::register()?;
     device::register();
     weights::register();
+    compile::register();
     observe::register();
     // A thread's first lookup registers a destructor, for which glibc aborts if it has no memory.
     registry::get(b"ffi.Array");

@@ -5,6 +5,7 @@
 //! to release; a NULL where none is allowed is a `ValueError`; and any thread may call it.
 
 mod arg;
+mod compile;
 mod container;
 pub(crate) mod context;
 mod device;

@@ -69,7 +69,7 @@ impl SharedLibrary {
     /// The names of the symbols that it defines.
     pub(super) fn exports(self) -> Vec<&'static [u8]> {
         // SAFETY: the library is never closed.
-        unsafe { super::listing_loaded::exports(self.0 as *mut c_void) }.unwrap_or_default()
+        unsafe { super::loaded::exports(self.0 as *mut c_void) }.unwrap_or_default()
     }
 
     pub(super) fn symbol(self, name: &[u8]) -> Option<*mut c_void> {

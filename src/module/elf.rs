@@ -79,3 +79,49 @@ pub(super) fn exports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<&'a [u8]
     let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian));
     defined.map(|symbol| symbols.symbol_name(NativeEndian, symbol)).collect()
 }
+
+/// The bytes of an exported variable, if there is one of that name.
+pub(crate) fn symbol_data<'a>(
+    file: impl ReadRef<'a>,
+    name: &[u8],
+) -> object::Result<Option<&'a [u8]>> {
+    let header = Header::parse(file)?;
+    let symbols = header.sections(NativeEndian, file)?.symbols(NativeEndian, file, SHT_DYNSYM)?;
+    let is_named = |symbol: &&_| symbols.symbol_name(NativeEndian, symbol) == Ok(name);
+    let Some(symbol) = symbols.iter().find(is_named) else { return Ok(None) };
+    let (address, size) = (symbol.st_value(NativeEndian), symbol.st_size(NativeEndian));
+    let segments = header.program_headers(NativeEndian, file)?.iter();
+    let mut loaded = segments.filter(|segment| segment.p_type(NativeEndian) == PT_LOAD);
+    Ok(loaded.find_map(|segment| {
+        let within = address.checked_sub(segment.p_vaddr(NativeEndian))?;
+        let (start, length) = segment.file_range(NativeEndian);
+        (within < length).then(|| file.read_bytes_at(start.checked_add(within)?, size).ok())?
+    }))
+}
+
+/// The bytes of a section, if there is one of that name.
+pub(crate) fn section_data<'a>(
+    file: impl ReadRef<'a>,
+    name: &str,
+) -> object::Result<Option<&'a [u8]>> {
+    let sections = Header::parse(file)?.sections(NativeEndian, file)?;
+    let found = sections.section_by_name(NativeEndian, name.as_bytes());
+    found.map(|(_, section)| section.data(NativeEndian, file)).transpose()
+}
+
+/// Those of `names` that the library leaves undefined, used or not. Quicker than `imports`.
+pub(super) fn undefined_among<'a, T>(
+    file: impl ReadRef<'a>,
+    mut names: Vec<(&'static str, T)>,
+) -> object::Result<Vec<(&'static str, T)>> {
+    let symbols = Header::parse(file)?.sections(NativeEndian, file)?.symbols(
+        NativeEndian,
+        file,
+        SHT_DYNSYM,
+    )?;
+    let undefined = symbols.iter().filter(|symbol| symbol.is_undefined(NativeEndian));
+    let undefined: BTreeSet<_> =
+        undefined.filter_map(|symbol| symbols.symbol_name(NativeEndian, symbol).ok()).collect();
+    names.retain(|(name, _)| undefined.contains(name.as_bytes()));
+    Ok(names)
+}

@@ -1,17 +1,18 @@
 //! Modules: named functions from a shared library, the process itself, or a caller's subclass.
 
 pub(crate) mod blob;
+mod companion;
 mod dl;
 pub(crate) mod elf;
 mod imports;
 mod library;
 mod listing;
-mod listing_loaded;
+pub(crate) mod loaded;
 mod object;
 mod shared;
 pub(crate) mod symbols;
 
 pub(crate) use library::{load_file, load_shared, system_library};
-pub(crate) use listing::list_functions;
+pub(crate) use listing::{list_functions, read_library};
 pub(crate) use object::{Method, Module, ModuleBody, ModuleObj};
 pub(crate) use shared::Binding;

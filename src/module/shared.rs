@@ -2,7 +2,7 @@
 //! outlive modules.
 
 use super::dl::{SharedLibrary, make_tenon_global};
-use super::elf;
+use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
 use crate::sync::{Mutex, NoCancel};
 use object::ReadCache;
@@ -84,6 +84,19 @@ fn open_file(
     if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > facts.size()) {
         return Err(format!("it is truncated, at {} of {needed} bytes", facts.size()).into());
     }
+    let supplied = elf::undefined_among(&contents, symbols::importable()).unwrap_or_default();
+    let dlopen = |path: &Path| {
+        // Alone first, so that a runtime which the library itself needs comes before Tenon.
+        let alone = dlopen(path);
+        let binds = |(name, _): &(&str, _)| {
+            alone.as_ref().is_ok_and(|library| library.can_bind(name.as_bytes(), None))
+        };
+        if supplied.iter().all(binds) {
+            return alone;
+        }
+        let (_file, name) = companion::create(&contents, path, &supplied)?;
+        dlopen(&fresh_spelling(&name)).and_then(|_| dlopen(path))
+    };
     let identity = (facts.dev(), facts.ino());
     let known = LOADED.lock().get(&identity).copied();
     let mut loaded = match known {
@@ -101,7 +114,9 @@ fn open_file(
     // The loader does not bind again a library that someone has opened lazily.
     let mut missing = None;
     if binding == Binding::Now && !loaded.is_bound {
-        let mut imports = elf::imports(&contents).unwrap_or_default().into_iter();
+        let is_supplied = |name| supplied.iter().any(|function| function.0.as_bytes() == name);
+        let imports = elf::imports(&contents).unwrap_or_default().into_iter();
+        let mut imports = imports.filter(|import| !is_supplied(import.name));
         missing = imports.find(|import| !loaded.library.can_bind(import.name, import.version));
         loaded.is_bound = missing.is_none();
     }

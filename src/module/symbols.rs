@@ -18,6 +18,8 @@ pub(crate) static SYSTEM: Symbols = Symbols(NameTable::new());
 
 /// What a variable receives when nobody has registered its name.
 static DEFAULTS: OnceCell<Defaults> = OnceCell::new();
+/// Functions for a library that imports them by name, if nothing else defines them.
+static IMPORTABLE: OnceCell<Defaults> = OnceCell::new();
 /// The variables that hold a default, by name. Holding it is the right to fill any variable.
 static DEFAULTED: Mutex<Vec<(&'static [u8], Variable)>> = Mutex::new(Vec::new());
 
@@ -30,7 +32,7 @@ impl Symbols {
         Ok(())
     }
 
-    pub(super) fn get(&self, name: &[u8]) -> Option<*mut c_void> {
+    pub(crate) fn get(&self, name: &[u8]) -> Option<*mut c_void> {
         Some(self.0.get(name)?.load(Ordering::Acquire)).filter(|address| !address.is_null())
     }
 
@@ -41,6 +43,14 @@ impl Symbols {
 
 pub(crate) fn set_context_defaults(defaults: Defaults) {
     DEFAULTS.get_or_init(|| defaults);
+}
+
+pub(crate) fn set_importable(functions: Defaults) {
+    IMPORTABLE.get_or_init(|| functions);
+}
+
+pub(super) fn importable() -> Vec<(&'static str, *mut c_void)> {
+    IMPORTABLE.get().map_or_else(Vec::new, |functions| functions())
 }
 
 /// A default gives way even in a library that is loaded already, so that a host which brings its
