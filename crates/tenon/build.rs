@@ -14,8 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=TENON_LIBRARY");
     let library = match env::var_os("TENON_LIBRARY").filter(|path| !path.is_empty()) {
         Some(path) => prebuilt(path.into())?,
-        // Only in Tenon's own workspace, which builds the runtime as a package of its own.
-        None if option_env!("CARGO_PRIMARY_PACKAGE").is_some() => return Ok(()),
+        None if env::var_os("CARGO_FEATURE__WORKSPACE").is_some() => return Ok(()),
         None => build_runtime()?,
     };
     println!("cargo::rustc-cfg=embedded");

@@ -20,7 +20,7 @@ use std::ffi::{c_int, c_void};
 /// assert_eq!(repeat.call::<String>((3, "ab")).unwrap_err().kind(), "TypeError");
 /// # Ok::<(), tenon::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Function(pub(crate) SharedHandle);
 
 object_conversions!(Function, "ffi.Function", if |value| value.type_index() == index::FUNCTION,
@@ -95,6 +95,11 @@ impl Function {
         })
     }
 
+    /// Its name, if it is a library's function, a global or a method.
+    pub fn name(&self) -> Result<Option<String>> {
+        builtin("tenon.FunctionGetName", (self,))
+    }
+
     /// Looks up a global function. A missing one is a `KeyError`.
     ///
     /// # Safety
@@ -128,6 +133,12 @@ impl Function {
     /// A global function's metadata, as JSON. Its signature is under `type_schema`, if it has one.
     pub fn global_metadata(name: &str) -> Result<String> {
         builtin("ffi.GetGlobalFuncMetadata", (name,))
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Value::from_handle(self.0.0.clone()).fmt(out)
     }
 }
 

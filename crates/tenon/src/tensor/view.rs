@@ -2,13 +2,14 @@
 
 use crate::args::{Loan, without_move};
 use crate::callee::borrowed_param;
-use crate::runtime::output;
+use crate::runtime::call;
 use crate::sys::{DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, TVMFFIAny, index};
 use crate::text::slice;
 use crate::{Arg, DataType, Device, Element, Error, Result, ValueView};
 use std::ffi::c_void;
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A tensor of any element type, strides and device, for as long as someone else keeps it. It is
 /// the parameter type for a kernel that hands addresses to a GPU.
@@ -130,10 +131,17 @@ impl<'a> TensorView<'a> {
     /// Whether it is marked as not to be written. Only Tenon's tensor objects carry that mark.
     #[inline]
     pub fn is_read_only(&self) -> bool {
+        // Otherwise each call on Apache TVM FFI would search for the function again.
+        static HAS_FLAGS: AtomicBool = AtomicBool::new(true);
+        if self.value.type_index != index::TENSOR || !HAS_FLAGS.load(Ordering::Relaxed) {
+            return false;
+        }
+        let mut flags = 0;
         // SAFETY: the value is a tensor object, which the view's owner keeps.
-        self.value.type_index == index::TENSOR
-            && unsafe { output!(TenonTensorGetFlags(self.value.payload.v_ptr)) }
-                .is_ok_and(|flags| flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0)
+        if unsafe { call!(TenonTensorGetFlags(self.value.payload.v_ptr, &mut flags)) }.is_err() {
+            HAS_FLAGS.store(false, Ordering::Relaxed);
+        }
+        flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0
     }
 
     /// DLPack's description of it.

@@ -73,6 +73,7 @@ fn globals_are_shared_between_threads() {
     assert!(Function::global_names().unwrap().contains(&"test.double".into()));
     // SAFETY: the only function that is found is the closure above.
     let find = |name| unsafe { Function::global(name) };
+    assert_eq!(double.name().unwrap().as_deref(), Some("test.double"));
     assert_fails(find("test.missing"), "KeyError", "test.missing");
     std::thread::scope(|scope| {
         for n in 0..4 {
