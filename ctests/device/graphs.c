@@ -114,7 +114,6 @@ static void what_cannot_be_recorded_is_refused_with_no_harm(void) {
   CHECK_FAILS(TenonGraphBegin(stream), "RuntimeError", "during a capture");
   CHECK_FAILS(TenonStreamSynchronize(stream), "RuntimeError", "during a capture");
   CHECK_FAILS(TenonStreamIsIdle(stream, &is_idle), "RuntimeError", "during a capture");
-  CHECK_FAILS(TenonEventRecord(event, stream), "RuntimeError", "during a capture");
   CHECK_FAILS(TenonStreamWaitEvent(stream, event), "RuntimeError", "during a capture");
   CHECK_FAILS(TenonGraphLaunch(old, stream), "RuntimeError", "during a capture");
   if (is_gpu) {

@@ -105,6 +105,34 @@ int TenonDeviceProperties(int32_t device_type,
 // a wait breaks any capture: it is refused during those that Tenon can see.
 TVM_FFI_DLL int TenonDeviceReleaseCache(int32_t device_type, int32_t device_id);
 
+// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's tensors
+// take on the device, `cached` what it keeps for later ones, and `cache_limit` is described at
+// `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not cached.
+//
+// # Safety
+// `out` is writable.
+TVM_FFI_DLL
+int TenonDeviceMemoryInfo(int32_t device_type,
+                          int32_t device_id,
+                          TVMFFIObjectHandle *out);
+
+// Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
+// reuse them, and how many idle bytes it keeps afterwards. It is 256 MiB at first. A negative size
+// is a `ValueError`.
+TVM_FFI_DLL int TenonDeviceSetCacheLimit(int32_t device_type, int32_t device_id, int64_t bytes);
+
+// Lets a device's kernels use the memory of device `peer_id`, and its copies reach that memory
+// without passing through the host. Gives 1, or 0 if the hardware cannot. It holds in one
+// direction, for the whole process, and may be repeated.
+//
+// # Safety
+// `out` is writable.
+TVM_FFI_DLL
+int TenonDeviceEnablePeerAccess(int32_t device_type,
+                                int32_t device_id,
+                                int32_t peer_id,
+                                int32_t *out);
+
 // As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
 // is on `kDLCUDAHost`, `kDLROCMHost` or `kDLCPU`. Copies of it do not block, and can be captured.
 //
@@ -118,15 +146,18 @@ TVM_FFI_DLL int TenonTensorEmptyPinned(const DLTensor *prototype, TVMFFIObjectHa
 // `out` is writable.
 TVM_FFI_DLL int TenonEventCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
 
-// Has the event stand for all work so far on a stream of its own device. Refused between
-// `TenonGraphBegin` and `TenonGraphEnd`.
+// Has the event stand for all work so far on a stream of its own device. In a capture it only marks
+// a point for `TenonStreamWaitEvent`, until that capture ends.
 //
 // # Safety
 // Each handle is an object.
 TVM_FFI_DLL int TenonEventRecord(TVMFFIObjectHandle event, TVMFFIObjectHandle stream);
 
 // Orders a stream's later work after an event's latest record. The event may be any device's; if
-// it is another back end's, this blocks. Refused between `TenonGraphBegin` and `TenonGraphEnd`.
+// it is another back end's, this blocks.
+//
+// If that record is in this thread's capture, the stream is forked into the capture, or joined with
+// the stream that recorded it. A stream that is in a capture can wait for no other event.
 //
 // # Safety
 // Each handle is an object.
@@ -167,12 +198,14 @@ TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
 // Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
 // alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
 //
-// A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
+// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
 // usable again, unless the error says that the driver lost it.
 //
 // # Safety
 // `stream` is an object, and `out` is writable or NULL.
-TVM_FFI_DLL int TenonGraphEnd(TVMFFIObjectHandle stream, TVMFFIObjectHandle *out);
+TVM_FFI_DLL
+int TenonGraphEnd(TVMFFIObjectHandle stream,
+                  TVMFFIObjectHandle *out);
 
 // Captures what `record(stream, context)` gives to the stream, whose device is current meanwhile.
 // `record` returns 0, or raises an error and returns -1; that ends the capture and is reported.
@@ -241,13 +274,25 @@ int TenonKernelLaunch(TVMFFIObjectHandle kernel,
 // `out` is writable.
 TVM_FFI_DLL int TenonStreamCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
 
+// As `TenonStreamCreate`. A lower `priority` is more urgent, and 0 is the default. One that the
+// device lacks becomes the nearest that it has.
+//
+// # Safety
+// `out` is writable.
+TVM_FFI_DLL
+int TenonStreamCreateWithPriority(int32_t device_type,
+                                  int32_t device_id,
+                                  int32_t priority,
+                                  TVMFFIObjectHandle *out);
+
 // Makes a stream object of a framework's stream, which Tenon never destroys. NULL and 1 are the
 // device's legacy default stream. The per-thread stream, 2, and another device's are a
-// `ValueError`.
+// `ValueError`. A green context's stream works, under that context.
 //
-// On a GPU, objects for one native stream share their work and their capture, and only the release
-// of the last one waits. `release(owner)` runs once, after the last reference is gone, and never
-// if this fails.
+// On a GPU, objects for one native stream share their work and their capture. Releasing the last
+// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live until
+// their work is done. `release(owner)` runs once, after the last reference is gone, and never if
+// this fails.
 //
 // # Safety
 // `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
@@ -285,6 +330,33 @@ TVM_FFI_DLL int TenonStreamSynchronize(TVMFFIObjectHandle stream);
 // `stream` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
 
+// As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
+// and is reused after that work with no wait for the device. Any other of Tenon's streams that is
+// given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
+// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s result.
+//
+// A prototype on another device is a `ValueError`. Refused during the host's own capture.
+//
+// # Safety
+// `stream` is an object, `prototype` and its shape are readable, and `out` is writable.
+TVM_FFI_DLL
+int TenonStreamEmpty(TVMFFIObjectHandle stream,
+                     const DLTensor *prototype,
+                     TVMFFIObjectHandle *out);
+
+// Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
+// ordered after the work that Tenon's streams have on that tensor object, unless it is in a capture.
+//
+// Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
+// alive and may be used only there; the memory is then reused in that stream's order.
+//
+// # Safety
+// Each handle is an object, and `out` is writable.
+TVM_FFI_DLL
+int TenonStreamClaim(TVMFFIObjectHandle stream,
+                     TVMFFIObjectHandle tensor,
+                     TVMFFIObjectHandle *out);
+
 // Copies between tensors of equal shape and dtype, with any strides and on any two devices. A
 // mismatch, an overlap or a read-only target is a `ValueError`, with nothing written.
 //
@@ -311,7 +383,8 @@ int TenonStreamFill(TVMFFIObjectHandle stream,
 
 // Calls a function with the stream's device current and the stream as the environment's, and
 // restores both, after a failure too. The stream keeps the tensor objects among the arguments,
-// those in containers too; it cannot keep what a bare `DLTensor*` describes.
+// those in containers too; it cannot keep what a bare `DLTensor*` describes. A `DLTensor*` with
+// NULL strides reaches the function with compact ones.
 //
 // # Safety
 // Each handle is an object, `args` holds `count` values, and `result` is writable.

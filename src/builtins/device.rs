@@ -34,13 +34,27 @@ pub(super) fn register() {
     def("tenon.DeviceSetCurrent", |device: DLDevice| Device::get(device)?.set_current());
     def("tenon.DeviceProperties", |device: DLDevice| Device::get(device)?.properties());
     def("tenon.DeviceReleaseCache", |device: DLDevice| Device::get(device)?.release_cache());
+    def("tenon.DeviceMemoryInfo", |device: DLDevice| Device::get(device)?.memory_info());
+    def("tenon.DeviceSetCacheLimit", |device: DLDevice, bytes: i64| {
+        Device::get(device)?.set_cache_limit(bytes)
+    });
+    def("tenon.DeviceEnablePeerAccess", |device: DLDevice, peer: i32| {
+        Device::get(device)?.enable_peer_access(peer)
+    });
 
     def("tenon.StreamCreate", |device: DLDevice| Stream::create(Device::get(device)?));
+    def("tenon.StreamCreateWithPriority", |device: DLDevice, priority: i32| {
+        Stream::create_with_priority(Device::get(device)?, priority)
+    });
     def("tenon.StreamWrap", wrap_stream);
     def("tenon.StreamGetDevice", |stream: &Obj<Stream>| stream.device_id());
     def("tenon.StreamGetNative", |stream: &Obj<Stream>| stream.native() as i64);
     def("tenon.StreamSynchronize", |stream: &Obj<Stream>| stream.synchronize());
     def("tenon.StreamIsIdle", |stream: &Obj<Stream>| stream.is_idle());
+    def("tenon.StreamEmpty", |stream: &Obj<Stream>, shape: Ints, dtype: DLDataType| {
+        describe(null_mut(), &shape, None, dtype, stream.device_id(), |layout| stream.empty(layout))
+    });
+    def("tenon.StreamClaim", |stream: &Obj<Stream>, tensor: &TensorObj| stream.claim(tensor));
     def("tenon.StreamCopy", |stream: &Obj<Stream>, from: &TensorObj, to: &TensorObj| {
         stream.copy(from, to)
     });

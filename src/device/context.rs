@@ -1,115 +1,110 @@
-//! One device, and the state that a thread must be in to call its driver.
+//! The state that a thread must be in to call one device's driver.
+#![forbid(unsafe_code)]
 
-use super::backend::{Backend, Handle, Memory, Resource};
-use super::memory::Pool;
+use super::hal::{Backend, CaptureStatus, ContextHandle, Entered, StreamHandle};
 use super::runtime::Runtime;
-use super::stream::Queue;
-use crate::abi::{DLDevice, device_type};
 use crate::error::Result;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
-pub(crate) struct Device {
-    pub(super) id: DLDevice,
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
     pub(super) runtime: &'static Runtime,
-    pub(super) backend: &'static dyn Backend,
-    pub(super) is_inline: bool,
-    is_used: AtomicBool,
-    pub(super) pool: Mutex<Pool>,
-    /// Its streams, unless it is inline. Their handles are live while this is locked.
-    pub(super) queues: Mutex<Vec<Arc<Queue>>>,
+    pub(super) device_id: i32,
+    /// NULL, unless it is the context of a framework's stream, such as a green context.
+    pub(super) native: ContextHandle,
 }
 
-impl Device {
-    pub(super) fn new(
-        runtime: &'static Runtime,
-        backend: &'static dyn Backend,
-        id: DLDevice,
-    ) -> Self {
-        Self {
-            id,
-            runtime,
-            backend,
-            is_inline: runtime.family.is_inline,
-            is_used: AtomicBool::new(false),
-            pool: Mutex::default(),
-            queues: Mutex::default(),
+/// The device is current until `leave`, or until this is dropped by a panic.
+struct Guard<'a> {
+    context: &'a Context,
+    entered: Entered,
+}
+
+impl Guard<'_> {
+    #[inline(always)]
+    fn leave(self, may_have_switched: bool) -> Result<()> {
+        let Self { context, entered } = self;
+        std::mem::forget(self);
+        if entered.has_switched || may_have_switched {
+            context.runtime.require_alive()?;
+            context.backend().leave(entered)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Guard<'_> {
+    fn drop(&mut self) {
+        let _ = Self { ..*self }.leave(true);
+    }
+}
+
+impl Context {
+    pub(super) fn new(runtime: &'static Runtime, device_id: i32) -> Self {
+        Self { runtime, device_id, native: ContextHandle::default() }
+    }
+
+    /// The device's primary context, which outlives every other.
+    pub(super) fn primary(&self) -> Self {
+        Self::new(self.runtime, self.device_id)
+    }
+
+    #[inline(always)]
+    pub(super) fn backend(&self) -> &'static dyn Backend {
+        self.runtime.backend
+    }
+
+    pub(super) fn has_same_driver(&self, other: &Self) -> bool {
+        std::ptr::eq(self.runtime, other.runtime)
+    }
+
+    #[inline]
+    pub(super) fn has_same_device(&self, other: &Self) -> bool {
+        self.has_same_driver(other) && self.device_id == other.device_id
+    }
+
+    #[inline(always)]
+    fn enter(&self) -> Result<Guard<'_>> {
+        self.runtime.require_alive()?;
+        self.runtime.note_use(self.device_id);
+        Ok(Guard { context: self, entered: self.backend().enter(self.device_id, self.native)? })
+    }
+
+    #[inline(always)]
+    fn run_as<T>(&self, may_switch: bool, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let guard = self.enter()?;
+        let result = body();
+        match guard.leave(may_switch) {
+            Ok(()) => result,
+            Err(error) => result.and(Err(error)),
         }
     }
 
-    /// Starts its driver, if nothing has.
-    pub(crate) fn get(id: DLDevice) -> Result<&'static Self> {
-        Runtime::of(id.device_type)?.device(id.device_id)
-    }
-
-    pub(super) fn host() -> &'static Self {
-        let id = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        Self::get(id).expect("the CPU is always there")
-    }
-
-    /// Whether its kernels can use memory that is there.
-    #[inline]
-    pub(super) fn reaches(&self, place: DLDevice) -> bool {
-        place == self.id
-            || Runtime::of_memory(place.device_type).is_some_and(|(runtime, memory)| match memory {
-                Memory::Device => self.is_inline && runtime.family.is_inline,
-                Memory::Pinned | Memory::Managed => {
-                    self.is_inline || std::ptr::eq(runtime, self.runtime)
-                }
-            })
-    }
-
-    /// Whether Tenon has made it current. Doing so the first time takes time and memory.
-    pub(super) fn is_used(&self) -> bool {
-        self.is_used.load(Ordering::Relaxed)
-    }
-
-    #[inline]
-    pub(super) fn note_use(&self) {
-        if !self.is_used() {
-            self.is_used.store(true, Ordering::Relaxed);
-        }
-    }
-
-    /// Runs `body` with this device current, and brings the thread's own back.
+    /// Runs `body` with this device current, and then restores the thread's own.
     #[inline]
     pub(super) fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         self.run_as(false, body)
     }
 
-    /// As `run`. A caller's code, which `is_foreign` announces, may itself switch devices, or fork.
-    #[inline]
-    pub(super) fn run_as<T>(
-        &self,
-        is_foreign: bool,
-        body: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        self.runtime.require_alive()?;
-        self.note_use();
-        let entered = self.backend.enter(self.id.device_id)?;
-        let result = body();
-        if entered.has_switched || is_foreign {
-            let alive = self.runtime.require_alive();
-            if let Err(error) = alive.and_then(|()| self.backend.leave(entered)) {
-                return result.and(Err(error));
-            }
-        }
-        result
+    /// As `run`, for a caller's code, which may itself switch devices, or fork.
+    #[inline(always)]
+    pub(super) fn run_foreign<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run_as(true, body)
     }
 
-    /// As `run`, for a call that would otherwise break a capture on another stream.
+    /// As `run`, for a call that would otherwise invalidate a capture on another stream.
     pub(super) fn run_relaxed<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         self.run(|| {
-            let mode = self.backend.relax()?;
+            let Some(graphs) = self.runtime.graphs else { return body() };
+            let mode = graphs.relax()?;
             let result = body();
-            let restored = self.backend.restore_capture_mode(mode);
+            let restored = graphs.restore_mode(mode);
             result.and_then(|value| restored.map(|()| value))
         })
     }
 
-    /// As `run_relaxed`, for clean-up: a failure on the way to `body` is given, but only after
-    /// another try to get there.
-    pub(super) fn run_surely(&self, body: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// As `run_relaxed`, for work that must not be skipped. If entering the context fails, it
+    /// retries once, and returns the first error.
+    pub(super) fn run_cleanup(&self, body: impl FnOnce() -> Result<()>) -> Result<()> {
         let mut body = Some(body);
         let first = self.run_relaxed(|| body.take().map_or(Ok(()), |body| body()));
         if let Some(body) = body {
@@ -117,67 +112,10 @@ impl Device {
         }
         first
     }
-}
 
-/// A driver's resource, destroyed when this is dropped.
-pub(super) struct Owned(Option<Release>);
-
-/// What destroying a resource takes.
-pub(super) struct Release {
-    device: &'static Device,
-    resource: Resource,
-    handle: Handle<'static>,
-    /// Memory that the driver may read until then.
-    _source: Vec<u128>,
-}
-
-impl Owned {
-    /// Takes over a handle that `device` has just made.
-    pub(super) fn new(
-        device: &'static Device,
-        resource: Resource,
-        handle: Handle<'static>,
-    ) -> Self {
-        Self::with_source(device, resource, handle, Vec::new())
-    }
-
-    pub(super) fn with_source(
-        device: &'static Device,
-        resource: Resource,
-        handle: Handle<'static>,
-        _source: Vec<u128>,
-    ) -> Self {
-        Self(Some(Release { device, resource, handle, _source }))
-    }
-
-    #[inline]
-    pub(super) fn handle(&self) -> Handle<'_> {
-        self.0.as_ref().map_or(Handle::default(), |release| release.handle)
-    }
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        let Some(release) = self.0.take() else { return };
-        let Device { runtime, is_inline, .. } = release.device;
-        if !runtime.is_alive() {
-            return;
-        }
-        if !is_inline {
-            let mut captures = runtime.captures();
-            if captures.open > 0 {
-                return captures.postponed.push(release);
-            }
-        }
-        release.run();
-    }
-}
-
-impl Release {
-    /// Has nobody to tell of a failure.
-    pub(super) fn run(self) {
-        let backend = self.device.backend;
-        // SAFETY: the one owner has gone, and streams keep an owner alive while they use it.
-        let _ = self.device.run_surely(|| unsafe { backend.destroy(self.resource, self.handle) });
+    /// What the driver says, whether the capture is Tenon's or the host's.
+    pub(super) fn capture_status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
+        let Some(graphs) = self.runtime.graphs else { return Ok(CaptureStatus::None) };
+        self.run(|| graphs.status(stream))
     }
 }

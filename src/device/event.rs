@@ -1,78 +1,177 @@
 //! Events: marks in a stream's work, to wait for and to time.
 
-use super::backend::Resource;
-use super::context::Owned;
-use super::select::Named;
-use super::{Device, Stream};
+use super::captures::{self, Member, Record};
+use super::device::Device;
+use super::queue::{Marker, NativeEvent};
+use super::registry::Named;
+use super::stream::{Mode, Stream, during_capture};
 use crate::error::{Error, Result};
 use crate::object::{Obj, Ref};
+use crate::sync::Mutex;
 use crate::types::dynamic_type;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
 
 /// A stream keeps it until that stream's work is done, since HIP cannot destroy it before.
 pub(crate) struct Event {
     device: &'static Device,
-    event: Owned,
-    is_recorded: AtomicBool,
+    state: Mutex<State>,
+}
+
+#[derive(Clone)]
+enum State {
+    Unrecorded(Arc<NativeEvent>),
+    /// Its latest record outside Tenon's captures.
+    Recorded(Marker),
 }
 
 dynamic_type!(final Event = "tenon.Event");
 
 impl Event {
     pub(crate) fn create(device: &'static Device) -> Result<Ref<Self>> {
-        let create = || Ok(Owned::new(device, Resource::Event, device.backend.create_event()?));
-        Ok(Ref::new(Self { device, event: device.run(create)?, is_recorded: false.into() }))
+        let native = Arc::new(NativeEvent::create(&device.context, true)?);
+        Ok(Ref::new(Self { device, state: Mutex::new(State::Unrecorded(native)) }))
+    }
+
+    fn marker(&self) -> Result<Option<Marker>> {
+        self.device.runtime().require_alive()?;
+        Ok(match &*self.state.lock() {
+            State::Unrecorded(_) => None,
+            State::Recorded(marker) => Some(marker.clone()),
+        })
+    }
+}
+
+impl Obj<Event> {
+    /// Its marker, for the host to ask about. A record in an open capture stands for no work yet.
+    fn marker_for_host(&self) -> Result<Option<Marker>> {
+        match captures::record_of(self.as_object()) {
+            Some(_) => Err(during_capture("wait for or query an event that was recorded")),
+            None => self.marker(),
+        }
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
-        self.device.run_relaxed(|| self.device.backend.wait_for_event(self.event.handle()))
+        self.marker_for_host()?.map_or(Ok(()), |marker| marker.wait())
     }
 
     /// True if it was never recorded.
     pub(crate) fn is_done(&self) -> Result<bool> {
-        self.device.run_relaxed(|| self.device.backend.is_event_done(self.event.handle()))
+        self.marker_for_host()?.map_or(Ok(true), |marker| marker.is_done())
     }
 
     /// Waits for both, and gives the milliseconds from this one to `end`.
     pub(crate) fn elapsed(&self, end: &Self) -> Result<f64> {
+        let context = &self.device.context;
         if self.device.id != end.device.id {
             let (start, end) = (Named(self.device.id), Named(end.device.id));
             return Err(Error::value(format!(
                 "cannot time events of two devices, {start} and {end}"
             )));
         }
-        if ![self, end].iter().all(|event| event.is_recorded.load(Ordering::Acquire)) {
+        let Some((start, end)) = self.marker_for_host()?.zip(end.marker_for_host()?) else {
             return Err(Error::value("cannot time an event that was never recorded"));
-        }
-        self.synchronize()?;
-        end.synchronize()?;
-        let backend = self.device.backend;
-        self.device.run_relaxed(|| backend.elapsed(self.event.handle(), end.event.handle()))
+        };
+        start.wait()?;
+        end.wait()?;
+        let elapsed = || context.backend().elapsed(start.event.handle(), end.event.handle());
+        let elapsed = context.run_relaxed(elapsed)?;
+        elapsed
+            .ok_or_else(|| Error::runtime("an event was recorded again while it was being timed"))
     }
-}
 
-impl Obj<Event> {
     pub(crate) fn record_on(&self, stream: &Stream) -> Result<()> {
         stream.require_device(self.device, "event")?;
-        stream.require_live("record an event")?;
-        let result = self.device.run(|| {
-            self.device.backend.record_event(self.event.handle(), stream.handle())?;
-            self.is_recorded.store(true, Ordering::Release);
-            Ok(())
+        let ticket = stream.admit()?;
+        if ticket.mode != Mode::Live {
+            return self.record_in_capture(stream, ticket.mode);
+        }
+        let (State::Unrecorded(mut native) | State::Recorded(Marker { event: mut native, .. })) =
+            self.state.lock().clone();
+        // An event can be recorded only in the context that made it.
+        if native.context().native != stream.context().native {
+            native = Arc::new(NativeEvent::create(stream.context(), true)?);
+        }
+        let is_captured = self.device.runtime().capabilities.events_read_their_stream
+            && stream.inner.is_captured()?;
+        let result = Marker::record(native, &stream.inner, is_captured).map(|marker| {
+            captures::forget_record(self.as_object());
+            std::mem::replace(&mut *self.state.lock(), State::Recorded(marker))
         });
-        stream.keep([self.as_object()], result)
+        stream.keep(ticket, [self.as_object()], result.map(drop))
+    }
+
+    fn record_in_capture(&self, stream: &Stream, mode: Mode) -> Result<()> {
+        let mut native = None;
+        if mode == Mode::Captured {
+            let event = NativeEvent::create(stream.context(), false)?;
+            event.record(&stream.inner)?;
+            native = Some(Arc::new(event));
+        }
+        captures::forget_record(self.as_object());
+        captures::with_own(&stream.queue, |capture, at| {
+            capture.records.push(Record {
+                event: self.as_object().to_owned(),
+                native: native.clone(),
+                clock: capture.members[at].clock.clone(),
+                origin: Arc::clone(&capture.members[0].queue),
+            });
+        })
     }
 }
 
-impl Stream {
-    /// Orders later work after the event's latest record. Across back ends, the host waits.
+impl Obj<Stream> {
+    /// Orders later work after the event's latest record. If that is in an open capture, the stream
+    /// becomes a part of that capture.
     pub(crate) fn wait_for(&self, event: &Obj<Event>) -> Result<()> {
-        self.require_live("wait for an event")?;
-        let device = self.device();
-        if !std::ptr::eq(device.runtime, event.device.runtime) {
-            return event.synchronize();
+        if let Some(record) = captures::record_of(event.as_object()) {
+            self.require_device(event.device, "captured event")?;
+            return self.follow(&record);
         }
-        let order = || device.backend.order_after_event(self.handle(), event.event.handle());
-        self.keep([event.as_object()], device.run(order))
+        let ticket = self.admit_outside_capture("wait for an event from outside")?;
+        let Some(marker) = event.marker()? else { return Ok(()) };
+        let result = marker.order_before(&self.inner);
+        self.keep(ticket, [event.as_object()], result)
+    }
+
+    /// Forks or joins.
+    fn follow(&self, record: &Record) -> Result<()> {
+        let order =
+            || record.native.as_ref().map_or(Ok(()), |event| event.order_before(&self.inner));
+        let is_member = captures::with_own(&record.origin, |capture, _| {
+            capture.members.iter().any(|member| Arc::ptr_eq(&member.queue, &self.queue))
+        });
+        let is_member = is_member.map_err(|_| {
+            Error::runtime("the event was recorded in a capture that belongs to another thread")
+        })?;
+        if is_member {
+            self.admit()?;
+            order()?;
+        } else {
+            drop(self.admit_outside_any_capture("wait for an event of another capture")?);
+            if self.inner.handle.bits() <= 1 && !self.inner.is_synchronous() {
+                return Err(Error::runtime(
+                    "the default stream cannot be captured; create a stream",
+                ));
+            }
+            self.queue.begin_capturing()?;
+            let mut fork = Some(Member {
+                queue: Arc::clone(&self.queue),
+                clock: Default::default(),
+                _object: Some(self.as_object().to_owned()),
+            });
+            let ordered = order();
+            // After a failure the driver may still have forked it, and only an end can undo that.
+            let is_forked = ordered.is_ok() || matches!(self.inner.is_captured(), Ok(true));
+            if is_forked {
+                let _ = captures::with_own(&record.origin, |capture, _| {
+                    capture.members.extend(fork.take())
+                });
+            }
+            if fork.is_some() {
+                self.queue.end_capturing(false);
+            }
+            ordered?;
+        }
+        captures::with_own(&self.queue, |capture, at| capture.members[at].clock.join(&record.clock))
     }
 }

@@ -1,41 +1,54 @@
-//! Memory, streams, events, graphs and kernels, on the CPU and on GPUs.
+//! Memory, streams, events, graphs and kernels, on the CPU and on accelerators.
 //!
-//! `backend` is all that a kind of device must supply; `cpu`, `cuda` and `hip` do, the last two
-//! through `driver`. Everything else is written once against it.
+//! The modules form a ladder, listed here from the bottom: each uses only those before it.
+//! `device.rs` states the order of the locks.
 
-mod backend;
-mod context;
-mod copy;
-mod cpu;
-mod cuda;
-mod driver;
-mod event;
-mod hip;
-mod kernel;
-mod memory;
+mod layout;
+
+mod hal;
+
+mod backends;
+
 mod runtime;
-mod select;
+
+mod context;
+
+mod resource;
+
+mod track;
+
+mod queue;
+
+mod command;
+
+mod captures;
+
+#[allow(clippy::module_inception, reason = "it holds `Device`")]
+mod device;
+
+mod registry;
+
+mod memory;
+
+mod lease;
+
+mod alloc;
+
 mod stream;
 
-pub(crate) use backend::{Launch, LaunchAttribute};
-pub(crate) use context::Device;
-pub(crate) use event::Event;
+mod event;
+mod graph;
+mod kernel;
+mod report;
+
+pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
 #[cfg(any(test, fuzzing))]
-pub(crate) use kernel::format::check as check_image;
+pub(crate) use backends::check_image;
+pub(crate) use device::Device;
+pub(crate) use event::Event;
+pub(crate) use graph::Graph;
+pub(crate) use hal::{Launch, LaunchAttribute};
 pub(crate) use kernel::{Image, Kernel};
-pub(crate) use memory::{empty, empty_for_kernel, empty_pinned};
-pub(crate) use select::{count, current, default_device, report};
-pub(crate) use stream::{Graph, Stream};
-
-use backend::Family;
-
-/// Every back end, in the order in which the default device is sought.
-const FAMILIES: [&Family; 3] = [&hip::FAMILY, &cuda::FAMILY, &cpu::FAMILY];
-
-/// Readies the CPU at load, so that no fork can find it half started. No driver is touched.
-///
-/// The object types register themselves on first use instead, since a program that uses no device
-/// must see only upstream's types.
-pub(crate) fn prepare() {
-    Device::host();
-}
+pub(crate) use registry::prepare;
+pub(crate) use report::{count, current, default_device, report};
+pub(crate) use stream::Stream;

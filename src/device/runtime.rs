@@ -1,156 +1,175 @@
-//! The life of a back end in this process: started on first use, and dead after `fork` or `exit`.
+//! One started back end: whether it may still be called, and what waits for its captures to end.
+#![forbid(unsafe_code)]
 
-use super::FAMILIES;
-use super::backend::{Backend, Family, Memory, Unusable};
-use super::context::{Device, Release};
-use crate::abi::DLDevice;
+use super::hal::{Backend, Capabilities, Family, Graphs, Resource};
 use crate::error::{Error, Result};
-use crate::types::lock;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use crate::sync::lock;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
 
-const UNTOUCHED: u8 = 0;
-const ALIVE: u8 = 1;
-const FORKED: u8 = 2;
-const EXITED: u8 = 3;
+/// The state of a driver in this process.
+pub(super) struct Life(AtomicU8);
 
-pub(super) struct Runtime {
-    pub(super) family: &'static Family,
-    life: AtomicU8,
-    /// Its devices, or why it is unusable.
-    devices: OnceLock<Result<Vec<Device>, Unusable>>,
-    captures: Mutex<Captures>,
-}
+impl Life {
+    const UNTOUCHED: u8 = 0;
+    const STARTED: u8 = 1;
+    pub(super) const FORKED: u8 = 2;
+    pub(super) const EXITED: u8 = 3;
 
-/// Tenon's own captures on one back end.
-pub(super) struct Captures {
-    pub(super) open: usize,
-    /// What is destroyed once none is open.
-    pub(super) postponed: Vec<Release>,
-}
-
-pub(super) static RUNTIMES: [Runtime; FAMILIES.len()] = {
-    let mut runtimes = [const { Runtime::new(FAMILIES[0]) }; FAMILIES.len()];
-    let mut at = 0;
-    while at < FAMILIES.len() {
-        runtimes[at].family = FAMILIES[at];
-        at += 1;
-    }
-    runtimes
-};
-
-impl Runtime {
-    const fn new(family: &'static Family) -> Self {
-        Self {
-            family,
-            life: AtomicU8::new(UNTOUCHED),
-            devices: OnceLock::new(),
-            captures: Mutex::new(Captures { open: 0, postponed: Vec::new() }),
-        }
+    pub(super) const fn new() -> Self {
+        Self(AtomicU8::new(Self::UNTOUCHED))
     }
 
-    /// The back end, and the kind of its memory, that a DLPack device type names.
-    #[inline]
-    pub(super) fn of_memory(device_type: i32) -> Option<(&'static Self, Memory)> {
-        RUNTIMES.iter().rev().find_map(|runtime| {
-            let found = runtime.family.memories.iter().find(|known| known.1 == device_type)?;
-            Some((runtime, found.0))
-        })
+    pub(super) fn is_untouched(&self) -> bool {
+        self.0.load(Ordering::SeqCst) == Self::UNTOUCHED
     }
 
-    pub(super) fn of(device_type: i32) -> Result<&'static Self> {
-        match Self::of_memory(device_type) {
-            Some((runtime, Memory::Device)) => Ok(runtime),
-            _ => Err(Error::value(format!("no back end has devices of type {device_type}"))),
-        }
+    pub(super) fn start(&self) {
+        self.change(Self::UNTOUCHED, Self::STARTED);
     }
 
-    /// DLPack's device type for one kind of its memory.
-    pub(super) fn type_of(&self, memory: Memory) -> Option<i32> {
-        self.family.memories.iter().find(|known| known.0 == memory).map(|known| known.1)
+    /// Has no effect on a driver that was never started.
+    pub(super) fn end(&self, how: u8) {
+        self.change(Self::STARTED, how);
     }
 
-    /// Whether its driver may be called, and its locks taken.
+    fn change(&self, from: u8, to: u8) {
+        let _ = self.0.compare_exchange(from, to, Ordering::SeqCst, Ordering::SeqCst);
+    }
+
     #[inline]
     pub(super) fn is_alive(&self) -> bool {
-        self.life.load(Ordering::Relaxed) <= ALIVE
-    }
-
-    #[inline]
-    pub(super) fn require_alive(&self) -> Result<()> {
-        if self.is_alive() { Ok(()) } else { Err(Error::runtime(self.why_dead())) }
+        self.0.load(Ordering::Relaxed) <= Self::STARTED
     }
 
     #[cold]
-    fn why_dead(&self) -> String {
-        let title = self.family.title;
-        match self.life.load(Ordering::Relaxed) {
-            FORKED => {
+    pub(super) fn why_dead(&self, Family { title, .. }: &Family) -> String {
+        match self.0.load(Ordering::Relaxed) {
+            Self::FORKED => {
                 format!("{title} cannot be used in a process forked after its driver started")
             }
             _ => format!("{title} cannot be used while the process is exiting"),
         }
     }
+}
 
-    /// Starts the driver, if nothing has, and gives its devices or why it has none.
-    #[inline]
-    pub(super) fn probe(&'static self) -> Result<&'static [Device], Unusable> {
-        match self.devices.get() {
-            Some(Err(unusable)) => Err(unusable.clone()),
-            _ if !self.is_alive() => Err(Unusable { why: self.why_dead(), file: None }),
-            _ => self.devices.get_or_init(|| self.start()).as_deref().map_err(Clone::clone),
+pub(super) struct Runtime {
+    pub(super) family: &'static Family,
+    pub(super) capabilities: Capabilities,
+    pub(super) backend: &'static dyn Backend,
+    pub(super) graphs: Option<&'static dyn Graphs>,
+    life: &'static Life,
+    /// Which devices Tenon has made current. The first time takes time and device memory.
+    used: Box<[AtomicBool]>,
+    captures: Mutex<Captures>,
+    device_waits_ended: Condvar,
+}
+
+/// A wait for a whole device invalidates any capture, so the two exclude each other.
+#[derive(Default)]
+struct Captures {
+    open: usize,
+    device_waits: usize,
+    /// Destroyed when the last capture ends, since destroying may wait for the device.
+    postponed: Vec<Garbage>,
+}
+
+/// A resource that has lost its owner.
+pub(super) struct Garbage {
+    pub(super) device_id: i32,
+    pub(super) resource: Resource,
+    /// Memory that the driver may read until the resource is destroyed.
+    pub(super) _source: Vec<u128>,
+}
+
+/// No capture of Tenon's begins while this lives.
+pub(super) struct DeviceWait(&'static Runtime);
+
+impl Runtime {
+    pub(super) fn new(
+        family: &'static Family,
+        life: &'static Life,
+        backend: &'static dyn Backend,
+    ) -> Self {
+        Self {
+            family,
+            capabilities: family.capabilities,
+            backend,
+            graphs: backend.graphs(),
+            life,
+            used: (0..backend.device_count()).map(|_| AtomicBool::new(false)).collect(),
+            captures: Mutex::default(),
+            device_waits_ended: Condvar::new(),
         }
     }
 
+    /// Whether its driver may be called, and its locks taken.
     #[inline]
-    pub(super) fn devices(&'static self) -> Result<&'static [Device]> {
-        self.probe().map_err(|unusable| Error::runtime(unusable.why))
+    pub(super) fn is_alive(&self) -> bool {
+        self.life.is_alive()
     }
 
     #[inline]
-    pub(super) fn device(&'static self, id: i32) -> Result<&'static Device> {
-        let devices = self.devices()?;
-        devices.get(id as usize).ok_or_else(|| {
-            let Family { title, names: [name, ..], .. } = self.family else { unreachable!() };
-            let count = devices.len();
-            Error::value(format!("there is no device {name}:{id}: {title} has {count}"))
+    pub(super) fn require_alive(&self) -> Result<()> {
+        if self.is_alive() { Ok(()) } else { Err(Error::runtime(self.life.why_dead(self.family))) }
+    }
+
+    pub(super) fn is_used(&self, device_id: i32) -> bool {
+        self.used[device_id as usize].load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn note_use(&self, device_id: i32) {
+        let is_used = &self.used[device_id as usize];
+        if !is_used.load(Ordering::Relaxed) {
+            is_used.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn is_capturing(&self) -> bool {
+        self.graphs.is_some() && lock(&self.captures).open > 0
+    }
+
+    /// Counts a capture, and blocks until the device waits that are under way have ended.
+    pub(super) fn open_capture(&self) {
+        let mut captures = lock(&self.captures);
+        captures.open += 1;
+        let waited = self.device_waits_ended.wait_while(captures, |now| now.device_waits > 0);
+        drop(waited.unwrap_or_else(PoisonError::into_inner));
+    }
+
+    /// Returns what can now be destroyed.
+    pub(super) fn close_capture(&self) -> Vec<Garbage> {
+        let mut captures = lock(&self.captures);
+        captures.open -= 1;
+        if captures.open == 0 { std::mem::take(&mut captures.postponed) } else { Vec::new() }
+    }
+
+    /// Keeps the resource if a capture is open, and otherwise gives it back.
+    pub(super) fn postpone(&self, garbage: Garbage) -> Option<Garbage> {
+        if self.graphs.is_some() {
+            let mut captures = lock(&self.captures);
+            if captures.open > 0 {
+                captures.postponed.push(garbage);
+                return None;
+            }
+        }
+        Some(garbage)
+    }
+
+    /// `None` if a capture is open.
+    pub(super) fn begin_device_wait(&'static self) -> Option<DeviceWait> {
+        let mut captures = lock(&self.captures);
+        (captures.open == 0).then(|| {
+            captures.device_waits += 1;
+            DeviceWait(self)
         })
     }
-
-    #[cold]
-    fn start(&'static self) -> Result<Vec<Device>, Unusable> {
-        let has_driver = !self.family.is_inline;
-        if has_driver {
-            // SAFETY: the handler only writes atomics, and the library is never unloaded.
-            unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
-            self.life.store(ALIVE, Ordering::SeqCst);
-        }
-        let backend: &'static dyn Backend = Box::leak((self.family.start)()?);
-        if has_driver {
-            // SAFETY: as above. It is registered after the driver's own, so it runs before them.
-            unsafe { libc::atexit(note_exit) };
-        }
-        let device_type = self.type_of(Memory::Device).expect("every back end has devices");
-        let ids = (0..backend.device_count()).map(|device_id| DLDevice { device_type, device_id });
-        Ok(ids.map(|id| Device::new(self, backend, id)).collect())
-    }
-
-    /// No capture of Tenon's begins or ends while this is held.
-    pub(super) fn captures(&self) -> MutexGuard<'_, Captures> {
-        lock(&self.captures)
-    }
 }
 
-fn end_started_drivers(how: u8) {
-    for runtime in &RUNTIMES {
-        let _ = runtime.life.compare_exchange(ALIVE, how, Ordering::SeqCst, Ordering::SeqCst);
+impl Drop for DeviceWait {
+    fn drop(&mut self) {
+        lock(&self.0.captures).device_waits -= 1;
+        self.0.device_waits_ended.notify_all();
     }
-}
-
-extern "C" fn note_fork() {
-    end_started_drivers(FORKED);
-}
-
-extern "C" fn note_exit() {
-    end_started_drivers(EXITED);
 }

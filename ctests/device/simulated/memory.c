@@ -56,7 +56,7 @@ static void the_cache_is_bounded(void) {
   for (int i = 0; i < COUNT(many); ++i) many[i] = empty(device, 64 * (i + 1));
   release_all(many, COUNT(many));
   CHECK_OK(TenonStreamSynchronize(stream));
-  CHECK(sim->counters().allocations == 64);
+  CHECK(sim->counters().allocations < 16);
   if (scaled(0, 1)) return;
   RELEASE(empty(device, 65 << 20));
   CHECK_OK(TenonStreamSynchronize(stream));

@@ -107,6 +107,51 @@ pub extern "C" fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c
     guard(|| find(device_type, device_id)?.release_cache())
 }
 
+/// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's tensors
+/// take on the device, `cached` what it keeps for later ones, and `cache_limit` is described at
+/// `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not cached.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceMemoryInfo(
+    device_type: i32,
+    device_id: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe { return_handle(out, || find(device_type, device_id)?.memory_info()) }
+}
+
+/// Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
+/// reuse them, and how many idle bytes it keeps afterwards. It is 256 MiB at first. A negative size
+/// is a `ValueError`.
+#[unsafe(no_mangle)]
+pub extern "C" fn TenonDeviceSetCacheLimit(device_type: i32, device_id: i32, bytes: i64) -> c_int {
+    guard(|| find(device_type, device_id)?.set_cache_limit(bytes))
+}
+
+/// Lets a device's kernels use the memory of device `peer_id`, and its copies reach that memory
+/// without passing through the host. Gives 1, or 0 if the hardware cannot. It holds in one
+/// direction, for the whole process, and may be repeated.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonDeviceEnablePeerAccess(
+    device_type: i32,
+    device_id: i32,
+    peer_id: i32,
+    out: *mut i32,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_plain(out, || {
+            find(device_type, device_id)?.enable_peer_access(peer_id).map(i32::from)
+        })
+    }
+}
+
 /// As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
 /// is on `kDLCUDAHost`, `kDLROCMHost` or `kDLCPU`. Copies of it do not block, and can be captured.
 ///

@@ -28,13 +28,32 @@ pub unsafe extern "C" fn TenonStreamCreate(
     unsafe { return_handle(out, || Stream::create(find(device_type, device_id)?)) }
 }
 
+/// As `TenonStreamCreate`. A lower `priority` is more urgent, and 0 is the default. One that the
+/// device lacks becomes the nearest that it has.
+///
+/// # Safety
+/// `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamCreateWithPriority(
+    device_type: i32,
+    device_id: i32,
+    priority: i32,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || Stream::create_with_priority(find(device_type, device_id)?, priority))
+    }
+}
+
 /// Makes a stream object of a framework's stream, which Tenon never destroys. NULL and 1 are the
 /// device's legacy default stream. The per-thread stream, 2, and another device's are a
-/// `ValueError`.
+/// `ValueError`. A green context's stream works, under that context.
 ///
-/// On a GPU, objects for one native stream share their work and their capture, and only the release
-/// of the last one waits. `release(owner)` runs once, after the last reference is gone, and never
-/// if this fails.
+/// On a GPU, objects for one native stream share their work and their capture. Releasing the last
+/// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live until
+/// their work is done. `release(owner)` runs once, after the last reference is gone, and never if
+/// this fails.
 ///
 /// # Safety
 /// `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
@@ -105,6 +124,51 @@ pub unsafe extern "C" fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut
     }
 }
 
+/// As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
+/// and is reused after that work with no wait for the device. Any other of Tenon's streams that is
+/// given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
+/// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s result.
+///
+/// A prototype on another device is a `ValueError`. Refused during the host's own capture.
+///
+/// # Safety
+/// `stream` is an object, `prototype` and its shape are readable, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamEmpty(
+    stream: TVMFFIObjectHandle,
+    prototype: *const DLTensor,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            arg::object::<Stream>(stream, "stream")?.empty(arg::layout(prototype, "prototype")?)
+        })
+    }
+}
+
+/// Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
+/// ordered after the work that Tenon's streams have on that tensor object, unless it is in a capture.
+///
+/// Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
+/// alive and may be used only there; the memory is then reused in that stream's order.
+///
+/// # Safety
+/// Each handle is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamClaim(
+    stream: TVMFFIObjectHandle,
+    tensor: TVMFFIObjectHandle,
+    out: *mut TVMFFIObjectHandle,
+) -> c_int {
+    // SAFETY: by the contract above.
+    unsafe {
+        return_handle(out, || {
+            arg::object::<Stream>(stream, "stream")?.claim(arg::object(tensor, "tensor")?)
+        })
+    }
+}
+
 /// Copies between tensors of equal shape and dtype, with any strides and on any two devices. A
 /// mismatch, an overlap or a read-only target is a `ValueError`, with nothing written.
 ///
@@ -172,7 +236,8 @@ unsafe fn run_call(
 
 /// Calls a function with the stream's device current and the stream as the environment's, and
 /// restores both, after a failure too. The stream keeps the tensor objects among the arguments,
-/// those in containers too; it cannot keep what a bare `DLTensor*` describes.
+/// those in containers too; it cannot keep what a bare `DLTensor*` describes. A `DLTensor*` with
+/// NULL strides reaches the function with compact ones.
 ///
 /// # Safety
 /// Each handle is an object, `args` holds `count` values, and `result` is writable.

@@ -1,8 +1,8 @@
 //! A kernel's declared parameters, and the bytes that arguments become.
 #![forbid(unsafe_code)]
 
-use crate::device::Device;
-use crate::device::select::Named;
+use crate::device::device::Device;
+use crate::device::registry::Named;
 use crate::error::{Error, Lossy, Result};
 use crate::value::Value;
 use std::fmt;

@@ -1,55 +1,30 @@
 //! Calls a function on a stream.
-#![forbid(unsafe_code)]
 
-use super::{Mode, Stream, recorded};
-use crate::abi::{DLDevice, DLTensor, index};
-use crate::device::Device;
+use super::admit::{Mode, Ticket, tensors_among};
+use super::object::Stream;
+use crate::abi::{DLTensor, TVMFFIAny, index};
+use crate::device::command::{Command, SavedCall};
+use crate::device::track::Call;
 use crate::env;
 use crate::error::Result;
-use crate::function::FunctionObj;
-use crate::object::{Obj, Object, ObjectRef};
-use crate::tensor;
+use crate::function::{FunctionObj, arguments};
+use crate::object::{Object, ObjectRef};
+use crate::tensor::{self, Layout};
 use crate::value::{Any, AnyView, Value};
-use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering};
-
-/// One call on a GPU's stream.
-#[derive(Clone, Copy)]
-pub(in crate::device) struct Call {
-    /// The stream's id.
-    pub(in crate::device) stream: u64,
-    native: usize,
-    device: DLDevice,
-    /// 0 until the call allocates, which most never do.
-    number: u64,
-}
-
-thread_local! {
-    static CURRENT: Cell<Option<Call>> = const { Cell::new(None) };
-}
-
-impl Call {
-    /// This thread's innermost call, if its stream is still the environment's for `device`.
-    pub(in crate::device) fn on(device: &Device) -> Option<Self> {
-        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let mut call = CURRENT.get().filter(|call| call.device == device.id)?;
-        if call.number == 0 {
-            call.number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
-            CURRENT.set(Some(call));
-        }
-        (env::stream::get(device.id) as usize == call.native).then_some(call)
-    }
-
-    pub(in crate::device) fn is_current(&self) -> bool {
-        CURRENT.get().is_some_and(|call| call.number == self.number)
-    }
-}
+use smallvec::SmallVec;
 
 /// Whether the function could take an argument's tensors away, or they are not in plain sight.
-#[inline]
+#[inline(always)]
 fn is_indirect(value: &Value) -> bool {
     use index::*;
     matches!(value.type_index(), RVALUE_REF | ARRAY | LIST | MAP | DICT)
+}
+
+/// The description behind a `DLTensor*` that leaves its strides out.
+#[inline(always)]
+fn without_strides(value: &Value) -> Option<&DLTensor> {
+    let raw = (value.type_index() == index::DLTENSOR_PTR).then(|| value.as_dltensor())??;
+    (raw.strides.is_null() && raw.ndim > 0).then_some(raw)
 }
 
 /// The tensor objects among the arguments, at any depth, and with `all` every object argument too.
@@ -59,66 +34,122 @@ pub(super) fn objects_in(args: &[AnyView<'_>], all: bool) -> Result<Vec<ObjectRe
     for arg in args.iter().filter_map(|arg| arg.normalized()) {
         // A stream keeps the graphs that it runs, so a graph that kept a stream might never go.
         let is_kept = |object: &&Object| all && object.downcast::<Stream>().is_none();
+        objects.try_reserve(1)?;
         objects.extend(arg.as_object().filter(is_kept).map(ToOwned::to_owned));
-        tensor::find_in(&arg, |tensor| {
-            objects.extend(tensor.as_object().map(ToOwned::to_owned));
-            None::<()>
+        let failure = tensor::find_in(&arg, |tensor| {
+            let reserved = objects.try_reserve(1);
+            reserved.map(|()| objects.extend(tensor.as_object().map(ToOwned::to_owned))).err()
         })?;
+        failure.map_or(Ok(()), Err)?;
     }
     Ok(objects)
+}
+
+/// Calls a function with strides for each `DLTensor*` that has none, since prebuilt kernels read
+/// them unchecked. A typical call's copies fit on the stack.
+#[inline(never)]
+pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
+    let (mut tensors, mut strides) =
+        (SmallVec::<[DLTensor; 8]>::new(), SmallVec::<[i64; 32]>::new());
+    let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
+    let no_memory = |_| crate::error::Error::no_memory("a call's arguments");
+    passed.try_reserve(args.len()).map_err(no_memory)?;
+    for raw in args.iter().filter_map(|arg| without_strides(arg)) {
+        // SAFETY: an argument's description is readable while it is borrowed.
+        let shape = unsafe { Layout::new(raw) }?.shape;
+        tensors
+            .try_reserve(1)
+            .and_then(|()| strides.try_reserve(shape.len()))
+            .map_err(no_memory)?;
+        tensors.push(*raw);
+        let first = strides.len();
+        strides.extend(
+            shape
+                .iter()
+                .rev()
+                .scan(1, |compact, &extent| Some(std::mem::replace(compact, *compact * extent))),
+        );
+        strides[first..].reverse();
+    }
+    // The vectors have stopped growing, so their addresses are final.
+    let (mut copies, mut next_strides) = (tensors.iter_mut(), strides.as_mut_ptr());
+    for arg in args {
+        passed.push(match without_strides(arg).and_then(|_| copies.next()) {
+            Some(copy) => {
+                copy.strides = next_strides;
+                next_strides = next_strides.wrapping_add(copy.ndim as usize);
+                let address = AnyView::from(std::ptr::from_mut(copy) as i64);
+                TVMFFIAny { type_index: index::DLTENSOR_PTR, ..address.raw() }
+            }
+            None => arg.raw(),
+        });
+    }
+    // SAFETY: each value is an argument, or points at the copies above, which outlive the call.
+    function.call(unsafe { arguments(passed.as_ptr(), passed.len() as i64) }?)
 }
 
 impl Stream {
     #[inline]
     pub(crate) fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-        let mode = self.admit()?;
-        if mode == Mode::Live && self.device().is_inline {
-            return self.as_environment(|| function.call(args));
+        let (ticket, mut lacks_strides) = (self.admit()?, false);
+        if ticket.mode != Mode::Live {
+            return self.call_keeping_more(ticket, function, args);
         }
-        if mode != Mode::Live || args.iter().any(|arg| is_indirect(arg)) {
-            return self.call_keeping_more(mode, function, args);
+        for arg in args.iter().filter(|arg| arg.type_index() >= index::DLTENSOR_PTR) {
+            if let Some(tensor) = arg.downcast::<DLTensor>() {
+                self.acquire(&ticket, [tensor.as_object()])?;
+            } else if is_indirect(arg) && !self.inner.is_synchronous() {
+                return self.call_keeping_more(ticket, function, args);
+            } else {
+                lacks_strides |= without_strides(arg).is_some();
+            }
         }
-        let result = self.as_current(|| function.call(args));
-        let tensors = args.iter().filter_map(|arg| arg.downcast::<DLTensor>());
-        self.keep(tensors.map(Obj::as_object), result)
+        let call =
+            || if lacks_strides { call_with_strides(function, args) } else { function.call(args) };
+        if self.inner.is_synchronous() {
+            return self.as_environment(call);
+        }
+        let result = self.as_current(call);
+        self.keep(ticket, tensors_among(args), result)
     }
 
     #[inline(never)]
     fn call_keeping_more(
         &self,
-        mode: Mode,
+        ticket: Ticket,
         function: &FunctionObj,
         args: &[AnyView<'_>],
     ) -> Result<Any> {
-        if mode == Mode::Recording {
-            self.add_step(recorded::call(function, args)?);
-            return Ok(Any::NONE);
+        let is_captured = ticket.mode == Mode::Captured;
+        let objects = objects_in(args, is_captured)?;
+        if ticket.mode == Mode::Recording {
+            return self
+                .record(Command::Call(SavedCall::new(function, args, objects)?))
+                .map(|()| Any::NONE);
         }
-        let objects = objects_in(args, mode == Mode::Captured)?;
-        let result = self.as_current(|| function.call(args));
-        let function = (mode == Mode::Captured).then(|| function.as_object());
-        self.keep(objects.iter().map(|object| &**object).chain(function), result)
+        let objects = objects.iter().map(|object| &**object);
+        self.acquire(&ticket, objects.clone())?;
+        let result = self.as_current(|| call_with_strides(function, args));
+        self.keep(ticket, objects.chain(is_captured.then(|| function.as_object())), result)
     }
 
     /// Runs a caller's code with this stream as the environment's, and its device current.
-    #[inline]
+    #[inline(always)]
     pub(super) fn as_current<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let device = self.device();
-        let (stream, native) = (self.queue.id, self.handle().bits());
-        CURRENT.with(|current| {
-            let outer =
-                current.replace(Some(Call { stream, native, device: device.id, number: 0 }));
-            let result = self.as_environment(|| device.run_as(true, body));
-            current.set(outer);
-            result
-        })
+        Call::scope(self.inner.id, || self.as_environment(|| self.context().run_foreign(body)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_environment<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let device = self.device().id;
+        let device = self.device.id;
         let outer = env::stream::replace(device, self.native())?;
+        // An alias has the same id and a valid type, so setting it cannot fail.
+        let alias =
+            self.queue.alias.map(|alias| (alias, env::stream::replace(alias, self.native())));
         let result = body();
+        if let Some((alias, outer)) = alias {
+            env::stream::replace(alias, outer?)?;
+        }
         env::stream::replace(device, outer)?;
         result
     }

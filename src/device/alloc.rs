@@ -1,0 +1,170 @@
+//! Tensors in Tenon's own memory.
+
+use super::backends::cpu;
+use super::captures;
+use super::device::Device;
+use super::hal::{CaptureStatus, Memory};
+use super::lease::{OrderedLease, OrderedLoan};
+use super::queue::Queue;
+use super::registry::{Entry, Named};
+use super::track::{Block, Call, Users};
+use crate::abi::{DLDataType, DLDevice, DLTensor};
+use crate::env;
+use crate::error::{Error, Result};
+use crate::object::Owner;
+use crate::sync::lock;
+use crate::tensor::{Layout, Tensor};
+use std::sync::Arc;
+
+/// A block on loan to a tensor that any stream may use.
+struct Loan {
+    device: &'static Device,
+    block: Block,
+    /// The call on a stream that made it. If that call also drops it, it was only scratch there.
+    maker: Option<Call>,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let users = match self.maker {
+            Some(call) if call.is_current() => Users::Stream(call.stream),
+            Some(_) => Users::Escaped,
+            None => Users::Anywhere,
+        };
+        if self.device.runtime().is_alive() {
+            lock(&self.device.cache).put(self.block, users);
+        }
+    }
+}
+
+/// A compact tensor of the prototype's shape, dtype and device. Its memory is not cleared.
+#[inline]
+pub(crate) fn empty(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, memory) = home(prototype.raw.device)?;
+    let tensor = allocate(device, memory, prototype, None)?;
+    captures::keep(tensor.as_object(), None);
+    Ok(tensor)
+}
+
+/// As `empty`, in host memory that the prototype's device can reach directly.
+pub(crate) fn empty_pinned(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, _) = home(prototype.raw.device)?;
+    let Some(device_type) = device.runtime().family.type_of(Memory::Pinned) else {
+        return empty(prototype);
+    };
+    let raw = DLTensor { device: DLDevice { device_type, device_id: 0 }, ..*prototype.raw };
+    let tensor = allocate(device, Memory::Pinned, Layout { raw: &raw, ..prototype }, None)?;
+    captures::keep(tensor.as_object(), None);
+    Ok(tensor)
+}
+
+/// As `empty`, for a kernel, whose work goes on the environment's stream.
+#[inline]
+pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, memory) = home(prototype.raw.device)?;
+    if device.has_host_memory() || prototype.elements == 0 {
+        return empty(prototype);
+    }
+    let captured = match device.environment_stream() {
+        Some(stream) if device.context.capture_status(stream)? != CaptureStatus::None => {
+            Some((&device.context, stream))
+        }
+        _ => None,
+    };
+    if captured.is_some_and(|stream| !captures::is_own(stream)) {
+        return Err(Error::runtime(
+            "the default allocator cannot be used during the host's own capture, since Tenon \
+             cannot tell how long that graph lives; set the host's allocator, or allocate first",
+        ));
+    }
+    let is_ordered = captured.is_none() && memory == Memory::Device;
+    let tensor =
+        allocate(device, memory, prototype, is_ordered.then(|| call_on(device)).flatten())?;
+    captures::keep(tensor.as_object(), captured);
+    Ok(tensor)
+}
+
+/// As `empty`, in the order of a stream of `device`, which the caller keeps uncaptured.
+pub(super) fn empty_on(
+    device: &'static Device,
+    queue: &Arc<Queue>,
+    prototype: Layout<'_>,
+) -> Result<Tensor> {
+    let block = device.obtain_on(queue, prototype.compact_bytes()?.max(1))?;
+    let lease =
+        OrderedLease { loan: Arc::new(OrderedLoan::new(device, block, queue)), consumer: None };
+    let raw = DLTensor { data: block.address as _, byte_offset: 0, ..*prototype.raw };
+    // SAFETY: the lease keeps the block.
+    let tensor = unsafe {
+        Tensor::wrap_leased(Layout { raw: &raw, strides: None, ..prototype }, 0, Arc::new(lease))
+    }?;
+    captures::keep(tensor.as_object(), None);
+    Ok(tensor)
+}
+
+/// A compact tensor for Tenon's own use, which is scratch of the current call if that is on `device`.
+pub(super) fn temporary(
+    device: &'static Device,
+    shape: &[i64],
+    dtype: DLDataType,
+) -> Result<Tensor> {
+    let raw = DLTensor {
+        data: std::ptr::null_mut(),
+        device: device.id,
+        ndim: shape.len() as i32,
+        dtype,
+        shape: shape.as_ptr().cast_mut(),
+        strides: std::ptr::null_mut(),
+        byte_offset: 0,
+    };
+    // SAFETY: the shape has at least `ndim` extents.
+    allocate(device, Memory::Device, unsafe { Layout::new(&raw) }?, call_on(device))
+}
+
+/// This thread's innermost call and its queue, if that is still the environment's for `device`.
+fn call_on(device: &Device) -> Option<(Call, Arc<Queue>)> {
+    let call = Call::current().filter(|_| !device.has_host_memory())?;
+    let native = env::stream::get(device.id) as usize;
+    let is_it = |queue: &&Arc<Queue>| {
+        queue.stream.id == call.stream && queue.stream.handle.bits() == native
+    };
+    Some((call, lock(&device.queues).open.iter().find(is_it).cloned()?))
+}
+
+#[inline]
+fn home(id: DLDevice) -> Result<(&'static Device, Memory)> {
+    let Some((entry, memory)) = Entry::of_memory(id.device_type) else {
+        let kind = id.device_type;
+        return Err(Error::runtime(format!("no allocator is set for device type {kind}")));
+    };
+    if id.device_id < 0 {
+        return Err(Error::value(format!("there is no device {}", Named(id))));
+    }
+    // Frameworks number their CPUs, all of which share one memory.
+    let is_host = entry.family.capabilities.has_host_memory;
+    Ok((entry.device(if is_host { 0 } else { id.device_id })?, memory))
+}
+
+#[inline]
+fn allocate(
+    device: &'static Device,
+    memory: Memory,
+    prototype: Layout<'_>,
+    maker: Option<(Call, Arc<Queue>)>,
+) -> Result<Tensor> {
+    let bytes = prototype.compact_bytes()?.max(1);
+    let (address, owner) = if prototype.elements == 0 {
+        (0, Owner::nothing())
+    } else if device.has_host_memory() {
+        cpu::allocate(bytes)?
+    } else {
+        let block = match &maker {
+            Some((_, queue)) => device.obtain_on(queue, bytes)?,
+            None => device.obtain(memory, bytes)?,
+        };
+        (block.address, Owner::boxed(Loan { device, block, maker: maker.map(|maker| maker.0) }))
+    };
+    let raw = DLTensor { data: address as _, byte_offset: 0, ..*prototype.raw };
+    // SAFETY: the owner keeps the block.
+    unsafe { Tensor::wrap(Layout { raw: &raw, strides: None, ..prototype }, 0, || owner) }
+}

@@ -1,0 +1,213 @@
+//! The host as a device, whose streams run their work at once.
+
+use crate::abi::device_type::CPU;
+use crate::device::hal::*;
+use crate::device::layout::{Plan, host_copy};
+use crate::error::{Error, Result};
+use crate::object::Owner;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+pub(super) const FAMILY: Family = Family {
+    title: "CPU",
+    names: &["cpu"],
+    memories: &[(Memory::Device, CPU)],
+    alias: None,
+    capabilities: Capabilities {
+        has_driver: false,
+        is_synchronous: true,
+        has_host_memory: true,
+        ..Capabilities::ACCELERATOR
+    },
+    start: || Ok(Box::new(Cpu { started: Instant::now() })),
+};
+
+const ALIGNMENT: usize = 64;
+
+struct Cpu {
+    started: Instant,
+}
+
+/// What a handle points at: for an event, the nanosecond of its latest record. A stream's is never
+/// read, and only gives it an address of its own.
+type Stamp = AtomicU64;
+
+fn new_stamp<K>() -> Result<Handle<'static, K>> {
+    // SAFETY: the box lives until `destroy`.
+    Ok(unsafe { Handle::new(Box::into_raw(Box::<Stamp>::default()) as usize) })
+}
+
+fn stamp<'a>(event: EventHandle<'a>) -> &'a Stamp {
+    // SAFETY: `new_stamp` made every event of this back end.
+    unsafe { &*(event.bits() as *const Stamp) }
+}
+
+/// Memory that is not cleared, with the owner that frees it.
+#[inline]
+pub(crate) fn allocate(bytes: usize) -> Result<(usize, Owner)> {
+    let mut data = std::ptr::null_mut();
+    // SAFETY: `data` is writable, and after success is a block for `free`.
+    unsafe {
+        if libc::posix_memalign(&mut data, ALIGNMENT, bytes) != 0 {
+            return Err(Error::no_memory(format_args!("a tensor of {bytes} bytes")));
+        }
+        Ok((data as usize, Owner::new(data, Some(libc::free))))
+    }
+}
+
+/// 0 where the system cannot tell.
+fn configured(name: libc::c_int) -> i64 {
+    // SAFETY: `sysconf` takes any number.
+    unsafe { libc::sysconf(name) }.max(0)
+}
+
+fn model_name() -> Option<String> {
+    let _no_cancel = crate::sync::NoCancel::new();
+    let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    let line = text.lines().find(|line| line.starts_with("model name"))?;
+    Some(line.split_once(':')?.1.trim().into())
+}
+
+impl Backend for Cpu {
+    fn describe(&self) -> String {
+        format!("built in, version {}", env!("CARGO_PKG_VERSION"))
+    }
+
+    fn device_count(&self) -> i32 {
+        1
+    }
+
+    fn identify(&self, _: i32) -> Result<Identity> {
+        Ok(Identity {
+            name: model_name().unwrap_or_else(|| FAMILY.title.into()),
+            architecture: std::env::consts::ARCH.into(),
+            total_memory: (configured(libc::_SC_PHYS_PAGES) * configured(libc::_SC_PAGESIZE))
+                as usize,
+        })
+    }
+
+    fn attribute(&self, _: i32, attribute: Attribute) -> Result<i64> {
+        Ok(match attribute {
+            Attribute::Multiprocessors => {
+                let _no_cancel = crate::sync::NoCancel::new();
+                std::thread::available_parallelism().map_or(1, |count| count.get() as i64)
+            }
+            Attribute::WarpSize => 1,
+            Attribute::L2Bytes => configured(libc::_SC_LEVEL2_CACHE_SIZE),
+            _ => 0,
+        })
+    }
+
+    fn current_device(&self) -> Result<i32> {
+        Ok(0)
+    }
+
+    fn set_current_device(&self, _: i32) -> Result<()> {
+        Ok(())
+    }
+
+    fn enter(&self, _: i32, _: ContextHandle) -> Result<Entered> {
+        Ok(Entered { has_switched: false, before: 0 })
+    }
+
+    fn leave(&self, _: Entered) -> Result<()> {
+        Ok(())
+    }
+
+    fn wait_for_device(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        Ok((configured(libc::_SC_AVPHYS_PAGES) * configured(libc::_SC_PAGESIZE)) as usize)
+    }
+
+    fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocation> {
+        Ok(allocate(bytes).map_or_else(Allocation::OutOfMemory, |(address, owner)| {
+            std::mem::forget(owner);
+            Allocation::At(address)
+        }))
+    }
+
+    unsafe fn free(&self, _: Memory, address: usize) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe { libc::free(address as *mut c_void) };
+        Ok(())
+    }
+
+    fn is_pinned(&self, _: usize) -> Result<bool> {
+        Ok(true)
+    }
+
+    unsafe fn copy(
+        &self,
+        plan: &Plan,
+        _: CopyPath,
+        _: CopyPolicy,
+        _: StreamHandle,
+    ) -> Result<bool> {
+        // SAFETY: by the caller's promise.
+        unsafe { host_copy::copy(plan) };
+        Ok(true)
+    }
+
+    unsafe fn fill(&self, plan: &Plan, element: &[u8], _: CopyPath, _: StreamHandle) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe { host_copy::fill(plan, element) };
+        Ok(())
+    }
+
+    fn create_stream(&self, _: i32) -> Result<StreamHandle<'static>> {
+        new_stamp()
+    }
+
+    fn adopt_stream<'a>(&self, _: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
+        Ok(Adopted { stream, context: Handle::default() })
+    }
+
+    fn wait_for_stream(&self, _: StreamHandle) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_stream_idle(&self, _: StreamHandle) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn create_event(&self, _: bool) -> Result<EventHandle<'static>> {
+        new_stamp()
+    }
+
+    fn record_event(&self, event: EventHandle, _: StreamHandle) -> Result<()> {
+        stamp(event).store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn order_after_event(&self, _: StreamHandle, _: EventHandle) -> Result<()> {
+        Ok(())
+    }
+
+    fn wait_for_event(&self, _: EventHandle) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_event_done(&self, _: EventHandle) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>> {
+        let [start, end] = [start, end].map(|event| stamp(event).load(Ordering::Relaxed) as i64);
+        Ok(Some((end - start) as f64 / 1e6))
+    }
+
+    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
+        let stamp = match resource {
+            Resource::Stream(stream) => stream.bits(),
+            Resource::Event(event) => event.bits(),
+            Resource::Graph(_) | Resource::Image(_) => return Ok(()),
+        };
+        // SAFETY: by the caller's promise; `new_stamp` made every handle of this back end.
+        drop(unsafe { Box::from_raw(stamp as *mut Stamp) });
+        Ok(())
+    }
+}

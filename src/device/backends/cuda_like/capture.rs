@@ -1,0 +1,109 @@
+//! Captures and graphs, and the recovery of a stream whose capture failed.
+
+use super::sys::*;
+use super::{Driver, Vendor};
+use crate::device::backends::loader::{read, succeeded};
+use crate::device::hal::*;
+use crate::error::{Error, Result};
+
+impl<V: Vendor> Graphs for Driver<V> {
+    fn relax(&self) -> Result<i32> {
+        let mut mode = CAPTURE_RELAXED;
+        self.common.capture_exchange_mode(&mut mode)?;
+        Ok(mode)
+    }
+
+    fn restore_mode(&self, mode: i32) -> Result<()> {
+        let restore = || self.common.capture_exchange_mode(&mut { mode });
+        Ok(restore().inspect_err(|_| _ = restore())?)
+    }
+
+    fn status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
+        let mut status = STATUS_NONE;
+        if !succeeded(self.common.capture_status(stream, &mut status), &[code::CAPTURE_IMPLICIT])? {
+            return Ok(CaptureStatus::Active);
+        }
+        Ok(match status {
+            STATUS_NONE => CaptureStatus::None,
+            STATUS_ACTIVE => CaptureStatus::Active,
+            _ => CaptureStatus::Invalidated,
+        })
+    }
+
+    fn breaks_captures(&self, stream: StreamHandle) -> bool {
+        V::HAS_FRAGILE_NULL_STREAM && stream.bits() == 0
+    }
+
+    fn begin(&self, stream: StreamHandle) -> Result<()> {
+        // The driver's own error would say that the stream is capturing, which it is not.
+        if stream.bits() <= STREAM_LEGACY {
+            return Err(Error::runtime("the default stream cannot be captured; create a stream"));
+        }
+        Ok(self.common.capture_begin(stream, CAPTURE_RELAXED)?)
+    }
+
+    fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
+        Ok(self.common.graph_launch(graph, stream)?)
+    }
+
+    fn end(&self, stream: StreamHandle, wants_graph: bool) -> Ended {
+        let mut graph = Handle::default();
+        match self.common.capture_end(stream, &mut graph) {
+            Ok(()) => Ended { graph: self.finish(graph, wants_graph), is_lost: false },
+            Err(failure) => {
+                let is_lost = !self.recover(stream, failure.code);
+                Ended { graph: Err(failure.into()), is_lost }
+            }
+        }
+    }
+}
+
+impl<V: Vendor> Driver<V> {
+    /// Instantiates a captured graph if that is wanted, and destroys the captured one.
+    fn finish(
+        &self,
+        graph: GraphHandle,
+        wants_graph: bool,
+    ) -> Result<Option<GraphHandle<'static>>> {
+        let instantiate = || read(|out| self.common.graph_instantiate(out, graph, 0));
+        let executable = wants_graph.then(instantiate).transpose();
+        // SAFETY: nobody else has seen either graph, and an executable one does not need its
+        // source.
+        unsafe {
+            let destroyed = self.common.graph_destroy(graph);
+            if let (Err(_), Ok(Some(executable))) = (destroyed, &executable) {
+                let _ = self.common.executable_destroy(*executable);
+            }
+            executable.and_then(|executable| Ok(destroyed.map(|()| executable)?))
+        }
+    }
+
+    /// Whether the stream is usable again, after the end of its capture gave `code`.
+    fn recover(&self, stream: StreamHandle, mut code: i32) -> bool {
+        let mut is_lost = false;
+        for _ in 0..3 {
+            match self.status(stream) {
+                Ok(CaptureStatus::None) => return true,
+                // HIP leaves such a stream active, and crashes if it is ended again.
+                Ok(CaptureStatus::Active) if code == code::CAPTURE_UNJOINED => return false,
+                Ok(CaptureStatus::Active) => {}
+                // HIP keeps this status until an empty capture clears it.
+                Ok(CaptureStatus::Invalidated) => {
+                    let _ = self.common.capture_begin(stream, CAPTURE_RELAXED);
+                }
+                // The failure is not the capture's, and later calls will report it.
+                Err(_) => continue,
+            }
+            is_lost = true;
+            let mut graph = Handle::default();
+            match self.common.capture_end(stream, &mut graph) {
+                Ok(()) => {
+                    let _ = self.finish(graph, false);
+                    return true;
+                }
+                Err(failure) => code = failure.code,
+            }
+        }
+        !is_lost
+    }
+}

@@ -1,0 +1,267 @@
+//! The back end of any driver with CUDA's design, which HIP shares.
+
+mod sys;
+
+pub(crate) mod image;
+mod vendor;
+
+mod capture;
+mod kernels;
+mod memory;
+
+pub(super) use sys::{Names, PoolNames, PriorityNames, code};
+pub(super) use vendor::Vendor;
+
+use super::loader::{DriverFile, read, succeeded, text_in};
+use super::pieces::CopyEngine;
+use crate::device::hal::*;
+use crate::device::layout::Plan;
+use crate::error::{Error, Lossy, Result};
+use std::ffi::c_int;
+use sys::*;
+
+struct Driver<V> {
+    common: Common,
+    pools: Option<Pools>,
+    priorities: Option<Priorities>,
+    vendor: V,
+    /// The driver's own number for each device.
+    devices: Vec<c_int>,
+    description: String,
+}
+
+pub(super) fn start<V: Vendor>() -> Result<Box<dyn Backend>, Unusable> {
+    let unusable = |why: Error, file| Unusable { why: Lossy(why.message()).to_string(), file };
+    let file = V::open().map_err(|why| unusable(why, None))?;
+    let names = V::names(file);
+    let path = file.path_of(names.init);
+    start_in::<V>(file, &names, path.as_deref().unwrap_or_default())
+        .map_err(|why| unusable(why, path))
+}
+
+/// Binds every symbol before calling any, so that a driver that lacks one is never started.
+fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Box<dyn Backend>> {
+    let errors = V::errors(file)?;
+    let (common, mut vendor) = (Common::load(file, errors, names)?, V::load(file, errors)?);
+    let version = read(|out| common.version(out))?;
+    let [found, oldest] = [version, V::OLDEST_VERSION].map(|version| {
+        let (major, minor) = V::split_version(version);
+        format!("{major}.{minor} ({version})")
+    });
+    if version < V::OLDEST_VERSION {
+        return Err(Error::runtime(format!(
+            "the driver, version {found}, is too old: {oldest} is needed"
+        )));
+    }
+    common.init(0)?;
+    let count = read(|out| common.device_count(out))?;
+    if count <= 0 {
+        return Err(Error::runtime("the driver finds no device"));
+    }
+    let devices = (0..count).map(|ordinal| read(|out| common.device_get(out, ordinal)));
+    let devices = devices.collect::<Result<Vec<_>>>()?;
+    vendor.set_devices(&devices);
+    let description = format!("{path}, version {found}");
+    let pools = Pools::load(file, errors, &V::POOL_NAMES).ok();
+    let priorities = Priorities::load(file, errors, &V::PRIORITY_NAMES).ok();
+    Ok(Box::new(Driver { common, pools, priorities, vendor, devices, description }))
+}
+
+impl<V> Driver<V> {
+    fn raw_attribute(&self, device: i32, code: c_int) -> Result<c_int> {
+        read(|out| self.common.device_attribute(out, code, self.devices[device as usize]))
+    }
+}
+
+impl<V: Vendor> Backend for Driver<V> {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn device_count(&self) -> i32 {
+        self.devices.len() as i32
+    }
+
+    fn identify(&self, device: i32) -> Result<Identity> {
+        let (number, mut name) = (self.devices[device as usize], [0; 256]);
+        // SAFETY: the buffer has that size.
+        unsafe { self.common.device_name(name.as_mut_ptr(), name.len() as c_int, number) }?;
+        Ok(Identity {
+            name: text_in(&name),
+            architecture: self.vendor.architecture(device, &|what| self.attribute(device, what))?,
+            total_memory: read(|out| self.common.device_memory(out, number))?,
+        })
+    }
+
+    fn attribute(&self, device: i32, attribute: Attribute) -> Result<i64> {
+        match (attribute, self.raw_attribute(device, V::attribute_code(attribute))?) {
+            // HIP 6.0 and 6.2 report no opt-in limit.
+            (Attribute::SharedPerBlockOptIn, 0) => {
+                self.attribute(device, Attribute::SharedPerBlock)
+            }
+            (_, value) => Ok(value.into()),
+        }
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self)
+    }
+
+    fn kernels(&self) -> Option<&dyn Kernels> {
+        Some(self)
+    }
+
+    fn pool(&self, device: i32) -> Result<Option<&dyn Pool>> {
+        let has_pool = self.pools.is_some() && self.raw_attribute(device, V::HAS_POOLS)? != 0;
+        Ok(has_pool.then_some(self))
+    }
+
+    fn current_device(&self) -> Result<i32> {
+        self.vendor.current_device()
+    }
+
+    fn set_current_device(&self, device: i32) -> Result<()> {
+        self.vendor.set_current_device(device)
+    }
+
+    fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered> {
+        self.vendor.enter(device, context)
+    }
+
+    fn leave(&self, entered: Entered) -> Result<()> {
+        self.vendor.leave(entered)
+    }
+
+    fn wait_for_device(&self) -> Result<()> {
+        Ok(self.common.device_synchronize()?)
+    }
+
+    fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool> {
+        let is_enabled = self.vendor.enable_peer_access(device, peer)?;
+        // A pool's memory has permissions of its own.
+        if is_enabled && self.pool(peer)?.is_some() {
+            self.share_pool(peer, device)?;
+        }
+        Ok(is_enabled)
+    }
+
+    fn free_memory(&self) -> Result<usize> {
+        read(|out| self.common.memory_info(out, &mut 0))
+    }
+
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation> {
+        let mut address = 0;
+        let status = match memory {
+            Memory::Device => self.common.allocate(&mut address, bytes),
+            Memory::Pinned => self.common.allocate_pinned(&mut address, bytes, PINNED_PORTABLE),
+            Memory::Managed => self.vendor.allocate_managed(&mut address, bytes)?,
+        };
+        memory::allocated(status, address)
+    }
+
+    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        Ok(unsafe {
+            match memory {
+                Memory::Pinned => self.common.free_pinned(address),
+                Memory::Device | Memory::Managed => self.common.free(address),
+            }
+        }?)
+    }
+
+    fn is_pinned(&self, address: usize) -> Result<bool> {
+        self.vendor.is_pinned(address)
+    }
+
+    unsafe fn copy(
+        &self,
+        plan: &Plan,
+        path: CopyPath,
+        policy: CopyPolicy,
+        stream: StreamHandle,
+    ) -> Result<bool> {
+        // SAFETY: by the caller's promise.
+        unsafe { self.copy_in_pieces(plan, path, policy, stream) }
+    }
+
+    unsafe fn fill(
+        &self,
+        plan: &Plan,
+        element: &[u8],
+        path: CopyPath,
+        stream: StreamHandle,
+    ) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe { self.fill_by_doubling(plan, element, path, stream) }
+    }
+
+    fn create_stream(&self, priority: i32) -> Result<StreamHandle<'static>> {
+        read(|out| match &self.priorities {
+            Some(api) if priority != 0 => api.stream_create(out, STREAM_NON_BLOCKING, priority),
+            _ => self.common.stream_create(out, STREAM_NON_BLOCKING),
+        })
+    }
+
+    fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
+        let default = |stream| Ok(Adopted { stream, context: Handle::default() });
+        match stream.bits() {
+            STREAM_LEGACY if V::HAS_FRAGILE_NULL_STREAM => default(Handle::default()),
+            0 | STREAM_LEGACY => default(stream),
+            STREAM_PER_THREAD => Err(Error::value(
+                "the per-thread stream (handle 2) cannot be wrapped: it differs on each thread",
+            )),
+            _ => match self.vendor.context_of(device, stream)? {
+                Some(context) => Ok(Adopted { stream, context }),
+                None => Err(Error::value(format!(
+                    "the stream belongs to another device than device {device}"
+                ))),
+            },
+        }
+    }
+
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
+        Ok(self.common.stream_synchronize(stream)?)
+    }
+
+    fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool> {
+        succeeded(self.common.stream_query(stream), &[code::NOT_READY])
+    }
+
+    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>> {
+        read(|out| self.common.event_create(out, if is_timed { 0 } else { EVENT_WITHOUT_TIMING }))
+    }
+
+    fn record_event(&self, event: EventHandle, stream: StreamHandle) -> Result<()> {
+        Ok(self.common.event_record(event, stream)?)
+    }
+
+    fn order_after_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
+        Ok(self.common.stream_wait_event(stream, event, 0)?)
+    }
+
+    fn wait_for_event(&self, event: EventHandle) -> Result<()> {
+        Ok(self.common.event_synchronize(event)?)
+    }
+
+    fn is_event_done(&self, event: EventHandle) -> Result<bool> {
+        succeeded(self.common.event_query(event), &[code::NOT_READY])
+    }
+
+    fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>> {
+        let mut milliseconds = 0.0;
+        let status = self.common.event_elapsed(&mut milliseconds, start, end);
+        Ok(succeeded(status, &[code::NOT_READY])?.then_some(milliseconds.into()))
+    }
+
+    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        Ok(unsafe {
+            match resource {
+                Resource::Stream(stream) => self.common.stream_destroy(stream),
+                Resource::Event(event) => self.common.event_destroy(event),
+                Resource::Graph(graph) => self.common.executable_destroy(graph),
+                Resource::Image(image) => self.common.module_unload(image),
+            }
+        }?)
+    }
+}

@@ -1,0 +1,93 @@
+//! What differs between the drivers that share CUDA's design.
+
+use super::{Names, PoolNames, PriorityNames};
+use crate::device::backends::loader::{DriverFile, Errors, Status};
+use crate::device::backends::pieces::Rows;
+use crate::device::hal::*;
+use crate::error::Result;
+use std::ffi::{c_int, c_void};
+
+/// Where `hal` has a method of the same name, its contract holds.
+pub(crate) trait Vendor: Sized + Send + Sync + 'static {
+    const OLDEST_VERSION: c_int;
+    /// The statuses by which it refuses a pitch.
+    const BAD_PITCH: &[c_int];
+    /// Its null stream is the only way to name the legacy stream, and copies there break captures.
+    const HAS_FRAGILE_NULL_STREAM: bool;
+    /// The codes of two device attributes.
+    const MAX_PITCH: c_int;
+    const HAS_POOLS: c_int;
+    const POOL_NAMES: PoolNames;
+    const PRIORITY_NAMES: PriorityNames;
+
+    fn open() -> Result<DriverFile>;
+    fn errors(file: DriverFile) -> Result<&'static dyn Errors>;
+    fn names(file: DriverFile) -> Names;
+    /// Binds its own functions, and calls none.
+    fn load(file: DriverFile, errors: &'static dyn Errors) -> Result<Self>;
+    /// Learns the driver's own number for each device.
+    fn set_devices(&mut self, devices: &[c_int]);
+    /// The major and minor parts.
+    fn split_version(version: c_int) -> (c_int, c_int);
+
+    fn attribute_code(attribute: Attribute) -> c_int;
+    /// `attribute` reads one of this device's.
+    fn architecture(
+        &self,
+        device: i32,
+        attribute: &dyn Fn(Attribute) -> Result<i64>,
+    ) -> Result<String>;
+
+    fn current_device(&self) -> Result<i32>;
+    fn set_current_device(&self, device: i32) -> Result<()>;
+    fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered>;
+    fn leave(&self, entered: Entered) -> Result<()>;
+    /// The context for a stream's work, or `None` if the stream is another device's.
+    fn context_of(&self, device: i32, stream: StreamHandle) -> Result<Option<ContextHandle>>;
+    fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool>;
+
+    fn allocate_managed(&self, _out: &mut usize, _bytes: usize) -> Result<Status> {
+        Err(unsupported("managed memory"))
+    }
+    fn is_pinned(&self, address: usize) -> Result<bool>;
+    /// # Safety
+    /// As for `Backend::copy`.
+    unsafe fn copy(
+        &self,
+        from: usize,
+        to: usize,
+        bytes: usize,
+        path: CopyPath,
+        stream: StreamHandle,
+    ) -> Result<()>;
+    /// Never between two devices.
+    ///
+    /// # Safety
+    /// As for `Backend::copy`.
+    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Status;
+
+    /// # Safety
+    /// As for `Kernels::load_image`.
+    unsafe fn load_image(&self, image: *const c_void) -> Result<ImageHandle<'static>>;
+    fn parameter_sizes(&self, _kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
+        Ok(None)
+    }
+    fn allow_shared_memory(&self, _kernel: KernelHandle, _bytes: i32) -> Result<()> {
+        Ok(())
+    }
+    /// Refuses a launch that the driver would get wrong.
+    fn check_launch(_launch: &Launch) -> Result<()> {
+        Ok(())
+    }
+    /// # Safety
+    /// As for `Kernels::launch`.
+    unsafe fn launch_with_attributes(
+        &self,
+        _kernel: KernelHandle,
+        _launch: &Launch,
+        _values: &[*const c_void],
+        _stream: StreamHandle,
+    ) -> Result<()> {
+        Err(unsupported("launch attributes"))
+    }
+}

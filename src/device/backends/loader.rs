@@ -1,0 +1,227 @@
+//! Binds a driver's functions by name, and checks the status of every call.
+
+use crate::error::{Error, Result};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// A driver's library, which is never closed.
+#[derive(Clone, Copy)]
+pub(crate) struct DriverFile(*mut c_void);
+
+impl DriverFile {
+    /// Opens the file that the environment's `variable` names, or else the first of `candidates`
+    /// that can be opened.
+    pub(crate) fn open<Names: IntoIterator<Item: AsRef<OsStr>>>(
+        variable: &str,
+        candidates: impl FnOnce() -> Names,
+    ) -> Result<Self> {
+        if let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) {
+            return Self::open_one(&path)
+                .map_err(|why| Error::runtime(format!("cannot open {variable}: {why}")));
+        }
+        let mut reasons = Vec::new();
+        for name in candidates() {
+            match Self::open_one(name.as_ref()) {
+                Ok(file) => return Ok(file),
+                Err(why) => {
+                    // A file that is there but broken says more than the many that are absent.
+                    let absent = format!("{}: cannot open", name.as_ref().display());
+                    if reasons.is_empty() || !why.starts_with(&absent) {
+                        reasons.push(why);
+                    }
+                }
+            }
+        }
+        Err(Error::runtime(format!("no driver: {}", reasons.join("; "))))
+    }
+
+    fn open_one(path: &OsStr) -> Result<Self, String> {
+        // SAFETY: the file is the vendor's driver, or one that the user named in its place.
+        let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
+        library.map(|library| Self(library.into_raw())).map_err(|why| why.to_string())
+    }
+
+    /// # Safety
+    /// `F` is the type of a pointer to the function of that name.
+    pub(crate) unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
+        // SAFETY: by the caller's promise; the handle came from `into_raw`, and stays open.
+        let symbol =
+            unsafe { ManuallyDrop::new(Library::from_raw(self.0)).get::<F>(name.as_bytes()) };
+        symbol.map(|symbol| *symbol).map_err(|why| Error::runtime(format!("{why}")))
+    }
+
+    pub(crate) fn has(self, name: &str) -> bool {
+        self.address(name).is_some()
+    }
+
+    fn address(self, name: &str) -> Option<*const c_void> {
+        // SAFETY: the address is not called.
+        unsafe { self.function(name) }.ok()
+    }
+
+    /// The path of the file in which a symbol was found.
+    pub(crate) fn path_of(self, name: &str) -> Option<String> {
+        // SAFETY: zeros are a valid `Dl_info`, and `dladdr` leaves NULL or a C string in it.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(self.address(name)?, &mut info);
+            text_at(info.dli_fname)
+        }
+    }
+}
+
+/// The path of a library that is already loaded, and whose file name starts with `stem`.
+pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
+    type Search<'a> = (&'a str, Option<PathBuf>);
+
+    unsafe extern "C" fn inspect(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        search: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid record, whose name is NULL or a C string, and `search`
+        // is the variable below.
+        unsafe {
+            let Some(name) = (*info).dlpi_name.as_ref() else { return 0 };
+            let (stem, found) = &mut *search.cast::<Search>();
+            let path = Path::new(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()));
+            let matches =
+                path.file_name().is_some_and(|file| file.as_bytes().starts_with(stem.as_bytes()));
+            *found = matches.then(|| path.to_owned());
+            matches.into()
+        }
+    }
+    let mut search: Search = (stem, None);
+    // SAFETY: `inspect` receives the variable that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(inspect), (&raw mut search).cast()) };
+    search.1
+}
+
+/// # Safety
+/// `text` is NULL, or a C string.
+pub(crate) unsafe fn text_at(text: *const c_char) -> Option<String> {
+    // SAFETY: by the caller's promise.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+/// The text in a buffer, up to any NUL.
+pub(crate) fn text_in(buffer: &[u8]) -> String {
+    String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// How a driver reports its failures.
+pub(crate) trait Errors: Sync {
+    fn text(&self, code: c_int) -> Option<String>;
+
+    /// Called once after each status but 0, so that the host does not later take it for its own.
+    fn forget_last(&self, _code: c_int) {}
+}
+
+/// A status other than 0. It stays a number, since a newer driver may give one unknown to us.
+#[derive(Clone, Copy)]
+pub(crate) struct Failure {
+    pub(crate) code: c_int,
+    call: &'static str,
+    errors: &'static dyn Errors,
+}
+
+pub(crate) type Status = Result<(), Failure>;
+
+#[cold]
+pub(crate) fn failure(errors: &'static dyn Errors, call: &'static str, code: c_int) -> Failure {
+    errors.forget_last(code);
+    Failure { code, call, errors }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let text = self.errors.text(self.code).unwrap_or_else(|| "unknown error".into());
+        write!(out, "{} failed: {text} ({})", self.call.trim_end_matches("_v2"), self.code)
+    }
+}
+
+impl From<Failure> for Error {
+    #[cold]
+    fn from(failure: Failure) -> Self {
+        Self::runtime(failure.to_string())
+    }
+}
+
+/// True for success, and false for the codes that are an answer and no failure.
+pub(crate) fn succeeded(status: Status, answers: &[c_int]) -> Result<bool> {
+    match status {
+        Ok(()) => Ok(true),
+        Err(failure) if answers.contains(&failure.code) => Ok(false),
+        Err(failure) => Err(failure.into()),
+    }
+}
+
+/// Calls a function that writes one result, which starts as zero since a failure may not write it.
+#[inline]
+pub(crate) fn read<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value)?;
+    Ok(value)
+}
+
+/// Declares functions that return a status, each once: a struct, its loader, and a checked method
+/// for each. Those under `safe` take only numbers, references and live handles.
+///
+/// Each is bound by its own name, unless the table is `named by` a struct of symbol names, which is
+/// declared too.
+macro_rules! driver_table {
+    ($(#[$doc:meta])* struct $table:ident $(named by $names:ident)?;
+     safe { $(fn $safe:ident $safe_args:tt;)* }
+     unsafe { $(fn $raw:ident $raw_args:tt;)* }) => {
+        driver_table!(@struct $(#[$doc])* $table; $($safe $safe_args)* $($raw $raw_args)*);
+        driver_table!(@load $table $($names)?; $($safe)* $($raw)*);
+        #[allow(non_snake_case, clippy::too_many_arguments, reason = "they are the vendor's")]
+        impl $table {
+            $(driver_table!(@method [] $safe $safe_args);)*
+            $(driver_table!(@method [unsafe] $raw $raw_args);)*
+        }
+    };
+    (@struct $(#[$doc:meta])* $table:ident; $($call:ident($($arg:ident: $type:ty),* $(,)?))*) => {
+        $(#[$doc])*
+        #[allow(non_snake_case, reason = "they are the vendor's")]
+        pub(super) struct $table {
+            errors: &'static dyn $crate::device::backends::loader::Errors,
+            $($call: (&'static str, unsafe extern "C" fn($($type),*) -> std::ffi::c_int),)*
+        }
+    };
+    (@load $table:ident; $($call:ident)*) => {
+        driver_table!(@bind $table (); $($call = stringify!($call);)*);
+    };
+    (@load $table:ident $names:ident; $($call:ident)*) => {
+        pub(crate) struct $names {
+            $(pub(crate) $call: &'static str,)*
+        }
+        driver_table!(@bind $table (names: &$names); $($call = names.$call;)*);
+    };
+    (@bind $table:ident ($($extra:tt)*); $($call:ident = $name:expr;)*) => {
+        impl $table {
+            pub(super) fn load(
+                file: $crate::device::backends::loader::DriverFile,
+                errors: &'static dyn $crate::device::backends::loader::Errors,
+                $($extra)*
+            ) -> $crate::error::Result<Self> {
+                // SAFETY: the table gives each function the prototype in the vendor's header.
+                unsafe { Ok(Self { errors, $($call: ($name, file.function($name)?),)* }) }
+            }
+        }
+    };
+    (@method [$($unsafe:tt)?] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
+        #[inline]
+        pub(super) $($unsafe)? fn $call(&self, $($arg: $type),*) -> $crate::device::backends::loader::Status {
+            // SAFETY: by the arguments' types, or else by the caller's promise.
+            match unsafe { (self.$call.1)($($arg),*) } {
+                0 => Ok(()),
+                code => Err($crate::device::backends::loader::failure(self.errors, self.$call.0, code)),
+            }
+        }
+    };
+}
+pub(crate) use driver_table;

@@ -1,0 +1,89 @@
+//! The steps of a synchronous device's graph, as data.
+
+use crate::abi::{TVMFFIAny, TVMFFIByteArray, index};
+use crate::error::{Error, Result};
+use crate::function::{Function, FunctionObj, arguments};
+use crate::object::{ObjectRef, Owner};
+use crate::tensor::{Layout, Tensor};
+use crate::value::{Any, AnyView, Value, byte_array};
+use smallvec::SmallVec;
+use std::ptr;
+
+pub(super) enum Command {
+    Copy { from: Tensor, to: Tensor },
+    Fill { tensor: Tensor, element: SmallVec<[u8; 16]> },
+    Call(SavedCall),
+}
+
+/// An owned copy of an argument, with the type index that it had.
+struct Saved {
+    type_index: i32,
+    value: Any,
+}
+
+impl Saved {
+    fn new(arg: &Value) -> Result<Self> {
+        let value = match arg.type_index() {
+            index::DLTENSOR_PTR => {
+                let raw = arg.as_dltensor().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))?;
+                // SAFETY: an argument's description is readable while it is borrowed.
+                unsafe { Tensor::wrap(Layout::new(raw)?, 0, Owner::nothing) }?.into()
+            }
+            _ => arg.to_any()?,
+        };
+        Ok(Self { type_index: arg.type_index(), value })
+    }
+
+    /// A pointer is passed as a pointer again, since a C function may accept nothing else. `bytes`
+    /// describes this value's own.
+    fn raw(&self, bytes: &TVMFFIByteArray) -> TVMFFIAny {
+        let address = match self.type_index {
+            index::DLTENSOR_PTR => self.value.as_dltensor().map(|raw| ptr::from_ref(raw) as i64),
+            // Owned text always ends in a NUL.
+            index::RAW_STR => self.value.as_str().map(|text| text.as_ptr() as i64),
+            index::BYTE_ARRAY_PTR => Some(ptr::from_ref(bytes) as i64),
+            _ => return self.value.raw(),
+        };
+        TVMFFIAny { type_index: self.type_index, ..AnyView::from(address.unwrap_or(0)).raw() }
+    }
+}
+
+/// A function with its arguments, ready to pass, and all that they point at.
+pub(super) struct SavedCall {
+    pub(super) function: Function,
+    raw: Vec<TVMFFIAny>,
+    _bytes: Vec<TVMFFIByteArray>,
+    _saved: Vec<Saved>,
+    /// A List or a Dict may later lose the tensors that it has now.
+    _tensors: Vec<ObjectRef>,
+}
+
+// SAFETY: the pointers lead only into its own vectors and objects, which never change.
+unsafe impl Send for SavedCall {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for SavedCall {}
+
+impl SavedCall {
+    /// `_tensors` are those among the arguments, at any depth.
+    pub(super) fn new(
+        function: &FunctionObj,
+        args: &[AnyView<'_>],
+        _tensors: Vec<ObjectRef>,
+    ) -> Result<Self> {
+        let (mut saved, mut bytes, mut raw) = (Vec::new(), Vec::new(), Vec::new());
+        saved.try_reserve_exact(args.len())?;
+        bytes.try_reserve_exact(args.len())?;
+        raw.try_reserve_exact(args.len())?;
+        for arg in args {
+            saved.push(Saved::new(arg)?);
+        }
+        bytes.extend(saved.iter().map(|arg| byte_array(arg.value.as_bytes().unwrap_or_default())));
+        raw.extend(saved.iter().zip(&bytes).map(|(arg, bytes)| arg.raw(bytes)));
+        Ok(Self { function: function.to_owned(), raw, _bytes: bytes, _saved: saved, _tensors })
+    }
+
+    pub(super) fn args(&self) -> Result<&[AnyView<'_>]> {
+        // SAFETY: each value points only at what `self` keeps.
+        unsafe { arguments(self.raw.as_ptr(), self.raw.len() as i64) }
+    }
+}

@@ -1,0 +1,95 @@
+//! Graphs: captured work, with all that it uses.
+
+use super::captures::Recording;
+use super::command::Command;
+use super::device::Device;
+use super::hal::{CaptureStatus, kind, unsupported};
+use super::lease::{self, OrderedLoan};
+use super::resource::Owned;
+use super::stream::{Stream, during_capture};
+use super::track::ObjectSet;
+use crate::error::Result;
+use crate::object::{Obj, Ref};
+use crate::sync::lock;
+use crate::types::dynamic_type;
+use std::sync::{Arc, Mutex};
+
+/// A stream keeps it while a launch is under way, and it keeps the rest.
+pub(crate) struct Graph {
+    device: &'static Device,
+    /// A driver lets one thread at a time use its graph. A synchronous device has commands instead.
+    executable: Option<Mutex<Executable>>,
+    commands: Vec<Command>,
+    /// The stream-ordered memory among what it keeps.
+    loans: Vec<Arc<OrderedLoan>>,
+    _kept: ObjectSet,
+}
+
+struct Executable {
+    graph: Owned<kind::Graph>,
+    /// The stream that had all the loans at the last launch, and the count of moves then.
+    ordered: (u64, u64),
+}
+
+dynamic_type!(final Graph = "tenon.Graph");
+
+impl Stream {
+    pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
+        let Recording { executable, commands, kept } = self.close_capture(true)?;
+        let loans = kept.iter().filter_map(|object| OrderedLoan::of(object.downcast()?).cloned());
+        Ok(Ref::new(Graph {
+            device: self.device,
+            executable: executable.map(|graph| Mutex::new(Executable { graph, ordered: (0, 0) })),
+            commands,
+            loans: loans.collect(),
+            _kept: kept,
+        }))
+    }
+
+    /// Captures what `record` gives to this stream, with its device current.
+    pub(crate) fn capture(&self, record: impl FnOnce() -> Result<()>) -> Result<Ref<Graph>> {
+        self.begin_capture()?;
+        match self.context().run_foreign(record) {
+            Ok(()) => self.end_capture(),
+            Err(error) => {
+                let _ = self.abandon_capture();
+                Err(self.noting_loss(error))
+            }
+        }
+    }
+
+    fn run(&self, command: &Command) -> Result<()> {
+        match command {
+            Command::Copy { from, to } => self.copy(from, to),
+            Command::Fill { tensor, element } => self.fill(tensor, element),
+            Command::Call(call) => self.call(&call.function, call.args()?).map(drop),
+        }
+    }
+}
+
+impl Obj<Graph> {
+    #[inline]
+    pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
+        const WHAT: &str = "launch a graph";
+        stream.require_device(self.device, "graph")?;
+        let ticket = stream.admit_outside_capture(WHAT)?;
+        let Some(executable) = &self.executable else {
+            return self.commands.iter().try_for_each(|command| stream.run(command));
+        };
+        let graphs = self.device.runtime().graphs.ok_or_else(|| unsupported("graphs"))?;
+        let result = stream.context().run(|| {
+            // In the host's capture, HIP would run the graph once and report success.
+            if graphs.status(stream.handle())? != CaptureStatus::None {
+                return Err(during_capture(WHAT));
+            }
+            let Executable { graph, ordered } = &mut *lock(executable);
+            if !self.loans.is_empty() && *ordered != (stream.inner.id, lease::moves()) {
+                let now = (stream.inner.id, lease::moves());
+                self.loans.iter().try_for_each(|loan| loan.order_before(&stream.queue))?;
+                *ordered = now;
+            }
+            graphs.launch(graph.handle(), stream.handle())
+        });
+        stream.keep(ticket, [self.as_object()], result)
+    }
+}

@@ -1,0 +1,144 @@
+//! The core of a back end: devices, memory, copies, streams and events.
+
+use super::{
+    Allocation, ContextHandle, CopyPath, CopyPolicy, EventHandle, Graphs, Kernels, Memory, Pool,
+    Resource, StreamHandle,
+};
+use crate::device::layout::Plan;
+use crate::error::{Error, Result};
+
+/// What `Backend::leave` needs in order to undo `Backend::enter`.
+#[derive(Clone, Copy)]
+pub(crate) struct Entered {
+    pub(crate) has_switched: bool,
+    /// What was current before, in the back end's own terms.
+    pub(crate) before: usize,
+}
+
+/// A framework's stream, as Tenon should use it.
+pub(crate) struct Adopted<'a> {
+    pub(crate) stream: StreamHandle<'a>,
+    /// The context to make current for its work.
+    pub(crate) context: ContextHandle,
+}
+
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    pub(crate) architecture: String,
+    pub(crate) total_memory: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Attribute {
+    Multiprocessors,
+    WarpSize,
+    CapabilityMajor,
+    CapabilityMinor,
+    ThreadsPerBlock,
+    ThreadsPerMultiprocessor,
+    /// Along axis 0, 1 or 2.
+    Block(i32),
+    Grid(i32),
+    SharedPerBlock,
+    SharedPerBlockOptIn,
+    SharedPerMultiprocessor,
+    ClockKhz,
+    MemoryClockKhz,
+    L2Bytes,
+}
+
+/// A started driver. It knows no policy: order, lifetimes and caching are all above it.
+///
+/// Device ids have been checked. A method that takes none acts on the current device, which is
+/// that of its handles. Callers relax the thread's capture mode around whatever waits, queries,
+/// allocates, loads or destroys. Nothing is ever empty: no copy, fill, allocation or grid.
+pub(crate) trait Backend: Send + Sync {
+    /// Its file and version.
+    fn describe(&self) -> String;
+    /// At least 1.
+    fn device_count(&self) -> i32;
+    fn identify(&self, device: i32) -> Result<Identity>;
+    /// 0 where a device has no such thing.
+    fn attribute(&self, device: i32, attribute: Attribute) -> Result<i64>;
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        None
+    }
+    fn kernels(&self) -> Option<&dyn Kernels> {
+        None
+    }
+    fn pool(&self, _device: i32) -> Result<Option<&dyn Pool>> {
+        Ok(None)
+    }
+
+    fn current_device(&self) -> Result<i32>;
+    fn set_current_device(&self, device: i32) -> Result<()>;
+    /// Makes `device` current until `leave`. `context` is NULL, or came from `adopt_stream`.
+    fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered>;
+    /// Called after a switch, and after a caller's code, which may have made a switch of its own.
+    fn leave(&self, entered: Entered) -> Result<()>;
+    /// Invalidates any capture, whatever the mode.
+    fn wait_for_device(&self) -> Result<()>;
+    /// Lets the current `device` use `peer`'s memory. False if the hardware cannot. Doing it again
+    /// is no error.
+    fn enable_peer_access(&self, _device: i32, _peer: i32) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The bytes that the driver could still allocate.
+    fn free_memory(&self) -> Result<usize>;
+    /// Aligned to 64 bytes or better.
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation>;
+    /// # Safety
+    /// `allocate` or the pool gave the address, and nothing uses it any more.
+    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()>;
+    /// Whether a graph may refer to this host address.
+    fn is_pinned(&self, address: usize) -> Result<bool>;
+    /// False if it declines, perhaps after copying a part.
+    ///
+    /// # Safety
+    /// Both ends are where `path` says, do not overlap, and last until the copy is done.
+    unsafe fn copy(
+        &self,
+        plan: &Plan,
+        path: CopyPath,
+        policy: CopyPolicy,
+        stream: StreamHandle,
+    ) -> Result<bool>;
+    /// Writes `element` all over the plan's target.
+    ///
+    /// # Safety
+    /// As for `copy`.
+    unsafe fn fill(
+        &self,
+        plan: &Plan,
+        element: &[u8],
+        path: CopyPath,
+        stream: StreamHandle,
+    ) -> Result<()>;
+
+    /// A stream that has no order with the default one. A lower `priority` is more urgent, 0 is the
+    /// default, and one that the device lacks becomes the nearest that it has.
+    fn create_stream(&self, priority: i32) -> Result<StreamHandle<'static>>;
+    /// Checks a framework's stream.
+    fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>>;
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()>;
+    fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool>;
+
+    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>>;
+    fn record_event(&self, event: EventHandle, stream: StreamHandle) -> Result<()>;
+    fn order_after_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
+    fn wait_for_event(&self, event: EventHandle) -> Result<()>;
+    fn is_event_done(&self, event: EventHandle) -> Result<bool>;
+    /// The milliseconds between two timed events that were recorded, or `None` until both are done.
+    fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>>;
+
+    /// # Safety
+    /// This back end made the handle, and nothing uses it any more.
+    unsafe fn destroy(&self, resource: Resource) -> Result<()>;
+}
+
+#[cold]
+pub(crate) fn unsupported(what: &str) -> Error {
+    Error::runtime(format!("this device has no {what}"))
+}

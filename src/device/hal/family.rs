@@ -1,0 +1,68 @@
+//! What is known of a back end before it starts.
+
+use super::{Backend, Memory};
+
+pub(crate) struct Family {
+    /// For people.
+    pub(crate) title: &'static str,
+    /// For `TENON_DEVICE`. Messages use the first.
+    pub(crate) names: &'static [&'static str],
+    /// DLPack's device type for each kind of memory that it has. Pinned memory with no type of its
+    /// own is listed as the CPU's.
+    pub(crate) memories: &'static [(Memory, i32)],
+    pub(crate) alias: Option<Alias>,
+    pub(crate) capabilities: Capabilities,
+    /// Opens and starts the driver.
+    pub(crate) start: fn() -> Result<Box<dyn Backend>, Unusable>,
+}
+
+/// A second device type by which some framework names the same devices. While it is active, tensors
+/// of that type are the back end's, and a stream is made the environment's under both types.
+pub(crate) struct Alias {
+    pub(crate) device_type: i32,
+    /// Asked when that type is looked up, and when a stream is made. It may not start the driver.
+    pub(crate) is_active: fn() -> bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Capabilities {
+    /// It has a driver, which survives neither `fork` nor `exit`.
+    pub(crate) has_driver: bool,
+    /// Work is done by the time it is queued. Nothing is held for it, and Tenon records its graphs.
+    pub(crate) is_synchronous: bool,
+    /// Its memory is the host's, so it is not cached and all its device ids are one device.
+    pub(crate) has_host_memory: bool,
+    /// A stream can wait for an event of another device. Otherwise the host waits.
+    pub(crate) waits_across_devices: bool,
+    /// Querying or waiting for an event reads the stream of its last record, which must then be
+    /// alive and not capturing. `Backend::elapsed` must not.
+    pub(crate) events_read_their_stream: bool,
+    /// The bytes past a block's end that kernels may touch, and that a neighbour must leave free.
+    pub(crate) block_padding: usize,
+}
+
+impl Capabilities {
+    /// What is usual for an accelerator.
+    pub(crate) const ACCELERATOR: Self = Self {
+        has_driver: true,
+        is_synchronous: false,
+        has_host_memory: false,
+        waits_across_devices: true,
+        events_read_their_stream: false,
+        block_padding: 0,
+    };
+}
+
+#[derive(Clone)]
+pub(crate) struct Unusable {
+    pub(crate) why: String,
+    /// The driver's file, if one was opened.
+    pub(crate) file: Option<String>,
+}
+
+impl Family {
+    /// DLPack's device type for one kind of its memory.
+    pub(crate) fn type_of(&self, memory: Memory) -> Option<i32> {
+        self.memories.iter().find(|known| known.0 == memory).map(|known| known.1)
+    }
+}

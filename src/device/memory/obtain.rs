@@ -1,0 +1,157 @@
+//! Finds a block: in the cache, or else from the driver.
+#![forbid(unsafe_code)]
+
+use super::settle::Reason;
+use crate::device::device::Device;
+use crate::device::hal::{Allocation, Memory};
+use crate::device::queue::{NativeStream, Queue};
+use crate::device::track::{Block, Class, Eviction, MAX_PIECE, SLAB, Users};
+use crate::error::{Error, Result};
+use crate::sync::lock;
+
+/// Sizes are rounded up to this, which is also the alignment of a piece of a slab.
+const GRANULE: usize = 256;
+/// An allocation polls retired streams until this many have proved busy.
+const BUSY_POLLS: usize = 2;
+
+impl Device {
+    fn rounded(&self, bytes: usize) -> usize {
+        let padding = self.runtime().capabilities.block_padding;
+        let bytes = (bytes + padding).next_multiple_of(GRANULE);
+        if bytes <= MAX_PIECE { bytes.next_power_of_two() } else { bytes }
+    }
+
+    /// A block of at least `bytes` that any stream may use at once.
+    pub(crate) fn obtain(&self, memory: Memory, bytes: usize) -> Result<Block> {
+        let (class, bytes) = (Class { memory, is_pooled: false }, self.rounded(bytes));
+        let take = || lock(&self.cache).take(class, bytes, None);
+        // Checked before the cache is, so that a run of hits cannot let the waiting blocks grow.
+        let is_full = lock(&self.cache).is_full(&[Users::Escaped, Users::Anywhere]);
+        if is_full {
+            self.settle_device(Reason::Allocation)?;
+        }
+        let cached = take().or_else(|| {
+            self.poll_retired(BUSY_POLLS);
+            take()
+        });
+        if (is_full || cached.is_none()) && !self.runtime().is_capturing() {
+            // A block that cannot be freed is no reason to refuse this one.
+            let _ = self.evict(Eviction::Excess);
+        }
+        cached.map_or_else(|| self.obtain_new(class, bytes, None), Ok)
+    }
+
+    /// A block of at least `bytes` for later work on a stream, which the caller keeps uncaptured.
+    pub(crate) fn obtain_on(&self, queue: &Queue, bytes: usize) -> Result<Block> {
+        let (stream, is_pooled) = (&*queue.stream, self.pool()?.is_some());
+        let (class, bytes) = (Class { memory: Memory::Device, is_pooled }, self.rounded(bytes));
+        let take = || lock(&self.cache).take(class, bytes, Some(stream.id));
+        queue.note_ordered_memory();
+        if let Some(block) = take() {
+            return Ok(block);
+        }
+        self.poll_retired(BUSY_POLLS);
+        let is_full = |users| lock(&self.cache).is_full(&[users]);
+        if is_full(Users::Escaped) {
+            self.settle_device(Reason::Allocation)?;
+        }
+        let has_too_many = is_full(Users::Stream(stream.id));
+        if has_too_many {
+            self.reclaim_for(stream, is_pooled)?;
+        }
+        if let Some(block) = take() {
+            return Ok(block);
+        }
+        if !is_pooled {
+            lock(&self.cache).allow(bytes);
+        } else if has_too_many {
+            self.free_in_order(stream)?;
+        }
+        self.trim_on(stream, Eviction::PooledExcess)?;
+        self.obtain_new(class, bytes, Some(stream))
+    }
+
+    /// Gets other streams' idle blocks back with no wait on the host: the pool takes them in their
+    /// own order, or else `stream` is ordered after those streams, and inherits the blocks.
+    fn reclaim_for(&self, stream: &NativeStream, is_pooled: bool) -> Result<()> {
+        for other in self.all_queues() {
+            let (id, cache) = (other.stream.id, lock(&self.cache));
+            let (is_wanted, mark) = (id != stream.id && cache.has_blocks_of(id), cache.mark());
+            drop(cache);
+            if is_wanted
+                && !(is_pooled && self.free_in_order(&other.stream)?)
+                && other.order_before(stream)?
+            {
+                lock(&self.cache).hand_over(id, mark, Users::Stream(stream.id));
+            }
+        }
+        Ok(())
+    }
+
+    fn obtain_new(
+        &self,
+        class: Class,
+        bytes: usize,
+        stream: Option<&NativeStream>,
+    ) -> Result<Block> {
+        if bytes <= MAX_PIECE && !class.is_pooled {
+            let cached = lock(&self.cache).take(class, SLAB, None);
+            let slab = cached.map_or_else(
+                || Ok::<_, Error>(self.allocate(class, SLAB, None)?.ok()),
+                |slab| Ok(Some(slab)),
+            )?;
+            if let Some(piece) = slab.and_then(|slab| lock(&self.cache).carve(slab, bytes)) {
+                return Ok(piece);
+            }
+        }
+        if let Ok(block) = self.allocate(class, bytes, stream)? {
+            return Ok(block);
+        }
+        // Memory has run out. Waiting for Tenon's own streams comes first, as it harms no capture.
+        let retry = || {
+            let cached = lock(&self.cache).take(class, bytes, None);
+            cached.map_or_else(
+                || self.free_all().and_then(|()| self.allocate(class, bytes, stream)),
+                |block| Ok(Ok(block)),
+            )
+        };
+        self.settle_streams()?;
+        let block = retry()?;
+        let may_help = block.is_err()
+            && (lock(&self.cache).waiting().next().is_some()
+                || !lock(&self.queues).retired.is_empty());
+        if may_help && self.settle_everything(Reason::Allocation)? { retry()? } else { block }
+    }
+
+    /// Asks the driver. The inner error is that it has no memory left.
+    fn allocate(
+        &self,
+        class: Class,
+        bytes: usize,
+        stream: Option<&NativeStream>,
+    ) -> Result<Result<Block>> {
+        let pool = if class.is_pooled { self.pool()?.zip(stream) } else { None };
+        let mut made = None;
+        let context = pool.map_or(&self.context, |(_, stream)| &stream.context);
+        let result = context.run_relaxed(|| {
+            let allocation = match pool {
+                Some((pool, stream)) => pool.allocate(bytes, stream.handle)?,
+                None => context.backend().allocate(class.memory, bytes)?,
+            };
+            Ok(match allocation {
+                Allocation::At(address) => {
+                    let block = *made.insert(Block { address, bytes, class, is_piece: false });
+                    lock(&self.cache).note_allocated(block);
+                    Ok(block)
+                }
+                Allocation::OutOfMemory(error) => Err(error),
+            })
+        });
+        if let (Err(_), Some(block)) = (&result, made) {
+            // Only leaving the context failed.
+            let users = pool.map_or(Users::Nowhere, |(_, stream)| Users::Stream(stream.id));
+            lock(&self.cache).put(block, users);
+        }
+        result
+    }
+}

@@ -1,0 +1,84 @@
+//! What a stream keeps alive until its work is done.
+#![forbid(unsafe_code)]
+
+use super::marker::{Marker, NativeEvent};
+use crate::abi::DLTensor;
+use crate::device::track::ObjectSet;
+use crate::object::{Object, ObjectRef};
+use std::collections::VecDeque;
+
+/// The fewest new objects between two sweeps.
+const SWEEP_INTERVAL: usize = 16;
+/// A sweep also comes after new tensors of this many bytes, or of 1 MiB for each survivor of the
+/// last sweep if that is more.
+const SWEEP_BYTES: usize = 256 << 20;
+
+/// Objects that only the stream still has, and the event after which no work uses them.
+pub(super) struct Batch {
+    pub(super) event: NativeEvent,
+    pub(super) _objects: Vec<ObjectRef>,
+}
+
+#[derive(Default)]
+pub(crate) struct Holds {
+    pub(super) objects: ObjectSet,
+    /// The oldest first.
+    pub(super) batches: VecDeque<Batch>,
+    /// Tenon's own events on the stream, which HIP cannot destroy until they are done.
+    pub(super) markers: VecDeque<Marker>,
+    /// The work includes a copy into host memory.
+    pub(super) writes_host: bool,
+    /// How many objects the last sweep left.
+    pub(super) survivors: usize,
+    /// The size of the tensors that have come since.
+    new_bytes: usize,
+}
+
+impl Holds {
+    /// With room, so that a stream's first calls allocate nothing.
+    pub(super) fn new() -> Self {
+        Self { objects: ObjectSet::with_capacity(SWEEP_INTERVAL), ..Self::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.objects.len() == 0 && self.batches.is_empty() && self.markers.is_empty()
+    }
+
+    pub(super) fn insert(&mut self, object: &Object) {
+        if self.objects.insert(object)
+            && let Some(tensor) = object.downcast::<DLTensor>()
+        {
+            let bytes = tensor.layout().and_then(|layout| layout.compact_bytes());
+            self.new_bytes = self.new_bytes.saturating_add(bytes.unwrap_or(0));
+        }
+    }
+
+    /// Sweeps when the set has grown by half, so the cost of an object is amortised O(1).
+    pub(super) fn needs_sweep(&self) -> bool {
+        self.objects.len() >= self.survivors + SWEEP_INTERVAL.max(self.survivors / 2)
+            || self.new_bytes >= SWEEP_BYTES.max(self.survivors << 20)
+    }
+
+    /// Removes the objects that their owners have dropped.
+    pub(super) fn sweep(&mut self) -> Vec<ObjectRef> {
+        let dropped = self.objects.take_unshared();
+        (self.survivors, self.new_bytes) = (self.objects.len(), 0);
+        dropped
+    }
+
+    /// Drops everything, and so may run deleters.
+    pub(super) fn clear(&mut self) {
+        self.objects.clear();
+        self.batches.clear();
+        self.markers.clear();
+        self.writes_host = false;
+    }
+
+    /// Runs no deleter.
+    pub(super) fn merge(&mut self, mut other: Self) {
+        self.objects.merge(other.objects);
+        self.batches.append(&mut other.batches);
+        self.markers.append(&mut other.markers);
+        self.writes_host |= other.writes_host;
+    }
+}

@@ -1,0 +1,184 @@
+//! What comes before and after each piece of work: admitting it, and keeping what it uses.
+#![forbid(unsafe_code)]
+
+use super::object::Stream;
+use crate::abi::DLTensor;
+use crate::device::captures;
+use crate::device::command::Command;
+use crate::device::hal::CaptureStatus;
+use crate::device::lease::OrderedLoan;
+use crate::device::track::{Pass, Phase};
+use crate::error::{Error, Result};
+use crate::object::{Obj, Object};
+use crate::tensor::TensorObj;
+use crate::value::AnyView;
+
+/// What becomes of work that is given to a stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// It runs, unless the host is capturing the stream.
+    Live,
+    /// The driver records it.
+    Captured,
+    /// Tenon records it, for a synchronous device.
+    Recording,
+}
+
+/// The stream stays in this mode while this lives.
+pub(crate) struct Ticket<'a> {
+    pub(crate) mode: Mode,
+    _pass: Option<Pass<'a>>,
+}
+
+#[inline(always)]
+pub(crate) fn tensors_among<'a>(
+    args: &'a [AnyView<'_>],
+) -> impl Iterator<Item = &'a Object> + Clone {
+    args.iter().filter_map(|arg| arg.downcast::<DLTensor>()).map(Obj::as_object)
+}
+
+#[inline(always)]
+fn loan_of(object: &Object) -> Option<&OrderedLoan> {
+    let tensor: &TensorObj = object.downcast()?;
+    OrderedLoan::of(tensor).map(|loan| &**loan)
+}
+
+#[cold]
+pub(super) fn lost() -> Error {
+    Error::runtime("the driver lost this stream when a capture on it failed; create another")
+}
+
+#[cold]
+pub(crate) fn during_capture(what: &str) -> Error {
+    Error::runtime(format!("cannot {what} during a capture"))
+}
+
+impl Stream {
+    /// Whether this thread may give it work now, and what becomes of that.
+    #[inline(always)]
+    pub(in crate::device) fn admit(&self) -> Result<Ticket<'_>> {
+        self.device.runtime().require_alive()?;
+        self.admit_live().map_or_else(|| self.admit_to_capture(), Ok)
+    }
+
+    #[inline(always)]
+    fn admit_live(&self) -> Option<Ticket<'_>> {
+        let gate = &self.inner.gate;
+        // Synchronous work is done when it returns, whatever capture begins meanwhile.
+        if self.inner.is_synchronous() {
+            return (gate.phase() == Phase::Live)
+                .then_some(Ticket { mode: Mode::Live, _pass: None });
+        }
+        gate.enter().map(|pass| Ticket { mode: Mode::Live, _pass: Some(pass) })
+    }
+
+    #[cold]
+    fn admit_to_capture(&self) -> Result<Ticket<'_>> {
+        let mode = if self.inner.is_synchronous() { Mode::Recording } else { Mode::Captured };
+        match captures::with_own(&self.queue, |capture, _| capture.first_error.clone()) {
+            Ok(None) => Ok(Ticket { mode, _pass: None }),
+            Ok(Some(error)) => Err(error.into()),
+            Err(other_thread) => {
+                captures::abandon_orphans();
+                self.admit_live().ok_or_else(|| if self.is_lost() { lost() } else { other_thread })
+            }
+        }
+    }
+
+    pub(super) fn is_lost(&self) -> bool {
+        self.inner.gate.phase() == Phase::Lost
+    }
+
+    /// Refuses what Tenon's own capture cannot record. `what` is a verb and its object.
+    #[inline(always)]
+    pub(in crate::device) fn admit_outside_capture(&self, what: &str) -> Result<Ticket<'_>> {
+        let ticket = self.admit()?;
+        if ticket.mode == Mode::Live { Ok(ticket) } else { Err(during_capture(what)) }
+    }
+
+    /// As `admit_outside_capture`, and during the host's own capture too.
+    pub(in crate::device) fn admit_outside_any_capture(&self, what: &str) -> Result<Ticket<'_>> {
+        let ticket = self.admit_outside_capture(what)?;
+        if self.inner.is_captured()? { Err(during_capture(what)) } else { Ok(ticket) }
+    }
+
+    /// Orders the stream after other streams' work on the stream-ordered tensors among `objects`.
+    /// For captured work, each launch does that.
+    #[inline(always)]
+    pub(in crate::device) fn acquire<'a>(
+        &self,
+        ticket: &Ticket,
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Result<()> {
+        if ticket.mode == Mode::Live {
+            for loan in objects.into_iter().filter_map(loan_of) {
+                loan.order_before(&self.queue)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps `objects` for work that has just been queued, or has failed perhaps half way, and
+    /// passes its result on.
+    #[inline(always)]
+    pub(in crate::device) fn keep<'a, T>(
+        &self,
+        ticket: Ticket,
+        objects: impl IntoIterator<Item = &'a Object>,
+        result: Result<T>,
+    ) -> Result<T> {
+        let mode = ticket.mode;
+        drop(ticket);
+        if mode != Mode::Live {
+            return self.keep_in_capture(&mut objects.into_iter(), result);
+        }
+        if !self.inner.is_synchronous() && self.device.runtime().is_alive() {
+            for object in objects {
+                if !loan_of(object).is_some_and(|loan| loan.is_kept_by_order(&self.queue)) {
+                    self.queue.hold(object);
+                }
+            }
+        }
+        result
+    }
+
+    /// Also remembers the error if it is the one that has invalidated the capture.
+    #[cold]
+    fn keep_in_capture<T>(
+        &self,
+        objects: &mut dyn Iterator<Item = &Object>,
+        result: Result<T>,
+    ) -> Result<T> {
+        let is_invalid = || {
+            matches!(self.context().capture_status(self.handle()), Ok(CaptureStatus::Invalidated))
+        };
+        let (result, cause) = match result {
+            Err(error) if is_invalid() => {
+                let error = error.into_object();
+                (Err(error.clone().into()), Some(error))
+            }
+            result => (result, None),
+        };
+        // A called function may have ended the capture itself.
+        let _ = captures::with_own(&self.queue, |capture, at| {
+            objects.for_each(|object| _ = capture.kept.insert(object));
+            capture.members[at].clock.tick(at);
+            if capture.first_error.is_none() {
+                capture.first_error = cause.clone();
+            }
+        });
+        result
+    }
+
+    /// Adds a command to this thread's capture on a synchronous device.
+    pub(super) fn record(&self, command: Command) -> Result<()> {
+        // It is dropped here if it is refused, and not under the lock.
+        let mut command = Some(command);
+        captures::with_own(&self.queue, |capture, at| {
+            capture.commands.try_reserve(1)?;
+            capture.commands.extend(command.take());
+            capture.members[at].clock.tick(at);
+            Ok(())
+        })?
+    }
+}

@@ -1,0 +1,212 @@
+//! Chooses the way that a copy's or a fill's bytes go: by the driver, or through the host.
+//!
+//! The unsafe functions here share one contract. The views are of valid memory, which lasts until
+//! the stream has passed the work. A source and a target have one shape and dtype and are disjoint,
+//! and a target is writable.
+
+use super::object::Stream;
+use crate::device::device::Device;
+use crate::device::hal::{CopyPath, CopyPolicy, Memory, Side};
+use crate::device::layout::{Plan, View, copy_on_host};
+use crate::device::registry::Entry;
+use crate::error::{Error, Result};
+
+fn unrecordable(why: &str) -> Error {
+    Error::value(format!("a capture cannot record {why}"))
+}
+
+impl Stream {
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn fill_view(&self, target: &View, element: &[u8]) -> Result<()> {
+        let (plan, is_captured) = (Plan::new(target, target), self.inner.is_captured()?);
+        let fill = |stream: &Self, path| {
+            let context = stream.context();
+            // SAFETY: by the caller's promise; the path is the view's.
+            context.run(|| unsafe { context.backend().fill(&plan, element, path, stream.handle()) })
+        };
+        if let Some(path) = self.path(target, target, is_captured)? {
+            return fill(self, path);
+        }
+        if is_captured {
+            return Err(unrecordable("a fill of another device's tensor"));
+        }
+        self.finish()?;
+        self.blocking_on(Device::owner_of(target.device)?.unwrap_or(Device::host()), |stream| {
+            stream.refuse_if_breaks_capture()?;
+            fill(stream, stream.local_path(target, target))
+        })
+    }
+
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn copy_views(&self, from: &View, to: &View) -> Result<()> {
+        let ((from, from_tail), (to, to_tail)) = (from.split_tail(), to.split_tail());
+        // SAFETY: by the caller's promise. The two bytes on the stack are waited for.
+        unsafe {
+            if let Some((from, to)) = from_tail.zip(to_tail) {
+                if self.inner.is_captured()? {
+                    return Err(unrecordable("a copy that ends inside a byte"));
+                }
+                // No driver writes a part of a byte, so the host merges the last one.
+                let (mut source, mut target) = ([0], [0]);
+                self.finish()?;
+                self.bounce(&from.byte, &View::of_bytes_mut(&mut source))?;
+                self.bounce(&to.byte, &View::of_bytes_mut(&mut target))?;
+                self.bounce(&View::of_bytes(&[to.merge(source[0], target[0])]), &to.byte)?;
+            }
+            if to.is_empty() { Ok(()) } else { self.copy_whole_bytes(&from, &to) }
+        }
+    }
+
+    /// # Safety
+    /// See the module's contract.
+    unsafe fn copy_whole_bytes(&self, from: &View, to: &View) -> Result<()> {
+        let is_captured = self.inner.is_captured()?;
+        let policy =
+            if is_captured { CopyPolicy::UnlessByElement } else { CopyPolicy::IfEfficient };
+        // SAFETY: by the caller's promise.
+        unsafe {
+            if let Some(path) = self.path(from, to, is_captured)?
+                && self.try_copy(from, to, path, policy)?
+            {
+                return Ok(());
+            }
+            if is_captured {
+                return Err(unrecordable("a copy that would bounce through the host"));
+            }
+            self.finish()?;
+            let owners = [Device::owner_of(to.device)?, Device::owner_of(from.device)?];
+            match owners.iter().flatten().next() {
+                Some(owner) if owners.iter().flatten().all(|owner| owner.id != self.device.id) => {
+                    self.blocking_on(owner, |stream| stream.copy_whole_bytes(from, to))
+                }
+                _ => self.bounce(from, to),
+            }
+        }
+    }
+
+    /// Copies through the host, and waits. Each device sees only a copy in its own view's order.
+    ///
+    /// # Safety
+    /// See the module's contract.
+    unsafe fn bounce(&self, from: &View, to: &View) -> Result<()> {
+        let (mut downloaded, mut to_upload) = (Vec::new(), Vec::new());
+        let mut source = from.clone();
+        // SAFETY: by the caller's promise; each copy to or from a mirror is waited for.
+        unsafe {
+            if let Some(owner) = Device::owner_of(from.device)? {
+                source = from.mirror(&mut downloaded)?;
+                self.blocking_on(owner, |stream| stream.copy_in_order(from, &source))?;
+            }
+            let Some(owner) = Device::owner_of(to.device)? else {
+                copy_on_host(&source, to);
+                return Ok(());
+            };
+            let mirror = to.mirror(&mut to_upload)?;
+            copy_on_host(&source, &mirror);
+            self.blocking_on(owner, |stream| stream.copy_in_order(&mirror, to))
+        }
+    }
+
+    /// Queues work on `device`, on a stream of its own unless this one is there, and waits.
+    fn blocking_on(
+        &self,
+        device: &'static Device,
+        queue: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<()> {
+        let other = (device.id != self.device.id).then(|| Self::create(device)).transpose()?;
+        let stream = other.as_ref().map_or(self, |other| other);
+        let queued = queue(stream);
+        queued.and(stream.finish())
+    }
+
+    /// Queues a copy between the host and this stream's device, with no axis reversed between the
+    /// two views. It moves whole bytes.
+    ///
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn copy_in_order(&self, from: &View, to: &View) -> Result<()> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        self.refuse_if_breaks_capture()?;
+        // SAFETY: by the caller's promise.
+        unsafe { self.try_copy(from, to, self.local_path(from, to), CopyPolicy::Always) }.map(drop)
+    }
+
+    /// # Safety
+    /// See the module's contract; `path` is the views' own.
+    unsafe fn try_copy(
+        &self,
+        from: &View,
+        to: &View,
+        path: CopyPath,
+        policy: CopyPolicy,
+    ) -> Result<bool> {
+        let (context, plan) = (self.context(), Plan::new(from, to));
+        // SAFETY: by the caller's promise.
+        context.run(|| unsafe { context.backend().copy(&plan, path, policy, self.handle()) })
+    }
+
+    /// The path between views that are each on the host or on this stream's device.
+    fn local_path(&self, from: &View, to: &View) -> CopyPath {
+        let [from, to] = [from, to].map(|view| self.side(view).unwrap_or(Side::Host));
+        CopyPath { from, to, device: self.device.id.device_id, is_captured: false }
+    }
+
+    /// `None` for another back end's device.
+    fn side(&self, view: &View) -> Option<Side> {
+        let (entry, memory) = Entry::of_memory(view.device.device_type)?;
+        match (memory, entry.has(self.device)) {
+            _ if entry.family.capabilities.has_host_memory => Some(Side::Host),
+            (Memory::Device, is_own) => is_own.then_some(Side::Device(view.device.device_id)),
+            (Memory::Managed, true) => Some(Side::Managed),
+            _ => Some(Side::Host),
+        }
+    }
+
+    /// How this stream's own back end would go from one view to the other, if it can in order.
+    fn path(&self, from: &View, to: &View, is_captured: bool) -> Result<Option<CopyPath>> {
+        let device = self.device;
+        let (Some(source), Some(target)) = (self.side(from), self.side(to)) else {
+            return Ok(None);
+        };
+        let (sides, own) = ([source, target], Side::Device(device.id.device_id));
+        let is_reached = match sides {
+            _ if sides.contains(&own) => true,
+            [Side::Device(_), _] | [_, Side::Device(_)] => false,
+            [Side::Host, Side::Host] => device.has_host_memory() || is_captured,
+            _ => true,
+        };
+        if !is_reached {
+            return Ok(None);
+        }
+        self.refuse_if_breaks_capture()?;
+        for (side, view) in [(source, from), (target, to)] {
+            if is_captured && side == Side::Host && !self.is_pinned(view)? {
+                return Err(unrecordable("work on pageable host memory; use pinned memory"));
+            }
+        }
+        Ok(Some(CopyPath { is_captured, ..self.local_path(from, to) }))
+    }
+
+    /// Asks the driver, since frameworks call their pinned tensors `kDLCPU` too.
+    fn is_pinned(&self, view: &View) -> Result<bool> {
+        let (context, [low, high]) = (self.context(), view.bounds());
+        let is_pinned = |address: i128| context.backend().is_pinned(address as usize);
+        context.run(|| Ok(is_pinned(low)? && is_pinned(high)?))
+    }
+
+    fn refuse_if_breaks_capture(&self) -> Result<()> {
+        let runtime = self.device.runtime();
+        if runtime.graphs.is_some_and(|graphs| graphs.breaks_captures(self.handle()))
+            && runtime.is_capturing()
+        {
+            return Err(Error::runtime(
+                "a copy or a fill on the default stream would break the capture that is under way",
+            ));
+        }
+        Ok(())
+    }
+}
