@@ -3,27 +3,32 @@
 use crate::abi::{DLDevice, TVMFFIStreamHandle};
 use crate::error::{Error, Result};
 use crate::object::{ThreadExit, thread_words};
+use crate::sync::Mutex;
 use std::cell::Cell;
-use std::ptr::{null_mut, slice_from_raw_parts_mut};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 const DEVICE_TYPES: u32 = 128;
 const DEVICE_IDS: u32 = 4096;
 
-type Stream = Cell<TVMFFIStreamHandle>;
+type Stream = AtomicPtr<c_void>;
+/// Indexed by `slot`. Its thread reads and writes entries with no lock, and locks it to grow it.
+type Table = Mutex<Vec<Stream>>;
 
 thread_words! {
-    /// The address and length of a leaked box, indexed by `slot`, or zeros. It grows when a stream
-    /// is set beyond its end.
-    fn stream_table() -> [Cell<usize>; 2]
+    /// The address and length of the table's entries, and a leaked `Arc` of the table; or zeros.
+    fn stream_table() -> [Cell<usize>; 3]
 }
 
 static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(take_table()));
 
-fn take_table() -> Box<[Stream]> {
+fn take_table() -> Arc<Table> {
     match stream_table().each_ref().map(Cell::take) {
-        [0, _] => Box::default(),
-        // SAFETY: `set_first` leaked this box, and `cell` lends from it only for a moment.
-        [table, length] => unsafe { Box::from_raw(slice_from_raw_parts_mut(table as _, length)) },
+        [.., 0] => Arc::default(),
+        // SAFETY: `Slot::of` leaked this reference, and `cell` lends from it only for a moment.
+        [.., table] => unsafe { Arc::from_raw(table as _) },
     }
 }
 
@@ -39,7 +44,7 @@ fn slot(device: DLDevice) -> Option<usize> {
 
 #[inline]
 fn cell<T>(device: DLDevice, with: impl FnOnce(&Stream) -> T) -> Option<T> {
-    let (slot, [table, length]) = (slot(device)?, stream_table());
+    let (slot, [table, length, _]) = (slot(device)?, stream_table());
     // SAFETY: the table is this thread's, and `with` only reads or writes the one cell.
     (slot < length.get()).then(|| with(unsafe { &*(table.get() as *const Stream).add(slot) }))
 }
@@ -47,21 +52,34 @@ fn cell<T>(device: DLDevice, with: impl FnOnce(&Stream) -> T) -> Option<T> {
 /// NULL unless this thread has set one.
 #[inline]
 pub(crate) fn get(device: DLDevice) -> TVMFFIStreamHandle {
-    cell(device, Cell::get).unwrap_or(null_mut())
+    cell(device, |cell| cell.load(Relaxed)).unwrap_or(null_mut())
 }
 
 /// Sets the stream, and gives the one before.
 #[inline]
 pub(crate) fn replace(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<TVMFFIStreamHandle> {
-    match cell(device, |cell| cell.replace(stream)) {
+    match cell(device, |cell| exchange(cell, stream)) {
         Some(previous) => Ok(previous),
-        None => set_first(device, stream).map(|()| null_mut()),
+        None => Ok(Slot::of(device)?.replace(stream)),
     }
 }
 
-#[cold]
-fn set_first(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<()> {
-    let slot = slot(device).ok_or_else(|| {
+/// Not an atomic swap, which would cost more than the rest of a call on a stream.
+#[inline]
+fn exchange(cell: &Stream, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
+    let previous = cell.load(Relaxed);
+    cell.store(stream, Relaxed);
+    previous
+}
+
+/// One thread's stream for one device, which another thread can change: to undo a capture.
+pub(crate) struct Slot(Arc<Table>, usize);
+
+impl Slot {
+    /// This thread's.
+    #[cold]
+    pub(crate) fn of(device: DLDevice) -> Result<Self> {
+        let slot = slot(device).ok_or_else(|| {
         Error::value(format!(
             "cannot set a stream for device type {} and id {}: types run from 0 to {}, ids to {}",
             device.device_type,
@@ -70,12 +88,25 @@ fn set_first(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<()> {
             DEVICE_IDS - 1
         ))
     })?;
-    let mut streams = take_table().into_vec();
-    streams.resize((slot + 1).next_power_of_two(), Cell::new(null_mut()));
-    streams[slot].set(stream);
-    let [table, length] = stream_table();
-    length.set(streams.len());
-    table.set(Box::into_raw(streams.into_boxed_slice()).cast::<Stream>() as usize);
-    AT_EXIT.arm();
-    Ok(())
+        let (table, [entries, length, leaked]) = (take_table(), stream_table());
+        {
+            let mut streams = table.lock();
+            let size = streams.len().max((slot + 1).next_power_of_two());
+            streams.resize_with(size, Stream::default);
+            entries.set(streams.as_ptr() as usize);
+            length.set(size);
+        }
+        leaked.set(Arc::into_raw(Arc::clone(&table)) as usize);
+        AT_EXIT.arm();
+        Ok(Self(table, slot))
+    }
+
+    pub(crate) fn replace(&self, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
+        exchange(&self.0.lock()[self.1], stream)
+    }
+
+    /// False, with no change, if the stream is not `old`.
+    pub(crate) fn replace_if(&self, old: TVMFFIStreamHandle, new: TVMFFIStreamHandle) -> bool {
+        self.0.lock()[self.1].compare_exchange(old, new, Relaxed, Relaxed).is_ok()
+    }
 }

@@ -144,6 +144,7 @@ impl TensorObj {
             // SAFETY: the consumer passes back, once, what it was lent.
             unsafe { end_loan(managed, (*managed).manager_ctx) }
         }
+        self.lease().inspect(|lease| lease.note_export());
         start_loan(DLManagedTensorVersioned {
             version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
             manager_ctx: self.to_owned().into_handle(),
@@ -156,6 +157,7 @@ impl TensorObj {
     /// As `to_versioned`. This form cannot say that the memory is read-only.
     #[inline]
     pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
+        self.lease().inspect(|lease| lease.note_export());
         let manager_ctx = self.to_owned().into_handle();
         start_loan(DLManagedTensor {
             dl_tensor: **self,

@@ -8,6 +8,7 @@ use crate::abi::{
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Owner, Ref};
 use crate::value::Value;
+use std::sync::Arc;
 
 pub(crate) type TensorObj = Obj<DLTensor>;
 pub(crate) type Tensor = Ref<DLTensor>;
@@ -26,7 +27,15 @@ unsafe impl Body for DLTensor {
 struct Own {
     public: DLTensor,
     is_read_only: bool,
-    _owner: Owner,
+    /// The owner is a boxed `Arc<dyn Lease>`.
+    is_leased: bool,
+    owner: Owner,
+}
+
+/// Keeps memory whose allocator follows its use. A tensor's views share it.
+pub(crate) trait Lease: std::any::Any + Send + Sync {
+    /// Called when a tensor is lent to a DLPack consumer.
+    fn note_export(&self);
 }
 
 impl Tensor {
@@ -40,6 +49,30 @@ impl Tensor {
     pub(crate) unsafe fn wrap(
         layout: Layout<'_>,
         flags: u64,
+        owner: impl FnOnce() -> Owner,
+    ) -> Result<Self> {
+        // SAFETY: by the caller's promise.
+        unsafe { Self::wrap_as(layout, flags, false, owner) }
+    }
+
+    /// # Safety
+    /// The lease keeps the memory that `layout` describes.
+    pub(crate) unsafe fn wrap_leased(
+        layout: Layout<'_>,
+        flags: u64,
+        lease: Arc<dyn Lease>,
+    ) -> Result<Self> {
+        // SAFETY: by the caller's promise, and the owner is a boxed lease.
+        unsafe { Self::wrap_as(layout, flags, true, || Owner::boxed(lease)) }
+    }
+
+    /// # Safety
+    /// As for `wrap`, and `is_leased` is true of the owner.
+    #[inline]
+    unsafe fn wrap_as(
+        layout: Layout<'_>,
+        flags: u64,
+        is_leased: bool,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
         let (ndim, is_read_only) = (layout.shape.len(), accept(layout, flags)?);
@@ -56,7 +89,8 @@ impl Tensor {
                 Own {
                     public: DLTensor { shape, strides, ..*layout.raw },
                     is_read_only,
-                    _owner: owner(),
+                    is_leased,
+                    owner: owner(),
                 }
             });
             own.map(|own| own.cast_into())
@@ -98,7 +132,7 @@ impl Tensor {
             return unsafe { Self::wrap(layout, flags, owner) };
         }
         let is_read_only = accept(layout, flags)?;
-        let own = Own { public: *layout.raw, is_read_only, _owner: owner() };
+        let own = Own { public: *layout.raw, is_read_only, is_leased: false, owner: owner() };
         // SAFETY: `Own` starts with the `DLTensor`.
         Ok(unsafe { Ref::with_index(index::TENSOR, own).cast_into() })
     }
@@ -121,6 +155,15 @@ impl TensorObj {
         // SAFETY: an object with that deleter has that body.
         let is_read_only = self.is_made_as::<Own>() && unsafe { self.cast::<Own>() }.is_read_only;
         if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
+    }
+
+    #[inline]
+    pub(crate) fn lease(&self) -> Option<&Arc<dyn Lease>> {
+        // SAFETY: an object with that deleter has that body, whose flag says what its owner is.
+        unsafe {
+            let own = self.is_made_as::<Own>().then(|| self.cast::<Own>())?;
+            own.is_leased.then(|| &*own.owner.pointer().cast())
+        }
     }
 
     pub(crate) fn layout(&self) -> Result<Layout<'_>> {
@@ -156,7 +199,14 @@ impl TensorObj {
     /// `layout` describes memory that this tensor keeps.
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
         // SAFETY: by the caller's promise.
-        unsafe { Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned())) }
+        unsafe {
+            match self.lease() {
+                Some(lease) => Tensor::wrap_leased(layout, self.flags(), Arc::clone(lease)),
+                None => {
+                    Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned()))
+                }
+            }
+        }
     }
 }
 

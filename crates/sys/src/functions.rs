@@ -86,6 +86,18 @@ unsafe extern "C" {
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c_int;
+    pub fn TenonDeviceMemoryInfo(
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonDeviceSetCacheLimit(device_type: i32, device_id: i32, bytes: i64) -> c_int;
+    pub fn TenonDeviceEnablePeerAccess(
+        device_type: i32,
+        device_id: i32,
+        peer_id: i32,
+        out: *mut i32,
+    ) -> c_int;
     pub fn TenonTensorEmptyPinned(
         prototype: *const DLTensor,
         out: *mut TVMFFIObjectHandle,
@@ -93,6 +105,12 @@ unsafe extern "C" {
     pub fn TenonStreamCreate(
         device_type: i32,
         device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamCreateWithPriority(
+        device_type: i32,
+        device_id: i32,
+        priority: i32,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub fn TenonStreamWrap(
@@ -107,6 +125,16 @@ unsafe extern "C" {
     pub fn TenonStreamGetNative(stream: TVMFFIObjectHandle, out: *mut TVMFFIStreamHandle) -> c_int;
     pub fn TenonStreamSynchronize(stream: TVMFFIObjectHandle) -> c_int;
     pub fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut i32) -> c_int;
+    pub fn TenonStreamEmpty(
+        stream: TVMFFIObjectHandle,
+        prototype: *const DLTensor,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamClaim(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TenonStreamCopy(
         stream: TVMFFIObjectHandle,
         from: TVMFFIObjectHandle,
@@ -451,11 +479,30 @@ pub mod signatures {
     ) -> c_int;
     pub type TenonDeviceReleaseCache =
         unsafe extern "C" fn(device_type: i32, device_id: i32) -> c_int;
+    pub type TenonDeviceMemoryInfo = unsafe extern "C" fn(
+        device_type: i32,
+        device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonDeviceSetCacheLimit =
+        unsafe extern "C" fn(device_type: i32, device_id: i32, bytes: i64) -> c_int;
+    pub type TenonDeviceEnablePeerAccess = unsafe extern "C" fn(
+        device_type: i32,
+        device_id: i32,
+        peer_id: i32,
+        out: *mut i32,
+    ) -> c_int;
     pub type TenonTensorEmptyPinned =
         unsafe extern "C" fn(prototype: *const DLTensor, out: *mut TVMFFIObjectHandle) -> c_int;
     pub type TenonStreamCreate = unsafe extern "C" fn(
         device_type: i32,
         device_id: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonStreamCreateWithPriority = unsafe extern "C" fn(
+        device_type: i32,
+        device_id: i32,
+        priority: i32,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub type TenonStreamWrap = unsafe extern "C" fn(
@@ -473,6 +520,16 @@ pub mod signatures {
     pub type TenonStreamSynchronize = unsafe extern "C" fn(stream: TVMFFIObjectHandle) -> c_int;
     pub type TenonStreamIsIdle =
         unsafe extern "C" fn(stream: TVMFFIObjectHandle, out: *mut i32) -> c_int;
+    pub type TenonStreamEmpty = unsafe extern "C" fn(
+        stream: TVMFFIObjectHandle,
+        prototype: *const DLTensor,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonStreamClaim = unsafe extern "C" fn(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub type TenonStreamCopy = unsafe extern "C" fn(
         stream: TVMFFIObjectHandle,
         from: TVMFFIObjectHandle,
