@@ -11,7 +11,6 @@ use tenon::{Device, Value};
 pub(super) fn embedded(library: &Path, missing: &mut Vec<Json>) -> Result<Json> {
     let code: Value = match global("tenon.LibraryDeviceCode", (library,)) {
         Ok(code) => code,
-        Err(why) if why.kind() == "KeyError" => return Ok(Json::Array(Vec::new())),
         Err(why) => {
             missing.push(need("other", "GPU code that can be read", why.message()));
             return Ok(Json::Array(Vec::new()));

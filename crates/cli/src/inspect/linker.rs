@@ -3,10 +3,19 @@
 
 use super::need;
 use serde_json::Value as Json;
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
+
+/// What the runtime does not export, but gives to a library that imports it.
+const SUPPLIED: [&str; 5] = [
+    "TVMBackendAllocWorkspace",
+    "TVMBackendFreeWorkspace",
+    "TVMBackendGetFuncFromEnv",
+    "TVMBackendParallelBarrier",
+    "TVMBackendParallelLaunch",
+];
 
 /// Empty if the loader cannot be asked; the caller still has the error of its own attempt.
 pub(super) fn missing(library: &Path) -> Vec<Json> {
@@ -52,9 +61,5 @@ fn read_line(line: &str) -> Option<Json> {
         return Some(need("version", version, rest.trim_matches(['(', ')'])));
     }
     let symbol = line.strip_prefix("undefined symbol: ")?.split([',', '\t']).next()?;
-    // The runtime supplies some symbols only once a library asks for them.
-    let name = CString::new(symbol).ok()?;
-    // SAFETY: the name is a C string.
-    let is_missing = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null();
-    is_missing.then(|| need("symbol", symbol, ""))
+    (!SUPPLIED.contains(&symbol)).then(|| need("symbol", symbol, ""))
 }

@@ -1,12 +1,13 @@
 //! Loads compiled GPU code, and launches its kernels.
 
 use super::stream::kept;
+use crate::function::builtin;
 use crate::handle::{SharedHandle, create};
 use crate::runtime::check;
 use crate::sys::TenonLaunchAttributeKind::{self, *};
 use crate::sys::{TenonLaunchAttribute, TenonLaunchConfig};
 use crate::text::c_string;
-use crate::{Args, Device, Result, Stream};
+use crate::{Args, Bytes, Device, Result, Stream};
 
 /// GPU code, loaded on one device.
 ///
@@ -63,6 +64,12 @@ impl Launch {
 }
 
 impl Image {
+    /// Compiles CUDA or HIP source for [`load`](Self::load), with no GPU. The architecture, such as
+    /// `sm_90a`, `compute_80` or `gfx942`, chooses NVRTC or hipRTC. An error has the compiler's log.
+    pub fn compile(source: &str, architecture: &str, options: &[&str]) -> Result<Vec<u8>> {
+        builtin("tenon.Compile", (source, architecture, options.to_vec())).map(|Bytes(code)| code)
+    }
+
     /// Loads PTX, a cubin, a fatbin, an hsaco or an offload bundle. The bytes are copied.
     ///
     /// # Safety
@@ -87,7 +94,7 @@ impl Image {
 
 impl Kernel {
     /// Queues it on a stream of its device. A `pointer` takes a [`Tensor`](crate::Tensor), which
-    /// the stream keeps, and `bytesN` takes [`Bytes`](crate::Bytes).
+    /// the stream keeps, and `bytesN` takes [`Bytes`].
     #[inline]
     pub fn launch(&self, stream: &Stream, launch: &Launch, args: impl Args) -> Result<()> {
         let mut attributes = smallvec::SmallVec::<[TenonLaunchAttribute; 3]>::new();

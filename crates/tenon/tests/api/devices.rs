@@ -144,3 +144,8 @@ fn a_kernel_is_launched_where_ptx_runs_and_refused_elsewhere() -> Result<()> {
     assert!(axpy.launch(&stream, &launch, (&x, &y)).is_err());
     Ok(())
 }
+
+#[test]
+fn compiling_names_an_unknown_architecture() {
+    assert_fails(Image::compile("", "z80", &["-O3"]), "ValueError", "z80");
+}
