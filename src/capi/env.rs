@@ -48,10 +48,12 @@ pub unsafe extern "C" fn TVMFFIEnvSetDLPackManagedTensorAllocator(
     write_to_global_context: c_int,
     opt_out_original_allocator: *mut DLPackManagedTensorAllocator,
 ) -> c_int {
-    let original = allocators::set_for_tensors(allocator, write_to_global_context != 0);
-    if !opt_out_original_allocator.is_null() {
-        // SAFETY: by the contract above.
-        unsafe { opt_out_original_allocator.write(original) };
+    // SAFETY: by the contract above.
+    unsafe {
+        let original = allocators::set_for_tensors(allocator, write_to_global_context != 0);
+        if !opt_out_original_allocator.is_null() {
+            opt_out_original_allocator.write(original);
+        }
     }
     0
 }

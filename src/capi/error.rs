@@ -29,11 +29,11 @@ pub unsafe extern "C" fn TVMFFIErrorMoveFromRaised(result: *mut TVMFFIObjectHand
 /// `error` is an object, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIErrorSetRaised(error: TVMFFIObjectHandle) {
-    guard(|| {
-        // SAFETY: by the contract above.
-        unsafe { arg::object::<ErrorBody>(error, "error") }
-            .map(|error| raised::set(error.to_owned().with_whole_cell()))
-    });
+    // SAFETY: by the contract above.
+    match unsafe { arg::object::<ErrorBody>(error, "error") } {
+        Ok(error) => raised::set(error.to_owned().with_whole_cell()),
+        Err(refusal) => raised::set(refusal.into_object()),
+    }
 }
 
 /// Raises a new error on this thread, with its backtrace. A NULL `kind` is `RuntimeError`.
@@ -76,6 +76,7 @@ pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStrParts(
     });
 }
 
+#[inline(always)]
 fn raise_new(kind: Option<&[u8]>, message: &[u8]) {
     raised::set(ErrorRef::traced(kind.unwrap_or(b"RuntimeError"), message));
 }

@@ -103,9 +103,9 @@ pub extern "C" fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator {
 /// `allocator` stays valid until the process ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        if unsafe { allocator.as_ref() }.is_some_and(|allocator| allocator.allocate.is_none()) {
+    // SAFETY: by the contract above.
+    guard(|| unsafe {
+        if allocator.as_ref().is_some_and(|allocator| allocator.allocate.is_none()) {
             return Err(arg::null("allocator->allocate"));
         }
         allocators::set_for_objects(allocator);

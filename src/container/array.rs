@@ -46,9 +46,12 @@ impl ArrayBuilder {
     #[inline]
     pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
         let tail = capacity.saturating_mul(size_of::<Any>());
-        let body = |items: *mut u8| ArrayBody(Sequence::empty(items.cast(), capacity, None));
         // SAFETY: the body is an Array's, and the tail has room for `capacity` values.
-        match unsafe { Ref::with_tail(index::ARRAY, tail, body) } {
+        let array = unsafe {
+            let body = |items: *mut u8| ArrayBody(Sequence::empty(items.cast(), capacity, None));
+            Ref::with_tail(index::ARRAY, tail, body)
+        };
+        match array {
             Some(array) => Ok(Self(array)),
             None => Err(Error::no_memory(format!("an Array of {capacity} items"))),
         }
@@ -58,11 +61,7 @@ impl ArrayBuilder {
     /// If the capacity is used up.
     #[inline]
     pub(crate) fn push(&mut self, item: Any) {
-        let size = self.0.len();
-        assert!(size < self.0.capacity.get(), "an Array was built past its capacity");
-        // SAFETY: the slot is inside the buffer and holds nothing yet.
-        unsafe { self.0.data.get().add(size).write(item) };
-        self.0.size.set(size + 1);
+        self.0.push_within_capacity(item);
     }
 
     #[inline]

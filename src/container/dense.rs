@@ -8,7 +8,7 @@ use super::table::{Pair, Table};
 use crate::value::Any;
 use smallvec::SmallVec;
 use std::cell::Cell;
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, offset_of};
 
 pub(super) const MIN_SLOTS: usize = 8;
 /// More than any address space holds, and few enough that sizes cannot overflow.
@@ -129,8 +129,8 @@ impl Dense {
 
     #[inline]
     fn item(&self, slot: usize) -> *mut Item {
-        // SAFETY: the block is inside the buffer.
-        unsafe { (&raw mut (*self.block(slot)).items[slot % BLOCK_SLOTS]).cast() }
+        let items = self.block(slot).wrapping_byte_add(offset_of!(Block, items));
+        items.cast::<Item>().wrapping_add(slot % BLOCK_SLOTS)
     }
 
     #[inline]
@@ -161,10 +161,10 @@ impl Dense {
         some(self.first.get()).filter(|_| self.table.len() > 0)
     }
 
-    /// The slot after an occupied one, in order of insertion.
+    /// The next slot in order of insertion, if this one is occupied.
     #[inline]
     pub(super) fn after(&self, slot: usize) -> Option<usize> {
-        some(self.links(slot)[1].get())
+        self.is_occupied(slot).then(|| some(self.links(slot)[1].get()))?
     }
 
     #[inline]
@@ -318,12 +318,14 @@ impl Dense {
 
     /// Makes an occupied slot's item the latest.
     pub(super) fn move_to_end(&self, slot: usize) {
+        assert!(self.is_occupied(slot));
         self.unlink(slot);
         self.link_last(slot);
     }
 
     /// Takes the pair out of an occupied slot; the end of its chain fills the hole.
     pub(super) fn remove(&self, slot: usize) -> Pair {
+        assert!(self.is_occupied(slot));
         // SAFETY: the slot is occupied, and is emptied or overwritten below.
         let pair = unsafe { self.pair(slot).read() };
         self.unlink(slot);
@@ -347,8 +349,15 @@ impl Dense {
     /// follower means that nothing has to move twice.
     ///
     /// Meanwhile each old item's backward link holds its new slot, which saves a table of them.
-    /// After a failure `old` is as it was; after a success it is fit only to be freed.
-    pub(super) fn refill(&self, old: &Self, mut hash_of: impl FnMut(&Any) -> u64) -> Option<()> {
+    /// After a failure `old` is as it was.
+    ///
+    /// # Safety
+    /// After a success `old` is only freed, and after a failure this table is.
+    pub(super) unsafe fn refill(
+        &self,
+        old: &Self,
+        mut hash_of: impl FnMut(&Any) -> u64,
+    ) -> Option<()> {
         const HOME_IS_TAKEN: usize = 1 << 63;
         let new_slot = |from| &old.links(from)[0];
         for from in old.occupied() {

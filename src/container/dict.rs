@@ -1,6 +1,6 @@
 //! Dict: a table that is shared and changed in place.
 
-use super::table::{Pair, SMALL_SLOTS, Table};
+use super::table::{Pair, SMALL_SLOTS, Table, TableBody};
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
@@ -21,6 +21,9 @@ unsafe impl Body for DictBody {
     }
 }
 
+// SAFETY: it is declared so above.
+unsafe impl TableBody for DictBody {}
+
 impl Deref for DictBody {
     type Target = Table;
 
@@ -32,16 +35,14 @@ impl Deref for DictBody {
 
 impl Dict {
     pub(crate) fn empty() -> Result<Self> {
-        // SAFETY: the body is a table.
-        unsafe { Table::with_capacity(SMALL_SLOTS) }
+        Table::with_capacity(SMALL_SLOTS)
     }
 }
 
 impl Table {
     /// A new Dict of the same pairs, made without hashing a key.
     pub(crate) fn to_dict(&self) -> Result<Dict> {
-        // SAFETY: the body is a table.
-        unsafe { self.copy() }
+        self.copy()
     }
 }
 

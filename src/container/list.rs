@@ -47,8 +47,8 @@ impl Deref for ListBody {
 
 impl List {
     pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
-        let list =
-            Self::new(ListBody(Sequence::empty(std::ptr::null_mut(), 0, Some(operator_delete))));
+        let list = Self::new(ListBody(Sequence::default()));
+        list.data_deleter.set(Some(operator_delete));
         list.reserve(capacity)?;
         Ok(list)
     }
@@ -98,11 +98,8 @@ impl ListBody {
 
     #[inline(always)]
     pub(crate) fn push(&self, item: Any) -> Result<()> {
-        let size = self.len();
-        self.make_room(size + 1)?;
-        // SAFETY: the slot is inside the buffer and holds nothing yet.
-        unsafe { self.data.get().add(size).write(item) };
-        self.size.set(size + 1);
+        self.make_room(self.len() + 1)?;
+        self.push_within_capacity(item);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Map: a table that only a sole owner may change.
 
 use super::key::Key;
-use super::table::{Pair, SMALL_SLOTS, Table};
+use super::table::{Pair, SMALL_SLOTS, Table, TableBody};
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
@@ -22,6 +22,9 @@ unsafe impl Body for MapBody {
         index::MAP
     }
 }
+
+// SAFETY: it is declared so above.
+unsafe impl TableBody for MapBody {}
 
 impl Deref for MapBody {
     type Target = Table;
@@ -56,8 +59,7 @@ impl MapBuilder {
     /// Makes room for `count` pairs at once; more can still be added.
     #[inline]
     pub(crate) fn with_capacity(count: usize) -> Result<Self> {
-        // SAFETY: the body is a table.
-        unsafe { Table::with_capacity(count) }.map(Self)
+        Table::with_capacity(count).map(Self)
     }
 
     /// A later value replaces an earlier one of the same key.
@@ -121,8 +123,7 @@ impl Table {
     /// A new Map of the same pairs, made without hashing a key.
     #[inline]
     pub(crate) fn to_map(&self) -> Result<Map> {
-        // SAFETY: the body is a table.
-        unsafe { self.copy() }
+        self.copy()
     }
 }
 

@@ -29,8 +29,10 @@ pub(crate) fn position(index: i64, size: usize) -> Result<usize> {
 }
 
 impl Sequence {
+    /// # Safety
+    /// `data` has room for `capacity` values, and suits the deleter.
     #[inline]
-    pub(super) fn empty(data: *mut Any, capacity: usize, data_deleter: Release) -> Self {
+    pub(super) unsafe fn empty(data: *mut Any, capacity: usize, data_deleter: Release) -> Self {
         Self {
             data: data.into(),
             size: 0.into(),
@@ -60,6 +62,19 @@ impl Sequence {
     pub(crate) fn get(&self, index: i64) -> Result<Any> {
         // SAFETY: cloning a value runs no caller's code.
         Ok(unsafe { self.as_slice() }[position(index, self.len())?].clone())
+    }
+
+    /// Appends an item.
+    ///
+    /// # Panics
+    /// If the capacity is used up.
+    #[inline(always)]
+    pub(super) fn push_within_capacity(&self, item: Any) {
+        let size = self.len();
+        assert!(size < self.capacity.get(), "a sequence was filled past its capacity");
+        // SAFETY: the slot is inside the buffer and holds nothing yet, so nobody is borrowing it.
+        unsafe { self.data.get().add(size).write(item) };
+        self.size.set(size + 1);
     }
 
     /// Offers each item to `replace`, and stores what that returns, if anything.
@@ -111,6 +126,13 @@ impl Sequence {
             at += 1;
         }
         Ok(false)
+    }
+}
+
+impl Default for Sequence {
+    fn default() -> Self {
+        // SAFETY: it has no capacity.
+        unsafe { Self::empty(std::ptr::null_mut(), 0, None) }
     }
 }
 

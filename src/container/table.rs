@@ -5,7 +5,7 @@
 use super::dense::Dense;
 use super::key::Key;
 use crate::error::{Error, Lossy, Result, TryPush};
-use crate::object::Release;
+use crate::object::{Body, Release, whole};
 use crate::value::{Any, Value};
 use smallvec::SmallVec;
 use std::cell::Cell;
@@ -31,6 +31,12 @@ pub(crate) struct Table {
     pub(super) data_deleter: Cell<Release>,
 }
 
+/// The body of a Map or of a Dict.
+///
+/// # Safety
+/// It is a transparent wrapper of `Table`.
+pub(super) unsafe trait TableBody: Body {}
+
 /// The result of a search.
 pub(super) struct Place {
     pub(super) slot: Option<usize>,
@@ -39,8 +45,10 @@ pub(super) struct Place {
 }
 
 impl Table {
+    /// # Safety
+    /// `data` has room for the slots, and suits the deleter.
     #[inline]
-    pub(super) fn empty(data: *mut u8, slots: usize, data_deleter: Release) -> Self {
+    pub(super) unsafe fn empty(data: *mut u8, slots: usize, data_deleter: Release) -> Self {
         Self {
             data: data.into(),
             size: 0.into(),
@@ -57,7 +65,7 @@ impl Table {
     #[inline]
     pub(super) fn dense(&self) -> Option<&Dense> {
         // SAFETY: a table without the small tag is the start of a `Dense`.
-        (self.slots.get() & SMALL == 0).then(|| unsafe { &*std::ptr::from_ref(self).cast() })
+        (self.slots.get() & SMALL == 0).then(|| unsafe { &*whole(self).cast() })
     }
 
     #[inline]
@@ -83,7 +91,7 @@ impl Table {
     #[inline]
     pub(crate) fn slot_after(&self, slot: usize) -> Option<usize> {
         match self.dense() {
-            Some(dense) => dense.is_occupied(slot).then(|| dense.after(slot))?,
+            Some(dense) => dense.after(slot),
             None => (slot + 1 < self.len()).then_some(slot + 1),
         }
     }

@@ -5,9 +5,9 @@
 
 use super::dense::{self, Dense};
 use super::key::{Key, has_hash_hook};
-use super::table::{Pair, SMALL, SMALL_SLOTS, Table};
+use super::table::{Pair, SMALL, SMALL_SLOTS, Table, TableBody};
 use crate::error::{Error, Result, TryPush, try_collect};
-use crate::object::{Body, Ref};
+use crate::object::{Ref, heap, whole};
 use crate::value::{Any, Value};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
@@ -24,12 +24,10 @@ extern "C" fn keep_buffer(_: *mut c_void) {}
 
 /// An empty table object in one allocation, small if `slots` has the tag. Either form leaves room
 /// to become dense in place.
-///
-/// # Safety
-/// `T` is a transparent wrapper of `Table`, and untagged `slots` are a power of two.
 #[inline]
-unsafe fn allocate<T: Body>(slots: usize) -> Result<Ref<T>> {
+fn allocate<T: TableBody>(slots: usize) -> Result<Ref<T>> {
     let is_small = slots & SMALL != 0;
+    assert!(if is_small { slots & !SMALL <= 1 << 32 } else { slots.is_power_of_two() });
     let tail = match is_small {
         true => (slots & !SMALL) * size_of::<Pair>(),
         false => DENSE_EXTRA + dense::bytes_for(slots),
@@ -48,27 +46,20 @@ unsafe fn allocate<T: Body>(slots: usize) -> Result<Ref<T>> {
 
 impl Table {
     /// An empty table object with room for `count` pairs.
-    ///
-    /// # Safety
-    /// `T` is a transparent wrapper of `Table`.
     #[inline]
-    pub(super) unsafe fn with_capacity<T: Body>(count: usize) -> Result<Ref<T>> {
+    pub(super) fn with_capacity<T: TableBody>(count: usize) -> Result<Ref<T>> {
         let slots = match count {
             ..=SMALL_SLOTS => SMALL | count.max(2),
             _ => dense::slots_for(count).min(SMALL >> 1),
         };
-        // SAFETY: by the caller's promise.
-        unsafe { allocate(slots) }
+        allocate(slots)
     }
 
     /// A new object with the same pairs in the same slots. No key is hashed, so no hook runs.
-    ///
-    /// # Safety
-    /// `T` is a transparent wrapper of `Table`.
     #[inline]
-    pub(super) unsafe fn copy<T: Body>(&self) -> Result<Ref<T>> {
+    pub(super) fn copy<T: TableBody>(&self) -> Result<Ref<T>> {
         let source = self.dense().filter(|_| self.len() > 0);
-        // SAFETY: by the caller's promise. Cloning runs no caller's code, and there is room.
+        // SAFETY: the body is a table. Cloning runs no caller's code, and there is room.
         unsafe {
             let slots = source.map_or(SMALL | self.len().max(2), Dense::slots);
             let copy = allocate::<T>(slots)?.cast_into::<Self>();
@@ -96,7 +87,7 @@ impl Table {
     #[inline]
     unsafe fn become_dense(&self, dense: Dense) {
         // SAFETY: by the caller's promise; every field is in a `Cell`.
-        unsafe { std::ptr::from_ref(self).cast::<Dense>().cast_mut().write(dense) }
+        unsafe { whole(self).cast::<Dense>().write(dense) }
     }
 
     /// Sets a key's value. As upstream's does, a table that has ever been set while it had four
@@ -144,9 +135,9 @@ impl Table {
             self.slots.set(SMALL | SMALL_SLOTS);
             self.data_deleter.set(Some(libc::free));
         } else {
-            let grown = self.rehashed(&self.hook_hashes()?)?;
+            let hook_hashes = self.hook_hashes()?;
             // SAFETY: only Dicts and our own Maps are ever changed.
-            unsafe { self.become_dense(grown) };
+            unsafe { self.become_dense(self.rehashed(&hook_hashes)?) };
         }
         if let Some(delete) = delete.filter(|_| !old.is_null()) {
             // SAFETY: the old buffer's pairs have moved out, and this is its own deleter.
@@ -159,41 +150,46 @@ impl Table {
     fn hook_hashes(&self) -> Result<Vec<u64>> {
         let hooked = |slot| {
             // SAFETY: only occupied slots are read, and cloning runs no caller's code.
-            Some(unsafe { &(*self.pair(slot)).key }).filter(|key| has_hash_hook(key)).cloned()
+            let key = unsafe { &(*self.pair(slot)).key };
+            has_hash_hook(key).then(|| Ok(key.clone()))
         };
         let keys = match self.dense() {
-            Some(dense) => try_collect(dense.occupied().filter_map(hooked).map(Ok))?,
-            None => try_collect((0..self.len()).filter_map(hooked).map(Ok))?,
+            Some(dense) => try_collect(dense.occupied().filter_map(hooked))?,
+            None => try_collect((0..self.len()).filter_map(hooked))?,
         };
         self.while_unchanged(|| try_collect(keys.into_iter().map(|key| Key::new(&key)?.hash())))
     }
 
-    /// A larger dense table that has taken the pairs over, and must now replace this one.
-    fn rehashed(&self, hook_hashes: &[u64]) -> Result<Dense> {
+    /// A larger dense table that has taken the pairs over.
+    ///
+    /// # Safety
+    /// It replaces this one at once, whose buffer is then fit only to be freed.
+    unsafe fn rehashed(&self, hook_hashes: &[u64]) -> Result<Dense> {
         let mut slots = self.dense().map_or(0, Dense::slots);
         loop {
             slots = (slots * 2).max(dense::MIN_SLOTS);
             let blocks = buffer(dense::bytes_for(slots)).ok_or_else(|| no_room(slots))?;
-            // SAFETY: the buffer has the size that this many slots need.
-            let grown = unsafe { Dense::empty(Self::empty(blocks, slots, Some(libc::free))) };
             let mut hook_hashes = hook_hashes.iter().copied();
             let mut hash_of = |key: &Any| match has_hash_hook(key) {
                 true => hook_hashes.next().unwrap_or_default(),
                 false => Key::new(key).map_or(0, |key| key.plain_hash()),
             };
-            let fits = match self.dense() {
-                Some(old) => grown.refill(old, hash_of).is_some(),
-                None => (0..self.len()).all(|slot| {
-                    // SAFETY: the slot is occupied, and a copy that finds no place is not dropped.
-                    let pair = unsafe { self.pair(slot).read() };
-                    grown.insert(hash_of(&pair.key), pair).map_err(ManuallyDrop::new).is_ok()
-                }),
-            };
-            if fits {
-                return Ok(grown);
+            // SAFETY: the buffer has the size that this many slots need. The pairs are copied
+            // bitwise, and if one finds no place, the buffer is freed without dropping any.
+            unsafe {
+                let grown = Dense::empty(Self::empty(blocks, slots, Some(libc::free)));
+                let fits = match self.dense() {
+                    Some(old) => grown.refill(old, hash_of).is_some(),
+                    None => (0..self.len()).all(|slot| {
+                        let pair = self.pair(slot).read();
+                        grown.insert(hash_of(&pair.key), pair).map_err(ManuallyDrop::new).is_ok()
+                    }),
+                };
+                if fits {
+                    return Ok(grown);
+                }
+                libc::free(blocks.cast());
             }
-            // SAFETY: `buffer` made it, and nothing else points at it.
-            unsafe { libc::free(blocks.cast()) };
         }
     }
 
@@ -276,6 +272,5 @@ impl Table {
 }
 
 fn buffer(bytes: usize) -> Option<*mut u8> {
-    // SAFETY: any size may be asked for.
-    Some(unsafe { libc::malloc(bytes) }.cast::<u8>()).filter(|block| !block.is_null())
+    Some(heap::allocate(bytes)).filter(|block| !block.is_null())
 }

@@ -4,7 +4,7 @@ use super::{Storage, register_init};
 use crate::abi::{TVMFFIFieldGetter, index};
 use crate::error::{Error, Lossy, Result, check_status};
 use crate::function::Function;
-use crate::object::{Object, ObjectRef, Ref};
+use crate::object::{Object, ObjectRef, Ref, whole};
 use crate::reflect::{INIT, NEW, SHALLOW_COPY};
 use crate::sync::NameTable;
 use crate::types::{self, Field, TypeRecord};
@@ -24,16 +24,16 @@ struct Class {
     /// The bytes that each field takes.
     fields: Vec<Range<usize>>,
     /// The places that may hold a reference, each once even if two fields share it.
-    owners: Vec<Owner>,
+    references: Vec<ReferenceField>,
 }
 
-struct Owner {
+struct ReferenceField {
     bytes: Range<usize>,
     /// `Storage::Any` or `Storage::Object`.
     storage: Storage,
     /// The field's getter if it is a caller's own, in which case the storage is only a guess: a
     /// C++ parent's `std::optional<int64_t>` has the static type and the size of an `Any`.
-    witness: TVMFFIFieldGetter,
+    foreign_getter: TVMFFIFieldGetter,
 }
 
 /// Gives a type whose fields are all registered its `__ffi_new__`, `__ffi_shallow_copy__` and
@@ -47,14 +47,14 @@ pub(crate) fn register_class(record: &'static TypeRecord, size: i32) -> Result<(
             "`{key}` already has __ffi_new__, __ffi_shallow_copy__ or __ffi_init__"
         )));
     }
-    let class = CLASSES.get_or_insert(&type_index.to_ne_bytes(), || class);
+    let class = CLASSES.try_get_or_insert(&type_index.to_ne_bytes(), || class)?;
     NEW.set(type_index, Function::typed("__ffi_new__", || class.blank()))?;
     let copy = Function::typed("__ffi_shallow_copy__", |object: &Object| class.copy(object));
     SHALLOW_COPY.set(type_index, copy)?;
     register_init(record)
 }
 
-impl Owner {
+impl ReferenceField {
     /// How the field holds a reference, if it can. A C++ parent's may be of either form under one
     /// static type, so there the size decides.
     fn of(field: &Field, bytes: Range<usize>) -> Option<Self> {
@@ -67,13 +67,13 @@ impl Owner {
         };
         let getter = field.info().getter;
         let is_tenons = getter.zip(storage.getter()).is_some_and(|(a, b)| fn_addr_eq(a, b));
-        Some(Self { bytes, storage, witness: getter.filter(|_| !is_tenons) })
+        Some(Self { bytes, storage, foreign_getter: getter.filter(|_| !is_tenons) })
     }
 
     /// A bitwise copy of the reference that is here, if there is one.
     ///
     /// # Safety
-    /// `object` is of this owner's class.
+    /// `object` is of this field's class.
     #[inline]
     unsafe fn reference(&self, object: *mut c_void) -> Option<ManuallyDrop<ObjectRef>> {
         // SAFETY: by the caller's promise, the field has this size and alignment and suits its
@@ -85,7 +85,7 @@ impl Owner {
                 Storage::Any => field.cast::<*mut c_void>().add(1).read(),
                 _ => field.cast::<*mut c_void>().read(),
             };
-            if let Some(getter) = self.witness.filter(|_| !handle.is_null()) {
+            if let Some(getter) = self.foreign_getter.filter(|_| !handle.is_null()) {
                 let mut shown = Any::NONE.into_raw();
                 check_status(getter(field, &mut shown)).ok()?;
                 let shown = Any::from_returned(shown).ok()?;
@@ -106,7 +106,7 @@ impl Class {
         if i64::from(size) < HEADER {
             return Err(format!("{size} bytes cannot hold an object's header"));
         }
-        let (mut fields, mut owners) = (Vec::new(), Vec::new());
+        let (mut fields, mut references) = (Vec::new(), Vec::new());
         for field in record.all_fields() {
             let (offset, name) = (field.info().offset, Lossy(field.name()));
             if offset < HEADER || offset.saturating_add(field.info().size) > size.into() {
@@ -114,25 +114,25 @@ impl Class {
             }
             let bytes = offset as usize..(offset + field.info().size) as usize;
             fields.push(bytes.clone());
-            let Some(owner) = Owner::of(field, bytes) else { continue };
+            let Some(reference) = ReferenceField::of(field, bytes) else { continue };
             if offset % align_of::<Any>() as i64 != 0 {
                 return Err(format!("field `{name}` is misaligned"));
             }
-            owners.push(owner);
+            references.push(reference);
         }
         let meets = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
-        for Owner { bytes, .. } in &owners {
-            let sharers = owners.iter().filter(|other| other.bytes == *bytes).count();
+        for ReferenceField { bytes, .. } in &references {
+            let sharers = references.iter().filter(|other| other.bytes == *bytes).count();
             if fields.iter().filter(|field| meets(field, bytes)).count() > sharers {
                 return Err("a field overlaps one that holds a reference".into());
             }
         }
-        owners.sort_unstable_by_key(|owner| owner.bytes.start);
-        owners.dedup_by_key(|owner| owner.bytes.start);
+        references.sort_unstable_by_key(|field| field.bytes.start);
+        references.dedup_by_key(|field| field.bytes.start);
         // A C++ parent may end in members that are no fields, which its methods still use.
         let inherited = record.ancestors().iter().filter_map(|parent| parent.metadata());
         let size = inherited.map(|metadata| metadata.total_size).fold(size, i32::max);
-        Ok(Self { type_index, size: size as usize, fields, owners })
+        Ok(Self { type_index, size: size as usize, fields, references })
     }
 
     fn blank(&self) -> Result<ObjectRef> {
@@ -172,7 +172,7 @@ impl Class {
     /// `object` is of this class, and stays readable.
     unsafe fn owned(&self, object: *mut c_void) -> impl Iterator<Item = ManuallyDrop<ObjectRef>> {
         // SAFETY: by the caller's promise.
-        self.owners.iter().filter_map(move |owner| unsafe { owner.reference(object) })
+        self.references.iter().filter_map(move |field| unsafe { field.reference(object) })
     }
 }
 
@@ -181,7 +181,7 @@ struct Instance;
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        let handle = std::ptr::from_mut(self).cast::<Object>().wrapping_sub(1);
+        let handle = whole(self).cast::<Object>().wrapping_sub(1);
         // SAFETY: a body follows its header, whose class this is. Nothing reads the fields again.
         unsafe {
             if let Some(class) = CLASSES.get(&(*handle).type_index().to_ne_bytes()) {

@@ -1,4 +1,5 @@
 //! Prints the values that have no children to walk.
+#![forbid(unsafe_code)]
 
 use crate::abi::{DLDevice, DLTensor, TVMFFIShapeCell, index};
 use crate::convert::{Str, Text, to_decimal};
@@ -7,7 +8,6 @@ use crate::error::{Error, Lossy, Result, TryPush, require_memory, try_concat};
 use crate::function::FunctionObj;
 use crate::object::{invalid_object, kwargs_object};
 use crate::reflect::{AccessKind, AccessPathObj, AccessStepObj};
-use crate::tensor::Layout;
 use crate::value::{AnyView, Value};
 
 /// Appends the value's text, and says whether it is such a value.
@@ -30,8 +30,7 @@ pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
         require_memory(shape.extents().len() * 128, "a Shape's text")?;
         format!("Shape({})", extents_text(shape.extents()))
     } else if let Some(tensor) = value.downcast::<DLTensor>() {
-        // SAFETY: a Tensor keeps its shape and strides.
-        let shape = extents_text(unsafe { Layout::new(tensor) }?.shape);
+        let shape = extents_text(tensor.layout()?.shape);
         let dtype = dtype::name(tensor.dtype)?;
         format!("{}[{shape}]@{}", dtype.cast::<Str>()?, device_text(tensor.device))
     } else {

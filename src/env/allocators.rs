@@ -26,7 +26,10 @@ pub(crate) fn for_tensors() -> DLPackManagedTensorAllocator {
 }
 
 /// Sets this thread's tensor allocator, and gives the one that the thread had before.
-pub(crate) fn set_for_tensors(
+///
+/// # Safety
+/// `allocator` keeps to DLPack's contract for it while it is set.
+pub(crate) unsafe fn set_for_tensors(
     allocator: DLPackManagedTensorAllocator,
     also_global: bool,
 ) -> DLPackManagedTensorAllocator {
@@ -43,7 +46,10 @@ pub(crate) fn for_objects() -> *mut TVMFFICustomAllocator {
 }
 
 /// NULL restores the default.
-pub(crate) fn set_for_objects(allocator: *mut TVMFFICustomAllocator) {
+///
+/// # Safety
+/// `allocator` stays valid until the process ends.
+pub(crate) unsafe fn set_for_objects(allocator: *mut TVMFFICustomAllocator) {
     let default = &raw mut DEFAULT_OBJECTS;
     OBJECTS.store(if allocator.is_null() { default } else { allocator }, Ordering::Release);
 }

@@ -66,7 +66,7 @@ impl<T> Ref<T> {
         let (counts, deleter) = (Counts::new(), Some(deleter));
         // SAFETY: by the caller's promise.
         unsafe { block.write(Obj { counts, type_index, padding: 0, deleter, body }) };
-        // For `Obj::handle`.
+        // For `whole`.
         block.as_ptr().expose_provenance();
         Self(block)
     }

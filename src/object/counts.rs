@@ -1,6 +1,6 @@
 //! The strong and weak counts that share a header's first word with callers' inlined code.
 
-use super::atomic::{AtomicU64, Ordering, fence};
+use super::atomic::{AtomicU64, Ordering};
 
 const STRONG: u64 = 1;
 const WEAK: u64 = 1 << 32;
@@ -28,6 +28,7 @@ impl Counts {
 
     #[inline]
     pub(crate) fn retain(&self) {
+        // Relaxed, as in `Arc`: the caller has a reference already, so nothing is being published.
         self.0.fetch_add(STRONG, Ordering::Relaxed);
     }
 
@@ -56,7 +57,8 @@ impl Counts {
             return None;
         }
         std::hint::cold_path();
-        fence(Ordering::Acquire);
+        // A load, and not a fence, which ThreadSanitizer cannot follow.
+        self.0.load(Ordering::Acquire);
         Some(if before == SOLE_OWNER { Last::OfAll } else { Last::Strong })
     }
 

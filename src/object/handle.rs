@@ -90,6 +90,13 @@ unsafe impl<T: ThreadSafe> Send for Ref<T> {}
 // SAFETY: as for `Send`.
 unsafe impl<T: ThreadSafe> Sync for Ref<T> {}
 
+/// The address of part of an object, with the provenance of the whole allocation, which its maker
+/// exposed. A reference may reach only its own type's bytes, and an object is often larger.
+#[inline(always)]
+pub(crate) fn whole<T>(part: &T) -> *mut c_void {
+    std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(part).addr())
+}
+
 impl<T> Obj<T> {
     #[inline]
     pub(crate) fn type_index(&self) -> i32 {
@@ -97,12 +104,9 @@ impl<T> Obj<T> {
     }
 
     /// The borrowed handle, which is also the object's identity.
-    ///
-    /// A `&Obj<T>` may reach only the header and a `T`, and the object may be larger. So the handle
-    /// takes the provenance of the whole allocation, which its maker exposed.
     #[inline]
     pub(crate) fn handle(&self) -> TVMFFIObjectHandle {
-        std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(self).addr())
+        whole(self)
     }
 
     /// Whether there is one reference in all, which lets its holder change the object in place.

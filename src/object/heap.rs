@@ -69,7 +69,7 @@ fn chunk_of(block: *mut u8) -> Option<usize> {
 
 /// `malloc`, without the reserve.
 #[inline]
-pub(super) fn allocate(size: usize) -> *mut u8 {
+pub(crate) fn allocate(size: usize) -> *mut u8 {
     // SAFETY: any size may be asked for.
     unsafe { libc::malloc(size).cast() }
 }

@@ -14,7 +14,7 @@ mod thread_words;
 // `counts` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
-pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref, SelfContained, ThreadSafe};
+pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref, SelfContained, ThreadSafe, whole};
 pub(crate) use markers::{invalid_object, kwargs_object};
 pub(crate) use opaque::{Owner, Release, new_opaque};
 pub(crate) use thread_exit::ThreadExit;

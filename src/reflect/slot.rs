@@ -6,13 +6,13 @@ use crate::convert::{HasSchema, Of, SchemaList, Text};
 use crate::error::{Error, Result, guard};
 use crate::object::{Body, Ref};
 use crate::value::{Any, Value};
-use std::cell::UnsafeCell;
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 
 /// A field that a setter or a caller's inlined code may replace at any call, so it is never lent.
 #[repr(transparent)]
 #[derive(Default)]
-pub(crate) struct Slot<T>(UnsafeCell<T>);
+pub(crate) struct Slot<T>(Cell<T>);
 
 impl<T> From<T> for Slot<T> {
     #[inline]
@@ -25,14 +25,13 @@ impl<T: Clone> Slot<T> {
     #[inline]
     pub(crate) fn get(&self) -> T {
         // SAFETY: cloning a number or a reference runs nothing that could write the slot.
-        unsafe { (*self.0.get()).clone() }
+        unsafe { (*self.0.as_ptr()).clone() }
     }
 
     /// The old value is dropped last, since its deleter may read the slot.
     #[inline]
     pub(crate) fn set(&self, value: T) {
-        // SAFETY: nothing borrows the slot's value.
-        drop(unsafe { self.0.get().replace(value) });
+        self.0.set(value);
     }
 }
 

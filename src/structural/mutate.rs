@@ -71,9 +71,8 @@ impl MutatorObj {
     /// Mutates a value in this mutator's own way.
     #[inline]
     pub(crate) fn mutate(&self, value: &Value, access: Access) -> Result<Replacement> {
-        let entry = self.entry(|it| if access == Access::Copy { it.copy } else { it.in_place })?;
-        // SAFETY: the entry is from this mutator's table.
-        unsafe { call_raw(|| entry(self.handle(), value.raw())) }.map(replacement)
+        self.call_entry(|it| if access == Access::Copy { it.copy } else { it.in_place }, value)
+            .map(replacement)
     }
 
     /// `mutate` for each item, with one guard against exceptions for them all. What was done before
@@ -103,9 +102,7 @@ impl MutatorObj {
 
     /// What became of a variable or a DAG node that this mutator has met before.
     pub(crate) fn remapped(&self, node: &Value) -> Result<Option<Replacement>> {
-        let entry = self.entry(|table| table.get_remap)?;
-        // SAFETY: the entry is from this mutator's table.
-        let found = unsafe { call_raw(|| entry(self.handle(), node.raw())) }?;
+        let found = self.call_entry(|table| table.get_remap, node)?;
         Ok((!found.is_none()).then(|| replacement(found)))
     }
 

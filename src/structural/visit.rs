@@ -62,9 +62,7 @@ impl VisitorObj {
     /// Visits a value in this visitor's own way.
     #[inline]
     pub(crate) fn visit(&self, value: &Value) -> Result<Option<Interrupt>> {
-        let entry = self.entry(|table| table.visit)?;
-        // SAFETY: the entry is from this visitor's table.
-        interrupt(unsafe { call_raw(|| entry(self.handle(), value.raw())) }?)
+        interrupt(self.call_entry(|table| table.visit, value)?)
     }
 
     /// `visit` for each item, with one guard against exceptions for them all.

@@ -64,6 +64,20 @@ impl<Table> Walker<Table> {
     }
 }
 
+impl<Table> Obj<Walker<Table>> {
+    /// Calls one of the table's entries.
+    #[inline]
+    pub(super) fn call_entry(
+        &self,
+        pick: impl FnOnce(&Table) -> Option<Entry>,
+        value: &Value,
+    ) -> Result<Any> {
+        let entry = self.entry(pick)?;
+        // SAFETY: the entry is from this walker's table.
+        unsafe { call_raw(|| entry(self.handle(), value.raw())) }
+    }
+}
+
 /// Hooks and callbacks may fail by returning an Error.
 #[inline]
 pub(super) fn unless_error(answer: Any) -> Result<Any> {
