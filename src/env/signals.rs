@@ -25,13 +25,13 @@ pub(crate) unsafe fn register(name: &[u8], function: *mut c_void) -> Result<()> 
 /// True if Python ran a signal's handler and now holds an exception.
 pub(crate) fn is_interrupted() -> bool {
     type Ask = Option<unsafe extern "C" fn() -> c_int>;
-    type Release = Option<unsafe extern "C" fn(c_int)>;
+    type ReleaseGil = Option<unsafe extern "C" fn(c_int)>;
     let [check, ensure, release] = FUNCTIONS.each_ref().map(|slot| slot.load(Ordering::Acquire));
     // SAFETY: by the contract of `register`. The check runs with the interpreter's lock held.
     unsafe {
         let Some(check) = transmute::<*mut c_void, Ask>(check) else { return false };
-        let lock =
-            transmute::<*mut c_void, Ask>(ensure).zip(transmute::<*mut c_void, Release>(release));
+        let lock = transmute::<*mut c_void, Ask>(ensure)
+            .zip(transmute::<*mut c_void, ReleaseGil>(release));
         let held = lock.map(|(ensure, release)| (ensure(), release));
         let status = check();
         held.inspect(|&(state, release)| release(state));

@@ -21,7 +21,7 @@ pub(super) enum Node {
     Json(Any),
     /// Its type, and its data as a JSON value.
     Typed(&'static TypeRecord, Any),
-    /// A container's type index, and where its children are in `Graph::children`.
+    /// A container's type index, and where its children are in `Decoder::children`.
     Container(i32, Range<usize>),
     /// Being made, so that a reference to it closes a cycle.
     Open,
@@ -29,7 +29,7 @@ pub(super) enum Node {
 }
 
 #[derive(Default)]
-pub(super) struct Graph {
+pub(super) struct Decoder {
     pub(super) nodes: Vec<Node>,
     pub(super) children: Vec<i64>,
     /// The items, so far, of each container that is being made.
@@ -99,7 +99,7 @@ impl At {
     }
 }
 
-impl Graph {
+impl Decoder {
     #[inline]
     pub(super) fn value(&mut self, index: i64) -> Result<Any> {
         match self.nodes.get_mut(index as usize) {

@@ -1,6 +1,6 @@
 //! The two forms that a graph is loaded from: text, and a tree of Maps and Arrays.
 
-use super::decode::{Graph, Node, malformed, member};
+use super::decode::{Decoder, Node, malformed, member};
 use crate::abi::index;
 use crate::container::is_container;
 use crate::error::{Result, TryPush};
@@ -14,7 +14,7 @@ pub(crate) fn from_tree(tree: &Value) -> Result<Any> {
     let root = root.ok_or_else(|| malformed("expected `root_index` integer field"))?;
     let nodes = member(&tree, b"nodes")?.unwrap_or_default();
     let nodes = nodes.to_array()?.ok_or_else(|| malformed("expected `nodes` array field"))?;
-    let mut graph = Graph::default();
+    let mut graph = Decoder::default();
     graph.nodes.try_reserve_exact(nodes.len())?;
     graph.nodes.extend(nodes.items().iter().cloned().map(Node::Json));
     graph.value(root.payload() as i64)
@@ -29,8 +29,8 @@ pub(crate) fn from_text(text: &[u8]) -> Result<Any> {
 }
 
 /// Gives up on any other text, well formed or not, and leaves it to the parser to say which.
-fn read_compact(text: &[u8]) -> Option<(Graph, i64)> {
-    let (mut parser, mut graph) = (Parser::default(), Graph::default());
+fn read_compact(text: &[u8]) -> Option<(Decoder, i64)> {
+    let (mut parser, mut graph) = (Parser::default(), Decoder::default());
     let text = &mut Scanner::new(text);
     text.take(r#"{"root_index":"#).then_some(())?;
     let root = text.natural()?;

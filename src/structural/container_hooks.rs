@@ -2,8 +2,8 @@
 //!
 //! A map shows a walk its values, never its keys.
 
+use super::descent::enter;
 use super::mutate::{Edits, MUTATE, MUTATE_IN_PLACE, Replacement, answer};
-use super::route::enter;
 use super::visit::VISIT;
 use super::walker::serve;
 use super::{Access, MutatorObj, VisitorObj};

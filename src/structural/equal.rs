@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
+use super::descent::Descent;
 use super::node::{Kind, Region, as_item, fields};
 use super::repeats::Repeats;
-use super::route::Route;
 use crate::abi::index;
 use crate::container::{ArrayObj, Items, MapObj, ShapeObj};
 use crate::convert::Text;
@@ -21,7 +21,7 @@ use foldhash::HashMap;
 static HOOK: Attribute = Attribute::new("__s_equal__");
 
 pub(crate) fn equal(values: [&Value; 2], options: Options) -> Result<bool> {
-    Comparer::new(options, false).arguments(values, Route::root(options))
+    Comparer::new(options, false).arguments(values, Descent::root(options))
 }
 
 /// The path into each value at which they first differ, if they do.
@@ -30,7 +30,7 @@ pub(crate) fn first_mismatch(
     options: Options,
 ) -> Result<Option<[AccessPath; 2]>> {
     let mut comparer = Comparer::new(options, true);
-    let is_equal = comparer.arguments(values, Route::root(options))?;
+    let is_equal = comparer.arguments(values, Descent::root(options))?;
     let path = |side: usize| AccessPath::of(comparer.trail.iter().rev().map(|at| at[side].clone()));
     (!is_equal).then(|| Ok([path(LEFT)?, path(RIGHT)?])).transpose()
 }
@@ -77,19 +77,19 @@ impl Comparer {
         Self { options, wants_trail, trail: Trail::new(), partners: None, repeats: Repeats::new() }
     }
 
-    fn arguments(&mut self, [left, right]: [&Value; 2], route: Route) -> Result<bool> {
-        as_item(left, |left| as_item(right, |right| self.values(left, right, route)))
+    fn arguments(&mut self, [left, right]: [&Value; 2], descent: Descent) -> Result<bool> {
+        as_item(left, |left| as_item(right, |right| self.values(left, right, descent)))
     }
 
     #[inline(always)]
-    fn values(&mut self, left: &Value, right: &Value, route: Route) -> Result<bool> {
+    fn values(&mut self, left: &Value, right: &Value, descent: Descent) -> Result<bool> {
         match left.type_index() {
             type_index if is_leaf(type_index) => {
                 Ok(left.is_identical(right) || leaves_equal(left, right))
             }
             type_index if type_index != right.type_index() => Ok(false),
-            _ if route.is_checked() => self.checked_nodes(left, right, route),
-            _ => self.nodes(left, right, route),
+            _ if descent.is_checked() => self.checked_nodes(left, right, descent),
+            _ => self.nodes(left, right, descent),
         }
     }
 
@@ -105,29 +105,29 @@ impl Comparer {
     }
 
     #[inline(never)]
-    fn checked_nodes(&mut self, left: &Value, right: &Value, route: Route) -> Result<bool> {
-        Route::enter([left.payload(), right.payload()], || self.nodes(left, right, route))
+    fn checked_nodes(&mut self, left: &Value, right: &Value, descent: Descent) -> Result<bool> {
+        Descent::enter([left.payload(), right.payload()], || self.nodes(left, right, descent))
     }
 
     /// Two objects of one type.
-    fn nodes(&mut self, left: &Value, right: &Value, route: Route) -> Result<bool> {
+    fn nodes(&mut self, left: &Value, right: &Value, descent: Descent) -> Result<bool> {
         let nodes: [&Object; 2] =
             left.as_object().zip(right.as_object()).ok_or_else(|| left.unusable())?.into();
-        let is_shared = route.is_shared(nodes[LEFT]) || route.is_shared(nodes[RIGHT]);
+        let is_shared = descent.is_shared(nodes[LEFT]) || descent.is_shared(nodes[RIGHT]);
         if is_shared && self.repeats.get(nodes).is_some() {
             return Ok(true);
         }
         let start = self.repeats.start();
-        let item = route.child(route.region, 1);
+        let item = descent.child(descent.region, 1);
         let is_equal = match left.type_index() {
-            index::DYNAMIC_BEGIN.. => self.objects(nodes, route),
+            index::DYNAMIC_BEGIN.. => self.objects(nodes, descent),
             _ if let (Some(left), Some(right)) = (left.downcast(), right.downcast()) => {
                 self.sequences([left, right], item)
             }
             _ if let (Some(left), Some(right)) = (left.downcast(), right.downcast()) => {
                 self.tables([left, right], item)
             }
-            _ => self.other_builtins(nodes, route),
+            _ => self.other_builtins(nodes, descent),
         }?;
         if is_shared && is_equal {
             self.repeats.offer(start, nodes, ())?;
@@ -136,14 +136,14 @@ impl Comparer {
     }
 
     #[inline]
-    fn sequences(&mut self, arrays: [&ArrayObj; 2], route: Route) -> Result<bool> {
+    fn sequences(&mut self, arrays: [&ArrayObj; 2], descent: Descent) -> Result<bool> {
         let [left, right] = arrays.map(|array| array.items());
         if left.len() != right.len() && !self.wants_trail {
             return Ok(false);
         }
         self.repeats.charge(left.len());
         for (at, (left, right)) in left.iter().zip(right).enumerate() {
-            if !self.values(left, right, route)? {
+            if !self.values(left, right, descent)? {
                 return self.differ([ArrayItem; 2], [&AnyView::from(at as i64); 2]);
             }
         }
@@ -156,7 +156,7 @@ impl Comparer {
     }
 
     #[inline]
-    fn tables(&mut self, [left, right]: [&MapObj; 2], route: Route) -> Result<bool> {
+    fn tables(&mut self, [left, right]: [&MapObj; 2], descent: Descent) -> Result<bool> {
         if left.len() != right.len() && !self.wants_trail {
             return Ok(false);
         }
@@ -166,10 +166,10 @@ impl Comparer {
         for pair in left.iter() {
             let is_equal = match beside.next() {
                 Some(other) if is_same_plain_key(&pair.key, &other.key) => {
-                    self.values(&pair.value, &other.value, route)?
+                    self.values(&pair.value, &other.value, descent)?
                         || self.differ([MapItem; 2], [&pair.key, &other.key])?
                 }
-                _ => self.search(&pair.key, &pair.value, right, route)?,
+                _ => self.search(&pair.key, &pair.value, right, descent)?,
             };
             if !is_equal {
                 return Ok(false);
@@ -180,12 +180,12 @@ impl Comparer {
 
     /// Compares one pair of the left map with whatever the right one has for its key.
     #[inline(never)]
-    fn search(&mut self, key: &Any, value: &Any, right: &MapObj, route: Route) -> Result<bool> {
+    fn search(&mut self, key: &Any, value: &Any, right: &MapObj, descent: Descent) -> Result<bool> {
         let other_key = self.translate(LEFT, key)?;
         let Some(other) = right.find_value(&other_key)? else {
             return self.differ([MapItem, MapItemMissing], [key, &other_key]);
         };
-        Ok(self.values(value, other, route)? || self.differ([MapItem; 2], [key, &other_key])?)
+        Ok(self.values(value, other, descent)? || self.differ([MapItem; 2], [key, &other_key])?)
     }
 
     #[cold]
@@ -217,15 +217,15 @@ impl Comparer {
     }
 
     #[inline(never)]
-    fn other_builtins(&mut self, nodes: [&Object; 2], route: Route) -> Result<bool> {
+    fn other_builtins(&mut self, nodes: [&Object; 2], descent: Descent) -> Result<bool> {
         let [left, right] = nodes.map(AnyView::from);
         if let (Some(left), Some(right)) = (Items::of(&left)?, Items::of(&right)?) {
-            let route = route.child(route.region, left.references());
+            let descent = descent.child(descent.region, left.references());
             return match (&left, &right) {
                 (Items::Sequence(left), Items::Sequence(right)) => {
-                    self.sequences([left, right], route)
+                    self.sequences([left, right], descent)
                 }
-                (Items::Table(left), Items::Table(right)) => self.tables([left, right], route),
+                (Items::Table(left), Items::Table(right)) => self.tables([left, right], descent),
                 _ => Ok(false),
             };
         }
@@ -234,7 +234,7 @@ impl Comparer {
         }
         match left.downcast().zip(right.downcast()) {
             Some((left, right)) => self.tensors(left, right),
-            None => self.objects(nodes, route),
+            None => self.objects(nodes, descent),
         }
     }
 
@@ -252,7 +252,7 @@ impl Comparer {
     }
 
     #[inline(never)]
-    fn objects(&mut self, [left, right]: [&Object; 2], route: Route) -> Result<bool> {
+    fn objects(&mut self, [left, right]: [&Object; 2], descent: Descent) -> Result<bool> {
         let kind = Kind::require(left.record()?)?;
         let is_same = left.handle() == right.handle();
         if kind == Kind::Singleton || kind == Kind::ConstTree && is_same {
@@ -265,21 +265,21 @@ impl Comparer {
                 None => {}
             }
         }
-        let (start, inside) = (self.repeats.start(), route.region.inside(Some(kind)));
+        let (start, inside) = (self.repeats.start(), descent.region.inside(Some(kind)));
         if let Some(hook) = HOOK.get(left.type_index()) {
-            if !self.call_hook(hook, [left, right], route.child(inside, Route::UNKNOWN))? {
+            if !self.call_hook(hook, [left, right], descent.child(inside, Descent::UNKNOWN))? {
                 return Ok(false);
             }
         } else {
             for (field, region) in fields(left, inside)? {
                 self.repeats.charge(1);
                 let values = (field.get()?, field.of(right).get()?);
-                if !self.values(&values.0, &values.1, route.child(region, Route::FIELD))? {
+                if !self.values(&values.0, &values.1, descent.child(region, Descent::FIELD))? {
                     return self.differ([Attr; 2], [&*Any::str(field.name())?; 2]);
                 }
             }
         }
-        if kind == Kind::Variable && route.region == Region::Use && !is_same {
+        if kind == Kind::Variable && descent.region == Region::Use && !is_same {
             return Ok(false);
         }
         if kind.has_identity() {
@@ -293,11 +293,11 @@ impl Comparer {
     }
 
     #[inline(never)]
-    fn call_hook(&mut self, hook: &Value, objects: [&Object; 2], route: Route) -> Result<bool> {
+    fn call_hook(&mut self, hook: &Value, objects: [&Object; 2], descent: Descent) -> Result<bool> {
         let (hook, [left, right]) = (hook.cast::<&FunctionObj>()?, objects.map(AnyView::from));
         let mut state = (self, Trail::new());
         let callback = move |(comparer, first): &mut (&mut Self, Trail), args: &[AnyView<'_>]| {
-            comparer.child(args, route, first)
+            comparer.child(args, descent, first)
         };
         let answer = Function::lend(&mut state, callback, |callback| {
             descend(|| hook.call(&[left, right, callback.into()]))
@@ -311,15 +311,20 @@ impl Comparer {
 
     /// The callback that a hook is given. The hook may overlook a difference, so the trail of the
     /// first one is put aside until it has answered.
-    fn child(&mut self, args: &[AnyView<'_>], mut route: Route, first: &mut Trail) -> Result<Any> {
+    fn child(
+        &mut self,
+        args: &[AnyView<'_>],
+        mut descent: Descent,
+        first: &mut Trail,
+    ) -> Result<Any> {
         let [left, right, region, name] = args else {
             return Err(Error::wrong_type(
                 "the callback of `__s_equal__` takes two values, a region and a field's name",
             ));
         };
-        route.region = route.region.opening(Region::from_number(region.cast::<i64>()?));
+        descent.region = descent.region.opening(Region::from_number(region.cast::<i64>()?));
         self.repeats.charge(1);
-        let is_equal = descend(|| self.arguments([left, right], route));
+        let is_equal = descend(|| self.arguments([left, right], descent));
         let mut trail = std::mem::take(&mut self.trail);
         if matches!(is_equal, Ok(false)) && self.wants_trail && first.is_empty() {
             let step = Attr.step(name.cast::<Text>()?.to_any()?);

@@ -35,7 +35,7 @@ struct Search {
     allow_prefix: bool,
     found: Vec<AccessPath>,
     /// By address and by how many nodes were still wanted: whether a finished search found anything
-    /// there. Only such a place is searched again, so a circle is simply not followed.
+    /// there. Only such a place is searched again, so a cycle is simply not followed.
     met: HashMap<(u64, usize), (bool, ObjectRef)>,
     revisits: usize,
 }

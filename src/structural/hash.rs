@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
+use super::descent::Descent;
 use super::node::{Kind, Region, as_item, fields};
 use super::repeats::Repeats;
-use super::route::Route;
 use crate::abi::index;
 use crate::container::{ArrayBody, Items, MapObj, ShapeObj};
 use crate::error::{Error, Result, TryPut, descend};
@@ -22,7 +22,7 @@ static HOOK: Attribute = Attribute::new("__s_hash__");
 pub(crate) fn hash(value: &Value, options: Options) -> Result<u64> {
     let mut hasher =
         Hasher { options, objects: None, repeats: Repeats::new(), variables: 0, dag_nodes: 0 };
-    as_item(value, |value| hasher.value(value, Route::root(options)))
+    as_item(value, |value| hasher.value(value, Descent::root(options)))
 }
 
 struct Hasher {
@@ -66,37 +66,37 @@ fn seed(node: &Object, size: usize) -> Result<u64> {
 
 impl Hasher {
     #[inline(always)]
-    fn value(&mut self, value: &Value, route: Route) -> Result<u64> {
+    fn value(&mut self, value: &Value, descent: Descent) -> Result<u64> {
         if value.as_float().is_some_and(f64::is_nan) {
             return Ok(mix(index::FLOAT as u64, 0x7ff8 << 48));
         }
         match leaf(value) {
             Some(hash) => Ok(hash),
-            None if route.is_checked() => self.checked_node(value, route),
-            None => self.node(value, route),
+            None if descent.is_checked() => self.checked_node(value, descent),
+            None => self.node(value, descent),
         }
     }
 
     #[inline(never)]
-    fn checked_node(&mut self, value: &Value, route: Route) -> Result<u64> {
-        Route::enter([value.payload(), 0], || self.node(value, route))
+    fn checked_node(&mut self, value: &Value, descent: Descent) -> Result<u64> {
+        Descent::enter([value.payload(), 0], || self.node(value, descent))
     }
 
-    fn node(&mut self, value: &Value, route: Route) -> Result<u64> {
+    fn node(&mut self, value: &Value, descent: Descent) -> Result<u64> {
         let node = value.as_object().ok_or_else(|| value.unusable())?;
         if value.type_index() >= index::DYNAMIC_BEGIN {
-            return self.object(node, route);
+            return self.object(node, descent);
         }
-        let is_shared = route.is_shared(node);
+        let is_shared = descent.is_shared(node);
         if is_shared && let Some(hash) = self.repeats.get([node]) {
             return Ok(hash);
         }
         let start = self.repeats.start();
-        let item = route.child(route.region, 1);
+        let item = descent.child(descent.region, 1);
         let hash = match (node.downcast::<ArrayBody>(), node.downcast()) {
             (Some(array), _) => self.sequence(node, array.items(), item),
             (_, Some(map)) => self.table(node, map, item),
-            _ => self.other_builtin(node, route),
+            _ => self.other_builtin(node, descent),
         }?;
         if is_shared {
             self.repeats.offer(start, [node], hash)?;
@@ -105,11 +105,11 @@ impl Hasher {
     }
 
     #[inline]
-    fn sequence(&mut self, node: &Object, items: &[Any], route: Route) -> Result<u64> {
+    fn sequence(&mut self, node: &Object, items: &[Any], descent: Descent) -> Result<u64> {
         self.repeats.charge(items.len());
         let mut hash = seed(node, items.len())?;
         for item in items {
-            hash = mix(hash, self.value(item, route)?);
+            hash = mix(hash, self.value(item, descent)?);
         }
         Ok(hash)
     }
@@ -118,7 +118,7 @@ impl Hasher {
     /// insertion, so a key counts only if it has no children or was hashed before, and where keys
     /// tie, their values are left out.
     #[inline]
-    fn table(&mut self, node: &Object, map: &MapObj, route: Route) -> Result<u64> {
+    fn table(&mut self, node: &Object, map: &MapObj, descent: Descent) -> Result<u64> {
         self.repeats.charge(map.len());
         let mut pairs = SmallVec::<[(u64, &Any); 8]>::new();
         if map.len() > pairs.capacity() {
@@ -138,7 +138,7 @@ impl Hasher {
         for tied in pairs.chunk_by(|a, b| a.0 == b.0) {
             hash = mix(hash, tied[0].0);
             if let [(_, value)] = tied {
-                hash = mix(hash, self.value(value, route)?);
+                hash = mix(hash, self.value(value, descent)?);
             }
         }
         Ok(hash)
@@ -158,12 +158,12 @@ impl Hasher {
     }
 
     #[inline(never)]
-    fn other_builtin(&mut self, node: &Object, route: Route) -> Result<u64> {
+    fn other_builtin(&mut self, node: &Object, descent: Descent) -> Result<u64> {
         if let Some(items) = Items::of(&AnyView::from(node))? {
-            let route = route.child(route.region, items.references());
+            let descent = descent.child(descent.region, items.references());
             return match &items {
-                Items::Sequence(array) => self.sequence(node, array.items(), route),
-                Items::Table(map) => self.table(node, map, route),
+                Items::Sequence(array) => self.sequence(node, array.items(), descent),
+                Items::Table(map) => self.table(node, map, descent),
             };
         }
         let extents = |extents: &[i64]| {
@@ -174,7 +174,7 @@ impl Hasher {
             return extents(ShapeObj::extents(shape));
         }
         let Some(tensor): Option<&TensorObj> = node.downcast() else {
-            return self.object(node, route);
+            return self.object(node, descent);
         };
         let dtype = AnyView::from(tensor.dtype).payload();
         let hash = mix(extents(tensor.layout()?.shape)?, dtype);
@@ -187,27 +187,28 @@ impl Hasher {
     }
 
     #[inline(never)]
-    fn object(&mut self, object: &Object, route: Route) -> Result<u64> {
-        let (address, is_shared) = (object.handle() as u64, route.is_shared(object));
+    fn object(&mut self, object: &Object, descent: Descent) -> Result<u64> {
+        let (address, is_shared) = (object.handle() as u64, descent.is_shared(object));
         // An object in the table is shared, if only with the table.
         if is_shared && let Some(hash) = self.known(address) {
             return Ok(hash);
         }
         let record = types::require(object.type_index())?;
         let (kind, hook) = (Kind::require(record)?, HOOK.get(object.type_index()));
-        let (start, inside) = (self.repeats.start(), route.region.inside(Some(kind)));
+        let (start, inside) = (self.repeats.start(), descent.region.inside(Some(kind)));
         let mut hash = record.key_hash();
         if let Some(hook) = hook {
-            hash = self.call_hook(hook, object, hash, route.child(inside, Route::UNKNOWN))?;
+            hash = self.call_hook(hook, object, hash, descent.child(inside, Descent::UNKNOWN))?;
         } else {
             for (field, region) in fields(object, inside)? {
                 self.repeats.charge(1);
-                hash = mix(hash, self.value(&*field.get()?, route.child(region, Route::FIELD))?);
+                hash =
+                    mix(hash, self.value(&*field.get()?, descent.child(region, Descent::FIELD))?);
             }
         }
         let number = |count: &mut u64| mix(hash, std::mem::replace(count, *count + 1));
         let hash = match kind {
-            Kind::Variable if route.region == Region::Use => address,
+            Kind::Variable if descent.region == Region::Use => address,
             Kind::Variable => number(&mut self.variables),
             Kind::Dag => number(&mut self.dag_nodes),
             _ => hash,
@@ -223,9 +224,15 @@ impl Hasher {
     }
 
     #[inline(never)]
-    fn call_hook(&mut self, hook: &Value, object: &Object, seed: u64, route: Route) -> Result<u64> {
+    fn call_hook(
+        &mut self,
+        hook: &Value,
+        object: &Object,
+        seed: u64,
+        descent: Descent,
+    ) -> Result<u64> {
         let hook = hook.cast::<&FunctionObj>()?;
-        let callback = move |hasher: &mut Self, args: &[AnyView<'_>]| hasher.child(args, route);
+        let callback = move |hasher: &mut Self, args: &[AnyView<'_>]| hasher.child(args, descent);
         let hash = Function::lend(self, callback, |callback| {
             descend(|| hook.call(&[object.into(), (seed as i64).into(), callback.into()]))
         });
@@ -233,15 +240,15 @@ impl Hasher {
     }
 
     /// The callback that a hook is given.
-    fn child(&mut self, args: &[AnyView<'_>], mut route: Route) -> Result<Any> {
+    fn child(&mut self, args: &[AnyView<'_>], mut descent: Descent) -> Result<Any> {
         let [value, seed, region] = args else {
             return Err(Error::wrong_type(
                 "the callback of `__s_hash__` takes a value, a hash and a region",
             ));
         };
         let seed = seed.cast::<i64>()? as u64;
-        route.region = route.region.opening(Region::from_number(region.cast::<i64>()?));
-        let hash = descend(|| as_item(value, |value| self.value(value, route)))?;
+        descent.region = descent.region.opening(Region::from_number(region.cast::<i64>()?));
+        let hash = descend(|| as_item(value, |value| self.value(value, descent)))?;
         Ok((mix(seed, hash) as i64).into())
     }
 }

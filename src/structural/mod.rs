@@ -1,12 +1,13 @@
 //! Walks that follow a value's structure: equality, hashing, visiting and mutation.
 //!
 //! All of them agree on what a node's children are (`node`, and `container::Items`) and on when to
-//! give up (`route`). Equality and hashing run wholly inside Tenon. Visiting and mutation pass
+//! give up (`descent`). Equality and hashing run wholly inside Tenon. Visiting and mutation pass
 //! control back and forth with callers' code, through the objects in `walker`.
 
 mod callbacks;
 mod container_hooks;
 mod context;
+mod descent;
 mod equal;
 mod find;
 mod hash;
@@ -14,7 +15,6 @@ mod key;
 mod mutate;
 mod node;
 mod repeats;
-mod route;
 mod visit;
 mod walker;
 

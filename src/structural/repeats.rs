@@ -3,7 +3,7 @@
 //! Only what was costly to walk is kept: most shared parts are quicker to walk than to look up.
 #![forbid(unsafe_code)]
 
-use super::route::Place;
+use super::descent::Place;
 use crate::error::{Result, TryPut};
 use crate::object::{Object, ObjectRef};
 use foldhash::{HashMap, HashSet};

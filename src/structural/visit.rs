@@ -1,8 +1,8 @@
 //! Visitors: driving anyone's, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
+use super::descent::enter;
 use super::node::{Kind, fields};
-use super::route::enter;
 use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
 use super::{Callbacks, Timing};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};

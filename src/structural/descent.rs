@@ -19,15 +19,15 @@ const STRIDE: u16 = 8;
 
 /// What equality and hashing pass from a node to its children. It fits in a register.
 #[derive(Clone, Copy)]
-pub(super) struct Route {
-    /// How many references to the node this route accounts for. Any more may be another route.
+pub(super) struct Descent {
+    /// How many references to the node this path accounts for. Any more may be another path.
     references: u32,
     /// Wraps around: only its remainder by `STRIDE` matters.
     depth: u16,
     pub(super) region: Region,
 }
 
-impl Route {
+impl Descent {
     /// For a value that a hook passes, which it may well pass again.
     pub(super) const UNKNOWN: u32 = 0;
     /// For a value from a getter: the field's reference, and the getter's.
