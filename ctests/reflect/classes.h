@@ -60,7 +60,9 @@ static inline int32_t new_type(const char *key, int32_t parent) {
 static inline TVMFFIAny attribute(int32_t type, const char *name) {
   const TVMFFITypeAttrColumn *column = TVMFFIGetTypeAttrColumn(BYTES(name));
   CHECK(column);
-  return type < column->size ? column->data[type] : TenonAnyNone();
+  /* Another thread may be growing the column. */
+  if (type >= __atomic_load_n(&column->size, __ATOMIC_ACQUIRE)) return TenonAnyNone();
+  return __atomic_load_n(&column->data, __ATOMIC_ACQUIRE)[type];
 }
 
 static inline void set_hook(int32_t type, const char *name, TVMFFISafeCallType call) {
