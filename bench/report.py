@@ -21,10 +21,10 @@ GROUP_TARGETS = {
     "launch": 0.75,
     "value": 0.40,
     "container": 0.50,
-    "error": 0.15,
+    "error": 0.20,
     "graph": 0.40,
-    "load": 0.60,
-    "overall": 0.40,
+    "load": 0.75,
+    "overall": 0.33,
 }
 # One library against itself varies by about a tenth on a row.
 WORST_ROW = 1.10

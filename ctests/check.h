@@ -45,6 +45,9 @@ static inline int count_threads(void) {
   CHECK(folder);
   for (struct dirent *entry; (entry = readdir(folder));) count += entry->d_name[0] != '.';
   closedir(folder);
+#ifdef __SANITIZE_THREAD__
+  count -= count > 1; /* The sanitizer starts one of its own with the first. */
+#endif
   return count;
 }
 
