@@ -3,20 +3,44 @@
 Import this before `tvm_ffi`, or anything that imports it.
 """
 
-from importlib import import_module as _import_module
+# ruff: noqa: E402
 from typing import TYPE_CHECKING
 
 from . import _library
 
-_library.load()
+_library.load()  # The extension's symbols come from this library.
+
+from . import _hooks, _native
+
+_native.start(_hooks)
+
+from ._device import (
+    current_device,
+    default_device,
+    device_properties,
+    device_report,
+    devices,
+    release_cache,
+    set_current_device,
+)
+from ._function import Function
+from ._image import Image, Kernel
+from ._module import Module, load_module
+from ._native import __version__ as __version__
+from ._stream import Event, Graph, Stream
+from ._tensor import empty, from_dlpack, from_pointer
 
 __all__ = [
     "Device",
+    "Event",
     "Function",
     "Graph",
+    "Image",
+    "Kernel",
     "Module",
     "Stream",
     "Tensor",
+    "current_device",
     "default_device",
     "device_properties",
     "device_report",
@@ -25,33 +49,21 @@ __all__ = [
     "from_dlpack",
     "from_pointer",
     "load_module",
+    "release_cache",
+    "set_current_device",
 ]
 
 if TYPE_CHECKING:
-    from ._api import (
-        Device,
-        Function,
-        Graph,
-        Module,
-        Stream,
-        Tensor,
-        default_device,
-        device_properties,
-        device_report,
-        devices,
-        empty,
-        from_dlpack,
-        from_pointer,
-        load_module,
-    )
+    from tvm_ffi import Device, Tensor
 else:
     # The binding imports PyTorch and NumPy, which takes seconds and fixes their settings. So it
-    # waits until one of these names is used.
+    # waits until one of its values is needed.
     def __getattr__(name):
-        if name not in __all__:
+        if name not in ("Device", "Tensor"):
             raise AttributeError(f"module 'tenon' has no attribute {name!r}")
-        value = globals()[name] = getattr(_import_module("._api", __name__), name)
-        return value
+        import tvm_ffi
+
+        return getattr(tvm_ffi, name)
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -1,89 +1,146 @@
-"""Turns Python values into arguments, where the stock binding would refuse, copy or hide them."""
+"""Tells the extension how to convert each class, and simplifies the values that it cannot."""
 
-import array
 import ctypes
 import functools
-import mmap
 import sys
-from collections.abc import Sequence
-from numbers import Number, Real
-from typing import Any, Literal
+from numbers import Integral, Real
+from typing import Any
 
-import tvm_ffi
-from tvm_ffi import core
+from . import _import, _native, _torch
+from ._binding import exchange_table, object_class
+from ._device import framework_place
+from ._dtype import framework_name, from_framework_name
+from ._function import Function
+from ._native import Value
+from ._object import OPAQUE, Object, is_instance, type_name
 
-from ._device import type_name
-from ._dtype import as_dtype, framework_name
-from ._tensor import from_dlpack
-
-_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
-_UNDERSTOOD = (core.Object, core.PyNativeObject, core.Device, tvm_ffi.dtype, str, bytes, Real)
-
-
-class _Unsupported(Exception):
-    pass
-
-
-@functools.lru_cache(maxsize=256)
-def _classify(kind: type) -> Literal["ready", "framework", "array", "other"]:
-    """From a framework's array, the binding would also take a stream and an allocator."""
-    if issubclass(kind, _UNDERSTOOD) or hasattr(kind, "__tvm_ffi_object__"):
-        return "ready"
-    torch = sys.modules.get("torch")
-    if hasattr(kind, "__dlpack_c_exchange_api__") or (torch and issubclass(kind, torch.Tensor)):
-        return "framework"
-    if hasattr(kind, "__dlpack__") or kind.__name__ == "PyCapsule" or issubclass(kind, _BUFFERS):
-        return "array"
-    return "other"
+# With one of these, a value is whatever the binding makes of it.
+_PROTOCOLS = (
+    "__tvm_ffi_opaque_ptr__",
+    "__tvm_ffi_int__",
+    "__tvm_ffi_float__",
+    "__dlpack_data_type__",
+    "__dlpack_device__",
+    "__cuda_stream__",
+)
+_BUILT_IN = {int: "int", float: "float", str: "str", bytes: "bytes", dict: "dict"}
 
 
-def _convert(value: Any, has_stream: bool) -> Any:
-    kind: type = type(value)
-    group = _classify(kind)
-    if group == "ready" or value is None:
-        return value
-    if group != "other":
-        try:
-            tensor = from_dlpack(value)
-        except (BufferError, RuntimeError, TypeError, ValueError) as error:
-            raise _Unsupported(f"this {type_name(value)} gives no tensor: {error}") from error
-        # Where nobody has chosen a stream, the framework's is the right one.
-        if group == "framework" and not has_stream and not tvm_ffi.get_raw_stream(tensor.device):
-            return value
-        return tensor
-    if isinstance(value, list | tuple):
-        return tuple([_convert(item, has_stream) for item in value])  # Hashable, as a key must be.
-    if isinstance(value, dict):
-        return {
-            _convert(key, has_stream): _convert(item, has_stream) for key, item in value.items()
-        }
-    return _convert_other(value, has_stream)
+class _Unsupported(TypeError):
+    """`blame` adds the argument's position."""
 
 
-def _convert_other(value: Any, has_stream: bool) -> Any:
-    numpy = sys.modules.get("numpy")
-    if numpy is not None and isinstance(value, numpy.bool_):
-        return bool(value)
-    if framework_name(value):
-        try:
-            return as_dtype(value)
-        except TypeError as error:
-            raise _Unsupported(error) from None
-    if hasattr(value, "__tvm_ffi_value__"):
-        return _convert(value.__tvm_ffi_value__(), has_stream)
-    # The binding passes what it does not know as an opaque handle, which no kernel can read.
-    converted = tvm_ffi.convert(value)
-    if isinstance(converted, core.OpaquePyObject | Number):
+def _is_the_bindings_own(cls: type) -> bool:
+    binding: Any = sys.modules.get("tvm_ffi")
+    if not hasattr(binding, "dtype"):
+        return False
+    core = binding.core
+    return issubclass(cls, (object_class(core), core.PyNativeObject, core.Device, binding.dtype))
+
+
+def _kind_of(cls: Any) -> str:
+    if cls is Value:
+        return "value"
+    if core := sys.modules.get("tvm_ffi.core"):
+        if issubclass(cls, getattr(core, "CContainerBase", ())):
+            return "binding container"
+        if issubclass(cls, object_class(core)):
+            return "binding object"
+    if hasattr(cls, "__tvm_ffi_object__"):
+        is_ours = (
+            issubclass(cls, Function) and cls.__tvm_ffi_object__ is Function.__tvm_ffi_object__
+        )
+        return "function" if is_ours else "other"
+    if _is_the_bindings_own(cls):
+        return "other"
+    if _torch.is_tensor_class(cls):
+        return "torch"
+    if exchange_table(cls):
+        return "exchange"
+    if _import.is_numpy_class(cls):
+        return "numpy" if sys.modules["numpy"].__version__[:2] in ("1.", "2.") else "other"
+    if hasattr(cls, "__dlpack__"):
+        return "other"
+    for base, kind in _BUILT_IN.items():
+        if issubclass(cls, base):
+            return kind
+    if issubclass(cls, list | tuple):
+        return "sequence"
+    # A class may be a dtype.
+    is_callable = any("__call__" in vars(base) for base in cls.__mro__) and not issubclass(
+        cls, type
+    )
+    return "callback" if is_callable and not hasattr(cls, "__tvm_ffi_value__") else "other"
+
+
+def classify(cls: type) -> tuple[str, int]:
+    """A kind that python/native/src/kinds.rs lists, and the address of an exchange table or 0."""
+    kind = _kind_of(cls)
+    return kind, exchange_table(cls) if kind in ("torch", "exchange") else 0
+
+
+def _number(value: Any) -> Value | bool | int | float | None:
+    if isinstance(value, int):  # It is past 64 bits.
+        size = 8 * (value.bit_length() // 64 + 1)
+        return Value.big_int(value.to_bytes(size, "little", signed=True))
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if is_instance(value, "numpy", "generic"):
+        name = value.dtype.name  # NumPy's bool and ml_dtypes' scalars are not registered as `Real`.
+        if name == "bool":
+            return bool(value)
+        if name.startswith(("int", "uint", "float", "bfloat")):
+            return float(value) if "float" in name else int(value)
+    return None
+
+
+def _by_the_binding(value: object, is_result: bool) -> Value:
+    is_known = isinstance(value, Exception) or any(hasattr(value, name) for name in _PROTOCOLS)
+    if is_known or "tvm_ffi" in sys.modules:
+        converted = _native.from_binding(value)
+    else:
+        converted = Value.opaque(value)
+    if converted.type_index == OPAQUE and not is_result:
         raise _Unsupported(f"a kernel cannot take {type_name(value)}")
     return converted
 
 
-def convert(args: Sequence[Any], *, has_stream: bool) -> list[Any]:
-    """With `has_stream`, the caller has chosen a stream, and no argument may choose another."""
-    converted: list[Any] = []
-    try:
-        for value in args:
-            converted.append(_convert(value, has_stream))
-    except _Unsupported as error:
-        raise TypeError(f"argument #{len(converted)}: {error}") from error.__cause__
-    return converted
+def simplify(value: Any, is_result: bool) -> object:
+    """A value of a kind that the extension knows. A callback's result may be any object."""
+    cls = type(value)
+    if _is_the_bindings_own(cls):
+        return _native.from_binding(value)
+    if hasattr(cls, "__tvm_ffi_object__"):
+        is_ours = cls.__tvm_ffi_object__ is Object.__tvm_ffi_object__
+        return value._value if is_ours else value.__tvm_ffi_object__()
+    if (number := _number(value)) is not None:
+        return number
+    if is_result and isinstance(value, bytearray):
+        return bytes(value)
+    if not isinstance(value, type) and _import.is_array(value):
+        try:
+            return _import.from_interface(value)
+        except (BufferError, RuntimeError, TypeError, ValueError) as error:
+            raise _Unsupported(f"this {type_name(value)} gives no tensor: {error}") from error
+    if name := framework_name(value):
+        try:
+            return from_framework_name(name)
+        except TypeError as error:
+            raise _Unsupported(*error.args) from None
+    if isinstance(value, type):
+        return functools.partial(value)
+    if isinstance(value, ctypes.c_void_p):
+        return Value.pointer(value.value or 0)
+    if hasattr(value, "__tvm_ffi_value__"):
+        return value.__tvm_ffi_value__()
+    if place := framework_place(value):
+        return Value.device(*place)
+    return _by_the_binding(value, is_result)
+
+
+def blame(exception: BaseException, position: int) -> BaseException:
+    if not isinstance(exception, _Unsupported):
+        return exception
+    named = TypeError(f"argument #{position}: {exception}" if position >= 0 else str(exception))
+    named.__cause__ = exception.__cause__
+    return named

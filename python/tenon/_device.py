@@ -1,48 +1,152 @@
 """Finding and naming devices."""
 
-import re
+from __future__ import annotations
 
-import tvm_ffi
-from tvm_ffi import Device, DLDeviceType
+import re
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _globals
+from ._native import Value
+from ._object import is_instance, type_name
 
-DeviceLike = Device | str
+if TYPE_CHECKING:
+    from tvm_ffi import Device
+
+DeviceLike: TypeAlias = "Device | str | Any"
+"""A `Device`, a name such as "cuda:1", or PyTorch's, JAX's or CuPy's device object."""
+
+Place: TypeAlias = tuple[int, int]
+"""DLPack's device type, and an id. Unlike a `Device`, it needs no binding."""
+
+CPU, CUDA, CUDA_HOST, ROCM, ROCM_HOST, CUDA_MANAGED, ASCEND = 1, 2, 3, 10, 11, 13, 21
+EXTENSION = 12  # What torch_npu calls Ascend.
+HOST: Place = (CPU, 0)
+# In the order in which a default is chosen.
+_NAMES = {ROCM: "rocm", CUDA: "cuda", ASCEND: "ascend", CPU: "cpu"}
+_TYPES = {name: kind for kind, name in _NAMES.items()} | {"hip": ROCM, "npu": ASCEND}
 
 
-def as_device(device: DeviceLike | None) -> Device:
+def name_of(place: Place) -> str:
+    return f"{_NAMES.get(place[0], f'device type {place[0]}')}:{place[1]}"
+
+
+def to_device(place: Place) -> Device:
+    import tvm_ffi
+
+    return tvm_ffi.device(*place)
+
+
+def _from_name(name: str) -> Place:
+    parts = re.fullmatch(r"([a-z]+)(?::([0-9]{1,9}))?", name)
+    if parts and parts[1] in _TYPES:
+        return _TYPES[parts[1]], int(parts[2] or 0)
+    import tvm_ffi
+
+    return as_place(tvm_ffi.device(name))
+
+
+def _from_torch(torch: Any, device: Any) -> Place:
+    # Built for HIP, it still calls its devices "cuda". With no index it means the current one.
+    kind, _ = _from_name("rocm" if device.type == "cuda" and torch.version.hip else device.type)
+    if device.index is not None or kind == CPU:
+        return kind, device.index or 0
+    return kind, _globals.DeviceGetCurrent(kind)
+
+
+def _from_jax(device: Any) -> Place:
+    if device.platform == "cpu":
+        return HOST
+    is_hip = "rocm" in device.client.platform_version.lower()
+    name = ("rocm" if is_hip else "cuda") if device.platform == "gpu" else device.platform
+    return _from_name(name)[0], device.local_hardware_id
+
+
+def framework_place(value: Any) -> Place | None:
+    """Of PyTorch's, JAX's or CuPy's device object. Otherwise None."""
+    torch, jax, cupy = map(sys.modules.get, ("torch", "jax", "cupy"))
+    if torch and isinstance(value, torch.device):
+        return _from_torch(torch, value)
+    if jax and isinstance(value, jax.Device):
+        return _from_jax(value)
+    if cupy and isinstance(value, cupy.cuda.Device):
+        return ROCM if cupy.cuda.runtime.is_hip else CUDA, value.id
+    return None
+
+
+def _let_torch_npu_start() -> None:
+    """It fails unless it is the first to initialise Huawei's runtime."""
+    if npu := sys.modules.get("torch_npu"):
+        npu.npu.init()
+
+
+def as_place(device: DeviceLike | None) -> Place:
     if device is None:
-        return default_device()
+        _let_torch_npu_start()
+        default: Place = _globals.DeviceDefault()
+        return default
+    place = _place_of(device)
+    if place[0] in (ASCEND, EXTENSION):
+        _let_torch_npu_start()
+    return place
+
+
+def _place_of(device: DeviceLike) -> Place:
     if isinstance(device, str):
-        # TENON_DEVICE takes either name, and the binding only one.
-        return tvm_ffi.device(re.sub("^hip(?=:|$)", "rocm", device))
-    if isinstance(device, Device):
-        return device
+        return _from_name(device)
+    if is_instance(device, "tvm_ffi.core", "Device"):
+        known: Any = device
+        return known.dlpack_device_type(), known.index
+    if place := framework_place(device):
+        return place
     raise TypeError(f"a device is a Device or a name such as 'cuda:0', not {type_name(device)}")
 
 
-def type_name(value: object) -> str:
-    kind = type(value)
-    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+def as_device(device: DeviceLike | None) -> Value:
+    return Value.device(*as_place(device))
+
+
+def framework_gpu_type(what: str) -> int:
+    """What a framework means by "cuda", since those built for HIP use that name too."""
+    has_hip, has_cuda = (_globals.DeviceCount(kind) > 0 for kind in (ROCM, CUDA))
+    if has_hip and has_cuda:
+        raise ValueError(f"the {what} could be HIP's or CUDA's: pass `device`")
+    return ROCM if has_hip else CUDA
 
 
 def default_device() -> Device:
-    """The device that TENON_DEVICE names, or else the first of HIP, CUDA and the CPU."""
-    device: Device = _globals.DeviceDefault()
-    return device
+    """The device that TENON_DEVICE names, or else the first that `devices()` lists."""
+    return to_device(as_place(None))
 
 
 def devices() -> list[Device]:
-    """Every usable device: HIP's, CUDA's, then the CPU."""
-    kinds = (DLDeviceType.kDLROCM, DLDeviceType.kDLCUDA, DLDeviceType.kDLCPU)
-    return [tvm_ffi.device(kind, i) for kind in kinds for i in range(_globals.DeviceCount(kind))]
+    """Every usable device: HIP's, CUDA's, Ascend's, then the CPU."""
+    _let_torch_npu_start()
+    return [to_device((kind, i)) for kind in _NAMES for i in range(_globals.DeviceCount(kind))]
+
+
+def current_device(kind: DeviceLike | None = None) -> Device:
+    """This thread's current device of a kind such as "cuda", as drivers and frameworks see it."""
+    device_type, _ = as_place(kind)
+    return to_device((device_type, _globals.DeviceGetCurrent(device_type)))
+
+
+def set_current_device(device: DeviceLike) -> None:
+    """For kernels that are called on no stream. A stream makes its own device current."""
+    _globals.DeviceSetCurrent(as_device(device))
 
 
 def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
     """A device's name, memory and limits, under the same keys on every back end."""
-    return dict(_globals.DeviceProperties(as_device(device)).items())
+    return dict(_globals.DeviceProperties(as_device(device)))
 
 
 def device_report() -> str:
     """Each back end with its devices, or why it is unusable."""
+    _let_torch_npu_start()
     return str(_globals.DeviceReport())
+
+
+def release_cache(device: DeviceLike | None = None) -> None:
+    """Waits for a device, and gives the memory of dropped tensors back to its driver."""
+    _globals.DeviceReleaseCache(as_device(device))

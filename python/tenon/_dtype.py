@@ -2,42 +2,51 @@
 
 import re
 import sys
+from typing import Any
 
-import tvm_ffi
+from . import _native
+from ._native import Value
+
+_KNOWN = r"bool|u?int\d+|float(16|32|64)|bfloat16|b?complex(32|64|128)|float[468]_\w+"
 
 
-def framework_name(value: object) -> str | None:
-    """Of NumPy's or PyTorch's dtype, or of a class such as `numpy.float32`. Otherwise None."""
+def framework_name(value: Any) -> str | None:
+    """Of NumPy's or PyTorch's dtype, or of a class such as `jax.numpy.float32`. Otherwise None."""
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
     if numpy is not None:
-        is_scalar_class = isinstance(value, type) and issubclass(value, numpy.generic)
+        is_scalar_class = isinstance(value, type) and (
+            issubclass(value, numpy.generic)
+            or (value.__module__.startswith("jax") and hasattr(value, "dtype"))
+        )
         if is_scalar_class or isinstance(value, numpy.dtype):
             return str(numpy.dtype(value))
     if torch is not None and isinstance(value, torch.dtype):
-        return str(value).removeprefix("torch.")
+        return str(value).removeprefix("torch.").replace("_x2", "x2")
     return None
 
 
-def _from_framework(value: object, name: str) -> object:
-    if name in ("bool", "complex64", "complex128"):
-        return tvm_ffi.dtype(name)  # The binding's tables lack these.
-    try:
-        is_scalar_class = isinstance(value, type)
-        return tvm_ffi.convert(sys.modules["numpy"].dtype(value) if is_scalar_class else value)
-    except KeyError:
-        raise TypeError(f"no tensor has elements of the dtype {name}") from None
+def from_framework_name(name: str) -> Value:
+    if not re.fullmatch(_KNOWN, name):
+        raise TypeError(f"no tensor has elements of the dtype {name}")
+    return Value.dtype(name)
 
 
-def as_dtype(value: object) -> tvm_ffi.dtype:
+def element_dtype(array: Any) -> Value | None:
+    """A NumPy array's, if a tensor can have it."""
+    name = str(array.dtype)
+    return Value.dtype(name) if re.fullmatch(_KNOWN, name) else None
+
+
+def as_dtype(value: object) -> Value:
     if isinstance(value, str):
         if re.fullmatch("[fiu][1248]", value):
             raise ValueError(
                 f"the dtype {value!r} counts bytes in NumPy and bits here: "
                 "use a full name, such as 'float32'"
             )
-        return tvm_ffi.dtype(value)
-    name = framework_name(value)
-    dtype = _from_framework(value, name) if name else tvm_ffi.convert(value)
-    if not isinstance(dtype, tvm_ffi.dtype):
-        raise TypeError(f"a dtype is a name such as 'float32' or a dtype object, not {value!r}")
-    return dtype
+        return Value.dtype(value)
+    if name := framework_name(value):
+        return from_framework_name(name)
+    if hasattr(value, "__dlpack_data_type__"):
+        return _native.from_binding(value)
+    raise TypeError(f"a dtype is a name such as 'float32' or a dtype object, not {value!r}")

@@ -1,11 +1,24 @@
-"""The library's `tenon.*` global functions, as attributes: `_globals.StreamCreate(device)`."""
+"""The library's `tenon.*` global functions, as attributes: `_globals.StreamCreate(device)`.
 
-import tvm_ffi
+They run on no stream and without the interpreter lock. A device comes back as a pair of numbers,
+a container as a list or a dict, and any other object as a `Value`.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from . import _native
 
 
-def __getattr__(name: str) -> tvm_ffi.Function:
-    function = tvm_ffi.get_global_func(f"tenon.{name}", allow_missing=True)
+@functools.cache
+def named(name: str) -> Callable[..., Any]:
+    function = _native.Value.global_function(name)
     if function is None:
-        raise AttributeError(f"the library has no global function tenon.{name}")
-    globals()[name] = function
+        raise AttributeError(f"the library has no global function {name}")
+    return functools.partial(_native.call_global, function)
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    function = globals()[name] = named(f"tenon.{name}")
     return function

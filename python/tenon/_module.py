@@ -1,90 +1,99 @@
-"""Kernel libraries and their functions."""
+"""Kernel libraries."""
 
+from __future__ import annotations
+
+import contextlib
 import os
-import threading
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import tvm_ffi
+from . import _globals, _native
+from ._function import Function, make_function
+from ._object import Object, is_instance, type_name
 
-from . import _arguments, _globals
-from ._device import type_name
-
-
-class _Chosen(threading.local):
-    """This thread's streams, from `with` blocks and calls, innermost last."""
-
-    def __init__(self) -> None:
-        self.streams: list[tvm_ffi.Object] = []
+if TYPE_CHECKING:
+    import tvm_ffi
 
 
-chosen = _Chosen()
-
-
-class Function:
-    """A kernel. `Function(f)` gives any `tvm_ffi` function Tenon's arguments and streams."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = as_function(function)
-
-    def __tvm_ffi_object__(self) -> tvm_ffi.Function:
-        return self._function
-
-    def __call__(self, *args: Any) -> Any:
-        """Runs on the stream of the innermost `with` block, if this thread is in one."""
-        streams = chosen.streams
-        converted = _arguments.convert(args, has_stream=bool(streams))
-        if streams:
-            return adopt(_globals.StreamCall(streams[-1], self._function, *converted))
-        return adopt(self._function(*converted))
-
-
-def as_function(function: Callable[..., Any]) -> tvm_ffi.Function:
-    if isinstance(function, Function):
-        return function._function
-    converted = tvm_ffi.convert(function)
-    if not isinstance(converted, tvm_ffi.Function):
-        raise TypeError(f"{type_name(function)} is not a function")
-    return converted
-
-
-def adopt(result: Any) -> Any:
-    """A function that a kernel returns follows streams as the kernel does."""
-    return Function(result) if isinstance(result, tvm_ffi.Function) else result
-
-
-class Module:
+class Module(Object):
     """A loaded library. Its functions are its attributes, and also its items."""
 
     __iter__ = None  # Python would otherwise try `module[0]`.
+    __path: str | None = None
 
     def __init__(self, module: tvm_ffi.Module) -> None:
-        if not isinstance(module, tvm_ffi.Module):
+        if not is_instance(module, "tvm_ffi", "Module"):
             raise TypeError(f"{type_name(module)} is not a module: open a file with load_module")
-        self.__module = module
+        self._value = _native.convert(module)
 
-    def __tvm_ffi_object__(self) -> tvm_ffi.Module:
-        return self.__module
+    def __load(self, path: str) -> None:
+        self._value, self.__path = _globals.ModuleLoad(path), os.path.abspath(path)
+        # The loader looks for a bare name in its own folders.
+        if not os.path.exists(self.__path):
+            self.__path = path
 
     def __contains__(self, name: str) -> bool:
         if not isinstance(name, str):
             raise TypeError(f"a function's name is a str, not {type_name(name)}")
-        return bool(self.__module.implements_function(name, query_imports=True))
+        return bool(_globals.named("ffi.ModuleImplementsFunction")(self._value, name, True))
 
     def __getitem__(self, name: str) -> Function:
         if name not in self:
             raise KeyError(f"the module has no function {name!r}")
-        return Function(self.__module.get_function(name, query_imports=True))
+        function = _globals.named("ffi.ModuleGetFunction")(self._value, name, True)
+        # A twin that caches no functions, so that this module and its functions make no cycle.
+        return make_function(function, (self.__twin(Module), name))
 
     def __getattr__(self, name: str) -> Function:
-        if name.startswith("__"):
+        if name.startswith("__") or name == "_value":
             raise AttributeError(name)
         if name not in self:
             raise AttributeError(f"the module has no function {name!r}")
         function = vars(self)[name] = self[name]
         return function
 
+    def __dir__(self) -> list[str]:
+        names = set(super().__dir__())
+        with contextlib.suppress(RuntimeError, TypeError):  # Not every kind of module has a list.
+            names.update(_globals.ModuleListFunctions(self._value))
+        return sorted(names)
+
+    def __repr__(self) -> str:
+        kind = _globals.named("ffi.ModuleGetKind")(self._value)
+        return f"<tenon.Module {self.__path!r}>" if self.__path else f"<tenon.Module ({kind})>"
+
+    def __twin(self, cls: type[Module]) -> Module:
+        twin = object.__new__(cls)
+        twin._value, twin.__path = self._value, self.__path
+        return twin
+
+    def __added(self) -> dict[str, Any]:
+        return {key: item for key, item in vars(self).items() if key != "_value"}
+
+    def __copy__(self) -> Module:
+        twin = self.__twin(type(self))
+        vars(twin).update(self.__added())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Module:
+        import copy
+
+        twin = memo[id(self)] = self.__twin(type(self))
+        vars(twin).update(copy.deepcopy(self.__added(), memo))
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A module is pickled by its path, and loaded again."""
+        if self.__path is None:
+            raise TypeError(f"{self!r} cannot be pickled: it did not come from load_module")
+        return self.__added()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__load(state["_Module__path"])
+
 
 def load_module(path: str | os.PathLike[str]) -> Module:
     """Loads a kernel library. A missing file or symbol is an error that names it."""
-    return Module(_globals.ModuleLoad(os.fsdecode(path)))
+    module = Module.__new__(Module)
+    module.__setstate__({"_Module__path": os.fsdecode(path)})
+    return module

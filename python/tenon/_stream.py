@@ -1,45 +1,29 @@
-"""Streams, and graphs captured from them."""
+"""Streams, with the events and graphs that they make."""
 
-import ctypes
+from __future__ import annotations
+
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
-import tvm_ffi
-from tvm_ffi import Device, DLDeviceType
+from . import _foreign_stream, _globals, _native, _order
+from ._device import CUDA, HOST, ROCM, DeviceLike, Place, as_device, as_place, name_of, to_device
+from ._function import as_function
+from ._import import as_tensor
+from ._layout import Layout, to_tensor
+from ._native import Value
+from ._object import Object, type_name
 
-from . import _arguments, _globals
-from ._device import DeviceLike, as_device, type_name
-from ._module import adopt, as_function, chosen
-from ._tensor import Keep, as_pointer, from_dlpack
+if TYPE_CHECKING:
+    from tvm_ffi import Device, Tensor
 
-Access = Literal["r", "w", "rw"] | None
+Access: TypeAlias = Literal["r", "w", "rw"] | None
+StreamLike: TypeAlias = "Stream | int | Any"
+"""A `Stream`, a framework's stream, or a native handle."""
 
+_S = TypeVar("_S", bound="Stream")
 _ACCESS_CODES = {None: 0, "r": 1, "w": 2, "rw": 3}
-
-
-def _native_handle(stream: Any) -> Any:
-    if isinstance(stream, Integral | ctypes.c_void_p):
-        return stream
-    if hasattr(stream, "__cuda_stream__"):
-        return stream.__cuda_stream__()[1]
-    for name in ("cuda_stream", "ptr"):  # PyTorch's and CuPy's.
-        if hasattr(stream, name):
-            return getattr(stream, name)
-    raise TypeError(f"{type_name(stream)} is neither a stream nor a stream's handle")
-
-
-def _native_device(stream: Any) -> Device:
-    index = getattr(stream, "device_index", getattr(stream, "device_id", None))
-    if not isinstance(index, int) or index < 0:
-        raise TypeError(f"this {type_name(stream)} does not name its device: pass `device`")
-    # Frameworks built for HIP still call their devices "cuda".
-    has_hip = _globals.DeviceCount(DLDeviceType.kDLROCM) > 0
-    has_cuda = _globals.DeviceCount(DLDeviceType.kDLCUDA) > 0
-    if has_hip and has_cuda:
-        raise ValueError("the stream could be HIP's or CUDA's: pass `device`")
-    return tvm_ffi.device("rocm" if has_hip else "cuda", index)
 
 
 def _access_codes(access: Sequence[Access], count: int) -> bytes:
@@ -53,64 +37,133 @@ def _access_codes(access: Sequence[Access], count: int) -> bytes:
     return bytes(_ACCESS_CODES[entry] for entry in access)
 
 
-class Stream:
+def as_stream(stream: StreamLike | None, place: Place) -> Value:
+    """For work on `place`. None is the stream that a kernel called now would get there."""
+    if isinstance(stream, Stream):
+        return stream._value
+    if stream is not None:
+        handle, place = _foreign_stream.handle_of(stream), _foreign_stream.place_of(stream, place)
+        return _order.wrap(place, handle, Value.opaque(stream))
+    chosen = _native.innermost()
+    if chosen and _globals.StreamGetDevice(chosen) == place:
+        return chosen
+    return _order.wrap(place, _native.stream_for(*place))
+
+
+@contextmanager
+def following(stream: Value) -> Iterator[None]:
+    """Callbacks, and the producers of arrays, follow `stream` meanwhile."""
+    _native.enter(stream)
+    try:
+        yield
+    finally:
+        _native.leave(stream)
+
+
+class Stream(Object):
     """A queue of work on one device. Inside `with stream:`, this thread's kernels run on it."""
 
     def __init__(self, device: DeviceLike | None = None) -> None:
-        self._stream: tvm_ffi.Object = _globals.StreamCreate(as_device(device))
+        self._value = _globals.StreamCreate(as_device(device))
 
     @classmethod
-    def wrap(cls, stream: Any, device: DeviceLike | None = None) -> "Stream":
+    def wrap(cls: type[_S], stream: Any, device: DeviceLike | None = None) -> _S:
         """A framework's own stream, which is kept alive, or a native handle on `device`."""
         if isinstance(stream, Stream):
             raise TypeError("this is a tenon.Stream already")
-        handle = as_pointer(_native_handle(stream))
-        place = _native_device(stream) if device is None else as_device(device)
+        handle = _foreign_stream.handle_of(stream)
+        place = _foreign_stream.place_of(stream) if device is None else as_place(device)
         wrapped = cls.__new__(cls)
-        wrapped._stream = _globals.StreamWrap(place, handle, Keep(stream))
+        wrapped._value = _order.wrap(place, handle, Value.opaque(stream))
         return wrapped
 
-    def __tvm_ffi_object__(self) -> tvm_ffi.Object:
-        return self._stream
-
     def __repr__(self) -> str:
-        return f"<tenon.Stream {self.handle:#x} on {self.device}>"
+        return f"<tenon.Stream {self.handle:#x} on {name_of(self._place)}>"
 
-    def __enter__(self) -> "Stream":
-        chosen.streams.append(self._stream)
+    def __enter__(self: _S) -> _S:
+        _native.enter(self._value)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # Generators and coroutines can leave their blocks in any order.
-        streams = chosen.streams
-        del streams[max(i for i, stream in enumerate(streams) if stream is self._stream)]
+        _native.leave(self._value)
+
+    @property
+    def _place(self) -> Place:
+        place: Place = _globals.StreamGetDevice(self._value)
+        return place
 
     @property
     def device(self) -> Device:
-        device: Device = _globals.StreamGetDevice(self._stream)
-        return device
+        return to_device(self._place)
 
     @property
     def handle(self) -> int:
         """The driver's own handle, such as `torch.cuda.ExternalStream` takes."""
-        return int(_globals.StreamGetNative(self._stream))
+        return int(_globals.StreamGetNative(self._value))
+
+    @property
+    def __cuda_stream__(self) -> Callable[[], tuple[int, int]]:
+        """The protocol of `cuda.core`, CuPy and PyTorch. Only a GPU's stream has it."""
+        if self._place[0] not in (CUDA, ROCM):
+            raise AttributeError(f"a stream on {name_of(self._place)} has no __cuda_stream__")
+        return lambda: (0, self.handle)
 
     def is_idle(self) -> bool:
-        return bool(_globals.StreamIsIdle(self._stream))
+        return bool(_globals.StreamIsIdle(self._value))
 
     def synchronize(self) -> None:
         """Waits for the work queued so far."""
-        _globals.StreamSynchronize(self._stream)
+        _globals.StreamSynchronize(self._value)
+
+    def record(self) -> Event:
+        """A new event that stands for the work queued so far."""
+        event = Event.__new__(Event)
+        event._create(self._place)
+        event.record(self)
+        return event
+
+    def wait(self, other: Event | StreamLike) -> None:
+        """Orders later work after an event, or after another stream's work so far."""
+        if isinstance(other, Event):
+            _globals.StreamWaitEvent(self._value, other._value)
+        elif other is None:
+            raise TypeError("a stream waits for an event or a stream, not None")
+        else:
+            _order.wait_for(self._value, as_stream(other, self._place))
 
     def copy(self, source: Any, target: Any) -> None:
         """Queues a copy between arrays of equal shape and dtype, on any devices."""
-        _globals.StreamCopy(self._stream, from_dlpack(source), from_dlpack(target))
+        with self:
+            _globals.StreamCopy(self._value, as_tensor(source), as_tensor(target))
+
+    def fill(self, target: Any, value: complex | bytes) -> None:
+        """Queues giving every element a number, which must fit its dtype, or an element's bytes."""
+        from ._element import encode
+
+        with self:
+            tensor = as_tensor(target)
+        _globals.StreamFill(self._value, tensor, encode(value, Layout.of(tensor).dtype))
+
+    def _copy_to(self, place: Place, array: Any) -> Tensor:
+        with self:
+            source = as_tensor(array)
+        target = Layout.of(source).empty_on(place)
+        _globals.StreamCopy(self._value, source, target)
+        return to_tensor(target)
+
+    def upload(self, array: Any) -> Tensor:
+        """Queues a copy of an array to a new tensor on this stream's device."""
+        return self._copy_to(self._place, array)
+
+    def download(self, array: Any) -> Tensor:
+        """Copies an array to a new host tensor, and waits. `numpy.asarray` takes the result."""
+        tensor = self._copy_to(HOST, array)
+        self.synchronize()
+        return tensor
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """Calls a function on this stream, with its arrays where they are."""
-        converted = _arguments.convert(args, has_stream=True)
-        with self:
-            return adopt(_globals.StreamCall(self._stream, as_function(function), *converted))
+        return _native.call_on(self._value, as_function(function), args)
 
     def call_staged(
         self, function: Callable[..., Any], *args: Any, access: Sequence[Access] | None = None
@@ -121,42 +174,99 @@ class Stream:
         it ("r"), writes every element ("w"), or both ("rw"). None passes it as it is.
         """
         codes = None if access is None else _access_codes(access, len(args))
-        converted = _arguments.convert(args, has_stream=True)
+        return _native.call_staged(self._value, as_function(function), args, codes)
+
+    def time(self, function: Callable[..., Any], *args: Any, repeat: int = 1) -> float:
+        """Calls a function `repeat` times, waits, and gives the device's milliseconds a call."""
+        if operator.index(repeat) < 1:
+            raise ValueError(f"repeat is {repeat}, and must be at least 1")
         with self:
-            return adopt(
-                _globals.StreamCallStaged(self._stream, as_function(function), codes, *converted)
-            )
+            start = self.record()
+            if isinstance(function, _native.Callable) or not hasattr(function, "__chandle__"):
+                for _ in range(repeat):
+                    function(*args)
+            else:
+                for _ in range(repeat):
+                    self.call(function, *args)
+            return start.elapsed(self.record()) / repeat
 
     @contextmanager
-    def capture(self) -> Iterator["Graph"]:
+    def capture(self) -> Iterator[Graph]:
         """Records the block's calls and copies in a graph, and runs none of them."""
-        graph = Graph(self)
-        _globals.GraphBegin(self._stream)
+        graph, key = Graph(self), (self._place, self.handle)
+        _globals.GraphBegin(self._value)
+        _order.captures.append(key)
         try:
             with self:
                 yield graph
         except BaseException:
-            _globals.GraphAbandon(self._stream)
+            _globals.GraphAbandon(self._value)
             raise
-        graph._graph = _globals.GraphEnd(self._stream)
+        finally:
+            _order.captures.remove(key)
+        graph._graph = _globals.GraphEnd(self._value)
 
 
-class Graph:
+class Event(Object):
+    """A point in a stream's work. Until it is recorded it counts as done."""
+
+    def __init__(self, device: DeviceLike | None = None) -> None:
+        self._create(as_place(device))
+
+    def _create(self, place: Place) -> None:
+        self._place, self._value = place, _globals.EventCreate(Value.device(*place))
+
+    def __repr__(self) -> str:
+        return f"<tenon.Event on {name_of(self._place)}>"
+
+    @property
+    def device(self) -> Device:
+        return to_device(self._place)
+
+    def record(self, stream: StreamLike | None = None) -> None:
+        """Has it stand for the work so far on a stream of its device, by default the current."""
+        _globals.EventRecord(self._value, as_stream(stream, self._place))
+
+    def is_done(self) -> bool:
+        return bool(_globals.EventIsDone(self._value))
+
+    def synchronize(self) -> None:
+        """Waits until it is done."""
+        _globals.EventSynchronize(self._value)
+
+    def elapsed(self, end: Event) -> float:
+        """Waits for both, and gives the milliseconds from this event to `end`."""
+        if not isinstance(end, Event):
+            raise TypeError(f"`end` is a tenon.Event, not {type_name(end)}")
+        return float(_globals.EventElapsed(self._value, end._value))
+
+
+class Graph(Object):
     """Work that `Stream.capture` recorded. It keeps alive the arrays that the work uses."""
 
     def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._graph: tvm_ffi.Object | None = None
+        self._stream: Stream | None = stream
+        self._graph: Value | None = None
 
-    def __tvm_ffi_object__(self) -> tvm_ffi.Object:
-        if self._graph is None:
+    def _parts(self) -> tuple[Value, Stream]:
+        graph, stream = self._graph, self._stream
+        if stream is None:
+            raise RuntimeError("this graph is closed")
+        if graph is None:
             raise RuntimeError("this graph's capture has not ended, or it failed")
-        return self._graph
+        return graph, stream
 
-    def launch(self, stream: Stream | None = None) -> None:
+    @property
+    def _value(self) -> Value:  # type: ignore[override]
+        return self._parts()[0]
+
+    def launch(self, stream: StreamLike | None = None) -> None:
         """Queues the work again: on `stream`, or else on the one that it was captured from."""
-        stream = self._stream if stream is None else stream
-        if not isinstance(stream, Stream):
-            raise TypeError(f"a graph is launched on a tenon.Stream, not {type_name(stream)}")
-        with stream:
-            _globals.GraphLaunch(self.__tvm_ffi_object__(), stream)
+        graph, own = self._parts()
+        target = own._value if stream is None else as_stream(stream, own._place)
+        with following(target):
+            _globals.GraphLaunch(graph, target)
+
+    def close(self) -> None:
+        """Lets go of the graph now. Its arrays go once its launches are done."""
+        self._graph = self._stream = None

@@ -1,9 +1,11 @@
 """These tests run on an installed package: scripts/test-python sets them up."""
 
+import gc
 import os
 import shlex
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,7 @@ def run(tmp_path_factory):
             cwd=cwd,
             capture_output=True,
             text=True,
+            timeout=600,
         )
         assert result.returncode == status, result.stdout + result.stderr
         return result.stderr if status else result.stdout
@@ -46,15 +49,47 @@ def compile_c(run):
 
 
 @pytest.fixture(scope="session")
-def library(compile_c, tmp_path_factory):
-    path = tmp_path_factory.mktemp("kernels") / "kërnel library.so"
-    headers = f"-I{os.environ['TEST_SOURCE']}/ctests/gpu/sim"
-    return compile_c(Path(__file__).with_name("kernels.c"), path, "-shared", "-fPIC", headers)
+def build_library(compile_c, tmp_path_factory):
+    def build_library(*names):
+        path = tmp_path_factory.mktemp("kernels") / "kërnel library.so"
+        first, *rest = map(Path(__file__).with_name, names)
+        headers = f"-I{os.environ['TEST_SOURCE']}/ctests/gpu/sim"
+        return compile_c(first, path, "-shared", "-fPIC", "-pthread", headers, *rest)
+
+    return build_library
 
 
 @pytest.fixture(scope="session")
-def kernels(library):
-    return tenon.load_module(library)
+def library(build_library):
+    return build_library("kernels.c")
+
+
+@pytest.fixture(scope="session")
+def whole_library(build_library):
+    return build_library("kernels.c", "probes.c")
+
+
+@pytest.fixture(scope="session")
+def kernels(whole_library):
+    return tenon.load_module(whole_library)
+
+
+@pytest.fixture(scope="session")
+def script(run, whole_library):
+    """Runs code in a new interpreter, where `k` is the kernels."""
+
+    def script(code, **options):
+        start = "import sys, tenon; k = tenon.load_module(sys.argv[1])\n"
+        return run("python", "-c", start + textwrap.dedent(code), whole_library, **options)
+
+    return script
+
+
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(params=["cpu", "cuda:1", "rocm:0"])

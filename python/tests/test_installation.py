@@ -5,9 +5,12 @@ import hashlib
 import inspect
 import os
 import re
+import sys
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 import tenon
 
 PACKAGE = Path(tenon.__file__).parent
@@ -40,6 +43,24 @@ def test_the_import_is_light(run):
     assert run("python", "-c", code) == "set()\n"
 
 
+def test_the_binding_is_imported_only_for_its_own_values(script):
+    code = """
+    import contextlib, numpy
+    x, stream = numpy.ones(2, "float32"), tenon.Stream("cuda")
+    k.add(x, x), k.last([x, {"a": bytearray(2)}], numpy.float32, 1 << 80, "text" * 9)
+    stream.call_staged(k.add, x, x), stream.fill(x, 1), stream.time(k.nap), dir(k), repr(k.add)
+    assert k.apply(lambda n: n + 1, 1) == 2 and tenon.device_properties()
+    with contextlib.suppress(ValueError, TypeError):
+        k.fail("ValueError")
+    with contextlib.suppress(TypeError):
+        k.echo(object())
+    print({"torch", "tvm_ffi"} & set(sys.modules), getattr(sys, "_is_gil_enabled", bool)())
+    assert isinstance(k.echo([1]), sys.modules["tvm_ffi"].Array)
+    """
+    has_lock = hasattr(sys, "_is_gil_enabled") and "t" not in sys.abiflags
+    assert script(code) == f"set() {has_lock}\n"
+
+
 def test_every_public_name_exists():
     assert all(getattr(tenon, name) for name in tenon.__all__)
     assert set(tenon.__all__) <= set(dir(tenon)) and not hasattr(tenon, "missing")
@@ -47,8 +68,18 @@ def test_every_public_name_exists():
 
 # Programs rely on these for ever: lines, and optional parameters, are only added.
 PUBLIC = """
+Event(device=None)
+Event.device
+Event.elapsed(end)
+Event.is_done()
+Event.record(stream=None)
+Event.synchronize()
 Function(function)
+Graph.close()
 Graph.launch(stream=None)
+Image(data, device=None)
+Image.kernel(name, parameters)
+Kernel.launch(grid, block, *args, stream=None, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Module(module)
 Stream(device=None)
 Stream.call(function, *args)
@@ -56,10 +87,17 @@ Stream.call_staged(function, *args, access=None)
 Stream.capture()
 Stream.copy(source, target)
 Stream.device
+Stream.download(array)
+Stream.fill(target, value)
 Stream.handle
 Stream.is_idle()
+Stream.record()
 Stream.synchronize()
+Stream.time(function, *args, repeat=1)
+Stream.upload(array)
+Stream.wait(other)
 Stream.wrap(stream, device=None)
+current_device(kind=None)
 default_device()
 device_properties(device=None)
 device_report()
@@ -68,7 +106,9 @@ empty(shape, dtype='uint8', device=None, *, pinned=False)
 from_dlpack(array)
 from_pointer(address, shape, device, *, dtype='uint8', strides=None, read_only=False, owner=None)
 load_module(path)
-"""
+release_cache(device=None)
+set_current_device(device)
+"""  # noqa: E501
 
 
 def test_the_public_signatures_are_on_record():
@@ -82,7 +122,7 @@ def test_the_public_signatures_are_on_record():
     ours = {name: getattr(tenon, name) for name in set(tenon.__all__) - {"Device", "Tensor"}}
     for name, thing in list(ours.items()):
         ours |= {f"{name}.{key}": getattr(thing, key) for key in dir(thing) if key[0] != "_"}
-    del ours["Graph"]  # Only a capture makes one.
+    del ours["Graph"], ours["Kernel"]  # Only a capture and an image make them.
     assert [describe(name, ours[name]) for name in sorted(ours)] == PUBLIC.strip().splitlines()
 
 
@@ -94,16 +134,27 @@ def test_no_other_packages_files_are_changed():
     ours = [str(file) for file in metadata.files("tenon-ffi")]
     assert all(re.match(r"tenon/|tenon_ffi-.*\.dist-info/|.*/bin/tenon$", file) for file in ours)
     assert {"tenon/py.typed", "tenon/include/tenon/tenon.h"} <= set(ours)
-    assert "Tag: py3-none-linux_" in metadata.distribution("tenon-ffi").read_text("WHEEL")
+    assert os.access(PACKAGE / "bin" / "tenon", os.X_OK)
+    python = f"cp{sys.version_info.major}{sys.version_info.minor}"
+    tag = f"Tag: {python}-{python}{sys.abiflags}-linux_"
+    assert tag in metadata.distribution("tenon-ffi").read_text("WHEEL")
 
 
-def test_the_manuals_programs_run(run, compile_c, tmp_path):
+def test_the_version_is_the_distributions():
+    assert tenon.__version__ == metadata.version("tenon-ffi")
+
+
+@pytest.mark.parametrize("page", ["python.md", "python-frameworks.md"])
+def test_the_manuals_programs_run(run, compile_c, tmp_path, page):
+    if "frameworks" in page and not (find_spec("torch") and find_spec("jax")):
+        pytest.skip("PyTorch and JAX are not installed")
+
     def blocks(page, language):
         text = Path(os.environ["TEST_SOURCE"], "docs", page).read_text()
         return re.findall(f"(?s)```{language}\n(.*?)```", text)
 
     (tmp_path / "scale.c").write_text(blocks("writing-kernels.md", "c")[0])
     compile_c(tmp_path / "scale.c", tmp_path / "scale.so", "-shared", "-fPIC")
-    program = "\n".join(blocks("python.md", "python"))
+    program = "\n".join(blocks(page, "python"))
     expected = re.findall(r"print\(.*\)  # (.*)", program)
     assert expected and run("python", "-c", program, cwd=tmp_path).splitlines() == expected

@@ -1,0 +1,140 @@
+//! Tensor objects over a Python object's memory, which are reused from call to call.
+//!
+//! Each is a full object that a kernel may keep. Most kernels do not, and then the object goes back
+//! to its thread's pool with no allocation, atomic write or change of lock.
+
+use crate::any::Any;
+use crate::interpreter;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::mem::{MaybeUninit, offset_of};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
+use tenon_sys::TVMFFIObjectDeleterFlagBitMask::*;
+use tenon_sys::*;
+
+pub const MAX_DIMENSIONS: usize = 8;
+const MAX_SPARE: usize = 64;
+/// One strong reference, and the weak one that stands for all strong ones.
+const UNIQUE: u64 = 1 << 32 | 1;
+
+#[repr(C)]
+struct Block {
+    /// Zeros, where binding 0.1.13 looks for the header of its own allocator.
+    prefix: [usize; 2],
+    header: TVMFFIObject,
+    tensor: DLTensor,
+    owner: *mut ffi::PyObject,
+    next_spare: *mut Block,
+    shape: [i64; MAX_DIMENSIONS],
+    strides: [i64; MAX_DIMENSIONS],
+}
+
+fn block_of(object: TVMFFIObjectHandle) -> *mut Block {
+    object.wrapping_byte_sub(offset_of!(Block, header)).cast()
+}
+
+/// Not inlined, so that it has one address for `Pool::release` to compare.
+#[inline(never)]
+unsafe extern "C" fn delete(object: *mut c_void, flags: c_int) {
+    let block = block_of(object);
+    // SAFETY: the ABI calls this once with each flag, the strong one first, on a block of ours.
+    unsafe {
+        if flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0 {
+            interpreter::release((*block).owner.cast());
+        }
+        if flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0 {
+            drop(Box::from_raw(block));
+        }
+    }
+}
+
+/// One thread's spare blocks.
+pub struct Pool {
+    first: Cell<*mut Block>,
+    count: Cell<usize>,
+}
+
+impl Pool {
+    pub const fn new() -> Self {
+        Self { first: Cell::new(null_mut()), count: Cell::new(0) }
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<*mut Block> {
+        let block = self.first.get();
+        // SAFETY: the pool owns the blocks on its list.
+        self.first.set(unsafe { block.as_ref() }?.next_spare);
+        self.count.set(self.count.get() - 1);
+        Some(block)
+    }
+
+    #[cold]
+    fn allocate() -> *mut Block {
+        // SAFETY: zeros are valid for every field.
+        let mut block: Box<Block> = Box::new(unsafe { MaybeUninit::zeroed().assume_init() });
+        block.header.combined_ref_count = UNIQUE;
+        block.header.type_index = index::TENSOR;
+        block.header.deleter = Some(delete);
+        Box::into_raw(block)
+    }
+
+    /// A writable tensor that keeps `owner` alive. `axis` gives each axis's extent and stride, in
+    /// place of `tensor`'s own arrays.
+    ///
+    /// # Safety
+    /// `tensor` has at most `MAX_DIMENSIONS`, and describes memory that `owner` keeps.
+    #[inline(always)]
+    pub unsafe fn lend(
+        &self,
+        owner: &Bound<'_, PyAny>,
+        tensor: DLTensor,
+        axis: impl Fn(usize) -> (i64, i64),
+    ) -> Any {
+        let block = self.pop().unwrap_or_else(Self::allocate);
+        // SAFETY: nobody else has the block, whose header is that of a tensor with one reference.
+        unsafe {
+            let shape = (&raw mut (*block).shape).cast::<i64>();
+            let strides = (&raw mut (*block).strides).cast::<i64>();
+            for at in 0..MAX_DIMENSIONS.min(tensor.ndim as usize) {
+                (*shape.add(at), *strides.add(at)) = axis(at);
+            }
+            (*block).tensor = DLTensor { shape, strides, ..tensor };
+            (*block).owner = owner.clone().into_ptr();
+            Any::from_object(block.byte_add(offset_of!(Block, header)).cast())
+        }
+    }
+
+    /// Drops any value. If that is the last reference to a lent tensor, keeps its block.
+    #[inline]
+    pub fn release(&self, py: Python<'_>, value: Any) {
+        let header = value.view().handle().cast::<TVMFFIObject>();
+        let ours: unsafe extern "C" fn(_, _) = delete;
+        // SAFETY: `value` keeps the header alive. With the only reference, the block is ours alone.
+        unsafe {
+            if header.is_null()
+                || !(*header).deleter.is_some_and(|its| std::ptr::fn_addr_eq(its, ours))
+                || AtomicU64::from_ptr(header.cast()).load(Ordering::Acquire) != UNIQUE
+                || self.count.get() == MAX_SPARE
+            {
+                return drop(value);
+            }
+            let block = block_of(value.leak().handle());
+            let owner = Bound::from_owned_ptr(py, (*block).owner);
+            (*block).next_spare = self.first.replace(block);
+            self.count.set(self.count.get() + 1);
+            drop(owner);
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        while let Some(block) = self.pop() {
+            // SAFETY: `allocate` made it, and it has no owner or other reference.
+            drop(unsafe { Box::from_raw(block) });
+        }
+    }
+}

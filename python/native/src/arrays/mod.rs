@@ -1,0 +1,10 @@
+//! Makes tensor objects of other packages' arrays, and the reverse.
+//!
+//! The direct readers give `None` for anything unusual. The package's Python code then converts
+//! the array through its public interface, or says why it cannot.
+
+pub mod dlpack;
+pub mod exchange;
+pub mod lent;
+pub mod numpy;
+pub mod torch;

@@ -1,0 +1,62 @@
+"""Exceptions for the runtime's errors, and the reverse."""
+
+import builtins
+import re
+import sys
+from collections.abc import Iterator
+from types import FunctionType, TracebackType
+from typing import Any
+
+from . import _native
+
+# The kinds that the binding knows before anyone registers more.
+_KINDS = "Runtime Value Type Attribute Key Index Assertion Memory"
+_CLASSES = {f"{kind}Error": getattr(builtins, f"{kind}Error") for kind in _KINDS.split()}
+_NAMES = {cls: kind for kind, cls in _CLASSES.items()}
+
+
+def _binding() -> Any:
+    """Its core, if it is imported so far that it has registered its errors."""
+    return sys.modules["tvm_ffi.core"] if hasattr(sys.modules.get("tvm_ffi"), "Module") else None
+
+
+def _stand_in() -> Iterator[None]:
+    yield
+
+
+def _frames(backtrace: str) -> TracebackType | None:
+    """A generator's frame has no caller, so it keeps no argument alive and makes no cycle."""
+    frames = None
+    for file, line, name in re.findall(r'(?m)^ *File "(.*)", line (\d{1,9}), in (.*)', backtrace):
+        code = _stand_in.__code__.replace(co_filename=file, co_name=name, co_firstlineno=int(line))
+        frames = TracebackType(frames, FunctionType(code, {})().gi_frame, -1, int(line))
+    return frames
+
+
+def make_exception(kind: str, message: str, backtrace: str, error: _native.Value) -> BaseException:
+    core = _binding()
+    classes = core.ERROR_NAME_TO_TYPE if core else _CLASSES
+    exception: BaseException = classes.get(kind, RuntimeError)(message)
+    if core:
+        vars(exception)["__tvm_ffi_error__"] = _native.to_binding(error)
+    return exception.with_traceback(_frames(backtrace))
+
+
+def describe_exception(exception: BaseException) -> list[bytes]:
+    """Its kind, message and backtrace, for callers other than Python."""
+    import traceback  # It is slow to import, and seldom needed.
+
+    core = _binding()
+    kind = (core.ERROR_TYPE_TO_NAME if core else _NAMES).get(type(exception), "RuntimeError")
+    try:
+        message = str(exception)
+    except Exception:
+        message = type(exception).__name__
+    if error := getattr(exception, "__tvm_ffi_error__", None):
+        kind, message = error.kind, error.message
+    lines = [
+        f'  File "{frame.f_code.co_filename}", line {line}, in {frame.f_code.co_name}\n'
+        for frame, line in traceback.walk_tb(exception.__traceback__)
+    ]
+    texts = (kind, message, "".join(reversed(lines)))
+    return [text.encode(errors="backslashreplace") for text in texts]

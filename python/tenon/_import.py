@@ -1,0 +1,148 @@
+"""Makes a tensor of any array, through its public interface.
+
+The extension reads the usual NumPy and PyTorch arrays itself, and comes here with the rest.
+"""
+
+import array
+import ctypes
+import mmap
+import sys
+from typing import Any
+
+from . import _buffer, _globals, _native, _order, _torch
+from ._binding import exchange_table
+from ._device import HOST, Place, framework_gpu_type, framework_place
+from ._dtype import element_dtype
+from ._layout import Layout, element_strides
+from ._native import Value
+from ._object import TENSOR, is_instance, is_subclass, type_name
+
+_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
+_DLPACK_VERSION = (1, 3)
+_TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+
+
+def is_numpy_class(cls: Any) -> bool:
+    """Whether NumPy's own fields say all that there is to say."""
+    return (
+        is_subclass(cls, "numpy", "ndarray")
+        and getattr(cls, "__dlpack__", None)
+        is getattr(sys.modules["numpy"].ndarray, "__dlpack__", None)
+        and not is_subclass(cls, "numpy.ma", "MaskedArray")
+    )
+
+
+def is_array(value: object) -> bool:
+    return (
+        hasattr(type(value), "__dlpack__")
+        or isinstance(value, _BUFFERS)
+        or is_instance(value, "numpy", "ndarray")
+        or type(value).__name__ == "PyCapsule"
+        or hasattr(value, "__cuda_array_interface__")
+    )
+
+
+def _from_numpy(array: Any) -> Value:
+    dtype = element_dtype(array)
+    if dtype is None:
+        raise BufferError(f"no tensor has elements of the dtype {array.dtype}")
+    if (dtype.bits >> 8) & 0xFF != array.itemsize * 8:
+        raise BufferError(f"NumPy gives each {array.dtype} a byte, and a tensor packs them")
+    address, is_read_only = array.__array_interface__["data"]
+    strides = element_strides(array.strides, array.shape, array.itemsize)
+    bits = array.itemsize * 8
+    layout = Layout(address, HOST, str(array.dtype), bits, array.shape, strides, is_read_only)
+    return layout.wrap(Value.opaque(array))
+
+
+def _our_stream(array: Any) -> int | None:
+    if not hasattr(array, "__dlpack_device__"):
+        return None
+    device_type, device_id = array.__dlpack_device__()
+    return _order.our_stream((int(device_type), device_id))
+
+
+def _from_exporter(array: Any) -> Value:
+    stream = _our_stream(array)
+    named = {} if stream is None else {"stream": stream}
+    try:
+        capsule = array.__dlpack__(**named, max_version=_DLPACK_VERSION)
+    except TypeError:
+        try:
+            capsule = array.__dlpack__(**named)
+        except TypeError:
+            capsule = array.__dlpack__()
+    # JAX's arrays are immutable, but it exports them in the old form, which cannot say so.
+    return _native.from_capsule(capsule, is_instance(array, "jax", "Array"))
+
+
+def _cuda_array_place(array: Any) -> Place:
+    """The interface names no device. Its own attribute, our stream's, or the current one's."""
+    if place := framework_place(getattr(array, "device", None)):
+        return place
+    stream = _native.innermost()
+    chosen: Place = _globals.StreamGetDevice(stream) if stream else HOST
+    if chosen != HOST:
+        return chosen
+    kind = framework_gpu_type("array")
+    return kind, _globals.DeviceGetCurrent(kind)
+
+
+def _from_cuda_array(array: Any) -> Value:
+    interface = array.__cuda_array_interface__
+    typestr, shape, steps = (
+        interface["typestr"],
+        tuple(interface["shape"]),
+        interface.get("strides"),
+    )
+    if interface.get("mask") is not None:
+        raise BufferError("a tensor has no mask")
+    if typestr[0] == ">" or typestr[1] not in _TYPESTR_KINDS:
+        raise BufferError(f"no tensor has elements of the type {typestr!r}")
+    kind, size = _TYPESTR_KINDS[typestr[1]], int(typestr[2:])
+    dtype = kind if kind == "bool" else f"{kind}{size * 8}"
+    strides = None if steps is None else element_strides(tuple(steps), shape, size)
+    (address, is_read_only), place = interface["data"], _cuda_array_place(array)
+    layout = Layout(address, place, dtype, size * 8, shape, strides, bool(is_read_only))
+    theirs, ours = interface.get("stream"), _order.our_stream(place)
+    if theirs is not None and ours != _order.NO_ORDER and theirs != (ours or 1):
+        producer = _order.wrap(place, _order.without_aliases(theirs))
+        _order.wait_for(_order.wrap(place, ours or 0), producer)
+    return layout.wrap(Value.opaque(array))
+
+
+def from_interface(array: Any) -> Value:
+    if _torch.is_tensor_class(type(array)):
+        return _native.from_capsule(_torch.export(array, None), False)
+    if is_instance(array, "numpy.ma", "MaskedArray"):
+        if array.mask.any():
+            raise BufferError("a tensor has no mask: call filled()")
+        return _from_numpy(array)
+    if is_numpy_class(type(array)):
+        return _from_numpy(array)
+    if hasattr(array, "__dlpack__"):
+        return _from_exporter(array)
+    if type(array).__name__ == "PyCapsule":
+        return _native.from_capsule(array, False)
+    if hasattr(array, "__cuda_array_interface__"):
+        return _from_cuda_array(array)
+    if exchange_table(type(array)):
+        return _native.convert(array)
+    try:
+        view = memoryview(array)
+    except TypeError:
+        raise TypeError(f"{type_name(array)} is neither a DLPack array nor a buffer") from None
+    return _buffer.describe(view).wrap(Value.opaque(view))
+
+
+def as_tensor(array: Any) -> Value:
+    """As an argument is converted, but `bytes` are an array too, and errors keep their class."""
+    if is_instance(array, "tvm_ffi.core", "Tensor"):
+        tensor = _native.convert(array)
+        if tensor.type_index != TENSOR:
+            raise TypeError("this tensor is only lent for a call, so it cannot be kept")
+        return tensor
+    is_torch = _torch.is_tensor_class(type(array))
+    if is_torch and array.is_cuda and (stream := _our_stream(array)) is not None:
+        return _native.from_capsule(_torch.export(array, stream), False)
+    return from_interface(array)

@@ -1,0 +1,50 @@
+"""A function's signature, from the type schema that its library exports."""
+
+import json
+from inspect import Parameter, Signature
+from typing import Any
+
+_PYTHON_NAMES = {
+    "DLTensor*": "Tensor",
+    "DataType": "dtype",
+    "const char*": "str",
+    "std::string": "str",
+    "String": "str",
+    "SmallStr": "str",
+    "Bytes": "bytes",
+    "SmallBytes": "bytes",
+    "void*": "c_void_p",
+}
+
+
+class _TypeName(str):
+    """An annotation that is shown without quotes."""
+
+    __repr__ = str.__str__
+
+
+def _annotation(schema: dict[str, Any]) -> _TypeName:
+    name = schema["type"].removeprefix("ffi.")
+    parts = [_annotation(part) for part in schema.get("args", [])]
+    if name in ("Optional", "Variant"):
+        return _TypeName(" | ".join([*parts, "None"] if name == "Optional" else parts))
+    is_generic = parts and name != "Function"
+    return _TypeName(
+        _PYTHON_NAMES.get(name, name) + (f"[{', '.join(parts)}]" if is_generic else "")
+    )
+
+
+def from_metadata(metadata: str | None) -> Signature:
+    """A schema names no parameters, so they are numbered as errors number them."""
+    schema = json.loads(json.loads(metadata or "{}").get("type_schema", "{}"))
+    named = schema.get("named_args", {})
+    # Older releases of TVM FFI write one list, with the result first.
+    types = [*named["return"], *named.get("params", [])] if named else schema.get("args")
+    if not types:
+        return Signature([Parameter("args", Parameter.VAR_POSITIONAL)])
+    result, *annotations = map(_annotation, types)
+    parameters = [
+        Parameter(f"arg{position}", Parameter.POSITIONAL_ONLY, annotation=annotation)
+        for position, annotation in enumerate(annotations)
+    ]
+    return Signature(parameters, return_annotation=result)

@@ -1,0 +1,94 @@
+"""An exception crosses a kernel as itself, and a kernel's error arrives as its kind."""
+
+import signal
+import traceback
+
+import pytest
+import tenon
+import tvm_ffi
+
+
+class Mine(Exception):
+    def __str__(self):
+        raise ValueError("it cannot even be printed")
+
+
+def through_a_graph(kernels, callback):
+    with tenon.Stream("cpu").capture() as graph:
+        kernels.apply(callback)
+    graph.launch()
+
+
+ROUTES = [
+    lambda k, f: k.apply(f),
+    lambda k, f: k.apply(lambda: k.apply(f)),
+    lambda k, f: k.apply_on_a_thread(f),
+    lambda k, f: tenon.Function(f)(),
+    lambda k, f: tenon.Stream("cuda").call(f),
+    lambda k, f: tenon.Stream("rocm").call_staged(k.apply, f),
+    through_a_graph,
+]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("kind", [Mine, KeyboardInterrupt, SystemExit, StopIteration, ValueError])
+def test_a_callbacks_exception_is_the_same_object_with_its_traceback(kernels, route, kind):
+    original = kind("details \ud800", 7)
+
+    def innermost():
+        raise original
+
+    with pytest.raises(kind) as caught:
+        route(kernels, innermost)
+    assert caught.value is original
+    assert traceback.extract_tb(original.__traceback__)[-1].name == "innermost"
+
+
+def test_other_callers_see_a_callbacks_kind_message_and_frames(whole_library):
+    def innermost():
+        raise IndexError("past the end")
+
+    with pytest.raises(IndexError, match="past the end") as caught:
+        tvm_ffi.load_module(whole_library).apply(tenon.Function(innermost))
+    assert "innermost" in caught.value.__tvm_ffi_error__.backtrace
+
+
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, Mine])
+@pytest.mark.parametrize("route", [lambda f, n: f(n), tenon.Stream("cpu").call])
+def test_a_signal_handlers_exception_stops_a_kernel(kernels, route, kind):
+    def handler(*_):
+        raise kind
+
+    old = signal.signal(signal.SIGUSR1, handler)
+    try:
+        with pytest.raises(kind):
+            route(kernels.spin, signal.SIGUSR1)
+    finally:
+        signal.signal(signal.SIGUSR1, old)
+
+
+def test_ctrl_c_stops_a_kernel_without_the_binding(script):
+    code = "import signal; signal.signal(2, signal.default_int_handler); k.spin(signal.SIGINT)"
+    assert script(code, status=-signal.SIGINT).endswith("KeyboardInterrupt\n")
+
+
+def test_a_registered_error_comes_back_as_its_class(kernels):
+    registered = tvm_ffi.register_error(type("OutOfSpoons", (Exception,), {}))
+    with pytest.raises(registered, match="the kernel failed") as caught:
+        kernels.fail("OutOfSpoons")
+    assert caught.value.__tvm_ffi_error__.kind == "OutOfSpoons"
+    with pytest.raises(RuntimeError, match="the kernel failed"):
+        kernels.fail("NeverRegistered")
+
+
+def test_a_kernels_frames_are_in_the_traceback_without_the_binding(script):
+    lines = script("k.fail('KeyError')", status=1)
+    assert lines.endswith("KeyError: 'the kernel failed'\n") and "in __tvm_ffi_fail" in lines
+
+
+def test_a_callback_may_return_any_object(kernels):
+    anything = object()
+    assert kernels.apply(lambda: anything) is anything
+    assert kernels.apply(lambda: [anything])[0] is anything
+    assert kernels.apply(lambda: bytearray(b"raw")) == b"raw"
+    assert kernels.apply(lambda f: isinstance(f, tvm_ffi.Function), kernels.add) is True
