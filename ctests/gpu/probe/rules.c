@@ -360,7 +360,9 @@ static void show_captured_copy(int (*copy_to)(Address target)) {
   SHOW(first_byte(target));
 }
 
+static int peer_copy(Address to) { return API(MemcpyPeerAsync)(to, 1, memory, 0, 1, stream); }
 static int plain_copy(Address to) { return copy(to, memory, 1, stream); }
+RULE(captured_peer_copy) { show_captured_copy(peer_copy); }
 RULE(captured_copy_between_devices) { show_captured_copy(plain_copy); }
 
 RULE(peer_access) {

@@ -102,7 +102,13 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
   if (!bytes) return 0;
   TRY(span_check((Span){to, bytes}, to_device, false));
   TRY(span_check((Span){from, bytes}, from_device, false));
-  return copy_submit(stream, (End){to, ON_DEVICE, 0}, (End){from, ON_DEVICE, 0}, bytes, 1, true);
+  Capture *capture = stream->capture;
+  if (capture) violation(0, "HIP runs a peer copy at once, and leaves it out of the capture");
+  stream->capture = NULL;
+  int status =
+      copy_submit(stream, (End){to, ON_DEVICE, 0}, (End){from, ON_DEVICE, 0}, bytes, 1, true);
+  stream->capture = capture;
+  return status;
 }
 
 int copy_blocking(End to, End from, size_t bytes) {

@@ -78,6 +78,13 @@ static int attribute_for(hipDeviceAttribute_t attribute) {
   }
 }
 
+static int attribute_of(int *out, hipDeviceAttribute_t attribute, int device) {
+  enum { HIP_6_3 = 60300000 };
+  TRY(device_attribute(out, attribute_for(attribute), device));
+  if (attribute == hipDeviceAttributeSharedMemPerBlockOptin && options.version < HIP_6_3) *out = 0;
+  return 0;
+}
+
 static int properties(hipDeviceProp_t *out, int device) {
   TRY(device_check(device));
   if (!out) return hipErrorInvalidValue;
@@ -163,7 +170,7 @@ API(hipRuntimeGetVersion, (int *out), BEFORE_INIT, store(out, (int)options.versi
 API(hipDeviceGet, (hipDevice_t *out, int ordinal), SURVIVES, device_get(out, ordinal))
 API(hipDeviceGetName, (char *out, int size, hipDevice_t d), SURVIVES, device_name(out, size, d))
 API(hipDeviceGetAttribute, (int *out, hipDeviceAttribute_t attribute, int d), SURVIVES,
-    device_attribute(out, attribute_for(attribute), d))
+    attribute_of(out, attribute, d))
 API(hipGetDeviceProperties, (hipDeviceProp_t *out, int d), SURVIVES, properties(out, d))
 API(hipDeviceTotalMem, (size_t *out, hipDevice_t d), SURVIVES, device_memory(out, d))
 API(hipGetDevice, (int *out), SURVIVES, store(out, current_device()))

@@ -136,7 +136,8 @@ typedef struct {
 
   /* Sets an option. TENON_SIM_CUDA and TENON_SIM_HIP do so at load: "devices=0,version=11080".
    *   devices          2, 1, or 0 for "no device" (100) from init
-   *   version          what the driver reports; on HIP it also picks the rules of 6 or of 7
+   *   version          what the driver reports; on HIP it also picks the rules of 6 or of 7,
+   *                    and before 6.3 the opt-in limit of shared memory is reported as 0
    *   stub             1: CUDA's link stub, where every call gives 34 and writes nothing
    *   memory           bytes that each device can hold before "out of memory"; 0 for all it has
    *   pageable_blocks  1: an asynchronous copy of pageable memory waits for its stream

@@ -38,6 +38,18 @@ TEST(an_event_depends_on_the_stream_of_its_latest_record) {
   OK(hipEventElapsedTime(&(float){0}, event, event) || hipEventDestroy(event));
 }
 
+TEST(a_peer_copy_escapes_a_capture) {
+  use_device(1);
+  Address to = new_memory(1);
+  Stream stream = start();
+  Address from = new_memory(1);
+  OK(FILL(from, 1, 1, stream) || hipStreamBeginCapture(stream, 2));
+  CAUGHT(hipMemcpyPeerAsync(to, 1, from, 0, 1, stream), 0, "leaves it out");
+  Executable graph = end_and_instantiate(stream);
+  OK(FILL(from, 2, 1, stream) || hipGraphLaunch(graph, stream) || SYNC(stream));
+  IS(byte_at(to), 1);
+}
+
 #else
 
 TEST(a_green_context_has_its_own_events_and_waits_for_its_own_work) {
