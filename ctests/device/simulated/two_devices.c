@@ -60,7 +60,10 @@ static void properties_are_each_device_s_own(void) {
   for (int i = 0; i < COUNT(keys); ++i) {
     key = TenonAnyString(keys[i]);
     CHECK_OK(TenonMapGet(properties, &key, &value));
-    CHECK(value.v_int64 == sim->devices[1].attributes[i]);
+    /* HIP 6.2 reports no opt-in limit, so the plain one stands for it. */
+    int is_unreported = i == SIM_SHARED_PER_BLOCK_OPT_IN && device.device_type == kDLROCM &&
+                        strstr(getenv("TENON_HIP_LIBRARY"), "libsim_hip6");
+    CHECK(value.v_int64 == sim->devices[1].attributes[is_unreported ? SIM_SHARED_PER_BLOCK : i]);
   }
   key = TenonAnyString("architecture");
   CHECK_OK(TenonMapGet(properties, &key, &value));
