@@ -57,7 +57,7 @@ int main(void) {
   CHECK_FAILS(allocate(kDLCPU, 0, UINT64_MAX, 0, 0) ? 0 : -1, "MemoryError",
               "a workspace of 18446744073709551615 bytes");
   CHECK_FAILS(allocate(kDLCPU, 0, 1ull << 60, 0, 0) ? 0 : -1, "MemoryError", "a workspace of");
-  CHECK_FAILS(allocate(kDLCUDA, 0, 8, 0, 0) ? 0 : -1, "RuntimeError", "not device type 2");
-  CHECK_FAILS(release(kDLCUDA, 0, &before), "RuntimeError", "not device type 2");
+  CHECK_FAILS(allocate(kDLVulkan, 0, 8, 0, 0) ? 0 : -1, "RuntimeError", "device type 7");
+  CHECK_FAILS(release(kDLCUDA, 0, &before), "RuntimeError", "no workspace of that device");
   return 0;
 }

@@ -2,16 +2,18 @@
 //! export: an exported `TVMBackend*` would stand in for TVM's own in a process that has both.
 
 use super::{arg, env, error, function, module};
+use crate::abi::{DLDevice, device_type::CPU};
 use crate::error::{catch_foreign, check_status, guard};
-use crate::module::symbols;
+use crate::module::{blob, symbols};
 use crate::tvm_runtime::parallel::{self, TaskEnv};
-use crate::tvm_runtime::workspace;
+use crate::tvm_runtime::{gpu, workspace};
 use std::ffi::{c_int, c_void};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 
 type LoopBody = unsafe extern "C-unwind" fn(c_int, *mut TaskEnv, *mut c_void) -> c_int;
 
 pub(crate) fn install_defaults() {
+    blob::set_default_loader(gpu::load);
     symbols::set_context_defaults(|| {
         vec![
             ("__TVMBackendAllocWorkspace", allocate_workspace as _),
@@ -69,13 +71,19 @@ mod imported {
 /// NULL, with an error raised, on failure.
 extern "C" fn allocate_workspace(
     device_type: c_int,
-    _device_id: c_int,
+    device_id: c_int,
     bytes: u64,
     _dtype_code: c_int,
     _dtype_bits: c_int,
 ) -> *mut c_void {
     let mut memory = null_mut();
-    guard(|| workspace::allocate(device_type, bytes).map(|allocated| memory = allocated));
+    guard(|| {
+        memory = match device_type {
+            CPU => workspace::allocate(bytes)?,
+            _ => gpu::workspace::allocate(DLDevice { device_type, device_id }, bytes)?,
+        };
+        Ok(())
+    });
     memory
 }
 
@@ -83,11 +91,17 @@ extern "C" fn allocate_workspace(
 /// `memory` is NULL, or came from `allocate_workspace` and is not used again.
 unsafe extern "C" fn free_workspace(
     device_type: c_int,
-    _device_id: c_int,
+    device_id: c_int,
     memory: *mut c_void,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { workspace::free(device_type, memory) })
+    guard(|| {
+        if device_type != CPU {
+            return gpu::workspace::free(DLDevice { device_type, device_id }, memory);
+        }
+        // SAFETY: by the contract above.
+        unsafe { workspace::free(memory) };
+        Ok(())
+    })
 }
 
 /// # Safety

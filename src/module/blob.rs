@@ -4,6 +4,7 @@
 use super::Module;
 use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::function::registry;
+use crate::sync::OnceCell;
 use crate::value::Any;
 
 /// The kind that stands for the library itself, and has no payload.
@@ -74,20 +75,34 @@ fn has_cycle(entries: &[Entry<'_>]) -> bool {
     importers.iter().any(|&count| count > 0)
 }
 
-/// Loads each module through its kind's global function, links them, and gives the root.
-pub(super) fn load(entries: &[Entry<'_>], library: &Module) -> Result<Module> {
+/// Loads a module of a kind for which no global is registered, or gives `None`.
+type DefaultLoader = fn(kind: &[u8], payload: &'static [u8]) -> Result<Option<Module>>;
+
+static DEFAULT_LOADER: OnceCell<DefaultLoader> = OnceCell::new();
+
+pub(crate) fn set_default_loader(loader: DefaultLoader) {
+    DEFAULT_LOADER.get_or_init(|| loader);
+}
+
+/// Through its kind's global function, or else the default.
+fn load_embedded(Entry { kind, payload, .. }: &Entry<'static>) -> Result<Module> {
+    let name = try_concat(&[b"ffi.Module.load_from_bytes.", kind])?;
+    if let Some(loader) = registry::get(&name) {
+        return loader.call(&[Any::bytes(payload)?.view()])?.cast::<Module>();
+    }
+    DEFAULT_LOADER.get().map_or(Ok(None), |load| load(kind, payload))?.ok_or_else(|| {
+        let (kind, name) = (Lossy(kind), Lossy(&name));
+        Error::runtime(format!(
+            "the library embeds a `{kind}` module, but its loader {name} is not registered"
+        ))
+    })
+}
+
+/// Loads each module, links them, and gives the root.
+pub(super) fn load(entries: &[Entry<'static>], library: &Module) -> Result<Module> {
     let modules = entries.iter().map(|entry| match entry.kind {
         THIS_LIBRARY => Ok(library.clone()),
-        kind => {
-            let name = try_concat(&[b"ffi.Module.load_from_bytes.", kind])?;
-            let loader = registry::get(&name).ok_or_else(|| {
-                let (kind, name) = (Lossy(kind), Lossy(&name));
-                Error::runtime(format!(
-                    "the library embeds a `{kind}` module, but its loader {name} is not registered"
-                ))
-            })?;
-            loader.call(&[Any::bytes(entry.payload)?.view()])?.cast::<Module>()
-        }
+        _ => load_embedded(entry),
     });
     let mut modules = modules.collect::<Result<Vec<_>>>()?;
     for (entry, module) in entries.iter().zip(&modules) {

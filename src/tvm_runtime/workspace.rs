@@ -1,7 +1,6 @@
-//! Scratch memory for kernels. Each thread keeps a few returned blocks, since a kernel asks for
+//! Scratch memory on the CPU. Each thread keeps a few returned blocks, since a kernel asks for
 //! the same sizes at every call and fresh pages cost a fault each.
 
-use crate::abi::device_type;
 use crate::error::{Error, Result};
 use crate::object::ThreadExit;
 use std::alloc::{Layout, alloc, dealloc};
@@ -91,16 +90,8 @@ fn keep(block: Block) {
     });
 }
 
-fn require_cpu(kind: i32) -> Result<()> {
-    if kind == device_type::CPU {
-        return Ok(());
-    }
-    Err(Error::runtime(format!("the default workspace serves the CPU, not device type {kind}")))
-}
-
 /// Memory that is not cleared, and never NULL, which compiled code would take for a failure.
-pub(crate) fn allocate(device_type: i32, bytes: u64) -> Result<*mut c_void> {
-    require_cpu(device_type)?;
+pub(crate) fn allocate(bytes: u64) -> Result<*mut c_void> {
     let size = usize::try_from(bytes).unwrap_or(usize::MAX);
     let block = take_kept(size).or_else(|| Block::new(size)).or_else(|| {
         release_kept();
@@ -113,11 +104,9 @@ pub(crate) fn allocate(device_type: i32, bytes: u64) -> Result<*mut c_void> {
 
 /// # Safety
 /// `memory` is NULL, or came from `allocate`, on any thread, and is not used again.
-pub(crate) unsafe fn free(device_type: i32, memory: *mut c_void) -> Result<()> {
-    require_cpu(device_type)?;
+pub(crate) unsafe fn free(memory: *mut c_void) {
     if let Some(memory) = NonNull::new(memory) {
         // SAFETY: by the caller's promise, a header comes before it.
         keep(Block(unsafe { memory.cast::<Header>().sub(1) }));
     }
-    Ok(())
 }

@@ -1,6 +1,13 @@
-//! The CUDA and ROCm modules that TVM and TileLang embed in a library.
+//! The CUDA and ROCm modules that TVM and TileLang embed in a library, run on Tenon's devices.
 
+mod code;
 pub(crate) mod describe;
+mod launch;
+mod module;
 pub(crate) mod payload;
+mod services;
+mod tensor_map;
+pub(crate) mod workspace;
 
 pub(crate) use describe::describe_library;
+pub(crate) use module::load;

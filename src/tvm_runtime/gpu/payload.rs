@@ -19,7 +19,6 @@ pub(crate) struct Payload<'a> {
     pub(super) code: &'a [u8],
 }
 
-#[allow(dead_code)]
 pub(super) struct Signature<'a> {
     pub(super) name: &'a [u8],
     pub(super) parameters: Vec<Parameter>,

@@ -1,0 +1,13 @@
+# The example runs TileLang's Hopper matrix product on the simulator, with no TileLang loaded.
+source "$SOURCE/ctests/packages/packages.bash"
+need micromamba
+
+with_tilelang "$SOURCE/examples/tilelang/export_matmul.py" matmul.so
+build_host host "$SOURCE/examples/tilelang/host.c" "$HERE/hosts/matmul_body.c"
+export TENON_CUDA_LIBRARY="$SIMULATORS/libsim_cuda13.so"
+expect_output "0 of 65536 elements differ from the CPU's" ./host matmul.so
+
+build_host takeover "$HERE/hosts/takeover.cc"
+for order in before after; do
+  ./takeover "$order" "$TOOLS/tilelang/tilelang/lib/libtvm_runtime.so" matmul.so
+done

@@ -1,0 +1,136 @@
+//! Turns a call from a library's host code into a launch on the environment's stream.
+
+use super::code::{Code, Entry};
+use super::payload::{Parameter, Signature, Size};
+use super::services;
+use crate::device::{Launch, LaunchAttribute};
+use crate::error::{Error, Lossy, Result};
+use crate::value::{Any, AnyView};
+use smallvec::SmallVec;
+use std::ffi::c_void;
+
+/// A kernel with more parameters than this allocates at each launch.
+const USUAL_PARAMETERS: usize = 64;
+/// CUDA's stand-in for the block that is compiled into a kernel.
+const REQUIRED_BLOCK: [u32; 3] = [1, 1, 1];
+
+/// `args` are the kernel's parameters, and then the sizes that its launch tags name.
+#[inline]
+pub(super) fn call(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<Any> {
+    if let Some(function) = code.taken_over(entry)? {
+        return function.call(args);
+    }
+    launch(code, entry, args).map(|()| Any::NONE).map_err(|why| {
+        why.within(format_args!("cannot launch kernel `{}`", Lossy(entry.signature.name)))
+    })
+}
+
+#[inline]
+fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
+    let Signature { parameters, sizes, flags, .. } = &entry.signature;
+    if args.len() != parameters.len() + sizes.len() {
+        let (wanted, given) = (parameters.len() + sizes.len(), args.len());
+        return Err(Error::wrong_type(format!("it takes {wanted} arguments, but got {given}")));
+    }
+    let [mut grid, mut block, mut cluster, mut preferred] = [[1; 3]; 4];
+    let mut shared_bytes = 0;
+    for (size, arg) in sizes.iter().zip(&args[parameters.len()..]) {
+        let value = arg.as_int().and_then(|value| u32::try_from(value).ok());
+        let value = value.ok_or_else(|| bad_size(arg))?;
+        match *size {
+            Size::Grid(axis) => grid[usize::from(axis)] = value,
+            Size::Block(axis) => block[usize::from(axis)] = value,
+            Size::Cluster(axis) => cluster[usize::from(axis)] = value.max(1),
+            Size::PreferredCluster(axis) => preferred[usize::from(axis)] = value.max(1),
+            Size::SharedBytes => shared_bytes = value,
+        }
+    }
+    // A tensor with no elements gives a loop of no steps.
+    if grid.contains(&0) || block.contains(&0) {
+        return Ok(());
+    }
+
+    let mut attributes = SmallVec::<[LaunchAttribute; 4]>::new();
+    if flags.has_required_block {
+        (grid, block) = (count_clusters(grid, cluster, preferred)?, REQUIRED_BLOCK);
+    } else if flags.has_cluster {
+        attributes.push(LaunchAttribute::Cluster(cluster));
+        attributes
+            .extend((preferred != [1; 3]).then_some(LaunchAttribute::PreferredCluster(preferred)));
+    }
+    if flags.is_cooperative {
+        attributes.push(LaunchAttribute::Cooperative);
+    }
+    if flags.is_programmatic {
+        attributes.push(LaunchAttribute::ProgrammaticSerialization);
+    }
+
+    // Both have their full capacity from the start, so no address moves.
+    let mut words = SmallVec::<[u64; USUAL_PARAMETERS]>::with_capacity(parameters.len());
+    let mut addresses =
+        SmallVec::<[*const c_void; USUAL_PARAMETERS]>::with_capacity(parameters.len());
+    for (at, (&parameter, arg)) in parameters.iter().zip(args).enumerate() {
+        words.push(pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?);
+    }
+    for (&parameter, word) in parameters.iter().zip(&words) {
+        let is_indirect = parameter == Parameter::TensorMap;
+        addresses.push(if is_indirect {
+            *word as *const c_void
+        } else {
+            std::ptr::from_ref(word).cast()
+        });
+    }
+    let kernel = code.kernel(entry, services::chosen_device(code.device_type)?)?;
+    let launch = Launch { grid, block, shared_bytes, attributes: &attributes };
+    // SAFETY: the library that declared the parameters gives their values, and its code is trusted.
+    unsafe { kernel.launch_in_environment(&launch, &addresses) }
+}
+
+/// The value in the low bytes of a word, which come first on every machine that has these GPUs.
+#[inline]
+fn pack(parameter: Parameter, arg: &AnyView<'_>) -> Option<u64> {
+    let float = || arg.as_float().or(arg.as_int().map(|int| int as f64));
+    let address = || arg.as_pointer().map(|pointer| pointer as u64);
+    match parameter {
+        Parameter::Pointer => address().or(arg.is_none().then_some(0)),
+        Parameter::TensorMap => address().filter(|&address| address != 0),
+        Parameter::Int(_) => arg.as_int().map(|int| int as u64),
+        Parameter::Float32 => float().map(|float| (float as f32).to_bits().into()),
+        Parameter::Float64 => float().map(f64::to_bits),
+    }
+}
+
+fn count_clusters(grid: [u32; 3], cluster: [u32; 3], preferred: [u32; 3]) -> Result<[u32; 3]> {
+    if preferred != [1; 3] && preferred != cluster {
+        return Err(Error::value(format!(
+            "it requires clusters of {cluster:?}, but prefers {preferred:?}"
+        )));
+    }
+    if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+        return Err(Error::value(format!("grid {grid:?} is not made of clusters of {cluster:?}")));
+    }
+    Ok([0, 1, 2].map(|axis| grid[axis] / cluster[axis]))
+}
+
+#[cold]
+fn bad_size(arg: &AnyView<'_>) -> Error {
+    match arg.as_int() {
+        Some(size) => {
+            Error::value(format!("{size} is no size of a grid, a block or shared memory"))
+        }
+        None => {
+            Error::wrong_type(format!("a launch's size must be an int, not {}", arg.type_key()))
+        }
+    }
+}
+
+#[cold]
+fn bad_argument(at: usize, parameter: Parameter, arg: &AnyView<'_>) -> Error {
+    let wanted = match parameter {
+        Parameter::Pointer => "a pointer",
+        Parameter::TensorMap => "a pointer to a tensor map",
+        Parameter::Int(_) => "an int",
+        Parameter::Float32 | Parameter::Float64 => "a float",
+    };
+    Error::wrong_type(format!("argument {at} must be {wanted}, not {}", arg.type_key()))
+}
