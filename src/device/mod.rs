@@ -47,7 +47,7 @@ pub(crate) use backends::check_image;
 pub(crate) use device::Device;
 pub(crate) use event::Event;
 pub(crate) use graph::Graph;
-pub(crate) use hal::{Launch, LaunchAttribute};
+pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};
 pub(crate) use registry::prepare;
 pub(crate) use report::{count, current, default_device, report};

@@ -57,7 +57,6 @@ impl Kernel {
     /// # Safety
     /// `values` points at a value for each parameter, and the kernel is sound with them. The kernel
     /// and its memory last until the work is done.
-    #[allow(dead_code, reason = "only kernels that TVM exported are launched so")]
     #[inline]
     pub(crate) unsafe fn launch_in_environment(
         &self,

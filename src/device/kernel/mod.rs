@@ -2,6 +2,7 @@
 
 mod parameters;
 
+mod arguments;
 mod image;
 
 mod launch;

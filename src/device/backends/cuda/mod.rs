@@ -10,7 +10,7 @@ use crate::device::hal::*;
 use crate::error::{Error, Result};
 use crate::sync::OnceCell;
 use smallvec::SmallVec;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use sys::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -32,6 +32,7 @@ struct Cuda {
     managed: Option<Managed>,
     parameters: Option<Parameters>,
     attributed: Option<Attributed>,
+    tensor_maps: Option<TensorMaps>,
     /// The driver's number for each device, and its primary context once that is retained.
     devices: Vec<(c_int, OnceCell<Context>)>,
     retaining: std::sync::Mutex<()>,
@@ -129,6 +130,7 @@ impl Vendor for Cuda {
             managed: Managed::load(file, errors).ok(),
             parameters: Parameters::load(file, errors).ok(),
             attributed: Attributed::load(file, errors).ok(),
+            tensor_maps: TensorMaps::load(file, errors).ok(),
             devices: Vec::new(),
             retaining: Default::default(),
         })
@@ -302,6 +304,25 @@ impl Vendor for Cuda {
             sizes.push(size);
         }
         Ok(Some(sizes))
+    }
+
+    fn encode_tensor_map(&self, map: &TensorMap) -> Result<[u8; 128]> {
+        let api = self.tensor_maps.as_ref().ok_or_else(|| unsupported("tensor maps"))?;
+        let TensorMap { data_type, rank, address, ref sizes, ref strides, ref steps, .. } = *map;
+        assert!(rank <= sizes.len());
+        let (mut out, rank) = (EncodedMap([0; 128]), rank as c_uint);
+        let [interleave, swizzle, promotion, fill] = map.modes;
+        match map.tile {
+            Tile::Box(ref tile) => api.cuTensorMapEncodeTiled(
+                &mut out, data_type, rank, address, sizes, strides, tile, steps, interleave,
+                swizzle, promotion, fill,
+            ),
+            Tile::Im2col { ref lower, ref upper, channels, pixels } => api.cuTensorMapEncodeIm2col(
+                &mut out, data_type, rank, address, sizes, strides, lower, upper, channels, pixels,
+                steps, interleave, swizzle, promotion, fill,
+            ),
+        }?;
+        Ok(out.0)
     }
 
     fn allow_shared_memory(&self, kernel: KernelHandle, bytes: i32) -> Result<()> {

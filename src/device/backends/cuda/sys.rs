@@ -129,6 +129,28 @@ driver_table! {
     }
 }
 
+/// `CUtensorMap`, aligned as the newest header asks.
+#[repr(C, align(128))]
+pub(super) struct EncodedMap(pub(super) [u8; 128]);
+
+driver_table! {
+    struct TensorMaps;
+    safe {
+        fn cuTensorMapEncodeTiled(
+            out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
+            sizes: &[u64; 5], strides: &[u64; 4], tile: &[u32; 5], steps: &[u32; 5],
+            interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
+        );
+        fn cuTensorMapEncodeIm2col(
+            out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
+            sizes: &[u64; 5], strides: &[u64; 4], lower: &[i32; 3], upper: &[i32; 3],
+            channels: u32, pixels: u32, steps: &[u32; 5],
+            interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
+        );
+    }
+    unsafe {}
+}
+
 pub(super) const STUB_LIBRARY: c_int = 34;
 pub(super) const MEMORY_HOST: c_uint = 1;
 pub(super) const MEMORY_DEVICE: c_uint = 2;

@@ -25,6 +25,10 @@ impl<V: Vendor> Kernels for Driver<V> {
         self.vendor.parameter_sizes(kernel)
     }
 
+    fn encode_tensor_map(&self, map: &TensorMap) -> Result<[u8; 128]> {
+        self.vendor.encode_tensor_map(map)
+    }
+
     fn allow_shared_memory(&self, kernel: KernelHandle, bytes: i32) -> Result<()> {
         self.vendor.allow_shared_memory(kernel, bytes)
     }

@@ -72,6 +72,9 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn parameter_sizes(&self, _kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
         Ok(None)
     }
+    fn encode_tensor_map(&self, _map: &TensorMap) -> Result<[u8; 128]> {
+        Err(unsupported("tensor maps"))
+    }
     fn allow_shared_memory(&self, _kernel: KernelHandle, _bytes: i32) -> Result<()> {
         Ok(())
     }
