@@ -1,12 +1,41 @@
 //! The globals for seeing inside calls.
 #![forbid(unsafe_code)]
 
-use super::def;
-use crate::convert::Text;
+use super::{def, def_packed};
+use crate::abi::DLDevice;
+use crate::container::Array;
+use crate::convert::{Str, Text};
+use crate::error::{Result, bounded};
 use crate::function::FunctionObj;
+use crate::object::Obj;
+use crate::observe::{self, Region, Replay};
+use crate::value::{Any, Value};
 
 pub(super) fn register() {
     def("tenon.FunctionGetName", |function: &FunctionObj| {
         function.name().map(Text::new).transpose()
     });
+    def_packed("tenon.ObserveBegin", |settings| {
+        Region::begin(settings.iter().map(|setting| text(setting))).map(Any::from)
+    });
+    def("tenon.ObserveEnd", |region: &Obj<Region>| region.end());
+    def("tenon.DumpList", |folder: &Value| observe::list_calls(text(folder)?));
+    def("tenon.DumpReplay", replay);
+}
+
+/// A string, or bytes, as some languages give a path that is not UTF-8.
+fn text(value: &Value) -> Result<&[u8]> {
+    bounded(value.as_bytes().map_or_else(|| value.cast::<Str>().map(|text| text.0), Ok)?, "a path")
+}
+
+fn replay(
+    call: &Value,
+    device: Option<DLDevice>,
+    library: &Value,
+    rtol: Option<f64>,
+    atol: Option<f64>,
+) -> Result<Array> {
+    let library = (!library.is_none()).then(|| text(library)).transpose()?;
+    let (verdict, detail) = Replay { device, library, rtol, atol }.run(text(call)?)?;
+    Array::of([Any::str(verdict)?, Any::str(detail)?])
 }

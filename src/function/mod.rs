@@ -2,12 +2,10 @@
 
 mod lend;
 mod name;
-#[expect(dead_code)]
 mod named;
 mod object;
 pub(crate) mod registry;
 mod typed;
-#[expect(dead_code)]
 pub(crate) mod watcher;
 
 pub(crate) use named::{Named, Origin};

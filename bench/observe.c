@@ -1,0 +1,104 @@
+/* What observing costs: the time that a log or a trace adds to a call, and the speed of the NaN
+ * check's scan beside memcpy. Usage: observe FOLDER, where the files are written.
+ *
+ * Each time is the thread's CPU time, which counts the kernel's work for the files, and is the best
+ * of several rounds. A missed target gives status 1. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/tenon.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MUST(call) ((call) ? (TenonErrorPrint(stderr), puts(#call " failed"), exit(1)) : (void)0)
+
+enum { ROUNDS = 15 };
+static TVMFFIObjectHandle kernel;
+static int misses;
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+static double least(double a, double b) { return a < b ? a : b; }
+
+static const char *verdict(int met) {
+  misses += !met;
+  return met ? "" : "  missed";
+}
+
+static int nothing(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
+  return (void)self, (void)args, (void)count, (void)result, 0;
+}
+
+/* Nanoseconds a call with `setting` on. A round is long enough to grow a trace several times. */
+static double time_calls(const char *setting, TVMFFIAny *args, int32_t count, int calls) {
+  TVMFFIObjectHandle region;
+  TVMFFIAny result = TenonAnyNone();
+  double best = 1e30;
+  MUST(TenonObserveBegin(&setting, 1, &region));
+  for (int round = 0; round < ROUNDS; ++round) {
+    double start = now();
+    for (int i = 0; i < calls; ++i) MUST(TVMFFIFunctionCall(kernel, args, count, &result));
+    best = least(best, (now() - start) / calls);
+  }
+  TVMFFIObjectDecRef(region);
+  unlink("observe.out");
+  return best;
+}
+
+static void time_recording(void) {
+  static float data[1];
+  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
+  TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&x), TenonAnyDLTensor(&x)};
+  puts("| Call | Nothing on, ns | A trace adds (target: under 300) | A log adds |");
+  puts("| --- | --- | --- | --- |");
+  for (int count = 0; count <= 3; count += 3) {
+    double off = time_calls("trace=", args, count, 50000);
+    double trace = time_calls("trace=observe.out", args, count, 50000) - off;
+    double log = time_calls("log=observe.out", args, count, 2000) - off;
+    printf("| %d tensors | %.1f | %.0f%s | %.0f |\n", count, off, trace, verdict(trace < 300), log);
+  }
+}
+
+static void time_scan(const char *name, DLDataType dtype, int64_t bytes) {
+  char *from = aligned_alloc(4096, bytes), *volatile to = aligned_alloc(4096, bytes);
+  int calls = 1 + (32 << 20) / bytes;
+  memset(from, 1, bytes), memset(to, 1, bytes);
+  DLTensor x = TenonDLTensor(from, dtype, 1, (int64_t[]){bytes * 8 / dtype.bits});
+  TVMFFIAny arg = TenonAnyDLTensor(&x);
+  /* A call scans its argument before and after. */
+  double scan = time_calls("check=nan", &arg, 1, calls) / 2, copy = 1e30;
+  for (int round = 0; round < ROUNDS; ++round) {
+    double start = now();
+    for (int i = 0; i < calls; ++i) memcpy(to, from, bytes);
+    copy = least(copy, (now() - start) / calls);
+  }
+  printf("| %s, %lld KiB | %.1f | %.1f | %.2f%s |\n", name, (long long)bytes >> 10, bytes / scan,
+         bytes / copy, copy / scan, verdict(copy / scan >= 0.5));
+  free(from), free(to);
+}
+
+int main(int argc, char **argv) {
+  if (argc != 2 || chdir(argv[1])) return fprintf(stderr, "usage: %s FOLDER\n", argv[0]), 2;
+  TVMFFIByteArray name = TenonByteArray("ffi.SystemLib");
+  TVMFFIObjectHandle system_library;
+  TVMFFIAny module = TenonAnyNone();
+  MUST(TVMFFIEnvModRegisterSystemLibSymbol("__tvm_ffi_rms_norm", (void *)nothing));
+  MUST(TVMFFIFunctionGetGlobal(&name, &system_library));
+  MUST(TVMFFIFunctionCall(system_library, NULL, 0, &module));
+  MUST(TenonModuleGetFunction(module.v_obj, "rms_norm", &kernel));
+  time_recording();
+
+  puts("\n| Tensor | NaN scan, GB/s | memcpy, GB/s | Ratio (target: 0.5 or more) |");
+  puts("| --- | --- | --- | --- |");
+  for (int64_t bytes = 256 << 10; bytes <= 64 << 20; bytes *= 256) {
+    time_scan("float64", TenonDataType(kDLFloat, 64), bytes);
+    time_scan("float32", TenonDataType(kDLFloat, 32), bytes);
+    time_scan("bfloat16", TenonDataType(kDLBfloat, 16), bytes);
+    time_scan("float8_e4m3fn", TenonDataType(kDLFloat8_e4m3fn, 8), bytes);
+  }
+  return misses > 0;
+}

@@ -1,0 +1,44 @@
+# TENON_LOG, and the reading of all the variables, on a program that is not changed for them.
+source "$SOURCE/ctests/observe/observe.bash"
+
+exits 0 host scale nan_made
+[ ! -s out ] || fail "something was printed with nothing on"
+
+TENON_LOG=stderr exits 0 host scale refuse
+opening='^[0-9]+\.[0-9]{6} [0-9]+/[0-9]+ #1 > scale\(float32\[4\] strides \[-2\] cpu:0 at 0x[0-9a-f]+, '
+opening+='float32\[4\] compact cpu:0 at 0x[0-9a-f]+, 0\.5\) on cpu:0 stream 0x0 in /.*/suspects\.so$'
+grep -qE "$opening" out || fail "no opening line in: $(cat out)"
+grep -qE '#1 < scale took [0-9.]+ us, returned None$' out || fail "no closing line in: $(cat out)"
+has out 'raised KeyError: no "key"\nhere'
+
+# Text stays on its line, and cannot drive a terminal.
+TENON_LOG=text.log exits 0 host elsewhere values odd_name
+has text.log '"café \"x\"\n\u{1b}[2J"' 3
+has text.log '"not \xfe UTF-8"'
+has text.log '> ../"odd"\n\xff(1)'
+has text.log ' #' "$(wc -l <text.log)"
+
+TENON_LOG=crash.log exits 137 host scale crash
+tail -1 crash.log >last
+has last '> crash_if('
+
+TENON_LOG=each.%p exits 0 host scale child
+logs=(each.*)
+[ ${#logs[@]} = 2 ] || fail "a forked child has no log of its own"
+
+TENON_LOG=stderr TENON_FILTER='ref*' exits 0 host scale refuse
+has out ' #' 2
+
+TENON_CHECK=nan exits 1 host nan_made
+has out 'FloatingPointError: `reciprocal` returned inf'
+
+TENON_CHECK=nann TENON_DUMP_LIMIT=lots TENON_LOG=no/log TENON_TRACE=no/trace TENON_DUMP=/dev/null/x \
+  exits 0 host scale scale nan_made
+has out 'tenon: ' 5
+has out 'TENON_CHECK is ignored: `nann` is not nan, readonly or sync'
+TENON_LOG=/dev/full exits 0 host scale scale
+has out 'the log ends here, since it cannot be written: No space left'
+
+# A process that calls nothing makes no file.
+TENON_LOG=unused TENON_TRACE=unused TENON_DUMP=unused exits 0 host
+[ ! -e unused ] || fail "a file was made for no call"

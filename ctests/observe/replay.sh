@@ -1,0 +1,81 @@
+# TENON_DUMP, and `tenon replay` on what it saves.
+source "$SOURCE/ctests/observe/observe.bash"
+
+export SUSPECTS="$PWD/suspects.so"
+build_suspects suspects.so
+build_suspects near.so -DERROR=1.000001f
+build_suspects far.so -DERROR=1.01f
+
+# Each result depends on the strides, offsets, aliasing, alignment and forms of the arguments.
+TENON_DUMP=dump exits 0 host scale overlap values refuse
+exits 0 tenon replay dump
+has out '7 calls: 7 same'
+expect_output $'700\n700' stat -c %a dump dump/00000001
+exits 0 tenon replay dump/00000002 --device cpu
+has out '1 call: 1 same'
+
+# The stored sample, which an earlier build wrote.
+exits 0 tenon replay "$SOURCE/ctests/observe/sample-dump" --library suspects.so
+has out '7 calls: 7 same'
+
+exits 0 tenon replay dump --library near.so
+exits 1 tenon replay dump --library near.so --rtol 0 --atol 0
+exits 1 tenon replay dump --library far.so
+has out '00000001 scale: differs: argument #1 is 4.04 at index [0], and was 4.0; 4 elements differ'
+exits 0 tenon replay dump --library far.so --rtol 0.05
+
+# A second run adds to the folder. What cannot be saved is named, and no name becomes a path.
+TENON_DUMP=dump exits 0 host callback dangling odd_name
+exits 0 tenon replay dump
+has out '00000008 apply: skipped: argument #0 was not saved: ffi.Function'
+has out 'argument #0 was not saved: a tensor, since some of its memory is not mapped'
+has out '../"odd"\n\xff: skipped: no global of that name'
+has out '12 calls: 9 same, 3 skipped'
+exits 1 tenon replay dump/00000008
+
+TENON_DUMP=crashed exits 137 host scale crash
+exits 137 tenon replay crashed
+has out '00000002 crash_if: '
+
+# refused TEXT COMMAND...: after the command has changed a copy of a call, replay says so.
+refused() {
+  rm -rf copy && cp -r dump/00000001 copy
+  (cd copy && "${@:2}")
+  exits 1 tenon replay copy
+  has out "$1"
+}
+flip_last_byte() { truncate -s -1 "$1" && printf '\1' >>"$1"; }
+refused 'call.json: the dump is damaged: its checksum is wrong' sed -i 's/"0.5"/"0.6"/' call.json
+refused 'result.json: the dump is damaged: it is not JSON' truncate -s 100 result.json
+refused 'call.safetensors has the wrong checksum' flip_last_byte call.safetensors
+refused 'damaged: result.safetensors: No such file' rm result.safetensors
+refused 'the dump has version 2, and this Tenon reads only' sed -i 's/"version":1/"version":2/' call.json
+exits 1 tenon replay nowhere
+has out 'cannot read nowhere'
+mkdir empty
+exits 1 tenon replay empty
+has out 'holds no saved call'
+
+# At the limit, the oldest calls make room for the newest.
+TENON_DUMP=limited TENON_DUMP_LIMIT=400K exits 0 host large large large large large scale
+has out 'oldest calls are being deleted'
+expect_output $'00000004\n00000005\n00000006' ls -A limited
+exits 0 tenon replay limited
+has out '3 calls: 3 same'
+(($(cat limited/*/* | wc -c) <= 400 * 1024)) || fail "the dump is over its limit"
+
+TENON_DUMP=tiny TENON_DUMP_LIMIT=40K exits 0 host large scale
+has out 'a call of `scale` is not dumped in full'
+exits 0 tenon replay tiny
+has out '00000001 scale: skipped: its arguments were not saved'
+has out '00000002 scale: same'
+
+TENON_DUMP=full exits 0 with_small_files 16 host large large scale
+has out 'File too large'
+expect_output call.json ls -A full/00000001
+exits 0 tenon replay full
+has out '3 calls: 1 same, 2 skipped'
+
+mv far.so suspects.so
+exits 1 tenon replay dump/00000001
+has out 'suspects.so has changed since the call was saved'

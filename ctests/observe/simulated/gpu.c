@@ -1,0 +1,142 @@
+/* Checks, dumps and device time on a simulated GPU, which runs work only when it must. */
+#include <math.h>
+
+#include "../observe.h"
+#include "sim.h"
+
+static const Sim *sim;
+static DLDevice device;
+static TVMFFIObjectHandle stream, tensor;
+
+/* Multiplies the third of four floats. A factor of 0 faults. */
+static int simulated_multiply(const SimLaunch *launch) {
+  float *data = launch->memory(*(void **)launch->args[0], 4 * sizeof *data);
+  float factor = *(float *)launch->args[1];
+  data[2] *= factor;
+  return factor == 0 ? 700 : 0;
+}
+
+/* multiply(x, factor), on either kind of device. */
+PACKED(multiply) {
+  DLTensor *x = TenonAnyGetTensor(&args[0]);
+  float *data = TenonDLTensorData(x), factor = args[1].v_float64;
+  if (x->device.device_type == kDLCPU) return data[2] *= factor, 0;
+  void *on = TVMFFIEnvGetStream(x->device.device_type, x->device.device_id);
+  CHECK(!sim->launch("multiply", on, (void *[]){&data, &factor}));
+  return 0;
+}
+
+static int call_multiply(float factor) {
+  TVMFFIObjectHandle function;
+  TVMFFIAny args[] = {TenonAnyObject(tensor), TenonAnyFloat(factor)}, result;
+  CHECK_OK(TVMFFIFunctionGetGlobal(BYTES("multiply"), &function));
+  int status = TenonStreamCall(stream, function, args, 2, &result);
+  TVMFFIObjectDecRef(function);
+  return status;
+}
+
+static void fill(float value) { CHECK_OK(TenonStreamFill(stream, tensor, &value, sizeof value)); }
+
+static void a_nan_is_found_in_the_stream_s_order(void) {
+  TVMFFIObjectHandle region = BEGIN("check=nan");
+  fill(1);
+  CHECK_OK(call_multiply(1e30f));
+  CHECK_FAILS(call_multiply(1e30f), "FloatingPointError",
+              "`multiply` put inf in argument #0, first at index [2]");
+  end_region(region);
+}
+
+static void check_replay(const char *call, TVMFFIAny on, const char *verdict) {
+  TVMFFIAny none = TenonAnyNone(), answer, word;
+  CHECK_OK(CALL(&answer, "tenon.DumpReplay", TenonAnyString(call), on, TenonAnyString(KERNEL("suspects")), none, none));
+  CHECK_OK(TenonArrayGet(answer.v_obj, 0, &word));
+  CHECK_TEXT(&word, verdict);
+  TenonAnyRelease(&word), TenonAnyRelease(&answer);
+}
+
+static void a_dump_replays_on_any_device(void) {
+  TVMFFIObjectHandle region = BEGIN("dump=dump");
+  fill(3);
+  CHECK_OK(call_multiply(2));
+  end_region(region);
+  float after[4];
+  FILE *file = fopen("dump/00000001/result.safetensors", "r");
+  CHECK(file && !fseek(file, -(long)sizeof after, SEEK_END) && fread(after, sizeof after, 1, file));
+  CHECK(after[0] == 3 && after[2] == 6 && !fclose(file));
+  check_replay("dump/00000001", TenonAnyNone(), "same");
+  check_replay("dump/00000001", TenonAnyDevice((DLDevice){device.device_type, 1}), "same");
+  check_replay("dump/00000001", TenonAnyDevice((DLDevice){kDLCPU, 0}), "same");
+}
+
+static void the_trace_has_device_time_and_no_call_waits_for_it(void) {
+  TVMFFIObjectHandle region = BEGIN("trace=trace");
+  int64_t waits = sim->counters().syncs;
+  for (int i = 0; i < 5; ++i) CHECK_OK(call_multiply(1));
+  CHECK(sim->counters().syncs == waits);
+  end_region(region);
+  CHECK(count_in("trace", "\"cat\":\"call\"") == 5 && count_in("trace", "\"cat\":\"gpu\"") == 5);
+  CHECK(count_in("trace", "thread_name") == 1);
+}
+
+static int record(TVMFFIObjectHandle unused, void *factor) {
+  return (void)unused, call_multiply(*(float *)factor) || call_multiply(*(float *)factor);
+}
+
+static void no_capture_is_harmed(void) {
+  CHECK(freopen("stderr", "w", stderr) && !setvbuf(stderr, NULL, _IONBF, 0));
+  TVMFFIObjectHandle region = BEGIN("check=nan,readonly,sync", "trace=trace", "dump=captured"), graph;
+  CHECK_OK(TenonGraphCapture(stream, record, &(float){NAN}, &graph));
+  CHECK_OK(TenonGraphLaunch(graph, stream));
+  fill(1);
+  CHECK_OK(TenonStreamSynchronize(stream));
+  TVMFFIObjectDecRef(graph);
+
+  /* The host's own capture, of which Tenon is not told. */
+  sim->set_current(0, true);
+  void *theirs = sim->stream_create(0, false), *outer;
+  TVMFFIAny result;
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, 0, theirs, &outer));
+  CHECK(!sim->capture_begin(theirs, SIM_GLOBAL));
+  CHECK_OK(CALL(&result, "multiply", TenonAnyObject(tensor), TenonAnyFloat(1)));
+  CHECK(!sim->capture_end(theirs, 1));
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, 0, outer, NULL));
+  CHECK(!sim->stream_destroy(theirs));
+
+  /* Another thread's, during which this one's calls are still checked. */
+  sim->foreign_capture_begin(0);
+  CHECK_FAILS(call_multiply(NAN), "FloatingPointError", "put NaN");
+  CHECK(!sim->foreign_capture_end());
+  end_region(region);
+  CHECK(count_in("stderr", "tenon: ") == 1 && count_in("stderr", "captures are not checked") == 1);
+  check_replay("captured/00000001", TenonAnyNone(), "skipped");
+}
+
+static void a_fault_names_its_kernel(void) {
+  TVMFFIObjectHandle region = BEGIN("check=sync");
+  CHECK_OK(call_multiply(1));
+  CHECK_FAILS(call_multiply(0), "RuntimeError", "the device failed during `multiply`: ");
+  end_region(region);
+  sim->set("sticky", 0);
+}
+
+int main(void) {
+  enter_scratch_folder();
+  CHECK_OK(TenonDeviceDefault(&device));
+  sim = sim_open(getenv(device.device_type == kDLCUDA ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
+  sim->define_kernel("multiply", "pf", simulated_multiply);
+  TVMFFIObjectHandle function = make_function(multiply, NULL, NULL);
+  CHECK_OK(TVMFFIFunctionSetGlobal(BYTES("multiply"), function, 0));
+  DLTensor prototype = TenonDLTensor(NULL, F32, 1, (int64_t[]){4});
+  prototype.device = device;
+  CHECK_OK(TenonTensorEmpty(&prototype, &tensor));
+  CHECK_OK(TenonStreamCreate(device.device_type, 0, &stream));
+
+  a_nan_is_found_in_the_stream_s_order();
+  a_dump_replays_on_any_device();
+  the_trace_has_device_time_and_no_call_waits_for_it();
+  no_capture_is_harmed();
+  a_fault_names_its_kernel();
+
+  TVMFFIObjectDecRef(stream), TVMFFIObjectDecRef(tensor), TVMFFIObjectDecRef(function);
+  return leave_scratch_folder();
+}

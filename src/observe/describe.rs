@@ -1,0 +1,150 @@
+//! Values as short text. Unlike a repr, this runs no hook of theirs.
+#![forbid(unsafe_code)]
+
+use super::elements::layout_of;
+use crate::abi::{DLDataType, DLDevice, TVMFFIShapeCell, index};
+use crate::container::Items;
+use crate::dataclass::device_text;
+use crate::dtype;
+use crate::function::FunctionObj;
+use crate::sync::OnceCell;
+use crate::tensor::{Layout, TensorObj};
+use crate::trace::{self, Shown};
+use crate::value::{AnyView, Value};
+use std::fmt::{Display, Formatter, Result};
+
+const MOST_ITEMS: usize = 16;
+const MOST_LEVELS: usize = 3;
+const MOST_TEXT: usize = 200;
+
+pub(super) struct Described<'a>(pub(super) &'a Value);
+pub(super) struct DeviceName(pub(super) DLDevice);
+pub(super) struct DtypeName(pub(super) DLDataType);
+
+impl Display for Described<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        describe(out, self.0, MOST_LEVELS)
+    }
+}
+
+impl Display for DeviceName {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        out.write_str(&device_text(self.0))
+    }
+}
+
+impl Display for DtypeName {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        let DLDataType { code, bits, lanes } = self.0;
+        // A custom type's name comes from a caller's function.
+        let name = (code < 128).then(|| dtype::name(self.0).ok()).flatten();
+        match name.as_ref().and_then(|name| name.as_str()) {
+            Some(b"") => out.write_str("void"),
+            Some(name) => write!(out, "{}", Shown(name)),
+            None => write!(out, "dtype({code}, {bits}, {lanes})"),
+        }
+    }
+}
+
+fn describe(out: &mut Formatter<'_>, value: &Value, levels: usize) -> Result {
+    let Some(value) = &value.normalized() else { return out.write_str("<malformed>") };
+    if let Some(text) = value.as_str() {
+        write!(out, "\"{:#.MOST_TEXT$}\"", Shown(text))
+    } else if let Some(bytes) = value.as_bytes() {
+        write!(out, "<{} bytes>", bytes.len())
+    } else if let Some(float) = value.as_float() {
+        write!(out, "{float:?}")
+    } else if let Some(pointer) = value.as_pointer() {
+        write!(out, "{pointer:p}")
+    } else if let Some(dtype) = value.as_dtype() {
+        write!(out, "{}", DtypeName(dtype))
+    } else if let Some(device) = value.as_device() {
+        write!(out, "{}", DeviceName(device))
+    } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
+        let (extents, rest) = shape.extents().split_at(shape.extents().len().min(MOST_ITEMS));
+        write!(out, "Shape({extents:?}{})", if rest.is_empty() { "" } else { "..." })
+    } else if let Some(layout) = layout_of(value) {
+        let is_read_only = value.downcast().is_some_and(TensorObj::is_read_only);
+        match layout {
+            Ok(layout) => describe_tensor(out, layout, is_read_only),
+            Err(error) => write!(out, "<{}>", Shown(error.message())),
+        }
+    } else if let Some(function) = value.downcast().and_then(FunctionObj::as_named) {
+        write!(out, "ffi.Function({:.MOST_TEXT$})", Shown(&function.name))
+    } else if let Ok(Some(items)) = Items::of(value) {
+        describe_items(out, &items, levels)
+    } else {
+        match value.type_index() {
+            index::INT => write!(out, "{}", value.payload() as i64),
+            index::BOOL => out.write_str(if value.payload() == 0 { "False" } else { "True" }),
+            _ => write!(out, "{:.MOST_TEXT$}", Shown(value.type_key().as_bytes())),
+        }
+    }
+}
+
+fn describe_tensor(out: &mut Formatter<'_>, layout: Layout<'_>, is_read_only: bool) -> Result {
+    let raw = layout.raw;
+    write!(out, "{}{:?}", DtypeName(raw.dtype), layout.shape)?;
+    match layout.strides {
+        Some(strides) => write!(out, " strides {strides:?}")?,
+        None => out.write_str(" compact")?,
+    }
+    let first = raw.data.addr().wrapping_add(raw.byte_offset as usize);
+    write!(out, " {} at {first:#x}", DeviceName(raw.device))?;
+    out.write_str(if is_read_only { " read-only" } else { "" })
+}
+
+fn describe_items(out: &mut Formatter<'_>, items: &Items<'_>, levels: usize) -> Result {
+    let [open, close] = if matches!(items, Items::Table(_)) { ["{", "}"] } else { ["[", "]"] };
+    out.write_str(open)?;
+    for (at, (key, item)) in items.iter().enumerate() {
+        out.write_str(if at == 0 { "" } else { ", " })?;
+        if at == MOST_ITEMS || levels == 0 {
+            write!(out, "... {} more", items.as_container().len() - at)?;
+            break;
+        }
+        if let Some(key) = key {
+            describe(out, key, levels - 1)?;
+            out.write_str(": ")?;
+        }
+        describe(out, item, levels - 1)?;
+    }
+    out.write_str(close)
+}
+
+/// The dtype and shape of each argument that is a tensor, which is all that a trace has time for.
+/// Nothing in the text needs escaping.
+pub(super) fn write_shapes(out: &mut Vec<u8>, args: &[AnyView<'_>]) {
+    let (start, mut left) = (out.len(), MOST_ITEMS);
+    for arg in args {
+        let Some(Ok(layout)) = layout_of(arg) else { continue };
+        if out.len() > start {
+            out.push(b' ');
+        }
+        write_dtype(out, layout.raw.dtype);
+        out.push(b'[');
+        for &extent in layout.shape {
+            trace::write_number(out, extent as u64);
+            out.push(b',');
+        }
+        out.truncate(out.len() - usize::from(!layout.shape.is_empty()));
+        out.push(b']');
+        left -= 1;
+        if left == 0 {
+            break;
+        }
+    }
+}
+
+#[inline]
+fn write_dtype(out: &mut Vec<u8>, dtype: DLDataType) {
+    /// By code, and by the bytes in a scalar.
+    static NAMES: [[OnceCell<String>; 9]; 20] = [const { [const { OnceCell::new() }; 9] }; 20];
+    let is_scalar = dtype.lanes == 1 && dtype.bits.is_multiple_of(8);
+    let by_size = NAMES.get(usize::from(dtype.code)).filter(|_| is_scalar);
+    let name = || DtypeName(dtype).to_string();
+    match by_size.and_then(|names| names.get(usize::from(dtype.bits / 8))) {
+        Some(known) => out.extend_from_slice(known.get_or_init(name).as_bytes()),
+        None => out.extend_from_slice(name().as_bytes()),
+    }
+}

@@ -1,0 +1,127 @@
+//! Times calls on a GPU with a pair of events, for the trace. No call waits for them.
+
+use super::describe::DeviceName;
+use crate::abi::DLDevice;
+use crate::device::{Mark, Probe};
+use crate::env;
+use crate::sync::{PerProcess, lock};
+use crate::trace::{self, Track};
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+/// Calls beyond this many unfinished ones on a stream are not timed.
+const MOST_PENDING: usize = 4096;
+/// A host may make streams without end, so the least recently used one is forgotten.
+const MOST_STREAMS: usize = 64;
+
+/// The most recently used is last.
+static STREAMS: PerProcess<Mutex<Vec<Timeline>>> = PerProcess::new();
+
+pub(super) struct Timer {
+    probe: Probe,
+    stream: (DLDevice, usize),
+    start: Mark,
+    queued_at: u64,
+}
+
+struct Pending {
+    name: Box<[u8]>,
+    marks: [Mark; 2],
+    queued_at: u64,
+}
+
+struct Timeline {
+    stream: (DLDevice, usize),
+    track: Track,
+    pending: VecDeque<Pending>,
+    /// The end of the last call in the trace, and its time there.
+    last: Option<(Mark, u64)>,
+}
+
+impl Timer {
+    /// `None` during a capture, and where there is no driver to ask.
+    pub(super) fn start(device: DLDevice) -> Option<Self> {
+        let probe = Probe::new(device).ok().filter(|probe| !probe.is_capturing())?;
+        let stream = (device, env::stream::get(device).addr());
+        let is_full = |timeline: &mut Timeline| {
+            timeline.stream == stream && timeline.pending.len() >= MOST_PENDING && {
+                timeline.write_finished(false);
+                timeline.pending.len() >= MOST_PENDING
+            }
+        };
+        if lock(STREAMS.get()).iter_mut().any(is_full) {
+            return None;
+        }
+        let start = probe.mark().ok()?;
+        finish_at_exit();
+        Some(Self { probe, stream, start, queued_at: trace::now() })
+    }
+
+    pub(super) fn stop(self, name: &[u8]) {
+        let Self { probe, stream, start, queued_at } = self;
+        let Some(Ok(end)) = (!probe.is_capturing()).then(|| probe.mark()) else { return };
+        let mut streams = lock(STREAMS.get());
+        let known = streams.iter().position(|it| it.stream == stream && it.track.is_current());
+        let mut timeline = known.map_or_else(|| Timeline::new(stream), |at| streams.remove(at));
+        timeline.pending.push_back(Pending { name: name.into(), marks: [start, end], queued_at });
+        timeline.write_finished(false);
+        streams.push(timeline);
+        if streams.len() > MOST_STREAMS {
+            streams.remove(0).write_finished(false);
+        }
+    }
+}
+
+impl Timeline {
+    fn new(stream: (DLDevice, usize)) -> Self {
+        static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
+        let name = format!("{} stream {:#x}", DeviceName(stream.0), stream.1);
+        let track = Track::new(NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) % (1 << 23), &name);
+        Self { stream, track, pending: VecDeque::new(), last: None }
+    }
+
+    /// Events tell durations and gaps, but no time of day. A call starts that long after the one
+    /// before it, and no sooner than it was queued.
+    fn write_finished(&mut self, wait: bool) {
+        let is_finished = |Pending { marks: [_, end], .. }: &mut Pending| {
+            if wait {
+                end.wait();
+            }
+            end.is_done()
+        };
+        while let Some(call) = self.pending.pop_front_if(is_finished) {
+            let [start, end] = call.marks;
+            let Some(duration) = end.nanoseconds_since(&start) else { continue };
+            let after_last = self
+                .last
+                .as_ref()
+                .map(|(mark, time)| time + start.nanoseconds_since(mark).unwrap_or(0));
+            let begins = call.queued_at.max(after_last.unwrap_or(0));
+            self.track.add(&call.name, begins, duration);
+            self.last = Some((end, begins + duration));
+        }
+    }
+}
+
+/// Waits for the calls that are being timed, and adds them to their traces.
+pub(super) fn finish() {
+    let streams = std::mem::take(&mut *lock(STREAMS.get()));
+    streams.into_iter().for_each(|mut timeline| timeline.write_finished(true));
+}
+
+/// Arranged after a driver has started, so that it runs before that driver's own clean-up.
+fn finish_at_exit() {
+    /// Exit does not wait for a kernel, which may never end.
+    extern "C" fn write_finished() {
+        if let Ok(mut streams) = STREAMS.get().try_lock() {
+            streams.drain(..).for_each(|mut timeline| timeline.write_finished(false));
+        }
+        trace::trim();
+    }
+    static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
+    if !IS_ARRANGED.swap(true, Ordering::Relaxed) {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(write_finished) };
+    }
+}

@@ -1,0 +1,130 @@
+//! The floating-point formats, as far as checking and comparing need them.
+#![forbid(unsafe_code)]
+
+use crate::abi::DLDataType;
+use crate::abi::DLDataTypeCode::*;
+
+/// Which bit patterns are not finite.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Special {
+    /// Those with the highest exponent.
+    Ieee,
+    /// A NaN has every bit set, but for the sign. There is no infinity.
+    AllOnes,
+    /// The one NaN is where negative zero would be.
+    NegativeZero,
+    /// There is only an exponent, whose highest value is the NaN.
+    Unsigned,
+}
+
+/// One real number's format. A complex number or a vector is several of them.
+#[derive(Clone, Copy)]
+pub(super) struct Float {
+    pub(super) bytes: usize,
+    exponent_bits: u32,
+    bias: i32,
+    special: Special,
+}
+
+impl Float {
+    /// `None` for other dtypes, and for the floats of 4 and 6 bits, which are always finite.
+    pub(super) fn of(dtype: DLDataType) -> Option<Self> {
+        use Special::*;
+        let is = |code| dtype.code == code as u8;
+        let is_complex = is(kDLComplex) || is(kDLBcomplex);
+        let bits = if is_complex { dtype.bits / 2 } else { dtype.bits };
+        let (exponent_bits, bias, special) = match bits {
+            16 if is(kDLBfloat) || is(kDLBcomplex) => (8, 127, Ieee),
+            16.. if !is(kDLFloat) && !is(kDLComplex) => return None,
+            16 => (5, 15, Ieee),
+            32 => (8, 127, Ieee),
+            64 => (11, 1023, Ieee),
+            128 => (15, 16383, Ieee),
+            8 if is(kDLFloat8_e3m4) => (3, 3, Ieee),
+            8 if is(kDLFloat8_e4m3) => (4, 7, Ieee),
+            8 if is(kDLFloat8_e5m2) => (5, 15, Ieee),
+            8 if is(kDLFloat8_e4m3fn) => (4, 7, AllOnes),
+            8 if is(kDLFloat8_e4m3fnuz) => (4, 8, NegativeZero),
+            8 if is(kDLFloat8_e4m3b11fnuz) => (4, 11, NegativeZero),
+            8 if is(kDLFloat8_e5m2fnuz) => (5, 16, NegativeZero),
+            8 if is(kDLFloat8_e8m0fnu) => (8, 127, Unsigned),
+            _ => return None,
+        };
+        let bytes = usize::from(bits / 8);
+        dtype.bits.is_multiple_of(bits).then_some(Self { bytes, exponent_bits, bias, special })
+    }
+
+    /// Of a 128-bit number, only the upper half counts.
+    fn mantissa_bits(self) -> u32 {
+        (8 * self.bytes.min(8) as u32 - 1).saturating_sub(self.exponent_bits)
+    }
+
+    /// A number is not finite if `bits & mask == pattern`.
+    fn mask_and_pattern(self) -> (u64, u64) {
+        let exponent = ((1 << self.exponent_bits) - 1) << self.mantissa_bits();
+        match self.special {
+            Special::Ieee | Special::Unsigned => (exponent, exponent),
+            Special::AllOnes => (0x7f, 0x7f),
+            Special::NegativeZero => (0xff, 0x80),
+        }
+    }
+
+    fn bits(self, number: &[u8]) -> u64 {
+        let (low, high) = number.split_at(self.bytes.saturating_sub(8));
+        let bits = high.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        // A NaN stays a NaN.
+        bits | u64::from(low.iter().any(|&byte| byte != 0))
+    }
+
+    pub(super) fn is_finite(self, number: &[u8]) -> bool {
+        let (mask, pattern) = self.mask_and_pattern();
+        self.bits(number) & mask != pattern
+    }
+
+    /// Whether any of these adjacent numbers is a NaN or an infinity. The loops have no branch, so
+    /// that the compiler turns them into vector code.
+    pub(super) fn any_not_finite(self, numbers: &[u8]) -> bool {
+        let (mask, pattern) = self.mask_and_pattern();
+        let slowly = |rest: &[u8]| rest.chunks_exact(self.bytes).any(|it| !self.is_finite(it));
+        if self.bytes == 1 {
+            let is_special = |byte: u8| u8::from(byte & mask as u8 == pattern as u8);
+            return numbers.iter().fold(0, |found, &byte| found | is_special(byte)) != 0;
+        } else if self.bytes > 8 {
+            return slowly(numbers);
+        }
+        // Adding one to an exponent of all ones carries into the sign's place.
+        let width = 8 * self.bytes as u32;
+        let ones = u64::MAX / (u64::MAX >> (64 - width));
+        let (exponents, units) = (ones * mask, ones << self.mantissa_bits());
+        let (words, rest) = numbers.as_chunks::<8>();
+        let carries = words.iter().fold(0, |carries, word| {
+            carries | (u64::from_le_bytes(*word) & exponents).wrapping_add(units)
+        });
+        carries & ones << (width - 1) != 0 || slowly(rest)
+    }
+
+    pub(super) fn value(self, number: &[u8]) -> f64 {
+        let (bits, mantissa_bits) = (self.bits(number), self.mantissa_bits());
+        let (exponent, mantissa) = (bits >> mantissa_bits, bits & ((1 << mantissa_bits) - 1));
+        let sign = if exponent >> self.exponent_bits == 0 { 1.0 } else { -1.0 };
+        let exponent = (exponent & ((1 << self.exponent_bits) - 1)) as i32;
+        let fraction = mantissa as f64 * self.epsilon();
+        match self.bytes {
+            4 => f32::from_bits(bits as u32).into(),
+            8 => f64::from_bits(bits),
+            _ if !self.is_finite(number) => match (self.special, mantissa) {
+                (Special::Ieee, 0) => sign * f64::INFINITY,
+                _ => f64::NAN,
+            },
+            _ if exponent == 0 && self.special != Special::Unsigned => {
+                sign * fraction * 2f64.powi(1 - self.bias)
+            }
+            _ => sign * (1.0 + fraction) * 2f64.powi(exponent - self.bias),
+        }
+    }
+
+    /// The gap between 1 and the next number.
+    pub(super) fn epsilon(self) -> f64 {
+        1.0 / (1u64 << self.mantissa_bits()) as f64
+    }
+}

@@ -1,0 +1,23 @@
+//! Sees inside calls: logs, traces, checks and dumps them, and replays the dumps.
+//!
+//! `session` knows what is on, and makes `call` the watcher of named functions while anything is.
+
+mod call;
+mod check;
+mod describe;
+mod device_time;
+mod dump;
+mod elements;
+mod filter;
+mod find;
+mod float;
+mod geometry;
+mod library;
+mod log;
+mod session;
+mod settings;
+
+#[cfg(any(test, fuzzing))]
+pub(crate) use dump::read_for_fuzzing;
+pub(crate) use dump::{Replay, list_calls};
+pub(crate) use session::{Region, start_from_environment};

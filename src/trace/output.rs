@@ -1,0 +1,82 @@
+//! What the log, the trace and the dump share: their paths, and a way to tell the user.
+#![forbid(unsafe_code)]
+
+use super::Ids;
+use crate::sync::NoCancel;
+use std::ffi::OsString;
+use std::fmt::{self, Display, Write as _};
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+/// A path in which `%p` is the process id. It stays put when the host changes its folder.
+#[derive(Clone)]
+pub(crate) struct OutputPath {
+    base: PathBuf,
+    pattern: Vec<u8>,
+}
+
+impl OutputPath {
+    pub(crate) fn new(pattern: &[u8]) -> Self {
+        Self { base: std::env::current_dir().unwrap_or_default(), pattern: pattern.into() }
+    }
+
+    pub(super) fn has_process_id(&self) -> bool {
+        self.pattern.windows(2).any(|pair| pair == b"%p")
+    }
+
+    /// The path for this process.
+    pub(crate) fn here(&self) -> PathBuf {
+        let (mut path, mut rest) = (Vec::new(), &self.pattern[..]);
+        while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
+            path.extend([&rest[..at], Ids::here().process.to_string().as_bytes()].concat());
+            rest = &rest[at + 2..];
+        }
+        path.extend(rest);
+        self.base.join(OsString::from_vec(path))
+    }
+}
+
+/// Prints a notice for the user, where there is no caller to give an error to.
+#[cold]
+pub(crate) fn say(notice: impl Display) {
+    let _no_cancel = NoCancel::new();
+    // Not through `Stderr` itself, whose lock a forked child may find held.
+    if let Ok(stderr) = std::io::stderr().as_fd().try_clone_to_owned() {
+        let _ = std::fs::File::from(stderr).write_all(format!("tenon: {notice}\n").as_bytes());
+    }
+}
+
+/// A caller's text on one line, with nothing in it that a terminal would obey. A long one is cut.
+pub(crate) struct Shown<'a>(pub(crate) &'a [u8]);
+
+impl<'a> Shown<'a> {
+    pub(crate) fn path(path: &'a Path) -> Self {
+        Self(path.as_os_str().as_bytes())
+    }
+}
+
+/// The precision is the most bytes to show, and `#` also escapes double quotes.
+impl Display for Shown<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (shown, rest) = self.0.split_at(self.0.len().min(out.precision().unwrap_or(4096)));
+        for chunk in shown.utf8_chunks() {
+            for letter in chunk.valid().chars() {
+                // Line separators, and the marks that turn text around.
+                let is_layout = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+                if letter.is_control()
+                    || is_layout
+                    || letter == '\\'
+                    || letter == '"' && out.alternate()
+                {
+                    write!(out, "{}", letter.escape_default())?;
+                } else {
+                    out.write_char(letter)?;
+                }
+            }
+            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
+        }
+        out.write_str(if rest.is_empty() { "" } else { "..." })
+    }
+}
