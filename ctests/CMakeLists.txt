@@ -25,3 +25,4 @@ tenon_add_area(command)
 tenon_add_area(compile)
 tenon_add_area(packages) # after gpu, whose simulators it uses
 tenon_add_area(structural)
+tenon_add_area(observe)

@@ -12,7 +12,7 @@ use std::io::Cursor;
 /// Says whether the parser accepted the input.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 8] = [
+const TARGETS: [(&str, Target); 9] = [
     ("dtype", dtype_text),
     ("json", json_text),
     ("graph", graph_text),
@@ -21,6 +21,7 @@ const TARGETS: [(&str, Target); 8] = [
     ("image", kernel_image),
     ("payload", gpu_payload),
     ("weights", weights_header),
+    ("dump", |input| crate::observe::read_for_fuzzing(input).is_ok()),
 ];
 
 /// Whatever `read` accepts can be written, and what is written is read and written unchanged.

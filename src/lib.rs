@@ -26,6 +26,7 @@ mod env;
 
 mod reflect;
 mod tensor;
+mod trace;
 
 mod dataclass;
 mod json;
@@ -39,6 +40,8 @@ mod device;
 
 mod tvm_runtime;
 mod weights;
+
+mod observe;
 
 mod builtins;
 
@@ -59,6 +62,7 @@ static AT_LOAD: extern "C" fn() = {
         cxx::install();
         capi::context::install_defaults();
         builtins::register().expect("the built-in types and functions are consistent");
+        observe::start_from_environment();
     }
     at_load
 };

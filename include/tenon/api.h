@@ -133,6 +133,30 @@ TVM_FFI_DLL int TenonModuleListFunctions(TVMFFIObjectHandle module, TVMFFIObject
 // `out` is writable.
 TVM_FFI_DLL int TenonGetVersion(TVMFFIVersion *out);
 
+// Begins a region in which calls are observed, on all threads. Each of the `count` settings is
+// `name=value`, where the name is `log`, `trace`, `check`, `dump`, `dump_limit` or `filter`, and
+// the value is as for the variable `TENON_LOG` and so on. An empty value turns that one off, and
+// one that is not given stays as it was. Regions may nest, and may end in any order.
+//
+// A library's functions are seen whenever they were found. A global is seen if it is looked up
+// in the region, and a method or a callback if it is made there.
+//
+// A malformed setting is a `ValueError`, and a file that cannot be written a `RuntimeError`.
+//
+// # Safety
+// `settings` holds `count` C strings, and `out` is writable.
+TVM_FFI_DLL
+int TenonObserveBegin(const char *const *settings,
+                      int32_t count,
+                      TVMFFIObjectHandle *out);
+
+// Ends a region and completes its trace, for which it waits for the GPU calls that it timed. A
+// second time does nothing. Releasing the handle's last reference ends the region too.
+//
+// # Safety
+// `region` is an object.
+TVM_FFI_DLL int TenonObserveEnd(TVMFFIObjectHandle region);
+
 // Makes an object by calling its type's constructor, `__ffi_init__`. An unknown key is a
 // `ValueError`, and a type with no constructor a `TypeError`.
 //

@@ -14,6 +14,7 @@ mod error;
 mod function;
 mod module;
 mod object;
+mod observe;
 mod reflect;
 mod tensor;
 mod types;

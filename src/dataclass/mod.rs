@@ -16,5 +16,5 @@ pub(crate) use copy::deep_copy;
 pub(crate) use hash::{HASH, hash, hash_integer};
 pub(crate) use init::register_init;
 pub(crate) use repr::{REPR, repr};
-pub(crate) use repr_leaf::{path_repr, step_repr};
+pub(crate) use repr_leaf::{device_text, path_repr, step_repr};
 pub(crate) use storage::{Converter, Storage};

@@ -66,7 +66,7 @@ fn float_text(float: f64) -> String {
     }
 }
 
-fn device_text(DLDevice { device_type, device_id }: DLDevice) -> String {
+pub(crate) fn device_text(DLDevice { device_type, device_id }: DLDevice) -> String {
     let name = match device_type {
         1 => "cpu",
         2 => "cuda",

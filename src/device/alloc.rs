@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::object::Owner;
 use crate::sync::lock;
 use crate::tensor::{Layout, Tensor};
+use crate::trace;
 use std::sync::Arc;
 
 /// A block on loan to a tensor that any stream may use.
@@ -90,7 +91,9 @@ pub(super) fn empty_on(
     queue: &Arc<Queue>,
     prototype: Layout<'_>,
 ) -> Result<Tensor> {
-    let block = device.obtain_on(queue, prototype.compact_bytes()?.max(1))?;
+    let bytes = prototype.compact_bytes()?.max(1);
+    let _span = trace::span("allocate", || format!("{bytes} bytes on {}", Named(device.id)));
+    let block = device.obtain_on(queue, bytes)?;
     let lease =
         OrderedLease { loan: Arc::new(OrderedLoan::new(device, block, queue)), consumer: None };
     let raw = DLTensor { data: block.address as _, byte_offset: 0, ..*prototype.raw };
@@ -153,6 +156,8 @@ fn allocate(
     maker: Option<(Call, Arc<Queue>)>,
 ) -> Result<Tensor> {
     let bytes = prototype.compact_bytes()?.max(1);
+    let _span =
+        trace::span("allocate", || format!("{bytes} bytes on {}", Named(prototype.raw.device)));
     let (address, owner) = if prototype.elements == 0 {
         (0, Owner::nothing())
     } else if device.has_host_memory() {

@@ -8,6 +8,7 @@ use super::stream::{Mode, Stream, during_capture};
 use crate::error::{Error, Result};
 use crate::object::{Obj, Ref};
 use crate::sync::Mutex;
+use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ impl Obj<Event> {
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
+        let _span = trace::span("wait", || "for an event".into());
         self.marker_for_host()?.map_or(Ok(()), |marker| marker.wait())
     }
 

@@ -11,6 +11,7 @@ use super::track::ObjectSet;
 use crate::error::Result;
 use crate::object::{Obj, Ref};
 use crate::sync::lock;
+use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::{Arc, Mutex};
 
@@ -69,12 +70,27 @@ impl Stream {
 
 impl Obj<Graph> {
     #[inline]
+    fn run_step(&self, stream: &Stream, at: usize) -> Result<()> {
+        let step = || format!("step {} of {}", at + 1, self.commands.len());
+        let _span = trace::span("graph step", step);
+        stream.run(&self.commands[at]).map_err(|error| {
+            let what = match &self.commands[at] {
+                Command::Copy { .. } => "a copy".into(),
+                Command::Fill { .. } => "a fill".into(),
+                Command::Call(call) => format!("a call of {}", call.function.label()),
+            };
+            error.within(format_args!("{} of the graph, {what}", step()))
+        })
+    }
+
+    #[inline]
     pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
         const WHAT: &str = "launch a graph";
         stream.require_device(self.device, "graph")?;
         let ticket = stream.admit_outside_capture(WHAT)?;
+        let _span = trace::span("launch graph", String::new);
         let Some(executable) = &self.executable else {
-            return self.commands.iter().try_for_each(|command| stream.run(command));
+            return (0..self.commands.len()).try_for_each(|at| self.run_step(stream, at));
         };
         let graphs = self.device.runtime().graphs.ok_or_else(|| unsupported("graphs"))?;
         let result = stream.context().run(|| {

@@ -39,6 +39,7 @@ mod stream;
 mod event;
 mod graph;
 mod kernel;
+mod probe;
 mod report;
 
 pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
@@ -49,6 +50,7 @@ pub(crate) use event::Event;
 pub(crate) use graph::Graph;
 pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};
+pub(crate) use probe::{Mark, Probe};
 pub(crate) use registry::prepare;
 pub(crate) use report::{count, current, default_device, report};
 pub(crate) use stream::Stream;

@@ -4,6 +4,7 @@ mod call;
 mod config;
 mod devices;
 mod inspect;
+mod replay;
 
 use clap::{ArgMatches, Command};
 use std::error::Error;
@@ -15,6 +16,7 @@ type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<ExitCode>);
 /// One line a subcommand.
 const SUBCOMMANDS: &[Subcommand] = &[
     (devices::command, devices::run),
+    (replay::command, replay::run),
     (config::command, config::run),
     (inspect::command, inspect::run),
     (call::command, call::run),

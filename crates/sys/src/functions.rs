@@ -274,6 +274,12 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator;
     pub fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int;
+    pub fn TenonObserveBegin(
+        settings: *const *const c_char,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonObserveEnd(region: TVMFFIObjectHandle) -> c_int;
     pub fn TenonObjectCreate(
         type_key: *const c_char,
         args: *const TVMFFIAny,
@@ -673,6 +679,12 @@ pub mod signatures {
     pub type TVMFFIGetCustomAllocator = unsafe extern "C" fn() -> *mut TVMFFICustomAllocator;
     pub type TVMFFISetCustomAllocator =
         unsafe extern "C" fn(allocator: *mut TVMFFICustomAllocator) -> c_int;
+    pub type TenonObserveBegin = unsafe extern "C" fn(
+        settings: *const *const c_char,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonObserveEnd = unsafe extern "C" fn(region: TVMFFIObjectHandle) -> c_int;
     pub type TenonObjectCreate = unsafe extern "C" fn(
         type_key: *const c_char,
         args: *const TVMFFIAny,

@@ -9,6 +9,7 @@ use crate::env;
 use crate::error::{Error, Lossy, Result};
 use crate::object::Obj;
 use crate::sync::lock;
+use crate::trace;
 use crate::value::AnyView;
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -90,6 +91,7 @@ impl Kernel {
         if launch.grid.contains(&0) {
             return Ok(());
         }
+        let _span = trace::span("launch kernel", || Lossy(self.name.as_bytes()).to_string());
         context.run(|| {
             if launch.shared_bytes > self.shared_limit.load(Ordering::Acquire) {
                 self.allow_shared_memory(launch.shared_bytes)?;

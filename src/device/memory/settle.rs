@@ -8,6 +8,7 @@ use crate::device::track::{Eviction, Mark, Users};
 use crate::env;
 use crate::error::{Error, Result};
 use crate::sync::lock;
+use crate::trace;
 use std::sync::Arc;
 
 /// Why Tenon waits for a whole device.
@@ -102,6 +103,7 @@ impl Device {
                 return Ok(false);
             }
         }
+        let _span = trace::span("wait", || "for the whole device".into());
         let (open, retired) = {
             let queues = lock(&self.queues);
             (queues.open.clone(), queues.retired.clone())

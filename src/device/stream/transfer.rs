@@ -7,9 +7,11 @@ use crate::device::alloc;
 use crate::device::command::Command;
 use crate::device::device::Device;
 use crate::device::layout::{Overlap, View};
+use crate::device::registry::Named;
 use crate::dtype;
 use crate::error::{Error, Lossy, Result};
 use crate::tensor::{Layout, TensorObj};
+use crate::trace;
 use smallvec::SmallVec;
 
 fn describe(tensor: &TensorObj) -> Result<String> {
@@ -52,6 +54,10 @@ impl Stream {
         if ticket.mode == Mode::Recording {
             return self.record(Command::Copy { from: from.to_owned(), to: to.to_owned() });
         }
+        let _span = trace::span("copy", || {
+            let what = describe(from).unwrap_or_default();
+            format!("{what} from {} to {}", Named(from.device), Named(to.device))
+        });
         if overlap == Overlap::Undecided {
             return self.copy_through_temporary(from, to);
         }
@@ -81,6 +87,7 @@ impl Stream {
         if ticket.mode == Mode::Recording {
             return self.record(Command::Fill { tensor: tensor.to_owned(), element });
         }
+        let _span = trace::span("fill", || describe(tensor).unwrap_or_default());
         self.acquire(&ticket, [tensor.as_object()])?;
         // SAFETY: the tensor is writable, and is kept below.
         let result = unsafe { self.fill_view(&target, &element) };

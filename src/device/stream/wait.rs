@@ -4,10 +4,12 @@
 use super::object::Stream;
 use crate::device::track::Eviction;
 use crate::error::Result;
+use crate::trace;
 
 impl Stream {
     pub(crate) fn synchronize(&self) -> Result<()> {
         let ticket = self.admit_outside_any_capture("wait for a stream")?;
+        let _span = trace::span("wait", || format!("for stream {:#x}", self.handle().bits()));
         if self.inner.is_synchronous() {
             return Ok(());
         }

@@ -1,0 +1,140 @@
+//! Looks in on the environment's stream for an observer, and keeps nothing of it.
+
+use super::context::Context;
+use super::device::Device;
+use super::hal::{
+    Adopted, CaptureStatus, CopyPath, CopyPolicy, Handle, Memory, Side, StreamHandle,
+};
+use super::layout::{Plan, View};
+use super::queue::NativeEvent;
+use super::registry::{ENTRIES, Entry};
+use super::track::Call;
+use crate::abi::{DLDevice, device_type};
+use crate::env;
+use crate::error::{Error, Result};
+use crate::sync::lock;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+/// The stream that the environment had for a device when a call began. It is for that call only.
+pub(crate) struct Probe {
+    context: Context,
+    stream: StreamHandle<'static>,
+    _this_thread: PhantomData<*const ()>,
+}
+
+impl Probe {
+    /// Starts the device's driver, if nothing has.
+    pub(crate) fn new(id: DLDevice) -> Result<Self> {
+        let context = Device::get(id)?.context;
+        // SAFETY: a host sets only live streams in the environment.
+        let stream = unsafe { Handle::new(env::stream::get(id) as usize) };
+        let Adopted { stream, context: native } =
+            context.run(|| context.backend().adopt_stream(id.device_id, stream))?;
+        Ok(Self { context: Context { native, ..context }, stream, _this_thread: PhantomData })
+    }
+
+    /// The accelerator whose streams work on memory at `place`. No driver is started.
+    #[inline]
+    pub(crate) fn gpu_of(place: DLDevice) -> Option<DLDevice> {
+        (place.device_type != device_type::CPU).then_some(())?;
+        match Entry::of_memory(place.device_type)? {
+            (_, Memory::Device) => Some(place),
+            (_, Memory::Pinned) => None,
+            (entry, Memory::Managed) => {
+                Some(DLDevice { device_type: entry.family.type_of(Memory::Device)?, ..place })
+            }
+        }
+    }
+
+    /// The accelerator on whose stream this thread's innermost `Stream::call` is, if any.
+    #[inline]
+    pub(crate) fn calling() -> Option<DLDevice> {
+        let call = Call::current()?;
+        let has_it = |device: &&Device| {
+            !device.has_host_memory()
+                && lock(&device.queues).open.iter().any(|queue| queue.stream.id == call.stream)
+        };
+        ENTRIES.iter().flat_map(Entry::started).find(has_it).map(|device| device.id)
+    }
+
+    /// Whether using the stream now would harm a capture. A device that has failed has none.
+    pub(crate) fn is_capturing(&self) -> bool {
+        let runtime = self.context.runtime;
+        self.context.capture_status(self.stream).is_ok_and(|it| it != CaptureStatus::None)
+            || runtime.is_capturing()
+                && runtime.graphs.is_some_and(|it| it.breaks_captures(self.stream))
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        self.context.run_relaxed(|| self.context.backend().wait_for_stream(self.stream))
+    }
+
+    /// Copies device memory to the host, after the stream's work.
+    ///
+    /// # Safety
+    /// The device has that many bytes at `address`.
+    pub(crate) unsafe fn read(&self, address: usize, out: &mut [u8]) -> Result<()> {
+        let (backend, device) = (self.context.backend(), self.context.device_id);
+        let target = View::of_bytes_mut(out);
+        let plan = Plan { from: address, ..Plan::new(&target, &target) };
+        let path =
+            CopyPath { from: Side::Device(device), to: Side::Host, device, is_captured: false };
+        // SAFETY: by the caller's promise; `out` is borrowed until the copy is done.
+        let copy = || unsafe { backend.copy(&plan, path, CopyPolicy::Always, self.stream) };
+        let is_copied = !target.is_empty() && self.context.run_relaxed(copy)?;
+        self.synchronize().inspect_err(|_| drop(self.synchronize()))?;
+        (is_copied || target.is_empty())
+            .then_some(())
+            .ok_or_else(|| Error::runtime("the copy was declined"))
+    }
+
+    /// Marks the stream's work so far. The stream must not be capturing.
+    pub(crate) fn mark(&self) -> Result<Mark> {
+        let event = NativeEvent::create(&self.context, true)?;
+        self.context.run(|| self.context.backend().record_event(event.handle(), self.stream))?;
+        Ok(Mark { event: Some(event), is_done: false })
+    }
+}
+
+/// A recorded event. It is only ever timed, which is safe whatever has become of its stream.
+pub(crate) struct Mark {
+    event: Option<NativeEvent>,
+    is_done: bool,
+}
+
+impl Mark {
+    /// `None` until both are done.
+    fn milliseconds_since(&self, start: &Self) -> Result<Option<f64>> {
+        let Some((start, end)) = start.event.as_ref().zip(self.event.as_ref()) else {
+            return Ok(None);
+        };
+        let context = end.context().primary();
+        context.run_relaxed(|| context.backend().elapsed(start.handle(), end.handle()))
+    }
+
+    /// After a fault, no work is left running.
+    pub(crate) fn is_done(&mut self) -> bool {
+        self.is_done = self.is_done || !matches!(self.milliseconds_since(self), Ok(None));
+        self.is_done
+    }
+
+    pub(crate) fn wait(&mut self) {
+        while !self.is_done() {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+    }
+
+    pub(crate) fn nanoseconds_since(&self, start: &Self) -> Option<u64> {
+        Some((self.milliseconds_since(start).ok()?? * 1e6) as u64)
+    }
+}
+
+impl Drop for Mark {
+    /// HIP cannot destroy an event that is pending, so one is leaked.
+    fn drop(&mut self) {
+        if !self.is_done() {
+            std::mem::forget(self.event.take());
+        }
+    }
+}
