@@ -5,14 +5,14 @@ use crate::abi::index;
 use crate::error::Result;
 use crate::function::FunctionObj;
 use crate::types::Attribute;
-use crate::value::{Any, AnyView, TextKind, Value, hash};
+use crate::value::{Any, AnyView, Normalized, TextKind, Value, hash};
 
 pub(crate) static ANY_HASH: Attribute = Attribute::new("__any_hash__");
 pub(crate) static ANY_EQUAL: Attribute = Attribute::new("__any_equal__");
 
 /// A value prepared for searching. A raw string is searched for without being copied.
 pub(crate) struct Key<'a> {
-    value: AnyView<'a>,
+    value: Normalized<'a>,
     text: Option<(TextKind, &'a [u8])>,
 }
 
@@ -35,10 +35,10 @@ impl<'a> Key<'a> {
     pub(crate) fn new(value: &'a Value) -> Result<Self> {
         if let Some(word) = value.as_word() {
             if !matches!(value.type_index(), index::STR | index::BYTES) {
-                return Ok(Self { value: word, text: None });
+                return Ok(Self { value: word.into(), text: None });
             }
             if let Some(text) = value.as_str() {
-                return Ok(Self { value: word, text: Some((TextKind::Str, text)) });
+                return Ok(Self { value: word.into(), text: Some((TextKind::Str, text)) });
             }
         }
         Self::of_any_form(value)
@@ -55,9 +55,10 @@ impl<'a> Key<'a> {
     /// May run a caller's hook.
     pub(crate) fn hash(&self) -> Result<u64> {
         match hook(&ANY_HASH, &self.value) {
-            Some(hook) => {
-                Ok(hash::mix(self.value.type_index() as u64, call_hook(hook, &[self.value])?))
-            }
+            Some(hook) => Ok(hash::mix(
+                self.value.type_index() as u64,
+                call_hook(hook, &[self.value.view()])?,
+            )),
             None => Ok(self.plain_hash()),
         }
     }
@@ -100,7 +101,7 @@ impl<'a> Key<'a> {
         match hook(&ANY_EQUAL, &self.value) {
             _ if self.matches(other) => Ok(true),
             Some(hook) if self.may_equal(other) => {
-                Ok(call_hook(hook, &[other.view(), self.value])? != 0)
+                Ok(call_hook(hook, &[other.view(), self.value.view()])? != 0)
             }
             _ => Ok(false),
         }

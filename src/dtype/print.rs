@@ -6,6 +6,7 @@ use crate::abi::DLDataTypeCode::*;
 use crate::convert::Str;
 use crate::error::{Error, Result, try_concat};
 use crate::value::Any;
+use crate::value::hash::last_word;
 
 /// Families by their code. Upstream has no name for complex numbers; NumPy's is used.
 const FAMILIES: [&[u8]; 7] = [b"int", b"uint", b"float", b"handle", b"bfloat", b"complex", b"bool"];
@@ -50,9 +51,27 @@ impl Name {
     }
 }
 
+/// A name that fits inside a value, as the usual ones do. It is put together in a register, since
+/// reading a word straight after writing its bytes one by one stalls the processor.
+#[inline]
+fn short_name(DLDataType { code, bits, lanes }: DLDataType) -> Option<Any> {
+    let family = FAMILIES[..=kDLFloat as usize].get(usize::from(code))?;
+    if lanes != 1 || bits >= 100 {
+        return None;
+    }
+    let (tens, units) = (u64::from(b'0' + bits / 10), u64::from(b'0' + bits % 10));
+    let (digits, count) = if bits < 10 { (units, 1) } else { (tens | units << 8, 2) };
+    let word = last_word(family) | digits << (8 * family.len());
+    Any::small_str(&word.to_le_bytes(), family.len() + count)
+}
+
 /// The name, as a string value. That of `void` is empty.
 #[inline]
 pub(crate) fn name(dtype: DLDataType) -> Result<Any> {
+    short_name(dtype).map_or_else(|| any_name(dtype), Ok)
+}
+
+fn any_name(dtype: DLDataType) -> Result<Any> {
     let DLDataType { code, bits, lanes } = dtype;
     let mut name = Name::default();
     if code == kDLOpaqueHandle as u8 {
@@ -85,4 +104,12 @@ fn custom_name(DLDataType { code, bits, lanes }: DLDataType) -> Result<Any> {
     size.push_number(bits.into());
     size.push_lanes(lanes);
     Any::str(try_concat(&[b"custom[", custom.cast::<Str>()?.0, b"]", size.text()])?)
+}
+
+#[test]
+fn short_names_are_the_general_ones() {
+    for (code, bits) in (0..=2).flat_map(|code| (0..100).map(move |bits| (code, bits))) {
+        let dtype = DLDataType { code, bits, lanes: 1 };
+        assert!(short_name(dtype).unwrap().is_identical(&any_name(dtype).unwrap()));
+    }
 }

@@ -1,7 +1,7 @@
 //! Each thread's current stream on each device.
 
 use crate::abi::{DLDevice, TVMFFIStreamHandle};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require_memory};
 use crate::object::{ThreadExit, thread_words};
 use crate::sync::Mutex;
 use std::cell::Cell;
@@ -88,6 +88,7 @@ impl Slot {
             DEVICE_IDS - 1
         ))
     })?;
+        require_memory((slot + 1).next_power_of_two() * size_of::<Stream>(), "streams")?;
         let (table, [entries, length, leaked]) = (take_table(), stream_table());
         {
             let mut streams = table.lock();

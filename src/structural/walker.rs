@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorBody, Result, catch_foreign, descend, guard_as_va
 use crate::function::FunctionObj;
 use crate::object::{Body, Obj, Object};
 use crate::types::Attribute;
-use crate::value::{Any, AnyView, Value};
+use crate::value::{Any, AnyView, Normalized, Value};
 use std::cell::Cell;
 use std::ffi::c_void;
 
@@ -138,13 +138,13 @@ pub(super) unsafe fn serve<W: Body, const N: usize>(
         // SAFETY: by the caller's promise.
         let walker = unsafe { Object::from_borrowed(walker) }.and_then(Object::downcast);
         let walker = walker.ok_or_else(|| Error::wrong_type(format!("expected a `{}`", W::KEY)))?;
-        let mut views = [AnyView::NONE; N];
+        let mut views = [AnyView::NONE; N].map(Normalized::from);
         for (view, value) in views.iter_mut().zip(&values) {
             // SAFETY: by the caller's promise.
             let value = unsafe { Value::from_raw(value) };
             *view = value.normalized().ok_or_else(|| value.unusable())?;
         }
-        body(walker, views)
+        body(walker, views.each_ref().map(|value| value.view()))
     })
 }
 

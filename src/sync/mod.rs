@@ -21,7 +21,7 @@ use std::sync::atomic;
 
 pub(crate) use cancel::NoCancel;
 pub(crate) use fork::{NoFork, install_fork_handlers};
-pub(crate) use mutex::{Mutex, lock, lock_table};
+pub(crate) use mutex::{Mutex, lock};
 pub(crate) use names::NameTable;
 pub(crate) use once::OnceCell;
 pub(crate) use per_process::PerProcess;

@@ -24,15 +24,9 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
-        lock_table(&self.0)
+        let _no_fork = NoFork::new();
+        MutexGuard { data: lock(&self.0), _no_fork }
     }
-}
-
-/// As `Mutex::lock`, for a standard mutex that is only ever locked in this way.
-#[inline]
-pub(crate) fn lock_table<T>(mutex: &sync::Mutex<T>) -> MutexGuard<'_, T> {
-    let _no_fork = NoFork::new();
-    MutexGuard { data: lock(mutex), _no_fork }
 }
 
 /// Locks a standard mutex, ignoring poisoning. `fork` does not wait for it, so it must be one that

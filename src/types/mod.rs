@@ -6,7 +6,6 @@ mod members;
 mod record;
 mod table;
 
-pub(crate) use crate::sync::{NameTable, lock, lock_table};
 pub(crate) use attributes::{Attribute, Column};
 pub(crate) use dynamic::{dynamic_type, is_instance, register_own};
 pub(crate) use members::{Field, Method};

@@ -42,6 +42,29 @@ pub(crate) struct Any(pub(super) Bits);
 #[derive(Clone, Copy)]
 pub(crate) struct AnyView<'a>(pub(super) Bits, pub(super) PhantomData<&'a Value>);
 
+/// A borrowed value whose unused bytes are zero.
+pub(crate) struct Normalized<'a> {
+    view: AnyView<'a>,
+    /// The object behind an rvalue reference, which whoever is given that may take and free.
+    _offered: Option<ObjectRef>,
+}
+
+impl<'a> From<AnyView<'a>> for Normalized<'a> {
+    #[inline]
+    fn from(view: AnyView<'a>) -> Self {
+        Self { view, _offered: None }
+    }
+}
+
+impl Deref for Normalized<'_> {
+    type Target = Value;
+
+    #[inline]
+    fn deref(&self) -> &Value {
+        &self.view
+    }
+}
+
 impl Value {
     /// # Safety
     /// What `raw` points at, by its type index, is NULL or valid while `raw` is borrowed.
@@ -136,8 +159,8 @@ impl Value {
     /// The same value with its unused bytes zeroed, as keys need and C callers may forget. An
     /// rvalue reference is read, not taken. `None` for a NULL object or an impossible length.
     #[inline]
-    pub(crate) fn normalized(&self) -> Option<AnyView<'_>> {
-        self.as_word().or_else(|| self.normalized_rare())
+    pub(crate) fn normalized(&self) -> Option<Normalized<'_>> {
+        self.as_word().map(Normalized::from).or_else(|| self.normalized_rare())
     }
 
     /// The usual values, whose payload is a whole word: a number, a pointer or an object.
@@ -150,9 +173,10 @@ impl Value {
     }
 
     #[inline(never)]
-    fn normalized_rare(&self) -> Option<AnyView<'_>> {
+    fn normalized_rare(&self) -> Option<Normalized<'_>> {
         let (type_index, length, payload) = (self.type_index(), self.0.length(), self.payload());
-        Some(match type_index {
+        let mut _offered = None;
+        let view = match type_index {
             index::SMALL_STR | index::SMALL_BYTES if length > SMALL_MAX => return None,
             index::SMALL_STR | index::SMALL_BYTES => {
                 let payload = payload & ((1 << (8 * length)) - 1);
@@ -163,11 +187,15 @@ impl Value {
             index::DTYPE => AnyView::of(type_index, payload & u64::from(u32::MAX)),
             // SAFETY: such a value is NULL or the address of a handle, which is NULL or live.
             index::RVALUE_REF => match unsafe { Object::from_borrowed(*self.rvalue_slot()?) } {
-                Some(object) => object.into(),
+                Some(object) => {
+                    _offered = Some(object.to_owned());
+                    object.into()
+                }
                 None => AnyView::NONE,
             },
             _ => AnyView::of(type_index, payload),
-        })
+        };
+        Some(Normalized { view, _offered })
     }
 
     fn rvalue_slot(&self) -> Option<*mut TVMFFIObjectHandle> {

@@ -40,7 +40,7 @@ pub(crate) fn type_key(key: &[u8]) -> u64 {
 
 /// Up to 8 bytes as a little-endian word, padded with zeros.
 #[inline]
-pub(super) fn last_word(bytes: &[u8]) -> u64 {
+pub(crate) fn last_word(bytes: &[u8]) -> u64 {
     // Two loads that may overlap are quicker than a copy of unknown length.
     match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
         (Some(low), Some(high)) => {

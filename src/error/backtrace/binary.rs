@@ -61,10 +61,17 @@ pub(super) fn prepare() {
 }
 
 impl Binary {
-    pub(super) fn containing(address: usize) -> Option<Self> {
+    /// # Safety
+    /// `address` is that of a frame on this thread's stack. Once that frame has returned, the
+    /// result is only compared.
+    pub(super) unsafe fn containing(address: usize) -> Option<Self> {
         // Smaller than any page, so an aligned block of this size lies within one.
         const HASHED: usize = 1024;
         let binary = Self::find(address)?;
+        if binary.is_tenon() || binary.is_program() {
+            // These two are never unloaded.
+            return Some(binary);
+        }
         let seed = foldhash::SharedSeed::global_fixed();
         let mut hasher = foldhash::fast::FoldHasher::with_seed(0, seed);
         // SAFETY: the file has a frame on this stack, so its first page is mapped.
@@ -126,11 +133,18 @@ impl Binary {
         self.contains(Self::search as fn(_) -> _ as usize)
     }
 
+    pub(super) fn is_program(&self) -> bool {
+        self.raw_name().is_empty()
+    }
+
+    fn raw_name(&self) -> &CStr {
+        // SAFETY: the loader keeps a file's name while the file is loaded.
+        unsafe { if self.name == 0 { c"" } else { CStr::from_ptr(self.name as *const c_char) } }
+    }
+
     /// The name that it was loaded by, which may mean another file by now. `None` for the program.
     pub(super) fn name(&self) -> Option<PathBuf> {
-        // SAFETY: the loader keeps a file's name while the file is loaded.
-        let name = unsafe { CStr::from_ptr((self.name as *const c_char).as_ref()?) };
-        (!name.is_empty()).then(|| OsStr::from_bytes(name.to_bytes()).into())
+        (!self.is_program()).then(|| OsStr::from_bytes(self.raw_name().to_bytes()).into())
     }
 
     /// The table that an entry of the dynamic section points at, and all that follows it.

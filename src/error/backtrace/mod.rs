@@ -109,7 +109,11 @@ impl Trace {
             self.text.extend_from_slice(line);
             self.frames_left -= 1;
         }
-        if self.frames_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.frames_left == 0 || lines.is_outermost {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     /// Adds frames while they are known, and gives the call sites from the first that is not.
@@ -121,7 +125,8 @@ impl Trace {
             let address = return_address - 1;
             if unknown.is_empty() {
                 if !binary.is_some_and(|binary| binary.contains(address)) {
-                    binary = Binary::containing(address);
+                    // SAFETY: the unwinder found the address on this stack.
+                    binary = unsafe { Binary::containing(address) };
                 }
                 if binary.is_some_and(|binary| binary.is_tenon()) {
                     return ControlFlow::Continue(());
@@ -145,7 +150,8 @@ impl Trace {
     fn add_unknown(&mut self, sites: &mut Sites, addresses: &[usize]) {
         let _no_cancel = NoCancel::new();
         let add = |&address| {
-            let binary = Binary::containing(address);
+            // SAFETY: `add_known` found the addresses further up this stack.
+            let binary = unsafe { Binary::containing(address) };
             if let Some(lines) = sites.get(address, binary) {
                 return self.add(lines);
             }

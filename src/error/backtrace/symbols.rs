@@ -32,6 +32,8 @@ pub(super) struct Lines {
     /// Tenon's own code has none at all.
     pub(super) frames: Vec<Option<Box<[u8]>>>,
     pub(super) is_boundary: bool,
+    /// It is the program's `main`. Nothing below that is shown, so unwinding can stop.
+    pub(super) is_outermost: bool,
 }
 
 impl Lines {
@@ -62,6 +64,8 @@ pub(super) fn describe(address: usize, binary: Option<Binary>) -> Lines {
     with_debug_info(binary, |info| {
         // A stripped file's nearest symbol may belong to some earlier function.
         let symbol = info.find_symbol_info(offset).filter(|symbol| symbol.address() >= start);
+        lines.is_outermost =
+            binary.is_program() && symbol.as_ref().is_some_and(|it| it.name() == "main");
         let symbol = symbol.map(|symbol| addr2line::demangle_auto(symbol.name().into(), None));
         let mut frames = info.find_frames(offset).ok();
         while let Some(frame) = frames.as_mut().and_then(|frames| frames.next().ok()?) {
