@@ -4,9 +4,8 @@
 use super::{Function, FunctionObj, Origin, watcher};
 use crate::convert::Schema;
 use crate::error::{Error, Lossy, Result};
-use crate::types::{NameTable, lock_table};
+use crate::sync::{Mutex, NameTable};
 use arc_swap::ArcSwapAny;
-use std::sync::{Mutex, OnceLock};
 
 static GLOBALS: NameTable<Global> = NameTable::new();
 
@@ -18,7 +17,7 @@ struct Global {
     /// Holding it is the right to write `function`.
     metadata: Mutex<Metadata>,
     /// Tenon's own function of this name, whatever callers have registered since.
-    builtin: OnceLock<Function>,
+    builtin: Option<Function>,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +61,7 @@ pub(crate) fn set(
     replace: bool,
 ) -> Result<()> {
     let global = GLOBALS.try_get_or_insert(name, Global::default)?;
-    let mut current = lock_table(&global.metadata);
+    let mut current = global.metadata.lock();
     if !replace && global.function.load().is_some() {
         let name = Lossy(name);
         return Err(Error::runtime(format!("Global Function `{name}` is already registered")));
@@ -77,7 +76,7 @@ pub(crate) fn set(
 /// Says whether there was such a function.
 pub(crate) fn remove(name: &[u8]) -> bool {
     let Some(global) = GLOBALS.get(name) else { return false };
-    let mut current = lock_table(&global.metadata);
+    let mut current = global.metadata.lock();
     *current = Metadata::Empty;
     let old = global.function.swap(None);
     drop(current);
@@ -93,7 +92,7 @@ pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
     let global = GLOBALS.get(name).filter(|global| global.function.load().is_some());
     let global = global
         .ok_or_else(|| Error::runtime(format!("Global Function is not found: {}", Lossy(name))))?;
-    Ok(match lock_table(&global.metadata).clone() {
+    Ok(match global.metadata.lock().clone() {
         Metadata::Empty => Vec::new(),
         Metadata::Given(text) => text,
         Metadata::Of(schema) => schema().metadata(),
@@ -102,14 +101,15 @@ pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
 
 /// Records one of Tenon's own functions, at load. With a schema it is also a global.
 pub(crate) fn define_builtin(name: &str, function: Function, schema: Option<fn() -> Schema>) {
-    let global = GLOBALS.get_or_insert(name.as_bytes(), || Global {
-        function: ArcSwapAny::new(schema.map(|_| function.clone())),
+    let mut function = Some(function);
+    GLOBALS.get_or_insert(name.as_bytes(), || Global {
+        function: ArcSwapAny::new(schema.and_then(|_| function.clone())),
         metadata: Mutex::new(schema.map_or(Metadata::Empty, Metadata::Of)),
-        builtin: OnceLock::new(),
+        builtin: function.take(),
     });
-    assert!(global.builtin.set(function).is_ok(), "`{name}` is defined twice");
+    assert!(function.is_none(), "`{name}` is defined twice");
 }
 
 pub(crate) fn builtin(name: &[u8]) -> Option<&'static Function> {
-    GLOBALS.get(name)?.builtin.get()
+    GLOBALS.get(name)?.builtin.as_ref()
 }

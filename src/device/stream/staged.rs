@@ -8,7 +8,7 @@ use crate::device::alloc;
 use crate::device::device::Device;
 use crate::device::layout::{View, copy_on_host};
 use crate::device::registry::Named;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use crate::function::FunctionObj;
 use crate::tensor::{self, Layout, Tensor};
 use crate::value::{Any, AnyView, Value};
@@ -76,9 +76,9 @@ impl Stream {
         let is_captured = ticket.mode != Mode::Live || self.inner.is_captured()?;
         // They keep the host's memory, should the function take an rvalue or empty a List.
         let kept = objects_in(args, true)?;
-        let mut values = Vec::new();
-        values.try_reserve_exact(args.len())?;
-        values.extend(args.iter().map(|arg| arg.normalized().unwrap_or(*arg)));
+        let normalized =
+            try_collect(args.iter().map(|arg| Ok(arg.normalized().unwrap_or((*arg).into()))))?;
+        let values = try_collect(normalized.iter().map(|value| Ok(value.view())))?;
         let mut staged = self.choose_all(&values, access, is_captured)?;
         if is_captured {
             return self.call(function, args);
