@@ -113,12 +113,6 @@ static int device_info(uint32_t device, aclrtDevAttr attribute, int64_t *out) {
   }
 }
 
-static int set_device(int device) {
-  const Context *context;
-  TRY(context_retain(&context, device));
-  return context_set(context);
-}
-
 /* Asking is no mistake, so neither of these is a violation on a thread with no context. */
 static int get_device(int32_t *out) {
   return context_current() ? store(out, current_device()) : E_INVALID_CONTEXT;
@@ -149,6 +143,12 @@ static int set_context(aclrtContext context) {
     replaced[replaced_count++] = before;
   }
   return context_set(context);
+}
+
+static int set_device(int device) {
+  const Context *context;
+  TRY(context_retain(&context, device));
+  return set_context((void *)context);
 }
 
 static int enable_peer(int peer, uint32_t flags) {

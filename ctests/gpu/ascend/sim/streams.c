@@ -139,7 +139,7 @@ static int end_capture(aclrtStream handle, aclmdlRI *out) {
 
 static int capture_info(aclrtStream handle, aclmdlRICaptureStatus *status, aclmdlRI *model) {
   Stream *stream;
-  TRY(stream_in_context(handle, &stream));
+  TRY(stream_find(handle, &stream));
   if (options.version == CHIP_910A) return E_NOT_SUPPORTED;
   if (model) *model = stream->capture ? stream->capture->handle : NULL;
   if (!stream->capture) return store((int *)status, ACL_MODEL_RI_CAPTURE_STATUS_NONE);

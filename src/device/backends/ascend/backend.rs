@@ -1,0 +1,238 @@
+//! The core of the back end: devices, memory, streams and events.
+
+use super::Ascend;
+use super::errors::{OUT_OF_MEMORY, UNSUPPORTED};
+use super::kernels::MOST_BLOCKS;
+use super::sys::*;
+use crate::device::backends::loader::read;
+use crate::device::backends::pieces::CopyEngine;
+use crate::device::hal::*;
+use crate::device::layout::Plan;
+use crate::error::{Error, Result};
+use std::ffi::c_int;
+use std::sync::atomic::Ordering;
+
+impl Ascend {
+    /// 0 where the chip or the library cannot tell.
+    fn device_fact(&self, device: i32, attribute: c_int) -> Result<i64> {
+        let mut value = 0;
+        if let Some(api) = &self.device_info {
+            let status = api.aclrtGetDeviceInfo(device as u32, attribute, &mut value);
+            self.messages.succeeded(status, &UNSUPPORTED)?;
+        }
+        Ok(value)
+    }
+}
+
+impl Backend for Ascend {
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn device_count(&self) -> i32 {
+        self.contexts.len() as i32
+    }
+
+    fn identify(&self, device: i32) -> Result<Identity> {
+        let total_memory = self.device_fact(device, ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE)? as usize;
+        Ok(Identity { name: self.chip.clone(), architecture: self.chip.clone(), total_memory })
+    }
+
+    fn attribute(&self, device: i32, attribute: Attribute) -> Result<i64> {
+        match attribute {
+            Attribute::Multiprocessors => self.device_fact(device, ACL_DEV_ATTR_AICORE_CORE_NUM),
+            Attribute::L2Bytes => self.device_fact(device, ACL_DEV_ATTR_L2_CACHE_SIZE),
+            Attribute::Grid(0) => Ok(MOST_BLOCKS.into()),
+            Attribute::Grid(_) | Attribute::Block(_) | Attribute::ThreadsPerBlock => Ok(1),
+            _ => Ok(0),
+        }
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self.captures.as_ref()?)
+    }
+
+    fn kernels(&self) -> Option<&dyn Kernels> {
+        Some(self.launcher.as_ref()?)
+    }
+
+    fn current_device(&self) -> Result<i32> {
+        let mut device = 0;
+        let status = self.core.aclrtGetDevice(&mut device);
+        Ok(if self.messages.succeeded(status, &[ACL_ERROR_RT_CONTEXT_NULL])? { device } else { 0 })
+    }
+
+    fn set_current_device(&self, device: i32) -> Result<()> {
+        self.switch_to(device).map(drop)
+    }
+
+    fn enter(&self, device: i32, _context: ContextHandle) -> Result<Entered> {
+        self.switch_to(device)
+    }
+
+    fn leave(&self, entered: Entered) -> Result<()> {
+        self.switch_back(entered.before)
+    }
+
+    fn wait_for_device(&self) -> Result<()> {
+        Ok(self.core.aclrtSynchronizeDevice()?)
+    }
+
+    /// Enables both directions, since ACL's copies between two devices need both.
+    fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool> {
+        let Some(api) = &self.peers else { return Ok(false) };
+        if self.are_peers(device, peer).load(Ordering::Acquire) {
+            return Ok(true);
+        }
+        let mut is_possible = 0;
+        let status = api.aclrtDeviceCanAccessPeer(&mut is_possible, device, peer);
+        if !self.messages.succeeded(status, &UNSUPPORTED)? || is_possible == 0 {
+            return Ok(false);
+        }
+        api.aclrtDeviceEnablePeerAccess(peer, 0)?;
+        let entered = self.switch_to(peer)?;
+        let enabled = api.aclrtDeviceEnablePeerAccess(device, 0).map_err(Error::from);
+        enabled.and(self.switch_back(entered.before))?;
+        self.are_peers(device, peer).store(true, Ordering::Release);
+        Ok(true)
+    }
+
+    /// A chip has HBM or DDR, and reports a total of 0 for the other.
+    fn free_memory(&self) -> Result<usize> {
+        let info = |kind| {
+            read(|[free, total]: &mut [usize; 2]| self.core.aclrtGetMemInfo(kind, free, total))
+        };
+        match info(ACL_HBM_MEM)? {
+            [_, 0] => Ok(info(ACL_DDR_MEM)?[0]),
+            [free, _] => Ok(free),
+        }
+    }
+
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation> {
+        let mut address = 0;
+        let status = match memory {
+            Memory::Device => self.core.aclrtMalloc(&mut address, bytes, ACL_MEM_MALLOC_HUGE_FIRST),
+            Memory::Pinned => self.core.aclrtMallocHost(&mut address, bytes),
+            Memory::Managed => return Err(unsupported("managed memory")),
+        };
+        match status {
+            Ok(()) => Ok(Allocation::At(address)),
+            Err(failure) if OUT_OF_MEMORY.contains(&failure.code) => {
+                Ok(Allocation::OutOfMemory(failure.into()))
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        Ok(unsafe {
+            match memory {
+                Memory::Pinned => self.core.aclrtFreeHost(address),
+                Memory::Device | Memory::Managed => self.core.aclrtFree(address),
+            }
+        }?)
+    }
+
+    fn is_pinned(&self, address: usize) -> Result<bool> {
+        let Some(api) = &self.pointers else { return Ok(false) };
+        let found: aclrtPtrAttributes = read(|out| api.aclrtPointerGetAttributes(address, out))?;
+        Ok(matches!(
+            found.location.r#type,
+            ACL_MEM_LOCATION_TYPE_HOST | ACL_MEM_LOCATION_TYPE_HOST_NUMA
+        ))
+    }
+
+    unsafe fn copy(
+        &self,
+        plan: &Plan,
+        path: CopyPath,
+        policy: CopyPolicy,
+        stream: StreamHandle,
+    ) -> Result<bool> {
+        // SAFETY: by the caller's promise.
+        unsafe { self.try_copy(plan, path, policy, stream) }
+    }
+
+    unsafe fn fill(
+        &self,
+        plan: &Plan,
+        element: &[u8],
+        path: CopyPath,
+        stream: StreamHandle,
+    ) -> Result<()> {
+        // Only a capture asks for this, and doubling would need copies from host to host.
+        if path.to == Side::Host {
+            return Err(Error::value("a capture cannot record a fill of host memory on Ascend"));
+        }
+        // SAFETY: by the caller's promise.
+        unsafe { self.fill_by_doubling(plan, element, path, stream) }
+    }
+
+    /// ACL's documents call its own parameter for a priority reserved, so there is only one.
+    fn create_stream(&self, _priority: i32) -> Result<StreamHandle<'static>> {
+        read(|out| self.core.aclrtCreateStream(out))
+    }
+
+    /// A stream does not tell its device. ACL refuses work on it under any context but its own.
+    fn adopt_stream<'a>(&self, _device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
+        // DLPack's numbers for CUDA's special streams, which ACL would follow as pointers.
+        let stream = match stream.bits() {
+            1 => StreamHandle::default(),
+            2 => return Err(Error::value("Ascend has no per-thread stream (handle 2)")),
+            _ => stream,
+        };
+        Ok(Adopted { stream, context: ContextHandle::default() })
+    }
+
+    fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
+        Ok(self.core.aclrtSynchronizeStream(stream)?)
+    }
+
+    fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool> {
+        Ok(read(|out| self.core.aclrtStreamQuery(stream, out))? == ACL_STREAM_STATUS_COMPLETE)
+    }
+
+    /// Only the "Ex" events can be recorded more than once.
+    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>> {
+        let flags = ACL_EVENT_SYNC | if is_timed { ACL_EVENT_TIME_LINE } else { 0 };
+        read(|out| self.core.aclrtCreateEventExWithFlag(out, flags))
+    }
+
+    fn record_event(&self, event: EventHandle, stream: StreamHandle) -> Result<()> {
+        Ok(self.core.aclrtRecordEvent(event, stream)?)
+    }
+
+    fn order_after_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()> {
+        Ok(self.core.aclrtStreamWaitEvent(stream, event)?)
+    }
+
+    fn wait_for_event(&self, event: EventHandle) -> Result<()> {
+        Ok(self.core.aclrtSynchronizeEvent(event)?)
+    }
+
+    fn is_event_done(&self, event: EventHandle) -> Result<bool> {
+        let status = read(|out| self.core.aclrtQueryEventStatus(event, out))?;
+        Ok(status == ACL_EVENT_RECORDED_STATUS_COMPLETE)
+    }
+
+    fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>> {
+        if !(self.is_event_done(end)? && self.is_event_done(start)?) {
+            return Ok(None);
+        }
+        read(|out| self.core.aclrtEventElapsedTime(out, start, end)).map(|time| Some(time.into()))
+    }
+
+    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        Ok(unsafe {
+            match (resource, &self.captures, &self.launcher) {
+                (Resource::Stream(stream), ..) => self.core.aclrtDestroyStream(stream),
+                (Resource::Event(event), ..) => self.core.aclrtDestroyEvent(event),
+                (Resource::Graph(model), Some(api), _) => api.aclmdlRIDestroy(model),
+                (Resource::Image(binary), _, Some(api)) => api.binaries.aclrtBinaryUnLoad(binary),
+                _ => unreachable!("only a part that is present makes handles"),
+            }
+        }?)
+    }
+}

@@ -1,0 +1,59 @@
+//! Captures work as ACL's models, which need no step to become executable.
+
+use super::sys::*;
+use crate::device::backends::loader::read;
+use crate::device::hal::{CaptureStatus, Ended, GraphHandle, Graphs, StreamHandle};
+use crate::error::{Error, Result};
+
+impl Graphs for Captures {
+    fn relax(&self) -> Result<i32> {
+        let mut mode = ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
+        self.aclmdlRICaptureThreadExchangeMode(&mut mode)?;
+        Ok(mode)
+    }
+
+    fn restore_mode(&self, mut mode: i32) -> Result<()> {
+        Ok(self.aclmdlRICaptureThreadExchangeMode(&mut mode)?)
+    }
+
+    fn status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
+        // The default stream cannot be captured, and has no order with any other.
+        if stream.bits() == 0 {
+            return Ok(CaptureStatus::None);
+        }
+        Ok(match read(|out| self.aclmdlRICaptureGetInfo(stream, out, &mut 0))? {
+            ACL_MODEL_RI_CAPTURE_STATUS_NONE => CaptureStatus::None,
+            ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE => CaptureStatus::Active,
+            _ => CaptureStatus::Invalidated,
+        })
+    }
+
+    fn breaks_captures(&self, stream: StreamHandle) -> bool {
+        stream.bits() == 0
+    }
+
+    fn begin(&self, stream: StreamHandle) -> Result<()> {
+        if stream.bits() == 0 {
+            return Err(Error::runtime(
+                "the default stream cannot be captured; use another stream",
+            ));
+        }
+        Ok(self.aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_RELAXED)?)
+    }
+
+    fn end(&self, stream: StreamHandle, wants_graph: bool) -> Ended {
+        // A failed end clears the capture too, and gives no model.
+        let graph = read(|out| self.aclmdlRICaptureEnd(stream, out)).and_then(|model| {
+            if wants_graph {
+                return Ok(Some(model));
+            }
+            // SAFETY: the model is new, and has never run.
+            unsafe { self.aclmdlRIDestroy(model) }.map(|()| None).map_err(Error::from)
+        });
+        Ended { graph, is_lost: false }
+    }
+
+    fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
+        Ok(self.aclmdlRIExecuteAsync(graph, stream)?)
+    }
+}

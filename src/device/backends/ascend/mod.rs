@@ -1,0 +1,112 @@
+//! Huawei's Ascend NPUs, through ACL. It has run only on the simulator in ctests/gpu/ascend.
+
+mod chip;
+mod search;
+mod sys;
+
+mod errors;
+
+mod captures;
+mod contexts;
+mod copies;
+mod kernels;
+
+mod backend;
+
+use super::loader::{DriverFile, read, text_at};
+use crate::abi::DLDeviceType::{kDLAscend, kDLCPU, kDLExtDev};
+use crate::device::hal::{Alias, Backend, Capabilities, Family, Memory, Unusable};
+use crate::error::{Error, Lossy, Result};
+use errors::Messages;
+use kernels::Launcher;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use sys::*;
+
+pub(super) const FAMILY: Family = Family {
+    title: "Ascend",
+    names: &["ascend", "npu"],
+    memories: &[(Memory::Device, kDLAscend as i32), (Memory::Pinned, kDLCPU as i32)],
+    alias: Some(Alias { device_type: kDLExtDev as i32, is_active: search::has_torch_npu }),
+    capabilities: Capabilities {
+        waits_across_devices: false,
+        // ACL rounds a size up to 32 and adds 32, and kernels count on that.
+        block_padding: 63,
+        ..Capabilities::ACCELERATOR
+    },
+    start,
+};
+
+struct Ascend {
+    core: Core,
+    messages: &'static Messages,
+    device_info: Option<DeviceInfo>,
+    peers: Option<Peers>,
+    pointers: Option<Pointers>,
+    wide_fills: Option<WideFills>,
+    captures: Option<Captures>,
+    launcher: Option<Launcher>,
+    /// Each device's default context, or 0 until it is first used.
+    contexts: Vec<AtomicUsize>,
+    /// See `are_peers`.
+    peer_pairs: Vec<AtomicBool>,
+    /// ACL has one name for all the devices of a process.
+    chip: String,
+    description: String,
+}
+
+fn start() -> Result<Box<dyn Backend>, Unusable> {
+    let unusable = |why: Error, file| Unusable { why: Lossy(why.message()).to_string(), file };
+    let file = DriverFile::open("TENON_ASCEND_LIBRARY", search::candidates)
+        .map_err(|why| unusable(why, None))?;
+    let path = file.path_of("aclInit");
+    match Ascend::start(file, path.as_deref().unwrap_or_default()) {
+        Ok(ascend) => Ok(Box::new(ascend)),
+        Err(why) => Err(unusable(why, path)),
+    }
+}
+
+impl Ascend {
+    /// Binds every required symbol before calling any. ACL is never finalized, since that would end
+    /// it for the host too.
+    fn start(file: DriverFile, path: &str) -> Result<Self> {
+        // SAFETY: both functions have that type.
+        let (recent_message, chip_name): (GetText, GetText) =
+            unsafe { (file.function(GET_RECENT_MESSAGE)?, file.function(GET_CHIP_NAME)?) };
+        let messages = &*Box::leak(Box::new(Messages(recent_message)));
+        let core = Core::load(file, messages)?;
+        // SAFETY: NULL asks for the default configuration.
+        let status = unsafe { core.aclInit(std::ptr::null()) };
+        messages.succeeded(status, &[ACL_ERROR_REPEAT_INITIALIZE])?;
+        let count = read(|out| core.aclrtGetDeviceCount(out))? as usize;
+        if count == 0 {
+            return Err(Error::runtime("the driver finds no device"));
+        }
+        // SAFETY: it gives NULL or a C string.
+        let chip = unsafe { text_at(chip_name()) }.unwrap_or_else(|| "Ascend".into());
+        let features = chip::features(&chip);
+        let description = match Version::load(file, messages) {
+            Ok(api) => {
+                let [major, minor, patch] =
+                    read(|[a, b, c]: &mut [i32; 3]| api.aclrtGetVersion(a, b, c))?;
+                format!("{path}, version {major}.{minor}.{patch}")
+            }
+            Err(_) => path.to_owned(),
+        };
+        let tables = ParameterTables::load(file, messages).ok();
+        let binaries = Binaries::load(file, messages).ok();
+        Ok(Self {
+            core,
+            messages,
+            device_info: DeviceInfo::load(file, messages).ok(),
+            peers: Peers::load(file, messages).ok(),
+            pointers: Pointers::load(file, messages).ok(),
+            wide_fills: WideFills::load(file, messages).ok().filter(|_| features.has_wide_fills),
+            captures: Captures::load(file, messages).ok().filter(|_| features.has_capture),
+            launcher: binaries.map(|binaries| Launcher { binaries, tables, messages }),
+            contexts: (0..count).map(|_| AtomicUsize::new(0)).collect(),
+            peer_pairs: (0..count * count).map(|_| AtomicBool::new(false)).collect(),
+            chip,
+            description,
+        })
+    }
+}
