@@ -8,6 +8,8 @@ endforeach()
 foreach(driver hip6 hip7)
   set(${driver}_environment TENON_DEVICE=rocm "TENON_HIP_LIBRARY=$<TARGET_FILE:sim_${driver}>")
 endforeach()
+set(ascend_environment TENON_DEVICE=ascend "TENON_ASCEND_LIBRARY=$<TARGET_FILE:sim_ascend>")
+add_dependencies(kernels.device sim_ascend)
 add_dependencies(
   kernels.device sim_cuda12 sim_cuda13 sim_hip6 sim_hip7 sim_cuda_incomplete sim_hip_incomplete)
 
@@ -29,9 +31,9 @@ function(add_runs prefix sources drivers under_valgrind)
 endfunction()
 
 file(GLOB anywhere CONFIGURE_DEPENDS *.c)
-add_runs(device "${anywhere}" "cpu;cuda12;cuda13;hip6;hip7" "cpu;cuda13")
+add_runs(device "${anywhere}" "cpu;cuda12;cuda13;hip6;hip7;ascend" "cpu;cuda13")
 file(GLOB simulated CONFIGURE_DEPENDS simulated/*.c)
-add_runs(device/simulated "${simulated}" "cuda12;cuda13;hip6;hip7" hip7)
+add_runs(device/simulated "${simulated}" "cuda12;cuda13;hip6;hip7;ascend" hip7)
 
 # These choose their own drivers.
 foreach(file selection vendors)

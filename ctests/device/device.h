@@ -18,7 +18,7 @@ typedef TVMFFIObjectHandle Handle;
 
 SHARED const Sim *sim; /* NULL on the CPU and on a real driver */
 SHARED DLDevice device;
-SHARED int is_gpu;
+SHARED int is_gpu, is_ascend; /* an NPU counts as a GPU */
 SHARED Handle stream;
 /* axpy(x, y, a): y += a * x, on the environment's stream, as a kernel library would do it. */
 SHARED Handle axpy;
@@ -60,6 +60,15 @@ SHARED void release_all(const Handle *handles, int count) {
 SHARED DLTensor *describe(Handle tensor) { return TVMFFITensorGetDLTensorPtr(tensor); }
 SHARED float *floats(Handle tensor) { return TenonDLTensorData(describe(tensor)); }
 SHARED DLDevice numbered(int id) { return (DLDevice){device.device_type, id}; }
+
+/* Whichever is for the driver under test. */
+SHARED const char *by_vendor(const char *cuda, const char *hip, const char *ascend) {
+  return is_ascend ? ascend : device.device_type == kDLCUDA ? cuda : hip;
+}
+
+SHARED const char *driver_file(void) {
+  return getenv(by_vendor("TENON_CUDA_LIBRARY", "TENON_HIP_LIBRARY", "TENON_ASCEND_LIBRARY"));
+}
 
 SHARED Handle new_stream(DLDevice on) {
   Handle made;
@@ -221,7 +230,7 @@ SHARED int call_packed(Handle on, TVMFFISafeCallType call, const TVMFFIAny *args
 /* An image that has `axpy`. */
 SHARED Handle load_image(DLDevice on) {
   size_t size = strlen(AXPY_PTX);
-  void *made = on.device_type == kDLROCM ? axpy_hsaco(&size) : NULL;
+  void *made = on.device_type == kDLROCM || is_ascend ? axpy_hsaco(&size) : NULL;
   Handle image;
   CHECK_OK(TenonImageLoad(on.device_type, on.device_id, made ? made : AXPY_PTX, size, &image));
   free(made);
@@ -237,7 +246,7 @@ SHARED Handle load_kernel(DLDevice on) {
 
 SHARED int launch_kernel(Handle kernel, Handle on, Handle x, Handle y, double a) {
   int64_t n = describe(y)->shape[0];
-  TenonLaunchConfig config = {.grid = {(n + 63) / 64, 1, 1}, .block = {64, 1, 1}};
+  TenonLaunchConfig config = {.grid = {(n + 63) / 64, 1, 1}, .block = {is_ascend ? 1 : 64, 1, 1}};
   return TenonKernelLaunch(kernel, on, &config,
                            ARGS(OBJECT(x), OBJECT(y), TenonAnyFloat(a), TenonAnyInt(n)));
 }
@@ -246,8 +255,10 @@ SHARED void open_device(void) {
   CHECK_OK(TenonDeviceDefault(&device));
   is_gpu = device.device_type != kDLCPU;
   int is_cuda = device.device_type == kDLCUDA;
-  const char *file = getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY");
+  is_ascend = device.device_type == kDLAscend;
+  const char *file = driver_file();
   sim = is_gpu ? sim_open(file) : NULL;
+  if (is_ascend && !sim) SKIP("the tests have no kernel for a real NPU");
   hsa_define_kernel("axpy", "ppfi", simulated_axpy);
   if (sim) sim->define_kernel("axpy", "ppfi", simulated_axpy);
   stream = new_stream(device);

@@ -18,17 +18,19 @@ static void damaged_images_never_reach_the_driver(void) {
   bundle[40] = 65;
   CHECK_FAILS(load(&elf, sizeof elf), "ValueError", "cut short");
   CHECK_FAILS(load(&elf, 20), "ValueError", "cut short");
-  CHECK_FAILS(load(fatbin, sizeof fatbin), "ValueError", "cut short");
-  CHECK_FAILS(load(bundle, sizeof bundle), "ValueError", "cut short");
-  CHECK_FAILS(load("CCOB\2\0\0\0\377\0\0\0", 12), "ValueError", "cut short");
-  CHECK_FAILS(load("a\0b", 3), "ValueError", "not PTX");
+  const char *foreign = "not an Ascend kernel", *cut = is_ascend ? foreign : "cut short";
+  CHECK_FAILS(load(fatbin, sizeof fatbin), "ValueError", cut);
+  CHECK_FAILS(load(bundle, sizeof bundle), "ValueError", cut);
+  CHECK_FAILS(load("CCOB\2\0\0\0\377\0\0\0", 12), "ValueError", cut);
+  CHECK_FAILS(load("a\0b", 3), "ValueError", is_ascend ? foreign : "not PTX");
   CHECK_FAILS(load("", 0), "ValueError", "empty");
   CHECK_FAILS(load(NULL, 4), "ValueError", "NULL");
-  CHECK_FAILS(load(AXPY_PTX, 200), "RuntimeError", is_gpu ? "ModuleLoadData" : "kernel library");
+  CHECK_FAILS(load(AXPY_PTX, 200), is_ascend ? "ValueError" : "RuntimeError",
+              is_gpu ? by_vendor("ModuleLoadData", "ModuleLoadData", foreign) : "kernel library");
   if (!sim) return;
   size_t size;
   char *whole = sim->image("axpy", true, &size);
-  for (size_t cut = SELFMAG; cut < size; ++cut) CHECK_FAILS(load(whole, cut), "ValueError", "cut");
+  for (size_t end = SELFMAG; end < size; ++end) CHECK_FAILS(load(whole, end), "ValueError", "cut");
   CHECK_OK(load(whole, size));
   free(whole);
 }
@@ -91,7 +93,8 @@ static void bad_launches_are_refused(void) {
   config.block[1] = 0;
   CHECK_FAILS(LAUNCH(tensor, tensor, unit, unit), "ValueError", "no threads");
   config.block[1] = 1 << 20;
-  CHECK_FAILS(LAUNCH(tensor, tensor, unit, unit), "RuntimeError", "LaunchKernel failed");
+  CHECK_FAILS(LAUNCH(tensor, tensor, unit, unit), is_ascend ? "ValueError" : "RuntimeError",
+              is_ascend ? "a block of [1, 1, 1]" : "LaunchKernel failed");
   config = one, config.num_attributes = 1;
   CHECK_FAILS(LAUNCH(tensor, tensor, unit, unit), "ValueError", "attributes");
   config.attributes = &(TenonLaunchAttribute){.kind = 99};
@@ -138,7 +141,7 @@ int main(void) {
     run(a_kernel_runs_and_outlives_its_references);
     run(a_function_launches_through_the_stream_that_it_sees);
     run(bad_launches_are_refused);
-    run(shared_memory_is_opted_into_and_attributes_arrive);
+    if (!is_ascend) run(shared_memory_is_opted_into_and_attributes_arrive);
   }
   return close_device();
 }

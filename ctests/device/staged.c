@@ -61,7 +61,7 @@ static void each_kind_of_argument_arrives_as_it_should(void) {
   Handle reread;
   CHECK_OK(TenonTensorWrap(&as_floats, 0, NULL, NULL, &reread));
   CHECK(holds(reread, 7, 1) && !floats(item(got, 4)) && item(got, 7) == array);
-  CHECK((item(got, 5) == there) == is_gpu && (item(got, 6) == fixed) == is_gpu);
+  CHECK((item(got, 5) == there) == is_gpu && (item(got, 6) == fixed) == (is_gpu && !is_ascend));
   Handle as_is = arrivals("\0", ARGS(OBJECT(host)));
   CHECK(item(as_is, 0) == host);
   RELEASE(host, same, nothing, half, there, fixed, array, text.v_obj, got, reread, as_is);

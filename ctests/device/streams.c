@@ -26,7 +26,7 @@ static void devices_are_counted_and_described(void) {
   CHECK_OK(TenonContainerSize(properties, &keys));
   CHECK(keys == 21 && property(properties, "multiprocessors") > 0);
   CHECK(property(properties, "total_memory") > 1 << 20);
-  CHECK(property(properties, "warp_size") == (is_gpu ? 32 : 1) ||
+  CHECK(property(properties, "warp_size") == (is_ascend ? 0 : is_gpu ? 32 : 1) ||
         (device.device_type == kDLROCM && property(properties, "warp_size") == 64));
   RELEASE(properties);
 }
@@ -38,7 +38,8 @@ static void tensors_are_compact_and_aligned(void) {
   CHECK_OK(TenonTensorEmpty(&prototype, &tensor));
   CHECK((uintptr_t)floats(tensor) % 64 == 0 && describe(tensor)->strides[0] == 5);
   CHECK(describe(tensor)->device.device_type == device.device_type && !floats(nothing));
-  int expected = !is_gpu ? kDLCPU : device.device_type == kDLCUDA ? kDLCUDAHost : kDLROCMHost;
+  int expected = device.device_type == kDLCUDA ? kDLCUDAHost : kDLROCMHost;
+  if (!is_gpu || is_ascend) expected = kDLCPU;
   CHECK((int)describe(host)->device.device_type == expected);
   floats(host)[3] = 1;
   RELEASE(tensor, nothing, host);

@@ -90,7 +90,7 @@ static void pinned_memory_that_is_called_cpu_can_be_recorded(void) {
   CHECK_OK(TenonStreamWrap(device.device_type, 0, NULL, NULL, NULL, &legacy));
   CHECK_OK(TenonGraphBegin(stream));
   CHECK_OK(TenonStreamCopy(stream, x, plain));
-  if (device.device_type == kDLROCM) {
+  if (device.device_type != kDLCUDA) {
     CHECK_FAILS(TenonStreamCopy(legacy, x, plain), "RuntimeError", "would break the capture");
   }
   CHECK_OK(TenonGraphEnd(stream, &graph));
@@ -115,7 +115,8 @@ static void an_invalidated_capture_reports_its_first_error(void) {
     CHECK_OK(TenonGraphBegin(stream));
     CHECK_OK(call_packed(stream, invalidate, NULL, 0));
     if (abandons) CHECK_OK(TenonGraphEnd(stream, NULL));
-    if (!abandons) CHECK_FAILS(TenonGraphEnd(stream, &graph), "RuntimeError", "(901)");
+    const char *code = is_ascend ? "(507903)" : "(901)";
+    if (!abandons) CHECK_FAILS(TenonGraphEnd(stream, &graph), "RuntimeError", code);
     CHECK_OK(TenonStreamSynchronize(stream));
   }
   CHECK_OK(TenonGraphCapture(stream, record_axpy, x, &graph));
@@ -126,14 +127,16 @@ static void an_invalidated_capture_reports_its_first_error(void) {
 
 /* Forks the capture to another stream through the driver, as a kernel library would. */
 PACKED(fork_and_never_join) {
-  int is_cuda = device.device_type == kDLCUDA;
-  void *file = dlopen(getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"), RTLD_NOW);
+  void *file = dlopen(driver_file(), RTLD_NOW);
   void *event, *side = args[0].v_ptr, *x = floats(args[1].v_obj);
-#define DRIVER(cuda, hip, ...) ((int (*)(__VA_ARGS__))dlsym(file, is_cuda ? cuda : hip))
-  CHECK_OK(DRIVER("cuEventCreate", "hipEventCreateWithFlags", void **, int)(&event, 0));
-  CHECK_OK(DRIVER("cuEventRecord", "hipEventRecord", void *, void *)(event, environment()));
-  CHECK_OK(DRIVER("cuStreamWaitEvent", "hipStreamWaitEvent", void *, void *, int)(side, event, 0));
-  CHECK_OK(DRIVER("cuEventDestroy_v2", "hipEventDestroy", void *)(event));
+#define DRIVER(cuda, hip, acl, ...) ((int (*)(__VA_ARGS__))dlsym(file, by_vendor(cuda, hip, acl)))
+  CHECK_OK(DRIVER("cuEventCreate", "hipEventCreateWithFlags", "aclrtCreateEventExWithFlag", void **,
+                  int)(&event, is_ascend));
+  CHECK_OK(DRIVER("cuEventRecord", "hipEventRecord", "aclrtRecordEvent", void *,
+                  void *)(event, environment()));
+  CHECK_OK(DRIVER("cuStreamWaitEvent", "hipStreamWaitEvent", "aclrtStreamWaitEvent", void *, void *,
+                  int)(side, event, 0));
+  CHECK_OK(DRIVER("cuEventDestroy_v2", "hipEventDestroy", "aclrtDestroyEvent", void *)(event));
   return sim->launch("axpy", side, (void *[]){&x, &x, &(float){1}, &(int){8}});
 }
 
@@ -143,7 +146,7 @@ static void an_unjoined_fork_fails_or_loses_the_stream(void) {
   TVMFFIAny args[] = {TenonAnyPointer(native(side)), OBJECT(x)};
   CHECK_OK(call_packed(origin, fork_and_never_join, args, 2));
   int is_lost = device.device_type == kDLROCM;
-  CHECK_FAILS(TenonGraphEnd(origin, &graph), "RuntimeError", is_lost ? "lost" : "(904)");
+  CHECK_FAILS(TenonGraphEnd(origin, &graph), "RuntimeError", by_vendor("(904)", "lost", "(107025)"));
   if (is_lost) CHECK_FAILS(TenonGraphBegin(origin), "RuntimeError", "lost");
   if (!is_lost) CHECK_OK(TenonStreamSynchronize(origin));
   RELEASE(origin, side, x);
@@ -183,7 +186,7 @@ static void a_failed_callback_s_error_also_says_that_the_stream_is_lost(void) {
 }
 
 static void a_long_capture_of_the_host_s_is_seldom_swept(void) {
-  const char *ask = device.device_type == kDLCUDA ? "cuStreamIsCapturing" : "hipStreamIsCapturing";
+  const char *ask = by_vendor("cuStreamIsCapturing", "hipStreamIsCapturing", "aclmdlRICaptureGetInfo");
   Handle x = ramp(device, 8, 0), wrapped;
   void *theirs = sim->stream_create(0, false);
   int released = 0;
@@ -204,6 +207,7 @@ static void a_long_capture_of_the_host_s_is_seldom_swept(void) {
 
 static void a_copy_between_two_devices_can_be_recorded(void) {
   Handle x = ramp(device, 8, 3), there = empty(numbered(1), 8), back = empty(device, 8), graph;
+  if (is_ascend) CHECK_OK(TenonDeviceEnablePeerAccess(kDLAscend, 0, 1, &(int32_t){0}));
   CHECK_OK(TenonGraphBegin(stream));
   CHECK_OK(TenonStreamCopy(stream, x, there));
   CHECK_OK(TenonStreamCopy(stream, there, back));

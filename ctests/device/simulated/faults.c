@@ -74,6 +74,7 @@ static int kernel(void) {
   TRY(status || TenonImageGetKernel(*image, "axpy", "pointer,pointer,float32,int32", found));
   TRY(allocate(0, &x));
   TenonLaunchConfig config = {.grid = {1, 1, 1}, .block = {8, 1, 1}, .shared_bytes = 60 << 10};
+  if (is_ascend) config.block[0] = 1, config.shared_bytes = 0;
   return TenonKernelLaunch(*found, stream, &config,
                            ARGS(OBJECT(*x), OBJECT(*x), TenonAnyFloat(1), TenonAnyInt(8)));
 }
@@ -86,7 +87,7 @@ static void sweep(int (*scenario)(void), int code) {
     const char *call = sim->failed();
     CHECK(call || (!status && nth > 10));
     if (status) CHECK_FAILS(status, "RuntimeError", call);
-    CHECK(device.device_type == kDLCUDA || !sim->peek_last_error());
+    CHECK(device.device_type != kDLROCM || !sim->peek_last_error());
     CHECK_OK(TenonStreamSynchronize(stream));
     check_clean(1, cuda_module != NULL);
     if (!call) return;
@@ -97,9 +98,10 @@ static void a_sticky_fault_is_reported_and_releases_ignore_it(void) {
   int released = 0;
   Handle other = new_stream(device), x = ramp(device, 8, 0), given = alias(x, 0, &released);
   CHECK_OK(call_axpy(other, given, given, 1));
+  const char *code = is_ascend ? "(507015)" : "(700)";
   sim->set("sticky", 700);
-  CHECK_FAILS(TenonStreamSynchronize(other), "RuntimeError", "(700)");
-  CHECK_FAILS(staged_call(), "RuntimeError", "(700)");
+  CHECK_FAILS(TenonStreamSynchronize(other), "RuntimeError", code);
+  CHECK_FAILS(staged_call(), "RuntimeError", code);
   RELEASE(given, x, other, made[0]);
   CHECK(released == 1);
   sim->set("sticky", 0);

@@ -70,6 +70,7 @@ int main(void) {
   atexit(at_exit);
   const char *cuda = getenv("TENON_CUDA_LIBRARY");
   const char *file = cuda ? cuda : getenv("TENON_HIP_LIBRARY");
+  if (!file) file = getenv("TENON_ASCEND_LIBRARY");
   use_the_cpu();
   CHECK(!dlopen(file, RTLD_NOW | RTLD_NOLOAD));
   in_child(use_the_gpu);

@@ -25,15 +25,17 @@ static void the_current_device_comes_back(void) {
   CHECK_OK(TenonDeviceSetCurrent(device.device_type, 1));
   CHECK_OK(TenonDeviceGetCurrent(device.device_type, &current));
   CHECK(current == 1 && holds(y, 0, 3) && holds(x, 0, 1) && sim->current_device() == 1);
-  sim->set_current(-1, true);
+  sim->set_current(is_ascend ? 0 : -1, true);
   RELEASE(second, x, y);
 }
 
 static void handles_stay_with_their_device(void) {
   Handle second = new_stream(numbered(1)), kernel = load_kernel(numbered(1)), none, event;
   Handle x = ramp(numbered(1), 8, 0), y = empty(device, 8);
-  CHECK_FAILS(TenonStreamWrap(device.device_type, 0, native(second), NULL, NULL, &none),
-              "ValueError", "another device");
+  if (!is_ascend) { /* ACL cannot tell whose a stream is */
+    CHECK_FAILS(TenonStreamWrap(device.device_type, 0, native(second), NULL, NULL, &none),
+                "ValueError", "another device");
+  }
   CHECK_FAILS(launch_kernel(kernel, stream, x, x, 1), "ValueError", "the kernel is on");
   CHECK_FAILS(launch_kernel(kernel, second, x, y, 1), "ValueError", "argument #1");
   CHECK_OK(TenonEventCreate(device.device_type, 1, &event));
@@ -58,6 +60,7 @@ static void properties_are_each_device_s_own(void) {
   TVMFFIAny value, key;
   CHECK_OK(TenonDeviceProperties(device.device_type, 1, &properties));
   for (int i = 0; i < COUNT(keys); ++i) {
+    if (is_ascend && i != SIM_MULTIPROCESSORS && i != SIM_L2_BYTES) continue;
     key = TenonAnyString(keys[i]);
     CHECK_OK(TenonMapGet(properties, &key, &value));
     /* HIP 6.2 reports no opt-in limit, so the plain one stands for it. */
@@ -67,7 +70,7 @@ static void properties_are_each_device_s_own(void) {
   }
   key = TenonAnyString("architecture");
   CHECK_OK(TenonMapGet(properties, &key, &value));
-  CHECK_TEXT(&value, device.device_type == kDLCUDA ? "sm_86" : "gfx90a");
+  CHECK_TEXT(&value, by_vendor("sm_86", "gfx90a", "Ascend910B3"));
   RELEASE(properties);
 }
 
@@ -86,7 +89,7 @@ static void copies_cross_devices(void) {
   copy_random_views(stream, device, device, 0, rounds);
   sim->set("refuse_pitches", 0);
   sim->set("pageable_blocks", 0);
-  CHECK(device.device_type == kDLCUDA || !sim->peek_last_error());
+  CHECK(device.device_type != kDLROCM || !sim->peek_last_error());
 }
 
 enum { SIDE = 128 };
@@ -104,7 +107,7 @@ static int64_t copies_for(DLDevice to, int64_t first, int64_t *shape, int64_t *s
 static void strided_copies_take_few_calls(void) {
   CHECK(copies_for(HOST, 0, DIMS(SIDE, SIDE), NULL) == 1);
   CHECK(copies_for(HOST, 0, DIMS(SIDE, 50), DIMS(SIDE, 1)) == 1);
-  CHECK(copies_for(device, 0, DIMS(SIDE, SIDE / 2), DIMS(SIDE, 2)) == 1);
+  CHECK(copies_for(device, 0, DIMS(SIDE, SIDE / 2), DIMS(SIDE, 2)) == 1 + is_ascend);
   CHECK(copies_for(HOST, 0, DIMS(SIDE, SIDE), DIMS(1, SIDE)) == 1);
   CHECK(copies_for(HOST, 0, DIMS(SIDE, SIDE), DIMS(0, 1)) == 1);
   CHECK(copies_for(device, SIDE * SIDE - 1, DIMS(SIDE, SIDE), DIMS(-SIDE, -1)) == 2);

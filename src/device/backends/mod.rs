@@ -5,6 +5,7 @@ mod pieces;
 
 mod cuda_like;
 
+mod ascend;
 pub(super) mod cpu;
 mod cuda;
 mod hip;
@@ -14,4 +15,5 @@ pub(crate) use cuda_like::image::check as check_image;
 use super::hal::Family;
 
 /// Every back end, in the order in which the default device is sought. The CPU is last.
-pub(super) const FAMILIES: &[&Family] = &[&hip::FAMILY, &cuda::FAMILY, &cpu::FAMILY];
+pub(super) const FAMILIES: &[&Family] =
+    &[&hip::FAMILY, &cuda::FAMILY, &ascend::FAMILY, &cpu::FAMILY];

@@ -24,7 +24,6 @@ pub(crate) enum LaunchAttribute {
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments<'a> {
     pub(crate) values: &'a [*const c_void],
-    #[allow(dead_code, reason = "only a driver that takes one packed buffer reads them")]
     pub(crate) sizes: &'a [usize],
 }
 
