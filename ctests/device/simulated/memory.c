@@ -73,7 +73,7 @@ static void all_is_given_back_before_out_of_memory(void) {
   DLTensor too_large = vector(device, NULL, DIMS(5000));
   sim->set("memory", 16384);
   for (int i = 0; i < 12; ++i) {
-    Handle tensor = empty(device, i % 2 ? 4096 : 1024);
+    Handle tensor = empty(device, i % 2 ? 4000 : 1000);
     CHECK_OK(TenonStreamFill(stream, tensor, &(float){1}, sizeof(float)));
     RELEASE(tensor);
   }
