@@ -14,13 +14,17 @@ from . import _hooks, _native
 
 _native.start(_hooks)
 
+from ._compile import compile_source
 from ._device import (
     current_device,
     default_device,
     device_properties,
     device_report,
     devices,
+    enable_peer_access,
+    memory_info,
     release_cache,
+    set_cache_limit,
     set_current_device,
 )
 from ._function import Function
@@ -29,6 +33,7 @@ from ._module import Module, load_module
 from ._native import __version__ as __version__
 from ._stream import Event, Graph, Stream
 from ._tensor import empty, from_dlpack, from_pointer
+from ._weights import load_weights, save_weights, weights_metadata
 
 __all__ = [
     "Device",
@@ -40,17 +45,24 @@ __all__ = [
     "Module",
     "Stream",
     "Tensor",
+    "compile_source",
     "current_device",
     "default_device",
     "device_properties",
     "device_report",
     "devices",
     "empty",
+    "enable_peer_access",
     "from_dlpack",
     "from_pointer",
     "load_module",
+    "load_weights",
+    "memory_info",
     "release_cache",
+    "save_weights",
+    "set_cache_limit",
     "set_current_device",
+    "weights_metadata",
 ]
 
 if TYPE_CHECKING:

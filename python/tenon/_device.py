@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 import sys
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -150,3 +151,21 @@ def device_report() -> str:
 def release_cache(device: DeviceLike | None = None) -> None:
     """Waits for a device, and gives the memory of dropped tensors back to its driver."""
     _globals.DeviceReleaseCache(as_device(device))
+
+
+def memory_info(device: DeviceLike | None = None) -> dict[str, int]:
+    """Bytes: the driver's `total` and `free`; Tenon's `used`, `cached` and `cache_limit`."""
+    return dict(_globals.DeviceMemoryInfo(as_device(device)))
+
+
+def set_cache_limit(size: int, device: DeviceLike | None = None) -> None:
+    """How many bytes of dropped tensors Tenon may keep for reuse. It is 256 MiB at first."""
+    _globals.DeviceSetCacheLimit(as_device(device), operator.index(size))
+
+
+def enable_peer_access(device: DeviceLike, peer: DeviceLike) -> bool:
+    """Lets `device` use the memory of `peer` directly. False if the hardware cannot."""
+    ours, theirs = as_place(device), as_place(peer)
+    if ours[0] != theirs[0]:
+        raise ValueError(f"{name_of(ours)} and {name_of(theirs)} are not of one kind")
+    return bool(_globals.DeviceEnablePeerAccess(Value.device(*ours), theirs[1]))

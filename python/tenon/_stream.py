@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from . import _foreign_stream, _globals, _native, _order
 from ._device import CUDA, HOST, ROCM, DeviceLike, Place, as_device, as_place, name_of, to_device
-from ._function import as_function
+from ._dtype import as_dtype
+from ._function import Function, as_function
 from ._import import as_tensor
 from ._layout import Layout, to_tensor
 from ._native import Value
-from ._object import Object, type_name
+from ._object import Object, is_instance, type_name
+from ._tensor import ShapeLike, as_ints
 
 if TYPE_CHECKING:
     from tvm_ffi import Device, Tensor
@@ -63,8 +65,9 @@ def following(stream: Value) -> Iterator[None]:
 class Stream(Object):
     """A queue of work on one device. Inside `with stream:`, this thread's kernels run on it."""
 
-    def __init__(self, device: DeviceLike | None = None) -> None:
-        self._value = _globals.StreamCreate(as_device(device))
+    def __init__(self, device: DeviceLike | None = None, *, priority: int = 0) -> None:
+        """A lower `priority` is more urgent. It is clamped to the device's range."""
+        self._value = _globals.StreamCreateWithPriority(as_device(device), operator.index(priority))
 
     @classmethod
     def wrap(cls: type[_S], stream: Any, device: DeviceLike | None = None) -> _S:
@@ -131,6 +134,10 @@ class Stream(Object):
         else:
             _order.wait_for(self._value, as_stream(other, self._place))
 
+    def empty(self, shape: ShapeLike, dtype: object = "uint8") -> Tensor:
+        """New memory, not cleared, that is used and reused in this stream's order."""
+        return to_tensor(_globals.StreamEmpty(self._value, as_ints(shape), as_dtype(dtype)))
+
     def copy(self, source: Any, target: Any) -> None:
         """Queues a copy between arrays of equal shape and dtype, on any devices."""
         with self:
@@ -180,14 +187,12 @@ class Stream(Object):
         """Calls a function `repeat` times, waits, and gives the device's milliseconds a call."""
         if operator.index(repeat) < 1:
             raise ValueError(f"repeat is {repeat}, and must be at least 1")
+        if is_instance(function, "tvm_ffi", "Function"):
+            function = Function(function)
         with self:
             start = self.record()
-            if isinstance(function, _native.Callable) or not hasattr(function, "__chandle__"):
-                for _ in range(repeat):
-                    function(*args)
-            else:
-                for _ in range(repeat):
-                    self.call(function, *args)
+            for _ in range(repeat):
+                function(*args)
             return start.elapsed(self.record()) / repeat
 
     @contextmanager

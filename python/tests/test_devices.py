@@ -150,3 +150,35 @@ def test_a_tensor_of_another_gpu_than_the_streams_is_warned_of(kernels):
         tenon.Stream("cuda:0").call(stream.call_staged, kernels.nap)
         with pytest.raises(RuntimeWarning):
             stream.call(kernels.echo, x)
+
+
+def test_stream_ordered_memory_is_reused_with_no_wait_and_reaches_a_consumer(kernels):
+    stream, theirs = tenon.Stream("cuda", priority=-1), tenon.Stream("cuda")
+    before = kernels.host_waits()
+    for value in range(20):
+        x = stream.empty((2, 300), np.float32)
+        stream.fill(x, value)
+    assert kernels.host_waits() == before and x.device == stream.device
+    x.__dlpack__(stream=theirs.handle)
+    assert download(theirs, alias(x)) == [[19] * 300] * 2
+
+
+def test_memory_is_reported_and_bounded():
+    tenon.release_cache("rocm:1")
+    before = tenon.memory_info("rocm:1")
+    tensor = tenon.empty(1 << 22, device="rocm:1")
+    assert tenon.memory_info("rocm:1")["used"] >= before["used"] + tensor.shape[0]
+    del tensor
+    tenon.set_cache_limit(1 << 20, "rocm:1")
+    assert tenon.memory_info("rocm:1")["cache_limit"] == 1 << 20
+    tenon.set_cache_limit(before["cache_limit"], "rocm:1")
+    tenon.release_cache("rocm:1")
+    assert tenon.memory_info("rocm:1") == before
+    with pytest.raises(ValueError, match="-1"):
+        tenon.set_cache_limit(-1, "rocm:1")
+
+
+def test_peer_access_is_between_gpus_of_one_kind():
+    assert tenon.enable_peer_access("cuda:0", "cuda:1") is True
+    with pytest.raises(ValueError, match="cuda:0 and rocm:1 are not of one kind"):
+        tenon.enable_peer_access("cuda", "hip:1")
