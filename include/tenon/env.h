@@ -49,6 +49,7 @@ TVM_FFI_DLL DLPackManagedTensorAllocator TVMFFIEnvGetDLPackManagedTensorAllocato
 TVM_FFI_DLL int TVMFFIEnvCheckSignals(void);
 
 // Tells Tenon the address of `PyErr_CheckSignals`, `PyGILState_Ensure` or `PyGILState_Release`.
+// `TenonCheckSignals` names an `int (*)(void)` that any thread may call, in place of all three.
 //
 // # Safety
 // `name` is a C string, and `symbol` is the function of that name, or NULL.

@@ -31,6 +31,7 @@ from ._function import Function
 from ._image import Image, Kernel
 from ._module import Module, load_module
 from ._native import __version__ as __version__
+from ._observe import observe
 from ._stream import Event, Graph, Stream
 from ._tensor import empty, from_dlpack, from_pointer
 from ._weights import load_weights, save_weights, weights_metadata
@@ -58,6 +59,7 @@ __all__ = [
     "load_module",
     "load_weights",
     "memory_info",
+    "observe",
     "release_cache",
     "save_weights",
     "set_cache_limit",

@@ -15,6 +15,10 @@ _CLASSES = {f"{kind}Error": getattr(builtins, f"{kind}Error") for kind in _KINDS
 _NAMES = {cls: kind for kind, cls in _CLASSES.items()}
 
 
+class NotFiniteError(FloatingPointError, RuntimeError):
+    """The kind `FloatingPointError`, which the binding gives as a `RuntimeError`."""
+
+
 def _binding() -> Any:
     """Its core, if it is imported so far that it has registered its errors."""
     return sys.modules["tvm_ffi.core"] if hasattr(sys.modules.get("tvm_ffi"), "Module") else None
@@ -36,7 +40,8 @@ def _frames(backtrace: str) -> TracebackType | None:
 def make_exception(kind: str, message: str, backtrace: str, error: _native.Value) -> BaseException:
     core = _binding()
     classes = core.ERROR_NAME_TO_TYPE if core else _CLASSES
-    exception: BaseException = classes.get(kind, RuntimeError)(message)
+    unregistered = NotFiniteError if kind == "FloatingPointError" else RuntimeError
+    exception: BaseException = classes.get(kind, unregistered)(message)
     if core:
         vars(exception)["__tvm_ffi_error__"] = _native.to_binding(error)
     return exception.with_traceback(_frames(backtrace))

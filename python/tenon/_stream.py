@@ -67,7 +67,10 @@ class Stream(Object):
 
     def __init__(self, device: DeviceLike | None = None, *, priority: int = 0) -> None:
         """A lower `priority` is more urgent. It is clamped to the device's range."""
-        self._value = _globals.StreamCreateWithPriority(as_device(device), operator.index(priority))
+        if operator.index(priority):
+            self._value = _globals.StreamCreateWithPriority(as_device(device), priority)
+        else:
+            self._value = _globals.StreamCreate(as_device(device))
 
     @classmethod
     def wrap(cls: type[_S], stream: Any, device: DeviceLike | None = None) -> _S:

@@ -111,6 +111,7 @@ from_pointer(address, shape, device, *, dtype='uint8', strides=None, read_only=F
 load_module(path)
 load_weights(path, device=None)
 memory_info(device=None)
+observe(*, log=None, trace=None, check=None, dump=None, dump_limit=None, filter=None)
 release_cache(device=None)
 save_weights(path, tensors, metadata=None)
 set_cache_limit(size, device=None)
