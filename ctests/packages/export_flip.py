@@ -18,7 +18,8 @@ TARGETS = {
 tvm.register_global_func("tvm_callback_rocm_bitcode_path", lambda *_: [], override=True)
 
 for kind in sys.argv[1:]:
-    n, a = te.var("n"), te.var("a", "float32")
+    # With a variable size, the C target writes code that does not compile.
+    n, a = 1000 if kind == "c" else te.var("n"), te.var("a", "float32")
     x = te.placeholder((n,), "float32", name="x")
     scaled = te.compute((n,), lambda i: x[i] * a, name="scaled")  # noqa: B023
     y = te.compute((n,), lambda i: scaled[n - 1 - i] + 1, name="y")  # noqa: B023

@@ -17,10 +17,3 @@ build_host() {
   "${compiler[@]}" "${STRICT[@]}" -D_GNU_SOURCE -I"$SOURCE/include" -I"$SOURCE/ctests" \
     -I"$SOURCE/ctests/gpu/sim" -I"$SOURCE/ctests/gpu/hsa" -o "$@" "${LINK[@]}" -ldl -pthread
 }
-
-# with_safetensors ARG...: runs a Python that has the safetensors package and NumPy.
-with_safetensors() {
-  need_test_python
-  need_wheels safetensors safetensors==0.8.0
-  PYTHONPATH="$TOOLS/safetensors" "$PYTHON" "$@"
-}

@@ -8,6 +8,9 @@ export TENON_CUDA_LIBRARY="$SIMULATORS/libsim_cuda13.so"
 expect_output "0 of 65536 elements differ from the CPU's" ./host matmul.so
 
 build_host takeover "$HERE/hosts/takeover.cc"
+# TileLang's runtime expects PyTorch to have loaded CUDA's.
+ln -s "$CUDA_TOOLKIT/lib/libcudart.so.13" .
 for order in before after; do
-  ./takeover "$order" "$TOOLS/tilelang/tilelang/lib/libtvm_runtime.so" matmul.so
+  LD_PRELOAD=./libcudart.so.13 \
+    ./takeover "$order" "$TOOLS/tilelang/tilelang/lib/libtvm_runtime.so" matmul.so
 done

@@ -40,7 +40,10 @@ static void every_placement_gives_aligned_tensors() {
 }
 
 static void bad_files_say_what_is_wrong() {
-  auto load = [](const std::string &bytes) { return write_file("bad", bytes), load_weights("bad"); };
+  auto load = [](const std::string &bytes) {
+    write_file("bad", bytes);
+    return load_weights("bad");
+  };
   std::string whole = file_of("{" + entry("a", 0, 4) + "}", "abcd");
   for (size_t size = 0; size < whole.size(); ++size) {
     CHECK_THROWS(load(whole.substr(0, size)), "ValueError", "from bad: it is cut short");
@@ -54,9 +57,8 @@ static void bad_files_say_what_is_wrong() {
   CHECK_THROWS(load(file_of("{" + entry("gap", 1, 4) + "}", "abcd")), "ValueError", "`gap`");
   CHECK_THROWS(load(file_of(R"({"a":{"dtype":"Q4","shape":[],"data_offsets":[0,1]}})", "a")),
                "ValueError", "Q4");
-  CHECK_THROWS(
-      load(file_of(R"({"a":{"dtype":"U8","shape":[0,9223372036854775808],"data_offsets":[0,0]}})", "")),
-      "ValueError", "`a` has a huge extent");
+  auto huge = R"({"a":{"dtype":"U8","shape":[0,9223372036854775808],"data_offsets":[0,0]}})";
+  CHECK_THROWS(load(file_of(huge, "")), "ValueError", "`a` has a huge extent");
   CHECK_THROWS(load_weights("absent"), "FileNotFoundError", "absent");
   CHECK(!mkfifo("pipe", 0600));
   CHECK_THROWS(load_weights("pipe"), "ValueError", "not a file");
@@ -64,15 +66,18 @@ static void bad_files_say_what_is_wrong() {
 }
 
 static void folders_load_by_their_index() {
-  const std::string one = "model-00001-of-00002.safetensors", two = "model-00002-of-00002.safetensors";
+  const std::string one = "model-00001-of-00002.safetensors";
+  const std::string two = "model-00002-of-00002.safetensors";
   CHECK(!mkdir("sharded", 0700));
   CHECK_THROWS(load_weights("sharded"), "ValueError", "it has no *.safetensors");
-  write_file("sharded/" + one, file_of("{" + entry("a", 0, 2) + "," + entry("b", 2, 3) + "}", "aax"));
+  write_file("sharded/" + one,
+             file_of("{" + entry("a", 0, 2) + "," + entry("b", 2, 3) + "}", "aax"));
   CHECK_THROWS(load_weights("sharded"), "ValueError", "but no index");
 
   const std::string index = "sharded/model.safetensors.index.json";
   auto places = [&](const std::string &name, const std::string &file) {
-    return R"({"metadata":{},"weight_map":{"a":")" + one + "\",\r\n\"" + name + "\":\"" + file + "\"}}";
+    return R"({"metadata":{},"weight_map":{"a":")" + one + "\",\r\n\"" + name + "\":\"" +
+           file + "\"}}";
   };
   write_file(index, places("b", two));
   CHECK_THROWS(load_weights("sharded"), "FileNotFoundError", two.c_str());
@@ -81,7 +86,8 @@ static void folders_load_by_their_index() {
     write_file(index, mark + places("b", two));
     for (const std::string &path : {std::string("sharded"), index}) {
       Map weights = load_weights(path);
-      CHECK(weights.size() == 2 && bytes_of(weights["a"]) == "aa" && bytes_of(weights["b"]) == "bbb");
+      CHECK(weights.size() == 2 && bytes_of(weights["a"]) == "aa");
+      CHECK(bytes_of(weights["b"]) == "bbb");
     }
   }
   write_file(index, places("c", two));

@@ -75,7 +75,8 @@ static void views_are_saved_in_row_major_order(DLDevice device) {
   save_weights("plain", Map::of({{"x", transposed}}), Map::of({{"format", "pt"}}));
   int32_t wanted[] = {0, 3, 1, 4, 2, 5};
   CHECK(bytes_of(load_weights("plain")["x"]) == std::string((char *)wanted, sizeof wanted));
-  CHECK(tenon::Function::global("tenon.WeightsMetadata")("plain").as<Map>()["format"].as<std::string>() == "pt");
+  Map metadata = tenon::Function::global("tenon.WeightsMetadata")("plain").as<Map>();
+  CHECK(metadata["format"].as<std::string>() == "pt");
   // Replacing the file has not changed what was loaded from it.
   save_weights("again", Map::of({{"x", there}}));
   CHECK(bytes_of(load_weights("again")["x"]) == std::string((char *)numbers, sizeof numbers));
@@ -100,7 +101,8 @@ int main() {
   Scratch scratch;
   setenv("TENON_DEVICE", "cpu", 0);
   DLDevice device = tenon::default_device();
-  const Sim *sim = sim_open(getenv(device.device_type == kDLCUDA ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
+  bool is_cuda = device.device_type == kDLCUDA;
+  const Sim *sim = sim_open(getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
   every_dtype_and_shape(device);
   more_than_the_buffers_hold(device, sim);
   views_are_saved_in_row_major_order(device);

@@ -15,10 +15,12 @@ int main(int argc, char **argv) {
 
   void *data[] = {x, w1, w2, y};
   int64_t shapes[][2] = {{BATCH, INPUTS}, {INPUTS, HIDDEN}, {HIDDEN, OUTPUTS}, {BATCH, OUTPUTS}};
+  int64_t strides[4][2];
   DLTensor tensors[4];
   TVMFFIAny args[4], result = TenonAnyNone();
   for (int i = 0; i < 4; ++i) {
-    tensors[i] = TenonDLTensor(data[i], TenonDataType(kDLFloat, 32), 2, shapes[i]);
+    DLDataType f32 = TenonDataType(kDLFloat, 32);
+    tensors[i] = TenonDLTensorStrided(data[i], f32, 2, shapes[i], strides[i]);
     args[i] = TenonAnyDLTensor(&tensors[i]);
   }
 

@@ -15,9 +15,11 @@ int main(int argc, char **argv) {
   // A tensor only describes the array: nothing is copied.
   float x_data[2][4] = {{1, 2, 2, 4}, {-6, 0, 8, 0}}, weight_data[4] = {1, 1, 2, 2}, y_data[2][4];
   const int64_t shape[2] = {2, 4};
+  int64_t strides[2], weight_stride;
   const DLDataType f32 = TenonDataType(kDLFloat, 32);
-  DLTensor x = TenonDLTensor(x_data, f32, 2, shape), y = TenonDLTensor(y_data, f32, 2, shape);
-  DLTensor weight = TenonDLTensor(weight_data, f32, 1, &shape[1]);
+  DLTensor x = TenonDLTensorStrided(x_data, f32, 2, shape, strides);
+  DLTensor y = TenonDLTensorStrided(y_data, f32, 2, shape, strides);
+  DLTensor weight = TenonDLTensorStrided(weight_data, f32, 1, &shape[1], &weight_stride);
   TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&weight), TenonAnyDLTensor(&y),
                       TenonAnyFloat(1e-6)};
   TVMFFIAny result = TenonAnyNone();

@@ -1,6 +1,7 @@
 # Sourced after tools.sh: installs the kernel packages and the compilers that tests use.
 
 source "$ROOT/scripts/lib/conformance.sh"
+source "$ROOT/scripts/lib/pythons.sh"
 
 # wheels_for FOLDER PYTHON REQUIREMENT...: the files of these wheels, without their dependencies.
 wheels_for() {
@@ -32,14 +33,19 @@ with_tvm() {
 # needs micromamba.
 with_tilelang() {
   need_cuda_toolkit
-  # shellcheck source=/dev/null
-  source "$ROOT/scripts/lib/pythons.sh"
   need_frameworks_python
   once tilelang wheels_for "$PYTHON" tilelang==0.1.16 apache-tvm-ffi==0.1.12 cloudpickle==3.1.3 \
     psutil==7.2.2 tqdm==4.70.2 z3-solver==4.15.4.0 torch-c-dlpack-ext==0.1.5 ||
     fail "could not install TileLang"
   CUDA_HOME="$CUDA_TOOLKIT" CUDA_PATH="$CUDA_TOOLKIT" PYTHONPATH="$TOOLS/tilelang" \
     TILELANG_CACHE_DIR="$TOOLS/tilelang/cache" "$PYTHON" "$@"
+}
+
+# with_safetensors ARG...: runs a Python that has the safetensors package and NumPy.
+with_safetensors() {
+  need_test_python
+  need_wheels safetensors safetensors==0.8.0
+  PYTHONPATH="$TOOLS/safetensors" "$PYTHON" "$@"
 }
 
 # download FOLDER URL SHA256: one file, under its own name.

@@ -59,7 +59,7 @@ int main() {
   CHECK_THROWS(compile(typo, architecture), "RuntimeError", "undeclared");
   const char *place = is_cuda ? "source.cu(2)" : "source.hip:2";
   CHECK_THROWS(compile(typo, architecture), "RuntimeError", place);
-  CHECK_THROWS(compile(SOURCE, architecture, {"--no-such-option"}), "RuntimeError", "no-such-option");
+  CHECK_THROWS(compile(SOURCE, architecture, {"--no-such-option"}), "RuntimeError", "no-such");
   for (const char *unknown : {is_cuda ? "sm_1" : "gfx1", is_cuda ? "sm_90z" : "gfx942:turbo+"}) {
     CHECK_THROWS(compile(SOURCE, unknown), "RuntimeError", unknown);
   }

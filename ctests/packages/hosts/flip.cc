@@ -25,7 +25,8 @@ int main(int argc, char **argv) {
   const Sim *sim = sim_open(getenv(getenv("TENON_HIP_LIBRARY") ? "TENON_HIP_LIBRARY"
                                                                : "TENON_CUDA_LIBRARY"));
   auto define = [&](const char *name, const char *signature, SimKernel body) {
-    sim ? sim->define_kernel(name, signature, body) : (void)hsa_define_kernel(name, signature, body);
+    if (sim) sim->define_kernel(name, signature, body);
+    else hsa_define_kernel(name, signature, body);
   };
   define("flip_kernel", "ppfii", body<true>);
   define("flip_kernel_1", "ppii", body<false>);

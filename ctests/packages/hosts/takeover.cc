@@ -1,4 +1,4 @@
-// `takeover before|after RUNTIME matmul.so`: TileLang's runtime gets the call whenever it is loaded.
+// `takeover before|after RUNTIME matmul.so`: TileLang's runtime wins whenever it is loaded.
 // It has no GPU to run it on, and so fails without the simulator seeing a launch.
 #include <tenon/tenon.hpp>
 

@@ -87,7 +87,8 @@ static void launch_with(std::vector<std::string> tags, std::vector<tenon::Any> s
 }
 
 static void tags_shape_the_launch() {
-  int shared = sim->devices[0].attributes[is_cuda ? SIM_SHARED_PER_BLOCK_OPT_IN : SIM_SHARED_PER_BLOCK];
+  SimAttribute most = is_cuda ? SIM_SHARED_PER_BLOCK_OPT_IN : SIM_SHARED_PER_BLOCK;
+  int shared = sim->devices[0].attributes[most];
   launch_with({"threadIdx.z", "blockIdx.y", "threadIdx.x", "blockIdx.z", "threadIdx.y",
                "tirx.use_dyn_shared_memory"},
               {2, 3, 4, 5, 6, shared});
