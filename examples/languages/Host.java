@@ -40,7 +40,7 @@ public class Host {
     public byte code = DL_FLOAT, bits = 32;
     public short lanes = 1;
     public LongByReference shape;
-    public Pointer strides;
+    public LongByReference strides;
     public long byteOffset;
   }
 
@@ -92,6 +92,7 @@ public class Host {
     var x = new DLTensor();
     x.data = Native.getDirectBufferPointer(data);
     x.shape = new LongByReference(data.capacity());
+    x.strides = new LongByReference(1);
     map(kernel.getValue(), x, square.getValue());
     System.out.printf("%.0f %.0f %.0f%n", data.get(0), data.get(1), data.get(2));
 

@@ -29,7 +29,8 @@ static void *load(void *library, const char *path, void **kernel, void **callbac
 
 // Go's memory may hold no Go pointer when C sees it, so the tensor is described here.
 static void *call(void *library, void *kernel, void *data, int code, int64_t size, void *f) {
-  DLTensor x = TenonDLTensor(data, TenonDataType(code, 32), 1, &size);
+  int64_t stride;
+  DLTensor x = TenonDLTensorStrided(data, TenonDataType(code, 32), 1, &size, &stride);
   TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyObject(f)}, result = TenonAnyNone();
   if (API(library, TenonFunctionTryCall)(kernel, args, 2, &result)) return result.v_obj;
   API(library, TenonAnyRelease)(&result);

@@ -56,7 +56,8 @@ local square = make(tenon.TVMFFIFunctionCreate, nil, function(_, args, _, result
 end, nil)
 
 local data, shape = ffi.new("float[3]", 1, 2, 3), ffi.new("int64_t[1]", 3)
-local tensor = ffi.new("DLTensor", data, C.CPU, 0, 1, C.DL_FLOAT, 32, 1, shape)
+local strides = ffi.new("int64_t[1]", 1)
+local tensor = ffi.new("DLTensor", data, C.CPU, 0, 1, C.DL_FLOAT, 32, 1, shape, strides)
 local x = { type_index = C.DLTENSOR_PTR, v_ptr = tensor }
 local f = { type_index = C.FUNCTION, v_ptr = square }
 call(kernel, x, f)

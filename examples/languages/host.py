@@ -75,7 +75,8 @@ entry = c.CFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(Value), c.c_int32, c.POINTER(
 check(tenon.TVMFFIFunctionCreate(None, entry, None, c.byref(callback)))
 
 data = array("f", [1, 2, 3])
-tensor = DLTensor(data.buffer_info()[0], CPU, 0, 1, DL_FLOAT, 32, 1, (c.c_int64 * 1)(len(data)))
+shape, strides = (c.c_int64 * 1)(len(data)), (c.c_int64 * 1)(1)
+tensor = DLTensor(data.buffer_info()[0], CPU, 0, 1, DL_FLOAT, 32, 1, shape, strides)
 x = Value(DLTENSOR_PTR, 0, Payload(pointer=c.addressof(tensor)))
 f = Value(FUNCTION, 0, Payload(pointer=callback))
 call(kernel, x, f)
