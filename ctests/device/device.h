@@ -97,6 +97,40 @@ SHARED Handle empty(DLDevice on, int64_t count) {
   return tensor;
 }
 
+SHARED Handle empty_on(Handle on, int64_t count) {
+  DLTensor prototype = vector(device, NULL, &count);
+  Handle tensor;
+  CHECK_OK(TenonStreamGetDevice(on, &prototype.device));
+  CHECK_OK(TenonStreamEmpty(on, &prototype, &tensor));
+  return tensor;
+}
+
+SHARED Handle new_event(void) {
+  Handle event;
+  CHECK_OK(TenonEventCreate(device.device_type, device.device_id, &event));
+  return event;
+}
+
+SHARED Handle wrap(void *handle) {
+  Handle wrapped;
+  CHECK_OK(TenonStreamWrap(device.device_type, device.device_id, handle, NULL, NULL, &wrapped));
+  return wrapped;
+}
+
+SHARED void fill_with(Handle on, Handle tensor, float value) {
+  CHECK_OK(TenonStreamFill(on, tensor, &value, sizeof value));
+}
+
+/* One of the sizes that TenonDeviceMemoryInfo gives. */
+SHARED int64_t memory_size(DLDevice of, const char *name) {
+  Handle sizes;
+  TVMFFIAny key = TenonAnyString(name), size;
+  CHECK_OK(TenonDeviceMemoryInfo(of.device_type, of.device_id, &sizes));
+  CHECK_OK(TenonMapGet(sizes, &key, &size));
+  RELEASE(sizes);
+  return size.v_int64;
+}
+
 SHARED Handle pinned(int64_t count) {
   DLTensor prototype = vector(device, NULL, &count);
   Handle tensor;

@@ -30,7 +30,9 @@ pub(super) struct Capture {
     thread: Option<ThreadId>,
     /// The stream that it began on, and then those that were forked from it.
     pub(super) members: Vec<Member>,
-    pub(super) kept: ObjectSet,
+    kept: ObjectSet,
+    /// There was no memory to keep some object, so it can give no graph.
+    is_incomplete: bool,
     /// The work of a synchronous device. The order in which it was given satisfies every event.
     pub(super) commands: Vec<Command>,
     /// The latest record in this capture of each event.
@@ -72,6 +74,10 @@ pub(super) struct Recording {
 }
 
 impl Capture {
+    pub(super) fn keep(&mut self, object: &Object) {
+        self.is_incomplete |= self.kept.insert(object).is_err();
+    }
+
     fn origin(&self) -> &NativeStream {
         &self.members[0].queue.stream
     }
@@ -105,6 +111,7 @@ pub(super) fn begin(queue: &Arc<Queue>, device: DLDevice) -> Result<()> {
         thread: Some(ThreadId::current()),
         members: vec![Member { queue: Arc::clone(queue), clock: Clock::default(), _object: None }],
         kept: ObjectSet::default(),
+        is_incomplete: false,
         commands: Vec::new(),
         records: Vec::new(),
         first_error: None,
@@ -176,7 +183,7 @@ pub(super) fn keep(tensor: &Object, stream: Option<(&Context, StreamHandle)>) {
     for open in OPEN.lock().iter_mut() {
         let is_related = open.is_this_thread_s() || stream.is_some_and(|on| open.has_stream(on));
         if is_related && open.origin().context.runtime.is_alive() {
-            open.kept.insert(tensor);
+            open.keep(tensor);
         }
     }
 }
@@ -260,9 +267,10 @@ impl Capture {
         if context.runtime.graphs.is_some() {
             resource::close_capture(context.runtime);
         }
-        let Self { kept, commands, first_error, .. } = self;
+        let Self { kept, commands, first_error, is_incomplete, .. } = self;
         match result.map_err(|error| first_error.map_or(error, Error::from)) {
             Err(error) if is_lost || wants_graph => Err(error),
+            _ if wants_graph && is_incomplete => Err(Error::no_memory("the objects of a graph")),
             _ if wants_graph && !is_joined => Err(Error::runtime(
                 "the capture has a fork that was never joined: record an event on it, \
                  and have the first stream wait for that",

@@ -4,6 +4,7 @@
 use super::hal::{Backend, CaptureStatus, ContextHandle, Entered, StreamHandle};
 use super::runtime::Runtime;
 use crate::error::Result;
+use crate::sync::NoCancel;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
@@ -91,8 +92,10 @@ impl Context {
         self.run_as(true, body)
     }
 
-    /// As `run`, for a call that would otherwise invalidate a capture on another stream.
+    /// As `run`, for a call that would otherwise invalidate a capture on another stream. Such
+    /// calls block inside the driver, where a pending thread cancellation must not take effect.
     pub(super) fn run_relaxed<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _no_cancel = NoCancel::new();
         self.run(|| {
             let Some(graphs) = self.runtime.graphs else { return body() };
             let mode = graphs.relax()?;

@@ -129,8 +129,13 @@ impl Obj<Stream> {
             self.require_device(event.device, "captured event")?;
             return self.follow(&record);
         }
-        let ticket = self.admit_outside_capture("wait for an event from outside")?;
+        const WHAT: &str = "wait for an event from outside";
+        let ticket = self.admit_outside_capture(WHAT)?;
         let Some(marker) = event.marker()? else { return Ok(()) };
+        // HIP would drop the wait from the host's capture, and report success.
+        if marker.is_outside_capture() && self.inner.is_captured()? {
+            return Err(during_capture(WHAT));
+        }
         let result = marker.order_before(&self.inner);
         self.keep(ticket, [event.as_object()], result)
     }

@@ -35,6 +35,9 @@ pub(super) static ENTRIES: [Entry; FAMILIES.len()] = {
 /// The object types register themselves on first use instead, since a program that uses no device
 /// must see only upstream's types.
 pub(crate) fn prepare() {
+    // SAFETY: the handler only writes atomics, and the library is never unloaded. One that was
+    // registered on first use would be missed by a fork that was already under way.
+    unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
     Device::host();
 }
 
@@ -110,9 +113,7 @@ impl Entry {
 
     #[cold]
     fn start_once(&'static self) -> &'static Result<Vec<Device>, Unusable> {
-        if self.family.capabilities.has_driver && self.life.is_untouched() {
-            // SAFETY: the handler only writes atomics, and the library is never unloaded.
-            unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+        if self.family.capabilities.has_driver {
             self.life.start();
         }
         let (_starting, _no_cancel) = (lock(&self.starting), NoCancel::new());
@@ -122,7 +123,7 @@ impl Entry {
     fn start(&'static self) -> Result<Vec<Device>, Unusable> {
         let backend = Box::leak((self.family.start)()?);
         if self.family.capabilities.has_driver {
-            // SAFETY: as for the fork handler. It is registered after the driver's own exit
+            // SAFETY: as in `prepare`. It is registered after the driver's own exit
             // handlers, so it runs before them.
             unsafe { libc::atexit(note_exit) };
         }

@@ -20,10 +20,6 @@ impl Life {
         Self(AtomicU8::new(Self::UNTOUCHED))
     }
 
-    pub(super) fn is_untouched(&self) -> bool {
-        self.0.load(Ordering::SeqCst) == Self::UNTOUCHED
-    }
-
     pub(super) fn start(&self) {
         self.change(Self::UNTOUCHED, Self::STARTED);
     }

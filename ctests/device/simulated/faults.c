@@ -79,6 +79,33 @@ static int kernel(void) {
                            ARGS(OBJECT(*x), OBJECT(*x), TenonAnyFloat(1), TenonAnyInt(8)));
 }
 
+static int allocate_on(Handle on, Handle **out) {
+  DLTensor prototype = vector(device, NULL, DIMS(8));
+  return TenonStreamEmpty(on, &prototype, *out = next());
+}
+
+static int ordered_memory(void) {
+  Handle *on = next(), *x, *claimed = next(), *sizes = next();
+  TRY(TenonStreamCreateWithPriority(device.device_type, 0, -1, on) || allocate_on(*on, &x));
+  TRY(TenonStreamFill(*on, *x, &(float){1}, sizeof(float)) || call_axpy(stream, *x, *x, 1));
+  TRY(TenonStreamClaim(*on, *x, claimed) || TenonDeviceMemoryInfo(device.device_type, 0, sizes));
+  return TenonStreamSynchronize(*on);
+}
+
+static int record_fork(Handle on, void *handles) {
+  Handle side = ((Handle *)handles)[0], event = ((Handle *)handles)[1], x = ((Handle *)handles)[2];
+  TRY(TenonEventRecord(event, on) || TenonStreamWaitEvent(side, event) || call_axpy(side, x, x, 1));
+  return TenonEventRecord(event, side) || TenonStreamWaitEvent(on, event) ? -1 : 0;
+}
+
+static int forked_graph(void) {
+  Handle *side = next(), *event = next(), *x, *captured = next();
+  TRY(TenonStreamCreate(device.device_type, 0, side));
+  TRY(TenonEventCreate(device.device_type, 0, event) || allocate_on(*side, &x));
+  TRY(TenonGraphCapture(stream, record_fork, (Handle[]){*side, *event, *x}, captured));
+  return TenonGraphLaunch(*captured, stream) || TenonStreamSynchronize(stream) ? -1 : 0;
+}
+
 static void sweep(int (*scenario)(void), int code) {
   for (int64_t nth = 1;; nth += scaled(1, 7)) {
     sim->fail(NULL, nth, code);
@@ -110,7 +137,8 @@ static void a_sticky_fault_is_reported_and_releases_ignore_it(void) {
 int main(void) {
   open_device();
   host = ramp(HOST, 8, 0), backwards = view(host, 7, 1, DIMS(8), DIMS(-1));
-  int (*scenarios[])(void) = {memory_and_copies, staged_call, graph, events_and_properties, kernel};
+  int (*scenarios[])(void) = {memory_and_copies, staged_call,    graph,       events_and_properties,
+                              kernel,            ordered_memory, forked_graph};
   for (int i = 0; i < COUNT(scenarios); ++i) sweep(scenarios[i], 999);
   sweep(staged_call, 2);
   run(a_sticky_fault_is_reported_and_releases_ignore_it);

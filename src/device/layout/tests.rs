@@ -60,3 +60,11 @@ fn a_compact_copy_is_one_run() {
     let plan = Plan::new(&View::of_axes(100, &axes), &View::of_axes(200, &axes));
     assert_eq!((plan.run, plan.steps.len()), (60, 0));
 }
+
+#[test]
+fn a_subset_sum_is_left_undecided() {
+    let mut read: Axes = (0..12).map(|axis| (2, 4 * (4096 + 7 * axis))).collect();
+    let written: Axes = (0..12).map(|axis| (2, 4 * (4096 + (1 << axis)))).collect();
+    read[0].1 += 1;
+    assert_eq!(View::of_axes(64, &read).overlap(&View::of_axes(66, &written)), Overlap::Undecided);
+}

@@ -44,7 +44,11 @@ impl Device {
     /// A block of at least `bytes` for later work on a stream, which the caller keeps uncaptured.
     pub(crate) fn obtain_on(&self, queue: &Queue, bytes: usize) -> Result<Block> {
         let (stream, is_pooled) = (&*queue.stream, self.pool()?.is_some());
-        let (class, bytes) = (Class { memory: Memory::Device, is_pooled }, self.rounded(bytes));
+        let (class, mut bytes) = (Class { memory: Memory::Device, is_pooled }, self.rounded(bytes));
+        if !is_pooled {
+            // These blocks are kept, so four sizes in each doubling bound how many there can be.
+            bytes = bytes.next_multiple_of(GRANULE.max(1 << (bytes.ilog2() - 2)));
+        }
         let take = || lock(&self.cache).take(class, bytes, Some(stream.id));
         queue.note_ordered_memory();
         if let Some(block) = take() {

@@ -5,7 +5,7 @@ use super::marker::{Marker, NativeEvent};
 use crate::abi::DLTensor;
 use crate::device::track::ObjectSet;
 use crate::object::{Object, ObjectRef};
-use std::collections::VecDeque;
+use std::collections::{TryReserveError, VecDeque};
 
 /// The fewest new objects between two sweeps.
 const SWEEP_INTERVAL: usize = 16;
@@ -44,13 +44,14 @@ impl Holds {
         self.objects.len() == 0 && self.batches.is_empty() && self.markers.is_empty()
     }
 
-    pub(super) fn insert(&mut self, object: &Object) {
-        if self.objects.insert(object)
+    pub(super) fn insert(&mut self, object: &Object) -> Result<(), TryReserveError> {
+        if self.objects.insert(object)?
             && let Some(tensor) = object.downcast::<DLTensor>()
         {
             let bytes = tensor.layout().and_then(|layout| layout.compact_bytes());
             self.new_bytes = self.new_bytes.saturating_add(bytes.unwrap_or(0));
         }
+        Ok(())
     }
 
     /// Sweeps when the set has grown by half, so the cost of an object is amortised O(1).

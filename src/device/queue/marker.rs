@@ -58,6 +58,11 @@ impl Marker {
         Ok(Self { event, fragile_source: (is_fragile && !is_captured).then(|| Arc::clone(stream)) })
     }
 
+    /// Whether it is known to have been recorded outside the host's capture.
+    pub(crate) fn is_outside_capture(&self) -> bool {
+        self.fragile_source.is_some()
+    }
+
     fn context(&self) -> Context {
         self.event.context().primary()
     }

@@ -145,7 +145,16 @@ impl Queue {
     #[cold]
     fn hold_new(&self, object: &Object) {
         let mut holds = lock(&self.holds);
-        holds.insert(object);
+        if holds.insert(object).is_err() {
+            drop(holds);
+            // With no memory to hold it, the work is waited for, or else the object is leaked.
+            let NativeStream { context, handle, .. } = &*self.stream;
+            let wait = || context.run_relaxed(|| context.backend().wait_for_stream(*handle));
+            if !matches!(self.stream.if_uncaptured(wait), Ok(Some(()))) {
+                std::mem::forget(object.to_owned());
+            }
+            return;
+        }
         self.recent.insert(object);
         if holds.needs_sweep() {
             self.recent.clear();

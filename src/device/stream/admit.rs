@@ -161,7 +161,7 @@ impl Stream {
         };
         // A called function may have ended the capture itself.
         let _ = captures::with_own(&self.queue, |capture, at| {
-            objects.for_each(|object| _ = capture.kept.insert(object));
+            objects.for_each(|object| capture.keep(object));
             capture.members[at].clock.tick(at);
             if capture.first_error.is_none() {
                 capture.first_error = cause.clone();

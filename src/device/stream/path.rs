@@ -10,6 +10,7 @@ use crate::device::hal::{CopyPath, CopyPolicy, Memory, Side};
 use crate::device::layout::{Plan, View, copy_on_host};
 use crate::device::registry::Entry;
 use crate::error::{Error, Result};
+use crate::sync::NoCancel;
 
 fn unrecordable(why: &str) -> Error {
     Error::value(format!("a capture cannot record {why}"))
@@ -145,6 +146,8 @@ impl Stream {
         policy: CopyPolicy,
     ) -> Result<bool> {
         let (context, plan) = (self.context(), Plan::new(from, to));
+        // A copy of pageable memory may block in the driver.
+        let _no_cancel = NoCancel::new();
         // SAFETY: by the caller's promise.
         context.run(|| unsafe { context.backend().copy(&plan, path, policy, self.handle()) })
     }

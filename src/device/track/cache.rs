@@ -48,8 +48,8 @@ pub(crate) struct Cache {
     now: Mark,
     slabs: Slabs,
     limit: Option<usize>,
-    /// The largest stream-ordered block of a device with no pool. It is kept on top of the limit,
-    /// since the driver may wait for the whole device to free it.
+    /// The bytes that a device with no pool has allocated in a stream's order. They are kept on top
+    /// of the limit, since the driver may wait for the whole device to free them.
     allowance: usize,
     /// Device memory that came from the driver, and the part of it that tensors have.
     reserved: usize,
@@ -77,7 +77,7 @@ impl Cache {
     }
 
     pub(crate) fn allow(&mut self, bytes: usize) {
-        self.allowance = self.allowance.max(bytes);
+        self.allowance = self.allowance.min(self.reserved) + bytes;
     }
 
     /// The bytes of device memory that tensors have, and those that are idle.

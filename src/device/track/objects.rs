@@ -2,6 +2,7 @@
 
 use crate::object::{Object, ObjectRef};
 use foldhash::HashMap;
+use std::collections::TryReserveError;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// One reference to each object, however often it is inserted.
@@ -26,8 +27,12 @@ impl ObjectSet {
     }
 
     /// True if it is new.
-    pub(crate) fn insert(&mut self, object: &Object) -> bool {
-        !self.contains(object) && self.0.insert(object.handle().addr(), object.to_owned()).is_none()
+    pub(crate) fn insert(&mut self, object: &Object) -> Result<bool, TryReserveError> {
+        if self.contains(object) {
+            return Ok(false);
+        }
+        self.0.try_reserve(1)?;
+        Ok(self.0.insert(object.handle().addr(), object.to_owned()).is_none())
     }
 
     /// Runs no deleter, since a reference that it drops is a duplicate.
