@@ -189,10 +189,13 @@ static TVMFFIObjectHandle capture(Launch row) {
 
 static void time_launches(const char *device, int type, TVMFFIObjectHandle stream,
                           TVMFFIObjectHandle function) {
-  TVMFFIAny numbers[3], tensors[3];
+  TVMFFIAny numbers[3], tensors[3], ordered[3];
   for (int i = 0; i < 3; i++) {
     numbers[i] = TenonAnyInt(i);
     tensors[i] = TenonAnyObject(new_matrix(type, 8, 8));
+    TVMFFIObjectHandle made;
+    MUST(TenonStreamEmpty(stream, TenonAnyGetTensor(&tensors[i]), &made));
+    ordered[i] = TenonAnyObject(made);
   }
   char name[64];
   Launch row = {name, stream, function, NULL, tensors, type != kDLCPU, 0, NULL};
@@ -202,11 +205,12 @@ static void time_launches(const char *device, int type, TVMFFIObjectHandle strea
     MUST(TenonImageGetKernel(image, "nothing", "", &kernel));
   }
   for (; row.no_context <= row.on_gpu; row.no_context++) {
-    const char *kinds[] = {"call, 3 numbers", "call, 3 tensors", "graph launch", "kernel launch"};
-    for (int kind = 0; kind < 3 + row.on_gpu; kind++) {
+    const char *kinds[] = {"call, 3 numbers", "call, 3 tensors", "graph launch", "kernel launch",
+                           "call, 3 ordered"};
+    for (int kind = 0; kind < (row.on_gpu ? 5 : 3); kind++) {
       snprintf(name, sizeof name, "%s %s%s", device, kinds[kind],
                row.no_context ? ", no context current" : "");
-      row.args = kind ? tensors : numbers;
+      row.args = kind == 4 ? ordered : kind ? tensors : numbers;
       row.graph = kind == 2 ? graph : NULL;
       row.kernel = kind == 3 ? kernel : NULL;
       time_launch(row);

@@ -50,7 +50,8 @@ PACKED(clear_two_bytes) {
 }
 
 static void so_does_a_staged_call(void) {
-  Handle host = word(HOST, ~0u), narrow = typed(host, TenonDataType(kDLInt, 4), 0, 1, DIMS(3), NULL);
+  Handle host = word(HOST, ~0u);
+  Handle narrow = typed(host, TenonDataType(kDLInt, 4), 0, 1, DIMS(3), NULL);
   Handle function = make_function(clear_two_bytes, NULL, NULL);
   TVMFFIAny argument = OBJECT(narrow), result = TenonAnyNone();
   CHECK_OK(TenonStreamCallStaged(stream, function, &argument, NULL, 1, &result));
@@ -62,7 +63,8 @@ static void so_does_a_staged_call(void) {
 static void interleaved_views_of_many_rows_do_not_overlap(void) {
   int64_t rows = is_gpu ? 1000 : scaled(3000000, 1000);
   DLDataType byte = TenonDataType(kDLUInt, 8);
-  Handle matrix = empty(device, 2 * rows), from = typed(matrix, byte, 0, 2, DIMS(rows, 2), DIMS(4, 1));
+  Handle matrix = empty(device, 2 * rows);
+  Handle from = typed(matrix, byte, 0, 2, DIMS(rows, 2), DIMS(4, 1));
   Handle to = typed(matrix, byte, 2, 2, DIMS(rows, 2), DIMS(8, 1));
   Handle shifted = typed(matrix, byte, 1, 2, DIMS(rows, 2), DIMS(8, 1));
   CHECK_OK(TenonStreamFill(stream, matrix, "abcd", 4));
@@ -78,10 +80,11 @@ static void an_overlap_that_is_hard_to_decide_goes_through_a_temporary(void) {
   enum { AXES = 12, ELEMENTS = 1 << AXES };
   int64_t shape[AXES], read[AXES], written[AXES], span = 4;
   for (int axis = 0; axis < AXES; ++axis) {
-    shape[axis] = 2, read[axis] = 4 * (ELEMENTS + 7 * axis), written[axis] = 4 * (ELEMENTS + (1 << axis));
+    shape[axis] = 2, read[axis] = 4 * (ELEMENTS + 7 * axis);
+    written[axis] = 4 * (ELEMENTS + (1 << axis));
     span += read[axis] + written[axis];
   }
-  /* This last odd stride hides from a divisibility test that the two never meet. */
+  /* One odd stride hides from a divisibility test that the two never meet. */
   read[0] += 1;
   Handle all = ramp(HOST, span, 0), from = view(all, 0, AXES, shape, read);
   Handle to = view(all, 2, AXES, shape, written);
@@ -128,7 +131,8 @@ static void a_call_supplies_missing_strides(void) {
   for (int i = 0; i < COUNT(args); ++i) args[i] = TenonAnyDLTensor(&bare);
   CHECK_OK(TenonStreamCall(stream, function, args, 1, &result));
   CHECK_OK(TenonStreamCall(stream, function, args, COUNT(args), &result));
-  CHECK_OK(TenonStreamCallStaged(stream, function, args, (uint8_t[]){kTenonAccessAsIs}, 1, &result));
+  uint8_t as_is = kTenonAccessAsIs;
+  CHECK_OK(TenonStreamCallStaged(stream, function, args, &as_is, 1, &result));
   CHECK(!bare.strides);
   RELEASE(function);
 }

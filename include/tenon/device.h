@@ -105,9 +105,10 @@ int TenonDeviceProperties(int32_t device_type,
 // a wait breaks any capture: it is refused during those that Tenon can see.
 TVM_FFI_DLL int TenonDeviceReleaseCache(int32_t device_type, int32_t device_id);
 
-// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's tensors
-// take on the device, `cached` what it keeps for later ones, and `cache_limit` is described at
-// `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not cached.
+// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's
+// tensors take on the device, `cached` what it keeps for later ones, and `cache_limit` is
+// described at `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not
+// cached.
 //
 // # Safety
 // `out` is writable.
@@ -146,8 +147,8 @@ TVM_FFI_DLL int TenonTensorEmptyPinned(const DLTensor *prototype, TVMFFIObjectHa
 // `out` is writable.
 TVM_FFI_DLL int TenonEventCreate(int32_t device_type, int32_t device_id, TVMFFIObjectHandle *out);
 
-// Has the event stand for all work so far on a stream of its own device. In a capture it only marks
-// a point for `TenonStreamWaitEvent`, until that capture ends.
+// Has the event stand for all work so far on a stream of its own device. In a capture it only
+// marks a point for `TenonStreamWaitEvent`, until that capture ends.
 //
 // # Safety
 // Each handle is an object.
@@ -156,8 +157,8 @@ TVM_FFI_DLL int TenonEventRecord(TVMFFIObjectHandle event, TVMFFIObjectHandle st
 // Orders a stream's later work after an event's latest record. The event may be any device's; if
 // it is another back end's, this blocks.
 //
-// If that record is in this thread's capture, the stream is forked into the capture, or joined with
-// the stream that recorded it. A stream that is in a capture can wait for no other event.
+// If that record is in this thread's capture, the stream is forked into the capture, or joined
+// with the stream that recorded it. A stream that is in a capture can wait for no other event.
 //
 // # Safety
 // Each handle is an object.
@@ -198,14 +199,12 @@ TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
 // Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
 // alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
 //
-// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
-// usable again, unless the error says that the driver lost it.
+// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error.
+// After any failure the stream is usable again, unless the error says that the driver lost it.
 //
 // # Safety
 // `stream` is an object, and `out` is writable or NULL.
-TVM_FFI_DLL
-int TenonGraphEnd(TVMFFIObjectHandle stream,
-                  TVMFFIObjectHandle *out);
+TVM_FFI_DLL int TenonGraphEnd(TVMFFIObjectHandle stream, TVMFFIObjectHandle *out);
 
 // Captures what `record(stream, context)` gives to the stream, whose device is current meanwhile.
 // `record` returns 0, or raises an error and returns -1; that ends the capture and is reported.
@@ -290,9 +289,9 @@ int TenonStreamCreateWithPriority(int32_t device_type,
 // `ValueError`. A green context's stream works, under that context.
 //
 // On a GPU, objects for one native stream share their work and their capture. Releasing the last
-// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live until
-// their work is done. `release(owner)` runs once, after the last reference is gone, and never if
-// this fails.
+// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live
+// until their work is done. `release(owner)` runs once, after the last reference is gone, and
+// never if this fails.
 //
 // # Safety
 // `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
@@ -333,7 +332,8 @@ TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
 // As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
 // and is reused after that work with no wait for the device. Any other of Tenon's streams that is
 // given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
-// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s result.
+// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s
+// result.
 //
 // A prototype on another device is a `ValueError`. Refused during the host's own capture.
 //
@@ -345,7 +345,8 @@ int TenonStreamEmpty(TVMFFIObjectHandle stream,
                      TVMFFIObjectHandle *out);
 
 // Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
-// ordered after the work that Tenon's streams have on that tensor object, unless it is in a capture.
+// ordered after the work that Tenon's streams have on that tensor object, unless it is in a
+// capture.
 //
 // Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
 // alive and may be used only there; the memory is then reused in that stream's order.

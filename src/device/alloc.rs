@@ -105,7 +105,8 @@ pub(super) fn empty_on(
     Ok(tensor)
 }
 
-/// A compact tensor for Tenon's own use, which is scratch of the current call if that is on `device`.
+/// A compact tensor for Tenon's own use, which is scratch of the current call if that is on
+/// `device`.
 pub(super) fn temporary(
     device: &'static Device,
     shape: &[i64],

@@ -11,8 +11,8 @@
 //! | `OrderedLoan::last` | The stream that had a tensor last | Ordering the next one after it |
 //! | `Queue::fence` | The end of a stream's work | The start of a capture, for up to a second |
 //! | `Image::shared_limits` | Kernels' shared memory | One driver call |
-//! | `captures::OPEN`, `Event::state` | Open captures; an event's record | Nothing; `fork` waits for them |
-//! | `Device::queues`, `Device::cache`, `Queue::holds`, `Runtime::captures` | Their own data | Nothing |
+//! | `captures::OPEN`, `Event::state` | Open captures; a record | Nothing; `fork` waits for them |
+//! | `Device::{queues, cache}`, `Queue::holds`, `Runtime::captures` | Their own data | Nothing |
 //!
 //! A stream's gate is no lock, since taking a pass never blocks. A forked child refuses every call
 //! to a started driver before it takes a lock, and the CPU uses only those that `fork` waits for.

@@ -71,7 +71,7 @@ static void a_green_context_s_stream_works_under_that_context(void) {
   if (device.device_type != kDLCUDA) return;
   void *theirs = sim->green_stream_create(0);
   Handle green = wrap(theirs), kernel = load_kernel(device), event = new_event(), none, graph;
-  CHECK_FAILS(TenonStreamWrap(kDLCUDA, 1, theirs, NULL, NULL, &none), "ValueError", "another device");
+  CHECK_FAILS(TenonStreamWrap(kDLCUDA, 1, theirs, NULL, NULL, &none), "ValueError", "another");
   Handle x = empty_on(green, 8), y = ramp(device, 8, 0);
   fill_with(green, x, 2);
   CHECK_OK(launch_kernel(kernel, green, x, y, 1));

@@ -61,7 +61,8 @@ static void *serve_in_little_memory(void *id) {
   Handle on = new_stream(numbered((intptr_t)id));
   for (int round = 0; round < scaled(30, 6); ++round) {
     /* No size fits the block of the one before. */
-    Handle x = empty_on(on, (round % 3 + 1) * FLOATS_A_MIB / 2), first = view(x, 0, 1, DIMS(1), NULL);
+    Handle x = empty_on(on, (round % 3 + 1) * FLOATS_A_MIB / 2);
+    Handle first = view(x, 0, 1, DIMS(1), NULL);
     fill_with(on, first, round);
     RELEASE(x, first);
   }

@@ -21,8 +21,8 @@ pub unsafe extern "C" fn TenonEventCreate(
     unsafe { return_handle(out, || Event::create(find(device_type, device_id)?)) }
 }
 
-/// Has the event stand for all work so far on a stream of its own device. In a capture it only marks
-/// a point for `TenonStreamWaitEvent`, until that capture ends.
+/// Has the event stand for all work so far on a stream of its own device. In a capture it only
+/// marks a point for `TenonStreamWaitEvent`, until that capture ends.
 ///
 /// # Safety
 /// Each handle is an object.
@@ -40,8 +40,8 @@ pub unsafe extern "C" fn TenonEventRecord(
 /// Orders a stream's later work after an event's latest record. The event may be any device's; if
 /// it is another back end's, this blocks.
 ///
-/// If that record is in this thread's capture, the stream is forked into the capture, or joined with
-/// the stream that recorded it. A stream that is in a capture can wait for no other event.
+/// If that record is in this thread's capture, the stream is forked into the capture, or joined
+/// with the stream that recorded it. A stream that is in a capture can wait for no other event.
 ///
 /// # Safety
 /// Each handle is an object.

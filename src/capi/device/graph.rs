@@ -24,8 +24,8 @@ pub unsafe extern "C" fn TenonGraphBegin(stream: TVMFFIObjectHandle) -> c_int {
 /// Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
 /// alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
 ///
-/// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error. After any failure the stream is
-/// usable again, unless the error says that the driver lost it.
+/// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error.
+/// After any failure the stream is usable again, unless the error says that the driver lost it.
 ///
 /// # Safety
 /// `stream` is an object, and `out` is writable or NULL.

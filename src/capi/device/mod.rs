@@ -107,9 +107,10 @@ pub extern "C" fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c
     guard(|| find(device_type, device_id)?.release_cache())
 }
 
-/// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's tensors
-/// take on the device, `cached` what it keeps for later ones, and `cache_limit` is described at
-/// `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not cached.
+/// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's
+/// tensors take on the device, `cached` what it keeps for later ones, and `cache_limit` is
+/// described at `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not
+/// cached.
 ///
 /// # Safety
 /// `out` is writable.

@@ -51,9 +51,9 @@ pub unsafe extern "C" fn TenonStreamCreateWithPriority(
 /// `ValueError`. A green context's stream works, under that context.
 ///
 /// On a GPU, objects for one native stream share their work and their capture. Releasing the last
-/// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live until
-/// their work is done. `release(owner)` runs once, after the last reference is gone, and never if
-/// this fails.
+/// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live
+/// until their work is done. `release(owner)` runs once, after the last reference is gone, and
+/// never if this fails.
 ///
 /// # Safety
 /// `native` lives until then. Any thread may call `release`, which may be NULL. `out` is writable.
@@ -127,7 +127,8 @@ pub unsafe extern "C" fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut
 /// As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
 /// and is reused after that work with no wait for the device. Any other of Tenon's streams that is
 /// given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
-/// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s result.
+/// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s
+/// result.
 ///
 /// A prototype on another device is a `ValueError`. Refused during the host's own capture.
 ///
@@ -148,7 +149,8 @@ pub unsafe extern "C" fn TenonStreamEmpty(
 }
 
 /// Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
-/// ordered after the work that Tenon's streams have on that tensor object, unless it is in a capture.
+/// ordered after the work that Tenon's streams have on that tensor object, unless it is in a
+/// capture.
 ///
 /// Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
 /// alive and may be used only there; the memory is then reused in that stream's order.

@@ -215,11 +215,16 @@ macro_rules! driver_table {
     };
     (@method [$($unsafe:tt)?] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
         #[inline]
-        pub(super) $($unsafe)? fn $call(&self, $($arg: $type),*) -> $crate::device::backends::loader::Status {
+        pub(super) $($unsafe)? fn $call(
+            &self,
+            $($arg: $type),*
+        ) -> $crate::device::backends::loader::Status {
             // SAFETY: by the arguments' types, or else by the caller's promise.
             match unsafe { (self.$call.1)($($arg),*) } {
                 0 => Ok(()),
-                code => Err($crate::device::backends::loader::failure(self.errors, self.$call.0, code)),
+                code => {
+                    Err($crate::device::backends::loader::failure(self.errors, self.$call.0, code))
+                }
             }
         }
     };

@@ -19,7 +19,8 @@ pub(crate) struct Ended {
 }
 
 pub(crate) trait Graphs: Sync {
-    /// Lets this thread make calls that a capture elsewhere would forbid. Returns the previous mode.
+    /// Lets this thread make calls that a capture elsewhere would forbid. Returns the previous
+    /// mode.
     fn relax(&self) -> Result<i32>;
     fn restore_mode(&self, mode: i32) -> Result<()>;
     /// The null stream counts as capturing while a stream that is ordered with it is.

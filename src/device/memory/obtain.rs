@@ -6,7 +6,7 @@ use crate::device::device::Device;
 use crate::device::hal::{Allocation, Memory};
 use crate::device::queue::{NativeStream, Queue};
 use crate::device::track::{Block, Class, Eviction, MAX_PIECE, SLAB, Users};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sync::lock;
 
 /// Sizes are rounded up to this, which is also the alignment of a piece of a slab.
@@ -99,11 +99,10 @@ impl Device {
         stream: Option<&NativeStream>,
     ) -> Result<Block> {
         if bytes <= MAX_PIECE && !class.is_pooled {
-            let cached = lock(&self.cache).take(class, SLAB, None);
-            let slab = cached.map_or_else(
-                || Ok::<_, Error>(self.allocate(class, SLAB, None)?.ok()),
-                |slab| Ok(Some(slab)),
-            )?;
+            let mut slab = lock(&self.cache).take(class, SLAB, None);
+            if slab.is_none() {
+                slab = self.allocate(class, SLAB, None)?.ok();
+            }
             if let Some(piece) = slab.and_then(|slab| lock(&self.cache).carve(slab, bytes)) {
                 return Ok(piece);
             }
@@ -113,11 +112,11 @@ impl Device {
         }
         // Memory has run out. Waiting for Tenon's own streams comes first, as it harms no capture.
         let retry = || {
-            let cached = lock(&self.cache).take(class, bytes, None);
-            cached.map_or_else(
-                || self.free_all().and_then(|()| self.allocate(class, bytes, stream)),
-                |block| Ok(Ok(block)),
-            )
+            if let Some(block) = lock(&self.cache).take(class, bytes, None) {
+                return Ok(Ok(block));
+            }
+            self.free_all()?;
+            self.allocate(class, bytes, stream)
         };
         self.settle_streams()?;
         let block = retry()?;

@@ -70,18 +70,12 @@ impl Device {
         queue.take_holds().release();
     }
 
-    /// Finishes the retired streams that are done, in turn, until `most_busy` have proved not to be.
+    /// Finishes the retired streams that are done, in turn, until `most_busy` have proved not to
+    /// be.
     pub(crate) fn poll_retired(&self, mut most_busy: usize) {
         let count = lock(&self.queues).retired.len();
         for _ in 0..count {
-            let Some(queue) = ({
-                let retired = &mut lock(&self.queues).retired;
-                let next = retired.front().cloned();
-                retired.rotate_left(retired.len().min(1));
-                next
-            }) else {
-                return;
-            };
+            let Some(queue) = self.next_retired() else { return };
             match queue.fence() {
                 Ok(Fence::After(end)) if matches!(end.is_done(), Ok(true)) => {
                     self.finish_retired(&queue)
@@ -90,6 +84,14 @@ impl Device {
                 _ => return,
             }
         }
+    }
+
+    /// Round robin, so that one slow stream does not hide the others.
+    fn next_retired(&self) -> Option<Arc<Queue>> {
+        let retired = &mut lock(&self.queues).retired;
+        let next = retired.pop_front()?;
+        retired.push_back(Arc::clone(&next));
+        Some(next)
     }
 
     /// Waits for the whole device. False, with no wait, if a capture is known to be under way.

@@ -47,7 +47,8 @@ impl Marker {
         Self::record(Arc::new(NativeEvent::create(&stream.context, is_timed)?), stream, false)
     }
 
-    /// A record in the host's capture stands for no work, so the driver alone can give it a meaning.
+    /// A record in the host's capture stands for no work, so the driver alone can give it a
+    /// meaning.
     pub(crate) fn record(
         event: Arc<NativeEvent>,
         stream: &Arc<NativeStream>,

@@ -40,7 +40,8 @@ impl ObjectSet {
         self.0.extend(objects.into_iter().map(|object| (object.handle().addr(), object)));
     }
 
-    /// Takes over another set. The larger table stays, so a loop of calls and waits allocates nothing.
+    /// Takes over another set. The larger table stays, so a loop of calls and waits allocates
+    /// nothing.
     pub(crate) fn merge(&mut self, mut other: Self) {
         if self.0.capacity() < other.0.capacity() {
             std::mem::swap(self, &mut other);

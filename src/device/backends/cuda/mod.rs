@@ -337,9 +337,11 @@ impl Vendor for Cuda {
         stream: StreamHandle,
     ) -> Result<()> {
         let api = self.attributed.as_ref().ok_or_else(|| unsupported("launch attributes"))?;
-        let is_large = |attribute: &LaunchAttribute| {
-            matches!(attribute, LaunchAttribute::Cluster(size) | LaunchAttribute::PreferredCluster(size)
-                if size.iter().map(|&axis| axis.into()).fold(1, u64::saturating_mul) > MAX_PORTABLE_CLUSTER)
+        let is_large = |attribute: &LaunchAttribute| match attribute {
+            LaunchAttribute::Cluster(size) | LaunchAttribute::PreferredCluster(size) => {
+                size.map(u64::from).into_iter().fold(1, u64::saturating_mul) > MAX_PORTABLE_CLUSTER
+            }
+            _ => false,
         };
         if launch.attributes.iter().any(is_large) {
             self.api.cuFuncSetAttribute(kernel, NON_PORTABLE_CLUSTER_SIZE, 1)?;

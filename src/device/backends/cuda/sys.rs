@@ -111,7 +111,7 @@ driver_table! {
 driver_table! {
     struct Parameters;
     safe {
-        fn cuFuncGetParamInfo(kernel: KernelHandle, index: usize, offset: &mut usize, size: &mut usize);
+        fn cuFuncGetParamInfo(kernel: KernelHandle, at: usize, start: &mut usize, size: &mut usize);
     }
     unsafe {}
 }

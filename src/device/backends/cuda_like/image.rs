@@ -46,7 +46,8 @@ fn check_elf(image: &[u8]) -> Option<()> {
     part(image, header.e_shoff(endian), u64::from(header.e_shnum(endian)) * 64)?;
     let segments = header.program_headers(endian, image).ok()?.iter();
     let sections = header.section_headers(endian, image).ok()?.iter();
-    // Relocatable cubins have sections for global and shared memory, which have a size and no bytes.
+    // Relocatable cubins have sections for global and shared memory, which have a size and no
+    // bytes.
     let is_cuda = header.e_machine(endian) == EM_CUDA;
     let sections = sections.filter(|section| {
         !(is_cuda && CUDA_SECTIONS_WITHOUT_BYTES.contains(&section.sh_type(endian)))

@@ -65,7 +65,11 @@ driver_table! {
         fn event_destroy(event: EventHandle);
         fn graph_destroy(graph: GraphHandle);
         fn executable_destroy(executable: GraphHandle);
-        fn module_function(out: &mut KernelHandle<'static>, module: ImageHandle, name: *const c_char);
+        fn module_function(
+            out: &mut KernelHandle<'static>,
+            module: ImageHandle,
+            name: *const c_char,
+        );
         fn module_unload(module: ImageHandle);
         fn launch(
             kernel: KernelHandle,
