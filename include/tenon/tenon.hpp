@@ -233,74 +233,6 @@ inline void save_weights(const std::string &path, const Map &tensors, const Map 
   check(TenonWeightsSave(path.c_str(), tensors.handle(), metadata.handle()));
 }
 
-// `TENON_DEVICE`'s device, or else the first GPU, or else the CPU.
-inline DLDevice default_device() {
-  DLDevice device;
-  check(TenonDeviceDefault(&device));
-  return device;
-}
-
-// Work may not be done when these return: read results after `synchronize`.
-class Stream : public Object {
- public:
-  using Object::Object;
-
-  static Stream create(DLDevice device) {
-    Stream stream;
-    check(TenonStreamCreate(device.device_type, device.device_id, &stream.handle_));
-    return stream;
-  }
-  void synchronize() const { check(TenonStreamSynchronize(handle_)); }
-  void copy(const Tensor &from, const Tensor &to) const {
-    check(TenonStreamCopy(handle_, from.handle(), to.handle()));
-  }
-  // Calls a function that launches its work on this stream.
-  template <class... Args> Any call(const Function &function, const Args &...args) const {
-    auto callee = [&](TVMFFIAny *views, int32_t count, TVMFFIAny *result) {
-      return TenonStreamCall(handle_, function.handle(), views, count, result);
-    };
-    return detail::call_with(callee, detail::hold(args)...);
-  }
-  // The same on host tensors, which go to the device and come back. It waits.
-  template <class... Args> Any call_staged(const Function &function, const Args &...args) const {
-    auto callee = [&](TVMFFIAny *views, int32_t count, TVMFFIAny *result) {
-      return TenonStreamCallStaged(handle_, function.handle(), views, nullptr, count, result);
-    };
-    return detail::call_with(callee, detail::hold(args)...);
-  }
-};
-
-class Graph : public Object {
- public:
-  using Object::Object;
-
-  void launch(const Stream &stream) const { check(TenonGraphLaunch(handle_, stream.handle())); }
-};
-
-// Records what this thread gives to the stream, until `end`. Leaving its scope before that, by an
-// exception or otherwise, abandons the capture and leaves the stream usable.
-class Capture {
- public:
-  explicit Capture(Stream stream) : stream_(std::move(stream)) {
-    check(TenonGraphBegin(stream_.handle()));
-  }
-  Capture(const Capture &) = delete;
-  Capture &operator=(const Capture &) = delete;
-  ~Capture() {
-    if (stream_) TenonGraphEnd(stream_.handle(), nullptr);
-  }
-
-  [[nodiscard]] Graph end() {
-    if (!stream_) throw Error("RuntimeError", "the capture has already ended");
-    TVMFFIObjectHandle graph = nullptr;
-    check(TenonGraphEnd(std::exchange(stream_, Stream()).handle(), &graph));
-    return Graph(graph);
-  }
-
- private:
-  Stream stream_;
-};
-
 }  // namespace tenon
 
 // Exports a function or lambda as the kernel `name`, with its signature. Arguments are checked
@@ -311,5 +243,7 @@ class Capture {
   }                                                                            \
   TENON_KERNEL(_metadata_##name) { return ::tenon::detail::describe_typed(__VA_ARGS__, result); } \
   static_assert(true, "takes the semicolon")
+
+#include "device.hpp"
 
 #endif  // TENON_TENON_HPP_
