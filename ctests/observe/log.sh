@@ -5,8 +5,9 @@ exits 0 host scale nan_made
 [ ! -s out ] || fail "something was printed with nothing on"
 
 TENON_LOG=stderr exits 0 host scale refuse
-opening='^[0-9]+\.[0-9]{6} [0-9]+/[0-9]+ #1 > scale\(float32\[4\] strides \[-2\] cpu:0 at 0x[0-9a-f]+, '
-opening+='float32\[4\] compact cpu:0 at 0x[0-9a-f]+, 0\.5\) on cpu:0 stream 0x0 in /.*/suspects\.so$'
+opening='^[0-9]+\.[0-9]{6} [0-9]+/[0-9]+ #1 > scale\(float32\[4\] '
+opening+='strides \[-2\] cpu:0 at 0x[0-9a-f]+, float32\[4\] compact cpu:0 at 0x[0-9a-f]+, '
+opening+='0\.5\) on cpu:0 stream 0x0 in /.*/suspects\.so$'
 grep -qE "$opening" out || fail "no opening line in: $(cat out)"
 grep -qE '#1 < scale took [0-9.]+ us, returned None$' out || fail "no closing line in: $(cat out)"
 has out 'raised KeyError: no "key"\nhere'
@@ -30,12 +31,12 @@ TENON_LOG=stderr TENON_FILTER='ref*' exits 0 host scale refuse
 has out ' #' 2
 
 TENON_CHECK=nan exits 1 host nan_made
-has out 'FloatingPointError: `reciprocal` returned inf'
+has out "FloatingPointError: \`reciprocal\` returned inf"
 
-TENON_CHECK=nann TENON_DUMP_LIMIT=lots TENON_LOG=no/log TENON_TRACE=no/trace TENON_DUMP=/dev/null/x \
-  exits 0 host scale scale nan_made
+TENON_CHECK=nann TENON_DUMP_LIMIT=lots TENON_LOG=no/log TENON_TRACE=no/trace \
+  TENON_DUMP=/dev/null/x exits 0 host scale scale nan_made
 has out 'tenon: ' 5
-has out 'TENON_CHECK is ignored: `nann` is not nan, readonly or sync'
+has out "TENON_CHECK is ignored: \`nann\` is not nan, readonly or sync"
 TENON_LOG=/dev/full exits 0 host scale scale
 has out 'the log ends here, since it cannot be written: No space left'
 

@@ -8,7 +8,8 @@ tenon() { "$(dirname "$LIBRARY")/tenon" "$@"; }
 
 # has FILE TEXT [COUNT]: exactly that many of the file's lines, or one, hold the text.
 has() {
-  [ "$(grep -acF -- "$2" "$1")" = "${3:-1}" ] || fail "expected ${3:-1} of '$2' in:"$'\n'"$(head -50 "$1")"
+  [ "$(grep -acF -- "$2" "$1")" = "${3:-1}" ] ||
+    fail "expected ${3:-1} of '$2' in:"$'\n'"$(head -50 "$1")"
 }
 
 # exits STATUS COMMAND...: the command ends so, with all that it prints in the file `out`.

@@ -64,11 +64,14 @@ static inline char *scratch_folder(void) {
   return path;
 }
 
-static inline int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *at) {
+static inline int remove_entry(const char *path, const struct stat *facts, int kind,
+                               struct FTW *at) {
   return (void)facts, (void)kind, (void)at, remove(path);
 }
 
-static inline void enter_scratch_folder(void) { CHECK(mkdtemp(scratch_folder()) && !chdir(scratch_folder())); }
+static inline void enter_scratch_folder(void) {
+  CHECK(mkdtemp(scratch_folder()) && !chdir(scratch_folder()));
+}
 
 static inline int leave_scratch_folder(void) {
   return nftw(scratch_folder(), remove_entry, 8, FTW_DEPTH | FTW_PHYS);

@@ -42,7 +42,8 @@ static void each_kind_of_function_is_seen_as_documented(void) {
   call_and_release(callback);
 
   CHECK(count_in("kinds", "> last(7)") == 1 && count_in("kinds", "> my.global()") == 1);
-  CHECK(count_in("kinds", "   > <callback>(True)") == 1 && count_in("kinds", "> my.Type.run()") == 1);
+  CHECK(count_in("kinds", "   > <callback>(True)") == 1);
+  CHECK(count_in("kinds", "> my.Type.run()") == 1);
   CHECK(count_in("kinds", "\n") == 2 * 5);
 }
 

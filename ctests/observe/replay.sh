@@ -49,7 +49,7 @@ refused 'call.json: the dump is damaged: its checksum is wrong' sed -i 's/"0.5"/
 refused 'result.json: the dump is damaged: it is not JSON' truncate -s 100 result.json
 refused 'call.safetensors has the wrong checksum' flip_last_byte call.safetensors
 refused 'damaged: result.safetensors: No such file' rm result.safetensors
-refused 'the dump has version 2, and this Tenon reads only' sed -i 's/"version":1/"version":2/' call.json
+refused 'the dump has version 2, and this Tenon' sed -i 's/"version":1/"version":2/' call.json
 exits 1 tenon replay nowhere
 has out 'cannot read nowhere'
 mkdir empty
@@ -65,7 +65,7 @@ has out '3 calls: 3 same'
 (($(cat limited/*/* | wc -c) <= 400 * 1024)) || fail "the dump is over its limit"
 
 TENON_DUMP=tiny TENON_DUMP_LIMIT=40K exits 0 host large scale
-has out 'a call of `scale` is not dumped in full'
+has out "a call of \`scale\` is not dumped in full"
 exits 0 tenon replay tiny
 has out '00000001 scale: skipped: its arguments were not saved'
 has out '00000002 scale: same'

@@ -32,17 +32,17 @@ pub(super) unsafe extern "C" fn watch(
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
+    // Cancellation could not unwind through these frames.
+    let no_cancel = NoCancel::new();
     let session = CURRENT.load();
     let chosen =
         session.as_deref().filter(|session| session.chooses(function) && !result.is_null());
     // SAFETY: by the caller's promise.
     let (Some(session), Ok(args)) = (chosen, unsafe { arguments(raw_args, count.into()) }) else {
-        drop(session);
+        drop((session, no_cancel));
         // SAFETY: likewise.
         return unsafe { function.call(raw_args, count, result) };
     };
-    // Cancellation could not unwind through these frames.
-    let _no_cancel = NoCancel::new();
     // The function's own status and error reach its caller as they are, whatever they are.
     let (mut status, mut own_error) = (None, None);
     let run = || {
@@ -70,7 +70,9 @@ pub(super) unsafe extern "C" fn watch(
         // SAFETY: the result is owned, and the caller of a failed call will not release it.
         Some(0) => drop(unsafe { Any::from_owned(result.replace(Any::NONE.into_raw())) }),
         Some(failure) => {
-            own_error.map(raised::set);
+            if let Some(error) = own_error {
+                raised::set(error);
+            }
             return failure;
         }
         None => {}
@@ -113,7 +115,11 @@ impl Call<'_> {
         let outcome = run();
         match &outcome {
             Ok(_) => drop(span),
-            Err(error) => span.fail(&[error.kind(), b": ", error.message()].concat()),
+            Err(error) => span.fail(
+                &[error.kind(), b": ", error.message()]
+                    .map(|it| &it[..it.len().min(2048)])
+                    .concat(),
+            ),
         }
         if let Some(timer) = timer {
             timer.stop(name);
@@ -173,9 +179,12 @@ impl Call<'_> {
     /// The streams that may be working on the call's tensors.
     fn gpus(&self, tensors: &[Found]) -> Vec<Probe> {
         let theirs = tensors.iter().filter_map(|it| Probe::gpu_of(it.tensor.as_dltensor()?.device));
-        let mut devices: Vec<_> = theirs.chain(Probe::calling()).collect();
-        devices.sort_unstable_by_key(|device| (device.device_type, device.device_id));
-        devices.dedup();
+        let mut devices = Vec::new();
+        for device in theirs.chain(Probe::calling()) {
+            if !devices.contains(&device) {
+                devices.push(device);
+            }
+        }
         let probe = |device| {
             let say = |error: &Error| {
                 let (device, why) = (DeviceName(device), Shown(error.message()));

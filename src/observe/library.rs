@@ -63,7 +63,7 @@ pub(super) fn checksum(file: File) -> io::Result<u32> {
 }
 
 pub(super) fn crc32(mut input: impl Read) -> io::Result<u32> {
-    let (mut sum, mut buffer) = (crc32fast::Hasher::new(), vec![0; 1 << 16]);
+    let (mut sum, mut buffer) = (crc32fast::Hasher::new(), vec![0; 1 << 13]);
     loop {
         match input.read(&mut buffer) {
             Ok(0) => return Ok(sum.finalize()),

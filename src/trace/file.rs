@@ -13,6 +13,7 @@ use std::ptr::NonNull;
 const CLOSER: &[u8] = b"\n]\n";
 /// A multiple of every page size.
 const STEP: u64 = 1 << 16;
+const LARGEST_WRITE: u64 = 1 << 18;
 const LARGEST_GROWTH: u64 = 1 << 20;
 
 pub(super) struct TraceFile {
@@ -93,9 +94,11 @@ impl TraceFile {
         let _no_cancel = NoCancel::new();
         let padded = self.window.take().map_or(self.length, |window| window.end);
         let end = (needed + self.length.min(LARGEST_GROWTH)).next_multiple_of(STEP);
-        let spaces = vec![b' '; STEP as usize];
+        let (mut spaces, piece) = (Vec::new(), (end - padded).min(LARGEST_WRITE));
+        spaces.try_reserve_exact(piece as usize)?;
+        spaces.resize(piece as usize, b' ');
         for at in (padded..end).step_by(spaces.len()) {
-            self.file.write_all_at(&spaces[..(end - at).min(STEP) as usize], at)?;
+            self.file.write_all_at(&spaces[..(end - at).min(piece) as usize], at)?;
         }
         self.file.write_all_at(CLOSER, end)?;
         self.window = Some(Window::map(&self.file, self.length / STEP * STEP, end)?);

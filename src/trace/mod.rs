@@ -1,12 +1,14 @@
 //! Records spans of time as Chrome's trace events. The rungs above report to it; `observe` turns
 //! it on. While it is off, a span costs one load.
 
+mod digits;
 mod file;
 mod output;
 mod profilers;
 mod target;
 mod thread;
 
+pub(crate) use digits::write_number;
 pub(crate) use output::{OutputPath, Shown, say};
 pub(crate) use target::{Target, is_on, set, trim};
 pub(crate) use thread::{Ids, depth, now};
@@ -14,9 +16,8 @@ pub(crate) use thread::{Ids, depth, now};
 use crate::value::write_quoted;
 use file::TraceFile;
 
-/// The end of a begin event, from its phase on, and what is written over that when it is complete.
-const BEGUN: [u8; 22] = *b"B\"                    ";
-const COMPLETE: [u8; 22] = *b"X\",\"dur\":        0.000";
+/// The end of a begin event, from its phase on, with room for a duration of up to 100 seconds.
+const BEGUN: [u8; 21] = *b"B\"                   ";
 /// More than a time and a phase take.
 const TAIL_ROOM: usize = 64;
 
@@ -106,29 +107,20 @@ impl Open {
         profilers::pop();
         // A forked child has another file.
         let Some(phase) = self.phase.filter(|_| self.ids == Ids::here()) else { return };
-        let complete = completion(end - self.start).filter(|_| error.is_empty());
+        let duration = end - self.start;
         target::with_file(self.target, |file| {
-            if let Some(complete) = &complete {
-                return file.overwrite(phase, complete);
+            if let Some(micros) = digits::padded(duration / 1000).filter(|_| error.is_empty()) {
+                let mut complete = BEGUN;
+                complete[..9].copy_from_slice(br#"X","dur":"#);
+                complete[9..17].copy_from_slice(&micros);
+                complete[17..].copy_from_slice(&digits::thousandths(duration));
+                return file.overwrite(phase, &complete);
             }
             let mut event = Event::new(self.ids).with("error", error);
             event.time(b",\"ph\":\"E\",\"ts\":", end);
             event.append_to(file).map(drop)
         });
     }
-}
-
-/// `None` for 1,000 seconds or more, which do not fit.
-#[inline]
-fn completion(mut nanoseconds: u64) -> Option<[u8; 22]> {
-    let mut text = COMPLETE;
-    for place in text[9..].iter_mut().rev().filter(|place| **place != b'.') {
-        if nanoseconds == 0 {
-            break;
-        }
-        (*place, nanoseconds) = (b'0' + (nanoseconds % 10) as u8, nanoseconds / 10);
-    }
-    (nanoseconds == 0).then_some(text)
 }
 
 /// A row of the trace that is no thread, such as a GPU's stream.
@@ -163,26 +155,11 @@ impl Track {
     }
 }
 
-/// Appends a number's digits. Up to eight are gathered in a word, which saves a call of `memcpy`.
-#[inline(always)]
-pub(crate) fn write_number(out: &mut Vec<u8>, mut number: u64) {
-    if number >= 100_000_000 {
-        return out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-    }
-    let (mut digits, mut end) = (0, out.len());
-    while number > 0 || digits == 0 {
-        (digits, number, end) =
-            (digits << 8 | (u64::from(b'0') + number % 10), number / 10, end + 1);
-    }
-    out.extend_from_slice(&digits.to_le_bytes());
-    out.truncate(end);
-}
-
 /// An event's text, without its closing brace.
 struct Event(Vec<u8>);
 
 impl Event {
-    #[inline]
+    #[inline(always)]
     fn new(ids: Ids) -> Self {
         let mut event = Self(Vec::with_capacity(512));
         event.number(b",\n{\"pid\":", ids.process.into());
@@ -200,8 +177,7 @@ impl Event {
     #[inline(always)]
     fn time(&mut self, before: &[u8], time: u64) {
         self.number(before, time / 1000);
-        let digit = |place: u64| b'0' + (time / place % 10) as u8;
-        self.0.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+        self.0.extend_from_slice(&digits::thousandths(time));
     }
 
     fn text(&mut self, text: &[u8]) {

@@ -1,10 +1,9 @@
 //! Passes spans on to an attached profiler, as NVTX or ROCTx ranges.
 
-use crate::sync::{NoCancel, PerProcess};
+use crate::sync::{NoCancel, OnceCell};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::ptr::{self, null, null_mut};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 type Push = unsafe extern "C" fn(*const c_char) -> c_int;
@@ -13,8 +12,8 @@ type Pop = unsafe extern "C" fn() -> c_int;
 /// Sought once, at the first span. A profiler is attached when its process starts.
 #[inline]
 fn attached() -> &'static [(Push, Pop)] {
-    static FOUND: PerProcess<OnceLock<Vec<(Push, Pop)>>> = PerProcess::new();
-    FOUND.get().get_or_init(|| {
+    static FOUND: OnceCell<Vec<(Push, Pop)>> = OnceCell::new();
+    FOUND.get_or_init(|| {
         let _no_cancel = NoCancel::new();
         [nvtx(), roctx()].into_iter().flatten().collect()
     })

@@ -48,7 +48,8 @@ static void a_nan_is_found_in_the_stream_s_order(void) {
 
 static void check_replay(const char *call, TVMFFIAny on, const char *verdict) {
   TVMFFIAny none = TenonAnyNone(), answer, word;
-  CHECK_OK(CALL(&answer, "tenon.DumpReplay", TenonAnyString(call), on, TenonAnyString(KERNEL("suspects")), none, none));
+  CHECK_OK(CALL(&answer, "tenon.DumpReplay", TenonAnyString(call), on,
+                TenonAnyString(KERNEL("suspects")), none, none));
   CHECK_OK(TenonArrayGet(answer.v_obj, 0, &word));
   CHECK_TEXT(&word, verdict);
   TenonAnyRelease(&word), TenonAnyRelease(&answer);
@@ -84,7 +85,8 @@ static int record(TVMFFIObjectHandle unused, void *factor) {
 
 static void no_capture_is_harmed(void) {
   CHECK(freopen("stderr", "w", stderr) && !setvbuf(stderr, NULL, _IONBF, 0));
-  TVMFFIObjectHandle region = BEGIN("check=nan,readonly,sync", "trace=trace", "dump=captured"), graph;
+  TVMFFIObjectHandle region = BEGIN("check=nan,readonly,sync", "trace=trace", "dump=captured");
+  TVMFFIObjectHandle graph;
   CHECK_OK(TenonGraphCapture(stream, record, &(float){NAN}, &graph));
   CHECK_OK(TenonGraphLaunch(graph, stream));
   fill(1);
@@ -122,7 +124,8 @@ static void a_fault_names_its_kernel(void) {
 int main(void) {
   enter_scratch_folder();
   CHECK_OK(TenonDeviceDefault(&device));
-  sim = sim_open(getenv(device.device_type == kDLCUDA ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
+  int is_cuda = device.device_type == kDLCUDA;
+  sim = sim_open(getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
   sim->define_kernel("multiply", "pf", simulated_multiply);
   TVMFFIObjectHandle function = make_function(multiply, NULL, NULL);
   CHECK_OK(TVMFFIFunctionSetGlobal(BYTES("multiply"), function, 0));

@@ -58,10 +58,11 @@ fn unreadable(path: &Path, why: io::Error) -> Error {
 
 /// Opening a pipe would wait for a writer.
 fn open(path: &Path) -> io::Result<File> {
-    fs::metadata(path)?
-        .is_file()
-        .then(|| File::open(path))
-        .unwrap_or_else(|| Err(io::Error::other("it is not a file")))
+    if fs::metadata(path)?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("it is not a file"))
+    }
 }
 
 fn read_record(call: &Path, files: Files) -> Result<Any> {
