@@ -5,7 +5,7 @@ use crate::function::builtin;
 use crate::handle::{SharedHandle, create};
 use crate::sys::index;
 use crate::text::{c_path, c_string};
-use crate::{Function, Result};
+use crate::{Bytes, Function, Result};
 use std::path::Path;
 
 /// A loaded kernel library. Its code stays mapped until the process ends.
@@ -54,7 +54,8 @@ impl Module {
 
     /// A function's documentation, if it has any.
     pub fn doc(&self, name: &str) -> Result<Option<String>> {
-        builtin("ffi.ModuleGetFunctionDoc", (self, name, true))
+        let doc: Option<Bytes> = builtin("ffi.ModuleGetFunctionDoc", (self, name, true))?;
+        Ok(doc.map(|Bytes(doc)| String::from_utf8_lossy(&doc).into()))
     }
 
     /// A function's metadata as JSON, if it has any. Its signature is under `type_schema`.

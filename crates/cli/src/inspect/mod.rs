@@ -12,7 +12,7 @@ use clap::{ArgMatches, Command, arg, value_parser};
 use serde_json::{Value as Json, json};
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -57,7 +57,13 @@ fn inspect(path: &Path) -> Result<Json> {
     // SAFETY: naming a library is trusting it.
     let bound = unsafe { Module::load(path) };
     let mut missing = if bound.is_ok() { Vec::new() } else { linker::missing(path) };
-    let module = bound.clone().or_else(|_| load_what_there_is(path, &mut missing));
+    let module = bound.clone().or_else(|why| {
+        let lacks_symbols = missing.iter().any(|need| need["kind"] == "symbol");
+        if lacks_symbols && !survives(|| drop(load_what_there_is(path, &mut Vec::new()))) {
+            return Err(why);
+        }
+        load_what_there_is(path, &mut missing)
+    });
     if let Some(why) = module.as_ref().err().or(bound.as_ref().err()).filter(|_| missing.is_empty())
     {
         missing.push(need("other", "a library that loads", why.message()));
@@ -99,6 +105,22 @@ fn load_what_there_is(path: &Path, missing: &mut Vec<Json>) -> tenon::Result<Mod
         };
         let reason = format!("it embeds a `{}` module", &loader[LOADER_PREFIX.len()..]);
         missing.push(need("loader", loader, &reason));
+    }
+}
+
+/// Tries something in a child process: the loader ends one whose initialiser calls a missing symbol.
+fn survives(attempt: impl FnOnce()) -> bool {
+    let Ok(nowhere) = File::create("/dev/null") else { return false };
+    // SAFETY: no other thread runs yet, and the child leaves by `_exit`.
+    unsafe {
+        let (child, mut status) = (libc::fork(), 0);
+        if child == 0 {
+            libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO);
+            libc::dup2(nowhere.as_raw_fd(), libc::STDERR_FILENO);
+            attempt();
+            libc::_exit(0);
+        }
+        child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0
     }
 }
 

@@ -14,7 +14,7 @@ pub(super) fn signature(name: &str, schema: &Json) -> String {
     format!("{name}({}){result}", parameters.as_deref().unwrap_or("..."))
 }
 
-/// The parameters and the result, where they are known. Before 0.1.14 the result led one list.
+/// The parameters and the result, where they are known. Up to 0.1.13 the result led one list.
 fn function_parts(schema: &Json) -> (Option<String>, Option<String>) {
     if let Some((result, parameters)) = schema["args"].as_array().and_then(|all| all.split_first())
     {

@@ -1,6 +1,7 @@
 //! Names, finds and describes devices.
 
 use crate::convert::conversions;
+use crate::function::builtin;
 use crate::handle::Handle;
 use crate::runtime::{check, output};
 use crate::sys::DLDeviceType::*;
@@ -23,6 +24,22 @@ pub struct Device {
     pub device_type: i32,
     /// Counts from 0 within its kind.
     pub id: i32,
+}
+
+/// A device's memory, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// All that the device has.
+    pub total: u64,
+    /// What the driver has left to give.
+    pub free: u64,
+    /// In Tenon's live tensors.
+    pub used: u64,
+    /// In dropped tensors that Tenon keeps for reuse.
+    pub cached: u64,
+    /// The bound on `cached`.
+    pub cache_limit: u64,
 }
 
 /// A kind prints as its first name.
@@ -95,6 +112,33 @@ impl Device {
     pub fn release_cache(self) -> Result<()> {
         // SAFETY: it takes only numbers.
         unsafe { check!(TenonDeviceReleaseCache(self.device_type, self.id)) }
+    }
+
+    /// How much memory it has, and how much of that is Tenon's.
+    pub fn memory(self) -> Result<Memory> {
+        let map: Map = builtin("tenon.DeviceMemoryInfo", (self,))?;
+        let bytes = |key| map.get(key).map(Option::unwrap_or_default);
+        Ok(Memory {
+            total: bytes("total")?,
+            free: bytes("free")?,
+            used: bytes("used")?,
+            cached: bytes("cached")?,
+            cache_limit: bytes("cache_limit")?,
+        })
+    }
+
+    /// Sets how many bytes of dropped tensors it may keep for reuse.
+    pub fn set_cache_limit(self, bytes: u64) -> Result<()> {
+        let bytes = bytes.try_into().unwrap_or(i64::MAX);
+        // SAFETY: it takes only numbers.
+        unsafe { check!(TenonDeviceSetCacheLimit(self.device_type, self.id, bytes)) }
+    }
+
+    /// Lets its kernels reach the memory of another device of its kind, if the hardware can.
+    pub fn enable_peer_access(self, peer_id: i32) -> Result<bool> {
+        // SAFETY: it only writes its output.
+        unsafe { output!(TenonDeviceEnablePeerAccess(self.device_type, self.id, peer_id)) }
+            .map(|is_enabled| is_enabled != 0)
     }
 
     /// Whether the host can read its memory directly.

@@ -8,6 +8,6 @@ mod stream;
 
 pub use event::Event;
 pub use graph::Graph;
-pub use id::Device;
+pub use id::{Device, Memory};
 pub use kernel::{Image, Kernel, Launch};
 pub use stream::Stream;

@@ -7,7 +7,10 @@ use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
 use crate::sys::index;
-use crate::{Args, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView};
+use crate::tensor::Layout;
+use crate::{
+    Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView,
+};
 use std::ffi::c_void;
 
 /// A queue of work on one device. It keeps the tensors that it is given until their work is done,
@@ -33,6 +36,15 @@ impl Stream {
     pub fn new(device: Device) -> Result<Self> {
         // SAFETY: it only writes its output.
         let handle = unsafe { create!(TenonStreamCreate(device.device_type, device.id)) }?;
+        Ok(Self { handle, device })
+    }
+
+    /// As [`new`](Self::new). 0 is the default, a lower number is more urgent, and one that the
+    /// device does not have becomes the nearest that it does.
+    pub fn with_priority(device: Device, priority: i32) -> Result<Self> {
+        let Device { device_type, id } = device;
+        // SAFETY: it only writes its output.
+        let handle = unsafe { create!(TenonStreamCreateWithPriority(device_type, id, priority)) }?;
         Ok(Self { handle, device })
     }
 
@@ -84,6 +96,24 @@ impl Stream {
         unsafe { check!(TenonStreamWaitEvent(self.handle.raw(), event.0.raw())) }
     }
 
+    /// Allocates a tensor in this stream's order, with arbitrary elements. Unlike
+    /// [`Tensor::empty`], it never waits for the device. Any other stream that is given the tensor
+    /// is ordered after this one.
+    pub fn empty(&self, shape: &[usize], dtype: DataType) -> Result<Tensor> {
+        let layout = Layout::new(shape)?;
+        let prototype = layout.describe(std::ptr::null_mut(), dtype, self.device);
+        // SAFETY: the handle is a stream, and the prototype is readable.
+        unsafe { create!(TenonStreamEmpty(self.handle.raw(), &prototype)) }.map(Tensor::new)
+    }
+
+    /// Orders this stream after all work that Tenon's streams have queued on a tensor. Gives the
+    /// tensor to export with [`Tensor::to_dlpack`] to a consumer that uses only this stream.
+    pub fn claim(&self, tensor: &Tensor) -> Result<Tensor> {
+        // SAFETY: the handles are a stream and a tensor.
+        unsafe { create!(TenonStreamClaim(self.handle.raw(), tensor.handle.raw())) }
+            .map(Tensor::new)
+    }
+
     /// Queues a copy between tensors of one shape and type, with any strides and on any devices.
     pub fn copy(&self, from: &Tensor, to: &Tensor) -> Result<()> {
         // SAFETY: the handles are a stream and two tensors, which it keeps.
@@ -98,9 +128,9 @@ impl Stream {
         unsafe { check!(TenonStreamFill(self.handle.raw(), tensor, value, size_of::<T>())) }
     }
 
-    /// Queues a contiguous copy of a tensor on this stream's device.
+    /// Queues a contiguous copy of a tensor, in memory from [`empty`](Self::empty).
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
-        let copy = Tensor::empty(tensor.shape(), tensor.dtype(), self.device)?;
+        let copy = self.empty(tensor.shape(), tensor.dtype())?;
         self.copy(tensor, &copy).map(|()| copy)
     }
 

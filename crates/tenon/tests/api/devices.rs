@@ -149,3 +149,39 @@ fn a_kernel_is_launched_where_ptx_runs_and_refused_elsewhere() -> Result<()> {
 fn compiling_names_an_unknown_architecture() {
     assert_fails(Image::compile("", "z80", &["-O3"]), "ValueError", "z80");
 }
+
+#[test]
+fn stream_ordered_memory_orders_the_streams_that_use_it() -> Result<()> {
+    let (first, device) = (stream(), Device::preferred()?);
+    let (second, third) = (Stream::with_priority(device, -100)?, stream());
+    let x = first.empty(&[1000], DataType::F32)?;
+    first.fill(&x, 3f32)?;
+    assert_eq!(second.download::<f32>(&x)?, [3.0; 1000]);
+    assert_eq!(third.claim(&x)?.view().data_ptr(), x.view().data_ptr());
+    if device != Device::CPU {
+        device.set_cache_limit(12345)?;
+        let memory = device.memory()?;
+        assert!(memory.used >= 4000 && memory.free < memory.total && memory.cache_limit == 12345);
+        assert!(device.enable_peer_access(99).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_capture_forks_and_joins() -> Result<()> {
+    let (main, side) = (stream(), stream());
+    let (fork, join) = (Event::new(main.device())?, Event::new(main.device())?);
+    let x = Tensor::empty(&[1], DataType::of::<u8>(), main.device())?;
+    x.copy_from_slice(&[1u8])?;
+    let graph = main.capture(|| {
+        fork.record(&main)?;
+        side.wait(&fork)?;
+        side.fill(&x, 2u8)?;
+        join.record(&side)?;
+        main.wait(&join)
+    })?;
+    assert_eq!(main.download::<u8>(&x)?, [1]);
+    graph.launch(&main)?;
+    assert_eq!(main.download::<u8>(&x)?, [2]);
+    Ok(())
+}
