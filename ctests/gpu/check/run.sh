@@ -1,61 +1,98 @@
 #!/usr/bin/env bash
-# Checks Tenon on this machine's first NVIDIA GPU. It needs this folder alone: no Rust, no network.
+# Checks Tenon on this machine's first GPU. It needs this folder alone: no Rust, no network.
 #
-#   run.sh [--rehearse] [--log FILE] [PATTERN]
+#   run.sh [--half 1|2] [--budget SECONDS] [--log FILE] [--rehearse | --amd] [PATTERN]
 #
-# --rehearse uses the simulated driver in place of a GPU. PATTERN picks steps by their names.
-# Each step has its own process and time limit. Exits with 1 if any step fails.
+# The most telling steps come first, and each has its own process and time limit. Each half ends
+# within its budget, and names the steps that it had no time for. PATTERN picks steps by name.
+# --rehearse uses the simulated CUDA driver. --amd runs only the device suite, on an AMD card.
+# Exits with 1 if a step fails, and otherwise with 3 if one did not run for lack of time.
 set -uo pipefail
 HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"
-LIMIT_SECONDS=120
+STEP_SECONDS=120
+GRACE_SECONDS=2 # between asking a step to end and killing it
 SKIPPED=77
 
-rehearse="" log=gpu-check.log pattern=""
+refuse() { echo "error: $*" >&2 && exit 2; }
+
+rehearse="" amd="" halves=(1 2) budget=530 log=gpu-check.log pattern=""
 while [ $# -gt 0 ]; do
   case "$1" in
     --rehearse) rehearse=1 ;;
-    --log) log="${2:?--log needs a file}" && shift ;;
-    -*) echo "error: unknown option $1" >&2 && exit 2 ;;
+    --amd) amd=1 ;;
+    --half) [[ "${2:-}" =~ ^[12]$ ]] || refuse "--half is 1 or 2"; halves=("$2") && shift ;;
+    --budget)
+      [[ "${2:-}" =~ ^[1-9][0-9]{0,5}$ ]] || refuse "--budget is a whole number of seconds"
+      budget="$2" && shift
+      ;;
+    --log) [ -n "${2:-}" ] || refuse "--log needs a file"; log="$2" && shift ;;
+    -*) refuse "unknown option $1" ;;
     *) pattern="$1" ;;
   esac
   shift
 done
+[ -z "$rehearse" ] || [ -z "$amd" ] || refuse "--rehearse and --amd exclude each other"
 : >"$log" || exit 2
 scratch="$(mktemp -d)" || exit 2
 trap 'rm -rf "$scratch"' EXIT
 
 # Naming the device makes a fall-back to the CPU a failure.
-unset TENON_CUDA_LIBRARY TENON_HIP_LIBRARY TENON_SIM_CUDA TENON_SIM_HIP
-export TENON_DEVICE=cuda:0 LD_LIBRARY_PATH="$HERE/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-export PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
-simulator="$HERE/lib/libsim_cuda13.so" driver=libcuda.so.1 bodies=() quick=()
+unset TENON_CUDA_LIBRARY TENON_SIM_CUDA TENON_SIM_HIP TENON_LIBRARY
+export TENON_DEVICE=cuda:0 PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
+[ -z "$amd" ] || TENON_DEVICE=rocm:0
+simulator="$HERE/simulator/libsim_cuda13.so" driver=libcuda.so.1 quick=() bodies=()
 if [ -n "$rehearse" ]; then
   export TENON_CUDA_LIBRARY="$simulator"
-  driver="$simulator" bodies=(env LD_PRELOAD=libkernel_bodies.so) quick=(--quick)
+  driver="$simulator" quick=(--quick)
+  # The loader splits LD_PRELOAD at spaces, so it is given a bare name.
+  export LD_LIBRARY_PATH="$HERE/simulator${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+  bodies=(LD_PRELOAD=libkernel_bodies.so)
 fi
+# The C programs use the Python package's copy of the library.
+linked=(env "LD_LIBRARY_PATH=$HERE/python/tenon/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
 
-passed=0 failed=0 skipped=0
+passed=0 failed=0 skipped=0 not_run=0
 
-# step NAME COMMAND...: all of its output goes to the log, and that of a failure to the screen too.
+# step NAME FUNCTION [ARG...]: all of its output goes to the log, and that of a failure to the
+# screen too.
 step() {
-  local name="$1" verdict
+  local name="$1" verdict started=$SECONDS
   shift
   [[ "$name" =~ $pattern ]] || return 0
-  if declare -F "$1" >/dev/null; then "$@"; else limited "$@"; fi >"$scratch/output" 2>&1 </dev/null
-  case $? in
+  step_end=$((SECONDS + STEP_SECONDS < half_end ? SECONDS + STEP_SECONDS : half_end))
+  if [ "$SECONDS" -ge "$step_end" ]; then
+    not_run=$((not_run + 1))
+    echo "not run (the budget is spent): $name" | tee -a "$log"
+    return
+  fi
+  "$@" >"$scratch/output" 2>&1 </dev/null
+  local status=$?
+  case "$status" in
     0) verdict=pass passed=$((passed + 1)) ;;
     "$SKIPPED") verdict=skip skipped=$((skipped + 1)) ;;
-    124 | 137) verdict="FAIL (out of time)" failed=$((failed + 1)) ;;
-    *) verdict="FAIL (status $?)" failed=$((failed + 1)) ;;
+    124 | 137)
+      if [ "$step_end" -eq "$half_end" ]; then
+        verdict="not run (the budget ended it)" not_run=$((not_run + 1))
+      else
+        verdict="FAIL (out of time)" failed=$((failed + 1))
+      fi
+      ;;
+    *) verdict="FAIL (status $status)" failed=$((failed + 1)) ;;
   esac
-  echo "$verdict: $name" | tee -a "$log"
+  echo "$verdict: $name, $((SECONDS - started)) s" | tee -a "$log"
   sed 's/^/    /' "$scratch/output" >>"$log"
   [[ "$verdict" != FAIL* ]] || tail -n 20 "$scratch/output" | sed 's/^/    /'
 }
 
-limited() { timeout --kill-after=5 "$LIMIT_SECONDS" "$@"; }
+# Runs a command for at most what is left of the step's time.
+limited() {
+  [ "$SECONDS" -lt "$step_end" ] || return 124
+  timeout --kill-after="$GRACE_SECONDS" $((step_end - SECONDS)) "$@"
+}
 
 need() { command -v "$1" >/dev/null || { echo "$1 is not on PATH" && return "$SKIPPED"; }; }
+
+program() { limited "${linked[@]}" "${bodies[@]}" "$HERE/bin/$1" "${@:2}"; }
 
 versions() {
   cat "$HERE/VERSION"
@@ -63,12 +100,19 @@ versions() {
   getconf GNU_LIBC_VERSION
   if [ -n "$rehearse" ]; then
     echo "A rehearsal: no GPU is used."
-  else
+  elif [ -z "$amd" ]; then
     limited nvidia-smi --query-gpu=name,driver_version,compute_cap,memory.total --format=csv
   fi
-  need nvcc && nvcc --version
-  need python3 && python3 --version
-  limited "${bodies[@]}" "$HERE/bin/gpu.check.kernels" report
+  need nvcc && limited nvcc --version
+  need python3 && limited python3 --version
+  program gpu.check.kernels report
+}
+
+device_suite() {
+  local test
+  for test in "$HERE"/suite/*; do
+    step "device/${test##*/device.}" limited "${linked[@]}" "$test"
+  done
 }
 
 # cubin TEST: runs a test of the kernels on a cubin that this machine's nvcc builds.
@@ -78,18 +122,36 @@ cubin() {
   [ -z "$rehearse" ] || target=sm_90
   [ -f "$scratch/kernels.cubin" ] ||
     limited nvcc -cubin -arch="$target" "$HERE/kernels.cu" -o "$scratch/kernels.cubin" || return
-  limited "${bodies[@]}" "$HERE/bin/gpu.check.kernels" "$1" "$scratch/kernels.cubin"
+  program gpu.check.kernels "$1" "$scratch/kernels.cubin"
 }
 
-python_step() {
-  need python3 && limited "${bodies[@]}" python3 "$HERE/sharing.py" "$@"
+python_program() {
+  need python3 || return
+  limited env "${bodies[@]}" PYTHONPATH="$HERE/python" python3 "$HERE/$1" "${@:2}"
+}
+
+# sharing FRAMEWORK: two processes, since importing a framework is slow.
+sharing() {
+  [ -z "$rehearse" ] || [ "$1" = driver ] || return 0
+  step "sharing/$1" python_program sharing.py "$1" framework_first
+  step "sharing/$1/tenon-first" python_program sharing.py "$1" tenon_first
+}
+
+# on_hopper FUNCTION ARG: runs it on TileLang's product, which is compiled for sm_90a alone.
+on_hopper() {
+  [ -f "$HERE/matmul.so" ] || { echo "the folder was built without TileLang" && return "$SKIPPED"; }
+  local capability=9.0
+  [ -n "$rehearse" ] ||
+    capability="$(limited nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader)" || return
+  [ "$capability" = 9.0 ] || { echo "this GPU's capability is not 9.0" && return "$SKIPPED"; }
+  "$@" "$HERE/matmul.so"
 }
 
 driver_rules() {
   limited "$HERE/bin/probe_cuda12" "$driver" >"$scratch/driver" 2>/dev/null
   local status=$?
-  limited "$HERE/bin/probe_cuda12" "$simulator" >"$scratch/simulator" 2>/dev/null || status=1
   cat "$scratch/driver"
+  limited "$HERE/bin/probe_cuda12" "$simulator" >"$scratch/simulator" 2>/dev/null || return
   (cd "$scratch" && diff -U0 simulator driver) && return "$status"
 }
 
@@ -97,37 +159,62 @@ sanitized() {
   [ -z "$rehearse" ] || { echo "it needs a GPU" && return "$SKIPPED"; }
   need compute-sanitizer || return
   # Tenon reads statuses such as "not ready" itself, so only memory errors count.
-  limited compute-sanitizer --error-exitcode 1 --report-api-errors no "$@" >"$scratch/found" 2>&1
+  limited "${linked[@]}" compute-sanitizer --error-exitcode 1 --report-api-errors no \
+    "$HERE/bin/$1" "${@:2}" >"$scratch/found" 2>&1
   local status=$?
   cat "$scratch/found"
   ! grep -q "Device not supported" "$scratch/found" || return "$SKIPPED"
   return "$status"
 }
 
-step versions versions
-for program in "$HERE"/suite/*; do
-  step "device/${program##*/device.}" "$program"
-done
-for test in launch shared_memory cluster graph broken_capture; do
-  step "ptx/$test" "${bodies[@]}" "$HERE/bin/gpu.check.kernels" "$test" "$HERE/kernels.ptx"
-  step "cubin/$test" cubin "$test"
-done
-frameworks=(driver)
-[ -n "$rehearse" ] || frameworks+=(torch cupy jax)
-for framework in "${frameworks[@]}"; do
-  for test in $(python3 "$HERE/sharing.py" 2>/dev/null || echo all); do
-    step "sharing/$framework/$test" python_step "$framework" "$test"
-  done
-done
-step driver-rules driver_rules
-step timings "${bodies[@]}" "$HERE/bin/device_bench" "${quick[@]}"
-for test in launch shared_memory graph; do
-  step "sanitizer/$test" sanitized "$HERE/bin/gpu.check.kernels" "$test" "$HERE/kernels.ptx"
-done
-# Last, since a kernel's fault can leave a GPU slow to recover.
-step ptx/sticky_error "${bodies[@]}" "$HERE/bin/gpu.check.kernels" sticky_error "$HERE/kernels.ptx"
+KERNEL_TESTS=(launch shared_memory cluster graph broken_capture)
+SERVING_TESTS=(no_device_wait reuse_in_order fork_and_join priority green_context wrapped_release)
 
-echo "$passed passed, $failed failed, $skipped skipped${rehearse:+, on the simulated driver}" |
-  tee -a "$log"
+first_half() {
+  local test
+  step versions versions
+  device_suite
+  [ -z "$amd" ] || return 0
+  step tilelang/c on_hopper program tilelang_host
+  step driver-rules driver_rules
+  for test in "${SERVING_TESTS[@]}"; do
+    step "serving/$test" program gpu.check.serving "$test" "$HERE/kernels.ptx"
+  done
+  for test in "${KERNEL_TESTS[@]}"; do
+    step "ptx/$test" program gpu.check.kernels "$test" "$HERE/kernels.ptx"
+  done
+  step python python_program package.py
+  step tilelang/python on_hopper python_program product.py
+  sharing driver
+  sharing torch
+  step timings program device_bench "${quick[@]}"
+}
+
+second_half() {
+  local test
+  [ -z "$amd" ] || return 0
+  sharing cupy
+  sharing jax
+  for test in "${KERNEL_TESTS[@]}"; do
+    step "cubin/$test" cubin "$test"
+  done
+  for test in launch shared_memory graph; do
+    step "sanitizer/$test" sanitized gpu.check.kernels "$test" "$HERE/kernels.ptx"
+  done
+  step sanitizer/reuse_in_order sanitized gpu.check.serving reuse_in_order "$HERE/kernels.ptx"
+  step sanitizer/tilelang on_hopper sanitized tilelang_host
+  # Last, since a kernel's fault can leave a GPU slow to recover.
+  step ptx/sticky_error program gpu.check.kernels sticky_error "$HERE/kernels.ptx"
+}
+
+for half in "${halves[@]}"; do
+  half_end=$((SECONDS + budget))
+  if [ "$half" = 1 ]; then first_half; else second_half; fi
+done
+
+echo "$passed passed, $failed failed, $skipped skipped, $not_run not run\
+${rehearse:+, on the simulated driver}" | tee -a "$log"
 echo "The log is $log"
-[ "$failed" -eq 0 ] && [ "$passed" -gt 0 ]
+[ "$failed" -eq 0 ] || exit 1
+[ "$not_run" -eq 0 ] || exit 3
+[ "$passed" -gt 0 ]

@@ -1,172 +1,152 @@
-"""Shares GPU memory with a framework. Usage: FRAMEWORK TEST, or nothing to list the tests."""
+"""Shares GPU memory and streams between the shipped `tenon` package and a framework.
 
-import array
+Usage: FRAMEWORK framework_first | FRAMEWORK tenon_first
+"""
+
 import gc
-import os
 import sys
 import threading
 import time
+import weakref
 
-from binding import HERE, Stream, Tensor, device_property
-from frameworks import FRAMEWORKS, driver_make
+import tenon
+from bare_driver import Driver, driver_make
+from frameworks import CuPy, Jax, Torch
+from steps import DELAY_SECONDS, VALUES, add, plus, read, run, tests_in, upload
 
-VALUES = [float(i) for i in range(64)]
-DELAY_SECONDS = 0.3
+FRAMEWORKS = {"torch": Torch, "cupy": CuPy, "jax": Jax, "driver": Driver}
 held_until_exit = []
 
 
-def plus(value):
-    return [x + value for x in VALUES]
+class Owner:
+    def __init__(self, tensor):
+        self.tensor = tensor
 
 
-def check_both_ways(framework, stream):
-    ours = Tensor.of(VALUES, stream)
-    theirs = framework.from_dlpack(ours)
-    assert framework.pointer(theirs) == ours.pointer
-    assert framework.read(theirs) == VALUES
-    del theirs
-    gc.collect()
-    deadline = time.monotonic() + 5  # a framework may let go on a thread of its own
-    while ours.references() > 1 and time.monotonic() < deadline:
-        framework.read(framework.array(VALUES))
-    assert ours.references() == 1
-
-    theirs = framework.array(plus(1))
-    ours = Tensor.from_dlpack(theirs, stream)
-    assert framework.pointer(theirs) == ours.pointer
-    del theirs
-    assert ours.read() == plus(1)
-    ours.release()
-
-
-def test_framework_first(start):
-    framework = start()
+def test_the_context_is_left_alone(framework):
     framework.read(framework.array(VALUES))
     context = driver_make("cuCtxGetCurrent").value
-    stream = Stream()
-    ours = Tensor.of(VALUES, stream)
-    stream.add(ours, 1)
-    assert ours.read() == plus(1)
+    stream = tenon.Stream()
+    ours = upload(stream)
+    add(stream, ours, 1)
+    assert read(stream, ours) == plus(1)
     assert driver_make("cuCtxGetCurrent").value == context
-    check_both_ways(framework, stream)
 
 
-def test_tenon_first(start):
-    stream = Stream()
-    Tensor.of(VALUES, stream).release()
-    assert driver_make("cuCtxGetCurrent").value is None
-    check_both_ways(start(), stream)
+def test_memory_is_shared_both_ways(framework):
+    stream = tenon.Stream()
+    ours = upload(stream)
+    theirs = framework.from_dlpack(ours)
+    assert framework.pointer(theirs) == ours.data_ptr()
+    del ours
+    assert framework.read(theirs) == VALUES
+
+    theirs = framework.array(plus(1))
+    with stream:
+        ours = tenon.from_dlpack(theirs)
+    assert framework.pointer(theirs) == ours.data_ptr()
+    del theirs
+    assert read(stream, ours) == plus(1)
 
 
-def test_properties(start):
-    theirs = start().properties()
-    ours = {key: device_property(key) for key in theirs}
-    print(ours)
-    assert ours == theirs, theirs
+def test_the_framework_lets_go(framework):
+    owner = Owner(upload(tenon.Stream()))
+    address, alive = owner.tensor.data_ptr(), weakref.ref(owner)
+    theirs = framework.from_dlpack(
+        tenon.from_pointer(address, len(VALUES), "cuda:0", dtype="float32", owner=owner)
+    )
+    del owner
+    assert alive() and framework.read(theirs) == VALUES
+    del theirs
+    deadline = time.monotonic() + 5  # a framework may let go on a thread of its own
+    while alive() and time.monotonic() < deadline:
+        gc.collect()
+        framework.read(framework.array(VALUES))
+    assert not alive()
 
 
-def check_waits_for_tenon(framework):
-    ours = Tensor.of(VALUES, Stream())
+def test_properties(framework):
+    theirs, ours = framework.properties(), tenon.device_properties()
+    assert {key: ours[key] for key in theirs} == theirs
+
+
+def test_the_framework_waits_for_tenon(framework):
+    stream = tenon.Stream()
+    ours = upload(stream)
     for round in (1, 2):  # the first loads code, which can wait for the whole device
-        ours.stream.add(ours, 1, DELAY_SECONDS)
+        add(stream, ours, 1, DELAY_SECONDS)
         assert framework.read(framework.from_dlpack(ours)) == plus(round)
 
 
-def test_default_stream_waits_for_tenon(start):
-    check_waits_for_tenon(start())
-
-
-def test_side_stream_waits_for_tenon(start):
-    framework = start()
+def test_its_side_stream_waits_for_tenon(framework):
     with framework.side_stream():
-        check_waits_for_tenon(framework)
+        test_the_framework_waits_for_tenon(framework)
 
 
-def test_tenon_waits_for_side_stream(start):
-    framework, reader = start(), Stream()
+def test_tenon_waits_for_its_side_stream(framework):
+    reader = tenon.Stream()
     with framework.side_stream() as native:
-        theirs, side = framework.array(VALUES), Stream(native)
+        theirs = framework.array(VALUES)
         for round in (1, 2):
-            side.add(Tensor.from_dlpack(theirs, side), 1, DELAY_SECONDS)
-            assert Tensor.from_dlpack(theirs, reader).read() == plus(round)
+            add(native, theirs, 1, DELAY_SECONDS)
+            assert read(reader, theirs) == plus(round)
 
 
-def last_references(framework):
+def test_its_array_in_tenons_capture(framework):
+    stream, theirs = tenon.Stream(), framework.array(VALUES)
+    ours = upload(stream, plus(1))
+    assert framework.read(theirs) == VALUES
+    with stream.capture() as graph:
+        stream.copy(theirs, ours)
+    assert read(stream, ours) == plus(1)
+    graph.launch()
+    assert read(stream, ours) == VALUES
+
+
+def test_a_launch_in_its_capture(framework):
+    stream = tenon.Stream()
+    ours = upload(stream)
+    add(stream, ours, 0)
+    stream.synchronize()
+    with framework.capture(launches=2) as native:
+        add(native, ours, 1)
+    assert read(stream, ours) == plus(2)
+
+
+def last_reference(framework):
     """A list that alone holds memory of Tenon's, through the framework."""
-    ours = Tensor.of(VALUES, Stream())
-    holder = [framework.from_dlpack(ours)]
+    holder = [framework.from_dlpack(upload(tenon.Stream()))]
     assert framework.read(holder[0]) == VALUES
-    ours.release()
     return holder
 
 
-def test_drop_on_a_new_thread(start):
-    framework = start()
-    ours = Tensor.from_dlpack(framework.array(VALUES), Stream())
-    for drop in (last_references(framework).clear, ours.release):
-        thread = threading.Thread(target=drop)
+def test_a_drop_on_a_new_thread(framework):
+    for holder in (last_reference(framework), [tenon.from_dlpack(framework.array(VALUES))]):
+        thread = threading.Thread(target=holder.clear)
         thread.start()
         thread.join()
-    assert ours.handle is None
-    check_both_ways(framework, Stream())
+    test_memory_is_shared_both_ways(framework)
 
 
-def test_drop_in_the_frameworks_capture(start):
-    framework = start()
-    holder = last_references(framework)
+def test_a_drop_in_its_capture(framework):
+    holder = last_reference(framework)
     with framework.capture():
         holder.clear()
-    check_both_ways(framework, Stream())
+    test_memory_is_shared_both_ways(framework)
 
 
-def test_drop_in_a_forked_child(start):
+def tenon_starts_first(start):
+    upload(tenon.Stream())
+    assert driver_make("cuCtxGetCurrent").value is None
     framework = start()
-    ours = Tensor.of(VALUES, Stream())
-    child = os.fork()
-    if child == 0:
-        status = 1
-        try:
-            ours.release()
-            Stream()
-        except RuntimeError as error:
-            status = 0 if "fork" in str(error) else 2
-        finally:
-            os._exit(status)
-    assert os.waitpid(child, 0)[1] == 0
-    assert framework.read(framework.from_dlpack(ours)) == VALUES
-
-
-def test_drop_at_exit(start):
-    held_until_exit.extend(last_references(start()))
-
-
-def test_python_package(start):
-    framework = start()
-    sys.path.insert(0, str(HERE / "python"))
-    import tenon
-
-    theirs = framework.array(VALUES)
-    assert framework.read(theirs) == VALUES
-    pointer, stream = framework.pointer(theirs), tenon.Stream()
-    view = tenon.from_pointer(pointer, len(VALUES), "cuda:0", dtype="float32", owner=theirs)
-    assert framework.pointer(framework.from_dlpack(view)) == pointer
-
-    ours, host = tenon.empty(len(VALUES), "float32", "cuda:0"), array.array("f", plus(1))
-    with stream.capture() as graph:
-        stream.copy(view, ours)
-    stream.copy(host, ours)
-    stream.synchronize()
-    assert framework.read(framework.from_dlpack(ours)) == plus(1)
-    graph.launch()
-    stream.copy(ours, host)
-    stream.synchronize()
-    assert list(host) == VALUES
-    assert tenon.from_dlpack(theirs).data_ptr() == pointer
+    test_memory_is_shared_both_ways(framework)
+    # The process's exit status shows whether this drop at exit does harm.
+    held_until_exit.extend(last_reference(framework))
 
 
 if __name__ == "__main__":
-    tests = {name[5:]: test for name, test in globals().items() if name.startswith("test_")}
-    if len(sys.argv) == 1:
-        print(*tests)
+    start = FRAMEWORKS[sys.argv[1]]
+    if sys.argv[2] == "tenon_first":
+        run([tenon_starts_first], start)
     else:
-        tests[sys.argv[2]](FRAMEWORKS[sys.argv[1]])
+        run(tests_in(globals()), start())

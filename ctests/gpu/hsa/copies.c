@@ -18,7 +18,9 @@ static void *row(Rows rows, size_t y, size_t z, size_t width) {
 
 void copy_box(Rows to, Rows from, size_t width, size_t height, size_t depth) {
   for (size_t z = 0; z < depth; z++) {
-    for (size_t y = 0; y < height; y++) memmove(row(to, y, z, width), row(from, y, z, width), width);
+    for (size_t y = 0; y < height; y++) {
+      memmove(row(to, y, z, width), row(from, y, z, width), width);
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-/* Compiles HIP source with the hipRTC that lies beside a real HIP runtime. Needs no vendor header. */
+/* Compiles HIP source with the hipRTC that lies beside a real HIP runtime. Needs no HIP header. */
 #ifndef TENON_HIP_COMPILE_H
 #define TENON_HIP_COMPILE_H
 
@@ -37,9 +37,10 @@ static inline void *hip_compile(const char *source, const char *architecture, si
 #define HIPRTC(name, ...) ((int (*)(__VA_ARGS__))dlsym(library, "hiprtc" #name))
   char option[128];
   snprintf(option, sizeof option, "--offload-arch=%s", architecture ? architecture : "");
-  int failed = HIPRTC(CreateProgram, void **, const char *, const char *, int, void *, void *)(
-                   &program, source, "kernel.hip", 0, NULL, NULL) ||
-               HIPRTC(CompileProgram, void *, int, char **)(program, !!architecture, &(char *){option});
+  int failed =
+      HIPRTC(CreateProgram, void **, const char *, const char *, int, void *, void *)(
+          &program, source, "kernel.hip", 0, NULL, NULL) ||
+      HIPRTC(CompileProgram, void *, int, char **)(program, !!architecture, &(char *){option});
   if (!failed && !HIPRTC(GetCodeSize, void *, size_t *)(program, size)) {
     HIPRTC(GetCode, void *, void *)(program, code = malloc(*size));
   } else if (program && !HIPRTC(GetProgramLogSize, void *, size_t *)(program, size)) {

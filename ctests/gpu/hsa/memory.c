@@ -121,7 +121,7 @@ void *memory_reach(const void *address, size_t bytes) {
   while (block && (start < block->address || start + bytes > block->address + block->size)) {
     block = block->next;
   }
-  if (!block) fatal("a device uses %zu bytes at %p, which are freed or out of bounds", bytes, start);
+  if (!block) fatal("%zu bytes at %p are used, but freed or out of bounds", bytes, start);
   void *reached = block->bytes + (start - block->address);
   unlock();
   return reached;

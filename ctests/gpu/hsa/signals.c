@@ -102,7 +102,8 @@ hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_con
                                              hsa_signal_value_t value, uint64_t timeout,
                                              hsa_wait_state_t) {
   uint64_t now = nanoseconds();
-  await_until(signal, condition, value, -1, timeout > UINT64_MAX - now ? UINT64_MAX : now + timeout);
+  uint64_t deadline = timeout > UINT64_MAX - now ? UINT64_MAX : now + timeout;
+  await_until(signal, condition, value, -1, deadline);
   return signal_of(signal)->value;
 }
 

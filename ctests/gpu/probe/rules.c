@@ -14,7 +14,7 @@ static char pageable[64];
 static int work(Stream on) { return API(MemsetD8Async)(memory, 1, 1, on); }
 static int record(Stream on) { return work(on) | API(EventRecord)(event, on); }
 static int wait_on(Stream on) { return API(StreamWaitEvent)(on, event, 0); }
-static int elapsed(Event start, Event end) { return API(EventElapsedTime)(&(float){0}, start, end); }
+static int elapsed(Event from, Event to) { return API(EventElapsedTime)(&(float){0}, from, to); }
 
 static int destroy_other(void) {
   Stream destroyed = other;

@@ -124,8 +124,10 @@ int copy_blocking(End to, End from, size_t bytes) {
 
 static void run_fill(Work *work) {
   char *to = span_host(work->spans[0]);
-  for (size_t at = 0; at < work->spans[0].bytes; at += work->fill.size) {
-    memcpy(to + at, &work->fill.value, work->fill.size);
+  size_t bytes = work->spans[0].bytes;
+  memcpy(to, &work->fill.value, work->fill.size);
+  for (size_t done = work->fill.size; done < bytes; done *= 2) {
+    memcpy(to + done, to, done < bytes - done ? done : bytes - done);
   }
 }
 

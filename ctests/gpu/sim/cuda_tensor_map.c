@@ -37,7 +37,8 @@ static const struct {
 /* The most bytes that a box's innermost dimension may have. */
 static unsigned swizzle_span(CUtensorMapSwizzle swizzle) {
   if (swizzle == CU_TENSOR_MAP_SWIZZLE_NONE) return UINT16_MAX;
-  return swizzle == CU_TENSOR_MAP_SWIZZLE_32B ? 32 : swizzle == CU_TENSOR_MAP_SWIZZLE_64B ? 64 : 128;
+  if (swizzle == CU_TENSOR_MAP_SWIZZLE_32B) return 32;
+  return swizzle == CU_TENSOR_MAP_SWIZZLE_64B ? 64 : 128;
 }
 
 /* What both kinds of map are given. */

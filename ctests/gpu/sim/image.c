@@ -52,8 +52,8 @@ static int read_elf(Image *image) {
   for (size_t i = 0; i < header->e_shnum; i++) {
     Elf64_Shdr section;
     memcpy(&section, image->bytes + header->e_shoff + i * sizeof section, sizeof section);
-    bool cuda = header->e_machine == EM_CUDA;
-    if (cuda && (section.sh_type == SHT_CUDA_GLOBAL || section.sh_type == SHT_CUDA_SHARED)) continue;
+    bool empty = section.sh_type == SHT_CUDA_GLOBAL || section.sh_type == SHT_CUDA_SHARED;
+    if (empty && header->e_machine == EM_CUDA) continue;
     if (section.sh_type != SHT_NOBITS) TRY(extend(image, section.sh_offset, section.sh_size));
   }
   return 0;

@@ -70,7 +70,9 @@ int pool_trim(void *handle, size_t keep) {
 int pool_get(void *handle, PoolAttribute attribute, uint64_t *out) {
   Pool *pool;
   TRY(pool_find(handle, &pool));
-  if (attribute == POOL_OTHER) return violation(E_INVALID_VALUE, "an attribute that is not simulated");
+  if (attribute == POOL_OTHER) {
+    return violation(E_INVALID_VALUE, "an attribute that is not simulated");
+  }
   if (!out) return E_INVALID_VALUE;
   *out = attribute == POOL_THRESHOLD  ? pool->threshold
          : attribute == POOL_RESERVED ? pool->reserved

@@ -33,7 +33,7 @@
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
- *    any call after exit. So is ending a capture again after 904, or on HIP 7 destroying its stream.
+ *    any call after exit. So is a second end after 904, or on HIP 7 destroying that stream.
  *  - HIP 6 gives the statuses of AMD's 6.3.3, as ../probe checks. What that lets pass, but CUDA or
  *    a later HIP refuses, is still a violation. So is what it gets wrong: a peer copy in a capture,
  *    and using an event, except to time or destroy it, whose stream is destroyed or now captures.

@@ -207,7 +207,8 @@ static int encode(CUtensorMap *map, Address address, cuuint64_t stride, cuuint32
   return cuTensorMapEncodeTiled(
       map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, (void *)address, (cuuint64_t[]){128, 4}, &stride,
       (cuuint32_t[]){box, 2}, (cuuint32_t[]){1, 1}, CU_TENSOR_MAP_INTERLEAVE_NONE,
-      CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
 
 static int mark_last_row(const SimLaunch *launch) {
