@@ -99,6 +99,25 @@ static void a_claim_orders_a_consumer_after_any_tensor_s_work(void) {
   RELEASE(producer);
 }
 
+/* Returns a new tensor of 4 + 4 * x, by work that Tenon does not see. */
+PACKED(make_result) {
+  Handle made;
+  CHECK_OK(TVMFFIEnvTensorAlloc(describe(args[1].v_obj), &made));
+  fill_with(args[0].v_obj, made, 4);
+  *result = OBJECT(made);
+  return launch_axpy(device, floats(args[1].v_obj), floats(made), 4, 8);
+}
+
+static void a_claim_orders_a_consumer_after_the_call_that_made_a_result(void) {
+  Handle producer = new_stream(device), x = ramp(device, 8, 0), claimed;
+  Handle function = make_function(make_result, NULL, NULL);
+  TVMFFIAny result = TenonAnyNone();
+  CHECK_OK(TenonStreamCall(producer, function, ARGS(OBJECT(producer), OBJECT(x)), &result));
+  CHECK_OK(TenonStreamClaim(stream, result.v_obj, &claimed));
+  CHECK(holds(claimed, 4, 4));
+  RELEASE(producer, x, claimed, function, result.v_obj);
+}
+
 static void memory_is_reported(void) {
   int64_t used = memory_size(device, "used"), unused = memory_size(device, "free");
   CHECK(unused > 0 && unused <= memory_size(device, "total"));
@@ -122,5 +141,6 @@ int main(void) {
   run(it_outlives_its_stream_and_that_stream_s_capture);
   run(a_graph_is_ordered_after_the_work_on_its_memory);
   run(a_claim_orders_a_consumer_after_any_tensor_s_work);
+  run(a_claim_orders_a_consumer_after_the_call_that_made_a_result);
   return close_device();
 }

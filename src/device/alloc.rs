@@ -4,10 +4,10 @@ use super::backends::cpu;
 use super::captures;
 use super::device::Device;
 use super::hal::{CaptureStatus, Memory};
-use super::lease::{OrderedLease, OrderedLoan};
+use super::lease::{Loan, OrderedLease, OrderedLoan};
 use super::queue::Queue;
 use super::registry::{Entry, Named};
-use super::track::{Block, Call, Users};
+use super::track::Call;
 use crate::abi::{DLDataType, DLDevice, DLTensor};
 use crate::env;
 use crate::error::{Error, Result};
@@ -16,27 +16,6 @@ use crate::sync::lock;
 use crate::tensor::{Layout, Tensor};
 use crate::trace;
 use std::sync::Arc;
-
-/// A block on loan to a tensor that any stream may use.
-struct Loan {
-    device: &'static Device,
-    block: Block,
-    /// The call on a stream that made it. If that call also drops it, it was only scratch there.
-    maker: Option<Call>,
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        let users = match self.maker {
-            Some(call) if call.is_current() => Users::Stream(call.stream),
-            Some(_) => Users::Escaped,
-            None => Users::Anywhere,
-        };
-        if self.device.runtime().is_alive() {
-            lock(&self.device.cache).put(self.block, users);
-        }
-    }
-}
 
 /// A compact tensor of the prototype's shape, dtype and device. Its memory is not cleared.
 #[inline]
@@ -159,18 +138,22 @@ fn allocate(
     let bytes = prototype.compact_bytes()?.max(1);
     let _span =
         trace::span("allocate", || format!("{bytes} bytes on {}", Named(prototype.raw.device)));
+    let at = |address: usize| DLTensor { data: address as _, byte_offset: 0, ..*prototype.raw };
     let (address, owner) = if prototype.elements == 0 {
         (0, Owner::nothing())
     } else if device.has_host_memory() {
         cpu::allocate(bytes)?
-    } else {
-        let block = match &maker {
-            Some((_, queue)) => device.obtain_on(queue, bytes)?,
-            None => device.obtain(memory, bytes)?,
+    } else if let Some((call, queue)) = maker {
+        let block = device.obtain_on(&queue, bytes)?;
+        let (raw, loan) = (at(block.address), Arc::new(Loan { device, block, maker: Some(call) }));
+        // SAFETY: the loan keeps the block.
+        return unsafe {
+            Tensor::wrap_leased(Layout { raw: &raw, strides: None, ..prototype }, 0, loan)
         };
-        (block.address, Owner::boxed(Loan { device, block, maker: maker.map(|maker| maker.0) }))
+    } else {
+        let block = device.obtain(memory, bytes)?;
+        (block.address, Owner::boxed(Loan { device, block, maker: None }))
     };
-    let raw = DLTensor { data: address as _, byte_offset: 0, ..*prototype.raw };
     // SAFETY: the owner keeps the block.
-    unsafe { Tensor::wrap(Layout { raw: &raw, strides: None, ..prototype }, 0, || owner) }
+    unsafe { Tensor::wrap(Layout { raw: &at(address), strides: None, ..prototype }, 0, || owner) }
 }

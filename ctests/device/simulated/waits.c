@@ -78,7 +78,8 @@ static void another_thread_s_capture_does_not_stop_the_reuse(void) {
   run_threads(SIM_DEVICES, serve_in_little_memory);
   CHECK_OK(TenonGraphEnd(stream, &graph));
   sim->set("memory", 0);
-  CHECK(device_waits() == before);
+  /* With no pool, memory that has run out must be freed, and hipFree itself waits. */
+  CHECK(device_waits() == before || device.device_type == kDLROCM);
   RELEASE(graph);
 }
 
@@ -133,6 +134,42 @@ static void only_an_export_to_an_unknown_stream_needs_the_device(void) {
   CHECK(export_many(0) > 0);
 }
 
+/* Adds 1 to its argument's first element, by way of scratch that it gives to the stream. */
+PACKED(add_through_scratch) {
+  DLTensor prototype = vector(device, NULL, DIMS(FLOATS_A_MIB));
+  Handle scratch;
+  CHECK_OK(TVMFFIEnvTensorAlloc(&prototype, &scratch));
+  Handle first = view(scratch, 0, 1, DIMS(1), NULL);
+  fill_with(stream, first, 1);
+  CHECK_OK(launch_axpy(device, floats(first), floats(args[0].v_obj), 1, 1));
+  RELEASE(scratch, first);
+  return 0;
+}
+
+static void scratch_that_a_kernel_gives_to_its_stream_is_still_scratch(void) {
+  Handle sum = ramp(device, 1, 0);
+  SimCounters before = sim->counters();
+  for (int round = 0; round < 40; ++round) {
+    CHECK_OK(call_packed(stream, add_through_scratch, ARGS(OBJECT(sum))));
+  }
+  CHECK(holds(sum, 40, 0) && device_waits() == before.device_syncs);
+  CHECK(sim->counters().allocations_made == before.allocations_made + 1);
+  RELEASE(sum);
+}
+
+static void running_out_during_a_capture_names_it(void) {
+  DLTensor prototype = vector(device, NULL, DIMS(FLOATS_A_MIB));
+  Handle again;
+  sim->set("memory", MIB + MIB / 2);
+  RELEASE(empty(device, FLOATS_A_MIB));
+  CHECK_OK(TenonGraphBegin(stream));
+  CHECK_FAILS(TenonTensorEmpty(&prototype, &again), "RuntimeError", "until a capture ends");
+  CHECK_OK(TenonGraphEnd(stream, NULL));
+  CHECK_OK(TenonTensorEmpty(&prototype, &again));
+  sim->set("memory", 0);
+  RELEASE(again);
+}
+
 static void small_tensors_leave_an_unseen_capture_alone(void) {
   void *theirs = sim->stream_create(0, false);
   for (int i = 0; i < 100; ++i) RELEASE(empty(device, 1024));
@@ -163,6 +200,8 @@ int main(void) {
   run(another_thread_s_capture_does_not_stop_the_reuse);
   run(blocks_that_end_on_another_stream_come_back);
   run(only_an_export_to_an_unknown_stream_needs_the_device);
+  run(scratch_that_a_kernel_gives_to_its_stream_is_still_scratch);
+  run(running_out_during_a_capture_names_it);
   run(small_tensors_leave_an_unseen_capture_alone);
   run(the_idle_memory_is_bounded);
   return close_device();

@@ -6,7 +6,7 @@ use crate::device::device::Device;
 use crate::device::hal::{Allocation, Memory};
 use crate::device::queue::{NativeStream, Queue};
 use crate::device::track::{Block, Class, Eviction, MAX_PIECE, SLAB, Users};
-use crate::error::Result;
+use crate::error::{Error, Lossy, Result};
 use crate::sync::lock;
 
 /// Sizes are rounded up to this, which is also the alignment of a piece of a slab.
@@ -110,7 +110,15 @@ impl Device {
         if let Ok(block) = self.allocate(class, bytes, stream)? {
             return Ok(block);
         }
-        // Memory has run out. Waiting for Tenon's own streams comes first, as it harms no capture.
+        // Memory has run out. The pool can reuse what it is given back with no wait at all.
+        if let Some(stream) = stream.filter(|_| class.is_pooled) {
+            self.reclaim_for(stream, true)?;
+            self.free_in_order(stream)?;
+            if let Ok(block) = self.allocate(class, bytes, Some(stream))? {
+                return Ok(block);
+            }
+        }
+        // Next comes waiting for Tenon's own streams, which harms no capture.
         let retry = || {
             if let Some(block) = lock(&self.cache).take(class, bytes, None) {
                 return Ok(Ok(block));
@@ -119,11 +127,22 @@ impl Device {
             self.allocate(class, bytes, stream)
         };
         self.settle_streams()?;
-        let block = retry()?;
-        let may_help = block.is_err()
-            && (lock(&self.cache).waiting().next().is_some()
-                || !lock(&self.queues).retired.is_empty());
-        if may_help && self.settle_everything(Reason::Allocation)? { retry()? } else { block }
+        let error = match retry()? {
+            Ok(block) => return Ok(block),
+            Err(error) => error,
+        };
+        let has_waiting_blocks = lock(&self.cache).waiting().next().is_some();
+        if !has_waiting_blocks && lock(&self.queues).retired.is_empty() {
+            return Err(error);
+        }
+        if !self.settle_everything(Reason::Allocation)? {
+            return Err(Error::runtime(format!(
+                "{}; the memory of dropped tensors cannot be reused until a capture ends, \
+                 unless it came from TenonStreamEmpty",
+                Lossy(error.message())
+            )));
+        }
+        retry()?
     }
 
     /// Asks the driver. The inner error is that it has no memory left.

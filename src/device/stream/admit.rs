@@ -6,7 +6,7 @@ use crate::abi::DLTensor;
 use crate::device::captures;
 use crate::device::command::Command;
 use crate::device::hal::CaptureStatus;
-use crate::device::lease::OrderedLoan;
+use crate::device::lease::{Loan, OrderedLoan};
 use crate::device::track::{Pass, Phase};
 use crate::error::{Error, Result};
 use crate::object::{Obj, Object};
@@ -37,10 +37,10 @@ pub(crate) fn tensors_among<'a>(
     args.iter().filter_map(|arg| arg.downcast::<DLTensor>()).map(Obj::as_object)
 }
 
+/// The object as a tensor, if its memory is stream-ordered or was allocated by a call.
 #[inline(always)]
-fn loan_of(object: &Object) -> Option<&OrderedLoan> {
-    let tensor: &TensorObj = object.downcast()?;
-    OrderedLoan::of(tensor).map(|loan| &**loan)
+fn leased(object: &Object) -> Option<&TensorObj> {
+    object.downcast::<DLTensor>().filter(|tensor| tensor.lease().is_some())
 }
 
 #[cold]
@@ -111,11 +111,36 @@ impl Stream {
         objects: impl IntoIterator<Item = &'a Object>,
     ) -> Result<()> {
         if ticket.mode == Mode::Live {
-            for loan in objects.into_iter().filter_map(loan_of) {
-                loan.order_before(&self.queue)?;
-            }
+            objects
+                .into_iter()
+                .filter_map(leased)
+                .try_for_each(|tensor| self.acquire_leased(tensor))?;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn acquire_leased(&self, tensor: &TensorObj) -> Result<()> {
+        let Some(loan) = OrderedLoan::of(tensor).filter(|loan| !loan.is_kept_by_order(&self.queue))
+        else {
+            return Ok(());
+        };
+        loan.order_before(&self.queue)?;
+        // Another device's stream must hold it from now on, even if the work is then refused.
+        if !self.inner.is_synchronous() && !loan.is_kept_by_order(&self.queue) {
+            self.queue.hold(tensor.as_object());
+        }
+        Ok(())
+    }
+
+    /// Whether a tensor's block cannot be reused before this stream's work so far is done.
+    #[inline]
+    fn is_kept_by_order(&self, tensor: &TensorObj) -> bool {
+        match OrderedLoan::of(tensor) {
+            Some(loan) => loan.is_kept_by_order(&self.queue),
+            None => Loan::maker_of(tensor)
+                .is_some_and(|call| call.stream == self.inner.id && call.is_current()),
+        }
     }
 
     /// Keeps `objects` for work that has just been queued, or has failed perhaps half way, and
@@ -134,7 +159,7 @@ impl Stream {
         }
         if !self.inner.is_synchronous() && self.device.runtime().is_alive() {
             for object in objects {
-                if !loan_of(object).is_some_and(|loan| loan.is_kept_by_order(&self.queue)) {
+                if !leased(object).is_some_and(|tensor| self.is_kept_by_order(tensor)) {
                     self.queue.hold(object);
                 }
             }

@@ -4,7 +4,7 @@ use super::admit::Mode;
 use super::object::Stream;
 use crate::device::alloc;
 use crate::device::device::Device;
-use crate::device::lease::{OrderedLease, OrderedLoan};
+use crate::device::lease::{Loan, OrderedLease, OrderedLoan};
 use crate::device::registry::ENTRIES;
 use crate::error::{Error, Result};
 use crate::object::Obj;
@@ -49,8 +49,10 @@ impl Obj<Stream> {
         let Some(loan) = OrderedLoan::of(tensor) else {
             let devices = ENTRIES.iter().flat_map(|entry| entry.started());
             let devices = devices.filter(|device| !device.runtime().capabilities.is_synchronous);
+            let maker = Loan::maker_of(tensor).map(|call| call.stream);
             for queue in devices.flat_map(Device::all_queues) {
-                if !Arc::ptr_eq(&queue, &self.queue) && queue.may_hold(object) {
+                let uses_it = maker == Some(queue.stream.id) || queue.may_hold(object);
+                if uses_it && !Arc::ptr_eq(&queue, &self.queue) {
                     queue.order_before(&self.inner)?;
                 }
             }

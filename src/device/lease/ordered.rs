@@ -2,11 +2,10 @@
 //!
 //! The memory is always in the order of one stream: the one that was given it last. The next is
 //! ordered after that one first, so the block can be reused in the last one's order alone.
-#![forbid(unsafe_code)]
 
-use super::device::Device;
-use super::queue::Queue;
-use super::track::{Block, Users};
+use crate::device::device::Device;
+use crate::device::queue::Queue;
+use crate::device::track::{Block, Users};
 use crate::error::{Error, Result};
 use crate::object::ObjectRef;
 use crate::sync::lock;
@@ -22,11 +21,11 @@ const MOVING: u64 = 0;
 /// count need not look again until that changes.
 static MOVES: AtomicU64 = AtomicU64::new(0);
 
-pub(super) fn moves() -> u64 {
+pub(crate) fn moves() -> u64 {
     MOVES.load(Ordering::SeqCst)
 }
 
-pub(super) struct OrderedLoan {
+pub(crate) struct OrderedLoan {
     device: &'static Device,
     block: Block,
     last: Mutex<Arc<Queue>>,
@@ -37,21 +36,21 @@ pub(super) struct OrderedLoan {
 }
 
 /// What a tensor and its views hold.
-pub(super) struct OrderedLease {
-    pub(super) loan: Arc<OrderedLoan>,
+pub(crate) struct OrderedLease {
+    pub(crate) loan: Arc<OrderedLoan>,
     /// The id and the object of the stream on which this tensor's exports are used.
-    pub(super) consumer: Option<(u64, ObjectRef)>,
+    pub(crate) consumer: Option<(u64, ObjectRef)>,
 }
 
 impl OrderedLoan {
     /// `block` is in the order of `queue`.
-    pub(super) fn new(device: &'static Device, block: Block, queue: &Arc<Queue>) -> Self {
+    pub(crate) fn new(device: &'static Device, block: Block, queue: &Arc<Queue>) -> Self {
         let (last, last_id) = (Mutex::new(Arc::clone(queue)), AtomicU64::new(queue.stream.id));
         Self { device, block, last, last_id, has_escaped: AtomicBool::new(false) }
     }
 
     #[inline(always)]
-    pub(super) fn of(tensor: &TensorObj) -> Option<&Arc<Self>> {
+    pub(crate) fn of(tensor: &TensorObj) -> Option<&Arc<Self>> {
         let lease: &dyn Any = &**tensor.lease()?;
         lease.downcast_ref::<OrderedLease>().map(|lease| &lease.loan)
     }
@@ -63,17 +62,17 @@ impl OrderedLoan {
 
     /// Whether its block will be reused in the order of `queue`, which then need not hold it.
     #[inline]
-    pub(super) fn is_kept_by_order(&self, queue: &Queue) -> bool {
+    pub(crate) fn is_kept_by_order(&self, queue: &Queue) -> bool {
         self.is_on(queue) && self.device.context.has_same_device(&queue.stream.context)
     }
 
-    pub(super) fn note_escape(&self) {
+    pub(crate) fn note_escape(&self) {
         self.has_escaped.store(true, Ordering::Relaxed);
     }
 
     /// Orders later work on a live stream after all work on this memory so far.
     #[inline]
-    pub(super) fn order_before(&self, queue: &Arc<Queue>) -> Result<()> {
+    pub(crate) fn order_before(&self, queue: &Arc<Queue>) -> Result<()> {
         if self.is_on(queue) { Ok(()) } else { self.move_to(queue) }
     }
 

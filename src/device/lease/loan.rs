@@ -1,0 +1,40 @@
+//! Memory that any stream may use, unless it turns out to have been one call's scratch.
+
+use crate::device::device::Device;
+use crate::device::track::{Block, Call, Users};
+use crate::sync::lock;
+use crate::tensor::{Lease, TensorObj};
+use std::any::Any;
+
+pub(crate) struct Loan {
+    pub(crate) device: &'static Device,
+    pub(crate) block: Block,
+    /// The call on a stream that made it. If that call also drops it, it was only scratch there.
+    pub(crate) maker: Option<Call>,
+}
+
+impl Loan {
+    /// The call on a stream that allocated a tensor's memory.
+    #[inline]
+    pub(crate) fn maker_of(tensor: &TensorObj) -> Option<Call> {
+        let lease: &dyn Any = &**tensor.lease()?;
+        lease.downcast_ref::<Self>()?.maker
+    }
+}
+
+impl Lease for Loan {
+    fn note_export(&self) {}
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let users = match self.maker {
+            Some(call) if call.is_current() => Users::Stream(call.stream),
+            Some(_) => Users::Escaped,
+            None => Users::Anywhere,
+        };
+        if self.device.runtime().is_alive() {
+            lock(&self.device.cache).put(self.block, users);
+        }
+    }
+}
