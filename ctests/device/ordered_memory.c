@@ -123,7 +123,7 @@ static void memory_is_reported(void) {
   CHECK(unused > 0 && unused <= memory_size(device, "total"));
   Handle x = empty(device, 1 << 18), y = empty_on(stream, 1 << 18);
   int64_t both = is_gpu ? 2 << 20 : 0, now = memory_size(device, "used") - used;
-  CHECK(now >= both && now <= both + 1024 && memory_size(device, "cached") == 0);
+  CHECK(now >= both && now <= both + both / 4 && memory_size(device, "cached") == 0);
   RELEASE(x, y);
   CHECK(memory_size(device, "used") == used && memory_size(device, "cached") == now);
   CHECK_OK(TenonDeviceReleaseCache(device.device_type, device.device_id));

@@ -55,9 +55,10 @@ typedef struct TenonLaunchConfig {
 } TenonLaunchConfig;
 
 // Gives the device that `TENON_DEVICE` names (`cpu`, `cuda:1`, `rocm`), or an error if that one is
-// unusable. If it is not set: the first device of HIP, or else of CUDA, or else the CPU.
+// unusable. If it is not set: the first device of HIP, or else of CUDA or Ascend, or else the CPU.
 //
-// `TENON_CUDA_LIBRARY` and `TENON_HIP_LIBRARY` name the only driver file to try.
+// `TENON_CUDA_LIBRARY`, `TENON_HIP_LIBRARY` and `TENON_ASCEND_LIBRARY` name the only driver file
+// to try.
 //
 // # Safety
 // `out` is writable.
