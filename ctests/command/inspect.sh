@@ -28,12 +28,15 @@ library() { cc -shared -fPIC -x c - -x none -o "$1" "${@:3}" <<<"$2"; }
 library empty.so ""
 expect_output "it exports no functions" tenon inspect empty.so
 
-needy='int one(void), two(void), TVMFFIFunctionCall(void);
-int __tvm_ffi_needy(void) { return one() + two() + TVMFFIFunctionCall(); }'
+needy='int one(void), two(void), TVMFFIFunctionCall(void), TVMBackendFreeWorkspace(void);
+int __tvm_ffi_needy(void) { return one() + two() + TVMFFIFunctionCall() + TVMBackendFreeWorkspace(); }'
 library needy.so.1 "$needy" -Wl,-z,lazy
 expect_status 0 $'lacks:\n  symbol ' tenon inspect needy.so.1
 expect_output "needy(...)" cat out.txt
 expect_json 'missing == [("symbol", "one"), ("symbol", "two")] and report["loaded"]' needy.so.1
+
+library eager.so "$needy __attribute__((constructor)) static void start(void) { one(); }" -Wl,-z,lazy
+expect_json 'missing == [("symbol", "one"), ("symbol", "two")] and not report["loaded"]' eager.so
 
 library libone.so "int one(void) { return 1; }"
 library libtwo.so "int two(void) { return 2; }"
@@ -51,10 +54,31 @@ library newer.so "int one(void); int use(void) { return one(); }" -L. -lone -Wl,
 library libone.so "int one(void) { return 1; }" -Wl,--version-script=old.map
 expect_json '("version", "NEW") in missing' newer.so
 
-python3 "$SOURCE/ctests/command/embed.py" vulkan=x opencl=y >embeds.c
-library embeds.so "$(cat embeds.c)"
+embed() { library embeds.so "$(python3 "$SOURCE/ctests/command/embed.py" "$@")"; }
+
+embed vulkan=spv= opencl=cl=
 expect_json 'missing == [("loader", "ffi.Module.load_from_bytes." + kind) for kind in ("opencl", "vulkan")]
   and report["loaded"] and not report["globals"]' embeds.so
+
+embed "cuda=ptx=.target sm_90"
+expect_status 0 "driver CUDA: cannot open TENON_CUDA_LIBRARY: /no/cuda.so" tenon inspect embeds.so
+expect_output $'GPU code:\n  cuda ptx compute_90, 13 bytes\n    step' cat out.txt
+embed "cuda=cuda=void step() {}"
+TENON_NVRTC_LIBRARY=/no/nvrtc.so expect_json 'missing == [("compiler", "NVRTC"), ("driver", "CUDA")]' embeds.so
+embed "cuda=spv="
+expect_json 'not report["can_run"] and "`spv` is unknown" in report["missing"][0]["reason"]' embeds.so
+
+# The simulated GPUs are an sm_94, an sm_86, a gfx942 and a gfx90a.
+export TENON_CUDA_LIBRARY="$SIMS/libsim_cuda13.so" TENON_HIP_LIBRARY="$SIMS/libsim_hip7.so"
+cubin=$'cuda=cubin=\x7fELF -arch'
+for code in "$cubin sm_"{80,90,94a} "cuda=ptx=.target sm_75" "hip=hsaco=amdhsa--gfx942"; do
+  embed "$code"
+  expect_json 'report["can_run"]' embeds.so
+done
+for code in "$cubin sm_"{89,90a,100} "cuda=ptx=.target sm_"{100,80a} "hip=hsaco=amdhsa--gfx1100"; do
+  embed "$code"
+  expect_json 'missing == [("device", *report["device_code"][0]["architectures"])]' embeds.so
+done
 
 echo "not a library" >text.so
 head -c 5000 add.so >half.so

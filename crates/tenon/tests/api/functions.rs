@@ -91,3 +91,21 @@ fn a_bad_path_is_named() {
     assert_fails(load("./no such.so"), "RuntimeError", "no such.so");
     assert_fails(load("a\0b.so"), "ValueError", "has a NUL");
 }
+
+#[test]
+fn a_region_logs_its_calls_until_it_is_dropped() -> tenon::Result<()> {
+    let name = format!("calls {}.log", std::process::id());
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    Function::new(|_: &str| ())?.register("test.observed")?;
+    let region = tenon::Observe::new().log(&path).filter("test.observed").begin()?;
+    // SAFETY: it is the closure above.
+    let function = unsafe { Function::global("test.observed") }?;
+    function.call::<()>(("inside",))?;
+    drop(region);
+    function.call::<()>(("outside",))?;
+    let log = std::fs::read_to_string(&path).unwrap();
+    std::fs::remove_file(path).unwrap();
+    assert!(log.contains("inside") && !log.contains("outside"), "{log}");
+    assert_fails(tenon::Observe::new().check("spelling").begin(), "ValueError", "spelling");
+    Ok(())
+}

@@ -20,7 +20,7 @@ fn assert_fails<T: Debug>(result: tenon::Result<T>, kind: &str, text: &str) {
 fn what_any_thread_may_use_is_send_and_sync() {
     use tenon::*;
     fn shareable<T: Send + Sync>() {}
-    shareable::<(Error, Function, Module, Tensor, Stream, Event, Graph, Image, Kernel)>();
+    shareable::<(Error, Function, Module, Tensor, Stream, Event, Graph, Image, Kernel, Region)>();
     shareable::<(Device, DataType, Launch, TensorRef<f32>, TensorMut<f32>)>();
 }
 
