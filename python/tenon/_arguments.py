@@ -115,8 +115,8 @@ def simplify(value: Any, is_result: bool) -> object:
         return value._value if is_ours else value.__tvm_ffi_object__()
     if (number := _number(value)) is not None:
         return number
-    if is_result and isinstance(value, bytearray):
-        return bytes(value)
+    if is_result and isinstance(value, _import.BUFFERS):
+        return bytes(value) if isinstance(value, bytearray) else Value.opaque(value)
     if not isinstance(value, type) and _import.is_array(value):
         try:
             return _import.from_interface(value)

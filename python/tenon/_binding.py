@@ -76,6 +76,7 @@ def _tensor_base() -> type:
 def tensor_class(theirs: Any) -> type:
     """The package's subclass of the class that the binding gives its tensors."""
     from ._export import Exports
+    from ._older_tensor import MEMBERS
 
     def reduce(self: Any) -> Any:
         make, _, *state = theirs.__reduce__(self)
@@ -83,6 +84,7 @@ def tensor_class(theirs: Any) -> type:
 
     bases = (Exports, _tensor_base())
     is_plain = issubclass(_tensor_base(), theirs)
-    members = {"__slots__": (), "__module__": "tenon", "__reduce__": reduce}
+    members = {name: member for name, member in MEMBERS.items() if not hasattr(theirs, name)}
+    members |= {"__slots__": (), "__module__": "tenon", "__reduce__": reduce}
     cls: type = type(theirs)("Tensor", bases if is_plain else (*bases, theirs), members)
     return cls

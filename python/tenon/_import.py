@@ -17,7 +17,7 @@ from ._layout import Layout, element_strides
 from ._native import Value
 from ._object import TENSOR, is_instance, is_subclass, type_name
 
-_BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
+BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
 _DLPACK_VERSION = (1, 3)
 _TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
@@ -35,7 +35,7 @@ def is_numpy_class(cls: Any) -> bool:
 def is_array(value: object) -> bool:
     return (
         hasattr(type(value), "__dlpack__")
-        or isinstance(value, _BUFFERS)
+        or isinstance(value, BUFFERS)
         or is_instance(value, "numpy", "ndarray")
         or type(value).__name__ == "PyCapsule"
         or hasattr(value, "__cuda_array_interface__")

@@ -27,6 +27,13 @@ def test_any_shape_arrives(kernels, shape):
     assert tensor.shape == np.asarray(tensor).shape == shape
 
 
+def test_a_tensor_has_the_same_methods_on_every_binding(kernels):
+    x = np.zeros((2, 1, 3), "int8")
+    whole, part = kernels.echo(x), kernels.echo(x[..., 1:])
+    assert (part.ndim, part.numel(), part.size(-1), part.data_ptr()) == (3, 4, 2, x.ctypes.data + 1)
+    assert whole.is_contiguous() and not part.is_contiguous()
+
+
 class Either(ctypes.Union):  # ctypes describes this as "B", with items of four bytes.
     _fields_ = [("f", ctypes.c_float), ("i", ctypes.c_int32)]
 

@@ -37,7 +37,8 @@ def test_read_only_arrays_are_accepted_inside_containers_too(kernels):
     x, y = np.frombuffer(floats(1, 2).tobytes(), "float32"), floats(0, 0)
     kernels.add(x, y)
     assert y.tolist() == [1, 2]
-    assert kernels.echo({"all": [(x,)]})["all"][0][0].data_ptr() == x.ctypes.data
+    item = kernels.echo({"all": [(x,)]})["all"][0][0]
+    assert kernels.echo(item).data_ptr() == x.ctypes.data
     with pytest.raises(ValueError, match="read-only"):
         tenon.Stream().copy(y, x)
 

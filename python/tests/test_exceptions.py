@@ -87,8 +87,8 @@ def test_a_kernels_frames_are_in_the_traceback_without_the_binding(script):
 
 
 def test_a_callback_may_return_any_object(kernels):
-    anything = object()
-    assert kernels.apply(lambda: anything) is anything
+    anything, view = object(), memoryview(b"")
+    assert kernels.apply(lambda: anything) is anything and kernels.apply(lambda: view) is view
     assert kernels.apply(lambda: [anything])[0] is anything
     assert kernels.apply(lambda: bytearray(b"raw")) == b"raw"
     assert kernels.apply(lambda f: isinstance(f, tvm_ffi.Function), kernels.add) is True
