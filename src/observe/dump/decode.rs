@@ -291,3 +291,20 @@ pub(crate) fn read_for_fuzzing(input: &[u8]) -> Result<()> {
     }
     Ok(())
 }
+
+/// Most of the reader's checks are on numbers, which a fuzzer is slow to get to their extremes.
+#[test]
+fn any_number_in_a_record_may_be_extreme() {
+    let record = include_str!("../../../tests/fuzz/dump/every-value");
+    let values = record.find(r#""arguments""#).unwrap();
+    let is_digit = |at: usize| record.as_bytes()[at].is_ascii_digit();
+    let mut verdicts = [0; 2];
+    for start in (values..record.len()).filter(|&at| is_digit(at) && !is_digit(at - 1)) {
+        let end = (start..).find(|&at| !is_digit(at)).unwrap();
+        for number in [0, -1, 7, 255, 1 << 31, 1 << 61, i64::MAX, i64::MIN] {
+            let changed = format!("{}{number}{}", &record[..start], &record[end..]);
+            verdicts[usize::from(read_for_fuzzing(changed.as_bytes()).is_ok())] += 1;
+        }
+    }
+    assert!(verdicts.iter().all(|&count| count > 100), "refused and accepted: {verdicts:?}");
+}
