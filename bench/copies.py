@@ -12,10 +12,9 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
+import tenon
 import torch
 from numpy.typing import NDArray
-
-import tenon
 
 ROUNDS = 9
 OVERALL_TARGET = 0.6

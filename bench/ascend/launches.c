@@ -87,7 +87,8 @@ static void set_up(void) {
 int main(void) {
   int misses = 0;
   set_up();
-  puts("| Ascend, ns | Tenon | Bare | Added | ACL calls added |\n| --- | ---: | ---: | ---: | ---: |");
+  puts("| Ascend, ns | Tenon | Bare | Added | ACL calls added |");
+  puts("| --- | ---: | ---: | ---: | ---: |");
   for (Row row = 0; row < ROWS; row++) {
     double ours = INFINITY, theirs = INFINITY;
     long added_calls = 0;

@@ -36,7 +36,8 @@ GIVES(aclrtGetCurrentContext, void *, context)
 API(aclrtSetCurrentContext, (void *given), context = given)
 NOTHING(aclrtSynchronizeDevice)
 
-API(aclrtGetMemInfo, (int kind, size_t *idle, size_t *total), (void)kind; *idle = *total = 1UL << 36)
+API(aclrtGetMemInfo, (int kind, size_t *idle, size_t *total), (void)kind;
+    *idle = *total = 1UL << 36)
 API(aclrtMalloc, (void **out, size_t bytes), *out = fresh(bytes))
 API(aclrtMallocHost, (void **out, size_t bytes), *out = fresh(bytes))
 NOTHING(aclrtFree)

@@ -125,7 +125,7 @@ static void arguments_are_packed_by_the_table_or_else_as_pyasc_does(void) {
     CHECK_FAILS(TenonKernelLaunch(kernel, stream, &config, args, 3), "RuntimeError", "shared");
     RELEASE(kernel);
     if (chip == CHIP_950) {
-      CHECK_FAILS(TenonImageGetKernel(image, "receive", "int8", &kernel), "ValueError", "[1, 2, 8]");
+      CHECK_FAILS(TenonImageGetKernel(image, "receive", "", &kernel), "ValueError", "[1, 2, 8]");
     }
   }
   CHECK(!ACL(aclGetRecentErrMsg)());

@@ -19,7 +19,8 @@ static aclrtStream stream;
 
 static void expect(int64_t got, int64_t want, const char *broken, const char *code, int line) {
   bool violated = sim->take_violations() > 0;
-  if (got == want && (broken ? violated && strstr(sim->last_violation(), broken) : !violated)) return;
+  bool as_wanted = broken ? violated && strstr(sim->last_violation(), broken) : !violated;
+  if (got == want && as_wanted) return;
   printf("line %d: %s gave %lld with violation '%s'\n", line, code, (long long)got,
          violated ? sim->last_violation() : "");
   exit(1);
@@ -216,7 +217,8 @@ static void empty_allocations_and_null_frees_fail(void) {
   void *address;
   IS(aclrtMalloc(&address, 0, ACL_MEM_MALLOC_HUGE_FIRST), INVALID);
   IS(aclrtMallocHost(&address, 0), INVALID);
-  IS(aclrtMalloc(&address, (size_t)1 << 40, ACL_MEM_MALLOC_HUGE_FIRST), ACL_ERROR_RT_MEMORY_ALLOCATION);
+  IS(aclrtMalloc(&address, (size_t)1 << 40, ACL_MEM_MALLOC_HUGE_FIRST),
+     ACL_ERROR_RT_MEMORY_ALLOCATION);
   CAUGHT(aclrtFree(NULL), ACL_ERROR_INVALID_PARAM, "NULL");
   CAUGHT(aclrtFreeHost(new_memory(1)), INVALID, "wrong kind");
 }
@@ -235,8 +237,8 @@ static void pageable_memory_is_copied_at_once_and_never_in_a_capture(void) {
   OK(aclmdlRICaptureThreadExchangeMode(&mode));
   OK(aclrtMemcpyAsync(memory, 1, &pageable, 1, UP, stream));
   OK(aclmdlRICaptureThreadExchangeMode(&mode));
-  CAUGHT(aclrtMemcpyAsync(memory, 1, &pageable, 1, UP, stream), ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC,
-         "unsafe");
+  CAUGHT(aclrtMemcpyAsync(memory, 1, &pageable, 1, UP, stream),
+         ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC, "unsafe");
   OK(aclmdlRICaptureBegin(stream, RELAXED));
   CAUGHT(aclrtMemcpyAsync(memory, 1, &pageable, 1, UP, stream), INVALID, "pageable");
 }
@@ -352,7 +354,8 @@ static void a_launch_takes_one_packed_buffer(void) {
   OK(LAUNCH(1, 16, 1, [2] = 8, [8] = 4));
   TRUE(!aclrtSynchronizeStream(stream) && sum == 13);
   OK(aclrtSetDevice(1));
-  CAUGHT(aclrtBinaryGetFunction(binary, "add", &function), ACL_ERROR_RT_INVALID_HANDLE, "wrong device");
+  CAUGHT(aclrtBinaryGetFunction(binary, "add", &function), ACL_ERROR_RT_INVALID_HANDLE,
+         "wrong device");
 }
 
 int main(int argc, char **argv) {

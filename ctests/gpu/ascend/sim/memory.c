@@ -75,9 +75,7 @@ static int copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitc
   if (width > to_pitch || width > from_pitch || width > WIDEST_ROW || height > MOST_ROWS) {
     return violation(ACL_ERROR_INVALID_PARAM, "a 2D copy is past ACL's limits");
   }
-  if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && (options.version == CHIP_910A || options.refuse_pitches)) {
-    return E_NOT_SUPPORTED;
-  }
+  if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && options.version == CHIP_910A) return E_NOT_SUPPORTED;
   return copy(to, to_pitch, from, from_pitch, width, height, kind, stream);
 }
 

@@ -6,7 +6,7 @@
 enum { STREAM_LIMIT = 1984, TASK_LIMIT = 1792, EVENT_LIMIT = 65536 };
 
 int stream_in_context(aclrtStream handle, Stream **out) {
-  if (handle && (uintptr_t)handle <= 2) return violation(E_INVALID_HANDLE, "ACL has no such stream");
+  if (handle && (uintptr_t)handle <= 2) return violation(E_INVALID_HANDLE, "no such stream");
   TRY(stream_find(handle, out));
   if ((*out)->device == current_device()) return 0;
   return violation(ACL_ERROR_RT_STREAM_CONTEXT, "a stream is used under another device's context");

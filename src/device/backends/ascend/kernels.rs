@@ -46,8 +46,8 @@ impl Launcher {
         (0..count).map(slot).collect::<Result<_>>().map(Some)
     }
 
-    /// With no table, arguments lie as pyasc packs them: at multiples of 4, or of 8 if their size is
-    /// one. For sizes of 4 and 8 that is C's layout too, so the table is not asked for.
+    /// With no table, arguments lie as pyasc packs them: at multiples of 4, or of 8 if 8 divides
+    /// their size. For sizes of 4 and 8 that is C's layout too, so the table is not read.
     ///
     /// # Safety
     /// Each argument is readable for its size.

@@ -50,7 +50,9 @@ driver_table! {
             to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize,
             height: usize, kind: c_int, stream: StreamHandle
         );
-        fn aclrtMemsetAsync(at: Address, room: usize, value: i32, count: usize, stream: StreamHandle);
+        fn aclrtMemsetAsync(
+            at: Address, room: usize, value: i32, count: usize, stream: StreamHandle
+        );
         fn aclrtDestroyStream(stream: StreamHandle);
         fn aclrtDestroyEvent(event: EventHandle);
     }
@@ -89,7 +91,9 @@ driver_table! {
     struct WideFills;
     safe {}
     unsafe {
-        fn aclrtMemsetD32Async(at: Address, room: usize, value: u32, count: usize, stream: StreamHandle);
+        fn aclrtMemsetD32Async(
+            at: Address, room: usize, value: u32, count: usize, stream: StreamHandle
+        );
     }
 }
 
@@ -179,7 +183,8 @@ pub(super) const ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE: c_int = 1;
 
 /// ACL has no function that names a status. Those under `handled` become constants too.
 macro_rules! statuses {
-    (handled { $($handled:ident = $code:literal,)* } named { $($named:ident = $other:literal,)* }) => {
+    (handled { $($handled:ident = $code:literal,)* }
+     named { $($named:ident = $other:literal,)* }) => {
         $(pub(super) const $handled: c_int = $code;)*
 
         pub(super) fn status_name(code: c_int) -> Option<&'static str> {

@@ -5,7 +5,7 @@ use super::{Step, channels, runs};
 
 /// `rows` by `columns` runs of `run` bytes. The target's strides are least along a row.
 ///
-/// A plane is *valid* if its source can be read, its target can be written, and they do not overlap.
+/// A plane is *valid* if its source is readable, its target writable, and they do not overlap.
 #[derive(Clone, Copy)]
 pub(super) struct Plane {
     pub(super) from: usize,

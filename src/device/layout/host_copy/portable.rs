@@ -1,4 +1,4 @@
-//! The copy loops for any processor. aarch64 uses them, in whatever instructions the compiler picks.
+//! The copy loops for any processor. They are the ones that aarch64 uses.
 
 use super::Plane;
 use super::transpose::{LANE, Vector};

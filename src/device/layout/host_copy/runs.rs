@@ -34,7 +34,7 @@ pub(super) unsafe fn copy(plane: &Plane) {
 /// compiler knows need no call of `memcpy`; a `HEAD` of 0 makes that call.
 ///
 /// # Safety
-/// The plane is valid. Unless `HEAD` is 0, a run is at least `HEAD` and `TAIL`, and at most their sum.
+/// The plane is valid. Unless `HEAD` is 0, a run is from the larger size up to their sum.
 #[inline(always)]
 unsafe fn copy_runs<const HEAD: usize, const TAIL: usize>(plane: &Plane) {
     let plane = *plane;

@@ -20,7 +20,7 @@ pub(super) trait Vector: Copy {
     /// Writes the lanes next to each other.
     unsafe fn store(self, to: *mut u8);
 
-    /// In each lane, transposes the square of `T`s that the first `LANE / size_of::<T>()` rows make.
+    /// In each lane, transposes the square of `T`s in the first `LANE / size_of::<T>()` rows.
     unsafe fn transpose<T>(rows: &mut [Self; LANE]);
 }
 
