@@ -156,6 +156,11 @@ static void *extension_stream_under(Handle on) {
   return result.v_ptr;
 }
 
+PACKED(axpy_on_one_device) {
+  CHECK(describe(args[0].v_obj)->device.device_type == describe(args[1].v_obj)->device.device_type);
+  return run_axpy(NULL, args, num_args, result);
+}
+
 static void type_12_is_ascend_only_beside_torch_npu(void) {
   Handle x = ramp(device, 8, 0), theirs = as_extension(x), host = ramp(HOST, 8, 0), on;
   CHECK_OK(TVMFFIEnvSetStream(kDLExtDev, 0, &on, NULL));
@@ -167,14 +172,15 @@ static void type_12_is_ascend_only_beside_torch_npu(void) {
   on = new_stream(EXTENSION);
   CHECK(extension_stream_under(on) == native(on) && TVMFFIEnvGetStream(kDLExtDev, 0) == &on);
   TVMFFIAny args[] = {OBJECT(host), OBJECT(theirs), TenonAnyFloat(2)}, result = TenonAnyNone();
-  CHECK_OK(TenonStreamCallStaged(on, axpy, args, NULL, 3, &result));
+  Handle strict = make_function(axpy_on_one_device, NULL, NULL);
+  CHECK_OK(TenonStreamCallStaged(on, strict, args, NULL, 3, &result));
   CHECK(holds(x, 0, 3) && holds(theirs, 0, 3));
   CHECK_FAILS(TenonStreamCopy(on, theirs, x), "ValueError", "overlap");
   Handle kernel = load_kernel(device);
   CHECK_OK(launch_kernel(kernel, on, theirs, theirs, 1) || TenonStreamSynchronize(on));
   CHECK(holds(x, 0, 6));
   CHECK_OK(TVMFFIEnvSetStream(kDLExtDev, 0, NULL, NULL));
-  RELEASE(x, theirs, host, on, kernel);
+  RELEASE(x, theirs, host, on, kernel, strict);
 }
 
 int main(void) {
