@@ -104,6 +104,7 @@ static void a_copy_between_two_devices_runs_at_each_launch_and_not_before(void) 
   int32_t count;
   CHECK_OK(TenonDeviceCount(device.device_type, &count));
   if (count < 2) return;
+  if (is_ascend) CHECK_OK(TenonDeviceEnablePeerAccess(kDLAscend, 0, 1, &(int32_t){0}));
   Handle from = ramp(device, 8, 2), to = ramp(numbered(!device.device_id), 8, 1), graph;
   CHECK_OK(TenonGraphBegin(stream));
   CHECK_OK(TenonStreamCopy(stream, from, to));

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
-from . import _foreign_stream, _globals, _native, _order
-from ._device import CUDA, HOST, ROCM, DeviceLike, Place, as_device, as_place, name_of, to_device
+from . import _foreign_stream, _globals, _native, _order, _torch
+from ._device import (
+    ASCEND,
+    CUDA,
+    HOST,
+    ROCM,
+    DeviceLike,
+    Place,
+    as_device,
+    as_place,
+    name_of,
+    to_device,
+)
 from ._dtype import as_dtype
 from ._function import Function, as_function
 from ._import import as_tensor
@@ -184,7 +196,14 @@ class Stream(Object):
         it ("r"), writes every element ("w"), or both ("rw"). None passes it as it is.
         """
         codes = None if access is None else _access_codes(access, len(args))
+        if "torch_npu" in sys.modules and any(getattr(arg, "is_npu", False) for arg in args):
+            self._follow_torch_npu()
         return _native.call_staged(self._value, as_function(function), args, codes)
+
+    def _follow_torch_npu(self) -> None:
+        place = self._place
+        if place[0] == ASCEND and (theirs := _torch.torch_stream(*place)) != self.handle:
+            _order.wait_for(self._value, _order.wrap(place, theirs))
 
     def time(self, function: Callable[..., Any], *args: Any, repeat: int = 1) -> float:
         """Calls a function `repeat` times, waits, and gives the device's milliseconds a call."""

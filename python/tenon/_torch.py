@@ -73,6 +73,9 @@ def export(tensor: Any, stream: int | None) -> object:
     """A capsule. `Tensor.__dlpack__` refuses gradients, and always touches the current stream."""
     if flaw := _flaw(tensor):
         raise BufferError(flaw)
+    if tensor.device.type == "npu":
+        # On any stream, our work would otherwise overtake what is still in torch_npu's queue.
+        torch_stream(ASCEND, tensor.device.index)
     if stream is not None:
         return tensor.detach().__dlpack__(stream=stream)
     return _torch().utils.dlpack.to_dlpack(tensor)

@@ -35,8 +35,9 @@ TENON_KERNEL(add) {
   int64_t count = count_floats(x);
   if (count != count_floats(y)) return TenonErrorRaise("ValueError", "the sizes differ");
   if (x->device.device_type == kDLCPU) return add_floats(in, out, count), 0;
-  const Sim *sim = sim_open(
-      getenv(x->device.device_type == kDLCUDA ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
+  const Sim *sim = sim_open(getenv(x->device.device_type == kDLCUDA   ? "TENON_CUDA_LIBRARY"
+                                   : x->device.device_type == kDLROCM ? "TENON_HIP_LIBRARY"
+                                                                      : "TENON_ASCEND_LIBRARY"));
   sim->define_kernel("add", "ppl", add_on_gpu);
   int status = sim->launch("add", stream_of(x), (void *[]){&in, &out, &count});
   return status ? TenonErrorRaise("RuntimeError", "the launch gave %d", status) : 0;

@@ -116,7 +116,7 @@ static void peer_access_lets_kernels_and_copies_reach_another_device(void) {
 
 int main(void) {
   open_device();
-  run(a_priority_is_passed_on_and_clamped);
+  if (!is_ascend) run(a_priority_is_passed_on_and_clamped);
   run(releasing_a_wrapped_stream_does_not_wait);
   run(unless_a_copy_to_the_host_is_unfinished);
   run(the_host_s_capture_is_unharmed_by_events_and_ordered_memory);

@@ -50,7 +50,7 @@ static void ordered_allocation_never_waits(void) {
 
 static void ordered_memory_comes_from_the_driver_s_pool(void) {
   Handle x = empty_on(stream, 1000);
-  int has_pool = sim->devices[0].attributes[SIM_STREAM_ORDERED_ALLOCATION];
+  int has_pool = !is_ascend && sim->devices[0].attributes[SIM_STREAM_ORDERED_ALLOCATION];
   CHECK((sim->counters().pool_bytes > 0) == has_pool);
   RELEASE(x);
   CHECK_OK(TenonDeviceReleaseCache(device.device_type, 0));

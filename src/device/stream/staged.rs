@@ -114,8 +114,19 @@ impl Stream {
         if staged.iter().any(|arg| arg.access & READ != 0 && !arg.host.is_contiguous) {
             self.finish()?;
         }
+        // Kernels compare their arguments' devices, so copies take an alias that another one has.
+        let is_given = |alias: &DLDevice| {
+            args.iter().any(|arg| arg.as_dltensor().is_some_and(|tensor| tensor.device == *alias))
+        };
+        let alias = self.queue.alias.filter(is_given);
         for Staged { host, access, packed, .. } in staged.iter_mut() {
-            let buffer = host.compact_on(self.device)?;
+            let mut buffer = host.compact_on(self.device)?;
+            if let Some(device) = alias {
+                // SAFETY: it is the buffer's own description, with another name for its device.
+                buffer = unsafe {
+                    buffer.view(Layout::new(&DLTensor { device, ..*buffer.layout()?.raw })?)
+                }?;
+            }
             if !self.device.has_host_memory() && (*access & WRITE != 0 || !host.is_contiguous) {
                 *packed = Some(host.compact_on(Device::host())?);
             }
