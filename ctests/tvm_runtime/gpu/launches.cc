@@ -120,6 +120,17 @@ static void tags_shape_the_launch() {
   CHECK_THROWS(launch_with(required, {5, 2, 128}), "ValueError", "not made of clusters");
 }
 
+static void ptx_needs_no_final_nul() {
+  size_t size;
+  void *text = sim->image("record", false, &size);
+  std::string ptx(static_cast<char *>(text), size);
+  free(text);
+  int before = runs;
+  load_payload(payload_with({"record", {}, {}}, "ptx", ptx))["record"]();
+  sim->drain();
+  CHECK(runs == before + 1);
+}
+
 static SimTensorMap received;
 
 static void tensor_maps_reach_the_kernel() {
@@ -228,7 +239,11 @@ int main() {
   each_device_runs_on_its_own_stream();
   the_first_launch_may_be_captured();
   tags_shape_the_launch();
-  if (is_cuda) tensor_maps_reach_the_kernel(), host_memory_is_mapped_only_if_pinned();
+  if (is_cuda) {
+    ptx_needs_no_final_nul();
+    tensor_maps_reach_the_kernel();
+    host_memory_is_mapped_only_if_pinned();
+  }
   workspaces_outlast_their_return();
   a_runtime_that_comes_later_takes_over();
 }
