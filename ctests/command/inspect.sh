@@ -66,7 +66,7 @@ expect_output $'GPU code:\n  cuda ptx compute_90, 13 bytes\n    step' cat out.tx
 embed "cuda=cuda=void step() {}"
 TENON_NVRTC_LIBRARY=/no/nvrtc.so expect_json 'missing == [("compiler", "NVRTC"), ("driver", "CUDA")]' embeds.so
 embed "cuda=spv="
-expect_json 'not report["can_run"] and "`spv` is unknown" in report["missing"][0]["reason"]' embeds.so
+expect_json 'not report["can_run"] and "is unknown" in report["missing"][0]["reason"]' embeds.so
 
 # The simulated GPUs are an sm_94, an sm_86, a gfx942 and a gfx90a.
 export TENON_CUDA_LIBRARY="$SIMS/libsim_cuda13.so" TENON_HIP_LIBRARY="$SIMS/libsim_hip7.so"

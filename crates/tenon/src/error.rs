@@ -190,8 +190,10 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> c_int {
 
 /// Drops a value where a panic must not unwind, as in a deleter that C calls.
 pub(crate) fn drop_quietly<T>(value: T) {
-    // The payload is leaked, since dropping it could panic again.
-    std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(value))));
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
+        // Dropping the payload could panic too. That second payload is leaked.
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    }
 }
 
 impl From<std::collections::TryReserveError> for Error {
