@@ -35,6 +35,22 @@ static void damaged_images_never_reach_the_driver(void) {
   free(whole);
 }
 
+/* The CPU checks an image as CUDA does, and then says that it has no kernels. */
+static void a_relocatable_cubin_s_sections_need_no_bytes(void) {
+  if (is_gpu) return;
+  struct {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[2];
+  } cubin = {{.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+              .e_machine = EM_CUDA, .e_shoff = sizeof(Elf64_Ehdr),
+              .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = 2},
+             {{.sh_type = 0x70000007, .sh_size = 1 << 20},
+              {.sh_type = 0x7000000a, .sh_size = 1 << 20}}};
+  CHECK_FAILS(load(&cubin, sizeof cubin), "RuntimeError", "kernel library");
+  cubin.sections[1].sh_type = SHT_PROGBITS;
+  CHECK_FAILS(load(&cubin, sizeof cubin), "ValueError", "cut short");
+}
+
 static void a_kernel_runs_and_outlives_its_references(void) {
   Handle kernel = load_kernel(device), x = ramp(device, 1000, 0), y = ramp(device, 1000, 1), graph;
   Handle tail_x = view(x, 998, 1, DIMS(2), NULL), tail_y = view(y, 998, 1, DIMS(2), NULL);
@@ -138,7 +154,8 @@ int main(void) {
   open_device();
   run(damaged_images_never_reach_the_driver);
   if (is_gpu) {
-    run(a_kernel_runs_and_outlives_its_references);
+    run(a_relocatable_cubin_s_sections_need_no_bytes);
+  run(a_kernel_runs_and_outlives_its_references);
     run(a_function_launches_through_the_stream_that_it_sees);
     run(bad_launches_are_refused);
     if (!is_ascend) run(shared_memory_is_opted_into_and_attributes_arrive);
