@@ -120,6 +120,14 @@ static void tags_shape_the_launch() {
   CHECK_THROWS(launch_with(required, {5, 2, 128}), "ValueError", "not made of clusters");
 }
 
+// The simulator has no kernel with this many.
+static void a_long_list_is_packed_to_its_end() {
+  std::vector<tenon::Any> args(69, 1);
+  args.push_back("text");
+  Function many = load_payload(payload_of({"many", std::vector(70, INT32), {}}))["many"];
+  CHECK_THROWS(many.apply(args), "TypeError", "argument 69 must be an int");
+}
+
 static void ptx_needs_no_final_nul() {
   size_t size;
   void *text = sim->image("record", false, &size);
@@ -239,6 +247,7 @@ int main() {
   each_device_runs_on_its_own_stream();
   the_first_launch_may_be_captured();
   tags_shape_the_launch();
+  a_long_list_is_packed_to_its_end();
   if (is_cuda) {
     ptx_needs_no_final_nul();
     tensor_maps_reach_the_kernel();

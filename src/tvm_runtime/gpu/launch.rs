@@ -8,6 +8,7 @@ use crate::error::{Error, Lossy, Result};
 use crate::value::{Any, AnyView};
 use smallvec::SmallVec;
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 /// A kernel with more parameters than this allocates at each launch.
 const USUAL_PARAMETERS: usize = 64;
@@ -65,25 +66,42 @@ fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
         attributes.push(LaunchAttribute::ProgrammaticSerialization);
     }
 
-    // Both have their full capacity from the start, so no address moves.
-    let mut words = SmallVec::<[u64; USUAL_PARAMETERS]>::with_capacity(parameters.len());
-    let mut addresses =
-        SmallVec::<[*const c_void; USUAL_PARAMETERS]>::with_capacity(parameters.len());
-    for (at, (&parameter, arg)) in parameters.iter().zip(args).enumerate() {
-        words.push(pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?);
-    }
-    for (&parameter, word) in parameters.iter().zip(&words) {
-        let is_indirect = parameter == Parameter::TensorMap;
-        addresses.push(if is_indirect {
-            *word as *const c_void
-        } else {
-            std::ptr::from_ref(word).cast()
+    // Not `SmallVec`s: moving two of this size into place, and pushing, showed in profiles.
+    let count = parameters.len();
+    let mut usual_words = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
+    let mut usual_addresses = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
+    let (mut more_words, mut more_addresses) = (Vec::new(), Vec::new());
+    let words = room(count, &mut usual_words, &mut more_words);
+    let addresses = room(count, &mut usual_addresses, &mut more_addresses);
+    for (at, word) in words.iter_mut().enumerate() {
+        let (parameter, arg) = (parameters[at], &args[at]);
+        let word =
+            word.write(pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?);
+        addresses[at].write(match parameter {
+            Parameter::TensorMap => *word as *const c_void,
+            _ => std::ptr::from_ref(word).cast(),
         });
     }
+    // SAFETY: the loop has written each one.
+    let addresses = unsafe { addresses.assume_init_ref() };
     let kernel = code.kernel(entry, services::chosen_device(code.device_type)?)?;
     let launch = Launch { grid, block, shared_bytes, attributes: &attributes };
     // SAFETY: the library that declared the parameters gives their values, and its code is trusted.
-    unsafe { kernel.launch_in_environment(&launch, &addresses) }
+    unsafe { kernel.launch_in_environment(&launch, addresses) }
+}
+
+/// Room for `count` values, in `usual` if they fit.
+#[inline]
+fn room<'a, T>(
+    count: usize,
+    usual: &'a mut [MaybeUninit<T>],
+    more: &'a mut Vec<T>,
+) -> &'a mut [MaybeUninit<T>] {
+    if count <= usual.len() {
+        return &mut usual[..count];
+    }
+    more.reserve_exact(count);
+    &mut more.spare_capacity_mut()[..count]
 }
 
 /// The value in the low bytes of a word, which come first on every machine that has these GPUs.

@@ -56,11 +56,11 @@ pub(super) fn chosen_cuda_device() -> Result<&'static Device> {
 }
 
 fn set_device(args: &[AnyView<'_>]) -> Result<Any> {
-    let [device_type, device_id] = args else {
+    let number = |at: usize| i32::try_from(args.get(at)?.as_int()?).ok();
+    let (2, Some(device_type), Some(device_id)) = (args.len(), number(0), number(1)) else {
         return Err(Error::wrong_type("__tvm_set_device takes a device's type and its id"));
     };
-    let device =
-        DLDevice { device_type: device_type.cast::<i32>()?, device_id: device_id.cast::<i32>()? };
+    let device = DLDevice { device_type, device_id };
     CHOSEN.set(Some(device));
     match registry::get(SET_DEVICE) {
         Some(own) if !runtime_lacks(device.device_type) => own.call(args),
