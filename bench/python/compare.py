@@ -41,6 +41,12 @@ ROWS = {
     "a callback": Row("apply(same, 1)", 0.8),
     "a returned tensor": Row("fresh()", 1.1),
 }
+# A real kernel, examples/rms_norm, on one token of 256 floats. These are not in the overall figure.
+REAL_ROWS = {
+    "rms_norm: NumPy": Row("rms_norm(nx, nw, ny, 1e-6)", 1.0),
+    "rms_norm: PyTorch": Row("rms_norm(tx, tw, ty, 1e-6)", 1.0),
+}
+ROWS |= REAL_ROWS
 SIDES = ("tenon", "tvm_ffi", "with_nanobind")
 OVERALL_TARGET = 0.65
 START_TARGET = 0.25  # From a new interpreter to the first call on a NumPy array.
@@ -62,6 +68,14 @@ def prepare(side: str, folder: str) -> tuple[Any, dict[str, Any]]:
         names["same"] = lambda x: x
         assert module.tensors(names["a"], names["p"], names["A"], 1) == 3
         assert module.apply(names["same"], 1) == 1 and tuple(module.fresh().shape) == (4, 4)
+        names["rms_norm"] = api.load_module(f"{folder}/rms_norm.so").rms_norm
+        for prefix, package in (("n", numpy), ("t", torch)):
+            shapes = ((1, 256), (256,), (1, 256))
+            x, weight, y = (2 * package.ones(shape, dtype=package.float32) for shape in shapes)
+            y *= 0
+            names["rms_norm"](x, weight, y, 1e-6)
+            assert abs(y - 2).max() < 1e-5
+            names |= {f"{prefix}x": x, f"{prefix}w": weight, f"{prefix}y": y}
     return api, names
 
 
@@ -136,9 +150,8 @@ def main(folder: str, prefix: str = "") -> int:
     servers = [subprocess.Popen(it, stdin=pipe, stdout=pipe, text=True) for it in commands]
     print(f"{'ns a call':30}{'tenon':>15}{'stock':>15}{'nanobind':>10}{'ratio':>8}{'target':>8}")
     rounds = [{row: [ask(it, row) for it in servers] for row in rows} for _ in range(BATCHES)]
-    overall = geometric_mean(
-        show(row, [one[row] for one in rounds], ROWS[row].target) for row in rows
-    )
+    ratios = {row: show(row, [one[row] for one in rounds], ROWS[row].target) for row in rows}
+    overall = geometric_mean([ratios[row] for row in rows if prefix or row not in REAL_ROWS])
     growth = 0 if prefix else ask(servers[0], "memory")
     for server in servers:
         server.communicate()
