@@ -38,6 +38,6 @@ use_portable_toolchain() {
     "CC_$name=$COMPILERS-gcc" "CXX_$name=$COMPILERS-g++" "AR_$name=$COMPILERS-ar"
     "CARGO_TARGET_${name^^}_LINKER=$COMPILERS-gcc"
     "CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${rust[*]}")"
-    cargo build --locked --manifest-path "$ROOT/Cargo.toml" --target "$TRIPLE"
+    cargo build --locked --target "$TRIPLE"
     --target-dir "$PORTABLE_TARGET_DIR" "${flags[@]}")
 }
