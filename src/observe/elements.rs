@@ -23,6 +23,11 @@ pub(super) fn is_host_memory(device: DLDevice) -> bool {
     matches!(device.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
 }
 
+fn page_of(address: usize) -> usize {
+    // SAFETY: it touches no memory.
+    address - address % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize
+}
+
 /// Bytes that the tensors borrowed for `'a` lie in.
 #[derive(Clone, Copy)]
 pub(super) struct Memory<'a> {
@@ -53,20 +58,36 @@ impl<'a> Memory<'a> {
         overlaps.then_some(Self { start, size: end - start, ..self })
     }
 
-    /// Finds a dangling pointer to host memory, so that the crash is the kernel's own.
-    pub(super) fn require_mapped(self) -> Result<()> {
+    /// Finds host memory that is unmapped, or reserved and not yet committed, which a kernel may be
+    /// given and never read. Only the last page is probed, so this costs one system call.
+    fn require_readable_end(self) -> Result<()> {
         if self.size == 0 || self.device.device_type != device_type::CPU {
             return Ok(());
         }
-        // SAFETY: neither call touches memory; with this flag `msync` only looks the range up.
-        let status = unsafe {
-            let before = self.start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            libc::msync((self.start - before) as _, self.size + before, libc::MS_ASYNC)
+        // SAFETY: this advice takes the page faults of a read, and changes no memory.
+        let populates = |address: usize, size: usize| unsafe {
+            libc::madvise(page_of(address) as _, size, libc::MADV_POPULATE_READ) == 0
         };
+        // Linux before 5.14 refuses the advice even for no bytes, and then cannot tell.
+        if populates(self.start + self.size - 1, 1) || !populates(0, 0) {
+            return Ok(());
+        }
+        Err(Error::value("some of its memory cannot be read"))
+    }
+
+    /// Finds a dangling pointer to host memory, so that any crash is the kernel's own. This is for
+    /// a caller that reads the memory by other means than `read`.
+    pub(super) fn require_readable(self) -> Result<()> {
+        if self.size == 0 || self.device.device_type != device_type::CPU {
+            return Ok(());
+        }
+        let (start, end) = (page_of(self.start), self.start + self.size);
+        // SAFETY: with this flag `msync` only looks the range up.
+        let status = unsafe { libc::msync(start as _, end - start, libc::MS_ASYNC) };
         if status != 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
             return Err(Error::value("some of its memory is not mapped"));
         }
-        Ok(())
+        self.require_readable_end()
     }
 
     /// Host memory as it is, or a copy of a device's. Work that writes it must be done, and the
@@ -75,6 +96,7 @@ impl<'a> Memory<'a> {
         if self.size == 0 {
             return Ok(Cow::Borrowed(&[]));
         } else if is_host_memory(self.device) {
+            self.require_readable_end()?;
             // SAFETY: a tensor's elements lie in one allocation, which lasts while it is borrowed.
             return Ok(unsafe { std::slice::from_raw_parts(self.start as _, self.size) }.into());
         }

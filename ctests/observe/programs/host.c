@@ -1,5 +1,6 @@
 /* A program that knows nothing of being observed: `host SCENE...` plays each scene in turn. */
 #include <math.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -82,6 +83,23 @@ static void dangling(void) {
   CHECK_OK(RUN("last", TENSOR(&x), TenonAnyInt(1)));
 }
 
+/* Only the first page of this tensor is committed. */
+static void reserved(void) {
+  int64_t page = sysconf(_SC_PAGESIZE), count = page / sizeof(float) + 1;
+  char *pages = mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(pages != MAP_FAILED && !mprotect(pages, page, PROT_READ));
+  DLTensor x = TenonDLTensor(pages, F32, 1, &count);
+  CHECK_OK(RUN("last", TENSOR(&x), TenonAnyInt(1)));
+}
+
+PACKED(unmap) { return munmap(TenonAnyGetTensor(&args[0])->data, sizeof(float)); }
+
+static void freed_by_the_call(void) {
+  void *page = mmap(NULL, sizeof(float), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  DLTensor x = TenonDLTensor(page, F32, 0, NULL);
+  CHECK_OK(RUN("apply", TenonAnyObject(make_function(unmap, NULL, NULL)), TENSOR(&x)));
+}
+
 static void large(void) {
   int64_t count = COUNT(data);
   DLTensor x = vector(0, &count, NULL);
@@ -149,10 +167,11 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*play)(void);
-  } scenes[] = {SCENE(scale),    SCENE(overlap), SCENE(values),   SCENE(callback), SCENE(odd_name),
-                SCENE(refuse),   SCENE(crash),   SCENE(dangling), SCENE(large),    SCENE(threads),
-                SCENE(memory),   SCENE(child),   SCENE(spawn),    SCENE(graph),    SCENE(nan_made),
-                SCENE(elsewhere)};
+  } scenes[] = {SCENE(scale),     SCENE(overlap),  SCENE(values),   SCENE(callback),
+                SCENE(odd_name),  SCENE(refuse),   SCENE(crash),    SCENE(dangling),
+                SCENE(large),     SCENE(threads),  SCENE(memory),   SCENE(child),
+                SCENE(spawn),     SCENE(graph),    SCENE(nan_made), SCENE(reserved),
+                SCENE(elsewhere), SCENE(freed_by_the_call)};
   for (int i = 1; i < argc; ++i) {
     int at = 0;
     while (strcmp(scenes[at].name, argv[i])) CHECK(++at < COUNT(scenes));

@@ -115,7 +115,7 @@ impl Encoder {
         let described = if let Some(items) = Items::of(value)? {
             self.numbers.insert(value.payload(), None);
             descend(|| self.container(value.type_index(), &items))?
-        } else if let Err(error) = Elements::of(value).and_then(|it| it.memory.require_mapped()) {
+        } else if let Err(error) = Elements::of(value).and_then(|it| it.memory.require_readable()) {
             return Ok(Err(format!("a tensor, since {}", Lossy(error.message()))));
         } else {
             self.tensors.try_reserve(1)?;
