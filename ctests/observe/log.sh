@@ -27,6 +27,9 @@ TENON_LOG=each.%p exits 0 host scale child
 logs=(each.*)
 [ ${#logs[@]} = 2 ] || fail "a forked child has no log of its own"
 
+TENON_LOG=daemon.log exits 0 host scale detached
+has daemon.log refuse 2
+
 TENON_LOG=stderr TENON_FILTER='ref*' exits 0 host scale refuse
 has out ' #' 2
 

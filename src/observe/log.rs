@@ -18,26 +18,40 @@ use std::time::{Duration, SystemTime};
 pub(super) struct Log {
     /// `None` is the standard error.
     path: Option<OutputPath>,
-    /// The process that opened it, and the file unless that failed.
-    file: Mutex<(u32, Option<Arc<File>>)>,
+    opened: Mutex<Opened>,
+}
+
+#[derive(Default)]
+struct Opened {
+    process: u32,
+    /// `None` if it could not be opened or written.
+    file: Option<Arc<File>>,
+}
+
+impl Drop for Opened {
+    /// A forked child leaks the descriptor. It may have closed it already, as a daemon does, and
+    /// be using the number for a file of its own.
+    fn drop(&mut self) {
+        if self.process != Ids::here().process {
+            std::mem::forget(self.file.take());
+        }
+    }
 }
 
 impl Log {
     pub(super) fn new(path: Option<OutputPath>) -> Self {
-        Self { path, file: Mutex::default() }
+        Self { path, opened: Mutex::default() }
     }
 
     pub(super) fn open(&self) -> Result<(), String> {
         let Some(path) = self.path.as_ref().map(OutputPath::here) else { return Ok(()) };
-        let opened = File::options().append(true).create(true).open(&path).map(Arc::new);
-        let (process, mut file) = (Ids::here().process, self.file.lock());
-        if file.0 == process {
+        let file = File::options().append(true).create(true).open(&path).map(Arc::new);
+        let (process, mut opened) = (Ids::here().process, self.opened.lock());
+        if opened.process == process {
             return Ok(());
         }
-        *file = (process, opened.as_ref().ok().cloned());
-        opened
-            .map(drop)
-            .map_err(|why| format!("cannot write the log {}: {why}", Shown::path(&path)))
+        *opened = Opened { process, file: file.as_ref().ok().cloned() };
+        file.map(drop).map_err(|why| format!("cannot write the log {}: {why}", Shown::path(&path)))
     }
 
     fn file(&self) -> Option<Arc<File>> {
@@ -45,10 +59,10 @@ impl Log {
         if self.path.is_none() {
             return Some(Arc::new(std::io::stderr().as_fd().try_clone_to_owned().ok()?.into()));
         }
-        if self.file.lock().0 != Ids::here().process {
+        if self.opened.lock().process != Ids::here().process {
             self.open().unwrap_or_else(say);
         }
-        self.file.lock().1.clone()
+        self.opened.lock().file.clone()
     }
 
     /// One unbuffered write, so that lines do not mix, and a crash loses none.
@@ -61,7 +75,7 @@ impl Log {
         let line =
             format!("{seconds}.{micros:06} {process}/{thread} #{number} {:indent$}{text}\n", "");
         if let Err(why) = (&*file).write_all(line.as_bytes())
-            && self.file.lock().1.take().is_some()
+            && self.opened.lock().file.take().is_some()
         {
             say(format_args!("the log ends here, since it cannot be written: {why}"));
         }

@@ -1,4 +1,5 @@
 /* A program that knows nothing of being observed: `host SCENE...` plays each scene in turn. */
+#include <fcntl.h>
 #include <math.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -134,6 +135,19 @@ static void child(void) {
   CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* The child closes the descriptors that it inherited, and uses their numbers again. */
+static void detached(void) {
+  int status;
+  if (!fork()) {
+    for (int file = 3; file < 32; ++file) close(file);
+    for (int file = 3; file < 32; ++file) CHECK(open("/dev/null", O_WRONLY) == file);
+    refuse();
+    for (int file = 3; file < 32; ++file) CHECK(write(file, "x", 1) == 1);
+    exit(0);
+  }
+  CHECK(wait(&status) > 0 && status == 0);
+}
+
 static void spawn(void) {
   int status;
   if (!fork()) execl("/proc/self/exe", "host", "refuse", NULL), _exit(1);
@@ -171,7 +185,7 @@ int main(int argc, char **argv) {
                 SCENE(odd_name),  SCENE(refuse),   SCENE(crash),    SCENE(dangling),
                 SCENE(large),     SCENE(threads),  SCENE(memory),   SCENE(child),
                 SCENE(spawn),     SCENE(graph),    SCENE(nan_made), SCENE(reserved),
-                SCENE(elsewhere), SCENE(freed_by_the_call)};
+                SCENE(elsewhere), SCENE(detached), SCENE(freed_by_the_call)};
   for (int i = 1; i < argc; ++i) {
     int at = 0;
     while (strcmp(scenes[at].name, argv[i])) CHECK(++at < COUNT(scenes));
