@@ -70,6 +70,13 @@ exits 0 tenon replay tiny
 has out '00000001 scale: skipped: its arguments were not saved'
 has out '00000002 scale: same'
 
+# What a killed process left unfinished counts too, and the notice says what is in the way.
+mkdir -p earlier/.partial-1-2-3 && chmod 700 earlier
+truncate -s 36K earlier/.partial-1-2-3/call.safetensors
+TENON_DUMP=earlier TENON_DUMP_LIMIT=40K exits 0 host scale
+has out 'earlier runs take 40960, so delete it or name another'
+expect_output .partial-1-2-3 ls -A earlier
+
 TENON_DUMP=full exits 0 with_small_files 16 host large large scale
 has out 'File too large'
 expect_output call.json ls -A full/00000001

@@ -5,12 +5,15 @@ use crate::trace::{Ids, OutputPath, Shown, say};
 use std::collections::VecDeque;
 use std::fs::{self, DirBuilder};
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 /// Each file and folder is counted in whole blocks of this size.
 pub(super) const BLOCK: u64 = 4096;
+/// How the name of a call's folder starts while it is being written or deleted.
+const SCRATCH: &str = ".partial-";
 
 pub(in crate::observe) struct Folder {
     path: OutputPath,
@@ -21,12 +24,14 @@ pub(in crate::observe) struct Folder {
 
 #[derive(Default)]
 struct State {
-    /// The process that this is about.
+    /// The process that surveyed the folder. A forked child surveys it again.
     process: u32,
     is_usable: bool,
     next_number: u64,
     /// The bytes of all calls, those of earlier runs too.
     used: u64,
+    /// The part of `used` that was there before this process's first call.
+    inherited: u64,
     /// The number and size of each call that this process has finished, the oldest first.
     finished: VecDeque<(u64, u64)>,
     finished_bytes: u64,
@@ -43,6 +48,14 @@ pub(super) fn calls_in(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     }
     calls.sort_unstable();
     Ok(calls)
+}
+
+/// The bytes in the folder's calls, and in those that a killed process left unfinished.
+fn size_of_dump(folder: &Path, calls: &[(u64, PathBuf)]) -> io::Result<u64> {
+    let entries = folder.read_dir()?.filter_map(Result::ok);
+    let unfinished = entries.filter(|it| it.file_name().as_bytes().starts_with(SCRATCH.as_bytes()));
+    let sizes = calls.iter().map(|(_, call)| size_of_call(call));
+    Ok(sizes.chain(unfinished.map(|it| size_of_call(&it.path()))).fold(0, u64::saturating_add))
 }
 
 fn size_of_call(call: &Path) -> u64 {
@@ -79,10 +92,12 @@ impl Folder {
             return Err(io::Error::other("it is another user's, or anyone may write to it"));
         }
         let calls = calls_in(path)?;
+        let used = size_of_dump(path, &calls)?;
         Ok(State {
             is_usable: true,
             next_number: calls.last().map_or(1, |(last, _)| last + 1),
-            used: calls.iter().map(|(_, call)| size_of_call(call)).fold(0, u64::saturating_add),
+            used,
+            inherited: used,
             ..State::default()
         })
     }
@@ -103,7 +118,7 @@ impl Folder {
     fn scratch_path(&self) -> PathBuf {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let (process, number) = (Ids::here().process, NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
-        self.path.here().join(format!(".partial-{process}-{}-{number}", crate::trace::now()))
+        self.path.here().join(format!("{SCRATCH}{process}-{}-{number}", crate::trace::now()))
     }
 
     /// Has `fill` write a call's files, which then appear all at once. Gives the call's number.
@@ -131,11 +146,18 @@ impl Folder {
     }
 
     /// Takes `size` bytes of the limit, if need be by deleting this process's oldest calls, since
-    /// the last ones before a crash matter most. Says whether that was possible.
-    pub(super) fn reserve(&self, size: u64, limit: u64) -> bool {
+    /// the last ones before a crash matter most.
+    pub(super) fn reserve(&self, size: u64, limit: u64) -> Result<(), String> {
         let (mut state, mut deleted) = (self.state.lock(), Vec::new());
         if (state.used - state.finished_bytes).saturating_add(size) > limit {
-            return false;
+            let others = match state.inherited {
+                0 => String::new(),
+                bytes => format!("; earlier runs take {bytes}, so delete it or name another"),
+            };
+            return Err(format!(
+                "{size} more bytes do not fit in the folder's limit of {limit} \
+                 (TENON_DUMP_LIMIT){others}"
+            ));
         }
         state.used += size;
         while state.used > limit
@@ -157,7 +179,7 @@ impl Folder {
             let _ = fs::rename(self.call_path(number), &scratch)
                 .and_then(|()| fs::remove_dir_all(scratch));
         }
-        true
+        Ok(())
     }
 
     /// Gives back bytes that were reserved and not written.

@@ -129,12 +129,7 @@ impl Writer<'_> {
     /// Runs `write`, which adds at most `size` bytes to the folder. Also gives the bytes counted.
     fn reserving<T>(self, size: u64, write: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
         let size = size.div_ceil(BLOCK).saturating_mul(BLOCK);
-        if !self.folder.reserve(size, self.limit) {
-            return Err(Error::runtime(format!(
-                "{size} more bytes do not fit in the folder's limit of {} (TENON_DUMP_LIMIT)",
-                self.limit
-            )));
-        }
+        self.folder.reserve(size, self.limit).map_err(Error::runtime)?;
         write().map(|written| (written, size)).inspect_err(|_| self.folder.release(size))
     }
 
