@@ -37,6 +37,15 @@ TENON_DUMP=crashed exits 137 host scale crash
 exits 137 tenon replay crashed
 has out '00000002 crash_if: '
 
+# Upstream's loader takes a library that imports a function which is nowhere, and so does replay.
+echo 'void nowhere(void); void unused(void) { nowhere(); }' >unused.c
+build_suspects lazy.so unused.c -Wl,-z,lazy
+exits 0 tenon replay dump/00000001 --library lazy.so
+
+cp suspects.so $'two\nlines.so'
+SUSPECTS="$PWD/"$'two\nlines.so' TENON_DUMP=odd exits 0 host scale
+exits 0 tenon replay odd
+
 # refused TEXT COMMAND...: after the command has changed a copy of a call, replay says so.
 refused() {
   rm -rf copy && cp -r dump/00000001 copy

@@ -2,10 +2,10 @@
 #![forbid(unsafe_code)]
 
 use crate::sync::NameTable;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
@@ -36,8 +36,19 @@ fn search(address: usize) -> Option<Mapping> {
         let inode = str::from_utf8(fields.nth(3)?).ok()?.parse().ok()?;
         let path = fields.next()?.trim_ascii_start();
         let path = path.strip_suffix(b" (deleted)").unwrap_or(path);
-        path.starts_with(b"/").then(|| Mapping { path: OsStr::from_bytes(path).into(), inode })
+        path.starts_with(b"/").then(|| Mapping { path: unescaped(path), inode })
     })
+}
+
+/// The list writes a newline as `\012`, and escapes nothing else.
+fn unescaped(mut rest: &[u8]) -> PathBuf {
+    let mut path = Vec::new();
+    while let Some(at) = rest.windows(4).position(|bytes| bytes == br"\012") {
+        path.extend(rest[..at].iter().chain(b"\n"));
+        rest = &rest[at + 4..];
+    }
+    path.extend(rest);
+    OsString::from_vec(path).into()
 }
 
 impl Mapping {

@@ -142,7 +142,6 @@ impl Replay<'_> {
     /// The function, or why this call cannot be run here.
     fn function(&self, record: Json<'_>) -> Result<Result<Function, String>> {
         let (name, origin) = (record.get("function")?.text()?, record.get("origin")?.text()?);
-        let load = |path| module::load_shared(path, Binding::Now);
         let saved = record.find("library")?.filter(|_| self.library.is_none());
         let saved_path = saved.map(|library| library.get("path")?.text()).transpose()?;
         let path = self.library.or(saved_path.as_deref());
@@ -152,7 +151,7 @@ impl Replay<'_> {
             b"global" => {
                 unchanged()?;
                 // Its library may be one that only an interpreter can load.
-                let loaded = path.map(load).transpose();
+                let loaded = path.map(|path| module::load_shared(path, Binding::Now)).transpose();
                 Ok(registry::get_watched(&name).ok_or_else(|| match loaded {
                     Ok(_) => "no global of that name is registered here".into(),
                     Err(error) => format!(
@@ -162,12 +161,19 @@ impl Replay<'_> {
                 }))
             }
             b"method" => Ok(Err("it is a method".into())),
-            b"module" if self.library.is_none() => Ok(Err("its module was no library".into())),
+            b"module" if self.library.is_none() => {
+                Ok(Err("its module is not a file; export it, and name it with --library".into()))
+            }
             b"library" | b"module" => {
                 unchanged()?;
                 let path =
                     path.ok_or_else(|| Error::runtime("its code was in no file; name a library"))?;
-                let found = load(path)?.search(Method::GetFunction, &*Any::str(&name)?, true)?;
+                // A bare name is a file in this folder, and not one for the loader to search for.
+                let file = Path::new(".").join(OsStr::from_bytes(path));
+                // Bound lazily, as upstream does, since it may import what it never calls.
+                let library =
+                    module::load_shared(file.as_os_str().as_bytes(), Binding::OnFirstCall)?;
+                let found = library.search(Method::GetFunction, &*Any::str(&name)?, true)?;
                 Ok(found
                     .cast::<Option<Function>>()?
                     .ok_or_else(|| format!("{} has no such function", Shown(path))))
