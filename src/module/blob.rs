@@ -6,6 +6,8 @@ use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::function::registry;
 use crate::sync::OnceCell;
 use crate::value::Any;
+use foldhash::HashMap;
+use std::collections::hash_map;
 
 /// The kind that stands for the library itself, and has no payload.
 const THIS_LIBRARY: &[u8] = b"_lib";
@@ -109,4 +111,21 @@ pub(super) fn load(entries: &[Entry<'static>], library: &Module) -> Result<Modul
         entry.imports.iter().try_for_each(|&import| module.add_import(&modules[import]))?;
     }
     Ok(modules.swap_remove(0))
+}
+
+/// Loads only what the library's own code can reach: its imports, and theirs. Gives the library.
+pub(super) fn load_imports(entries: &[Entry<'static>], library: &Module) -> Result<Module> {
+    let start = entries.iter().position(|entry| entry.kind == THIS_LIBRARY);
+    let mut loaded: HashMap<_, _> = start.map(|at| (at, library.clone())).into_iter().collect();
+    let mut unlinked = Vec::from_iter(start);
+    while let Some(at) = unlinked.pop() {
+        for &import in &entries[at].imports {
+            if let hash_map::Entry::Vacant(slot) = loaded.entry(import) {
+                slot.insert(load_embedded(&entries[import])?);
+                unlinked.push(import);
+            }
+            loaded[&at].add_import(&loaded[&import])?;
+        }
+    }
+    Ok(library.clone())
 }

@@ -115,7 +115,8 @@ impl Library {
         Ok(module)
     }
 
-    fn load(&self) -> Result<Module> {
+    /// `link` loads the modules that the library embeds, and gives the one to return.
+    fn load(&self, link: fn(&[blob::Entry<'static>], &Module) -> Result<Module>) -> Result<Module> {
         let variable = |name: &[u8]| {
             self.find(b"", name)
                 // SAFETY: by the ABI, a symbol of either kind of name is a pointer variable.
@@ -128,7 +129,7 @@ impl Library {
             None => self.new_module()?,
         };
         symbols::fill_context(variable);
-        let root = entries.map_or(Ok(module.clone()), |entries| blob::load(&entries, &module))?;
+        let root = entries.map_or(Ok(module.clone()), |entries| link(&entries, &module))?;
         context.inspect(|slot| slot.store(module.context(), Ordering::Release));
         Ok(root)
     }
@@ -150,9 +151,19 @@ impl Library {
 
 /// Loads a shared library, which runs its initialisers: naming a file is trusting it.
 pub(crate) fn load_shared(path: &[u8], binding: Binding) -> Result<Module> {
+    open_shared(path, binding)?.load(blob::load)
+}
+
+/// As `load_shared`, but for the library's own symbols. An embedded module that only imports them,
+/// such as a Relax executable, is left out, so its loader is not needed.
+pub(crate) fn load_symbols(path: &[u8], binding: Binding) -> Result<Module> {
+    open_shared(path, binding)?.load(blob::load_imports)
+}
+
+fn open_shared(path: &[u8], binding: Binding) -> Result<Library> {
     let path = Path::new(OsStr::from_bytes(bounded(path, "a library's path")?));
     // SAFETY: the caller asked for this file's code to be run.
-    Library::Shared(unsafe { shared::open(path, binding) }?).load()
+    Ok(Library::Shared(unsafe { shared::open(path, binding) }?))
 }
 
 /// Loads a file through the global function that is registered for its extension. With `Now`, a
@@ -188,6 +199,6 @@ pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
         return Ok(known.module.clone());
     }
     // Loading runs callers' loaders, so it is done outside the cell; the first to finish wins.
-    let module = Library::System(prefix.into()).load()?;
+    let module = Library::System(prefix.into()).load(blob::load)?;
     Ok(slot.get_or_init(|| module.clone().into()).module.clone())
 }

@@ -12,7 +12,7 @@ mod object;
 mod shared;
 pub(crate) mod symbols;
 
-pub(crate) use library::{load_file, load_shared, system_library};
+pub(crate) use library::{load_file, load_shared, load_symbols, system_library};
 pub(crate) use listing::{list_functions, read_library};
 pub(crate) use object::{Method, Module, ModuleBody, ModuleObj};
 pub(crate) use shared::Binding;
