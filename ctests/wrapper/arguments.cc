@@ -59,8 +59,22 @@ static void wide_integers_keep_their_value() {
   CHECK_FAILS(TenonArgFloat(&huge.raw(), 0, "x", &out), "ValueError", "(x) is too large");
 }
 
+static void the_c_checks_agree_on_the_upper_half_of_uint64() {
+  Any largest(UINT64_MAX), fits(uint64_t{INT64_MAX});
+  int64_t integer = 0;
+  double real = 0;
+  CHECK(!TenonArgInt(&fits.raw(), 0, "x", &integer) && integer == INT64_MAX);
+  CHECK_FAILS(TenonArgInt(&largest.raw(), 0, "x", &integer), "ValueError", "(x) is out of range");
+  CHECK(!TenonArgFloat(&largest.raw(), 0, "x", &real) && real == largest.as<double>());
+  // As the manual has a C kernel read one.
+  TVMFFIByteArray words = TVMFFIBigIntGetContentByteArray(&largest.raw());
+  const uint64_t wanted[] = {UINT64_MAX, 0};
+  CHECK(words.size == sizeof wanted && !memcmp(words.data, wanted, sizeof wanted));
+}
+
 int main() {
   missing_strides_are_supplied();
   any_number_of_arguments_is_passed();
   wide_integers_keep_their_value();
+  the_c_checks_agree_on_the_upper_half_of_uint64();
 }

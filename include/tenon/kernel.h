@@ -55,10 +55,14 @@ static inline int TenonArgCount(int32_t num_args, int32_t wanted) {
                          wanted == 1 ? "" : "s", (int)num_args);
 }
 
-// Accepts a bool too.
+// Accepts a bool too. An integer that `int64_t` cannot hold is a ValueError.
 static inline int TenonArgInt(const TVMFFIAny *args, int32_t index, const char *name,
                               int64_t *out) {
   if (args[index].type_index != kTVMFFIInt && args[index].type_index != kTVMFFIBool) {
+    if (tenon_detail_resolve(&args[index]).type_index == kTVMFFIBigInt) {
+      return TenonErrorRaise("ValueError", "argument %d (%s) is out of range for int64", (int)index,
+                             name);
+    }
     return tenon_detail_wrong_type(args, index, name, kTVMFFIInt);
   }
   *out = args[index].v_int64;
