@@ -41,6 +41,8 @@ static void mistakes_are_named() {
   CHECK_THROWS(counter.call("ad", 1), "AttributeError", "no method `ad`; it has add, twice, unit");
   CHECK_THROWS(counter.call("add", -5), "ValueError", "cannot count down");
   CHECK_THROWS(counter.get("size"), "AttributeError", "no field `size`; it has count, name");
+  CHECK_THROWS(counter.get("unit"), "AttributeError", "no field `unit`; that is a method");
+  CHECK_THROWS(counter.call("count"), "AttributeError", "no method `count`; that is a field");
   CHECK_THROWS(counter.set("name", "taps"), "AttributeError", "read-only");
   CHECK_THROWS(counter.set("count", "many"), "TypeError", "");
   CHECK_THROWS(Object().call("add"), "ValueError", "`object` is NULL");

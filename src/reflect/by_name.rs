@@ -41,8 +41,16 @@ impl TypeRecord {
         known.sort();
         known.dedup();
         let known = if known.is_empty() { b"none".into() } else { known.join(&b", "[..]) };
-        let (key, name, known) = (Lossy(self.key()), Lossy(name), Lossy(&known));
-        Error::new("AttributeError", format!("`{key}` has no {what} `{name}`; it has {known}"))
+        // Libraries differ on which of the two a property is.
+        let hint = if self.all_methods().any(|method| method.name() == name) {
+            "that is a method".into()
+        } else if self.all_fields().any(|field| field.name() == name) {
+            "that is a field".into()
+        } else {
+            format!("it has {}", Lossy(&known))
+        };
+        let (key, name) = (Lossy(self.key()), Lossy(name));
+        Error::new("AttributeError", format!("`{key}` has no {what} `{name}`; {hint}"))
     }
 
     /// Unless the method is static, the function's first argument is the object.
