@@ -1,5 +1,6 @@
 // Files and folders as they are found, whole or not.
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "scratch.h"
 
@@ -127,10 +128,31 @@ static void a_failed_save_leaves_the_old_file() {
   CHECK(std::distance(std::filesystem::directory_iterator("saved"), {}) == 1);
 }
 
+// Stands in for the C library's, to fail as a network file system does when its server is full.
+static bool next_close_fails;
+extern "C" __attribute__((visibility("default"))) int close(int descriptor) {
+  int status = static_cast<int>(syscall(SYS_close, descriptor));
+  if (!std::exchange(next_close_fails, false)) return status;
+  errno = ENOSPC;
+  return -1;
+}
+
+static void a_write_that_fails_at_close_leaves_the_old_file() {
+  CHECK(!mkdir("remote", 0700));
+  write_file("remote/old", "precious");
+  float number = 0;
+  Map tensors = Map::of({{"a", Tensor::wrap(&number, {1})}});
+  next_close_fails = true;
+  CHECK_THROWS(tenon::save_weights("remote/old", tensors), "OSError", "No space left");
+  CHECK(read_file("remote/old") == "precious");
+  CHECK(std::distance(std::filesystem::directory_iterator("remote"), {}) == 1);
+}
+
 int main() {
   Scratch scratch;
   every_placement_gives_aligned_tensors();
   bad_files_say_what_is_wrong();
   folders_load_by_their_index();
   a_failed_save_leaves_the_old_file();
+  a_write_that_fails_at_close_leaves_the_old_file();
 }

@@ -97,6 +97,30 @@ static void a_model_that_does_not_fit_is_refused(DLDevice device, const Sim *sim
   sim->set("memory", 0);
 }
 
+static int write_42(const SimLaunch *launch) {
+  *static_cast<int32_t *>(launch->memory(*static_cast<void **>(launch->args[0]), 4)) = 42;
+  return 0;
+}
+
+static void saving_waits_for_the_environments_stream(DLDevice device, const Sim *sim) {
+  sim->define_kernel("write_42", "p", write_42);
+  sim->set_current(device.device_id, true);
+  void *stream = sim->stream_create(device.device_id, false);
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, device.device_id, stream, nullptr));
+  std::vector<std::pair<SimMemory, DLDeviceType>> kinds = {{SIM_DEVICE_MEMORY, device.device_type}};
+  if (device.device_type == kDLCUDA) kinds.emplace_back(SIM_MANAGED_MEMORY, kDLCUDAManaged);
+  for (auto [kind, type] : kinds) {
+    void *memory = sim->allocate(device.device_id, 4, kind), *args[] = {&memory};
+    CHECK(!sim->launch("write_42", stream, args));
+    DLDevice place = {type, device.device_id};
+    save_weights("out", Map::of({{"y", Tensor::wrap(static_cast<int32_t *>(memory), {1}, place)}}));
+    CHECK(load_weights("out")["y"].as<Tensor>().data<int32_t>()[0] == 42);
+    sim->release(memory);
+  }
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, device.device_id, nullptr, nullptr));
+  CHECK(!sim->stream_destroy(stream));
+}
+
 int main() {
   Scratch scratch;
   setenv("TENON_DEVICE", "cpu", 0);
@@ -107,5 +131,6 @@ int main() {
   more_than_the_buffers_hold(device, sim);
   views_are_saved_in_row_major_order(device);
   pairs_of_fp4_count_as_two();
+  if (sim) saving_waits_for_the_environments_stream(device, sim);
   if (sim) a_model_that_does_not_fit_is_refused(device, sim);
 }

@@ -1,5 +1,6 @@
 //! Model weights: safetensors files as Maps of tensors, on any device.
 
+mod draft;
 mod dtypes;
 mod folder;
 pub(crate) mod header;

@@ -1,10 +1,11 @@
 //! Writes tensors as one safetensors file.
 
+use super::draft::Draft;
 use super::header::{LENGTH_BYTES, MAX_HEADER_BYTES};
 use super::host::CPU;
-use super::staging::{Staging, compact_copy, is_host_memory};
+use super::staging::{Staging, compact_copy, is_host_memory, synchronized_env_stream};
 use super::{ALIGNMENT, dtypes, system_error};
-use crate::abi::{DLDataTypeCode, DLDevice, DLTensor};
+use crate::abi::{DLDataTypeCode, DLDevice, DLTensor, device_type};
 use crate::container::MapObj;
 use crate::device::{Device, Stream};
 use crate::dtype;
@@ -17,10 +18,8 @@ use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use std::cmp::Reverse;
 use std::collections::hash_map::{Entry, HashMap};
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{BufWriter, Write};
+use std::path::Path;
 
 struct Item<'a> {
     name: &'a str,
@@ -48,13 +47,13 @@ pub(crate) fn save(path: &Path, tensors: &MapObj, metadata: Option<&MapObj>) -> 
     require_memory(16 * (names + strings), "a safetensors header")?;
     let header = header(&items, metadata)?;
     let failed = |why| system_error("write weights to", path, why);
-    let draft = Draft::beside(path).map_err(failed)?;
-    let mut out = BufWriter::with_capacity(1 << 16, &draft.file);
+    let (draft, file) = Draft::beside(path).map_err(failed)?;
+    let mut out = BufWriter::with_capacity(1 << 16, file);
     let mut write = |bytes: &[u8]| out.write_all(bytes).map_err(failed);
     write(&header)?;
     write_data(&items, write)?;
-    out.flush().map_err(failed)?;
-    fs::rename(&draft.path, &draft.target).map_err(failed)
+    let file = out.into_inner().map_err(|why| failed(why.into_error()))?;
+    draft.finish(file).map_err(failed)
 }
 
 fn text<'a>(value: &'a Value, what: &str) -> Result<&'a str> {
@@ -137,6 +136,10 @@ fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) ->
     let mut stagings = HashMap::<DLDevice, Staging>::new();
     for Item { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
         let (place, layout) = (tensor.device, tensor.layout()?);
+        // The host reads managed memory directly, so no copy orders it after the GPU's kernels.
+        if place.device_type == device_type::CUDA_MANAGED {
+            synchronized_env_stream(DLDevice { device_type: device_type::CUDA, ..place })?;
+        }
         if !is_host_memory(place) {
             let staging = match stagings.entry(place) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -152,38 +155,4 @@ fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) ->
         }
     }
     Ok(())
-}
-
-/// A new file that will replace its target, and is removed unless it has. Writing in place would
-/// change tensors that are mapped from the old file.
-struct Draft {
-    path: PathBuf,
-    target: PathBuf,
-    file: File,
-}
-
-impl Draft {
-    fn beside(target: &Path) -> io::Result<Self> {
-        static DRAFTS: AtomicU64 = AtomicU64::new(0);
-        let old = target.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Err(io::Error::other("it is not a file"));
-        }
-        loop {
-            let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
-            let path = target.with_file_name(format!(".tenon-{}-{number}", std::process::id()));
-            let draft = match File::create_new(&path) {
-                Err(why) if why.kind() == io::ErrorKind::AlreadyExists => continue,
-                file => Self { file: file?, path, target: target.into() },
-            };
-            old.map_or(Ok(()), |old| draft.file.set_permissions(old.permissions()))?;
-            return Ok(draft);
-        }
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.path);
-    }
 }

@@ -21,6 +21,15 @@ pub(super) fn is_host_memory(place: DLDevice) -> bool {
     matches!(place.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
 }
 
+/// The environment's stream for a device, once the work that is queued on it has finished.
+pub(super) fn synchronized_env_stream(place: DLDevice) -> Result<Ref<Stream>> {
+    // SAFETY: the environment's stream stays valid while it is set, which outlasts a save.
+    let stream =
+        unsafe { Stream::wrap(Device::get(place)?, env::stream::get(place), Owner::nothing) }?;
+    stream.synchronize()?;
+    Ok(stream)
+}
+
 struct Buffer {
     memory: Tensor,
     /// Recorded after the copies that read it.
@@ -43,11 +52,7 @@ impl Staging {
 
     /// On the environment's stream, and so after the kernels that the caller has queued there.
     pub(super) fn for_downloads(place: DLDevice, bytes: usize) -> Result<Self> {
-        // SAFETY: the environment's stream stays valid while it is set, which outlasts this call.
-        let stream =
-            unsafe { Stream::wrap(Device::get(place)?, env::stream::get(place), Owner::nothing) }?;
-        stream.synchronize()?;
-        Self::new(stream, bytes)
+        Self::new(synchronized_env_stream(place)?, bytes)
     }
 
     fn new(stream: Ref<Stream>, bytes: usize) -> Result<Self> {
