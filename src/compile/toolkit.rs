@@ -118,8 +118,9 @@ impl Toolkit {
             .chain(facts.roots().map(|root| root.join("lib")));
         let includes =
             folders.flat_map(|folder| facts.includes.iter().map(move |to| folder.join(to)));
-        // The system's own headers are for the host, and would hide the compiler's.
         let includes = includes.filter_map(|folder| folder.canonicalize().ok());
+        // The host's C headers would hide hipRTC's built-in ones. NVRTC has none built in, and a
+        // distribution may install CUDA's there.
         let includes = includes
             .filter(|folder| folder != Path::new("/usr/include") || facts.prefix == NVRTC.prefix);
         let option =
