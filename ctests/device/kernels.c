@@ -150,6 +150,47 @@ static void shared_memory_is_opted_into_and_attributes_arrive(void) {
   RELEASE(image, large, kernel, x);
 }
 
+static uint64_t received_seed;
+static double received_scale;
+
+static int receive_wide(const SimLaunch *launch) {
+  memcpy(&received_seed, launch->args[0], sizeof received_seed);
+  memcpy(&received_scale, launch->args[1], sizeof received_scale);
+  return 0;
+}
+
+static TVMFFIAny big_int(uint64_t low, uint64_t middle, uint64_t high) {
+  uint64_t words[] = {low, middle, high};
+  TVMFFIAny value = TenonAnyNone();
+  CHECK_OK(TVMFFIBigIntFromByteArray(&(TVMFFIByteArray){(char *)words, sizeof words}, &value));
+  return value;
+}
+
+/* C++ and Python pass the upper half of uint64 as a BigInt. */
+static void big_integers_reach_the_parameters_that_hold_them(void) {
+  size_t size;
+  void *bytes = sim->image("wide", true, &size);
+  Handle image, kernel, with_sign;
+  sim->define_kernel("wide", "ld", receive_wide);
+  CHECK_OK(TenonImageLoad(device.device_type, device.device_id, bytes, size, &image));
+  CHECK_OK(TenonImageGetKernel(image, "wide", "uint64, float64", &kernel));
+  CHECK_OK(TenonImageGetKernel(image, "wide", "int64, float64", &with_sign));
+  TenonLaunchConfig config = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+  TVMFFIAny largest = big_int(UINT64_MAX, 0, 0), negative = big_int(0, UINT64_MAX, UINT64_MAX);
+  /* Just over half way between two doubles, by a bit in the lowest word. */
+  TVMFFIAny huge = big_int(1, 1 << 11, 1);
+  CHECK_OK(LAUNCH(largest, negative) || TenonStreamSynchronize(stream));
+  CHECK(received_seed == UINT64_MAX && received_scale == -0x1p64);
+  CHECK_OK(LAUNCH(largest, huge) || TenonStreamSynchronize(stream));
+  CHECK(received_scale == 0x1.0000000000001p128);
+  CHECK_FAILS(LAUNCH(negative, largest), "ValueError", "out of range for uint64");
+  CHECK_FAILS(LAUNCH(huge, largest), "ValueError", "out of range for uint64");
+  CHECK_FAILS(TenonKernelLaunch(with_sign, stream, &config, ARGS(largest, largest)), "ValueError",
+              "out of range for int64");
+  RELEASE(image, kernel, with_sign, largest.v_obj, negative.v_obj, huge.v_obj);
+  free(bytes);
+}
+
 int main(void) {
   open_device();
   run(damaged_images_never_reach_the_driver);
@@ -159,6 +200,7 @@ int main(void) {
     run(a_function_launches_through_the_stream_that_it_sees);
     run(bad_launches_are_refused);
     if (!is_ascend) run(shared_memory_is_opted_into_and_attributes_arrive);
+    if (sim && !is_ascend) run(big_integers_reach_the_parameters_that_hold_them);
   }
   return close_device();
 }

@@ -81,6 +81,24 @@ impl Parameter {
         }
     }
 
+    /// An integer past 64 signed bits, from its two's-complement words, the lowest first. `None` if
+    /// it is out of range.
+    #[cold]
+    fn pack_big_int(self, words: &[[u8; 8]]) -> Option<u64> {
+        let (rest, [low, high]) = words.split_last_chunk()?;
+        let top =
+            i128::from(i64::from_le_bytes(*high)) << 64 | i128::from(u64::from_le_bytes(*low));
+        // The top two words decide a float, with a sticky bit for the rest.
+        let sticky = i128::from(rest.iter().any(|word| *word != [0; 8]));
+        let float = rest.iter().fold((top | sticky) as f64, |float, _| float * 2f64.powi(64));
+        match self {
+            Self::UInt(8) if rest.is_empty() => u64::try_from(top).ok(),
+            Self::Float(4) => float.is_finite().then(|| (float as f32).to_bits().into()),
+            Self::Float(_) => float.is_finite().then(|| float.to_bits()),
+            _ => None,
+        }
+    }
+
     /// `at` and `kernel` are for the error.
     #[inline]
     pub(super) fn pack<'a>(
@@ -103,6 +121,14 @@ impl Parameter {
             }
             (Self::Pointer, None) => {
                 arg.as_pointer().map(|at| at as u64).or(arg.is_none().then_some(0))
+            }
+            (Self::Int(_) | Self::UInt(_) | Self::Float(_), None)
+                if let Some(words) = arg.as_int_words() =>
+            {
+                let Some(bits) = self.pack_big_int(words) else {
+                    return refuse("ValueError", format_args!("is out of range for {self}"));
+                };
+                Some(bits)
             }
             (Self::Bool, int) => int.map(|int| u64::from(int != 0)),
             (Self::Pointer | Self::Int(8) | Self::UInt(8), int) => int.map(|int| int as u64),
