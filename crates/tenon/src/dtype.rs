@@ -65,6 +65,15 @@ impl DataType {
         T::DATA_TYPE
     }
 
+    /// The bytes that `count` elements take, saturating. As in the runtime, narrow elements are
+    /// packed, except for `uint1`, which is the old spelling of bool and takes a byte.
+    #[inline]
+    pub(crate) fn bytes_for(self, count: usize) -> usize {
+        let is_old_bool = self == Self::scalar(kDLUInt, 1);
+        let bits = if is_old_bool { 8 } else { u128::from(self.bits) * u128::from(self.lanes) };
+        (count as u128 * bits).div_ceil(8).try_into().unwrap_or(usize::MAX)
+    }
+
     const fn scalar(code: DLDataTypeCode, bits: u8) -> Self {
         Self { code: code as u8, bits, lanes: 1 }
     }

@@ -162,8 +162,8 @@ impl Tensor {
         self.view().device()
     }
 
-    /// The same memory with another shape and element type, which must come to the same size. It
-    /// must be contiguous, and aligned for the new type.
+    /// The same memory with another shape and element type, which must come to the same number of
+    /// bytes. It must be contiguous, and aligned for the new type.
     ///
     /// ```
     /// use tenon::{DataType, Tensor};
@@ -174,12 +174,9 @@ impl Tensor {
     /// ```
     pub fn reinterpret(&self, shape: &[usize], dtype: DataType) -> Result<Self> {
         let (layout, view) = (Layout::new(shape)?, self.view());
-        let bits = |count: usize, dtype: DataType| {
-            count as u128 * u128::from(dtype.bits) * u128::from(dtype.lanes)
-        };
         let alignment = usize::from(dtype.bits / 8).clamp(1, 8).next_power_of_two();
         let count = shape.iter().rfold(1, |count, extent| count * extent);
-        let flaw = if bits(count, dtype) != bits(view.len(), view.dtype()) {
+        let flaw = if dtype.bytes_for(count) != view.size_in_bytes() {
             "the sizes differ"
         } else if !view.is_contiguous() {
             "it is not contiguous"

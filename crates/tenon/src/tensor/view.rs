@@ -100,6 +100,12 @@ impl<'a> TensorView<'a> {
         self.len() == 0
     }
 
+    /// The bytes that a contiguous tensor of its shape and type takes.
+    #[inline]
+    pub fn size_in_bytes(&self) -> usize {
+        self.dtype().bytes_for(self.len())
+    }
+
     /// The type of its elements.
     #[inline]
     pub fn dtype(&self) -> DataType {

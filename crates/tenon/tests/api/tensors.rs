@@ -94,3 +94,17 @@ fn an_owner_is_dropped_once_after_the_last_user() -> tenon::Result<()> {
     assert_eq!(Arc::strong_count(&owner), 1);
     Ok(())
 }
+
+#[test]
+fn a_view_of_narrow_elements_stays_inside_its_memory() -> tenon::Result<()> {
+    let bytes = Tensor::from_vec(vec![1u8, 2], &[2])?;
+    // `uint1` takes a byte for each element, where the other narrow types are packed.
+    let old_bool = DataType { bits: 1, ..DataType::of::<u8>() };
+    assert_fails(bytes.reinterpret(&[16], old_bool), "ValueError", "the sizes differ");
+    for (count, dtype) in [(2, old_bool), (16, "int1".parse()?), (3, "int4".parse()?)] {
+        let narrow = bytes.reinterpret(&[count], dtype)?;
+        assert_eq!(narrow.view().size_in_bytes(), 2);
+        assert_eq!(narrow.reinterpret(&[2], bytes.dtype())?.to_vec::<u8>()?, [1, 2]);
+    }
+    Ok(())
+}
