@@ -1,12 +1,14 @@
 //! Calls a typed Rust function with a caller's values.
 
 use crate::args::{Loan, for_each_arity};
+use crate::container::{any_tensor, may_hold_tensors};
 use crate::convert::named;
 use crate::error::guard;
 use crate::sys::TVMFFIAny;
 use crate::text::slice;
 use crate::{Bytes, Error, FromValue, IntoValue, Result, TensorView, Value, ValueView};
 use std::ffi::c_int;
+use std::ops::Range;
 
 /// The type of a parameter of a closure or an exported function: any [`FromValue`] type, or one of
 /// the borrowed types in [the crate's table](crate#types).
@@ -135,10 +137,10 @@ macro_rules! callable {
                 }
                 let loans: &[Loan] = &[$($type::LOAN),*];
                 let [$($name),*] = args else { return Err(wrong_count(loans.len(), args.len())) };
-                if loans.contains(&Loan::Mutable) {
+                if loans.iter().any(|loan| loan.is_some()) {
                     refuse_aliases(args, loans, names)?;
                 }
-                // SAFETY: by the caller's promise, and no argument overlaps a mutable one.
+                // SAFETY: by the caller's promise, and no other argument aliases a slice.
                 $(let $name = unsafe { $type::read($name) }.map_err(|why| blame(why, $name, args, names))?;)*
                 apply(self, $($name),*).into_value()
             }
@@ -171,22 +173,35 @@ fn blame(error: Error, culprit: &ValueView, args: &[ValueView], names: &[&str]) 
     error.about(format_args!("{}", argument(at, names)))
 }
 
-/// A mutable slice must be the only way to its memory, but a caller may pass one tensor twice.
+/// Enforces Rust's rules for the slices, since a caller may pass one tensor twice.
 fn refuse_aliases(args: &[ValueView], loans: &[Loan], names: &[&str]) -> Result<()> {
-    let span = |at: usize| {
-        TensorView::new(Some(&args[at]).filter(|arg| arg.is_tensor())?).ok()?.host_span()
-    };
-    for written in (0..args.len()).filter(|&at| loans[at] == Loan::Mutable) {
-        for other in (0..args.len()).filter(|&at| at != written) {
-            if let Some(theirs) = span(other)
-                && span(written).is_some_and(|own| own.start < theirs.end && theirs.start < own.end)
-            {
-                let (written, other) = (argument(written, names), argument(other, names));
-                return Err(Error::value(format!("{written} is written, and overlaps {other}")));
+    for borrowed in (0..args.len()).filter(|&at| loans[at].is_some()) {
+        let is_mutable = loans[borrowed] == Loan::Mutable;
+        // Two shared slices may overlap, and a mutable one is checked in its own turn.
+        let others = (0..args.len()).filter(|&at| {
+            at != borrowed && (is_mutable || !loans[at].is_some()) && may_hold_tensors(&args[at])
+        });
+        for other in others {
+            let Some(own) = host_span(&args[borrowed]) else { break };
+            let conflicts = |tensor: &ValueView| {
+                host_span(tensor).is_some_and(|span| own.start < span.end && span.start < own.end)
+                    && (is_mutable || tensor.is_writable_tensor_object())
+            };
+            if any_tensor(&args[other], conflicts)? {
+                let (borrowed, other) = (argument(borrowed, names), argument(other, names));
+                return Err(Error::value(if is_mutable {
+                    format!("{borrowed} is written, and overlaps {other}")
+                } else {
+                    format!("{borrowed} is borrowed, and overlaps {other}, which could be written")
+                }));
             }
         }
     }
     Ok(())
+}
+
+fn host_span(value: &ValueView) -> Option<Range<usize>> {
+    value.is_tensor().then(|| TensorView::new(value).ok()?.host_span())?
 }
 
 /// Answers a call that came by the C calling convention.

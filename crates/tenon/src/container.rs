@@ -7,7 +7,7 @@ use crate::handle::Handle;
 use crate::sys::{TVMFFISeqCell, TVMFFIShapeCell, index};
 use crate::text::slice;
 use crate::{Error, FromValue, Function, IntoValue, Result, Value, ValueView};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash};
 
 /// An immutable sequence of values. A `Vec` or a tuple converts to one at each call; this is made
@@ -105,6 +105,44 @@ fn pairs<K: FromValue, V: FromValue>(table: &ValueView) -> Result<Vec<(K, V)>> {
         let pair = key.get().and_then(|key| Ok((key, value.get()?)));
         pair.map_err(|error| error.about(format_args!("key {key:?}")))
     }))
+}
+
+/// Whether it is a tensor or a container.
+#[inline]
+pub(crate) fn may_hold_tensors(value: &ValueView) -> bool {
+    use index::*;
+    value.is_tensor() || matches!(value.type_index(), ARRAY | LIST | MAP | DICT)
+}
+
+/// Whether `test` holds for a tensor, or for any in a container at any depth.
+pub(crate) fn any_tensor(value: &ValueView, test: impl Fn(&ValueView) -> bool) -> Result<bool> {
+    if value.is_tensor() {
+        return Ok(test(value));
+    }
+    // Depth-first search. `seen` is needed because a List or a Dict can contain itself.
+    let (mut pending, mut seen) = (vec![value.to_value()?], HashSet::new());
+    while let Some(next) = pending.pop() {
+        seen.try_reserve(1)?;
+        if !seen.insert(next.object()) {
+            continue;
+        }
+        let children = match next.type_index() {
+            index::ARRAY | index::LIST => {
+                // SAFETY: the type says what the body is, and copying runs nobody else's code.
+                let items = unsafe { items(&next) }.iter();
+                collect(items.filter(|item| may_hold_tensors(item)).map(ValueView::to_value))?
+            }
+            index::MAP | index::DICT => {
+                let flat = pairs::<Value, Value>(&next)?.into_iter().flat_map(<[Value; 2]>::from);
+                collect(flat.filter(|item| may_hold_tensors(item)).map(Ok))?
+            }
+            _ if test(&next) => return Ok(true),
+            _ => continue,
+        };
+        pending.try_reserve(children.len())?;
+        pending.extend(children);
+    }
+    Ok(false)
 }
 
 macro_rules! sequence {

@@ -84,7 +84,11 @@ pub use tenon_sys as sys;
 /// caller as a `RuntimeError`.
 ///
 /// A slice takes a contiguous tensor in host memory, of any shape. A mutable one refuses a tensor
-/// that is read-only, or that overlaps another argument.
+/// that is read-only, or that overlaps any other among the arguments and their containers. A shared
+/// one refuses to overlap a tensor object that the function could write, such as a [`Tensor`].
+///
+/// Only the arguments can be checked. The caller must see to it that nothing else reaches a slice's
+/// memory during the call, such as another thread, or a tensor that the library has kept.
 ///
 /// ```
 /// /// Multiplies each element of x by the factor.

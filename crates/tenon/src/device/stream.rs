@@ -6,11 +6,8 @@ use crate::function::{drop_boxed, returned};
 use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
-use crate::sys::index;
 use crate::tensor::Layout;
-use crate::{
-    Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView,
-};
+use crate::{Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor};
 use std::ffi::c_void;
 
 /// A queue of work on one device. It keeps the tensors that it is given until their work is done,
@@ -183,9 +180,8 @@ impl Stream {
         let (stream, function, loans) = (self.handle.raw(), function.0.raw(), loans(&args));
         args.with(|args| {
             let access = args.iter().enumerate().map(|(at, arg)| {
-                let is_written = loans.get(at) == Some(&Loan::Mutable)
-                    || (arg.type_index() == index::TENSOR
-                        && TensorView::new(arg).is_ok_and(|tensor| !tensor.is_read_only()));
+                let is_written =
+                    loans.get(at) == Some(&Loan::Mutable) || arg.is_writable_tensor_object();
                 (if is_written { kTenonAccessReadWrite } else { kTenonAccessRead }) as u8
             });
             let access: smallvec::SmallVec<[u8; 32]> = access.collect();

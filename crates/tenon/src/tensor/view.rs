@@ -43,6 +43,12 @@ impl ValueView {
     pub(crate) fn is_tensor(&self) -> bool {
         matches!(self.type_index(), index::TENSOR | index::DLTENSOR_PTR)
     }
+
+    /// Whether it converts to a `Tensor` whose elements safe code can write.
+    pub(crate) fn is_writable_tensor_object(&self) -> bool {
+        self.type_index() == index::TENSOR
+            && TensorView::new(self).is_ok_and(|tensor| !tensor.is_read_only())
+    }
 }
 
 impl<'a> TensorView<'a> {
@@ -213,13 +219,25 @@ impl<'a> TensorView<'a> {
         Error::value(format!("the tensor ({self:?}) {flaw}"))
     }
 
-    /// The addresses that a contiguous tensor in host memory covers, if there are any.
+    /// The addresses from its lowest element to the end of its highest, if it has any elements in
+    /// host memory.
     pub(crate) fn host_span(&self) -> Option<Range<usize>> {
-        let DataType { bits, lanes, .. } = self.dtype();
-        let size = self.len().saturating_mul((usize::from(bits) * usize::from(lanes)).div_ceil(8));
-        let start = self.data_ptr().addr();
-        (size > 0 && self.device().is_host_memory() && self.is_contiguous())
-            .then(|| start..start.saturating_add(size))
+        if self.is_empty() || !self.device().is_host_memory() {
+            return None;
+        }
+        // In elements, from the first one.
+        let (mut below, mut above) = (0usize, self.len());
+        if let Some(strides) = self.strides() {
+            above = 1;
+            for (&extent, &stride) in self.shape().iter().zip(strides) {
+                let side = if stride < 0 { &mut below } else { &mut above };
+                let reach = (extent - 1).saturating_mul(stride.unsigned_abs() as usize);
+                *side = side.saturating_add(reach);
+            }
+        }
+        let [below, above] = [below, above].map(|count| self.dtype().bytes_for(count));
+        let first = self.data_ptr().addr();
+        Some(first.saturating_sub(below)..first.saturating_add(above))
     }
 }
 

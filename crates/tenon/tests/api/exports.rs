@@ -2,7 +2,7 @@ use crate::assert_fails;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use tenon::sys::{DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor};
-use tenon::{Function, Tensor, TensorMut, TensorRef};
+use tenon::{Function, List, Map, Tensor, TensorMut, TensorRef, Value};
 
 /// Adds x to y.
 ///
@@ -19,6 +19,16 @@ pub(crate) fn r#type(
     r#in: ::std::primitive::bool,
 ) -> bool {
     r#in
+}
+
+#[tenon::export]
+fn read_beside(x: &[f32], _other: Value) -> f32 {
+    x[0]
+}
+
+#[tenon::export]
+fn write_beside(x: &mut [f32], _other: Value) {
+    x[0] = 0.0;
 }
 
 /// A symbol of this program, as a function.
@@ -99,4 +109,33 @@ fn an_export_refuses_what_a_slice_cannot_be() {
     let strided = altered(&all, |raw, _| (raw.shape, raw.strides) = (pair, pair));
     refuses(&strided, &other, "not contiguous");
     assert_eq!(strided.to_vec::<f32>().unwrap(), [1.0, 3.0]);
+}
+
+#[test]
+fn an_export_refuses_every_other_way_to_a_slices_memory() -> tenon::Result<()> {
+    static ONE_TWO_BACK: [i64; 3] = [1, 2, -3];
+    let number = |at: usize| (&raw const ONE_TWO_BACK[at]).cast_mut();
+    let (read, write) = (symbol!(__tvm_ffi_read_beside), symbol!(__tvm_ffi_write_beside));
+    let all = Tensor::from_vec(vec![1f32; 5], &[5])?;
+    let element =
+        |at: u64| altered(&all, |raw, _| (raw.shape, raw.byte_offset) = (number(0), 4 * at));
+    // Elements 3 and 0, in that order.
+    let backwards = altered(&all, |raw, _| {
+        (raw.shape, raw.strides, raw.byte_offset) = (number(1), number(2), 12);
+    });
+    let ring = List::new([Map::new([("deep", vec![&backwards])])?])?;
+    ring.push(&ring)?;
+    for other in [Value::new(&backwards)?, Value::new(&ring)?] {
+        for inside in [element(0), element(3)] {
+            let why = "argument 0 (x) is borrowed, and overlaps argument 1 (_other), which could";
+            assert_fails(read.call::<()>((&inside, &other)), "ValueError", why);
+            assert_fails(write.call::<()>((&inside, &other)), "ValueError", "is written, and");
+        }
+        read.call::<()>((element(4), &other))?;
+        write.call::<()>((element(4), &other))?;
+    }
+    let read_only = altered(&all, |_, flags| *flags = DLPACK_FLAG_BITMASK_READ_ONLY);
+    assert_eq!(read.call::<f32>((&all, &read_only))?, 1.0);
+    assert_fails(write.call::<()>((&all, &read_only)), "ValueError", "is written, and overlaps");
+    ring.remove(1).map(drop)
 }
