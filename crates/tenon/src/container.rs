@@ -8,6 +8,7 @@ use crate::sys::{TVMFFISeqCell, TVMFFIShapeCell, index};
 use crate::text::slice;
 use crate::{Error, FromValue, Function, IntoValue, Result, Value, ValueView};
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
 use std::hash::{BuildHasher, Hash};
 
 /// An immutable sequence of values. A `Vec` or a tuple converts to one at each call; this is made
@@ -18,7 +19,7 @@ use std::hash::{BuildHasher, Hash};
 /// assert_eq!((array.len(), array.get::<String>(1)?.as_str()), (2, "b"));
 /// # Ok::<(), tenon::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Array(Handle);
 
 /// A mutable sequence of values. Clones and callees share it.
@@ -34,7 +35,7 @@ pub struct Array(Handle);
 /// let list = tenon::List::new([1]).unwrap();
 /// std::thread::scope(|scope| drop(scope.spawn(|| list.len())));
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct List(Handle);
 
 /// An immutable table. A `HashMap` or a `BTreeMap` converts to one at each call; this is made once.
@@ -44,11 +45,11 @@ pub struct List(Handle);
 /// assert_eq!((map.get::<i32>("a")?, map.get::<i32>("b")?), (Some(1), None));
 /// # Ok::<(), tenon::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Map(Handle);
 
 /// A mutable table. Clones and callees share it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Dict(Handle);
 
 fn collect<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
@@ -258,6 +259,18 @@ impl Dict {
         builtin("ffi.DictErase", (self, key.into_value()?))
     }
 }
+
+macro_rules! debug_as_value {
+    ($($type:ty),*) => {$(
+        impl fmt::Debug for $type {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                Value::from_handle(self.0.clone()).fmt(out)
+            }
+        }
+    )*};
+}
+
+debug_as_value!(Array, List, Map, Dict);
 
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: &ValueView) -> Result<Self> {

@@ -91,3 +91,11 @@ fn a_conversion_may_change_the_list_that_is_being_read() -> tenon::Result<()> {
     assert_eq!((list.to_vec::<Grows>()?.len(), list.len()), (2, 202));
     (0..2).try_for_each(|at| list.set(at, ()))
 }
+
+#[test]
+fn containers_print_their_contents() -> tenon::Result<()> {
+    let (array, list) = (Array::new([1, 2])?, List::new(["a"])?);
+    let (map, dict) = (Map::new([(1, 2)])?, Dict::new([("k", 0.5)])?);
+    assert_eq!(format!("{array:?} {list:?} {map:?} {dict:?}"), r#"(1, 2) ["a"] {1: 2} {"k": 0.5}"#);
+    Ok(())
+}
