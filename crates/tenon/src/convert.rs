@@ -85,9 +85,9 @@ pub(crate) use conversions;
 macro_rules! integers {
     ($($type:ty)*) => {$(
         conversions!($type, "int",
-            from: |value| {
-                let number = integer(value)?;
-                Self::try_from(number).map_err(|_| too_large(&number, stringify!($type)))
+            from: |value| match Self::try_from(value.payload() as i64) {
+                Ok(number) if value.as_raw().type_index == index::INT => Ok(number),
+                _ => other_integer(value, stringify!($type)),
             },
             into: |number| match i64::try_from(number) {
                 Ok(small) => Ok(Value::plain(index::INT, small as u64)),
@@ -99,12 +99,14 @@ macro_rules! integers {
 
 integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 usize);
 
-#[inline]
-fn integer(value: &ValueView) -> Result<i128> {
-    match value.type_index() {
-        index::INT | index::BOOL => Ok((value.payload() as i64).into()),
-        _ => read_big_integer(value, "an int"),
-    }
+/// The slow path: a bool, a BigInt, or a value that is refused.
+#[cold]
+fn other_integer<T: TryFrom<i128>>(value: &ValueView, type_name: &str) -> Result<T> {
+    let number = match value.type_index() {
+        index::INT | index::BOOL => (value.payload() as i64).into(),
+        _ => read_big_integer(value, "an int")?,
+    };
+    T::try_from(number).map_err(|_| too_large(&number, type_name))
 }
 
 #[cold]

@@ -1,7 +1,8 @@
 //! Passes a `&str` with no allocation.
 //!
-//! The ABI's borrowed string ends in a NUL, so the text is copied to the stack. That is done a word
-//! at a time, since calls to `memchr` and `memcpy` would cost several times the call itself.
+//! The ABI's borrowed string ends in a NUL, and its borrowed byte array is not a string to a C++
+//! callee, so the text is copied to the stack. That is done a word at a time, since calls to
+//! `memchr` and `memcpy` would cost several times the call itself.
 
 use crate::sys::{TVMFFIAny, TVMFFIAnyLength, index};
 use crate::value::{raw, raw_pointer};
@@ -23,13 +24,15 @@ pub struct LentText<'a> {
 /// Visits every byte of a text that is at least a word long. The last word may overlap the others.
 #[inline(always)]
 fn for_each_word(text: &[u8], mut visit: impl FnMut(usize, u64)) {
-    let mut at = 0;
-    while let Some(word) = text.get(at..text.len() - 1).and_then(<[u8]>::first_chunk) {
+    let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) else { return };
+    // These two cover up to 16 bytes with no loop.
+    visit(0, u64::from_le_bytes(*first));
+    visit(text.len() - WORD, u64::from_le_bytes(*last));
+    let mut at = WORD;
+    while at + WORD < text.len() {
+        let Some(word) = text[at..].first_chunk() else { return };
         visit(at, u64::from_le_bytes(*word));
         at += WORD;
-    }
-    if let Some(word) = text.last_chunk() {
-        visit(text.len() - WORD, u64::from_le_bytes(*word));
     }
 }
 

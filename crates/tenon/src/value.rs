@@ -240,9 +240,19 @@ impl Drop for Value {
     fn drop(&mut self) {
         if self.as_raw().type_index >= index::OBJECT {
             // SAFETY: the value owns one reference, and is not used again.
-            drop(unsafe { Handle::from_owned(self.object()) });
+            unsafe { release(self.object()) };
         }
     }
+}
+
+/// Out of line, so that dropping a value is inlined and costs a number one comparison.
+///
+/// # Safety
+/// `object` is NULL, or a reference that the caller gives up.
+#[inline(never)]
+unsafe fn release(object: TVMFFIObjectHandle) {
+    // SAFETY: by the caller's promise.
+    drop(unsafe { Handle::from_owned(object) });
 }
 
 /// The runtime's repr, which is like Python's.
