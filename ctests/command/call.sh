@@ -23,6 +23,8 @@ expect_output '(-7, -0.5, -1e-09, True, None, "7", "a b", "", "x[1]", float16, c
 expect_output "arg0: float16[4] [1.0, -2.5, 5.9604645e-8, inf]" \
   tenon call add.so set_bits 'float16[4]' 15360 49408 1 31744
 expect_output "arg0: bfloat16[1] [-2.0]" tenon call add.so set_bits 'bfloat16[1]' 49152
+expect_output "arg0: int4[3]" tenon call add.so set_bits 'int4[3]'
+expect_output '"größe\n"' tenon call add.so ffi.String $'größe\n'
 [ "$(tenon call registers.so demo.square 1.5 | grep -v noise)" = 2.25 ]
 
 # What is saved is the first call's result, however often it is timed.
@@ -38,11 +40,12 @@ expect_status 1 "add.so has no function nothing" tenon call add.so nothing
 expect_status 1 "absent.so" tenon call absent.so add
 expect_status 1 "argument 0 (absent.safetensors:x)" tenon call add.so add absent.safetensors:x
 expect_status 1 '2 tensors: "a:y", "x"' tenon call add.so add "$file"
-expect_status 1 '2 tensors: "a:y", "x"' tenon call add.so add "$file:z"
+expect_status 1 '"z" is not among the file' tenon call add.so add "$file:z"
 expect_status 1 "an extent is not a count" tenon call add.so add 'float32[-1]'
 expect_status 1 "too many elements" tenon call add.so add 'float32[9999999999,9999999999]'
 expect_status 1 "128 bits" tenon call add.so pack "1$(printf %040d 0)"
 expect_status 1 "nothing to save" tenon call add.so pack 1 --save never.safetensors
 expect_status 1 "no/such" tenon call add.so pack 'int8[1]' --save no/such/out.safetensors
 expect_status 1 "/no/cuda.so" tenon call add.so pack --device cuda
+expect_status 2 "'-1'" tenon call add.so pack 'int8[1]' --save -1
 expect_status 2 "is not a device" tenon call add.so pack --device gpu

@@ -71,7 +71,8 @@ impl<'a> Reader<'a> {
         let (name, stored) = found.ok_or_else(|| {
             let names: Vec<_> = all.keys().take(10).map(|name| format!("{name:?}")).collect();
             let more = if all.len() > names.len() { ", ..." } else { "" };
-            format!("name one of the file's {} tensors: {}{more}", all.len(), names.join(", "))
+            let advice = name.map_or("name one of".into(), |name| format!("{name:?} is not among"));
+            format!("{advice} the file's {} tensors: {}{more}", all.len(), names.join(", "))
         })?;
         let key = (file, name.clone());
         if !self.uploaded.contains_key(&key) {

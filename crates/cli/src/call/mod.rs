@@ -42,13 +42,15 @@ pub fn command() -> Command {
         .arg(arg!(--time "Then call it again for about a second, and print the time of a call"))
 }
 
-/// Keeps clap from taking `-1e-9` or `-inf` for options, with a mark that no real word can have.
+/// Keeps clap from taking `-1e-9` or `-inf` for options, by prefixing a NUL, which no real
+/// argument can contain.
 pub fn mark_negative_numbers(mut words: Vec<OsString>) -> Vec<OsString> {
     let is_call = words.get(1).is_some_and(|name| name == "call");
-    for word in words.iter_mut().filter(|_| is_call) {
-        let text = word.to_string_lossy();
-        if text.starts_with('-') && text.parse::<f64>().is_ok() {
-            *word = format!("\0{text}").into();
+    for at in (2..words.len()).filter(|_| is_call) {
+        let is_option_value = words[at - 1] == "--save" || words[at - 1] == "--device";
+        let text = words[at].to_string_lossy();
+        if !is_option_value && text.starts_with('-') && text.parse::<f64>().is_ok() {
+            words[at] = format!("\0{text}").into();
         }
     }
     words
@@ -75,7 +77,10 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
         .and_then(|result| stream.synchronize().map(|()| result))
         .map_err(|error| format!("{name} failed: {error}"))?;
     let mut out = std::io::stdout();
-    if !result.is_none() && result.get::<Tensor>().is_err() {
+    if let Ok(text) = result.as_str() {
+        // The runtime's repr would escape every letter outside ASCII.
+        writeln!(out, "{text:?}")?;
+    } else if !result.is_none() && result.get::<Tensor>().is_err() {
         writeln!(out, "{result:?}")?;
     }
     collect_tensors("result", &result, 0, &mut tensors)?;
