@@ -5,7 +5,7 @@ use crate::text::{byte_array, slice};
 use crate::value::{raw, raw_pointer};
 use crate::{Bytes, Result, Value, ValueView};
 
-/// How an argument lends memory that the callee cannot keep alive.
+/// Whether an argument or a parameter borrows a tensor's elements, as a slice does.
 #[doc(hidden)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Loan {
@@ -26,12 +26,15 @@ impl Loan {
 /// # Safety
 /// Only this crate implements it. `lend` gives a value that is valid while `Held` stays in place.
 pub unsafe trait Arg {
+    /// What stays on the caller's stack during the call, for the C value to point at.
     #[doc(hidden)]
     type Held;
     #[doc(hidden)]
     const LOAN: Loan = Loan::None;
+    /// The first step, which does whatever can fail.
     #[doc(hidden)]
     fn hold(self) -> Result<Self::Held>;
+    /// The second step, once `held` is at its final address: gives the C value.
     #[doc(hidden)]
     fn lend(held: &mut Self::Held) -> TVMFFIAny;
 }
@@ -40,10 +43,14 @@ pub unsafe trait Arg {
 ///
 /// # Safety
 /// Only this crate implements it. `BORROWS` is true if any value may be a bare `DLTensor*`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of arguments",
+    note = "pass a tuple: `()` for no arguments, `(x,)` for one, or `(x, y)`"
+)]
 pub unsafe trait Args {
     #[doc(hidden)]
     const BORROWS: bool;
-    /// For each argument, if their number is known.
+    /// Each argument's `LOAN` for a tuple, and empty for a slice.
     #[doc(hidden)]
     const LOANS: &'static [Loan] = &[];
     #[doc(hidden)]
@@ -147,7 +154,7 @@ unsafe impl Args for &[Value] {
     }
 }
 
-// SAFETY: it admits to borrowing.
+// SAFETY: a view may be a bare `DLTensor*`, so `BORROWS` is true.
 unsafe impl Args for &[ValueView] {
     const BORROWS: bool = true;
 

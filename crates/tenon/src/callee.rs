@@ -46,7 +46,7 @@ unsafe impl<T: FromValue> Param for T {
 /// Implements `Param` for a borrowed type, and for an option of it.
 macro_rules! borrowed_param {
     ([$($generics:tt)*] $type:ty, $during:ty, $key:literal, $loan:ident, |$value:ident| $read:expr) => {
-        // SAFETY: whoever names the type states its loan.
+        // SAFETY: each use of this macro gives the `Loan` that matches its type.
         unsafe impl<$($generics)*> $crate::Param for $type {
             type During<'a> = $during;
             const LOAN: $crate::args::Loan = $crate::args::Loan::$loan;
@@ -101,6 +101,11 @@ unsafe impl Param for &ValueView {
 ///
 /// # Safety
 /// Only this crate implements it. `BORROWS` is true if a parameter borrows a tensor's elements.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be called through the ABI",
+    note = "it must be a safe `Fn` whose parameters and result are in the crate's table of types",
+    note = "a borrowed parameter cannot be `'static`, and the result cannot borrow from one"
+)]
 pub unsafe trait Callable<Signature> {
     #[doc(hidden)]
     const BORROWS: bool;

@@ -33,7 +33,7 @@ struct Parts {
     object: Option<SharedHandle>,
 }
 
-/// Bounds a chain of causes that native code has bent into a ring.
+/// Limits how far causes are followed, since native code can make them cyclic.
 const MAX_CAUSES: usize = 100;
 
 impl Error {

@@ -90,7 +90,8 @@ impl Type {
     }
 }
 
-/// The runtime's own types come with no `unsafe` load, and they store whatever they are given.
+/// Refuses borrowed tensors for the runtime's own types. Safe code can reach those without an
+/// `unsafe` load, and they store whatever they are given, which would leave a dangling pointer.
 fn refuse_loans<A: Args>(args: A, type_key: impl FnOnce() -> String) -> Result<A> {
     if A::BORROWS && type_key().starts_with("ffi.") {
         return Err(Error::wrong_type(

@@ -22,12 +22,12 @@ use std::thread::{self, ThreadId};
 #[derive(Clone, Debug)]
 pub struct Graph {
     handle: SharedHandle,
-    /// The only thread that may launch it, if it passes values that must stay on one.
+    /// The only thread that may launch it, if its calls take values that are not `Send`.
     home: Option<ThreadId>,
 }
 
 thread_local! {
-    /// How many of this thread's calls on streams have passed such a value.
+    /// How many of this thread's calls on streams have passed a value that is not `Send`.
     static BOUND_CALLS: Cell<u64> = const { Cell::new(0) };
 }
 
