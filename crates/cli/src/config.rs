@@ -33,15 +33,14 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// That of the prefix or the wheel that holds this command, or else of the checkout that built it.
+/// The nearest one above this command: that of its prefix, its wheel or its checkout.
 fn include_folder() -> Result<PathBuf> {
     let command = std::env::current_exe()?;
-    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
-    let folders = command.ancestors().nth(2).into_iter().chain(checkout);
-    let found =
-        folders.map(|root| root.join("include")).find(|to| to.join("tenon/tenon.h").is_file());
-    Ok(found
-        .ok_or_else(|| format!("Tenon's headers are not in ../include of {}", command.display()))?)
+    let mut folders = command.ancestors().skip(2).map(|root| root.join("include"));
+    let found = folders.find(|folder| folder.join("tenon/tenon.h").is_file());
+    Ok(found.ok_or_else(|| {
+        format!("no include folder above {} has Tenon's headers", command.display())
+    })?)
 }
 
 /// One word for a POSIX shell, quoted only if it needs to be.
