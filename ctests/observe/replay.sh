@@ -42,6 +42,24 @@ echo 'void nowhere(void); void unused(void) { nowhere(); }' >unused.c
 build_suspects lazy.so unused.c -Wl,-z,lazy
 exits 0 tenon replay dump/00000001 --library lazy.so
 
+# embedding FILE ROOT IMPORT: a build with two modules of these kinds, as TVM lays them out.
+embedding() {
+  python3 - "$2" "$3" >blob.c <<'EOF'
+import struct, sys
+sized = lambda data: struct.pack("<Q", len(data)) + data
+modules = [sized(kind.encode()) + (b"" if kind == "_lib" else sized(b"")) for kind in sys.argv[1:]]
+blob = sized(struct.pack("<6Q", 3, 0, 1, 1, 1, 1) + b"".join(modules))
+print("const unsigned char __tvm_ffi__library_bin[] = {", *(f"{byte}," for byte in blob), "};")
+EOF
+  build_suspects "$1" blob.c
+}
+# A Relax model's kernels need no virtual machine, but do need the modules that they import.
+embedding model.so relax.VMExecutable _lib
+exits 0 tenon replay dump/00000001 --library model.so
+embedding importer.so _lib unknown
+exits 1 tenon replay dump/00000001 --library importer.so
+has out 'ffi.Module.load_from_bytes.unknown is not registered'
+
 cp suspects.so $'two\nlines.so'
 SUSPECTS="$PWD/"$'two\nlines.so' TENON_DUMP=odd exits 0 host scale
 exits 0 tenon replay odd

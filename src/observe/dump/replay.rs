@@ -161,9 +161,9 @@ impl Replay<'_> {
                 }))
             }
             b"method" => Ok(Err("it is a method".into())),
-            b"module" if self.library.is_none() => {
-                Ok(Err("its module is not a file; export it, and name it with --library".into()))
-            }
+            b"module" if self.library.is_none() => Ok(Err(
+                "it is no library's symbol; --library can name an export of its module".into(),
+            )),
             b"library" | b"module" => {
                 unchanged()?;
                 let path =
@@ -172,7 +172,7 @@ impl Replay<'_> {
                 let file = Path::new(".").join(OsStr::from_bytes(path));
                 // Bound lazily, as upstream does, since it may import what it never calls.
                 let library =
-                    module::load_shared(file.as_os_str().as_bytes(), Binding::OnFirstCall)?;
+                    module::load_symbols(file.as_os_str().as_bytes(), Binding::OnFirstCall)?;
                 let found = library.search(Method::GetFunction, &*Any::str(&name)?, true)?;
                 Ok(found
                     .cast::<Option<Function>>()?
