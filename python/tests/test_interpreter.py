@@ -25,6 +25,16 @@ sys.slow = Slow()
 time.sleep(0.05)
 """
 
+SLOW_TO_FREE = """
+import numpy
+class Array(numpy.ndarray):
+    def __del__(self, sleep=time.sleep):
+        sleep(0.002)
+class Temporary:
+    def __tvm_ffi_value__(self):
+        return numpy.ones(1).view(Array)
+"""
+
 
 @pytest.mark.parametrize(
     ("before", "work"),
@@ -35,6 +45,10 @@ time.sleep(0.05)
         ("", "tenon.Stream('cpu').call(k.last, bytearray(8), 1)"),
         ("", "k.spin(0)"),
         ("import tvm_ffi", "k.spin(0)"),
+        # These never sleep, so some are already waiting for the lock when finalization begins.
+        ("", "k.apply(int)"),
+        ("", "k.keep(bytearray(8))"),
+        (SLOW_TO_FREE, "k.last(Temporary(), 1)"),
     ],
 )
 def test_exit_with_daemon_threads_at_work(script, before, work):

@@ -189,7 +189,9 @@ impl<'a, 'py> Arguments<'a, 'py> {
     fn simplified(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
         let simpler = hooks::call(self.py, "simplify", (value, self.purpose == Purpose::Result))?;
         // SAFETY: the view is retained at once.
-        self.nested(|this| unsafe { this.convert(&simpler) }.map(Any::retain))
+        let view = self.nested(|this| unsafe { this.convert(&simpler) }.map(Any::retain));
+        interpreter::discard(simpler);
+        view
     }
 
     /// # Safety

@@ -59,16 +59,24 @@ impl Drop for Park {
     }
 }
 
-/// Calls one of the functions above, and parks the thread if it unwinds. PyO3 declares them as
+/// Runs `call`, and parks the thread if it unwinds.
+///
+/// This must be a frame of its own. Inlined into an `extern "C"` function, its cleanup would share
+/// a landing pad with that function's abort, and `pthread_exit` skips such a pad.
+#[inline(never)]
+fn park_on_unwind<T>(call: impl FnOnce() -> T) -> T {
+    let park = Park;
+    let result = call();
+    std::mem::forget(park);
+    result
+}
+
+/// Calls one of the C functions above, and parks the thread if it unwinds. PyO3 declares them as
 /// never unwinding, so the pointer is hidden from link-time optimisation, which would believe that.
 macro_rules! or_park {
     ($function:ident($($argument:expr),*)) => {{
-        let park = Park;
-        let result = black_box($function as unsafe extern "C-unwind" fn($(or_park!(@type $argument)),*) -> _)(
-            $($argument),*
-        );
-        std::mem::forget(park);
-        result
+        let function = $function as unsafe extern "C-unwind" fn($(or_park!(@type $argument)),*) -> _;
+        park_on_unwind(move || black_box(function)($($argument),*))
     }};
     (@type $argument:expr) => { _ };
 }
@@ -144,8 +152,13 @@ pub fn call<'py>(
 /// Drops what may be the last reference to an object that has a finalizer.
 #[inline]
 pub fn discard(object: Bound<'_, PyAny>) {
-    // SAFETY: gives up the one reference, with the lock held.
-    unsafe { or_park!(Py_DecRef(object.into_ptr())) }
+    // SAFETY: gives up the one reference, with the lock held. Any but the last is simply dropped.
+    unsafe {
+        if ffi::Py_REFCNT(object.as_ptr()) == 1 {
+            let object = object.into_ptr();
+            or_park!(Py_DecRef(object));
+        }
+    }
 }
 
 /// The deleter of each Python object that the runtime holds. Once the interpreter has gone, the

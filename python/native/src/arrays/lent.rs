@@ -125,7 +125,7 @@ impl Pool {
             let owner = Bound::from_owned_ptr(py, (*block).owner);
             (*block).next_spare = self.first.replace(block);
             self.count.set(self.count.get() + 1);
-            drop(owner);
+            interpreter::discard(owner);
         }
     }
 }
