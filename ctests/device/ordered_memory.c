@@ -99,6 +99,36 @@ static void a_claim_orders_a_consumer_after_any_tensor_s_work(void) {
   RELEASE(producer);
 }
 
+static void a_claim_follows_work_that_came_through_a_view_or_a_graph(void) {
+  Handle producer = new_stream(device), x = ramp(device, 8, 0), graph;
+  Handle half = view(x, 4, 1, DIMS(4), NULL), claimed[3];
+  fill_with(producer, x, 1);
+  CHECK_OK(TenonStreamClaim(stream, half, &claimed[0]));
+  CHECK(holds(half, 1, 0));
+  CHECK_OK(TenonStreamSynchronize(producer));
+
+  /* The stream has swept the first view by the time of the claim. */
+  Handle whole = view(x, 0, 1, DIMS(8), NULL);
+  fill_with(producer, whole, 2);
+  RELEASE(whole);
+  for (int i = 0; i < 40; ++i) {
+    Handle other = empty(device, 8);
+    fill_with(producer, other, 0);
+    RELEASE(other);
+  }
+  CHECK_OK(TenonStreamClaim(stream, x, &claimed[1]));
+  CHECK(holds(x, 2, 0));
+  CHECK_OK(TenonStreamSynchronize(producer));
+
+  CHECK_OK(TenonGraphBegin(producer));
+  fill_with(producer, x, 3);
+  CHECK_OK(TenonGraphEnd(producer, &graph));
+  CHECK_OK(TenonGraphLaunch(graph, producer));
+  CHECK_OK(TenonStreamClaim(stream, x, &claimed[2]));
+  CHECK(holds(x, 3, 0));
+  RELEASE(producer, x, half, graph, claimed[0], claimed[1], claimed[2]);
+}
+
 /* Returns a new tensor of 4 + 4 * x, by work that Tenon does not see. */
 PACKED(make_result) {
   Handle made;
@@ -141,6 +171,7 @@ int main(void) {
   run(it_outlives_its_stream_and_that_stream_s_capture);
   run(a_graph_is_ordered_after_the_work_on_its_memory);
   run(a_claim_orders_a_consumer_after_any_tensor_s_work);
+  run(a_claim_follows_work_that_came_through_a_view_or_a_graph);
   run(a_claim_orders_a_consumer_after_the_call_that_made_a_result);
   return close_device();
 }

@@ -23,7 +23,7 @@ pub(crate) struct Graph {
     commands: Vec<Command>,
     /// The stream-ordered memory among what it keeps.
     loans: Vec<Arc<OrderedLoan>>,
-    _kept: ObjectSet,
+    pub(super) kept: ObjectSet,
 }
 
 struct Executable {
@@ -43,7 +43,7 @@ impl Stream {
             executable: executable.map(|graph| Mutex::new(Executable { graph, ordered: (0, 0) })),
             commands,
             loans: loans.collect(),
-            _kept: kept,
+            kept,
         }))
     }
 

@@ -42,6 +42,8 @@ mod kernel;
 mod probe;
 mod report;
 
+mod claim;
+
 pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
 #[cfg(any(test, fuzzing))]
 pub(crate) use backends::check_image;

@@ -149,8 +149,8 @@ pub unsafe extern "C" fn TenonStreamEmpty(
 }
 
 /// Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
-/// ordered after the work that Tenon's streams have on that tensor object, unless it is in a
-/// capture.
+/// ordered after the work that Tenon's streams have on that tensor, through a view or a graph too,
+/// unless it is in a capture.
 ///
 /// Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
 /// alive and may be used only there; the memory is then reused in that stream's order.

@@ -16,7 +16,7 @@ const SWEEP_BYTES: usize = 256 << 20;
 /// Objects that only the stream still has, and the event after which no work uses them.
 pub(super) struct Batch {
     pub(super) event: NativeEvent,
-    pub(super) _objects: Vec<ObjectRef>,
+    pub(super) objects: Vec<ObjectRef>,
 }
 
 #[derive(Default)]

@@ -49,8 +49,8 @@ pub(crate) struct Queue {
     fence: Mutex<Fence>,
     recent: Recent,
     holds: Mutex<Holds>,
-    /// How many waits have taken holds, which they may give back.
-    waits: AtomicUsize,
+    /// How many waits and sweeps have taken holds, which they may give back.
+    holds_taken: AtomicUsize,
     /// Tenon's own native stream, until the last object goes.
     owned: Mutex<Option<Owned<kind::Stream>>>,
 }
@@ -84,7 +84,7 @@ impl Queue {
             fence: Mutex::new(Fence::Idle),
             recent: Recent::new(),
             holds: Mutex::new(Holds::new()),
-            waits: AtomicUsize::new(0),
+            holds_taken: AtomicUsize::new(0),
             owned: Mutex::new(owned),
         }
     }
@@ -116,13 +116,17 @@ impl Queue {
     /// Whether the lifetime of anything depends on its work.
     pub(crate) fn has_dependents(&self) -> bool {
         !lock(&self.holds).is_empty()
-            || self.waits.load(Ordering::SeqCst) > 0
+            || self.holds_taken.load(Ordering::SeqCst) > 0
             || self.has_ordered_memory.load(Ordering::SeqCst)
     }
 
-    /// Whether unfinished work may use the object. It may answer true needlessly.
-    pub(crate) fn may_hold(&self, object: &Object) -> bool {
-        lock(&self.holds).objects.contains(object) || self.waits.load(Ordering::SeqCst) > 0
+    /// Whether unfinished work may use an object that is `wanted`, which runs under a lock. It may
+    /// answer true needlessly.
+    pub(crate) fn may_hold(&self, wanted: impl Fn(&Object) -> bool) -> bool {
+        let holds = lock(&self.holds);
+        let swept = holds.batches.iter().flat_map(|batch| &batch.objects);
+        self.holds_taken.load(Ordering::SeqCst) > 0
+            || holds.objects.iter().chain(swept).any(|object| wanted(object))
     }
 
     pub(crate) fn note_write_to_host(&self) {
@@ -159,8 +163,10 @@ impl Queue {
         if holds.needs_sweep() {
             self.recent.clear();
             let (dropped, batches) = (holds.sweep(), std::mem::take(&mut holds.batches));
+            self.holds_taken.fetch_add(1, Ordering::SeqCst);
             drop(holds);
             self.retire(dropped, batches);
+            self.holds_taken.fetch_sub(1, Ordering::SeqCst);
         }
     }
 
@@ -177,7 +183,7 @@ impl Queue {
             if !dropped.is_empty() {
                 let event = NativeEvent::create(&stream.context, false)?;
                 event.record(stream)?;
-                batches.push_back(Batch { event, _objects: std::mem::take(&mut dropped) });
+                batches.push_back(Batch { event, objects: std::mem::take(&mut dropped) });
             }
             Ok(())
         };
@@ -195,7 +201,7 @@ impl Queue {
     pub(crate) fn take_holds(&self) -> Taken<'_> {
         let mut holds = lock(&self.holds);
         let holds = (!holds.is_empty()).then(|| {
-            self.waits.fetch_add(1, Ordering::SeqCst);
+            self.holds_taken.fetch_add(1, Ordering::SeqCst);
             self.recent.clear();
             std::mem::take(&mut *holds)
         });
@@ -303,7 +309,7 @@ impl Drop for Taken<'_> {
     fn drop(&mut self) {
         if let Some(holds) = self.holds.take() {
             lock(&self.queue.holds).merge(holds);
-            self.queue.waits.fetch_sub(1, Ordering::SeqCst);
+            self.queue.holds_taken.fetch_sub(1, Ordering::SeqCst);
         }
     }
 }
