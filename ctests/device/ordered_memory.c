@@ -82,6 +82,20 @@ static void a_graph_is_ordered_after_the_work_on_its_memory(void) {
   RELEASE(maker, x, sum, graph, bystander);
 }
 
+static void what_a_capture_allocates_follows_the_graph_s_launches(void) {
+  Handle maker = new_stream(device), runner = new_stream(device), x = ramp(device, 8, 0), graph;
+  CHECK_OK(TenonGraphBegin(maker));
+  Handle output = empty_on(maker, 8);
+  CHECK_OK(TenonStreamCopy(maker, x, output));
+  CHECK_OK(TenonGraphEnd(maker, &graph));
+  CHECK_OK(TenonGraphLaunch(graph, maker));
+  CHECK(holds(output, 0, 1));
+  fill_with(runner, x, 5);
+  CHECK_OK(TenonGraphLaunch(graph, runner));
+  CHECK(holds(output, 5, 0));
+  RELEASE(maker, runner, x, graph, output);
+}
+
 static void a_claim_orders_a_consumer_after_any_tensor_s_work(void) {
   Handle producer = new_stream(device);
   Handle tensors[] = {empty(device, 8), empty_on(producer, 8)};
@@ -170,6 +184,7 @@ int main(void) {
   run(each_stream_that_is_given_it_follows_the_last);
   run(it_outlives_its_stream_and_that_stream_s_capture);
   run(a_graph_is_ordered_after_the_work_on_its_memory);
+  run(what_a_capture_allocates_follows_the_graph_s_launches);
   run(a_claim_orders_a_consumer_after_any_tensor_s_work);
   run(a_claim_follows_work_that_came_through_a_view_or_a_graph);
   run(a_claim_orders_a_consumer_after_the_call_that_made_a_result);

@@ -64,17 +64,25 @@ pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
     Ok(tensor)
 }
 
-/// As `empty`, in the order of a stream of `device`, which the caller keeps uncaptured.
+/// As `empty`, in the order of a stream of `device`, which the caller keeps either uncaptured or
+/// in Tenon's own capture.
 pub(super) fn empty_on(
     device: &'static Device,
     queue: &Arc<Queue>,
     prototype: Layout<'_>,
+    is_captured: bool,
 ) -> Result<Tensor> {
     let bytes = prototype.compact_bytes()?.max(1);
     let _span = trace::span("allocate", || format!("{bytes} bytes on {}", Named(device.id)));
-    let block = device.obtain_on(queue, bytes)?;
-    let lease =
-        OrderedLease { loan: Arc::new(OrderedLoan::new(device, block, queue)), consumer: None };
+    queue.note_ordered_memory();
+    // The driver's pool would record the allocation itself in the graph.
+    let block = if is_captured {
+        device.obtain(Memory::Device, bytes)?
+    } else {
+        device.obtain_on(queue, bytes)?
+    };
+    let loan = Arc::new(OrderedLoan::new(device, block, queue, is_captured));
+    let lease = OrderedLease { loan, consumer: None };
     let raw = DLTensor { data: block.address as _, byte_offset: 0, ..*prototype.raw };
     // SAFETY: the lease keeps the block.
     let tensor = unsafe {

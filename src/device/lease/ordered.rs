@@ -33,6 +33,8 @@ pub(crate) struct OrderedLoan {
     last_id: AtomicU64,
     /// Work that Tenon cannot see may use it.
     has_escaped: AtomicBool,
+    /// It was allocated during a capture, so its block is an ordinary one, and is reused as such.
+    is_from_capture: bool,
 }
 
 /// What a tensor and its views hold.
@@ -44,9 +46,14 @@ pub(crate) struct OrderedLease {
 
 impl OrderedLoan {
     /// `block` is in the order of `queue`.
-    pub(crate) fn new(device: &'static Device, block: Block, queue: &Arc<Queue>) -> Self {
+    pub(crate) fn new(
+        device: &'static Device,
+        block: Block,
+        queue: &Arc<Queue>,
+        is_from_capture: bool,
+    ) -> Self {
         let (last, last_id) = (Mutex::new(Arc::clone(queue)), AtomicU64::new(queue.stream.id));
-        Self { device, block, last, last_id, has_escaped: AtomicBool::new(false) }
+        Self { device, block, last, last_id, has_escaped: AtomicBool::new(false), is_from_capture }
     }
 
     #[inline(always)]
@@ -115,7 +122,9 @@ impl Drop for OrderedLoan {
         }
         let last = lock(&self.last);
         let mut cache = lock(&self.device.cache);
-        let users = if self.has_escaped.load(Ordering::Relaxed) {
+        let users = if self.is_from_capture {
+            Users::Anywhere
+        } else if self.has_escaped.load(Ordering::Relaxed) {
             Users::Escaped
         } else if self.is_kept_by_order(&last) && !last.is_drained() {
             Users::Stream(last.stream.id)

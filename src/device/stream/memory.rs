@@ -20,16 +20,16 @@ impl Stream {
             return Err(self.elsewhere(place, "prototype"));
         }
         let ticket = self.admit()?;
-        // A graph keeps all that is allocated during its capture, and may be launched anywhere.
-        if ticket.mode != Mode::Live || self.device.has_host_memory() || prototype.elements == 0 {
+        if self.device.has_host_memory() || prototype.elements == 0 {
             return alloc::empty(prototype);
         }
-        if self.inner.is_captured()? {
+        let is_captured = ticket.mode != Mode::Live;
+        if !is_captured && self.inner.is_captured()? {
             return Err(Error::runtime(
                 "cannot allocate on a stream during the host's own capture of it, since Tenon \
                  cannot tell how long that graph lives; allocate first",
             ));
         }
-        alloc::empty_on(self.device, &self.queue, prototype)
+        alloc::empty_on(self.device, &self.queue, prototype, is_captured)
     }
 }
