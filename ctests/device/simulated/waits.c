@@ -48,6 +48,12 @@ static void ordered_allocation_never_waits(void) {
   }
 }
 
+static void a_loop_larger_than_the_default_limit_keeps_its_memory(void) {
+  int64_t made = sim->counters().allocations_made;
+  CHECK(serve(0, 1, 260 * FLOATS_A_MIB, 5, 1) == 0);
+  CHECK(sim->counters().allocations_made - made <= 2);
+}
+
 static void ordered_memory_comes_from_the_driver_s_pool(void) {
   Handle x = empty_on(stream, 1000);
   int has_pool = !is_ascend && sim->devices[0].attributes[SIM_STREAM_ORDERED_ALLOCATION];
@@ -193,6 +199,7 @@ static void the_idle_memory_is_bounded(void) {
 
 int main(void) {
   open_device();
+  if (scaled(1, 0)) run(a_loop_larger_than_the_default_limit_keeps_its_memory);
   set_limit(LIMIT);
   run(plain_allocation_waits_only_at_the_limit);
   run(ordered_allocation_never_waits);

@@ -126,8 +126,9 @@ pub unsafe extern "C" fn TenonDeviceMemoryInfo(
 }
 
 /// Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
-/// reuse them, and how many idle bytes it keeps afterwards. It is 256 MiB at first. A negative size
-/// is a `ValueError`.
+/// reuse them, and how many idle bytes it keeps afterwards. Until this is called it is 256 MiB, and
+/// Tenon also keeps the stream-ordered memory that a loop needs again. A negative size is a
+/// `ValueError`.
 #[unsafe(no_mangle)]
 pub extern "C" fn TenonDeviceSetCacheLimit(device_type: i32, device_id: i32, bytes: i64) -> c_int {
     guard(|| find(device_type, device_id)?.set_cache_limit(bytes))

@@ -55,11 +55,11 @@ impl Device {
             return Ok(block);
         }
         self.poll_retired(BUSY_POLLS);
-        let is_full = |users| lock(&self.cache).is_full(&[users]);
-        if is_full(Users::Escaped) {
+        let has_too_many_escaped = lock(&self.cache).is_full(&[Users::Escaped]);
+        if has_too_many_escaped {
             self.settle_device(Reason::Allocation)?;
         }
-        let has_too_many = is_full(Users::Stream(stream.id));
+        let has_too_many = lock(&self.cache).are_streams_full(is_pooled);
         if has_too_many {
             self.reclaim_for(stream, is_pooled)?;
         }

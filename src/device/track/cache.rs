@@ -48,12 +48,24 @@ pub(crate) struct Cache {
     now: Mark,
     slabs: Slabs,
     limit: Option<usize>,
-    /// The bytes that a device with no pool has allocated in a stream's order. They are kept on top
-    /// of the limit, since the driver may wait for the whole device to free them.
+    /// How many idle bytes are kept on top of the limit. With no pool, that is all that has been
+    /// allocated in a stream's order, since the driver may wait for the whole device to free it.
+    /// With one, it is what went back to the pool and was then needed again.
     allowance: usize,
+    pool: PoolUse,
     /// Device memory that came from the driver, and the part of it that tensors have.
     reserved: usize,
     used: usize,
+}
+
+/// Bytes of the driver's pool.
+#[derive(Default)]
+struct PoolUse {
+    /// What tensors have now, and the most that they have had at once.
+    used: usize,
+    peak: usize,
+    /// What went back to it, and has not been asked for again.
+    returned: usize,
 }
 
 impl Users {
@@ -92,7 +104,22 @@ impl Cache {
     /// Counts a new block from the driver as in use.
     pub(crate) fn note_allocated(&mut self, block: Block) {
         self.reserved += block.device_bytes();
+        self.note_used(block);
+        // The pool unmaps its idle memory at each wait, so a loop that needs more than the default
+        // limit would map it anew in every round. A limit that the user has set is not exceeded.
+        if block.class.is_pooled && self.limit.is_none() {
+            let needed_again = block.bytes.min(self.pool.returned);
+            self.pool.returned -= needed_again;
+            self.allowance = (self.allowance + needed_again).min(2 * self.pool.peak);
+        }
+    }
+
+    fn note_used(&mut self, block: Block) {
         self.used += block.device_bytes();
+        if block.class.is_pooled {
+            self.pool.used += block.bytes;
+            self.pool.peak = self.pool.peak.max(self.pool.used);
+        }
     }
 
     /// Cuts a block that counts as in use into pieces, and takes one.
@@ -113,7 +140,7 @@ impl Cache {
             .and_then(|stream| self.take_fitting(Users::Stream(stream), class, bytes))
             .or_else(|| self.slabs.take(class, bytes))
             .or_else(|| self.take_fitting(Users::Nowhere, class, bytes))?;
-        self.used += block.device_bytes();
+        self.note_used(block);
         Some(block)
     }
 
@@ -127,6 +154,9 @@ impl Cache {
     /// Takes back a block that was in use.
     pub(crate) fn put(&mut self, block: Block, users: Users) {
         self.used -= block.device_bytes();
+        if block.class.is_pooled {
+            self.pool.used -= block.bytes;
+        }
         self.insert(block, users);
     }
 
@@ -175,6 +205,12 @@ impl Cache {
         kinds.iter().map(|users| self.idle[users.index()]).sum::<usize>() >= self.limit().max(1)
     }
 
+    /// Whether the blocks that wait for streams have reached the limit, with a pool's allowance.
+    pub(crate) fn are_streams_full(&self, has_pool: bool) -> bool {
+        let allowance = if has_pool { self.allowance } else { 0 };
+        self.idle[Users::Stream(0).index()] >= (self.limit() + allowance).max(1)
+    }
+
     /// The kind of memory of each block that still waits.
     pub(crate) fn waiting(&self) -> impl Iterator<Item = Memory> {
         self.by_age.range((Users::Stream(0), Mark(0))..).map(|(_, block)| block.class.memory)
@@ -207,12 +243,19 @@ impl Cache {
                 keys.push(key);
             }
         }
-        self.evict_keys(keys)
+        let blocks = self.evict_keys(keys);
+        if which == Eviction::All {
+            self.pool = PoolUse { used: self.pool.used, peak: self.pool.used, returned: 0 };
+        }
+        blocks
     }
 
     fn evict_keys(&mut self, keys: Vec<(Users, Mark)>) -> Vec<Block> {
         let blocks: Vec<_> = keys.into_iter().filter_map(|key| self.remove(key)).collect();
         self.reserved -= blocks.iter().map(Block::device_bytes).sum::<usize>();
+        let pooled = blocks.iter().filter(|block| block.class.is_pooled);
+        self.pool.returned =
+            pooled.fold(self.pool.returned, |sum, block| sum.saturating_add(block.bytes));
         blocks
     }
 }
@@ -274,5 +317,50 @@ mod tests {
         cache.settle_all(cache.mark());
         assert_eq!(cache.evict(Eviction::PooledExcess), []);
         assert_eq!(cache.evict(Eviction::Excess), [blocks[0]]);
+    }
+
+    /// Uses and drops a block of each size on one stream, and waits. Counts the new blocks.
+    fn serve(cache: &mut Cache, mebibytes: &[usize]) -> usize {
+        let (class, mut made) = (Class { is_pooled: true, ..PLAIN }, 0);
+        for bytes in mebibytes.iter().map(|size| size << 20) {
+            let block = cache.take(class, bytes, Some(7)).unwrap_or_else(|| {
+                if cache.are_streams_full(true) {
+                    cache.evict_stream(7);
+                }
+                let block = Block { address: 0, bytes, class, is_piece: false };
+                cache.note_allocated(block);
+                made += 1;
+                block
+            });
+            cache.put(block, Users::Stream(7));
+        }
+        cache.hand_over(7, cache.mark(), Users::Nowhere);
+        cache.evict(Eviction::Excess);
+        made
+    }
+
+    #[test]
+    fn a_loop_larger_than_the_default_limit_stops_asking_the_pool() {
+        for sizes in [&[300][..], &[300, 500, 800], &[100, 150, 200]] {
+            let mut cache = Cache::default();
+            let made = [(); 5].map(|()| serve(&mut cache, sizes));
+            assert_eq!(made[3..], [0, 0], "{sizes:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_kept_past_the_limit_is_bounded() {
+        let mut cache = Cache::default();
+        serve(&mut cache, &[1000]);
+        assert_eq!(cache.used_and_cached(), (0, 0));
+        for size in (1..1000).step_by(7) {
+            serve(&mut cache, &[size]);
+            assert!(cache.used_and_cached().1 <= DEFAULT_LIMIT + (2000 << 20));
+        }
+        cache.evict(Eviction::All);
+        serve(&mut cache, &[1000]);
+        assert_eq!(cache.used_and_cached(), (0, 0));
+        cache.set_limit(DEFAULT_LIMIT);
+        assert_eq!([(); 3].map(|()| serve(&mut cache, &[300])), [1; 3]);
     }
 }
