@@ -33,6 +33,8 @@ pub(super) struct Capture {
     kept: ObjectSet,
     /// There was no memory to keep some object, so it can give no graph.
     is_incomplete: bool,
+    /// Its work may write memory that the host reads.
+    pub(super) writes_host: bool,
     /// The work of a synchronous device. The order in which it was given satisfies every event.
     pub(super) commands: Vec<Command>,
     /// The latest record in this capture of each event.
@@ -71,6 +73,7 @@ pub(super) struct Recording {
     pub(super) executable: Option<Owned<kind::Graph>>,
     pub(super) commands: Vec<Command>,
     pub(super) kept: ObjectSet,
+    pub(super) writes_host: bool,
 }
 
 impl Capture {
@@ -112,6 +115,7 @@ pub(super) fn begin(queue: &Arc<Queue>, device: DLDevice) -> Result<()> {
         members: vec![Member { queue: Arc::clone(queue), clock: Clock::default(), _object: None }],
         kept: ObjectSet::default(),
         is_incomplete: false,
+        writes_host: false,
         commands: Vec::new(),
         records: Vec::new(),
         first_error: None,
@@ -267,7 +271,7 @@ impl Capture {
         if context.runtime.graphs.is_some() {
             resource::close_capture(context.runtime);
         }
-        let Self { kept, commands, first_error, is_incomplete, .. } = self;
+        let Self { kept, commands, first_error, is_incomplete, writes_host, .. } = self;
         match result.map_err(|error| first_error.map_or(error, Error::from)) {
             Err(error) if is_lost || wants_graph => Err(error),
             _ if wants_graph && is_incomplete => Err(Error::no_memory("the objects of a graph")),
@@ -275,7 +279,7 @@ impl Capture {
                 "the capture has a fork that was never joined: record an event on it, \
                  and have the first stream wait for that",
             )),
-            _ => Ok(Recording { executable, commands, kept }),
+            _ => Ok(Recording { executable, commands, kept, writes_host }),
         }
     }
 

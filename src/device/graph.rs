@@ -24,6 +24,7 @@ pub(crate) struct Graph {
     /// The stream-ordered memory among what it keeps.
     loans: Vec<Arc<OrderedLoan>>,
     pub(super) kept: ObjectSet,
+    writes_host: bool,
 }
 
 struct Executable {
@@ -36,7 +37,7 @@ dynamic_type!(final Graph = "tenon.Graph");
 
 impl Stream {
     pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
-        let Recording { executable, commands, kept } = self.close_capture(true)?;
+        let Recording { executable, commands, kept, writes_host } = self.close_capture(true)?;
         let loans = kept.iter().filter_map(|object| OrderedLoan::of(object.downcast()?).cloned());
         Ok(Ref::new(Graph {
             device: self.device,
@@ -44,6 +45,7 @@ impl Stream {
             commands,
             loans: loans.collect(),
             kept,
+            writes_host,
         }))
     }
 
@@ -106,6 +108,9 @@ impl Obj<Graph> {
             }
             graphs.launch(graph.handle(), stream.handle())
         });
+        if self.writes_host {
+            stream.note_write_to_host(&ticket);
+        }
         stream.keep(ticket, [self.as_object()], result)
     }
 }

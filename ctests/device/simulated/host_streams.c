@@ -43,6 +43,44 @@ static void unless_a_copy_to_the_host_is_unfinished(void) {
   RELEASE(x, host);
 }
 
+static void or_other_work_that_writes_host_memory(void) {
+  void *theirs = sim->stream_create(0, false);
+  Handle x = ramp(device, 8, 3), host = pinned(8), kernel = load_kernel(device), graph, wrapped;
+  CHECK_OK(TenonGraphBegin(stream) || TenonStreamCopy(stream, x, host));
+  CHECK_OK(TenonGraphEnd(stream, &graph));
+  CHECK_OK(TenonGraphLaunch(graph, wrapped = wrap(theirs)));
+  RELEASE(wrapped);
+  CHECK(floats(host)[7] == 10);
+  /* Ascend's pinned tensors are the CPU's, which its kernels are not given. */
+  if (!is_ascend) {
+    CHECK_OK(call_axpy(wrapped = wrap(theirs), x, host, 1));
+    RELEASE(wrapped);
+    CHECK(floats(host)[7] == 20);
+    CHECK_OK(launch_kernel(kernel, wrapped = wrap(theirs), x, host, 1));
+    RELEASE(wrapped);
+    CHECK(floats(host)[7] == 30);
+  }
+  /* Once that work has been waited for, a copy from the host does not make the release wait. */
+  CHECK_OK(TenonGraphLaunch(graph, wrapped = wrap(theirs)) || TenonStreamSynchronize(wrapped));
+  int64_t syncs = sim->counters().syncs;
+  CHECK_OK(TenonStreamCopy(wrapped, host, x));
+  RELEASE(wrapped);
+  CHECK(sim->counters().syncs == syncs);
+  CHECK_OK(sim->stream_synchronize(theirs) || sim->stream_destroy(theirs));
+  RELEASE(x, host, kernel, graph);
+}
+
+static void and_a_fill_of_managed_memory_too(void) {
+  if (device.device_type != kDLCUDA) return;
+  void *theirs = sim->stream_create(0, false);
+  Handle wrapped = wrap(theirs), managed = empty((DLDevice){kDLCUDAManaged, 0}, 8);
+  fill_with(wrapped, managed, 4);
+  RELEASE(wrapped);
+  CHECK(floats(managed)[7] == 4);
+  CHECK_OK(sim->stream_destroy(theirs));
+  RELEASE(managed);
+}
+
 static void the_host_s_capture_is_unharmed_by_events_and_ordered_memory(void) {
   void *theirs = sim->stream_create(0, false);
   Handle wrapped = wrap(theirs), side = new_stream(device), older = new_event(), fork = new_event();
@@ -119,6 +157,8 @@ int main(void) {
   if (!is_ascend) run(a_priority_is_passed_on_and_clamped);
   run(releasing_a_wrapped_stream_does_not_wait);
   run(unless_a_copy_to_the_host_is_unfinished);
+  run(or_other_work_that_writes_host_memory);
+  run(and_a_fill_of_managed_memory_too);
   run(the_host_s_capture_is_unharmed_by_events_and_ordered_memory);
   run(a_green_context_s_stream_works_under_that_context);
   run(peer_access_lets_kernels_and_copies_reach_another_device);

@@ -51,8 +51,8 @@ pub unsafe extern "C" fn TenonStreamCreateWithPriority(
 /// `ValueError`. A green context's stream works, under that context.
 ///
 /// On a GPU, objects for one native stream share their work and their capture. Releasing the last
-/// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live
-/// until their work is done. `release(owner)` runs once, after the last reference is gone, and
+/// does not wait, unless unfinished work may write a tensor that the host can read; tensors still
+/// live until their work is done. `release(owner)` runs once, after the last reference is gone, and
 /// never if this fails.
 ///
 /// # Safety

@@ -48,6 +48,7 @@ impl Obj<Kernel> {
         // SAFETY: by the caller's promise; there is a value of the declared size for each.
         let result =
             unsafe { self.launch_raw(stream.context(), stream.handle(), launch, &addresses) };
+        stream.note_arguments(&ticket, tensors_among(args));
         stream.keep(ticket, tensors_among(args).chain([self.as_object()]), result)
     }
 }

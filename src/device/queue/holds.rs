@@ -26,8 +26,6 @@ pub(crate) struct Holds {
     pub(super) batches: VecDeque<Batch>,
     /// Tenon's own events on the stream, which HIP cannot destroy until they are done.
     pub(super) markers: VecDeque<Marker>,
-    /// The work includes a copy into host memory.
-    pub(super) writes_host: bool,
     /// How many objects the last sweep left.
     pub(super) survivors: usize,
     /// The size of the tensors that have come since.
@@ -72,7 +70,6 @@ impl Holds {
         self.objects.clear();
         self.batches.clear();
         self.markers.clear();
-        self.writes_host = false;
     }
 
     /// Runs no deleter.
@@ -80,6 +77,5 @@ impl Holds {
         self.objects.merge(other.objects);
         self.batches.append(&mut other.batches);
         self.markers.append(&mut other.markers);
-        self.writes_host |= other.writes_host;
     }
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::object::{Object, ObjectRef};
 use crate::sync::lock;
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -51,6 +51,10 @@ pub(crate) struct Queue {
     holds: Mutex<Holds>,
     /// How many waits and sweeps have taken holds, which they may give back.
     holds_taken: AtomicUsize,
+    /// How many pieces of its work may write memory that the host reads, and how many of those are
+    /// known to be done.
+    host_writes: AtomicU64,
+    host_writes_done: AtomicU64,
     /// Tenon's own native stream, until the last object goes.
     owned: Mutex<Option<Owned<kind::Stream>>>,
 }
@@ -59,6 +63,7 @@ pub(crate) struct Queue {
 pub(crate) struct Taken<'a> {
     queue: &'a Queue,
     holds: Option<Holds>,
+    host_writes: u64,
 }
 
 #[cold]
@@ -85,6 +90,8 @@ impl Queue {
             recent: Recent::new(),
             holds: Mutex::new(Holds::new()),
             holds_taken: AtomicUsize::new(0),
+            host_writes: AtomicU64::new(0),
+            host_writes_done: AtomicU64::new(0),
             owned: Mutex::new(owned),
         }
     }
@@ -129,12 +136,13 @@ impl Queue {
             || holds.objects.iter().chain(swept).any(|object| wanted(object))
     }
 
+    /// Called once that work has been queued.
     pub(crate) fn note_write_to_host(&self) {
-        lock(&self.holds).writes_host = true;
+        self.host_writes.fetch_add(1, Ordering::SeqCst);
     }
 
     pub(crate) fn writes_host(&self) -> bool {
-        lock(&self.holds).writes_host
+        self.host_writes_done.load(Ordering::SeqCst) < self.host_writes.load(Ordering::SeqCst)
     }
 
     /// Keeps an object for work that has just been queued. Doing it afterwards means that a wait
@@ -205,7 +213,7 @@ impl Queue {
             self.recent.clear();
             std::mem::take(&mut *holds)
         });
-        Taken { queue: self, holds }
+        Taken { queue: self, holds, host_writes: self.host_writes.load(Ordering::SeqCst) }
     }
 
     /// Records a marker on the stream, which the caller keeps live and uncaptured.
@@ -301,6 +309,7 @@ impl Queue {
 impl Taken<'_> {
     /// Lets go of the objects, whose work is done. This runs deleters.
     pub(crate) fn release(mut self) {
+        self.queue.host_writes_done.fetch_max(self.host_writes, Ordering::SeqCst);
         self.holds.iter_mut().for_each(Holds::clear);
     }
 }

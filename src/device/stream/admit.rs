@@ -5,8 +5,9 @@ use super::object::Stream;
 use crate::abi::DLTensor;
 use crate::device::captures;
 use crate::device::command::Command;
-use crate::device::hal::CaptureStatus;
+use crate::device::hal::{CaptureStatus, Memory};
 use crate::device::lease::{Loan, OrderedLoan};
+use crate::device::registry::Entry;
 use crate::device::track::{Pass, Phase};
 use crate::error::{Error, Result};
 use crate::object::{Obj, Object};
@@ -41,6 +42,13 @@ pub(crate) fn tensors_among<'a>(
 #[inline(always)]
 fn leased(object: &Object) -> Option<&TensorObj> {
     object.downcast::<DLTensor>().filter(|tensor| tensor.lease().is_some())
+}
+
+/// Whether a kernel can write it, and the host can read it.
+#[cold]
+fn is_shared_output(tensor: &TensorObj) -> bool {
+    let memory = Entry::of_memory(tensor.device.device_type).map(|(_, memory)| memory);
+    matches!(memory, Some(Memory::Pinned | Memory::Managed)) && !tensor.is_read_only()
 }
 
 #[cold]
@@ -165,6 +173,36 @@ impl Stream {
             }
         }
         result
+    }
+
+    /// Whether a tensor's device is of another type than the stream's, under either of its names.
+    #[inline(always)]
+    pub(super) fn is_of_other_type(&self, tensor: &TensorObj) -> bool {
+        let device_type = tensor.device.device_type;
+        device_type != self.device.id.device_type
+            && self.queue.alias.is_none_or(|alias| device_type != alias.device_type)
+    }
+
+    /// Called after a function or a kernel, which may write any argument that it can reach.
+    #[inline]
+    pub(in crate::device) fn note_arguments<'a>(
+        &self,
+        ticket: &Ticket,
+        objects: impl Iterator<Item = &'a Object>,
+    ) {
+        let mut tensors = objects.filter_map(Object::downcast::<DLTensor>);
+        if tensors.any(|tensor| self.is_of_other_type(tensor) && is_shared_output(tensor)) {
+            self.note_write_to_host(ticket);
+        }
+    }
+
+    /// Notes that work which has just been queued may write memory that the host reads.
+    pub(in crate::device) fn note_write_to_host(&self, ticket: &Ticket) {
+        if ticket.mode == Mode::Captured {
+            let _ = captures::with_own(&self.queue, |capture, _| capture.writes_host = true);
+        } else {
+            self.queue.note_write_to_host();
+        }
     }
 
     /// Also remembers the error if it is the one that has invalidated the capture.

@@ -91,13 +91,14 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
 impl Stream {
     #[inline]
     pub(crate) fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-        let (ticket, mut lacks_strides) = (self.admit()?, false);
+        let (ticket, mut lacks_strides, mut has_other_types) = (self.admit()?, false, false);
         if ticket.mode != Mode::Live {
             return self.call_keeping_more(ticket, function, args);
         }
         for arg in args.iter().filter(|arg| arg.type_index() >= index::DLTENSOR_PTR) {
             if let Some(tensor) = arg.downcast::<DLTensor>() {
                 self.acquire(&ticket, [tensor.as_object()])?;
+                has_other_types |= self.is_of_other_type(tensor);
             } else if is_indirect(arg) && !self.inner.is_synchronous() {
                 return self.call_keeping_more(ticket, function, args);
             } else {
@@ -110,6 +111,9 @@ impl Stream {
             return self.as_environment(call);
         }
         let result = self.as_current(call);
+        if has_other_types {
+            self.note_arguments(&ticket, tensors_among(args));
+        }
         self.keep(ticket, tensors_among(args), result)
     }
 
@@ -130,6 +134,7 @@ impl Stream {
         let objects = objects.iter().map(|object| &**object);
         self.acquire(&ticket, objects.clone())?;
         let result = self.as_current(|| call_with_strides(function, args));
+        self.note_arguments(&ticket, objects.clone());
         self.keep(ticket, objects.chain(is_captured.then(|| function.as_object())), result)
     }
 

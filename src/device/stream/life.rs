@@ -60,7 +60,7 @@ impl Stream {
     }
 
     /// Finds the end of its work, as the last object goes. It waits for Tenon's own stream, and for
-    /// a copy into host memory, whose caller may count on that to read the result.
+    /// work that writes host memory, whose caller may count on that to read the result.
     fn end_of_work(&self) -> Fence {
         if self.is_lost() {
             return Fence::Unknown;

@@ -65,8 +65,8 @@ impl Stream {
         self.acquire(&ticket, objects)?;
         // SAFETY: the views match and are disjoint, and their tensors are kept below.
         let result = unsafe { self.copy_views(&source, &target) };
-        if target_owner.is_none() && ticket.mode == Mode::Live && !self.inner.is_synchronous() {
-            self.queue.note_write_to_host();
+        if target_owner.is_none() && !self.inner.is_synchronous() {
+            self.note_write_to_host(&ticket);
         }
         self.keep(ticket, objects, result)
     }
@@ -81,7 +81,7 @@ impl Stream {
         if target.is_empty() {
             return Ok(());
         }
-        Device::owner_of(tensor.device)?;
+        let owner = Device::owner_of(tensor.device)?;
         // The caller's value may be a part of the tensor.
         let element = SmallVec::<[u8; 16]>::from_slice(element);
         if ticket.mode == Mode::Recording {
@@ -91,6 +91,9 @@ impl Stream {
         self.acquire(&ticket, [tensor.as_object()])?;
         // SAFETY: the tensor is writable, and is kept below.
         let result = unsafe { self.fill_view(&target, &element) };
+        if owner.is_none() && !self.inner.is_synchronous() {
+            self.note_write_to_host(&ticket);
+        }
         self.keep(ticket, [tensor.as_object()], result)
     }
 
