@@ -119,8 +119,9 @@ int TenonDeviceMemoryInfo(int32_t device_type,
                           TVMFFIObjectHandle *out);
 
 // Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
-// reuse them, and how many idle bytes it keeps afterwards. It is 256 MiB at first. A negative size
-// is a `ValueError`.
+// reuse them, and how many idle bytes it keeps afterwards. Until this is called it is 256 MiB, and
+// Tenon also keeps the stream-ordered memory that a loop needs again. A negative size is a
+// `ValueError`.
 TVM_FFI_DLL int TenonDeviceSetCacheLimit(int32_t device_type, int32_t device_id, int64_t bytes);
 
 // Lets a device's kernels use the memory of device `peer_id`, and its copies reach that memory
@@ -290,8 +291,8 @@ int TenonStreamCreateWithPriority(int32_t device_type,
 // `ValueError`. A green context's stream works, under that context.
 //
 // On a GPU, objects for one native stream share their work and their capture. Releasing the last
-// does not wait, unless a `TenonStreamCopy` into host memory is unfinished; tensors still live
-// until their work is done. `release(owner)` runs once, after the last reference is gone, and
+// does not wait, unless unfinished work may write a tensor that the host can read; tensors still
+// live until their work is done. `release(owner)` runs once, after the last reference is gone, and
 // never if this fails.
 //
 // # Safety
@@ -346,8 +347,8 @@ int TenonStreamEmpty(TVMFFIObjectHandle stream,
                      TVMFFIObjectHandle *out);
 
 // Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
-// ordered after the work that Tenon's streams have on that tensor object, unless it is in a
-// capture.
+// ordered after the work that Tenon's streams have on that tensor, through a view or a graph too,
+// unless it is in a capture.
 //
 // Gives the tensor to export. For `TenonStreamEmpty`'s memory that is a view, which keeps `stream`
 // alive and may be used only there; the memory is then reused in that stream's order.
