@@ -32,7 +32,7 @@ def shipped_crates(triple: str) -> list[dict[str, Any]]:
 
 
 def main(triple: str) -> None:
-    print("Tenon's binaries contain Rust's standard library (MIT OR Apache-2.0) and these crates.\n")
+    print("These binaries contain Rust's standard library (MIT OR Apache-2.0) and these crates.\n")
     users = defaultdict(list)
     for crate in sorted(shipped_crates(triple), key=lambda crate: crate["name"]):
         print(f"{crate['name']} {crate['version']}: {crate['license']}")
