@@ -179,3 +179,21 @@ def test_the_slow_way_gives_the_same_where_the_bindings_fields_are_not_found(scr
     print(x, isinstance(tensor, tenon.Tensor), k.echo(k.echo([1]))[0])
     """
     assert script(code) == "[2. 2.] True 1\n"
+
+
+@pytest.mark.parametrize("nest", ["[value]", "{1: value}"])
+def test_nesting_that_a_small_stack_cannot_hold_is_refused(script, nest):
+    code = f"""
+    import threading
+    def work(value=None):
+        print(k.last([[[[[[value]]]]]], "shallow"))
+        for _ in range(499):
+            value = {nest}
+        try:
+            k.last(value, None)
+        except RecursionError as error:
+            print(error)
+    threading.stack_size(128 << 10)
+    threading.Thread(target=work).start()
+    """
+    assert script(code) == "shallow\nan argument is nested too deep for this thread's stack\n"

@@ -9,7 +9,7 @@ use crate::interpreter::{self, Raised, Result, owned};
 use crate::kinds::{self, Entry, Kind};
 use crate::thread::{Thread, environment_stream};
 use crate::value::Value;
-use crate::{binding, callback, hooks};
+use crate::{binding, callback, hooks, stack};
 use pyo3::exceptions::PyRecursionError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -21,6 +21,8 @@ use tenon_sys::*;
 
 /// How deep lists and dicts may nest.
 const MAX_DEPTH: u32 = 500;
+/// Nesting up to this depth needs so little stack that it is not checked.
+const UNCHECKED_DEPTH: u32 = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -176,6 +178,10 @@ impl<'a, 'py> Arguments<'a, 'py> {
     fn nested(&mut self, work: impl FnOnce(&mut Self) -> Result<Any>) -> Result<View<'a>> {
         if self.depth == MAX_DEPTH {
             let message = format!("an argument is nested more than {MAX_DEPTH} deep");
+            return Err(PyRecursionError::new_err(message).into());
+        }
+        if self.depth >= UNCHECKED_DEPTH && stack::is_nearly_full() {
+            let message = "an argument is nested too deep for this thread's stack";
             return Err(PyRecursionError::new_err(message).into());
         }
         self.depth += 1;

@@ -4,7 +4,7 @@
 //! which gives back something simpler. Each module uses only those before it in this list, but for
 //! `callback` and `arguments`, which need each other as a call in each direction does:
 //! `interpreter`, `hooks`, `any`, `error`, `value`, `binding`, `kinds`, `arrays`, `thread`,
-//! `results`, `arguments`, `callback`, `call`, `function`.
+//! `results`, `stack`, `arguments`, `callback`, `call`, `function`.
 
 mod any;
 mod arguments;
@@ -18,6 +18,7 @@ mod hooks;
 mod interpreter;
 mod kinds;
 mod results;
+mod stack;
 mod thread;
 mod value;
 

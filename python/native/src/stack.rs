@@ -1,0 +1,33 @@
+//! Says whether this thread's stack has room for more recursion.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+/// Enough for one more level, the Python code that it may call, and raising an exception.
+const ROOM: usize = 48 << 10;
+
+thread_local! {
+    static LOWEST_ADDRESS: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// 0 if the system cannot say.
+#[cold]
+fn lowest_address() -> usize {
+    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), null_mut(), 0);
+    // SAFETY: the attributes are read and destroyed only once they have been written.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    start.addr()
+}
+
+/// False on a fiber's stack, whose size nobody can tell.
+pub fn is_nearly_full() -> bool {
+    let lowest = LOWEST_ADDRESS.get().unwrap_or_else(lowest_address);
+    LOWEST_ADDRESS.set(Some(lowest));
+    (&raw const lowest).addr().wrapping_sub(lowest) < ROOM
+}
