@@ -6,7 +6,7 @@ Import this before `tvm_ffi`, or anything that imports it.
 # ruff: noqa: E402
 from typing import TYPE_CHECKING
 
-from . import _library
+from . import _first_use, _library
 
 _library.load()  # The extension's symbols come from this library.
 
@@ -75,9 +75,7 @@ else:
     def __getattr__(name):
         if name not in ("Device", "Tensor"):
             raise AttributeError(f"module 'tenon' has no attribute {name!r}")
-        import tvm_ffi
-
-        return getattr(tvm_ffi, name)
+        return getattr(_first_use.binding(), name)
 
     def __dir__():
         return sorted({*globals(), *__all__})

@@ -1,5 +1,6 @@
 """Tells the extension how to convert each class, and simplifies the values that it cannot."""
 
+import contextlib
 import ctypes
 import functools
 import sys
@@ -12,7 +13,7 @@ from ._device import framework_place
 from ._dtype import framework_name, from_framework_name
 from ._function import Function
 from ._native import Value
-from ._object import OPAQUE, Object, is_instance, type_name
+from ._object import OPAQUE, Object, is_instance, is_subclass, type_name
 
 # With one of these, a value is whatever the binding makes of it.
 _PROTOCOLS = (
@@ -30,6 +31,10 @@ class _Unsupported(TypeError):
     """`blame` adds the argument's position."""
 
 
+def _refusal(reason: str, is_result: bool) -> TypeError:
+    return TypeError(f"a callback's result: {reason}") if is_result else _Unsupported(reason)
+
+
 def _is_the_bindings_own(cls: type) -> bool:
     binding: Any = sys.modules.get("tvm_ffi")
     if not hasattr(binding, "dtype"):
@@ -41,11 +46,10 @@ def _is_the_bindings_own(cls: type) -> bool:
 def _kind_of(cls: Any) -> str:
     if cls is Value:
         return "value"
-    if core := sys.modules.get("tvm_ffi.core"):
-        if issubclass(cls, getattr(core, "CContainerBase", ())):
-            return "binding container"
-        if issubclass(cls, object_class(core)):
-            return "binding object"
+    if is_subclass(cls, "tvm_ffi.core", "CContainerBase"):
+        return "binding container"
+    if is_subclass(cls, "tvm_ffi.core", "CObject") or is_subclass(cls, "tvm_ffi.core", "Object"):
+        return "binding object"
     if hasattr(cls, "__tvm_ffi_object__"):
         is_ours = (
             issubclass(cls, Function) and cls.__tvm_ffi_object__ is Function.__tvm_ffi_object__
@@ -121,20 +125,23 @@ def simplify(value: Any, is_result: bool) -> object:
         try:
             return _import.from_interface(value)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
-            raise _Unsupported(f"this {type_name(value)} gives no tensor: {error}") from error
+            reason = f"this {type_name(value)} gives no tensor: {error}"
+            raise _refusal(reason, is_result) from error
     if name := framework_name(value):
         try:
             return from_framework_name(name)
         except TypeError as error:
-            raise _Unsupported(*error.args) from None
+            raise _refusal(str(error), is_result) from None
     if isinstance(value, type):
         return functools.partial(value)
     if isinstance(value, ctypes.c_void_p):
         return Value.pointer(value.value or 0)
     if hasattr(value, "__tvm_ffi_value__"):
         return value.__tvm_ffi_value__()
-    if place := framework_place(value):
-        return Value.device(*place)
+    # A device that DLPack lacks, such as PyTorch's "meta", is like any unknown object.
+    with contextlib.suppress(ValueError):
+        if place := framework_place(value):
+            return Value.device(*place)
     return _by_the_binding(value, is_result)
 
 

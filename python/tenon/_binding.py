@@ -1,10 +1,11 @@
-"""Imports the `tvm_ffi` binding, and describes it to the extension."""
+"""Describes the `tvm_ffi` binding to the extension."""
 
 import ctypes
 import functools
 from typing import Any, NamedTuple
 
 from . import _native, _probe
+from ._first_use import binding
 
 _TENSOR_HEADER_BYTES = 24
 
@@ -42,8 +43,7 @@ def exchange_table(cls: type) -> int:
 
 @functools.cache
 def describe_binding() -> Description:
-    import tvm_ffi
-
+    tvm_ffi = binding()
     core: Any = tvm_ffi.core
     give, take = map(core.Function.__from_extern_c__, _native.bridge_addresses())
     give.release_gil = take.release_gil = False
@@ -67,9 +67,7 @@ def describe_binding() -> Description:
 
 @functools.cache
 def _tensor_base() -> type:
-    import tvm_ffi
-
-    return _native.tensor_base(tvm_ffi.core.Tensor)
+    return _native.tensor_base(binding().core.Tensor)
 
 
 @functools.cache

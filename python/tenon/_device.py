@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 import re
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
+
+import tenon  # For annotations, which then import the binding only if someone evaluates them.
 
 from . import _globals
+from ._first_use import binding
 from ._native import Value
 from ._object import is_instance, type_name
 
-if TYPE_CHECKING:
-    from tvm_ffi import Device
-
-DeviceLike: TypeAlias = "Device | str | Any"
+DeviceLike: TypeAlias = str | Any
 """A `Device`, a name such as "cuda:1", or PyTorch's, JAX's or CuPy's device object."""
 
 Place: TypeAlias = tuple[int, int]
@@ -32,19 +32,16 @@ def name_of(place: Place) -> str:
     return f"{_NAMES.get(place[0], f'device type {place[0]}')}:{place[1]}"
 
 
-def to_device(place: Place) -> Device:
-    import tvm_ffi
-
-    return tvm_ffi.device(*place)
+def to_device(place: Place) -> tenon.Device:
+    device: tenon.Device = binding().device(*place)
+    return device
 
 
 def _from_name(name: str) -> Place:
     parts = re.fullmatch(r"([a-z]+)(?::([0-9]{1,9}))?", name)
     if parts and parts[1] in _TYPES:
         return _TYPES[parts[1]], int(parts[2] or 0)
-    import tvm_ffi
-
-    return as_place(tvm_ffi.device(name))
+    return as_place(binding().device(name))
 
 
 def _from_torch(torch: Any, device: Any) -> Place:
@@ -65,13 +62,12 @@ def _from_jax(device: Any) -> Place:
 
 def framework_place(value: Any) -> Place | None:
     """Of PyTorch's, JAX's or CuPy's device object. Otherwise None."""
-    torch, jax, cupy = map(sys.modules.get, ("torch", "jax", "cupy"))
-    if torch and isinstance(value, torch.device):
-        return _from_torch(torch, value)
-    if jax and isinstance(value, jax.Device):
+    if is_instance(value, "torch", "device"):
+        return _from_torch(sys.modules["torch"], value)
+    if is_instance(value, "jax", "Device"):
         return _from_jax(value)
-    if cupy and isinstance(value, cupy.cuda.Device):
-        return ROCM if cupy.cuda.runtime.is_hip else CUDA, value.id
+    if is_instance(value, "cupy.cuda", "Device"):
+        return ROCM if sys.modules["cupy.cuda"].runtime.is_hip else CUDA, value.id
     return None
 
 
@@ -115,18 +111,18 @@ def framework_gpu_type(what: str) -> int:
     return ROCM if has_hip else CUDA
 
 
-def default_device() -> Device:
+def default_device() -> tenon.Device:
     """The device that TENON_DEVICE names, or else the first that `devices()` lists."""
     return to_device(as_place(None))
 
 
-def devices() -> list[Device]:
+def devices() -> list[tenon.Device]:
     """Every usable device: HIP's, CUDA's, Ascend's, then the CPU."""
     _let_torch_npu_start()
     return [to_device((kind, i)) for kind in _NAMES for i in range(_globals.DeviceCount(kind))]
 
 
-def current_device(kind: DeviceLike | None = None) -> Device:
+def current_device(kind: DeviceLike | None = None) -> tenon.Device:
     """This thread's current device of a kind such as "cuda", as drivers and frameworks see it."""
     device_type, _ = as_place(kind)
     return to_device((device_type, _globals.DeviceGetCurrent(device_type)))

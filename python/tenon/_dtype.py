@@ -6,21 +6,20 @@ from typing import Any
 
 from . import _native
 from ._native import Value
+from ._object import is_instance, is_subclass
 
 _KNOWN = r"bool|u?int\d+|float(16|32|64)|bfloat16|b?complex(32|64|128)|float[468]_\w+"
 
 
 def framework_name(value: Any) -> str | None:
     """Of NumPy's or PyTorch's dtype, or of a class such as `jax.numpy.float32`. Otherwise None."""
-    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
-    if numpy is not None:
-        is_scalar_class = isinstance(value, type) and (
-            issubclass(value, numpy.generic)
-            or (value.__module__.startswith("jax") and hasattr(value, "dtype"))
-        )
-        if is_scalar_class or isinstance(value, numpy.dtype):
-            return str(numpy.dtype(value))
-    if torch is not None and isinstance(value, torch.dtype):
+    is_scalar_class = isinstance(value, type) and (
+        is_subclass(value, "numpy", "generic")
+        or (value.__module__.startswith("jax") and hasattr(value, "dtype"))
+    )
+    if is_scalar_class or is_instance(value, "numpy", "dtype"):
+        return str(sys.modules["numpy"].dtype(value))
+    if is_instance(value, "torch", "dtype"):
         return str(value).removeprefix("torch.").replace("_x2", "x2")
     return None
 

@@ -20,7 +20,7 @@ def type_name(value: object) -> str:
 
 
 def is_subclass(cls: type, module: str, name: str) -> bool:
-    """Without importing the module: until someone has, it has no subclasses."""
+    """Does not import the module, and works while another thread is half way through that."""
     return issubclass(cls, getattr(sys.modules.get(module), name, ()))
 
 

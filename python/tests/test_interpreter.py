@@ -140,3 +140,42 @@ def test_a_wrapped_stream_is_never_waited_for_unasked(kernels):
             kernels.add(x, x if handle else y)
         graph.launch(handle)
     assert kernels.host_waits() == before
+
+
+def test_calls_work_while_another_thread_is_importing_a_framework(script):
+    code = """
+    import ctypes, types
+    for name in ("numpy", "torch", "jax", "cupy", "tvm_ffi.core"):
+        sys.modules[name] = types.ModuleType(name)  # As it is before its code has run.
+    print(k.last(ctypes.c_void_p(8), bytearray(1), float, [1], 2), k.apply(object) is not None)
+    """
+    assert script(code) == "2 True\n"
+
+
+def test_a_child_forked_during_the_bindings_first_use_does_not_hang(script):
+    code = """
+    import os, signal, threading
+    importing, forked = threading.Event(), threading.Event()
+    class Pause:
+        def find_spec(self, name, *_):
+            if name == "tvm_ffi":
+                spec = importlib.machinery.PathFinder.find_spec(name)
+                execute = spec.loader.exec_module
+                spec.loader.exec_module = lambda it: (importing.set(), forked.wait(), execute(it))
+                return spec
+    import importlib.machinery
+    sys.meta_path.insert(0, Pause())
+    threading.Thread(target=tenon.empty, args=(1,)).start()
+    importing.wait()
+    if os.fork() == 0:
+        signal.alarm(120)
+        try:
+            print(k.as_int(3), flush=True)
+            tenon.empty(1)
+        except ImportError as error:
+            print("was forked while" in str(error), flush=True)
+        os._exit(0)
+    forked.set()
+    print(os.wait()[1], tenon.empty(2).shape[0])
+    """
+    assert script(code) == "3\nTrue\n0 2\n"

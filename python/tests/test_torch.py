@@ -193,3 +193,10 @@ def test_a_release_without_the_exchange_table_or_known_fields_works(script):
         print("resolve_neg" in str(error))
     """
     assert script(code) == "[2.0, 2.0] [2.0, 2.0]\nTrue\n"
+
+
+def test_a_device_that_dlpack_lacks_is_like_any_unknown_object(kernels):
+    meta = torch.device("meta")
+    assert kernels.apply(lambda: meta) is meta
+    with pytest.raises(TypeError, match="argument #0: a kernel cannot take torch.device"):
+        kernels.echo(meta)

@@ -1,0 +1,25 @@
+"""Imports the `tvm_ffi` binding, which can take seconds, when one of its values is first needed."""
+
+import functools
+import os
+from _thread import get_ident
+from typing import Any
+
+# The threads that are importing it, each with its process. A forked child inherits the entries.
+_importers: dict[int, int] = {}
+
+
+@functools.cache
+def binding() -> Any:
+    # The child has no such thread, so Python's lock on the module would never be released.
+    if any(process != os.getpid() for process in _importers.copy().values()):
+        raise ImportError(
+            "this process was forked while another thread was importing tvm_ffi: "
+            "put `import tvm_ffi` after `import tenon`, before any thread starts"
+        )
+    _importers[get_ident()] = os.getpid()
+    try:
+        import tvm_ffi
+    finally:
+        _importers.pop(get_ident(), None)
+    return tvm_ffi
