@@ -32,6 +32,8 @@ def _frames(backtrace: str) -> TracebackType | None:
     """A generator's frame has no caller, so it keeps no argument alive and makes no cycle."""
     frames = None
     for file, line, name in re.findall(r'(?m)^ *File "(.*)", line (\d{1,9}), in (.*)', backtrace):
+        if file == _native.__file__ or "tenon_python::" in name:
+            continue  # The extension's own frames tell a user nothing.
         code = _stand_in.__code__.replace(co_filename=file, co_name=name, co_firstlineno=int(line))
         frames = TracebackType(frames, FunctionType(code, {})().gi_frame, -1, int(line))
     return frames

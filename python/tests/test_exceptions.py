@@ -3,6 +3,7 @@
 import signal
 import traceback
 
+import numpy as np
 import pytest
 import tenon
 import tvm_ffi
@@ -84,6 +85,7 @@ def test_a_registered_error_comes_back_as_its_class(kernels):
 def test_a_kernels_frames_are_in_the_traceback_without_the_binding(script):
     lines = script("k.fail('KeyError')", status=1)
     assert lines.endswith("KeyError: 'the kernel failed'\n") and "in __tvm_ffi_fail" in lines
+    assert "tenon_python" not in lines
 
 
 def test_a_callback_may_return_any_object(kernels):
@@ -92,3 +94,36 @@ def test_a_callback_may_return_any_object(kernels):
     assert kernels.apply(lambda: [anything])[0] is anything
     assert kernels.apply(lambda: bytearray(b"raw")) == b"raw"
     assert kernels.apply(lambda f: isinstance(f, tvm_ffi.Function), kernels.add) is True
+
+
+def test_an_exception_keeps_its_context_when_the_caller_is_handling_another(kernels):
+    def convert():
+        try:
+            int("x")
+        except ValueError:
+            raise KeyError("second")  # noqa: B904
+
+    try:
+        raise OSError("first")
+    except OSError as first:
+        with pytest.raises(KeyError) as from_callback:
+            kernels.apply(convert)
+        with pytest.raises(IndexError) as from_kernel:
+            kernels.fail("IndexError")
+        context = from_callback.value.__context__
+        assert isinstance(context, ValueError) and context.__context__ is first
+        assert from_kernel.value.__context__ is first
+
+
+def test_endless_recursion_through_a_kernel_is_a_recursion_error(kernels):
+    def again():
+        kernels.apply(again)
+
+    with pytest.raises(RecursionError):
+        again()
+
+
+def test_a_callbacks_result_that_cannot_be_passed_is_named(kernels):
+    with pytest.raises(TypeError, match="a callback's result: .* dtype object") as caught:
+        kernels.apply(lambda: [np.zeros(1, "O")])
+    assert type(caught.value) is TypeError

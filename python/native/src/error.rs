@@ -120,7 +120,12 @@ pub fn refuse(message: &std::ffi::CStr) {
 
 fn to_error(exception: &Bound<'_, PyAny>) -> Result<Any> {
     let py = exception.py();
-    let texts: [Vec<u8>; 3] = hooks::ask(py, "describe_exception", (exception,))?;
+    // At the recursion limit no Python code can run, but the exception still crosses as itself.
+    let texts: [Vec<u8>; 3] =
+        hooks::ask(py, "describe_exception", (exception,)).unwrap_or_else(|Raised| {
+            interpreter::clear_exception(py);
+            ["RuntimeError", "a Python callback raised an exception", ""].map(Vec::from)
+        });
     let [kind, message, backtrace] = texts.each_ref().map(|text| byte_array(text));
     let context = opaque(exception)?;
     let (cause, context) = (null_mut(), context.view().handle());

@@ -203,11 +203,24 @@ pub fn take_exception(py: Python<'_>, _: Raised) -> Bound<'_, PyAny> {
     }
 }
 
-/// Raises an exception object, which keeps the traceback that it has.
+/// Raises an exception object, which keeps the traceback and the `__context__` that it has.
 #[cold]
+#[allow(deprecated, reason = "its replacement needs Python 3.12")]
 pub fn raise(exception: Bound<'_, PyAny>) -> Raised {
-    // SAFETY: the lock is held, and CPython checks that the object is an exception.
-    unsafe { ffi::PyErr_SetObject(exception.get_type_ptr().cast(), exception.as_ptr()) };
+    let (py, object) = (exception.py(), exception.as_ptr());
+    // SAFETY: the lock is held. Only an exception has its context read, and `PyErr_Restore` takes
+    // over its three references.
+    unsafe {
+        let has_context = ffi::PyExceptionInstance_Check(object) != 0
+            && Bound::from_owned_ptr_or_opt(py, ffi::PyException_GetContext(object)).is_some();
+        if has_context {
+            let (class, traceback) = (exception.get_type(), ffi::PyException_GetTraceback(object));
+            ffi::PyErr_Restore(class.into_ptr(), exception.into_ptr(), traceback);
+        } else {
+            // This makes the exception that is being handled, if any, its context.
+            ffi::PyErr_SetObject(exception.get_type_ptr().cast(), object);
+        }
+    }
     Raised
 }
 
