@@ -18,9 +18,9 @@ from ._device import (
     Place,
     name_of,
 )
+from ._foreign_stream import handle_of
 from ._layout import Layout
 from ._native import Value
-from ._object import type_name
 
 _PINNED = (CUDA_HOST, ROCM_HOST)
 _ON_THE_HOST = (CPU, *_PINNED, CUDA_MANAGED)
@@ -113,13 +113,10 @@ class Exports:
             if stream != _order.NO_ORDER:
                 _order.before_host_read(tensor)
         elif stream != _order.NO_ORDER:
-            if not isinstance(stream, int | None):
-                raise TypeError(f"`stream` is a native handle or None, not {type_name(stream)}")
-            if stream is not None and stream < 0:
+            if isinstance(stream, int) and stream < 0:
                 raise ValueError(f"{stream} is not a stream")
-            _order.before_export(
-                tensor, (_DRIVER_OF.get(place[0], place[0]), place[1]), stream or 0
-            )
+            handle = 0 if stream is None else handle_of(stream)
+            _order.before_export(tensor, (_DRIVER_OF.get(place[0], place[0]), place[1]), handle)
         if place != layout.place:
             tensor = layout._replace(place=place).wrap(tensor)
         return _native.to_capsule(tensor, is_versioned, False)

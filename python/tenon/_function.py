@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,8 @@ def _signature(function: Function) -> inspect.Signature:
     from ._signature import from_metadata
 
     if _is_python(function):
-        return inspect.signature(function._source)
+        with contextlib.suppress(ValueError):  # Some built-in functions have none.
+            return inspect.signature(function._source)
     return from_metadata(_ask_module(function, "Metadata"))
 
 

@@ -6,7 +6,9 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import tenon  # For annotations, which then import the binding only if someone evaluates them.
 
 from . import _foreign_stream, _globals, _native, _order, _torch
 from ._device import (
@@ -29,11 +31,8 @@ from ._native import Value
 from ._object import Object, is_instance, type_name
 from ._tensor import ShapeLike, as_ints
 
-if TYPE_CHECKING:
-    from tvm_ffi import Device, Tensor
-
 Access: TypeAlias = Literal["r", "w", "rw"] | None
-StreamLike: TypeAlias = "Stream | int | Any"
+StreamLike: TypeAlias = int | Any
 """A `Stream`, a framework's stream, or a native handle."""
 
 _S = TypeVar("_S", bound="Stream")
@@ -111,7 +110,7 @@ class Stream(Object):
         return place
 
     @property
-    def device(self) -> Device:
+    def device(self) -> tenon.Device:
         return to_device(self._place)
 
     @property
@@ -149,7 +148,7 @@ class Stream(Object):
         else:
             _order.wait_for(self._value, as_stream(other, self._place))
 
-    def empty(self, shape: ShapeLike, dtype: object = "uint8") -> Tensor:
+    def empty(self, shape: ShapeLike, dtype: object = "uint8") -> tenon.Tensor:
         """New memory, not cleared, that is used and reused in this stream's order."""
         return to_tensor(_globals.StreamEmpty(self._value, as_ints(shape), as_dtype(dtype)))
 
@@ -166,18 +165,18 @@ class Stream(Object):
             tensor = as_tensor(target)
         _globals.StreamFill(self._value, tensor, encode(value, Layout.of(tensor).dtype))
 
-    def _copy_to(self, place: Place, array: Any) -> Tensor:
+    def _copy_to(self, place: Place, array: Any) -> tenon.Tensor:
         with self:
             source = as_tensor(array)
         target = Layout.of(source).empty_on(place)
         _globals.StreamCopy(self._value, source, target)
         return to_tensor(target)
 
-    def upload(self, array: Any) -> Tensor:
+    def upload(self, array: Any) -> tenon.Tensor:
         """Queues a copy of an array to a new tensor on this stream's device."""
         return self._copy_to(self._place, array)
 
-    def download(self, array: Any) -> Tensor:
+    def download(self, array: Any) -> tenon.Tensor:
         """Copies an array to a new host tensor, and waits. `numpy.asarray` takes the result."""
         tensor = self._copy_to(HOST, array)
         self.synchronize()
@@ -247,7 +246,7 @@ class Event(Object):
         return f"<tenon.Event on {name_of(self._place)}>"
 
     @property
-    def device(self) -> Device:
+    def device(self) -> tenon.Device:
         return to_device(self._place)
 
     def record(self, stream: StreamLike | None = None) -> None:

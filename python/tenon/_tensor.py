@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
+
+import tenon  # For annotations, which then import the binding only if someone evaluates them.
 
 from . import _globals
 from ._device import DeviceLike, as_device
@@ -14,9 +16,6 @@ from ._import import as_tensor
 from ._layout import to_tensor
 from ._native import Value
 from ._object import is_instance
-
-if TYPE_CHECKING:
-    from tvm_ffi import Tensor
 
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
@@ -40,7 +39,7 @@ def empty(
     device: DeviceLike | None = None,
     *,
     pinned: bool = False,
-) -> Tensor:
+) -> tenon.Tensor:
     """Compact memory that is not cleared. With `pinned`, host memory that `device` can reach."""
     allocate = _globals.TensorEmptyPinned if pinned else _globals.TensorEmpty
     return to_tensor(allocate(as_ints(shape), as_dtype(dtype), as_device(device)))
@@ -55,7 +54,7 @@ def from_pointer(
     strides: ShapeLike | None = None,
     read_only: bool = False,
     owner: object = None,
-) -> Tensor:
+) -> tenon.Tensor:
     """A tensor over memory at `address`, with no copy. `shape` and `strides` count elements.
 
     `owner` is kept alive until the tensor and all of its DLPack exports are gone. The collector
@@ -73,12 +72,12 @@ def from_pointer(
     return to_tensor(tensor)
 
 
-def from_dlpack(array: Any) -> Tensor:
+def from_dlpack(array: Any) -> tenon.Tensor:
     """A tensor over a DLPack array's or a buffer's memory. A read-only one stays read-only.
 
     Inside `with stream:`, that stream waits for the work that the producer has queued.
     """
     if is_instance(array, "tvm_ffi.core", "Tensor"):
-        same: Tensor = array
+        same: tenon.Tensor = array
         return same
     return to_tensor(as_tensor(array))

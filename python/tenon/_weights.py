@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import tenon  # For annotations, which then import the binding only if someone evaluates them.
 
 from . import _globals, _order
 from ._device import DeviceLike, as_device
 from ._import import as_tensor
 from ._layout import to_tensor
-
-if TYPE_CHECKING:
-    from tvm_ffi import Tensor
 
 
 def _existing(path: str | os.PathLike[str]) -> str:
@@ -22,7 +21,7 @@ def _existing(path: str | os.PathLike[str]) -> str:
 
 def load_weights(
     path: str | os.PathLike[str], device: DeviceLike | None = None
-) -> dict[str, Tensor]:
+) -> dict[str, tenon.Tensor]:
     """Loads a safetensors file, an index of shards, or a folder with either, onto a device."""
     tensors = _globals.WeightsLoad(_existing(path), as_device(device))
     return {name: to_tensor(tensor) for name, tensor in tensors.items()}

@@ -3,6 +3,7 @@
 The simulated drivers run work only when something waits for it, so a missing order shows.
 """
 
+import ctypes
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_the_consumers_stream_waits_for_ours(kernels, device, named):
 
 def test_a_bad_stream_is_refused():
     x = tenon.empty(1, device="cuda")
-    with pytest.raises(TypeError, match="native handle"):
+    with pytest.raises(TypeError, match="str is neither a stream"):
         x.__dlpack__(stream="mine")
     with pytest.raises(ValueError, match="-7 is not a stream"):
         x.__dlpack__(stream=-7)
@@ -133,3 +134,11 @@ def test_a_gpus_stream_has_the_cuda_stream_protocol():
     stream = tenon.Stream("cuda")
     assert stream.__cuda_stream__() == (0, stream.handle)
     assert not hasattr(tenon.Stream("cpu"), "__cuda_stream__")
+
+
+def test_the_consumers_stream_may_be_given_in_any_form():
+    ours, theirs = tenon.Stream("cuda"), tenon.Stream("cuda")
+    for named in (theirs, np.int64(theirs.handle), ctypes.c_void_p(theirs.handle)):
+        x = ours.upload(np.arange(2.0))
+        shared = tenon.from_dlpack(x.__dlpack__(stream=named))
+        assert np.asarray(theirs.download(shared)).tolist() == [0, 1]

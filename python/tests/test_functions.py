@@ -127,3 +127,7 @@ def test_tensors_have_the_class_that_another_package_gives_the_binding(kernels):
         tvm_ffi.core._set_class_tensor(tvm_ffi.Tensor)
     assert isinstance(tensor, Theirs) and tensor.numpy().tolist() == [3]
     assert not isinstance(kernels.echo(floats(3)), Theirs)
+
+
+def test_a_callable_without_a_signature_takes_any_arguments():
+    assert str(tenon.Function(max).__signature__) == "(*args)"

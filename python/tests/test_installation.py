@@ -167,3 +167,13 @@ def test_the_manuals_programs_run(run, compile_c, tmp_path, page):
     program = "\n".join(blocks(page, "python"))
     expected = re.findall(r"print\(.*\)  # (.*)", program)
     assert expected and run("python", "-c", program, cwd=tmp_path).splitlines() == expected
+
+
+def test_annotations_can_be_evaluated():
+    import typing
+
+    for owner in (tenon, tenon.Stream, tenon.Graph, tenon.Event, tenon.Image, tenon.Kernel):
+        for name, member in inspect.getmembers(owner, inspect.isroutine):
+            if name[0] != "_":
+                assert "return" in typing.get_type_hints(member), name
+    assert typing.get_type_hints(tenon.empty)["return"] is tenon.Tensor
