@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import sys
 import warnings
 
 from . import _device, _native
@@ -30,9 +31,13 @@ def from_words(words: bytes) -> int:
 
 def warn_of_stray_tensor(tensor: _device.Place, stream: _device.Place) -> None:
     its, ours = _device.name_of(tensor), _device.name_of(stream)
+    # Blame the user's line, also when it called a method such as `Stream.call`.
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
     warnings.warn(
         f"a tensor on {its} is passed to a call on a stream of {ours}, "
         f"so the kernel's work on {its} goes to that device's default stream",
         RuntimeWarning,
-        stacklevel=2,
+        stacklevel=level,
     )

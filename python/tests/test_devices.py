@@ -143,7 +143,9 @@ def test_a_tensor_of_another_gpu_than_the_streams_is_warned_of(kernels):
     for argument in (x, [x]):
         with pytest.warns(RuntimeWarning, match="on cuda:0 .* of cuda:1") as caught, stream:
             kernels.echo(argument)
-        assert caught[0].filename == __file__
+        with pytest.warns(RuntimeWarning) as through_a_method:
+            stream.call(kernels.echo, argument)
+        assert caught[0].filename == through_a_method[0].filename == __file__
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         stream.call(kernels.last, floats(1), tenon.empty(1, device="cuda:0", pinned=True))
