@@ -17,6 +17,7 @@ use super::loader::{DriverFile, read, text_at};
 use crate::abi::DLDeviceType::{kDLAscend, kDLCPU, kDLExtDev};
 use crate::device::hal::{Alias, Backend, Capabilities, Family, Memory, Unusable};
 use crate::error::{Error, Lossy, Result};
+use crate::sync::OnceCell;
 use errors::Messages;
 use kernels::Launcher;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -72,7 +73,8 @@ impl Ascend {
         // SAFETY: both functions have that type.
         let (recent_message, chip_name): (GetText, GetText) =
             unsafe { (file.function(GET_RECENT_MESSAGE)?, file.function(GET_CHIP_NAME)?) };
-        let messages = &*Box::leak(Box::new(Messages(recent_message)));
+        static MESSAGES: OnceCell<Messages> = OnceCell::new();
+        let messages = MESSAGES.get_or_init(|| Messages(recent_message));
         let core = Core::load(file, messages)?;
         // SAFETY: NULL asks for the default configuration.
         let status = unsafe { core.aclInit(std::ptr::null()) };

@@ -116,7 +116,8 @@ impl Vendor for Cuda {
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
         // SAFETY: the field has that function's prototype.
         let text = unsafe { file.function("cuGetErrorString") }?;
-        Ok(Box::leak(Box::new(CudaErrors(text))))
+        static ERRORS: OnceCell<CudaErrors> = OnceCell::new();
+        Ok(ERRORS.get_or_init(|| CudaErrors(text)))
     }
 
     fn names(file: DriverFile) -> Names {

@@ -9,6 +9,7 @@ use super::pieces::Rows;
 use crate::abi::device_type::{ROCM, ROCM_HOST};
 use crate::device::hal::*;
 use crate::error::{Error, Result};
+use crate::sync::OnceCell;
 use std::ffi::{c_char, c_int, c_void};
 use sys::*;
 
@@ -88,7 +89,8 @@ impl Vendor for Hip {
                 peek_last: file.function("hipPeekAtLastError").ok(),
             }
         };
-        Ok(Box::leak(Box::new(errors)))
+        static ERRORS: OnceCell<HipErrors> = OnceCell::new();
+        Ok(ERRORS.get_or_init(|| errors))
     }
 
     fn names(_: DriverFile) -> Names {
