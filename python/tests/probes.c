@@ -120,16 +120,37 @@ TENON_KERNEL(slow_function) {
   return 0;
 }
 
+/* Kernels run without the interpreter's lock, so several threads may use this slot at once. */
 static TVMFFIAny kept;
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Stores a value, and releases the old one after unlocking, since its deleter may never return. */
+static void replace_kept(TVMFFIAny value) {
+  pthread_mutex_lock(&kept_lock);
+  TVMFFIAny old = kept;
+  kept = value;
+  pthread_mutex_unlock(&kept_lock);
+  TenonAnyRelease(&old);
+}
 
 static void *drop_kept(void *unused) {
-  TenonAnyRelease(&kept);
+  replace_kept(TenonAnyNone());
   return unused;
 }
 
-TENON_KERNEL(keep) { return drop_kept(NULL), TVMFFIAnyViewToOwnedAny(&args[0], &kept); }
+TENON_KERNEL(keep) {
+  TVMFFIAny value;
+  if (TVMFFIAnyViewToOwnedAny(&args[0], &value)) return -1;
+  replace_kept(value);
+  return 0;
+}
 
-TENON_KERNEL(kept) { return TVMFFIAnyViewToOwnedAny(&kept, result); }
+TENON_KERNEL(kept) {
+  pthread_mutex_lock(&kept_lock);
+  int status = TVMFFIAnyViewToOwnedAny(&kept, result);
+  pthread_mutex_unlock(&kept_lock);
+  return status;
+}
 
 TENON_KERNEL(drop_on_a_thread) {
   pthread_t thread;
@@ -138,8 +159,10 @@ TENON_KERNEL(drop_on_a_thread) {
 
 /* As a C++ static would, after the interpreter has gone. A function is called first. */
 __attribute__((destructor)) static void at_unload(void) {
-  TVMFFIAny result = TenonAnyNone();
-  if (kept.type_index == kTVMFFIFunction) (void)!TVMFFIFunctionCall(kept.v_obj, NULL, 0, &result);
+  TVMFFIAny value = TenonAnyNone(), result = TenonAnyNone();
+  (void)!__tvm_ffi_kept(NULL, NULL, 0, &value);
+  if (value.type_index == kTVMFFIFunction) (void)!TVMFFIFunctionCall(value.v_obj, NULL, 0, &result);
+  TenonAnyRelease(&value);
   drop_kept(NULL);
 }
 
