@@ -1,4 +1,9 @@
-//! Turns C's pointers into references, or into errors that name the parameter.
+//! The types of the exports' pointer parameters, which turn into references or into errors that
+//! name the parameter.
+//!
+//! Each is a C pointer with a private field and no constructor, so only a C caller can supply one.
+//! By the export's contract it is NULL or valid until the call returns, which makes its methods
+//! safe. `scripts/headers` declares each as the plain pointer.
 
 use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, TVMFFIObjectHandle};
 use crate::error::{Error, Result, bounded, guard};
@@ -7,96 +12,31 @@ use crate::tensor::Layout;
 use crate::types;
 use crate::value::{Any, Value, bytes_of};
 use std::ffi::{CStr, c_char, c_int};
-use std::mem::MaybeUninit;
+use std::marker::PhantomData;
+
+/// A `const T *`. Whatever the `T` points at is readable too. It is no reference, since the call
+/// may overwrite it through an `Out`.
+#[repr(transparent)]
+pub struct In<'a, T>(*const T, PhantomData<&'a T>);
+
+/// A `T *` that receives a result. It may point at one of the call's inputs, so it is only ever
+/// written, and after they have been read.
+#[repr(transparent)]
+pub struct Out<'a, T>(*mut T, PhantomData<&'a mut T>);
+
+/// A borrowed `TVMFFIObjectHandle`, to an object of any type.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Handle<'a>(TVMFFIObjectHandle, PhantomData<&'a ()>);
+
+/// A `const char *` to a C string.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
 
 #[cold]
 pub(super) fn null(name: &str) -> Error {
     Error::value(format!("`{name}` is NULL"))
-}
-
-/// # Safety
-/// `pointer` is NULL, or readable for `'a`.
-#[inline]
-pub(super) unsafe fn input<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
-    // SAFETY: by the caller's promise.
-    unsafe { pointer.as_ref() }.ok_or_else(|| null(name))
-}
-
-/// # Safety
-/// `pointer` is NULL, or writable for `'a`.
-#[inline]
-pub(super) unsafe fn out<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut MaybeUninit<T>> {
-    // SAFETY: by the caller's promise.
-    unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }.ok_or_else(|| null(name))
-}
-
-/// # Safety
-/// `array` is NULL, or it and its bytes are readable for `'a`.
-#[inline]
-pub(super) unsafe fn bytes<'a>(array: *const TVMFFIByteArray, name: &str) -> Result<&'a [u8]> {
-    #[cold]
-    fn unreadable(name: &str, size: usize) -> Error {
-        Error::value(format!("`{name}` has NULL data, or an impossible size ({size})"))
-    }
-    // SAFETY: by the caller's promise.
-    unsafe {
-        let array = input(array, name)?;
-        bytes_of(array).ok_or_else(|| unreadable(name, array.size))
-    }
-}
-
-/// # Safety
-/// `text` is NULL, or a C string for `'a`.
-#[inline]
-pub(super) unsafe fn optional_text<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    // SAFETY: by the caller's promise.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
-}
-
-/// A name or other text that Tenon will keep a copy of.
-///
-/// # Safety
-/// As for `bytes`.
-pub(super) unsafe fn name<'a>(array: *const TVMFFIByteArray, name: &str) -> Result<&'a [u8]> {
-    // SAFETY: by the caller's promise.
-    bounded(unsafe { bytes(array, name) }?, format_args!("`{name}`"))
-}
-
-/// A name or a path.
-///
-/// # Safety
-/// As for `optional_text`.
-pub(super) unsafe fn text<'a>(text: *const c_char, name: &str) -> Result<&'a [u8]> {
-    // SAFETY: by the caller's promise.
-    bounded(unsafe { optional_text(text) }.ok_or_else(|| null(name))?, format_args!("`{name}`"))
-}
-
-/// # Safety
-/// `value` is NULL, or a valid value for `'a`.
-#[inline]
-pub(super) unsafe fn value<'a>(value: *const TVMFFIAny, name: &str) -> Result<&'a Value> {
-    // SAFETY: by the caller's promise.
-    unsafe { Ok(Value::from_raw(input(value, name)?)) }
-}
-
-/// # Safety
-/// `tensor` is NULL, or it and its arrays are readable for `'a`.
-#[inline]
-pub(super) unsafe fn layout<'a>(tensor: *const DLTensor, name: &str) -> Result<Layout<'a>> {
-    // SAFETY: by the caller's promise.
-    unsafe { Layout::new(input(tensor, name)?) }
-}
-
-/// # Safety
-/// `handle` is NULL, or an object of any type for `'a`.
-#[inline]
-pub(super) unsafe fn object<'a, T: Body>(
-    handle: TVMFFIObjectHandle,
-    name: &str,
-) -> Result<&'a Obj<T>> {
-    // SAFETY: by the caller's promise.
-    let object = unsafe { Object::from_borrowed(handle) }.ok_or_else(|| null(name))?;
-    object.downcast().ok_or_else(|| wrong_object(name, T::KEY, object))
 }
 
 #[cold]
@@ -105,37 +45,155 @@ pub(super) fn wrong_object(name: &str, expected: &str, given: &Object) -> Error 
     Error::wrong_type(format!("`{name}` must be {expected}, but is {given}"))
 }
 
-/// Writes what `make` gives. `out` may be one of its inputs, so it is borrowed only afterwards.
-///
 /// # Safety
-/// `out` is writable, or NULL.
+/// The array's data is NULL, or readable for `'a`.
 #[inline]
-pub(super) unsafe fn return_value(
-    out: *mut TVMFFIAny,
-    make: impl FnOnce() -> Result<Any>,
-) -> c_int {
-    guard(|| {
-        if out.is_null() {
-            return Err(null("out"));
-        }
-        // SAFETY: by the caller's promise.
-        unsafe { out.write(make()?.into_raw()) };
-        Ok(())
-    })
+pub(super) unsafe fn bytes<'a>(array: &TVMFFIByteArray, name: &str) -> Result<&'a [u8]> {
+    #[cold]
+    fn unreadable(name: &str, size: usize) -> Error {
+        Error::value(format!("`{name}` has NULL data, or an impossible size ({size})"))
+    }
+    // SAFETY: by the caller's promise.
+    unsafe { bytes_of(array) }.ok_or_else(|| unreadable(name, array.size))
 }
 
-/// Writes the handle of what `make` gives. `make` does not run if there is nowhere to write.
+/// C's array of `count` strings. `what` names them, in the plural.
 ///
 /// # Safety
-/// `out` is writable, or NULL.
+/// `array` is NULL, or holds `count` C strings or NULLs for `'a`.
+pub(super) unsafe fn texts<'a>(
+    array: *const *const c_char,
+    count: i32,
+    what: &str,
+) -> Result<&'a [Text<'a>]> {
+    match count {
+        0 => Ok(&[]),
+        1.. if !array.is_null() => {
+            // SAFETY: by the caller's promise; a `Text` has the layout of its pointer.
+            Ok(unsafe { std::slice::from_raw_parts(array.cast(), count as usize) })
+        }
+        _ => Err(Error::value(format!("cannot read {count} {what}: a bad count, or a NULL array"))),
+    }
+}
+
+impl<'a, T> In<'a, T> {
+    #[inline]
+    pub(super) fn get(&self, name: &str) -> Result<&'a T> {
+        // SAFETY: an input is readable unless it is NULL.
+        unsafe { self.0.as_ref() }.ok_or_else(|| null(name))
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+}
+
+impl<'a> In<'a, TVMFFIByteArray> {
+    #[inline]
+    pub(super) fn bytes(&self, name: &str) -> Result<&'a [u8]> {
+        // SAFETY: what an input points at is readable.
+        unsafe { bytes(self.get(name)?, name) }
+    }
+
+    /// A name or other text that Tenon will keep a copy of, so its length is limited.
+    pub(super) fn name(&self, name: &str) -> Result<&'a [u8]> {
+        bounded(self.bytes(name)?, format_args!("`{name}`"))
+    }
+}
+
+impl<'a> In<'a, TVMFFIAny> {
+    #[inline]
+    pub(super) fn value(&self, name: &str) -> Result<&'a Value> {
+        // SAFETY: an input is a valid value.
+        Ok(unsafe { Value::from_raw(self.get(name)?) })
+    }
+}
+
+impl<'a> In<'a, DLTensor> {
+    #[inline]
+    pub(super) fn layout(&self, name: &str) -> Result<Layout<'a>> {
+        // SAFETY: an input's shape and strides are readable.
+        unsafe { Layout::new(self.get(name)?) }
+    }
+}
+
+impl<'a> Handle<'a> {
+    #[inline]
+    pub(super) fn raw(self) -> TVMFFIObjectHandle {
+        self.0
+    }
+
+    #[inline]
+    pub(super) fn optional(self) -> Option<&'a Object> {
+        // SAFETY: a handle is NULL or an object.
+        unsafe { Object::from_borrowed(self.0) }
+    }
+
+    #[inline]
+    pub(super) fn object<T: Body>(self, name: &str) -> Result<&'a Obj<T>> {
+        let object = self.optional().ok_or_else(|| null(name))?;
+        object.downcast().ok_or_else(|| wrong_object(name, T::KEY, object))
+    }
+}
+
+impl<'a> Text<'a> {
+    #[inline]
+    pub(super) fn optional(self) -> Option<&'a [u8]> {
+        // SAFETY: it is a C string unless it is NULL.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    /// A name or a path, whose length is limited.
+    pub(super) fn text(self, name: &str) -> Result<&'a [u8]> {
+        bounded(self.optional().ok_or_else(|| null(name))?, format_args!("`{name}`"))
+    }
+}
+
+impl<T> Out<'_, T> {
+    #[inline]
+    pub(super) fn is_null(&self) -> bool {
+        self.0.is_null()
+    }
+
+    /// For an optional output: does nothing if it is NULL.
+    #[inline]
+    pub(super) fn write(self, value: T) {
+        if !self.is_null() {
+            // SAFETY: an output is writable unless it is NULL.
+            unsafe { self.0.write(value) }
+        }
+    }
+
+    /// The whole body of an export: writes what `make` gives, and returns the status. `make` does
+    /// not run if there is nowhere to write.
+    #[inline]
+    pub(super) fn fill(self, name: &str, make: impl FnOnce() -> Result<T>) -> c_int {
+        guard(|| {
+            if self.is_null() {
+                return Err(null(name));
+            }
+            make().map(|made| self.write(made))
+        })
+    }
+}
+
+/// `fill` for a parameter named `out`.
 #[inline]
-pub(super) unsafe fn return_handle<T>(
-    out: *mut TVMFFIObjectHandle,
+pub(super) fn return_plain<T>(out: Out<'_, T>, make: impl FnOnce() -> Result<T>) -> c_int {
+    out.fill("out", make)
+}
+
+/// `return_plain` for a value that the caller will own.
+#[inline]
+pub(super) fn return_value(out: Out<'_, TVMFFIAny>, make: impl FnOnce() -> Result<Any>) -> c_int {
+    return_plain(out, || Ok(make()?.into_raw()))
+}
+
+/// `return_plain` for a reference that the caller will own.
+#[inline]
+pub(super) fn return_handle<T>(
+    out: Out<'_, TVMFFIObjectHandle>,
     make: impl FnOnce() -> Result<Ref<T>>,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the caller's promise.
-        unsafe { self::out(out, "out") }?.write(make()?.into_handle());
-        Ok(())
-    })
+    return_plain(out, || Ok(make()?.into_handle()))
 }

@@ -1,9 +1,9 @@
 //! Compiling GPU source.
 
-use super::arg::{self, return_value};
+use super::arg::{self, Out, Text, return_value};
 use crate::abi::*;
 use crate::compile::compile;
-use crate::error::{Error, Result};
+use crate::error::try_collect;
 use crate::value::Any;
 use std::ffi::{c_char, c_int};
 
@@ -19,24 +19,17 @@ use std::ffi::{c_char, c_int};
 /// `source` and `architecture` are C strings, `options` holds `count` more, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonCompile(
-    source: *const c_char,
-    architecture: *const c_char,
+    source: Text<'_>,
+    architecture: Text<'_>,
     options: *const *const c_char,
     count: i32,
-    out: *mut TVMFFIAny,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_value(out, || {
-            if count < 0 || (count > 0 && options.is_null()) {
-                return Err(Error::value(format!(
-                    "cannot read {count} options: a bad count, or a NULL array"
-                )));
-            }
-            let options = (0..count as usize).map(|at| arg::text(*options.add(at), "an option"));
-            let options = options.collect::<Result<Vec<_>>>()?;
-            let source = arg::optional_text(source).ok_or_else(|| arg::null("source"))?;
-            Any::bytes(&compile(source, arg::text(architecture, "architecture")?, &options, &[])?)
-        })
-    }
+    return_value(out, || {
+        // SAFETY: by the contract above.
+        let options = unsafe { arg::texts(options, count, "options") }?;
+        let options = try_collect(options.iter().map(|option| option.text("an option")))?;
+        let source = source.optional().ok_or_else(|| arg::null("source"))?;
+        Any::bytes(&compile(source, architecture.text("architecture")?, &options, &[])?)
+    })
 }

@@ -1,9 +1,9 @@
 //! Making and reading containers from C.
 
-use super::arg::{self, return_handle, return_value};
+use super::arg::{self, Handle, In, Out, return_handle, return_plain, return_value};
 use crate::abi::*;
 use crate::container::{Array, ArrayBuilder, Container, Map, Table, position};
-use crate::error::{Result, guard};
+use crate::error::Result;
 use crate::function::arguments;
 use crate::object::Object;
 use std::ffi::c_int;
@@ -27,10 +27,10 @@ fn table(map: &Object) -> Result<&Table> {
 pub unsafe extern "C" fn TenonArrayCreate(
     items: *const TVMFFIAny,
     count: i64,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     // SAFETY: by the contract above.
-    unsafe { return_handle(out, || Array::from_views(arguments(items, count)?)) }
+    return_handle(out, || Array::from_views(unsafe { arguments(items, count) }?))
 }
 
 /// Makes a Map of owned copies of the keys and values. Where a key repeats, its last value stands.
@@ -42,15 +42,13 @@ pub unsafe extern "C" fn TenonMapCreate(
     keys: *const TVMFFIAny,
     values: *const TVMFFIAny,
     count: i64,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            let pairs = arguments(keys, count)?.iter().zip(arguments(values, count)?);
-            Map::from_views(pairs.map(|(key, value)| (&**key, &**value)))
-        })
-    }
+    return_handle(out, || {
+        // SAFETY: by the contract above.
+        let (keys, values) = unsafe { (arguments(keys, count)?, arguments(values, count)?) };
+        Map::from_views(keys.iter().zip(values).map(|(key, value)| (&**key, &**value)))
+    })
 }
 
 /// Gives the number of items in an Array, List or Shape, or of pairs in a Map or Dict.
@@ -58,17 +56,12 @@ pub unsafe extern "C" fn TenonMapCreate(
 /// # Safety
 /// `container` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonContainerSize(container: TVMFFIObjectHandle, out: *mut i64) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        let (container, out) =
-            unsafe { (arg::object(container, "container")?, arg::out(out, "out")?) };
+pub unsafe extern "C" fn TenonContainerSize(container: Handle<'_>, out: Out<'_, i64>) -> c_int {
+    return_plain(out, || {
+        let container = container.object("container")?;
         let size = Container::of(container).map(Container::len);
         let size = size.or(as_shape(container).map(<[_]>::len));
-        out.write(
-            size.ok_or_else(|| arg::wrong_object("container", "a container", container))? as i64
-        );
-        Ok(())
+        Ok(size.ok_or_else(|| arg::wrong_object("container", "a container", container))? as i64)
     })
 }
 
@@ -78,17 +71,16 @@ pub unsafe extern "C" fn TenonContainerSize(container: TVMFFIObjectHandle, out: 
 /// `sequence` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonArrayGet(
-    sequence: TVMFFIObjectHandle,
+    sequence: Handle<'_>,
     index: i64,
-    out: *mut TVMFFIAny,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
     let get = |sequence: &Object| match (Container::of(sequence), as_shape(sequence)) {
         (Some(Container::Sequence(items)), _) => items.get(index),
         (_, Some(extents)) => Ok(extents[position(index, extents.len())?].into()),
         _ => Err(arg::wrong_object("sequence", "an Array, a List or a Shape", sequence)),
     };
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || get(arg::object(sequence, "sequence")?)) }
+    return_value(out, || get(sequence.object("sequence")?))
 }
 
 /// Gives an owned copy of a key's value in a Map or Dict. A missing key is a `KeyError`.
@@ -97,14 +89,11 @@ pub unsafe extern "C" fn TenonArrayGet(
 /// `map` is an object, `key` is a valid value, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonMapGet(
-    map: TVMFFIObjectHandle,
-    key: *const TVMFFIAny,
-    out: *mut TVMFFIAny,
+    map: Handle<'_>,
+    key: In<'_, TVMFFIAny>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_value(out, || table(arg::object(map, "map")?)?.require(arg::value(key, "key")?))
-    }
+    return_value(out, || table(map.object("map")?)?.require(key.value("key")?))
 }
 
 /// Gives the keys of a Map or Dict as an Array, in the order that they are iterated.
@@ -112,14 +101,10 @@ pub unsafe extern "C" fn TenonMapGet(
 /// # Safety
 /// `map` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonMapKeys(
-    map: TVMFFIObjectHandle,
-    out: *mut TVMFFIObjectHandle,
-) -> c_int {
-    // SAFETY: by the contract above. Cloning keys runs no caller's code, so the table stays put.
+pub unsafe extern "C" fn TenonMapKeys(map: Handle<'_>, out: Out<'_, TVMFFIObjectHandle>) -> c_int {
     unsafe {
         return_handle(out, || {
-            let table = table(arg::object(map, "map")?)?;
+            let table = table(map.object("map")?)?;
             let mut keys = ArrayBuilder::with_capacity(table.len())?;
             table.pairs().for_each(|pair| keys.push(pair.key.clone()));
             Ok(keys.finish())

@@ -14,7 +14,7 @@ type LoopBody = unsafe extern "C-unwind" fn(c_int, *mut TaskEnv, *mut c_void) ->
 
 pub(crate) fn install_defaults() {
     blob::set_default_loader(gpu::load);
-    symbols::set_context_defaults(|| {
+    let context = || {
         vec![
             ("__TVMBackendAllocWorkspace", allocate_workspace as _),
             ("__TVMBackendFreeWorkspace", free_workspace as _),
@@ -26,8 +26,8 @@ pub(crate) fn install_defaults() {
             ("__TVMFFIEnvModLookupFromImports", module::TVMFFIEnvModLookupFromImports as _),
             ("__TVMFFIHandleInitOnce", env::TVMFFIHandleInitOnce as _),
         ]
-    });
-    symbols::set_importable(|| {
+    };
+    let importable = || {
         vec![
             ("TVMBackendAllocWorkspace", imported::allocate_workspace as _),
             ("TVMBackendFreeWorkspace", imported::free_workspace as _),
@@ -35,7 +35,9 @@ pub(crate) fn install_defaults() {
             ("TVMBackendParallelBarrier", imported::barrier as _),
             ("TVMBackendGetFuncFromEnv", module::TVMFFIEnvModLookupFromImports as _),
         ]
-    });
+    };
+    // SAFETY: these are TVM's names for its runtime's functions, and each has TVM's signature.
+    unsafe { symbols::set_defaults(context, importable) };
 }
 
 /// An import is bound once, so each call looks for a runtime that has registered its own since.

@@ -1,10 +1,10 @@
 //! What a host sets up for kernels, and what kernels ask of it.
 
-use super::arg;
+use super::arg::{self, Out, Text};
 use crate::abi::*;
 use crate::env::{allocators, init_once, signals, stream};
 use crate::error::{check_status, guard};
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -18,14 +18,11 @@ pub unsafe extern "C" fn TVMFFIEnvSetStream(
     device_type: i32,
     device_id: i32,
     stream: TVMFFIStreamHandle,
-    opt_out_original_stream: *mut TVMFFIStreamHandle,
+    opt_out_original_stream: Out<'_, TVMFFIStreamHandle>,
 ) -> c_int {
     guard(|| {
         let original = stream::replace(DLDevice { device_type, device_id }, stream)?;
-        if !opt_out_original_stream.is_null() {
-            // SAFETY: by the contract above.
-            unsafe { opt_out_original_stream.write(original) };
-        }
+        opt_out_original_stream.write(original);
         Ok(())
     })
 }
@@ -46,15 +43,11 @@ pub extern "C" fn TVMFFIEnvGetStream(device_type: i32, device_id: i32) -> TVMFFI
 pub unsafe extern "C" fn TVMFFIEnvSetDLPackManagedTensorAllocator(
     allocator: DLPackManagedTensorAllocator,
     write_to_global_context: c_int,
-    opt_out_original_allocator: *mut DLPackManagedTensorAllocator,
+    opt_out_original_allocator: Out<'_, DLPackManagedTensorAllocator>,
 ) -> c_int {
     // SAFETY: by the contract above.
-    unsafe {
-        let original = allocators::set_for_tensors(allocator, write_to_global_context != 0);
-        if !opt_out_original_allocator.is_null() {
-            opt_out_original_allocator.write(original);
-        }
-    }
+    let original = unsafe { allocators::set_for_tensors(allocator, write_to_global_context != 0) };
+    opt_out_original_allocator.write(original);
     0
 }
 
@@ -77,10 +70,10 @@ pub extern "C" fn TVMFFIEnvCheckSignals() -> c_int {
 /// # Safety
 /// `name` is a C string, and `symbol` is the function of that name, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIEnvRegisterCAPI(name: *const c_char, symbol: *mut c_void) -> c_int {
+pub unsafe extern "C" fn TVMFFIEnvRegisterCAPI(name: Text<'_>, symbol: *mut c_void) -> c_int {
     guard(|| {
         // SAFETY: by the contract above.
-        unsafe { signals::register(arg::text(name, "name")?, symbol) }?;
+        unsafe { signals::register(name.text("name")?, symbol) }?;
         crate::reflect::name_enum_fields_for_binding()
     })
 }
@@ -98,7 +91,8 @@ pub unsafe extern "C" fn TVMFFIHandleInitOnce(
 ) -> c_int {
     guard(|| {
         // SAFETY: by the contract above.
-        let handle = unsafe { arg::input(handle_addr.cast::<AtomicPtr<c_void>>(), "handle_addr") }?;
+        let handle = unsafe { handle_addr.cast::<AtomicPtr<c_void>>().as_ref() };
+        let handle = handle.ok_or_else(|| arg::null("handle_addr"))?;
         init_once::init(handle, || {
             let (init, mut made) = (init_func.ok_or_else(|| arg::null("init_func"))?, null_mut());
             // SAFETY: by the contract above.
@@ -119,7 +113,8 @@ pub unsafe extern "C" fn TVMFFIHandleDeinitOnce(
 ) -> c_int {
     guard(|| {
         // SAFETY: by the contract above.
-        let handle = unsafe { arg::input(handle_addr.cast::<AtomicPtr<c_void>>(), "handle_addr") }?;
+        let handle = unsafe { handle_addr.cast::<AtomicPtr<c_void>>().as_ref() };
+        let handle = handle.ok_or_else(|| arg::null("handle_addr"))?;
         let deinit = deinit_func.ok_or_else(|| arg::null("deinit_func"))?;
         let held = handle.swap(null_mut(), Ordering::AcqRel);
         // SAFETY: by the contract above.

@@ -1,6 +1,6 @@
 //! Raising, taking and reading errors.
 
-use super::arg::{self, return_value};
+use super::arg::{self, Handle, In, Out, Text, return_handle, return_value};
 use crate::abi::*;
 use crate::error::backtrace::{self, GivenFrame};
 use crate::error::{Error, ErrorBody, ErrorRef, Result, guard, raised};
@@ -14,11 +14,10 @@ use std::ptr::null_mut;
 /// # Safety
 /// `result` is writable, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIErrorMoveFromRaised(result: *mut TVMFFIObjectHandle) {
+pub unsafe extern "C" fn TVMFFIErrorMoveFromRaised(result: Out<'_, TVMFFIObjectHandle>) {
     let error = raised::take();
     if !result.is_null() {
-        // SAFETY: by the contract above.
-        unsafe { result.write(error.map_or(null_mut(), ErrorRef::into_handle)) };
+        result.write(error.map_or(null_mut(), ErrorRef::into_handle));
     }
 }
 
@@ -28,9 +27,8 @@ pub unsafe extern "C" fn TVMFFIErrorMoveFromRaised(result: *mut TVMFFIObjectHand
 /// # Safety
 /// `error` is an object, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIErrorSetRaised(error: TVMFFIObjectHandle) {
-    // SAFETY: by the contract above.
-    match unsafe { arg::object::<ErrorBody>(error, "error") } {
+pub unsafe extern "C" fn TVMFFIErrorSetRaised(error: Handle<'_>) {
+    match error.object::<ErrorBody>("error") {
         Ok(error) => raised::set(error.to_owned().with_whole_cell()),
         Err(refusal) => raised::set(refusal.into_object()),
     }
@@ -41,10 +39,8 @@ pub unsafe extern "C" fn TVMFFIErrorSetRaised(error: TVMFFIObjectHandle) {
 /// # Safety
 /// Each argument is a C string, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStr(kind: *const c_char, message: *const c_char) {
-    // SAFETY: by the contract above.
-    let (kind, message) = unsafe { (arg::optional_text(kind), arg::optional_text(message)) };
-    raise_new(kind, message.unwrap_or_default());
+pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStr(kind: Text<'_>, message: Text<'_>) {
+    raise_new(kind.optional(), message.optional().unwrap_or_default());
 }
 
 /// As `TVMFFIErrorSetRaisedFromCStr`, with the parts joined as the message. NULL parts are skipped.
@@ -53,25 +49,19 @@ pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStr(kind: *const c_char, messa
 /// `message_parts` holds `num_parts` C strings or NULLs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStrParts(
-    kind: *const c_char,
+    kind: Text<'_>,
     message_parts: *mut *const c_char,
     num_parts: i32,
 ) {
-    let count = if message_parts.is_null() { 0 } else { num_parts.max(0) as usize };
     // SAFETY: by the contract above.
-    let (kind, parts) = unsafe {
-        (
-            arg::optional_text(kind),
-            (0..count).filter_map(|at| arg::optional_text(*message_parts.add(at))),
-        )
-    };
+    let parts = unsafe { arg::texts(message_parts, num_parts, "parts") }.unwrap_or_default();
     guard(|| {
         let mut message = Vec::new();
-        for part in parts {
+        for part in parts.iter().filter_map(|part| part.optional()) {
             message.try_reserve(part.len())?;
             message.extend_from_slice(part);
         }
-        raise_new(kind, &message);
+        raise_new(kind.optional(), &message);
         Ok(())
     });
 }
@@ -87,13 +77,12 @@ fn raise_new(kind: Option<&[u8]>, message: &[u8]) {
 /// The byte arrays are readable, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIErrorCreate(
-    kind: *const TVMFFIByteArray,
-    message: *const TVMFFIByteArray,
-    backtrace: *const TVMFFIByteArray,
-    out: *mut TVMFFIObjectHandle,
+    kind: In<'_, TVMFFIByteArray>,
+    message: In<'_, TVMFFIByteArray>,
+    backtrace: In<'_, TVMFFIByteArray>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { create([kind, message, backtrace], [null_mut(); 2], out) }
+    return_handle(out, || create(kind, message, backtrace, [None, None]))
 }
 
 /// As `TVMFFIErrorCreate`. The error takes its own references to `cause_chain`, which is an Error
@@ -103,44 +92,31 @@ pub unsafe extern "C" fn TVMFFIErrorCreate(
 /// As for `TVMFFIErrorCreate`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIErrorCreateWithCauseAndExtraContext(
-    kind: *const TVMFFIByteArray,
-    message: *const TVMFFIByteArray,
-    backtrace: *const TVMFFIByteArray,
-    cause_chain: TVMFFIObjectHandle,
-    extra_context: TVMFFIObjectHandle,
-    out: *mut TVMFFIObjectHandle,
+    kind: In<'_, TVMFFIByteArray>,
+    message: In<'_, TVMFFIByteArray>,
+    backtrace: In<'_, TVMFFIByteArray>,
+    cause_chain: Handle<'_>,
+    extra_context: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { create([kind, message, backtrace], [cause_chain, extra_context], out) }
+    return_handle(out, || {
+        let cause = cause_chain.optional();
+        if cause.is_some() {
+            cause_chain.object::<ErrorBody>("cause_chain")?;
+        }
+        create(kind, message, backtrace, [cause, extra_context.optional()])
+    })
 }
 
-/// # Safety
-/// As for `TVMFFIErrorCreateWithCauseAndExtraContext`.
-unsafe fn create(
-    [kind, message, backtrace]: [*const TVMFFIByteArray; 3],
-    [cause, context]: [TVMFFIObjectHandle; 2],
-    out: *mut TVMFFIObjectHandle,
-) -> c_int {
-    // SAFETY: by the caller's promise.
-    guard(|| unsafe {
-        let backtrace =
-            (!backtrace.is_null()).then(|| arg::bytes(backtrace, "backtrace")).transpose()?;
-        let texts = [
-            arg::bytes(kind, "kind")?,
-            arg::bytes(message, "message")?,
-            backtrace.unwrap_or_default(),
-        ];
-        let cause: Result<_> =
-            (!cause.is_null()).then(|| arg::object::<ErrorBody>(cause, "cause_chain")).transpose();
-        let links = [cause?.map(|cause| cause.as_object()), Object::from_borrowed(context)];
-        let out = arg::out(out, "out")?;
-        out.write(
-            ErrorRef::create(texts, links)
-                .ok_or_else(|| Error::no_memory("an error"))?
-                .into_handle(),
-        );
-        Ok(())
-    })
+fn create(
+    kind: In<'_, TVMFFIByteArray>,
+    message: In<'_, TVMFFIByteArray>,
+    backtrace: In<'_, TVMFFIByteArray>,
+    links: [Option<&Object>; 2],
+) -> Result<ErrorRef> {
+    let backtrace = if backtrace.is_null() { &[] } else { backtrace.bytes("backtrace")? };
+    ErrorRef::create([kind.bytes("kind")?, message.bytes("message")?, backtrace], links)
+        .ok_or_else(|| Error::no_memory("an error"))
 }
 
 /// Gives an error as an owned string for people, in the style of Python's tracebacks: its causes,
@@ -149,9 +125,8 @@ unsafe fn create(
 /// # Safety
 /// `error` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonErrorFormat(error: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || Any::str(arg::object::<ErrorBody>(error, "error")?.report()?)) }
+pub unsafe extern "C" fn TenonErrorFormat(error: Handle<'_>, out: Out<'_, TVMFFIAny>) -> c_int {
+    return_value(out, || Any::str(error.object::<ErrorBody>("error")?.report()?))
 }
 
 /// Gives this thread's frames, innermost first, in a buffer that lasts until the thread's next
@@ -165,13 +140,12 @@ pub unsafe extern "C" fn TenonErrorFormat(error: TVMFFIObjectHandle, out: *mut T
 /// `filename` and `func` are C strings, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIBacktrace(
-    filename: *const c_char,
+    filename: Text<'_>,
     lineno: c_int,
-    func: *const c_char,
+    func: Text<'_>,
     cross_ffi_boundary: c_int,
 ) -> *const TVMFFIByteArray {
-    // SAFETY: by the contract above.
-    let given = unsafe { arg::optional_text(filename).zip(arg::optional_text(func)) };
+    let given = filename.optional().zip(func.optional());
     let given = given.map(|(file, function)| GivenFrame { file, line: lineno, function });
     backtrace::lend(backtrace::capture(given, cross_ffi_boundary != 0))
 }

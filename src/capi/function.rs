@@ -1,10 +1,10 @@
 //! Making, calling and naming functions.
 
-use super::arg;
+use super::arg::{self, Handle, In, Out, return_handle, return_plain, return_value};
 use crate::abi::*;
-use crate::error::{check_status, guard};
-use crate::function::Function;
+use crate::error::{Error, bounded, check_status, guard};
 use crate::function::registry::{self, Metadata};
+use crate::function::{Function, arguments};
 use crate::object::Object;
 use crate::value::{Any, Value};
 use std::ffi::{c_int, c_void};
@@ -22,16 +22,12 @@ pub unsafe extern "C" fn TVMFFIFunctionCreate(
     context: *mut c_void,
     safe_call: TVMFFISafeCallType,
     deleter: Option<unsafe extern "C" fn(context: *mut c_void)>,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    guard(|| {
+    return_handle(out, || {
         let call = safe_call.ok_or_else(|| arg::null("safe_call"))?;
         // SAFETY: by the contract above.
-        unsafe {
-            arg::out(out, "out")?
-                .write(Function::from_foreign(context, call, deleter).into_handle())
-        };
-        Ok(())
+        Ok(unsafe { Function::from_foreign(context, call, deleter) })
     })
 }
 
@@ -42,18 +38,16 @@ pub unsafe extern "C" fn TVMFFIFunctionCreate(
 /// has been set to None, since a function that returns nothing may leave it alone.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIFunctionCall(
-    func: TVMFFIObjectHandle,
+    func: Handle<'_>,
     args: *mut TVMFFIAny,
     num_args: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    let function =
-        unsafe { Object::from_borrowed(func) }.and_then(Object::downcast::<TVMFFIFunctionCell>);
+    let function = func.optional().and_then(Object::downcast::<TVMFFIFunctionCell>);
     match function.and_then(|function| function.safe_call) {
         // SAFETY: this is the packed calling convention, and the callee has its own guard.
         Some(call) if num_args > 0 && !args.is_null() && !result.is_null() => unsafe {
-            call(func, args, num_args, result)
+            call(func.raw(), args, num_args, result)
         },
         // SAFETY: by the contract above.
         _ => unsafe { call_or_refuse(func, args, num_args, result) },
@@ -68,23 +62,23 @@ pub unsafe extern "C" fn TVMFFIFunctionCall(
 #[cold]
 #[inline(never)]
 unsafe extern "C" fn call_or_refuse(
-    func: TVMFFIObjectHandle,
+    func: Handle<'_>,
     args: *mut TVMFFIAny,
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    // SAFETY: by the caller's promise.
-    let checked = || unsafe {
-        let function = arg::object::<TVMFFIFunctionCell>(func, "func")?;
-        crate::function::arguments(args, count.into())?;
-        arg::out(result, "result")?;
-        function.safe_call.ok_or_else(|| arg::null("safe_call"))
-    };
-    match checked() {
+    let call = || {
+        let function = func.object::<TVMFFIFunctionCell>("func")?;
+        // SAFETY: by the caller's promise.
+        unsafe { arguments(args, count.into()) }?;
+        if result.is_null() {
+            return Err(arg::null("result"));
+        }
+        let call = function.safe_call.ok_or_else(|| arg::null("safe_call"))?;
         // SAFETY: this is the packed calling convention, and the callee has its own guard.
-        Ok(call) => unsafe { call(func, args, count, result) },
-        Err(error) => error.raise(),
-    }
+        Ok(unsafe { call(func.raw(), args, count, result) })
+    };
+    call().unwrap_or_else(Error::raise)
 }
 
 /// Calls a function, and returns its error instead of raising it: on -1, `*result` owns the Error.
@@ -94,7 +88,7 @@ unsafe extern "C" fn call_or_refuse(
 /// As for `TVMFFIFunctionCall`, but `*result` need not be set beforehand.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonFunctionTryCall(
-    function: TVMFFIObjectHandle,
+    function: Handle<'_>,
     args: *const TVMFFIAny,
     count: i32,
     result: *mut TVMFFIAny,
@@ -122,16 +116,13 @@ pub unsafe extern "C" fn TenonFunctionTryCall(
 /// `function` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonFunctionGetName(
-    function: TVMFFIObjectHandle,
-    out: *mut TVMFFIAny,
+    function: Handle<'_>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        arg::return_value(out, || {
-            let function = arg::object::<TVMFFIFunctionCell>(function, "function")?;
-            function.name().map_or(Ok(Any::NONE), Any::str)
-        })
-    }
+    return_value(out, || {
+        let function = function.object::<TVMFFIFunctionCell>("function")?;
+        function.name().map_or(Ok(Any::NONE), Any::str)
+    })
 }
 
 /// Looks up a global function. An unknown name gives NULL, and is no error.
@@ -140,14 +131,11 @@ pub unsafe extern "C" fn TenonFunctionGetName(
 /// `name` is a readable byte array, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIFunctionGetGlobal(
-    name: *const TVMFFIByteArray,
-    out: *mut TVMFFIObjectHandle,
+    name: In<'_, TVMFFIByteArray>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        let (name, out) = unsafe { (arg::bytes(name, "name")?, arg::out(out, "out")?) };
-        out.write(registry::get_watched(name).map_or(null_mut(), Function::into_handle));
-        Ok(())
+    return_plain(out, || {
+        Ok(registry::get_watched(name.bytes("name")?).map_or(null_mut(), Function::into_handle))
     })
 }
 
@@ -158,14 +146,12 @@ pub unsafe extern "C" fn TVMFFIFunctionGetGlobal(
 /// `name` is a readable byte array, and `f` is an object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIFunctionSetGlobal(
-    name: *const TVMFFIByteArray,
-    f: TVMFFIObjectHandle,
+    name: In<'_, TVMFFIByteArray>,
+    f: Handle<'_>,
     allow_override: c_int,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
-        let (name, function) =
-            unsafe { (arg::name(name, "name")?, arg::object::<TVMFFIFunctionCell>(f, "f")?) };
+        let (name, function) = (name.name("name")?, f.object::<TVMFFIFunctionCell>("f")?);
         registry::set(name, function.to_owned(), Metadata::Empty, allow_override != 0)
     })
 }
@@ -176,21 +162,21 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobal(
 /// `method_info` and what it points at are readable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIFunctionSetGlobalFromMethodInfo(
-    method_info: *const TVMFFIMethodInfo,
+    method_info: In<'_, TVMFFIMethodInfo>,
     allow_override: c_int,
 ) -> c_int {
     guard(|| {
+        let info = method_info.get("method_info")?;
         // SAFETY: by the contract above.
         let (name, metadata, function) = unsafe {
-            let info = arg::input(method_info, "method_info")?;
-            let name = arg::name(&info.name, "name")?;
-            (name, arg::name(&info.metadata, "metadata")?, Value::from_raw(&info.method))
+            (
+                arg::bytes(&info.name, "name")?,
+                arg::bytes(&info.metadata, "metadata")?,
+                Value::from_raw(&info.method),
+            )
         };
-        registry::set(
-            name,
-            function.cast::<Function>()?,
-            Metadata::Given(metadata.into()),
-            allow_override != 0,
-        )
+        let (name, metadata) = (bounded(name, "`name`")?, bounded(metadata, "`metadata`")?);
+        let metadata = Metadata::Given(metadata.into());
+        registry::set(name, function.cast::<Function>()?, metadata, allow_override != 0)
     })
 }

@@ -1,4 +1,4 @@
-//! The exported C functions. Each checks its pointers, calls up the ladder and writes its results.
+//! The exported C functions. Each checks its pointers, calls the runtime and writes its results.
 //!
 //! Unless one says otherwise: it returns 0, or -1 with an error raised on this thread and its
 //! outputs untouched; it borrows its inputs for the call; an output handle or value is the caller's

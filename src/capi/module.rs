@@ -1,12 +1,12 @@
 //! Loading kernel libraries, and what their code asks of its module.
 
-use super::arg::{self, return_handle};
+use super::arg::{self, Handle, Out, Text, return_handle, return_plain};
 use crate::abi::*;
 use crate::error::{Error, Lossy, guard};
 use crate::function::Function;
 use crate::module::{self, Binding, Method, ModuleObj, symbols};
 use crate::value::Any;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 /// Loads a kernel library and binds all its symbols now: a missing file or symbol is an error that
 /// names it. A bare name is sought in the current folder, and then where `dlopen` looks.
@@ -18,11 +18,10 @@ use std::ffi::{c_char, c_int, c_void};
 /// `path` is a C string that names code which the caller trusts, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonModuleLoad(
-    path: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    path: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || module::load_file(arg::text(path, "path")?, Binding::Now)) }
+    return_handle(out, || module::load_file(path.text("path")?, Binding::Now))
 }
 
 /// Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
@@ -32,9 +31,9 @@ pub unsafe extern "C" fn TenonModuleLoad(
 /// `module` is an object, `name` is a C string, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonModuleGetFunction(
-    module: TVMFFIObjectHandle,
-    name: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    module: Handle<'_>,
+    name: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     let find = |module: &ModuleObj, name: &[u8]| {
         let found = module.search(Method::GetFunction, &*Any::str(name)?, true)?;
@@ -42,8 +41,7 @@ pub unsafe extern "C" fn TenonModuleGetFunction(
             || Error::new("AttributeError", format!("Module has no function '{}'", Lossy(name)));
         found.cast::<Option<Function>>()?.ok_or_else(missing)
     };
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || find(arg::object(module, "module")?, arg::text(name, "name")?)) }
+    return_handle(out, || find(module.object("module")?, name.text("name")?))
 }
 
 /// Gives the names of a module's own functions, as a sorted Array of strings. A module of a
@@ -53,11 +51,10 @@ pub unsafe extern "C" fn TenonModuleGetFunction(
 /// `module` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonModuleListFunctions(
-    module: TVMFFIObjectHandle,
-    out: *mut TVMFFIObjectHandle,
+    module: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || ModuleObj::list_functions(arg::object(module, "module")?)) }
+    return_handle(out, || ModuleObj::list_functions(module.object("module")?))
 }
 
 /// For a library's own code: finds a function in its module's imports, or else among the globals.
@@ -69,18 +66,13 @@ pub unsafe extern "C" fn TenonModuleListFunctions(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
     library_ctx: TVMFFIObjectHandle,
-    func_name: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    func_name: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    guard(|| {
+    return_plain(out, || {
         // SAFETY: by the contract above.
-        let (module, name, out) = unsafe {
-            let module =
-                ModuleObj::from_context(library_ctx).ok_or_else(|| arg::null("library_ctx"))?;
-            (module, arg::text(func_name, "func_name")?, arg::out(out, "out")?)
-        };
-        out.write(module.lend_import(name)?);
-        Ok(())
+        let module = unsafe { ModuleObj::from_context(library_ctx) };
+        module.ok_or_else(|| arg::null("library_ctx"))?.lend_import(func_name.text("func_name")?)
     })
 }
 
@@ -89,14 +81,15 @@ pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
 /// name in the libraries that are loaded already.
 ///
 /// # Safety
-/// `name` is a C string.
+/// `name` is a C string. Any library's symbol of that name is a pointer variable, which `symbol`
+/// suits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
-    name: *const c_char,
+    name: Text<'_>,
     symbol: *mut c_void,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| symbols::register_context(unsafe { arg::text(name, "name") }?, symbol))
+    guard(|| unsafe { symbols::register_context(name.text("name")?, symbol) })
 }
 
 /// Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.
@@ -105,9 +98,9 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
 /// `name` is a C string, and `symbol` is what a library's symbol of that name would be.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvModRegisterSystemLibSymbol(
-    name: *const c_char,
+    name: Text<'_>,
     symbol: *mut c_void,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| symbols::SYSTEM.register(unsafe { arg::text(name, "name") }?, symbol))
+    guard(|| unsafe { symbols::register_system(name.text("name")?, symbol) })
 }

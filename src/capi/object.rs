@@ -1,10 +1,10 @@
 //! Counting references, and objects that callers make.
 
-use super::arg;
+use super::arg::{self, Handle, Out, return_handle, return_plain};
 use crate::abi::*;
 use crate::env::allocators;
 use crate::error::{Error, guard};
-use crate::object::{Object, ObjectRef, Owner, new_opaque};
+use crate::object::{ObjectRef, Owner, new_opaque};
 use std::ffi::{c_int, c_void};
 
 /// Gives the TVM FFI release whose ABI this library implements.
@@ -12,12 +12,9 @@ use std::ffi::{c_int, c_void};
 /// # Safety
 /// `out_version` is writable, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion) {
-    // SAFETY: by the contract above.
-    if let Ok(out) = unsafe { arg::out(out_version, "out_version") } {
-        let (major, minor) = (TVM_FFI_VERSION_MAJOR, TVM_FFI_VERSION_MINOR);
-        out.write(TVMFFIVersion { major, minor, patch: TVM_FFI_VERSION_PATCH });
-    }
+pub unsafe extern "C" fn TVMFFIGetVersion(out_version: Out<'_, TVMFFIVersion>) {
+    let (major, minor) = (TVM_FFI_VERSION_MAJOR, TVM_FFI_VERSION_MINOR);
+    out_version.write(TVMFFIVersion { major, minor, patch: TVM_FFI_VERSION_PATCH });
 }
 
 /// Gives Tenon's own release, which is also that of its crates, Python package and CMake package.
@@ -25,7 +22,7 @@ pub unsafe extern "C" fn TVMFFIGetVersion(out_version: *mut TVMFFIVersion) {
 /// # Safety
 /// `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonGetVersion(out: *mut TVMFFIVersion) -> c_int {
+pub unsafe extern "C" fn TenonGetVersion(out: Out<'_, TVMFFIVersion>) -> c_int {
     const fn number(digits: &str) -> u32 {
         let Ok(number) = u32::from_str_radix(digits, 10) else { panic!("cargo gives digits") };
         number
@@ -35,11 +32,7 @@ pub unsafe extern "C" fn TenonGetVersion(out: *mut TVMFFIVersion) -> c_int {
         minor: number(env!("CARGO_PKG_VERSION_MINOR")),
         patch: number(env!("CARGO_PKG_VERSION_PATCH")),
     };
-    guard(|| {
-        // SAFETY: by the contract above.
-        unsafe { arg::out(out, "out") }?.write(VERSION);
-        Ok(())
-    })
+    return_plain(out, || Ok(VERSION))
 }
 
 /// Adds a reference. Always returns 0.
@@ -47,9 +40,8 @@ pub unsafe extern "C" fn TenonGetVersion(out: *mut TVMFFIVersion) -> c_int {
 /// # Safety
 /// `obj` is a live object, or NULL.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TVMFFIObjectIncRef(obj: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
-    std::mem::forget(unsafe { Object::from_borrowed(obj) }.map(ToOwned::to_owned));
+pub unsafe extern "C" fn TVMFFIObjectIncRef(obj: Handle<'_>) -> c_int {
+    std::mem::forget(obj.optional().map(ToOwned::to_owned));
     0
 }
 
@@ -75,19 +67,16 @@ pub unsafe extern "C" fn TVMFFIObjectCreateOpaque(
     handle: *mut c_void,
     type_index: i32,
     deleter: Option<unsafe extern "C" fn(handle: *mut c_void)>,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    guard(|| {
+    return_handle(out, || {
         if type_index != index::OPAQUE_PY_OBJECT {
             return Err(Error::runtime(format!(
                 "an opaque object must be kTVMFFIOpaquePyObject, not type {type_index}"
             )));
         }
         // SAFETY: by the contract above.
-        unsafe {
-            arg::out(out, "out")?.write(new_opaque(Owner::new(handle, deleter)).into_handle())
-        };
-        Ok(())
+        Ok(new_opaque(unsafe { Owner::new(handle, deleter) }))
     })
 }
 

@@ -1,8 +1,8 @@
 //! Turning the log, the trace, the checks and the dump on for a region of a program.
 
-use super::arg::{self, return_handle};
+use super::arg::{self, Handle, Out, return_handle};
 use crate::abi::*;
-use crate::error::{Error, guard};
+use crate::error::guard;
 use crate::observe::Region;
 use std::ffi::{c_char, c_int};
 
@@ -22,18 +22,13 @@ use std::ffi::{c_char, c_int};
 pub unsafe extern "C" fn TenonObserveBegin(
     settings: *const *const c_char,
     count: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            let count = usize::try_from(count).map_err(|_| Error::value("`count` is negative"))?;
-            if count > 0 && settings.is_null() {
-                return Err(arg::null("settings"));
-            }
-            Region::begin((0..count).map(|at| arg::text(*settings.add(at), "a setting")))
-        })
-    }
+    return_handle(out, || {
+        // SAFETY: by the contract above.
+        let settings = unsafe { arg::texts(settings, count, "settings") }?;
+        Region::begin(settings.iter().map(|setting| setting.text("a setting")))
+    })
 }
 
 /// Ends a region and completes its trace, for which it waits for the GPU calls that it timed. A
@@ -42,7 +37,6 @@ pub unsafe extern "C" fn TenonObserveBegin(
 /// # Safety
 /// `region` is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonObserveEnd(region: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { arg::object::<Region>(region, "region") }.map(|region| region.end()))
+pub unsafe extern "C" fn TenonObserveEnd(region: Handle<'_>) -> c_int {
+    guard(|| region.object::<Region>("region").map(|region| region.end()))
 }

@@ -1,11 +1,11 @@
 //! Using a library's reflected types by name.
 
-use super::arg::{self, return_handle, return_value};
+use super::arg::{Handle, In, Out, Text, return_handle, return_value};
 use crate::abi::*;
 use crate::error::guard;
 use crate::function::arguments;
 use crate::reflect::type_named;
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 
 /// Makes an object by calling its type's constructor, `__ffi_init__`. An unknown key is a
 /// `ValueError`, and a type with no constructor a `TypeError`.
@@ -14,17 +14,16 @@ use std::ffi::{c_char, c_int};
 /// `type_key` is a C string, `args` holds `count` values, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonObjectCreate(
-    type_key: *const c_char,
+    type_key: Text<'_>,
     args: *const TVMFFIAny,
     count: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            type_named(arg::text(type_key, "type_key")?)?.construct(arguments(args, count.into())?)
-        })
-    }
+    return_handle(out, || {
+        let record = type_named(type_key.text("type_key")?)?;
+        // SAFETY: by the contract above.
+        record.construct(unsafe { arguments(args, count.into()) }?)
+    })
 }
 
 /// Calls a method of an object's type or of its ancestors, and gives the owned result. `args` does
@@ -35,20 +34,17 @@ pub unsafe extern "C" fn TenonObjectCreate(
 /// writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonObjectCall(
-    object: TVMFFIObjectHandle,
-    method: *const c_char,
+    object: Handle<'_>,
+    method: Text<'_>,
     args: *const TVMFFIAny,
     count: i32,
-    out: *mut TVMFFIAny,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_value(out, || {
-            let (object, method) =
-                (arg::object::<()>(object, "object")?, arg::text(method, "method")?);
-            object.call_method(method, arguments(args, count.into())?)
-        })
-    }
+    return_value(out, || {
+        let (object, method) = (object.object::<()>("object")?, method.text("method")?);
+        // SAFETY: by the contract above.
+        object.call_method(method, unsafe { arguments(args, count.into()) }?)
+    })
 }
 
 /// Gives an owned copy of a field's value. A missing field is an `AttributeError`.
@@ -57,16 +53,11 @@ pub unsafe extern "C" fn TenonObjectCall(
 /// `object` is an object, `name` is a C string, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonObjectGetField(
-    object: TVMFFIObjectHandle,
-    name: *const c_char,
-    out: *mut TVMFFIAny,
+    object: Handle<'_>,
+    name: Text<'_>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_value(out, || {
-            arg::object::<()>(object, "object")?.get_field(arg::text(name, "name")?)
-        })
-    }
+    return_value(out, || object.object::<()>("object")?.get_field(name.text("name")?))
 }
 
 /// Converts a value to a field's type and stores it. A missing or read-only field is an
@@ -76,15 +67,11 @@ pub unsafe extern "C" fn TenonObjectGetField(
 /// `object` is an object, `name` is a C string, and `value` is a valid value.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonObjectSetField(
-    object: TVMFFIObjectHandle,
-    name: *const c_char,
-    value: *const TVMFFIAny,
+    object: Handle<'_>,
+    name: Text<'_>,
+    value: In<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        arg::object::<()>(object, "object")?
-            .set_field(arg::text(name, "name")?, arg::value(value, "value")?)
-    })
+    guard(|| object.object::<()>("object")?.set_field(name.text("name")?, value.value("value")?))
 }
 
 /// Gives a type's method as a Function: to call a static one, or to skip the search by name in a
@@ -94,16 +81,13 @@ pub unsafe extern "C" fn TenonObjectSetField(
 /// `type_key` and `name` are C strings, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonTypeGetMethod(
-    type_key: *const c_char,
-    name: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    type_key: Text<'_>,
+    name: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            type_named(arg::text(type_key, "type_key")?)?.method_function(arg::text(name, "name")?)
-        })
-    }
+    return_handle(out, || {
+        type_named(type_key.text("type_key")?)?.method_function(name.text("name")?)
+    })
 }
 
 /// Lists what a type has, inherited members too, as a Map of `key`, `parent`, `doc`, `fields` and
@@ -114,9 +98,8 @@ pub unsafe extern "C" fn TenonTypeGetMethod(
 /// `type_key` is a C string, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonTypeDescribe(
-    type_key: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    type_key: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || type_named(arg::text(type_key, "type_key")?)?.describe()) }
+    return_handle(out, || type_named(type_key.text("type_key")?)?.describe())
 }

@@ -1,12 +1,11 @@
 //! Making tensors, and trading them through DLPack.
 
-use super::arg::{self, return_handle};
+use super::arg::{self, Handle, In, Out, return_handle, return_plain};
 use crate::abi::*;
 use crate::device;
 use crate::env::allocators;
-use crate::error::guard;
 use crate::object::Owner;
-use crate::tensor::{self, Requirements, Tensor};
+use crate::tensor::{self, Layout, Requirements, Tensor};
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
@@ -19,15 +18,14 @@ pub unsafe extern "C" fn TVMFFITensorFromDLPack(
     from: *mut DLManagedTensor,
     require_alignment: i32,
     require_contiguous: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            Tensor::from_legacy(NonNull::new(from).ok_or_else(|| arg::null("from"))?, needs)
-        })
-    }
+    return_handle(out, || {
+        let from = NonNull::new(from).ok_or_else(|| arg::null("from"))?;
+        // SAFETY: by the contract above.
+        unsafe { Tensor::from_legacy(from, needs) }
+    })
 }
 
 /// Imports a DLPack tensor with no copy. On success its deleter will be called once, when the last
@@ -42,15 +40,14 @@ pub unsafe extern "C" fn TVMFFITensorFromDLPackVersioned(
     from: *mut DLManagedTensorVersioned,
     require_alignment: i32,
     require_contiguous: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            Tensor::from_versioned(NonNull::new(from).ok_or_else(|| arg::null("from"))?, needs)
-        })
-    }
+    return_handle(out, || {
+        let from = NonNull::new(from).ok_or_else(|| arg::null("from"))?;
+        // SAFETY: by the contract above.
+        unsafe { Tensor::from_versioned(from, needs) }
+    })
 }
 
 /// Exports a tensor in DLPack's legacy form, which has no read-only flag; otherwise as
@@ -60,14 +57,10 @@ pub unsafe extern "C" fn TVMFFITensorFromDLPackVersioned(
 /// `from` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITensorToDLPack(
-    from: TVMFFIObjectHandle,
-    out: *mut *mut DLManagedTensor,
+    from: Handle<'_>,
+    out: Out<'_, *mut DLManagedTensor>,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        unsafe { arg::out(out, "out")?.write(arg::object::<DLTensor>(from, "from")?.to_legacy()) };
-        Ok(())
-    })
+    return_plain(out, || Ok(from.object::<DLTensor>("from")?.to_legacy()))
 }
 
 /// Exports a tensor with no copy, and without waiting for any stream. The memory lives until the
@@ -77,16 +70,10 @@ pub unsafe extern "C" fn TVMFFITensorToDLPack(
 /// `from` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITensorToDLPackVersioned(
-    from: TVMFFIObjectHandle,
-    out: *mut *mut DLManagedTensorVersioned,
+    from: Handle<'_>,
+    out: Out<'_, *mut DLManagedTensorVersioned>,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        unsafe {
-            arg::out(out, "out")?.write(arg::object::<DLTensor>(from, "from")?.to_versioned())
-        };
-        Ok(())
-    })
+    return_plain(out, || Ok(from.object::<DLTensor>("from")?.to_versioned()))
 }
 
 /// Makes the tensor that `prototype` describes, which keeps `source` alive and is read-only if that
@@ -96,16 +83,16 @@ pub unsafe extern "C" fn TVMFFITensorToDLPackVersioned(
 /// `prototype` describes memory that `source` owns; that is not checked. `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITensorCreateUnsafeView(
-    source: TVMFFIObjectHandle,
-    prototype: *const DLTensor,
-    out: *mut TVMFFIObjectHandle,
+    source: Handle<'_>,
+    prototype: In<'_, DLTensor>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            arg::object::<DLTensor>(source, "source")?.view(arg::layout(prototype, "prototype")?)
-        })
-    }
+    return_handle(out, || {
+        let (source, layout) =
+            (source.object::<DLTensor>("source")?, prototype.layout("prototype")?);
+        // SAFETY: by the contract above.
+        unsafe { source.view(layout) }
+    })
 }
 
 /// Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
@@ -119,19 +106,17 @@ pub unsafe extern "C" fn TVMFFITensorCreateUnsafeView(
 /// writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonTensorWrap(
-    view: *const DLTensor,
+    view: In<'_, DLTensor>,
     dlpack_flags: u64,
     owner: *mut c_void,
     release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            let layout = arg::layout(view, "view")?;
-            Tensor::wrap_pointer(layout, dlpack_flags, || Owner::new(owner, release))
-        })
-    }
+    return_handle(out, || {
+        let layout = view.layout("view")?;
+        // SAFETY: by the contract above.
+        unsafe { Tensor::wrap_pointer(layout, dlpack_flags, || Owner::new(owner, release)) }
+    })
 }
 
 /// Gives a tensor's DLPack flags: `DLPACK_FLAG_BITMASK_READ_ONLY` if its memory must not be written,
@@ -140,12 +125,8 @@ pub unsafe extern "C" fn TenonTensorWrap(
 /// # Safety
 /// `tensor` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonTensorGetFlags(tensor: TVMFFIObjectHandle, out: *mut u64) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        unsafe { arg::out(out, "out")?.write(arg::object::<DLTensor>(tensor, "tensor")?.flags()) };
-        Ok(())
-    })
+pub unsafe extern "C" fn TenonTensorGetFlags(tensor: Handle<'_>, out: Out<'_, u64>) -> c_int {
+    return_plain(out, || Ok(tensor.object::<DLTensor>("tensor")?.flags()))
 }
 
 /// Allocates a compact tensor with the prototype's shape, dtype and device, aligned to 64 bytes or
@@ -156,11 +137,10 @@ pub unsafe extern "C" fn TenonTensorGetFlags(tensor: TVMFFIObjectHandle, out: *m
 /// `prototype` and its shape are readable, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonTensorEmpty(
-    prototype: *const DLTensor,
-    out: *mut TVMFFIObjectHandle,
+    prototype: In<'_, DLTensor>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || device::empty(arg::layout(prototype, "prototype")?)) }
+    return_handle(out, || device::empty(prototype.layout("prototype")?))
 }
 
 /// Allocates a tensor for a kernel: from the host's allocator if it has set one, and otherwise as
@@ -172,16 +152,15 @@ pub unsafe extern "C" fn TenonTensorEmpty(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvTensorAlloc(
     prototype: *mut DLTensor,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above, and by that under which the allocator was set.
-    unsafe {
-        return_handle(out, || {
-            tensor::allocate_with(
-                allocators::for_tensors(),
-                arg::layout(prototype, "prototype")?,
-                device::empty_for_kernel,
-            )
-        })
-    }
+    return_handle(out, || {
+        // SAFETY: by the contract above.
+        let layout =
+            unsafe { Layout::new(prototype.as_ref().ok_or_else(|| arg::null("prototype"))?) }?;
+        // SAFETY: the host set its allocator under DLPack's contract.
+        unsafe {
+            tensor::allocate_with(allocators::for_tensors(), layout, device::empty_for_kernel)
+        }
+    })
 }

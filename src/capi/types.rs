@@ -1,6 +1,6 @@
 //! The type table and its reflection records.
 
-use super::arg;
+use super::arg::{In, Out};
 use crate::abi::*;
 use crate::container;
 use crate::error::{Error, Lossy, Result, guard};
@@ -25,7 +25,7 @@ const PROBE: i32 = -2;
 /// `type_key` is a readable byte array.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
-    type_key: *const TVMFFIByteArray,
+    type_key: In<'_, TVMFFIByteArray>,
     static_type_index: i32,
     type_depth: i32,
     num_child_slots: i32,
@@ -50,10 +50,7 @@ pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
             .index())
     };
     let mut index = -1;
-    guard(|| {
-        // SAFETY: by the contract above.
-        find_or_register(unsafe { arg::name(type_key, "type_key") }?).map(|found| index = found)
-    });
+    guard(|| find_or_register(type_key.name("type_key")?).map(|found| index = found));
     index
 }
 
@@ -63,19 +60,16 @@ pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
 /// `type_key` is a readable byte array, and `out_tindex` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeKeyToIndex(
-    type_key: *const TVMFFIByteArray,
-    out_tindex: *mut i32,
+    type_key: In<'_, TVMFFIByteArray>,
+    out_tindex: Out<'_, i32>,
 ) -> c_int {
     #[cold]
     fn unknown(key: &[u8]) -> Error {
         Error::internal(format!("Cannot find type `{}`", Lossy(key)))
     }
-    guard(|| {
-        // SAFETY: by the contract above.
-        let (key, out) =
-            unsafe { (arg::bytes(type_key, "type_key")?, arg::out(out_tindex, "out_tindex")?) };
-        out.write(types::find(key).ok_or_else(|| unknown(key))?.index());
-        Ok(())
+    out_tindex.fill("out_tindex", || {
+        let key = type_key.bytes("type_key")?;
+        Ok(types::find(key).ok_or_else(|| unknown(key))?.index())
     })
 }
 
@@ -92,10 +86,10 @@ pub extern "C" fn TVMFFIGetTypeInfo(type_index: i32) -> *const TVMFFITypeInfo {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeRegisterField(
     type_index: i32,
-    info: *const TVMFFIFieldInfo,
+    info: In<'_, TVMFFIFieldInfo>,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { types::require(type_index)?.add_field(arg::input(info, "info")?) })
+    guard(|| unsafe { types::require(type_index)?.add_field(info.get("info")?) })
 }
 
 /// Adds a method to a type, copying its texts and keeping its function.
@@ -105,11 +99,11 @@ pub unsafe extern "C" fn TVMFFITypeRegisterField(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
     type_index: i32,
-    info: *const TVMFFIMethodInfo,
+    info: In<'_, TVMFFIMethodInfo>,
 ) -> c_int {
     // SAFETY: by the contract above.
     guard(|| unsafe {
-        let (record, info) = (types::require(type_index)?, arg::input(info, "info")?);
+        let (record, info) = (types::require(type_index)?, info.get("info")?);
         let method = Value::from_raw(&info.method);
         let watched = Function::watched_method(record, bytes_of(&info.name), method);
         record.add_method(&TVMFFIMethodInfo {
@@ -126,10 +120,10 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeRegisterMetadata(
     type_index: i32,
-    metadata: *const TVMFFITypeMetadata,
+    metadata: In<'_, TVMFFITypeMetadata>,
 ) -> c_int {
     // SAFETY: by the contract above.
-    guard(|| unsafe { types::require(type_index)?.set_metadata(arg::input(metadata, "metadata")?) })
+    guard(|| unsafe { types::require(type_index)?.set_metadata(metadata.get("metadata")?) })
 }
 
 /// Gives a type its value for an attribute. A second value is a `RuntimeError`. With `kTVMFFINone`
@@ -140,21 +134,17 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMetadata(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
     type_index: i32,
-    attr_name: *const TVMFFIByteArray,
-    attr_value: *const TVMFFIAny,
+    attr_name: In<'_, TVMFFIByteArray>,
+    attr_value: In<'_, TVMFFIAny>,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
-        let name = unsafe { arg::name(attr_name, "attr_name") }?;
+        let name = attr_name.name("attr_name")?;
         if type_index == index::NONE {
-            Column::find_or_create(name)?;
-            return Ok(());
+            return Column::find_or_create(name).map(drop);
         }
+        let (value, record) = (attr_value.value("attr_value")?, types::require(type_index)?);
         // SAFETY: by the contract above.
-        unsafe {
-            let value = arg::value(attr_value, "attr_value")?;
-            container::register_attribute(name, types::require(type_index)?, value)
-        }
+        unsafe { container::register_attribute(name, record, value) }
     })
 }
 
@@ -164,11 +154,7 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
 /// `attr_name` is a readable byte array, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIGetTypeAttrColumn(
-    attr_name: *const TVMFFIByteArray,
+    attr_name: In<'_, TVMFFIByteArray>,
 ) -> *const TVMFFITypeAttrColumn {
-    // SAFETY: by the contract above.
-    unsafe { arg::bytes(attr_name, "attr_name") }
-        .ok()
-        .and_then(Column::find)
-        .map_or(null(), Column::as_raw)
+    attr_name.bytes("attr_name").ok().and_then(Column::find).map_or(null(), Column::as_raw)
 }

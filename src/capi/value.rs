@@ -1,9 +1,9 @@
 //! Owned values, text, big integers and dtypes.
 
-use super::arg::{self, return_value};
+use super::arg::{In, Out, return_plain, return_value};
 use crate::abi::*;
 use crate::dtype;
-use crate::error::{Error, guard};
+use crate::error::Error;
 use crate::value::{Any, byte_array};
 use std::ffi::c_int;
 
@@ -14,11 +14,10 @@ use std::ffi::c_int;
 /// `any_view` is a valid value, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIAnyViewToOwnedAny(
-    any_view: *const TVMFFIAny,
-    out: *mut TVMFFIAny,
+    any_view: In<'_, TVMFFIAny>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || arg::value(any_view, "any_view")?.to_any()) }
+    return_value(out, || any_view.value("any_view")?.to_any())
 }
 
 /// Releases an owned value, such as a call's result, and leaves None in its place.
@@ -39,11 +38,10 @@ pub unsafe extern "C" fn TenonAnyRelease(value: *mut TVMFFIAny) {
 /// `input` is a readable byte array, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIStringFromByteArray(
-    input: *const TVMFFIByteArray,
-    out: *mut TVMFFIAny,
+    input: In<'_, TVMFFIByteArray>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || Any::str(arg::bytes(input, "input")?)) }
+    return_value(out, || Any::str(input.bytes("input")?))
 }
 
 /// Copies bytes into an owned value: a `kTVMFFISmallBytes` up to 7 bytes, else a `kTVMFFIBytes`.
@@ -52,11 +50,10 @@ pub unsafe extern "C" fn TVMFFIStringFromByteArray(
 /// `input` is a readable byte array, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIBytesFromByteArray(
-    input: *const TVMFFIByteArray,
-    out: *mut TVMFFIAny,
+    input: In<'_, TVMFFIByteArray>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || Any::bytes(arg::bytes(input, "input")?)) }
+    return_value(out, || Any::bytes(input.bytes("input")?))
 }
 
 /// Makes an integer of 64-bit two's-complement words, the lowest first. The result is a
@@ -66,8 +63,8 @@ pub unsafe extern "C" fn TVMFFIBytesFromByteArray(
 /// `input` is a readable byte array, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIBigIntFromByteArray(
-    input: *const TVMFFIByteArray,
-    out: *mut TVMFFIAny,
+    input: In<'_, TVMFFIByteArray>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
     let make = |bytes: &[u8]| match bytes.as_chunks() {
         (words, []) => Any::from_int_words(words).ok_or_else(|| Error::no_memory("a BigInt")),
@@ -75,8 +72,7 @@ pub unsafe extern "C" fn TVMFFIBigIntFromByteArray(
             Err(Error::value(format!("a BigInt is whole 64-bit words, not {} bytes", bytes.len())))
         }
     };
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || make(arg::bytes(input, "input")?)) }
+    return_value(out, || make(input.bytes("input")?))
 }
 
 /// Lends the words of an int or a BigInt for as long as `*value` is unchanged. Anything else gives
@@ -86,10 +82,9 @@ pub unsafe extern "C" fn TVMFFIBigIntFromByteArray(
 /// `value` is a valid value, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIBigIntGetContentByteArray(
-    value: *const TVMFFIAny,
+    value: In<'_, TVMFFIAny>,
 ) -> TVMFFIByteArray {
-    // SAFETY: by the contract above.
-    match unsafe { arg::value(value, "value") }.ok().and_then(|value| value.as_int_words()) {
+    match value.value("value").ok().and_then(|value| value.as_int_words()) {
         Some(words) => byte_array(words.as_flattened()),
         None => TVMFFIByteArray { data: std::ptr::null(), size: 0 },
     }
@@ -101,15 +96,10 @@ pub unsafe extern "C" fn TVMFFIBigIntGetContentByteArray(
 /// `text` is a readable byte array, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIDataTypeFromString(
-    text: *const TVMFFIByteArray,
-    out: *mut DLDataType,
+    text: In<'_, TVMFFIByteArray>,
+    out: Out<'_, DLDataType>,
 ) -> c_int {
-    guard(|| {
-        // SAFETY: by the contract above.
-        let (text, out) = unsafe { (arg::bytes(text, "text")?, arg::out(out, "out")?) };
-        out.write(dtype::parse(text)?);
-        Ok(())
-    })
+    return_plain(out, || dtype::parse(text.bytes("text")?))
 }
 
 /// Gives a dtype's name as an owned string.
@@ -118,9 +108,8 @@ pub unsafe extern "C" fn TVMFFIDataTypeFromString(
 /// `dtype` is readable, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIDataTypeToString(
-    dtype: *const DLDataType,
-    out: *mut TVMFFIAny,
+    dtype: In<'_, DLDataType>,
+    out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || dtype::name(*arg::input(dtype, "dtype")?)) }
+    return_value(out, || dtype::name(*dtype.get("dtype")?))
 }

@@ -1,6 +1,6 @@
 //! Loading and saving model weights.
 
-use super::arg::{self, return_handle};
+use super::arg::{self, Handle, Out, Text, return_handle};
 use crate::abi::*;
 use crate::container::MapObj;
 use crate::error::{Result, guard};
@@ -8,7 +8,7 @@ use crate::object::Object;
 use crate::value::AnyView;
 use crate::weights;
 use std::borrow::Cow;
-use std::ffi::{OsStr, c_char, c_int};
+use std::ffi::{OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -31,16 +31,15 @@ fn to_map(object: &Object, name: &str) -> Result<crate::container::Map> {
 /// `path` is a C string, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonWeightsLoad(
-    path: *const c_char,
+    path: Text<'_>,
     device_type: i32,
     device_id: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     let load = |path| {
         weights::load(Path::new(OsStr::from_bytes(path)), DLDevice { device_type, device_id })
     };
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || load(arg::text(path, "path")?)) }
+    return_handle(out, || load(path.text("path")?))
 }
 
 /// Saves a Map or Dict from names to tensors, of any strides and on any devices, as a safetensors
@@ -51,20 +50,14 @@ pub unsafe extern "C" fn TenonWeightsLoad(
 /// `path` is a C string, `tensors` is an object, and `metadata` is an object or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonWeightsSave(
-    path: *const c_char,
-    tensors: TVMFFIObjectHandle,
-    metadata: TVMFFIObjectHandle,
+    path: Text<'_>,
+    tensors: Handle<'_>,
+    metadata: Handle<'_>,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
-        let (path, tensors, metadata) = unsafe {
-            (
-                arg::text(path, "path")?,
-                arg::object(tensors, "tensors")?,
-                Object::from_borrowed(metadata),
-            )
-        };
-        let metadata = metadata.map(|metadata| to_map(metadata, "metadata")).transpose()?;
+        let (path, tensors) = (path.text("path")?, tensors.object("tensors")?);
+        let metadata =
+            metadata.optional().map(|metadata| to_map(metadata, "metadata")).transpose()?;
         weights::save(
             Path::new(OsStr::from_bytes(path)),
             &*to_map(tensors, "tensors")?,

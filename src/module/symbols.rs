@@ -1,5 +1,5 @@
-//! Addresses that callers register by name.
-#![forbid(unsafe_code)]
+//! Addresses that callers register by name. Loading and calling trust them, so registering one is
+//! unsafe.
 
 use crate::error::Result;
 use crate::sync::{Mutex, NameTable, OnceCell};
@@ -14,7 +14,7 @@ type Defaults = fn() -> Vec<(&'static str, *mut c_void)>;
 /// Values for the pointer variables, of the same names, in each library that is loaded.
 pub(crate) static CONTEXT: Symbols = Symbols(NameTable::new());
 /// The symbols of the system library: kernels that are linked into the process.
-pub(crate) static SYSTEM: Symbols = Symbols(NameTable::new());
+pub(super) static SYSTEM: Symbols = Symbols(NameTable::new());
 
 /// What a variable receives when nobody has registered its name.
 static DEFAULTS: OnceCell<Defaults> = OnceCell::new();
@@ -27,7 +27,7 @@ pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
 
 impl Symbols {
     /// The latest registration of a name wins.
-    pub(crate) fn register(&self, name: &[u8], address: *mut c_void) -> Result<()> {
+    fn register(&self, name: &[u8], address: *mut c_void) -> Result<()> {
         self.0.try_get_or_insert(name, || address.into())?.store(address, Ordering::Release);
         Ok(())
     }
@@ -41,12 +41,18 @@ impl Symbols {
     }
 }
 
-pub(crate) fn set_context_defaults(defaults: Defaults) {
-    DEFAULTS.get_or_init(|| defaults);
+/// # Safety
+/// Each pair of `context` is as for `register_context`. Each of `importable` is a function with the
+/// signature that libraries expect of its name.
+pub(crate) unsafe fn set_defaults(context: Defaults, importable: Defaults) {
+    DEFAULTS.get_or_init(|| context);
+    IMPORTABLE.get_or_init(|| importable);
 }
 
-pub(crate) fn set_importable(functions: Defaults) {
-    IMPORTABLE.get_or_init(|| functions);
+/// # Safety
+/// `address` is NULL, or is for ever what the ABI says that a library's symbol of that name is.
+pub(crate) unsafe fn register_system(name: &[u8], address: *mut c_void) -> Result<()> {
+    SYSTEM.register(name, address)
 }
 
 pub(super) fn importable() -> Vec<(&'static str, *mut c_void)> {
@@ -55,7 +61,11 @@ pub(super) fn importable() -> Vec<(&'static str, *mut c_void)> {
 
 /// A default gives way even in a library that is loaded already, so that a host which brings its
 /// own thread pool late does not end up with two.
-pub(crate) fn register_context(name: &[u8], address: *mut c_void) -> Result<()> {
+///
+/// # Safety
+/// Any library's symbol of this name is a pointer variable, and `address` is NULL or is for ever
+/// what that library expects to find in it.
+pub(crate) unsafe fn register_context(name: &[u8], address: *mut c_void) -> Result<()> {
     CONTEXT.register(name, address)?;
     if !address.is_null() {
         for (_, variable) in DEFAULTED.lock().extract_if(.., |(other, _)| *other == name) {
