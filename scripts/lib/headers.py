@@ -48,6 +48,9 @@ def run_cbindgen(cbindgen: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ABI, folder, dirs_exist_ok=True)
         shutil.copytree(CAPI, Path(folder, "capi"))
+        Path(folder, "capi/arg.rs").write_text("")
+        for path in Path(folder, "capi").rglob("*.rs"):
+            path.write_text(sys_crate.with_plain_pointers(path.read_text()))
         crate, config = Path(folder, "lib.rs"), Path(folder, "cbindgen.toml")
         crate.write_text(crate.read_text() + "mod capi;")
         # Otherwise cbindgen writes only the types that some function mentions.

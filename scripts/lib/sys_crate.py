@@ -9,10 +9,24 @@ EXPORT = re.compile(
     re.MULTILINE,
 )
 
+# The parameter types of src/capi/arg.rs, each with the pointer that it is to a caller.
+POINTERS = {
+    r"\bHandle<'_>": "TVMFFIObjectHandle",
+    r"\bText<'_>": "*const c_char",
+    r"\bIn<'_, (\w+)>": r"*const \1",
+    r"\bOut<'_, ([\w* ]+)>": r"*mut \1",
+}
+
+
+def with_plain_pointers(source: str) -> str:
+    for pattern, pointer in POINTERS.items():
+        source = re.sub(pattern, pointer, source)
+    return source
+
 
 def functions(capi: Path) -> str:
     """The text of crates/sys/src/functions.rs."""
-    source = "".join(path.read_text() for path in sorted(capi.rglob("*.rs")))
+    source = with_plain_pointers("".join(path.read_text() for path in sorted(capi.rglob("*.rs"))))
     declarations = "".join(f"pub {signature};" for signature in EXPORT.findall(source))
     parts = (signature.removeprefix("fn ").split("(", 1) for signature in EXPORT.findall(source))
     types = "".join(f'pub type {name} = unsafe extern "C" fn({rest};' for name, rest in parts)

@@ -1,8 +1,8 @@
 //! Events, which order streams and time their work.
 
-use super::{find, return_plain};
+use super::find;
 use crate::abi::*;
-use crate::capi::arg::{self, return_handle};
+use crate::capi::arg::{Handle, Out, return_handle, return_plain};
 use crate::device::{Event, Stream};
 use crate::error::guard;
 use std::ffi::c_int;
@@ -15,10 +15,9 @@ use std::ffi::c_int;
 pub unsafe extern "C" fn TenonEventCreate(
     device_type: i32,
     device_id: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || Event::create(find(device_type, device_id)?)) }
+    return_handle(out, || Event::create(find(device_type, device_id)?))
 }
 
 /// Has the event stand for all work so far on a stream of its own device. In a capture it only
@@ -27,14 +26,8 @@ pub unsafe extern "C" fn TenonEventCreate(
 /// # Safety
 /// Each handle is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonEventRecord(
-    event: TVMFFIObjectHandle,
-    stream: TVMFFIObjectHandle,
-) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        arg::object::<Event>(event, "event")?.record_on(arg::object::<Stream>(stream, "stream")?)
-    })
+pub unsafe extern "C" fn TenonEventRecord(event: Handle<'_>, stream: Handle<'_>) -> c_int {
+    guard(|| event.object::<Event>("event")?.record_on(stream.object::<Stream>("stream")?))
 }
 
 /// Orders a stream's later work after an event's latest record. The event may be any device's; if
@@ -46,14 +39,8 @@ pub unsafe extern "C" fn TenonEventRecord(
 /// # Safety
 /// Each handle is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonStreamWaitEvent(
-    stream: TVMFFIObjectHandle,
-    event: TVMFFIObjectHandle,
-) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        arg::object::<Stream>(stream, "stream")?.wait_for(arg::object(event, "event")?)
-    })
+pub unsafe extern "C" fn TenonStreamWaitEvent(stream: Handle<'_>, event: Handle<'_>) -> c_int {
+    guard(|| stream.object::<Stream>("stream")?.wait_for(event.object("event")?))
 }
 
 /// Waits until an event is done.
@@ -61,9 +48,8 @@ pub unsafe extern "C" fn TenonStreamWaitEvent(
 /// # Safety
 /// `event` is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonEventSynchronize(event: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { arg::object::<Event>(event, "event") }?.synchronize())
+pub unsafe extern "C" fn TenonEventSynchronize(event: Handle<'_>) -> c_int {
+    guard(|| event.object::<Event>("event")?.synchronize())
 }
 
 /// Gives 1 if an event is done, and otherwise 0, without waiting.
@@ -71,9 +57,8 @@ pub unsafe extern "C" fn TenonEventSynchronize(event: TVMFFIObjectHandle) -> c_i
 /// # Safety
 /// `event` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonEventIsDone(event: TVMFFIObjectHandle, out: *mut i32) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, || arg::object::<Event>(event, "event")?.is_done().map(i32::from)) }
+pub unsafe extern "C" fn TenonEventIsDone(event: Handle<'_>, out: Out<'_, i32>) -> c_int {
+    return_plain(out, || event.object::<Event>("event")?.is_done().map(i32::from))
 }
 
 /// Waits for two recorded events of one device, and gives the time from `start` to `end`.
@@ -82,14 +67,11 @@ pub unsafe extern "C" fn TenonEventIsDone(event: TVMFFIObjectHandle, out: *mut i
 /// Each handle is an object, and `out_milliseconds` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonEventElapsed(
-    start: TVMFFIObjectHandle,
-    end: TVMFFIObjectHandle,
-    out_milliseconds: *mut f64,
+    start: Handle<'_>,
+    end: Handle<'_>,
+    out_milliseconds: Out<'_, f64>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_plain(out_milliseconds, || {
-            arg::object::<Event>(start, "start")?.elapsed(arg::object::<Event>(end, "end")?)
-        })
-    }
+    return_plain(out_milliseconds, || {
+        start.object::<Event>("start")?.elapsed(end.object::<Event>("end")?)
+    })
 }

@@ -1,7 +1,7 @@
 //! Capturing a stream's work as a graph, and launching that.
 
 use crate::abi::*;
-use crate::capi::arg::{self, return_handle};
+use crate::capi::arg::{self, Handle, Out, return_handle};
 use crate::device::{Graph, Stream};
 use crate::error::{catch_foreign, check_status, guard};
 use std::ffi::{c_int, c_void};
@@ -16,9 +16,8 @@ use std::ffi::{c_int, c_void};
 /// # Safety
 /// `stream` is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonGraphBegin(stream: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { arg::object::<Stream>(stream, "stream") }?.begin_capture())
+pub unsafe extern "C" fn TenonGraphBegin(stream: Handle<'_>) -> c_int {
+    guard(|| stream.object::<Stream>("stream")?.begin_capture())
 }
 
 /// Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
@@ -31,17 +30,14 @@ pub unsafe extern "C" fn TenonGraphBegin(stream: TVMFFIObjectHandle) -> c_int {
 /// `stream` is an object, and `out` is writable or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonGraphEnd(
-    stream: TVMFFIObjectHandle,
-    out: *mut TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        let stream = || arg::object::<Stream>(stream, "stream");
-        if out.is_null() {
-            return guard(|| stream()?.abandon_capture());
-        }
-        return_handle(out, || stream()?.end_capture())
+    let stream = || stream.object::<Stream>("stream");
+    if out.is_null() {
+        return guard(|| stream()?.abandon_capture());
     }
+    return_handle(out, || stream()?.end_capture())
 }
 
 /// Captures what `record(stream, context)` gives to the stream, whose device is current meanwhile.
@@ -51,20 +47,23 @@ pub unsafe extern "C" fn TenonGraphEnd(
 /// `stream` is an object, `record` may be called with `context`, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonGraphCapture(
-    stream: TVMFFIObjectHandle,
+    stream: Handle<'_>,
     record: Option<unsafe extern "C" fn(stream: TVMFFIObjectHandle, context: *mut c_void) -> c_int>,
     context: *mut c_void,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     type MayThrow = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, *mut c_void) -> c_int;
-    // SAFETY: by the contract above; only the unwinding differs between the two function types.
-    unsafe {
-        return_handle(out, || {
-            let record: MayThrow = std::mem::transmute(record.ok_or_else(|| arg::null("record"))?);
-            let record = || check_status(catch_foreign(|| record(stream, context))?);
-            arg::object::<Stream>(stream, "stream")?.capture(record)
-        })
-    }
+    return_handle(out, || {
+        let record = record.ok_or_else(|| arg::null("record"))?;
+        // SAFETY: by the contract above; only the unwinding differs between the two function types.
+        let record = || unsafe {
+            std::mem::transmute::<unsafe extern "C" fn(_, _) -> _, MayThrow>(record)(
+                stream.raw(),
+                context,
+            )
+        };
+        stream.object::<Stream>("stream")?.capture(|| check_status(catch_foreign(record)?))
+    })
 }
 
 /// Replays a graph, with the same addresses and scalars, on any stream of its device that is not in
@@ -73,12 +72,6 @@ pub unsafe extern "C" fn TenonGraphCapture(
 /// # Safety
 /// Each handle is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonGraphLaunch(
-    graph: TVMFFIObjectHandle,
-    stream: TVMFFIObjectHandle,
-) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        arg::object::<Graph>(graph, "graph")?.launch(arg::object::<Stream>(stream, "stream")?)
-    })
+pub unsafe extern "C" fn TenonGraphLaunch(graph: Handle<'_>, stream: Handle<'_>) -> c_int {
+    guard(|| graph.object::<Graph>("graph")?.launch(stream.object::<Stream>("stream")?))
 }

@@ -3,12 +3,12 @@
 use super::find;
 use crate::abi::TenonLaunchAttributeKind::*;
 use crate::abi::*;
-use crate::capi::arg::{self, return_handle};
+use crate::capi::arg::{self, Handle, In, Out, Text, return_handle};
 use crate::device::{Image, Kernel, Launch, LaunchAttribute, Stream};
 use crate::error::{Error, Result, guard};
 use crate::function::arguments;
 use smallvec::SmallVec;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 /// Loads PTX (which needs no NUL), a cubin, a fatbin, an hsaco or an offload bundle on one GPU. The
 /// bytes are copied. An image that is cut short is a `ValueError`.
@@ -21,15 +21,13 @@ pub unsafe extern "C" fn TenonImageLoad(
     device_id: i32,
     data: *const c_void,
     size: usize,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            let bytes = arg::bytes(&TVMFFIByteArray { data: data.cast(), size }, "data")?;
-            Image::load(find(device_type, device_id)?, bytes)
-        })
-    }
+    return_handle(out, || {
+        // SAFETY: by the contract above.
+        let bytes = unsafe { arg::bytes(&TVMFFIByteArray { data: data.cast(), size }, "data") }?;
+        Image::load(find(device_type, device_id)?, bytes)
+    })
 }
 
 /// Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
@@ -41,18 +39,15 @@ pub unsafe extern "C" fn TenonImageLoad(
 /// `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonImageGetKernel(
-    image: TVMFFIObjectHandle,
-    name: *const c_char,
-    parameters: *const c_char,
-    out: *mut TVMFFIObjectHandle,
+    image: Handle<'_>,
+    name: Text<'_>,
+    parameters: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            let image = arg::object::<Image>(image, "image")?;
-            image.kernel(arg::text(name, "name")?, arg::text(parameters, "parameters")?)
-        })
-    }
+    return_handle(out, || {
+        let image = image.object::<Image>("image")?;
+        image.kernel(name.text("name")?, parameters.text("parameters")?)
+    })
 }
 
 /// Launches a kernel on a stream of its device. Each argument is converted to its declared type: a
@@ -64,23 +59,18 @@ pub unsafe extern "C" fn TenonImageGetKernel(
 /// values. The kernel has the declared parameters, and stays inside the memory that it is given.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonKernelLaunch(
-    kernel: TVMFFIObjectHandle,
-    stream: TVMFFIObjectHandle,
-    config: *const TenonLaunchConfig,
+    kernel: Handle<'_>,
+    stream: Handle<'_>,
+    config: In<'_, TenonLaunchConfig>,
     args: *const TVMFFIAny,
     count: i32,
 ) -> c_int {
     // SAFETY: by the contract above.
     guard(|| unsafe {
-        let (kernel, config) =
-            (arg::object::<Kernel>(kernel, "kernel")?, arg::input(config, "config")?);
+        let (kernel, config) = (kernel.object::<Kernel>("kernel")?, config.get("config")?);
         let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
         let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
-        kernel.launch(
-            arg::object::<Stream>(stream, "stream")?,
-            &launch,
-            arguments(args, count.into())?,
-        )
+        kernel.launch(stream.object::<Stream>("stream")?, &launch, arguments(args, count.into())?)
     })
 }
 

@@ -5,7 +5,7 @@ mod graph;
 mod kernel;
 mod stream;
 
-use super::arg::{self, return_handle, return_value};
+use super::arg::{In, Out, return_handle, return_plain, return_value};
 use crate::abi::*;
 use crate::device::{self, Device};
 use crate::error::{Result, guard};
@@ -14,19 +14,6 @@ use std::ffi::c_int;
 
 fn find(device_type: i32, device_id: i32) -> Result<&'static Device> {
     Device::get(DLDevice { device_type, device_id })
-}
-
-/// Writes what `read` gives, which does not run if there is nowhere to write.
-///
-/// # Safety
-/// `out` is writable, or NULL.
-#[inline]
-unsafe fn return_plain<T>(out: *mut T, read: impl FnOnce() -> Result<T>) -> c_int {
-    guard(|| {
-        // SAFETY: by the caller's promise.
-        unsafe { arg::out(out, "out") }?.write(read()?);
-        Ok(())
-    })
 }
 
 /// Gives the device that `TENON_DEVICE` names (`cpu`, `cuda:1`, `rocm`), or an error if that one is
@@ -38,9 +25,8 @@ unsafe fn return_plain<T>(out: *mut T, read: impl FnOnce() -> Result<T>) -> c_in
 /// # Safety
 /// `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonDeviceDefault(out: *mut DLDevice) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, device::default_device) }
+pub unsafe extern "C" fn TenonDeviceDefault(out: Out<'_, DLDevice>) -> c_int {
+    return_plain(out, device::default_device)
 }
 
 /// Counts the devices of a `DLDeviceType`. It is 0, and no error, where the driver is absent or
@@ -49,9 +35,8 @@ pub unsafe extern "C" fn TenonDeviceDefault(out: *mut DLDevice) -> c_int {
 /// # Safety
 /// `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonDeviceCount(device_type: i32, out: *mut i32) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, || device::count(device_type)) }
+pub unsafe extern "C" fn TenonDeviceCount(device_type: i32, out: Out<'_, i32>) -> c_int {
+    return_plain(out, || device::count(device_type))
 }
 
 /// Gives a string for people: each back end with its file, version and devices, or why it is
@@ -60,9 +45,8 @@ pub unsafe extern "C" fn TenonDeviceCount(device_type: i32, out: *mut i32) -> c_
 /// # Safety
 /// `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonDeviceReport(out: *mut TVMFFIAny) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_value(out, || Any::str(device::report())) }
+pub unsafe extern "C" fn TenonDeviceReport(out: Out<'_, TVMFFIAny>) -> c_int {
+    return_value(out, || Any::str(device::report()))
 }
 
 /// Gives the id of this thread's current device of a type, as the driver and frameworks see it.
@@ -70,9 +54,8 @@ pub unsafe extern "C" fn TenonDeviceReport(out: *mut TVMFFIAny) -> c_int {
 /// # Safety
 /// `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonDeviceGetCurrent(device_type: i32, out: *mut i32) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, || device::current(device_type)) }
+pub unsafe extern "C" fn TenonDeviceGetCurrent(device_type: i32, out: Out<'_, i32>) -> c_int {
+    return_plain(out, || device::current(device_type))
 }
 
 /// Makes a device this thread's current one of its type. Only kernels that are called plainly need
@@ -95,10 +78,9 @@ pub extern "C" fn TenonDeviceSetCurrent(device_type: i32, device_id: i32) -> c_i
 pub unsafe extern "C" fn TenonDeviceProperties(
     device_type: i32,
     device_id: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || find(device_type, device_id)?.properties()) }
+    return_handle(out, || find(device_type, device_id)?.properties())
 }
 
 /// Waits for all work on a device, and gives the memory of dropped tensors back to the driver. Such
@@ -119,10 +101,9 @@ pub extern "C" fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c
 pub unsafe extern "C" fn TenonDeviceMemoryInfo(
     device_type: i32,
     device_id: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || find(device_type, device_id)?.memory_info()) }
+    return_handle(out, || find(device_type, device_id)?.memory_info())
 }
 
 /// Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
@@ -145,14 +126,9 @@ pub unsafe extern "C" fn TenonDeviceEnablePeerAccess(
     device_type: i32,
     device_id: i32,
     peer_id: i32,
-    out: *mut i32,
+    out: Out<'_, i32>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_plain(out, || {
-            find(device_type, device_id)?.enable_peer_access(peer_id).map(i32::from)
-        })
-    }
+    return_plain(out, || find(device_type, device_id)?.enable_peer_access(peer_id).map(i32::from))
 }
 
 /// As `TenonTensorEmpty`, in host memory that the prototype's device can reach directly. The tensor
@@ -162,9 +138,8 @@ pub unsafe extern "C" fn TenonDeviceEnablePeerAccess(
 /// `prototype` and its shape are readable, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonTensorEmptyPinned(
-    prototype: *const DLTensor,
-    out: *mut TVMFFIObjectHandle,
+    prototype: In<'_, DLTensor>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || device::empty_pinned(arg::layout(prototype, "prototype")?)) }
+    return_handle(out, || device::empty_pinned(prototype.layout("prototype")?))
 }

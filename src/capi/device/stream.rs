@@ -1,13 +1,12 @@
 //! Streams, and the copies and calls that they run.
 
-use super::{find, return_plain};
+use super::find;
 use crate::abi::*;
-use crate::capi::arg::{self, return_handle};
+use crate::capi::arg::{self, Handle, In, Out, return_handle, return_plain};
 use crate::device::Stream;
-use crate::error::{Result, guard};
-use crate::function::{FunctionObj, arguments};
+use crate::error::guard;
+use crate::function::arguments;
 use crate::object::Owner;
-use crate::value::{Any, AnyView};
 use std::ffi::{c_int, c_void};
 
 /// Creates a stream, which has no order with any other, the default stream included.
@@ -22,10 +21,9 @@ use std::ffi::{c_int, c_void};
 pub unsafe extern "C" fn TenonStreamCreate(
     device_type: i32,
     device_id: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_handle(out, || Stream::create(find(device_type, device_id)?)) }
+    return_handle(out, || Stream::create(find(device_type, device_id)?))
 }
 
 /// As `TenonStreamCreate`. A lower `priority` is more urgent, and 0 is the default. One that the
@@ -38,12 +36,9 @@ pub unsafe extern "C" fn TenonStreamCreateWithPriority(
     device_type: i32,
     device_id: i32,
     priority: i32,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || Stream::create_with_priority(find(device_type, device_id)?, priority))
-    }
+    return_handle(out, || Stream::create_with_priority(find(device_type, device_id)?, priority))
 }
 
 /// Makes a stream object of a framework's stream, which Tenon never destroys. NULL and 1 are the
@@ -64,14 +59,13 @@ pub unsafe extern "C" fn TenonStreamWrap(
     native: TVMFFIStreamHandle,
     owner: *mut c_void,
     release: Option<unsafe extern "C" fn(owner: *mut c_void)>,
-    out: *mut TVMFFIObjectHandle,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            Stream::wrap(find(device_type, device_id)?, native, || Owner::new(owner, release))
-        })
-    }
+    return_handle(out, || {
+        let device = find(device_type, device_id)?;
+        // SAFETY: by the contract above.
+        unsafe { Stream::wrap(device, native, || Owner::new(owner, release)) }
+    })
 }
 
 /// Gives a stream's device.
@@ -79,12 +73,8 @@ pub unsafe extern "C" fn TenonStreamWrap(
 /// # Safety
 /// `stream` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonStreamGetDevice(
-    stream: TVMFFIObjectHandle,
-    out: *mut DLDevice,
-) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, || Ok(arg::object::<Stream>(stream, "stream")?.device_id())) }
+pub unsafe extern "C" fn TenonStreamGetDevice(stream: Handle<'_>, out: Out<'_, DLDevice>) -> c_int {
+    return_plain(out, || Ok(stream.object::<Stream>("stream")?.device_id()))
 }
 
 /// Gives the `CUstream` or `hipStream_t`, which lives as long as the stream object. On the CPU it
@@ -94,11 +84,10 @@ pub unsafe extern "C" fn TenonStreamGetDevice(
 /// `stream` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamGetNative(
-    stream: TVMFFIObjectHandle,
-    out: *mut TVMFFIStreamHandle,
+    stream: Handle<'_>,
+    out: Out<'_, TVMFFIStreamHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { return_plain(out, || Ok(arg::object::<Stream>(stream, "stream")?.native())) }
+    return_plain(out, || Ok(stream.object::<Stream>("stream")?.native()))
 }
 
 /// Waits for all work on a stream, and lets go of what that work kept alive. Refused, with no harm,
@@ -107,9 +96,8 @@ pub unsafe extern "C" fn TenonStreamGetNative(
 /// # Safety
 /// `stream` is an object.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonStreamSynchronize(stream: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe { arg::object::<Stream>(stream, "stream") }?.synchronize())
+pub unsafe extern "C" fn TenonStreamSynchronize(stream: Handle<'_>) -> c_int {
+    guard(|| stream.object::<Stream>("stream")?.synchronize())
 }
 
 /// Gives 1 if all work on a stream is done, and otherwise 0, without waiting.
@@ -117,11 +105,8 @@ pub unsafe extern "C" fn TenonStreamSynchronize(stream: TVMFFIObjectHandle) -> c
 /// # Safety
 /// `stream` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut i32) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_plain(out, || arg::object::<Stream>(stream, "stream")?.is_idle().map(i32::from))
-    }
+pub unsafe extern "C" fn TenonStreamIsIdle(stream: Handle<'_>, out: Out<'_, i32>) -> c_int {
+    return_plain(out, || stream.object::<Stream>("stream")?.is_idle().map(i32::from))
 }
 
 /// As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
@@ -136,16 +121,11 @@ pub unsafe extern "C" fn TenonStreamIsIdle(stream: TVMFFIObjectHandle, out: *mut
 /// `stream` is an object, `prototype` and its shape are readable, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamEmpty(
-    stream: TVMFFIObjectHandle,
-    prototype: *const DLTensor,
-    out: *mut TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    prototype: In<'_, DLTensor>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            arg::object::<Stream>(stream, "stream")?.empty(arg::layout(prototype, "prototype")?)
-        })
-    }
+    return_handle(out, || stream.object::<Stream>("stream")?.empty(prototype.layout("prototype")?))
 }
 
 /// Hands a tensor to code that will use it on `stream`, such as a DLPack consumer. The stream is
@@ -159,16 +139,11 @@ pub unsafe extern "C" fn TenonStreamEmpty(
 /// Each handle is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamClaim(
-    stream: TVMFFIObjectHandle,
-    tensor: TVMFFIObjectHandle,
-    out: *mut TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    tensor: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        return_handle(out, || {
-            arg::object::<Stream>(stream, "stream")?.claim(arg::object(tensor, "tensor")?)
-        })
-    }
+    return_handle(out, || stream.object::<Stream>("stream")?.claim(tensor.object("tensor")?))
 }
 
 /// Copies between tensors of equal shape and dtype, with any strides and on any two devices. A
@@ -181,14 +156,13 @@ pub unsafe extern "C" fn TenonStreamClaim(
 /// Each handle is an object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamCopy(
-    stream: TVMFFIObjectHandle,
-    from: TVMFFIObjectHandle,
-    to: TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    from: Handle<'_>,
+    to: Handle<'_>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        let stream = arg::object::<Stream>(stream, "stream")?;
-        stream.copy(arg::object(from, "from")?, arg::object(to, "to")?)
+    guard(|| {
+        let stream = stream.object::<Stream>("stream")?;
+        stream.copy(from.object("from")?, to.object("to")?)
     })
 }
 
@@ -199,40 +173,16 @@ pub unsafe extern "C" fn TenonStreamCopy(
 /// Each handle is an object, and `value` has `size` readable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamFill(
-    stream: TVMFFIObjectHandle,
-    tensor: TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    tensor: Handle<'_>,
     value: *const c_void,
     size: usize,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
-        let element = arg::bytes(&TVMFFIByteArray { data: value.cast(), size }, "value")?;
-        arg::object::<Stream>(stream, "stream")?.fill(arg::object(tensor, "tensor")?, element)
-    })
-}
-
-/// Reads what the two kinds of call have in common, and writes the result.
-///
-/// # Safety
-/// As for `TenonStreamCall`.
-#[inline(always)]
-unsafe fn run_call(
-    [stream, function]: [TVMFFIObjectHandle; 2],
-    args: *const TVMFFIAny,
-    count: i32,
-    result: *mut TVMFFIAny,
-    call: impl FnOnce(&Stream, &FunctionObj, &[AnyView<'_>]) -> Result<Any>,
-) -> c_int {
-    // SAFETY: by the caller's promise. `result` may be an argument, so it is written only
-    // afterwards.
-    guard(|| unsafe {
-        let stream = arg::object::<Stream>(stream, "stream")?;
-        let (function, args) = (arg::object(function, "function")?, arguments(args, count.into())?);
-        if result.is_null() {
-            return Err(arg::null("result"));
-        }
-        result.write(call(stream, function, args)?.into_raw());
-        Ok(())
+    guard(|| {
+        // SAFETY: by the contract above.
+        let element =
+            unsafe { arg::bytes(&TVMFFIByteArray { data: value.cast(), size }, "value") }?;
+        stream.object::<Stream>("stream")?.fill(tensor.object("tensor")?, element)
     })
 }
 
@@ -245,14 +195,18 @@ unsafe fn run_call(
 /// Each handle is an object, `args` holds `count` values, and `result` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamCall(
-    stream: TVMFFIObjectHandle,
-    function: TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    function: Handle<'_>,
     args: *const TVMFFIAny,
     count: i32,
-    result: *mut TVMFFIAny,
+    result: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe { run_call([stream, function], args, count, result, Stream::call) }
+    result.fill("result", || {
+        let (stream, function) = (stream.object::<Stream>("stream")?, function.object("function")?);
+        // SAFETY: by the contract above.
+        let args = unsafe { arguments(args, count.into()) }?;
+        Ok(stream.call(function, args)?.into_raw())
+    })
 }
 
 /// As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
@@ -271,19 +225,20 @@ pub unsafe extern "C" fn TenonStreamCall(
 /// As for `TenonStreamCall`; `access` is NULL or has `count` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamCallStaged(
-    stream: TVMFFIObjectHandle,
-    function: TVMFFIObjectHandle,
+    stream: Handle<'_>,
+    function: Handle<'_>,
     args: *const TVMFFIAny,
     access: *const u8,
     count: i32,
-    result: *mut TVMFFIAny,
+    result: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    unsafe {
-        run_call([stream, function], args, count, result, |stream, function, args| {
-            let access =
-                (!access.is_null()).then(|| std::slice::from_raw_parts(access, args.len()));
-            stream.call_staged(function, args, access)
-        })
-    }
+    result.fill("result", || {
+        let (stream, function) = (stream.object::<Stream>("stream")?, function.object("function")?);
+        // SAFETY: by the contract above.
+        let args = unsafe { arguments(args, count.into()) }?;
+        // SAFETY: by the contract above.
+        let access =
+            (!access.is_null()).then(|| unsafe { std::slice::from_raw_parts(access, args.len()) });
+        Ok(stream.call_staged(function, args, access)?.into_raw())
+    })
 }
