@@ -26,7 +26,10 @@ static pthread_barrier_t together;
 static void *fail(void *unused) {
   pthread_barrier_wait(&together);
   exported_entry();
-  TenonErrorPrint(stderr);
+  /* Only what upstream's library has too. */
+  TVMFFIErrorCell *error = TVMFFIErrorGetCellPtr(TenonErrorTake());
+  fprintf(stderr, "%.*s%.*s: %.*s\n", (int)error->backtrace.size, error->backtrace.data,
+          (int)error->kind.size, error->kind.data, (int)error->message.size, error->message.data);
   return unused;
 }
 /* host THREADS [SPARE_MIB]: prints its peak memory in KiB. */
@@ -60,3 +63,24 @@ for spare in 1 6 12 24; do
   grep -q 'ValueError: no' traces || fail "with $spare MiB to spare: $(cat traces)"
 done
 grep -q 'in exported_entry' traces || fail "an exported name needs no file: $(cat traces)"
+
+# Over 70 MB of a compiler's own debug information, in many units.
+cat >unit.cc <<'CC'
+#include <regex>
+__attribute__((used)) static bool matches(const char *text) {
+  return std::regex_match(text, std::regex(text));
+}
+CC
+c++ -g -fPIC -c "${STRICT[@]}" unit.cc
+cc -g -fPIC -c "${STRICT[@]}" -I"$SOURCE/include" kernel.c
+mapfile -t units < <(printf 'unit.o\n%.0s' {1..150})
+c++ -shared kernel.o "${units[@]}" -o large.so
+(($(stat -c %s large.so) > 70000000)) || fail "the library has only $(stat -c %s large.so) bytes"
+
+ours="$(./host 16 2>traces)"
+[ "$(grep -c 'kernel.c", line 3, in exported_entry' traces)" = 16 ] || fail "$(cat traces)"
+cc "${STRICT[@]}" -I"$SOURCE/include" host.c "$WORK/large.so" -L"$UPSTREAM_WHEEL/lib" -ltvm_ffi \
+  -pthread -o upstream_host
+theirs="$(LD_LIBRARY_PATH="$UPSTREAM_WHEEL/lib" ./upstream_host 16 2>traces)"
+echo "16 first errors peak at $ours KiB, and at $theirs KiB on upstream"
+((ours < 2 * theirs)) || fail "that is more than twice upstream's memory"
