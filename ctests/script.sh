@@ -2,6 +2,7 @@
 # folder), LIBRARY, UPSTREAM_WHEEL and UPSTREAM_SDIST. Each starts in an empty folder outside the
 # checkout, with a space in its path.
 set -euo pipefail
+source "$SOURCE/scripts/lib/repository.sh"
 
 WORK="$(mktemp -d -t 'tenon test.XXXXXX')"
 trap 'rm -rf "$WORK"' EXIT
@@ -36,16 +37,7 @@ block() {
     '$0 == "```" && on { exit } on; $0 == start && --n == 0 { on = 1 }' "$SOURCE/$1"
 }
 
-# repository_of_source FOLDER: a git repository of the working tree, so that what is not yet
-# committed is tested too.
-repository_of_source() {
-  mkdir "$1"
-  tar -C "$SOURCE" --exclude={./.git,./.tools,./build,./dist,./target,'*/target'} -c . |
-    tar -C "$1" -x
-  git -C "$1" init --quiet --initial-branch=main
-  git -C "$1" add --all
-  git -C "$1" -c user.name=test -c user.email=test@invalid commit --quiet --no-gpg-sign -m Test
-}
+repository_of_source() { repository_of "$SOURCE" "$1"; }
 
 # Sets PREFIX to an installed Tenon that has been moved since.
 install_tenon() {
