@@ -24,7 +24,21 @@ pub(super) fn register() -> Result<()> {
     def("ffi.FunctionRemoveGlobal", |name: Str| registry::remove(name.0));
     def("ffi.FunctionListGlobalNamesFunctor", name_lister);
     def("ffi.GetGlobalFuncMetadata", |name: Str| Text::new(registry::metadata(name.0)?));
-    def("ffi.FunctionFromExternC", from_extern_c);
+    def(
+        "ffi.FunctionFromExternC",
+        |context: *mut c_void, call: *mut c_void, release: *mut c_void| {
+            // SAFETY: the global's caller gives the pointers that `TVMFFIFunctionCreate` would take.
+            unsafe {
+                let call = transmute::<*mut c_void, Option<SafeCall>>(call);
+                let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
+                Ok(Function::from_foreign(
+                    context,
+                    call,
+                    transmute::<*mut c_void, Release>(release),
+                ))
+            }
+        },
+    );
     def("ffi.GetRegisteredTypeKeys", || {
         Array::collect(types::all().iter().map(|record| Any::str(record.key())))
             .map(Of::<_, (Text,)>::from)
@@ -51,17 +65,4 @@ fn name_lister() -> Function {
         ..0 => names.len().into_any(),
         _ => Any::str(names[position(index, names.len())?]),
     })
-}
-
-fn from_extern_c(
-    context: *mut c_void,
-    call: *mut c_void,
-    release: *mut c_void,
-) -> Result<Function> {
-    // SAFETY: the caller gives these as the pointers that `TVMFFIFunctionCreate` would take.
-    unsafe {
-        let call = transmute::<*mut c_void, Option<SafeCall>>(call);
-        let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
-        Ok(Function::from_foreign(context, call, transmute::<*mut c_void, Release>(release)))
-    }
 }

@@ -63,7 +63,7 @@ pub(super) fn register() {
     def_private("ModuleObj::ClearImports", |module: &ModuleObj| module.clear_imports());
     def_private("Module::VisitContextSymbols", |visit: &FunctionObj| {
         symbols::CONTEXT.all().try_for_each(|(name, address)| {
-            visit.call(&[Any::str(name)?.view(), address.into()]).map(drop)
+            visit.call_with([&*Any::str(name)?, &Any::from(address)]).map(drop)
         })
     });
 }

@@ -1,5 +1,4 @@
 //! The globals of Array, List and Shape.
-#![forbid(unsafe_code)]
 
 use super::{def, def_packed};
 use crate::abi::{DLDevice, device_type};
@@ -37,7 +36,14 @@ pub(super) fn register() {
     def("ffi.ListReserve", |list: Changed, capacity: i64| list.reserve(capacity.max(0) as usize));
 
     def_packed("ffi.Shape", shape);
-    def("ffi.ContainerFindFirstNonCPUDevice", first_device_off_the_cpu);
+    def("ffi.ContainerFindFirstNonCPUDevice", |root: &Value| {
+        let found = crate::tensor::find_in(root, |tensor| {
+            // SAFETY: the global's caller passes only pointers that are valid for the call.
+            let device = unsafe { tensor.view() }.as_dltensor()?.device;
+            (device.device_type != device_type::CPU).then_some(device)
+        })?;
+        Ok(found.unwrap_or(DLDevice { device_type: device_type::CPU, device_id: 0 }))
+    });
 }
 
 /// The items of a List, which may be the one being changed, or of an Array.
@@ -61,14 +67,4 @@ fn shape(extents: &[AnyView<'_>]) -> Result<Any> {
     let extents = as_ints(extents)?
         .ok_or_else(|| Error::value("Expect shape to take list of int arguments"))?;
     Shape::of(&extents).map(Any::from)
-}
-
-fn first_device_off_the_cpu(root: &Value) -> Result<DLDevice> {
-    let found = crate::tensor::find_in(root, |tensor| {
-        tensor
-            .as_dltensor()
-            .map(|tensor| tensor.device)
-            .filter(|on| on.device_type != device_type::CPU)
-    })?;
-    Ok(found.unwrap_or(DLDevice { device_type: device_type::CPU, device_id: 0 }))
 }

@@ -1,12 +1,11 @@
 //! The globals of Map and Dict.
-#![forbid(unsafe_code)]
 
 use super::{def, def_packed};
 use crate::container::{Dict, DictBody, DictObj, Map, MapBody, Table};
 use crate::convert::Of;
 use crate::error::{Error, Result};
 use crate::function::Function;
-use crate::object::{Body, Obj, invalid_object};
+use crate::object::{Body, Obj, Shared, invalid_object};
 use crate::value::{Any, AnyView, Value};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -70,9 +69,10 @@ fn pairs<'a>(
 fn iterator<T: Body + Deref<Target = Table>>(table: &Obj<T>) -> Function {
     const END: usize = usize::MAX;
     let cursor = AtomicUsize::new(table.first_slot().unwrap_or(END));
-    let table = table.to_owned().into_object();
+    // SAFETY: only the caller who is given the iterator can reach this reference, and by the C
+    // API's contract it does not iterate over a Dict while another thread changes it.
+    let table = unsafe { Shared::new(table.to_owned()) };
     Function::typed("a map iterator", move |command: i64| {
-        let table = table.downcast::<T>().expect("an object keeps its type");
         let slot = cursor.load(Ordering::Relaxed);
         if !matches!(command, 0 | 1) {
             let next =

@@ -5,7 +5,7 @@ use crate::abi::index;
 use crate::error::Result;
 use crate::function::FunctionObj;
 use crate::types::Attribute;
-use crate::value::{Any, AnyView, Normalized, TextKind, Value, hash};
+use crate::value::{Any, Normalized, TextKind, Value, hash};
 
 pub(crate) static ANY_HASH: Attribute = Attribute::new("__any_hash__");
 pub(crate) static ANY_EQUAL: Attribute = Attribute::new("__any_equal__");
@@ -55,10 +55,9 @@ impl<'a> Key<'a> {
     /// May run a caller's hook.
     pub(crate) fn hash(&self) -> Result<u64> {
         match hook(&ANY_HASH, &self.value) {
-            Some(hook) => Ok(hash::mix(
-                self.value.type_index() as u64,
-                call_hook(hook, &[self.value.view()])?,
-            )),
+            Some(hook) => {
+                Ok(hash::mix(self.value.type_index() as u64, call_hook(hook, [&self.value])?))
+            }
             None => Ok(self.plain_hash()),
         }
     }
@@ -100,9 +99,7 @@ impl<'a> Key<'a> {
     pub(crate) fn equals(&self, other: &Value) -> Result<bool> {
         match hook(&ANY_EQUAL, &self.value) {
             _ if self.matches(other) => Ok(true),
-            Some(hook) if self.may_equal(other) => {
-                Ok(call_hook(hook, &[other.view(), self.value.view()])? != 0)
-            }
+            Some(hook) if self.may_equal(other) => Ok(call_hook(hook, [other, &self.value])? != 0),
             _ => Ok(false),
         }
     }
@@ -110,6 +107,6 @@ impl<'a> Key<'a> {
 
 /// Calls a hash hook with one key, or an equality hook with two. `raw_hooks` has made a Function
 /// of any that was registered as a pointer.
-fn call_hook(hook: &Value, keys: &[AnyView<'_>]) -> Result<u64> {
-    Ok(hook.cast::<&FunctionObj>()?.call(keys)?.cast::<i64>()? as u64)
+fn call_hook<const N: usize>(hook: &Value, keys: [&Value; N]) -> Result<u64> {
+    Ok(hook.cast::<&FunctionObj>()?.call_with(keys)?.cast::<i64>()? as u64)
 }

@@ -130,3 +130,22 @@ proptest! {
         prop_assert!(values.iter().all(|value| value.is_unique()));
     }
 }
+
+/// Does not compile if one of the types is `Send` or `Sync`, since `check` is then ambiguous.
+#[test]
+fn whatever_may_be_a_list_stays_on_its_thread() {
+    trait Marked<Why> {
+        fn check() {}
+    }
+    impl<T> Marked<()> for T {}
+    impl<T: Send> Marked<u8> for T {}
+    impl<T: Sync> Marked<u16> for T {}
+    <Any as Marked<_>>::check();
+    <crate::value::AnyView<'_> as Marked<_>>::check();
+    <&crate::value::Value as Marked<_>>::check();
+    <crate::object::ObjectRef as Marked<_>>::check();
+    <&crate::object::Object as Marked<_>>::check();
+    <super::List as Marked<_>>::check();
+    <super::Dict as Marked<_>>::check();
+    <super::Array as Marked<_>>::check();
+}

@@ -28,7 +28,7 @@ static RAW_EQUAL: Attribute = Attribute::new("tenon.raw_any_equal");
 /// Sets a type's attribute on behalf of a caller.
 ///
 /// # Safety
-/// A pointer given for `__any_hash__` or `__any_equal__` is such a hook, of either kind.
+/// As for `Column::set`. A pointer for `__any_hash__` or `__any_equal__` may be of either kind.
 pub(crate) unsafe fn register_attribute(
     name: &[u8],
     owner: &TypeRecord,
@@ -37,7 +37,8 @@ pub(crate) unsafe fn register_attribute(
     let is =
         |hook: &Attribute| Column::find(name).is_some_and(|it| std::ptr::eq(it, hook.column()));
     let Some(address) = value.as_pointer().filter(|_| is(&ANY_HASH) || is(&ANY_EQUAL)) else {
-        return Column::set(name, owner, value);
+        // SAFETY: by the caller's promise.
+        return unsafe { Column::set(name, owner, value) };
     };
     if address.is_null() {
         return Err(Error::value("a type's key hook is NULL"));
@@ -54,7 +55,8 @@ pub(crate) unsafe fn register_attribute(
     let hook = unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) };
     let equal = move |a: &Value, b: &Value| Ok(call_equal(hook, a, b)?.0);
     ANY_EQUAL.set(type_index, Function::typed("equal", equal))?;
-    RAW_EQUAL.set(type_index, address)
+    // SAFETY: by the caller's promise.
+    unsafe { RAW_EQUAL.set_raw(type_index, address) }
 }
 
 const UNKNOWN: u8 = 0;

@@ -148,8 +148,8 @@ pub(crate) fn step_repr(step: &AccessStepObj, repr: &FunctionObj) -> Result<Text
     let key = step.key.get();
     let (open, key, close) = match step.known_kind() {
         Some(AccessKind::Attr) => (".", key, ""),
-        Some(AccessKind::ArrayItem | AccessKind::MapItem) => ("[", repr.call(&[key.view()])?, "]"),
-        Some(_) => ("[<missing:", repr.call(&[key.view()])?, ">]"),
+        Some(AccessKind::ArrayItem | AccessKind::MapItem) => ("[", repr.call_with([&key])?, "]"),
+        Some(_) => ("[<missing:", repr.call_with([&key])?, ">]"),
         None => return Err(Error::value(format!("{} is no kind of AccessStep", step.kind.get()))),
     };
     Text::new(try_concat(&[open.as_bytes(), key.cast::<Str>()?.0, close.as_bytes()])?)

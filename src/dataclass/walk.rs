@@ -78,7 +78,7 @@ impl<T, const N: usize> Memo<T, N> {
 }
 
 /// A depth-first walk over `N` values side by side.
-pub(super) trait Walk<const N: usize>: Sized + Send {
+pub(super) trait Walk<const N: usize>: Sized {
     /// What it works out for an object.
     type Answer: Copy;
 

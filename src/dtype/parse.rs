@@ -93,6 +93,6 @@ fn parse_custom(text: &[u8]) -> Result<Option<DLDataType>> {
     let Some(text) = text.strip_prefix(b"custom[") else { return Ok(None) };
     let Some(end) = text.iter().position(|&byte| byte == b']') else { return Ok(None) };
     let name = Any::str(&text[..end])?;
-    let code = custom_type_global("dtype.get_custom_type_code")?.call(&[name.view()])?;
+    let code = custom_type_global("dtype.get_custom_type_code")?.call_with([&name])?;
     Ok(code.cast::<i64>()?.try_into().ok().and_then(|code| sized(code, 32, &text[end + 1..])))
 }

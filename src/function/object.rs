@@ -4,7 +4,7 @@ use super::watcher;
 use crate::abi::{TVMFFIAny, TVMFFIFunctionCell, index};
 use crate::error::{Error, Result, check_status, guard};
 use crate::object::{Body, Obj, Owner, Ref, Release};
-use crate::value::{Any, AnyView};
+use crate::value::{Any, AnyView, Value};
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
@@ -56,7 +56,19 @@ pub(crate) unsafe fn arguments<'a>(
 }
 
 impl FunctionObj {
+    /// As `call`, for values in any form.
+    #[inline(always)]
+    pub(crate) fn call_with<const N: usize>(&self, args: [&Value; N]) -> Result<Any> {
+        // SAFETY: the views go only to the function, which `call` trusts with any address.
+        self.call(&args.map(|arg| unsafe { arg.view() }))
+    }
+
     /// Runs a caller's code, so hold no lock, and no borrow of a List's or Dict's items.
+    ///
+    /// This is the limit of what types can check. A packed function may take an int or a pointer
+    /// for an address, as kernels and `tenon.TensorWrap` do, and nothing marks those that do. So
+    /// Tenon calls only functions whose contract it knows, and those that a caller supplied for
+    /// the very values that they are given.
     #[inline(always)]
     pub(crate) fn call(&self, args: &[AnyView<'_>]) -> Result<Any> {
         let call = self.safe_call.ok_or_else(|| Error::value("the function has no safe_call"))?;

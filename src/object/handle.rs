@@ -48,21 +48,8 @@ unsafe impl Body for () {
 /// pointers, such as `DLTensor`.
 pub(crate) unsafe trait SelfContained: Body {}
 
-/// A body whose `Ref` is `Send` and `Sync`. A List, a Dict or a body with settable fields is none.
-///
-/// # Safety
-/// Any number of threads may use the body at once.
-pub(crate) unsafe trait ThreadSafe {}
-
 // SAFETY: a bare header points at nothing.
 unsafe impl SelfContained for () {}
-// SAFETY: an untyped reference only counts. To change what it is cast to, a List or a field, is
-// the request of a caller, who by the C API's contract keeps other threads away.
-unsafe impl ThreadSafe for () {}
-// SAFETY: by the ABI a function's cell never changes, and any thread may call it.
-unsafe impl ThreadSafe for crate::abi::TVMFFIFunctionCell {}
-// SAFETY: by the ABI a tensor's description never changes.
-unsafe impl ThreadSafe for crate::abi::DLTensor {}
 
 /// A live object. It exists only on the heap, so `&Obj<T>` is a reference that does not count.
 #[repr(C)]
@@ -84,11 +71,6 @@ pub(crate) type ObjectRef = Ref<()>;
 
 const _: () = assert!(size_of::<Object>() == size_of::<TVMFFIObject>());
 const _: () = assert!(offset_of!(Object, deleter) == offset_of!(TVMFFIObject, deleter));
-
-// SAFETY: the counts are atomic, any thread may call a deleter, and `T` allows the rest.
-unsafe impl<T: ThreadSafe> Send for Ref<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T: ThreadSafe> Sync for Ref<T> {}
 
 /// The address of part of an object, with the provenance of the whole allocation, which its maker
 /// exposed. A reference may reach only its own type's bytes, and an object is often larger.

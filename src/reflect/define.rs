@@ -10,7 +10,7 @@ use crate::error::{Error, Result, guard};
 use crate::function::{Function, Typed};
 use crate::object::{Body, Obj, Object, Ref, SelfContained};
 use crate::types::{self, Attribute, TypeRecord};
-use crate::value::{Any, byte_array};
+use crate::value::{Any, AnyView, byte_array};
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 
@@ -54,7 +54,11 @@ impl<T: Body> TypeDef<T> {
         Ok(Self(record, PhantomData))
     }
 
-    pub(crate) fn attribute(self, attribute: &Attribute, value: impl Into<Any>) -> Result<Self> {
+    pub(crate) fn attribute(
+        self,
+        attribute: &Attribute,
+        value: impl Into<Any> + Send + Sync,
+    ) -> Result<Self> {
         attribute.set(self.0.index(), value).map(|()| self)
     }
 
@@ -78,10 +82,21 @@ impl<T: Body> TypeDef<T> {
         self.attribute(&INIT, function)
     }
 
-    fn add_method<S, F: Typed<S>>(&self, name: &'static str, flags: i64, body: F) -> Result<Any> {
-        let (function, metadata) = (Any::from(Function::typed(name, body)), F::schema().metadata());
+    fn add_method<S, F: Typed<S>>(
+        &self,
+        name: &'static str,
+        flags: i64,
+        body: F,
+    ) -> Result<Function> {
+        let (function, metadata) = (Function::typed(name, body), F::schema().metadata());
         let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
-        let info = TVMFFIMethodInfo { name, doc, metadata, flags, method: function.raw() };
+        let info = TVMFFIMethodInfo {
+            name,
+            doc,
+            metadata,
+            flags,
+            method: AnyView::from(&*function).raw(),
+        };
         // SAFETY: everything that it points at is borrowed above.
         unsafe { self.0.add_method(&info) }.map(|()| function)
     }

@@ -5,7 +5,7 @@ use crate::error::{Error, Lossy, Result, check_status};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Object};
 use crate::types::{self, Field, TypeRecord};
-use crate::value::{Any, Value};
+use crate::value::{Any, AnyView, Value};
 use std::ffi::c_void;
 use std::ops::Deref;
 
@@ -85,7 +85,7 @@ impl ObjectField<'_> {
             if self.has(flag::SETTER_IS_FUNCTION) {
                 let setter =
                     FunctionObj::from_borrowed(setter).ok_or_else(|| self.lacks("setter"))?;
-                return setter.call(&[self.address().into(), value.view()]).map(drop);
+                return setter.call_with([&AnyView::from(self.address()), value]).map(drop);
             }
             let setter = std::mem::transmute::<*mut c_void, TVMFFIFieldSetter>(setter);
             let value = std::ptr::from_ref(value).cast::<TVMFFIAny>();

@@ -89,8 +89,10 @@ impl At {
 
     fn enum_member(self, record: &TypeRecord, data: &Value) -> Result<Any> {
         let (key, shown) = match types::is_instance(record.index(), IntEnumBody::type_index()) {
-            true => self.data::<i64>(data).map(|number| (number.into(), number.to_string()))?,
-            false => self.data::<Str>(data).map(|name| (data.view(), name.to_string()))?,
+            true => self.data::<i64>(data).map(|number| (Any::from(number), number.to_string()))?,
+            false => {
+                self.data::<Str>(data).and_then(|name| Ok((data.to_any()?, name.to_string())))?
+            }
         };
         let members = enum_members(record.index());
         members.map(|members| members.get(&key)).transpose()?.flatten().ok_or_else(|| {
@@ -158,7 +160,7 @@ impl Decoder {
                 at.enum_member(record, data)?
             }
             other => match DATA_FROM_JSON.get(other) {
-                Some(hook) => hook.cast::<&FunctionObj>()?.call(&[data.view()])?,
+                Some(hook) => hook.cast::<&FunctionObj>()?.call_with([data])?,
                 None => self.reflected(at, record, data)?,
             },
         })

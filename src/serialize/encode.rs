@@ -125,7 +125,7 @@ impl<N: Nodes> Encoder<'_, N> {
         } else if let Some(member) = object.downcast::<EnumBody>() {
             self.push(type_index, Data::Value(&member.name.get()))
         } else if let Some(hook) = DATA_TO_JSON.get(type_index) {
-            let data = hook.cast::<&FunctionObj>()?.call(&[value.view()])?;
+            let data = hook.cast::<&FunctionObj>()?.call_with([value])?;
             self.push(type_index, Data::Value(&data))
         } else {
             let fields = self.fields(object)?;

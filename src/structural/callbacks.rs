@@ -78,10 +78,13 @@ impl Callbacks {
 
 impl Callback {
     /// `optional` is passed last, if the callback takes it.
-    pub(super) fn call(&self, args: &[AnyView<'_>], optional: i32) -> Result<Any> {
-        let mut all = [AnyView::from(optional); 3];
-        all[..args.len()].copy_from_slice(args);
-        let all = &all[..args.len() + usize::from(self.takes_all)];
-        unless_error(descend(|| self.function.call(all))?)
+    #[inline]
+    pub(super) fn call<const N: usize>(&self, args: [&Value; N], optional: i32) -> Result<Any> {
+        let optional = AnyView::from(optional);
+        unless_error(descend(|| match (self.takes_all, &args[..]) {
+            (true, &[value]) => self.function.call_with([value, &optional]),
+            (true, &[value, walker]) => self.function.call_with([value, walker, &optional]),
+            _ => self.function.call_with(args),
+        })?)
     }
 }

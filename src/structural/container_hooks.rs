@@ -5,42 +5,50 @@
 use super::descent::enter;
 use super::mutate::{Edits, MUTATE, MUTATE_IN_PLACE, Replacement, answer};
 use super::visit::VISIT;
-use super::walker::serve;
+use super::walker::{Entry, serve};
 use super::{Access, MutatorObj, VisitorObj};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::container::{Container, Items};
 use crate::error::{Error, Result};
+use crate::types::Attribute;
 use crate::value::{Any, Value};
 use std::ffi::c_void;
 
 pub(crate) fn register_hooks() -> Result<()> {
+    let set = |column: &Attribute, type_index, hook: Entry| {
+        // SAFETY: these columns hold entries, and each of ours checks the kind of its walker.
+        unsafe { column.set_raw(type_index, hook as *mut c_void) }
+    };
     for container in [index::ARRAY, index::LIST, index::MAP, index::DICT] {
-        VISIT.set(container, visit_hook as *mut c_void)?;
-        MUTATE.set(container, mutate_hook::<false> as *mut c_void)?;
-        MUTATE_IN_PLACE.set(container, mutate_hook::<true> as *mut c_void)?;
+        set(&VISIT, container, visit_hook)?;
+        set(&MUTATE, container, mutate_hook::<false>)?;
+        set(&MUTATE_IN_PLACE, container, mutate_hook::<true>)?;
     }
     for leaf in [index::STR, index::BYTES, index::BIG_INT] {
-        MUTATE.set(leaf, leave_unchanged as *mut c_void)?;
-        MUTATE_IN_PLACE.set(leaf, leave_unchanged as *mut c_void)?;
+        set(&MUTATE, leaf, leave_unchanged)?;
+        set(&MUTATE_IN_PLACE, leaf, leave_unchanged)?;
     }
     Ok(())
 }
 
-extern "C" fn leave_unchanged(_: TVMFFIObjectHandle, _: TVMFFIAny) -> TVMFFIAny {
+extern "C-unwind" fn leave_unchanged(_: TVMFFIObjectHandle, _: TVMFFIAny) -> TVMFFIAny {
     Any::UNCHANGED.into_raw()
 }
 
-unsafe extern "C" fn visit_hook(visitor: TVMFFIObjectHandle, container: TVMFFIAny) -> TVMFFIAny {
+unsafe extern "C-unwind" fn visit_hook(
+    visitor: TVMFFIObjectHandle,
+    container: TVMFFIAny,
+) -> TVMFFIAny {
     // SAFETY: a hook's caller passes a visitor and a valid value.
     unsafe {
         serve(visitor, [container], |walker: &VisitorObj, [container]| {
             let place = [container.payload(), visitor as u64];
-            enter(place, || walker.visit_items(&items_of(&container)?)).map(Any::from)
+            enter(place, || walker.visit_items(&items_of(container)?)).map(Any::from)
         })
     }
 }
 
-unsafe extern "C" fn mutate_hook<const IN_PLACE: bool>(
+unsafe extern "C-unwind" fn mutate_hook<const IN_PLACE: bool>(
     mutator: TVMFFIObjectHandle,
     container: TVMFFIAny,
 ) -> TVMFFIAny {
@@ -50,7 +58,7 @@ unsafe extern "C" fn mutate_hook<const IN_PLACE: bool>(
     unsafe {
         serve(mutator, [container], |walker, [container]| {
             let place = [container.payload(), mutator as u64];
-            enter(place, || mutate_container(walker, &container, access)).map(answer)
+            enter(place, || mutate_container(walker, container, access)).map(answer)
         })
     }
 }

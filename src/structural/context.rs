@@ -6,7 +6,7 @@ use crate::function::FunctionObj;
 use crate::object::{Obj, Object, ObjectRef, Ref};
 use crate::reflect::{Blank, Slot};
 use crate::types::{Attribute, dynamic_type};
-use crate::value::{Any, Value};
+use crate::value::{Any, AnyView, Value};
 
 static ENRICH: Attribute = Attribute::new("__ffi_enrich_visit_error__");
 
@@ -82,6 +82,7 @@ pub(super) fn enrich(root: &Value, error: Error) -> Error {
     let hook: Option<&FunctionObj> = ENRICH.get(root.type_index()).and_then(|it| it.downcast());
     let Some(hook) = hook.filter(|_| root.as_object().is_some()) else { return error };
     let error = error.into_object();
-    let answer = context_of(&error).and_then(|_| hook.call(&[(&*error).into(), root.view()]).ok());
+    let answer =
+        context_of(&error).and_then(|_| hook.call_with([&AnyView::from(&*error), root]).ok());
     answer.and_then(|answer| answer.into_ref().ok()).unwrap_or(error).into()
 }

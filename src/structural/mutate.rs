@@ -210,8 +210,8 @@ impl Engine {
             };
         };
         let answer = match self.timing {
-            Timing::Instead => callback.call(&[value.view(), mutator.into()], access as i32),
-            _ => callback.call(&[value.view()], mutator.region_number()),
+            Timing::Instead => callback.call([value, &AnyView::from(mutator)], access as i32),
+            _ => callback.call([value], mutator.region_number()),
         };
         let new = replacement(at_node(value, answer)?);
         if self.timing != Timing::Before {
@@ -233,7 +233,7 @@ unsafe extern "C-unwind" fn mutate_entry<const IN_PLACE: bool>(
     // SAFETY: an entry's caller passes a mutator and a valid value.
     unsafe {
         serve(mutator, [value], |mutator, [value]| {
-            own::<Engine, _>(mutator)?.run(mutator, &value, access).map(answer)
+            own::<Engine, _>(mutator)?.run(mutator, value, access).map(answer)
         })
     }
 }
@@ -251,7 +251,7 @@ unsafe extern "C-unwind" fn get_remap_entry(
     unsafe {
         serve(mutator, [node], |mutator: &MutatorObj, [node]| {
             let remaps = own::<Engine, _>(mutator)?.remaps.borrow();
-            let found = remaps.get(&(remap_key(&node)?.handle() as u64));
+            let found = remaps.get(&(remap_key(node)?.handle() as u64));
             Ok(found.map_or(Any::NONE, |(to, _)| to.clone()))
         })
     }
@@ -265,7 +265,7 @@ unsafe extern "C-unwind" fn set_remap_entry(
     // SAFETY: an entry's caller passes a mutator and valid values.
     unsafe {
         serve(mutator, [node, to], |mutator: &MutatorObj, [node, to]| {
-            let entry = (to.to_any()?, remap_key(&node)?.to_owned());
+            let entry = (to.to_any()?, remap_key(node)?.to_owned());
             // Dropped after the borrow has ended, since its deleter may use this mutator.
             let _old =
                 own::<Engine, _>(mutator)?.remaps.borrow_mut().try_put(node.payload(), entry)?;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Object, Ref, SelfContained};
 use crate::reflect::Slot;
 use crate::types::{Attribute, dynamic_type};
-use crate::value::{Any, Value};
+use crate::value::{Any, AnyView, Value};
 
 pub(super) static VISIT: Attribute = Attribute::new("__s_visit__");
 
@@ -130,7 +130,7 @@ unsafe extern "C-unwind" fn visit_entry(
     // SAFETY: an entry's caller passes a visitor and a valid value.
     unsafe {
         serve(visitor, [value], |visitor, [value]| {
-            at_node(&value, own::<Engine, _>(visitor)?.run(visitor, &value)).map(Any::from)
+            at_node(value, own::<Engine, _>(visitor)?.run(visitor, value)).map(Any::from)
         })
     }
 }
@@ -146,14 +146,14 @@ impl Engine {
             return visitor.visit_children(value);
         };
         if self.timing == Timing::Instead {
-            return interrupt(callback.call(&[value.view(), visitor.into()], 0)?);
+            return interrupt(callback.call([value, &AnyView::from(visitor)], 0)?);
         }
         if self.timing == Timing::After
             && let Some(interrupt) = visitor.visit_children(value)?
         {
             return Ok(Some(interrupt));
         }
-        let answer = callback.call(&[value.view()], visitor.region_number())?;
+        let answer = callback.call([value], visitor.region_number())?;
         let skips = match answer.as_int() {
             Some(action) => action == SKIP,
             None if answer.is_none() => false,

@@ -120,7 +120,7 @@ pub(super) unsafe fn call_hook(
                 "{name} must be a function pointer or an ffi.Function, but that of `{key}` is not"
             ))
         })?;
-        unless_error(function.call(&[walker.into(), value.view()])?)
+        unless_error(function.call_with([&AnyView::from(walker), value])?)
     }))
 }
 
@@ -132,7 +132,7 @@ pub(super) unsafe fn call_hook(
 pub(super) unsafe fn serve<W: Body, const N: usize>(
     walker: TVMFFIObjectHandle,
     values: [TVMFFIAny; N],
-    body: impl FnOnce(&Obj<W>, [AnyView<'_>; N]) -> Result<Any>,
+    body: impl FnOnce(&Obj<W>, [&Value; N]) -> Result<Any>,
 ) -> TVMFFIAny {
     guard_as_value(|| {
         // SAFETY: by the caller's promise.
@@ -144,7 +144,7 @@ pub(super) unsafe fn serve<W: Body, const N: usize>(
             let value = unsafe { Value::from_raw(value) };
             *view = value.normalized().ok_or_else(|| value.unusable())?;
         }
-        body(walker, views.each_ref().map(|value| value.view()))
+        body(walker, views.each_ref().map(|value| &**value))
     })
 }
 

@@ -1,8 +1,11 @@
 //! Checks a caller's description of a tensor, and answers questions about it.
 
-use crate::abi::{DLDevice, DLTensor, device_type};
+use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
 use crate::error::{Error, Result};
+use std::ffi::c_void;
 use std::hint::cold_path;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
 
 /// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
 const MAX_DIMENSIONS: i32 = 1024;
@@ -27,6 +30,36 @@ fn invalid(why: std::fmt::Arguments<'_>) -> Error {
 fn is_addressable(device: DLDevice) -> bool {
     use device_type::*;
     matches!(device.device_type, CPU | CUDA | CUDA_HOST | CUDA_MANAGED | ROCM | ROCM_HOST)
+}
+
+/// A `DLTensor` made of Rust's own slices, from which a `Layout` can be had safely.
+pub(crate) struct Description<'a>(DLTensor, PhantomData<&'a [i64]>);
+
+impl<'a> Description<'a> {
+    /// A compact tensor whose `data` is NULL.
+    pub(crate) fn new(device: DLDevice, dtype: DLDataType, shape: &'a [i64]) -> Self {
+        let ndim = i32::try_from(shape.len()).unwrap_or(i32::MAX);
+        let (data, shape, strides) = (null_mut(), shape.as_ptr().cast_mut(), null_mut());
+        Self(DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 }, PhantomData)
+    }
+
+    pub(crate) fn at(self, data: *mut c_void, byte_offset: u64) -> Self {
+        Self(DLTensor { data, byte_offset, ..self.0 }, PhantomData)
+    }
+
+    /// # Panics
+    /// If there are not as many strides as dimensions.
+    pub(crate) fn with_strides(self, strides: Option<&'a [i64]>) -> Self {
+        assert!(strides.is_none_or(|strides| strides.len() == self.0.ndim as usize));
+        let strides = strides.map_or(null_mut(), |strides| strides.as_ptr().cast_mut());
+        Self(DLTensor { strides, ..self.0 }, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> Result<Layout<'_>> {
+        // SAFETY: both arrays are borrowed slices of at least `ndim` values.
+        unsafe { Layout::new(&self.0) }
+    }
 }
 
 impl<'a> Layout<'a> {

@@ -10,6 +10,6 @@ mod search;
 
 pub(crate) use alloc::allocate_with;
 pub(crate) use dlpack::Requirements;
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Description, Layout};
 pub(crate) use object::{Lease, Tensor, TensorObj};
 pub(crate) use search::find_in;

@@ -6,8 +6,8 @@ use crate::abi::{
     device_type, index,
 };
 use crate::error::{Error, Result};
-use crate::object::{Body, Obj, Owner, Ref};
-use crate::value::Value;
+use crate::object::{Body, Obj, Object, Owner, Ref};
+use crate::value::{AnyView, Value};
 use std::sync::Arc;
 
 pub(crate) type TensorObj = Obj<DLTensor>;
@@ -211,13 +211,30 @@ impl TensorObj {
 }
 
 impl Value {
+    /// Whether this is a Tensor or a `DLTensor*`, and not NULL.
+    #[inline]
+    pub(crate) fn is_tensor(&self) -> bool {
+        matches!(self.type_index(), index::TENSOR | index::DLTENSOR_PTR) && self.payload() != 0
+    }
+}
+
+impl<'a> AnyView<'a> {
     /// The description in a Tensor or behind a `DLTensor*`.
     #[inline]
-    pub(crate) fn as_dltensor(&self) -> Option<&DLTensor> {
-        if self.type_index() == index::DLTENSOR_PTR {
-            // SAFETY: such a value is NULL, or points at a description while it is borrowed.
-            return unsafe { (self.payload() as *const DLTensor).as_ref() };
-        }
-        self.downcast::<DLTensor>().map(|tensor| &**tensor)
+    pub(crate) fn as_dltensor(self) -> Option<&'a DLTensor> {
+        let offset = match self.type_index() {
+            index::DLTENSOR_PTR => 0,
+            index::TENSOR if self.payload() != 0 => size_of::<Object>(),
+            _ => return None,
+        };
+        // SAFETY: a view's `DLTensor*` is NULL or valid, and a Tensor has one after its header.
+        unsafe { (self.payload() as *const DLTensor).wrapping_byte_add(offset).as_ref() }
+    }
+
+    /// `None` if this is no tensor.
+    #[inline]
+    pub(crate) fn tensor_layout(self) -> Option<Result<Layout<'a>>> {
+        // SAFETY: a valid description has a readable shape and strides.
+        self.as_dltensor().map(|raw| unsafe { Layout::new(raw) })
     }
 }

@@ -24,7 +24,7 @@ pub(crate) fn find_in<T>(
             waiting.try_extend(array.items().iter().filter(is_relevant).cloned())?;
         } else if let Some(map) = value.to_map()? {
             waiting.try_extend(map.iter().map(|pair| &pair.value).filter(is_relevant).cloned())?;
-        } else if value.as_dltensor().is_some() {
+        } else if value.is_tensor() {
             return Ok(inspect(value));
         }
         waiting[start..].reverse();
@@ -35,7 +35,7 @@ pub(crate) fn find_in<T>(
         && let Some(value) = waiting.pop()
     {
         seen.try_reserve(1)?;
-        if value.as_dltensor().is_some() || seen.insert(value.payload()) {
+        if value.is_tensor() || seen.insert(value.payload()) {
             found = expand(&value, &mut waiting);
         }
     }

@@ -6,6 +6,7 @@ use crate::abi::{TVMFFIAny, TVMFFITypeAttrColumn, index};
 use crate::error::{Error, Lossy, Result};
 use crate::sync::{NameTable, OnceCell};
 use crate::value::{Any, Value};
+use std::ffi::c_void;
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 /// A column starts with room for every index that loading gives out.
@@ -35,7 +36,11 @@ impl Column {
     }
 
     /// Gives `owner` its one value for the attribute `name`.
-    pub(crate) fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
+    ///
+    /// # Safety
+    /// Every thread may read the value from now on, as if it were `Shared`. A pointer is a hook of
+    /// the kind that this attribute's readers call.
+    pub(crate) unsafe fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
         let (column, at) = (Self::find_or_create(name)?, owner.index());
         let mut superseded = WRITING.lock();
@@ -115,7 +120,18 @@ impl Attribute {
         self.column().get(type_index)
     }
 
-    pub(crate) fn set(&self, type_index: i32, value: impl Into<Any>) -> Result<()> {
-        Column::set(self.name.as_bytes(), super::require(type_index)?, &value.into())
+    /// `Send` and `Sync` rule out raw pointers, and objects that change without a lock.
+    pub(crate) fn set(&self, type_index: i32, value: impl Into<Any> + Send + Sync) -> Result<()> {
+        let value = value.into();
+        assert!(value.as_pointer().is_none(), "a raw hook is set with `set_raw`");
+        // SAFETY: by the bounds and the check above.
+        unsafe { Column::set(self.name.as_bytes(), super::require(type_index)?, &value) }
+    }
+
+    /// # Safety
+    /// `hook` is a function of the kind that this attribute's readers call.
+    pub(crate) unsafe fn set_raw(&self, type_index: i32, hook: *mut c_void) -> Result<()> {
+        // SAFETY: by the caller's promise.
+        unsafe { Column::set(self.name.as_bytes(), super::require(type_index)?, &Any::from(hook)) }
     }
 }

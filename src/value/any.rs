@@ -14,12 +14,15 @@ use std::ops::Deref;
 pub(super) struct Bits {
     index_and_length: u64,
     pub(super) payload: u64,
+    /// A value may refer to a List or a Dict, which changes through `&self`.
+    not_send_or_sync: PhantomData<*const ()>,
 }
 
 impl Bits {
     #[inline]
     pub(super) const fn new(type_index: i32, length: usize, payload: u64) -> Self {
-        Self { index_and_length: type_index as u32 as u64 | (length as u64) << 32, payload }
+        let index_and_length = type_index as u32 as u64 | (length as u64) << 32;
+        Self { index_and_length, payload, not_send_or_sync: PhantomData }
     }
 
     #[inline]
@@ -28,8 +31,9 @@ impl Bits {
     }
 }
 
-/// What `Any` and `AnyView` both dereference to, as `String` and `&str` do to `str`. Whatever it
-/// points at is valid while it is borrowed, though a caller's pointer may be NULL.
+/// What `Any` and `AnyView` both dereference to, as `String` and `&str` do to `str`. An object or
+/// text that it points at is valid while it is borrowed, though a caller's pointer may be NULL. A
+/// `DLTensor*` is only an address here, since an `Any` can outlive what it points at.
 #[repr(transparent)]
 pub(crate) struct Value(pub(super) Bits);
 
@@ -37,7 +41,8 @@ pub(crate) struct Value(pub(super) Bits);
 #[repr(transparent)]
 pub(crate) struct Any(pub(super) Bits);
 
-/// Borrowed, and never counting: an argument. A C argument array is a `&[AnyView]`.
+/// Borrowed, and never counting: an argument. A C argument array is a `&[AnyView]`. Unlike an
+/// `Any`'s, its `DLTensor*` is NULL or valid.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub(crate) struct AnyView<'a>(pub(super) Bits, pub(super) PhantomData<&'a Value>);
@@ -97,8 +102,10 @@ impl Value {
         self.0 == other.0
     }
 
+    /// # Safety
+    /// If the value is a `DLTensor*`, that is NULL or valid while the value is borrowed.
     #[inline]
-    pub(crate) fn view(&self) -> AnyView<'_> {
+    pub(crate) unsafe fn view(&self) -> AnyView<'_> {
         AnyView(self.0, PhantomData)
     }
 
@@ -272,13 +279,6 @@ impl AnyView<'_> {
     pub(super) const fn of(type_index: i32, payload: u64) -> Self {
         Self(Bits::new(type_index, 0, payload), PhantomData)
     }
-}
-
-/// Borrows owned values as arguments.
-#[inline]
-pub(crate) fn views(values: &[Any]) -> &[AnyView<'_>] {
-    // SAFETY: the two have one layout, and the views last no longer than the borrow.
-    unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
 }
 
 impl Deref for Any {

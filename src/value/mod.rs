@@ -6,7 +6,7 @@ mod escape;
 pub(crate) mod hash;
 mod text;
 
-pub(crate) use any::{Any, AnyView, Normalized, Value, views};
+pub(crate) use any::{Any, AnyView, Normalized, Value};
 pub(crate) use big_int::BigIntBody;
 pub(crate) use escape::{plain_length, write_quoted};
 pub(crate) use text::{TextKind, byte_array, bytes_of};
