@@ -1,7 +1,7 @@
 //! The `tenon.*` globals, through which any TVM FFI binding reaches Tenon's own functions.
 
 use super::{def, def_packed};
-use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor};
+use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY};
 use crate::container::ShapeObj;
 use crate::convert::{Bytes, FromAny, HasSchema, Schema, Str};
 use crate::device::{self, Device, Event, Graph, Image, Kernel, Launch, LaunchAttribute, Stream};
@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::function::FunctionObj;
 use crate::module::{self, Binding};
 use crate::object::{Obj, Owner, Ref};
-use crate::tensor::{Layout, Tensor, TensorObj};
+use crate::tensor::{Description, Layout, Tensor, TensorObj};
 use crate::value::{Any, AnyView, Value};
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -150,12 +150,8 @@ fn describe(
         let (shape, strides) = (&shape.0, &strides.0);
         return Err(Error::value(format!("strides {strides:?} do not suit shape {shape:?}")));
     }
-    let ndim = i32::try_from(shape.0.len()).unwrap_or(i32::MAX);
-    let [shape, strides] = [Some(shape), strides]
-        .map(|ints| ints.map_or(null_mut(), |ints| ints.0.as_ptr().cast_mut()));
-    let raw = DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 };
-    // SAFETY: both arrays have `ndim` values, or more.
-    make(unsafe { Layout::new(&raw) }?)
+    let strides = strides.map(|strides| &strides.0[..]);
+    make(Description::new(device, dtype, &shape.0).at(data, 0).with_strides(strides).layout()?)
 }
 
 fn keep(owner: Any) -> Owner {

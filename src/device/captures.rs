@@ -9,7 +9,7 @@ use super::track::{Clock, ObjectSet, ThreadId};
 use crate::abi::DLDevice;
 use crate::env;
 use crate::error::{Error, ErrorRef, Result};
-use crate::object::{Object, ObjectRef, ThreadExit};
+use crate::object::{KeepAlive, Object, ThreadExit};
 use crate::sync::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -48,12 +48,12 @@ pub(super) struct Member {
     pub(super) queue: Arc<Queue>,
     pub(super) clock: Clock,
     /// A forked stream cannot be released until the capture ends.
-    pub(super) _object: Option<ObjectRef>,
+    pub(super) _object: Option<KeepAlive>,
 }
 
 #[derive(Clone)]
 pub(super) struct Record {
-    pub(super) event: ObjectRef,
+    pub(super) event: KeepAlive,
     /// A separate native event, so that the event's own still stands for its last real record.
     pub(super) native: Option<Arc<NativeEvent>>,
     pub(super) clock: Clock,

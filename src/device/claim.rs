@@ -8,7 +8,7 @@ use super::registry::ENTRIES;
 use super::stream::{Mode, Stream};
 use crate::abi::DLTensor;
 use crate::error::Result;
-use crate::object::{Obj, Object};
+use crate::object::{KeepAlive, Obj};
 use crate::tensor::{Tensor, TensorObj};
 use std::sync::Arc;
 
@@ -19,13 +19,13 @@ fn bounds(tensor: &TensorObj) -> Option<[i128; 2]> {
 }
 
 /// Whether an object is a tensor with bytes between these addresses, or a graph that keeps one.
-fn reaches(object: &Object, [low, high]: [i128; 2]) -> bool {
-    let overlaps = |object: &Object| {
+fn reaches(object: &KeepAlive, [low, high]: [i128; 2]) -> bool {
+    let overlaps = |object: &KeepAlive| {
         let other = object.downcast::<DLTensor>().and_then(bounds);
         other.is_some_and(|[other_low, other_high]| other_low <= high && low <= other_high)
     };
     match object.downcast::<Graph>() {
-        Some(graph) => graph.kept.iter().any(|kept| overlaps(kept)),
+        Some(graph) => graph.kept.iter().any(overlaps),
         None => overlaps(object),
     }
 }
@@ -46,7 +46,7 @@ impl Obj<Stream> {
         if !loan.is_kept_by_order(&self.queue) {
             return self.keep(ticket, [object], Ok(tensor.to_owned()));
         }
-        let consumer = Some((self.inner.id, self.as_object().to_owned()));
+        let consumer = Some((self.inner.id, self.into()));
         let lease = Arc::new(OrderedLease { loan: Arc::clone(loan), consumer });
         // SAFETY: the loan keeps the tensor's memory.
         unsafe { Tensor::wrap_leased(tensor.layout()?, tensor.flags(), lease) }

@@ -1,11 +1,11 @@
 //! The steps of a synchronous device's graph, as data.
 
-use crate::abi::{TVMFFIAny, TVMFFIByteArray, index};
+use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, index};
 use crate::error::{Error, Result};
 use crate::function::{Function, FunctionObj, arguments};
 use crate::object::{ObjectRef, Owner};
 use crate::tensor::{Layout, Tensor};
-use crate::value::{Any, AnyView, Value, byte_array};
+use crate::value::{Any, AnyView, byte_array};
 use smallvec::SmallVec;
 use std::ptr;
 
@@ -22,7 +22,7 @@ struct Saved {
 }
 
 impl Saved {
-    fn new(arg: &Value) -> Result<Self> {
+    fn new(arg: &AnyView<'_>) -> Result<Self> {
         let value = match arg.type_index() {
             index::DLTENSOR_PTR => {
                 let raw = arg.as_dltensor().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))?;
@@ -38,7 +38,9 @@ impl Saved {
     /// describes this value's own.
     fn raw(&self, bytes: &TVMFFIByteArray) -> TVMFFIAny {
         let address = match self.type_index {
-            index::DLTENSOR_PTR => self.value.as_dltensor().map(|raw| ptr::from_ref(raw) as i64),
+            index::DLTENSOR_PTR => {
+                self.value.downcast::<DLTensor>().map(|it| ptr::from_ref::<DLTensor>(it) as i64)
+            }
             // Owned text always ends in a NUL.
             index::RAW_STR => self.value.as_str().map(|text| text.as_ptr() as i64),
             index::BYTE_ARRAY_PTR => Some(ptr::from_ref(bytes) as i64),

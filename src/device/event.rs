@@ -112,7 +112,7 @@ impl Obj<Event> {
         captures::forget_record(self.as_object());
         captures::with_own(&stream.queue, |capture, at| {
             capture.records.push(Record {
-                event: self.as_object().to_owned(),
+                event: self.into(),
                 native: native.clone(),
                 clock: capture.members[at].clock.clone(),
                 origin: Arc::clone(&capture.members[0].queue),
@@ -164,7 +164,7 @@ impl Obj<Stream> {
             let mut fork = Some(Member {
                 queue: Arc::clone(&self.queue),
                 clock: Default::default(),
-                _object: Some(self.as_object().to_owned()),
+                _object: Some(self.into()),
             });
             let ordered = order();
             // After a failure the driver may still have forked it, and only an end can undo that.

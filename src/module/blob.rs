@@ -90,7 +90,7 @@ pub(crate) fn set_default_loader(loader: DefaultLoader) {
 fn load_embedded(Entry { kind, payload, .. }: &Entry<'static>) -> Result<Module> {
     let name = try_concat(&[b"ffi.Module.load_from_bytes.", kind])?;
     if let Some(loader) = registry::get(&name) {
-        return loader.call(&[Any::bytes(payload)?.view()])?.cast::<Module>();
+        return loader.call_with([&*Any::bytes(payload)?])?.cast::<Module>();
     }
     DEFAULT_LOADER.get().map_or(Ok(None), |load| load(kind, payload))?.ok_or_else(|| {
         let (kind, name) = (Lossy(kind), Lossy(&name));

@@ -6,7 +6,7 @@ use super::{Method, Module, ModuleObj, blob, listing, symbols};
 use crate::convert::Str;
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Function, SafeCall, registry};
-use crate::object::ObjectRef;
+use crate::object::KeepAlive;
 use crate::sync::{Mutex, NameTable, OnceCell};
 use crate::value::Any;
 use std::ffi::{OsStr, c_void};
@@ -99,7 +99,7 @@ impl Library {
     /// holds any more is used again.
     fn module_for_slot(&self, slot: usize) -> Result<Module> {
         static MODULES: Mutex<Vec<(usize, Permanent)>> = Mutex::new(Vec::new());
-        static LENT: Mutex<Vec<ObjectRef>> = Mutex::new(Vec::new());
+        static LENT: Mutex<Vec<KeepAlive>> = Mutex::new(Vec::new());
 
         let is_idle =
             |(owner, kept): &&(usize, Permanent)| *owner == slot && kept.module.is_unique();
@@ -107,7 +107,7 @@ impl Library {
         if let Some(module) = idle.filter(|_| matches!(self, Self::Shared(_))) {
             module.clear_imports()?;
             let lent = module.take_lookups()?;
-            LENT.lock().extend(lent);
+            LENT.lock().extend(lent.map(KeepAlive::from));
             return Ok(module);
         }
         let module = self.new_module()?;
@@ -188,7 +188,7 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
             "Loader for `.{extension}` files is not registered: {shown} needs the global {name}"
         ))
     })?;
-    loader.call(&[Any::str(path)?.view(), Any::str(extension)?.view()])?.cast::<Module>()
+    loader.call_with([&*Any::str(path)?, &*Any::str(extension)?])?.cast::<Module>()
 }
 
 /// The one module for this prefix.

@@ -5,7 +5,7 @@ use crate::container::Array;
 use crate::error::{Error, Result, check_status};
 use crate::function::Function;
 use crate::object::{Body, Obj, ObjectRef, Ref, ThreadSafe};
-use crate::value::{Any, Value, views};
+use crate::value::{Any, Value};
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -112,7 +112,7 @@ impl ModuleObj {
             check_status(tenon_module_call(
                 self.handle(),
                 method,
-                views(&owned).as_ptr().cast(),
+                owned.as_ptr().cast(),
                 &mut result,
             ))?;
             Ok(Any::from_owned(result))

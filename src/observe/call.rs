@@ -3,7 +3,7 @@
 use super::check::Before;
 use super::describe::{Described, DeviceName, write_shapes};
 use super::device_time::Timer;
-use super::elements::HOST;
+use super::elements::{HOST, view_of};
 use super::find::{self, Found, Place};
 use super::session::{CURRENT, Session};
 use crate::abi::{DLDevice, TVMFFIAny, device_type};
@@ -178,7 +178,9 @@ impl Call<'_> {
 
     /// The streams that may be working on the call's tensors.
     fn gpus(&self, tensors: &[Found]) -> Vec<Probe> {
-        let theirs = tensors.iter().filter_map(|it| Probe::gpu_of(it.tensor.as_dltensor()?.device));
+        let theirs = tensors
+            .iter()
+            .filter_map(|it| Probe::gpu_of(view_of(&it.tensor).as_dltensor()?.device));
         let mut devices = Vec::new();
         for device in theirs.chain(Probe::calling()) {
             if !devices.contains(&device) {

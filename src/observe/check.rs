@@ -3,7 +3,7 @@
 
 use super::call::Call;
 use super::describe::Described;
-use super::elements::Elements;
+use super::elements::{Elements, view_of};
 use super::find::{self, Found, Place};
 use super::float::Float;
 use crate::error::{Error, Result};
@@ -99,8 +99,9 @@ impl<'a> Before<'a> {
         {
             return Err(self.nan_error(format!("returned {float}")));
         }
-        for found in &find::tensors(&[result.view()], |_| Place::Result)? {
-            let Some(float) = found.tensor.as_dltensor().and_then(|raw| Float::of(raw.dtype))
+        for found in &find::tensors(&[view_of(result)], |_| Place::Result)? {
+            let Some(float) =
+                view_of(&found.tensor).as_dltensor().and_then(|raw| Float::of(raw.dtype))
             else {
                 continue;
             };
@@ -162,8 +163,10 @@ impl<'a> Watched<'a> {
     /// `None` if no check concerns it.
     fn new(checks: Checks, found: &'a Found) -> Result<Option<Self>> {
         let tensor = &found.tensor;
-        let float =
-            tensor.as_dltensor().filter(|_| checks.nan).and_then(|raw| Float::of(raw.dtype));
+        let float = view_of(tensor)
+            .as_dltensor()
+            .filter(|_| checks.nan)
+            .and_then(|raw| Float::of(raw.dtype));
         let is_read_only =
             checks.readonly && tensor.downcast().is_some_and(TensorObj::is_read_only);
         if float.is_none() && !is_read_only {

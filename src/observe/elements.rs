@@ -5,17 +5,23 @@ use crate::abi::{DLDataType, DLDevice, device_type};
 use crate::device::Probe;
 use crate::error::{Error, Result};
 use crate::tensor::Layout;
-use crate::value::Value;
+use crate::value::{AnyView, Value};
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
 pub(super) const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
+/// Every value that this module is given is part of a call in progress, or of a decoded dump.
+#[inline]
+pub(super) fn view_of(value: &Value) -> AnyView<'_> {
+    // SAFETY: a call's `DLTensor*` is valid until it returns, and a dump decodes to Tensor objects.
+    unsafe { value.view() }
+}
+
 /// `None` if the value is no tensor.
 #[inline]
 pub(super) fn layout_of(value: &Value) -> Option<Result<Layout<'_>>> {
-    // SAFETY: a value's description is readable while it is borrowed.
-    value.as_dltensor().map(|raw| unsafe { Layout::new(raw) })
+    view_of(value).tensor_layout()
 }
 
 pub(super) fn is_host_memory(device: DLDevice) -> bool {

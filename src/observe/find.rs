@@ -62,7 +62,7 @@ struct Search {
 
 impl Search {
     fn look(&mut self, value: &Value, place: impl FnOnce() -> Place) -> Result<()> {
-        if value.as_dltensor().is_some() {
+        if value.is_tensor() {
             self.found.try_reserve(1)?;
             self.found.push(Found { place: place(), tensor: value.to_any()? });
         } else if is_container(value.type_index()) {

@@ -71,7 +71,9 @@ impl<'a> Item<'a> {
         if name == "__metadata__" {
             return Err(refuse("the format reserves that name"));
         }
-        let tensor = match (value.downcast::<DLTensor>(), value.as_dltensor()) {
+        // SAFETY: the pointers among the tensors to save are valid for the call.
+        let bare = unsafe { value.view() }.as_dltensor();
+        let tensor = match (value.downcast::<DLTensor>(), bare) {
             (Some(tensor), _) => tensor.to_owned(),
             (None, Some(raw)) => {
                 // SAFETY: its memory lasts for the call, as this tensor does.

@@ -4,7 +4,7 @@
 use crate::device::device::Device;
 use crate::device::registry::Named;
 use crate::error::{Error, Lossy, Result};
-use crate::value::Value;
+use crate::value::AnyView;
 use std::fmt;
 
 /// The most that any driver takes, for all parameters together.
@@ -103,7 +103,7 @@ impl Parameter {
     #[inline]
     pub(super) fn pack<'a>(
         self,
-        arg: &'a Value,
+        arg: &'a AnyView<'_>,
         device: &Device,
         (at, kernel): (usize, &[u8]),
     ) -> Result<Packed<'a>> {

@@ -7,7 +7,7 @@ use crate::device::device::Device;
 use crate::device::queue::Queue;
 use crate::device::track::{Block, Users};
 use crate::error::{Error, Result};
-use crate::object::ObjectRef;
+use crate::object::KeepAlive;
 use crate::sync::lock;
 use crate::tensor::{Lease, TensorObj};
 use std::any::Any;
@@ -41,7 +41,7 @@ pub(crate) struct OrderedLoan {
 pub(crate) struct OrderedLease {
     pub(crate) loan: Arc<OrderedLoan>,
     /// The id and the object of the stream on which this tensor's exports are used.
-    pub(crate) consumer: Option<(u64, ObjectRef)>,
+    pub(crate) consumer: Option<(u64, KeepAlive)>,
 }
 
 impl OrderedLoan {

@@ -4,7 +4,7 @@
 use super::marker::{Marker, NativeEvent};
 use crate::abi::DLTensor;
 use crate::device::track::ObjectSet;
-use crate::object::{Object, ObjectRef};
+use crate::object::{KeepAlive, Object};
 use std::collections::{TryReserveError, VecDeque};
 
 /// The fewest new objects between two sweeps.
@@ -16,7 +16,7 @@ const SWEEP_BYTES: usize = 256 << 20;
 /// Objects that only the stream still has, and the event after which no work uses them.
 pub(super) struct Batch {
     pub(super) event: NativeEvent,
-    pub(super) objects: Vec<ObjectRef>,
+    pub(super) objects: Vec<KeepAlive>,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Holds {
     }
 
     /// Removes the objects that their owners have dropped.
-    pub(super) fn sweep(&mut self) -> Vec<ObjectRef> {
+    pub(super) fn sweep(&mut self) -> Vec<KeepAlive> {
         let dropped = self.objects.take_unshared();
         (self.survivors, self.new_bytes) = (self.objects.len(), 0);
         dropped

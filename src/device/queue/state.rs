@@ -10,7 +10,7 @@ use crate::device::hal::{StreamHandle, kind};
 use crate::device::resource::Owned;
 use crate::device::track::{Call, Phase, Recent};
 use crate::error::{Error, Result};
-use crate::object::{Object, ObjectRef};
+use crate::object::{KeepAlive, Object};
 use crate::sync::lock;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
@@ -129,11 +129,10 @@ impl Queue {
 
     /// Whether unfinished work may use an object that is `wanted`, which runs under a lock. It may
     /// answer true needlessly.
-    pub(crate) fn may_hold(&self, wanted: impl Fn(&Object) -> bool) -> bool {
+    pub(crate) fn may_hold(&self, wanted: impl Fn(&KeepAlive) -> bool) -> bool {
         let holds = lock(&self.holds);
         let swept = holds.batches.iter().flat_map(|batch| &batch.objects);
-        self.holds_taken.load(Ordering::SeqCst) > 0
-            || holds.objects.iter().chain(swept).any(|object| wanted(object))
+        self.holds_taken.load(Ordering::SeqCst) > 0 || holds.objects.iter().chain(swept).any(wanted)
     }
 
     /// Called once that work has been queued.
@@ -180,7 +179,7 @@ impl Queue {
 
     /// Bounds what is held for a caller who never waits through Tenon: `dropped` objects go once an
     /// event after them is done. After a failure they only stay until the next wait.
-    fn retire(&self, mut dropped: Vec<ObjectRef>, mut batches: VecDeque<Batch>) {
+    fn retire(&self, mut dropped: Vec<KeepAlive>, mut batches: VecDeque<Batch>) {
         let (stream, mut done) = (&*self.stream, 0);
         let mut poll = || {
             while let Some(batch) = batches.get(done)

@@ -22,7 +22,7 @@ fn is_indirect(value: &Value) -> bool {
 
 /// The description behind a `DLTensor*` that leaves its strides out.
 #[inline(always)]
-fn without_strides(value: &Value) -> Option<&DLTensor> {
+fn without_strides<'a>(value: &AnyView<'a>) -> Option<&'a DLTensor> {
     let raw = (value.type_index() == index::DLTENSOR_PTR).then(|| value.as_dltensor())??;
     (raw.strides.is_null() && raw.ndim > 0).then_some(raw)
 }
@@ -54,7 +54,7 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
     let no_memory = |_| crate::error::Error::no_memory("a call's arguments");
     passed.try_reserve(args.len()).map_err(no_memory)?;
-    for raw in args.iter().filter_map(|arg| without_strides(arg)) {
+    for raw in args.iter().filter_map(without_strides) {
         // SAFETY: an argument's description is readable while it is borrowed.
         let shape = unsafe { Layout::new(raw) }?.shape;
         tensors

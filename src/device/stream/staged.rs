@@ -78,7 +78,9 @@ impl Stream {
         let kept = objects_in(args, true)?;
         let normalized =
             try_collect(args.iter().map(|arg| Ok(arg.normalized().unwrap_or((*arg).into()))))?;
-        let values = try_collect(normalized.iter().map(|value| Ok(value.view())))?;
+        let values = args.iter().zip(&normalized);
+        let values =
+            try_collect(values.map(|(arg, it)| Ok(it.as_object().map_or(*arg, AnyView::from))))?;
         let mut staged = self.choose_all(&values, access, is_captured)?;
         if is_captured {
             return self.call(function, args);
@@ -193,7 +195,11 @@ impl Stream {
     }
 
     /// The host's memory behind an argument and how it is used, or `None` to pass it as it is.
-    fn choose<'a>(&self, arg: &'a Value, access: Option<u8>) -> Result<Option<(Host<'a>, u8)>> {
+    fn choose<'a>(
+        &self,
+        arg: &'a AnyView<'_>,
+        access: Option<u8>,
+    ) -> Result<Option<(Host<'a>, u8)>> {
         let writes = match access {
             Some(0) => return Ok(None),
             Some(mode @ 4..) => return refuse(format!("{mode} is no access mode")),
@@ -208,7 +214,8 @@ impl Stream {
         }
         let Some(raw) = arg.as_dltensor() else {
             let stranded = |tensor: &Value| {
-                tensor
+                // SAFETY: the pointers inside an argument are valid for the call.
+                unsafe { tensor.view() }
                     .as_dltensor()
                     .map(|raw| raw.device)
                     .filter(|&at| !self.device.reaches(at) || is_host(at))

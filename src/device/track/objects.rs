@@ -1,13 +1,13 @@
 //! Sets of objects, by identity.
 
-use crate::object::{Object, ObjectRef};
+use crate::object::{KeepAlive, Object};
 use foldhash::HashMap;
 use std::collections::TryReserveError;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// One reference to each object, however often it is inserted.
 #[derive(Default)]
-pub(crate) struct ObjectSet(HashMap<usize, ObjectRef>);
+pub(crate) struct ObjectSet(HashMap<usize, KeepAlive>);
 
 impl ObjectSet {
     pub(crate) fn with_capacity(objects: usize) -> Self {
@@ -22,7 +22,7 @@ impl ObjectSet {
         self.0.contains_key(&object.handle().addr())
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &ObjectRef> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &KeepAlive> {
         self.0.values()
     }
 
@@ -32,11 +32,11 @@ impl ObjectSet {
             return Ok(false);
         }
         self.0.try_reserve(1)?;
-        Ok(self.0.insert(object.handle().addr(), object.to_owned()).is_none())
+        Ok(self.0.insert(object.handle().addr(), object.into()).is_none())
     }
 
     /// Runs no deleter, since a reference that it drops is a duplicate.
-    pub(crate) fn extend(&mut self, objects: impl IntoIterator<Item = ObjectRef>) {
+    pub(crate) fn extend(&mut self, objects: impl IntoIterator<Item = KeepAlive>) {
         self.0.extend(objects.into_iter().map(|object| (object.handle().addr(), object)));
     }
 
@@ -54,7 +54,7 @@ impl ObjectSet {
     }
 
     /// Removes the objects that nobody else refers to.
-    pub(crate) fn take_unshared(&mut self) -> Vec<ObjectRef> {
+    pub(crate) fn take_unshared(&mut self) -> Vec<KeepAlive> {
         self.0.extract_if(|_, object| object.is_unique()).map(|(_, object)| object).collect()
     }
 }

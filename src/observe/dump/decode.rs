@@ -209,7 +209,7 @@ impl<'a> Decoder<'a> {
             if let Some(what) = self.unsaved.take() {
                 args.unsaved.get_or_insert(format!("argument #{at} was not saved: {what}"));
             }
-            args.forms.push(match (json.tagged().ok(), value.as_dltensor()) {
+            args.forms.push(match (json.tagged().ok(), value.downcast::<DLTensor>()) {
                 (Some((b"raw_str", _)), _) => Form::RawStr,
                 (Some((b"raw_bytes", _)), _) => Form::RawBytes(byte_array(&[])),
                 (Some((b"dltensor", number)), Some(raw)) => {
@@ -217,7 +217,7 @@ impl<'a> Decoder<'a> {
                     let strides =
                         described.map(|it| it.get("tensor")?.find("strides")).transpose()?;
                     let strides = strides.flatten().map_or(null_mut(), |_| raw.strides);
-                    Form::Bare(DLTensor { strides, ..*raw })
+                    Form::Bare(DLTensor { strides, ..**raw })
                 }
                 _ => Form::Owned,
             });

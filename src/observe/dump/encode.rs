@@ -81,7 +81,7 @@ impl Encoder {
             ("device", device_json(device)?)
         } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
             ("shape", ints(shape.extents())?)
-        } else if value.as_dltensor().is_some() || is_container(value.type_index()) {
+        } else if value.is_tensor() || is_container(value.type_index()) {
             return self.reference(value, name);
         } else {
             match value.type_index() {

@@ -98,7 +98,7 @@ impl Code {
     #[inline]
     pub(super) fn taken_over<'a>(&self, entry: &'a Entry) -> Result<Option<&'a Function>> {
         let Some(loader) = registry::get(&self.loader) else { return Ok(None) };
-        let load = || loader.call(&[Any::bytes(self.payload)?.view()])?.cast::<Module>();
+        let load = || loader.call_with([&*Any::bytes(self.payload)?])?.cast::<Module>();
         let find = || {
             let module = get_or_make(&self.runtimes_module, load)?;
             module
