@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,7 @@ def test_a_wrong_argument_is_a_type_error():
 
 
 def test_a_pending_signal_reaches_python_directly_and_through_the_library():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
         kernels.interrupt(None)
     with pytest.raises(KeyboardInterrupt):
