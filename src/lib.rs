@@ -8,6 +8,8 @@ use tenon_abi as abi;
 
 mod sync;
 
+mod os;
+
 mod object;
 
 mod value;
@@ -57,7 +59,8 @@ mod fuzz;
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
-        error::backtrace::prepare();
+        os::prepare();
+        error::prepare();
         sync::install_fork_handlers();
         cxx::install();
         capi::context::install_defaults();

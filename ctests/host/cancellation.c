@@ -14,6 +14,9 @@ static void *cancelled(void *unused) {
   TVMFFIObjectDecRef(handle);
   CHECK_OK(CALL(&result, "ffi.json.Parse", TenonAnyString("[[1]]")));
   TenonAnyRelease(&result);
+  /* The last reference closes the log. */
+  CHECK_OK(TenonObserveBegin((const char *[]){"log=/dev/null"}, 1, &handle));
+  TVMFFIObjectDecRef(handle);
   steps_done = 1;
   pthread_testcancel();
   return unused;

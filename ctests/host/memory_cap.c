@@ -155,6 +155,9 @@ int main(void) {
   ATTEMPT("ffi.StructuralEqual", shared, shared_copy, no, no);
   ATTEMPT("ffi.RecursiveEq", shared, shared_copy);
   ATTEMPT("ffi.GetFirstStructuralMismatch", deep, other_deep, no, no);
+  TVMFFIAny library;
+  CHECK_OK(call_global("ffi.SystemLib", NULL, 0, &library));
+  ATTEMPT("ffi.ModuleGetFunction", library, graph_text, no);
   TVMFFIAny values[] = {records, shared, deep, int_array};
   for (int i = 0; i < COUNT(values); ++i) {
     ATTEMPT("ffi.json.Stringify", values[i], none);

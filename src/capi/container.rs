@@ -102,12 +102,11 @@ pub unsafe extern "C" fn TenonMapGet(
 /// `map` is an object, and `out` is writable.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonMapKeys(map: Handle<'_>, out: Out<'_, TVMFFIObjectHandle>) -> c_int {
-    unsafe {
-        return_handle(out, || {
-            let table = table(map.object("map")?)?;
-            let mut keys = ArrayBuilder::with_capacity(table.len())?;
-            table.pairs().for_each(|pair| keys.push(pair.key.clone()));
-            Ok(keys.finish())
-        })
-    }
+    return_handle(out, || {
+        let table = table(map.object("map")?)?;
+        let mut keys = ArrayBuilder::with_capacity(table.len())?;
+        // SAFETY: cloning keys runs no caller's code, so the table does not change.
+        unsafe { table.pairs() }.for_each(|pair| keys.push(pair.key.clone()));
+        Ok(keys.finish())
+    })
 }

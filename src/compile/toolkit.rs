@@ -1,12 +1,10 @@
 //! Finds and opens a vendor's compiler, and the headers that are installed beside it.
 
 use crate::error::{Error, Result};
-use crate::module::loaded;
+use crate::os::{self, Binding, Library, LoadedFile};
 use crate::sync::OnceCell;
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use std::env;
-use std::ffi::{CString, c_char, c_int, c_void};
-use std::mem::ManuallyDrop;
+use std::ffi::{CString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -59,10 +57,10 @@ const HIPRTC: Facts = Facts {
 /// An open compiler. It is never closed.
 pub(super) struct Toolkit {
     pub(super) facts: &'static Facts,
-    library: ManuallyDrop<Library>,
+    library: Library,
     pub(super) include_options: Vec<CString>,
     /// AMD's code object manager, which is the compiler under hipRTC.
-    manager: Option<ManuallyDrop<Library>>,
+    manager: Option<Library>,
 }
 
 impl Toolkit {
@@ -93,17 +91,19 @@ impl Toolkit {
             ))
         })?;
         let mut toolkit = Self { facts, library, include_options: Vec::new(), manager: None };
-        // SAFETY: both compilers have this function with this signature.
-        let version = unsafe {
-            toolkit.function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("Version")
-        }?;
-        let file =
-            loaded::file_of(version as *const c_void).and_then(|file| file.canonicalize().ok());
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: both compilers have this function, which writes two numbers and stays loaded.
+        let file = unsafe {
+            let version = toolkit
+                .function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("Version")?;
+            if facts.prefix == NVRTC.prefix {
+                version(&mut major, &mut minor);
+            }
+            LoadedFile::containing(version as usize)
+        };
+        let file = file.and_then(|file| file.path()?.canonicalize().ok());
         let folder = file.as_deref().and_then(Path::parent);
         if let Some(folder) = folder.filter(|_| facts.prefix == NVRTC.prefix) {
-            let (mut major, mut minor) = (0, 0);
-            // SAFETY: it writes the two numbers.
-            unsafe { version(&mut major, &mut minor) };
             // NVRTC opens this by its bare name, which finds only a copy that is loaded already
             // unless its folder is on the loader's path.
             _ = open_library(&folder.join(format!("libnvrtc-builtins.so.{major}.{minor}")));
@@ -133,12 +133,12 @@ impl Toolkit {
     pub(super) fn may_have(&self, architecture: &[u8]) -> bool {
         type Find = unsafe extern "C" fn(*const c_char, *mut u64) -> c_int;
         type Destroy = unsafe extern "C" fn(u64) -> c_int;
-        let ask = |manager: &Library| {
+        let ask = |manager: Library| {
             let name = CString::new([b"amdgcn-amd-amdhsa--", architecture].concat()).ok()?;
             // SAFETY: those are their types, and a description that is found is ours to destroy.
             unsafe {
-                let find = manager.get::<Find>(b"amd_comgr_get_isa_metadata").ok()?;
-                let destroy = manager.get::<Destroy>(b"amd_comgr_destroy_metadata").ok()?;
+                let find = manager.function::<Find>("amd_comgr_get_isa_metadata")?;
+                let destroy = manager.function::<Destroy>("amd_comgr_destroy_metadata")?;
                 let mut description = 0;
                 Some(
                     (find(name.as_ptr(), &mut description) == 0)
@@ -147,7 +147,7 @@ impl Toolkit {
                 )
             }
         };
-        self.manager.as_deref().and_then(ask).unwrap_or(true)
+        self.manager.and_then(ask).unwrap_or(true)
     }
 
     /// The function whose name is the compiler's prefix and then `name`.
@@ -156,17 +156,16 @@ impl Toolkit {
     /// `F` is that function's type.
     pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
         let Facts { title, prefix, .. } = self.facts;
-        // SAFETY: by the caller's promise, and the library is never closed.
-        let symbol = unsafe { self.library.get::<F>(format!("{prefix}{name}").as_bytes()) };
-        symbol
-            .map(|symbol| *symbol)
-            .map_err(|why| Error::runtime(format!("cannot use {title}: {why}")))
+        let name = format!("{prefix}{name}");
+        // SAFETY: by the caller's promise.
+        unsafe { self.library.function(&name) }
+            .ok_or_else(|| Error::runtime(format!("cannot use {title}: undefined symbol: {name}")))
     }
 }
 
-fn open_library(path: &Path) -> Result<ManuallyDrop<Library>, libloading::Error> {
+fn open_library(path: &Path) -> Result<Library, libloading::Error> {
     // SAFETY: it is the vendor's library, or one that the user has named in its place.
-    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }.map(ManuallyDrop::new)
+    unsafe { Library::open(path, Binding::Now) }
 }
 
 impl Facts {
@@ -188,6 +187,6 @@ impl Facts {
         };
         let folders = self.roots().flat_map(|root| [root.join("lib64"), root.join("lib")]);
         let installed = folders.flat_map(|folder| names.clone().map(|name| folder.join(name)));
-        loaded::files().into_iter().filter(is_it).chain(names.clone()).chain(installed).collect()
+        os::loaded_paths().into_iter().filter(is_it).chain(names.clone()).chain(installed).collect()
     }
 }

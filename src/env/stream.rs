@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 const DEVICE_TYPES: u32 = 128;
 const DEVICE_IDS: u32 = 4096;
 
+/// Relaxed: Tenon never reads through the handle, and another thread touches an entry only to undo
+/// a capture, which the caller orders with this thread's own use.
 type Stream = AtomicPtr<c_void>;
 /// Indexed by `slot`. Its thread reads and writes entries with no lock, and locks it to grow it.
 type Table = Mutex<Vec<Stream>>;

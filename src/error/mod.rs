@@ -18,6 +18,11 @@ use std::fmt;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Does at load what raising an error must not have to do.
+pub(crate) fn prepare() {
+    drop(ErrorRef::out_of_memory());
+}
+
 /// A failure on its way out. It costs no backtrace unless it leaves Rust.
 pub(crate) struct Error(Box<Form>);
 

@@ -38,9 +38,14 @@ impl ErrorBody {
         self.0.get()
     }
 
+    fn fields(&self) -> &TVMFFIErrorCell {
+        // SAFETY: even a short error is as long as the cell, and only its sole user changes it.
+        unsafe { &*self.cell() }
+    }
+
     fn text(&self, pick: fn(&TVMFFIErrorCell) -> &TVMFFIByteArray) -> &[u8] {
-        // SAFETY: an error keeps its texts, and only its sole user changes the backtrace.
-        unsafe { bytes_of(pick(&*self.cell())) }.unwrap_or_default()
+        // SAFETY: an error keeps its texts.
+        unsafe { bytes_of(pick(self.fields())) }.unwrap_or_default()
     }
 
     pub(crate) fn kind(&self) -> &[u8] {
@@ -58,8 +63,7 @@ impl ErrorBody {
     /// Whether code built against 0.1.7 or earlier made it. Its cell ends before the cause, and
     /// the private word there is a copy of the kind's address.
     fn is_short(&self) -> bool {
-        // SAFETY: even such an error is as long as the cell.
-        let cell = unsafe { &*self.cell() };
+        let cell = self.fields();
         cell.cause_chain.cast_const() == cell.kind.data.cast()
     }
 
@@ -68,16 +72,14 @@ impl ErrorBody {
         if self.is_short() {
             return [None, None];
         }
+        let links = [self.fields().cause_chain, self.fields().extra_context];
         // SAFETY: in a whole cell each word is NULL or a reference that the error owns.
-        unsafe {
-            let cell = &*self.cell();
-            [cell.cause_chain, cell.extra_context].map(|link| Object::from_borrowed(link))
-        }
+        links.map(|link| unsafe { Object::from_borrowed(link) })
     }
 
     /// A report in Python's style: causes first, each with its outermost frame first.
     pub(crate) fn report(&self) -> Result<Vec<u8>> {
-        // Bounds a chain that a caller has bent into a ring.
+        // Ends the loop if a caller has made the causes into a cycle.
         const MAX_CAUSES: usize = 100;
         let causes = std::iter::successors(Some(self), |error| {
             error.links()[0]?.downcast::<Self>().map(|cause| &**cause)

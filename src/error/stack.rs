@@ -2,6 +2,7 @@
 
 use super::{Error, Result, check_memory};
 use crate::object::{ThreadExit, heap, thread_words};
+use crate::os::{self, Mapping};
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
@@ -31,37 +32,22 @@ thread_local! {
 
 static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(IDLE_SEGMENT.with(|idle| idle.take())));
 
-/// A mapping for a guard and a stack.
-struct Segment(std::ptr::NonNull<u8>);
+/// A stack, with guard pages below it.
+struct Segment(Mapping);
 
 impl Segment {
     fn new() -> Option<Self> {
-        let access = libc::PROT_READ | libc::PROT_WRITE;
-        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
-        // SAFETY: this maps new memory, and protects the start of that.
-        unsafe {
-            let start = libc::mmap(std::ptr::null_mut(), SEGMENT_BYTES, access, kind, -1, 0);
-            let start = std::ptr::NonNull::new(start).filter(|_| start != libc::MAP_FAILED)?;
-            let segment = Self(start.cast());
-            (libc::mprotect(start.as_ptr(), GUARD_BYTES, libc::PROT_NONE) == 0).then_some(segment)
-        }
+        Mapping::stack(SEGMENT_BYTES, GUARD_BYTES).map(Self).ok()
     }
 
     fn stack(&self) -> Range<usize> {
-        self.0.addr().get() + GUARD_BYTES..self.0.addr().get() + SEGMENT_BYTES
+        self.0.addresses().start + GUARD_BYTES..self.0.addresses().end
     }
 
     fn run<T>(&mut self, body: impl FnOnce() -> T) -> std::thread::Result<T> {
-        let (start, size) = (self.0.as_ptr().wrapping_add(GUARD_BYTES), self.stack().len());
+        let (start, size) = (self.0.start().wrapping_add(GUARD_BYTES), self.stack().len());
         // SAFETY: the memory is aligned and has no other user, and nothing unwinds off it.
         unsafe { psm::on_stack(start, size, || catch_unwind(AssertUnwindSafe(body))) }
-    }
-}
-
-impl Drop for Segment {
-    fn drop(&mut self) {
-        // SAFETY: `new` mapped it, and nothing is running on it.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), SEGMENT_BYTES) };
     }
 }
 
@@ -77,17 +63,8 @@ struct ThreadStack {
 
 impl ThreadStack {
     fn measure() -> Self {
-        let (mut attributes, mut start, mut size) =
-            (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
-        // SAFETY: the attributes are read and destroyed only once they have been written.
-        let is_main = unsafe {
-            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
-                libc::pthread_attr_getstack(attributes.as_ptr(), &mut start, &mut size);
-                libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            }
-            libc::syscall(libc::SYS_gettid) == libc::c_long::from(libc::getpid())
-        };
-        let (start, end) = (start.addr(), start.addr() + size);
+        let Range { start, end } = os::thread_stack();
+        let is_main = os::thread_id() == std::process::id();
         Self { start, granted: if is_main { end } else { start }, end }
     }
 

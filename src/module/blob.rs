@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::Module;
-use crate::error::{Error, Lossy, Result, try_collect, try_concat};
+use crate::error::{Error, Lossy, Result, require_memory, try_collect, try_concat};
 use crate::function::registry;
 use crate::sync::OnceCell;
 use crate::value::Any;
@@ -51,19 +51,20 @@ pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
         let imports = imports.ok_or_else(|| damaged("it imports a module that is not there"))?;
         let kind = take(input, 1)?;
         let payload = if kind == THIS_LIBRARY { &[] } else { take(input, 1)? };
-        Ok(Entry { kind, payload, imports: imports.to_vec() })
+        Ok(Entry { kind, payload, imports: try_collect(imports.iter().copied().map(Ok))? })
     });
     let entries = try_collect(entries)?;
     if entries.iter().filter(|entry| entry.kind == THIS_LIBRARY).count() > 1 {
         return Err(damaged("it holds the library itself twice"));
     }
+    require_memory(4 * size_of::<usize>() * count, "a library's modules")?;
     if has_cycle(&entries) {
         return Err(damaged("its imports form a cycle"));
     }
     Ok(entries)
 }
 
-/// Peels off the modules that nothing left imports; a cycle is what remains.
+/// Kahn's algorithm: removes modules that no remaining one imports, until only cycles are left.
 fn has_cycle(entries: &[Entry<'_>]) -> bool {
     let mut importers = vec![0usize; entries.len()];
     entries.iter().flat_map(|entry| &entry.imports).for_each(|&import| importers[import] += 1);
@@ -106,7 +107,7 @@ pub(super) fn load(entries: &[Entry<'static>], library: &Module) -> Result<Modul
         THIS_LIBRARY => Ok(library.clone()),
         _ => load_embedded(entry),
     });
-    let mut modules = modules.collect::<Result<Vec<_>>>()?;
+    let mut modules = try_collect(modules)?;
     for (entry, module) in entries.iter().zip(&modules) {
         entry.imports.iter().try_for_each(|&import| module.add_import(&modules[import]))?;
     }

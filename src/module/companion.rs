@@ -4,13 +4,15 @@
 //! runtime's own. So they are defined by a companion: a tiny library, made in memory, that needs
 //! the real one. The loader then searches the companion for that library alone, after the global
 //! scope. The companion has no code: its symbols are absolute addresses.
+#![forbid(unsafe_code)]
 
+use crate::os;
 use object::elf::*;
 use object::{NativeEndian as NE, Pod, ReadRef, U16, U32, U64, bytes_of, bytes_of_slice};
 use std::ffi::c_void;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -23,13 +25,7 @@ pub(super) fn create<'a>(
     functions: &[(&str, *mut c_void)],
 ) -> io::Result<(File, PathBuf)> {
     let like = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
-    // SAFETY: the name is a C string, and a descriptor that results is nobody else's.
-    let mut file = unsafe {
-        match libc::memfd_create(c"tenon-companion".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => return Err(io::Error::last_os_error()),
-            descriptor => File::from(OwnedFd::from_raw_fd(descriptor)),
-        }
-    };
+    let mut file = os::memory_file(c"tenon-companion")?;
     file.write_all(&image(like, path.as_os_str().as_bytes(), functions))?;
     // By the process's number: a debugger opens the same name, and has a `self` of its own.
     let folder = Path::new("/proc/self/fd").canonicalize().map_err(|why| {

@@ -1,12 +1,11 @@
 //! Modules whose functions are symbols, of a shared library or of the system library.
 
-use super::dl::{SharedLibrary, symbol_size};
-use super::shared::{self, Binding};
-use super::{Method, Module, ModuleObj, blob, listing, symbols};
+use super::{Method, Module, ModuleObj, blob, listing, shared, symbols};
 use crate::convert::Str;
-use crate::error::{Error, Lossy, Result, bounded};
+use crate::error::{Error, Lossy, Result, bounded, require_memory};
 use crate::function::{Function, SafeCall, registry};
 use crate::object::KeepAlive;
+use crate::os::{self, Binding, LoadedFile};
 use crate::sync::{Mutex, NameTable, OnceCell};
 use crate::value::Any;
 use std::ffi::{OsStr, c_void};
@@ -16,7 +15,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 #[derive(Clone)]
 enum Library {
-    Shared(SharedLibrary),
+    Shared(os::Library),
     /// The registered symbols, preferring those with this prefix.
     System(Vec<u8>),
 }
@@ -50,13 +49,18 @@ impl Library {
         let is = |other: Method| method == other as i32;
         if is(Method::ListFunctions) {
             return Ok(match self {
-                Self::Shared(library) => listing::functions_among(library.exports(), b"")?,
+                Self::Shared(library) => {
+                    let exports = library.file().into_iter().flat_map(LoadedFile::exports);
+                    listing::functions_among(exports.map(|export| export.name), b"")?
+                }
                 Self::System(prefix) => {
                     listing::functions_among(symbols::SYSTEM.all().map(|(name, _)| name), prefix)?
                 }
             }
             .into());
         }
+        // The name is copied a few times.
+        require_memory(8 * name.len(), "a function's name")?;
         let symbol = if is(Method::GetFunctionDoc) {
             self.find(b"", &[b"__tvm_ffi__doc_", name].concat())
         } else if is(Method::GetFunctionMetadata) {
@@ -136,15 +140,17 @@ impl Library {
 
     fn blob(&self) -> Option<&'static [u8]> {
         let start = self.find(b"", b"__tvm_ffi__library_bin")?;
-        // SAFETY: the symbol has the size that the loader knows, or else the one that it states.
+        // SAFETY: the symbol lasts for ever. It has the size that its file's symbol table gives,
+        // or else the one that its first word states.
         unsafe {
+            let exports =
+                LoadedFile::containing(start.addr()).into_iter().flat_map(LoadedFile::exports);
+            let mut ranges = exports.map(|export| export.addresses);
+            let known = ranges.find(|range| range.start == start.addr() && !range.is_empty());
             let stated = || {
                 start.cast::<usize>().read_unaligned().saturating_add(8).min(isize::MAX as usize)
             };
-            Some(std::slice::from_raw_parts(
-                start.cast(),
-                symbol_size(start).unwrap_or_else(stated),
-            ))
+            Some(std::slice::from_raw_parts(start.cast(), known.map_or_else(stated, |it| it.len())))
         }
     }
 }
@@ -194,7 +200,7 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
 /// The one module for this prefix.
 pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
     static MODULES: NameTable<OnceCell<Permanent>> = NameTable::new();
-    let slot = MODULES.get_or_insert(bounded(prefix, "a prefix")?, OnceCell::new);
+    let slot = MODULES.try_get_or_insert(bounded(prefix, "a prefix")?, OnceCell::new)?;
     if let Some(known) = slot.get() {
         return Ok(known.module.clone());
     }

@@ -2,17 +2,15 @@
 
 pub(crate) mod blob;
 mod companion;
-mod dl;
 pub(crate) mod elf;
 mod imports;
 mod library;
 mod listing;
-pub(crate) mod loaded;
 mod object;
 mod shared;
 pub(crate) mod symbols;
 
+pub(crate) use crate::os::Binding;
 pub(crate) use library::{load_file, load_shared, load_symbols, system_library};
 pub(crate) use listing::{list_functions, read_library};
 pub(crate) use object::{Method, Module, ModuleBody, ModuleObj};
-pub(crate) use shared::Binding;

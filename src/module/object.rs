@@ -9,7 +9,7 @@ use crate::value::{Any, Value};
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-/// `imports` guards both fields.
+/// A lock in `imports.rs` guards both fields.
 #[repr(C)]
 pub(crate) struct ModuleBody {
     pub(super) imports: UnsafeCell<Option<Array>>,

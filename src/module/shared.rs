@@ -1,10 +1,10 @@
 //! Loads the code that is in a file now. Libraries stay mapped, since their deleters and functions
 //! outlive modules.
 
-use super::dl::{SharedLibrary, make_tenon_global};
 use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
-use crate::sync::{Mutex, NoCancel};
+use crate::os::{Binding, Library, LoadedFile};
+use crate::sync::{Mutex, NoCancel, OnceCell};
 use object::ReadCache;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -20,25 +20,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 /// holds the headers, the symbols and the build id.
 const HASHED_BYTES: u64 = 16 << 20;
 
-/// When a library's references to other libraries' functions must be resolvable.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Binding {
-    Now,
-    OnFirstCall,
-}
-
 /// The reason why a file was refused.
 type Refusal = Box<dyn std::error::Error>;
 
 /// A library, and the state of its file when it was loaded.
 #[derive(Clone, Copy)]
 struct Loaded {
-    library: SharedLibrary,
+    library: Library,
     size: u64,
     /// When the inode last changed. Unlike the modification time, nobody can set it.
     changed: (i64, i64),
     contents_hash: u64,
-    relocation_checksum: u64,
+    relocation_checksum: usize,
     /// Every import is known to be resolvable.
     is_bound: bool,
 }
@@ -48,16 +41,16 @@ static LOADED: Mutex<BTreeMap<(u64, u64), Loaded>> = Mutex::new(BTreeMap::new())
 
 /// # Safety
 /// The library's initialisers run, so it must be one that the caller trusts.
-pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<SharedLibrary> {
+pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<Library> {
     let _no_cancel = NoCancel::new();
     make_tenon_global();
     // SAFETY: by the caller's promise.
-    let dlopen = |path: &Path| Ok(unsafe { SharedLibrary::dlopen(path, binding) }?);
+    let dlopen = |path: &Path| Ok(unsafe { Library::open(path, binding) }?);
     let opened = match locate(path, binding) {
         Some(found) => open_file(&anchored(found), binding, dlopen),
         // The loader answers a name that it has seen with the old library, so ask the file.
-        None => dlopen(path).and_then(|library| match library.path() {
-            Some(found) if binding == Binding::Now => open_file(&found, binding, dlopen),
+        None => dlopen(path).and_then(|library| match absolute_path(library) {
+            Some(found) if binding == Binding::Now => open_file(found, binding, dlopen),
             _ => Ok(library),
         }),
     };
@@ -66,11 +59,27 @@ pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<SharedLibrary
     })
 }
 
+/// Many kernels import `TVMFFI*` without linking a library for them, and a host may have opened
+/// this one privately.
+fn make_tenon_global() {
+    static DONE: OnceCell<()> = OnceCell::new();
+    DONE.get_or_init(|| {
+        if let Some(path) = LoadedFile::tenon().and_then(|tenon| tenon.path()) {
+            Library::make_global(path);
+        }
+    });
+}
+
+/// Where the loader found a library, unless that depends on the current folder.
+fn absolute_path(library: Library) -> Option<&'static Path> {
+    library.file()?.path().filter(|path| path.is_absolute())
+}
+
 fn open_file(
     path: &Path,
     binding: Binding,
-    dlopen: impl Fn(&Path) -> Result<SharedLibrary, Refusal>,
-) -> Result<SharedLibrary, Refusal> {
+    dlopen: impl Fn(&Path) -> Result<Library, Refusal>,
+) -> Result<Library, Refusal> {
     // Asked first, since opening a pipe would wait for a writer.
     if !path.metadata()?.is_file() {
         return Err("it is not a file".into());
@@ -102,7 +111,7 @@ fn open_file(
     let mut loaded = match known {
         Some(known) => known.confirm(&file, &facts)?,
         None => {
-            let is_new = SharedLibrary::already_loaded(path).is_none();
+            let is_new = Library::already_loaded(path).is_none();
             let library = if is_new { dlopen(path) } else { dlopen(&fresh_spelling(path)) }?;
             if !is_loaded_from(library, &file, path) {
                 // The file was replaced meanwhile, and the loader took its successor.
@@ -129,7 +138,7 @@ fn open_file(
 
 impl Loaded {
     fn new(
-        library: SharedLibrary,
+        library: Library,
         file: &File,
         facts: &Metadata,
         is_bound: bool,
@@ -139,7 +148,7 @@ impl Loaded {
             size: facts.size(),
             changed: (facts.ctime(), facts.ctime_nsec()),
             contents_hash: hash_start(file, facts.size())?,
-            relocation_checksum: library.relocation_checksum(),
+            relocation_checksum: relocation_checksum(library),
             is_bound,
         })
     }
@@ -149,7 +158,7 @@ impl Loaded {
         let changed = (facts.ctime(), facts.ctime_nsec());
         let is_intact = facts.size() == self.size
             && (changed == self.changed || hash_start(file, self.size)? == self.contents_hash)
-            && self.library.relocation_checksum() == self.relocation_checksum;
+            && relocation_checksum(self.library) == self.relocation_checksum;
         if !is_intact {
             return Err(
                 "it was overwritten in place while loaded; write a new file and rename it".into()
@@ -157,6 +166,13 @@ impl Loaded {
         }
         Ok(Self { changed, ..self })
     }
+}
+
+/// A checksum of the dynamic section in memory. Truncating the file discards the pages that the
+/// loader relocated, which changes this even if the same bytes are then written back.
+fn relocation_checksum(library: Library) -> usize {
+    let add = |sum: usize, [_, value]: [usize; 2]| sum.wrapping_add(value);
+    library.file().map_or(0, |file| file.dynamic_entries().fold(0, add))
 }
 
 fn hash_start(file: &File, size: u64) -> std::io::Result<u64> {
@@ -171,10 +187,10 @@ fn hash_start(file: &File, size: u64) -> std::io::Result<u64> {
 }
 
 /// Whether `library` is the open `file`, which `path` named before it was loaded.
-fn is_loaded_from(library: SharedLibrary, file: &File, path: &Path) -> bool {
+fn is_loaded_from(library: Library, file: &File, path: &Path) -> bool {
     // Given a new name for an open file, the loader compares inodes with what it has loaded.
     let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
-    if let Some(same) = SharedLibrary::already_loaded(&fresh_spelling(&by_descriptor)) {
+    if let Some(same) = Library::already_loaded(&fresh_spelling(&by_descriptor)) {
         return same == library;
     }
     let identity = |facts: Metadata| (facts.dev(), facts.ino());

@@ -1,14 +1,16 @@
 //! Times calls on a GPU with a pair of events, for the trace. No call waits for them.
+#![forbid(unsafe_code)]
 
 use super::describe::DeviceName;
 use crate::abi::DLDevice;
 use crate::device::{Mark, Probe};
 use crate::env;
+use crate::os::ExitHandler;
 use crate::sync::{PerProcess, lock};
 use crate::trace::{self, Track};
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Calls beyond this many unfinished ones on a stream are not timed.
 const MOST_PENDING: usize = 4096;
@@ -75,6 +77,7 @@ impl Timer {
 
 impl Timeline {
     fn new(stream: (DLDevice, usize)) -> Self {
+        // Relaxed: the numbers need only be distinct.
         static NEXT_NUMBER: AtomicU32 = AtomicU32::new(0);
         let name = format!("{} stream {:#x}", DeviceName(stream.0), stream.1);
         let track = Track::new(NEXT_NUMBER.fetch_add(1, Ordering::Relaxed) % (1 << 23), &name);
@@ -110,7 +113,7 @@ pub(super) fn finish() {
     streams.into_iter().for_each(|mut timeline| timeline.write_finished(true));
 }
 
-/// Arranged after a driver has started, so that it runs before that driver's own clean-up.
+/// Registered after a driver has started, so that it runs before that driver's own clean-up.
 fn finish_at_exit() {
     /// Exit does not wait for a kernel, which may never end.
     extern "C" fn write_finished() {
@@ -119,9 +122,6 @@ fn finish_at_exit() {
         }
         trace::trim();
     }
-    static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
-    if !IS_ARRANGED.swap(true, Ordering::Relaxed) {
-        // SAFETY: the library is never unloaded.
-        unsafe { libc::atexit(write_finished) };
-    }
+    static HANDLER: ExitHandler = ExitHandler::new(write_finished);
+    HANDLER.register();
 }

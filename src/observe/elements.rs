@@ -4,6 +4,7 @@ use super::geometry::Geometry;
 use crate::abi::{DLDataType, DLDevice, device_type};
 use crate::device::Probe;
 use crate::error::{Error, Result};
+use crate::os::{self, Advice};
 use crate::tensor::Layout;
 use crate::value::{AnyView, Value};
 use std::borrow::Cow;
@@ -27,11 +28,6 @@ pub(super) fn layout_of(value: &Value) -> Option<Result<Layout<'_>>> {
 pub(super) fn is_host_memory(device: DLDevice) -> bool {
     use device_type::*;
     matches!(device.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
-}
-
-fn page_of(address: usize) -> usize {
-    // SAFETY: it touches no memory.
-    address - address % unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize
 }
 
 /// Bytes that the tensors borrowed for `'a` lie in.
@@ -70,12 +66,10 @@ impl<'a> Memory<'a> {
         if self.size == 0 || self.device.device_type != device_type::CPU {
             return Ok(());
         }
-        // SAFETY: this advice takes the page faults of a read, and changes no memory.
-        let populates = |address: usize, size: usize| unsafe {
-            libc::madvise(page_of(address) as _, size, libc::MADV_POPULATE_READ) == 0
-        };
+        let (end, populates) =
+            (self.start + self.size, |range| os::advise(range, Advice::PopulateRead));
         // Linux before 5.14 refuses the advice even for no bytes, and then cannot tell.
-        if populates(self.start + self.size - 1, 1) || !populates(0, 0) {
+        if populates(end - 1..end) || !populates(0..0) {
             return Ok(());
         }
         Err(Error::value("some of its memory cannot be read"))
@@ -87,10 +81,7 @@ impl<'a> Memory<'a> {
         if self.size == 0 || self.device.device_type != device_type::CPU {
             return Ok(());
         }
-        let (start, end) = (page_of(self.start), self.start + self.size);
-        // SAFETY: with this flag `msync` only looks the range up.
-        let status = unsafe { libc::msync(start as _, end - start, libc::MS_ASYNC) };
-        if status != 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) {
+        if !os::is_mapped(self.start..self.start + self.size) {
             return Err(Error::value("some of its memory is not mapped"));
         }
         self.require_readable_end()

@@ -1,7 +1,9 @@
 //! Chooses functions by name.
+#![forbid(unsafe_code)]
 
 use crate::function::Origin;
-use std::ffi::{CStr, CString};
+use crate::os::matches_glob;
+use std::ffi::CString;
 
 /// The default chooses all but Tenon's own functions.
 #[derive(Clone, Default)]
@@ -26,14 +28,9 @@ impl Filter {
     pub(super) fn chooses(&self, name: &[u8], origin: Origin) -> bool {
         let name = name.split(|&byte| byte == 0).next().and_then(|name| CString::new(name).ok());
         let is_in = |globs: &[CString]| {
-            name.as_ref().is_some_and(|name| globs.iter().any(|glob| matches(glob, name)))
+            name.as_ref().is_some_and(|name| globs.iter().any(|glob| matches_glob(glob, name)))
         };
         let by_default = self.included.is_empty() && origin != Origin::Builtin;
         (by_default || is_in(&self.included)) && !is_in(&self.excluded)
     }
-}
-
-fn matches(glob: &CStr, name: &CStr) -> bool {
-    // SAFETY: both are C strings.
-    unsafe { libc::fnmatch(glob.as_ptr(), name.as_ptr(), 0) == 0 }
 }

@@ -5,7 +5,7 @@ use super::call::{Call, Outcome};
 use super::describe::{Described, DeviceName};
 use super::library;
 use crate::env;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, NoCancel};
 use crate::trace::{self, Ids, OutputPath, Shown, say};
 use std::fmt::{Arguments, Write as _};
 use std::fs::File;
@@ -32,8 +32,10 @@ impl Drop for Opened {
     /// A forked child leaks the descriptor. It may have closed it already, as a daemon does, and
     /// be using the number for a file of its own.
     fn drop(&mut self) {
+        // Closing a file is a cancellation point.
+        let (_no_cancel, file) = (NoCancel::new(), self.file.take());
         if self.process != Ids::here().process {
-            std::mem::forget(self.file.take());
+            std::mem::forget(file);
         }
     }
 }
@@ -83,6 +85,7 @@ impl Log {
 
     /// Gives the number that pairs the call's two lines.
     pub(super) fn before(&self, call: &Call<'_>) -> u64 {
+        // Relaxed: the numbers need only be distinct.
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let (number, device) = (NEXT_NUMBER.fetch_add(1, Ordering::Relaxed), call.device());
         let stream = env::stream::get(device).addr();

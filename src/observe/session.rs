@@ -9,6 +9,7 @@ use super::{call, device_time};
 use crate::error::{Error, Result};
 use crate::function::{Named, Origin, watcher};
 use crate::object::Ref;
+use crate::os;
 use crate::sync::{Mutex, NoCancel};
 use crate::trace::{self, Shown, say};
 use crate::types::dynamic_type;
@@ -36,7 +37,8 @@ static WATCHER: watcher::Watcher = watcher::Watcher {
 };
 
 impl Session {
-    /// A function remembers the answer of the last session that asked.
+    /// A function caches the answer of the last session that asked. Relaxed: the session's id and
+    /// its answer share one word.
     #[inline]
     pub(super) fn chooses(&self, function: &Named) -> bool {
         if function.origin == Origin::Callback {
@@ -52,6 +54,7 @@ impl Session {
 }
 
 fn change_layers(change: impl FnOnce(&mut Vec<Arc<Settings>>)) {
+    // Relaxed: the ids need only be distinct.
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     let mut layers = LAYERS.lock();
     change(&mut layers);
@@ -83,8 +86,7 @@ pub(crate) fn start_from_environment() {
         "TENON_DUMP_LIMIT",
         "TENON_FILTER",
     ];
-    // SAFETY: it only reads what the kernel gave the process.
-    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+    if os::is_privileged() {
         return;
     }
     let mut settings = None;

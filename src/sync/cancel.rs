@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 
 unsafe extern "C" {
-    fn pthread_setcancelstate(state: c_int, previous: *mut c_int) -> c_int;
+    safe fn pthread_setcancelstate(state: c_int, previous: &mut c_int) -> c_int;
 }
 
 /// While this lives, its thread is not cancelled. Hold one around file access, sleeps and other
@@ -13,8 +13,7 @@ pub(crate) struct NoCancel(c_int, PhantomData<*const ()>);
 
 fn replace_state(state: c_int) -> c_int {
     let mut previous = state;
-    // SAFETY: `previous` is writable.
-    unsafe { pthread_setcancelstate(state, &mut previous) };
+    pthread_setcancelstate(state, &mut previous);
     previous
 }
 

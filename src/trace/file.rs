@@ -2,13 +2,13 @@
 //!
 //! Events are copied into a shared mapping, so they outlive a crash with no signal handler and no
 //! system call. The mapping is a window of spaces, which the closing bracket follows.
+#![forbid(unsafe_code)]
 
+use crate::os::{self, Advice, Mapping};
 use crate::sync::NoCancel;
 use std::fs::File;
-use std::io::{Error, Result};
-use std::os::fd::AsRawFd;
+use std::io::Result;
 use std::os::unix::fs::FileExt;
-use std::ptr::NonNull;
 
 const CLOSER: &[u8] = b"\n]\n";
 /// A multiple of every page size.
@@ -23,51 +23,24 @@ pub(super) struct TraceFile {
     window: Option<Window>,
 }
 
+/// The mapped part of the file.
 struct Window {
-    address: NonNull<u8>,
+    mapping: Mapping,
     start: u64,
     end: u64,
 }
 
-// SAFETY: the mapping belongs to the window alone.
-unsafe impl Send for Window {}
-
 impl Window {
     fn map(file: &File, start: u64, end: u64) -> Result<Self> {
-        let (size, access) = ((end - start) as usize, libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: a new mapping changes no memory in use.
-        let address = unsafe {
-            let anywhere = std::ptr::null_mut();
-            libc::mmap(anywhere, size, access, libc::MAP_SHARED, file.as_raw_fd(), start as i64)
-        };
-        if address == libc::MAP_FAILED {
-            return Err(Error::last_os_error());
-        }
-        // SAFETY: this only takes the page faults at once; kernels before 5.14 refuse it.
-        unsafe { libc::madvise(address, size, libc::MADV_POPULATE_WRITE) };
-        let address = NonNull::new(address.cast()).ok_or_else(Error::last_os_error)?;
-        Ok(Self { address, start, end })
+        let mapping = Mapping::shared(file, start, (end - start) as usize)?;
+        os::advise(mapping.addresses(), Advice::PopulateWrite);
+        Ok(Self { mapping, start, end })
     }
 
-    /// Says whether those bytes of the file are in the window.
+    /// False, with nothing written, if those bytes of the file are not all in the window.
     #[inline]
     fn write(&mut self, at: u64, bytes: &[u8]) -> bool {
-        let is_inside = at >= self.start && at + bytes.len() as u64 <= self.end;
-        if is_inside {
-            // SAFETY: the range is mapped, and the file has blocks for it.
-            unsafe {
-                let to = self.address.as_ptr().add((at - self.start) as usize);
-                to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            }
-        }
-        is_inside
-    }
-}
-
-impl Drop for Window {
-    fn drop(&mut self) {
-        // SAFETY: `map` made this mapping, and nothing else points into it.
-        unsafe { libc::munmap(self.address.as_ptr().cast(), (self.end - self.start) as usize) };
+        at >= self.start && self.mapping.write((at - self.start) as usize, bytes)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Records spans of time as Chrome's trace events. The rungs above report to it; `observe` turns
+//! Records spans of time as Chrome's trace events. Higher layers report to it; `observe` turns
 //! it on. While it is off, a span costs one load.
 
 mod digits;
@@ -8,10 +8,11 @@ mod profilers;
 mod target;
 mod thread;
 
+pub(crate) use crate::os::now;
 pub(crate) use digits::write_number;
 pub(crate) use output::{OutputPath, Shown, say};
 pub(crate) use target::{Target, is_on, set, trim};
-pub(crate) use thread::{Ids, depth, now};
+pub(crate) use thread::{Ids, depth};
 
 use crate::value::write_quoted;
 use file::TraceFile;

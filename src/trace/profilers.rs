@@ -1,8 +1,10 @@
 //! Passes spans on to an attached profiler, as NVTX or ROCTx ranges.
 
+use crate::os::{self, Binding, Library};
 use crate::sync::{NoCancel, OnceCell};
-use libloading::os::unix::{Library, RTLD_LAZY};
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::mem::MaybeUninit;
+use std::path::Path;
 use std::ptr::{self, null, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -36,20 +38,14 @@ pub(super) fn pop() {
     }
 }
 
-/// ROCm's profilers load the library that they listen to. It is never closed.
+/// ROCm's profilers load the library that they listen to.
 fn roctx() -> Option<(Push, Pop)> {
-    // SAFETY: nothing new is loaded, and these are the functions' types.
-    unsafe {
-        let loaded = ["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"]
-            .into_iter()
-            .filter_map(|name| Library::open(Some(name), RTLD_LAZY | libc::RTLD_NOLOAD).ok());
-        loaded.chain([Library::this()]).find_map(|library| {
-            let push = *library.get::<Push>(b"roctxRangePushA").ok()?;
-            let pop = *library.get::<Pop>(b"roctxRangePop").ok()?;
-            library.into_raw();
-            Some((push, pop))
-        })
-    }
+    let names = ["librocprofiler-sdk-roctx.so.1", "libroctx64.so.4"].map(Path::new);
+    let loaded = names.into_iter().filter_map(Library::already_loaded);
+    // SAFETY: these are the functions' types.
+    loaded.chain([Library::GLOBAL]).find_map(|library| unsafe {
+        library.function("roctxRangePushA").zip(library.function("roctxRangePop"))
+    })
 }
 
 /// NVTX has no library. A tool names its own in a variable, and each user of NVTX asks that one
@@ -60,13 +56,11 @@ const RANGE_POP: usize = 11;
 
 fn nvtx() -> Option<(Push, Pop)> {
     type Initialize = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
+    let path = std::env::var_os("NVTX_INJECTION64_PATH").filter(|_| !os::is_privileged())?;
     // SAFETY: the user's profiler set the variable, to a library that keeps to NVTX's protocol.
-    // It is never closed. A privileged program takes no library from its environment.
     unsafe {
-        let path = std::env::var_os("NVTX_INJECTION64_PATH");
-        let tool = Library::new(path.filter(|_| libc::getauxval(libc::AT_SECURE) == 0)?).ok()?;
-        let initialize = *tool.get::<Initialize>(b"InitializeInjectionNvtx2").ok()?;
-        tool.into_raw();
+        let tool = Library::open(path.as_ref(), Binding::OnFirstCall).ok()?;
+        let initialize = tool.function::<Initialize>("InitializeInjectionNvtx2")?;
         (initialize(export_table) != 0).then_some(())?;
         let [push, pop] = [RANGE_PUSH_A, RANGE_POP].map(|id| CORE[id].load(Ordering::Acquire));
         let push = std::mem::transmute::<*mut c_void, Option<Push>>(push);
@@ -76,16 +70,17 @@ fn nvtx() -> Option<(Push, Pop)> {
 
 extern "C" fn export_table(id: u32) -> *const c_void {
     type Slots = *const Option<&'static AtomicPtr<c_void>>;
+    type Output<'a, T> = Option<&'a mut MaybeUninit<T>>;
     #[repr(C)]
-    struct Callbacks(usize, unsafe extern "C" fn(c_int, *mut Slots, *mut c_uint) -> c_int);
+    struct Callbacks(usize, extern "C" fn(c_int, Output<'_, Slots>, Output<'_, c_uint>) -> c_int);
     #[repr(C)]
     struct VersionInfo(usize, u32, u32, extern "C" fn(u32));
 
     /// Tools expect each module to be there, so the five others share slots that nothing reads.
-    unsafe extern "C" fn module_table(
+    extern "C" fn module_table(
         module: c_int,
-        table: *mut Slots,
-        size: *mut c_uint,
+        table: Output<'_, Slots>,
+        size: Output<'_, c_uint>,
     ) -> c_int {
         static UNUSED: [AtomicPtr<c_void>; 16] = [const { AtomicPtr::new(null_mut()) }; 16];
         static TABLES: [[Option<&AtomicPtr<c_void>>; 17]; 2] = [slots(&CORE), slots(&UNUSED)];
@@ -101,14 +96,11 @@ extern "C" fn export_table(id: u32) -> *const c_void {
         if !(1..=6).contains(&module) {
             return 0;
         }
-        // SAFETY: each is NULL or writable.
-        unsafe {
-            if let Some(table) = table.as_mut() {
-                *table = TABLES[usize::from(module != 1)].as_ptr();
-            }
-            if let Some(size) = size.as_mut() {
-                *size = 16;
-            }
+        if let Some(table) = table {
+            table.write(TABLES[usize::from(module != 1)].as_ptr());
+        }
+        if let Some(size) = size {
+            size.write(16);
         }
         1
     }

@@ -1,7 +1,9 @@
 //! Which trace is being written, and each process's files for it.
+#![forbid(unsafe_code)]
 
 use super::file::TraceFile;
 use super::{Ids, OutputPath, Shown, say};
+use crate::os::ExitHandler;
 use crate::sync::{self, NoCancel, PerProcess, lock};
 use crate::value::write_quoted;
 use std::fs::{File, TryLockError};
@@ -9,7 +11,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A trace that someone asked for.
 #[derive(Clone)]
@@ -20,7 +22,7 @@ pub(crate) struct Target {
     process: u32,
 }
 
-/// The id of `TARGET`, or 0.
+/// The id of `TARGET`, or 0. Relaxed: the target itself is read under its lock.
 static CURRENT: AtomicU64 = AtomicU64::new(0);
 /// Locked after `FILES`.
 static TARGET: sync::Mutex<Option<Target>> = sync::Mutex::new(None);
@@ -72,6 +74,7 @@ fn first_use(files: &mut Files, id: u64) -> Option<usize> {
 
 impl Target {
     pub(crate) fn new(path: OutputPath) -> Self {
+        // Relaxed: the ids need only be distinct.
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), path, process: Ids::here().process }
     }
@@ -101,7 +104,7 @@ impl Target {
                 Err(why) if why.kind() == ErrorKind::WouldBlock => claim(&with_process_id(&path)),
                 other => other,
             };
-        trim_at_exit();
+        TRIM_AT_EXIT.register();
         created
             .map(Some)
             .map_err(|why| format!("cannot write the trace {}: {why}", Shown::path(&path)))
@@ -141,10 +144,4 @@ pub(crate) extern "C" fn trim() {
     }
 }
 
-fn trim_at_exit() {
-    static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
-    if !IS_ARRANGED.swap(true, Ordering::Relaxed) {
-        // SAFETY: the library is never unloaded.
-        unsafe { libc::atexit(trim) };
-    }
-}
+static TRIM_AT_EXIT: ExitHandler = ExitHandler::new(trim);

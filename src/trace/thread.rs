@@ -1,6 +1,7 @@
-//! Who is running, and when.
+//! The ids of this process and thread, and how deep the thread is in observed calls.
 
 use crate::object::thread_words;
+use crate::os;
 use crate::sync::PerProcess;
 use std::cell::Cell;
 
@@ -30,9 +31,7 @@ impl Ids {
         static PROCESS: PerProcess<ProcessId> = PerProcess::new();
         let (process, [known, _]) = (PROCESS.get().0, trace_words());
         if known.get() >> 32 != process as usize {
-            // SAFETY: it takes no arguments, and cannot fail.
-            let thread = unsafe { libc::syscall(libc::SYS_gettid) };
-            known.set((process as usize) << 32 | thread as usize);
+            known.set((process as usize) << 32 | os::thread_id() as usize);
         }
         Self { process, thread: known.get() as u32 }
     }
@@ -42,13 +41,4 @@ impl Ids {
 #[inline]
 pub(crate) fn depth() -> &'static Cell<usize> {
     &trace_words()[1]
-}
-
-/// Nanoseconds of the monotonic clock, which all processes share.
-#[inline]
-pub(crate) fn now() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

@@ -11,7 +11,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 pub(super) struct Group {
     state: Mutex<State>,
     changed: Condvar,
-    /// These two change only under the lock, and are polled without it.
+    /// These two change only under the lock, so a relaxed load is enough there. Polling them without
+    /// it takes acquire order.
     running: AtomicUsize,
     barriers_passed: AtomicU64,
 }
@@ -39,7 +40,7 @@ impl Group {
         state
     }
 
-    /// Lets go whoever waits, if no task is still at work.
+    /// Opens the barrier if every task that is still running has reached it.
     fn release_if_all_arrived(&self, state: &mut State) {
         if state.at_barrier == self.running.load(Ordering::Relaxed) {
             state.at_barrier = 0;

@@ -4,7 +4,7 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::sync::{NoCancel, PerProcess};
+use crate::sync::{NoCancel, NoFork, PerProcess};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -18,16 +18,21 @@ const SHARED_POOLS: usize = 4;
 const STACK_BYTES: usize = 8 << 20;
 /// A model's loops follow each other closely, and their tasks end at nearly the same time. Waking a
 /// thread takes longer than either gap, so one that waits polls for this long before it sleeps.
-const PATIENCE: Duration = Duration::from_micros(200);
+const POLL_TIME: Duration = Duration::from_micros(200);
 
 /// Helper threads, which end when this is dropped.
 pub(super) struct Pool {
     threads: ThreadPool,
+    /// Relaxed: it only ends a helper's polling, and the job itself comes through the pool's queue.
     jobs_started: Arc<AtomicUsize>,
 }
 
 impl Pool {
     pub(super) fn start(helpers: usize) -> Result<Self> {
+        // The pool's queues make this on first use, behind a `Once` that a child could find running.
+        let no_fork = NoFork::new();
+        crossbeam_epoch::default_collector();
+        drop(no_fork);
         let threads = ThreadPoolBuilder::new()
             .num_threads(helpers)
             .stack_size(STACK_BYTES)
@@ -54,7 +59,7 @@ impl Pool {
 pub(super) fn poll(is_ready: impl Fn() -> bool) {
     if !is_ready() {
         let started = Instant::now();
-        while !is_ready() && started.elapsed() < PATIENCE {
+        while !is_ready() && started.elapsed() < POLL_TIME {
             std::thread::yield_now();
         }
     }
@@ -66,6 +71,7 @@ static POOLS: PerProcess<[Mutex<Option<Pool>>; SHARED_POOLS]> = PerProcess::new(
 
 /// The threads that a loop uses unless it asks for a number, the launching one included.
 pub(super) fn usual_threads() -> usize {
+    // Relaxed: the number is all that is shared, and threads that race work out the same one.
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     let mut threads = THREADS.load(Ordering::Relaxed);
     if threads == 0 {

@@ -1,9 +1,10 @@
 //! Replaces a file whole or not at all, by writing a temporary file beside it and renaming that.
 //! Writing in place would also change tensors that are mapped from the old file.
+#![forbid(unsafe_code)]
 
+use crate::os;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::IntoRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -17,6 +18,7 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// Creates the file, with the target's permissions if there is a target already.
     pub(super) fn beside(target: &'a Path) -> io::Result<(Self, File)> {
+        // Relaxed: the numbers need only be distinct.
         static DRAFTS: AtomicU64 = AtomicU64::new(0);
         let old = target.metadata().ok();
         if old.as_ref().is_some_and(|old| !old.is_file()) {
@@ -38,10 +40,7 @@ impl<'a> Draft<'a> {
     /// Closes the file, and only then renames it: NFS reports a full disk or quota at `close`, and
     /// dropping a `File` would discard that error.
     pub(super) fn finish(mut self, file: File) -> io::Result<()> {
-        // SAFETY: the file has given up its descriptor, which is not used again.
-        if unsafe { libc::close(file.into_raw_fd()) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
+        os::close(file)?;
         fs::rename(&self.path, self.target)?;
         self.is_renamed = true;
         Ok(())

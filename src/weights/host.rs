@@ -5,10 +5,10 @@ use super::{ALIGNMENT, read_error};
 use crate::abi::{DLDevice, device_type};
 use crate::error::{Result, check_memory};
 use crate::object::Owner;
+use crate::os::{self, Advice};
 use crate::sync::Mutex;
 use crate::tensor::Tensor;
 use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::{io, ptr, thread};
 
@@ -23,8 +23,7 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// A private mapping of part of a file: writes to it stay in this process.
 struct Mapping {
-    address: usize,
-    bytes: usize,
+    pages: os::Mapping,
     /// In the file.
     offset: u64,
 }
@@ -33,31 +32,17 @@ impl Mapping {
     /// Covers entries that follow each other in one file.
     fn of(run: &[Entry<'_>]) -> Option<Self> {
         let (first, last) = (run.first()?, run.last()?);
-        // SAFETY: `sysconf` takes any number.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64;
-        let offset = first.offset - first.offset % page;
+        let offset = first.offset - first.offset % os::page_size() as u64;
         let bytes = (last.offset - offset) as usize + last.bytes;
-        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, first.shard.file.as_raw_fd());
-        let flags = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-        // SAFETY: the system chooses the address, so nothing else is replaced.
-        let address =
-            unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, file, offset as _) };
-        (address != libc::MAP_FAILED).then(|| Self { address: address as usize, bytes, offset })
+        Some(Self { pages: os::Mapping::private(&first.shard.file, offset, bytes).ok()?, offset })
     }
 
     fn tensor(self: &Arc<Self>, entry: &Entry<'_>, device: DLDevice) -> Result<Tensor> {
-        let data = self.address + (entry.offset - self.offset) as usize;
-        entry.describe(device, data as *mut u8, |layout| {
+        let data = self.pages.start().wrapping_add((entry.offset - self.offset) as usize);
+        entry.describe(device, data, |layout| {
             // SAFETY: the mapping covers the entry, and the owner keeps it.
             unsafe { Tensor::wrap(layout, 0, || Owner::boxed(Arc::clone(self))) }
         })
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: `of` mapped this range, and the last tensor in it is gone.
-        unsafe { libc::munmap(self.address as *mut _, self.bytes) };
     }
 }
 
@@ -115,9 +100,7 @@ fn prefer_huge_pages(memory: &mut [MaybeUninit<u8>]) {
     let start = range.start.addr().next_multiple_of(HUGE_PAGE_BYTES);
     let end = range.end.addr() / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     if start < end {
-        let (first, bytes) = (range.start.with_addr(start).cast(), end - start);
-        // SAFETY: the pages are inside the block, and this advice changes no content.
-        unsafe { libc::madvise(first, bytes, libc::MADV_HUGEPAGE) };
+        os::advise(start..end, Advice::HugePages);
     }
 }
 
@@ -154,20 +137,6 @@ pub(super) fn read(entry: &Entry<'_>, at: usize, buffer: &mut [MaybeUninit<u8>])
     read_exact(entry, at, buffer).map_err(|why| read_error(&entry.shard.path, why))
 }
 
-/// The standard library's own takes only initialised memory, and clearing it would cost a pass.
 fn read_exact(entry: &Entry<'_>, at: usize, buffer: &mut [MaybeUninit<u8>]) -> io::Result<()> {
-    let (file, mut done) = (entry.shard.file.as_raw_fd(), 0);
-    while done < buffer.len() {
-        let (rest, offset) = (&mut buffer[done..], entry.offset + (at + done) as u64);
-        // SAFETY: the system writes at most `rest.len()` bytes to `rest`.
-        match unsafe { libc::pread(file, rest.as_mut_ptr().cast(), rest.len(), offset as _) } {
-            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            count @ 1.. => done += count as usize,
-            _ => match io::Error::last_os_error() {
-                why if why.kind() == io::ErrorKind::Interrupted => {}
-                why => return Err(why),
-            },
-        }
-    }
-    Ok(())
+    os::read_exact_at(&entry.shard.file, buffer, entry.offset + at as u64)
 }

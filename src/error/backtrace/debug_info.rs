@@ -1,8 +1,8 @@
 //! Opens each loaded file's symbols and debug information once, for all threads.
 #![forbid(unsafe_code)]
 
-use super::binary::Binary;
 use crate::object::heap;
+use crate::os::{FileIdentity, LoadedFile};
 use crate::sync::{PerProcess, lock};
 use addr2line::Loader;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
@@ -20,19 +20,19 @@ use std::sync::Mutex;
 const MAX_OPEN_FILES: usize = 8;
 
 struct Open {
-    binary: Binary,
+    identity: FileIdentity,
     loader: Loader,
     working_memory: usize,
 }
 
 /// Runs `read` on the information, unless the file is gone or there may be too little memory to
 /// parse it. Other threads wait meanwhile, since a parse can take a hundred megabytes.
-pub(super) fn with_debug_info(binary: Binary, read: impl FnOnce(&Loader)) {
+pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)) {
     /// The latest used is last.
     static OPEN: PerProcess<Mutex<Vec<Open>>> = PerProcess::new();
 
-    let mut files = lock(OPEN.get());
-    let known = files.iter().position(|open| open.binary == binary).map(|at| files.remove(at));
+    let (identity, mut files) = (binary.identity(), lock(OPEN.get()));
+    let known = files.iter().position(|open| open.identity == identity).map(|at| files.remove(at));
     let Some(file) = known.or_else(|| open(binary)) else { return };
     // Asked each time, since a compilation unit is parsed when it is first needed.
     if heap::can_map(file.working_memory) {
@@ -44,28 +44,32 @@ pub(super) fn with_debug_info(binary: Binary, read: impl FnOnce(&Loader)) {
     files.push(file);
 }
 
-fn open(binary: Binary) -> Option<Open> {
+fn open(binary: LoadedFile<'_>) -> Option<Open> {
     let path = current_path(binary)?;
     let (size, working_memory) = (path.metadata().ok()?.size() as usize, working_memory(&path)?);
     let loader = heap::can_map(size.saturating_add(working_memory)).then(|| Loader::new(&path))?;
     // Asked again, since the file may have been replaced meanwhile.
-    (current_path(binary)? == path).then_some(Open { binary, loader: loader.ok()?, working_memory })
+    (current_path(binary)? == path).then_some(Open {
+        identity: binary.identity(),
+        loader: loader.ok()?,
+        working_memory,
+    })
 }
 
 /// A path to the very file that is mapped, which may have been renamed, replaced or removed.
-fn current_path(binary: Binary) -> Option<PathBuf> {
-    let Ok(maps) = File::open("/proc/self/maps") else { return binary.name() };
-    let Some(name) = binary.name() else { return Some("/proc/self/exe".into()) };
+fn current_path(binary: LoadedFile<'_>) -> Option<PathBuf> {
+    let Ok(maps) = File::open("/proc/self/maps") else { return binary.path().map(Path::to_owned) };
+    let Some(name) = binary.path() else { return Some("/proc/self/exe".into()) };
     BufReader::new(maps).split(b'\n').map_while(Result::ok).find_map(|line| {
         // The fields are the range, permissions, offset, device, inode and path.
         let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
         let [range, _, _, _, inode, path] = fields[..] else { return None };
         let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
         let [start, end] = [start, end].map(|bound| usize::from_str_radix(bound, 16).ok());
-        (start?..end?).contains(&binary.start).then_some(())?;
+        (start?..end?).contains(&binary.start()).then_some(())?;
         // A file in memory counts as deleted, yet its name under /proc still reaches it.
         if name.metadata().is_ok_and(|file| file.ino().to_string().as_bytes() == inode) {
-            return Some(name.clone());
+            return Some(name.to_owned());
         }
         (!path.ends_with(b" (deleted)")).then(|| OsStr::from_bytes(path.trim_ascii_start()).into())
     })

@@ -3,18 +3,16 @@
 //! Finding a return address's source lines is slow, and errors come from the same places again and
 //! again. So each thread remembers them, by address.
 
-mod binary;
 mod debug_info;
 mod symbols;
 mod unwind;
 
 use crate::abi::TVMFFIByteArray;
 use crate::object::{ThreadExit, heap};
+use crate::os::{self, FileIdentity, LoadedFile};
 use crate::sync::NoCancel;
 use crate::value::byte_array;
-use binary::Binary;
 use std::cell::Cell;
-use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -37,7 +35,7 @@ pub(crate) struct GivenFrame<'a> {
 struct Site {
     address: usize,
     /// Compared on each use, since a library can be unloaded and another take its place.
-    binary: Option<Binary>,
+    file: Option<FileIdentity>,
     lines: Lines,
 }
 
@@ -73,9 +71,9 @@ impl Remembered {
 }
 
 impl Sites {
-    fn get(&self, address: usize, binary: Option<Binary>) -> Option<&Lines> {
+    fn get(&self, address: usize, file: Option<FileIdentity>) -> Option<&Lines> {
         let site = &self.0[self.0.binary_search_by_key(&address, |site| site.address).ok()?];
-        (site.binary == binary).then_some(&site.lines)
+        (site.file == file).then_some(&site.lines)
     }
 
     fn insert(&mut self, site: Site) {
@@ -119,19 +117,20 @@ impl Trace {
     /// Adds frames while they are known, and gives the call sites from the first that is not.
     #[inline(always)]
     fn add_known(&mut self, sites: &Sites) -> Vec<usize> {
-        let (mut unknown, mut binary) = (Vec::new(), None::<Binary>);
+        let (mut unknown, mut file, mut identity) = (Vec::new(), None::<LoadedFile<'_>>, None);
         unwind::for_each_frame(|return_address| {
             // A call can be the last instruction of its function, so look just before its return.
             let address = return_address - 1;
             if unknown.is_empty() {
-                if !binary.is_some_and(|binary| binary.contains(address)) {
-                    // SAFETY: the unwinder found the address on this stack.
-                    binary = unsafe { Binary::containing(address) };
+                if !file.is_some_and(|file| file.contains(address)) {
+                    // SAFETY: the file has a frame on this stack, so it cannot be unloaded.
+                    file = unsafe { LoadedFile::containing(address) };
+                    identity = file.filter(|file| !file.is_tenon()).map(|file| file.identity());
                 }
-                if binary.is_some_and(|binary| binary.is_tenon()) {
+                if file.is_some_and(|file| file.is_tenon()) {
                     return ControlFlow::Continue(());
                 }
-                if let Some(lines) = sites.get(address, binary) {
+                if let Some(lines) = sites.get(address, identity) {
                     return self.add(lines);
                 }
             }
@@ -151,25 +150,20 @@ impl Trace {
         let _no_cancel = NoCancel::new();
         let add = |&address| {
             // SAFETY: `add_known` found the addresses further up this stack.
-            let binary = unsafe { Binary::containing(address) };
-            if let Some(lines) = sites.get(address, binary) {
+            let file = unsafe { LoadedFile::containing(address) };
+            let identity = file.map(|file| file.identity());
+            if let Some(lines) = sites.get(address, identity) {
                 return self.add(lines);
             }
-            let lines = symbols::describe(address, binary);
+            let lines = symbols::describe(address, file);
             let next = self.add(&lines);
-            sites.insert(Site { address, binary, lines });
+            sites.insert(Site { address, file: identity, lines });
             next
         };
         // Damaged debug information must cost no more than the rest of the trace.
         let add_all = AssertUnwindSafe(|| addresses.iter().try_for_each(add));
         super::stack::on_new_stack(|| drop(catch_unwind(add_all)));
     }
-}
-
-/// Does at load what raising an error must not have to do.
-pub(crate) fn prepare() {
-    binary::prepare();
-    drop(super::ErrorRef::out_of_memory());
 }
 
 /// This thread's frames outside Tenon, innermost first. Unless `cross_boundary`, it ends where an
@@ -181,7 +175,7 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
     }
     let mut trace = Trace {
         text: Vec::with_capacity(1000),
-        frames_left: limit(),
+        frames_left: os::parse_variable(c"TVM_TRACEBACK_LIMIT").unwrap_or(DEFAULT_LIMIT),
         skip_caller: given.is_some(),
         cross_boundary,
     };
@@ -228,13 +222,4 @@ fn write_frame(out: &mut Vec<u8>, file: &[u8], line: i64, function: &[u8]) {
     if out.try_reserve(parts.iter().map(|part| part.len()).sum()).is_ok() {
         parts.iter().for_each(|part| out.extend_from_slice(part));
     }
-}
-
-/// `TVM_TRACEBACK_LIMIT`, or the default if that is no number of frames.
-fn limit() -> usize {
-    // SAFETY: the answer is NULL or a C string, which is read at once.
-    let text = unsafe {
-        libc::getenv(c"TVM_TRACEBACK_LIMIT".as_ptr()).as_ref().map(|text| CStr::from_ptr(text))
-    };
-    text.and_then(|text| text.to_str().ok()?.trim().parse().ok()).unwrap_or(DEFAULT_LIMIT)
 }

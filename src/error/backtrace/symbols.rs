@@ -1,9 +1,9 @@
 //! Turns a code address into the lines of a backtrace.
 #![forbid(unsafe_code)]
 
-use super::binary::Binary;
 use super::debug_info::with_debug_info;
 use super::{unwind, write_frame};
+use crate::os::LoadedFile;
 
 /// Functions that only pass a call along, or start a thread.
 const PLUMBING: [&str; 14] = [
@@ -48,7 +48,7 @@ impl Lines {
     }
 }
 
-pub(super) fn describe(address: usize, binary: Option<Binary>) -> Lines {
+pub(super) fn describe(address: usize, binary: Option<LoadedFile<'_>>) -> Lines {
     let mut lines = Lines::default();
     let Some(binary) = binary else {
         lines.push("<unknown>", 0, &format!("{address:#x}"));
@@ -57,15 +57,16 @@ pub(super) fn describe(address: usize, binary: Option<Binary>) -> Lines {
     if binary.is_tenon() {
         return lines;
     }
-    let offset = address.wrapping_sub(binary.bias) as u64;
-    let path = binary.name().or_else(|| std::env::current_exe().ok()).unwrap_or_default();
-    let start = unwind::function_start(address).saturating_sub(binary.bias) as u64;
+    let offset = address.wrapping_sub(binary.bias()) as u64;
+    let path =
+        binary.path().map(Into::into).or_else(|| std::env::current_exe().ok()).unwrap_or_default();
+    let start = unwind::function_start(address).saturating_sub(binary.bias()) as u64;
     let binary_name = path.to_string_lossy();
     with_debug_info(binary, |info| {
         // A stripped file's nearest symbol may belong to some earlier function.
         let symbol = info.find_symbol_info(offset).filter(|symbol| symbol.address() >= start);
         lines.is_outermost =
-            binary.is_program() && symbol.as_ref().is_some_and(|it| it.name() == "main");
+            binary.path().is_none() && symbol.as_ref().is_some_and(|it| it.name() == "main");
         let symbol = symbol.map(|symbol| addr2line::demangle_auto(symbol.name().into(), None));
         let mut frames = info.find_frames(offset).ok();
         while let Some(frame) = frames.as_mut().and_then(|frames| frames.next().ok()?) {
@@ -80,9 +81,10 @@ pub(super) fn describe(address: usize, binary: Option<Binary>) -> Lines {
         }
     });
     if lines.frames.is_empty()
-        && let Some(name) = binary.export_at(address)
+        && let Some(export) = binary.exports().find(|export| export.addresses.contains(&address))
     {
-        lines.push(&binary_name, 0, &addr2line::demangle_auto(String::from_utf8_lossy(name), None));
+        let name = addr2line::demangle_auto(String::from_utf8_lossy(export.name), None);
+        lines.push(&binary_name, 0, &name);
     }
     if lines.frames.is_empty() && binary_name.contains("/libc.so") {
         // The nameless frames below `main` and below every thread.

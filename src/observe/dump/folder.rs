@@ -1,5 +1,7 @@
 //! The folder of a dump: its privacy, the numbers of its calls, and its size limit.
+#![forbid(unsafe_code)]
 
+use crate::os;
 use crate::sync::Mutex;
 use crate::trace::{Ids, OutputPath, Shown, say};
 use std::collections::VecDeque;
@@ -18,6 +20,7 @@ const SCRATCH: &str = ".partial-";
 pub(in crate::observe) struct Folder {
     path: OutputPath,
     state: Mutex<State>,
+    /// Relaxed, as is the next: each only keeps a notice from being repeated.
     has_said_full: AtomicBool,
     pub(super) has_said_unsaved: AtomicBool,
 }
@@ -86,8 +89,7 @@ impl Folder {
     fn survey(path: &Path) -> io::Result<State> {
         create_private(path, true)?;
         // Whoever can add a call to the folder can choose the code that a replay runs.
-        // SAFETY: it takes no arguments, and cannot fail.
-        let (facts, user) = (path.metadata()?, unsafe { libc::geteuid() });
+        let (facts, user) = (path.metadata()?, os::effective_user());
         if facts.uid() != user || facts.mode() & 0o002 != 0 {
             return Err(io::Error::other("it is another user's, or anyone may write to it"));
         }
@@ -116,6 +118,7 @@ impl Folder {
 
     /// A name that no call has, and that no other thread or process is using.
     fn scratch_path(&self) -> PathBuf {
+        // Relaxed: the numbers need only be distinct.
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let (process, number) = (Ids::here().process, NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
         self.path.here().join(format!("{SCRATCH}{process}-{}-{number}", crate::trace::now()))

@@ -12,7 +12,7 @@ use crate::module::{Method, Module};
 use crate::object::{Obj, Ref};
 use crate::sync::{Mutex, OnceCell};
 use crate::value::Any;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 
 const MAX_DEVICES: usize = 64;
@@ -66,7 +66,7 @@ fn get_or_make<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Resul
 impl Code {
     /// One for each payload, however often its library is loaded. `None` if `kind` is no GPU's.
     pub(super) fn of(kind: &[u8], payload: &'static [u8]) -> Result<Option<&'static Self>> {
-        static KNOWN: Mutex<Option<HashMap<usize, &'static Code>>> = Mutex::new(None);
+        static KNOWN: Mutex<BTreeMap<usize, &'static Code>> = Mutex::new(BTreeMap::new());
         if payload::device_type_of(kind).is_none() {
             return Ok(None);
         }
@@ -85,8 +85,6 @@ impl Code {
             runtimes_module: OnceCell::new(),
         };
         let mut known = KNOWN.lock();
-        let known = known.get_or_insert_default();
-        known.try_reserve(1)?;
         Ok(Some(known.entry(payload.as_ptr().addr()).or_insert_with(|| Box::leak(Box::new(code)))))
     }
 

@@ -1,0 +1,124 @@
+//! Pages of memory: mapping them, and asking about them.
+
+use std::ffi::{c_int, c_long};
+use std::fs::File;
+use std::io::{Error, Result};
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::ptr::{null_mut, without_provenance_mut};
+
+unsafe extern "C" {
+    safe fn sysconf(name: c_int) -> c_long;
+}
+
+pub(crate) fn page_size() -> usize {
+    sysconf(libc::_SC_PAGESIZE) as usize
+}
+
+/// Readable and writable pages, which are unmapped when this is dropped.
+pub(crate) struct Mapping {
+    start: *mut u8,
+    size: usize,
+}
+
+// SAFETY: the pages belong to this value alone, and a shared reference gives only their address.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    fn new(size: usize, flags: c_int, file: Option<&File>, offset: u64) -> Result<Self> {
+        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, file.map_or(-1, File::as_raw_fd));
+        // SAFETY: the system chooses the address, so no memory in use is replaced.
+        match unsafe { libc::mmap(null_mut(), size, access, flags, file, offset as _) } {
+            libc::MAP_FAILED => Err(Error::last_os_error()),
+            start => Ok(Self { start: start.cast(), size }),
+        }
+    }
+
+    /// Part of a file, copy-on-write. `offset` is a multiple of the page size.
+    pub(crate) fn private(file: &File, offset: u64, size: usize) -> Result<Self> {
+        Self::new(size, libc::MAP_PRIVATE | libc::MAP_NORESERVE, Some(file), offset)
+    }
+
+    /// As `private`, but writes reach the file.
+    pub(crate) fn shared(file: &File, offset: u64, size: usize) -> Result<Self> {
+        Self::new(size, libc::MAP_SHARED, Some(file), offset)
+    }
+
+    /// New memory whose first `guard` bytes fault when they are touched.
+    pub(crate) fn stack(size: usize, guard: usize) -> Result<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
+        let stack = Self::new(size, flags, None, 0)?;
+        // SAFETY: the range is inside the new mapping.
+        match unsafe { libc::mprotect(stack.start.cast(), guard.min(size), libc::PROT_NONE) } {
+            0 => Ok(stack),
+            _ => Err(Error::last_os_error()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        self.start.addr()..self.start.addr() + self.size
+    }
+
+    /// Copies `bytes` to offset `at`. False, with nothing written, if they do not fit.
+    #[inline]
+    pub(crate) fn write(&mut self, at: usize, bytes: &[u8]) -> bool {
+        let fits = self.size.checked_sub(at).is_some_and(|room| bytes.len() <= room);
+        if fits {
+            // SAFETY: the range is inside the mapping, which is borrowed exclusively.
+            unsafe { self.start.add(at).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        }
+        fits
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: `new` mapped this range.
+        unsafe { libc::munmap(self.start.cast(), self.size) };
+    }
+}
+
+/// The kinds of `madvise` that change no content.
+#[derive(Clone, Copy)]
+#[repr(i32)]
+pub(crate) enum Advice {
+    HugePages = libc::MADV_HUGEPAGE,
+    /// Takes the page faults of a read now. Linux before 5.14 refuses this and the next.
+    PopulateRead = libc::MADV_POPULATE_READ,
+    PopulateWrite = libc::MADV_POPULATE_WRITE,
+}
+
+/// The start of the first page that the range touches, and the bytes from there to its end.
+fn from_page_start(range: Range<usize>) -> (*mut libc::c_void, usize) {
+    let start = range.start - range.start % page_size();
+    (without_provenance_mut(start), range.end - start)
+}
+
+/// Whether the system took the advice, for each page that the range touches.
+pub(crate) fn advise(addresses: Range<usize>, advice: Advice) -> bool {
+    let (start, size) = from_page_start(addresses);
+    // SAFETY: the system checks the range, and no `Advice` changes memory.
+    unsafe { libc::madvise(start, size, advice as c_int) == 0 }
+}
+
+/// False only if some of the range is known to be unmapped.
+pub(crate) fn is_mapped(addresses: Range<usize>) -> bool {
+    let (start, size) = from_page_start(addresses);
+    // SAFETY: with this flag `msync` only looks the range up.
+    let status = unsafe { libc::msync(start, size, libc::MS_ASYNC) };
+    status == 0 || Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+}
+
+#[test]
+fn a_mapping_takes_only_writes_that_fit() {
+    let mut mapping = Mapping::shared(&super::memory_file(c"test").unwrap(), 0, 16).unwrap();
+    assert!(!mapping.write(9, &[0; 8]) && !mapping.write(usize::MAX, &[0; 8]));
+    assert!(mapping.write(16, &[]) && is_mapped(mapping.addresses()) && !is_mapped(1..2));
+}
