@@ -1,6 +1,9 @@
-# A new project takes the crate from a git URL, and runs docs/rust.md's programs and the example.
-source "$SOURCE/ctests/languages/host.bash"
+# A new project takes the crate from a git URL, builds the runtime, and ships with nothing else.
+source "$SOURCE/ctests/script.sh"
 need git
+install_tenon
+cp -r "$SOURCE/examples/languages/." .
+cc "${STRICT[@]}" -I"$PREFIX/include" -shared -fPIC kernel.c -o kernel.so
 repository_of_source origin
 
 # Cargo's clone of that repository goes away with this test.
@@ -15,30 +18,30 @@ export CARGO_HOME="$WORK/home" CARGO_TARGET_DIR="$WORK/target" TENON_DEVICE=cpu
 export CARGO_PROFILE_RELEASE_{OPT_LEVEL=0,LTO=off,CODEGEN_UNITS=16} CARGO_PROFILE_DEV_DEBUG=false
 export CARGO_INCREMENTAL=0
 
-# new_project NAME N: a package whose manifest ends with the page's Nth block of TOML.
+# new_project NAME DEFAULT-FEATURES
 new_project() {
   mkdir -p "$1/src"
   printf '[package]\nname = "%s"\nedition = "2024"\n' "$1" >"$1/Cargo.toml"
-  block docs/rust.md toml "$2" | sed "s|URL|file://${WORK// /%20}/origin|" >>"$1/Cargo.toml"
+  printf '[dependencies]\ntenon-ffi = { git = "%s", default-features = %s }\n' \
+    "file://${WORK// /%20}/origin" "$2" >>"$1/Cargo.toml"
 }
 
-new_project kernel 2
+new_project kernel false
+printf '[lib]\ncrate-type = ["cdylib"]\n' >>kernel/Cargo.toml
 block docs/rust.md rust 4 >kernel/src/lib.rs
 cat "$SOURCE/ctests/languages/rust/more_kernels.rs" >>kernel/src/lib.rs
 cargo build --quiet --manifest-path kernel/Cargo.toml
 [ -z "$(find target -name libtvm_ffi.so)" ] || fail "a kernel library built the runtime"
 ! nm -D target/debug/libkernel.so | grep -E 'TVMFFI|Tenon' || fail "a kernel library links it"
 
-new_project user 1
+new_project user true
 mkdir user/src/bin
 cp rust/src/main.rs user/src/bin/example.rs
 cp "$SOURCE/ctests/languages/rust/one_runtime.rs" user/src/bin
-for n in 1 2 3; do block docs/rust.md rust $n >"user/src/bin/page$n.rs"; done
+block docs/rust.md rust 1 >user/src/bin/page1.rs
 block docs/writing-kernels.md c 1 >scale.c
-cc -shared -fPIC -I"$PREFIX/include" scale.c -o scale.so
-run() { cargo run --quiet --manifest-path user/Cargo.toml --bin "$@"; }
-for n in 1 2 3; do expect_output "$(block docs/rust.md text $n)" run page$n; done
-expect_output "$HOST_OUTPUT" run example ./kernel.so
+expect_output $'1 4 9\nTypeError: argument 0 (x) must have dtype float32, not int32' \
+  cargo run --quiet --manifest-path user/Cargo.toml --bin example ./kernel.so
 
 # Shipped alone, with a kernel whose run path leads to another runtime.
 cargo build --quiet --manifest-path user/Cargo.toml

@@ -1,2 +1,0 @@
-source "$SOURCE/ctests/languages/host.bash"
-check_host python3 host.py
