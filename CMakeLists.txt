@@ -6,7 +6,8 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" tenon_version "${tenon_version}")
 project(tenon VERSION ${tenon_version} LANGUAGES C CXX)
 
 set(TENON_CARGO_PROFILE release CACHE STRING "The cargo profile to build: release or dev")
-set(TENON_LIBRARY "" CACHE FILEPATH "A libtvm_ffi.so to use as it is, in place of running cargo")
+set(TENON_LIBRARY "$ENV{TENON_LIBRARY}" CACHE FILEPATH
+    "A libtvm_ffi.so to use as it is, in place of running cargo")
 option(TENON_BUILD_TESTS "Build the tests and examples (scripts/test sets this up)" OFF)
 
 include(cmake/Cargo.cmake)

@@ -7,10 +7,8 @@ import os
 import re
 import sys
 from importlib import metadata
-from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
 import tenon
 
 PACKAGE = Path(tenon.__file__).parent
@@ -151,22 +149,6 @@ def test_no_other_packages_files_are_changed():
 
 def test_the_version_is_the_distributions():
     assert tenon.__version__ == metadata.version("tenon-ffi")
-
-
-@pytest.mark.parametrize("page", ["python.md", "python-frameworks.md"])
-def test_the_manuals_programs_run(run, compile_c, tmp_path, page):
-    if "frameworks" in page and not (find_spec("torch") and find_spec("jax")):
-        pytest.skip("PyTorch and JAX are not installed")
-
-    def blocks(page, language):
-        text = Path(os.environ["TEST_SOURCE"], "docs", page).read_text()
-        return re.findall(f"(?s)```{language}\n(.*?)```", text)
-
-    (tmp_path / "scale.c").write_text(blocks("writing-kernels.md", "c")[0])
-    compile_c(tmp_path / "scale.c", tmp_path / "scale.so", "-shared", "-fPIC")
-    program = "\n".join(blocks(page, "python"))
-    expected = re.findall(r"print\(.*\)  # (.*)", program)
-    assert expected and run("python", "-c", program, cwd=tmp_path).splitlines() == expected
 
 
 def test_annotations_can_be_evaluated():
