@@ -1,4 +1,5 @@
 //! The globals for JSON text and JSON object graphs.
+#![forbid(unsafe_code)]
 
 use super::def;
 use crate::abi::index;

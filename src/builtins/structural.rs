@@ -1,4 +1,5 @@
 //! The globals and types of structural equality, hashing, visiting and mutation.
+#![forbid(unsafe_code)]
 
 use super::def;
 use crate::abi::TVMFFISEqHashKind::kTVMFFISEqHashKindUnsupported as NO_KIND;
@@ -74,10 +75,10 @@ fn mutation() -> Result<()> {
     });
     def("ffi.StructuralMutate", |root: Any, list: Triples| mutate(root, list.0, Timing::Instead));
     def("ffi.StructuralMutatorMutate", |mutator: &MutatorObj, value: Any| {
-        Ok(mutator.mutate(&value, Access::Copy)?.unwrap_or(value))
+        mutator.mutate_copy(value)
     });
     def("ffi.StructuralMutatorDefaultMutate", |mutator: &MutatorObj, value: Any| {
-        Ok(mutator.mutate_children(&value, Access::Copy)?.unwrap_or(value))
+        mutator.mutate_children_of_copy(value)
     });
     def("ffi.StructuralMutatorVarRemapGet", |mutator: &MutatorObj, node: Any| {
         Ok(mutator.remapped(&node)?.map_or(Any::NONE, |to| to.unwrap_or(node)))

@@ -68,6 +68,7 @@ fn pairs<'a>(
 /// and says whether there is another pair. It keeps the table alive.
 fn iterator<T: Body + Deref<Target = Table>>(table: &Obj<T>) -> Function {
     const END: usize = usize::MAX;
+    // Relaxed: it guards no data, and a slot is checked before each use.
     let cursor = AtomicUsize::new(table.first_slot().unwrap_or(END));
     // SAFETY: only the caller who is given the iterator can reach this reference, and by the C
     // API's contract it does not iterate over a Dict while another thread changes it.

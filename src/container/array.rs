@@ -48,8 +48,12 @@ impl ArrayBuilder {
         let tail = capacity.saturating_mul(size_of::<Any>());
         // SAFETY: the body is an Array's, and the tail has room for `capacity` values.
         let array = unsafe {
-            let body = |items: *mut u8| ArrayBody(Sequence::empty(items.cast(), capacity, None));
-            Ref::with_tail(index::ARRAY, tail, body)
+            Ref::with_tail(index::ARRAY, tail, |items| {
+                let sequence = Sequence::new(None);
+                sequence.data.set(items.cast());
+                sequence.capacity.set(capacity);
+                ArrayBody(sequence)
+            })
         };
         match array {
             Some(array) => Ok(Self(array)),
@@ -94,15 +98,7 @@ impl Array {
     /// Takes over the items from `start` on.
     #[inline]
     pub(crate) fn split_off(items: &mut Vec<Any>, start: usize) -> Result<Self> {
-        let taken = &items[start..];
-        let array = ArrayBuilder::with_capacity(taken.len())?.finish();
-        array.size.set(taken.len());
-        // SAFETY: the items move to the array, which has room, and the vector forgets them.
-        unsafe {
-            array.data.get().copy_from_nonoverlapping(taken.as_ptr(), taken.len());
-            items.set_len(start);
-        }
-        Ok(array)
+        Self::of(items.drain(start..))
     }
 
     /// Appends in place if this is the only reference and there is room, and otherwise to a copy.

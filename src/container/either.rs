@@ -1,6 +1,6 @@
 //! Any of the four containers, seen as the sequence or the table that it is.
 
-use super::{Array, List, Sequence, Table};
+use super::{List, Sequence, Table};
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Object, ObjectRef};
@@ -46,14 +46,10 @@ impl<'a> Container<'a> {
     #[inline]
     pub(crate) fn copy_as(self, type_index: i32) -> Result<ObjectRef> {
         Ok(match self {
-            Self::Sequence(items) => {
-                // SAFETY: cloning values runs no caller's code.
-                let items = unsafe { items.as_slice() }.iter().cloned();
-                match type_index {
-                    index::LIST => List::collect(items.map(Ok))?.into_object(),
-                    _ => Array::of(items)?.into_object(),
-                }
+            Self::Sequence(items) if type_index == index::LIST => {
+                List::collect((0..items.len()).map(|at| items.get(at as i64)))?.into_object()
             }
+            Self::Sequence(items) => items.to_array()?.into_object(),
             Self::Table(pairs) if type_index == index::DICT => pairs.to_dict()?.into_object(),
             Self::Table(pairs) => pairs.to_map()?.into_object(),
         })
@@ -77,18 +73,27 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Swaps each value with the item, or the pair's value, at its position.
+    /// Swaps each value with the item, or the pair's value, at its position. The positions must rise.
     ///
     /// # Safety
     /// Nobody is borrowing the items, or counts on their staying as they are.
     #[inline]
     pub(crate) unsafe fn exchange(self, edits: &mut [(usize, Any)]) {
-        // SAFETY: by the caller's promise.
-        unsafe {
-            match self {
-                Self::Sequence(items) => items.exchange_items(edits),
-                Self::Table(pairs) => pairs.exchange_values(edits),
-            }
+        let mut slots = None;
+        let mut next = 0;
+        for (at, value) in edits {
+            let item = match self {
+                Self::Sequence(items) => {
+                    (*at < items.len()).then(|| items.data.get().wrapping_add(*at))
+                }
+                Self::Table(pairs) => {
+                    let slot = slots.get_or_insert_with(|| pairs.slots_in_order()).nth(*at - next);
+                    slot.map(|slot| pairs.value(slot))
+                }
+            };
+            next = *at + 1;
+            // SAFETY: the slot holds a value, which nobody is borrowing.
+            unsafe { item.expect("an edit lies inside its container").swap(value) };
         }
     }
 }

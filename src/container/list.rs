@@ -3,7 +3,7 @@
 //! Dropping an item can run a caller's code, which may use this list. So each change puts the list
 //! in order first, and drops what it removed last.
 
-use super::{Array, Sequence, position};
+use super::{Sequence, position};
 use crate::abi::index;
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Ref, SelfContained};
@@ -47,8 +47,7 @@ impl Deref for ListBody {
 
 impl List {
     pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
-        let list = Self::new(ListBody(Sequence::default()));
-        list.data_deleter.set(Some(operator_delete));
+        let list = Self::new(ListBody(Sequence::new(Some(operator_delete))));
         list.reserve(capacity)?;
         Ok(list)
     }
@@ -61,11 +60,6 @@ impl List {
 }
 
 impl ListBody {
-    pub(crate) fn to_array(&self) -> Result<Array> {
-        // SAFETY: cloning values runs no caller's code.
-        Array::of(unsafe { self.as_slice() }.iter().cloned())
-    }
-
     /// Makes room for `capacity` items in all.
     pub(crate) fn reserve(&self, capacity: usize) -> Result<()> {
         if capacity <= self.capacity.get() {
@@ -103,10 +97,37 @@ impl ListBody {
         Ok(())
     }
 
+    /// Lends the items to `change`. Meanwhile the list has no buffer, so nothing else can reach them.
+    #[inline]
+    fn with_items<T>(&self, change: impl FnOnce(&mut [Any]) -> T) -> T {
+        let data = self.data.replace(std::ptr::null_mut());
+        let (size, capacity) = (self.size.take(), self.capacity.take());
+        let delete = self.data_deleter.get();
+        let items = match size {
+            0 => &mut [],
+            // SAFETY: the first `size` slots hold values, and this is the only way to them.
+            _ => unsafe { std::slice::from_raw_parts_mut(data, size) },
+        };
+        let result = change(items);
+        self.data.set(data);
+        self.size.set(size);
+        self.capacity.set(capacity);
+        self.data_deleter.set(delete);
+        result
+    }
+
+    /// # Panics
+    /// If the list is empty.
+    fn pop(&self) -> Any {
+        let last = self.with_items(|items| items.last_mut().map(std::mem::take));
+        let last = last.expect("the list has an item");
+        self.size.set(self.len() - 1);
+        last
+    }
+
     pub(crate) fn set(&self, index: i64, item: Any) -> Result<()> {
         let at = position(index, self.len())?;
-        // SAFETY: the slot holds a value.
-        drop(unsafe { self.data.get().add(at).replace(item) });
+        drop(self.with_items(|items| std::mem::replace(&mut items[at], item)));
         Ok(())
     }
 
@@ -119,15 +140,9 @@ impl ListBody {
     }
 
     pub(crate) fn remove(&self, index: i64) -> Result<Any> {
-        let (at, size) = (position(index, self.len())?, self.len());
-        self.size.set(size - 1);
-        // SAFETY: the slot holds a value, and the later ones close the gap that it leaves.
-        unsafe {
-            let slot = self.data.get().add(at);
-            let item = slot.read();
-            slot.copy_from(slot.add(1), size - 1 - at);
-            Ok(item)
-        }
+        let at = position(index, self.len())?;
+        self.with_items(|items| items[at..].rotate_left(1));
+        Ok(self.pop())
     }
 
     /// Puts copies of `items` where `start..end` was.
@@ -139,30 +154,21 @@ impl ListBody {
         self.splice(start as usize..end as usize, items)
     }
 
-    fn splice(&self, range: Range<usize>, items: &[Any]) -> Result<()> {
-        if range.is_empty() && items.is_empty() {
-            return Ok(());
-        }
-        let (kept_after, size) = (self.len() - range.end, self.len() - range.len() + items.len());
-        let mut removed = Vec::<Any>::new();
+    fn splice(&self, range: Range<usize>, new: &[Any]) -> Result<()> {
+        let mut removed = Vec::new();
         removed.try_reserve_exact(range.len())?;
-        self.make_room(size)?;
-        // SAFETY: the range is inside the list, which has room for the result. Each value moves
-        // once, and `items` is not this list's buffer, which is never lent safely.
-        unsafe {
-            let gap = self.data.get().add(range.start);
-            removed.extend((0..range.len()).map(|at| gap.add(at).read()));
-            gap.add(range.len()).copy_to(gap.add(items.len()), kept_after);
-            items.iter().enumerate().for_each(|(at, item)| gap.add(at).write(item.clone()));
-        }
-        self.size.set(size);
+        self.make_room(self.len() - range.len() + new.len())?;
+        self.with_items(|items| {
+            removed.extend(items[range.clone()].iter_mut().map(std::mem::take));
+            items[range.start..].rotate_left(range.len());
+        });
+        self.size.set(self.len() - range.len());
+        new.iter().for_each(|item| self.push_within_capacity(item.clone()));
+        self.with_items(|items| items[range.start..].rotate_right(new.len()));
         Ok(())
     }
 
     pub(crate) fn reverse(&self) {
-        if self.len() > 1 {
-            // SAFETY: the slots hold values, and swapping them runs no caller's code.
-            unsafe { std::slice::from_raw_parts_mut(self.data.get(), self.len()) }.reverse();
-        }
+        self.with_items(<[Any]>::reverse);
     }
 }

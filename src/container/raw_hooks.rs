@@ -8,6 +8,7 @@ use super::key::{ANY_EQUAL, ANY_HASH};
 use crate::abi::{TVMFFIAny, index};
 use crate::error::{Error, ErrorBody, Result, catch_foreign};
 use crate::function::Function;
+use crate::sync::NameTable;
 use crate::types::{Attribute, Column, TypeRecord};
 use crate::value::{Any, Value};
 use std::mem::transmute;
@@ -22,8 +23,8 @@ struct Registers(u64, u64);
 type RawHash = unsafe extern "C-unwind" fn(&Value) -> Registers;
 type RawEqual = unsafe extern "C-unwind" fn(&Value, &Value) -> Registers;
 
-/// The pointers behind the Functions in `ANY_EQUAL`.
-static RAW_EQUAL: Attribute = Attribute::new("tenon.raw_any_equal");
+/// The hooks behind the Functions in `ANY_EQUAL`, by the bytes of the type's index.
+static RAW_EQUAL: NameTable<EqualHook> = NameTable::new();
 
 /// Sets a type's attribute on behalf of a caller.
 ///
@@ -52,11 +53,11 @@ pub(crate) unsafe fn register_attribute(
             .set(type_index, Function::typed("hash", move |key: &Value| hook.call(key)));
     }
     // SAFETY: by the caller's promise.
-    let hook = unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) };
-    let equal = move |a: &Value, b: &Value| Ok(call_equal(hook, a, b)?.0);
+    let hook = EqualHook(unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) });
+    let equal = move |a: &Value, b: &Value| Ok(hook.call(a, b)?.0);
     ANY_EQUAL.set(type_index, Function::typed("equal", equal))?;
-    // SAFETY: by the caller's promise.
-    unsafe { RAW_EQUAL.set_raw(type_index, address) }
+    RAW_EQUAL.try_get_or_insert(&type_index.to_ne_bytes(), || hook)?;
+    Ok(())
 }
 
 const UNKNOWN: u8 = 0;
@@ -76,32 +77,37 @@ impl Registers {
     }
 }
 
-/// The answer, and the hook's kind. That shows in every answer: the lowest byte of a bare bool is 0
-/// or 1, and that of a value is the index of bool or of Error.
-fn call_equal(hook: RawEqual, a: &Value, b: &Value) -> Result<(bool, u8)> {
-    // SAFETY: both kinds take their keys by address.
-    let answer = catch_foreign(|| unsafe { hook(a, b) })?;
-    match answer.0 as u8 {
-        bare @ (0 | 1) => Ok((bare == 1, BARE)),
-        // SAFETY: a hook of the older kind cannot give this byte.
-        _ => Ok((unsafe { answer.into_int() }? != 0, VALUE)),
+#[derive(Clone, Copy)]
+struct EqualHook(RawEqual);
+
+impl EqualHook {
+    /// The answer, and the hook's kind. That shows in every answer: the lowest byte of a bare bool
+    /// is 0 or 1, and that of a value is the index of bool or of Error.
+    fn call(self, a: &Value, b: &Value) -> Result<(bool, u8)> {
+        // SAFETY: both kinds take their keys by address.
+        let answer = catch_foreign(|| unsafe { self.0(a, b) })?;
+        match answer.0 as u8 {
+            bare @ (0 | 1) => Ok((bare == 1, BARE)),
+            // SAFETY: a hook of the older kind cannot give this byte.
+            _ => Ok((unsafe { answer.into_int() }? != 0, VALUE)),
+        }
     }
 }
 
 struct HashHook {
     hook: RawHash,
     type_index: i32,
+    /// Relaxed: it guards no data, and a thread that still reads `UNKNOWN` works it out again.
     kind: AtomicU8,
 }
 
 impl HashHook {
     fn call(&self, key: &Value) -> Result<i64> {
         if self.kind.load(Relaxed) == UNKNOWN
-            && let Some(address) = RAW_EQUAL.get(self.type_index).and_then(|raw| raw.as_pointer())
+            && let Some(equal) = RAW_EQUAL.get(&self.type_index.to_ne_bytes())
         {
-            // SAFETY: `register_attribute` put it there. A type's two hooks are compiled together.
-            let equal = unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) };
-            self.kind.store(call_equal(equal, key, key)?.1, Relaxed);
+            // A type's two hooks are compiled together.
+            self.kind.store(equal.call(key, key)?.1, Relaxed);
         }
         // SAFETY: both kinds take the key by address.
         let answer = catch_foreign(|| unsafe { (self.hook)(key) })?;

@@ -1,5 +1,6 @@
 //! What Array and List share: a counted run of values.
 
+use super::Array;
 use super::key::Key;
 use crate::abi::TVMFFISeqCell;
 use crate::error::{Error, Result};
@@ -29,16 +30,11 @@ pub(crate) fn position(index: i64, size: usize) -> Result<usize> {
 }
 
 impl Sequence {
-    /// # Safety
-    /// `data` has room for `capacity` values, and suits the deleter.
+    /// With no buffer.
     #[inline]
-    pub(super) unsafe fn empty(data: *mut Any, capacity: usize, data_deleter: Release) -> Self {
-        Self {
-            data: data.into(),
-            size: 0.into(),
-            capacity: capacity.into(),
-            data_deleter: data_deleter.into(),
-        }
+    pub(super) fn new(data_deleter: Release) -> Self {
+        let (data, size, capacity) = (std::ptr::null_mut::<Any>().into(), 0.into(), 0.into());
+        Self { data, size, capacity, data_deleter: data_deleter.into() }
     }
 
     #[inline]
@@ -50,7 +46,7 @@ impl Sequence {
     /// The sequence does not change while the slice is in use. For a List, that means running none
     /// of a caller's code, which even dropping a value can do.
     #[inline]
-    pub(crate) unsafe fn as_slice(&self) -> &[Any] {
+    pub(super) unsafe fn as_slice(&self) -> &[Any] {
         if self.data.get().is_null() {
             return &[];
         }
@@ -62,6 +58,13 @@ impl Sequence {
     pub(crate) fn get(&self, index: i64) -> Result<Any> {
         // SAFETY: cloning a value runs no caller's code.
         Ok(unsafe { self.as_slice() }[position(index, self.len())?].clone())
+    }
+
+    /// A new Array of the same items.
+    #[inline]
+    pub(crate) fn to_array(&self) -> Result<Array> {
+        // SAFETY: cloning values runs no caller's code.
+        Array::of(unsafe { self.as_slice() }.iter().cloned())
     }
 
     /// Appends an item.
@@ -99,18 +102,6 @@ impl Sequence {
         Ok(())
     }
 
-    /// Swaps each value with the item at its position. Panics if there is none.
-    ///
-    /// # Safety
-    /// Nobody is borrowing the items. In an Array, nobody counts on their staying as they are.
-    pub(super) unsafe fn exchange_items(&self, edits: &mut [(usize, Any)]) {
-        for (at, value) in edits {
-            assert!(*at < self.len(), "an edit lies outside its sequence");
-            // SAFETY: the slot holds a value, which nobody is borrowing.
-            unsafe { self.data.get().add(*at).swap(value) };
-        }
-    }
-
     /// Compares as map keys are compared.
     pub(crate) fn contains(&self, wanted: &Value) -> Result<bool> {
         let wanted = Key::new(wanted)?;
@@ -126,13 +117,6 @@ impl Sequence {
             at += 1;
         }
         Ok(false)
-    }
-}
-
-impl Default for Sequence {
-    fn default() -> Self {
-        // SAFETY: it has no capacity.
-        unsafe { Self::empty(std::ptr::null_mut(), 0, None) }
     }
 }
 

@@ -77,6 +77,11 @@ impl Table {
     }
 
     #[inline]
+    pub(super) fn value(&self, slot: usize) -> *mut Any {
+        self.pair(slot).wrapping_byte_add(std::mem::offset_of!(Pair, value)).cast()
+    }
+
+    #[inline]
     pub(super) fn is_occupied(&self, slot: usize) -> bool {
         self.dense().map_or(slot < self.len(), |dense| dense.is_occupied(slot))
     }
@@ -92,8 +97,14 @@ impl Table {
     pub(crate) fn slot_after(&self, slot: usize) -> Option<usize> {
         match self.dense() {
             Some(dense) => dense.after(slot),
-            None => (slot + 1 < self.len()).then_some(slot + 1),
+            None => slot.checked_add(1).filter(|&next| next < self.len()),
         }
+    }
+
+    /// The occupied slots, in order of insertion.
+    #[inline]
+    pub(super) fn slots_in_order(&self) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot))
     }
 
     /// A copy of the pair in a slot, if it still has one.
@@ -110,9 +121,8 @@ impl Table {
     /// caller's code, which even dropping a value can do.
     #[inline]
     pub(crate) unsafe fn pairs(&self) -> impl Iterator<Item = &Pair> {
-        let slots = std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot));
         // SAFETY: a walk meets only occupied slots, and the caller keeps them so.
-        slots.map(|slot| unsafe { &*self.pair(slot) })
+        self.slots_in_order().map(|slot| unsafe { &*self.pair(slot) })
     }
 
     #[inline(always)]

@@ -15,6 +15,12 @@ use std::mem::ManuallyDrop;
 /// What a dense table has after the fields that both forms share.
 const DENSE_EXTRA: usize = size_of::<Dense>() - size_of::<Table>();
 
+#[derive(Clone, Copy)]
+enum Half {
+    Key,
+    Value,
+}
+
 fn no_room(slots: usize) -> Error {
     Error::no_memory(format_args!("a map of {slots} slots"))
 }
@@ -65,19 +71,33 @@ impl Table {
             let copy = allocate::<T>(slots)?.cast_into::<Self>();
             match source.zip(copy.dense()) {
                 Some((source, dense)) => dense.copy_from(source),
-                None => self.pairs().for_each(|pair| copy.push_small(pair.clone())),
+                None => assert!(self.pairs().all(|pair| copy.push_small(pair.clone()).is_ok())),
             }
             Ok(copy.cast_into())
         }
     }
 
-    /// # Safety
-    /// The table is small and has a free slot.
+    /// Adds a pair without comparing keys, or gives it back unless the table is small and has room.
     #[inline]
-    unsafe fn push_small(&self, pair: Pair) {
-        // SAFETY: by the caller's promise.
+    pub(super) fn push_small(&self, pair: Pair) -> Result<(), Pair> {
+        if self.dense().is_some() || self.len() >= self.slots.get() & !SMALL {
+            return Err(pair);
+        }
+        // SAFETY: the slot is inside the buffer, and holds nothing.
         unsafe { self.pair(self.len()).write(pair) };
         self.size.set(self.len() + 1);
+        Ok(())
+    }
+
+    /// Swaps `with` and one half of the pair in a slot.
+    ///
+    /// # Panics
+    /// If the slot is empty.
+    #[inline]
+    fn swap(&self, slot: usize, half: Half, with: &mut Any) {
+        assert!(self.is_occupied(slot));
+        // SAFETY: the slot holds a pair. A Dict lends none, and a Map is changed only by its maker.
+        unsafe { self.pair(slot).cast::<Any>().add(half as usize).swap(with) };
     }
 
     /// Overwrites the header, with no regard for the old items or buffer.
@@ -99,18 +119,15 @@ impl Table {
             match (self.dense(), place.slot) {
                 (None, _) if self.len() >= SMALL_SLOTS => {}
                 (dense, Some(slot)) => {
-                    // SAFETY: the slot was just found to be occupied.
-                    std::mem::swap(unsafe { &mut (*self.pair(slot)).value }, &mut pair.value);
+                    self.swap(slot, Half::Value, &mut pair.value);
                     let moves = !is_presized || self.len() >= SMALL_SLOTS;
                     dense.filter(|_| moves).inspect(|dense| dense.move_to_end(slot));
                     return Ok(());
                 }
-                (None, None) if self.len() < self.slots.get() & !SMALL => {
-                    // SAFETY: the table is small and has a free slot.
-                    unsafe { self.push_small(pair) };
-                    return Ok(());
-                }
-                (None, None) => {}
+                (None, None) => match self.push_small(pair) {
+                    Ok(()) => return Ok(()),
+                    Err(unplaced) => pair = unplaced,
+                },
                 (Some(dense), None) => match dense.insert(place.hash, pair) {
                     Ok(()) => return Ok(()),
                     Err(unplaced) => pair = unplaced,
@@ -135,9 +152,7 @@ impl Table {
             self.slots.set(SMALL | SMALL_SLOTS);
             self.data_deleter.set(Some(libc::free));
         } else {
-            let hook_hashes = self.hook_hashes()?;
-            // SAFETY: only Dicts and our own Maps are ever changed.
-            unsafe { self.become_dense(self.rehashed(&hook_hashes)?) };
+            self.rehash(&self.hook_hashes()?)?;
         }
         if let Some(delete) = delete.filter(|_| !old.is_null()) {
             // SAFETY: the old buffer's pairs have moved out, and this is its own deleter.
@@ -160,11 +175,8 @@ impl Table {
         self.while_unchanged(|| try_collect(keys.into_iter().map(|key| Key::new(&key)?.hash())))
     }
 
-    /// A larger dense table that has taken the pairs over.
-    ///
-    /// # Safety
-    /// It replaces this one at once, whose buffer is then fit only to be freed.
-    unsafe fn rehashed(&self, hook_hashes: &[u64]) -> Result<Dense> {
+    /// Moves the pairs to a larger dense buffer, and leaves the old one for the caller to free.
+    fn rehash(&self, hook_hashes: &[u64]) -> Result<()> {
         let mut slots = self.dense().map_or(0, Dense::slots);
         loop {
             slots = (slots * 2).max(dense::MIN_SLOTS);
@@ -176,6 +188,7 @@ impl Table {
             };
             // SAFETY: the buffer has the size that this many slots need. The pairs are copied
             // bitwise, and if one finds no place, the buffer is freed without dropping any.
+            // Only Dicts and our own Maps are ever changed, and they have room for a dense header.
             unsafe {
                 let grown = Dense::empty(Self::empty(blocks, slots, Some(libc::free)));
                 let fits = match self.dense() {
@@ -186,7 +199,8 @@ impl Table {
                     }),
                 };
                 if fits {
-                    return Ok(grown);
+                    self.become_dense(grown);
+                    return Ok(());
                 }
                 libc::free(blocks.cast());
             }
@@ -225,26 +239,10 @@ impl Table {
 
     fn rekey(&self, mut keys: Vec<(usize, Any)>) -> Result<()> {
         for (slot, key) in keys.iter_mut().filter(|(slot, _)| self.is_occupied(*slot)) {
-            // SAFETY: the slot is occupied, and nothing searches the table until it is refilled.
-            std::mem::swap(unsafe { &mut (*self.pair(*slot)).key }, key);
+            // Nothing searches the table until it is refilled.
+            self.swap(*slot, Half::Key, key);
         }
         self.take_all()?.into_iter().try_for_each(|pair| self.set(pair, true))
-    }
-
-    /// Swaps each value with that of the pair at its position in order of insertion, which stays
-    /// as it is. The positions must rise.
-    ///
-    /// # Safety
-    /// Nobody is borrowing the pairs. In a Map, nobody counts on their staying as they are.
-    pub(super) unsafe fn exchange_values(&self, edits: &mut [(usize, Any)]) {
-        let slots = std::iter::successors(self.first_slot(), |&slot| self.slot_after(slot));
-        let mut edits = edits.iter_mut().peekable();
-        for (position, slot) in slots.enumerate() {
-            if let Some((_, value)) = edits.next_if(|(at, _)| *at == position) {
-                // SAFETY: a walk meets only occupied slots, and nobody is borrowing this one.
-                unsafe { (&raw mut (*self.pair(slot)).value).swap(value) };
-            }
-        }
     }
 
     pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {

@@ -65,7 +65,7 @@ impl ReferenceField {
             }
             _ => return None,
         };
-        let getter = field.info().getter;
+        let getter = field.getter;
         let is_tenons = getter.zip(storage.getter()).is_some_and(|(a, b)| fn_addr_eq(a, b));
         Some(Self { bytes, storage, foreign_getter: getter.filter(|_| !is_tenons) })
     }
@@ -108,11 +108,11 @@ impl Class {
         }
         let (mut fields, mut references) = (Vec::new(), Vec::new());
         for field in record.all_fields() {
-            let (offset, name) = (field.info().offset, Lossy(field.name()));
-            if offset < HEADER || offset.saturating_add(field.info().size) > size.into() {
+            let (offset, name) = (field.offset, Lossy(field.name()));
+            if offset < HEADER || offset.saturating_add(field.size) > size.into() {
                 return Err(format!("field `{name}` is not inside the body of {size} bytes"));
             }
-            let bytes = offset as usize..(offset + field.info().size) as usize;
+            let bytes = offset as usize..(offset + field.size) as usize;
             fields.push(bytes.clone());
             let Some(reference) = ReferenceField::of(field, bytes) else { continue };
             if offset % align_of::<Any>() as i64 != 0 {
@@ -161,18 +161,10 @@ impl Class {
                 let [from, to] = [original, &copy].map(|it| it.handle().byte_add(field.start));
                 to.copy_from_nonoverlapping(from, field.len());
             }
-            self.owned(copy.handle()).for_each(|owned| std::mem::forget(ObjectRef::clone(&owned)));
+            let owned = self.references.iter().filter_map(|field| field.reference(copy.handle()));
+            owned.for_each(|owned| std::mem::forget(ObjectRef::clone(&owned)));
         }
         Ok(copy)
-    }
-
-    /// Bitwise copies of the references that an object's fields own.
-    ///
-    /// # Safety
-    /// `object` is of this class, and stays readable.
-    unsafe fn owned(&self, object: *mut c_void) -> impl Iterator<Item = ManuallyDrop<ObjectRef>> {
-        // SAFETY: by the caller's promise.
-        self.references.iter().filter_map(move |field| unsafe { field.reference(object) })
     }
 }
 
@@ -185,7 +177,9 @@ impl Drop for Instance {
         // SAFETY: a body follows its header, whose class this is. Nothing reads the fields again.
         unsafe {
             if let Some(class) = CLASSES.get(&(*handle).type_index().to_ne_bytes()) {
-                class.owned(handle.cast()).map(ManuallyDrop::into_inner).for_each(drop);
+                let owned =
+                    class.references.iter().filter_map(|field| field.reference(handle.cast()));
+                owned.map(ManuallyDrop::into_inner).for_each(drop);
             }
         }
     }

@@ -4,7 +4,7 @@ use crate::abi::{DLDataType, DLDevice, TVMFFIAny, TVMFFIFieldGetter, index};
 use crate::error::{Error, Result, check_status};
 use crate::function::Function;
 use crate::object::ObjectRef;
-use crate::reflect::{Slot, getter};
+use crate::reflect::{PlainClone, Slot, getter};
 use crate::value::{Any, Value};
 use std::ffi::{c_int, c_void};
 
@@ -26,6 +26,9 @@ pub(crate) enum Storage {
 #[derive(Clone)]
 #[repr(transparent)]
 struct Flag(u8);
+
+// SAFETY: its `clone` is derived.
+unsafe impl PlainClone for Flag {}
 
 impl From<Flag> for Any {
     fn from(flag: Flag) -> Self {
@@ -102,31 +105,22 @@ impl Storage {
             if field.is_null() {
                 return Err(Error::value("the field's address is NULL"));
             }
-            // SAFETY: a setter is called with the address of the field that it was made for.
-            unsafe { self.store(field, converter.apply(value)?) }
-        })
-    }
-
-    /// # Safety
-    /// `field` has this storage.
-    unsafe fn store(self, field: *mut c_void, value: Any) -> Result<()> {
-        unsafe fn set<T: Clone>(field: *mut c_void, value: T) {
-            // SAFETY: by the promise of `store`'s caller.
-            unsafe { &*field.cast::<Slot<T>>() }.set(value);
-        }
-        // SAFETY: each branch stores what that storage holds.
-        unsafe {
-            match self {
-                Self::Any => set(field, value),
-                Self::Int => set(field, value.cast::<i64>()?),
-                Self::Bool => set(field, Flag(value.cast::<bool>()?.into())),
-                Self::Float => set(field, value.cast::<f64>()?),
-                Self::Pointer => set(field, value.cast::<*mut c_void>()?),
-                Self::DataType => set(field, value.cast::<DLDataType>()?),
-                Self::Device => set(field, value.cast::<DLDevice>()?),
-                Self::Object => set(field, value.cast::<Option<ObjectRef>>()?),
+            let value = converter.apply(value)?;
+            // SAFETY: a setter is called with the address of the field that it was made for, and
+            // each branch stores what that storage holds.
+            unsafe {
+                match self {
+                    Self::Any => Slot::at(field).set(value),
+                    Self::Int => Slot::at(field).set(value.cast::<i64>()?),
+                    Self::Bool => Slot::at(field).set(Flag(value.cast::<bool>()?.into())),
+                    Self::Float => Slot::at(field).set(value.cast::<f64>()?),
+                    Self::Pointer => Slot::at(field).set(value.cast::<*mut c_void>()?),
+                    Self::DataType => Slot::at(field).set(value.cast::<DLDataType>()?),
+                    Self::Device => Slot::at(field).set(value.cast::<DLDevice>()?),
+                    Self::Object => Slot::at(field).set(value.cast::<Option<ObjectRef>>()?),
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }

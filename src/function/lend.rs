@@ -49,8 +49,8 @@ impl Function {
             result.write(callback(state, args)?);
             Ok(())
         };
-        // SAFETY: `call_lent` is a packed function; with no context, it is given the object.
-        let function = unsafe { Self::from_callback(std::ptr::null_mut(), call_lent, None) };
+        // SAFETY: `call_lent` is a packed function that needs no state.
+        let function = unsafe { Self::with_state(call_lent, ()) };
         let _outer = Outer::replace([function.handle() as usize, &raw mut callback as usize]);
         borrow(&function)
     }

@@ -1,6 +1,6 @@
 //! Functions that carry their name, and whose calls a watcher can take over.
 
-use super::object::WithState;
+use super::object::{Callback, WithState};
 use super::{Function, FunctionObj, SafeCall, watcher};
 use crate::abi::{TVMFFIAny, TVMFFIFunctionCell};
 use crate::object::{Obj, Object, Owner};
@@ -25,7 +25,7 @@ pub(crate) enum Origin {
 
 pub(crate) struct Named {
     call: SafeCall,
-    /// Written only before the function is shared.
+    /// Relaxed: it is written only before the function is shared.
     context: AtomicPtr<c_void>,
     pub(crate) name: Box<[u8]>,
     pub(crate) origin: Origin,
@@ -59,27 +59,17 @@ impl Function {
     /// # Safety
     /// `symbol` keeps to the packed calling convention, and any thread may call it.
     pub(crate) unsafe fn from_symbol(symbol: SafeCall, name: &[u8], module: &Object) -> Self {
-        let keeper = Owner::of(module.to_owned());
-        // SAFETY: by the caller's promise.
-        unsafe { Self::named(name, Origin::Export, (symbol, null_mut()), symbol as usize, keeper) }
+        let _keeper = Owner::of(module.to_owned());
+        let callback = Callback { call: symbol, context: null_mut(), _keeper };
+        Self::named(name, Origin::Export, symbol as usize, callback)
     }
 
-    /// As `from_callback`, for one whose calls are to be watched.
-    ///
-    /// # Safety
-    /// As for `from_callback`; `keeper` is `None` if the callback is to see the function object.
+    /// A caller's function whose calls are to be watched. With no context, it sees this object.
     #[cold]
-    pub(super) unsafe fn watched_callback(
-        context: *mut c_void,
-        call: SafeCall,
-        keeper: Option<Owner>,
-    ) -> Self {
-        let (sees_itself, keeper) = (keeper.is_none(), keeper.unwrap_or_else(Owner::nothing));
-        // SAFETY: by the caller's promise.
-        let function = unsafe {
-            Self::named(b"<callback>", Origin::Callback, (call, context), call as usize, keeper)
-        };
-        if let Some(named) = function.as_named().filter(|_| sees_itself) {
+    pub(super) fn watched_callback(callback: Callback, has_context: bool) -> Self {
+        let code = callback.call as usize;
+        let function = Self::named(b"<callback>", Origin::Callback, code, callback);
+        if let Some(named) = function.as_named().filter(|_| !has_context) {
             named.context.store(function.handle(), Ordering::Relaxed);
         }
         function
@@ -88,7 +78,7 @@ impl Function {
     /// Another function that calls this one, and is watched under `name`.
     #[cold]
     pub(super) fn wrapped(self, name: &[u8], origin: Origin) -> Self {
-        let (target, code) = match (self.as_named(), self.safe_call) {
+        let ((call, context), code) = match (self.as_named(), self.safe_call) {
             (Some(inner), _) if inner.origin == Origin::Callback => {
                 ((inner.call, inner.context.load(Ordering::Relaxed)), inner.code)
             }
@@ -97,21 +87,14 @@ impl Function {
             (None, Some(call)) => ((call, self.handle()), call as usize),
             (_, None) => return self,
         };
-        // SAFETY: that is how this function is called, and the new one keeps it alive.
-        unsafe { Self::named(name, origin, target, code, Owner::of(self.into_object())) }
+        let _keeper = Owner::of(self.into_object());
+        Self::named(name, origin, code, Callback { call, context, _keeper })
     }
 
-    /// # Safety
-    /// Any thread may call `call(context, ...)` as a packed function while `keeper` lives.
-    unsafe fn named(
-        name: &[u8],
-        origin: Origin,
-        (call, context): (SafeCall, *mut c_void),
-        code: usize,
-        _keeper: Owner,
-    ) -> Self {
+    fn named(name: &[u8], origin: Origin, code: usize, callback: Callback) -> Self {
+        let Callback { call, context, _keeper } = callback;
         let (context, name, note) = (context.into(), name.into(), 0.into());
-        // SAFETY: by the caller's promise; `call_named` expects this state.
+        // SAFETY: `call_named` expects this state, which holds a valid `Callback`'s parts.
         unsafe {
             Self::with_state(call_named, Named { call, context, name, origin, code, note, _keeper })
         }

@@ -29,10 +29,11 @@ pub(super) struct WithState<S> {
     pub(super) state: S,
 }
 
-struct Callback {
-    call: SafeCall,
-    context: *mut c_void,
-    _keeper: Owner,
+/// Any thread may call `call(context, ...)` as a packed function, as long as `_keeper` lives.
+pub(super) struct Callback {
+    pub(super) call: SafeCall,
+    pub(super) context: *mut c_void,
+    pub(super) _keeper: Owner,
 }
 
 /// C's argument array as a slice.
@@ -109,46 +110,26 @@ impl Function {
         unsafe { Self::with_state(call_closure::<F>, body) }
     }
 
-    /// A function that calls `call(context, ...)`, and ends with `release(context)`.
+    /// A caller's function, which calls `call(context, ...)` and ends with `release(context)`. As
+    /// upstream's does, one with neither is called directly, and sees the function object.
     ///
     /// # Safety
     /// `call` keeps to the packed calling convention, and any thread may call either.
-    #[inline]
-    pub(crate) unsafe fn from_callback(
-        context: *mut c_void,
-        call: SafeCall,
-        release: Release,
-    ) -> Self {
-        // SAFETY: by the caller's promise; `call_callback` expects this state.
-        unsafe {
-            if context.is_null() && release.is_none() {
-                // As upstream: such a callback is called directly, and sees the function object.
-                return Self::with_state(call, ());
-            }
-            Self::with_state(
-                call_callback,
-                Callback { call, context, _keeper: Owner::new(context, release) },
-            )
-        }
-    }
-
-    /// As `from_callback`, for a caller's own function, which a watcher may see.
-    ///
-    /// # Safety
-    /// As for `from_callback`.
     #[inline]
     pub(crate) unsafe fn from_foreign(
         context: *mut c_void,
         call: SafeCall,
         release: Release,
     ) -> Self {
-        // SAFETY: by the caller's promise.
+        let has_context = !context.is_null() || release.is_some();
+        // SAFETY: by the caller's promise; `call_callback` expects this state.
         unsafe {
-            if watcher::current().is_none() {
-                return Self::from_callback(context, call, release);
+            let callback = || Callback { call, context, _keeper: Owner::new(context, release) };
+            match watcher::current() {
+                None if has_context => Self::with_state(call_callback, callback()),
+                None => Self::with_state(call, ()),
+                Some(_) => Self::watched_callback(callback(), has_context),
             }
-            let has_context = !context.is_null() || release.is_some();
-            Self::watched_callback(context, call, has_context.then(|| Owner::new(context, release)))
         }
     }
 

@@ -1,13 +1,12 @@
 //! The hook by which a higher rung sees calls. With no watcher, nothing is wrapped.
+#![forbid(unsafe_code)]
 
 use super::{Function, FunctionObj, Named, Origin};
 use crate::abi::TVMFFIAny;
 use crate::error::bounded;
-use crate::types::TypeRecord;
+use crate::types::{StaticRef, TypeRecord};
 use crate::value::{Any, Value};
 use std::ffi::c_int;
-use std::ptr::{self, null_mut};
-use std::sync::atomic::{AtomicPtr, Ordering};
 
 pub(crate) struct Watcher {
     /// Whether a function of this name is worth wrapping.
@@ -16,17 +15,15 @@ pub(crate) struct Watcher {
     pub(crate) call: unsafe extern "C" fn(&Named, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int,
 }
 
-static WATCHER: AtomicPtr<Watcher> = AtomicPtr::new(null_mut());
+static WATCHER: StaticRef<Watcher> = StaticRef::none();
 
 pub(crate) fn set(watcher: Option<&'static Watcher>) {
-    let watcher = watcher.map_or(null_mut(), |watcher| ptr::from_ref(watcher).cast_mut());
-    WATCHER.store(watcher, Ordering::Release);
+    WATCHER.set(watcher);
 }
 
 #[inline(always)]
 pub(crate) fn current() -> Option<&'static Watcher> {
-    // SAFETY: `set` stores only static references.
-    unsafe { WATCHER.load(Ordering::Acquire).as_ref() }
+    WATCHER.get()
 }
 
 impl Function {

@@ -2,7 +2,7 @@
 
 use super::counts::{Counts, Last};
 use super::destroy::finish_or_postpone;
-use super::handle::{Deleter, Obj, Ref, SelfContained};
+use super::handle::{Body, Deleter, Obj, Ref, SelfContained};
 use super::{heap, spare};
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::ffi::{c_int, c_void};
@@ -21,8 +21,10 @@ impl<T> Ref<T> {
     /// `T` starts with what the type's objects must have after their header.
     #[inline]
     pub(crate) unsafe fn with_index(type_index: i32, body: T) -> Self {
-        // SAFETY: by the caller's promise; the deleter gives the block back.
-        unsafe { Self::fill(spare::take(), type_index, delete::<T, false>, body) }
+        let block = spare::place(Obj::new(type_index, delete::<T, false>, body));
+        // For `whole`.
+        block.expose_provenance();
+        Self(block)
     }
 
     /// Makes an object with `tail` more bytes after its body. `body` receives their address, which
@@ -50,42 +52,52 @@ impl<T> Ref<T> {
         body: impl FnOnce(*mut u8) -> T,
     ) -> Option<Self> {
         let size = size_of::<Obj<T>>().checked_add(tail).filter(|&n| n <= isize::MAX as usize)?;
-        // SAFETY: by the caller's promise; the block is large enough, and the deleter frees it.
-        unsafe {
-            let block = NonNull::new(allocate(size).cast::<Obj<T>>())?;
-            let body = body(block.add(1).as_ptr().cast());
-            Some(Self::fill(block, type_index, delete::<T, true>, body))
-        }
-    }
-
-    /// # Safety
-    /// As for `with_index`; `block` is unused memory, and `deleter` suits it.
-    #[inline(always)]
-    unsafe fn fill(block: NonNull<Obj<T>>, type_index: i32, deleter: Deleter, body: T) -> Self {
-        const { assert!(align_of::<T>() <= 8, "a body must start right after the header") };
-        let (counts, deleter) = (Counts::new(), Some(deleter));
-        // SAFETY: by the caller's promise.
-        unsafe { block.write(Obj { counts, type_index, padding: 0, deleter, body }) };
-        // For `whole`.
-        block.as_ptr().expose_provenance();
-        Self(block)
+        let block = NonNull::new(allocate(size).cast::<Obj<T>>())?;
+        let body = body(block.as_ptr().wrapping_add(1).cast());
+        // SAFETY: the block is new, and large enough.
+        unsafe { block.write(Obj::new(type_index, delete::<T, true>, body)) };
+        block.expose_provenance();
+        Some(Self(block))
     }
 }
 
 impl<T> Obj<T> {
-    /// Whether Tenon made this object with a `U` for its body. That tells Tenon's own objects,
-    /// which have more than the public cell, from a caller's.
-    #[inline]
-    pub(crate) fn is_made_as<U>(&self) -> bool {
-        let ours: [Deleter; 2] = [delete::<U, false>, delete::<U, true>];
-        self.deleter.is_some_and(|its| ours.iter().any(|&our| std::ptr::fn_addr_eq(its, our)))
+    #[inline(always)]
+    fn new(type_index: i32, deleter: Deleter, body: T) -> Self {
+        const { assert!(align_of::<T>() <= 8, "a body must start right after the header") };
+        Self { counts: Counts::new(), type_index, padding: 0, deleter: Some(deleter), body }
     }
 }
 
-/// Not inlined, so that it has one address for `is_made_as` to compare.
+/// The body that Tenon gives its own objects of a type that callers make too: the public body, and
+/// then private state.
+///
+/// # Safety
+/// It is `repr(C)` and starts with a valid `Public`, and is as thread-safe as that is. No other
+/// type extends the same `Public`, since the linker may merge two deleters.
+pub(crate) unsafe trait Extends: Sized {
+    type Public: Body;
+
+    #[inline]
+    fn into_ref(self) -> Ref<Self::Public> {
+        // SAFETY: by the trait's contract.
+        unsafe { Ref::with_index(Self::Public::type_index(), self).cast_into() }
+    }
+
+    /// The whole body, if Tenon made the object.
+    #[inline]
+    fn of(object: &Obj<Self::Public>) -> Option<&Self> {
+        let ours: [Deleter; 2] = [delete::<Self, false>, delete::<Self, true>];
+        let is_ours = |its| ours.iter().any(|&our| std::ptr::fn_addr_eq(its, our));
+        // SAFETY: among objects of this type, only those with this body have these deleters.
+        object.deleter.is_some_and(is_ours).then(|| &**unsafe { object.cast::<Self>() })
+    }
+}
+
+/// Not inlined, so that it has one address for `Extends::of` to compare.
 #[inline(never)]
 unsafe extern "C" fn delete<T, const HAS_TAIL: bool>(object: *mut c_void, flags: c_int) {
-    // SAFETY: `fill` made the object, and the ABI passes each flag once, contents first.
+    // SAFETY: this module made the object, and the ABI passes each flag once, contents first.
     unsafe {
         let block = NonNull::new_unchecked(object.cast::<Obj<T>>());
         let drop_body = || (&raw mut (*block.as_ptr()).body).drop_in_place();

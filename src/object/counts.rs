@@ -1,4 +1,5 @@
 //! The strong and weak counts that share a header's first word with callers' inlined code.
+#![forbid(unsafe_code)]
 
 use super::atomic::{AtomicU64, Ordering};
 
@@ -63,6 +64,7 @@ impl Counts {
     }
 
     pub(crate) fn retain_weak(&self) {
+        // Relaxed, as in `retain`.
         self.0.fetch_add(WEAK, Ordering::Relaxed);
     }
 

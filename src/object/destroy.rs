@@ -12,7 +12,8 @@ use std::ptr::NonNull;
 /// How many of our deleters may be running on one thread before the next one waits its turn.
 const MAX_NESTING: usize = 16;
 
-type Doomed = (NonNull<Object>, Last);
+/// An object that is yet to be destroyed, as `Counts::release` left it with this answer.
+struct Doomed(NonNull<Object>, Last);
 
 thread_local! {
     /// Empty, and without memory, whenever no deleter is running. So it needs no destructor, and
@@ -67,8 +68,12 @@ pub(super) unsafe fn finish_or_postpone(
     let depth = running.get();
     // Without memory to queue the object, going deeper is all that is left.
     if depth >= MAX_NESTING && WAITING.with(|queue| queue.borrow_mut().try_reserve(1).is_ok()) {
-        // SAFETY: by the caller's promise.
-        return unsafe { postpone(object, last) };
+        std::hint::cold_path();
+        if last == Last::Strong {
+            // SAFETY: the deleter's caller is yet to drop the weak reference that keeps the memory.
+            unsafe { object.as_ref() }.counts.retain_weak();
+        }
+        return postpone(Doomed(object, last));
     }
     running.set(depth + 1);
     finish();
@@ -79,23 +84,17 @@ pub(super) unsafe fn finish_or_postpone(
     running.set(running.get() - 1);
 }
 
-/// # Safety
-/// As for `finish_or_postpone`.
 #[cold]
-unsafe fn postpone(object: NonNull<Object>, last: Last) {
-    if last == Last::Strong {
-        // SAFETY: the deleter's caller is yet to drop the weak reference that keeps the memory.
-        unsafe { object.as_ref() }.counts.retain_weak();
-    }
-    WAITING.with(|queue| queue.borrow_mut().push((object, last)));
+fn postpone(object: Doomed) {
+    WAITING.with(|queue| queue.borrow_mut().push(object));
     deleter_counts()[1].update(|waiting| waiting + 1);
 }
 
 #[cold]
 fn drain() {
-    while let Some((object, last)) = WAITING.with(|queue| queue.borrow_mut().pop()) {
+    while let Some(Doomed(object, last)) = WAITING.with(|queue| queue.borrow_mut().pop()) {
         deleter_counts()[1].update(|waiting| waiting - 1);
-        // SAFETY: `postpone` left the object as `Counts::release` had.
+        // SAFETY: that is what a `Doomed` stands for.
         unsafe { destroy(object, last) };
     }
     WAITING.with(|queue| queue.take());

@@ -147,8 +147,7 @@ impl<T> ToOwned for Obj<T> {
     #[inline]
     fn to_owned(&self) -> Ref<T> {
         self.counts.retain();
-        // SAFETY: a reference's address is not NULL.
-        Ref(unsafe { NonNull::new_unchecked(self.handle().cast()) })
+        Ref(NonNull::with_exposed_provenance(NonNull::from(self).addr()))
     }
 }
 
@@ -167,8 +166,7 @@ impl<T> Ref<T> {
 
     #[inline]
     pub(crate) fn into_object(self) -> ObjectRef {
-        // SAFETY: every object starts with a header.
-        unsafe { self.cast_into() }
+        Ref(ManuallyDrop::new(self).0.cast())
     }
 
     /// # Safety
@@ -229,7 +227,6 @@ unsafe impl<T> arc_swap::RefCnt for Ref<T> {
 
     #[inline]
     unsafe fn from_ptr(pointer: *const Obj<T>) -> Self {
-        // SAFETY: by the trait's contract the pointer came from `into_ptr`.
-        Self(unsafe { NonNull::new_unchecked(pointer.cast_mut()) })
+        Self(NonNull::new(pointer.cast_mut()).expect("the pointer came from `into_ptr`"))
     }
 }

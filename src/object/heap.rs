@@ -92,13 +92,28 @@ pub(super) unsafe fn free(block: *mut u8) {
     }
 }
 
+/// The size of the block that `malloc` would give at the moment; 0 for none.
+#[cold]
+fn probe(size: usize) -> usize {
+    let block = std::hint::black_box(allocate(size)).cast();
+    // SAFETY: the block is new or NULL, and both functions allow NULL.
+    unsafe {
+        let usable = libc::malloc_usable_size(block);
+        libc::free(block);
+        usable
+    }
+}
+
 /// Whether `malloc` has this much at the moment.
 #[cold]
 pub(crate) fn can_allocate(size: usize) -> bool {
-    let block = std::hint::black_box(allocate(size));
-    // SAFETY: it is NULL or was just allocated.
-    unsafe { free(block) };
-    !block.is_null()
+    probe(size.max(1)) > 0
+}
+
+/// Whether `malloc` is Valgrind's or AddressSanitizer's. Unlike any real allocator, they give
+/// exactly the size that was asked for.
+pub(super) fn is_instrumented() -> bool {
+    probe(1) <= 1
 }
 
 /// Whether the process's limits leave this much address space. No memory is touched.

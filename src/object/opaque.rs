@@ -40,11 +40,6 @@ impl Owner {
         Self { pointer: Box::into_raw(Box::new(value)).cast(), release: Some(release::<T>) }
     }
 
-    #[inline]
-    pub(crate) fn pointer(&self) -> *mut c_void {
-        self.pointer
-    }
-
     /// Keeps `object` alive.
     pub(crate) fn of(object: ObjectRef) -> Self {
         unsafe extern "C" fn release(handle: *mut c_void) {

@@ -1,7 +1,7 @@
 //! Each thread's spare blocks, for the small things that every call makes and drops: imported
 //! tensors, DLPack exports and callbacks. Taking one costs a third of `malloc` and `free`.
 
-use super::thread_words::spare_blocks;
+use super::thread_words::spare_words;
 use super::{ThreadExit, heap};
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
@@ -11,24 +11,38 @@ use std::ptr::NonNull;
 const SIZES: [usize; 4] = [56, 72, 88, 104];
 /// The most blocks of one size that a thread keeps.
 const MAX_SPARES: usize = 16;
-/// A limit that keeps no block, and is told apart from a thread's initial 0.
-const KEEP_NONE: usize = 1;
 
-/// The start of a spare block.
-struct Link {
-    next: usize,
-    /// Counts this block and those after it.
-    length: usize,
+/// This thread's spare blocks of one size. Each starts with the address of the next.
+struct FreeList {
+    first: &'static Cell<usize>,
+    /// How many more it may take: 0 until the thread's first `free`, and again once it is ending.
+    room: &'static Cell<usize>,
+}
+
+impl FreeList {
+    #[inline(always)]
+    fn of(class: usize) -> Self {
+        let [_has_started, lists @ ..] = spare_words();
+        Self { first: &lists[2 * class], room: &lists[2 * class + 1] }
+    }
+
+    #[inline(always)]
+    fn pop(&self) -> Option<NonNull<u8>> {
+        let block = NonNull::new(self.first.get() as *mut usize)?;
+        // SAFETY: a list holds only blocks that `give` linked.
+        self.first.set(unsafe { block.read() });
+        self.room.update(|room| room + 1);
+        Some(block.cast())
+    }
 }
 
 static AT_EXIT: ThreadExit = ThreadExit::new(|| {
-    let [lists @ .., limit] = spare_blocks();
-    limit.set(KEEP_NONE);
-    for list in lists {
-        while let Some(block) = pop(list) {
-            // SAFETY: the block came from `malloc`, and has left its list.
-            unsafe { heap::free(block.as_ptr().cast()) };
+    for list in (0..SIZES.len()).map(FreeList::of) {
+        while let Some(block) = list.pop() {
+            // SAFETY: the block came from `heap`, and has left its list.
+            unsafe { heap::free(block.as_ptr()) };
         }
+        list.room.set(0);
     }
 });
 
@@ -38,61 +52,49 @@ const fn size_class<T>() -> Option<usize> {
     if class < SIZES.len() { Some(class) } else { None }
 }
 
+/// Moves `value` to a block of its own, to be passed to `give` on any thread.
 #[inline(always)]
-fn pop(list: &Cell<usize>) -> Option<NonNull<Link>> {
-    let block = NonNull::new(list.get() as *mut Link)?;
-    // SAFETY: a list holds only blocks that `give` linked.
-    list.set(unsafe { block.as_ref() }.next);
-    Some(block)
-}
-
-/// Uninitialised memory for a `T`, to be passed to `give` on any thread.
-#[inline(always)]
-pub(crate) fn take<T>() -> NonNull<T> {
+pub(crate) fn place<T>(value: T) -> NonNull<T> {
     let class = const { size_class::<T>() };
-    if let Some(block) = class.and_then(|class| pop(&spare_blocks()[class])) {
-        return block.cast();
-    }
-    let block = heap::allocate_with_reserve(class.map_or(size_of::<T>(), |class| SIZES[class]));
-    NonNull::new(block.cast()).unwrap_or_else(|| handle_alloc_error(Layout::new::<T>()))
+    let block = class.and_then(|class| FreeList::of(class).pop()).unwrap_or_else(|| {
+        std::hint::cold_path();
+        let block = heap::allocate_with_reserve(class.map_or(size_of::<T>(), |class| SIZES[class]));
+        NonNull::new(block).unwrap_or_else(|| handle_alloc_error(Layout::new::<T>()))
+    });
+    // SAFETY: the block is unused, and has room for a `T`.
+    unsafe { block.cast().write(value) };
+    block.cast()
 }
 
+/// Takes a block back, without dropping its value.
+///
 /// # Safety
-/// `block` came from `take::<T>`, and is not used again.
+/// `block` came from `place::<T>`, and is not used again.
 #[inline(always)]
 pub(crate) unsafe fn give<T>(block: NonNull<T>) {
-    if let Some(class) = const { size_class::<T>() } {
-        let [lists @ .., limit] = spare_blocks();
-        let next = lists[class].get();
-        // SAFETY: a list holds only blocks that were linked here.
-        let length = 1 + unsafe { (next as *const Link).as_ref() }.map_or(0, |next| next.length);
-        if length < limit.get() {
-            // SAFETY: by the caller's promise; every size has room for a link.
-            unsafe { block.cast().write(Link { next, length }) };
-            return lists[class].set(block.as_ptr() as usize);
-        }
-        if limit.get() == 0 {
-            limit.set(first_limit());
-        }
-    }
-    // SAFETY: by the caller's promise.
-    unsafe { heap::free(block.as_ptr().cast()) };
+    let list = const { size_class::<T>() }.map(FreeList::of);
+    let Some(list) = list.filter(|list| list.room.get() > 0) else {
+        // SAFETY: by the caller's promise.
+        return unsafe { free(block.cast()) };
+    };
+    list.room.update(|room| room - 1);
+    // SAFETY: by the caller's promise; every size has room for an address.
+    unsafe { block.cast().write(list.first.replace(block.as_ptr() as usize)) };
 }
 
-/// Under Valgrind or AddressSanitizer nothing is kept, so that they still see a use after release.
-/// Unlike any real allocator, they give exactly the size that was asked for.
+/// `extern "C"`, so that a deleter can end with a jump to it.
+///
+/// # Safety
+/// As for `give`.
 #[cold]
-fn first_limit() -> usize {
-    // SAFETY: the block is measured and freed, and NULL is allowed for both.
-    let is_checked = unsafe {
-        let probe = std::hint::black_box(libc::malloc(1));
-        let size = libc::malloc_usable_size(probe);
-        libc::free(probe);
-        size <= 1
-    };
-    if is_checked {
-        return KEEP_NONE;
+#[inline(never)]
+unsafe extern "C" fn free(block: NonNull<u8>) {
+    // SAFETY: by the caller's promise.
+    unsafe { heap::free(block.as_ptr()) };
+    let [has_started, ..] = spare_words();
+    // Valgrind and AddressSanitizer see a use after release only if the block is really freed.
+    if has_started.replace(1) == 0 && !heap::is_instrumented() {
+        AT_EXIT.arm();
+        (0..SIZES.len()).for_each(|class| FreeList::of(class).room.set(MAX_SPARES));
     }
-    AT_EXIT.arm();
-    MAX_SPARES + 1
 }

@@ -21,7 +21,7 @@ pub(crate) use thread_words;
 
 thread_words! {
     /// One block, so that a deleter finds both of its parts with one lookup.
-    fn object_words() -> [Cell<usize>; 7]
+    fn object_words() -> [Cell<usize>; 11]
 }
 
 /// How many of our deleters are running, and how many objects are waiting for them.
@@ -31,9 +31,9 @@ pub(super) fn deleter_counts() -> [&'static std::cell::Cell<usize>; 2] {
     [running, waiting]
 }
 
-/// The first spare block of each size, and then one more than how many to keep.
+/// The words of `spare`.
 #[inline(always)]
-pub(super) fn spare_blocks() -> &'static [std::cell::Cell<usize>; 5] {
+pub(super) fn spare_words() -> &'static [std::cell::Cell<usize>; 9] {
     let [_, _, spare @ ..] = object_words();
     spare
 }

@@ -3,14 +3,14 @@
 use super::slot::{getter, setter};
 use super::{FieldType, INIT, NEW, SHALLOW_COPY, Slot};
 use crate::abi::{
-    TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFIObjectCreator, TVMFFIObjectHandle,
-    TVMFFISEqHashKind, TVMFFITypeMetadata, flag,
+    TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIObjectCreator, TVMFFIObjectHandle, TVMFFISEqHashKind,
+    TVMFFITypeMetadata, flag,
 };
 use crate::error::{Error, Result, guard};
 use crate::function::{Function, Typed};
 use crate::object::{Body, Obj, Object, Ref, SelfContained};
 use crate::types::{self, Attribute, TypeRecord};
-use crate::value::{Any, AnyView, byte_array};
+use crate::value::{Any, byte_array};
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 
@@ -89,16 +89,8 @@ impl<T: Body> TypeDef<T> {
         body: F,
     ) -> Result<Function> {
         let (function, metadata) = (Function::typed(name, body), F::schema().metadata());
-        let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
-        let info = TVMFFIMethodInfo {
-            name,
-            doc,
-            metadata,
-            flags,
-            method: AnyView::from(&*function).raw(),
-        };
-        // SAFETY: everything that it points at is borrowed above.
-        unsafe { self.0.add_method(&info) }.map(|()| function)
+        self.0.define_method([name.as_bytes(), b"", &metadata], flags, function.clone())?;
+        Ok(function)
     }
 
     /// A field with a getter of its own.

@@ -31,7 +31,7 @@ pub(crate) fn name_enum_fields_for_binding() -> Result<()> {
     let record = types::require(EnumBody::type_index())?;
     let is_renamed = record.fields().first().is_some_and(|field| field.name() == b"_value");
     if has_old && ENUM_STATE.column().is_empty() && !is_renamed {
-        record.rename_fields(&[c"_value", c"_name"]);
+        record.rename_fields(&[c"_value", c"_name"])?;
     }
     Ok(())
 }

@@ -52,7 +52,7 @@ impl ObjectField<'_> {
 
     #[inline]
     fn address(&self) -> *mut c_void {
-        self.object.handle().wrapping_byte_offset(self.info().offset as isize)
+        self.object.handle().wrapping_byte_offset(self.offset as isize)
     }
 
     #[cold]
@@ -64,7 +64,7 @@ impl ObjectField<'_> {
     /// An owned copy of the value. Runs a caller's code.
     #[inline]
     pub(crate) fn get(&self) -> Result<Any> {
-        let getter = self.info().getter.ok_or_else(|| self.lacks("getter"))?;
+        let getter = self.getter.ok_or_else(|| self.lacks("getter"))?;
         let mut result = Any::NONE.into_raw();
         // SAFETY: the getter was registered for this address, and success leaves an owned value.
         unsafe {
@@ -79,7 +79,7 @@ impl ObjectField<'_> {
     /// Converts and stores a value, even if the field is not marked writable. Runs a caller's code.
     #[inline]
     pub(crate) fn set(&self, value: &Value) -> Result<()> {
-        let setter = self.info().setter;
+        let setter = self.setter;
         // SAFETY: the setter was registered for this address, in the form that the flag says.
         unsafe {
             if self.has(flag::SETTER_IS_FUNCTION) {

@@ -1,7 +1,7 @@
 //! How the fields of Tenon's own types are stored, read and written.
 
 use super::coerce;
-use crate::abi::{TVMFFIAny, index};
+use crate::abi::{DLDataType, DLDevice, TVMFFIAny, index};
 use crate::convert::{HasSchema, Of, SchemaList, Text};
 use crate::error::{Error, Result, guard};
 use crate::object::{Body, Ref};
@@ -21,10 +21,41 @@ impl<T> From<T> for Slot<T> {
     }
 }
 
-impl<T: Clone> Slot<T> {
+/// What a slot can hold.
+///
+/// # Safety
+/// `clone` only copies bits or adds to a count, and so cannot write the slot that it reads.
+pub(crate) unsafe trait PlainClone: Clone {}
+
+// SAFETY: a reference is cloned by adding to its count.
+unsafe impl<T> PlainClone for Option<Ref<T>> {}
+// SAFETY: likewise, if it holds one.
+unsafe impl PlainClone for Any {}
+// SAFETY: it is only bits.
+unsafe impl PlainClone for i32 {}
+// SAFETY: likewise.
+unsafe impl PlainClone for i64 {}
+// SAFETY: likewise.
+unsafe impl PlainClone for f64 {}
+// SAFETY: likewise.
+unsafe impl PlainClone for *mut c_void {}
+// SAFETY: likewise.
+unsafe impl PlainClone for DLDataType {}
+// SAFETY: likewise.
+unsafe impl PlainClone for DLDevice {}
+
+impl<T: PlainClone> Slot<T> {
+    /// # Safety
+    /// `field` holds a `T` for `'a`.
+    #[inline]
+    pub(crate) unsafe fn at<'a>(field: *mut c_void) -> &'a Self {
+        // SAFETY: by the caller's promise.
+        unsafe { &*field.cast() }
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> T {
-        // SAFETY: cloning a number or a reference runs nothing that could write the slot.
+        // SAFETY: by `PlainClone`'s contract, nothing writes the slot meanwhile.
         unsafe { (*self.0.as_ptr()).clone() }
     }
 
@@ -35,7 +66,7 @@ impl<T: Clone> Slot<T> {
     }
 }
 
-impl<T: Clone> Clone for Slot<T> {
+impl<T: PlainClone> Clone for Slot<T> {
     fn clone(&self) -> Self {
         self.get().into()
     }
@@ -44,7 +75,7 @@ impl<T: Clone> Clone for Slot<T> {
 /// A field's declared type.
 pub(crate) trait FieldType: HasSchema {
     /// A reference is stored as an `Option`, because it is NULL in a blank object.
-    type Stored: Clone + Into<Any>;
+    type Stored: PlainClone + Into<Any>;
 
     /// The `field_static_type_index` that upstream registers for it.
     fn static_type() -> i32 {
@@ -150,7 +181,7 @@ fn null_argument() -> Error {
 
 /// # Safety
 /// `field` is NULL or holds a `T`, and `result` is NULL or writable.
-pub(crate) unsafe extern "C" fn getter<T: Clone + Into<Any>>(
+pub(crate) unsafe extern "C" fn getter<T: PlainClone + Into<Any>>(
     field: *mut c_void,
     result: *mut TVMFFIAny,
 ) -> c_int {
@@ -158,7 +189,7 @@ pub(crate) unsafe extern "C" fn getter<T: Clone + Into<Any>>(
         return null_argument().raise();
     }
     // SAFETY: by the caller's promise.
-    unsafe { result.write((*field.cast::<Slot<T>>()).get().into().into_raw()) };
+    unsafe { result.write(Slot::<T>::at(field).get().into().into_raw()) };
     0
 }
 

@@ -1,7 +1,7 @@
 //! The functions that a caller asks a visit or a mutation to run, chosen by a value's type.
 #![forbid(unsafe_code)]
 
-use super::walker::unless_error;
+use super::entry::unless_error;
 use crate::abi::index;
 use crate::error::{Error, Result, descend, require_memory};
 use crate::function::Function;

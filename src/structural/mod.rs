@@ -8,6 +8,7 @@ mod callbacks;
 mod container_hooks;
 mod context;
 mod descent;
+mod entry;
 mod equal;
 mod find;
 mod hash;
@@ -25,7 +26,7 @@ pub(crate) use equal::{equal, first_mismatch};
 pub(crate) use find::find_paths;
 pub(crate) use hash::hash;
 pub(crate) use key::{KeyBody, KeyObj};
-pub(crate) use mutate::{Access, MutatorObj, MutatorTable, mutate};
+pub(crate) use mutate::{MutatorObj, MutatorTable, mutate};
 pub(crate) use visit::{Interrupt, InterruptBody, VisitorObj, VisitorTable, visit};
 pub(crate) use walker::Walker;
 

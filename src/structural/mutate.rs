@@ -2,26 +2,23 @@
 
 use super::context::{at_node, enrich};
 use super::descent::enter;
+use super::entry::{Entry, Handler, MUTATE, MUTATE_IN_PLACE, PairEntry, own, unless_error};
 use super::node::{Kind, Region, fields};
-use super::walker::{Entry, Walker, call_hook, call_raw, own, serve, unless_error};
-use super::{Callbacks, Timing};
-use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use super::{Callbacks, Timing, Walker};
+use crate::abi::index;
 use crate::container::Items;
 use crate::error::{Error, Result, TryPush, TryPut, catch_foreign};
-use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use crate::object::{Extends, Obj, Object, ObjectRef};
 use crate::reflect::SHALLOW_COPY;
-use crate::types::{Attribute, dynamic_type};
+use crate::types::dynamic_type;
 use crate::value::{Any, AnyView, Value};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 
-pub(super) static MUTATE: Attribute = Attribute::new("__s_mutate__");
-pub(super) static MUTATE_IN_PLACE: Attribute = Attribute::new("__s_maybe_inplace_mutate__");
-
 /// What a mutation may do to the value that it is given. Callbacks see these numbers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+pub(super) enum Access {
     Copy = 0,
     /// Nobody else holds the value, nor any of those on the way to it from the root.
     InPlace = 1,
@@ -52,14 +49,12 @@ pub(super) fn answer(replacement: Replacement) -> Any {
     replacement.unwrap_or(Any::UNCHANGED)
 }
 
-type SetEntry = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, TVMFFIAny, TVMFFIAny) -> TVMFFIAny;
-
 #[repr(C)]
 pub(crate) struct MutatorTable {
-    copy: Option<Entry>,
-    in_place: Option<Entry>,
-    get_remap: Option<Entry>,
-    set_remap: Option<SetEntry>,
+    copy: Option<Entry<Self>>,
+    in_place: Option<Entry<Self>>,
+    get_remap: Option<Entry<Self>>,
+    set_remap: Option<PairEntry<Self>>,
 }
 
 pub(crate) type MutatorBody = Walker<MutatorTable>;
@@ -68,11 +63,21 @@ pub(crate) type MutatorObj = Obj<MutatorBody>;
 dynamic_type!(unsafe MutatorBody = "ffi.StructuralMutator");
 
 impl MutatorObj {
-    /// Mutates a value in this mutator's own way.
+    /// Mutates a value in this mutator's own way, and changes nothing in place.
+    pub(crate) fn mutate_copy(&self, value: Any) -> Result<Any> {
+        Ok(self.mutate(&value, Access::Copy)?.unwrap_or(value))
+    }
+
+    /// Likewise, for its children.
+    pub(crate) fn mutate_children_of_copy(&self, value: Any) -> Result<Any> {
+        Ok(self.mutate_children(&value, Access::Copy)?.unwrap_or(value))
+    }
+
     #[inline]
-    pub(crate) fn mutate(&self, value: &Value, access: Access) -> Result<Replacement> {
-        self.call_entry(|it| if access == Access::Copy { it.copy } else { it.in_place }, value)
-            .map(replacement)
+    fn mutate(&self, value: &Value, access: Access) -> Result<Replacement> {
+        let entry =
+            self.entry(|it| if access == Access::Copy { &it.copy } else { &it.in_place })?;
+        entry.call(self, value).map(replacement)
     }
 
     /// `mutate` for each item, with one guard against exceptions for them all. What was done before
@@ -84,14 +89,13 @@ impl MutatorObj {
         access: Access,
         edits: &mut Edits,
     ) -> Result<()> {
-        let (copy, in_place) = self.entry(|table| table.copy.zip(table.in_place))?;
+        let (copy, in_place) = (self.entry(|it| &it.copy)?, self.entry(|it| &it.in_place)?);
         let references = items.references();
         catch_foreign(|| {
             items.iter().enumerate().try_for_each(|(at, (_, old))| {
                 let entry =
                     if access.to(old, references) == Access::Copy { copy } else { in_place };
-                // SAFETY: the entry is from this mutator's table.
-                let new = unsafe { Any::from_returned(entry(self.handle(), old.raw())) }?;
+                let new = entry.call_uncaught(self, old)?;
                 if new.type_index() != index::UNCHANGED && !new.is_identical(old) {
                     edits.try_push((at, unless_error(new)?))?;
                 }
@@ -102,22 +106,19 @@ impl MutatorObj {
 
     /// What became of a variable or a DAG node that this mutator has met before.
     pub(crate) fn remapped(&self, node: &Value) -> Result<Option<Replacement>> {
-        let found = self.call_entry(|table| table.get_remap, node)?;
+        let found = self.entry(|table| &table.get_remap)?.call(self, node)?;
         Ok((!found.is_none()).then(|| replacement(found)))
     }
 
     pub(crate) fn remap(&self, node: &Value, to: &Value) -> Result<()> {
-        let entry = self.entry(|table| table.set_remap)?;
-        // SAFETY: the entry is from this mutator's table.
-        unsafe { call_raw(|| entry(self.handle(), node.raw(), to.raw())) }.map(drop)
+        self.entry(|table| &table.set_remap)?.call(self, [node, to]).map(drop)
     }
 
     /// Mutates a value's children: as its hook chooses, or else its fields, in a copy.
-    pub(crate) fn mutate_children(&self, value: &Value, access: Access) -> Result<Replacement> {
-        // SAFETY: the two columns' pointers are hooks for mutators.
-        let hook = |column| unsafe { call_hook(column, self.as_object(), value) };
-        let in_place = if access == Access::InPlace { hook(&MUTATE_IN_PLACE) } else { None };
-        let result = match (in_place.or_else(|| hook(&MUTATE)), value.as_object()) {
+    fn mutate_children(&self, value: &Value, access: Access) -> Result<Replacement> {
+        let in_place =
+            if access == Access::InPlace { MUTATE_IN_PLACE.call(self, value) } else { None };
+        let result = match (in_place.or_else(|| MUTATE.call(self, value)), value.as_object()) {
             (Some(answer), _) => answer.map(replacement),
             (None, Some(object)) => self.mutate_object(object),
             (None, None) => Ok(None),
@@ -179,19 +180,21 @@ struct Engine {
     remaps: RefCell<HashMap<u64, (Any, ObjectRef)>>,
 }
 
+// SAFETY: it is `repr(C)`, and Tenon's only mutator.
+unsafe impl Extends for Engine {
+    type Public = MutatorBody;
+}
+
 /// Mutates everything in `root`, in place as far as the caller was its only holder.
 pub(crate) fn mutate(root: Any, callbacks: Callbacks, timing: Timing) -> Result<Any> {
     static TABLE: MutatorTable = MutatorTable {
-        copy: Some(mutate_entry::<false>),
-        in_place: Some(mutate_entry::<true>),
-        get_remap: Some(get_remap_entry),
-        set_remap: Some(set_remap_entry),
+        copy: Some(Entry::of::<Mutate<false>>()),
+        in_place: Some(Entry::of::<Mutate<true>>()),
+        get_remap: Some(Entry::of::<Remap>()),
+        set_remap: Some(PairEntry::of::<Remap>()),
     };
     let remaps = RefCell::default();
-    let engine = Engine { public: Walker::new(&TABLE), callbacks, timing, remaps };
-    // SAFETY: the body starts with a mutator's.
-    let mutator: Ref<MutatorBody> =
-        unsafe { Ref::with_index(MutatorBody::type_index(), engine).cast_into() };
+    let mutator = Engine { public: Walker::new(&TABLE), callbacks, timing, remaps }.into_ref();
     let mutated = mutator.mutate(&root, Access::InPlace.to(&root, 1));
     Ok(mutated.map_err(|error| enrich(&root, error))?.unwrap_or(root))
 }
@@ -225,51 +228,37 @@ impl Engine {
     }
 }
 
-unsafe extern "C-unwind" fn mutate_entry<const IN_PLACE: bool>(
-    mutator: TVMFFIObjectHandle,
-    value: TVMFFIAny,
-) -> TVMFFIAny {
-    let access = if IN_PLACE { Access::InPlace } else { Access::Copy };
-    // SAFETY: an entry's caller passes a mutator and a valid value.
-    unsafe {
-        serve(mutator, [value], |mutator, [value]| {
-            own::<Engine, _>(mutator)?.run(mutator, value, access).map(answer)
-        })
+struct Mutate<const IN_PLACE: bool>;
+
+impl<const IN_PLACE: bool> Handler<MutatorTable> for Mutate<IN_PLACE> {
+    #[inline]
+    fn handle(mutator: &MutatorObj, [value]: [&Value; 1]) -> Result<Any> {
+        let access = if IN_PLACE { Access::InPlace } else { Access::Copy };
+        own::<Engine>(mutator)?.run(mutator, value, access).map(answer)
     }
 }
+
+/// Gets a node's replacement when given one value, and sets it when given two.
+struct Remap;
 
 fn remap_key(node: &Value) -> Result<&Object> {
     node.as_object()
         .ok_or_else(|| Error::wrong_type("Variable-remap key must be an object-backed value"))
 }
 
-unsafe extern "C-unwind" fn get_remap_entry(
-    mutator: TVMFFIObjectHandle,
-    node: TVMFFIAny,
-) -> TVMFFIAny {
-    // SAFETY: an entry's caller passes a mutator and a valid value.
-    unsafe {
-        serve(mutator, [node], |mutator: &MutatorObj, [node]| {
-            let remaps = own::<Engine, _>(mutator)?.remaps.borrow();
-            let found = remaps.get(&(remap_key(node)?.handle() as u64));
-            Ok(found.map_or(Any::NONE, |(to, _)| to.clone()))
-        })
+impl Handler<MutatorTable> for Remap {
+    fn handle(mutator: &MutatorObj, [node]: [&Value; 1]) -> Result<Any> {
+        let remaps = own::<Engine>(mutator)?.remaps.borrow();
+        let found = remaps.get(&(remap_key(node)?.handle() as u64));
+        Ok(found.map_or(Any::NONE, |(to, _)| to.clone()))
     }
 }
 
-unsafe extern "C-unwind" fn set_remap_entry(
-    mutator: TVMFFIObjectHandle,
-    node: TVMFFIAny,
-    to: TVMFFIAny,
-) -> TVMFFIAny {
-    // SAFETY: an entry's caller passes a mutator and valid values.
-    unsafe {
-        serve(mutator, [node, to], |mutator: &MutatorObj, [node, to]| {
-            let entry = (to.to_any()?, remap_key(node)?.to_owned());
-            // Dropped after the borrow has ended, since its deleter may use this mutator.
-            let _old =
-                own::<Engine, _>(mutator)?.remaps.borrow_mut().try_put(node.payload(), entry)?;
-            Ok(Any::NONE)
-        })
+impl Handler<MutatorTable, 2> for Remap {
+    fn handle(mutator: &MutatorObj, [node, to]: [&Value; 2]) -> Result<Any> {
+        let entry = (to.to_any()?, remap_key(node)?.to_owned());
+        // Dropped after the borrow has ended, since its deleter may use this mutator.
+        let _old = own::<Engine>(mutator)?.remaps.borrow_mut().try_put(node.payload(), entry)?;
+        Ok(Any::NONE)
     }
 }

@@ -2,18 +2,16 @@
 
 use super::context::{at_node, enrich};
 use super::descent::enter;
+use super::entry::{Entry, Handler, VISIT, own, unless_error};
 use super::node::{Kind, fields};
-use super::walker::{Entry, Walker, call_hook, call_raw, own, serve};
-use super::{Callbacks, Timing};
-use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
+use super::{Callbacks, Timing, Walker};
+use crate::abi::index;
 use crate::container::Items;
-use crate::error::{Error, Result};
-use crate::object::{Body, Obj, Object, Ref, SelfContained};
+use crate::error::{Error, Result, catch_foreign};
+use crate::object::{Body, Extends, Obj, Object, Ref, SelfContained};
 use crate::reflect::Slot;
-use crate::types::{Attribute, dynamic_type};
+use crate::types::dynamic_type;
 use crate::value::{Any, AnyView, Value};
-
-pub(super) static VISIT: Attribute = Attribute::new("__s_visit__");
 
 #[repr(C)]
 #[derive(Clone, Default)]
@@ -38,7 +36,7 @@ unsafe impl Body for InterruptBody {
 
 #[repr(C)]
 pub(crate) struct VisitorTable {
-    visit: Option<Entry>,
+    visit: Option<Entry<Self>>,
 }
 
 pub(crate) type VisitorBody = Walker<VisitorTable>;
@@ -62,27 +60,23 @@ impl VisitorObj {
     /// Visits a value in this visitor's own way.
     #[inline]
     pub(crate) fn visit(&self, value: &Value) -> Result<Option<Interrupt>> {
-        interrupt(self.call_entry(|table| table.visit, value)?)
+        interrupt(self.entry(|table| &table.visit)?.call(self, value)?)
     }
 
     /// `visit` for each item, with one guard against exceptions for them all.
     #[inline]
     pub(super) fn visit_items(&self, items: &Items<'_>) -> Result<Option<Interrupt>> {
-        let entry = self.entry(|table| table.visit)?;
-        // SAFETY: the entry is from this visitor's table, and an answer of None owns nothing.
-        let answer = unsafe {
-            call_raw(|| {
-                let mut answers = items.iter().map(|(_, item)| entry(self.handle(), item.raw()));
-                answers.find(|answer| answer.type_index != index::NONE).unwrap_or(Any::NONE.raw())
-            })
-        };
-        interrupt(answer?)
+        let entry = self.entry(|table| &table.visit)?;
+        let answer = catch_foreign(|| {
+            let mut answers = items.iter().map(|(_, item)| entry.call_uncaught(self, item));
+            answers.find(|answer| !answer.as_ref().is_ok_and(|answer| answer.is_none()))
+        })?;
+        answer.map_or(Ok(None), |answer| interrupt(unless_error(answer?)?))
     }
 
     /// Visits a value's children: those that its hook chooses, or else its fields.
     pub(crate) fn visit_children(&self, value: &Value) -> Result<Option<Interrupt>> {
-        // SAFETY: that column's pointers are hooks for visitors.
-        match (unsafe { call_hook(&VISIT, self.as_object(), value) }, value.as_object()) {
+        match (VISIT.call(self, value), value.as_object()) {
             (Some(answer), _) => interrupt(answer?),
             (None, Some(object)) => {
                 enter([value.payload(), self.handle() as u64], || self.visit_fields(object))
@@ -109,29 +103,26 @@ struct Engine {
     timing: Timing,
 }
 
+// SAFETY: it is `repr(C)`, and Tenon's only visitor.
+unsafe impl Extends for Engine {
+    type Public = VisitorBody;
+}
+
 /// Visits everything in `root` but None, at each place where it occurs.
 pub(crate) fn visit(
     root: &Value,
     callbacks: Callbacks,
     timing: Timing,
 ) -> Result<Option<Interrupt>> {
-    static TABLE: VisitorTable = VisitorTable { visit: Some(visit_entry) };
-    let engine = Engine { public: Walker::new(&TABLE), callbacks, timing };
-    // SAFETY: the body starts with a visitor's.
-    let visitor: Ref<VisitorBody> =
-        unsafe { Ref::with_index(VisitorBody::type_index(), engine).cast_into() };
+    static TABLE: VisitorTable = VisitorTable { visit: Some(Entry::of::<Engine>()) };
+    let visitor = Engine { public: Walker::new(&TABLE), callbacks, timing }.into_ref();
     visitor.visit(root).map_err(|error| enrich(root, error))
 }
 
-unsafe extern "C-unwind" fn visit_entry(
-    visitor: TVMFFIObjectHandle,
-    value: TVMFFIAny,
-) -> TVMFFIAny {
-    // SAFETY: an entry's caller passes a visitor and a valid value.
-    unsafe {
-        serve(visitor, [value], |visitor, [value]| {
-            at_node(value, own::<Engine, _>(visitor)?.run(visitor, value)).map(Any::from)
-        })
+impl Handler<VisitorTable> for Engine {
+    #[inline]
+    fn handle(visitor: &VisitorObj, [value]: [&Value; 1]) -> Result<Any> {
+        at_node(value, own::<Self>(visitor)?.run(visitor, value)).map(Any::from)
     }
 }
 

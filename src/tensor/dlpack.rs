@@ -70,10 +70,10 @@ impl Tensor {
         managed: NonNull<DLManagedTensor>,
         needs: Requirements,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise. The context of one of our own loans is its tensor.
+        // SAFETY: by the caller's promise. The context of one of our own exports is its tensor.
         unsafe {
             let DLManagedTensor { dl_tensor, manager_ctx, deleter } = managed.as_ref();
-            let ours: unsafe extern "C" fn(_) = end_legacy_loan;
+            let ours: unsafe extern "C" fn(_) = delete_export::<DLManagedTensor>;
             let is_ours = deleter.is_some_and(|its| std::ptr::fn_addr_eq(its, ours));
             let lender = is_ours.then(|| TensorObj::from_borrowed(*manager_ctx)).flatten();
             import(managed, *deleter, dl_tensor, lender.map_or(0, TensorObj::flags), needs)
@@ -110,48 +110,48 @@ unsafe fn import<M>(
     }
 }
 
-#[inline]
-fn start_loan<M>(managed: M) -> *mut M {
-    let block = spare::take();
-    // SAFETY: the block is unused memory for an `M`.
-    unsafe { block.write(managed) };
-    block.as_ptr()
+/// Either of DLPack's two structs.
+trait Managed {
+    fn context(&self) -> TVMFFIObjectHandle;
 }
 
-/// # Safety
-/// `managed` came from `start_loan`, with the reference `tensor`, and neither is used again.
-#[inline]
-unsafe fn end_loan<M>(managed: *mut M, tensor: TVMFFIObjectHandle) {
-    // SAFETY: by the caller's promise.
-    unsafe {
-        spare::give(NonNull::new_unchecked(managed));
-        drop(Tensor::from_owned(tensor));
+impl Managed for DLManagedTensor {
+    #[inline]
+    fn context(&self) -> TVMFFIObjectHandle {
+        self.manager_ctx
     }
 }
 
-/// Not inlined, so that it has one address for `from_legacy` to compare.
+impl Managed for DLManagedTensorVersioned {
+    #[inline]
+    fn context(&self) -> TVMFFIObjectHandle {
+        self.manager_ctx
+    }
+}
+
+/// The deleter of an export. Not inlined, so that it has one address for `from_legacy` to compare.
 #[inline(never)]
-unsafe extern "C" fn end_legacy_loan(managed: *mut DLManagedTensor) {
-    // SAFETY: the consumer passes back, once, what it was lent.
-    unsafe { end_loan(managed, (*managed).manager_ctx) }
+unsafe extern "C" fn delete_export<M: Managed>(managed: *mut M) {
+    // SAFETY: the consumer passes back, once, a spare block whose context is a tensor's reference.
+    unsafe {
+        let _tensor = Tensor::from_owned((*managed).context());
+        spare::give(NonNull::new_unchecked(managed));
+    }
 }
 
 impl TensorObj {
     /// Lends the tensor until the result's deleter is called.
     #[inline]
     pub(crate) fn to_versioned(&self) -> *mut DLManagedTensorVersioned {
-        unsafe extern "C" fn delete(managed: *mut DLManagedTensorVersioned) {
-            // SAFETY: the consumer passes back, once, what it was lent.
-            unsafe { end_loan(managed, (*managed).manager_ctx) }
-        }
         self.lease().inspect(|lease| lease.note_export());
-        start_loan(DLManagedTensorVersioned {
+        let managed = DLManagedTensorVersioned {
             version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
             manager_ctx: self.to_owned().into_handle(),
-            deleter: Some(delete),
+            deleter: Some(delete_export),
             flags: self.flags(),
             dl_tensor: **self,
-        })
+        };
+        spare::place(managed).as_ptr()
     }
 
     /// As `to_versioned`. This form cannot say that the memory is read-only.
@@ -159,10 +159,8 @@ impl TensorObj {
     pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
         self.lease().inspect(|lease| lease.note_export());
         let manager_ctx = self.to_owned().into_handle();
-        start_loan(DLManagedTensor {
-            dl_tensor: **self,
-            manager_ctx,
-            deleter: Some(end_legacy_loan),
-        })
+        let managed =
+            DLManagedTensor { dl_tensor: **self, manager_ctx, deleter: Some(delete_export) };
+        spare::place(managed).as_ptr()
     }
 }

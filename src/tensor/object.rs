@@ -6,7 +6,7 @@ use crate::abi::{
     device_type, index,
 };
 use crate::error::{Error, Result};
-use crate::object::{Body, Obj, Object, Owner, Ref};
+use crate::object::{Body, Extends, Obj, Object, Owner, Ref};
 use crate::value::{AnyView, Value};
 use std::sync::Arc;
 
@@ -22,14 +22,29 @@ unsafe impl Body for DLTensor {
     }
 }
 
-/// A tensor that Tenon made. Its shape and strides follow it, unless its owner keeps them.
+/// A tensor that Tenon made. Its shape and strides follow it, unless its keeper keeps them.
 #[repr(C)]
 struct Own {
     public: DLTensor,
     is_read_only: bool,
-    /// The owner is a boxed `Arc<dyn Lease>`.
-    is_leased: bool,
-    owner: Owner,
+    keeper: Keeper,
+}
+
+// SAFETY: this file makes one only of a valid description, and never changes it.
+unsafe impl Extends for Own {
+    type Public = DLTensor;
+}
+
+enum Keeper {
+    Owner { _owner: Owner },
+    Lease(Arc<dyn Lease>),
+}
+
+/// A description whose memory is valid for as long as anyone uses a tensor made of it. Only the
+/// `unsafe` functions below make one, on their callers' word.
+struct ValidMemory<'a> {
+    layout: Layout<'a>,
+    is_read_only: bool,
 }
 
 /// Keeps memory whose allocator follows its use. A tensor's views share it.
@@ -51,8 +66,8 @@ impl Tensor {
         flags: u64,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise.
-        unsafe { Self::wrap_as(layout, flags, false, owner) }
+        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
+        memory.into_tensor(|| Keeper::Owner { _owner: owner() })
     }
 
     /// # Safety
@@ -62,40 +77,8 @@ impl Tensor {
         flags: u64,
         lease: Arc<dyn Lease>,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise, and the owner is a boxed lease.
-        unsafe { Self::wrap_as(layout, flags, true, || Owner::boxed(lease)) }
-    }
-
-    /// # Safety
-    /// As for `wrap`, and `is_leased` is true of the owner.
-    #[inline]
-    unsafe fn wrap_as(
-        layout: Layout<'_>,
-        flags: u64,
-        is_leased: bool,
-        owner: impl FnOnce() -> Owner,
-    ) -> Result<Self> {
-        let (ndim, is_read_only) = (layout.shape.len(), accept(layout, flags)?);
-        // SAFETY: `Own` starts with the `DLTensor`, and the tail has room for the two arrays.
-        let tensor = unsafe {
-            let own = Ref::with_tail(index::TENSOR, 2 * size_of_val(layout.shape), |tail| {
-                let (shape, strides) = (tail.cast::<i64>(), tail.cast::<i64>().add(ndim));
-                let mut compact = 1;
-                for (axis, &extent) in layout.shape.iter().enumerate().rev() {
-                    shape.add(axis).write(extent);
-                    strides.add(axis).write(layout.strides.map_or(compact, |given| given[axis]));
-                    compact *= extent;
-                }
-                Own {
-                    public: DLTensor { shape, strides, ..*layout.raw },
-                    is_read_only,
-                    is_leased,
-                    owner: owner(),
-                }
-            });
-            own.map(|own| own.cast_into())
-        };
-        tensor.ok_or_else(|| Error::no_memory("a tensor object"))
+        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
+        memory.into_tensor(|| Keeper::Lease(lease))
     }
 
     /// As `wrap`, for a caller's raw pointer, which may be NULL on no device if there are elements.
@@ -111,8 +94,8 @@ impl Tensor {
         if layout.raw.data.is_null() && layout.elements > 0 {
             return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
         }
-        // SAFETY: by the caller's promise.
-        unsafe { Self::wrap(layout, flags, owner) }
+        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
+        memory.into_tensor(|| Keeper::Owner { _owner: owner() })
     }
 
     /// As `wrap`, but uses the layout's own shape and strides where it has them.
@@ -125,16 +108,39 @@ impl Tensor {
         flags: u64,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
+        let is_read_only = accept(layout, flags)?;
+        let keeper = || Keeper::Owner { _owner: owner() };
         if layout.strides.is_none() {
             // Only producers older than DLPack 1.2 leave them out.
             std::hint::cold_path();
-            // SAFETY: by the caller's promise.
-            return unsafe { Self::wrap(layout, flags, owner) };
+            return ValidMemory { layout, is_read_only }.into_tensor(keeper);
         }
-        let is_read_only = accept(layout, flags)?;
-        let own = Own { public: *layout.raw, is_read_only, is_leased: false, owner: owner() };
-        // SAFETY: `Own` starts with the `DLTensor`.
-        Ok(unsafe { Ref::with_index(index::TENSOR, own).cast_into() })
+        Ok(Own { public: *layout.raw, is_read_only, keeper: keeper() }.into_ref())
+    }
+}
+
+impl ValidMemory<'_> {
+    /// A tensor with its own copy of the shape and strides.
+    #[inline]
+    fn into_tensor(self, keeper: impl FnOnce() -> Keeper) -> Result<Tensor> {
+        let Self { layout, is_read_only } = self;
+        let ndim = layout.shape.len();
+        // SAFETY: `Own` starts with the `DLTensor`, and the tail has room for the two arrays.
+        let tensor = unsafe {
+            let own = Ref::with_tail(index::TENSOR, 2 * size_of_val(layout.shape), |tail| {
+                let (shape, strides) = (tail.cast::<i64>(), tail.cast::<i64>().add(ndim));
+                let mut compact = 1;
+                for (axis, &extent) in layout.shape.iter().enumerate().rev() {
+                    shape.add(axis).write(extent);
+                    strides.add(axis).write(layout.strides.map_or(compact, |given| given[axis]));
+                    compact *= extent;
+                }
+                let public = DLTensor { ndim: ndim as i32, shape, strides, ..*layout.raw };
+                Own { public, is_read_only, keeper: keeper() }
+            });
+            own.map(|own| own.cast_into())
+        };
+        tensor.ok_or_else(|| Error::no_memory("a tensor object"))
     }
 }
 
@@ -152,17 +158,14 @@ impl TensorObj {
     /// DLPack's flags for this memory. Only Tenon's own tensors remember any.
     #[inline]
     pub(crate) fn flags(&self) -> u64 {
-        // SAFETY: an object with that deleter has that body.
-        let is_read_only = self.is_made_as::<Own>() && unsafe { self.cast::<Own>() }.is_read_only;
-        if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
+        if self.is_read_only() { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
     }
 
     #[inline]
     pub(crate) fn lease(&self) -> Option<&Arc<dyn Lease>> {
-        // SAFETY: an object with that deleter has that body, whose flag says what its owner is.
-        unsafe {
-            let own = self.is_made_as::<Own>().then(|| self.cast::<Own>())?;
-            own.is_leased.then(|| &*own.owner.pointer().cast())
+        match &Own::of(self)?.keeper {
+            Keeper::Lease(lease) => Some(lease),
+            Keeper::Owner { .. } => None,
         }
     }
 
@@ -189,8 +192,9 @@ impl TensorObj {
         })
     }
 
+    #[inline]
     pub(crate) fn is_read_only(&self) -> bool {
-        self.flags() & DLPACK_FLAG_BITMASK_READ_ONLY != 0
+        Own::of(self).is_some_and(|own| own.is_read_only)
     }
 
     /// Another description of this tensor's memory, which keeps it alive.
@@ -198,15 +202,12 @@ impl TensorObj {
     /// # Safety
     /// `layout` describes memory that this tensor keeps.
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
-        // SAFETY: by the caller's promise.
-        unsafe {
+        ValidMemory { layout, is_read_only: accept(layout, self.flags())? }.into_tensor(|| {
             match self.lease() {
-                Some(lease) => Tensor::wrap_leased(layout, self.flags(), Arc::clone(lease)),
-                None => {
-                    Tensor::wrap(layout, self.flags(), || Owner::of(self.as_object().to_owned()))
-                }
+                Some(lease) => Keeper::Lease(Arc::clone(lease)),
+                None => Keeper::Owner { _owner: Owner::of(self.as_object().to_owned()) },
             }
-        }
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Random DLPack tensors, judged by listing where their elements are.
 
-use super::{Layout, Requirements, Tensor};
+use super::{Requirements, Tensor};
 use crate::abi::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -14,9 +14,8 @@ fn offsets(axes: &[(i64, i64)]) -> Vec<i64> {
     })
 }
 
-fn axes_of(raw: &DLTensor) -> Vec<(i64, i64)> {
-    // SAFETY: the tensor is one that Tenon made.
-    let layout = unsafe { Layout::new(raw) }.unwrap();
+fn axes_of(tensor: &Tensor) -> Vec<(i64, i64)> {
+    let layout = tensor.layout().unwrap();
     layout.shape.iter().copied().zip(layout.strides.unwrap().iter().copied()).collect()
 }
 

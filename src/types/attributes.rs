@@ -1,28 +1,18 @@
 //! Type attributes: for each name, a column of values by type index.
 
 use super::TypeRecord;
-use super::members::{WRITING, own, reserve};
-use crate::abi::{TVMFFIAny, TVMFFITypeAttrColumn, index};
+use super::members::own;
+use super::published::{ValueArray, WRITING};
+use crate::abi::TVMFFITypeAttrColumn;
 use crate::error::{Error, Lossy, Result};
 use crate::sync::{NameTable, OnceCell};
 use crate::value::{Any, Value};
-use std::ffi::c_void;
-use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
-
-/// A column starts with room for every index that loading gives out.
-const BUILT_IN_TYPES: usize = 144;
 
 static COLUMNS: NameTable<Column> = NameTable::new();
 
-/// `TVMFFITypeAttrColumn`, with atomics for what grows.
-#[repr(C)]
+#[repr(transparent)]
 #[derive(Default)]
-pub(crate) struct Column {
-    values: AtomicPtr<TVMFFIAny>,
-    count: AtomicI32,
-    /// Stays 0: callers built against 0.1.7 or earlier read this as the count's upper half.
-    begin_index: i32,
-}
+pub(crate) struct Column(ValueArray);
 
 const _: () = assert!(size_of::<Column>() == size_of::<TVMFFITypeAttrColumn>());
 
@@ -43,50 +33,25 @@ impl Column {
     pub(crate) unsafe fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
         let (column, at) = (Self::find_or_create(name)?, owner.index());
-        let mut superseded = WRITING.lock();
+        let mut writer = WRITING.lock();
         if column.get(at).is_some() {
             let (name, key) = (Lossy(name), Lossy(owner.key()));
             return Err(Error::runtime(format!(
                 "Type attr `{name}` is already set for type `{key}`"
             )));
         }
-        let count = column.count.load(Ordering::Relaxed).max(at + 1);
-        let TVMFFIAny { type_index, length, payload } = value.raw();
-        // SAFETY: the lock is held. Readers look at the index first, so it is written last.
-        unsafe {
-            let list = (&column.values, &column.count);
-            let slot = reserve::<_, BUILT_IN_TYPES>(
-                &mut superseded,
-                list,
-                count as usize,
-                Any::NONE.raw(),
-            )?
-            .add(at as usize);
-            ((*slot).length, (*slot).payload) = (length, payload);
-            AtomicI32::from_ptr(&raw mut (*slot).type_index).store(type_index, Ordering::Release);
-        }
-        std::mem::forget(value);
-        column.count.store(count, Ordering::Release);
-        Ok(())
+        column.0.set(&mut writer, at as u32, &value)
     }
 
     /// The type's own value; an ancestor's does not count.
     #[inline]
     pub(crate) fn get(&self, type_index: i32) -> Option<&'static Any> {
-        if type_index as u32 >= self.count.load(Ordering::Acquire) as u32 {
-            return None;
-        }
-        // SAFETY: the array holds that many values for good, and one that is set never changes.
-        unsafe {
-            let slot = self.values.load(Ordering::Acquire).add(type_index as usize);
-            let held = AtomicI32::from_ptr(&raw mut (*slot).type_index).load(Ordering::Acquire);
-            (held != index::NONE).then(|| &*slot.cast::<Any>())
-        }
+        self.0.get(type_index as u32)
     }
 
     /// Whether no type has this attribute.
     pub(crate) fn is_empty(&self) -> bool {
-        self.count.load(Ordering::Acquire) == 0
+        self.0.is_empty()
     }
 
     pub(crate) fn as_raw(&self) -> *const TVMFFITypeAttrColumn {
@@ -123,15 +88,8 @@ impl Attribute {
     /// `Send` and `Sync` rule out raw pointers, and objects that change without a lock.
     pub(crate) fn set(&self, type_index: i32, value: impl Into<Any> + Send + Sync) -> Result<()> {
         let value = value.into();
-        assert!(value.as_pointer().is_none(), "a raw hook is set with `set_raw`");
+        assert!(value.as_pointer().is_none(), "a raw hook is set with `Column::set`");
         // SAFETY: by the bounds and the check above.
         unsafe { Column::set(self.name.as_bytes(), super::require(type_index)?, &value) }
-    }
-
-    /// # Safety
-    /// `hook` is a function of the kind that this attribute's readers call.
-    pub(crate) unsafe fn set_raw(&self, type_index: i32, hook: *mut c_void) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        unsafe { Column::set(self.name.as_bytes(), super::require(type_index)?, &Any::from(hook)) }
     }
 }

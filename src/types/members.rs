@@ -1,130 +1,113 @@
 //! Registers a type's fields, methods and metadata.
 
-use super::record::{TypeRecord, keep_text, published};
+use super::TypeRecord;
+use super::published::{StaticText, StaticValue, WRITING};
 use crate::abi::{
-    TVMFFIByteArray, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeMetadata, flag, index,
+    TVMFFIByteArray, TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFIObjectCreator,
+    TVMFFITypeMetadata, flag, index,
 };
 use crate::error::{Error, Lossy, Result, bounded};
-use crate::object::Object;
-use crate::sync::Mutex;
-use crate::value::{Any, Value, byte_array, bytes_of};
-use std::ffi::CStr;
-use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
+use crate::object::{Object, Ref, ThreadSafe};
+use crate::value::{Any, Value, bytes_of};
+use std::ffi::{CStr, c_void};
+use std::mem::offset_of;
 
-/// A registered field. Everything that it points at lasts until the process ends.
-#[repr(transparent)]
+/// A registered `TVMFFIFieldInfo`. Everything that it points at lasts until the process ends.
+#[repr(C)]
 #[derive(Clone, Copy)]
-pub(crate) struct Field(TVMFFIFieldInfo);
+pub(crate) struct Field {
+    texts: [StaticText; 3],
+    flags: i64,
+    pub(crate) size: i64,
+    alignment: i64,
+    pub(crate) offset: i64,
+    pub(crate) getter: TVMFFIFieldGetter,
+    /// A `TVMFFIFieldSetter`, or a Function if `flag::SETTER_IS_FUNCTION` is set.
+    pub(crate) setter: *mut c_void,
+    default: StaticValue,
+    static_type: i32,
+}
 
-/// A registered method, likewise.
-#[repr(transparent)]
+/// A registered `TVMFFIMethodInfo`, likewise.
+#[repr(C)]
 #[derive(Clone, Copy)]
-pub(crate) struct Method(TVMFFIMethodInfo);
+pub(crate) struct Method {
+    texts: [StaticText; 3],
+    flags: i64,
+    function: StaticValue,
+}
+
+/// A registered `TVMFFITypeMetadata`, likewise.
+#[repr(C)]
+pub(crate) struct Metadata {
+    doc: StaticText,
+    pub(crate) creator: TVMFFIObjectCreator,
+    pub(crate) total_size: i32,
+    pub(crate) structural_eq_hash_kind: i32,
+}
+
+const _: () = {
+    assert!(size_of::<Field>() == size_of::<TVMFFIFieldInfo>());
+    assert!(offset_of!(Field, offset) == offset_of!(TVMFFIFieldInfo, offset));
+    assert!(offset_of!(Field, default) == offset_of!(TVMFFIFieldInfo, default_value_or_factory));
+    assert!(size_of::<Method>() == size_of::<TVMFFIMethodInfo>());
+    assert!(offset_of!(Method, function) == offset_of!(TVMFFIMethodInfo, method));
+    assert!(size_of::<Metadata>() == size_of::<TVMFFITypeMetadata>());
+    assert!(offset_of!(Metadata, total_size) == offset_of!(TVMFFITypeMetadata, total_size));
+};
+
+impl Metadata {
+    pub(super) fn doc(&self) -> &'static [u8] {
+        self.doc.get()
+    }
+}
 
 impl Method {
     pub(crate) fn name(&self) -> &'static [u8] {
-        self.texts()[0]
+        self.texts[0].get()
     }
 
     /// Its name, doc and metadata.
     pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
-        // SAFETY: `keep_text` made them.
-        [&self.0.name, &self.0.doc, &self.0.metadata]
-            .map(|text| unsafe { bytes_of(text) }.unwrap_or_default())
+        self.texts.each_ref().map(StaticText::get)
     }
 
     pub(crate) fn is_static(&self) -> bool {
-        self.0.flags & flag::STATIC_METHOD != 0
+        self.flags & flag::STATIC_METHOD != 0
     }
 
     pub(crate) fn function(&self) -> &Value {
-        // SAFETY: `add_method` stored an owned value, which is never released.
-        unsafe { Value::from_raw(&self.0.method) }
+        &self.function
     }
 }
 
 impl Field {
     /// Its name, doc and metadata.
     pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
-        // SAFETY: `keep_text` made them.
-        [&self.0.name, &self.0.doc, &self.0.metadata]
-            .map(|text| unsafe { bytes_of(text) }.unwrap_or_default())
+        self.texts.each_ref().map(StaticText::get)
     }
 
     pub(crate) fn name(&self) -> &'static [u8] {
-        // SAFETY: `keep_text` made it.
-        unsafe { bytes_of(&self.0.name) }.unwrap_or_default()
+        self.texts[0].get()
     }
 
     /// Whether any of these bits from `abi::flag` is set.
     #[inline]
     pub(crate) fn has(&self, flags: i64) -> bool {
-        self.0.flags & flags != 0
+        self.flags & flags != 0
     }
 
     /// The default, or its factory if `flag::DEFAULT_FROM_FACTORY` is set.
     #[inline]
     pub(crate) fn default(&self) -> Option<&Value> {
-        // SAFETY: `add_field` stored an owned value, which is never released.
-        let default = unsafe { Value::from_raw(&self.0.default_value_or_factory) };
-        self.has(flag::HAS_DEFAULT).then_some(default)
+        self.has(flag::HAS_DEFAULT).then_some(&self.default)
     }
 
     /// The declared type's index, or `index::ANY`.
     #[inline]
     pub(crate) fn static_type(&self) -> i32 {
-        self.0.field_static_type_index
+        self.static_type
     }
-
-    #[inline]
-    pub(crate) fn info(&self) -> &TVMFFIFieldInfo {
-        &self.0
-    }
-}
-
-/// Held to change any record or column. It lists the arrays that larger ones have replaced, which
-/// callers may still point into.
-pub(super) static WRITING: Mutex<Vec<AtomicPtr<()>>> = Mutex::new(Vec::new());
-
-/// Makes `items` an array with room for `needed`, whose first `count` are the old ones and whose
-/// rest are `filler`. The capacity is not stored: it is the count's next power of two, or
-/// `LEAST` while the count is no more than that.
-///
-/// # Safety
-/// Only this function writes `items`, and `count` only grows, to at most what was `needed`.
-pub(super) unsafe fn reserve<T: Copy + 'static, const LEAST: usize>(
-    superseded: &mut Vec<AtomicPtr<()>>,
-    (items, count): (&AtomicPtr<T>, &AtomicI32),
-    needed: usize,
-    filler: T,
-) -> Result<*mut T> {
-    // SAFETY: by the caller's promise.
-    let old = unsafe { published(items, count) };
-    let capacity = |count: usize| if count <= LEAST { LEAST } else { count.next_power_of_two() };
-    if old.is_empty() || needed > capacity(old.len()) {
-        let mut grown = Vec::new();
-        grown.try_reserve_exact(capacity(needed))?;
-        grown.resize(capacity(needed), filler);
-        grown[..old.len()].copy_from_slice(old);
-        superseded.try_reserve(1)?;
-        let old = items.swap(grown.leak().as_mut_ptr(), Ordering::AcqRel);
-        superseded.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));
-    }
-    Ok(items.load(Ordering::Relaxed))
-}
-
-fn append<T: Copy + 'static>(
-    superseded: &mut Vec<AtomicPtr<()>>,
-    list: (&AtomicPtr<T>, &AtomicI32),
-    item: T,
-) -> Result<()> {
-    let count = list.1.load(Ordering::Relaxed);
-    // SAFETY: the lock is held, and no reader looks at the new slot until the count covers it.
-    unsafe {
-        reserve::<_, 4>(superseded, list, count as usize + 1, item)?.add(count as usize).write(item)
-    };
-    list.1.store(count + 1, Ordering::Release);
-    Ok(())
 }
 
 /// # Safety
@@ -150,6 +133,7 @@ impl TypeRecord {
     ///
     /// # Safety
     /// Whatever `info` points at is valid, and its accessors suit the field of this type's objects.
+    /// Every thread may use the default, as if it were `Shared`.
     pub(crate) unsafe fn add_field(&self, info: &TVMFFIFieldInfo) -> Result<()> {
         let has = |bit| info.flags & bit != 0;
         // SAFETY: by the caller's promise.
@@ -167,40 +151,56 @@ impl TypeRecord {
             return Err(Error::wrong_type(format!("the setter of {} is no function", label())));
         }
         let default = if has(flag::HAS_DEFAULT) { own(default, "a default")? } else { Any::NONE };
-        let mut superseded = WRITING.lock();
+        let mut writer = WRITING.lock();
         if self.fields().iter().any(|field| field.name() == name) {
             return Err(Error::internal(format!("{} is already registered", label())));
         }
         std::mem::forget(setter.map(ToOwned::to_owned));
-        let [name, doc, metadata] = [name, doc, metadata].map(keep_text);
-        let default_value_or_factory = default.into_raw();
-        let field = TVMFFIFieldInfo { name, doc, metadata, default_value_or_factory, ..*info };
-        append(&mut superseded, (&self.fields, &self.field_count), Field(field))
+        let TVMFFIFieldInfo { flags, size, alignment, offset, getter, setter, .. } = *info;
+        let field = Field {
+            texts: [name, doc, metadata].map(StaticText::copy_of),
+            flags,
+            size,
+            alignment,
+            offset,
+            getter,
+            setter,
+            default: default.into(),
+            static_type: info.field_static_type_index,
+        };
+        self.members.first().push(&mut writer, field)
     }
 
     /// Copies the texts and keeps the function. Names may repeat.
     ///
     /// # Safety
-    /// Whatever `info` points at is valid.
+    /// Whatever `info` points at is valid, and every thread may use the method.
     pub(crate) unsafe fn add_method(&self, info: &TVMFFIMethodInfo) -> Result<()> {
         // SAFETY: by the caller's promise.
         let (texts, method) = unsafe {
             (texts([&info.name, &info.doc, &info.metadata])?, Value::from_raw(&info.method))
         };
-        let method = own(method, "a method")?.into_raw();
-        let [name, doc, metadata] = texts.map(keep_text);
-        let method = Method(TVMFFIMethodInfo { name, doc, metadata, flags: info.flags, method });
-        append(&mut WRITING.lock(), (&self.methods, &self.method_count), method)
+        self.push_method(texts, info.flags, own(method, "a method")?)
+    }
+
+    /// As `add_method`, for one of Tenon's own. The texts are its name, doc and metadata.
+    pub(crate) fn define_method(
+        &self,
+        texts: [&[u8]; 3],
+        flags: i64,
+        function: Ref<impl ThreadSafe>,
+    ) -> Result<()> {
+        self.push_method(texts, flags, function.into())
+    }
+
+    fn push_method(&self, texts: [&[u8]; 3], flags: i64, function: Any) -> Result<()> {
+        let (texts, function) = (texts.map(StaticText::copy_of), function.into());
+        self.members.second().push(&mut WRITING.lock(), Method { texts, flags, function })
     }
 
     /// The name of this type's own method whose function is that very object.
     pub(crate) fn method_name(&self, function: &Value) -> Option<&'static [u8]> {
-        // SAFETY: `add_method` alone adds to the list, with texts and values that are never freed.
-        unsafe {
-            let mut methods = published(&self.methods, &self.method_count).iter();
-            let found = methods.find(|it| Value::from_raw(&it.0.method).is_identical(function))?;
-            bytes_of(&found.0.name)
-        }
+        self.methods().iter().find(|it| it.function.is_identical(function)).map(Method::name)
     }
 
     /// # Safety
@@ -209,26 +209,21 @@ impl TypeRecord {
         // SAFETY: by the caller's promise.
         let [doc] = unsafe { texts([&metadata.doc]) }?;
         let _writing = WRITING.lock();
-        if !self.metadata.load(Ordering::Relaxed).is_null() {
+        if self.metadata().is_some() {
             let key = Lossy(self.key());
             return Err(Error::runtime(format!("`{key}` already has its metadata registered")));
         }
-        let copy = Box::new(TVMFFITypeMetadata { doc: keep_text(doc), ..*metadata });
-        self.metadata.store(Box::into_raw(copy), Ordering::Release);
+        let TVMFFITypeMetadata { creator, total_size, structural_eq_hash_kind, .. } = *metadata;
+        let doc = StaticText::copy_of(doc);
+        let copy = Box::new(Metadata { doc, creator, total_size, structural_eq_hash_kind });
+        self.metadata.set(Some(Box::leak(copy)));
         Ok(())
     }
 
     /// Gives its first fields these names. A reader that has the old array keeps the old names.
-    pub(crate) fn rename_fields(&self, names: &[&'static CStr]) {
-        let mut superseded = WRITING.lock();
-        let mut fields = self.fields().to_vec();
-        let Some(&filler) = fields.last() else { return };
-        for (field, name) in fields.iter_mut().zip(names) {
-            field.0.name = byte_array(name.to_bytes());
-        }
-        // `append` expects this much room.
-        fields.resize(fields.len().next_power_of_two().max(4), filler);
-        let old = self.fields.swap(fields.leak().as_mut_ptr(), Ordering::AcqRel);
-        superseded.push(AtomicPtr::new(old.cast()));
+    pub(crate) fn rename_fields(&self, names: &[&'static CStr]) -> Result<()> {
+        self.members.first().update(&mut WRITING.lock(), |fields| {
+            fields.iter_mut().zip(names).for_each(|(field, &name)| field.texts[0] = name.into());
+        })
     }
 }

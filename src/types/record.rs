@@ -1,56 +1,31 @@
 //! One type's record, which callers read in place while registration adds to it.
 
-use super::members::{Field, Method};
-use crate::abi::{TVMFFIByteArray, TVMFFITypeInfo, TVMFFITypeMetadata};
-use crate::value::{byte_array, bytes_of, hash};
+use super::members::{Field, Metadata, Method};
+use super::published::{ArrayPair, StaticRef, StaticText};
+use crate::abi::TVMFFITypeInfo;
+use crate::value::hash;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 /// `TVMFFITypeInfo`, with atomics for what changes after the type is registered.
 #[repr(C)]
 pub(crate) struct TypeRecord {
     index: i32,
     depth: i32,
-    key: TVMFFIByteArray,
+    key: StaticText,
     ancestors: *const &'static TypeRecord,
     key_hash: u64,
-    pub(super) field_count: AtomicI32,
-    pub(super) method_count: AtomicI32,
-    pub(super) fields: AtomicPtr<Field>,
-    pub(super) methods: AtomicPtr<Method>,
-    pub(super) metadata: AtomicPtr<TVMFFITypeMetadata>,
+    pub(super) members: ArrayPair<Field, Method>,
+    pub(super) metadata: StaticRef<Metadata>,
 }
 
 const _: () = {
     assert!(size_of::<TypeRecord>() == size_of::<TVMFFITypeInfo>());
     assert!(offset_of!(TypeRecord, key_hash) == offset_of!(TVMFFITypeInfo, type_key_hash));
-    assert!(offset_of!(TypeRecord, fields) == offset_of!(TVMFFITypeInfo, fields));
+    assert!(offset_of!(TypeRecord, members) == offset_of!(TVMFFITypeInfo, num_fields));
 };
 
 // SAFETY: its plain pointers are to data that is never changed or freed.
 unsafe impl Sync for TypeRecord {}
-
-/// A copy, with a NUL after it, that lasts until the process ends.
-pub(super) fn keep_text(text: &[u8]) -> TVMFFIByteArray {
-    if text.is_empty() {
-        return byte_array(c"".to_bytes());
-    }
-    byte_array(&[text, &[0]].concat().leak()[..text.len()])
-}
-
-/// The first `count` items of an array that `members::append` keeps.
-///
-/// # Safety
-/// `items` is never freed, and was published with that many items before `count` was.
-pub(super) unsafe fn published<T>(items: &AtomicPtr<T>, count: &AtomicI32) -> &'static [T] {
-    match count.load(Ordering::Acquire) {
-        0 => &[],
-        // SAFETY: by the caller's promise; a later array holds the same items and more.
-        count => unsafe {
-            std::slice::from_raw_parts(items.load(Ordering::Acquire), count as usize)
-        },
-    }
-}
 
 impl TypeRecord {
     pub(super) fn new(index: i32, key: &[u8], parent: Option<&'static Self>) -> &'static Self {
@@ -58,14 +33,11 @@ impl TypeRecord {
         Box::leak(Box::new(Self {
             index,
             depth: ancestors.as_ref().map_or(0, |ancestors| ancestors.len() as i32),
-            key: keep_text(key),
+            key: StaticText::copy_of(key),
             ancestors: ancestors.map_or(std::ptr::null(), |ancestors| ancestors.as_ptr()),
             key_hash: hash::type_key(key),
-            field_count: AtomicI32::new(0),
-            method_count: AtomicI32::new(0),
-            fields: AtomicPtr::default(),
-            methods: AtomicPtr::default(),
-            metadata: AtomicPtr::default(),
+            members: ArrayPair::new(),
+            metadata: StaticRef::none(),
         }))
     }
 
@@ -75,8 +47,7 @@ impl TypeRecord {
     }
 
     pub(crate) fn key(&self) -> &'static [u8] {
-        // SAFETY: `keep_text` made it.
-        unsafe { bytes_of(&self.key) }.unwrap_or_default()
+        self.key.get()
     }
 
     /// The root first, the parent last.
@@ -92,19 +63,16 @@ impl TypeRecord {
     /// Its own fields, without its ancestors'.
     #[inline]
     pub(crate) fn fields(&self) -> &'static [Field] {
-        // SAFETY: only `members::append` writes the two.
-        unsafe { published(&self.fields, &self.field_count) }
+        self.members.first().get()
     }
 
     /// Its own methods, oldest first.
     pub(crate) fn methods(&self) -> &'static [Method] {
-        // SAFETY: only `members::append` writes the two.
-        unsafe { published(&self.methods, &self.method_count) }
+        self.members.second().get()
     }
 
     pub(crate) fn doc(&self) -> &'static [u8] {
-        // SAFETY: `keep_text` made it.
-        self.metadata().and_then(|metadata| unsafe { bytes_of(&metadata.doc) }).unwrap_or_default()
+        self.metadata().map(Metadata::doc).unwrap_or_default()
     }
 
     /// Its ancestors' fields, the eldest's first, and then its own.
@@ -125,9 +93,8 @@ impl TypeRecord {
     }
 
     #[inline]
-    pub(crate) fn metadata(&self) -> Option<&'static TVMFFITypeMetadata> {
-        // SAFETY: only `set_metadata` writes it, with a copy that is never changed or freed.
-        unsafe { self.metadata.load(Ordering::Acquire).as_ref() }
+    pub(crate) fn metadata(&self) -> Option<&'static Metadata> {
+        self.metadata.get()
     }
 
     #[inline]

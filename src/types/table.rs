@@ -1,20 +1,19 @@
 //! Gives each type its index, and finds its record by index or by key.
+#![forbid(unsafe_code)]
 
-use super::TypeRecord;
+use super::{StaticRef, TypeRecord};
 use crate::abi::index;
 use crate::error::{Error, Lossy, Result, require_memory};
 use crate::sync::{Mutex, NameTable};
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// Indices are below this. The table's pages cost no memory until a type is in them.
 const MAX_TYPES: usize = 1 << 20;
 /// Each type lists all its ancestors, so an unbounded chain would take quadratic memory.
 const MAX_DEPTH: usize = 4096;
 
-static BY_INDEX: [AtomicPtr<TypeRecord>; MAX_TYPES] =
-    [const { AtomicPtr::new(std::ptr::null_mut()) }; MAX_TYPES];
+static BY_INDEX: [StaticRef<TypeRecord>; MAX_TYPES] = [const { StaticRef::none() }; MAX_TYPES];
 static BY_KEY: NameTable<Entry> = NameTable::new();
 /// The first index that no type has reserved. Holding it is the right to register.
 static NEXT_INDEX: Mutex<i32> = Mutex::new(index::DYNAMIC_BEGIN);
@@ -77,9 +76,7 @@ pub(crate) struct NewType<'a> {
 
 #[inline]
 pub(crate) fn get(type_index: i32) -> Option<&'static TypeRecord> {
-    let record = BY_INDEX.get(type_index as u32 as usize)?.load(Ordering::Acquire);
-    // SAFETY: `register` alone fills the table, with records that are never freed.
-    unsafe { record.as_ref() }
+    BY_INDEX.get(type_index as u32 as usize)?.get()
 }
 
 #[inline]
@@ -120,7 +117,7 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
     let reserved = if new.static_index.is_some() { 0 } else { new.child_slots };
     let entry = BY_KEY.try_get_or_insert(new.key, || {
         let record = TypeRecord::new(index, new.key, new.parent);
-        BY_INDEX[index as usize].store(std::ptr::from_ref(record).cast_mut(), Ordering::Release);
+        BY_INDEX[index as usize].set(Some(record));
         Entry {
             record,
             spare: Mutex::new(index + 1..index + 1 + reserved),

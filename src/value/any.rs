@@ -39,7 +39,7 @@ pub(crate) struct Value(pub(super) Bits);
 
 /// Owned: a result, a container's item, a field. Never a raw string or an rvalue reference.
 #[repr(transparent)]
-pub(crate) struct Any(pub(super) Bits);
+pub(crate) struct Any(Value);
 
 /// Borrowed, and never counting: an argument. A C argument array is a `&[AnyView]`. Unlike an
 /// `Any`'s, its `DLTensor*` is NULL or valid.
@@ -214,7 +214,7 @@ impl Value {
     #[inline(always)]
     pub(crate) fn try_own(&self) -> Option<Any> {
         if (index::INT..=index::OPAQUE_PTR).contains(&self.type_index()) {
-            return Some(Any(Bits::new(self.type_index(), 0, self.payload())));
+            return Some(Any::of(Bits::new(self.type_index(), 0, self.payload())));
         }
         match self.as_word() {
             Some(object) => Some(object.retained()),
@@ -225,7 +225,7 @@ impl Value {
     #[inline(always)]
     fn retained(&self) -> Any {
         std::mem::forget(self.as_object().map(ToOwned::to_owned));
-        Any(self.0)
+        Any::of(self.0)
     }
 
     #[inline(never)]
@@ -244,16 +244,21 @@ impl Value {
 }
 
 impl Any {
-    pub(crate) const NONE: Self = Self(AnyView::NONE.0);
+    pub(crate) const NONE: Self = Self::of(AnyView::NONE.0);
     /// What a structural mutation returns to leave a value where it is.
-    pub(crate) const UNCHANGED: Self = Self(AnyView::of(index::UNCHANGED, 0).0);
+    pub(crate) const UNCHANGED: Self = Self::of(AnyView::of(index::UNCHANGED, 0).0);
+
+    #[inline]
+    pub(super) const fn of(bits: Bits) -> Self {
+        Self(Value(bits))
+    }
 
     /// # Safety
     /// `raw` is a valid owned value, which the caller gives up.
     #[inline]
     pub(crate) unsafe fn from_owned(raw: TVMFFIAny) -> Self {
         // SAFETY: the two have one layout.
-        Self(unsafe { transmute::<TVMFFIAny, Bits>(raw) })
+        Self::of(unsafe { transmute::<TVMFFIAny, Bits>(raw) })
     }
 
     #[inline]
@@ -286,8 +291,7 @@ impl Deref for Any {
 
     #[inline]
     fn deref(&self) -> &Value {
-        // SAFETY: both are transparent wrappers of `Bits`.
-        unsafe { &*std::ptr::from_ref(self).cast() }
+        &self.0
     }
 }
 
@@ -327,7 +331,7 @@ impl Drop for Any {
 impl<T> From<Ref<T>> for Any {
     #[inline]
     fn from(object: Ref<T>) -> Self {
-        Self(AnyView::of(object.type_index(), object.into_handle() as u64).0)
+        Self::of(AnyView::of(object.type_index(), object.into_handle() as u64).0)
     }
 }
 
@@ -351,7 +355,7 @@ macro_rules! from_plain {
         impl From<$type> for Any {
             #[inline]
             fn from(value: $type) -> Self {
-                Self(AnyView::from(value).0)
+                Self::of(AnyView::from(value).0)
             }
         }
     )*};

@@ -94,7 +94,7 @@ impl Any {
     pub(crate) fn text(kind: TextKind, bytes: &[u8]) -> Option<Self> {
         let size = bytes.len();
         if size <= SMALL_MAX {
-            return Some(Self(Bits::new(kind.small_index(), size, last_word(bytes))));
+            return Some(Self::of(Bits::new(kind.small_index(), size, last_word(bytes))));
         }
         // SAFETY: both types' body is a byte array, and the tail has room for the text and a NUL.
         let object = unsafe {
@@ -112,7 +112,7 @@ impl Any {
     pub(crate) fn small_str(window: &[u8; 8], length: usize) -> Option<Self> {
         (length <= SMALL_MAX).then(|| {
             let payload = u64::from_le_bytes(*window) & ((1 << (8 * length)) - 1);
-            Self(Bits::new(index::SMALL_STR, length, payload))
+            Self::of(Bits::new(index::SMALL_STR, length, payload))
         })
     }
 
