@@ -11,12 +11,6 @@ from reader import ROOT, Reader
 from steps import File, steps_of
 
 
-def optional(variable, what):
-    if variable not in os.environ:
-        pytest.skip(f"{what}, which TENON_TEST_VENDORS=1 installs")
-    return os.environ[variable]
-
-
 def prepend(reader, variable, folder):
     folders = [str(folder), *filter(None, [reader.environment.get(variable)])]
     reader.environment[variable] = os.pathsep.join(folders)
@@ -37,6 +31,7 @@ def environment(tmp_path_factory):
     simulators = os.environ["TEST_SIMULATORS"]
     return os.environ | {
         "PATH": f"{compilers}{os.pathsep}{os.environ['PATH']}",
+        "NVCC_APPEND_FLAGS": "-Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror",
         "RUSTFLAGS": "-D warnings",
         "LC_ALL": "C.UTF-8",
         "TENON_DEVICE": "cpu",
@@ -58,7 +53,7 @@ def scale_libraries(environment, tmp_path_factory):
     steps = steps_of((ROOT / "docs/writing-kernels.md").read_text())
     libraries = {}
     for source, build in zip(steps, steps[1:], strict=False):
-        if isinstance(source, File):
+        if isinstance(source, File) and source.name in ("scale.c", "scale.cc"):
             builder = Reader(tmp_path_factory.mktemp("scale"), environment)
             builder.take(source)
             builder.take(build)
@@ -93,18 +88,11 @@ def checkout(reader, repository):
 
 
 @pytest.fixture
-def home(reader, tmp_path):
-    """Empty folders to install into: a home, which keeps pip's settings, and one for packages."""
-    (tmp_path / "home").mkdir()
-    for kept in (".cache", ".config", ".pip"):
-        if (Path.home() / kept).exists():
-            (tmp_path / "home" / kept).symlink_to(Path.home() / kept)
+def own_packages(reader, tmp_path):
+    """An empty place for pip to install into."""
     prefix = str(tmp_path / "packages")
-    reader.environment |= {
-        "HOME": str(tmp_path / "home"),
-        "PIP_PREFIX": prefix,
-        "PIP_IGNORE_INSTALLED": "1",  # Otherwise pip removes the copy that other pages are using.
-    }
+    # Unless it ignores it, pip removes the copy that other pages are using.
+    reader.environment |= {"PIP_PREFIX": prefix, "PIP_IGNORE_INSTALLED": "1"}
     prepend(reader, "PYTHONPATH", sysconfig.get_path("platlib", vars={"platbase": prefix}))
 
 
@@ -128,10 +116,10 @@ def cargo(reader, repository, tmp_path):
 
 
 @pytest.fixture
-def axpy(reader):
+def axpy(reader, tmp_path):
     """examples/devices/axpy.ptx, and a body for its kernel on the simulated CUDA."""
     shutil.copy(ROOT / "examples/devices/axpy.ptx", reader.folder)
-    reader.environment["LD_PRELOAD"] = os.environ["TEST_AXPY_BODY"]
+    reader.environment["LD_PRELOAD"] = shutil.copy(os.environ["TEST_AXPY_BODY"], tmp_path)
 
 
 @pytest.fixture
@@ -149,9 +137,6 @@ def tvm(reader):
 
 @pytest.fixture
 def frameworks(reader):
-    prepend(reader, "PATH", optional("TEST_FRAMEWORKS", "PyTorch and JAX") + "/bin")
-
-
-@pytest.fixture
-def nvrtc(reader):
-    reader.environment["CUDA_HOME"] = optional("TEST_CUDA_TOOLKIT", "NVRTC")
+    if "TEST_FRAMEWORKS" not in os.environ:
+        pytest.skip("the page on PyTorch and JAX, which TENON_TEST_VENDORS=1 installs")
+    prepend(reader, "PATH", Path(os.environ["TEST_FRAMEWORKS"], "bin"))

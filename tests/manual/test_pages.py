@@ -1,5 +1,6 @@
 """Every block of the README and the manual runs, and prints what its page shows."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,11 +16,10 @@ NEEDS = {
     "docs/command.md": ["scale_in_cpp"],
     "docs/compiled-models.md": ["checkout", "tvm"],
     "docs/debugging.md": ["scale"],
-    "docs/devices.md": ["axpy"],
     "docs/dump-format.md": ["scale"],
-    "docs/installing.md": ["checkout", "home"],
-    "docs/kernel-packages.md": ["nvrtc"],
+    "docs/installing.md": ["checkout", "own_packages"],
     "docs/languages.md": ["checkout"],
+    "docs/launching.md": ["axpy"],
     "docs/python-frameworks.md": ["frameworks", "scale"],
     "docs/python.md": ["scale", "axpy"],
     "docs/replacing-tvm-ffi.md": ["checkout", "stock_binding"],
@@ -28,7 +28,8 @@ NEEDS = {
 }
 
 # Pages whose programs use the default device run on the CPU, and then on these simulated ones.
-DEVICES = dict.fromkeys(["docs/devices.md", "docs/weights.md"], ["cuda", "rocm", "ascend"])
+SIMULATED = ["cuda", "rocm", "ascend"]
+DEVICES = {"docs/devices.md": SIMULATED, "docs/graphs.md": SIMULATED, "docs/weights.md": SIMULATED}
 
 NOT_RUN = {
     "scripts/test": "it is CI itself",
@@ -41,20 +42,24 @@ NOT_RUN = {
     "ssh gpu-machine gpu-check/run.sh --half 2 --log second.log": "it needs a machine with a GPU",
 }
 
-# Toolchains that .ci/run installs, and that another machine may lack: a command's word for each.
-INSTALLED = {
-    "luajit": shutil.which("luajit"),
-    "go": shutil.which("go"),
-    "java": shutil.which("javac") and Path("/usr/share/java/jna.jar").exists(),
+# What CI installs and another machine may lack, by a word of the commands that need it.
+CUDA_TOOLKIT = "TEST_CUDA_TOOLKIT" in os.environ
+TOOLS = {
+    "luajit": ("LuaJIT", shutil.which("luajit")),
+    "go": ("Go", shutil.which("go")),
+    "java": ("Java with JNA", shutil.which("javac") and Path("/usr/share/java/jna.jar").exists()),
+    "nvcc": ("nvcc, which TENON_TEST_VENDORS=1 installs", CUDA_TOOLKIT),
+    "./compile": ("NVRTC, which TENON_TEST_VENDORS=1 installs", CUDA_TOOLKIT),
 }
 
 
 def reason_to_skip(step):
     if not isinstance(step, Command):
         return None
-    words = step.text.split()
-    missing = (f"{word} is not installed" for word in words if not INSTALLED.get(word, True))
-    return NOT_RUN.get(step.text) or next(missing, None)
+    for word, (tool, installed) in TOOLS.items():
+        if word in step.text.split() and not installed:
+            return f"it needs {tool}"
+    return NOT_RUN.get(step.text)
 
 
 def steps(page):
