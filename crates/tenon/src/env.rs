@@ -14,8 +14,11 @@ pub fn stream(device: Device) -> Result<*mut c_void> {
 }
 
 /// Allocates a result or scratch space, with the host's allocator if it has set one, and otherwise
-/// with Tenon's. Its elements are arbitrary.
-pub fn empty(shape: &[usize], dtype: DataType, device: Device) -> Result<Tensor> {
+/// with Tenon's. Its elements are uninitialised.
+///
+/// # Safety
+/// In host memory, no element is read before it has been written.
+pub unsafe fn empty(shape: &[usize], dtype: DataType, device: Device) -> Result<Tensor> {
     let layout = Layout::new(shape)?;
     let mut prototype = layout.describe(std::ptr::null_mut(), dtype, device);
     // SAFETY: the prototype is readable.

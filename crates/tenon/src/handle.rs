@@ -57,7 +57,8 @@ impl Handle {
 impl Clone for Handle {
     #[inline]
     fn clone(&self) -> Self {
-        // As `Arc` does: leaked clones must not wrap the 32-bit strong count around.
+        // As in `Arc`: relaxed, since the caller has a reference already, and leaked clones must
+        // not wrap the 32-bit strong count around.
         if self.counts().fetch_add(1, Ordering::Relaxed) as u32 > i32::MAX as u32 {
             std::process::abort();
         }

@@ -13,7 +13,7 @@ use std::thread::{self, ThreadId};
 /// use tenon::{DataType, Device, Stream, Tensor};
 ///
 /// let stream = Stream::new(Device::preferred()?)?;
-/// let x = Tensor::empty(&[2], DataType::F32, stream.device())?;
+/// let x = Tensor::zeros(&[2], DataType::F32, stream.device())?;
 /// let graph = stream.capture(|| stream.fill(&x, 1.5f32))?;
 /// graph.launch(&stream)?;
 /// assert_eq!(stream.download::<f32>(&x)?, [1.5, 1.5]);

@@ -15,7 +15,7 @@ use crate::{Args, Bytes, Device, Result, Stream};
 /// use tenon::{DataType, Device, Image, Launch, Stream, Tensor};
 ///
 /// let stream = Stream::new(Device::cuda(0))?;
-/// let x = Tensor::empty(&[1000], DataType::F32, stream.device())?;
+/// let x = Tensor::zeros(&[1000], DataType::F32, stream.device())?;
 /// let ptx = std::fs::read("clear.ptx")?;
 /// // SAFETY: `clear(float *x, int n)` writes n elements, and is told their true number.
 /// let image = unsafe { Image::load(stream.device(), &ptx) }?;

@@ -93,10 +93,39 @@ impl Stream {
         unsafe { check!(TenonStreamWaitEvent(self.handle.raw(), event.0.raw())) }
     }
 
-    /// Allocates a tensor in this stream's order, with arbitrary elements. Unlike
-    /// [`Tensor::empty`], it never waits for the device. Any other stream that is given the tensor
+    /// Allocates a tensor in this stream's order, and queues setting its bytes to zero. Unlike
+    /// [`Tensor::zeros`], it never waits for the device. Any other stream that is given the tensor
     /// is ordered after this one.
-    pub fn empty(&self, shape: &[usize], dtype: DataType) -> Result<Tensor> {
+    pub fn zeros(&self, shape: &[usize], dtype: DataType) -> Result<Tensor> {
+        self.allocate_and_write(shape, dtype, |tensor| self.clear(tensor))
+    }
+
+    /// `write` queues work on this stream that writes every element.
+    fn allocate_and_write(
+        &self,
+        shape: &[usize],
+        dtype: DataType,
+        write: impl FnOnce(&Tensor) -> Result<()>,
+    ) -> Result<Tensor> {
+        // SAFETY: a stream of the CPU writes at once, except in a capture, where `is_idle` fails.
+        let tensor = unsafe { self.empty(shape, dtype) }?;
+        if self.device.is_host_memory() && self.is_idle().is_err() {
+            // The graph may never be launched.
+            Self::new(Device::CPU)?.clear(&tensor)?;
+        }
+        write(&tensor).map(|()| tensor)
+    }
+
+    /// Queues setting every byte of a contiguous tensor to zero.
+    pub(crate) fn clear(&self, tensor: &Tensor) -> Result<()> {
+        self.fill(&tensor.reinterpret(&[tensor.view().size_in_bytes()], DataType::of::<u8>())?, 0u8)
+    }
+
+    /// As [`zeros`](Self::zeros), but its elements are uninitialised.
+    ///
+    /// # Safety
+    /// In host memory, no element is read before it has been written.
+    pub unsafe fn empty(&self, shape: &[usize], dtype: DataType) -> Result<Tensor> {
         let layout = Layout::new(shape)?;
         let prototype = layout.describe(std::ptr::null_mut(), dtype, self.device);
         // SAFETY: the handle is a stream, and the prototype is readable.
@@ -125,10 +154,9 @@ impl Stream {
         unsafe { check!(TenonStreamFill(self.handle.raw(), tensor, value, size_of::<T>())) }
     }
 
-    /// Queues a contiguous copy of a tensor, in memory from [`empty`](Self::empty).
+    /// Queues a contiguous copy of a tensor, in memory of this stream's, as from [`zeros`](Self::zeros).
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
-        let copy = self.empty(tensor.shape(), tensor.dtype())?;
-        self.copy(tensor, &copy).map(|()| copy)
+        self.allocate_and_write(tensor.shape(), tensor.dtype(), |copy| self.copy(tensor, copy))
     }
 
     /// Copies a tensor's elements to the host after the work so far, and waits for them.

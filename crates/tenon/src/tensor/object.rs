@@ -57,7 +57,7 @@ impl Tensor {
     }
 
     /// A tensor on the CPU over a `Vec`, with no copy. It is aligned only as a `Vec` is; for a
-    /// kernel that needs 64 bytes, as Apache TVM's do, fill an [`empty`](Self::empty) one.
+    /// kernel that needs 64 bytes, as Apache TVM's do, copy into one from [`zeros`](Self::zeros).
     pub fn from_vec<T: Element>(mut elements: Vec<T>, shape: &[usize]) -> Result<Self> {
         Layout::holding(shape, elements.len())?;
         let data = elements.as_mut_ptr().cast();
@@ -69,8 +69,21 @@ impl Tensor {
         Ok(Self { source: Some(source), ..tensor })
     }
 
-    /// Allocates a contiguous tensor, aligned to 64 bytes or better. Its elements are arbitrary.
-    pub fn empty(shape: &[usize], dtype: DataType, device: Device) -> Result<Self> {
+    /// Allocates a contiguous tensor whose bytes are all zero, aligned to 64 bytes or better. On a
+    /// GPU this waits for the memory to be cleared, so in a capture use [`Stream::zeros`].
+    pub fn zeros(shape: &[usize], dtype: DataType, device: Device) -> Result<Self> {
+        let stream = Stream::new(if device.is_host_memory() { Device::CPU } else { device })?;
+        // SAFETY: it is cleared before anyone else has it.
+        let tensor = unsafe { Self::empty(shape, dtype, device) }?;
+        stream.clear(&tensor)?;
+        stream.synchronize().map(|()| tensor)
+    }
+
+    /// As [`zeros`](Self::zeros), but its elements are uninitialised.
+    ///
+    /// # Safety
+    /// In host memory, no element is read before it has been written.
+    pub unsafe fn empty(shape: &[usize], dtype: DataType, device: Device) -> Result<Self> {
         let layout = Layout::new(shape)?;
         // SAFETY: the prototype is readable.
         unsafe { create!(TenonTensorEmpty(&layout.describe(null_mut(), dtype, device))) }
@@ -79,7 +92,10 @@ impl Tensor {
 
     /// As [`empty`](Self::empty), in host memory that `device` reaches directly. Copies of it do
     /// not block, and can be captured.
-    pub fn empty_pinned(shape: &[usize], dtype: DataType, device: Device) -> Result<Self> {
+    ///
+    /// # Safety
+    /// No element is read before it has been written.
+    pub unsafe fn empty_pinned(shape: &[usize], dtype: DataType, device: Device) -> Result<Self> {
         let layout = Layout::new(shape)?;
         // SAFETY: the prototype is readable.
         unsafe { create!(TenonTensorEmptyPinned(&layout.describe(null_mut(), dtype, device))) }

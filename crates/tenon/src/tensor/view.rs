@@ -143,17 +143,21 @@ impl<'a> TensorView<'a> {
     /// Whether it is marked as not to be written. Only Tenon's tensor objects carry that mark.
     #[inline]
     pub fn is_read_only(&self) -> bool {
-        // Otherwise each call on Apache TVM FFI would search for the function again.
+        // Otherwise each call on Apache TVM FFI would search for the function again. Relaxed: a
+        // stale value costs only that search.
         static HAS_FLAGS: AtomicBool = AtomicBool::new(true);
         if self.value.type_index != index::TENSOR || !HAS_FLAGS.load(Ordering::Relaxed) {
             return false;
         }
         let mut flags = 0;
         // SAFETY: the value is a tensor object, which the view's owner keeps.
-        if unsafe { call!(TenonTensorGetFlags(self.value.payload.v_ptr, &mut flags)) }.is_err() {
+        let status = unsafe { call!(TenonTensorGetFlags(self.value.payload.v_ptr, &mut flags)) };
+        let Ok(status) = status else {
             HAS_FLAGS.store(false, Ordering::Relaxed);
-        }
-        flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0
+            return false;
+        };
+        // The runtime refuses every call when memory has run out. Then writing is not allowed.
+        Error::check(status).is_err() || flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0
     }
 
     /// DLPack's description of it.

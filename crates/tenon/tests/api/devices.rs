@@ -14,7 +14,7 @@ fn stream() -> Stream {
 fn events_order_two_streams() -> Result<()> {
     let (first, second) = (stream(), stream());
     let (start, ready) = (Event::new(first.device())?, Event::new(first.device())?);
-    let x = Tensor::empty(&[3], DataType::of::<i16>(), first.device())?;
+    let x = Tensor::zeros(&[3], DataType::of::<i16>(), first.device())?;
     start.record(&first)?;
     first.fill(&x, -2i16)?;
     ready.record(&first)?;
@@ -31,7 +31,10 @@ fn events_order_two_streams() -> Result<()> {
 fn a_function_sees_its_stream_and_allocates_there() -> Result<()> {
     let stream = stream();
     let function = Function::new(|device: Device| -> Result<_> {
-        Ok((tenon::env::stream(device)?, tenon::env::empty(&[2], DataType::F32, device)?))
+        // SAFETY: its elements are never read.
+        Ok((tenon::env::stream(device)?, unsafe {
+            tenon::env::empty(&[2], DataType::F32, device)
+        }?))
     })?;
     let (native, made): (*mut std::ffi::c_void, Tensor) =
         stream.call(&function, (stream.device(),))?;
@@ -82,11 +85,13 @@ fn a_graph_replays_and_keeps_its_tensors() -> Result<()> {
     let stream = stream();
     let device = stream.device();
     let (input, output) = (
-        Tensor::empty_pinned(&[2], DataType::F32, device)?,
-        Tensor::empty(&[2], DataType::F32, device)?,
+        // SAFETY: it is written before it is read.
+        unsafe { Tensor::empty_pinned(&[2], DataType::F32, device) }?,
+        Tensor::zeros(&[2], DataType::F32, device)?,
     );
     let graph = stream.capture(|| {
-        let between = Tensor::empty(&[2], DataType::F32, device)?;
+        // SAFETY: it is written before it is read.
+        let between = unsafe { Tensor::empty(&[2], DataType::F32, device) }?;
         stream.copy(&input, &between)?;
         stream.copy(&between, &output)
     })?;
@@ -154,7 +159,7 @@ fn compiling_names_an_unknown_architecture() {
 fn stream_ordered_memory_orders_the_streams_that_use_it() -> Result<()> {
     let (first, device) = (stream(), Device::preferred()?);
     let (second, third) = (Stream::with_priority(device, -100)?, stream());
-    let x = first.empty(&[1000], DataType::F32)?;
+    let x = first.zeros(&[1000], DataType::F32)?;
     first.fill(&x, 3f32)?;
     assert_eq!(second.download::<f32>(&x)?, [3.0; 1000]);
     assert_eq!(third.claim(&x)?.view().data_ptr(), x.view().data_ptr());
@@ -171,7 +176,7 @@ fn stream_ordered_memory_orders_the_streams_that_use_it() -> Result<()> {
 fn a_capture_forks_and_joins() -> Result<()> {
     let (main, side) = (stream(), stream());
     let (fork, join) = (Event::new(main.device())?, Event::new(main.device())?);
-    let x = Tensor::empty(&[1], DataType::of::<u8>(), main.device())?;
+    let x = Tensor::zeros(&[1], DataType::of::<u8>(), main.device())?;
     x.copy_from_slice(&[1u8])?;
     let graph = main.capture(|| {
         fork.record(&main)?;

@@ -1,6 +1,6 @@
 use crate::assert_fails;
 use std::sync::{Arc, Mutex};
-use tenon::{DataType, Device, Function, Tensor, TensorMut, TensorRef, TensorView, Value};
+use tenon::{DataType, Device, Function, Stream, Tensor, TensorMut, TensorRef, TensorView, Value};
 
 #[test]
 fn a_slice_arrives_with_its_strides_and_address() {
@@ -28,12 +28,34 @@ fn a_wrong_shape_is_refused() {
     );
     assert_fails(Tensor::from_vec(vec![0u8; 0], &[1 << 32, 1 << 32]), "ValueError", "too many");
     assert_fails(
-        Tensor::empty(&[usize::MAX], DataType::F32, Device::CPU),
+        Tensor::zeros(&[usize::MAX], DataType::F32, Device::CPU),
         "ValueError",
         "too many",
     );
-    assert_fails(Tensor::empty(&[1; 1025], DataType::F32, Device::CPU), "ValueError", "1024");
-    assert_fails(Tensor::empty(&[1 << 60], DataType::BOOL, Device::CPU), "MemoryError", "");
+    assert_fails(Tensor::zeros(&[1; 1025], DataType::F32, Device::CPU), "ValueError", "1024");
+    assert_fails(Tensor::zeros(&[1 << 60], DataType::BOOL, Device::CPU), "MemoryError", "");
+}
+
+#[test]
+fn safe_code_sees_no_stale_memory() -> tenon::Result<()> {
+    let (stream, shape, dtype) = (Stream::new(Device::CPU)?, [1000], DataType::of::<u8>());
+    let ones = Tensor::from_vec(vec![0xffu8; 1000], &shape)?;
+    let is_cleared = |make: &dyn Fn() -> tenon::Result<Tensor>| -> tenon::Result<bool> {
+        // Leaves dirty blocks of the same size for the allocator to reuse.
+        drop([(); 16].map(|()| Stream::new(Device::CPU)?.upload(&ones)));
+        Ok(make()?.to_vec::<u8>()? == [0; 1000])
+    };
+    let never_launched = |make: &dyn Fn() -> tenon::Result<Tensor>| {
+        let mut made = None;
+        stream.capture(|| make().map(|tensor| made = Some(tensor)))?;
+        Ok(made.unwrap())
+    };
+    assert!(is_cleared(&|| Tensor::zeros(&shape, dtype, Device::CPU))?);
+    assert!(is_cleared(&|| stream.zeros(&shape, dtype))?);
+    assert!(is_cleared(&|| never_launched(&|| stream.zeros(&shape, dtype)))?);
+    assert!(is_cleared(&|| never_launched(&|| stream.upload(&ones)))?);
+    assert!(Tensor::zeros(&[0, 3], DataType::F32, Device::CPU)?.view().is_empty());
+    Ok(())
 }
 
 #[test]
