@@ -14,6 +14,10 @@ expect_output $'700\n700' stat -c %a dump dump/00000001
 exits 0 tenon replay dump/00000002 --device cpu
 has out '1 call: 1 same'
 
+# With the variable still set, a replay does not add its own calls to the dump.
+TENON_DUMP=dump exits 0 tenon replay dump
+expect_output "$(seq -f %08g 7)" ls -A dump
+
 # The stored sample, which an earlier build wrote.
 exits 0 tenon replay "$SOURCE/ctests/observe/sample-dump" --library suspects.so
 has out '7 calls: 7 same'

@@ -39,7 +39,12 @@ fn include_folder() -> Result<PathBuf> {
     let mut folders = command.ancestors().skip(2).map(|root| root.join("include"));
     let found = folders.find(|folder| folder.join("tenon/tenon.h").is_file());
     Ok(found.ok_or_else(|| {
-        format!("no include folder above {} has Tenon's headers", command.display())
+        format!(
+            "no include folder above {} has Tenon's headers. If cargo built this command in a \
+             target folder outside the checkout, install it, or pass -I with the checkout's \
+             include folder yourself",
+            command.display()
+        )
     })?)
 }
 

@@ -8,7 +8,7 @@ use std::io::{IsTerminal, Write, stdout};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use tenon::{Bytes, Device, Function};
+use tenon::{Bytes, Device, Function, Observe};
 
 pub fn command() -> Command {
     let path = |name| Arg::new(name).value_parser(value_parser!(PathBuf));
@@ -46,6 +46,8 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     let device = options.get_one::<String>("device").map(|it| it.parse::<Device>()).transpose()?;
     let library = options.get_one::<PathBuf>("library");
     let [rtol, atol] = ["rtol", "atol"].map(|name| options.get_one::<f64>(name).copied());
+    // TENON_DUMP may still be set from the run that made the dump.
+    let _no_dump = Observe::new().dump("").begin()?;
     // SAFETY: both are Tenon's own, and the user asked for the dump's code to be run.
     let (list, replay) =
         unsafe { (Function::global("tenon.DumpList")?, Function::global("tenon.DumpReplay")?) };

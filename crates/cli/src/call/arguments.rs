@@ -87,10 +87,7 @@ impl<'a> Reader<'a> {
         let extents = extents.split_terminator(',').map(|extent| extent.trim().parse());
         let shape: Vec<usize> =
             extents.collect::<Result<_, _>>().map_err(|_| "an extent is not a count")?;
-        let tensor = Tensor::empty(&shape, dtype, self.stream.device())?;
-        let bytes = tensor.view().size_in_bytes();
-        self.stream.fill(&tensor.reinterpret(&[bytes], DataType::of::<u8>())?, 0u8)?;
-        Ok(tensor)
+        Ok(Tensor::zeros(&shape, dtype, self.stream.device())?)
     }
 }
 

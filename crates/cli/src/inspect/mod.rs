@@ -88,6 +88,7 @@ fn inspect(path: &Path) -> Result<Json> {
 /// Loads it with no symbol bound yet, and with an empty module for each embedded one that has no
 /// loader, so that it can be read on a machine that lacks what its kernels call.
 fn load_what_there_is(path: &Path, missing: &mut Vec<Json>) -> tenon::Result<Module> {
+    // Relaxed: the numbers need only be distinct.
     static STAND_INS: AtomicUsize = AtomicUsize::new(0);
     let empty_module = Function::variadic(|_| {
         let prefix = format!("tenon.inspect.{}", STAND_INS.fetch_add(1, Ordering::Relaxed));
