@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import tenon  # For annotations, which then import the binding only if someone evaluates them.
 
 from . import _globals
+from ._first_use import ASCEND as ASCEND
 from ._first_use import binding
 from ._native import Value
 from ._object import is_instance, type_name
@@ -20,7 +21,7 @@ DeviceLike: TypeAlias = str | Any
 Place: TypeAlias = tuple[int, int]
 """DLPack's device type, and an id. Unlike a `Device`, it needs no binding."""
 
-CPU, CUDA, CUDA_HOST, ROCM, ROCM_HOST, CUDA_MANAGED, ASCEND = 1, 2, 3, 10, 11, 13, 21
+CPU, CUDA, CUDA_HOST, ROCM, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 10, 11, 13
 EXTENSION = 12  # What torch_npu calls Ascend.
 HOST: Place = (CPU, 0)
 # In the order in which a default is chosen.

@@ -5,7 +5,8 @@ import os
 from _thread import get_ident
 from typing import Any
 
-_ASCEND = 21
+ASCEND = 21
+"""DLPack's device type for Ascend."""
 
 # The threads that are importing it, each with its process. A forked child inherits the entries.
 _importers: dict[int, int] = {}
@@ -26,6 +27,6 @@ def binding() -> Any:
         _importers.pop(get_ident(), None)
     # Older releases have no name for this device type, and could not print such a device.
     device: Any = tvm_ffi.core.Device
-    device._DEVICE_TYPE_TO_NAME.setdefault(_ASCEND, "ascend")
-    device._DEVICE_NAME_TO_TYPE.setdefault("ascend", _ASCEND)
+    device._DEVICE_TYPE_TO_NAME.setdefault(ASCEND, "ascend")
+    device._DEVICE_NAME_TO_TYPE.setdefault("ascend", ASCEND)
     return tvm_ffi

@@ -115,6 +115,7 @@ fn learn(value: &Bound<'_, PyAny>) -> Result<Entry> {
         return Ok(Entry(tag));
     }
     let slots = slots_of(address);
+    // Relaxed: this only picks a slot, and the swap says what was in it.
     let slot = slots.iter().find(|slot| slot.load(Ordering::Relaxed) == 0).unwrap_or(&slots[0]);
     let evicted = Entry(slot.swap(tag | class.into_ptr() as usize, Ordering::AcqRel));
     // SAFETY: the entry was empty, or owned a reference to its class.

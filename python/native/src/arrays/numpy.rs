@@ -65,7 +65,8 @@ const BUILT_IN: [u32; 24] = {
     table
 };
 
-/// The dtypes that packages such as ml_dtypes have registered, learnt as they are met.
+/// The dtypes that packages such as ml_dtypes have registered, learnt as they are met. Relaxed:
+/// an entry is the whole answer, and a thread that misses it learns it again.
 static REGISTERED: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
 
 #[cold]

@@ -23,7 +23,8 @@ struct Offsets {
 }
 
 static OFFSETS: OnceBox<Option<Offsets>> = OnceBox::new();
-/// Sets of keys that plain tensors have. No tensor has the set of all keys.
+/// Sets of keys that plain tensors have. No tensor has the set of all keys. Relaxed: an entry is
+/// the whole answer, and one that is missed or overwritten is judged again.
 static PLAIN: [AtomicU64; 16] = [const { AtomicU64::new(u64::MAX) }; 16];
 static NEXT_PLAIN: AtomicUsize = AtomicUsize::new(0);
 
