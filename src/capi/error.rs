@@ -4,7 +4,7 @@ use super::arg::{self, Handle, In, Out, Text, return_handle, return_value};
 use crate::abi::*;
 use crate::error::backtrace::{self, GivenFrame};
 use crate::error::{Error, ErrorBody, ErrorRef, Result, guard, raised};
-use crate::object::Object;
+use crate::object::{KeepAlive, Object};
 use crate::value::Any;
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
@@ -115,8 +115,11 @@ fn create(
     links: [Option<&Object>; 2],
 ) -> Result<ErrorRef> {
     let backtrace = if backtrace.is_null() { &[] } else { backtrace.bytes("backtrace")? };
-    ErrorRef::create([kind.bytes("kind")?, message.bytes("message")?, backtrace], links)
-        .ok_or_else(|| Error::no_memory("an error"))
+    ErrorRef::create(
+        [kind.bytes("kind")?, message.bytes("message")?, backtrace],
+        links.map(|link| link.map(KeepAlive::from)),
+    )
+    .ok_or_else(|| Error::no_memory("an error"))
 }
 
 /// Gives an error as an owned string for people, in the style of Python's tracebacks: its causes,

@@ -58,10 +58,8 @@ pub unsafe extern "C" fn TenonWeightsSave(
         let (path, tensors) = (path.text("path")?, tensors.object("tensors")?);
         let metadata =
             metadata.optional().map(|metadata| to_map(metadata, "metadata")).transpose()?;
-        weights::save(
-            Path::new(OsStr::from_bytes(path)),
-            &*to_map(tensors, "tensors")?,
-            metadata.as_deref(),
-        )
+        let (path, tensors) = (Path::new(OsStr::from_bytes(path)), to_map(tensors, "tensors")?);
+        // SAFETY: by the C API's contract, all that an input points at is valid for the call.
+        unsafe { weights::save_borrowed(path, &tensors, metadata.as_deref()) }
     })
 }

@@ -44,7 +44,7 @@ pub(crate) fn compile(
     let _no_cancel = NoCancel::new();
     let toolkit = Toolkit::get(vendor)?;
     if !toolkit.may_have(architecture) {
-        let (title, architecture) = (toolkit.facts.title, Lossy(architecture));
+        let (title, architecture) = (toolkit.compiler.title, Lossy(architecture));
         return Err(Error::runtime(format!("this {title} has no architecture {architecture}")));
     }
     all.extend(toolkit.include_options.iter().cloned());

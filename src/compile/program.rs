@@ -71,7 +71,7 @@ impl Program {
             let status = create(
                 &mut program.handle,
                 source.as_ptr(),
-                toolkit.facts.source_name.as_ptr(),
+                toolkit.compiler.source_name.as_ptr(),
                 headers.len() as c_int,
                 pointers(&texts).as_ptr(),
                 pointers(&names).as_ptr(),
@@ -111,7 +111,7 @@ impl Program {
             describe.and_then(|describe| describe(status).as_ref()).map(|text| CStr::from_ptr(text))
         };
         let text = text.unwrap_or(c"an unknown error").to_string_lossy();
-        format!("{} failed with {text} ({status})", self.toolkit.facts.title)
+        format!("{} failed with {text} ({status})", self.toolkit.compiler.title)
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) enum Vendor {
 }
 
 /// What is known of a compiler before it is opened.
-pub(super) struct Facts {
+pub(super) struct Compiler {
     pub(super) title: &'static str,
     /// Of its functions, and of its file after `lib`.
     prefix: &'static str,
@@ -29,7 +29,7 @@ pub(super) struct Facts {
     pub(super) source_name: &'static std::ffi::CStr,
 }
 
-const NVRTC: Facts = Facts {
+const NVRTC: Compiler = Compiler {
     title: "NVRTC",
     prefix: "nvrtc",
     variable: "TENON_NVRTC_LIBRARY",
@@ -44,7 +44,7 @@ const NVRTC: Facts = Facts {
     source_name: c"source.cu",
 };
 
-const HIPRTC: Facts = Facts {
+const HIPRTC: Compiler = Compiler {
     title: "hipRTC",
     prefix: "hiprtc",
     variable: "TENON_HIPRTC_LIBRARY",
@@ -56,7 +56,7 @@ const HIPRTC: Facts = Facts {
 
 /// An open compiler. It is never closed.
 pub(super) struct Toolkit {
-    pub(super) facts: &'static Facts,
+    pub(super) compiler: &'static Compiler,
     library: Library,
     pub(super) include_options: Vec<CString>,
     /// AMD's code object manager, which is the compiler under hipRTC.
@@ -75,54 +75,56 @@ impl Toolkit {
         Ok(cell.get_or_init(|| toolkit))
     }
 
-    fn open(facts: &'static Facts) -> Result<Self> {
+    fn open(compiler: &'static Compiler) -> Result<Self> {
         let mut failures = Vec::new();
-        let library = facts.candidates().into_iter().find_map(|path| {
+        let library = compiler.candidates().into_iter().find_map(|path| {
             open_library(&path).map_err(|why| failures.push(why.to_string())).ok()
         });
         let library = library.ok_or_else(|| {
             // A file that is there but does not load says more than one that is not there.
             let telling = failures.iter().find(|why| {
-                !why.contains(&format!("lib{}", facts.prefix)) || !why.contains("No such file")
+                !why.contains(&format!("lib{}", compiler.prefix)) || !why.contains("No such file")
             });
-            let (Facts { title, variable, .. }, why) = (facts, telling.unwrap_or(&failures[0]));
+            let (Compiler { title, variable, .. }, why) =
+                (compiler, telling.unwrap_or(&failures[0]));
             Error::runtime(format!(
                 "cannot open {title}: {why}; install it, or set {variable} to its file"
             ))
         })?;
-        let mut toolkit = Self { facts, library, include_options: Vec::new(), manager: None };
+        let mut toolkit = Self { compiler, library, include_options: Vec::new(), manager: None };
         let (mut major, mut minor) = (0, 0);
         // SAFETY: both compilers have this function, which writes two numbers and stays loaded.
         let file = unsafe {
             let version = toolkit
                 .function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("Version")?;
-            if facts.prefix == NVRTC.prefix {
+            if compiler.prefix == NVRTC.prefix {
                 version(&mut major, &mut minor);
             }
             LoadedFile::containing(version as usize)
         };
         let file = file.and_then(|file| file.path()?.canonicalize().ok());
         let folder = file.as_deref().and_then(Path::parent);
-        if let Some(folder) = folder.filter(|_| facts.prefix == NVRTC.prefix) {
+        if let Some(folder) = folder.filter(|_| compiler.prefix == NVRTC.prefix) {
             // NVRTC opens this by its bare name, which finds only a copy that is loaded already
             // unless its folder is on the loader's path.
             _ = open_library(&folder.join(format!("libnvrtc-builtins.so.{major}.{minor}")));
         }
-        if let Some(folder) = folder.filter(|_| facts.prefix == HIPRTC.prefix) {
+        if let Some(folder) = folder.filter(|_| compiler.prefix == HIPRTC.prefix) {
             let mut files = ["libamd_comgr.so.3", "libamd_comgr.so.2"].into_iter();
             toolkit.manager = files.find_map(|file| open_library(&folder.join(file)).ok());
         }
         let folders = folder
             .map(Path::to_owned)
             .into_iter()
-            .chain(facts.roots().map(|root| root.join("lib")));
+            .chain(compiler.roots().map(|root| root.join("lib")));
         let includes =
-            folders.flat_map(|folder| facts.includes.iter().map(move |to| folder.join(to)));
+            folders.flat_map(|folder| compiler.includes.iter().map(move |to| folder.join(to)));
         let includes = includes.filter_map(|folder| folder.canonicalize().ok());
         // The host's C headers would hide hipRTC's built-in ones. NVRTC has none built in, and a
         // distribution may install CUDA's there.
-        let includes = includes
-            .filter(|folder| folder != Path::new("/usr/include") || facts.prefix == NVRTC.prefix);
+        let includes = includes.filter(|folder| {
+            folder != Path::new("/usr/include") || compiler.prefix == NVRTC.prefix
+        });
         let option =
             |folder: PathBuf| CString::new([b"-I", folder.as_os_str().as_bytes()].concat()).ok();
         toolkit.include_options = includes.filter_map(option).collect();
@@ -155,7 +157,7 @@ impl Toolkit {
     /// # Safety
     /// `F` is that function's type.
     pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
-        let Facts { title, prefix, .. } = self.facts;
+        let Compiler { title, prefix, .. } = self.compiler;
         let name = format!("{prefix}{name}");
         // SAFETY: by the caller's promise.
         unsafe { self.library.function(&name) }
@@ -168,7 +170,7 @@ fn open_library(path: &Path) -> Result<Library, libloading::Error> {
     unsafe { Library::open(path, Binding::Now) }
 }
 
-impl Facts {
+impl Compiler {
     fn roots(&self) -> impl Iterator<Item = PathBuf> {
         let named =
             self.roots.0.into_iter().filter_map(env::var_os).filter(|root| !root.is_empty());

@@ -1,4 +1,4 @@
-//! The borders that no panic or exception crosses.
+//! Catches panics on their way into C, and C++ exceptions on their way into Rust.
 
 use super::{Error, ErrorRef, Result, raised};
 use crate::abi::TVMFFIAny;

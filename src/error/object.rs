@@ -3,10 +3,11 @@
 use super::{Result, backtrace};
 use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
 use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
-use crate::object::{Body, Obj, Object, ObjectRef, Ref, ThreadSafe, heap};
+use crate::object::{Body, KeepAlive, Obj, Object, ObjectRef, Ref, ThreadSafe, heap};
 use crate::sync::OnceCell;
 use crate::value::{byte_array, bytes_of};
 use std::cell::{Cell, UnsafeCell};
+use std::mem::ManuallyDrop;
 
 /// Anyone's error. It is read field by field, since the oldest callers' cells are shorter.
 #[repr(transparent)]
@@ -23,7 +24,8 @@ unsafe impl Body for ErrorBody {
     }
 }
 
-// SAFETY: safe code only reads an error. A caller who changes the backtrace is its sole user.
+// SAFETY: safe code only reads an error, and cannot reach the body of its context. A caller who
+// changes the backtrace is its sole user.
 unsafe impl ThreadSafe for ErrorBody {}
 
 /// An error that Tenon made. Its three texts follow it, until the backtrace is changed.
@@ -67,14 +69,25 @@ impl ErrorBody {
         cell.cause_chain.cast_const() == cell.kind.data.cast()
     }
 
-    /// The cause and the extra context.
-    pub(crate) fn links(&self) -> [Option<&Object>; 2] {
-        if self.is_short() {
-            return [None, None];
-        }
-        let links = [self.fields().cause_chain, self.fields().extra_context];
+    fn link(&self, pick: fn(&TVMFFIErrorCell) -> TVMFFIObjectHandle) -> Option<&Object> {
         // SAFETY: in a whole cell each word is NULL or a reference that the error owns.
-        links.map(|link| unsafe { Object::from_borrowed(link) })
+        (!self.is_short()).then(|| unsafe { Object::from_borrowed(pick(self.fields())) })?
+    }
+
+    fn cause(&self) -> Option<&Object> {
+        self.link(|cell| cell.cause_chain)
+    }
+
+    /// # Safety
+    /// Threads may share an error, but its context can be any object, such as a List. So no thread
+    /// changes that object while another uses it.
+    pub(crate) unsafe fn extra_context(&self) -> Option<&Object> {
+        self.link(|cell| cell.extra_context)
+    }
+
+    /// The cause and the extra context, to put in another error.
+    pub(crate) fn links(&self) -> [Option<KeepAlive>; 2] {
+        [self.cause(), self.link(|cell| cell.extra_context)].map(|link| link.map(KeepAlive::from))
     }
 
     /// A report in Python's style: causes first, each with its outermost frame first.
@@ -82,7 +95,7 @@ impl ErrorBody {
         // Ends the loop if a caller has made the causes into a cycle.
         const MAX_CAUSES: usize = 100;
         let causes = std::iter::successors(Some(self), |error| {
-            error.links()[0]?.downcast::<Self>().map(|cause| &**cause)
+            error.cause()?.downcast::<Self>().map(|cause| &**cause)
         });
         let mut out = Vec::new();
         for error in causes.take(MAX_CAUSES).collect::<Vec<_>>().into_iter().rev() {
@@ -116,7 +129,7 @@ impl ErrorRef {
     }
 
     /// Copies the kind, the message and the backtrace. `None` if there is no memory for them.
-    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<&Object>; 2]) -> Option<Self> {
+    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<KeepAlive>; 2]) -> Option<Self> {
         let size = texts.iter().try_fold(3usize, |size, text| size.checked_add(text.len()))?;
         let allocate = |size| {
             if heap::is_exhausted() {
@@ -136,7 +149,7 @@ impl ErrorRef {
                     copy
                 });
                 let [cause_chain, extra_context] = links.map(|link| {
-                    link.map_or(std::ptr::null_mut(), |link| link.to_owned().into_handle())
+                    link.map_or(std::ptr::null_mut(), |link| ManuallyDrop::new(link).handle())
                 });
                 let cell = TVMFFIErrorCell {
                     kind,

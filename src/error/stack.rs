@@ -20,12 +20,12 @@ const GUARD_BYTES: usize = 64 << 10;
 thread_words! {
     /// The depth, shared by every walk so that a hook which starts a new one cannot escape the
     /// limit. Then the start and length of a range of stack addresses that have `ROOM` below them.
-    fn descent() -> [Cell<usize>; 3]
+    fn stack_words() -> [Cell<usize>; 3]
 }
 
 thread_local! {
     static THREAD_STACK: Cell<Option<ThreadStack>> = const { Cell::new(None) };
-    /// Kept, since a walk at the end of its stack crosses over once for each node.
+    /// Cached, since a walk at the end of its stack switches stacks once for each child node.
     static IDLE_SEGMENT: ManuallyDrop<Cell<Option<Segment>>> =
         const { ManuallyDrop::new(Cell::new(None)) };
 }
@@ -57,7 +57,7 @@ struct ThreadStack {
     start: usize,
     /// The main thread's stack is mapped as it grows, which a cap on address space can make a
     /// crash. So it is relied on only down to here.
-    granted: usize,
+    reliable_from: usize,
     end: usize,
 }
 
@@ -65,7 +65,7 @@ impl ThreadStack {
     fn measure() -> Self {
         let Range { start, end } = os::thread_stack();
         let is_main = os::thread_id() == std::process::id();
-        Self { start, granted: if is_main { end } else { start }, end }
+        Self { start, reliable_from: if is_main { end } else { start }, end }
     }
 
     /// The part that can be relied on, extended to have room below the caller if possible.
@@ -74,12 +74,12 @@ impl ThreadStack {
         let mut stack = THREAD_STACK.get().unwrap_or_else(Self::measure);
         let wanted = stack_pointer().saturating_sub(ROOM + STEP);
         let is_short =
-            (stack.start..stack.end).contains(&stack_pointer()) && wanted < stack.granted;
-        if is_short && stack.granted > stack.start && heap::can_map(2 * ROOM) {
-            stack.granted = wanted.max(stack.start);
+            (stack.start..stack.end).contains(&stack_pointer()) && wanted < stack.reliable_from;
+        if is_short && stack.reliable_from > stack.start && heap::can_map(2 * ROOM) {
+            stack.reliable_from = wanted.max(stack.start);
         }
         THREAD_STACK.set(Some(stack));
-        stack.granted..stack.end
+        stack.reliable_from..stack.end
     }
 }
 
@@ -90,14 +90,14 @@ fn stack_pointer() -> usize {
 }
 
 fn note_room(stack: Range<usize>) {
-    let [_, start, length] = descent();
+    let [_, start, length] = stack_words();
     start.set(stack.start + ROOM);
     length.set(stack.len().saturating_sub(ROOM));
 }
 
 #[inline(always)]
 fn has_room() -> bool {
-    let [_, start, length] = descent();
+    let [_, start, length] = stack_words();
     stack_pointer().wrapping_sub(start.get()) < length.get()
 }
 
@@ -132,7 +132,7 @@ pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     descend_by(1, body)
 }
 
-/// `descend` for a walk that calls it only once in a few `levels`.
+/// `descend` for a walk that calls it only once every `levels` levels.
 #[inline]
 pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
     /// Subtracts, and does not restore, since fibers' walks need not end in order.
@@ -145,7 +145,7 @@ pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> 
         }
     }
 
-    let [depth, ..] = descent();
+    let [depth, ..] = stack_words();
     if depth.get() >= MAX_DEPTH {
         return Err(too_deep());
     }

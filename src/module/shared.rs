@@ -47,7 +47,7 @@ pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<Library> {
     // SAFETY: by the caller's promise.
     let dlopen = |path: &Path| Ok(unsafe { Library::open(path, binding) }?);
     let opened = match locate(path, binding) {
-        Some(found) => open_file(&anchored(found), binding, dlopen),
+        Some(found) => open_file(&absolute_if_safe(found), binding, dlopen),
         // The loader answers a name that it has seen with the old library, so ask the file.
         None => dlopen(path).and_then(|library| match absolute_path(library) {
             Some(found) if binding == Binding::Now => open_file(found, binding, dlopen),
@@ -85,13 +85,13 @@ fn open_file(
         return Err("it is not a file".into());
     }
     let file = File::open(path)?;
-    let (facts, contents) = (file.metadata()?, ReadCache::new(&file));
+    let (metadata, contents) = (file.metadata()?, ReadCache::new(&file));
     if let Some(machine) = elf::foreign_machine(&contents) {
         let ours = std::env::consts::ARCH;
         return Err(format!("it is built for another processor, {machine}, not {ours}").into());
     }
-    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > facts.size()) {
-        return Err(format!("it is truncated, at {} of {needed} bytes", facts.size()).into());
+    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > metadata.size()) {
+        return Err(format!("it is truncated, at {} of {needed} bytes", metadata.size()).into());
     }
     let supplied = elf::undefined_among(&contents, symbols::importable()).unwrap_or_default();
     let dlopen = |path: &Path| {
@@ -106,10 +106,10 @@ fn open_file(
         let (_file, name) = companion::create(&contents, path, &supplied)?;
         dlopen(&fresh_spelling(&name)).and_then(|_| dlopen(path))
     };
-    let identity = (facts.dev(), facts.ino());
+    let identity = (metadata.dev(), metadata.ino());
     let known = LOADED.lock().get(&identity).copied();
     let mut loaded = match known {
-        Some(known) => known.confirm(&file, &facts)?,
+        Some(known) => known.confirm(&file, &metadata)?,
         None => {
             let is_new = Library::already_loaded(path).is_none();
             let library = if is_new { dlopen(path) } else { dlopen(&fresh_spelling(path)) }?;
@@ -117,7 +117,7 @@ fn open_file(
                 // The file was replaced meanwhile, and the loader took its successor.
                 return Ok(library);
             }
-            Loaded::new(library, &file, &facts, is_new && binding == Binding::Now)?
+            Loaded::new(library, &file, &metadata, is_new && binding == Binding::Now)?
         }
     };
     // The loader does not bind again a library that someone has opened lazily.
@@ -140,23 +140,23 @@ impl Loaded {
     fn new(
         library: Library,
         file: &File,
-        facts: &Metadata,
+        metadata: &Metadata,
         is_bound: bool,
     ) -> std::io::Result<Self> {
         Ok(Self {
             library,
-            size: facts.size(),
-            changed: (facts.ctime(), facts.ctime_nsec()),
-            contents_hash: hash_start(file, facts.size())?,
+            size: metadata.size(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            contents_hash: hash_start(file, metadata.size())?,
             relocation_checksum: relocation_checksum(library),
             is_bound,
         })
     }
 
     /// Refuses a file that was written to: its mapped pages have changed under the running code.
-    fn confirm(self, file: &File, facts: &Metadata) -> Result<Self, Refusal> {
-        let changed = (facts.ctime(), facts.ctime_nsec());
-        let is_intact = facts.size() == self.size
+    fn confirm(self, file: &File, metadata: &Metadata) -> Result<Self, Refusal> {
+        let changed = (metadata.ctime(), metadata.ctime_nsec());
+        let is_intact = metadata.size() == self.size
             && (changed == self.changed || hash_start(file, self.size)? == self.contents_hash)
             && relocation_checksum(self.library) == self.relocation_checksum;
         if !is_intact {
@@ -193,7 +193,7 @@ fn is_loaded_from(library: Library, file: &File, path: &Path) -> bool {
     if let Some(same) = Library::already_loaded(&fresh_spelling(&by_descriptor)) {
         return same == library;
     }
-    let identity = |facts: Metadata| (facts.dev(), facts.ino());
+    let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
     let has_proc = by_descriptor.exists();
     !has_proc && path.metadata().ok().map(identity) == file.metadata().ok().map(identity)
 }
@@ -222,7 +222,7 @@ fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
 
 /// The absolute path, which the loader cannot confuse with the same name in another folder. Not
 /// if that adds a `$`, which the loader might expand.
-fn anchored(path: PathBuf) -> PathBuf {
+fn absolute_if_safe(path: PathBuf) -> PathBuf {
     let absolute = std::path::absolute(&path).ok();
     absolute.filter(|absolute| !absolute.as_os_str().as_bytes().contains(&b'$')).unwrap_or(path)
 }

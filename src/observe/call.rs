@@ -1,4 +1,4 @@
-//! Stands in for a chosen call, and does around it whatever is on.
+//! Wraps a chosen call in the log, the trace, the checks and the dump, whichever are on.
 
 use super::check::Before;
 use super::describe::{Described, DeviceName, write_shapes};
@@ -225,7 +225,7 @@ impl Display for Call<'_> {
     }
 }
 
-/// Whether the user has yet to hear about `subject`.
+/// True the first time that it is given `subject`, so that a notice is printed once.
 fn is_first(subject: &[u8]) -> bool {
     static SAID: NameTable<()> = NameTable::new();
     let mut is_first = false;

@@ -62,9 +62,14 @@ impl Mapping {
 /// A library's CRC-32. It is read once for as long as it does not change.
 pub(super) fn checksum(file: File) -> io::Result<u32> {
     static KNOWN: NameTable<u32> = NameTable::new();
-    let facts = file.metadata()?;
-    let stamp =
-        [facts.dev(), facts.ino(), facts.size(), facts.ctime() as u64, facts.ctime_nsec() as u64];
+    let metadata = file.metadata()?;
+    let stamp = [
+        metadata.dev(),
+        metadata.ino(),
+        metadata.size(),
+        metadata.ctime() as u64,
+        metadata.ctime_nsec() as u64,
+    ];
     let key = stamp.map(u64::to_ne_bytes);
     if let Some(&known) = KNOWN.get(key.as_flattened()) {
         return Ok(known);

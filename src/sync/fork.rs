@@ -17,7 +17,7 @@ enum Guard {
     Exclusive(RwLockWriteGuard<'static, ()>),
 }
 
-/// A thread's hold on the gate. It is re-entrant, since locks nest and since another library's
+/// A thread's lock on `GATE`. It is re-entrant, since locks nest and since another library's
 /// fork handler may call Tenon.
 struct Hold {
     depth: Cell<usize>,

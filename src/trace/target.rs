@@ -113,7 +113,7 @@ impl Target {
 
 /// Fails with `WouldBlock` if the file is a live trace, whose writer would crash if it shrank.
 fn claim(path: &Path) -> io::Result<TraceFile> {
-    if path.metadata().is_ok_and(|facts| !facts.is_file()) {
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
     let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;

@@ -3,22 +3,19 @@
 
 use crate::error::{Error, Result};
 use crate::object::ThreadExit;
-use std::alloc::{Layout, alloc, dealloc};
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
 
 const MAX_KEPT_BLOCKS: usize = 16;
 const MAX_KEPT_BYTES: usize = 256 << 20;
 
-/// Comes just before a block's memory, and gives it the alignment that compiled code assumes.
+/// The unit of a block, with the alignment that compiled code assumes.
 #[repr(C, align(64))]
-struct Header {
-    capacity: usize,
-}
+struct Line(usize);
 
-struct Block(NonNull<Header>);
+/// Its one element is a header that holds the vector's capacity. The spare capacity is lent out.
+struct Block(Vec<Line>);
 
 thread_local! {
     /// Oldest first.
@@ -29,33 +26,16 @@ thread_local! {
 static AT_EXIT: ThreadExit = ThreadExit::new(release_kept);
 
 impl Block {
-    fn layout(capacity: usize) -> Option<Layout> {
-        let size = capacity.checked_add(size_of::<Header>())?;
-        Layout::from_size_align(size, align_of::<Header>()).ok()
+    fn new(bytes: usize) -> Option<Self> {
+        let mut lines = Vec::new();
+        lines.try_reserve_exact(1 + bytes.div_ceil(size_of::<Line>())).ok()?;
+        lines.push(Line(lines.capacity()));
+        Some(Self(lines))
     }
 
-    fn new(capacity: usize) -> Option<Self> {
-        let layout = Self::layout(capacity)?;
-        // SAFETY: the layout starts with a header, so it is not empty and has room for one.
-        unsafe {
-            let header = NonNull::new(alloc(layout))?.cast::<Header>();
-            header.write(Header { capacity });
-            Some(Self(header))
-        }
-    }
-
+    /// In bytes.
     fn capacity(&self) -> usize {
-        // SAFETY: `new` wrote the header, and `self` owns it.
-        unsafe { self.0.as_ref() }.capacity
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.capacity()) {
-            // SAFETY: `new` allocated this with the same layout.
-            unsafe { dealloc(self.0.as_ptr().cast(), layout) }
-        }
+        (self.0.capacity() - 1) * size_of::<Line>()
     }
 }
 
@@ -99,14 +79,15 @@ pub(crate) fn allocate(bytes: u64) -> Result<*mut c_void> {
     });
     let block =
         block.ok_or_else(|| Error::no_memory(format_args!("a workspace of {bytes} bytes")))?;
-    Ok(ManuallyDrop::new(block).0.as_ptr().wrapping_add(1).cast())
+    Ok(ManuallyDrop::new(block).0.as_mut_ptr().wrapping_add(1).cast())
 }
 
 /// # Safety
 /// `memory` is NULL, or came from `allocate`, on any thread, and is not used again.
 pub(crate) unsafe fn free(memory: *mut c_void) {
-    if let Some(memory) = NonNull::new(memory) {
-        // SAFETY: by the caller's promise, a header comes before it.
-        keep(Block(unsafe { memory.cast::<Header>().sub(1) }));
+    if !memory.is_null() {
+        let header = memory.cast::<Line>().wrapping_sub(1);
+        // SAFETY: by the caller's promise, this is the vector that `allocate` gave up.
+        keep(Block(unsafe { Vec::from_raw_parts(header, 1, (*header).0) }));
     }
 }

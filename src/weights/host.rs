@@ -39,10 +39,9 @@ impl Mapping {
 
     fn tensor(self: &Arc<Self>, entry: &Entry<'_>, device: DLDevice) -> Result<Tensor> {
         let data = self.pages.start().wrapping_add((entry.offset - self.offset) as usize);
-        entry.describe(device, data, |layout| {
-            // SAFETY: the mapping covers the entry, and the owner keeps it.
-            unsafe { Tensor::wrap(layout, 0, || Owner::boxed(Arc::clone(self))) }
-        })
+        let description = entry.describe(device).at(data.cast(), 0);
+        // SAFETY: the mapping covers the entry, and the owner keeps it.
+        unsafe { Tensor::wrap(description.layout()?, 0, || Owner::boxed(Arc::clone(self))) }
     }
 }
 

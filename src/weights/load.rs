@@ -1,17 +1,17 @@
 //! Turns the entries of safetensors files into tensors.
+#![forbid(unsafe_code)]
 
 use super::header::Shard;
 use super::staging::{Staging, is_host_memory};
 use super::{dtypes, folder, host, unreadable};
-use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
+use crate::abi::{DLDataType, DLDevice, device_type};
 use crate::container::{Map, MapBuilder};
 use crate::device;
 use crate::error::{Result, check_memory, try_collect};
 use crate::sync::NoCancel;
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Description, Tensor};
 use crate::value::Any;
 use std::path::Path;
-use std::ptr::null_mut;
 
 /// One tensor, as its file describes it.
 pub(super) struct Entry<'a> {
@@ -36,39 +36,19 @@ impl<'a> Entry<'a> {
             dtype: dtypes::to_dlpack(info.dtype)
                 .ok_or_else(|| refuse("has a dtype that DLPack lacks"))?,
         };
-        entry.describe(host::CPU, null_mut(), |_| Ok(())).map_err(|why| {
+        entry.describe(host::CPU).layout().map_err(|why| {
             refuse(&format!("is refused: {}", String::from_utf8_lossy(why.message())))
         })?;
         Ok(entry)
     }
 
-    pub(super) fn describe<T>(
-        &self,
-        device: DLDevice,
-        data: *mut u8,
-        with: impl FnOnce(Layout<'_>) -> Result<T>,
-    ) -> Result<T> {
-        describe(&self.shape, self.dtype, device, data, with)
+    pub(super) fn describe(&self, device: DLDevice) -> Description<'_> {
+        Description::new(device, self.dtype, &self.shape)
     }
 
     pub(super) fn allocate(&self, device: DLDevice) -> Result<Tensor> {
-        self.describe(device, null_mut(), device::empty)
+        device::empty(self.describe(device).layout()?)
     }
-}
-
-/// Calls `with` on the layout of a compact tensor.
-pub(super) fn describe<T>(
-    shape: &[i64],
-    dtype: DLDataType,
-    device: DLDevice,
-    data: *mut u8,
-    with: impl FnOnce(Layout<'_>) -> Result<T>,
-) -> Result<T> {
-    let ndim = i32::try_from(shape.len()).unwrap_or(i32::MAX);
-    let (data, shape) = (data.cast(), shape.as_ptr().cast_mut());
-    let raw = DLTensor { data, device, ndim, dtype, shape, strides: null_mut(), byte_offset: 0 };
-    // SAFETY: the shape has `ndim` values, or more.
-    with(unsafe { Layout::new(&raw) }?)
 }
 
 /// `path` is a file, an index of shards, or a folder with either. Every header is checked before

@@ -10,7 +10,7 @@ mod save;
 mod staging;
 
 pub(crate) use load::{load, metadata};
-pub(crate) use save::save;
+pub(crate) use save::{save, save_borrowed};
 
 use crate::error::Error;
 use std::fmt::Display;

@@ -3,10 +3,10 @@
 use super::draft::Draft;
 use super::header::{LENGTH_BYTES, MAX_HEADER_BYTES};
 use super::host::CPU;
-use super::staging::{Staging, compact_copy, is_host_memory, synchronized_env_stream};
+use super::staging::{Staging, compact_copy, host_view, is_host_memory, synchronized_env_stream};
 use super::{ALIGNMENT, dtypes, system_error};
 use crate::abi::{DLDataTypeCode, DLDevice, DLTensor, device_type};
-use crate::container::MapObj;
+use crate::container::{MapBuilder, MapObj};
 use crate::device::{Device, Stream};
 use crate::dtype;
 use crate::error::{Error, Lossy, Result, require_memory, try_collect};
@@ -29,8 +29,31 @@ struct Item<'a> {
     bytes: usize,
 }
 
-/// `tensors` holds tensor objects or `DLTensor*`, of any strides and on any devices. The file
-/// appears whole or not at all.
+/// As `save`, for a caller's Map, which may also hold a bare `DLTensor*`.
+///
+/// # Safety
+/// Each of those, and the memory that it describes, is valid until this returns.
+pub(crate) unsafe fn save_borrowed(
+    path: &Path,
+    tensors: &MapObj,
+    metadata: Option<&MapObj>,
+) -> Result<()> {
+    let mut objects = MapBuilder::with_capacity(tensors.len())?;
+    for pair in tensors.iter() {
+        // SAFETY: by the caller's promise; the tensor that is made here does not outlive the call.
+        let object = unsafe {
+            match pair.value.view().as_dltensor().filter(|_| pair.value.as_object().is_none()) {
+                Some(raw) => Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing)?.into(),
+                None => pair.value.clone(),
+            }
+        };
+        objects.insert(pair.key.clone(), object)?;
+    }
+    save(path, &objects.finish(), metadata)
+}
+
+/// `tensors` holds tensor objects, of any strides and on any devices. The file appears whole or not
+/// at all.
 pub(crate) fn save(path: &Path, tensors: &MapObj, metadata: Option<&MapObj>) -> Result<()> {
     let _no_cancel = NoCancel::new();
     let items = tensors.iter().map(|pair| Item::new(&pair.key, &pair.value));
@@ -71,21 +94,9 @@ impl<'a> Item<'a> {
         if name == "__metadata__" {
             return Err(refuse("the format reserves that name"));
         }
-        // SAFETY: the pointers among the tensors to save are valid for the call.
-        let bare = unsafe { value.view() }.as_dltensor();
-        let tensor = match (value.downcast::<DLTensor>(), bare) {
-            (Some(tensor), _) => tensor.to_owned(),
-            (None, Some(raw)) => {
-                // SAFETY: its memory lasts for the call, as this tensor does.
-                unsafe { Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing) }?
-            }
-            (None, None) => {
-                let found = value.type_key();
-                return Err(Error::wrong_type(format!(
-                    "`{name}` must be a tensor, but is {found}"
-                )));
-            }
-        };
+        let tensor = value.downcast::<DLTensor>().map(ToOwned::to_owned).ok_or_else(|| {
+            Error::wrong_type(format!("`{name}` must be a tensor, but is {}", value.type_key()))
+        })?;
         let (layout, lanes) = (tensor.layout()?, usize::from(tensor.dtype.lanes));
         let mut shape: Vec<_> = layout.shape.iter().map(|&extent| extent as usize).collect();
         // PyTorch holds 4-bit floats in pairs, where the format counts each one.
@@ -136,7 +147,7 @@ fn header(items: &[Item<'_>], metadata: Option<&MapObj>) -> Result<Vec<u8>> {
 fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let largest = items.iter().map(|item| item.bytes).max().unwrap_or(0);
     let mut stagings = HashMap::<DLDevice, Staging>::new();
-    for Item { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
+    for Item { tensor, bytes, .. } in items.iter().filter(|item| item.bytes > 0) {
         let (place, layout) = (tensor.device, tensor.layout()?);
         // The host reads managed memory directly, so no copy orders it after the GPU's kernels.
         if place.device_type == device_type::CUDA_MANAGED {
@@ -149,9 +160,7 @@ fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) ->
             };
             staging.download(tensor, &mut write)?;
         } else if layout.is_contiguous() {
-            let raw = DLTensor { device: CPU, ..*layout.raw };
-            // SAFETY: it is the same memory, which the host can read.
-            write(unsafe { tensor.view(Layout { raw: &raw, ..layout }) }?.host_bytes("save")?)?;
+            write(host_view(tensor, *bytes)?.host_bytes("save")?)?;
         } else {
             write(compact_copy(&*Stream::create(Device::get(CPU)?)?, tensor)?.host_bytes("save")?)?;
         }

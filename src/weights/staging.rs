@@ -1,15 +1,13 @@
 //! Moves a device's tensors from and to the host through a bounded amount of pinned memory.
 
 use super::host::CPU;
-use super::load::describe;
-use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
+use crate::abi::{DLDataType, DLDevice, device_type};
 use crate::device::{self, Device, Event, Stream};
 use crate::env;
 use crate::error::Result;
 use crate::object::{Owner, Ref};
-use crate::tensor::{Layout, Tensor, TensorObj};
+use crate::tensor::{Description, Tensor, TensorObj};
 use std::mem::MaybeUninit;
-use std::ptr::null_mut;
 
 /// There are two buffers of this size: the file is read into one while the other is uploaded.
 const BUFFER_BYTES: usize = 16 << 20;
@@ -59,7 +57,7 @@ impl Staging {
         let (place, capacity) = (stream.device_id(), bytes.clamp(1, BUFFER_BYTES));
         let buffer = || -> Result<Buffer> {
             let memory =
-                describe(&[capacity as i64], BYTE, place, null_mut(), device::empty_pinned)?;
+                device::empty_pinned(Description::new(place, BYTE, &[capacity as i64]).layout()?)?;
             assert!(is_host_memory(memory.device), "every back end has pinned memory");
             Ok(Buffer { memory, is_free: Event::create(Device::get(place)?)? })
         };
@@ -112,8 +110,7 @@ impl Staging {
             let count = (total - at).min(self.capacity);
             self.stream.copy(&*bytes_of(tensor, at, count)?, &*bytes_of(memory, 0, count)?)?;
             self.stream.synchronize()?;
-            // SAFETY: the buffer is host memory, and the copy has written this much of it.
-            write(unsafe { std::slice::from_raw_parts(memory.data.cast(), count) })?;
+            write(host_view(memory, count)?.host_bytes("save")?)?;
         }
         Ok(())
     }
@@ -121,7 +118,8 @@ impl Staging {
 
 /// A compact copy on the CPU, which is complete on return.
 pub(super) fn compact_copy(stream: &Stream, tensor: &TensorObj) -> Result<Tensor> {
-    let copy = describe(tensor.layout()?.shape, tensor.dtype, CPU, null_mut(), device::empty)?;
+    let copy =
+        device::empty(Description::new(CPU, tensor.dtype, tensor.layout()?.shape).layout()?)?;
     stream.copy(tensor, &copy)?;
     stream.synchronize()?;
     Ok(copy)
@@ -129,10 +127,20 @@ pub(super) fn compact_copy(stream: &Stream, tensor: &TensorObj) -> Result<Tensor
 
 /// `count` bytes of a compact tensor, from byte `at`.
 fn bytes_of(tensor: &TensorObj, at: usize, count: usize) -> Result<Tensor> {
-    assert!(at + count <= tensor.layout()?.compact_bytes()?);
-    let (mut extent, byte_offset) = (count as i64, tensor.byte_offset + at as u64);
-    let (shape, strides) = (&raw mut extent, null_mut());
-    let raw = DLTensor { ndim: 1, dtype: BYTE, shape, strides, byte_offset, ..**tensor };
-    // SAFETY: the shape has one value, and the range is inside the tensor.
-    unsafe { tensor.view(Layout::new(&raw)?) }
+    bytes_on(tensor.device, tensor, at, count)
+}
+
+/// The first `count` bytes of a compact tensor in any kind of host memory, as a tensor on the CPU.
+pub(super) fn host_view(tensor: &TensorObj, count: usize) -> Result<Tensor> {
+    bytes_on(CPU, tensor, 0, count)
+}
+
+fn bytes_on(device: DLDevice, tensor: &TensorObj, at: usize, count: usize) -> Result<Tensor> {
+    let (whole, shape) = (tensor.layout()?, [count as i64]);
+    assert!(whole.is_contiguous() && at + count <= whole.compact_bytes()?);
+    assert!(device == tensor.device || device == CPU && is_host_memory(tensor.device));
+    let part =
+        Description::new(device, BYTE, &shape).at(tensor.data, tensor.byte_offset + at as u64);
+    // SAFETY: the range is inside the tensor, and that device can reach it.
+    unsafe { tensor.view(part.layout()?) }
 }

@@ -1,7 +1,7 @@
 //! Native backtraces, in the text form that errors carry.
 //!
 //! Finding a return address's source lines is slow, and errors come from the same places again and
-//! again. So each thread remembers them, by address.
+//! again. So each thread caches them, by address.
 
 mod debug_info;
 mod symbols;
@@ -19,7 +19,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use symbols::Lines;
 
 const DEFAULT_LIMIT: usize = 512;
-/// Bounds a thread's memory; its sites are forgotten when there are this many.
+/// Bounds a thread's memory; its cache is emptied when there are this many.
 const MAX_SITES: usize = 4096;
 /// Bounds a walk, which may pass many frames that are not shown.
 const MAX_FRAMES: usize = 4096;
@@ -43,30 +43,30 @@ struct Site {
 #[derive(Default)]
 struct Sites(Vec<Site>);
 
-struct Remembered {
+struct ThreadCache {
     sites: Sites,
     /// The trace that `lend` was last given, and C's description of it.
     lent: (Vec<u8>, TVMFFIByteArray),
 }
 
 thread_local! {
-    static REMEMBERED: ManuallyDrop<Cell<Option<Box<Remembered>>>> =
+    static CACHE: ManuallyDrop<Cell<Option<Box<ThreadCache>>>> =
         const { ManuallyDrop::new(Cell::new(None)) };
 }
 
-static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(REMEMBERED.with(|slot| slot.take())));
+static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(CACHE.with(|slot| slot.take())));
 
-impl Remembered {
+impl ThreadCache {
     /// Moves it out, so that an error raised by a signal handler or an allocator finds none.
     fn take() -> Box<Self> {
-        REMEMBERED.with(|slot| slot.take()).unwrap_or_else(|| {
+        CACHE.with(|slot| slot.take()).unwrap_or_else(|| {
             AT_EXIT.arm();
             Box::new(Self { sites: Sites::default(), lent: (Vec::new(), byte_array(&[])) })
         })
     }
 
     fn put_back(self: Box<Self>) {
-        REMEMBERED.with(|slot| slot.set(Some(self)));
+        CACHE.with(|slot| slot.set(Some(self)));
     }
 }
 
@@ -184,12 +184,12 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
         trace.frames_left -= 1;
     }
     if trace.frames_left > 0 {
-        let mut remembered = Remembered::take();
-        let unknown = trace.add_known(&remembered.sites);
+        let mut cache = ThreadCache::take();
+        let unknown = trace.add_known(&cache.sites);
         if !unknown.is_empty() {
-            trace.add_unknown(&mut remembered.sites, &unknown);
+            trace.add_unknown(&mut cache.sites, &unknown);
         }
-        remembered.put_back();
+        cache.put_back();
     }
     trace.text
 }
@@ -205,10 +205,10 @@ pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
         return &EMPTY.0;
     }
     trace.push(0);
-    let (description, mut remembered) = (byte_array(&trace[..trace.len() - 1]), Remembered::take());
-    remembered.lent = (trace, description);
-    let lent = &raw const remembered.lent.1;
-    remembered.put_back();
+    let (description, mut cache) = (byte_array(&trace[..trace.len() - 1]), ThreadCache::take());
+    cache.lent = (trace, description);
+    let lent = &raw const cache.lent.1;
+    cache.put_back();
     lent
 }
 

@@ -14,7 +14,7 @@ use crate::function::arguments;
 use crate::object::{Owner, invalid_object};
 use crate::observe::elements::{HOST, is_host_memory};
 use crate::observe::geometry::Geometry;
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Description, Tensor};
 use crate::trace::Shown;
 use crate::value::{Any, AnyView, byte_array};
 use std::ptr::{self, null_mut};
@@ -47,31 +47,23 @@ fn dtype_of(json: Json<'_>) -> Result<DLDataType> {
     Ok(DLDataType { code: code.int()?, bits: bits.int()?, lanes: lanes.int()? })
 }
 
-fn bytes_at(address: usize, device: DLDevice, size: &[i64; 1]) -> DLTensor {
-    let (data, shape) = (address as _, size.as_ptr().cast_mut());
-    DLTensor { data, device, ndim: 1, dtype: BYTE, shape, strides: null_mut(), byte_offset: 0 }
-}
-
 impl Block {
     fn new(bytes: &[u8], device: DLDevice, misalignment: u8) -> Result<Self> {
         let (size, padded) = ([bytes.len() as i64], [(bytes.len() + ALIGNMENT) as i64]);
-        // SAFETY: each description has its shape, and the copy is inside the new memory.
-        unsafe {
-            let memory = device::empty(Layout::new(&bytes_at(0, device, &padded))?)?;
-            let base = memory.data.addr() + memory.byte_offset as usize;
-            let start = base + usize::from(misalignment).wrapping_sub(base) % ALIGNMENT;
-            if is_host_memory(device) {
-                (start as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            } else {
-                let from = bytes_at(bytes.as_ptr().addr(), HOST, &size);
-                let [from, to] = [&from, &bytes_at(start, device, &size)]
-                    .map(|raw| Tensor::wrap(Layout::new(raw)?, 0, Owner::nothing));
-                let stream = Stream::create(Device::get(device)?)?;
-                stream.copy(&*from?, &*to?)?;
-                stream.synchronize()?;
-            }
-            Ok(Self { memory, start, size: bytes.len() })
-        }
+        let memory = device::empty(Description::new(device, BYTE, &padded).layout()?)?;
+        let base = memory.data.addr() + memory.byte_offset as usize;
+        let start = base + usize::from(misalignment).wrapping_sub(base) % ALIGNMENT;
+        let place = if is_host_memory(device) { HOST } else { device };
+        let ends = [(HOST, bytes.as_ptr() as usize), (place, start)];
+        let [from, to] = ends.map(|(device, address)| {
+            let description = Description::new(device, BYTE, &size).at(address as _, 0);
+            // SAFETY: both ranges outlast the copy, which is waited for, and only reads `bytes`.
+            unsafe { Tensor::wrap(description.layout()?, 0, Owner::nothing) }
+        });
+        let stream = Stream::create(Device::get(place)?)?;
+        stream.copy(&*from?, &*to?)?;
+        stream.synchronize()?;
+        Ok(Self { memory, start, size: bytes.len() })
     }
 }
 
@@ -162,17 +154,11 @@ impl<'a> Decoder<'a> {
         if strides.as_ref().is_some_and(|strides| strides.len() != shape.len()) {
             return Err(damaged("a tensor's shape and strides differ in length"));
         }
-        let raw = DLTensor {
-            data: null_mut(),
-            device: (self.placement)(device_of(json.get("device")?)?),
-            ndim: shape.len().try_into().unwrap_or(i32::MAX),
-            dtype: dtype_of(json.get("dtype")?)?,
-            shape: shape.as_ptr().cast_mut(),
-            strides: strides.as_ref().map_or(null_mut(), |strides| strides.as_ptr().cast_mut()),
-            byte_offset: json.get("byte_offset")?.int()?,
-        };
-        // SAFETY: both arrays have `ndim` values.
-        let geometry = unsafe { Layout::new(&raw) }.and_then(Geometry::of);
+        let device = (self.placement)(device_of(json.get("device")?)?);
+        let byte_offset = json.get("byte_offset")?.int::<u64>()?;
+        let description = Description::new(device, dtype_of(json.get("dtype")?)?, &shape)
+            .with_strides(strides.as_deref());
+        let geometry = description.layout().and_then(Geometry::of);
         let geometry = geometry.map_err(|error| damaged(Lossy(error.message())))?;
         let (mut data, mut owner) = (0, None);
         if geometry.size > 0 {
@@ -180,24 +166,21 @@ impl<'a> Decoder<'a> {
                 (json.get("block")?.int::<usize>()?, json.get("start")?.int::<usize>()?);
             let end =
                 first.checked_sub(geometry.first).and_then(|low| low.checked_add(geometry.size));
-            let holds_it = |it: &&Block| {
-                end.is_some_and(|end| end <= it.size) && it.memory.device == raw.device
-            };
+            let holds_it =
+                |it: &&Block| end.is_some_and(|end| end <= it.size) && it.memory.device == device;
             let block = self.blocks.get(block).filter(holds_it);
             let block = block.ok_or_else(|| damaged("a tensor is outside its block"))?;
-            let base = (block.start + first)
-                .checked_sub(raw.byte_offset as usize)
-                .filter(|&base| base > 0);
+            let base =
+                (block.start + first).checked_sub(byte_offset as usize).filter(|&base| base > 0);
             data = base.ok_or_else(|| damaged("a tensor's byte offset is too large"))?;
             owner = Some(block.memory.clone().into_object());
         }
         let is_read_only = json.get("read_only")?.int::<u8>()? != 0;
         let flags = if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
-        let raw = DLTensor { data: data as _, ..raw };
-        // SAFETY: likewise; every element is inside the block, which the tensor keeps.
-        unsafe {
-            Tensor::wrap(Layout::new(&raw)?, flags, || owner.map_or_else(Owner::nothing, Owner::of))
-        }
+        let description = description.at(data as _, byte_offset);
+        let owner = || owner.map_or_else(Owner::nothing, Owner::of);
+        // SAFETY: every element is inside the block, which the tensor keeps.
+        unsafe { Tensor::wrap(description.layout()?, flags, owner) }
     }
 
     pub(super) fn arguments(&mut self, record: Json<'_>) -> Result<Arguments> {

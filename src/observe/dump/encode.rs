@@ -3,13 +3,13 @@
 use super::ALIGNMENT;
 use super::record::{Members, array, ints, object, text};
 use crate::abi::DLDataTypeCode::{kDLBfloat, kDLFloat, kDLInt, kDLUInt};
-use crate::abi::{DLDataType, DLDevice, DLTensor, TVMFFIShapeCell, index};
+use crate::abi::{DLDataType, DLDevice, TVMFFIShapeCell, index};
 use crate::container::{Items, Map, MapBuilder, is_container};
 use crate::convert::to_decimal;
 use crate::error::{Error, Lossy, Result, descend};
 use crate::object::Owner;
 use crate::observe::elements::{Elements, Memory, layout_of};
-use crate::tensor::{Layout, Tensor, TensorObj};
+use crate::tensor::{Description, Layout, Tensor, TensorObj};
 use crate::value::{Any, AnyView, TextKind, Value};
 use foldhash::HashMap;
 
@@ -233,16 +233,10 @@ impl Block<'_> {
     fn view(&self) -> Result<Tensor> {
         let bytes = [self.memory.size() as i64];
         let shape = self.whole.map_or(&bytes[..], |whole| whole.shape);
-        let raw = DLTensor {
-            data: self.memory.start() as _,
-            device: self.memory.device(),
-            ndim: shape.len() as i32,
-            dtype: self.whole.map_or(super::BYTE, |whole| whole.raw.dtype),
-            shape: shape.as_ptr().cast_mut(),
-            strides: std::ptr::null_mut(),
-            byte_offset: 0,
-        };
+        let dtype = self.whole.map_or(super::BYTE, |whole| whole.raw.dtype);
+        let description =
+            Description::new(self.memory.device(), dtype, shape).at(self.memory.start() as _, 0);
         // SAFETY: this describes the block, and a snapshot is used only during its call.
-        unsafe { Tensor::wrap(Layout::new(&raw)?, 0, Owner::nothing) }
+        unsafe { Tensor::wrap(description.layout()?, 0, Owner::nothing) }
     }
 }

@@ -89,8 +89,8 @@ impl Folder {
     fn survey(path: &Path) -> io::Result<State> {
         create_private(path, true)?;
         // Whoever can add a call to the folder can choose the code that a replay runs.
-        let (facts, user) = (path.metadata()?, os::effective_user());
-        if facts.uid() != user || facts.mode() & 0o002 != 0 {
+        let (metadata, user) = (path.metadata()?, os::effective_user());
+        if metadata.uid() != user || metadata.mode() & 0o002 != 0 {
             return Err(io::Error::other("it is another user's, or anyone may write to it"));
         }
         let calls = calls_in(path)?;

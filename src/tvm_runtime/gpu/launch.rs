@@ -71,8 +71,8 @@ fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
     let mut usual_words = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
     let mut usual_addresses = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
     let (mut more_words, mut more_addresses) = (Vec::new(), Vec::new());
-    let words = room(count, &mut usual_words, &mut more_words);
-    let addresses = room(count, &mut usual_addresses, &mut more_addresses);
+    let words = room(count, &mut usual_words, &mut more_words)?;
+    let addresses = room(count, &mut usual_addresses, &mut more_addresses)?;
     for (at, word) in words.iter_mut().enumerate() {
         let (parameter, arg) = (parameters[at], &args[at]);
         let word =
@@ -96,12 +96,12 @@ fn room<'a, T>(
     count: usize,
     usual: &'a mut [MaybeUninit<T>],
     more: &'a mut Vec<T>,
-) -> &'a mut [MaybeUninit<T>] {
+) -> Result<&'a mut [MaybeUninit<T>]> {
     if count <= usual.len() {
-        return &mut usual[..count];
+        return Ok(&mut usual[..count]);
     }
-    more.reserve_exact(count);
-    &mut more.spare_capacity_mut()[..count]
+    more.try_reserve_exact(count)?;
+    Ok(&mut more.spare_capacity_mut()[..count])
 }
 
 /// The value in the low bytes of a word, which come first on every machine that has these GPUs.
