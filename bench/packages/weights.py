@@ -40,17 +40,28 @@ def measure(library: str, side: str, path: str) -> None:
     """Prints the seconds to load, the growth in peak MiB, and the seconds to save."""
     tenon = ctypes.CDLL(library)
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    copy = f"{path}.{side}"
     if side == "Tenon":
         weights = tenon_load(tenon, path)
-        loaded = time.perf_counter()
-        assert tenon.TenonWeightsSave(f"{path}.{side}".encode(), weights, None) == 0
+
+        def save() -> None:
+            assert tenon.TenonWeightsSave(copy.encode(), weights, None) == 0
     else:
         arrays = load_file(path)
-        loaded = time.perf_counter()
-        save_file(arrays, f"{path}.{side}")
+
+        def save() -> None:
+            save_file(arrays, copy)
+
+    loaded = time.perf_counter()
+    # Only a second save is timed, and to a new file. A virtual machine's host takes back pages that
+    # have been free for seconds, so the first also pays for faulting in the page cache.
+    save()
+    Path(copy).unlink()
+    saving = time.perf_counter()
+    save()
     saved = time.perf_counter()
     grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    print(loaded - start, grown / 1024, saved - loaded)
+    print(loaded - start, grown / 1024, saved - saving)
 
 
 def best_of(library: str, side: str, path: Path) -> list[float]:

@@ -20,6 +20,9 @@ check_layout() {
 
 built="$(dirname "$(realpath "$LIBRARY")")"
 check_layout "$built/tenon" "$(realpath "$SOURCE/include")" "$built"
+outside="$(mktemp -d /tmp/tenon-target.XXXXXX)" && cp "$built/tenon" "$outside"
+expect_status 1 "target folder outside the checkout" "$outside/tenon" config --cflags
+rm -r "$outside"
 check_layout tenon "$PREFIX/include" "$PREFIX_LIB"
 other="$WORK/Zoë's \$prefix"
 mv "$PREFIX" "$other"

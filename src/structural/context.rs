@@ -43,8 +43,13 @@ impl ContextBody {
     }
 }
 
+fn extra_context(error: &ErrorBody) -> Option<&Object> {
+    // SAFETY: this module changes a context only if it holds the sole reference to it and its error.
+    unsafe { error.extra_context() }
+}
+
 fn context_of(error: &ErrorBody) -> Option<&Obj<ContextBody>> {
-    error.links()[1]?.downcast()
+    extra_context(error)?.downcast()
 }
 
 /// Names the value in a failure's context, if it is an object and not the last one named.
@@ -62,7 +67,7 @@ pub(super) fn at_node<T>(value: &Value, result: Result<T>) -> Result<T> {
 
 /// Changes only what nobody else holds, and otherwise gives a changed copy of the error.
 fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
-    let [cause, extra] = error.links();
+    let ([cause, _], extra) = (error.links(), extra_context(error));
     let context = match context_of(error) {
         Some(context) if context.ends_with(node) => return Ok(None),
         Some(context) if error.is_unique() && context.is_unique() => {
@@ -73,7 +78,7 @@ fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
     };
     context.push(node)?;
     let texts = [error.kind(), error.message(), error.backtrace()];
-    Ok(ErrorRef::create(texts, [cause, Some(Ref::new(context).as_object())]))
+    Ok(ErrorRef::create(texts, [cause, Some(Ref::new(context).into())]))
 }
 
 /// Lets the root's type reword a failure that has a context. If that fails, the first one stands.
