@@ -22,6 +22,9 @@ static void damaged_images_never_reach_the_driver(void) {
   CHECK_FAILS(load(fatbin, sizeof fatbin), "ValueError", cut);
   CHECK_FAILS(load(bundle, sizeof bundle), "ValueError", cut);
   CHECK_FAILS(load("CCOB\2\0\0\0\377\0\0\0", 12), "ValueError", cut);
+  CHECK_FAILS(load("CCOB\1\0\0\0", 8), "ValueError", is_ascend ? foreign : "--offload-compress");
+  elf.e_ident[EI_CLASS] = ELFCLASS32;
+  CHECK_FAILS(load(&elf, sizeof elf), "ValueError", "32-bit or big-endian");
   CHECK_FAILS(load("a\0b", 3), "ValueError", is_ascend ? foreign : "not PTX");
   CHECK_FAILS(load("", 0), "ValueError", "empty");
   CHECK_FAILS(load(NULL, 4), "ValueError", "NULL");

@@ -1,25 +1,27 @@
 //! The captures that are open, each of which belongs to one thread.
+#![forbid(unsafe_code)]
 
 use super::command::Command;
 use super::context::Context;
-use super::hal::{CaptureStatus, StreamHandle, kind};
+use super::hal::{CaptureStatus, StreamHandle, Unique, kind};
 use super::queue::{NativeEvent, NativeStream, Queue, other_thread};
-use super::resource::{self, Owned};
+use super::resource::{self, Owned, Reservation};
 use super::track::{Clock, ObjectSet, ThreadId};
 use crate::abi::DLDevice;
 use crate::env;
 use crate::error::{Error, ErrorRef, Result};
 use crate::object::{KeepAlive, Object, ThreadExit};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, NoCancel};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// The oldest first. No deleter runs and no driver is called under the lock.
 static OPEN: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
-/// Its length, so that an allocation seldom needs the lock.
+/// Its length, so that an allocation seldom needs the lock. Relaxed: it is written under the lock,
+/// and a capture matters to a reader only if it began on that thread or before a call there.
 static OPEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
-/// A thread's destructors may not call a driver, so its captures are only marked there.
+/// Thread destructors must not call a driver, so this only marks the captures for `abandon_orphans`.
 static AT_THREAD_EXIT: ThreadExit = ThreadExit::new(|| {
     let thread = Some(ThreadId::current());
     OPEN.lock().iter_mut().filter(|open| open.thread == thread).for_each(|open| open.thread = None);
@@ -31,15 +33,15 @@ pub(super) struct Capture {
     /// The stream that it began on, and then those that were forked from it.
     pub(super) members: Vec<Member>,
     kept: ObjectSet,
-    /// There was no memory to keep some object, so it can give no graph.
+    /// Memory ran out while it was tracking some work, so it can give no graph.
     is_incomplete: bool,
     /// Its work may write memory that the host reads.
     pub(super) writes_host: bool,
-    /// The work of a synchronous device. The order in which it was given satisfies every event.
+    /// The work of a synchronous device, in the order of submission, which satisfies every event.
     pub(super) commands: Vec<Command>,
     /// The latest record in this capture of each event.
     pub(super) records: Vec<Record>,
-    /// What invalidated it. The driver would only repeat that something did.
+    /// The error that invalidated it. Later calls report this, not the driver's "invalidated".
     pub(super) first_error: Option<ErrorRef>,
     replaced: Vec<Replaced>,
 }
@@ -56,7 +58,7 @@ pub(super) struct Record {
     pub(super) event: KeepAlive,
     /// A separate native event, so that the event's own still stands for its last real record.
     pub(super) native: Option<Arc<NativeEvent>>,
-    pub(super) clock: Clock,
+    pub(super) clock: Arc<Clock>,
     /// The stream that the capture began on.
     pub(super) origin: Arc<Queue>,
 }
@@ -70,7 +72,7 @@ struct Replaced {
 
 /// What a capture has recorded.
 pub(super) struct Recording {
-    pub(super) executable: Option<Owned<kind::Graph>>,
+    pub(super) executable: Option<Owned<Unique<kind::Graph>>>,
     pub(super) commands: Vec<Command>,
     pub(super) kept: ObjectSet,
     pub(super) writes_host: bool,
@@ -79,6 +81,16 @@ pub(super) struct Recording {
 impl Capture {
     pub(super) fn keep(&mut self, object: &Object) {
         self.is_incomplete |= self.kept.insert(object).is_err();
+    }
+
+    /// Counts one operation on the member at index `at`.
+    pub(super) fn tick(&mut self, at: usize) {
+        self.is_incomplete |= self.members[at].clock.tick(at).is_err();
+    }
+
+    /// Notes that the member at index `at` has waited for an event with this clock.
+    pub(super) fn note_wait(&mut self, at: usize, clock: &Clock) {
+        self.is_incomplete |= self.members[at].clock.join(clock).is_err();
     }
 
     fn origin(&self) -> &NativeStream {
@@ -105,7 +117,10 @@ pub(super) fn begin(queue: &Arc<Queue>, device: DLDevice) -> Result<()> {
     let slots = [device].into_iter().chain(queue.alias);
     let slots = slots.map(|device| Ok((device, env::stream::Slot::of(device)?)));
     let slots = slots.collect::<Result<Vec<_>>>()?;
+    AT_THREAD_EXIT.arm();
     queue.begin_capturing()?;
+    let mut open = OPEN.lock();
+    open.try_reserve(1).inspect_err(|_| queue.end_capturing(false))?;
     let replaced = slots.into_iter().map(|(device, slot)| {
         let outer = slot.replace(handle.bits() as _) as usize;
         Replaced { slot, device, outer }
@@ -121,15 +136,12 @@ pub(super) fn begin(queue: &Arc<Queue>, device: DLDevice) -> Result<()> {
         first_error: None,
         replaced: replaced.collect(),
     };
-    AT_THREAD_EXIT.arm();
-    {
-        let mut open = OPEN.lock();
-        open.push(capture);
-        OPEN_COUNT.store(open.len(), Ordering::Relaxed);
-    }
+    open.push(capture);
+    OPEN_COUNT.store(open.len(), Ordering::Relaxed);
+    drop(open);
     let Some(graphs) = context.runtime.graphs else { return Ok(()) };
     context.runtime.open_capture();
-    let mut is_begun = false;
+    let (mut is_begun, _no_cancel) = (false, NoCancel::new());
     context.run(|| graphs.begin(*handle).map(|()| is_begun = true)).inspect_err(|_| {
         drop(take(|open| open.position(queue).is_some()).map(|open| open.close(is_begun, false)));
     })
@@ -170,8 +182,8 @@ pub(super) fn abandon_orphans() {
     }
 }
 
-/// Whether Tenon began the capture on a native stream: on that very one, or on one from which a
-/// kernel on this thread may have forked it.
+/// Whether a capturing native stream is in one of Tenon's captures. Any capture of this thread on
+/// the same device counts, since a kernel may have forked the stream from it.
 pub(super) fn is_own(stream: (&Context, StreamHandle)) -> bool {
     let may_fork =
         |open: &Capture| open.is_this_thread_s() && open.origin().context.has_same_device(stream.0);
@@ -232,7 +244,8 @@ fn take(wanted: impl Fn(&Capture) -> bool) -> Option<Capture> {
             Some(inner) => inner.outer = *outer,
             None if capture.is_this_thread_s() => _ = slot.replace(*outer as _),
             None if capture.thread.is_none() => {}
-            // If that thread is inside a call on another stream, it will put this handle back.
+            // If the owning thread is inside a call on another stream, it will restore this handle
+            // when that returns, so the stream must never be destroyed.
             None => is_in_use |= !slot.replace_if(native as _, *outer as _),
         }
     }
@@ -249,16 +262,19 @@ impl Capture {
         let NativeStream { context, handle, .. } = self.origin();
         let is_joined = self.members.iter().all(|fork| self.members[0].clock.covers(&fork.clock));
         let (mut executable, mut is_lost, mut result) = (None, false, Ok(()));
+        let mut is_incomplete = self.is_incomplete;
         if let Some(graphs) = context.runtime.graphs.filter(|_| is_begun) {
             // HIP loses a stream whose capture ends with a fork unjoined, so all are joined here.
             for fork in &self.members[1..] {
                 let _ = self.join(&fork.queue.stream).or_else(|_| self.join(&fork.queue.stream));
             }
+            let reservation = (wants_graph && is_joined).then(|| Reservation::new(context));
+            is_incomplete |= matches!(reservation, Some(Err(_)));
+            let reservation = reservation.and_then(Result::ok);
             result = context.run_cleanup(|| {
-                let ended = graphs.end(*handle, wants_graph && is_joined);
+                let ended = graphs.end(*handle, reservation.is_some());
                 is_lost = ended.is_lost;
-                // SAFETY: the graph is new.
-                executable = ended.graph?.map(|graph| unsafe { Owned::new(context, graph) });
+                executable = ended.graph?.zip(reservation).map(|(graph, room)| room.own(graph));
                 Ok(())
             });
         }
@@ -271,7 +287,7 @@ impl Capture {
         if context.runtime.graphs.is_some() {
             resource::close_capture(context.runtime);
         }
-        let Self { kept, commands, first_error, is_incomplete, writes_host, .. } = self;
+        let Self { kept, commands, first_error, writes_host, .. } = self;
         match result.map_err(|error| first_error.map_or(error, Error::from)) {
             Err(error) if is_lost || wants_graph => Err(error),
             _ if wants_graph && is_incomplete => Err(Error::no_memory("the objects of a graph")),
@@ -284,7 +300,7 @@ impl Capture {
     }
 
     fn join(&self, fork: &NativeStream) -> Result<()> {
-        let event = NativeEvent::create(&fork.context, false)?;
+        let event = NativeEvent::new(&fork.context, false)?;
         event.record(fork)?;
         event.order_before(self.origin())
     }

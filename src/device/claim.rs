@@ -1,6 +1,5 @@
 //! Hands a tensor to a consumer's stream.
 
-use super::device::Device;
 use super::graph::Graph;
 use super::layout::View;
 use super::lease::{Loan, OrderedLease, OrderedLoan};
@@ -52,7 +51,7 @@ impl Obj<Stream> {
         unsafe { Tensor::wrap_leased(tensor.layout()?, tensor.flags(), lease) }
     }
 
-    /// For memory that is in no stream's order, whose users are known only by what they hold.
+    /// For memory that is not stream-ordered: waits for each stream that holds an overlapping tensor.
     fn order_after_users_of(&self, tensor: &TensorObj) -> Result<()> {
         let Some(range) = bounds(tensor) else { return Ok(()) };
         let maker = Loan::maker_of(tensor).map(|call| call.stream);
@@ -61,11 +60,14 @@ impl Obj<Stream> {
         let devices = devices.filter(|device| {
             device.runtime().is_alive() && !device.runtime().capabilities.is_synchronous
         });
-        for queue in devices.flat_map(Device::all_queues) {
-            if !Arc::ptr_eq(&queue, &self.queue)
-                && (maker == Some(queue.stream.id) || queue.may_hold(|held| reaches(held, range)))
-            {
-                queue.order_before(&self.inner)?;
+        for device in devices {
+            for queue in device.all_queues()? {
+                if !Arc::ptr_eq(&queue, &self.queue)
+                    && (maker == Some(queue.stream.id)
+                        || queue.may_hold(|held| reaches(held, range)))
+                {
+                    queue.order_before(&self.inner)?;
+                }
             }
         }
         Ok(())

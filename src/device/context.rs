@@ -92,8 +92,8 @@ impl Context {
         self.run_as(true, body)
     }
 
-    /// As `run`, for a call that would otherwise invalidate a capture on another stream. Such
-    /// calls block inside the driver, where a pending thread cancellation must not take effect.
+    /// As `run`, in the relaxed capture mode, so that `body` invalidates no other stream's capture.
+    /// Such calls block in the driver, so thread cancellation is deferred too.
     pub(super) fn run_relaxed<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         let _no_cancel = NoCancel::new();
         self.run(|| {
@@ -116,7 +116,7 @@ impl Context {
         first
     }
 
-    /// What the driver says, whether the capture is Tenon's or the host's.
+    /// Asks the driver, so it sees the host's captures as well as Tenon's.
     pub(super) fn capture_status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
         let Some(graphs) = self.runtime.graphs else { return Ok(CaptureStatus::None) };
         self.run(|| graphs.status(stream))

@@ -24,7 +24,7 @@ use super::queue::Queue;
 use super::runtime::Runtime;
 use super::track::Cache;
 use crate::abi::DLDevice;
-use crate::error::Result;
+use crate::error::{Result, try_collect};
 use crate::sync::{OnceCell, lock};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
@@ -44,8 +44,30 @@ pub(crate) struct Device {
 #[derive(Default)]
 pub(super) struct Queues {
     pub(super) open: Vec<Arc<Queue>>,
-    /// Released while their work was unfinished.
+    /// Released while their work was unfinished. It has room for all the open ones too, so that
+    /// releasing a stream never allocates.
     pub(super) retired: VecDeque<Arc<Queue>>,
+}
+
+impl Queues {
+    fn add(&mut self, queue: &Arc<Queue>) -> Result<()> {
+        self.open.try_reserve(1)?;
+        self.retired.try_reserve(self.open.len() + 1)?;
+        self.open.push(Arc::clone(queue));
+        Ok(())
+    }
+
+    /// The open queue of a native stream, counted for one more stream object.
+    fn share(&self, handle: StreamHandle) -> Option<Arc<Queue>> {
+        self.open.iter().find(|queue| queue.stream.handle == handle && queue.add_object()).cloned()
+    }
+}
+
+/// Copies a list of queues, so that they can be used after its lock is released.
+pub(super) fn snapshot<'a>(
+    queues: impl IntoIterator<Item = &'a Arc<Queue>>,
+) -> Result<Vec<Arc<Queue>>> {
+    try_collect(queues.into_iter().cloned().map(Ok))
 }
 
 impl Device {
@@ -84,12 +106,12 @@ impl Device {
     }
 
     /// Lists the queue of a stream that Tenon has just created.
-    pub(super) fn add_queue(&self, queue: Queue) -> Arc<Queue> {
+    pub(super) fn add_queue(&self, queue: Queue) -> Result<Arc<Queue>> {
         let queue = Arc::new(queue);
         if !queue.stream.is_synchronous() {
-            lock(&self.queues).open.push(Arc::clone(&queue));
+            lock(&self.queues).add(&queue)?;
         }
-        queue
+        Ok(queue)
     }
 
     /// The queue that a native stream has already, counted for one more object, or else a new one.
@@ -97,27 +119,22 @@ impl Device {
         &self,
         handle: StreamHandle,
         new: impl FnOnce() -> Queue,
-    ) -> Arc<Queue> {
+    ) -> Result<Arc<Queue>> {
         if self.runtime().capabilities.is_synchronous {
-            return Arc::new(new());
+            return Ok(Arc::new(new()));
         }
-        let shared = |open: &[Arc<Queue>]| {
-            open.iter().find(|queue| queue.stream.handle == handle && queue.add_object()).cloned()
-        };
-        if let Some(queue) = shared(&lock(&self.queues).open) {
-            return queue;
+        if let Some(queue) = lock(&self.queues).share(handle) {
+            return Ok(queue);
         }
+        // `new` may search the loaded libraries, so it runs with no lock held.
         let queue = Arc::new(new());
-        let open = &mut lock(&self.queues).open;
-        shared(open).unwrap_or_else(|| {
-            open.push(Arc::clone(&queue));
-            queue
-        })
+        let mut queues = lock(&self.queues);
+        queues.share(handle).map_or_else(|| queues.add(&queue).map(|()| queue), Ok)
     }
 
     /// Open and retired ones.
-    pub(super) fn all_queues(&self) -> Vec<Arc<Queue>> {
+    pub(super) fn all_queues(&self) -> Result<Vec<Arc<Queue>>> {
         let queues = lock(&self.queues);
-        queues.open.iter().chain(&queues.retired).cloned().collect()
+        snapshot(queues.open.iter().chain(&queues.retired))
     }
 }

@@ -29,7 +29,7 @@ dynamic_type!(final Event = "tenon.Event");
 
 impl Event {
     pub(crate) fn create(device: &'static Device) -> Result<Ref<Self>> {
-        let native = Arc::new(NativeEvent::create(&device.context, true)?);
+        let native = Arc::new(NativeEvent::new(&device.context, true)?);
         Ok(Ref::new(Self { device, state: Mutex::new(State::Unrecorded(native)) }))
     }
 
@@ -43,7 +43,7 @@ impl Event {
 }
 
 impl Obj<Event> {
-    /// Its marker, for the host to ask about. A record in an open capture stands for no work yet.
+    /// Its marker, to query or wait for. Refused if its latest record is in an open capture.
     fn marker_for_host(&self) -> Result<Option<Marker>> {
         match captures::record_of(self.as_object()) {
             Some(_) => Err(during_capture("wait for or query an event that was recorded")),
@@ -91,7 +91,7 @@ impl Obj<Event> {
             self.state.lock().clone();
         // An event can be recorded only in the context that made it.
         if native.context().native != stream.context().native {
-            native = Arc::new(NativeEvent::create(stream.context(), true)?);
+            native = Arc::new(NativeEvent::new(stream.context(), true)?);
         }
         let is_captured = self.device.runtime().capabilities.events_read_their_stream
             && stream.inner.is_captured()?;
@@ -105,16 +105,20 @@ impl Obj<Event> {
     fn record_in_capture(&self, stream: &Stream, mode: Mode) -> Result<()> {
         let mut native = None;
         if mode == Mode::Captured {
-            let event = NativeEvent::create(stream.context(), false)?;
+            let event = NativeEvent::new(stream.context(), false)?;
             event.record(&stream.inner)?;
             native = Some(Arc::new(event));
         }
+        let clock = captures::with_own(&stream.queue, |capture, at| {
+            capture.records.try_reserve(1)?;
+            capture.members[at].clock.try_clone().map(Arc::new)
+        })??;
         captures::forget_record(self.as_object());
-        captures::with_own(&stream.queue, |capture, at| {
+        captures::with_own(&stream.queue, |capture, _| {
             capture.records.push(Record {
                 event: self.into(),
                 native: native.clone(),
-                clock: capture.members[at].clock.clone(),
+                clock,
                 origin: Arc::clone(&capture.members[0].queue),
             });
         })
@@ -140,16 +144,17 @@ impl Obj<Stream> {
         self.keep(ticket, [event.as_object()], result)
     }
 
-    /// Forks or joins.
+    /// Waits for a captured event. That forks this stream into the capture, unless it is a member.
     fn follow(&self, record: &Record) -> Result<()> {
         let order =
             || record.native.as_ref().map_or(Ok(()), |event| event.order_before(&self.inner));
         let is_member = captures::with_own(&record.origin, |capture, _| {
-            capture.members.iter().any(|member| Arc::ptr_eq(&member.queue, &self.queue))
+            let is_member = capture.members.iter().any(|it| Arc::ptr_eq(&it.queue, &self.queue));
+            capture.members.try_reserve(usize::from(!is_member)).map(|()| is_member)
         });
         let is_member = is_member.map_err(|_| {
             Error::runtime("the event was recorded in a capture that belongs to another thread")
-        })?;
+        })??;
         if is_member {
             self.admit()?;
             order()?;
@@ -179,6 +184,6 @@ impl Obj<Stream> {
             }
             ordered?;
         }
-        captures::with_own(&self.queue, |capture, at| capture.members[at].clock.join(&record.clock))
+        captures::with_own(&self.queue, |capture, at| capture.note_wait(at, &record.clock))
     }
 }

@@ -3,19 +3,19 @@
 use super::captures::Recording;
 use super::command::Command;
 use super::device::Device;
-use super::hal::{CaptureStatus, kind, unsupported};
+use super::hal::{CaptureStatus, Unique, kind, unsupported};
 use super::lease::{self, OrderedLoan};
 use super::resource::Owned;
 use super::stream::{Stream, during_capture};
 use super::track::ObjectSet;
-use crate::error::Result;
+use crate::error::{Result, try_collect};
 use crate::object::{Obj, Ref};
 use crate::sync::lock;
 use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::{Arc, Mutex};
 
-/// A stream keeps it while a launch is under way, and it keeps the rest.
+/// It keeps alive all that its work uses, and a stream keeps it while a launch is under way.
 pub(crate) struct Graph {
     device: &'static Device,
     /// A driver lets one thread at a time use its graph. A synchronous device has commands instead.
@@ -28,8 +28,8 @@ pub(crate) struct Graph {
 }
 
 struct Executable {
-    graph: Owned<kind::Graph>,
-    /// The stream that had all the loans at the last launch, and the count of moves then.
+    graph: Owned<Unique<kind::Graph>>,
+    /// The stream's id and `lease::moves` at the last launch. While both match, no loan has moved.
     ordered: (u64, u64),
 }
 
@@ -39,11 +39,12 @@ impl Stream {
     pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
         let Recording { executable, commands, kept, writes_host } = self.close_capture(true)?;
         let loans = kept.iter().filter_map(|object| OrderedLoan::of(object.downcast()?).cloned());
+        let loans = try_collect(loans.map(Ok))?;
         Ok(Ref::new(Graph {
             device: self.device,
             executable: executable.map(|graph| Mutex::new(Executable { graph, ordered: (0, 0) })),
             commands,
-            loans: loans.collect(),
+            loans,
             kept,
             writes_host,
         }))

@@ -45,11 +45,11 @@ mod report;
 mod claim;
 
 pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
-#[cfg(any(test, fuzzing))]
-pub(crate) use backends::check_image;
 pub(crate) use device::Device;
 pub(crate) use event::Event;
 pub(crate) use graph::Graph;
+#[cfg(any(test, fuzzing))]
+pub(crate) use hal::check_image;
 pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};
 pub(crate) use probe::{Mark, Probe};

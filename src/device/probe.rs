@@ -1,16 +1,15 @@
-//! Looks in on the environment's stream for an observer, and keeps nothing of it.
+//! Lets the debugging tools wait for, read through and time the environment's stream.
 
 use super::context::Context;
 use super::device::Device;
 use super::hal::{
-    Adopted, CaptureStatus, CopyPath, CopyPolicy, Handle, Memory, Side, StreamHandle,
+    Adopted, CaptureStatus, CopyPath, CopyPolicy, Memory, Side, StreamHandle, Transfer,
 };
 use super::layout::{Plan, View};
 use super::queue::NativeEvent;
 use super::registry::{ENTRIES, Entry};
 use super::track::Call;
 use crate::abi::{DLDevice, device_type};
-use crate::env;
 use crate::error::{Error, Result};
 use crate::sync::lock;
 use std::marker::PhantomData;
@@ -27,8 +26,7 @@ impl Probe {
     /// Starts the device's driver, if nothing has.
     pub(crate) fn new(id: DLDevice) -> Result<Self> {
         let context = Device::get(id)?.context;
-        // SAFETY: a host sets only live streams in the environment.
-        let stream = unsafe { Handle::new(env::stream::get(id) as usize) };
+        let stream = StreamHandle::of_environment(id);
         let Adopted { stream, context: native } =
             context.run(|| context.backend().adopt_stream(id.device_id, stream))?;
         Ok(Self { context: Context { native, ..context }, stream, _this_thread: PhantomData })
@@ -58,7 +56,7 @@ impl Probe {
         ENTRIES.iter().flat_map(Entry::started).find(has_it).map(|device| device.id)
     }
 
-    /// Whether using the stream now would harm a capture. A device that has failed has none.
+    /// Whether using the stream now would invalidate a capture. False if the device has failed.
     pub(crate) fn is_capturing(&self) -> bool {
         let runtime = self.context.runtime;
         self.context.capture_status(self.stream).is_ok_and(|it| it != CaptureStatus::None)
@@ -81,7 +79,8 @@ impl Probe {
         let path =
             CopyPath { from: Side::Device(device), to: Side::Host, device, is_captured: false };
         // SAFETY: by the caller's promise; `out` is borrowed until the copy is done.
-        let copy = || unsafe { backend.copy(&plan, path, CopyPolicy::Always, self.stream) };
+        let transfer = unsafe { Transfer::new(&plan, path, self.stream) };
+        let copy = || backend.copy(transfer, CopyPolicy::Always);
         let is_copied = !target.is_empty() && self.context.run_relaxed(copy)?;
         self.synchronize().inspect_err(|_| drop(self.synchronize()))?;
         (is_copied || target.is_empty())
@@ -91,13 +90,13 @@ impl Probe {
 
     /// Marks the stream's work so far. The stream must not be capturing.
     pub(crate) fn mark(&self) -> Result<Mark> {
-        let event = NativeEvent::create(&self.context, true)?;
+        let event = NativeEvent::new(&self.context, true)?;
         self.context.run(|| self.context.backend().record_event(event.handle(), self.stream))?;
         Ok(Mark { event: Some(event), is_done: false })
     }
 }
 
-/// A recorded event. It is only ever timed, which is safe whatever has become of its stream.
+/// A recorded event. It is polled by timing it, which is safe even after its stream is destroyed.
 pub(crate) struct Mark {
     event: Option<NativeEvent>,
     is_done: bool,
@@ -113,7 +112,7 @@ impl Mark {
         context.run_relaxed(|| context.backend().elapsed(start.handle(), end.handle()))
     }
 
-    /// After a fault, no work is left running.
+    /// A driver error counts as done, since no work runs after a fault.
     pub(crate) fn is_done(&mut self) -> bool {
         self.is_done = self.is_done || !matches!(self.milliseconds_since(self), Ok(None));
         self.is_done

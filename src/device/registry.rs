@@ -15,7 +15,8 @@ use std::sync::atomic::Ordering;
 pub(super) struct Entry {
     pub(super) family: &'static Family,
     life: Life,
-    /// Taken only after `life` has started, so a forked child never gets as far as this.
+    /// A forked child never finds it held: it is locked only after `life.start()`, and a child
+    /// refuses a started driver first.
     starting: Mutex<()>,
     devices: OnceCell<Result<Vec<Device>, Unusable>>,
 }
@@ -49,7 +50,7 @@ impl Entry {
     /// The back end, and the kind of its memory, that a DLPack device type names.
     #[inline]
     pub(super) fn of_memory(device_type: i32) -> Option<(&'static Self, Memory)> {
-        // From the CPU backwards, since another back end may list its type for pinned memory.
+        // Try the CPU first, since Ascend lists the CPU's type for its pinned memory too.
         let own = ENTRIES.iter().rev().find_map(|entry| {
             let found = entry.family.memories.iter().find(|known| known.1 == device_type)?;
             Some((entry, found.0))
@@ -154,8 +155,8 @@ impl Device {
         Self::get(id).expect("the CPU is always there")
     }
 
-    /// The accelerator that has memory at `place`, or `None` if the host can reach that memory.
-    pub(super) fn owner_of(place: DLDevice) -> Result<Option<&'static Self>> {
+    /// The accelerator whose own memory `place` names, or `None` if the host can reach that memory.
+    pub(super) fn accelerator_at(place: DLDevice) -> Result<Option<&'static Self>> {
         match Entry::of_memory(place.device_type) {
             Some((entry, Memory::Device)) if !entry.family.capabilities.has_host_memory => {
                 entry.device(place.device_id).map(Some)

@@ -1,46 +1,71 @@
-//! An owned handle of a driver's.
+//! A driver's resource that is destroyed when it is dropped.
+#![forbid(unsafe_code)]
 
 use super::context::Context;
-use super::hal::{Destructible, Handle};
+use super::hal::{Backend, Resource};
 use super::runtime::{Garbage, Runtime};
+use crate::error::Result;
+use crate::sync::NoCancel;
+use std::ops::Deref;
 
-/// Destroys its resource when it is dropped, or after the captures that are open then.
-pub(crate) struct Owned<K: Destructible> {
-    context: Context,
-    handle: Handle<'static, K>,
-    source: Vec<u128>,
-}
+/// Room for one resource in its back end's list of postponed ones. It is taken before the resource
+/// is created, where running out of memory can still be reported.
+pub(super) struct Reservation(Context);
 
-impl<K: Destructible> Owned<K> {
-    /// # Safety
-    /// The context's back end has just made the handle, and nothing else will destroy it.
-    pub(super) unsafe fn new(context: &Context, handle: Handle<'static, K>) -> Self {
-        Self { context: *context, handle, source: Vec::new() }
+impl Reservation {
+    pub(super) fn new(context: &Context) -> Result<Self> {
+        context.runtime.reserve().map(|()| Self(*context))
     }
 
-    /// Keeps memory that the driver may read for as long as the resource exists.
-    pub(super) fn with_source(mut self, source: Vec<u128>) -> Self {
-        self.source = source;
-        self
+    /// `resource` was made in the reservation's context.
+    pub(super) fn own<R: Into<Resource> + Default>(self, resource: R) -> Owned<R> {
+        Owned { resource, reservation: self }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.0.runtime.unreserve();
+    }
+}
+
+/// Destroys its resource when it is dropped, or after the captures that are open then.
+pub(crate) struct Owned<R: Into<Resource> + Default> {
+    resource: R,
+    reservation: Reservation,
+}
+
+impl<R: Into<Resource> + Default> Owned<R> {
+    /// Runs `create` with the device current. A driver may block there, waiting for a free resource.
+    pub(super) fn create(
+        context: &Context,
+        create: impl FnOnce(&dyn Backend) -> Result<R>,
+    ) -> Result<Self> {
+        let (reservation, _no_cancel) = (Reservation::new(context)?, NoCancel::new());
+        context.run(|| Ok(reservation.own(create(context.backend())?)))
     }
 
     /// The context in which it was made, which may since have been destroyed.
     pub(super) fn context(&self) -> &Context {
-        &self.context
-    }
-
-    #[inline]
-    pub(super) fn handle(&self) -> Handle<'_, K> {
-        self.handle
+        &self.reservation.0
     }
 }
 
-impl<K: Destructible> Drop for Owned<K> {
+impl<R: Into<Resource> + Default> Deref for Owned<R> {
+    type Target = R;
+
+    #[inline]
+    fn deref(&self) -> &R {
+        &self.resource
+    }
+}
+
+impl<R: Into<Resource> + Default> Drop for Owned<R> {
     fn drop(&mut self) {
-        let Context { runtime, device_id, .. } = self.context;
-        let (resource, _source) = (K::resource(self.handle), std::mem::take(&mut self.source));
+        let Context { runtime, device_id, .. } = *self.context();
+        let resource = std::mem::take(&mut self.resource).into();
         if runtime.is_alive()
-            && let Some(garbage) = runtime.postpone(Garbage { device_id, resource, _source })
+            && let Some(garbage) = runtime.postpone(Garbage { device_id, resource })
         {
             destroy(runtime, garbage);
         }
@@ -49,12 +74,13 @@ impl<K: Destructible> Drop for Owned<K> {
 
 /// Counts the end of a capture, and destroys what was postponed if that was the last.
 pub(super) fn close_capture(runtime: &'static Runtime) {
-    runtime.close_capture().into_iter().for_each(|garbage| destroy(runtime, garbage));
+    runtime.close_capture();
+    while let Some(garbage) = runtime.next_postponed() {
+        destroy(runtime, garbage);
+    }
 }
 
-/// A failure is dropped, as there is nobody to tell.
-fn destroy(runtime: &'static Runtime, garbage: Garbage) {
-    // SAFETY: the one owner has gone, and streams keep an owner alive while they use it.
-    let destroy = || unsafe { runtime.backend.destroy(garbage.resource) };
-    let _ = Context::new(runtime, garbage.device_id).run_cleanup(destroy);
+/// A failure is ignored, since there is no caller to report it to.
+fn destroy(runtime: &'static Runtime, Garbage { device_id, resource }: Garbage) {
+    let _ = Context::new(runtime, device_id).run_cleanup(|| runtime.backend.destroy(resource));
 }

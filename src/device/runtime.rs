@@ -4,10 +4,14 @@
 use super::hal::{Backend, Capabilities, Family, Graphs, Resource};
 use crate::error::{Error, Result};
 use crate::sync::lock;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 /// The state of a driver in this process.
+///
+/// It is read with relaxed order. `FORKED` is written while the child has one thread, and a thread
+/// that races with `exit` could equally have checked just before it.
 pub(super) struct Life(AtomicU8);
 
 impl Life {
@@ -55,27 +59,29 @@ pub(super) struct Runtime {
     pub(super) backend: &'static dyn Backend,
     pub(super) graphs: Option<&'static dyn Graphs>,
     life: &'static Life,
-    /// Which devices Tenon has made current. The first time takes time and device memory.
+    /// Which devices Tenon has made current, which costs time and device memory the first time.
+    /// Relaxed: a reader that must know has taken a lock, such as the cache's, after that work.
     used: Box<[AtomicBool]>,
-    captures: Mutex<Captures>,
+    captures: Mutex<CaptureState>,
     device_waits_ended: Condvar,
 }
 
 /// A wait for a whole device invalidates any capture, so the two exclude each other.
 #[derive(Default)]
-struct Captures {
+struct CaptureState {
     open: usize,
     device_waits: usize,
     /// Destroyed when the last capture ends, since destroying may wait for the device.
-    postponed: Vec<Garbage>,
+    postponed: VecDeque<Garbage>,
+    /// How many live resources there are. `postponed` has room for them all, so that dropping one
+    /// never allocates.
+    reserved: usize,
 }
 
 /// A resource that has lost its owner.
 pub(super) struct Garbage {
     pub(super) device_id: i32,
     pub(super) resource: Resource,
-    /// Memory that the driver may read until the resource is destroyed.
-    pub(super) _source: Vec<u128>,
 }
 
 /// No capture of Tenon's begins while this lives.
@@ -134,11 +140,31 @@ impl Runtime {
         drop(waited.unwrap_or_else(PoisonError::into_inner));
     }
 
-    /// Returns what can now be destroyed.
-    pub(super) fn close_capture(&self) -> Vec<Garbage> {
+    pub(super) fn close_capture(&self) {
+        lock(&self.captures).open -= 1;
+    }
+
+    /// The oldest postponed resource, unless a capture is open.
+    pub(super) fn next_postponed(&self) -> Option<Garbage> {
         let mut captures = lock(&self.captures);
-        captures.open -= 1;
-        if captures.open == 0 { std::mem::take(&mut captures.postponed) } else { Vec::new() }
+        if captures.open == 0 { captures.postponed.pop_front() } else { None }
+    }
+
+    /// Makes room to postpone one more resource.
+    pub(super) fn reserve(&self) -> Result<()> {
+        self.require_alive()?;
+        if self.graphs.is_some() {
+            let captures = &mut *lock(&self.captures);
+            captures.postponed.try_reserve(captures.reserved + 1)?;
+            captures.reserved += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn unreserve(&self) {
+        if self.graphs.is_some() && self.is_alive() {
+            lock(&self.captures).reserved -= 1;
+        }
     }
 
     /// Keeps the resource if a capture is open, and otherwise gives it back.
@@ -146,7 +172,7 @@ impl Runtime {
         if self.graphs.is_some() {
             let mut captures = lock(&self.captures);
             if captures.open > 0 {
-                captures.postponed.push(garbage);
+                captures.postponed.push_back(garbage);
                 return None;
             }
         }

@@ -20,7 +20,7 @@ tenon_add_run(gpu/ascend/rules sim_ascend_rules NO_VALGRIND ARGS $<TARGET_FILE:s
 
 add_library(torch_npu MODULE torch_npu.c)
 
-foreach(file backend older selection load_binaries)
+foreach(file backend older selection load_binaries fork_during_search)
   tenon_add_program(${file}.c name target)
   target_link_libraries(${target} PRIVATE sim_control)
   add_dependencies(${target} sim_ascend sim_ascend_old sim_ascend_incomplete sim_cuda13 torch_npu)
@@ -34,6 +34,7 @@ tenon_add_run(gpu/ascend/older/chip gpu.ascend.older NO_VALGRIND
   ARGS chip ENVIRONMENT ${simulator} TENON_SIM_ASCEND=version=1)
 tenon_add_run(gpu/ascend/older/cann gpu.ascend.older NO_VALGRIND
   ARGS cann ENVIRONMENT TENON_DEVICE=ascend "TENON_ASCEND_LIBRARY=$<TARGET_FILE:sim_ascend_old>")
+tenon_add_run(gpu/ascend/fork_during_search gpu.ascend.fork_during_search NO_VALGRIND)
 tenon_add_run(gpu/ascend/selection gpu.ascend.selection NO_VALGRIND
   ARGS $<TARGET_FILE:sim_ascend> $<TARGET_FILE:sim_ascend_incomplete> $<TARGET_FILE:sim_cuda13>)
 

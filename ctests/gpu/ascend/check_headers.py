@@ -34,7 +34,9 @@ template <class R, class... A> struct Plain<R(A...)> { using type = P<R>(P<A>...
 
 C_TYPES = {
     "Address": "void *",
+    "CText": "char *",
     "Null": "void *",
+    "Unused": "void *",
     "c_char": "char",
     "c_int": "int",
     "c_void": "void",
@@ -50,7 +52,7 @@ def c_type(rust: str) -> str:
     rust = rust.strip()
     if pointer := re.fullmatch(r"(?:&mut|\*mut|\*const) (.*)", rust):
         return f"{c_type(pointer[1])} *"
-    if "Handle" in rust:
+    if "Handle" in rust or rust.startswith("Unique<"):
         return "void *"
     return C_TYPES.get(rust, rust)
 

@@ -97,6 +97,7 @@ enum {
   NEEDS_CONTEXT = 2, /* needs a current primary context */
   COMPLETES = 4,     /* takes effect even when it is made to fail */
   SURVIVES = 8,      /* works after a sticky error */
+  MAY_BLOCK = 16,    /* opens files or sleeps in a real driver, so it is a cancellation point */
 };
 /* `enter` says whether to run the body; `leave` gives the status of the whole call. */
 bool enter(const char *call, int flags);

@@ -266,7 +266,7 @@ API(cuDeviceGetAttribute, (int *out, CUdevice_attribute attribute, CUdevice d), 
     device_attribute(out, attribute_for(attribute), d))
 API(cuDeviceTotalMem, (size_t *out, CUdevice d), SURVIVES, device_memory(out, d))
 
-API(cuDevicePrimaryCtxRetain, (CUcontext *out, CUdevice d), 0,
+API(cuDevicePrimaryCtxRetain, (CUcontext *out, CUdevice d), MAY_BLOCK,
     context_retain((const Context **)out, d))
 API(cuDevicePrimaryCtxRelease, (CUdevice d), COMPLETES, context_release(d))
 API(cuCtxGetCurrent, (CUcontext *out), SURVIVES, store_context(out, context_current()))
@@ -337,7 +337,8 @@ API(cuMemsetD16Async, (CUdeviceptr to, unsigned short value, size_t count, CUstr
 API(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream), WORKS,
     fill(to, value, 4, count, stream))
 
-API(cuStreamCreate, (CUstream *out, unsigned flags), WORKS, stream_create((void **)out, flags))
+API(cuStreamCreate, (CUstream *out, unsigned flags), WORKS | MAY_BLOCK,
+    stream_create((void **)out, flags))
 API(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), WORKS,
     stream_create_in(context_for_new(), (void **)out, flags, priority))
 API(cuCtxGetStreamPriorityRange, (int *least, int *greatest), WORKS,

@@ -159,6 +159,7 @@ static int refusal(int flags) {
 }
 
 bool enter(const char *call, int flags) {
+  if (flags & MAY_BLOCK) pthread_testcancel();
   lock();
   thread.call = call;
   count_call(call);

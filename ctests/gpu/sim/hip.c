@@ -231,7 +231,7 @@ API(hipMemsetD16Async, (hipDeviceptr_t to, unsigned short value, size_t count, h
 API(hipMemsetD32Async, (hipDeviceptr_t to, int value, size_t count, hipStream_t s), 0,
     fill((uintptr_t)to, (uint32_t)value, 4, count, s))
 
-API(hipStreamCreateWithFlags, (hipStream_t *out, unsigned flags), 0,
+API(hipStreamCreateWithFlags, (hipStream_t *out, unsigned flags), MAY_BLOCK,
     stream_create((void **)out, flags))
 API(hipStreamCreateWithPriority, (hipStream_t *out, unsigned flags, int priority), 0,
     stream_create_in(context_for_new(), (void **)out, flags, priority))

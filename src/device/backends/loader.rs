@@ -1,8 +1,10 @@
 //! Binds a driver's functions by name, and checks the status of every call.
 
 use crate::error::{Error, Result};
+use crate::sync::NoFork;
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -27,7 +29,7 @@ impl DriverFile {
             match Self::open_one(name.as_ref()) {
                 Ok(file) => return Ok(file),
                 Err(why) => {
-                    // A file that is there but broken says more than the many that are absent.
+                    // Report every file that exists but fails to load, and only one missing file.
                     let absent = format!("{}: cannot open", name.as_ref().display());
                     if reasons.is_empty() || !why.starts_with(&absent) {
                         reasons.push(why);
@@ -94,7 +96,8 @@ pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
             matches.into()
         }
     }
-    let mut search: Search = (stem, None);
+    // A fork during the search would leave the loader's lock held in the child.
+    let (mut search, _no_fork): (Search, _) = ((stem, None), NoFork::new());
     // SAFETY: `inspect` receives the variable that it expects.
     unsafe { libc::dl_iterate_phdr(Some(inspect), (&raw mut search).cast()) };
     search.1
@@ -107,6 +110,16 @@ pub(crate) unsafe fn text_at(text: *const c_char) -> Option<String> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
+/// A C string as a driver's parameter.
+#[repr(transparent)]
+pub(crate) struct CText<'a>(*const c_char, PhantomData<&'a CStr>);
+
+impl<'a> From<&'a CStr> for CText<'a> {
+    fn from(text: &'a CStr) -> Self {
+        Self(text.as_ptr(), PhantomData)
+    }
+}
+
 /// The text in a buffer, up to any NUL.
 pub(crate) fn text_in(buffer: &[u8]) -> String {
     String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
@@ -116,7 +129,7 @@ pub(crate) fn text_in(buffer: &[u8]) -> String {
 pub(crate) trait Errors: Sync {
     fn text(&self, code: c_int) -> Option<String>;
 
-    /// Called once after each status but 0, so that the host does not later take it for its own.
+    /// Clears the driver's per-thread last error after a failure, so the host does not see it.
     fn forget_last(&self, _code: c_int) {}
 }
 
@@ -150,7 +163,7 @@ impl From<Failure> for Error {
     }
 }
 
-/// True for success, and false for the codes that are an answer and no failure.
+/// True for success, and false for one of `answers`: statuses such as "not ready" that are no error.
 pub(crate) fn succeeded(status: Status, answers: &[c_int]) -> Result<bool> {
     match status {
         Ok(()) => Ok(true),
@@ -168,22 +181,23 @@ pub(crate) fn read<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Result<T>
 }
 
 /// Declares functions that return a status, each once: a struct, its loader, and a checked method
-/// for each. Those under `safe` take only numbers, references and live handles.
+/// for each. As in an `unsafe extern` block, a `safe fn` is sound for any arguments of its types. An
+/// `unsafe fn` is private to the declaring module, which wraps it.
 ///
 /// Each is bound by its own name, unless the table is `named by` a struct of symbol names, which is
 /// declared too.
 macro_rules! driver_table {
     ($(#[$doc:meta])* struct $table:ident $(named by $names:ident)?;
-     safe { $(fn $safe:ident $safe_args:tt;)* }
-     unsafe { $(fn $raw:ident $raw_args:tt;)* }) => {
-        driver_table!(@struct $(#[$doc])* $table; $($safe $safe_args)* $($raw $raw_args)*);
-        driver_table!(@load $table $($names)?; $($safe)* $($raw)*);
+     $($safety:ident fn $call:ident $args:tt;)*) => {
+        driver_table!(@struct $(#[$doc])* $table; $($call $args)*);
+        driver_table!(@load $table $($names)?; $($call)*);
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "they are the vendor's")]
         impl $table {
-            $(driver_table!(@method [] $safe $safe_args);)*
-            $(driver_table!(@method [unsafe] $raw $raw_args);)*
+            $(driver_table!(@$safety $call $args);)*
         }
     };
+    (@safe $call:ident $args:tt) => { driver_table!(@method [pub(super)] $call $args); };
+    (@unsafe $call:ident $args:tt) => { driver_table!(@method [unsafe] $call $args); };
     (@struct $(#[$doc:meta])* $table:ident; $($call:ident($($arg:ident: $type:ty),* $(,)?))*) => {
         $(#[$doc])*
         #[allow(non_snake_case, reason = "they are the vendor's")]
@@ -213,9 +227,9 @@ macro_rules! driver_table {
             }
         }
     };
-    (@method [$($unsafe:tt)?] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
+    (@method [$($qualifier:tt)*] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
         #[inline]
-        pub(super) $($unsafe)? fn $call(
+        $($qualifier)* fn $call(
             &self,
             $($arg: $type),*
         ) -> $crate::device::backends::loader::Status {

@@ -1,4 +1,6 @@
 //! The back ends, and what they share. They see only `layout` and `hal`.
+//!
+//! A vendor's unsafe code is all in its `sys.rs`, which exports only safe functions.
 
 mod loader;
 mod pieces;
@@ -9,8 +11,6 @@ mod ascend;
 pub(super) mod cpu;
 mod cuda;
 mod hip;
-
-pub(crate) use cuda_like::image::check as check_image;
 
 use super::hal::Family;
 

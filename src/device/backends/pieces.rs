@@ -1,17 +1,42 @@
 //! Makes strided copies and fills out of a driver's runs, rows and narrow fills.
 
-use crate::device::hal::{CopyPath, CopyPolicy, StreamHandle};
-use crate::device::layout::{Plan, Step, walk};
+use crate::device::hal::{CopyPath, CopyPolicy, Fill, StreamHandle, Transfer};
+use crate::device::layout::{Dim, Plan, walk};
 use crate::error::Result;
 
-/// Rows of `width` bytes, each a pitch after the one before.
-pub(crate) struct Rows {
+// Only this module can make the next three, and it lends them immutably. Each is a part of a
+// `Transfer` or a `Fill`, so it is safe to queue.
+
+/// Contiguous bytes to copy.
+pub(crate) struct Run<'a> {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) bytes: usize,
+    pub(crate) path: CopyPath,
+    pub(crate) stream: StreamHandle<'a>,
+    _valid: (),
+}
+
+/// A 2D copy: rows of `width` bytes, each a pitch after the one before.
+pub(crate) struct Rows<'a> {
     pub(crate) from: usize,
     pub(crate) from_pitch: usize,
     pub(crate) to: usize,
     pub(crate) to_pitch: usize,
     pub(crate) width: usize,
     pub(crate) height: usize,
+    pub(crate) path: CopyPath,
+    pub(crate) stream: StreamHandle<'a>,
+    _valid: (),
+}
+
+/// `count` repeats of a pattern of 1, 2 or 4 bytes, at an address that is aligned to its size.
+pub(crate) struct Memset<'a> {
+    pub(crate) at: usize,
+    pub(crate) pattern: &'a [u8],
+    pub(crate) count: usize,
+    pub(crate) stream: StreamHandle<'a>,
+    _valid: (),
 }
 
 /// The largest 2D copy that a driver takes.
@@ -21,7 +46,7 @@ pub(crate) struct RowLimits {
     pub(crate) height: usize,
 }
 
-/// Past this many calls, each must move `EFFICIENT_BYTES` to beat a bounce through the host.
+/// Past this many calls, each must move `EFFICIENT_BYTES` to be faster than copying through the host.
 const FEW_CALLS: usize = 32;
 const EFFICIENT_BYTES: usize = 16 << 10;
 
@@ -38,163 +63,118 @@ impl CopyPolicy {
     }
 }
 
-/// A driver's plain copies and fills, from which the provided methods make strided ones.
+/// A driver's plain copies and fills.
 pub(crate) trait CopyEngine {
-    /// # Safety
-    /// As for `Backend::copy`.
-    unsafe fn copy_run(
-        &self,
-        from: usize,
-        to: usize,
-        bytes: usize,
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()>;
-
+    fn copy_run(&self, run: &Run) -> Result<()>;
     /// `None` if there is no 2D copy on this path.
     fn row_limits(&self, path: CopyPath) -> Result<Option<RowLimits>>;
-
     /// False if the driver refuses the rows, which are then copied one by one.
-    ///
-    /// # Safety
-    /// As for `Backend::copy`.
-    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Result<bool>;
+    fn copy_rows(&self, rows: &Rows) -> Result<bool>;
+    /// The sizes of the patterns that `memset` takes, from the widest down to 1.
+    fn memset_widths(&self) -> &[usize];
+    fn memset(&self, memset: &Memset) -> Result<()>;
+}
 
-    /// The sizes of the patterns that `fill_run` takes, from the widest down to 1.
-    fn fill_widths(&self, path: CopyPath) -> &[usize];
-
-    /// Writes `pattern` `count` times, at an address that is aligned to its size.
-    ///
-    /// # Safety
-    /// As for `Backend::fill`.
-    unsafe fn fill_run(
-        &self,
-        at: usize,
-        pattern: &[u8],
-        count: usize,
-        stream: StreamHandle,
-    ) -> Result<()>;
-
-    /// # Safety
-    /// As for `Backend::copy`.
-    unsafe fn copy_in_pieces(
-        &self,
-        plan: &Plan,
-        path: CopyPath,
-        policy: CopyPolicy,
-        stream: StreamHandle,
-    ) -> Result<bool> {
-        if plan.steps.iter().any(|step| step.from < 0) {
-            return Ok(false);
-        }
-        let runs: usize = plan.steps.iter().map(|step| step.extent).product();
-        if let Some(axis) = self.axis_of_rows(plan, path)? {
-            let mut outer = plan.steps.clone();
-            let Step { extent: height, from, to } = outer.remove(axis);
-            if !policy.accepts(runs / height, height * plan.run, plan.element) {
-                return Ok(false);
-            }
-            let (from_pitch, to_pitch, width) = (from as usize, to as usize, plan.run);
-            let copied = walk(&outer, plan.from, plan.to, &mut |from, to| {
-                let rows = Rows { from, from_pitch, to, to_pitch, width, height };
-                // SAFETY: by the caller's promise; the rows are a part of the plan.
-                match unsafe { self.copy_rows(&rows, path, stream) } {
-                    Ok(true) => Ok(()),
-                    Ok(false) => Err(None),
-                    Err(error) => Err(Some(error)),
-                }
-            });
-            match copied {
-                Ok(()) => return Ok(true),
-                Err(Some(error)) => return Err(error),
-                Err(None) => {}
-            }
-        }
-        if !policy.accepts(runs, plan.run, plan.element) {
-            return Ok(false);
-        }
-        walk(&plan.steps, plan.from, plan.to, &mut |from, to| {
-            // SAFETY: by the caller's promise; the run is a part of the plan.
-            unsafe { self.copy_run(from, to, plan.run, path, stream) }
-        })?;
-        Ok(true)
+/// Implements `Backend::copy` with 2D copies where the strides allow, and otherwise run by run.
+pub(crate) fn copy(
+    engine: &impl CopyEngine,
+    transfer: Transfer,
+    policy: CopyPolicy,
+) -> Result<bool> {
+    let (plan, path, stream) = transfer.parts();
+    if plan.dims.iter().any(|dim| dim.from < 0) {
+        return Ok(false);
     }
-
-    /// The longest axis whose strides can be a 2D copy's pitches.
-    fn axis_of_rows(&self, plan: &Plan, path: CopyPath) -> Result<Option<usize>> {
-        if plan.steps.is_empty() {
-            return Ok(None);
+    let runs: usize = plan.dims.iter().map(|dim| dim.extent).product();
+    if let Some(axis) = axis_of_rows(engine, plan, path)? {
+        let mut outer = plan.dims.clone();
+        let Dim { extent: height, from, to } = outer.remove(axis);
+        if !policy.accepts(runs / height, height * plan.run, plan.element) {
+            return Ok(false);
         }
-        let Some(limits) = self.row_limits(path)?.filter(|limits| plan.run <= limits.width) else {
-            return Ok(None);
-        };
-        let is_pitch =
-            |stride: isize| stride > 0 && (plan.run..=limits.pitch).contains(&(stride as usize));
-        let fitting = plan.steps.iter().enumerate().filter(|(_, step)| {
-            step.extent <= limits.height && is_pitch(step.from) && is_pitch(step.to)
+        let (from_pitch, to_pitch, width) = (from as usize, to as usize, plan.run);
+        let copied = walk(&outer, plan.from, plan.to, &mut |from, to| {
+            let rows =
+                Rows { from, from_pitch, to, to_pitch, width, height, path, stream, _valid: () };
+            match engine.copy_rows(&rows) {
+                Ok(true) => Ok(()),
+                Ok(false) => Err(None),
+                Err(error) => Err(Some(error)),
+            }
         });
-        Ok(fitting.max_by_key(|(_, step)| step.extent).map(|(axis, _)| axis))
+        match copied {
+            Ok(()) => return Ok(true),
+            Err(Some(error)) => return Err(error),
+            Err(None) => {}
+        }
     }
+    if !policy.accepts(runs, plan.run, plan.element) {
+        return Ok(false);
+    }
+    walk(&plan.dims, plan.from, plan.to, &mut |from, to| {
+        engine.copy_run(&Run { from, to, bytes: plan.run, path, stream, _valid: () })
+    })?;
+    Ok(true)
+}
 
-    /// Writes the first run, and then doubles what is written along each axis. That takes few calls
-    /// for any element and strides, and no host memory, so a capture can record it.
-    ///
-    /// # Safety
-    /// As for `Backend::fill`.
-    unsafe fn fill_by_doubling(
-        &self,
-        plan: &Plan,
-        element: &[u8],
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        let double = |written: usize, total: usize, piece: &dyn Fn(usize, usize) -> Plan| {
-            let sizes = std::iter::successors(Some(written), |size| size.checked_mul(2));
-            sizes.take_while(|&size| size < total).try_for_each(|size| {
-                let piece = piece(size, size.min(total - size));
-                // SAFETY: by the caller's promise; both halves are parts of the target.
-                unsafe { self.copy_in_pieces(&piece, path, CopyPolicy::Always, stream) }.map(drop)
-            })
-        };
-        let first = Plan { from: plan.to, steps: Default::default(), ..*plan };
-        // SAFETY: by the caller's promise; the run is a part of the target.
-        let written = unsafe { self.seed(plan.to, plan.run, element, path, stream) }?;
-        double(written, plan.run, &|at, run| Plan { to: plan.to + at, run, ..first.clone() })?;
-        for (axis, step) in plan.steps.iter().enumerate().rev() {
-            double(1, step.extent, &|at, extent| {
-                let along = (extent > 1).then_some(Step { extent, ..*step });
-                let steps = along.into_iter().chain(plan.steps[axis + 1..].iter().copied());
-                Plan { to: plan.to + at * step.to as usize, steps: steps.collect(), ..first }
-            })?;
-        }
-        Ok(())
+/// The longest axis whose strides can be a 2D copy's pitches.
+fn axis_of_rows(engine: &impl CopyEngine, plan: &Plan, path: CopyPath) -> Result<Option<usize>> {
+    if plan.dims.is_empty() {
+        return Ok(None);
     }
+    let Some(limits) = engine.row_limits(path)?.filter(|limits| plan.run <= limits.width) else {
+        return Ok(None);
+    };
+    let is_pitch =
+        |stride: isize| stride > 0 && (plan.run..=limits.pitch).contains(&(stride as usize));
+    let fitting =
+        plan.dims.iter().enumerate().filter(|(_, dim)| {
+            dim.extent <= limits.height && is_pitch(dim.from) && is_pitch(dim.to)
+        });
+    Ok(fitting.max_by_key(|(_, dim)| dim.extent).map(|(axis, _)| axis))
+}
 
-    /// Fills a whole run if the driver's fills can, and otherwise its first element. Returns the
-    /// number of bytes written.
-    ///
-    /// # Safety
-    /// The run is writable on the stream.
-    unsafe fn seed(
-        &self,
-        at: usize,
-        run: usize,
-        element: &[u8],
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<usize> {
-        // SAFETY: by the caller's promise; each use below stays inside the run, and is aligned.
-        let fill = |at, pattern, count| unsafe { self.fill_run(at, pattern, count, stream) };
-        let widths = self.fill_widths(path).iter().copied();
-        let widths = widths.filter(|width| (at | element.len()).is_multiple_of(*width));
-        let repeats = |&width: &usize| element.chunks(width).all(|part| *part == element[..width]);
-        if let Some(width) = widths.clone().find(repeats) {
-            return fill(at, &element[..width], run / width).map(|()| run);
-        }
-        let width = widths.max().unwrap_or(1);
-        for (index, part) in element.chunks(width).enumerate() {
-            fill(at + index * width, part, 1)?;
-        }
-        Ok(element.len())
+/// Implements `Backend::fill`: writes the first run, then doubles what is written along each axis.
+/// That takes few calls for any element and strides, and no host memory, so a capture can record it.
+pub(crate) fn fill(engine: &impl CopyEngine, fill: Fill) -> Result<()> {
+    let (plan, path, stream) = fill.parts();
+    let double = |written: usize, total: usize, piece: &dyn Fn(usize, usize) -> Plan| {
+        let sizes = std::iter::successors(Some(written), |size| size.checked_mul(2));
+        sizes.take_while(|&size| size < total).try_for_each(|size| {
+            let piece = piece(size, size.min(total - size));
+            // SAFETY: each piece below goes from one part of the fill's target to a later part.
+            let transfer = unsafe { Transfer::new(&piece, path, stream) };
+            copy(engine, transfer, CopyPolicy::Always).map(drop)
+        })
+    };
+    let first = Plan { from: plan.to, dims: Default::default(), ..*plan };
+    let written = start_fill(engine, fill)?;
+    double(written, plan.run, &|at, run| Plan { to: plan.to + at, run, ..first.clone() })?;
+    for (axis, dim) in plan.dims.iter().enumerate().rev() {
+        double(1, dim.extent, &|at, extent| {
+            let along = (extent > 1).then_some(Dim { extent, ..*dim });
+            let dims = along.into_iter().chain(plan.dims[axis + 1..].iter().copied());
+            Plan { to: plan.to + at * dim.to as usize, dims: dims.collect(), ..first }
+        })?;
     }
+    Ok(())
+}
+
+/// Fills the whole first run if one memset can, and otherwise its first element. Returns the number
+/// of bytes written.
+fn start_fill(engine: &impl CopyEngine, fill: Fill) -> Result<usize> {
+    let ((&Plan { to: at, run, .. }, _, stream), element) = (fill.parts(), fill.element());
+    let memset =
+        |at, pattern, count| engine.memset(&Memset { at, pattern, count, stream, _valid: () });
+    let widths = engine.memset_widths().iter().copied();
+    let widths = widths.filter(|width| (at | element.len()).is_multiple_of(*width));
+    let repeats = |&width: &usize| element.chunks(width).all(|part| *part == element[..width]);
+    if let Some(width) = widths.clone().find(repeats) {
+        return memset(at, &element[..width], run / width).map(|()| run);
+    }
+    let width = widths.max().unwrap_or(1);
+    for (index, part) in element.chunks(width).enumerate() {
+        memset(at + index * width, part, 1)?;
+    }
+    Ok(element.len())
 }

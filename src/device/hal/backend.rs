@@ -1,19 +1,40 @@
 //! The core of a back end: devices, memory, copies, streams and events.
+#![forbid(unsafe_code)]
 
 use super::{
-    Allocation, ContextHandle, CopyPath, CopyPolicy, EventHandle, Graphs, Kernels, Memory, Pool,
-    Resource, StreamHandle,
+    Allocation, ContextHandle, CopyPolicy, EventHandle, Fill, Graphs, Kernels, LoadedImage, Memory,
+    Pool, StreamHandle, Transfer, Unique, Unused, kind,
 };
-use crate::device::layout::Plan;
 use crate::error::{Error, Result};
 
 /// What `Backend::leave` needs in order to undo `Backend::enter`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Entered {
     pub(crate) has_switched: bool,
-    /// What was current before, in the back end's own terms.
-    pub(crate) before: usize,
+    /// What was current before: a device on HIP, and a context elsewhere.
+    pub(crate) device: i32,
+    pub(crate) context: ContextHandle,
 }
+
+/// Anything that `Backend::destroy` takes.
+pub(crate) enum Resource {
+    Stream(Unique<kind::Stream>),
+    Event(Unique<kind::Event>),
+    Graph(Unique<kind::Graph>),
+    Image(LoadedImage),
+}
+
+macro_rules! resources {
+    ($($variant:ident: $type:ty),*) => {$(
+        impl From<$type> for Resource {
+            fn from(resource: $type) -> Self {
+                Self::$variant(resource)
+            }
+        }
+    )*};
+}
+resources!(Stream: Unique<kind::Stream>, Event: Unique<kind::Event>);
+resources!(Graph: Unique<kind::Graph>, Image: LoadedImage);
 
 /// A framework's stream, as Tenon should use it.
 pub(crate) struct Adopted<'a> {
@@ -49,9 +70,9 @@ pub(crate) enum Attribute {
 
 /// A started driver. It knows no policy: order, lifetimes and caching are all above it.
 ///
-/// Device ids have been checked. A method that takes none acts on the current device, which is
-/// that of its handles. Callers relax the thread's capture mode around whatever waits, queries,
-/// allocates, loads or destroys. Nothing is ever empty: no copy, fill, allocation or grid.
+/// The caller has checked device ids. A method that takes no id acts on the current device, to
+/// which its handles belong. The caller relaxes the thread's capture mode around any method that
+/// waits, queries, allocates, loads or destroys. No copy, fill, allocation or grid is empty.
 pub(crate) trait Backend: Send + Sync {
     /// Its file and version.
     fn describe(&self) -> String;
@@ -89,43 +110,22 @@ pub(crate) trait Backend: Send + Sync {
     fn free_memory(&self) -> Result<usize>;
     /// Aligned to 64 bytes or better.
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation>;
-    /// # Safety
-    /// `allocate` or the pool gave the address, and nothing uses it any more.
-    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()>;
+    fn free(&self, memory: Memory, address: Unused) -> Result<()>;
     /// Whether a graph may refer to this host address.
     fn is_pinned(&self, address: usize) -> Result<bool>;
-    /// False if it declines, perhaps after copying a part.
-    ///
-    /// # Safety
-    /// Both ends are where `path` says, do not overlap, and last until the copy is done.
-    unsafe fn copy(
-        &self,
-        plan: &Plan,
-        path: CopyPath,
-        policy: CopyPolicy,
-        stream: StreamHandle,
-    ) -> Result<bool>;
-    /// Writes `element` all over the plan's target.
-    ///
-    /// # Safety
-    /// As for `copy`.
-    unsafe fn fill(
-        &self,
-        plan: &Plan,
-        element: &[u8],
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()>;
+    /// False if the back end declines the copy, perhaps after queueing a part of it.
+    fn copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool>;
+    fn fill(&self, fill: Fill) -> Result<()>;
 
     /// A stream that has no order with the default one. A lower `priority` is more urgent, 0 is the
     /// default, and one that the device lacks becomes the nearest that it has.
-    fn create_stream(&self, priority: i32) -> Result<StreamHandle<'static>>;
+    fn create_stream(&self, priority: i32) -> Result<Unique<kind::Stream>>;
     /// Checks a framework's stream.
     fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>>;
     fn wait_for_stream(&self, stream: StreamHandle) -> Result<()>;
     fn is_stream_idle(&self, stream: StreamHandle) -> Result<bool>;
 
-    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>>;
+    fn create_event(&self, is_timed: bool) -> Result<Unique<kind::Event>>;
     fn record_event(&self, event: EventHandle, stream: StreamHandle) -> Result<()>;
     fn order_after_event(&self, stream: StreamHandle, event: EventHandle) -> Result<()>;
     fn wait_for_event(&self, event: EventHandle) -> Result<()>;
@@ -133,9 +133,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The milliseconds between two timed events that were recorded, or `None` until both are done.
     fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>>;
 
-    /// # Safety
-    /// This back end made the handle, and nothing uses it any more.
-    unsafe fn destroy(&self, resource: Resource) -> Result<()>;
+    fn destroy(&self, resource: Resource) -> Result<()>;
 }
 
 #[cold]

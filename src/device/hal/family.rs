@@ -1,9 +1,10 @@
 //! What is known of a back end before it starts.
+#![forbid(unsafe_code)]
 
 use super::{Backend, Memory};
 
 pub(crate) struct Family {
-    /// For people.
+    /// Its name in reports and messages.
     pub(crate) title: &'static str,
     /// For `TENON_DEVICE`. Messages use the first.
     pub(crate) names: &'static [&'static str],
@@ -28,14 +29,14 @@ pub(crate) struct Alias {
 pub(crate) struct Capabilities {
     /// It has a driver, which survives neither `fork` nor `exit`.
     pub(crate) has_driver: bool,
-    /// Work is done by the time it is queued. Nothing is held for it, and Tenon records its graphs.
+    /// Work runs at once, so streams keep no tensors alive, and Tenon records graphs itself.
     pub(crate) is_synchronous: bool,
     /// Its memory is the host's, so it is not cached and all its device ids are one device.
     pub(crate) has_host_memory: bool,
     /// A stream can wait for an event of another device. Otherwise the host waits.
     pub(crate) waits_across_devices: bool,
-    /// Querying or waiting for an event reads the stream of its last record, which must then be
-    /// alive and not capturing. `Backend::elapsed` must not.
+    /// Querying or waiting for an event dereferences the stream on which it was last recorded, so
+    /// that stream must be alive and not capturing. `Backend::elapsed` is always safe.
     pub(crate) events_read_their_stream: bool,
     /// The bytes past a block's end that kernels may touch, and that a neighbour must leave free.
     pub(crate) block_padding: usize,

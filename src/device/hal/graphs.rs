@@ -1,6 +1,7 @@
 //! The optional part of a back end that captures work as graphs.
+#![forbid(unsafe_code)]
 
-use super::{GraphHandle, StreamHandle};
+use super::{GraphHandle, StreamHandle, Unique, kind};
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,17 +14,17 @@ pub(crate) enum CaptureStatus {
 /// How a capture ended.
 pub(crate) struct Ended {
     /// The executable graph, if one was asked for.
-    pub(crate) graph: Result<Option<GraphHandle<'static>>>,
+    pub(crate) graph: Result<Option<Unique<kind::Graph>>>,
     /// The stream may never be used again, nor even destroyed.
     pub(crate) is_lost: bool,
 }
 
 pub(crate) trait Graphs: Sync {
-    /// Lets this thread make calls that a capture elsewhere would forbid. Returns the previous
-    /// mode.
+    /// Sets this thread's capture mode to relaxed, which allows the calls that another stream's
+    /// capture would forbid. Returns the previous mode.
     fn relax(&self) -> Result<i32>;
     fn restore_mode(&self, mode: i32) -> Result<()>;
-    /// The null stream counts as capturing while a stream that is ordered with it is.
+    /// The default stream counts as capturing while any stream that synchronizes with it is.
     fn status(&self, stream: StreamHandle) -> Result<CaptureStatus>;
     /// Whether a copy or a fill on this stream invalidates the captures of all others.
     fn breaks_captures(&self, stream: StreamHandle) -> bool;

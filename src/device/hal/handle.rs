@@ -1,5 +1,7 @@
 //! A driver's opaque handles, each with a type of its own.
 
+use crate::abi::DLDevice;
+use crate::env;
 use std::marker::PhantomData;
 
 /// What a handle can name.
@@ -7,7 +9,10 @@ pub(crate) mod kind {
     pub(crate) enum Context {}
     pub(crate) enum Stream {}
     pub(crate) enum Event {}
+    /// A graph that can be launched.
     pub(crate) enum Graph {}
+    /// What ending a capture gives on CUDA and HIP, before it is instantiated.
+    pub(crate) enum GraphTemplate {}
     pub(crate) enum Image {}
     pub(crate) enum Kernel {}
     pub(crate) enum Pool {}
@@ -38,6 +43,16 @@ impl<K> Handle<'_, K> {
     }
 }
 
+impl StreamHandle<'_> {
+    /// This thread's environment stream for a device. It is live until the caller returns to the
+    /// host, so it must not be stored.
+    #[inline]
+    pub(crate) fn of_environment(device: DLDevice) -> Self {
+        // SAFETY: `TVMFFIEnvSetStream` requires a stream to be live while it is set.
+        unsafe { Self::new(env::stream::get(device) as usize) }
+    }
+}
+
 // Written out, since deriving them would require the same traits of `K`.
 impl<K> Clone for Handle<'_, K> {
     fn clone(&self) -> Self {
@@ -59,27 +74,26 @@ impl<K> PartialEq for Handle<'_, K> {
     }
 }
 
-/// A handle that must be destroyed.
-#[derive(Clone, Copy)]
-pub(crate) enum Resource {
-    Stream(StreamHandle<'static>),
-    Event(EventHandle<'static>),
-    Graph(GraphHandle<'static>),
-    Image(ImageHandle<'static>),
+/// The only owner of a handle: a driver writes one when it creates a resource, and consumes it to
+/// destroy that resource. Dropping it leaks the resource. The default is NULL.
+#[repr(transparent)]
+pub(crate) struct Unique<K>(usize, PhantomData<K>);
+
+impl<K> Unique<K> {
+    /// # Safety
+    /// `bits` is a live handle of this kind, which nothing else will destroy.
+    pub(crate) unsafe fn new(bits: usize) -> Self {
+        Self(bits, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> Handle<'_, K> {
+        Handle(self.0, PhantomData)
+    }
 }
 
-/// The kinds whose handles are resources.
-pub(crate) trait Destructible: Sized + 'static {
-    fn resource(handle: Handle<'static, Self>) -> Resource;
+impl<K> Default for Unique<K> {
+    fn default() -> Self {
+        Self(0, PhantomData)
+    }
 }
-
-macro_rules! destructible {
-    ($($kind:ident)*) => {$(
-        impl Destructible for kind::$kind {
-            fn resource(handle: Handle<'static, Self>) -> Resource {
-                Resource::$kind(handle)
-            }
-        }
-    )*};
-}
-destructible!(Stream Event Graph Image);

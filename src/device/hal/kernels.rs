@@ -1,6 +1,6 @@
 //! The optional part of a back end that loads and launches device code.
 
-use super::{ImageHandle, KernelHandle, StreamHandle, unsupported};
+use super::{ImageBytes, ImageHandle, KernelHandle, LoadedImage, StreamHandle, unsupported};
 use crate::error::Result;
 use std::ffi::{CStr, c_void};
 
@@ -20,11 +20,49 @@ pub(crate) enum LaunchAttribute {
     ProgrammaticSerialization,
 }
 
-/// A kernel's arguments: the address and the size of each.
-#[derive(Clone, Copy)]
-pub(crate) struct Arguments<'a> {
-    pub(crate) values: &'a [*const c_void],
-    pub(crate) sizes: &'a [usize],
+/// A launch whose arguments the caller has vouched for.
+pub(crate) struct KernelCall<'a> {
+    kernel: KernelHandle<'a>,
+    launch: &'a Launch<'a>,
+    values: &'a [*const c_void],
+    sizes: &'a [usize],
+    stream: StreamHandle<'a>,
+}
+
+impl<'a> KernelCall<'a> {
+    /// # Safety
+    /// For each of the kernel's parameters, `values` points at as many initialised bytes as `sizes`
+    /// says. The kernel is sound with them, and is of the same back end as `stream`.
+    #[inline]
+    pub(crate) unsafe fn new(
+        kernel: KernelHandle<'a>,
+        launch: &'a Launch<'a>,
+        values: &'a [*const c_void],
+        sizes: &'a [usize],
+        stream: StreamHandle<'a>,
+    ) -> Self {
+        Self { kernel, launch, values, sizes, stream }
+    }
+
+    #[inline]
+    pub(crate) fn parts(&self) -> (KernelHandle<'a>, &'a Launch<'a>, StreamHandle<'a>) {
+        (self.kernel, self.launch, self.stream)
+    }
+
+    /// The address of each argument.
+    #[inline]
+    pub(crate) fn addresses(&self) -> &'a [*const c_void] {
+        self.values
+    }
+
+    /// The bytes of each argument.
+    #[inline]
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &'a [u8]> {
+        self.values.iter().zip(self.sizes).map(|(&value, &size)| {
+            // SAFETY: by the contract of `new`.
+            unsafe { std::slice::from_raw_parts(value.cast(), size) }
+        })
+    }
 }
 
 /// Describes a tensor to Hopper's copy engine. The innermost dimension comes first, and numbers
@@ -51,11 +89,11 @@ pub(crate) enum Tile {
 }
 
 pub(crate) trait Kernels: Sync {
-    /// Says why an image is not whole, or not of this back end. It is aligned to 16.
-    fn check_image(&self, image: &[u8]) -> Result<(), &'static str>;
-    /// # Safety
-    /// The image has passed `check_image`, is followed by 64 zeros, and outlasts the handle.
-    unsafe fn load_image(&self, image: &[u8]) -> Result<ImageHandle<'static>>;
+    /// Refuses an image that is plainly for another kind of device.
+    fn check_format(&self, _image: &[u8]) -> Result<()> {
+        Ok(())
+    }
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage>;
     /// The handle lasts as long as the image.
     fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>>;
     /// The size of each parameter, if the driver can tell.
@@ -69,13 +107,5 @@ pub(crate) trait Kernels: Sync {
     fn allow_shared_memory(&self, _kernel: KernelHandle, _bytes: i32) -> Result<()> {
         Ok(())
     }
-    /// # Safety
-    /// There is an argument for each of the kernel's parameters, and the kernel is sound with them.
-    unsafe fn launch(
-        &self,
-        kernel: KernelHandle,
-        launch: &Launch,
-        arguments: Arguments,
-        stream: StreamHandle,
-    ) -> Result<()>;
+    fn launch(&self, call: &KernelCall) -> Result<()>;
 }

@@ -17,6 +17,23 @@ pub(crate) enum Allocation {
     OutOfMemory(Error),
 }
 
+/// The address of an allocation that is safe to free, once.
+#[repr(transparent)]
+pub(crate) struct Unused(usize);
+
+impl Unused {
+    /// # Safety
+    /// The result is given only to the allocator that made `address`, with its kind of memory.
+    /// Nothing uses the memory, except earlier work on the stream that `Pool::free` is given.
+    pub(crate) unsafe fn new(address: usize) -> Self {
+        Self(address)
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.0
+    }
+}
+
 /// Where one end of a copy is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -57,11 +74,8 @@ pub(crate) enum CopyPolicy {
 /// The current device's stream-ordered allocator. The stream is never in a capture.
 pub(crate) trait Pool: Sync {
     fn allocate(&self, bytes: usize, stream: StreamHandle) -> Result<Allocation>;
-    /// `Backend::free` takes such memory too, once nothing uses it.
-    ///
-    /// # Safety
-    /// `allocate` gave the address, and all work that uses it is ordered before this on `stream`.
-    unsafe fn free(&self, address: usize, stream: StreamHandle) -> Result<()>;
+    /// Frees in the stream's order. `Backend::free` takes the pool's memory too.
+    fn free(&self, address: Unused, stream: StreamHandle) -> Result<()>;
     /// Gives the pool's idle memory back to the system.
     fn trim(&self, device: i32) -> Result<()>;
 }

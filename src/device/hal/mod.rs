@@ -1,10 +1,17 @@
 //! What a back end supplies: a core, and optional parts for graphs, kernels and a memory pool.
+//!
+//! Every method is safe. What a driver must take on trust arrives as a type whose constructor
+//! checks it or is unsafe: `Transfer`, `Fill`, `KernelCall`, `ImageBytes`, `Unused` and the handles.
+//! Those types do not record their back end, so `Context` is what pairs each with its own.
 
 mod handle;
 
 mod graphs;
-mod kernels;
+mod image;
 mod memory;
+
+mod kernels;
+mod transfer;
 
 mod backend;
 
@@ -14,5 +21,7 @@ pub(crate) use backend::*;
 pub(crate) use family::*;
 pub(crate) use graphs::*;
 pub(crate) use handle::*;
+pub(crate) use image::*;
 pub(crate) use kernels::*;
 pub(crate) use memory::*;
+pub(crate) use transfer::*;

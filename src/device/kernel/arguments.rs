@@ -1,4 +1,4 @@
-//! Asks the driver for what a kernel's arguments need.
+//! Driver queries for preparing a kernel's arguments: tensor maps, and whether memory is pinned.
 #![forbid(unsafe_code)]
 
 use crate::device::Device;

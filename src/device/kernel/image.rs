@@ -1,11 +1,10 @@
 //! Images, and the kernels that are found in them.
 
 use super::parameters::{self, Parameter};
-use crate::device::backends;
 use crate::device::device::Device;
-use crate::device::hal::{KernelHandle, Kernels, kind, unsupported};
-use crate::device::resource::Owned;
-use crate::error::{Error, Lossy, Result};
+use crate::device::hal::{ImageBytes, KernelHandle, Kernels, LoadedImage, unsupported};
+use crate::device::resource::{Owned, Reservation};
+use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::object::{Obj, Ref};
 use crate::types::dynamic_type;
 use std::collections::BTreeMap;
@@ -13,15 +12,12 @@ use std::ffi::CString;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 
-/// The zeros after an image: the NUL of PTX, and room for a driver to look for any magic number.
-const PADDING: usize = 64;
-
 /// Code that is loaded on one device.
 pub(crate) struct Image {
     pub(super) device: &'static Device,
     pub(super) api: &'static dyn Kernels,
-    module: Owned<kind::Image>,
-    /// The dynamic shared memory allowed to each kernel, by handle, which only ever grows.
+    module: Owned<LoadedImage>,
+    /// Each kernel's limit on dynamic shared memory, by handle. A limit is only ever raised.
     pub(super) shared_limits: Mutex<BTreeMap<usize, u32>>,
 }
 
@@ -31,7 +27,7 @@ pub(crate) struct Kernel {
     pub(super) name: CString,
     pub(super) parameters: Vec<Parameter>,
     pub(super) sizes: Vec<usize>,
-    /// At most its entry in the image's table.
+    /// A copy of its entry in `shared_limits`, read with no lock. It may lag behind.
     pub(super) shared_limit: AtomicU32,
 }
 
@@ -40,25 +36,16 @@ dynamic_type!(final Kernel = "tenon.Kernel");
 
 impl Image {
     pub(crate) fn load(device: &'static Device, bytes: &[u8]) -> Result<Ref<Self>> {
-        let (mut copy, words) = (Vec::<u128>::new(), (bytes.len() + PADDING).div_ceil(16));
-        copy.try_reserve_exact(words)?;
-        copy.resize(words, 0);
-        // SAFETY: the words have room for the bytes, and any bytes are words.
-        let aligned =
-            unsafe { std::slice::from_raw_parts_mut(copy.as_mut_ptr().cast(), bytes.len()) };
-        aligned.copy_from_slice(bytes);
         let context = &device.context;
         let api = context.backend().kernels();
+        api.map_or(Ok(()), |api| api.check_format(bytes))?;
         // A damaged image is a `ValueError` on a device that has no kernels, too.
-        api.map_or_else(|| backends::check_image(aligned), |api| api.check_image(aligned))
-            .map_err(|why| Error::value(format!("invalid kernel image: {why}")))?;
+        let bytes = ImageBytes::copy_of(bytes)?;
         let api = api.ok_or_else(|| {
             unsupported("kernel images; load a kernel library as a module instead")
         })?;
-        let module = context.run_relaxed(|| {
-            // SAFETY: the copy is checked, aligned and padded, and the new module's owner keeps it.
-            Ok(unsafe { Owned::new(context, api.load_image(aligned)?) }.with_source(copy))
-        })?;
+        let reservation = Reservation::new(context)?;
+        let module = context.run_relaxed(|| Ok(reservation.own(api.load_image(bytes)?)))?;
         Ok(Ref::new(Self { device, api, module, shared_limits: Mutex::default() }))
     }
 }
@@ -67,15 +54,15 @@ impl Obj<Image> {
     /// `parameters` lists the kernel's types, which are checked if the driver knows their sizes.
     pub(crate) fn kernel(&self, name: &[u8], parameters: &[u8]) -> Result<Ref<Kernel>> {
         let (parameters, shown) = (parameters::parse(parameters)?, Lossy(name));
-        let name =
-            CString::new(name).map_err(|_| Error::value("a kernel's name has a NUL in it"))?;
+        let name = CString::from_vec_with_nul(try_concat(&[name, b"\0"])?)
+            .map_err(|_| Error::value("a kernel's name has a NUL in it"))?;
         let (handle, sizes) = self.device.context.run_relaxed(|| {
             let handle = self.api.find_kernel(self.module.handle(), &name).map_err(|why| {
                 Error::runtime(format!("cannot get kernel `{shown}`: {}", Lossy(why.message())))
             })?;
             Ok((handle, self.api.parameter_sizes(handle)?))
         })?;
-        let declared: Vec<_> = parameters.iter().map(|parameter| parameter.size()).collect();
+        let declared = try_collect(parameters.iter().map(|parameter| Ok(parameter.size())))?;
         if let Some(sizes) = sizes.filter(|sizes| *sizes != declared) {
             return Err(Error::value(format!(
                 "kernel `{shown}` has parameters of {sizes:?} bytes, but {declared:?} were declared"

@@ -3,10 +3,9 @@
 use super::image::Kernel;
 use super::parameters::Packed;
 use crate::device::context::Context;
-use crate::device::hal::{Arguments, Handle, Launch, StreamHandle};
+use crate::device::hal::{KernelCall, Launch, StreamHandle};
 use crate::device::stream::{Stream, tensors_among};
-use crate::env;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush};
 use crate::object::Obj;
 use crate::sync::lock;
 use crate::trace;
@@ -37,17 +36,19 @@ impl Obj<Kernel> {
         }
         let mut packed = SmallVec::<[Packed; 16]>::new();
         for (at, (parameter, arg)) in self.parameters.iter().zip(args).enumerate() {
-            packed.push(parameter.pack(arg, device, (at, name))?);
+            packed.try_push(parameter.pack(arg, device, (at, name))?)?;
         }
-        let addresses = packed.iter().map(|packed| match packed {
+        let mut addresses = SmallVec::<[*const c_void; 16]>::new();
+        addresses.try_extend(packed.iter().map(|packed| match packed {
             Packed::Scalar(bits) => std::ptr::from_ref(bits).cast(),
             Packed::Bytes(bytes) => bytes.as_ptr().cast(),
-        });
-        let addresses: SmallVec<[*const c_void; 16]> = addresses.collect();
+        }))?;
         stream.acquire(&ticket, tensors_among(args))?;
         // SAFETY: by the caller's promise; there is a value of the declared size for each.
-        let result =
-            unsafe { self.launch_raw(stream.context(), stream.handle(), launch, &addresses) };
+        let call = unsafe {
+            KernelCall::new(self.handle, launch, &addresses, &self.sizes, stream.handle())
+        };
+        let result = self.queue(stream.context(), &call);
         stream.note_arguments(&ticket, tensors_among(args));
         stream.keep(ticket, tensors_among(args).chain([self.as_object()]), result)
     }
@@ -57,8 +58,8 @@ impl Kernel {
     /// Launches on the environment's stream of its device, and keeps nothing alive.
     ///
     /// # Safety
-    /// `values` points at a value for each parameter, and the kernel is sound with them. The kernel
-    /// and its memory last until the work is done.
+    /// `values` points at a value of each parameter's declared size, and the kernel is sound with
+    /// them. The kernel and its memory last until the work is done.
     #[inline]
     pub(crate) unsafe fn launch_in_environment(
         &self,
@@ -66,23 +67,15 @@ impl Kernel {
         values: &[*const c_void],
     ) -> Result<()> {
         let device = self.image.device;
-        // SAFETY: by the caller's promise; a host sets only live streams in the environment.
-        unsafe {
-            let stream = Handle::new(env::stream::get(device.id) as usize);
-            self.launch_raw(&device.context, stream, launch, values)
-        }
+        let stream = StreamHandle::of_environment(device.id);
+        // SAFETY: by the caller's promise.
+        let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, stream) };
+        self.queue(&device.context, &call)
     }
 
-    /// # Safety
-    /// As for `launch_in_environment`.
     #[inline]
-    unsafe fn launch_raw(
-        &self,
-        context: &Context,
-        stream: StreamHandle,
-        launch: &Launch,
-        values: &[*const c_void],
-    ) -> Result<()> {
+    fn queue(&self, context: &Context, call: &KernelCall) -> Result<()> {
+        let (_, launch, _) = call.parts();
         if launch.block.contains(&0) {
             let block = launch.block;
             return Err(Error::value(format!(
@@ -97,9 +90,7 @@ impl Kernel {
             if launch.shared_bytes > self.shared_limit.load(Ordering::Acquire) {
                 self.allow_shared_memory(launch.shared_bytes)?;
             }
-            let arguments = Arguments { values, sizes: &self.sizes };
-            // SAFETY: by the caller's promise.
-            unsafe { self.image.api.launch(self.handle, launch, arguments, stream) }
+            self.image.api.launch(call)
         })
     }
 

@@ -3,7 +3,7 @@
 
 use crate::device::device::Device;
 use crate::device::registry::Named;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use crate::value::AnyView;
 use std::fmt;
 
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 32 << 10;
 pub(super) enum Parameter {
     Pointer,
     Bool,
-    /// With its size in bytes, as the others below.
+    /// This variant and those below have a size in bytes.
     Int(usize),
     UInt(usize),
     Float(usize),
@@ -45,7 +45,9 @@ pub(super) enum Packed<'a> {
 
 /// Reads a list such as `pointer, int32, bytes128`.
 pub(super) fn parse(list: &[u8]) -> Result<Vec<Parameter>> {
-    let list = String::from_utf8_lossy(list);
+    let list = str::from_utf8(list).map_err(|_| {
+        Error::value(format!("`{:.64}` is no parameter type: it is not UTF-8", Lossy(list)))
+    })?;
     if list.trim().is_empty() {
         return Ok(Vec::new());
     }
@@ -55,12 +57,12 @@ pub(super) fn parse(list: &[u8]) -> Result<Vec<Parameter>> {
         let named = NAMED.iter().find(|known| known.0 == name).map(|known| known.1);
         named.or(bytes).ok_or_else(|| {
             Error::value(format!(
-                "`{name}` is no parameter type: use pointer, bool, int8 to int64, uint8 to uint64, \
+                "`{name:.64}` is no parameter type: use pointer, bool, int8 to int64, uint8 to uint64, \
                  float32, float64 or bytesN"
             ))
         })
     };
-    list.split(',').map(str::trim).map(parse_one).collect()
+    try_collect(list.split(',').map(str::trim).map(parse_one))
 }
 
 impl fmt::Display for Parameter {

@@ -8,7 +8,7 @@ mod plan;
 pub(super) mod host_copy;
 
 pub(super) use overlap::Overlap;
-pub(super) use plan::{Plan, Step, walk};
+pub(super) use plan::{Dim, Plan, walk};
 pub(super) use view::View;
 
 /// Copies the elements of one view to another.

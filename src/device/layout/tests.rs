@@ -37,7 +37,7 @@ proptest! {
         }
         let plan = Plan::new(&View::of_axes(1000, &source), &View::of_axes(5000, &target));
         let mut pairs = HashSet::new();
-        let Ok(()) = walk::<std::convert::Infallible>(&plan.steps, plan.from, plan.to, &mut |a, b| {
+        let Ok(()) = walk::<std::convert::Infallible>(&plan.dims, plan.from, plan.to, &mut |a, b| {
             pairs.extend((0..plan.run).map(|at| (a + at, b + at)));
             Ok(())
         });
@@ -58,7 +58,7 @@ fn interleaved_columns_are_disjoint_at_any_length() {
 fn a_compact_copy_is_one_run() {
     let axes = [(3, 20), (4, 5), (5, 1)];
     let plan = Plan::new(&View::of_axes(100, &axes), &View::of_axes(200, &axes));
-    assert_eq!((plan.run, plan.steps.len()), (60, 0));
+    assert_eq!((plan.run, plan.dims.len()), (60, 0));
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub(crate) struct View<'a> {
     /// Without those of extent 1, so there are fewer than 64.
     pub(crate) axes: SmallVec<[Axis; 4]>,
     pub(crate) device: DLDevice,
-    /// How many low bits of the last byte are its own, or 0 if all are.
+    /// How many low bits of the last byte hold elements, or 0 if all do.
     tail_bits: u8,
     _memory: PhantomData<&'a [u8]>,
 }
@@ -105,7 +105,7 @@ impl<'a> View<'a> {
         Self { address, element: bytes.min(1), axes, device, tail_bits: 0, _memory: PhantomData }
     }
 
-    /// The bytes that are wholly its own, and the last one if that is not.
+    /// Splits off the last byte, if elements fill only a part of it.
     pub(crate) fn split_tail(&self) -> (Self, Option<Tail<'a>>) {
         if self.tail_bits == 0 {
             return (self.clone(), None);
@@ -128,8 +128,8 @@ impl<'a> View<'a> {
         [first + below.sum::<i128>(), first + above.sum::<i128>() + self.element as i128 - 1]
     }
 
-    /// The same elements in `buffer`, on the host, without the gaps between them. Their order in
-    /// memory stays, so a copy between the two has the longest runs that this view allows.
+    /// A dense view of the same shape in `buffer`'s spare capacity. It keeps this view's order and
+    /// direction of axes, so a copy between the two has the longest possible runs.
     pub(crate) fn mirror<'b>(&self, buffer: &'b mut Vec<u8>) -> Result<View<'b>> {
         let mut axes = self.axes.clone();
         let mut order: SmallVec<[_; 4]> = axes.iter_mut().filter(|axis| axis.stride != 0).collect();

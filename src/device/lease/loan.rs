@@ -1,4 +1,5 @@
-//! Memory that any stream may use, unless it turns out to have been one call's scratch.
+//! A block that any stream may use. One that a single call allocates and drops is that call's scratch
+//! memory, which its stream can reuse at once.
 
 use crate::device::device::Device;
 use crate::device::track::{Block, Call, Users};
@@ -9,7 +10,7 @@ use std::any::Any;
 pub(crate) struct Loan {
     pub(crate) device: &'static Device,
     pub(crate) block: Block,
-    /// The call on a stream that made it. If that call also drops it, it was only scratch there.
+    /// The stream call during which it was allocated.
     pub(crate) maker: Option<Call>,
 }
 

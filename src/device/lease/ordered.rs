@@ -1,7 +1,7 @@
 //! Stream-ordered memory, which follows a tensor from stream to stream.
 //!
-//! The memory is always in the order of one stream: the one that was given it last. The next is
-//! ordered after that one first, so the block can be reused in the last one's order alone.
+//! The memory belongs to the stream that used it last. Another stream first waits for that one, so
+//! once the tensor is dropped, its last stream can reuse the block with no further wait.
 
 use crate::device::device::Device;
 use crate::device::queue::Queue;
@@ -17,8 +17,8 @@ use std::sync::{Arc, Mutex};
 /// In place of a stream's id, while the next stream is being ordered.
 const MOVING: u64 = 0;
 
-/// How often any memory has changed streams. A graph whose memory was all on one stream at some
-/// count need not look again until that changes.
+/// How often any memory has changed streams. While it is unchanged, memory that was found on a
+/// stream is still there, so a graph or a call need not check each tensor again.
 static MOVES: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn moves() -> u64 {
@@ -31,7 +31,8 @@ pub(crate) struct OrderedLoan {
     last: Mutex<Arc<Queue>>,
     /// The id of `last`, to be read without the lock.
     last_id: AtomicU64,
-    /// Work that Tenon cannot see may use it.
+    /// Work that Tenon cannot see may use it. Relaxed: only `drop` reads it, after the `Arc` has
+    /// synchronized with every writer.
     has_escaped: AtomicBool,
     /// It was allocated during a capture, so its block is an ordinary one, and is reused as such.
     is_from_capture: bool,
@@ -104,7 +105,7 @@ impl OrderedLoan {
         if Arc::ptr_eq(&last, queue) {
             return Ok(());
         }
-        // Work that reaches the old stream after this is held there, and needs no order.
+        // From here on, the old stream holds the tensor itself for any work that races with this.
         self.last_id.store(MOVING, Ordering::SeqCst);
         MOVES.fetch_add(1, Ordering::SeqCst);
         queue.note_ordered_memory();
@@ -145,7 +146,7 @@ impl Lease for OrderedLease {
 }
 
 impl Drop for OrderedLease {
-    /// The consumer may have queued work until now, which only its own stream's order covers.
+    /// If the memory has moved to another stream, the consumer's work may not be ordered before it.
     fn drop(&mut self) {
         if self
             .consumer

@@ -1,51 +1,56 @@
 //! Gives idle blocks back to the driver.
 
 use crate::device::device::Device;
+use crate::device::hal::Unused;
 use crate::device::queue::NativeStream;
-use crate::device::track::{Block, Eviction};
+use crate::device::track::{Block, Cache, Cursor, Eviction};
 use crate::error::Result;
 use crate::sync::lock;
 
 impl Device {
     /// Frees blocks that nothing uses, and returns the first failure.
     pub(crate) fn evict(&self, which: Eviction) -> Result<()> {
-        let blocks = lock(&self.cache).evict(which);
-        self.free(blocks, None)
+        self.free(None, |cache, cursor| cache.evict(which, cursor))
     }
 
-    /// Frees the idle blocks past the limit; those of the pool in the order of a stream that the
-    /// caller keeps uncaptured. The others may wait for the device, so not during a capture.
+    /// Frees the idle blocks past the limit. The pool's are freed in the order of `stream`, which
+    /// must not be capturing. Freeing the others may synchronize the device, so they are kept while
+    /// any capture is open.
     pub(crate) fn trim_on(&self, stream: &NativeStream, mut which: Eviction) -> Result<()> {
         if which == Eviction::Excess && self.runtime().is_capturing() {
             which = Eviction::PooledExcess;
         }
-        let blocks = lock(&self.cache).evict(which);
-        self.free(blocks, Some(stream))
+        self.free(Some(stream), |cache, cursor| cache.evict(which, cursor))
     }
 
     /// Frees a stream's idle blocks in its order, unless it is in a capture or closed.
     pub(super) fn free_in_order(&self, stream: &NativeStream) -> Result<bool> {
-        let free = || {
-            let blocks = lock(&self.cache).evict_stream(stream.id);
-            self.free(blocks, Some(stream))
-        };
+        let evict =
+            |cache: &mut Cache, cursor: &mut Cursor| cache.evict_of_stream(stream.id, cursor);
+        let free = || self.free(Some(stream), evict);
         Ok(stream.if_uncaptured(free)?.is_some())
     }
 
-    /// The blocks have left the cache, and nothing uses them but earlier work on `stream`.
-    fn free(&self, blocks: Vec<Block>, stream: Option<&NativeStream>) -> Result<()> {
-        let mut result = Ok(());
-        for Block { address, class, .. } in blocks {
+    /// Frees the blocks that `evict` gives, one at a time so that no list of them is allocated.
+    fn free(
+        &self,
+        stream: Option<&NativeStream>,
+        evict: impl Fn(&mut Cache, &mut Cursor) -> Option<Block>,
+    ) -> Result<()> {
+        let (mut result, mut cursor) = (Ok(()), Cursor::START);
+        for Block { address, class, .. } in
+            std::iter::from_fn(|| evict(&mut lock(&self.cache), &mut cursor))
+        {
             let pool = if class.is_pooled { self.pool()? } else { None };
-            // SAFETY: the block came from this allocator, and the cache had its only record.
-            let freed = unsafe {
-                match pool.zip(stream) {
-                    Some((pool, stream)) => {
-                        stream.context.run_cleanup(|| pool.free(address, stream.handle))
-                    }
-                    None => self
-                        .context
-                        .run_cleanup(|| self.context.backend().free(class.memory, address)),
+            // SAFETY: the cache had the only record of this device's block, and evicts one only if
+            // nothing uses it but earlier work on `stream`.
+            let address = unsafe { Unused::new(address) };
+            let freed = match pool.zip(stream) {
+                Some((pool, stream)) => {
+                    stream.context.run_cleanup(|| pool.free(address, stream.handle))
+                }
+                None => {
+                    self.context.run_cleanup(|| self.context.backend().free(class.memory, address))
                 }
             };
             result = result.and(freed);

@@ -25,7 +25,7 @@ impl Device {
     pub(crate) fn obtain(&self, memory: Memory, bytes: usize) -> Result<Block> {
         let (class, bytes) = (Class { memory, is_pooled: false }, self.rounded(bytes));
         let take = || lock(&self.cache).take(class, bytes, None);
-        // Checked before the cache is, so that a run of hits cannot let the waiting blocks grow.
+        // Check the limit first; otherwise pending blocks could grow without bound during cache hits.
         let is_full = lock(&self.cache).is_full(&[Users::Escaped, Users::Anywhere]);
         if is_full {
             self.settle_device(Reason::Allocation)?;
@@ -46,7 +46,7 @@ impl Device {
         let (stream, is_pooled) = (&*queue.stream, self.pool()?.is_some());
         let (class, mut bytes) = (Class { memory: Memory::Device, is_pooled }, self.rounded(bytes));
         if !is_pooled {
-            // These blocks are kept, so four sizes in each doubling bound how many there can be.
+            // These blocks are never evicted, so round to four sizes per power of two to bound them.
             bytes = bytes.next_multiple_of(GRANULE.max(1 << (bytes.ilog2() - 2)));
         }
         let take = || lock(&self.cache).take(class, bytes, Some(stream.id));
@@ -67,7 +67,7 @@ impl Device {
             return Ok(block);
         }
         if !is_pooled {
-            lock(&self.cache).allow(bytes);
+            lock(&self.cache).raise_allowance(bytes);
         } else if has_too_many {
             self.free_in_order(stream)?;
         }
@@ -75,18 +75,18 @@ impl Device {
         self.obtain_new(class, bytes, Some(stream))
     }
 
-    /// Gets other streams' idle blocks back with no wait on the host: the pool takes them in their
-    /// own order, or else `stream` is ordered after those streams, and inherits the blocks.
+    /// Reclaims other streams' idle blocks without blocking the host. Each stream frees its own to
+    /// the pool; or, failing that, `stream` waits for that stream on the device and inherits them.
     fn reclaim_for(&self, stream: &NativeStream, is_pooled: bool) -> Result<()> {
-        for other in self.all_queues() {
+        for other in self.all_queues()? {
             let (id, cache) = (other.stream.id, lock(&self.cache));
-            let (is_wanted, mark) = (id != stream.id && cache.has_blocks_of(id), cache.mark());
+            let (is_wanted, epoch) = (id != stream.id && cache.has_blocks_of(id), cache.now());
             drop(cache);
             if is_wanted
                 && !(is_pooled && self.free_in_order(&other.stream)?)
                 && other.order_before(stream)?
             {
-                lock(&self.cache).hand_over(id, mark, Users::Stream(stream.id));
+                lock(&self.cache).hand_over(id, epoch, Users::Stream(stream.id));
             }
         }
         Ok(())
@@ -103,7 +103,9 @@ impl Device {
             if slab.is_none() {
                 slab = self.allocate(class, SLAB, None)?.ok();
             }
-            if let Some(piece) = slab.and_then(|slab| lock(&self.cache).carve(slab, bytes)) {
+            if let Some(slab) = slab
+                && let Some(piece) = lock(&self.cache).carve(slab, bytes)?
+            {
                 return Ok(piece);
             }
         }
@@ -118,7 +120,7 @@ impl Device {
                 return Ok(block);
             }
         }
-        // Next comes waiting for Tenon's own streams, which harms no capture.
+        // Next, wait for each known stream. Unlike a wait for the device, that breaks no capture.
         let retry = || {
             if let Some(block) = lock(&self.cache).take(class, bytes, None) {
                 return Ok(Ok(block));
@@ -153,6 +155,7 @@ impl Device {
         stream: Option<&NativeStream>,
     ) -> Result<Result<Block>> {
         let pool = if class.is_pooled { self.pool()?.zip(stream) } else { None };
+        lock(&self.cache).begin_allocation()?;
         let mut made = None;
         let context = pool.map_or(&self.context, |(_, stream)| &stream.context);
         let result = context.run_relaxed(|| {
@@ -169,7 +172,9 @@ impl Device {
                 Allocation::OutOfMemory(error) => Err(error),
             })
         });
-        if let (Err(_), Some(block)) = (&result, made) {
+        if made.is_none() {
+            lock(&self.cache).cancel_allocation();
+        } else if let (Err(_), Some(block)) = (&result, made) {
             // Only leaving the context failed.
             let users = pool.map_or(Users::Nowhere, |(_, stream)| Users::Stream(stream.id));
             lock(&self.cache).put(block, users);

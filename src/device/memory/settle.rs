@@ -1,12 +1,12 @@
-//! Learns that work is done, and so that its blocks and objects are free.
+//! Settling: waiting for or polling work, and then releasing the blocks and objects that it used.
+#![forbid(unsafe_code)]
 
 use crate::device::captures;
-use crate::device::device::Device;
+use crate::device::device::{Device, snapshot};
 use crate::device::hal::{CaptureStatus, Handle, Memory, StreamHandle};
-use crate::device::queue::{Fence, Queue, Taken};
-use crate::device::track::{Eviction, Mark, Users};
-use crate::env;
-use crate::error::{Error, Result};
+use crate::device::queue::{Fence, Queue, TakenHolds};
+use crate::device::track::{Epoch, Eviction, Users};
+use crate::error::{Error, Result, try_collect};
 use crate::sync::lock;
 use crate::trace;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use std::sync::Arc;
 /// Why Tenon waits for a whole device.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reason {
-    /// Only an allocation asks whether the environment's stream is in a capture. Elsewhere a host
-    /// may have left a stale handle there.
     Allocation,
-    Release,
+    /// The environment's stream is not checked for a capture, since a host may have left a stale
+    /// handle there when it is not allocating.
+    Trim,
 }
 
 impl Device {
@@ -27,18 +27,18 @@ impl Device {
         queue: &Queue,
         is_done: impl FnOnce() -> Result<bool>,
     ) -> Result<bool> {
-        let (holds, mark) = (queue.take_holds(), lock(&self.cache).mark());
+        let (holds, epoch) = (queue.take_holds(), lock(&self.cache).now());
         if !is_done()? {
             return Ok(false);
         }
-        lock(&self.cache).hand_over(queue.stream.id, mark, Users::Nowhere);
+        lock(&self.cache).hand_over(queue.stream.id, epoch, Users::Nowhere);
         holds.release();
         Ok(true)
     }
 
     /// Waits for each stream that Tenon knows, which harms no capture.
     pub(super) fn settle_streams(&self) -> Result<()> {
-        for queue in self.all_queues().iter().filter(|queue| queue.has_dependents()) {
+        for queue in self.all_queues()?.iter().filter(|queue| queue.has_dependents()) {
             self.settle_stream(queue, || match queue.fence()? {
                 Fence::Idle => Ok(true),
                 Fence::After(marker) => marker.wait().map(|()| true),
@@ -49,7 +49,7 @@ impl Device {
         Ok(())
     }
 
-    /// Takes a stream out of use. What it keeps goes once `end` is done.
+    /// Closes a stream. The objects that it holds are released once `end` is done.
     pub(crate) fn retire(&self, queue: &Arc<Queue>, end: Fence) {
         let is_done = matches!(end, Fence::Idle);
         queue.close(end);
@@ -66,12 +66,11 @@ impl Device {
     fn finish_retired(&self, queue: &Arc<Queue>) {
         lock(&self.queues).retired.retain(|other| !Arc::ptr_eq(other, queue));
         queue.note_drained();
-        lock(&self.cache).hand_over(queue.stream.id, Mark::END, Users::Nowhere);
+        lock(&self.cache).hand_over(queue.stream.id, Epoch::END, Users::Nowhere);
         queue.take_holds().release();
     }
 
-    /// Finishes the retired streams that are done, in turn, until `most_busy` have proved not to
-    /// be.
+    /// Polls retired streams and cleans up those that are done. Stops after `most_busy` busy ones.
     pub(crate) fn poll_retired(&self, mut most_busy: usize) {
         let count = lock(&self.queues).retired.len();
         for _ in 0..count {
@@ -108,12 +107,12 @@ impl Device {
         let _span = trace::span("wait", || "for the whole device".into());
         let (open, retired) = {
             let queues = lock(&self.queues);
-            (queues.open.clone(), queues.retired.clone())
+            (snapshot(&queues.open)?, snapshot(&queues.retired)?)
         };
-        let holds: Vec<_> = open.iter().map(|queue| queue.take_holds()).collect();
-        let (mark, has_host_blocks) = {
+        let holds = try_collect(open.iter().map(|queue| Ok(queue.take_holds())))?;
+        let (epoch, has_host_blocks) = {
             let cache = lock(&self.cache);
-            (cache.mark(), cache.waiting().any(|memory| memory != Memory::Device))
+            (cache.now(), cache.waiting().any(|memory| memory != Memory::Device))
         };
         for other in
             used().filter(|other| has_host_blocks || other.has_access_to(self.id.device_id))
@@ -122,15 +121,15 @@ impl Device {
         }
         // A deleter may begin a capture.
         drop(no_capture);
-        lock(&self.cache).settle_all(mark);
-        holds.into_iter().for_each(Taken::release);
+        lock(&self.cache).settle_all(epoch);
+        holds.into_iter().for_each(TakenHolds::release);
         retired.iter().for_each(|queue| self.finish_retired(queue));
         Ok(true)
     }
 
-    /// Asks every stream that Tenon knows of.
+    /// Whether the host is capturing any stream that Tenon knows of.
     fn has_host_capture(&self, reason: Reason) -> Result<bool> {
-        let open = lock(&self.queues).open.clone();
+        let open = snapshot(&lock(&self.queues).open)?;
         for queue in open {
             if let Some(_pass) = queue.stream.gate.enter()
                 && queue.stream.is_captured()?
@@ -150,21 +149,19 @@ impl Device {
     /// This thread's stream for kernels, unless it is a default stream, which is never captured.
     pub(crate) fn environment_stream(&self) -> Option<StreamHandle<'_>> {
         const LEGACY: usize = 1;
-        let bits = env::stream::get(self.id) as usize;
-        // SAFETY: a host sets only live streams there, while it allocates or calls kernels.
-        (bits > LEGACY).then(|| unsafe { Handle::new(bits) })
+        Some(StreamHandle::of_environment(self.id)).filter(|stream| stream.bits() > LEGACY)
     }
 
     /// Waits for the device if the blocks that need such a wait have reached the limit.
     pub(crate) fn trim(&self) -> Result<()> {
         let is_full = lock(&self.cache).is_full(&[Users::Escaped, Users::Anywhere]);
-        if is_full && self.settle_device(Reason::Release)? {
+        if is_full && self.settle_device(Reason::Trim)? {
             self.evict(Eviction::Excess)?;
         }
         Ok(())
     }
 
-    /// Waits until no block is waiting. The first wait may drop tensors, which need a second.
+    /// Waits until no block has pending work. The first wait may drop tensors, so it may take two.
     pub(super) fn settle_everything(&self, reason: Reason) -> Result<bool> {
         let is_waiting = || lock(&self.cache).waiting().next().is_some();
         Ok(self.settle_device(reason)? && (!is_waiting() || self.settle_device(reason)?))
@@ -175,7 +172,7 @@ impl Device {
         if self.has_host_memory() || !self.is_used() {
             return Ok(());
         }
-        if !self.settle_everything(Reason::Release)? {
+        if !self.settle_everything(Reason::Trim)? {
             return Err(Error::runtime("cannot release a device's cache during a capture"));
         }
         self.free_all()

@@ -1,8 +1,9 @@
-//! A recorded event, which works whatever becomes of its stream.
+//! A recorded event that stays usable after its stream is destroyed or begins a capture.
+#![forbid(unsafe_code)]
 
 use super::native::NativeStream;
 use crate::device::context::Context;
-use crate::device::hal::kind;
+use crate::device::hal::{Unique, kind};
 use crate::device::resource::Owned;
 use crate::error::Result;
 use crate::sync::NoCancel;
@@ -13,12 +14,11 @@ use std::time::{Duration, Instant};
 const SPIN: Duration = Duration::from_millis(2);
 const NAP: Duration = Duration::from_micros(50);
 
-pub(crate) type NativeEvent = Owned<kind::Event>;
+pub(crate) type NativeEvent = Owned<Unique<kind::Event>>;
 
 impl NativeEvent {
-    pub(crate) fn create(context: &Context, is_timed: bool) -> Result<Self> {
-        // SAFETY: the handle is new.
-        context.run(|| Ok(unsafe { Self::new(context, context.backend().create_event(is_timed)?) }))
+    pub(crate) fn new(context: &Context, is_timed: bool) -> Result<Self> {
+        Self::create(context, |backend| backend.create_event(is_timed))
     }
 
     /// The stream is of the event's own context, and live.
@@ -26,7 +26,7 @@ impl NativeEvent {
         stream.context.run(|| stream.context.backend().record_event(self.handle(), stream.handle))
     }
 
-    /// Asks the driver as it is, with no regard for the event's stream.
+    /// Makes `stream` wait for it. Unlike `Marker`, this does not check the stream that recorded it.
     pub(crate) fn order_before(&self, stream: &NativeStream) -> Result<()> {
         let backend = stream.context.backend();
         stream.context.run(|| backend.order_after_event(stream.handle, self.handle()))
@@ -44,11 +44,11 @@ impl Marker {
     /// Marks all work so far on a live stream.
     pub(crate) fn record_new(stream: &Arc<NativeStream>) -> Result<Self> {
         let is_timed = stream.context.runtime.capabilities.events_read_their_stream;
-        Self::record(Arc::new(NativeEvent::create(&stream.context, is_timed)?), stream, false)
+        Self::record(Arc::new(NativeEvent::new(&stream.context, is_timed)?), stream, false)
     }
 
-    /// A record in the host's capture stands for no work, so the driver alone can give it a
-    /// meaning.
+    /// `is_captured` says that the host is capturing the stream. Such an event marks no real work,
+    /// so every later use of it goes straight to the driver.
     pub(crate) fn record(
         event: Arc<NativeEvent>,
         stream: &Arc<NativeStream>,
@@ -86,7 +86,7 @@ impl Marker {
         })
     }
 
-    /// Where the driver reads the stream it polls, since a blocking call would keep that stream
+    /// Polls if the driver reads the event's stream: a blocking call would have to keep that stream
     /// from being released or captured for the whole wait.
     pub(crate) fn wait(&self) -> Result<()> {
         let context = self.context();

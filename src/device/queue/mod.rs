@@ -10,4 +10,4 @@ mod state;
 
 pub(super) use marker::{Marker, NativeEvent};
 pub(super) use native::NativeStream;
-pub(super) use state::{Fence, Queue, Taken, other_thread};
+pub(super) use state::{Fence, Queue, TakenHolds, other_thread};

@@ -9,15 +9,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) struct NativeStream {
     pub(crate) context: Context,
-    /// Live for whoever has a stream object, or a pass from the gate.
+    /// Valid only while the user has a stream object, or a pass from the gate.
     pub(crate) handle: StreamHandle<'static>,
-    /// Never used twice, as a handle may be.
+    /// Unique in the process, whereas a driver reuses handles.
     pub(crate) id: u64,
     pub(crate) gate: Gate,
 }
 
 impl NativeStream {
     pub(super) fn new(context: Context, handle: StreamHandle<'static>) -> Self {
+        // Relaxed: the ids only have to be distinct.
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Self { context, handle, id: NEXT_ID.fetch_add(1, Ordering::Relaxed), gate: Gate::default() }
     }

@@ -6,7 +6,7 @@ use super::marker::{Marker, NativeEvent};
 use super::native::NativeStream;
 use crate::abi::DLDevice;
 use crate::device::context::Context;
-use crate::device::hal::{StreamHandle, kind};
+use crate::device::hal::{StreamHandle, Unique, kind};
 use crate::device::resource::Owned;
 use crate::device::track::{Call, Phase, Recent};
 use crate::error::{Error, Result};
@@ -35,32 +35,33 @@ pub(crate) enum Fence {
 /// A synchronous stream's queue takes none of these locks, so a forked child can use it.
 pub(crate) struct Queue {
     pub(crate) stream: Arc<NativeStream>,
-    /// The other name of its device, under which it is the environment's stream too.
+    /// Its device under the back end's alias type. Calls set the environment's stream for both.
     pub(crate) alias: Option<DLDevice>,
     /// Whether Tenon created the native stream.
     pub(crate) is_own: bool,
     /// How many stream objects it has. Once that is 0 it stays so.
     objects: AtomicUsize,
-    /// Set once memory has been in this stream's order. Such memory is not among the holds.
+    /// Set once stream-ordered memory has used this stream. Such memory is not in `holds`.
     has_ordered_memory: AtomicBool,
     /// Set once it is closed and all its work is done.
     is_drained: AtomicBool,
-    /// Stands in for the stream while that is not live. It is locked while the phase leaves `Live`.
+    /// What to wait for while the stream is capturing, lost or closed. The phase leaves `Live` only
+    /// under this lock.
     fence: Mutex<Fence>,
     recent: Recent,
     holds: Mutex<Holds>,
-    /// How many waits and sweeps have taken holds, which they may give back.
+    /// How many waits and sweeps have taken objects out of `holds`, and may yet put them back.
     holds_taken: AtomicUsize,
     /// How many pieces of its work may write memory that the host reads, and how many of those are
     /// known to be done.
     host_writes: AtomicU64,
     host_writes_done: AtomicU64,
     /// Tenon's own native stream, until the last object goes.
-    owned: Mutex<Option<Owned<kind::Stream>>>,
+    owned: Mutex<Option<Owned<Unique<kind::Stream>>>>,
 }
 
 /// The holds that a wait will cover. Dropping this gives them back to the queue.
-pub(crate) struct Taken<'a> {
+pub(crate) struct TakenHolds<'a> {
     queue: &'a Queue,
     holds: Option<Holds>,
     host_writes: u64,
@@ -75,7 +76,7 @@ impl Queue {
     pub(crate) fn new(
         context: Context,
         handle: StreamHandle<'static>,
-        owned: Option<Owned<kind::Stream>>,
+        owned: Option<Owned<Unique<kind::Stream>>>,
     ) -> Self {
         let alias = context.runtime.family.alias.as_ref().filter(|alias| (alias.is_active)());
         let device_id = context.device_id;
@@ -127,15 +128,14 @@ impl Queue {
             || self.has_ordered_memory.load(Ordering::SeqCst)
     }
 
-    /// Whether unfinished work may use an object that is `wanted`, which runs under a lock. It may
-    /// answer true needlessly.
+    /// Whether unfinished work may use an object that is `wanted`; false positives are possible.
+    /// `wanted` runs under a lock.
     pub(crate) fn may_hold(&self, wanted: impl Fn(&KeepAlive) -> bool) -> bool {
         let holds = lock(&self.holds);
-        let swept = holds.batches.iter().flat_map(|batch| &batch.objects);
-        self.holds_taken.load(Ordering::SeqCst) > 0 || holds.objects.iter().chain(swept).any(wanted)
+        self.holds_taken.load(Ordering::SeqCst) > 0 || holds.any(wanted)
     }
 
-    /// Called once that work has been queued.
+    /// Called after queueing work that may write memory which the host reads.
     pub(crate) fn note_write_to_host(&self) {
         self.host_writes.fetch_add(1, Ordering::SeqCst);
     }
@@ -144,8 +144,8 @@ impl Queue {
         self.host_writes_done.load(Ordering::SeqCst) < self.host_writes.load(Ordering::SeqCst)
     }
 
-    /// Keeps an object for work that has just been queued. Doing it afterwards means that a wait
-    /// on another thread which releases the object also covers that work.
+    /// Keeps an object alive for work that has just been queued. The work must be queued first, so
+    /// that any wait which releases the object, on any thread, also covers that work.
     #[inline(always)]
     pub(crate) fn hold(&self, object: &Object) {
         if !self.recent.contains(object) {
@@ -172,14 +172,15 @@ impl Queue {
             let (dropped, batches) = (holds.sweep(), std::mem::take(&mut holds.batches));
             self.holds_taken.fetch_add(1, Ordering::SeqCst);
             drop(holds);
-            self.retire(dropped, batches);
+            self.release_when_done(dropped, batches);
             self.holds_taken.fetch_sub(1, Ordering::SeqCst);
         }
     }
 
-    /// Bounds what is held for a caller who never waits through Tenon: `dropped` objects go once an
-    /// event after them is done. After a failure they only stay until the next wait.
-    fn retire(&self, mut dropped: Vec<KeepAlive>, mut batches: VecDeque<Batch>) {
+    /// Records an event for the `dropped` objects, and releases earlier batches whose event is done.
+    /// This bounds what is held for a caller who never waits through Tenon. If the driver fails,
+    /// the objects stay until the next wait.
+    fn release_when_done(&self, mut dropped: Vec<KeepAlive>, mut batches: VecDeque<Batch>) {
         let (stream, mut done) = (&*self.stream, 0);
         let mut poll = || {
             while let Some(batch) = batches.get(done)
@@ -188,7 +189,8 @@ impl Queue {
                 done += 1;
             }
             if !dropped.is_empty() {
-                let event = NativeEvent::create(&stream.context, false)?;
+                batches.try_reserve(1)?;
+                let event = NativeEvent::new(&stream.context, false)?;
                 event.record(stream)?;
                 batches.push_back(Batch { event, objects: std::mem::take(&mut dropped) });
             }
@@ -200,31 +202,31 @@ impl Queue {
         // Count re-inserted objects as survivors; otherwise every call during a host's capture
         // triggers a sweep.
         holds.survivors += dropped.len();
-        holds.objects.extend(dropped);
-        holds.batches.append(&mut batches);
+        holds.merge(Holds::of_sweep(dropped, batches));
     }
 
-    /// Takes what a wait that starts after this will cover.
-    pub(crate) fn take_holds(&self) -> Taken<'_> {
+    /// Takes the held objects, which a wait that starts after this may release.
+    pub(crate) fn take_holds(&self) -> TakenHolds<'_> {
         let mut holds = lock(&self.holds);
         let holds = (!holds.is_empty()).then(|| {
             self.holds_taken.fetch_add(1, Ordering::SeqCst);
             self.recent.clear();
             std::mem::take(&mut *holds)
         });
-        Taken { queue: self, holds, host_writes: self.host_writes.load(Ordering::SeqCst) }
+        TakenHolds { queue: self, holds, host_writes: self.host_writes.load(Ordering::SeqCst) }
     }
 
     /// Records a marker on the stream, which the caller keeps live and uncaptured.
     pub(crate) fn mark(&self) -> Result<Marker> {
-        let marker = Marker::record_new(&self.stream)?;
         let mut markers = std::mem::take(&mut lock(&self.holds).markers);
         while markers.len() >= MAX_MARKERS && matches!(markers[0].is_done(), Ok(true)) {
             markers.pop_front();
         }
-        markers.push_back(marker.clone());
-        lock(&self.holds).markers.append(&mut markers);
-        Ok(marker)
+        let reserved = markers.try_reserve(1).map_err(Error::from);
+        let marker = reserved.and_then(|()| Marker::record_new(&self.stream));
+        markers.extend(marker.as_ref().ok().cloned());
+        lock(&self.holds).merge(Holds::of_markers(markers));
+        marker
     }
 
     /// The end of its work so far, in any phase.
@@ -245,8 +247,8 @@ impl Queue {
     /// Orders a live stream's later work after this one's so far. False if that cannot be known.
     pub(crate) fn order_before(&self, later: &NativeStream) -> Result<bool> {
         let (fence, context) = (self.fence()?, &self.stream.context);
-        // A wrapped stream that was released and wrapped again needs no event. Its handle may be
-        // a new stream's, though, so an event is preferred unless the host would have to wait.
+        // The same handle usually means the same stream, wrapped again, which needs no event. But a
+        // driver may reuse a handle, so use the event anyway unless that would block the host.
         let is_same = context.has_same_device(&later.context) && self.stream.handle == later.handle;
         match fence {
             Fence::Idle => Ok(true),
@@ -288,7 +290,7 @@ impl Queue {
             *fence = end;
             self.stream.gate.change(Phase::Live, Phase::Closed);
         }
-        // Only brief driver calls can have a pass now: all others are made through an object.
+        // No stream object is left, so any pass belongs to a brief driver call of Tenon's own.
         self.stream.gate.drain(0, Duration::MAX);
         let owned = lock(&self.owned).take();
         if !is_done {
@@ -305,7 +307,7 @@ impl Queue {
     }
 }
 
-impl Taken<'_> {
+impl TakenHolds<'_> {
     /// Lets go of the objects, whose work is done. This runs deleters.
     pub(crate) fn release(mut self) {
         self.queue.host_writes_done.fetch_max(self.host_writes, Ordering::SeqCst);
@@ -313,7 +315,7 @@ impl Taken<'_> {
     }
 }
 
-impl Drop for Taken<'_> {
+impl Drop for TakenHolds<'_> {
     fn drop(&mut self) {
         if let Some(holds) = self.holds.take() {
             lock(&self.queue.holds).merge(holds);

@@ -25,7 +25,7 @@ pub(crate) enum Mode {
     Recording,
 }
 
-/// The stream stays in this mode while this lives.
+/// Permission to queue work. The stream stays in this mode while the ticket lives.
 pub(crate) struct Ticket<'a> {
     pub(crate) mode: Mode,
     _pass: Option<Pass<'a>>,
@@ -72,7 +72,7 @@ impl Stream {
     #[inline(always)]
     fn admit_live(&self) -> Option<Ticket<'_>> {
         let gate = &self.inner.gate;
-        // Synchronous work is done when it returns, whatever capture begins meanwhile.
+        // Synchronous work needs no pass: a capture that begins meanwhile cannot record it.
         if self.inner.is_synchronous() {
             return (gate.phase() == Phase::Live)
                 .then_some(Ticket { mode: Mode::Live, _pass: None });
@@ -151,8 +151,8 @@ impl Stream {
         }
     }
 
-    /// Keeps `objects` for work that has just been queued, or has failed perhaps half way, and
-    /// passes its result on.
+    /// Keeps `objects` alive for work that has just been queued, and returns its `result`. They are
+    /// kept after a failure too, since a part of the work may have been queued.
     #[inline(always)]
     pub(in crate::device) fn keep<'a, T>(
         &self,
@@ -205,7 +205,7 @@ impl Stream {
         }
     }
 
-    /// Also remembers the error if it is the one that has invalidated the capture.
+    /// Gives `objects` to the capture, and remembers the error if it has invalidated the capture.
     #[cold]
     fn keep_in_capture<T>(
         &self,
@@ -225,7 +225,7 @@ impl Stream {
         // A called function may have ended the capture itself.
         let _ = captures::with_own(&self.queue, |capture, at| {
             objects.for_each(|object| capture.keep(object));
-            capture.members[at].clock.tick(at);
+            capture.tick(at);
             if capture.first_error.is_none() {
                 capture.first_error = cause.clone();
             }
@@ -235,12 +235,12 @@ impl Stream {
 
     /// Adds a command to this thread's capture on a synchronous device.
     pub(super) fn record(&self, command: Command) -> Result<()> {
-        // It is dropped here if it is refused, and not under the lock.
+        // A refused command must be dropped outside the lock, since that may run deleters.
         let mut command = Some(command);
         captures::with_own(&self.queue, |capture, at| {
             capture.commands.try_reserve(1)?;
             capture.commands.extend(command.take());
-            capture.members[at].clock.tick(at);
+            capture.tick(at);
             Ok(())
         })?
     }

@@ -27,7 +27,7 @@ impl Stream {
         captures::end(&self.queue, wants_graph).map_err(|error| self.noting_loss(error))
     }
 
-    /// Leaves any raised error in place, since that is usually the reason.
+    /// Keeps the thread's raised error, which is usually why the capture is being abandoned.
     pub(crate) fn abandon_capture(&self) -> Result<()> {
         let reason = raised::take();
         match (self.close_capture(false).map(drop), reason) {

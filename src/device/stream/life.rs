@@ -14,7 +14,7 @@ use crate::object::{Owner, Ref};
 use crate::sync::lock;
 use std::sync::Arc;
 
-/// A release polls the streams that were released before until this many have proved busy.
+/// Releasing a stream polls those released earlier, and stops after this many busy ones.
 const BUSY_POLLS: usize = 2;
 
 impl Stream {
@@ -28,13 +28,11 @@ impl Stream {
         priority: i32,
     ) -> Result<Ref<Self>> {
         let context = device.context;
-        context.run(|| {
-            let handle = context.backend().create_stream(priority)?;
-            // SAFETY: the handle is new.
-            let owned = unsafe { Owned::new(&context, handle) };
-            let queue = device.add_queue(Queue::new(context, handle, Some(owned)));
-            Ok(Self::over(device, queue, Owner::nothing()))
-        })
+        let owned = Owned::create(&context, |backend| backend.create_stream(priority))?;
+        // SAFETY: the queue keeps `owned` until its gate has closed, and the handle is out of use.
+        let handle = unsafe { Handle::new(owned.handle().bits()) };
+        let queue = device.add_queue(Queue::new(context, handle, Some(owned)))?;
+        Ok(Self::over(device, queue, Owner::nothing()))
     }
 
     /// `owner` is called only once nothing can fail.
@@ -51,7 +49,7 @@ impl Stream {
         let adopt = || device.context.backend().adopt_stream(device.id.device_id, handle);
         let Adopted { stream, context } = device.context.run(adopt)?;
         let context = Context { native: context, ..device.context };
-        let queue = device.queue_for(stream, || Queue::new(context, stream, None));
+        let queue = device.queue_for(stream, || Queue::new(context, stream, None))?;
         Ok(Self::over(device, queue, owner()))
     }
 
@@ -59,8 +57,8 @@ impl Stream {
         Ref::new(Self { device, inner: Arc::clone(&queue.stream), queue, _owner })
     }
 
-    /// Finds the end of its work, as the last object goes. It waits for Tenon's own stream, and for
-    /// work that writes host memory, whose caller may count on that to read the result.
+    /// Marks the end of its work when the last object is dropped. It blocks if Tenon created the
+    /// stream, or if work writes host memory, which the caller may read straight after the release.
     fn end_of_work(&self) -> Fence {
         if self.is_lost() {
             return Fence::Unknown;
@@ -88,7 +86,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         let device = self.device;
-        // With its driver dead, work may still use what it holds; the device's list keeps that.
+        // After a fork or at exit, leak the held objects in the device's list: work may use them.
         if !device.runtime().is_alive() || !self.queue.remove_object() {
             return;
         }

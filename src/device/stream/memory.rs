@@ -12,7 +12,7 @@ impl Stream {
     /// A compact tensor in this stream's order. The prototype is on the stream's device.
     pub(crate) fn empty(&self, prototype: Layout<'_>) -> Result<Tensor> {
         let place = prototype.raw.device;
-        let is_here = match Device::owner_of(place) {
+        let is_here = match Device::accelerator_at(place) {
             Ok(Some(owner)) => std::ptr::eq(owner, self.device),
             _ => place.device_type == self.device.id.device_type && self.device.has_host_memory(),
         };

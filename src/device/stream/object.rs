@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub(crate) struct Stream {
     pub(in crate::device) device: &'static Device,
     pub(in crate::device) queue: Arc<Queue>,
-    /// The queue's own, one pointer nearer.
+    /// A copy of `queue.stream`, which saves a load on the hot path.
     pub(in crate::device) inner: Arc<NativeStream>,
     pub(super) _owner: Owner,
 }

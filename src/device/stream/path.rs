@@ -1,4 +1,4 @@
-//! Chooses the way that a copy's or a fill's bytes go: by the driver, or through the host.
+//! Routes a copy or a fill: directly by the driver, or through a bounce buffer on the host.
 //!
 //! The unsafe functions here share one contract. The views are of valid memory, which lasts until
 //! the stream has passed the work. A source and a target have one shape and dtype and are disjoint,
@@ -6,7 +6,7 @@
 
 use super::object::Stream;
 use crate::device::device::Device;
-use crate::device::hal::{CopyPath, CopyPolicy, Memory, Side};
+use crate::device::hal::{CopyPath, CopyPolicy, Fill, Memory, Side, Transfer};
 use crate::device::layout::{Plan, View, copy_on_host};
 use crate::device::registry::Entry;
 use crate::error::{Error, Result};
@@ -24,7 +24,8 @@ impl Stream {
         let fill = |stream: &Self, path| {
             let context = stream.context();
             // SAFETY: by the caller's promise; the path is the view's.
-            context.run(|| unsafe { context.backend().fill(&plan, element, path, stream.handle()) })
+            let fill = unsafe { Fill::new(&plan, element, path, stream.handle()) };
+            context.run(|| context.backend().fill(fill))
         };
         if let Some(path) = self.path(target, target, is_captured)? {
             return fill(self, path);
@@ -33,10 +34,13 @@ impl Stream {
             return Err(unrecordable("a fill of another device's tensor"));
         }
         self.finish()?;
-        self.blocking_on(Device::owner_of(target.device)?.unwrap_or(Device::host()), |stream| {
-            stream.refuse_if_breaks_capture()?;
-            fill(stream, stream.local_path(target, target))
-        })
+        self.blocking_on(
+            Device::accelerator_at(target.device)?.unwrap_or(Device::host()),
+            |stream| {
+                stream.refuse_if_breaks_capture()?;
+                fill(stream, stream.local_path(target, target))
+            },
+        )
     }
 
     /// # Safety
@@ -77,7 +81,7 @@ impl Stream {
                 return Err(unrecordable("a copy that would bounce through the host"));
             }
             self.finish()?;
-            let owners = [Device::owner_of(to.device)?, Device::owner_of(from.device)?];
+            let owners = [Device::accelerator_at(to.device)?, Device::accelerator_at(from.device)?];
             match owners.iter().flatten().next() {
                 Some(owner) if owners.iter().flatten().all(|owner| owner.id != self.device.id) => {
                     self.blocking_on(owner, |stream| stream.copy_whole_bytes(from, to))
@@ -87,7 +91,8 @@ impl Stream {
         }
     }
 
-    /// Copies through the host, and waits. Each device sees only a copy in its own view's order.
+    /// Copies through host buffers, and waits. The host does any reordering, so each device only
+    /// copies to or from a buffer that has its own view's order of axes.
     ///
     /// # Safety
     /// See the module's contract.
@@ -96,11 +101,11 @@ impl Stream {
         let mut source = from.clone();
         // SAFETY: by the caller's promise; each copy to or from a mirror is waited for.
         unsafe {
-            if let Some(owner) = Device::owner_of(from.device)? {
+            if let Some(owner) = Device::accelerator_at(from.device)? {
                 source = from.mirror(&mut downloaded)?;
                 self.blocking_on(owner, |stream| stream.copy_in_order(from, &source))?;
             }
-            let Some(owner) = Device::owner_of(to.device)? else {
+            let Some(owner) = Device::accelerator_at(to.device)? else {
                 copy_on_host(&source, to);
                 return Ok(());
             };
@@ -110,7 +115,7 @@ impl Stream {
         }
     }
 
-    /// Queues work on `device`, on a stream of its own unless this one is there, and waits.
+    /// Queues work on `device` and waits. It uses this stream if it can, and else a temporary one.
     fn blocking_on(
         &self,
         device: &'static Device,
@@ -149,7 +154,8 @@ impl Stream {
         // A copy of pageable memory may block in the driver.
         let _no_cancel = NoCancel::new();
         // SAFETY: by the caller's promise.
-        context.run(|| unsafe { context.backend().copy(&plan, path, policy, self.handle()) })
+        let transfer = unsafe { Transfer::new(&plan, path, self.handle()) };
+        context.run(|| context.backend().copy(transfer, policy))
     }
 
     /// The path between views that are each on the host or on this stream's device.
@@ -169,7 +175,7 @@ impl Stream {
         }
     }
 
-    /// How this stream's own back end would go from one view to the other, if it can in order.
+    /// The path for a direct copy on this stream. `None` if its driver cannot reach both views.
     fn path(&self, from: &View, to: &View, is_captured: bool) -> Result<Option<CopyPath>> {
         let device = self.device;
         let (Some(source), Some(target)) = (self.side(from), self.side(to)) else {

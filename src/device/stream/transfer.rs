@@ -9,7 +9,7 @@ use crate::device::device::Device;
 use crate::device::layout::{Overlap, View};
 use crate::device::registry::Named;
 use crate::dtype;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush};
 use crate::tensor::{Layout, TensorObj};
 use crate::trace;
 use smallvec::SmallVec;
@@ -44,7 +44,7 @@ impl Stream {
             return Ok(());
         }
         let [source_owner, target_owner] =
-            [Device::owner_of(from.device)?, Device::owner_of(to.device)?]
+            [Device::accelerator_at(from.device)?, Device::accelerator_at(to.device)?]
                 .map(|owner| owner.map(|owner| owner.id));
         let overlap =
             if source_owner == target_owner { source.overlap(&target) } else { Overlap::No };
@@ -81,9 +81,10 @@ impl Stream {
         if target.is_empty() {
             return Ok(());
         }
-        let owner = Device::owner_of(tensor.device)?;
+        let owner = Device::accelerator_at(tensor.device)?;
         // The caller's value may be a part of the tensor.
-        let element = SmallVec::<[u8; 16]>::from_slice(element);
+        let (given, mut element) = (element, SmallVec::<[u8; 16]>::new());
+        element.try_extend(given.iter().copied())?;
         if ticket.mode == Mode::Recording {
             return self.record(Command::Fill { tensor: tensor.to_owned(), element });
         }

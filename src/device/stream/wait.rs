@@ -25,7 +25,8 @@ impl Stream {
         self.query()
     }
 
-    /// Frees the idle memory past the limit. Like all below, it needs the stream to be uncaptured.
+    /// Frees the idle memory past the limit. For this and the methods below, the stream must not be
+    /// capturing.
     pub(super) fn trim(&self) -> Result<()> {
         if self.inner.is_synchronous() {
             return Ok(());

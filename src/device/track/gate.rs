@@ -1,7 +1,7 @@
 //! Keeps a stream from changing its phase in the middle of another thread's work on it.
 //!
 //! It is a reader-writer lock whose readers never block: work takes a pass, and is refused if the
-//! stream is not live. Whoever changes the phase then waits for the passes that are out.
+//! stream is not live. A thread that changes the phase then waits until all passes are dropped.
 
 use crate::sync::NoCancel;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -48,7 +48,7 @@ impl Gate {
         self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, change).is_ok()
     }
 
-    /// Waits until only this thread's `own` passes are out. False if that takes over `limit`.
+    /// Waits until no passes are left but this thread's `own`. False if that takes over `limit`.
     pub(crate) fn drain(&self, own: usize, limit: Duration) -> bool {
         let started = Instant::now();
         while self.0.load(Ordering::SeqCst) / PASS > own {

@@ -5,13 +5,15 @@ mod block;
 mod clock;
 mod gate;
 mod objects;
-mod slabs;
+mod sorted_map;
 mod thread;
+
+mod slabs;
 
 mod cache;
 
 pub(super) use block::{Block, Class};
-pub(super) use cache::{Cache, Eviction, Mark, Users};
+pub(super) use cache::{Cache, Cursor, Epoch, Eviction, Users};
 pub(super) use clock::Clock;
 pub(super) use gate::{Gate, Pass, Phase};
 pub(super) use objects::{ObjectSet, Recent};

@@ -35,32 +35,49 @@ impl ObjectSet {
         Ok(self.0.insert(object.handle().addr(), object.into()).is_none())
     }
 
-    /// Runs no deleter, since a reference that it drops is a duplicate.
-    pub(crate) fn extend(&mut self, objects: impl IntoIterator<Item = KeepAlive>) {
-        self.0.extend(objects.into_iter().map(|object| (object.handle().addr(), object)));
+    /// Moves `objects` into the set, or leaves them all where they are. It runs no deleter, since
+    /// any reference that it drops is a duplicate.
+    pub(crate) fn append(&mut self, objects: &mut Vec<KeepAlive>) -> Result<(), TryReserveError> {
+        self.0.try_reserve(objects.len())?;
+        self.0.extend(objects.drain(..).map(|object| (object.handle().addr(), object)));
+        Ok(())
     }
 
-    /// Takes over another set. The larger table stays, so a loop of calls and waits allocates
-    /// nothing.
-    pub(crate) fn merge(&mut self, mut other: Self) {
+    /// Moves another set's objects into this one, and loses none if that fails. The larger table
+    /// stays, so a loop of calls and waits allocates nothing.
+    pub(crate) fn merge(&mut self, other: &mut Self) -> Result<(), TryReserveError> {
         if self.0.capacity() < other.0.capacity() {
-            std::mem::swap(self, &mut other);
+            std::mem::swap(self, other);
         }
-        self.0.extend(other.0);
+        self.0.try_reserve(other.len())?;
+        self.0.extend(other.0.drain());
+        Ok(())
     }
 
     pub(crate) fn clear(&mut self) {
         self.0.clear();
     }
 
-    /// Removes the objects that nobody else refers to.
+    /// Removes the objects that nobody else refers to, or as many as there is memory to list.
     pub(crate) fn take_unshared(&mut self) -> Vec<KeepAlive> {
-        self.0.extract_if(|_, object| object.is_unique()).map(|(_, object)| object).collect()
+        let mut unshared = self.0.extract_if(|_, object| object.is_unique());
+        let mut taken = Vec::new();
+        while taken.try_reserve(1).is_ok()
+            && let Some((_, object)) = unshared.next()
+        {
+            taken.push(object);
+        }
+        taken
     }
 }
 
 /// A direct-mapped cache of a set's members, which is read with no lock. It is written under the
 /// set's lock, and cleared whenever the set loses a member.
+///
+/// One thread queues work and then reads a slot; another clears the slots and then waits for the
+/// stream. Either the first sees the cleared slot, or the wait covers its work. That needs a full
+/// barrier on each side: the sequentially consistent release of the gate's pass and load in
+/// `contains`, and the fence in `clear`, which is why the stores there can be relaxed.
 pub(crate) struct Recent([AtomicUsize; 64]);
 
 impl Recent {

@@ -8,6 +8,7 @@ thread_local! {
     static CURRENT: Cell<Call> = const { Cell::new(Call { stream: 0, depth: 0, number: 0 }) };
 }
 
+/// Relaxed: the numbers only have to be distinct.
 fn next_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -33,7 +34,7 @@ pub(crate) struct Call {
     pub(crate) stream: u64,
     /// How many calls on that stream are nested here, this one included.
     depth: usize,
-    /// 0 until the call allocates, which most never do.
+    /// Identifies the call. It is 0 until `current` needs it, which most calls avoid.
     number: u64,
 }
 

@@ -163,7 +163,7 @@ API(aclrtGetVersion, (int32_t *major, int32_t *minor, int32_t *patch), BEFORE_IN
 API(aclrtGetDeviceCount, (uint32_t *out), SURVIVES, device_count((int *)out))
 API(aclrtGetDeviceInfo, (uint32_t device, aclrtDevAttr attribute, int64_t *out), SURVIVES,
     device_info(device, attribute, out))
-API(aclrtSetDevice, (int32_t device), SURVIVES, set_device(device))
+API(aclrtSetDevice, (int32_t device), SURVIVES | MAY_BLOCK, set_device(device))
 API(aclrtGetDevice, (int32_t *out), SURVIVES, get_device(out))
 API(aclrtResetDevice, (int32_t device), SURVIVES, context_release(device))
 API(aclrtSynchronizeDevice, (void), NEEDS_CONTEXT | COMPLETES, device_synchronize())

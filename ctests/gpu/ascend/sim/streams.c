@@ -152,7 +152,7 @@ static int execute(aclmdlRI model, aclrtStream handle) {
   return graph_launch(model, handle);
 }
 
-API(aclrtCreateStream, (aclrtStream *out), NEEDS_CONTEXT, create_stream(out))
+API(aclrtCreateStream, (aclrtStream *out), NEEDS_CONTEXT | MAY_BLOCK, create_stream(out))
 API(aclrtDestroyStream, (aclrtStream stream), NEEDS_CONTEXT | COMPLETES, destroy_stream(stream))
 API(aclrtSynchronizeStream, (aclrtStream stream), COMPLETES, synchronize_stream(stream))
 API(aclrtStreamQuery, (aclrtStream stream, aclrtStreamStatus *out), NEEDS_CONTEXT,

@@ -1,13 +1,13 @@
 //! The core of the back end: devices, memory, streams and events.
+#![forbid(unsafe_code)]
 
 use super::Ascend;
 use super::errors::{OUT_OF_MEMORY, UNSUPPORTED};
 use super::kernels::MOST_BLOCKS;
 use super::sys::*;
 use crate::device::backends::loader::read;
-use crate::device::backends::pieces::CopyEngine;
+use crate::device::backends::pieces;
 use crate::device::hal::*;
-use crate::device::layout::Plan;
 use crate::error::{Error, Result};
 use std::ffi::c_int;
 use std::sync::atomic::Ordering;
@@ -71,7 +71,7 @@ impl Backend for Ascend {
     }
 
     fn leave(&self, entered: Entered) -> Result<()> {
-        self.switch_back(entered.before)
+        self.switch_back(entered.context)
     }
 
     fn wait_for_device(&self) -> Result<()> {
@@ -92,7 +92,7 @@ impl Backend for Ascend {
         api.aclrtDeviceEnablePeerAccess(peer, 0)?;
         let entered = self.switch_to(peer)?;
         let enabled = api.aclrtDeviceEnablePeerAccess(device, 0).map_err(Error::from);
-        enabled.and(self.switch_back(entered.before))?;
+        enabled.and(self.switch_back(entered.context))?;
         self.are_peers(device, peer).store(true, Ordering::Release);
         Ok(true)
     }
@@ -124,13 +124,10 @@ impl Backend for Ascend {
         }
     }
 
-    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match memory {
-                Memory::Pinned => self.core.aclrtFreeHost(address),
-                Memory::Device | Memory::Managed => self.core.aclrtFree(address),
-            }
+    fn free(&self, memory: Memory, address: Unused) -> Result<()> {
+        Ok(match memory {
+            Memory::Pinned => self.core.aclrtFreeHost(address),
+            Memory::Device | Memory::Managed => self.core.aclrtFree(address),
         }?)
     }
 
@@ -143,38 +140,24 @@ impl Backend for Ascend {
         ))
     }
 
-    unsafe fn copy(
-        &self,
-        plan: &Plan,
-        path: CopyPath,
-        policy: CopyPolicy,
-        stream: StreamHandle,
-    ) -> Result<bool> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.try_copy(plan, path, policy, stream) }
+    fn copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool> {
+        self.try_copy(transfer, policy)
     }
 
-    unsafe fn fill(
-        &self,
-        plan: &Plan,
-        element: &[u8],
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        // Only a capture asks for this, and doubling would need copies from host to host.
-        if path.to == Side::Host {
+    fn fill(&self, fill: Fill) -> Result<()> {
+        // Host memory gets here only in a capture. ACL has no asynchronous host-to-host copy.
+        if fill.parts().1.to == Side::Host {
             return Err(Error::value("a capture cannot record a fill of host memory on Ascend"));
         }
-        // SAFETY: by the caller's promise.
-        unsafe { self.fill_by_doubling(plan, element, path, stream) }
+        pieces::fill(self, fill)
     }
 
-    /// ACL's documents call its own parameter for a priority reserved, so there is only one.
-    fn create_stream(&self, _priority: i32) -> Result<StreamHandle<'static>> {
+    /// ACL documents its priority parameter as reserved, so all streams have the same priority.
+    fn create_stream(&self, _priority: i32) -> Result<Unique<kind::Stream>> {
         read(|out| self.core.aclrtCreateStream(out))
     }
 
-    /// A stream does not tell its device. ACL refuses work on it under any context but its own.
+    /// ACL cannot report a stream's device, but refuses work on it under another device's context.
     fn adopt_stream<'a>(&self, _device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
         // DLPack's numbers for CUDA's special streams, which ACL would follow as pointers.
         let stream = match stream.bits() {
@@ -194,7 +177,7 @@ impl Backend for Ascend {
     }
 
     /// Only the "Ex" events can be recorded more than once.
-    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>> {
+    fn create_event(&self, is_timed: bool) -> Result<Unique<kind::Event>> {
         let flags = ACL_EVENT_SYNC | if is_timed { ACL_EVENT_TIME_LINE } else { 0 };
         read(|out| self.core.aclrtCreateEventExWithFlag(out, flags))
     }
@@ -223,16 +206,15 @@ impl Backend for Ascend {
         read(|out| self.core.aclrtEventElapsedTime(out, start, end)).map(|time| Some(time.into()))
     }
 
-    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match (resource, &self.captures, &self.launcher) {
-                (Resource::Stream(stream), ..) => self.core.aclrtDestroyStream(stream),
-                (Resource::Event(event), ..) => self.core.aclrtDestroyEvent(event),
-                (Resource::Graph(model), Some(api), _) => api.aclmdlRIDestroy(model),
-                (Resource::Image(binary), _, Some(api)) => api.binaries.aclrtBinaryUnLoad(binary),
-                _ => unreachable!("only a part that is present makes handles"),
+    fn destroy(&self, resource: Resource) -> Result<()> {
+        Ok(match (resource, &self.captures, &self.launcher) {
+            (Resource::Stream(stream), ..) => self.core.aclrtDestroyStream(stream),
+            (Resource::Event(event), ..) => self.core.aclrtDestroyEvent(event),
+            (Resource::Graph(model), Some(api), _) => api.aclmdlRIDestroy(model),
+            (Resource::Image(image), _, Some(api)) => {
+                image.unload(|binary| api.binaries.aclrtBinaryUnLoad(binary))
             }
+            _ => unreachable!("only a part that is present makes handles"),
         }?)
     }
 }

@@ -1,4 +1,5 @@
 //! Captures work as ACL's models, which need no step to become executable.
+#![forbid(unsafe_code)]
 
 use super::sys::*;
 use crate::device::backends::loader::read;
@@ -47,8 +48,7 @@ impl Graphs for Captures {
             if wants_graph {
                 return Ok(Some(model));
             }
-            // SAFETY: the model is new, and has never run.
-            unsafe { self.aclmdlRIDestroy(model) }.map(|()| None).map_err(Error::from)
+            self.aclmdlRIDestroy(model).map(|()| None).map_err(Error::from)
         });
         Ended { graph, is_lost: false }
     }

@@ -1,4 +1,4 @@
-//! What each generation of chips lacks. ACL has no query for it, so the name tells.
+//! What each generation of chips lacks. ACL has no query for it, so it is inferred from the name.
 #![forbid(unsafe_code)]
 
 #[derive(Debug, PartialEq)]
@@ -7,7 +7,7 @@ pub(super) struct Features {
     pub(super) has_wide_fills: bool,
 }
 
-/// A chip that is not known to be old is taken to have everything; ACL refuses what it has not.
+/// An unknown chip is assumed to have every feature; ACL returns an error if it does not.
 pub(super) fn features(name: &str) -> Features {
     let (has_capture, has_wide_fills) = match name.strip_prefix("Ascend").unwrap_or("").as_bytes() {
         // Atlas A2 is 910B1 and so on, and A3 is 910_9391 and so on.

@@ -1,7 +1,8 @@
 //! Puts ACL's failures into words.
+#![forbid(unsafe_code)]
 
 use super::sys::*;
-use crate::device::backends::loader::{Errors, Status, succeeded, text_at};
+use crate::device::backends::loader::{Errors, Status, succeeded};
 use crate::error::Result;
 use std::ffi::c_int;
 
@@ -17,13 +18,12 @@ pub(super) struct Messages(pub(super) GetText);
 impl Messages {
     /// This thread's text since it was last taken, on one line.
     fn take(&self) -> Option<String> {
-        // SAFETY: it gives NULL, or a C string that lasts until this thread calls it again.
-        let text = unsafe { text_at((self.0)()) }?;
+        let text = self.0.call()?;
         Some(text.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
     }
 
-    /// As `loader::succeeded`. ACL keeps a text for an answer too, which is dropped here so that it
-    /// does not open the next failure's message, ours or the host's.
+    /// As `loader::succeeded`. ACL stores an error text for the expected statuses too. It is cleared
+    /// here, or it would be prepended to the next failure's message, ours or the host's.
     #[inline]
     pub(super) fn succeeded(&self, status: Status, answers: &[c_int]) -> Result<bool> {
         let has_succeeded = succeeded(status, answers)?;

@@ -1,18 +1,18 @@
 //! Loads kernel binaries, and launches their kernels from one packed buffer of arguments.
+#![forbid(unsafe_code)]
 
+use super::arguments::{PackedCall, Placement};
 use super::errors::{Messages, UNSUPPORTED};
 use super::sys::*;
-use crate::device::backends::cuda_like::image;
 use crate::device::backends::loader::read;
-use crate::device::hal::{Arguments, ImageHandle, KernelHandle, Kernels, Launch, StreamHandle};
-use crate::error::{Error, Result};
+use crate::device::hal::*;
+use crate::error::{Error, Result, try_collect};
 use object::elf::ELFMAG;
-use smallvec::SmallVec;
 use std::ffi::CStr;
 
 /// `e_machine`, and where it is in an ELF header.
 const EM_ASCEND: u16 = 0x1029;
-const MACHINE_OFFSET: usize = 18;
+const MACHINE: std::ops::Range<usize> = 18..20;
 pub(super) const MOST_BLOCKS: u32 = 65_535;
 
 pub(super) struct Launcher {
@@ -21,16 +21,9 @@ pub(super) struct Launcher {
     pub(super) messages: &'static Messages,
 }
 
-/// Where an argument lies in the packed buffer.
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    offset: usize,
-    size: usize,
-}
-
 impl Launcher {
     /// The kernel's own table of its parameters, which only newer compilers write.
-    fn parameter_table(&self, kernel: KernelHandle) -> Result<Option<Vec<Slot>>> {
+    fn parameter_table(&self, kernel: KernelHandle) -> Result<Option<Vec<Placement>>> {
         let Some(api) = &self.tables else { return Ok(None) };
         let mut count = 0;
         let status = api.aclrtFunctionGetParamCount(kernel, &mut count);
@@ -39,45 +32,15 @@ impl Launcher {
             return Ok(None);
         }
         let slot = |index| {
-            read(|slot: &mut Slot| {
+            read(|slot: &mut Placement| {
                 api.aclrtFunctionGetParamInfo(kernel, index, &mut slot.offset, &mut slot.size)
             })
         };
-        (0..count).map(slot).collect::<Result<_>>().map(Some)
-    }
-
-    /// With no table, arguments lie as pyasc packs them: at multiples of 4, or of 8 if 8 divides
-    /// their size. For sizes of 4 and 8 that is C's layout too, so the table is not read.
-    ///
-    /// # Safety
-    /// Each argument is readable for its size.
-    #[inline]
-    unsafe fn pack(
-        &self,
-        kernel: KernelHandle,
-        arguments: Arguments,
-        packed: &mut Packed,
-    ) -> Result<()> {
-        let is_plain = arguments.sizes.iter().all(|size| matches!(size, 4 | 8));
-        let table = if is_plain { None } else { self.parameter_table(kernel)? };
-        let mut end = 0_usize;
-        for (index, (&value, &size)) in arguments.values.iter().zip(arguments.sizes).enumerate() {
-            let offset = match table.as_ref().and_then(|table| table.get(index)) {
-                Some(slot) => slot.offset,
-                None => end.next_multiple_of(if size % 8 == 0 { 8 } else { 4 }),
-            };
-            end = end.max(offset + size);
-            packed.resize(end.div_ceil(8), 0);
-            // SAFETY: by the caller's promise, and the buffer has just grown to hold the argument.
-            unsafe { packed.as_mut_ptr().cast::<u8>().add(offset).copy_from(value.cast(), size) };
-        }
-        Ok(())
+        try_collect((0..count).map(slot)).map(Some)
     }
 }
 
-type Packed = SmallVec<[u64; 32]>;
-
-/// The number of blocks, which is all the shape that a launch has.
+/// The number of blocks. An Ascend launch has no other dimension.
 fn blocks(launch: &Launch) -> Result<u32> {
     let refusal = match launch {
         Launch { attributes: [_, ..], .. } => "no launch attributes",
@@ -96,64 +59,35 @@ fn blocks(launch: &Launch) -> Result<u32> {
 }
 
 impl Kernels for Launcher {
-    fn check_image(&self, bytes: &[u8]) -> Result<(), &'static str> {
-        if bytes.is_empty() {
-            return Err("it is empty");
+    fn check_format(&self, bytes: &[u8]) -> Result<()> {
+        match bytes {
+            [] => Err(invalid_image("it is empty")),
+            _ if bytes.starts_with(&ELFMAG) => Ok(()),
+            _ => Err(invalid_image("it is not an Ascend kernel binary, which is an ELF file")),
         }
-        if !bytes.starts_with(&ELFMAG) {
-            return Err("it is not an Ascend kernel binary, which is an ELF file");
-        }
-        image::check(bytes)?;
-        if !bytes[MACHINE_OFFSET..].starts_with(&EM_ASCEND.to_le_bytes()) {
-            return Err("it is an ELF file for another processor than Ascend's AI Core");
-        }
-        Ok(())
     }
 
-    /// With no options, ACL takes each kernel's type of core from the binary's own notes.
-    unsafe fn load_image(&self, bytes: &[u8]) -> Result<ImageHandle<'static>> {
-        let (data, options) = (bytes.as_ptr().cast(), Null::default());
-        // SAFETY: by the caller's promise.
-        read(|out| unsafe {
-            self.binaries.aclrtBinaryLoadFromData(data, bytes.len(), options, out)
-        })
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        if image.bytes().get(MACHINE) != Some(&EM_ASCEND.to_le_bytes()) {
+            return Err(invalid_image(
+                "it is an ELF file for another processor than Ascend's AI Core",
+            ));
+        }
+        self.binaries.load_image(image)
     }
 
     fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>> {
-        // SAFETY: the name is a C string.
-        read(|out| unsafe { self.binaries.aclrtBinaryGetFunction(image, name.as_ptr(), out) })
+        read(|out| self.binaries.aclrtBinaryGetFunction(image, name.into(), out))
     }
 
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
-        let table = self.parameter_table(kernel)?;
-        Ok(table.map(|slots| slots.iter().map(|slot| slot.size).collect()))
+        let sizes = |table: Vec<Placement>| try_collect(table.iter().map(|it| Ok(it.size)));
+        self.parameter_table(kernel)?.map(sizes).transpose()
     }
 
-    unsafe fn launch(
-        &self,
-        kernel: KernelHandle,
-        launch: &Launch,
-        arguments: Arguments,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        let (blocks, mut packed) = (blocks(launch)?, Packed::new());
-        // ACL refuses an empty buffer.
-        packed.push(0);
-        // SAFETY: by the caller's promise. ACL has copied the buffer when it returns.
-        unsafe {
-            self.pack(kernel, arguments, &mut packed)?;
-            let (bytes, buffer) = (size_of_val(&packed[..]), packed.as_mut_ptr().cast());
-            let (attributes, placeholders) = (Null::default(), Null::default());
-            Ok(self.binaries.aclrtLaunchKernelWithHostArgs(
-                kernel,
-                blocks,
-                stream,
-                attributes,
-                buffer,
-                bytes,
-                placeholders,
-                0,
-            )?)
-        }
+    fn launch(&self, call: &KernelCall) -> Result<()> {
+        let (kernel, launch, _) = call.parts();
+        let blocks = blocks(launch)?;
+        self.binaries.launch(&mut PackedCall::new(call, || self.parameter_table(kernel))?, blocks)
     }
 }

@@ -1,7 +1,9 @@
 //! Huawei's Ascend NPUs, through ACL. It has run only on the simulator in ctests/gpu/ascend.
 
+mod arguments;
 mod chip;
 mod search;
+
 mod sys;
 
 mod errors;
@@ -13,14 +15,14 @@ mod kernels;
 
 mod backend;
 
-use super::loader::{DriverFile, read, text_at};
+use super::loader::{DriverFile, read};
 use crate::abi::DLDeviceType::{kDLAscend, kDLCPU, kDLExtDev};
-use crate::device::hal::{Alias, Backend, Capabilities, Family, Memory, Unusable};
+use crate::device::hal::{Alias, Backend, Capabilities, ContextHandle, Family, Memory, Unusable};
 use crate::error::{Error, Lossy, Result};
 use crate::sync::OnceCell;
 use errors::Messages;
 use kernels::Launcher;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 use sys::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -46,8 +48,8 @@ struct Ascend {
     wide_fills: Option<WideFills>,
     captures: Option<Captures>,
     launcher: Option<Launcher>,
-    /// Each device's default context, or 0 until it is first used.
-    contexts: Vec<AtomicUsize>,
+    /// Each device's default context, once it has been used.
+    contexts: Vec<OnceCell<ContextHandle>>,
     /// See `are_peers`.
     peer_pairs: Vec<AtomicBool>,
     /// ACL has one name for all the devices of a process.
@@ -70,21 +72,16 @@ impl Ascend {
     /// Binds every required symbol before calling any. ACL is never finalized, since that would end
     /// it for the host too.
     fn start(file: DriverFile, path: &str) -> Result<Self> {
-        // SAFETY: both functions have that type.
-        let (recent_message, chip_name): (GetText, GetText) =
-            unsafe { (file.function(GET_RECENT_MESSAGE)?, file.function(GET_CHIP_NAME)?) };
+        let [recent_message, chip_name] = GetText::load(file)?;
         static MESSAGES: OnceCell<Messages> = OnceCell::new();
         let messages = MESSAGES.get_or_init(|| Messages(recent_message));
         let core = Core::load(file, messages)?;
-        // SAFETY: NULL asks for the default configuration.
-        let status = unsafe { core.aclInit(std::ptr::null()) };
-        messages.succeeded(status, &[ACL_ERROR_REPEAT_INITIALIZE])?;
+        messages.succeeded(core.init(), &[ACL_ERROR_REPEAT_INITIALIZE])?;
         let count = read(|out| core.aclrtGetDeviceCount(out))? as usize;
         if count == 0 {
             return Err(Error::runtime("the driver finds no device"));
         }
-        // SAFETY: it gives NULL or a C string.
-        let chip = unsafe { text_at(chip_name()) }.unwrap_or_else(|| "Ascend".into());
+        let chip = chip_name.call().unwrap_or_else(|| "Ascend".into());
         let features = chip::features(&chip);
         let description = match Version::load(file, messages) {
             Ok(api) => {
@@ -105,7 +102,7 @@ impl Ascend {
             wide_fills: WideFills::load(file, messages).ok().filter(|_| features.has_wide_fills),
             captures: Captures::load(file, messages).ok().filter(|_| features.has_capture),
             launcher: binaries.map(|binaries| Launcher { binaries, tables, messages }),
-            contexts: (0..count).map(|_| AtomicUsize::new(0)).collect(),
+            contexts: (0..count).map(|_| OnceCell::new()).collect(),
             peer_pairs: (0..count * count).map(|_| AtomicBool::new(false)).collect(),
             chip,
             description,

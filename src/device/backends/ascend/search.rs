@@ -21,6 +21,7 @@ pub(super) fn candidates() -> Vec<PathBuf> {
 
 /// Whether this process has torch_npu, whose tensors are `kDLExtDev`. It is never unloaded.
 pub(super) fn has_torch_npu() -> bool {
+    // Relaxed: the flag only caches an answer, and guards no data.
     static IS_LOADED: AtomicBool = AtomicBool::new(false);
     if !IS_LOADED.load(Ordering::Relaxed) && mapped("libtorch_npu.so").is_some() {
         IS_LOADED.store(true, Ordering::Relaxed);

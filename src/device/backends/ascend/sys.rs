@@ -1,60 +1,112 @@
 //! The functions and numbers of Huawei's ACL that the back end uses, under Huawei's names.
 //! ctests/gpu/ascend/check_headers.py checks each against Huawei's headers.
 
-use crate::device::backends::loader::driver_table;
-use crate::device::hal::{
-    ContextHandle, EventHandle, GraphHandle, ImageHandle, KernelHandle, StreamHandle,
-};
+use super::arguments::PackedCall;
+use crate::device::backends::loader::{CText, DriverFile, Status, driver_table, read, text_at};
+use crate::device::backends::pieces::{Memset, Rows, Run};
+use crate::device::hal::*;
+use crate::error::Result;
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::offset_of;
 
 /// A `void *` that only the driver follows.
 pub(super) type Address = usize;
 
-pub(super) type GetText = unsafe extern "C" fn() -> *const c_char;
-/// Both of these are a `GetText`. The first gives this thread's error text, and clears it.
-pub(super) const GET_RECENT_MESSAGE: &str = "aclGetRecentErrMsg";
-pub(super) const GET_CHIP_NAME: &str = "aclrtGetSocName";
+/// A function that gives NULL, or a C string that lasts until this thread calls it again.
+pub(super) struct GetText(extern "C" fn() -> *const c_char);
+
+impl GetText {
+    /// The function that takes this thread's error text, and the one that gives the chip's name.
+    pub(super) fn load(file: DriverFile) -> Result<[Self; 2]> {
+        // SAFETY: both functions have that type, and may be called at any time.
+        let load = |name| unsafe { file.function(name) }.map(Self);
+        Ok([load("aclGetRecentErrMsg")?, load("aclrtGetSocName")?])
+    }
+
+    pub(super) fn call(&self) -> Option<String> {
+        // SAFETY: the text is copied before this thread can call the function again.
+        unsafe { text_at((self.0)()) }
+    }
+}
 
 driver_table! {
     /// What every usable ACL has.
     struct Core;
-    safe {
-        fn aclrtGetDeviceCount(count: &mut u32);
-        fn aclrtSetDevice(device: i32);
-        fn aclrtGetDevice(device: &mut i32);
-        fn aclrtGetCurrentContext(context: &mut ContextHandle);
-        fn aclrtSetCurrentContext(context: ContextHandle);
-        fn aclrtSynchronizeDevice();
-        fn aclrtGetMemInfo(kind: c_int, free: &mut usize, total: &mut usize);
-        fn aclrtMalloc(address: &mut Address, bytes: usize, policy: c_int);
-        fn aclrtMallocHost(address: &mut Address, bytes: usize);
-        fn aclrtCreateStream(stream: &mut StreamHandle<'static>);
-        fn aclrtSynchronizeStream(stream: StreamHandle);
-        fn aclrtStreamQuery(stream: StreamHandle, status: &mut c_int);
-        fn aclrtStreamWaitEvent(stream: StreamHandle, event: EventHandle);
-        fn aclrtCreateEventExWithFlag(event: &mut EventHandle<'static>, flags: u32);
-        fn aclrtRecordEvent(event: EventHandle, stream: StreamHandle);
-        fn aclrtSynchronizeEvent(event: EventHandle);
-        fn aclrtQueryEventStatus(event: EventHandle, status: &mut c_int);
-        fn aclrtEventElapsedTime(milliseconds: &mut f32, start: EventHandle, end: EventHandle);
+    safe fn aclrtGetDeviceCount(count: &mut u32);
+    safe fn aclrtSetDevice(device: i32);
+    safe fn aclrtGetDevice(device: &mut i32);
+    safe fn aclrtGetCurrentContext(context: &mut ContextHandle);
+    safe fn aclrtSetCurrentContext(context: ContextHandle);
+    safe fn aclrtSynchronizeDevice();
+    safe fn aclrtGetMemInfo(kind: c_int, free: &mut usize, total: &mut usize);
+    safe fn aclrtMalloc(address: &mut Address, bytes: usize, policy: c_int);
+    safe fn aclrtMallocHost(address: &mut Address, bytes: usize);
+    safe fn aclrtCreateStream(stream: &mut Unique<kind::Stream>);
+    safe fn aclrtSynchronizeStream(stream: StreamHandle);
+    safe fn aclrtStreamQuery(stream: StreamHandle, status: &mut c_int);
+    safe fn aclrtStreamWaitEvent(stream: StreamHandle, event: EventHandle);
+    safe fn aclrtCreateEventExWithFlag(event: &mut Unique<kind::Event>, flags: u32);
+    safe fn aclrtRecordEvent(event: EventHandle, stream: StreamHandle);
+    safe fn aclrtSynchronizeEvent(event: EventHandle);
+    safe fn aclrtQueryEventStatus(event: EventHandle, status: &mut c_int);
+    safe fn aclrtEventElapsedTime(milliseconds: &mut f32, start: EventHandle, end: EventHandle);
+    unsafe fn aclInit(configuration: *const c_char);
+    safe fn aclrtFree(address: Unused);
+    safe fn aclrtFreeHost(address: Unused);
+    unsafe fn aclrtMemcpyAsync(
+        to: Address, room: usize, from: Address, bytes: usize, kind: c_int, stream: StreamHandle
+    );
+    unsafe fn aclrtMemcpy2dAsync(
+        to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize,
+        height: usize, kind: c_int, stream: StreamHandle
+    );
+    unsafe fn aclrtMemsetAsync(
+        at: Address, room: usize, value: i32, count: usize, stream: StreamHandle
+    );
+    safe fn aclrtDestroyStream(stream: Unique<kind::Stream>);
+    safe fn aclrtDestroyEvent(event: Unique<kind::Event>);
+}
+
+pub(super) fn direction(path: CopyPath) -> c_int {
+    match (path.from, path.to) {
+        (Side::Host, _) => ACL_MEMCPY_HOST_TO_DEVICE,
+        (_, Side::Host) => ACL_MEMCPY_DEVICE_TO_HOST,
+        _ => ACL_MEMCPY_DEVICE_TO_DEVICE,
     }
-    unsafe {
-        fn aclInit(configuration: *const c_char);
-        fn aclrtFree(address: Address);
-        fn aclrtFreeHost(address: Address);
-        fn aclrtMemcpyAsync(
-            to: Address, room: usize, from: Address, bytes: usize, kind: c_int, stream: StreamHandle
-        );
-        fn aclrtMemcpy2dAsync(
-            to: Address, to_pitch: usize, from: Address, from_pitch: usize, width: usize,
-            height: usize, kind: c_int, stream: StreamHandle
-        );
-        fn aclrtMemsetAsync(
-            at: Address, room: usize, value: i32, count: usize, stream: StreamHandle
-        );
-        fn aclrtDestroyStream(stream: StreamHandle);
-        fn aclrtDestroyEvent(event: EventHandle);
+}
+
+impl Core {
+    pub(super) fn init(&self) -> Status {
+        // SAFETY: NULL asks for the default configuration.
+        unsafe { self.aclInit(std::ptr::null()) }
+    }
+
+    pub(super) fn copy(&self, &Run { from, to, bytes, path, stream, .. }: &Run) -> Status {
+        // SAFETY: a `Run` is safe to queue.
+        unsafe { self.aclrtMemcpyAsync(to, bytes, from, bytes, direction(path), stream) }
+    }
+
+    pub(super) fn copy_rows(&self, rows: &Rows) -> Status {
+        let Rows { from, from_pitch, to, to_pitch, width, height, path, stream, .. } = *rows;
+        let kind = direction(path);
+        // SAFETY: `Rows` are safe to queue.
+        unsafe {
+            self.aclrtMemcpy2dAsync(to, to_pitch, from, from_pitch, width, height, kind, stream)
+        }
+    }
+
+    /// The pattern is one byte, or four with `wide`.
+    pub(super) fn memset(&self, memset: &Memset, wide: Option<&WideFills>) -> Status {
+        let Memset { at, pattern, count, stream, .. } = *memset;
+        // SAFETY: a `Memset` is safe to queue, and neither call writes more than it does.
+        unsafe {
+            match (wide, pattern.try_into().map(u32::from_ne_bytes)) {
+                (Some(api), Ok(word)) => {
+                    api.aclrtMemsetD32Async(at, 4 * count, word, count, stream)
+                }
+                _ => self.aclrtMemsetAsync(at, count, pattern[0].into(), count, stream),
+            }
+        }
     }
 }
 
@@ -62,87 +114,98 @@ driver_table! {
 
 driver_table! {
     struct Version;
-    safe { fn aclrtGetVersion(major: &mut i32, minor: &mut i32, patch: &mut i32); }
-    unsafe {}
+    safe fn aclrtGetVersion(major: &mut i32, minor: &mut i32, patch: &mut i32);
 }
 
 driver_table! {
     struct DeviceInfo;
-    safe { fn aclrtGetDeviceInfo(device: u32, attribute: c_int, value: &mut i64); }
-    unsafe {}
+    safe fn aclrtGetDeviceInfo(device: u32, attribute: c_int, value: &mut i64);
 }
 
 driver_table! {
     struct Peers;
-    safe {
-        fn aclrtDeviceCanAccessPeer(can: &mut i32, device: i32, peer: i32);
-        fn aclrtDeviceEnablePeerAccess(peer: i32, flags: u32);
-    }
-    unsafe {}
+    safe fn aclrtDeviceCanAccessPeer(can: &mut i32, device: i32, peer: i32);
+    safe fn aclrtDeviceEnablePeerAccess(peer: i32, flags: u32);
 }
 
 driver_table! {
     struct Pointers;
-    safe { fn aclrtPointerGetAttributes(address: Address, attributes: &mut aclrtPtrAttributes); }
-    unsafe {}
+    safe fn aclrtPointerGetAttributes(address: Address, attributes: &mut aclrtPtrAttributes);
 }
 
 driver_table! {
     struct WideFills;
-    safe {}
-    unsafe {
-        fn aclrtMemsetD32Async(
-            at: Address, room: usize, value: u32, count: usize, stream: StreamHandle
-        );
-    }
+    unsafe fn aclrtMemsetD32Async(
+        at: Address, room: usize, value: u32, count: usize, stream: StreamHandle
+    );
 }
 
 driver_table! {
     /// ACL calls a graph a model.
     struct Captures;
-    safe {
-        fn aclmdlRICaptureThreadExchangeMode(mode: &mut c_int);
-        fn aclmdlRICaptureBegin(stream: StreamHandle, mode: c_int);
-        fn aclmdlRICaptureGetInfo(stream: StreamHandle, status: &mut c_int, model: &mut Address);
-        fn aclmdlRICaptureEnd(stream: StreamHandle, model: &mut GraphHandle<'static>);
-        fn aclmdlRIExecuteAsync(model: GraphHandle, stream: StreamHandle);
-    }
-    unsafe { fn aclmdlRIDestroy(model: GraphHandle); }
+    safe fn aclmdlRICaptureThreadExchangeMode(mode: &mut c_int);
+    safe fn aclmdlRICaptureBegin(stream: StreamHandle, mode: c_int);
+    safe fn aclmdlRICaptureGetInfo(stream: StreamHandle, status: &mut c_int, model: &mut Address);
+    safe fn aclmdlRICaptureEnd(stream: StreamHandle, model: &mut Unique<kind::Graph>);
+    safe fn aclmdlRIExecuteAsync(model: GraphHandle, stream: StreamHandle);
+    safe fn aclmdlRIDestroy(model: Unique<kind::Graph>);
 }
 
 driver_table! {
     struct Binaries;
-    safe {}
-    unsafe {
-        fn aclrtBinaryLoadFromData(
-            data: *const c_void, bytes: usize, options: Null, binary: &mut ImageHandle<'static>
-        );
-        fn aclrtBinaryUnLoad(binary: ImageHandle);
-        fn aclrtBinaryGetFunction(
-            binary: ImageHandle, name: *const c_char, function: &mut KernelHandle<'static>
-        );
-        fn aclrtLaunchKernelWithHostArgs(
-            function: KernelHandle, blocks: u32, stream: StreamHandle, attributes: Null,
-            arguments: *mut c_void, bytes: usize, placeholders: Null, placeholder_count: usize
-        );
+    unsafe fn aclrtBinaryLoadFromData(
+        data: *const c_void, bytes: usize, options: Null, binary: &mut Unique<kind::Image>
+    );
+    safe fn aclrtBinaryUnLoad(binary: Unique<kind::Image>);
+    safe fn aclrtBinaryGetFunction(
+        binary: ImageHandle, name: CText, function: &mut KernelHandle<'static>
+    );
+    unsafe fn aclrtLaunchKernelWithHostArgs(
+        function: KernelHandle, blocks: u32, stream: StreamHandle, attributes: Null,
+        arguments: *mut c_void, bytes: usize, placeholders: Null, placeholder_count: usize
+    );
+}
+
+impl Binaries {
+    /// With no options, ACL takes each kernel's type of core from the binary's own notes.
+    pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        let (data, bytes) = (image.as_ptr(), image.bytes().len());
+        // SAFETY: the image is whole, and outlasts the binary.
+        let binary =
+            read(|out| unsafe { self.aclrtBinaryLoadFromData(data, bytes, Null(0), out) })?;
+        Ok(LoadedImage::new(binary, image))
+    }
+
+    #[inline]
+    pub(super) fn launch(&self, packed: &mut PackedCall, blocks: u32) -> Result<()> {
+        let ((kernel, _, stream), (buffer, bytes)) = (packed.call().parts(), packed.buffer());
+        // SAFETY: the buffer has a `KernelCall`'s arguments, and ACL copies it before it returns.
+        Ok(unsafe {
+            self.aclrtLaunchKernelWithHostArgs(
+                kernel,
+                blocks,
+                stream,
+                Null(0),
+                buffer,
+                bytes,
+                Null(0),
+                0,
+            )
+        }?)
     }
 }
 
 driver_table! {
     struct ParameterTables;
-    safe {
-        fn aclrtFunctionGetParamCount(function: KernelHandle, count: &mut usize);
-        fn aclrtFunctionGetParamInfo(
-            function: KernelHandle, index: usize, offset: &mut usize, size: &mut usize
-        );
-    }
-    unsafe {}
+    safe fn aclrtFunctionGetParamCount(function: KernelHandle, count: &mut usize);
+    safe fn aclrtFunctionGetParamInfo(
+        function: KernelHandle, index: usize, offset: &mut usize, size: &mut usize
+    );
 }
 
 /// A pointer to an optional struct, which is never given.
 #[repr(transparent)]
-#[derive(Default)]
-pub(super) struct Null(usize);
+struct Null(usize);
 
 #[repr(C)]
 #[derive(Default)]

@@ -4,13 +4,12 @@ mod sys;
 
 use super::cuda_like::{self, Names, PoolNames, PriorityNames, Vendor, code};
 use super::loader::*;
-use super::pieces::Rows;
+use super::pieces::{Rows, Run};
 use crate::abi::device_type::{CUDA, CUDA_HOST, CUDA_MANAGED};
 use crate::device::hal::*;
-use crate::error::{Error, Result};
-use crate::sync::OnceCell;
-use smallvec::SmallVec;
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use crate::error::{Result, TryPush};
+use crate::sync::{NoCancel, OnceCell};
+use std::ffi::c_int;
 use sys::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -38,20 +37,6 @@ struct Cuda {
     retaining: std::sync::Mutex<()>,
 }
 
-struct CudaErrors(unsafe extern "C" fn(c_int, &mut *const c_char) -> c_int);
-
-impl Errors for CudaErrors {
-    fn text(&self, code: c_int) -> Option<String> {
-        let mut text = std::ptr::null();
-        // SAFETY: `cuGetErrorString` writes a static string, NULL or nothing.
-        let text = unsafe {
-            self.0(code, &mut text);
-            text_at(text)
-        };
-        text.or((code == STUB_LIBRARY).then(|| "the library is a link stub, and no driver".into()))
-    }
-}
-
 impl Cuda {
     #[inline]
     fn context(&self, device: i32) -> Result<Context> {
@@ -62,34 +47,13 @@ impl Cuda {
     /// Never released: the last release would reset the context, and with it all memory.
     #[cold]
     fn retain(&self, number: c_int, slot: &OnceCell<Context>) -> Result<Context> {
-        let _retaining = crate::sync::lock(&self.retaining);
+        let (_retaining, _no_cancel) = (crate::sync::lock(&self.retaining), NoCancel::new());
         if let Some(&context) = slot.get() {
             return Ok(context);
         }
         let context = read(|out| self.api.cuDevicePrimaryCtxRetain(out, number))?;
         Ok(*slot.get_or_init(|| context))
     }
-}
-
-fn end_2d(side: Side, address: usize, pitch: usize) -> End2D {
-    let end = End2D { pitch, ..End2D::default() };
-    match side {
-        Side::Host => End2D { memory_type: MEMORY_HOST, host: address, ..end },
-        Side::Managed => End2D { memory_type: MEMORY_UNIFIED, device: address, ..end },
-        Side::Device(_) => End2D { memory_type: MEMORY_DEVICE, device: address, ..end },
-    }
-}
-
-fn raw_attribute(attribute: &LaunchAttribute) -> RawAttribute {
-    let (id, first) = match *attribute {
-        LaunchAttribute::Cluster(size) => (LAUNCH_CLUSTER, size),
-        LaunchAttribute::PreferredCluster(size) => (LAUNCH_PREFERRED_CLUSTER, size),
-        LaunchAttribute::Cooperative => (LAUNCH_COOPERATIVE, [1, 0, 0]),
-        LaunchAttribute::ProgrammaticSerialization => {
-            (LAUNCH_PROGRAMMATIC_SERIALIZATION, [1, 0, 0])
-        }
-    };
-    RawAttribute { id, value: std::array::from_fn(|at| first.get(at).copied().unwrap_or(0)) }
 }
 
 impl Vendor for Cuda {
@@ -114,10 +78,9 @@ impl Vendor for Cuda {
     }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
-        // SAFETY: the field has that function's prototype.
-        let text = unsafe { file.function("cuGetErrorString") }?;
         static ERRORS: OnceCell<CudaErrors> = OnceCell::new();
-        Ok(ERRORS.get_or_init(|| CudaErrors(text)))
+        let errors = CudaErrors::load(file)?;
+        Ok(ERRORS.get_or_init(|| errors))
     }
 
     fn names(file: DriverFile) -> Names {
@@ -174,7 +137,7 @@ impl Vendor for Cuda {
         if before != context {
             self.api.cuCtxPushCurrent_v2(context)?;
         }
-        Ok(Entered { has_switched: before != context, before: before.bits() })
+        Ok(Entered { has_switched: before != context, context: before, device: 0 })
     }
 
     #[inline]
@@ -183,15 +146,14 @@ impl Vendor for Cuda {
         if entered.has_switched {
             let pop = || read(|out| self.api.cuCtxPopCurrent_v2(out)).map(drop);
             return pop().inspect_err(|_| {
-                if current().is_ok_and(|now| now.bits() != entered.before) {
+                if current().is_ok_and(|now| now != entered.context) {
                     let _ = pop();
                 }
             });
         }
         let now = current();
-        if !now.as_ref().is_ok_and(|now| now.bits() == entered.before) {
-            // SAFETY: no switch was needed, so it is the context of the work, which is live.
-            self.api.cuCtxSetCurrent(unsafe { Handle::new(entered.before) })?;
+        if !now.as_ref().is_ok_and(|&now| now == entered.context) {
+            self.api.cuCtxSetCurrent(entered.context)?;
         }
         now.map(drop)
     }
@@ -224,74 +186,24 @@ impl Vendor for Cuda {
     }
 
     fn is_pinned(&self, address: usize) -> Result<bool> {
-        let memory_type = read(|out| {
-            let out = std::ptr::from_mut(out);
-            // SAFETY: there is one attribute, and one place of its size for the answer.
-            unsafe { self.api.cuPointerGetAttributes(1, &POINTER_MEMORY_TYPE, &out, address) }
-        });
-        Ok(memory_type? != 0)
+        Ok(self.api.memory_type(address)? != 0)
     }
 
-    unsafe fn copy(
-        &self,
-        from: usize,
-        to: usize,
-        bytes: usize,
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        let api = &self.api;
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match (path.from, path.to) {
-                // A capture cannot record `cuMemcpyPeerAsync`.
-                (Side::Device(source), Side::Device(target))
-                    if source != target && path.is_captured =>
-                {
-                    api.cuMemcpyAsync(to, from, bytes, stream)
-                }
-                (Side::Device(source), Side::Device(target)) if source != target => {
-                    let (source, target) = (self.context(source)?, self.context(target)?);
-                    api.cuMemcpyPeerAsync(to, target, from, source, bytes, stream)
-                }
-                (Side::Device(_), Side::Device(_)) => {
-                    api.cuMemcpyDtoDAsync_v2(to, from, bytes, stream)
-                }
-                (Side::Host, Side::Device(_)) => api.cuMemcpyHtoDAsync_v2(to, from, bytes, stream),
-                (Side::Device(_), Side::Host) => api.cuMemcpyDtoHAsync_v2(to, from, bytes, stream),
-                _ => api.cuMemcpyAsync(to, from, bytes, stream),
-            }
-        }?)
-    }
-
-    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Status {
-        let copy = Copy2D {
-            from: end_2d(path.from, rows.from, rows.from_pitch),
-            to: end_2d(path.to, rows.to, rows.to_pitch),
-            width: rows.width,
-            height: rows.height,
+    fn copy(&self, run: &Run) -> Result<()> {
+        // A capture cannot record `cuMemcpyPeerAsync`, which takes these.
+        let contexts = match run.path.peers().filter(|_| !run.path.is_captured) {
+            Some((source, target)) => Some((self.context(source)?, self.context(target)?)),
+            None => None,
         };
-        // SAFETY: by the caller's promise.
-        unsafe { self.api.cuMemcpy2DAsync_v2(&copy, stream) }
+        Ok(self.api.copy(run, contexts)?)
     }
 
-    unsafe fn load_image(&self, image: *const c_void) -> Result<ImageHandle<'static>> {
-        let (mut module, mut log) = (Handle::default(), vec![0u8; 4096]);
-        let options = [JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE];
-        let mut values = [log.as_mut_ptr() as usize, log.len()];
-        // SAFETY: by the caller's promise; each of the two options has its value.
-        let status = unsafe {
-            self.api.cuModuleLoadDataEx(
-                &mut module,
-                image,
-                2,
-                options.as_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        status
-            .map(|()| module)
-            .map_err(|failure| Error::runtime(format!("{failure}\n{}", text_in(&log)).trim_end()))
+    fn copy_rows(&self, rows: &Rows) -> Status {
+        self.api.copy_rows(rows)
+    }
+
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        self.api.load_image(image)
     }
 
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
@@ -302,41 +214,21 @@ impl Vendor for Cuda {
             api.cuFuncGetParamInfo(kernel, sizes.len(), &mut 0, &mut size),
             past_the_last,
         )? {
-            sizes.push(size);
+            sizes.try_push(size)?;
         }
         Ok(Some(sizes))
     }
 
     fn encode_tensor_map(&self, map: &TensorMap) -> Result<[u8; 128]> {
-        let api = self.tensor_maps.as_ref().ok_or_else(|| unsupported("tensor maps"))?;
-        let TensorMap { data_type, rank, address, ref sizes, ref strides, ref steps, .. } = *map;
-        assert!(rank <= sizes.len());
-        let (mut out, rank) = (EncodedMap([0; 128]), rank as c_uint);
-        let [interleave, swizzle, promotion, fill] = map.modes;
-        match map.tile {
-            Tile::Box(ref tile) => api.cuTensorMapEncodeTiled(
-                &mut out, data_type, rank, address, sizes, strides, tile, steps, interleave,
-                swizzle, promotion, fill,
-            ),
-            Tile::Im2col { ref lower, ref upper, channels, pixels } => api.cuTensorMapEncodeIm2col(
-                &mut out, data_type, rank, address, sizes, strides, lower, upper, channels, pixels,
-                steps, interleave, swizzle, promotion, fill,
-            ),
-        }?;
-        Ok(out.0)
+        self.tensor_maps.as_ref().ok_or_else(|| unsupported("tensor maps"))?.encode(map)
     }
 
     fn allow_shared_memory(&self, kernel: KernelHandle, bytes: i32) -> Result<()> {
         Ok(self.api.cuFuncSetAttribute(kernel, MAX_DYNAMIC_SHARED_BYTES, bytes)?)
     }
 
-    unsafe fn launch_with_attributes(
-        &self,
-        kernel: KernelHandle,
-        launch: &Launch,
-        values: &[*const c_void],
-        stream: StreamHandle,
-    ) -> Result<()> {
+    fn launch_with_attributes(&self, call: &KernelCall) -> Result<()> {
+        let (kernel, launch, _) = call.parts();
         let api = self.attributed.as_ref().ok_or_else(|| unsupported("launch attributes"))?;
         let is_large = |attribute: &LaunchAttribute| match attribute {
             LaunchAttribute::Cluster(size) | LaunchAttribute::PreferredCluster(size) => {
@@ -347,16 +239,6 @@ impl Vendor for Cuda {
         if launch.attributes.iter().any(is_large) {
             self.api.cuFuncSetAttribute(kernel, NON_PORTABLE_CLUSTER_SIZE, 1)?;
         }
-        let attributes: SmallVec<[_; 4]> = launch.attributes.iter().map(raw_attribute).collect();
-        let config = LaunchConfig {
-            grid: launch.grid,
-            block: launch.block,
-            shared_bytes: launch.shared_bytes,
-            stream,
-            attributes: attributes.as_ptr(),
-            attribute_count: attributes.len() as u32,
-        };
-        // SAFETY: by the caller's promise; the attributes outlive the call.
-        Ok(unsafe { api.cuLaunchKernelEx(&config, kernel, values.as_ptr(), std::ptr::null()) }?)
+        api.launch(call)
     }
 }

@@ -4,9 +4,12 @@
 //! prototypes, so each name here is the exact symbol.
 
 use crate::device::backends::cuda_like::Names;
-use crate::device::backends::loader::{DriverFile, driver_table};
+use crate::device::backends::loader::*;
+use crate::device::backends::pieces::{Rows, Run};
 use crate::device::hal::*;
-use std::ffi::{c_int, c_uint, c_void};
+use crate::error::{Error, Result};
+use smallvec::SmallVec;
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub(super) fn common_names(file: DriverFile) -> Names {
     let elapsed = "cuEventElapsedTime_v2";
@@ -52,120 +55,222 @@ pub(super) fn common_names(file: DriverFile) -> Names {
     }
 }
 
+/// `cuGetErrorString`.
+pub(super) struct CudaErrors(unsafe extern "C" fn(c_int, &mut *const c_char) -> c_int);
+
+impl CudaErrors {
+    pub(super) fn load(file: DriverFile) -> Result<Self> {
+        // SAFETY: the field has that function's prototype.
+        unsafe { file.function("cuGetErrorString") }.map(Self)
+    }
+}
+
+impl Errors for CudaErrors {
+    fn text(&self, code: c_int) -> Option<String> {
+        let mut text = std::ptr::null();
+        // SAFETY: `cuGetErrorString` writes a static string, NULL or nothing.
+        let text = unsafe {
+            self.0(code, &mut text);
+            text_at(text)
+        };
+        text.or((code == STUB_LIBRARY).then(|| "the library is a link stub, and no driver".into()))
+    }
+}
+
 pub(super) type Context = ContextHandle;
 
 driver_table! {
     struct Required;
-    safe {
-        fn cuDevicePrimaryCtxRetain(out: &mut Context, device: c_int);
-        fn cuCtxGetCurrent(out: &mut Context);
-        fn cuCtxGetDevice(out: &mut c_int);
-        fn cuCtxSetCurrent(context: Context);
-        fn cuCtxPushCurrent_v2(context: Context);
-        fn cuCtxPopCurrent_v2(out: &mut Context);
-        fn cuStreamGetCtx(stream: StreamHandle, out: &mut Context);
-        fn cuFuncSetAttribute(kernel: KernelHandle, attribute: c_int, value: c_int);
+    safe fn cuDevicePrimaryCtxRetain(out: &mut Context, device: c_int);
+    safe fn cuCtxGetCurrent(out: &mut Context);
+    safe fn cuCtxGetDevice(out: &mut c_int);
+    safe fn cuCtxSetCurrent(context: Context);
+    safe fn cuCtxPushCurrent_v2(context: Context);
+    safe fn cuCtxPopCurrent_v2(out: &mut Context);
+    safe fn cuStreamGetCtx(stream: StreamHandle, out: &mut Context);
+    safe fn cuFuncSetAttribute(kernel: KernelHandle, attribute: c_int, value: c_int);
+    unsafe fn cuPointerGetAttributes(count: c_uint, which: &c_int, outs: &*mut c_uint, address: usize);
+    unsafe fn cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: StreamHandle);
+    unsafe fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
+    unsafe fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
+    unsafe fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
+    unsafe fn cuMemcpyPeerAsync(
+        to: usize,
+        to_context: Context,
+        from: usize,
+        from_context: Context,
+        bytes: usize,
+        stream: StreamHandle,
+    );
+    unsafe fn cuMemcpy2DAsync_v2(copy: &Copy2D, stream: StreamHandle);
+    unsafe fn cuModuleLoadDataEx(
+        out: &mut Unique<kind::Image>,
+        image: *const c_void,
+        count: c_uint,
+        options: *const c_int,
+        values: *mut usize,
+    );
+}
+
+impl Required {
+    /// 0 for pageable memory.
+    pub(super) fn memory_type(&self, address: usize) -> Result<c_uint> {
+        read(|out| {
+            let out = std::ptr::from_mut(out);
+            // SAFETY: there is one attribute, and one place of its size for the answer.
+            unsafe { self.cuPointerGetAttributes(1, &POINTER_MEMORY_TYPE, &out, address) }
+        })
     }
-    unsafe {
-        fn cuPointerGetAttributes(count: c_uint, which: &c_int, outs: &*mut c_uint, address: usize);
-        fn cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: StreamHandle);
-        fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
-        fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
-        fn cuMemcpyDtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
-        fn cuMemcpyPeerAsync(
-            to: usize,
-            to_context: Context,
-            from: usize,
-            from_context: Context,
-            bytes: usize,
-            stream: StreamHandle,
-        );
-        fn cuMemcpy2DAsync_v2(copy: &Copy2D, stream: StreamHandle);
-        fn cuModuleLoadDataEx(
-            out: &mut ImageHandle<'static>,
-            image: *const c_void,
-            count: c_uint,
-            options: *const c_int,
-            values: *mut usize,
-        );
+
+    /// With the source's and the target's `contexts`, it is a peer copy.
+    pub(super) fn copy(&self, run: &Run, contexts: Option<(Context, Context)>) -> Status {
+        let Run { from, to, bytes, path, stream, .. } = *run;
+        // SAFETY: a `Run` is safe to queue, and its path says where each end is.
+        unsafe {
+            match (contexts, path.from, path.to) {
+                (Some((source, target)), ..) => {
+                    self.cuMemcpyPeerAsync(to, target, from, source, bytes, stream)
+                }
+                (_, Side::Device(source), Side::Device(target)) if source == target => {
+                    self.cuMemcpyDtoDAsync_v2(to, from, bytes, stream)
+                }
+                (_, Side::Host, Side::Device(_)) => {
+                    self.cuMemcpyHtoDAsync_v2(to, from, bytes, stream)
+                }
+                (_, Side::Device(_), Side::Host) => {
+                    self.cuMemcpyDtoHAsync_v2(to, from, bytes, stream)
+                }
+                _ => self.cuMemcpyAsync(to, from, bytes, stream),
+            }
+        }
+    }
+
+    pub(super) fn copy_rows(&self, rows: &Rows) -> Status {
+        let copy = Copy2D {
+            from: End2D::new(rows.path.from, rows.from, rows.from_pitch),
+            to: End2D::new(rows.path.to, rows.to, rows.to_pitch),
+            width: rows.width,
+            height: rows.height,
+        };
+        // SAFETY: `Rows` are safe to queue.
+        unsafe { self.cuMemcpy2DAsync_v2(&copy, rows.stream) }
+    }
+
+    /// An error has the PTX compiler's log.
+    pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        let (mut module, mut log) = (Unique::default(), vec![0u8; 4096]);
+        let options = [JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE];
+        let mut values = [log.as_mut_ptr() as usize, log.len()];
+        let (data, options, values) = (image.as_ptr(), options.as_ptr(), values.as_mut_ptr());
+        // SAFETY: the image is whole and outlasts the module; each of the two options has a value.
+        match unsafe { self.cuModuleLoadDataEx(&mut module, data, 2, options, values) } {
+            Ok(()) => Ok(LoadedImage::new(module, image)),
+            Err(failure) => Err(Error::runtime(format!("{failure}\n{}", text_in(&log)).trim_end())),
+        }
     }
 }
 
-// A driver that lacks one of these only lacks that feature.
+// The tables below are optional: a driver without one works without that feature.
 
 driver_table! {
     struct Peers;
-    safe {
-        fn cuDeviceCanAccessPeer(out: &mut c_int, device: c_int, peer: c_int);
-        fn cuCtxEnablePeerAccess(peer: Context, flags: c_uint);
-    }
-    unsafe {}
+    safe fn cuDeviceCanAccessPeer(out: &mut c_int, device: c_int, peer: c_int);
+    safe fn cuCtxEnablePeerAccess(peer: Context, flags: c_uint);
 }
 
 driver_table! {
     struct Managed;
-    safe { fn cuMemAllocManaged(out: &mut usize, bytes: usize, flags: c_uint); }
-    unsafe {}
+    safe fn cuMemAllocManaged(out: &mut usize, bytes: usize, flags: c_uint);
 }
 
 driver_table! {
     struct Parameters;
-    safe {
-        fn cuFuncGetParamInfo(kernel: KernelHandle, at: usize, start: &mut usize, size: &mut usize);
-    }
-    unsafe {}
+    safe fn cuFuncGetParamInfo(kernel: KernelHandle, at: usize, start: &mut usize, size: &mut usize);
 }
 
 driver_table! {
     struct Attributed;
-    safe {}
-    unsafe {
-        fn cuLaunchKernelEx(
-            config: &LaunchConfig,
-            kernel: KernelHandle,
-            values: *const *const c_void,
-            extra: *const c_void,
-        );
+    unsafe fn cuLaunchKernelEx(
+        config: &LaunchConfig,
+        kernel: KernelHandle,
+        values: *const *const c_void,
+        extra: *const c_void,
+    );
+}
+
+impl Attributed {
+    pub(super) fn launch(&self, call: &KernelCall) -> Result<()> {
+        let (kernel, &Launch { grid, block, shared_bytes, attributes }, stream) = call.parts();
+        let mut raw = SmallVec::<[RawAttribute; 4]>::new();
+        raw.try_reserve(attributes.len()).map_err(|_| Error::no_memory("launch attributes"))?;
+        raw.extend(attributes.iter().map(RawAttribute::new));
+        let (attributes, attribute_count) = (raw.as_ptr(), raw.len() as u32);
+        let config =
+            LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count };
+        let (values, extra) = (call.addresses().as_ptr(), std::ptr::null());
+        // SAFETY: a `KernelCall` has a value for each parameter; the attributes outlive the call.
+        Ok(unsafe { self.cuLaunchKernelEx(&config, kernel, values, extra) }?)
     }
 }
 
 /// `CUtensorMap`, aligned as the newest header asks.
 #[repr(C, align(128))]
-pub(super) struct EncodedMap(pub(super) [u8; 128]);
+struct EncodedMap([u8; 128]);
 
 driver_table! {
     struct TensorMaps;
-    safe {
-        fn cuTensorMapEncodeTiled(
-            out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
-            sizes: &[u64; 5], strides: &[u64; 4], tile: &[u32; 5], steps: &[u32; 5],
-            interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
-        );
-        fn cuTensorMapEncodeIm2col(
-            out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
-            sizes: &[u64; 5], strides: &[u64; 4], lower: &[i32; 3], upper: &[i32; 3],
-            channels: u32, pixels: u32, steps: &[u32; 5],
-            interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
-        );
-    }
-    unsafe {}
+    unsafe fn cuTensorMapEncodeTiled(
+        out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
+        sizes: &[u64; 5], strides: &[u64; 4], tile: &[u32; 5], steps: &[u32; 5],
+        interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
+    );
+    unsafe fn cuTensorMapEncodeIm2col(
+        out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
+        sizes: &[u64; 5], strides: &[u64; 4], lower: &[i32; 3], upper: &[i32; 3],
+        channels: u32, pixels: u32, steps: &[u32; 5],
+        interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
+    );
 }
 
-pub(super) const STUB_LIBRARY: c_int = 34;
-pub(super) const MEMORY_HOST: c_uint = 1;
-pub(super) const MEMORY_DEVICE: c_uint = 2;
-pub(super) const MEMORY_UNIFIED: c_uint = 4;
-pub(super) const POINTER_MEMORY_TYPE: c_int = 2;
+impl TensorMaps {
+    pub(super) fn encode(&self, map: &TensorMap) -> Result<[u8; 128]> {
+        let TensorMap { data_type, rank, address, ref sizes, ref strides, ref steps, .. } = *map;
+        assert!(rank <= sizes.len());
+        let (mut out, rank) = (EncodedMap([0; 128]), rank as c_uint);
+        let [interleave, swizzle, promotion, fill] = map.modes;
+        // SAFETY: each array is long enough for the largest rank, and `address` is not followed.
+        unsafe {
+            match map.tile {
+                Tile::Box(ref tile) => self.cuTensorMapEncodeTiled(
+                    &mut out, data_type, rank, address, sizes, strides, tile, steps, interleave,
+                    swizzle, promotion, fill,
+                ),
+                Tile::Im2col { ref lower, ref upper, channels, pixels } => self
+                    .cuTensorMapEncodeIm2col(
+                        &mut out, data_type, rank, address, sizes, strides, lower, upper, channels,
+                        pixels, steps, interleave, swizzle, promotion, fill,
+                    ),
+            }
+        }?;
+        Ok(out.0)
+    }
+}
+
+const STUB_LIBRARY: c_int = 34;
+const MEMORY_HOST: c_uint = 1;
+const MEMORY_DEVICE: c_uint = 2;
+const MEMORY_UNIFIED: c_uint = 4;
+const POINTER_MEMORY_TYPE: c_int = 2;
 pub(super) const ATTACH_GLOBAL: c_uint = 1;
-pub(super) const JIT_ERROR_LOG: c_int = 5;
-pub(super) const JIT_ERROR_LOG_SIZE: c_int = 6;
+const JIT_ERROR_LOG: c_int = 5;
+const JIT_ERROR_LOG_SIZE: c_int = 6;
 pub(super) const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 pub(super) const NON_PORTABLE_CLUSTER_SIZE: c_int = 14;
 pub(super) const MAX_PORTABLE_CLUSTER: u64 = 8;
-pub(super) const LAUNCH_PREFERRED_CLUSTER: u64 = 11;
-pub(super) const LAUNCH_COOPERATIVE: u64 = 2;
-pub(super) const LAUNCH_CLUSTER: u64 = 4;
-pub(super) const LAUNCH_PROGRAMMATIC_SERIALIZATION: u64 = 6;
+const LAUNCH_PREFERRED_CLUSTER: u64 = 11;
+const LAUNCH_COOPERATIVE: u64 = 2;
+const LAUNCH_CLUSTER: u64 = 4;
+const LAUNCH_PROGRAMMATIC_SERIALIZATION: u64 = 6;
 
 pub(super) fn attribute_code(attribute: Attribute) -> c_int {
     match attribute {
@@ -189,39 +294,64 @@ pub(super) fn attribute_code(attribute: Attribute) -> c_int {
 /// One half of a `CUDA_MEMCPY2D`.
 #[repr(C)]
 #[derive(Default)]
-pub(super) struct End2D {
-    pub(super) x_bytes: usize,
-    pub(super) y: usize,
-    pub(super) memory_type: c_uint,
-    pub(super) host: usize,
-    pub(super) device: usize,
-    pub(super) array: usize,
-    pub(super) pitch: usize,
+struct End2D {
+    x_bytes: usize,
+    y: usize,
+    memory_type: c_uint,
+    host: usize,
+    device: usize,
+    array: usize,
+    pitch: usize,
+}
+
+impl End2D {
+    fn new(side: Side, address: usize, pitch: usize) -> Self {
+        let end = Self { pitch, ..Self::default() };
+        match side {
+            Side::Host => Self { memory_type: MEMORY_HOST, host: address, ..end },
+            Side::Managed => Self { memory_type: MEMORY_UNIFIED, device: address, ..end },
+            Side::Device(_) => Self { memory_type: MEMORY_DEVICE, device: address, ..end },
+        }
+    }
 }
 
 #[repr(C)]
-pub(super) struct Copy2D {
-    pub(super) from: End2D,
-    pub(super) to: End2D,
-    pub(super) width: usize,
-    pub(super) height: usize,
+struct Copy2D {
+    from: End2D,
+    to: End2D,
+    width: usize,
+    height: usize,
 }
 
 /// `CUlaunchAttribute`. The id is an `int` and its padding.
 #[repr(C)]
-pub(super) struct RawAttribute {
-    pub(super) id: u64,
-    pub(super) value: [c_uint; 16],
+struct RawAttribute {
+    id: u64,
+    value: [c_uint; 16],
+}
+
+impl RawAttribute {
+    fn new(attribute: &LaunchAttribute) -> Self {
+        let (id, first) = match *attribute {
+            LaunchAttribute::Cluster(size) => (LAUNCH_CLUSTER, size),
+            LaunchAttribute::PreferredCluster(size) => (LAUNCH_PREFERRED_CLUSTER, size),
+            LaunchAttribute::Cooperative => (LAUNCH_COOPERATIVE, [1, 0, 0]),
+            LaunchAttribute::ProgrammaticSerialization => {
+                (LAUNCH_PROGRAMMATIC_SERIALIZATION, [1, 0, 0])
+            }
+        };
+        Self { id, value: std::array::from_fn(|at| first.get(at).copied().unwrap_or(0)) }
+    }
 }
 
 #[repr(C)]
-pub(super) struct LaunchConfig<'a> {
-    pub(super) grid: [c_uint; 3],
-    pub(super) block: [c_uint; 3],
-    pub(super) shared_bytes: c_uint,
-    pub(super) stream: StreamHandle<'a>,
-    pub(super) attributes: *const RawAttribute,
-    pub(super) attribute_count: c_uint,
+struct LaunchConfig<'a> {
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    shared_bytes: c_uint,
+    stream: StreamHandle<'a>,
+    attributes: *const RawAttribute,
+    attribute_count: c_uint,
 }
 
 const _: () = {

@@ -1,4 +1,5 @@
 //! Captures and graphs, and the recovery of a stream whose capture failed.
+#![forbid(unsafe_code)]
 
 use super::sys::*;
 use super::{Driver, Vendor};
@@ -47,7 +48,7 @@ impl<V: Vendor> Graphs for Driver<V> {
     }
 
     fn end(&self, stream: StreamHandle, wants_graph: bool) -> Ended {
-        let mut graph = Handle::default();
+        let mut graph = Unique::default();
         match self.common.capture_end(stream, &mut graph) {
             Ok(()) => Ended { graph: self.finish(graph, wants_graph), is_lost: false },
             Err(failure) => {
@@ -62,19 +63,18 @@ impl<V: Vendor> Driver<V> {
     /// Instantiates a captured graph if that is wanted, and destroys the captured one.
     fn finish(
         &self,
-        graph: GraphHandle,
+        template: Unique<kind::GraphTemplate>,
         wants_graph: bool,
-    ) -> Result<Option<GraphHandle<'static>>> {
-        let instantiate = || read(|out| self.common.graph_instantiate(out, graph, 0));
+    ) -> Result<Option<Unique<kind::Graph>>> {
+        let instantiate = || read(|out| self.common.graph_instantiate(out, template.handle(), 0));
         let executable = wants_graph.then(instantiate).transpose();
-        // SAFETY: nobody else has seen either graph, and an executable one does not need its
-        // source.
-        unsafe {
-            let destroyed = self.common.graph_destroy(graph);
-            if let (Err(_), Ok(Some(executable))) = (destroyed, &executable) {
-                let _ = self.common.executable_destroy(*executable);
+        let destroyed = self.common.graph_destroy(template);
+        match (executable?, destroyed) {
+            (executable, Ok(())) => Ok(executable),
+            (executable, Err(failure)) => {
+                let _ = executable.map(|graph| self.common.executable_destroy(graph));
+                Err(failure.into())
             }
-            executable.and_then(|executable| Ok(destroyed.map(|()| executable)?))
         }
     }
 
@@ -91,11 +91,11 @@ impl<V: Vendor> Driver<V> {
                 Ok(CaptureStatus::Invalidated) => {
                     let _ = self.common.capture_begin(stream, CAPTURE_RELAXED);
                 }
-                // The failure is not the capture's, and later calls will report it.
+                // This failure is unrelated to the capture, and later calls will report it.
                 Err(_) => continue,
             }
             is_lost = true;
-            let mut graph = Handle::default();
+            let mut graph = Unique::default();
             match self.common.capture_end(stream, &mut graph) {
                 Ok(()) => {
                     let _ = self.finish(graph, false);

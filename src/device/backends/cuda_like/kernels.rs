@@ -1,24 +1,19 @@
 //! Loads images, and launches their kernels.
+#![forbid(unsafe_code)]
 
-use super::{Driver, Vendor, image};
+use super::{Driver, Vendor};
 use crate::device::backends::loader::read;
 use crate::device::hal::*;
 use crate::error::Result;
 use std::ffi::CStr;
 
 impl<V: Vendor> Kernels for Driver<V> {
-    fn check_image(&self, image: &[u8]) -> Result<(), &'static str> {
-        image::check(image)
-    }
-
-    unsafe fn load_image(&self, image: &[u8]) -> Result<ImageHandle<'static>> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.vendor.load_image(image.as_ptr().cast()) }
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        self.vendor.load_image(image)
     }
 
     fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>> {
-        // SAFETY: the name is a C string.
-        read(|out| unsafe { self.common.module_function(out, image, name.as_ptr()) })
+        read(|out| self.common.module_function(out, image, name.into()))
     }
 
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
@@ -33,35 +28,13 @@ impl<V: Vendor> Kernels for Driver<V> {
         self.vendor.allow_shared_memory(kernel, bytes)
     }
 
-    unsafe fn launch(
-        &self,
-        kernel: KernelHandle,
-        launch: &Launch,
-        Arguments { values, .. }: Arguments,
-        stream: StreamHandle,
-    ) -> Result<()> {
+    fn launch(&self, call: &KernelCall) -> Result<()> {
+        let (_, launch, _) = call.parts();
         V::check_launch(launch)?;
-        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, attributes } = *launch;
-        // SAFETY: by the caller's promise.
-        unsafe {
-            if !attributes.is_empty() {
-                return self.vendor.launch_with_attributes(kernel, launch, values, stream);
-            }
-            let (values, extra) = (values.as_ptr(), std::ptr::null());
-            self.common.launch(
-                kernel,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream,
-                values,
-                extra,
-            )?;
+        if launch.attributes.is_empty() {
+            Ok(self.common.launch_plain(call)?)
+        } else {
+            self.vendor.launch_with_attributes(call)
         }
-        Ok(())
     }
 }

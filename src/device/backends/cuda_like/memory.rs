@@ -1,9 +1,10 @@
 //! The driver's copies, fills and stream-ordered pool.
+#![forbid(unsafe_code)]
 
-use super::sys::{PoolAccess, Pools};
+use super::sys::Pools;
 use super::{Driver, Vendor, code};
 use crate::device::backends::loader::{Status, read, succeeded};
-use crate::device::backends::pieces::{CopyEngine, RowLimits, Rows};
+use crate::device::backends::pieces::{CopyEngine, Memset, RowLimits, Rows, Run};
 use crate::device::hal::*;
 use crate::error::Result;
 
@@ -24,8 +25,7 @@ impl<V> Driver<V> {
     pub(super) fn share_pool(&self, owner: i32, user: i32) -> Result<()> {
         let api = self.pools()?;
         let pool = read(|out| api.device_pool(out, self.devices[owner as usize]))?;
-        // SAFETY: there is one description.
-        Ok(unsafe { api.set_access(pool, &PoolAccess::read_and_write(user), 1) }?)
+        Ok(api.share(pool, user)?)
     }
 }
 
@@ -38,9 +38,8 @@ impl<V: Vendor> Pool for Driver<V> {
         allocated(status, address)
     }
 
-    unsafe fn free(&self, address: usize, stream: StreamHandle) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe { self.pools()?.free(address, stream) }?)
+    fn free(&self, address: Unused, stream: StreamHandle) -> Result<()> {
+        Ok(self.pools()?.free(address, stream)?)
     }
 
     fn trim(&self, device: i32) -> Result<()> {
@@ -50,16 +49,8 @@ impl<V: Vendor> Pool for Driver<V> {
 }
 
 impl<V: Vendor> CopyEngine for Driver<V> {
-    unsafe fn copy_run(
-        &self,
-        from: usize,
-        to: usize,
-        bytes: usize,
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.vendor.copy(from, to, bytes, path, stream) }
+    fn copy_run(&self, run: &Run) -> Result<()> {
+        self.vendor.copy(run)
     }
 
     fn row_limits(&self, path: CopyPath) -> Result<Option<RowLimits>> {
@@ -71,31 +62,15 @@ impl<V: Vendor> CopyEngine for Driver<V> {
     }
 
     /// A driver may refuse a pitch that it did not choose.
-    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Result<bool> {
-        // SAFETY: by the caller's promise.
-        succeeded(unsafe { self.vendor.copy_rows(rows, path, stream) }, V::BAD_PITCH)
+    fn copy_rows(&self, rows: &Rows) -> Result<bool> {
+        succeeded(self.vendor.copy_rows(rows), V::BAD_PITCH)
     }
 
-    fn fill_widths(&self, _: CopyPath) -> &[usize] {
+    fn memset_widths(&self) -> &[usize] {
         &[4, 2, 1]
     }
 
-    unsafe fn fill_run(
-        &self,
-        at: usize,
-        pattern: &[u8],
-        count: usize,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        let api = &self.common;
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match *pattern {
-                [a] => api.fill_8(at, a, count, stream),
-                [a, b] => api.fill_16(at, u16::from_ne_bytes([a, b]), count, stream),
-                [a, b, c, d] => api.fill_32(at, u32::from_ne_bytes([a, b, c, d]), count, stream),
-                _ => unreachable!("a pattern has one of the three widths"),
-            }
-        }?)
+    fn memset(&self, memset: &Memset) -> Result<()> {
+        Ok(self.common.memset(memset)?)
     }
 }

@@ -2,7 +2,6 @@
 
 mod sys;
 
-pub(crate) mod image;
 mod vendor;
 
 mod capture;
@@ -12,10 +11,9 @@ mod memory;
 pub(super) use sys::{Names, PoolNames, PriorityNames, code};
 pub(super) use vendor::Vendor;
 
-use super::loader::{DriverFile, read, succeeded, text_in};
-use super::pieces::CopyEngine;
+use super::loader::{DriverFile, read, succeeded};
+use super::pieces;
 use crate::device::hal::*;
-use crate::device::layout::Plan;
 use crate::error::{Error, Lossy, Result};
 use std::ffi::c_int;
 use sys::*;
@@ -83,11 +81,9 @@ impl<V: Vendor> Backend for Driver<V> {
     }
 
     fn identify(&self, device: i32) -> Result<Identity> {
-        let (number, mut name) = (self.devices[device as usize], [0; 256]);
-        // SAFETY: the buffer has that size.
-        unsafe { self.common.device_name(name.as_mut_ptr(), name.len() as c_int, number) }?;
+        let number = self.devices[device as usize];
         Ok(Identity {
-            name: text_in(&name),
+            name: self.common.name_of(number)?,
             architecture: self.vendor.architecture(device, &|what| self.attribute(device, what))?,
             total_memory: read(|out| self.common.device_memory(out, number))?,
         })
@@ -159,13 +155,10 @@ impl<V: Vendor> Backend for Driver<V> {
         memory::allocated(status, address)
     }
 
-    unsafe fn free(&self, memory: Memory, address: usize) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match memory {
-                Memory::Pinned => self.common.free_pinned(address),
-                Memory::Device | Memory::Managed => self.common.free(address),
-            }
+    fn free(&self, memory: Memory, address: Unused) -> Result<()> {
+        Ok(match memory {
+            Memory::Pinned => self.common.free_pinned(address),
+            Memory::Device | Memory::Managed => self.common.free(address),
         }?)
     }
 
@@ -173,29 +166,15 @@ impl<V: Vendor> Backend for Driver<V> {
         self.vendor.is_pinned(address)
     }
 
-    unsafe fn copy(
-        &self,
-        plan: &Plan,
-        path: CopyPath,
-        policy: CopyPolicy,
-        stream: StreamHandle,
-    ) -> Result<bool> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.copy_in_pieces(plan, path, policy, stream) }
+    fn copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool> {
+        pieces::copy(self, transfer, policy)
     }
 
-    unsafe fn fill(
-        &self,
-        plan: &Plan,
-        element: &[u8],
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        unsafe { self.fill_by_doubling(plan, element, path, stream) }
+    fn fill(&self, fill: Fill) -> Result<()> {
+        pieces::fill(self, fill)
     }
 
-    fn create_stream(&self, priority: i32) -> Result<StreamHandle<'static>> {
+    fn create_stream(&self, priority: i32) -> Result<Unique<kind::Stream>> {
         read(|out| match &self.priorities {
             Some(api) if priority != 0 => api.stream_create(out, STREAM_NON_BLOCKING, priority),
             _ => self.common.stream_create(out, STREAM_NON_BLOCKING),
@@ -227,7 +206,7 @@ impl<V: Vendor> Backend for Driver<V> {
         succeeded(self.common.stream_query(stream), &[code::NOT_READY])
     }
 
-    fn create_event(&self, is_timed: bool) -> Result<EventHandle<'static>> {
+    fn create_event(&self, is_timed: bool) -> Result<Unique<kind::Event>> {
         read(|out| self.common.event_create(out, if is_timed { 0 } else { EVENT_WITHOUT_TIMING }))
     }
 
@@ -253,15 +232,12 @@ impl<V: Vendor> Backend for Driver<V> {
         Ok(succeeded(status, &[code::NOT_READY])?.then_some(milliseconds.into()))
     }
 
-    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match resource {
-                Resource::Stream(stream) => self.common.stream_destroy(stream),
-                Resource::Event(event) => self.common.event_destroy(event),
-                Resource::Graph(graph) => self.common.executable_destroy(graph),
-                Resource::Image(image) => self.common.module_unload(image),
-            }
+    fn destroy(&self, resource: Resource) -> Result<()> {
+        Ok(match resource {
+            Resource::Stream(stream) => self.common.stream_destroy(stream),
+            Resource::Event(event) => self.common.event_destroy(event),
+            Resource::Graph(graph) => self.common.executable_destroy(graph),
+            Resource::Image(image) => image.unload(|module| self.common.module_unload(module)),
         }?)
     }
 }

@@ -1,8 +1,10 @@
 //! The functions and numbers that CUDA and HIP have in common, under each vendor's own names.
 
-use crate::device::backends::loader::driver_table;
+use crate::device::backends::loader::{CText, Status, driver_table, text_in};
+use crate::device::backends::pieces::Memset;
 use crate::device::hal::*;
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use crate::error::Result;
+use std::ffi::{c_int, c_uint, c_void};
 
 pub(crate) mod code {
     use std::ffi::c_int;
@@ -27,101 +29,124 @@ pub(super) const STATUS_ACTIVE: c_int = 1;
 driver_table! {
     /// Addresses are numbers, since the host cannot follow a device's.
     struct Common named by Names;
-    safe {
-        fn init(flags: c_uint);
-        fn version(out: &mut c_int);
-        fn device_count(out: &mut c_int);
-        fn device_get(out: &mut c_int, ordinal: c_int);
-        fn device_attribute(out: &mut c_int, attribute: c_int, device: c_int);
-        fn device_memory(out: &mut usize, device: c_int);
-        fn device_synchronize();
-        fn memory_info(free: &mut usize, total: &mut usize);
-        fn allocate(out: &mut usize, bytes: usize);
-        fn allocate_pinned(out: &mut usize, bytes: usize, flags: c_uint);
-        fn stream_create(out: &mut StreamHandle<'static>, flags: c_uint);
-        fn stream_synchronize(stream: StreamHandle);
-        fn stream_query(stream: StreamHandle);
-        fn stream_wait_event(stream: StreamHandle, event: EventHandle, flags: c_uint);
-        fn event_create(out: &mut EventHandle<'static>, flags: c_uint);
-        fn event_record(event: EventHandle, stream: StreamHandle);
-        fn event_synchronize(event: EventHandle);
-        fn event_query(event: EventHandle);
-        fn event_elapsed(out: &mut f32, start: EventHandle, end: EventHandle);
-        fn capture_begin(stream: StreamHandle, mode: c_int);
-        fn capture_end(stream: StreamHandle, out: &mut GraphHandle<'static>);
-        fn capture_status(stream: StreamHandle, out: &mut c_int);
-        fn capture_exchange_mode(mode: &mut c_int);
-        fn graph_instantiate(out: &mut GraphHandle<'static>, graph: GraphHandle, flags: u64);
-        fn graph_launch(executable: GraphHandle, stream: StreamHandle);
+    safe fn init(flags: c_uint);
+    safe fn version(out: &mut c_int);
+    safe fn device_count(out: &mut c_int);
+    safe fn device_get(out: &mut c_int, ordinal: c_int);
+    safe fn device_attribute(out: &mut c_int, attribute: c_int, device: c_int);
+    safe fn device_memory(out: &mut usize, device: c_int);
+    safe fn device_synchronize();
+    safe fn memory_info(free: &mut usize, total: &mut usize);
+    safe fn allocate(out: &mut usize, bytes: usize);
+    safe fn allocate_pinned(out: &mut usize, bytes: usize, flags: c_uint);
+    safe fn stream_create(out: &mut Unique<kind::Stream>, flags: c_uint);
+    safe fn stream_synchronize(stream: StreamHandle);
+    safe fn stream_query(stream: StreamHandle);
+    safe fn stream_wait_event(stream: StreamHandle, event: EventHandle, flags: c_uint);
+    safe fn event_create(out: &mut Unique<kind::Event>, flags: c_uint);
+    safe fn event_record(event: EventHandle, stream: StreamHandle);
+    safe fn event_synchronize(event: EventHandle);
+    safe fn event_query(event: EventHandle);
+    safe fn event_elapsed(out: &mut f32, start: EventHandle, end: EventHandle);
+    safe fn capture_begin(stream: StreamHandle, mode: c_int);
+    safe fn capture_end(stream: StreamHandle, out: &mut Unique<kind::GraphTemplate>);
+    safe fn capture_status(stream: StreamHandle, out: &mut c_int);
+    safe fn capture_exchange_mode(mode: &mut c_int);
+    safe fn graph_instantiate(out: &mut Unique<kind::Graph>, template: TemplateHandle, flags: u64);
+    safe fn graph_launch(executable: GraphHandle, stream: StreamHandle);
+    safe fn free(address: Unused);
+    safe fn free_pinned(address: Unused);
+    safe fn stream_destroy(stream: Unique<kind::Stream>);
+    safe fn event_destroy(event: Unique<kind::Event>);
+    safe fn graph_destroy(template: Unique<kind::GraphTemplate>);
+    safe fn executable_destroy(executable: Unique<kind::Graph>);
+    safe fn module_function(out: &mut KernelHandle<'static>, module: ImageHandle, name: CText);
+    safe fn module_unload(module: Unique<kind::Image>);
+    unsafe fn device_name(out: *mut u8, size: c_int, device: c_int);
+    unsafe fn fill_8(address: usize, value: u8, count: usize, stream: StreamHandle);
+    unsafe fn fill_16(address: usize, value: u16, count: usize, stream: StreamHandle);
+    unsafe fn fill_32(address: usize, value: u32, count: usize, stream: StreamHandle);
+    unsafe fn launch(
+        kernel: KernelHandle,
+        grid_x: c_uint,
+        grid_y: c_uint,
+        grid_z: c_uint,
+        block_x: c_uint,
+        block_y: c_uint,
+        block_z: c_uint,
+        shared_bytes: c_uint,
+        stream: StreamHandle,
+        values: *const *const c_void,
+        extra: *const c_void,
+    );
+}
+
+type TemplateHandle<'a> = Handle<'a, kind::GraphTemplate>;
+
+impl Common {
+    pub(super) fn name_of(&self, device: c_int) -> Result<String> {
+        let mut name = [0; 256];
+        // SAFETY: the buffer has that size.
+        unsafe { self.device_name(name.as_mut_ptr(), name.len() as c_int, device) }?;
+        Ok(text_in(&name))
     }
-    unsafe {
-        fn device_name(out: *mut u8, size: c_int, device: c_int);
-        fn free(address: usize);
-        fn free_pinned(address: usize);
-        fn fill_8(address: usize, value: u8, count: usize, stream: StreamHandle);
-        fn fill_16(address: usize, value: u16, count: usize, stream: StreamHandle);
-        fn fill_32(address: usize, value: u32, count: usize, stream: StreamHandle);
-        fn stream_destroy(stream: StreamHandle);
-        fn event_destroy(event: EventHandle);
-        fn graph_destroy(graph: GraphHandle);
-        fn executable_destroy(executable: GraphHandle);
-        fn module_function(
-            out: &mut KernelHandle<'static>,
-            module: ImageHandle,
-            name: *const c_char,
-        );
-        fn module_unload(module: ImageHandle);
-        fn launch(
-            kernel: KernelHandle,
-            grid_x: c_uint,
-            grid_y: c_uint,
-            grid_z: c_uint,
-            block_x: c_uint,
-            block_y: c_uint,
-            block_z: c_uint,
-            shared_bytes: c_uint,
-            stream: StreamHandle,
-            values: *const *const c_void,
-            extra: *const c_void,
-        );
+
+    pub(super) fn memset(&self, &Memset { at, pattern, count, stream, .. }: &Memset) -> Status {
+        // SAFETY: a `Memset` is safe to queue.
+        unsafe {
+            match *pattern {
+                [a] => self.fill_8(at, a, count, stream),
+                [a, b] => self.fill_16(at, u16::from_ne_bytes([a, b]), count, stream),
+                [a, b, c, d] => self.fill_32(at, u32::from_ne_bytes([a, b, c, d]), count, stream),
+                _ => unreachable!("a pattern has one of the three widths"),
+            }
+        }
+    }
+
+    /// Ignores the launch's attributes.
+    #[inline]
+    pub(super) fn launch_plain(&self, call: &KernelCall) -> Status {
+        let (kernel, launch, stream) = call.parts();
+        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes: shared, .. } = *launch;
+        let (values, extra) = (call.addresses().as_ptr(), std::ptr::null());
+        // SAFETY: a `KernelCall` has a value for each parameter.
+        unsafe { self.launch(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }
     }
 }
 
-// A driver that lacks one of the tables below only lacks that feature.
+// The tables below are optional: a driver without one works without that feature.
 
 driver_table! {
     struct Priorities named by PriorityNames;
-    safe { fn stream_create(out: &mut StreamHandle<'static>, flags: c_uint, priority: c_int); }
-    unsafe {}
+    safe fn stream_create(out: &mut Unique<kind::Stream>, flags: c_uint, priority: c_int);
 }
 
 driver_table! {
     struct Pools named by PoolNames;
-    safe {
-        fn allocate(out: &mut usize, bytes: usize, stream: StreamHandle);
-        fn device_pool(out: &mut PoolHandle, device: c_int);
-        fn trim(pool: PoolHandle, bytes_to_keep: usize);
-    }
-    unsafe {
-        fn free(address: usize, stream: StreamHandle);
-        fn set_access(pool: PoolHandle, access: *const PoolAccess, count: usize);
-    }
+    safe fn allocate(out: &mut usize, bytes: usize, stream: StreamHandle);
+    safe fn device_pool(out: &mut PoolHandle, device: c_int);
+    safe fn trim(pool: PoolHandle, bytes_to_keep: usize);
+    safe fn free(address: Unused, stream: StreamHandle);
+    unsafe fn set_access(pool: PoolHandle, access: *const PoolAccess, count: usize);
 }
 
 type PoolHandle = Handle<'static, kind::Pool>;
 
 /// `CUmemAccessDesc` and `hipMemAccessDesc`.
 #[repr(C)]
-pub(super) struct PoolAccess {
+struct PoolAccess {
     location_type: c_int,
     device: c_int,
     flags: c_int,
 }
 
-impl PoolAccess {
-    pub(super) fn read_and_write(device: c_int) -> Self {
+impl Pools {
+    /// Lets `device` read and write the pool's memory.
+    pub(super) fn share(&self, pool: PoolHandle, device: c_int) -> Status {
         const LOCATION_DEVICE: c_int = 1;
         const READ_WRITE: c_int = 3;
-        Self { location_type: LOCATION_DEVICE, device, flags: READ_WRITE }
+        let access = PoolAccess { location_type: LOCATION_DEVICE, device, flags: READ_WRITE };
+        // SAFETY: there is one description.
+        unsafe { self.set_access(pool, &access, 1) }
     }
 }

@@ -1,18 +1,19 @@
 //! What differs between the drivers that share CUDA's design.
+#![forbid(unsafe_code)]
 
 use super::{Names, PoolNames, PriorityNames};
 use crate::device::backends::loader::{DriverFile, Errors, Status};
-use crate::device::backends::pieces::Rows;
+use crate::device::backends::pieces::{Rows, Run};
 use crate::device::hal::*;
 use crate::error::Result;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 
 /// Where `hal` has a method of the same name, its contract holds.
 pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     const OLDEST_VERSION: c_int;
-    /// The statuses by which it refuses a pitch.
+    /// The statuses with which the driver refuses a 2D copy's pitch.
     const BAD_PITCH: &[c_int];
-    /// Its null stream is the only way to name the legacy stream, and copies there break captures.
+    /// Only NULL, not handle 1, names the legacy stream, and a copy on it invalidates all captures.
     const HAS_FRAGILE_NULL_STREAM: bool;
     /// The codes of two device attributes.
     const MAX_PITCH: c_int;
@@ -23,7 +24,7 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn open() -> Result<DriverFile>;
     fn errors(file: DriverFile) -> Result<&'static dyn Errors>;
     fn names(file: DriverFile) -> Names;
-    /// Binds its own functions, and calls none.
+    /// Binds the functions that only this vendor has, without calling any.
     fn load(file: DriverFile, errors: &'static dyn Errors) -> Result<Self>;
     /// Learns the driver's own number for each device.
     fn set_devices(&mut self, devices: &[c_int]);
@@ -31,7 +32,7 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn split_version(version: c_int) -> (c_int, c_int);
 
     fn attribute_code(attribute: Attribute) -> c_int;
-    /// `attribute` reads one of this device's.
+    /// `attribute` reads an attribute of `device`.
     fn architecture(
         &self,
         device: i32,
@@ -50,25 +51,11 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
         Err(unsupported("managed memory"))
     }
     fn is_pinned(&self, address: usize) -> Result<bool>;
-    /// # Safety
-    /// As for `Backend::copy`.
-    unsafe fn copy(
-        &self,
-        from: usize,
-        to: usize,
-        bytes: usize,
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()>;
+    fn copy(&self, run: &Run) -> Result<()>;
     /// Never between two devices.
-    ///
-    /// # Safety
-    /// As for `Backend::copy`.
-    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Status;
+    fn copy_rows(&self, rows: &Rows) -> Status;
 
-    /// # Safety
-    /// As for `Kernels::load_image`.
-    unsafe fn load_image(&self, image: *const c_void) -> Result<ImageHandle<'static>>;
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage>;
     fn parameter_sizes(&self, _kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
         Ok(None)
     }
@@ -82,15 +69,7 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn check_launch(_launch: &Launch) -> Result<()> {
         Ok(())
     }
-    /// # Safety
-    /// As for `Kernels::launch`.
-    unsafe fn launch_with_attributes(
-        &self,
-        _kernel: KernelHandle,
-        _launch: &Launch,
-        _values: &[*const c_void],
-        _stream: StreamHandle,
-    ) -> Result<()> {
+    fn launch_with_attributes(&self, _call: &KernelCall) -> Result<()> {
         Err(unsupported("launch attributes"))
     }
 }

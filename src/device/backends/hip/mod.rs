@@ -5,12 +5,12 @@ mod sys;
 
 use super::cuda_like::{self, Names, PoolNames, PriorityNames, Vendor, code};
 use super::loader::*;
-use super::pieces::Rows;
+use super::pieces::{Rows, Run};
 use crate::abi::device_type::{ROCM, ROCM_HOST};
 use crate::device::hal::*;
 use crate::error::{Error, Result};
 use crate::sync::OnceCell;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::c_int;
 use sys::*;
 
 pub(super) const FAMILY: Family = Family {
@@ -26,38 +26,6 @@ struct Hip {
     api: Required,
     peers: Option<Peers>,
     devices: Vec<c_int>,
-}
-
-struct HipErrors {
-    text: unsafe extern "C" fn(c_int) -> *const c_char,
-    take_last: unsafe extern "C" fn() -> c_int,
-    peek_last: Option<unsafe extern "C" fn() -> c_int>,
-}
-
-impl Errors for HipErrors {
-    fn text(&self, code: c_int) -> Option<String> {
-        // SAFETY: `hipGetErrorString` takes any number, and gives a static string.
-        unsafe { text_at((self.text)(code)) }
-    }
-
-    /// Recent versions do not store "not ready", so the last error may then still be the host's.
-    fn forget_last(&self, code: c_int) {
-        // SAFETY: neither function takes anything.
-        unsafe {
-            if code != code::NOT_READY || self.peek_last.is_none_or(|peek| peek() == code) {
-                (self.take_last)();
-            }
-        }
-    }
-}
-
-fn direction(path: CopyPath) -> c_int {
-    match (path.from, path.to) {
-        (Side::Host, Side::Device(_)) => HOST_TO_DEVICE,
-        (Side::Device(_), Side::Host) => DEVICE_TO_HOST,
-        (Side::Device(_), Side::Device(_)) => DEVICE_TO_DEVICE,
-        _ => INFERRED,
-    }
 }
 
 impl Vendor for Hip {
@@ -81,14 +49,7 @@ impl Vendor for Hip {
     }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
-        // SAFETY: the fields have those functions' prototypes.
-        let errors = unsafe {
-            HipErrors {
-                text: file.function("hipGetErrorString")?,
-                take_last: file.function("hipGetLastError")?,
-                peek_last: file.function("hipPeekAtLastError").ok(),
-            }
-        };
+        let errors = HipErrors::load(file)?;
         static ERRORS: OnceCell<HipErrors> = OnceCell::new();
         Ok(ERRORS.get_or_init(|| errors))
     }
@@ -139,12 +100,12 @@ impl Vendor for Hip {
         if before != device {
             self.set_current_device(device)?;
         }
-        Ok(Entered { has_switched: before != device, before: before as usize })
+        Ok(Entered { has_switched: before != device, device: before, ..Entered::default() })
     }
 
     #[inline]
     fn leave(&self, entered: Entered) -> Result<()> {
-        let before = entered.before as i32;
+        let before = entered.device;
         if entered.has_switched {
             let restore = || self.set_current_device(before);
             return restore().inspect_err(|_| _ = restore());
@@ -170,7 +131,7 @@ impl Vendor for Hip {
             .map(|_| true)
     }
 
-    /// Pageable memory is unregistered in some versions, and an invalid value in others.
+    /// For pageable memory, some versions answer "unregistered" and others fail with "invalid value".
     fn is_pinned(&self, address: usize) -> Result<bool> {
         let mut attributes = PointerAttributes::default();
         let status = self.api.hipPointerGetAttributes(&mut attributes, address);
@@ -178,50 +139,16 @@ impl Vendor for Hip {
             && attributes.memory_type != MEMORY_UNREGISTERED)
     }
 
-    unsafe fn copy(
-        &self,
-        from: usize,
-        to: usize,
-        bytes: usize,
-        path: CopyPath,
-        stream: StreamHandle,
-    ) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        Ok(unsafe {
-            match path.peers() {
-                // In a capture `hipMemcpyPeerAsync` is not recorded: it runs at once, and succeeds.
-                Some(_) if path.is_captured => {
-                    self.api.hipMemcpyAsync(to, from, bytes, INFERRED, stream)
-                }
-                Some((source, target)) => {
-                    self.api.hipMemcpyPeerAsync(to, target, from, source, bytes, stream)
-                }
-                _ => self.api.hipMemcpyAsync(to, from, bytes, direction(path), stream),
-            }
-        }?)
+    fn copy(&self, run: &Run) -> Result<()> {
+        Ok(self.api.copy(run)?)
     }
 
-    unsafe fn copy_rows(&self, rows: &Rows, path: CopyPath, stream: StreamHandle) -> Status {
-        let (Rows { from, from_pitch, to, to_pitch, width, height }, kind) =
-            (rows, direction(path));
-        // SAFETY: by the caller's promise.
-        unsafe {
-            self.api.hipMemcpy2DAsync(
-                *to,
-                *to_pitch,
-                *from,
-                *from_pitch,
-                *width,
-                *height,
-                kind,
-                stream,
-            )
-        }
+    fn copy_rows(&self, rows: &Rows) -> Status {
+        self.api.copy_rows(rows)
     }
 
-    unsafe fn load_image(&self, image: *const c_void) -> Result<ImageHandle<'static>> {
-        // SAFETY: by the caller's promise.
-        read(|out| unsafe { self.api.hipModuleLoadData(out, image) })
+    fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        self.api.load_image(image)
     }
 
     fn check_launch(&Launch { grid, block, .. }: &Launch) -> Result<()> {

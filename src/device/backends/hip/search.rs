@@ -1,4 +1,5 @@
 //! Where HIP's library may be.
+#![forbid(unsafe_code)]
 
 use crate::device::backends::loader::mapped;
 use std::path::{Path, PathBuf};

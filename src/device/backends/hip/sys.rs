@@ -1,9 +1,11 @@
 //! The names, prototypes, layouts and numbers of the HIP runtime, version 6 and later.
 
-use crate::device::backends::cuda_like::Names;
-use crate::device::backends::loader::driver_table;
+use crate::device::backends::cuda_like::{Names, code};
+use crate::device::backends::loader::*;
+use crate::device::backends::pieces::{Rows, Run};
 use crate::device::hal::*;
-use std::ffi::{c_int, c_uint, c_void};
+use crate::error::Result;
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub(super) const COMMON_NAMES: Names = Names {
     init: "hipInit",
@@ -46,54 +48,122 @@ pub(super) const COMMON_NAMES: Names = Names {
     launch: "hipModuleLaunchKernel",
 };
 
-driver_table! {
-    struct Required;
-    safe {
-        fn hipGetDevice(out: &mut c_int);
-        fn hipSetDevice(device: c_int);
-        fn hipGetDevicePropertiesR0600(out: &mut Properties, device: c_int);
-        fn hipStreamGetDevice(stream: StreamHandle, out: &mut c_int);
-        fn hipPointerGetAttributes(out: &mut PointerAttributes, address: usize);
+pub(super) struct HipErrors {
+    text: extern "C" fn(c_int) -> *const c_char,
+    take_last: extern "C" fn() -> c_int,
+    peek_last: Option<extern "C" fn() -> c_int>,
+}
+
+impl HipErrors {
+    pub(super) fn load(file: DriverFile) -> Result<Self> {
+        // SAFETY: the fields have those functions' prototypes, and each may be called at any time.
+        unsafe {
+            Ok(Self {
+                text: file.function("hipGetErrorString")?,
+                take_last: file.function("hipGetLastError")?,
+                peek_last: file.function("hipPeekAtLastError").ok(),
+            })
+        }
     }
-    unsafe {
-        fn hipMemcpyAsync(to: usize, from: usize, bytes: usize, kind: c_int, stream: StreamHandle);
-        fn hipMemcpyPeerAsync(
-            to: usize,
-            to_device: c_int,
-            from: usize,
-            from_device: c_int,
-            bytes: usize,
-            stream: StreamHandle,
-        );
-        fn hipMemcpy2DAsync(
-            to: usize,
-            to_pitch: usize,
-            from: usize,
-            from_pitch: usize,
-            width: usize,
-            height: usize,
-            kind: c_int,
-            stream: StreamHandle,
-        );
-        fn hipModuleLoadData(out: &mut ImageHandle<'static>, image: *const c_void);
+}
+
+impl Errors for HipErrors {
+    fn text(&self, code: c_int) -> Option<String> {
+        // SAFETY: `hipGetErrorString` gives a static string.
+        unsafe { text_at((self.text)(code)) }
+    }
+
+    /// Recent versions do not store "not ready", so the last error may then still be the host's.
+    fn forget_last(&self, code: c_int) {
+        if code != code::NOT_READY || self.peek_last.is_none_or(|peek| peek() == code) {
+            (self.take_last)();
+        }
     }
 }
 
 driver_table! {
-    /// A runtime that lacks these only lacks peer access.
-    struct Peers;
-    safe {
-        fn hipDeviceCanAccessPeer(out: &mut c_int, device: c_int, peer: c_int);
-        fn hipDeviceEnablePeerAccess(peer: c_int, flags: c_uint);
+    struct Required;
+    safe fn hipGetDevice(out: &mut c_int);
+    safe fn hipSetDevice(device: c_int);
+    safe fn hipGetDevicePropertiesR0600(out: &mut Properties, device: c_int);
+    safe fn hipStreamGetDevice(stream: StreamHandle, out: &mut c_int);
+    safe fn hipPointerGetAttributes(out: &mut PointerAttributes, address: usize);
+    unsafe fn hipMemcpyAsync(to: usize, from: usize, bytes: usize, kind: c_int, stream: StreamHandle);
+    unsafe fn hipMemcpyPeerAsync(
+        to: usize,
+        to_device: c_int,
+        from: usize,
+        from_device: c_int,
+        bytes: usize,
+        stream: StreamHandle,
+    );
+    unsafe fn hipMemcpy2DAsync(
+        to: usize,
+        to_pitch: usize,
+        from: usize,
+        from_pitch: usize,
+        width: usize,
+        height: usize,
+        kind: c_int,
+        stream: StreamHandle,
+    );
+    unsafe fn hipModuleLoadData(out: &mut Unique<kind::Image>, image: *const c_void);
+}
+
+fn direction(path: CopyPath) -> c_int {
+    match (path.from, path.to) {
+        (Side::Host, Side::Device(_)) => HOST_TO_DEVICE,
+        (Side::Device(_), Side::Host) => DEVICE_TO_HOST,
+        (Side::Device(_), Side::Device(_)) => DEVICE_TO_DEVICE,
+        _ => INFERRED,
     }
-    unsafe {}
+}
+
+impl Required {
+    pub(super) fn copy(&self, &Run { from, to, bytes, path, stream, .. }: &Run) -> Status {
+        // SAFETY: a `Run` is safe to queue, and its path says where each end is.
+        unsafe {
+            match path.peers() {
+                // In a capture `hipMemcpyPeerAsync` is not recorded: it runs at once, and succeeds.
+                Some(_) if path.is_captured => {
+                    self.hipMemcpyAsync(to, from, bytes, INFERRED, stream)
+                }
+                Some((source, target)) => {
+                    self.hipMemcpyPeerAsync(to, target, from, source, bytes, stream)
+                }
+                None => self.hipMemcpyAsync(to, from, bytes, direction(path), stream),
+            }
+        }
+    }
+
+    pub(super) fn copy_rows(&self, rows: &Rows) -> Status {
+        let Rows { from, from_pitch, to, to_pitch, width, height, path, stream, .. } = *rows;
+        let kind = direction(path);
+        // SAFETY: `Rows` are safe to queue.
+        unsafe {
+            self.hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind, stream)
+        }
+    }
+
+    pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+        // SAFETY: the image is whole, and outlasts the module.
+        let module = read(|out| unsafe { self.hipModuleLoadData(out, image.as_ptr()) })?;
+        Ok(LoadedImage::new(module, image))
+    }
+}
+
+driver_table! {
+    /// Optional: without these there is no peer access.
+    struct Peers;
+    safe fn hipDeviceCanAccessPeer(out: &mut c_int, device: c_int, peer: c_int);
+    safe fn hipDeviceEnablePeerAccess(peer: c_int, flags: c_uint);
 }
 
 pub(super) const INVALID_PITCH: c_int = 12;
-pub(super) const HOST_TO_DEVICE: c_int = 1;
-pub(super) const DEVICE_TO_HOST: c_int = 2;
-pub(super) const DEVICE_TO_DEVICE: c_int = 3;
-pub(super) const INFERRED: c_int = 4;
+const HOST_TO_DEVICE: c_int = 1;
+const DEVICE_TO_HOST: c_int = 2;
+const DEVICE_TO_DEVICE: c_int = 3;
+const INFERRED: c_int = 4;
 pub(super) const MEMORY_UNREGISTERED: c_int = 0;
 
 pub(super) fn attribute_code(attribute: Attribute) -> c_int {

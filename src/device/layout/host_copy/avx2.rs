@@ -1,44 +1,55 @@
 //! The copy loops for x86-64 processors with AVX2.
 
-use super::Plane;
-use super::transpose::{LANE, Vector};
+use super::transpose::{LANE, Simd};
+use super::{Plane, choose};
 use std::arch::x86_64::*;
 
-/// # Safety
-/// The plane is valid, and the processor has AVX2.
-#[target_feature(enable = "avx2")]
-pub(super) unsafe fn copy_plane(plane: &Plane) {
-    // SAFETY: by the caller's promise.
-    unsafe { plane.copy::<__m256i>() }
+#[derive(Clone, Copy)]
+pub(super) struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        is_x86_feature_detected!("avx2").then_some(Self(()))
+    }
 }
 
-impl Vector for __m256i {
+impl Simd for Avx2 {
+    type Vector = __m256i;
     const LANES: usize = 2;
     const SEPARATES_AT_ONCE: bool = false;
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, between: isize) -> Self {
-        // SAFETY: by the caller's promise.
+    unsafe fn load(self, from: *const u8, between: isize) -> __m256i {
+        // SAFETY: by the caller's promise, and `self` proves that the processor has AVX2.
         unsafe { _mm256_loadu2_m128i(from.offset(between).cast(), from.cast()) }
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8) {
-        // SAFETY: by the caller's promise.
-        unsafe { _mm256_storeu_si256(to.cast(), self) }
+    unsafe fn store(self, vector: __m256i, to: *mut u8) {
+        // SAFETY: by the caller's promise, and `self` proves that the processor has AVX2.
+        unsafe { _mm256_storeu_si256(to.cast(), vector) }
     }
 
     /// Zipping row `i` with row `i + n / 2` is a perfect shuffle, and log2(n) of those transpose.
     #[inline(always)]
-    unsafe fn transpose<T>(rows: &mut [Self; LANE]) {
+    fn transpose<T>(self, rows: &mut [__m256i; LANE]) {
         let n = LANE / size_of::<T>();
         for _ in 0..n.ilog2() {
             let before = *rows;
             for i in 0..n / 2 {
-                // SAFETY: by the caller's promise, the processor has AVX2.
+                // SAFETY: `self` proves that the processor has AVX2.
                 [rows[2 * i], rows[2 * i + 1]] = unsafe { zip::<T>(before[i], before[i + n / 2]) };
             }
         }
+    }
+
+    fn copy_plane(self, plane: &Plane) {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(simd: Avx2, plane: &Plane) {
+            choose::copy(simd, plane);
+        }
+        // SAFETY: `self` proves that the processor has AVX2.
+        unsafe { with_avx2(self, plane) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Fills the host's memory: writes the first run, then copies it along each axis.
 
-use super::{Plan, Step, copy};
+use super::{Dim, Plan, copy};
 use std::ptr::copy_nonoverlapping;
 
 /// # Safety
@@ -22,11 +22,11 @@ pub(in crate::device) unsafe fn fill(plan: &Plan, element: &[u8]) {
                 written += more;
             }
         }
-        for (axis, step) in plan.steps.iter().enumerate().rev() {
-            let rest = Step { extent: step.extent - 1, from: 0, to: step.to };
-            let inner = plan.steps[axis + 1..].iter().map(|step| Step { from: 0, ..*step });
-            let steps = std::iter::once(rest).chain(inner).collect();
-            copy(&Plan { from: plan.to, to: plan.to + step.to as usize, steps, ..*plan });
+        for (axis, dim) in plan.dims.iter().enumerate().rev() {
+            let rest = Dim { extent: dim.extent - 1, from: 0, to: dim.to };
+            let inner = plan.dims[axis + 1..].iter().map(|dim| Dim { from: 0, ..*dim });
+            let dims = std::iter::once(rest).chain(inner).collect();
+            copy(&Plan { from: plan.to, to: plan.to + dim.to as usize, dims, ..*plan });
         }
     }
 }

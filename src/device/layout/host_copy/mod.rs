@@ -6,6 +6,7 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod channels;
+mod choose;
 mod fill;
 mod plane;
 mod portable;
@@ -16,27 +17,31 @@ mod transpose;
 
 pub(in crate::device) use fill::fill;
 
-use super::{Plan, Step, walk};
+use super::{Dim, Plan, walk};
 use plane::Plane;
 use std::convert::Infallible;
 use std::ptr::copy_nonoverlapping;
+use transpose::Simd;
 
 /// # Safety
 /// The host can read the plan's source and write its target, and they do not overlap.
 pub(in crate::device) unsafe fn copy(plan: &Plan) {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: by the caller's promise, and the processor has AVX2.
-        return unsafe { copy_by_planes(plan, avx2::copy_plane) };
-    }
     // SAFETY: by the caller's promise.
-    unsafe { copy_by_planes(plan, portable::copy_plane) }
+    unsafe { copy_by_planes(plan, copy_plane) }
+}
+
+fn copy_plane(plane: &Plane) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::Avx2::detect() {
+        return avx2.copy_plane(plane);
+    }
+    portable::Portable.copy_plane(plane);
 }
 
 /// # Safety
-/// As for `copy`, and this processor can run `copy_plane`.
-unsafe fn copy_by_planes(plan: &Plan, copy_plane: unsafe fn(&Plane)) {
-    let mut outer = plan.steps.clone();
+/// As for `copy`.
+unsafe fn copy_by_planes(plan: &Plan, copy_plane: impl Fn(&Plane)) {
+    let mut outer = plan.dims.clone();
     let Some(columns) = outer.pop() else {
         // SAFETY: by the caller's promise; the plan is one run.
         return unsafe {
@@ -50,11 +55,11 @@ unsafe fn copy_by_planes(plan: &Plan, copy_plane: unsafe fn(&Plane)) {
         .min_by_key(|&axis| outer[axis].from.abs());
     let rows = match densest {
         Some(axis) => outer.remove(axis),
-        None => outer.pop().unwrap_or(Step { extent: 1, from: 0, to: 0 }),
+        None => outer.pop().unwrap_or(Dim { extent: 1, from: 0, to: 0 }),
     };
     let Ok(()) = walk::<Infallible>(&outer, plan.from, plan.to, &mut |from, to| {
         // SAFETY: by the caller's promise; the plane is a part of the plan.
-        unsafe { copy_plane(&Plane { from, to, run: plan.run, rows, columns }) };
+        copy_plane(&unsafe { Plane::new(from, to, plan.run, [rows, columns]) });
         Ok(())
     });
 }

@@ -1,37 +1,34 @@
 //! The copy loops for any processor. They are the ones that aarch64 uses.
 
-use super::Plane;
-use super::transpose::{LANE, Vector};
+use super::transpose::{LANE, Simd};
+use super::{Plane, choose};
 
-/// # Safety
-/// The plane is valid.
-pub(super) unsafe fn copy_plane(plane: &Plane) {
-    // SAFETY: by the caller's promise; `Lane` needs no particular instructions.
-    unsafe { plane.copy::<Lane>() }
-}
+#[derive(Clone, Copy)]
+pub(super) struct Portable;
 
 /// Two little-endian words.
 type Lane = [u64; 2];
 
-impl Vector for Lane {
+impl Simd for Portable {
+    type Vector = Lane;
     const LANES: usize = 1;
     const SEPARATES_AT_ONCE: bool = true;
 
     #[inline(always)]
-    unsafe fn load(from: *const u8, _between: isize) -> Self {
+    unsafe fn load(self, from: *const u8, _between: isize) -> Lane {
         // SAFETY: by the caller's promise.
-        unsafe { from.cast::<Self>().read_unaligned() }.map(u64::from_le)
+        unsafe { from.cast::<Lane>().read_unaligned() }.map(u64::from_le)
     }
 
     #[inline(always)]
-    unsafe fn store(self, to: *mut u8) {
+    unsafe fn store(self, vector: Lane, to: *mut u8) {
         // SAFETY: by the caller's promise.
-        unsafe { to.cast::<Self>().write_unaligned(self.map(u64::to_le)) }
+        unsafe { to.cast::<Lane>().write_unaligned(vector.map(u64::to_le)) }
     }
 
     /// Swaps the square's two off-diagonal quarters, then those of each quarter, and so on.
     #[inline(always)]
-    unsafe fn transpose<T>(rows: &mut [Self; LANE]) {
+    fn transpose<T>(self, rows: &mut [Lane; LANE]) {
         let half = LANE / size_of::<T>() / 2;
         for i in 0..half {
             (rows[i][1], rows[i + half][0]) = (rows[i + half][0], rows[i][1]);
@@ -39,6 +36,11 @@ impl Vector for Lane {
         swap_quarters::<T, 4>(rows);
         swap_quarters::<T, 2>(rows);
         swap_quarters::<T, 1>(rows);
+    }
+
+    #[inline(never)]
+    fn copy_plane(self, plane: &Plane) {
+        choose::copy(self, plane);
     }
 }
 

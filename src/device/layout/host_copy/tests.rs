@@ -1,25 +1,21 @@
 //! Each instruction set's loops against a copy of one byte at a time.
 
-use super::{Plan, Plane, Step, copy_by_planes, fill, portable};
+use super::{Dim, Plan, Plane, Simd, copy_by_planes, copy_plane, fill, portable};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 const UNTOUCHED: u8 = 0xEE;
 
-fn instruction_sets() -> Vec<unsafe fn(&Plane)> {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        return vec![portable::copy_plane, super::avx2::copy_plane];
-    }
-    vec![portable::copy_plane]
-}
+/// The loops for any processor, and the best that this one has.
+const INSTRUCTION_SETS: [fn(&Plane); 2] =
+    [|plane| portable::Portable.copy_plane(plane), copy_plane];
 
 /// The offsets of each run at both ends, from the first run's.
-fn offsets(steps: &[Step]) -> Vec<(isize, isize)> {
-    steps.iter().fold(vec![(0, 0)], |outer, step| {
+fn offsets(dims: &[Dim]) -> Vec<(isize, isize)> {
+    dims.iter().fold(vec![(0, 0)], |outer, dim| {
         let along = |(from, to)| {
-            (0..step.extent as isize).map(move |i| (from + i * step.from, to + i * step.to))
+            (0..dim.extent as isize).map(move |i| (from + i * dim.from, to + i * dim.to))
         };
         outer.into_iter().flat_map(along).collect()
     })
@@ -27,8 +23,8 @@ fn offsets(steps: &[Step]) -> Vec<(isize, isize)> {
 
 /// Compares the whole target, so a write between or beside its elements fails too. Both ends start
 /// at odd addresses.
-fn assert_copies(run: usize, steps: &[Step]) {
-    let offsets = offsets(steps);
+fn assert_copies(run: usize, dims: &[Dim]) {
+    let offsets = offsets(dims);
     let first = 1 - offsets.iter().map(|at| at.0).min().unwrap();
     let source_bytes = (first + offsets.iter().map(|at| at.0).max().unwrap()) as usize + run;
     let source: Vec<u8> =
@@ -39,19 +35,19 @@ fn assert_copies(run: usize, steps: &[Step]) {
             expected[1 + to as usize + byte] = source[(first + from) as usize + byte];
         }
     }
-    for (set, copy_plane) in instruction_sets().into_iter().enumerate() {
+    for (set, copy_plane) in INSTRUCTION_SETS.into_iter().enumerate() {
         let mut target = vec![UNTOUCHED; expected.len()];
         let (from, to) = (source.as_ptr() as usize + first as usize, target.as_mut_ptr() as usize);
-        let plan = Plan { from, to: to + 1, element: run, run, steps: steps.into() };
-        // SAFETY: each buffer holds every offset of its end, and the processor has the set.
+        let plan = Plan { from, to: to + 1, element: run, run, dims: dims.into() };
+        // SAFETY: each buffer holds every offset of its end.
         unsafe { copy_by_planes(&plan, copy_plane) };
-        let steps: Vec<_> = steps.iter().map(|step| (step.extent, step.from, step.to)).collect();
-        assert!(target == expected, "instruction set {set}, runs of {run}, steps {steps:?}");
+        let dims: Vec<_> = dims.iter().map(|dim| (dim.extent, dim.from, dim.to)).collect();
+        assert!(target == expected, "instruction set {set}, runs of {run}, dims {dims:?}");
     }
 }
 
-fn step(extent: usize, from: usize, to: usize) -> Step {
-    Step { extent, from: from as isize, to: to as isize }
+fn dim(extent: usize, from: usize, to: usize) -> Dim {
+    Dim { extent, from: from as isize, to: to as isize }
 }
 
 #[test]
@@ -61,7 +57,7 @@ fn transposes_are_right_on_each_side_of_a_block_and_of_a_tile() {
         for (rows, columns) in sides.into_iter().flat_map(|rows| sides.map(|side| (rows, side))) {
             assert_copies(
                 size,
-                &[step(rows, size, columns * size), step(columns, rows * size, size)],
+                &[dim(rows, size, columns * size), dim(columns, rows * size, size)],
             );
         }
     }
@@ -72,8 +68,8 @@ fn channels_are_separated_and_interleaved() {
     for size in [1, 2, 4, 8] {
         for channels in 2..=4 {
             let (pixels, pixel) = (131, channels * size);
-            assert_copies(size, &[step(channels, size, pixels * size), step(pixels, pixel, size)]);
-            assert_copies(size, &[step(pixels, size, pixel), step(channels, pixels * size, size)]);
+            assert_copies(size, &[dim(channels, size, pixels * size), dim(pixels, pixel, size)]);
+            assert_copies(size, &[dim(pixels, size, pixel), dim(channels, pixels * size, size)]);
         }
     }
 }
@@ -82,8 +78,8 @@ fn channels_are_separated_and_interleaved() {
 fn rows_of_every_small_stride_are_right() {
     for size in [1, 2, 4, 8] {
         for from in -2 * size..=5 * size {
-            let columns = Step { extent: 131, from, to: size };
-            assert_copies(size as usize, &[step(2, 6000, 1100), columns]);
+            let columns = Dim { extent: 131, from, to: size };
+            assert_copies(size as usize, &[dim(2, 6000, 1100), columns]);
         }
     }
 }
@@ -92,7 +88,7 @@ fn rows_of_every_small_stride_are_right() {
 fn runs_of_every_length_are_right() {
     for run in 1..=260 {
         assert_copies(run, &[]);
-        assert_copies(run, &[step(2, run, 4 * run + 3), step(3, 2 * run, run + 1)]);
+        assert_copies(run, &[dim(2, run, 4 * run + 3), dim(3, 2 * run, run + 1)]);
     }
 }
 
@@ -101,14 +97,14 @@ fn a_fill_writes_each_element_and_nothing_else() {
     for element in [&[7][..], &[1, 2], &[1, 2, 3], &[1, 2, 3, 4], &[1, 2, 3, 4, 5, 6, 7, 8]] {
         for count in [1, 5, 6000] {
             let run = count * element.len();
-            let steps = [step(2, 0, 40 * run + 1), step(17, 0, 2 * run)];
+            let dims = [dim(2, 0, 40 * run + 1), dim(17, 0, 2 * run)];
             let mut target = vec![UNTOUCHED; 80 * run];
             let mut expected = target.clone();
-            for (_, to) in offsets(&steps) {
+            for (_, to) in offsets(&dims) {
                 expected[to as usize..][..run].copy_from_slice(&element.repeat(count));
             }
             let to = target.as_mut_ptr() as usize;
-            let plan = Plan { from: to, to, element: element.len(), run, steps: steps[..].into() };
+            let plan = Plan { from: to, to, element: element.len(), run, dims: dims[..].into() };
             // SAFETY: `target` holds every offset, as `expected` has shown.
             unsafe { fill(&plan, element) };
             assert!(target == expected, "{count} of {element:?}");
@@ -135,19 +131,19 @@ proptest! {
         run in select(&[1, 2, 4, 8, 3, 16][..]),
         axes in prop::collection::vec(axis(), 1..4),
     ) {
-        let mut steps: Vec<_> = axes.iter().map(|axis| step(axis.0, 0, 0)).collect();
+        let mut dims: Vec<_> = axes.iter().map(|axis| dim(axis.0, 0, 0)).collect();
         let mut order: Vec<_> = (0..axes.len()).rev().collect();
         let (mut from, mut to) = (run as isize, run);
         for &i in &order {
             to += axes[i].3 * run;
-            steps[i].to = to as isize;
+            dims[i].to = to as isize;
             to *= axes[i].0;
         }
         order.sort_by_key(|&i| axes[i].1);
         for i in order {
-            steps[i].from = from * axes[i].2;
+            dims[i].from = from * axes[i].2;
             from *= axes[i].0 as isize * axes[i].2.abs().max(1);
         }
-        assert_copies(run, &steps);
+        assert_copies(run, &dims);
     }
 }

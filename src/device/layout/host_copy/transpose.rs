@@ -7,34 +7,42 @@ pub(super) const LANE: usize = 16;
 /// The bytes on each side of a tile: four cache lines.
 const TILE: usize = 256;
 
-/// A vector register. Each method needs a processor with the implementation's instructions.
-pub(super) trait Vector: Copy {
+/// An instruction set. A value of the type proves that this processor has it.
+pub(super) trait Simd: Copy {
+    type Vector: Copy;
     const LANES: usize;
     /// Whether one loop should take all of an image's channels apart, which becomes NEON's `ld3`.
     /// With AVX2 the compiler vectorizes only a loop for each channel.
     const SEPARATES_AT_ONCE: bool;
 
     /// Reads each lane from `between` bytes after the one before.
-    unsafe fn load(from: *const u8, between: isize) -> Self;
+    ///
+    /// # Safety
+    /// Each lane is readable.
+    unsafe fn load(self, from: *const u8, between: isize) -> Self::Vector;
 
     /// Writes the lanes next to each other.
-    unsafe fn store(self, to: *mut u8);
+    ///
+    /// # Safety
+    /// A whole vector is writable at `to`.
+    unsafe fn store(self, vector: Self::Vector, to: *mut u8);
 
     /// In each lane, transposes the square of `T`s in the first `LANE / size_of::<T>()` rows.
-    unsafe fn transpose<T>(rows: &mut [Self; LANE]);
+    fn transpose<T>(self, rows: &mut [Self::Vector; LANE]);
+
+    /// Calls `choose::copy`, compiled for this instruction set.
+    fn copy_plane(self, plane: &Plane);
 }
 
-/// Gives false, having copied nothing, unless the source's columns are dense and a block fits.
-///
-/// # Safety
-/// The plane is valid, a run is one `T`, and the target's rows are dense. The processor has `V`'s
-/// instructions.
+/// Gives false, having copied nothing, unless the source's columns and the target's rows are arrays
+/// of `T`, and a block fits.
 #[inline(always)]
-pub(super) unsafe fn try_copy<V: Vector, T>(plane: &Plane) -> bool {
+pub(super) fn try_copy<S: Simd, T>(simd: S, plane: &Plane) -> bool {
     let (plane, size) = (*plane, size_of::<T>());
-    let Plane { rows, columns, .. } = plane;
-    let (height, width, tile) = (LANE / size, V::LANES * LANE / size, TILE / size);
-    if rows.from != size as isize || rows.extent < height || columns.extent < width {
+    let [rows, columns] = plane.dims();
+    let (height, width, tile) = (LANE / size, S::LANES * LANE / size, TILE / size);
+    let is_dense = plane.writes_rows_of::<T>() && rows.from == size as isize;
+    if !is_dense || rows.extent < height || columns.extent < width {
         return false;
     }
     for top in (0..rows.extent).step_by(tile) {
@@ -44,8 +52,8 @@ pub(super) unsafe fn try_copy<V: Vector, T>(plane: &Plane) -> bool {
                     // A block that would cross an edge moves back, and copies some elements twice.
                     let (from, to) =
                         plane.at(row.min(rows.extent - height), column.min(columns.extent - width));
-                    // SAFETY: by the caller's promise; the block is inside the plane.
-                    unsafe { block::<V, T>(from, columns.from, to, rows.to) };
+                    // SAFETY: by the strides checked above, the block is inside the plane.
+                    unsafe { block::<S, T>(simd, from, columns.from, to, rows.to) };
                 }
             }
         }
@@ -56,21 +64,27 @@ pub(super) unsafe fn try_copy<V: Vector, T>(plane: &Plane) -> bool {
 /// Transposes one square in each lane. A square has `n` rows, of the `n` `T`s that fill a lane.
 ///
 /// # Safety
-/// A lane can be read from each of the `V::LANES * n` rows at `from`, and a vector written to each
-/// of the `n` rows at `to`. The processor has `V`'s instructions.
+/// A lane can be read from each of the `S::LANES * n` rows at `from`, and a vector written to each
+/// of the `n` rows at `to`.
 #[inline(always)]
-unsafe fn block<V: Vector, T>(from: *const u8, from_pitch: isize, to: *mut u8, to_pitch: isize) {
+unsafe fn block<S: Simd, T>(
+    simd: S,
+    from: *const u8,
+    from_pitch: isize,
+    to: *mut u8,
+    to_pitch: isize,
+) {
     let n = LANE / size_of::<T>();
     // SAFETY: by the caller's promise.
     unsafe {
         let between = from_pitch * n as isize;
-        let mut rows = [V::load(from, between); LANE];
+        let mut rows = [simd.load(from, between); LANE];
         for (i, row) in rows[..n].iter_mut().enumerate().skip(1) {
-            *row = V::load(from.offset(from_pitch * i as isize), between);
+            *row = simd.load(from.offset(from_pitch * i as isize), between);
         }
-        V::transpose::<T>(&mut rows);
+        simd.transpose::<T>(&mut rows);
         for (i, row) in rows[..n].iter().enumerate() {
-            row.store(to.offset(to_pitch * i as isize));
+            simd.store(*row, to.offset(to_pitch * i as isize));
         }
     }
 }

@@ -1,9 +1,16 @@
-//! Checks that a kernel image is whole. A driver is given no length, and trusts the image's own.
+//! A checked copy of a kernel image. CUDA and HIP are given no length, and trust the image's own.
 #![forbid(unsafe_code)]
 
+use super::{ImageHandle, Unique, kind};
+use crate::error::{Error, Result};
 use object::LittleEndian;
-use object::elf::{ELFMAG, FileHeader64};
+use object::elf::{ELFCLASS32, ELFDATA2MSB, ELFMAG, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
+use std::ops::Range;
+
+const ALIGNMENT: usize = 16;
+/// The zeros after an image: the NUL of PTX, and room for a driver to look for any magic number.
+const PADDING: usize = 64;
 
 const EM_CUDA: u16 = 190;
 const CUDA_SECTIONS_WITHOUT_BYTES: [u32; 2] = [0x7000_0007, 0x7000_000a];
@@ -12,16 +19,79 @@ const FATBIN: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 
-/// Accepts PTX, an ELF file (cubin or hsaco), a fatbin or an offload bundle. `image` is aligned to
-/// 8.
-pub(crate) fn check(image: &[u8]) -> Result<(), &'static str> {
+/// An image that has passed `check_image`. It is aligned to 16 bytes, and followed by 64 zeros.
+pub(crate) struct ImageBytes {
+    buffer: Vec<u8>,
+    image: Range<usize>,
+}
+
+impl ImageBytes {
+    pub(crate) fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut buffer = Vec::<u8>::new();
+        buffer.try_reserve_exact(ALIGNMENT + bytes.len() + PADDING)?;
+        let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        buffer.resize(start, 0);
+        buffer.extend_from_slice(bytes);
+        let image = start..buffer.len();
+        buffer.resize(image.end + PADDING, 0);
+        check_image(&buffer[image.clone()]).map_err(invalid_image)?;
+        Ok(Self { buffer, image })
+    }
+
+    /// The padding can be read through this pointer too.
+    pub(crate) fn as_ptr(&self) -> *const std::ffi::c_void {
+        self.buffer[self.image.start..].as_ptr().cast()
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.buffer[self.image.clone()]
+    }
+}
+
+/// A driver's module with the bytes that it was loaded from, which a driver may read until unload.
+#[derive(Default)]
+pub(crate) struct LoadedImage {
+    module: Unique<kind::Image>,
+    _bytes: Vec<u8>,
+}
+
+impl LoadedImage {
+    pub(crate) fn new(module: Unique<kind::Image>, bytes: ImageBytes) -> Self {
+        Self { module, _bytes: bytes.buffer }
+    }
+
+    pub(crate) fn handle(&self) -> ImageHandle<'_> {
+        self.module.handle()
+    }
+
+    /// Frees the bytes after `unload` has returned.
+    pub(crate) fn unload<T>(self, unload: impl FnOnce(Unique<kind::Image>) -> T) -> T {
+        unload(self.module)
+    }
+}
+
+pub(crate) fn invalid_image(why: &str) -> Error {
+    Error::value(format!("invalid kernel image: {why}"))
+}
+
+/// Accepts PTX, an ELF file, a fatbin or an offload bundle, unless its own sizes reach past its end.
+/// `image` is aligned to 8.
+pub(crate) fn check_image(image: &[u8]) -> Result<(), &'static str> {
     let whole = if image.starts_with(&ELFMAG) {
+        if matches!(image[ELFMAG.len()..], [ELFCLASS32, ..] | [_, ELFDATA2MSB, ..]) {
+            return Err("it is a 32-bit or big-endian ELF file, which no device runs");
+        }
         check_elf(image)
     } else if image.starts_with(FATBIN) {
         check_fatbin(image)
     } else if image.starts_with(BUNDLE) {
         check_bundle(image)
     } else if image.starts_with(COMPRESSED_BUNDLE) {
+        // Version 1 has no size field, so it cannot be checked.
+        if number(image, 4, 2).is_some_and(|version| !matches!(version, 2 | 3)) {
+            return Err("it is a compressed offload bundle of another version than 2 or 3; \
+                        build it without --offload-compress");
+        }
         check_compressed_bundle(image)
     } else {
         return check_text(image);
@@ -41,7 +111,7 @@ fn part(image: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
 fn check_elf(image: &[u8]) -> Option<()> {
     let header = FileHeader64::<LittleEndian>::parse(image).ok()?;
     let endian = header.endian().ok()?;
-    // The reader below takes a table at offset 0 for an absent one, where a driver might not.
+    // `object` treats a table at offset 0 as absent, but a driver might read it.
     part(image, header.e_phoff(endian), u64::from(header.e_phnum(endian)) * 56)?;
     part(image, header.e_shoff(endian), u64::from(header.e_shnum(endian)) * 64)?;
     let segments = header.program_headers(endian, image).ok()?.iter();
@@ -72,13 +142,8 @@ fn check_bundle(image: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Version 1 has no size field, so it cannot be checked and is refused.
 fn check_compressed_bundle(image: &[u8]) -> Option<()> {
-    let (width, header) = match number(image, 4, 2)? {
-        2 => (4, 24),
-        3 => (8, 32),
-        _ => return None,
-    };
+    let (width, header) = if number(image, 4, 2)? == 2 { (4, 24) } else { (8, 32) };
     part(image, 0, number(image, 8, width)?.max(header)).map(drop)
 }
 

@@ -1,8 +1,10 @@
 //! The host as a device, whose streams run their work at once.
 
+mod name;
+
 use crate::abi::device_type::CPU;
 use crate::device::hal::*;
-use crate::device::layout::{Plan, host_copy};
+use crate::device::layout::host_copy;
 use crate::error::{Error, Result};
 use crate::object::Owner;
 use std::ffi::c_void;
@@ -29,18 +31,18 @@ struct Cpu {
     started: Instant,
 }
 
-/// What a handle points at: for an event, the nanosecond of its latest record. A stream's is never
-/// read, and only gives it an address of its own.
+/// What a handle points at. An event's is the time of its latest record, in nanoseconds; a stream's
+/// only gives it a distinct address. Relaxed: a time guards no other data.
 type Stamp = AtomicU64;
 
-fn new_stamp<K>() -> Result<Handle<'static, K>> {
+fn new_stamp<K>() -> Result<Unique<K>> {
     // SAFETY: the box lives until `destroy`.
-    Ok(unsafe { Handle::new(Box::into_raw(Box::<Stamp>::default()) as usize) })
+    Ok(unsafe { Unique::new(Box::into_raw(Box::<Stamp>::default()) as usize) })
 }
 
 fn stamp<'a>(event: EventHandle<'a>) -> &'a Stamp {
     // SAFETY: `new_stamp` made every event of this back end.
-    unsafe { &*(event.bits() as *const Stamp) }
+    unsafe { (event.bits() as *const Stamp).as_ref() }.expect("an event is not NULL")
 }
 
 /// Memory that is not cleared, with the owner that frees it.
@@ -62,13 +64,6 @@ fn configured(name: libc::c_int) -> i64 {
     unsafe { libc::sysconf(name) }.max(0)
 }
 
-fn model_name() -> Option<String> {
-    let _no_cancel = crate::sync::NoCancel::new();
-    let text = std::fs::read_to_string("/proc/cpuinfo").ok()?;
-    let line = text.lines().find(|line| line.starts_with("model name"))?;
-    Some(line.split_once(':')?.1.trim().into())
-}
-
 impl Backend for Cpu {
     fn describe(&self) -> String {
         format!("built in, version {}", env!("CARGO_PKG_VERSION"))
@@ -80,7 +75,7 @@ impl Backend for Cpu {
 
     fn identify(&self, _: i32) -> Result<Identity> {
         Ok(Identity {
-            name: model_name().unwrap_or_else(|| FAMILY.title.into()),
+            name: name::of_this_host().unwrap_or_else(|| FAMILY.title.into()),
             architecture: std::env::consts::ARCH.into(),
             total_memory: (configured(libc::_SC_PHYS_PAGES) * configured(libc::_SC_PAGESIZE))
                 as usize,
@@ -108,7 +103,7 @@ impl Backend for Cpu {
     }
 
     fn enter(&self, _: i32, _: ContextHandle) -> Result<Entered> {
-        Ok(Entered { has_switched: false, before: 0 })
+        Ok(Entered::default())
     }
 
     fn leave(&self, _: Entered) -> Result<()> {
@@ -130,9 +125,9 @@ impl Backend for Cpu {
         }))
     }
 
-    unsafe fn free(&self, _: Memory, address: usize) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        unsafe { libc::free(address as *mut c_void) };
+    fn free(&self, _: Memory, address: Unused) -> Result<()> {
+        // SAFETY: `allocate` gave the address, and nothing uses it.
+        unsafe { libc::free(address.address() as *mut c_void) };
         Ok(())
     }
 
@@ -140,25 +135,19 @@ impl Backend for Cpu {
         Ok(true)
     }
 
-    unsafe fn copy(
-        &self,
-        plan: &Plan,
-        _: CopyPath,
-        _: CopyPolicy,
-        _: StreamHandle,
-    ) -> Result<bool> {
-        // SAFETY: by the caller's promise.
-        unsafe { host_copy::copy(plan) };
+    fn copy(&self, transfer: Transfer, _: CopyPolicy) -> Result<bool> {
+        // SAFETY: a `Transfer` for this back end is between disjoint parts of the host's memory.
+        unsafe { host_copy::copy(transfer.parts().0) };
         Ok(true)
     }
 
-    unsafe fn fill(&self, plan: &Plan, element: &[u8], _: CopyPath, _: StreamHandle) -> Result<()> {
-        // SAFETY: by the caller's promise.
-        unsafe { host_copy::fill(plan, element) };
+    fn fill(&self, fill: Fill) -> Result<()> {
+        // SAFETY: a `Fill` for this back end is of the host's memory, and its element lies outside.
+        unsafe { host_copy::fill(fill.parts().0, fill.element()) };
         Ok(())
     }
 
-    fn create_stream(&self, _: i32) -> Result<StreamHandle<'static>> {
+    fn create_stream(&self, _: i32) -> Result<Unique<kind::Stream>> {
         new_stamp()
     }
 
@@ -174,7 +163,7 @@ impl Backend for Cpu {
         Ok(true)
     }
 
-    fn create_event(&self, _: bool) -> Result<EventHandle<'static>> {
+    fn create_event(&self, _: bool) -> Result<Unique<kind::Event>> {
         new_stamp()
     }
 
@@ -200,14 +189,14 @@ impl Backend for Cpu {
         Ok(Some((end - start) as f64 / 1e6))
     }
 
-    unsafe fn destroy(&self, resource: Resource) -> Result<()> {
+    fn destroy(&self, resource: Resource) -> Result<()> {
         let stamp = match resource {
-            Resource::Stream(stream) => stream.bits(),
-            Resource::Event(event) => event.bits(),
+            Resource::Stream(stream) => stream.handle().bits(),
+            Resource::Event(event) => event.handle().bits(),
             Resource::Graph(_) | Resource::Image(_) => return Ok(()),
         };
-        // SAFETY: by the caller's promise; `new_stamp` made every handle of this back end.
-        drop(unsafe { Box::from_raw(stamp as *mut Stamp) });
+        // SAFETY: `new_stamp` made every handle of this back end but NULL, and this one was unique.
+        drop((stamp != 0).then(|| unsafe { Box::from_raw(stamp as *mut Stamp) }));
         Ok(())
     }
 }
