@@ -5,14 +5,15 @@ use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY};
 use crate::container::ShapeObj;
 use crate::convert::{Bytes, FromAny, HasSchema, Schema, Str};
 use crate::device::{self, Device, Event, Graph, Image, Kernel, Launch, LaunchAttribute, Stream};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush};
 use crate::function::FunctionObj;
 use crate::module::{self, Binding};
-use crate::object::{Obj, Owner, Ref};
+use crate::object::{Obj, Owner};
 use crate::tensor::{Description, Layout, Tensor, TensorObj};
 use crate::value::{Any, AnyView, Value};
 use smallvec::SmallVec;
 use std::ffi::c_void;
+use std::fmt;
 use std::ptr::null_mut;
 
 pub(super) fn register() {
@@ -25,7 +26,7 @@ pub(super) fn register() {
     def("tenon.TensorEmptyPinned", |shape: Ints, dtype: DLDataType, device: DLDevice| {
         describe(null_mut(), &shape, None, dtype, device, device::empty_pinned)
     });
-    def("tenon.TensorWrap", wrap_tensor);
+    def_tensor_wrap();
 
     def("tenon.DeviceDefault", device::default_device);
     def("tenon.DeviceCount", device::count);
@@ -46,7 +47,10 @@ pub(super) fn register() {
     def("tenon.StreamCreateWithPriority", |device: DLDevice, priority: i32| {
         Stream::create_with_priority(Device::get(device)?, priority)
     });
-    def("tenon.StreamWrap", wrap_stream);
+    def("tenon.StreamWrap", |device: DLDevice, native: Address, owner: Any| {
+        // SAFETY: the caller gives these as `TenonStreamWrap` would take them.
+        unsafe { Stream::wrap(Device::get(device)?, native.0, || keep(owner)) }
+    });
     def("tenon.StreamGetDevice", |stream: &Obj<Stream>| stream.device_id());
     def("tenon.StreamGetNative", |stream: &Obj<Stream>| stream.native() as i64);
     def("tenon.StreamSynchronize", |stream: &Obj<Stream>| stream.synchronize());
@@ -85,7 +89,7 @@ pub(super) fn register() {
     def("tenon.ImageGetKernel", |image: &Obj<Image>, name: Str, parameters: Str| {
         image.kernel(name.0, parameters.0)
     });
-    def_packed("tenon.KernelLaunch", launch);
+    def_kernel_launch();
 }
 
 /// A pointer, or an int as Python has them.
@@ -119,11 +123,24 @@ impl FromAny for Ints {
     type Arg<'a> = Self;
 
     fn from_any(value: &Value) -> Result<Option<Self>> {
+        let mut ints = SmallVec::new();
         if let Some(shape) = <&ShapeObj>::from_any(value)? {
-            return Ok(Some(Self(shape.extents().into())));
+            ints.try_extend(shape.extents().iter().copied())?;
+            return Ok(Some(Self(ints)));
         }
         let Some(array) = value.to_array()? else { return Ok(None) };
-        Ok(array.items().iter().map(|item| item.as_int()).collect::<Option<_>>().map(Self))
+        ints.try_extend(array.items().iter().map_while(|item| item.as_int()))?;
+        Ok((ints.len() == array.items().len()).then_some(Self(ints)))
+    }
+}
+
+impl fmt::Display for Ints {
+    /// A long list is cut short.
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 16;
+        let mut list = out.debug_list();
+        list.entries(self.0.iter().take(SHOWN));
+        if self.0.len() > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
     }
 }
 
@@ -133,7 +150,7 @@ impl Ints {
         let size = |axis: usize| self.0.get(axis).map_or(Some(1), |&size| u32::try_from(size).ok());
         match (self.0.len(), size(0), size(1), size(2)) {
             (1..=3, Some(x), Some(y), Some(z)) => Ok([x, y, z]),
-            _ => Err(Error::value(format!("{what} {:?} is not 1 to 3 sizes of 32 bits", self.0))),
+            _ => Err(Error::value(format!("{what} {self} is not 1 to 3 sizes of 32 bits"))),
         }
     }
 }
@@ -147,8 +164,7 @@ fn describe(
     make: impl FnOnce(Layout<'_>) -> Result<Tensor>,
 ) -> Result<Tensor> {
     if let Some(strides) = strides.filter(|strides| strides.0.len() != shape.0.len()) {
-        let (shape, strides) = (&shape.0, &strides.0);
-        return Err(Error::value(format!("strides {strides:?} do not suit shape {shape:?}")));
+        return Err(Error::value(format!("strides {strides} do not suit shape {shape}")));
     }
     let strides = strides.map(|strides| &strides.0[..]);
     make(Description::new(device, dtype, &shape.0).at(data, 0).with_strides(strides).layout()?)
@@ -158,25 +174,22 @@ fn keep(owner: Any) -> Owner {
     owner.into_ref().map_or_else(|_plain| Owner::nothing(), Owner::of)
 }
 
-fn wrap_tensor(
-    data: Address,
-    shape: Ints,
-    strides: Option<Ints>,
-    dtype: DLDataType,
-    device: DLDevice,
-    is_read_only: bool,
-    owner: Any,
-) -> Result<Tensor> {
-    let flags = if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
-    describe(data.0, &shape, strides.as_ref(), dtype, device, |layout| {
-        // SAFETY: by the global's contract, its caller's owner keeps the memory.
-        unsafe { Tensor::wrap_pointer(layout, flags, || keep(owner)) }
-    })
-}
-
-fn wrap_stream(device: DLDevice, native: Address, owner: Any) -> Result<Ref<Stream>> {
-    // SAFETY: the caller gives these as `TenonStreamWrap` would take them.
-    unsafe { Stream::wrap(Device::get(device)?, native.0, || keep(owner)) }
+/// A closure, since it trusts its address and so must not be callable from Rust.
+fn def_tensor_wrap() {
+    let wrap = |data: Address,
+                shape: Ints,
+                strides: Option<Ints>,
+                dtype: DLDataType,
+                device: DLDevice,
+                is_read_only: bool,
+                owner: Any| {
+        let flags = if is_read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
+        describe(data.0, &shape, strides.as_ref(), dtype, device, |layout| {
+            // SAFETY: by the global's contract, its caller's owner keeps the memory.
+            unsafe { Tensor::wrap_pointer(layout, flags, || keep(owner)) }
+        })
+    };
+    def("tenon.TensorWrap", wrap);
 }
 
 fn too_few(signature: &str) -> Error {
@@ -202,23 +215,26 @@ fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
     stream.cast::<&Obj<Stream>>()?.call_staged(function.cast::<&FunctionObj>()?, args, access)
 }
 
-fn launch(args: &[AnyView<'_>]) -> Result<Any> {
-    let [kernel, stream, grid, block, shared_bytes, attributes, args @ ..] = args else {
-        return Err(too_few(
-            "tenon.KernelLaunch(kernel, stream, grid, block, shared_bytes, attributes, *args)",
-        ));
-    };
-    let shared_bytes = shared_bytes.cast::<i64>()?;
-    let launch = Launch {
-        grid: grid.cast::<Ints>()?.to_axes("grid")?,
-        block: block.cast::<Ints>()?.to_axes("block")?,
-        shared_bytes: u32::try_from(shared_bytes)
-            .map_err(|_| Error::value(format!("{shared_bytes} is no size of shared memory")))?,
-        attributes: &launch_attributes(attributes)?,
-    };
-    let (kernel, stream) = (kernel.cast::<&Obj<Kernel>>()?, stream.cast::<&Obj<Stream>>()?);
-    // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
-    unsafe { kernel.launch(stream, &launch, args) }.map(|()| Any::NONE)
+/// A closure, since it trusts the kernel with its arguments.
+fn def_kernel_launch() {
+    def_packed("tenon.KernelLaunch", |args| {
+        let [kernel, stream, grid, block, shared_bytes, attributes, args @ ..] = args else {
+            return Err(too_few(
+                "tenon.KernelLaunch(kernel, stream, grid, block, shared_bytes, attributes, *args)",
+            ));
+        };
+        let shared_bytes = shared_bytes.cast::<i64>()?;
+        let launch = Launch {
+            grid: grid.cast::<Ints>()?.to_axes("grid")?,
+            block: block.cast::<Ints>()?.to_axes("block")?,
+            shared_bytes: u32::try_from(shared_bytes)
+                .map_err(|_| Error::value(format!("{shared_bytes} is no size of shared memory")))?,
+            attributes: &launch_attributes(attributes)?,
+        };
+        let (kernel, stream) = (kernel.cast::<&Obj<Kernel>>()?, stream.cast::<&Obj<Stream>>()?);
+        // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
+        unsafe { kernel.launch(stream, &launch, args) }.map(|()| Any::NONE)
+    });
 }
 
 fn launch_attributes(given: &Value) -> Result<Vec<LaunchAttribute>> {

@@ -5,7 +5,7 @@ use crate::abi::TenonLaunchAttributeKind::*;
 use crate::abi::*;
 use crate::capi::arg::{self, Handle, In, Out, Text, return_handle};
 use crate::device::{Image, Kernel, Launch, LaunchAttribute, Stream};
-use crate::error::{Error, Result, guard};
+use crate::error::{Error, Result, TryPush, guard};
 use crate::function::arguments;
 use smallvec::SmallVec;
 use std::ffi::{c_int, c_void};
@@ -85,7 +85,7 @@ unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttri
     for at in 0..count as usize {
         // SAFETY: by the caller's promise.
         let TenonLaunchAttribute { kind, value } = unsafe { config.attributes.add(at).read() };
-        attributes.extend(match kind {
+        attributes.try_extend(match kind {
             _ if kind == kTenonLaunchCluster as i32 => Some(LaunchAttribute::Cluster(value)),
             _ if kind == kTenonLaunchCooperative as i32 => {
                 (value[0] != 0).then_some(LaunchAttribute::Cooperative)
@@ -94,7 +94,7 @@ unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttri
                 (value[0] != 0).then_some(LaunchAttribute::ProgrammaticSerialization)
             }
             _ => return Err(Error::value(format!("{kind} is no kind of launch attribute"))),
-        });
+        })?;
     }
     Ok(attributes)
 }

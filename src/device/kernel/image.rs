@@ -2,7 +2,8 @@
 
 use super::parameters::{self, Parameter};
 use crate::device::device::Device;
-use crate::device::hal::{ImageBytes, KernelHandle, Kernels, LoadedImage, unsupported};
+use crate::device::hal::{ImageBytes, KernelHandle, Kernels, LoadedImage};
+use crate::device::registry::Named;
 use crate::device::resource::{Owned, Reservation};
 use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::object::{Obj, Ref};
@@ -42,7 +43,10 @@ impl Image {
         // A damaged image is a `ValueError` on a device that has no kernels, too.
         let bytes = ImageBytes::copy_of(bytes)?;
         let api = api.ok_or_else(|| {
-            unsupported("kernel images; load a kernel library as a module instead")
+            Error::runtime(format!(
+                "{} has no kernel images; load a kernel library as a module instead",
+                Named(device.id)
+            ))
         })?;
         let reservation = Reservation::new(context)?;
         let module = context.run_relaxed(|| Ok(reservation.own(api.load_image(bytes)?)))?;
