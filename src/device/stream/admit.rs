@@ -119,20 +119,25 @@ impl Stream {
         objects: impl IntoIterator<Item = &'a Object>,
     ) -> Result<()> {
         if ticket.mode == Mode::Live {
-            objects
-                .into_iter()
-                .filter_map(leased)
-                .try_for_each(|tensor| self.acquire_leased(tensor))?;
+            for tensor in objects.into_iter().filter_map(Object::downcast::<DLTensor>) {
+                self.acquire_tensor(tensor)?;
+            }
         }
         Ok(())
     }
 
-    #[inline]
-    fn acquire_leased(&self, tensor: &TensorObj) -> Result<()> {
-        let Some(loan) = OrderedLoan::of(tensor).filter(|loan| !loan.is_kept_by_order(&self.queue))
-        else {
-            return Ok(());
-        };
+    /// As `acquire`, for live work. True if the tensor's memory was already in this stream's order.
+    #[inline(always)]
+    pub(super) fn acquire_tensor(&self, tensor: &TensorObj) -> Result<bool> {
+        match OrderedLoan::of(tensor) {
+            Some(loan) if loan.is_kept_by_order(&self.queue) => Ok(true),
+            Some(loan) => self.take_over(tensor, loan).map(|()| false),
+            None => Ok(false),
+        }
+    }
+
+    #[cold]
+    fn take_over(&self, tensor: &TensorObj, loan: &OrderedLoan) -> Result<()> {
         loan.order_before(&self.queue)?;
         // Another device's stream must hold it from now on, even if the work is then refused.
         if !self.inner.is_synchronous() && !loan.is_kept_by_order(&self.queue) {
@@ -165,6 +170,13 @@ impl Stream {
         if mode != Mode::Live {
             return self.keep_in_capture(&mut objects.into_iter(), result);
         }
+        self.hold_all(objects);
+        result
+    }
+
+    /// As `keep`, for live work. The ticket must be dropped first: see `Recent`.
+    #[inline(always)]
+    pub(super) fn hold_all<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) {
         if !self.inner.is_synchronous() && self.device.runtime().is_alive() {
             for object in objects {
                 if !leased(object).is_some_and(|tensor| self.is_kept_by_order(tensor)) {
@@ -172,7 +184,6 @@ impl Stream {
                 }
             }
         }
-        result
     }
 
     /// Whether a tensor's device is of another type than the stream's, under either of its names.

@@ -4,6 +4,7 @@ use super::admit::{Mode, Ticket, tensors_among};
 use super::object::Stream;
 use crate::abi::{DLTensor, TVMFFIAny, index};
 use crate::device::command::{Command, SavedCall};
+use crate::device::lease;
 use crate::device::track::Call;
 use crate::env;
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::tensor::{self, Layout};
 use crate::value::{Any, AnyView, Value};
 use smallvec::SmallVec;
 
-/// Whether the function could take an argument's tensors away, or they are not in plain sight.
+/// Whether the argument may hide tensors: a container, or an rvalue that the function can consume.
 #[inline(always)]
 fn is_indirect(value: &Value) -> bool {
     use index::*;
@@ -32,7 +33,7 @@ fn without_strides<'a>(value: &AnyView<'a>) -> Option<&'a DLTensor> {
 pub(super) fn objects_in(args: &[AnyView<'_>], all: bool) -> Result<Vec<ObjectRef>> {
     let mut objects = Vec::new();
     for arg in args.iter().filter_map(|arg| arg.normalized()) {
-        // A stream keeps the graphs that it runs, so a graph that kept a stream might never go.
+        // A stream holds the graphs that it runs, so a graph that held a stream could form a cycle.
         let is_kept = |object: &&Object| all && object.downcast::<Stream>().is_none();
         objects.try_reserve(1)?;
         objects.extend(arg.as_object().filter(is_kept).map(ToOwned::to_owned));
@@ -54,9 +55,9 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
     let no_memory = |_| crate::error::Error::no_memory("a call's arguments");
     passed.try_reserve(args.len()).map_err(no_memory)?;
-    for raw in args.iter().filter_map(without_strides) {
-        // SAFETY: an argument's description is readable while it is borrowed.
-        let shape = unsafe { Layout::new(raw) }?.shape;
+    let bare = args.iter().filter(|arg| without_strides(arg).is_some());
+    for layout in bare.filter_map(|arg| arg.tensor_layout()) {
+        let Layout { raw, shape, .. } = layout?;
         tensors
             .try_reserve(1)
             .and_then(|()| strides.try_reserve(shape.len()))
@@ -93,14 +94,15 @@ impl Stream {
     pub(crate) fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         let (ticket, mut lacks_strides, mut has_other_types) = (self.admit()?, false, false);
         if ticket.mode != Mode::Live {
-            return self.call_keeping_more(ticket, function, args);
+            return self.call_general(ticket, function, args);
         }
+        let (moves, mut needs_holding) = (lease::moves(), false);
         for arg in args.iter().filter(|arg| arg.type_index() >= index::DLTENSOR_PTR) {
             if let Some(tensor) = arg.downcast::<DLTensor>() {
-                self.acquire(&ticket, [tensor.as_object()])?;
+                needs_holding |= !self.acquire_tensor(tensor)?;
                 has_other_types |= self.is_of_other_type(tensor);
             } else if is_indirect(arg) && !self.inner.is_synchronous() {
-                return self.call_keeping_more(ticket, function, args);
+                return self.call_general(ticket, function, args);
             } else {
                 lacks_strides |= without_strides(arg).is_some();
             }
@@ -114,11 +116,18 @@ impl Stream {
         if has_other_types {
             self.note_arguments(&ticket, tensors_among(args));
         }
-        self.keep(ticket, tensors_among(args), result)
+        drop(ticket);
+        // Memory that was on this stream before the call needs no hold, unless some has moved since.
+        // A move that begins after this check waits for the work that has just been queued.
+        if needs_holding || moves != lease::moves() {
+            self.hold_all(tensors_among(args));
+        }
+        result
     }
 
+    /// The general case: a capture, or arguments that may hide tensors.
     #[inline(never)]
-    fn call_keeping_more(
+    fn call_general(
         &self,
         ticket: Ticket,
         function: &FunctionObj,
