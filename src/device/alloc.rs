@@ -13,14 +13,14 @@ use crate::env;
 use crate::error::{Error, Result};
 use crate::object::Owner;
 use crate::sync::lock;
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Description, Layout, Tensor};
 use crate::trace;
 use std::sync::Arc;
 
 /// A compact tensor of the prototype's shape, dtype and device. Its memory is not cleared.
 #[inline]
 pub(crate) fn empty(prototype: Layout<'_>) -> Result<Tensor> {
-    let (device, memory) = home(prototype.raw.device)?;
+    let (device, memory) = locate(prototype.raw.device)?;
     let tensor = allocate(device, memory, prototype, None)?;
     captures::keep(tensor.as_object(), None);
     Ok(tensor)
@@ -28,7 +28,7 @@ pub(crate) fn empty(prototype: Layout<'_>) -> Result<Tensor> {
 
 /// As `empty`, in host memory that the prototype's device can reach directly.
 pub(crate) fn empty_pinned(prototype: Layout<'_>) -> Result<Tensor> {
-    let (device, _) = home(prototype.raw.device)?;
+    let (device, _) = locate(prototype.raw.device)?;
     let Some(device_type) = device.runtime().family.type_of(Memory::Pinned) else {
         return empty(prototype);
     };
@@ -41,7 +41,7 @@ pub(crate) fn empty_pinned(prototype: Layout<'_>) -> Result<Tensor> {
 /// As `empty`, for a kernel, whose work goes on the environment's stream.
 #[inline]
 pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
-    let (device, memory) = home(prototype.raw.device)?;
+    let (device, memory) = locate(prototype.raw.device)?;
     if device.has_host_memory() || prototype.elements == 0 {
         return empty(prototype);
     }
@@ -64,8 +64,7 @@ pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
     Ok(tensor)
 }
 
-/// As `empty`, in the order of a stream of `device`, which the caller keeps either uncaptured or
-/// in Tenon's own capture.
+/// As `empty`, with stream-ordered memory. The stream must not be in a capture of the host's.
 pub(super) fn empty_on(
     device: &'static Device,
     queue: &Arc<Queue>,
@@ -92,24 +91,15 @@ pub(super) fn empty_on(
     Ok(tensor)
 }
 
-/// A compact tensor for Tenon's own use, which is scratch of the current call if that is on
-/// `device`.
+/// A compact tensor for Tenon's own use. During a call on one of `device`'s streams, it is that
+/// call's scratch memory.
 pub(super) fn temporary(
     device: &'static Device,
     shape: &[i64],
     dtype: DLDataType,
 ) -> Result<Tensor> {
-    let raw = DLTensor {
-        data: std::ptr::null_mut(),
-        device: device.id,
-        ndim: shape.len() as i32,
-        dtype,
-        shape: shape.as_ptr().cast_mut(),
-        strides: std::ptr::null_mut(),
-        byte_offset: 0,
-    };
-    // SAFETY: the shape has at least `ndim` extents.
-    allocate(device, Memory::Device, unsafe { Layout::new(&raw) }?, call_on(device))
+    let description = Description::new(device.id, dtype, shape);
+    allocate(device, Memory::Device, description.layout()?, call_on(device))
 }
 
 /// This thread's innermost call and its queue, if that is still the environment's for `device`.
@@ -122,8 +112,9 @@ fn call_on(device: &Device) -> Option<(Call, Arc<Queue>)> {
     Some((call, lock(&device.queues).open.iter().find(is_it).cloned()?))
 }
 
+/// The device and the kind of memory that a DLPack device names.
 #[inline]
-fn home(id: DLDevice) -> Result<(&'static Device, Memory)> {
+fn locate(id: DLDevice) -> Result<(&'static Device, Memory)> {
     let Some((entry, memory)) = Entry::of_memory(id.device_type) else {
         let kind = id.device_type;
         return Err(Error::runtime(format!("no allocator is set for device type {kind}")));

@@ -4,7 +4,7 @@ use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, index};
 use crate::error::{Error, Result};
 use crate::function::{Function, FunctionObj, arguments};
 use crate::object::{ObjectRef, Owner};
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::Tensor;
 use crate::value::{Any, AnyView, byte_array};
 use smallvec::SmallVec;
 use std::ptr;
@@ -25,17 +25,18 @@ impl Saved {
     fn new(arg: &AnyView<'_>) -> Result<Self> {
         let value = match arg.type_index() {
             index::DLTENSOR_PTR => {
-                let raw = arg.as_dltensor().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))?;
-                // SAFETY: an argument's description is readable while it is borrowed.
-                unsafe { Tensor::wrap(Layout::new(raw)?, 0, Owner::nothing) }?.into()
+                let layout =
+                    arg.tensor_layout().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))??;
+                // SAFETY: whoever records a bare `DLTensor*` keeps its memory for the graph's life.
+                unsafe { Tensor::wrap(layout, 0, Owner::nothing) }?.into()
             }
             _ => arg.to_any()?,
         };
         Ok(Self { type_index: arg.type_index(), value })
     }
 
-    /// A pointer is passed as a pointer again, since a C function may accept nothing else. `bytes`
-    /// describes this value's own.
+    /// The argument with its original type index, since a C function may accept only that. `bytes`
+    /// is the byte array to point at, if it was a `TVMFFIByteArray*`.
     fn raw(&self, bytes: &TVMFFIByteArray) -> TVMFFIAny {
         let address = match self.type_index {
             index::DLTENSOR_PTR => {

@@ -1,17 +1,15 @@
 //! Binds a driver's functions by name, and checks the status of every call.
 
 use crate::error::{Error, Result};
-use crate::sync::NoFork;
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use crate::os::{self, Binding, Library, LoadedFile};
+use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// A driver's library, which is never closed.
 #[derive(Clone, Copy)]
-pub(crate) struct DriverFile(*mut c_void);
+pub(crate) struct DriverFile(Library);
 
 impl DriverFile {
     /// Opens the file that the environment's `variable` names, or else the first of `candidates`
@@ -42,65 +40,37 @@ impl DriverFile {
 
     fn open_one(path: &OsStr) -> Result<Self, String> {
         // SAFETY: the file is the vendor's driver, or one that the user named in its place.
-        let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
-        library.map(|library| Self(library.into_raw())).map_err(|why| why.to_string())
+        unsafe { Library::open(Path::new(path), Binding::Now) }
+            .map(Self)
+            .map_err(|why| why.to_string())
     }
 
     /// # Safety
     /// `F` is the type of a pointer to the function of that name.
     pub(crate) unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
-        // SAFETY: by the caller's promise; the handle came from `into_raw`, and stays open.
-        let symbol =
-            unsafe { ManuallyDrop::new(Library::from_raw(self.0)).get::<F>(name.as_bytes()) };
-        symbol.map(|symbol| *symbol).map_err(|why| Error::runtime(format!("{why}")))
+        // SAFETY: by the caller's promise.
+        unsafe { self.0.function(name) }.ok_or_else(|| {
+            let path = self.0.file().and_then(|file| file.path()).unwrap_or(Path::new("driver"));
+            Error::runtime(format!("{}: undefined symbol: {name}", path.display()))
+        })
     }
 
     pub(crate) fn has(self, name: &str) -> bool {
-        self.address(name).is_some()
+        self.0.symbol(name.as_bytes()).is_some()
     }
 
-    fn address(self, name: &str) -> Option<*const c_void> {
-        // SAFETY: the address is not called.
-        unsafe { self.function(name) }.ok()
-    }
-
-    /// The path of the file in which a symbol was found.
+    /// The path of the file that defines a symbol: the driver's, or one that it depends on.
     pub(crate) fn path_of(self, name: &str) -> Option<String> {
-        // SAFETY: zeros are a valid `Dl_info`, and `dladdr` leaves NULL or a C string in it.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(self.address(name)?, &mut info);
-            text_at(info.dli_fname)
-        }
+        let address = self.0.symbol(name.as_bytes())?.addr();
+        // SAFETY: the driver is never closed, and so keeps that file loaded.
+        Some(unsafe { LoadedFile::containing(address) }?.path()?.display().to_string())
     }
 }
 
 /// The path of a library that is already loaded, and whose file name starts with `stem`.
 pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
-    type Search<'a> = (&'a str, Option<PathBuf>);
-
-    unsafe extern "C" fn inspect(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        search: *mut c_void,
-    ) -> c_int {
-        // SAFETY: the loader passes a valid record, whose name is NULL or a C string, and `search`
-        // is the variable below.
-        unsafe {
-            let Some(name) = (*info).dlpi_name.as_ref() else { return 0 };
-            let (stem, found) = &mut *search.cast::<Search>();
-            let path = Path::new(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()));
-            let matches =
-                path.file_name().is_some_and(|file| file.as_bytes().starts_with(stem.as_bytes()));
-            *found = matches.then(|| path.to_owned());
-            matches.into()
-        }
-    }
-    // A fork during the search would leave the loader's lock held in the child.
-    let (mut search, _no_fork): (Search, _) = ((stem, None), NoFork::new());
-    // SAFETY: `inspect` receives the variable that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(inspect), (&raw mut search).cast()) };
-    search.1
+    let matches = |name: &OsStr| name.as_bytes().starts_with(stem.as_bytes());
+    os::loaded_paths().into_iter().find(|path| path.file_name().is_some_and(matches))
 }
 
 /// # Safety

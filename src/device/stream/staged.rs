@@ -1,4 +1,4 @@
-//! Calls a device's function on host data, which goes there and comes back.
+//! Staged calls: copies host arguments to the device, calls a function, and copies results back.
 
 use super::admit::Mode;
 use super::call::{call_with_strides, objects_in};
@@ -8,7 +8,7 @@ use crate::device::alloc;
 use crate::device::device::Device;
 use crate::device::layout::{View, copy_on_host};
 use crate::device::registry::Named;
-use crate::error::{Error, Lossy, Result, try_collect};
+use crate::error::{Error, Lossy, Result, TryPush, try_collect};
 use crate::function::FunctionObj;
 use crate::tensor::{self, Layout, Tensor};
 use crate::value::{Any, AnyView, Value};
@@ -47,12 +47,12 @@ impl<'a> Host<'a> {
     }
 }
 
-/// One view of the host's memory, for all the arguments that have it.
+/// One view of the host's memory. Identical arguments share it, and so share one device buffer.
 struct Staged<'a> {
     host: Host<'a>,
     access: u8,
     positions: Vec<usize>,
-    /// A compact copy on the host. Results wait there until it is known that all went well.
+    /// A compact copy on the host. Results stay there until the call has succeeded.
     packed: Option<Tensor>,
 }
 
@@ -74,7 +74,7 @@ impl Stream {
     ) -> Result<Any> {
         let ticket = self.admit()?;
         let is_captured = ticket.mode != Mode::Live || self.inner.is_captured()?;
-        // They keep the host's memory, should the function take an rvalue or empty a List.
+        // Keep the arguments' memory alive, in case the function consumes an rvalue or clears a List.
         let kept = objects_in(args, true)?;
         let normalized =
             try_collect(args.iter().map(|arg| Ok(arg.normalized().unwrap_or((*arg).into()))))?;
@@ -99,7 +99,7 @@ impl Stream {
         Ok(result)
     }
 
-    /// The device's buffers are scratch of this call, so the next one can reuse them at once.
+    /// The device's buffers are this call's scratch memory, so the next call can reuse them at once.
     ///
     /// # Safety
     /// The arguments' memory and `staged` last until the stream has been waited for.
@@ -112,11 +112,11 @@ impl Stream {
         let (mut buffers, mut passed) = (Vec::new(), Vec::new());
         buffers.try_reserve_exact(staged.len())?;
         passed.try_reserve_exact(args.len())?;
-        // The host packs at once, so earlier work must have written what it reads.
+        // Packing reads host memory now, so first wait for earlier work that may write it.
         if staged.iter().any(|arg| arg.access & READ != 0 && !arg.host.is_contiguous) {
             self.finish()?;
         }
-        // Kernels compare their arguments' devices, so copies take an alias that another one has.
+        // Kernels compare their arguments' devices, so if one uses the alias type, the copies do too.
         let is_given = |alias: &DLDevice| {
             args.iter().any(|arg| arg.as_dltensor().is_some_and(|tensor| tensor.device == *alias))
         };
@@ -189,7 +189,7 @@ impl Stream {
                 staged.push(Staged { host, access: 0, positions: vec![], packed: None });
             }
             staged[index].access |= access;
-            staged[index].positions.push(at);
+            staged[index].positions.try_push(at)?;
         }
         Ok(staged)
     }
@@ -212,7 +212,7 @@ impl Stream {
                 Ok(Some((Host::of_bytes(bytes), READ)))
             };
         }
-        let Some(raw) = arg.as_dltensor() else {
+        let Some(layout) = arg.tensor_layout().transpose()? else {
             let stranded = |tensor: &Value| {
                 // SAFETY: the pointers inside an argument are valid for the call.
                 unsafe { tensor.view() }
@@ -227,8 +227,7 @@ impl Stream {
                 None => Ok(None),
             };
         };
-        // SAFETY: an argument's description is readable while it is borrowed.
-        let layout = unsafe { Layout::new(raw) }?;
+        let raw = layout.raw;
         let is_read_only = arg.downcast::<DLTensor>().is_some_and(|tensor| tensor.is_read_only());
         let passes = self.device.reaches(raw.device) && !is_host(raw.device);
         if !passes && !Device::host().reaches(raw.device) {

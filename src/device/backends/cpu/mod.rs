@@ -7,6 +7,7 @@ use crate::device::hal::*;
 use crate::device::layout::host_copy;
 use crate::error::{Error, Result};
 use crate::object::Owner;
+use crate::os::page_size;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -77,8 +78,7 @@ impl Backend for Cpu {
         Ok(Identity {
             name: name::of_this_host().unwrap_or_else(|| FAMILY.title.into()),
             architecture: std::env::consts::ARCH.into(),
-            total_memory: (configured(libc::_SC_PHYS_PAGES) * configured(libc::_SC_PAGESIZE))
-                as usize,
+            total_memory: configured(libc::_SC_PHYS_PAGES) as usize * page_size(),
         })
     }
 
@@ -115,7 +115,7 @@ impl Backend for Cpu {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        Ok((configured(libc::_SC_AVPHYS_PAGES) * configured(libc::_SC_PAGESIZE)) as usize)
+        Ok(configured(libc::_SC_AVPHYS_PAGES) as usize * page_size())
     }
 
     fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocation> {
