@@ -23,7 +23,8 @@ pub(super) fn register() -> Result<()> {
 
     def("ffi._RegisterFFIInit", |type_index: i32| register_init(types::require(type_index)?));
     def("ffi._PyClassRegisterTypeAttrColumns", |type_index: i32, size: i32| {
-        register_class(types::require(type_index)?, size)
+        // SAFETY: the global's caller names a class that it has registered.
+        unsafe { register_class(types::require(type_index)?, size) }
     });
     def("ffi.MakeFieldGetter", |static_type: i32| {
         Ok(Storage::of(static_type)?.getter().map_or(0, |getter| getter as usize))

@@ -7,7 +7,7 @@ use crate::container::{Array, Dict, List};
 use crate::convert::{Of, Str, Text};
 use crate::error::{Error, Lossy, Result, guard, try_collect};
 use crate::function::Function;
-use crate::module::{ModuleBody, ModuleObj};
+use crate::module::{Module, ModuleBody, ModuleObj};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
 use crate::reflect::*;
 use crate::types::{self, Column};
@@ -63,22 +63,45 @@ fn static_types() -> Result<()> {
         .final_and_mutable(true, true)?;
     let at = size_of::<Object>();
     // SAFETY: a module's imports come right after its header.
-    unsafe { module.field_at::<Of<Array, (Any,)>>("imports_", at, 0, Some(get_imports)) }.map(drop)
+    unsafe {
+        module.field_at::<Of<Array, (Any,)>>(
+            "imports_",
+            at,
+            0,
+            Some(get_imports),
+            Some(set_imports),
+        )
+    }
+    .map(drop)
 }
 
-/// Reads under the lock, since another thread may be importing.
+/// Both accessors take the modules' lock, since another thread may be importing.
 unsafe extern "C" fn get_imports(field: *mut c_void, result: *mut TVMFFIAny) -> c_int {
     guard(|| {
         if field.is_null() || result.is_null() {
-            return Err(Error::value("a field's accessor was given a NULL pointer"));
+            return Err(null_argument());
         }
         // SAFETY: a getter's caller passes that field of a live module, and a writable result.
-        unsafe {
-            let module = &*field.byte_sub(size_of::<Object>()).cast::<ModuleObj>();
-            result.write(Any::from(module.imports()).into_raw());
-        }
+        unsafe { result.write(Any::from((*module_of(field)).imports()).into_raw()) };
         Ok(())
     })
+}
+
+unsafe extern "C" fn set_imports(field: *mut c_void, value: *const TVMFFIAny) -> c_int {
+    guard(|| {
+        if field.is_null() || value.is_null() {
+            return Err(null_argument());
+        }
+        // SAFETY: a setter's caller passes that field of a live module, and a valid value.
+        let (module, value) = unsafe { (&*module_of(field), Value::from_raw(&*value)) };
+        let imports = <Of<Array, (Module,)> as FieldType>::convert(value)?;
+        module.set_imports(imports);
+        Ok(())
+    })
+}
+
+fn module_of(imports: *mut c_void) -> *const ModuleObj {
+    imports.wrapping_byte_sub(size_of::<Object>()).cast()
 }
 
 fn enums() -> Result<()> {

@@ -38,7 +38,11 @@ struct ReferenceField {
 
 /// Gives a type whose fields are all registered its `__ffi_new__`, `__ffi_shallow_copy__` and
 /// `__ffi_init__`. Its objects start as `size` bytes of zeros.
-pub(crate) fn register_class(record: &'static TypeRecord, size: i32) -> Result<()> {
+///
+/// # Safety
+/// Zeros are a valid body for the type, and a copy of its fields is a valid copy. That is so for a
+/// class that a binding has just registered, and not for a type with a body of Tenon's own.
+pub(crate) unsafe fn register_class(record: &'static TypeRecord, size: i32) -> Result<()> {
     let (type_index, key) = (record.index(), Lossy(record.key()));
     let class = Class::new(record, size)
         .map_err(|why| Error::value(format!("cannot define the class `{key}`: {why}")))?;

@@ -86,7 +86,7 @@ impl AccessPathObj {
     }
 
     /// The steps, starting at the root. Reflection can store anything in a path, so each parent
-    /// must be a path of less depth, which also rules out a ring.
+    /// must be a path of less depth, which also rules out a cycle.
     pub(crate) fn steps(&self) -> Result<Vec<AccessStep>> {
         let (mut steps, mut path) = (Vec::new(), self.to_owned());
         while let Some(parent) = path.parent.get() {

@@ -9,7 +9,7 @@ use crate::value::{Any, Value};
 
 pub(crate) static CONVERT: Attribute = Attribute::new("__ffi_convert__");
 
-/// The value if it has that type, a converted copy if it has a kindred one, or else `None`.
+/// The value if it has that type, a converted copy if it has a convertible one, or else `None`.
 pub(crate) fn coerce(value: &Value, type_index: i32) -> Result<Option<Any>> {
     let value = value.to_any()?;
     if types::is_instance(value.type_index(), type_index) {

@@ -3,8 +3,8 @@
 use super::slot::{getter, setter};
 use super::{FieldType, INIT, NEW, SHALLOW_COPY, Slot};
 use crate::abi::{
-    TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIObjectCreator, TVMFFIObjectHandle, TVMFFISEqHashKind,
-    TVMFFITypeMetadata, flag,
+    TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIFieldSetter, TVMFFIObjectCreator, TVMFFIObjectHandle,
+    TVMFFISEqHashKind, TVMFFITypeMetadata, flag,
 };
 use crate::error::{Error, Result, guard};
 use crate::function::{Function, Typed};
@@ -93,16 +93,17 @@ impl<T: Body> TypeDef<T> {
         Ok(function)
     }
 
-    /// A field with a getter of its own.
+    /// A field with accessors of its own.
     ///
     /// # Safety
-    /// The objects hold an `F::Stored` at `offset` from their handle, which `getter` reads.
+    /// The objects hold an `F::Stored` at `offset` from their handle, which the accessors suit.
     pub(crate) unsafe fn field_at<F: FieldType>(
         self,
         name: &str,
         offset: usize,
         flags: i64,
         getter: TVMFFIFieldGetter,
+        setter: TVMFFIFieldSetter,
     ) -> Result<Self> {
         let metadata = F::schema().metadata();
         let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
@@ -115,7 +116,7 @@ impl<T: Body> TypeDef<T> {
             alignment: align_of::<F::Stored>() as i64,
             offset: offset as i64,
             getter,
-            setter: setter::<F> as *mut c_void,
+            setter: setter.map_or(std::ptr::null_mut(), |setter| setter as *mut c_void),
             default_value_or_factory: Any::NONE.into_raw(),
             field_static_type_index: F::static_type(),
         };
@@ -152,7 +153,13 @@ impl<T: Blank + Clone> TypeDef<T> {
         assert!(at < size_of::<T>(), "a field lies inside its body");
         // SAFETY: the offset is that of a slot of this type.
         unsafe {
-            self.field_at::<F>(name, size_of::<Object>() + at, flags, Some(getter::<F::Stored>))
+            self.field_at::<F>(
+                name,
+                size_of::<Object>() + at,
+                flags,
+                Some(getter::<F::Stored>),
+                Some(setter::<F>),
+            )
         }
     }
 }

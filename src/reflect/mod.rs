@@ -21,4 +21,4 @@ pub(crate) use enums::{
     EnumBody, EnumStateBody, IntEnumBody, StrEnumBody, enum_members, name_enum_fields_for_binding,
 };
 pub(crate) use field::ObjectField;
-pub(crate) use slot::{FieldType, PlainClone, Slot, getter};
+pub(crate) use slot::{FieldType, PlainClone, Slot, getter, null_argument};

@@ -175,7 +175,7 @@ impl<T> From<Option<Ref<T>>> for Any {
 }
 
 #[cold]
-fn null_argument() -> Error {
+pub(crate) fn null_argument() -> Error {
     Error::value("a field's accessor was given a NULL pointer")
 }
 

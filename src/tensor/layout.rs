@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use std::ffi::c_void;
 use std::hint::cold_path;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::ptr::null_mut;
 
 /// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
@@ -12,12 +13,25 @@ const MAX_DIMENSIONS: i32 = 1024;
 
 /// A `DLTensor` whose shape is readable and sane. Its data is not looked at.
 #[derive(Clone, Copy)]
-pub(crate) struct Layout<'a> {
+pub(crate) struct Layout<'a>(Parts<'a>);
+
+/// What a `Layout` dereferences to, so that its fields can be read but cannot be made to disagree.
+#[derive(Clone, Copy)]
+pub(crate) struct Parts<'a> {
     pub(crate) raw: &'a DLTensor,
     pub(crate) shape: &'a [i64],
     /// `None` means compact and row-major.
     pub(crate) strides: Option<&'a [i64]>,
     pub(crate) elements: i64,
+}
+
+impl<'a> Deref for Layout<'a> {
+    type Target = Parts<'a>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Parts<'a> {
+        &self.0
+    }
 }
 
 #[cold]
@@ -32,7 +46,7 @@ fn is_addressable(device: DLDevice) -> bool {
     matches!(device.device_type, CPU | CUDA | CUDA_HOST | CUDA_MANAGED | ROCM | ROCM_HOST)
 }
 
-/// A `DLTensor` made of Rust's own slices, from which a `Layout` can be had safely.
+/// A `DLTensor` whose shape and strides are borrowed, from which a `Layout` can be had safely.
 pub(crate) struct Description<'a>(DLTensor, PhantomData<&'a [i64]>);
 
 impl<'a> Description<'a> {
@@ -41,6 +55,10 @@ impl<'a> Description<'a> {
         let ndim = i32::try_from(shape.len()).unwrap_or(i32::MAX);
         let (data, shape, strides) = (null_mut(), shape.as_ptr().cast_mut(), null_mut());
         Self(DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 }, PhantomData)
+    }
+
+    pub(crate) fn on(self, device: DLDevice) -> Self {
+        Self(DLTensor { device, ..self.0 }, PhantomData)
     }
 
     pub(crate) fn at(self, data: *mut c_void, byte_offset: u64) -> Self {
@@ -95,7 +113,13 @@ impl<'a> Layout<'a> {
             }
         }
         let elements = if is_empty { 0 } else { product };
-        Ok(Self { raw, shape, strides: read(raw.strides), elements })
+        Ok(Self(Parts { raw, shape, strides: read(raw.strides), elements }))
+    }
+
+    /// A copy of the description, to make another of.
+    #[inline]
+    pub(crate) fn description(&self) -> Description<'a> {
+        Description(*self.raw, PhantomData)
     }
 
     #[cold]
