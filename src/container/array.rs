@@ -76,15 +76,10 @@ impl ArrayBuilder {
 
 impl Array {
     #[inline]
-    pub(crate) fn collect(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
-        let array = ArrayBuilder::with_capacity(items.len())?.finish();
-        let data = array.data.get();
-        for (at, item) in (0..array.capacity.get()).zip(items) {
-            // SAFETY: the slot is inside the buffer and holds nothing yet.
-            unsafe { data.add(at).write(item?) };
-            array.size.set(at + 1);
-        }
-        Ok(array)
+    pub(crate) fn collect(mut items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
+        let mut array = ArrayBuilder::with_capacity(items.len())?;
+        items.try_for_each(|item| item.map(|item| array.push(item)))?;
+        Ok(array.finish())
     }
 
     /// Takes the items over.
@@ -92,13 +87,24 @@ impl Array {
     pub(crate) fn of(
         items: impl IntoIterator<Item = Any, IntoIter: ExactSizeIterator>,
     ) -> Result<Self> {
-        Self::collect(items.into_iter().map(Ok))
+        let items = items.into_iter();
+        let mut array = ArrayBuilder::with_capacity(items.len())?;
+        items.for_each(|item| array.push(item));
+        Ok(array.finish())
     }
 
     /// Takes over the items from `start` on.
     #[inline]
     pub(crate) fn split_off(items: &mut Vec<Any>, start: usize) -> Result<Self> {
-        Self::of(items.drain(start..))
+        let taken = &items[start..];
+        let array = ArrayBuilder::with_capacity(taken.len())?.finish();
+        array.size.set(taken.len());
+        // SAFETY: the items move to the array, which has room, and the vector forgets them.
+        unsafe {
+            array.data.get().copy_from_nonoverlapping(taken.as_ptr(), taken.len());
+            items.set_len(start);
+        }
+        Ok(array)
     }
 
     /// Appends in place if this is the only reference and there is room, and otherwise to a copy.
@@ -117,7 +123,11 @@ impl Array {
 
     #[inline]
     pub(crate) fn from_views(items: &[AnyView<'_>]) -> Result<Self> {
-        Self::collect(items.iter().map(|item| item.to_any()))
+        let mut array = ArrayBuilder::with_capacity(items.len())?;
+        for item in items {
+            array.push(item.to_any()?);
+        }
+        Ok(array.finish())
     }
 }
 

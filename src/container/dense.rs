@@ -39,10 +39,10 @@ const JUMPS: [usize; 126] = {
 };
 
 #[repr(C)]
-struct Item {
+pub(super) struct Item {
     pair: Pair,
     previous: usize,
-    next: usize,
+    pub(super) next: usize,
 }
 
 #[repr(C)]
@@ -98,21 +98,20 @@ impl Dense {
     #[inline]
     pub(super) fn forget_items(&self) {
         for slot in (0..self.slots()).step_by(BLOCK_SLOTS) {
-            // SAFETY: the block is inside the buffer.
-            unsafe { (*self.block(slot)).meta = [EMPTY; BLOCK_SLOTS] };
+            self.block_meta(slot).set([EMPTY; BLOCK_SLOTS]);
         }
         self.table.size.set(0);
         self.first.set(NO_SLOT);
         self.last.set(NO_SLOT);
     }
 
-    /// 0 in the husk that inlined code leaves when it moves a table's items to a larger one.
+    /// 0 in a moved-from table, which inlined C++ leaves behind when it grows one.
     #[inline]
     pub(super) fn slots(&self) -> usize {
         self.table.slots.get()
     }
 
-    // Every slot number that the next five take is below `slots`: it was masked, hashed down to
+    // Every slot number that the next six take is below `slots`: it was masked, hashed down to
     // size, or read from the table's own links.
 
     #[inline]
@@ -122,9 +121,14 @@ impl Dense {
     }
 
     #[inline]
+    fn block_meta(&self, slot: usize) -> &Cell<[u8; BLOCK_SLOTS]> {
+        // SAFETY: the block is inside the buffer, and starts with its metadata.
+        unsafe { &*self.block(slot).cast() }
+    }
+
+    #[inline]
     fn meta(&self, slot: usize) -> &Cell<u8> {
-        // SAFETY: the block is inside the buffer, and its metadata is always initialised.
-        unsafe { &*(&raw mut (*self.block(slot)).meta[slot % BLOCK_SLOTS]).cast() }
+        &self.block_meta(slot).as_array_of_cells()[slot % BLOCK_SLOTS]
     }
 
     #[inline]
@@ -151,9 +155,23 @@ impl Dense {
     }
 
     /// The occupied slots, in no useful order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn occupied(&self) -> impl Iterator<Item = usize> {
-        (0..self.slots()).filter(|&slot| self.meta(slot).get() < RESERVED)
+        // The first slot of the next block, and a bit for each occupied slot left in this one.
+        let (mut end, mut bits) = (0, 0u32);
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                let count = self.slots().checked_sub(end).filter(|&left| left > 0)?;
+                let meta = self.block_meta(end).get();
+                bits = (0..BLOCK_SLOTS)
+                    .fold(0, |bits, at| bits | u32::from(meta[at] < RESERVED) << at);
+                bits &= (1 << count.min(BLOCK_SLOTS)) - 1;
+                end += BLOCK_SLOTS;
+            }
+            let slot = end - BLOCK_SLOTS + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(slot)
+        })
     }
 
     #[inline]
@@ -383,7 +401,7 @@ impl Dense {
             let to = new_slot(from).get();
             // SAFETY: `from` is occupied, and `to` was claimed for it above.
             unsafe { self.pair(to).copy_from_nonoverlapping(old.pair(from), 1) };
-            self.join(to, moved(old.after(from)));
+            self.join(to, moved(some(old.links(from)[1].get())));
         }
         self.table.size.set(old.table.len());
         Some(())

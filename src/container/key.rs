@@ -30,6 +30,20 @@ pub(super) fn has_hash_hook(key: &Value) -> bool {
     hook(&ANY_HASH, key).is_some()
 }
 
+/// The hash of a key that a table holds, ignoring any hook.
+#[inline]
+pub(super) fn stored_hash(key: &Any) -> u64 {
+    plain_hash(key, key.text_kind().and_then(|kind| Some((kind, key.as_text(kind)?))))
+}
+
+#[inline(always)]
+fn plain_hash(value: &Value, text: Option<(TextKind, &[u8])>) -> u64 {
+    match text {
+        Some((kind, text)) => hash::mix(kind as u64, hash::bytes(text)),
+        None => hash::mix(value.type_index() as u64, value.payload()),
+    }
+}
+
 impl<'a> Key<'a> {
     #[inline(always)]
     pub(crate) fn new(value: &'a Value) -> Result<Self> {
@@ -65,10 +79,7 @@ impl<'a> Key<'a> {
     /// The hash, ignoring any hook.
     #[inline(always)]
     pub(super) fn plain_hash(&self) -> u64 {
-        match self.text {
-            Some((kind, text)) => hash::mix(kind as u64, hash::bytes(text)),
-            None => hash::mix(self.value.type_index() as u64, self.value.payload()),
-        }
+        plain_hash(&self.value, self.text)
     }
 
     #[inline]

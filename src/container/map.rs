@@ -91,13 +91,18 @@ impl Map {
         let mut map = MapBuilder::with_capacity(pairs.len())?;
         let is_new =
             |at: usize| pairs[..at].iter().all(|old| plainly_differ(&old[0], &pairs[at][0]));
-        let are_distinct = pairs.len() <= SMALL_SLOTS && (1..pairs.len()).all(is_new);
+        if pairs.len() <= SMALL_SLOTS && (1..pairs.len()).all(is_new) {
+            map.0.size.set(pairs.len());
+            // SAFETY: the pairs move to a small table that has room, and the vector forgets them.
+            unsafe {
+                map.0.pair(0).copy_from_nonoverlapping(pairs.as_ptr().cast(), pairs.len());
+                items.set_len(start);
+            }
+            return Ok(map.finish());
+        }
         let mut items = items.drain(start..);
         while let (Some(key), Some(value)) = (items.next(), items.next()) {
-            let pair = Pair { key, value };
-            if let Err(pair) = if are_distinct { map.0.push_small(pair) } else { Err(pair) } {
-                map.insert(pair.key, pair.value)?;
-            }
+            map.insert(key, value)?;
         }
         Ok(map.finish())
     }

@@ -2,7 +2,7 @@
 //!
 //! The small form is up to four pairs in order of insertion; `dense` has the other.
 
-use super::dense::Dense;
+use super::dense::{Dense, Item};
 use super::key::Key;
 use crate::error::{Error, Lossy, Result, TryPush};
 use crate::object::{Body, Release, whole};
@@ -121,8 +121,21 @@ impl Table {
     /// caller's code, which even dropping a value can do.
     #[inline]
     pub(crate) unsafe fn pairs(&self) -> impl Iterator<Item = &Pair> {
-        // SAFETY: a walk meets only occupied slots, and the caller keeps them so.
-        self.slots_in_order().map(|slot| unsafe { &*self.pair(slot) })
+        let (dense, mut left) = (self.dense(), self.len());
+        let mut next = self.first_slot().map_or(std::ptr::null_mut(), |slot| self.pair(slot));
+        std::iter::from_fn(move || {
+            left = left.checked_sub(1)?;
+            // SAFETY: the table has this many more pairs, and the caller keeps them so. A dense
+            // table's pair is the start of an item.
+            unsafe {
+                let pair = &*next;
+                next = match dense {
+                    Some(dense) if left > 0 => dense.pair((*next.cast::<Item>()).next),
+                    _ => next.wrapping_add(1),
+                };
+                Some(pair)
+            }
+        })
     }
 
     #[inline(always)]
@@ -143,7 +156,7 @@ impl Table {
         Ok(Place { slot: self.find(hash, |other| key.matches(other)), hash })
     }
 
-    /// Hooks may change the table, so they see copies of its keys, and it is searched again after.
+    /// Hooks may change the table, so they get copies of its keys, and it is searched again after.
     #[inline(never)]
     fn locate_by_hooks(&self, key: Key<'_>) -> Result<Place> {
         let (hash, found) = self.while_unchanged(|| {

@@ -4,7 +4,7 @@
 //! table in order first, and drops what it removed last.
 
 use super::dense::{self, Dense};
-use super::key::{Key, has_hash_hook};
+use super::key::{Key, has_hash_hook, stored_hash};
 use super::table::{Pair, SMALL, SMALL_SLOTS, Table, TableBody};
 use crate::error::{Error, Result, TryPush, try_collect};
 use crate::object::{Ref, heap, whole};
@@ -79,7 +79,7 @@ impl Table {
 
     /// Adds a pair without comparing keys, or gives it back unless the table is small and has room.
     #[inline]
-    pub(super) fn push_small(&self, pair: Pair) -> Result<(), Pair> {
+    fn push_small(&self, pair: Pair) -> Result<(), Pair> {
         if self.dense().is_some() || self.len() >= self.slots.get() & !SMALL {
             return Err(pair);
         }
@@ -184,7 +184,7 @@ impl Table {
             let mut hook_hashes = hook_hashes.iter().copied();
             let mut hash_of = |key: &Any| match has_hash_hook(key) {
                 true => hook_hashes.next().unwrap_or_default(),
-                false => Key::new(key).map_or(0, |key| key.plain_hash()),
+                false => stored_hash(key),
             };
             // SAFETY: the buffer has the size that this many slots need. The pairs are copied
             // bitwise, and if one finds no place, the buffer is freed without dropping any.
@@ -224,7 +224,9 @@ impl Table {
             // SAFETY: the slot is checked afresh after each call.
             unsafe {
                 let key = replace(Value::from_raw(&(*self.pair(slot)).key.raw()))?;
-                new_keys.try_extend(key.map(|key| (slot, key)))?;
+                if let Some(key) = key {
+                    new_keys.try_push((slot, key))?;
+                }
                 if self.is_occupied(slot)
                     && let Some(value) = replace(Value::from_raw(&(*self.pair(slot)).value.raw()))?
                     && self.is_occupied(slot)

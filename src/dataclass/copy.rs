@@ -16,13 +16,14 @@ pub(crate) fn deep_copy(value: Any) -> Result<Any> {
     let Some(object) = copyable(&value) else { return Ok(value) };
     let mut copier = Copier::default();
     let copy = copier.object(object, true).and_then(|copy| copier.set_postponed().map(|()| copy));
-    copy.inspect_err(|_| copier.open_cycles()).map(Any::from)
+    copy.inspect_err(|_| copier.break_cycles()).map(Any::from)
 }
 
 /// The object, unless the value is one that a copy shares with its original.
-#[inline]
+#[inline(always)]
 fn copyable(value: &Value) -> Option<&Object> {
     match value.type_index() {
+        plain if plain < index::OBJECT => None,
         index::STR | index::BYTES | index::SHAPE | index::BIG_INT => None,
         dynamic @ index::DYNAMIC_BEGIN.. if EnumBody::covers(dynamic) => None,
         _ => value.as_object(),
@@ -88,13 +89,16 @@ impl Copier {
     }
 
     /// `is_exposed` if a caller's code could reach the item's container, and remove it.
-    #[inline]
+    #[inline(always)]
     fn item(&mut self, item: &Value, is_exposed: bool) -> Result<Option<Any>> {
-        let Some(object) = copyable(item) else { return Ok(None) };
+        copyable(item).map(|object| self.object_item(object, is_exposed)).transpose()
+    }
+
+    fn object_item(&mut self, object: &Object, is_exposed: bool) -> Result<Any> {
         // The container and its shallow copy hold one reference each.
         let is_shared = !object.has_at_most(2);
         let _held = is_exposed.then(|| object.to_owned());
-        self.object(object, is_shared).map(|copy| Some(copy.into()))
+        self.object(object, is_shared).map(Any::from)
     }
 
     fn replace_fields(&mut self, original: &Object, copy: &Object) -> Result<()> {
@@ -123,7 +127,7 @@ impl Copier {
 
     /// After a failure, lets go of the unfinished copies' children. Every cycle among them passes
     /// through one that is remembered, and would otherwise never be freed.
-    fn open_cycles(&self) {
+    fn break_cycles(&self) {
         for Copied { original, copy, .. } in self.copied.values() {
             match Container::of(copy) {
                 // SAFETY: the copy is the copier's own, and the closure does nothing.

@@ -49,7 +49,7 @@ pub(crate) unsafe fn arguments<'a>(
     fn refuse(count: i64) -> Error {
         Error::value(format!("cannot read {count} values: a bad count, or a NULL array"))
     }
-    if (1..=isize::MAX as i64 / 16).contains(&count) && !args.is_null() {
+    if count > 0 && !args.is_null() && count <= isize::MAX as i64 / 16 {
         // SAFETY: by the caller's promise; a view has the layout of a `TVMFFIAny`.
         return Ok(unsafe { std::slice::from_raw_parts(args.cast(), count as usize) });
     }
@@ -115,7 +115,7 @@ impl Function {
     ///
     /// # Safety
     /// `call` keeps to the packed calling convention, and any thread may call either.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn from_foreign(
         context: *mut c_void,
         call: SafeCall,

@@ -1,4 +1,4 @@
-//! The hook by which a higher rung sees calls. With no watcher, nothing is wrapped.
+//! The hook by which a higher layer sees calls. With no watcher, nothing is wrapped.
 #![forbid(unsafe_code)]
 
 use super::{Function, FunctionObj, Named, Origin};

@@ -9,7 +9,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
-/// How many of our deleters may be running on one thread before the next one waits its turn.
+/// How many of our deleters may be running on one thread before the next one is queued.
 const MAX_NESTING: usize = 16;
 
 /// An object that is yet to be destroyed, as `Counts::release` left it with this answer.
@@ -26,8 +26,8 @@ thread_local! {
 ///
 /// # Safety
 /// `Counts::release` has just answered `last` for `object`.
-#[inline(never)]
-pub(super) unsafe extern "C" fn destroy(object: NonNull<Object>, last: Last) {
+#[inline]
+pub(super) unsafe fn destroy(object: NonNull<Object>, last: Last) {
     /// # Safety
     /// As for `destroy`.
     #[cold]

@@ -25,6 +25,7 @@ unsafe impl Sync for Reserve {}
 
 /// It takes no memory until it is used.
 static RESERVE: Reserve = Reserve(UnsafeCell::new(MaybeUninit::uninit()));
+/// A bit for each chunk. A failed update is Relaxed, since it gives no chunk to use.
 static TAKEN: [AtomicU64; CHUNKS / ROW] = [const { AtomicU64::new(0) }; CHUNKS / ROW];
 /// At an allocation's first chunk, how many it has. Relaxed: it is passed on with the allocation.
 static LENGTHS: [AtomicU8; CHUNKS] = [const { AtomicU8::new(0) }; CHUNKS];

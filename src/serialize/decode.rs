@@ -46,7 +46,7 @@ pub(super) fn member(object: &Map, name: &[u8]) -> Result<Option<Any>> {
     object.get(&*Any::str(name)?)
 }
 
-/// A node's index, which words what is wrong with that node.
+/// A node's index, for error messages.
 #[derive(Clone, Copy)]
 struct At(i64);
 

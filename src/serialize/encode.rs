@@ -5,14 +5,14 @@ use crate::abi::{TVMFFIShapeCell, index};
 use crate::container::Dict;
 use crate::container::key::Key;
 use crate::dtype;
-use crate::error::{Error, Result, TryPush, descend, require_memory, try_collect};
+use crate::error::{Error, Result, TryPush, TryPut, descend, require_memory, try_collect};
 use crate::function::FunctionObj;
 use crate::object::Object;
 use crate::reflect::{EnumBody, IntEnumBody};
 use crate::types;
 use crate::value::{Any, TextKind, Value};
 use base64::Engine;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 pub(super) type Member = (&'static [u8], Any);
 
@@ -34,6 +34,7 @@ pub(super) fn encode(root: &Value, nodes: &mut impl Nodes) -> Result<i64> {
     let mut encoder = Encoder {
         nodes,
         count: 0,
+        known_plain: HashMap::default(),
         known: Dict::empty()?,
         open: HashSet::default(),
         indices: Vec::new(),
@@ -44,7 +45,9 @@ pub(super) fn encode(root: &Value, nodes: &mut impl Nodes) -> Result<i64> {
 struct Encoder<'a, N> {
     nodes: &'a mut N,
     count: i64,
-    /// The index of each value that may be met again. It keeps them alive, so that no address can
+    /// The index of each value that is no object, by its 16 bytes.
+    known_plain: HashMap<(u64, u64), i64>,
+    /// The index of each object that may be met again. It keeps them alive, so that no address can
     /// come to mean another object.
     known: Dict,
     /// The addresses of the shared objects that the walk is inside.
@@ -55,6 +58,15 @@ struct Encoder<'a, N> {
 
 impl<N: Nodes> Encoder<'_, N> {
     fn index_of(&mut self, value: &Any) -> Result<i64> {
+        if value.type_index() < index::OBJECT {
+            return self.index_of_plain(value);
+        }
+        // Callers can make an object of a short text, which still equals the plain one.
+        if let Some(kind) = value.text_kind()
+            && let Some(short) = value.as_text(kind).and_then(|text| Any::small_text(kind, text))
+        {
+            return self.index_of_plain(&short);
+        }
         let object = value.as_object().filter(|_| value.text_kind().is_none());
         // Most objects have one owner, and so are met once and need no record.
         if let Some(object) = object.filter(|object| object.is_unique())
@@ -70,6 +82,16 @@ impl<N: Nodes> Encoder<'_, N> {
             None => self.plain(value)?,
         };
         self.known.insert(value.clone(), index.into())?;
+        Ok(index)
+    }
+
+    #[inline]
+    fn index_of_plain(&mut self, value: &Any) -> Result<i64> {
+        if let Some(&index) = self.known_plain.get(&value.words()) {
+            return Ok(index);
+        }
+        let index = self.plain(value)?;
+        self.known_plain.try_put(value.words(), index)?;
         Ok(index)
     }
 

@@ -102,7 +102,7 @@ impl Tensor {
     ///
     /// # Safety
     /// As for `wrap`, and they too last as long as the owner does.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn adopt(
         layout: Layout<'_>,
         flags: u64,
@@ -121,7 +121,6 @@ impl Tensor {
 
 impl ValidMemory<'_> {
     /// A tensor with its own copy of the shape and strides.
-    #[inline]
     fn into_tensor(self, keeper: impl FnOnce() -> Keeper) -> Result<Tensor> {
         let Self { layout, is_read_only } = self;
         let ndim = layout.shape.len();

@@ -96,6 +96,12 @@ impl Value {
         self.0.payload
     }
 
+    /// All 16 bytes.
+    #[inline]
+    pub(crate) fn words(&self) -> (u64, u64) {
+        (self.0.index_and_length, self.0.payload)
+    }
+
     /// Whether all 16 bytes match: equal plain values, or one object.
     #[inline]
     pub(crate) fn is_identical(&self, other: &Self) -> bool {
@@ -170,12 +176,17 @@ impl Value {
         self.as_word().map(Normalized::from).or_else(|| self.normalized_rare())
     }
 
+    /// An int, a bool, a float or an opaque pointer.
+    #[inline(always)]
+    fn is_number(&self) -> bool {
+        matches!(self.type_index(), index::INT..=index::OPAQUE_PTR)
+    }
+
     /// The usual values, whose payload is a whole word: a number, a pointer or an object.
     #[inline]
     pub(crate) fn as_word(&self) -> Option<AnyView<'_>> {
         let (type_index, payload) = (self.type_index(), self.payload());
-        let is_number = (index::INT..=index::OPAQUE_PTR).contains(&type_index);
-        let is_word = is_number || type_index >= index::OBJECT && payload != 0;
+        let is_word = self.is_number() || type_index >= index::OBJECT && payload != 0;
         is_word.then(|| AnyView::of(type_index, payload))
     }
 
@@ -213,7 +224,7 @@ impl Value {
     /// is malformed or there is no memory; `to_any` turns that into an error.
     #[inline(always)]
     pub(crate) fn try_own(&self) -> Option<Any> {
-        if (index::INT..=index::OPAQUE_PTR).contains(&self.type_index()) {
+        if self.is_number() {
             return Some(Any::of(Bits::new(self.type_index(), 0, self.payload())));
         }
         match self.as_word() {

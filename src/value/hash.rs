@@ -7,11 +7,21 @@ pub(crate) fn mix(seed: u64, value: u64) -> u64 {
     seed ^ value.wrapping_add(0x9e37_79b9).wrapping_add(seed << 6).wrapping_add(seed >> 2)
 }
 
+const MERSENNE: u64 = (1 << 31) - 1;
+
+/// `value % MERSENNE`, by adding its 31-bit digits, which is quicker than the compiler's multiply.
+#[inline]
+fn mod_mersenne(value: u64) -> u64 {
+    let fold = |value: u64| (value & MERSENNE) + (value >> 31);
+    let value = fold(fold(value));
+    value.min(value.wrapping_sub(MERSENNE))
+}
+
 /// The hash of a string's or a tensor's contents.
 #[inline]
 pub(crate) fn bytes(bytes: &[u8]) -> u64 {
     let step = |hash: u64, word: u64| {
-        hash.wrapping_mul(1_099_511_628_211).wrapping_add(word) % 2_147_483_647
+        mod_mersenne(hash.wrapping_mul(1_099_511_628_211).wrapping_add(word))
     };
     let (words, rest) = bytes.as_chunks::<8>();
     let hash = words.iter().fold(0, |hash, word| step(hash, u64::from_le_bytes(*word)));
@@ -62,6 +72,16 @@ mod tests {
         assert_eq!(mix(65, bytes(b"a")), 0x9e37_8a2b);
         assert_eq!(mix(65, bytes(b"ffi.Array")), 0xc2d6_a7ae);
         assert_eq!(type_key(b"ffi.Array"), 9_300_778_484_448_642_049);
+    }
+
+    #[test]
+    fn folding_gives_the_remainder() {
+        let multiples = [0, 1, 2, 3, 1 << 31, 1 << 32, u64::MAX / MERSENNE].map(|n| n * MERSENNE);
+        for middle in multiples.into_iter().chain((0..64).map(|bit| 1 << bit)) {
+            for value in (-8..8).map(|offset| middle.wrapping_add_signed(offset)) {
+                assert_eq!(mod_mersenne(value), value % MERSENNE, "{value}");
+            }
+        }
     }
 
     #[test]

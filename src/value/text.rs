@@ -93,8 +93,8 @@ impl Any {
     #[inline]
     pub(crate) fn text(kind: TextKind, bytes: &[u8]) -> Option<Self> {
         let size = bytes.len();
-        if size <= SMALL_MAX {
-            return Some(Self::of(Bits::new(kind.small_index(), size, last_word(bytes))));
+        if let Some(small) = Self::small_text(kind, bytes) {
+            return Some(small);
         }
         // SAFETY: both types' body is a byte array, and the tail has room for the text and a NUL.
         let object = unsafe {
@@ -105,6 +105,13 @@ impl Any {
             })
         };
         object.map(Self::from)
+    }
+
+    /// `None` unless the bytes fit inside a value.
+    #[inline]
+    pub(crate) fn small_text(kind: TextKind, bytes: &[u8]) -> Option<Self> {
+        (bytes.len() <= SMALL_MAX)
+            .then(|| Self::of(Bits::new(kind.small_index(), bytes.len(), last_word(bytes))))
     }
 
     /// A string of the first `length` bytes of `window`, if that many fit inside a value.
