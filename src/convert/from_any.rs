@@ -14,7 +14,7 @@ pub(crate) trait FromAny: HasSchema {
     /// `Self`, borrowing for `'a` if it borrows.
     type Arg<'a>;
 
-    /// `Ok(None)` for a value of another type, which the caller words as a TypeError.
+    /// `Ok(None)` for a value of another type, which the caller reports as a TypeError.
     fn from_any(value: &Value) -> Result<Option<Self::Arg<'_>>>;
 }
 

@@ -37,7 +37,7 @@ struct Comparer {
     memo: Memo<Ordering, 2>,
     /// If not, any answer but `Equal` only means that the two differ.
     needs_order: bool,
-    /// Whether an answer in the memo rests on the guess that some open pair is equal.
+    /// Whether a memoised answer assumes that a pair still being compared (a cycle) is equal.
     has_guessed: bool,
 }
 

@@ -70,7 +70,7 @@ fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<Object
     Ok(object)
 }
 
-/// Words the errors of one type's initialiser.
+/// Builds the error messages of one type's initialiser.
 struct Call(&'static TypeRecord);
 
 impl Call {

@@ -1,4 +1,4 @@
-//! Reads the tokens of JSON text, and words its syntax errors as Python does.
+//! Reads the tokens of JSON text, and reports syntax errors in Python's words.
 
 use crate::error::{Error, Result};
 use crate::value::{Any, plain_length};

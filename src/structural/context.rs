@@ -65,7 +65,7 @@ pub(super) fn at_node<T>(value: &Value, result: Result<T>) -> Result<T> {
     result.map_err(|error| name(value, error))
 }
 
-/// Changes only what nobody else holds, and otherwise gives a changed copy of the error.
+/// Copy-on-write: an error or a context that is shared is copied before it is changed.
 fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
     let ([cause, _], extra) = (error.links(), extra_context(error));
     let context = match context_of(error) {

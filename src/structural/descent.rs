@@ -1,4 +1,4 @@
-//! How a walk came to a node, and whether it may go on from there.
+//! The state that a walk passes down, with its depth limit and cycle detection.
 
 use super::Options;
 use super::node::Region;
@@ -10,8 +10,8 @@ use std::cell::Cell;
 pub(super) type Place = [u64; 2];
 
 thread_words! {
-    /// How many places the walks on this thread are inside, and one of those places.
-    fn landmarks() -> [Cell<usize>; 3]
+    /// The nesting depth of this thread's walks, and the checkpoint of Brent's cycle detection.
+    fn cycle_state() -> [Cell<usize>; 3]
 }
 
 /// Equality and hashing check their stack and their depth only once in this many levels.
@@ -72,30 +72,30 @@ pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result
 /// with one earlier place, which moves down whenever the depth doubles.
 #[inline]
 fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    /// Above this, a callback is free to lead a walk round a cycle a few times.
-    const FIRST_LANDMARK: usize = 16;
-    /// Counts back, and does not restore, since fibers' walks need not end in order.
+    /// No cycle is reported at a lesser depth, so a callback may go round one a few times.
+    const FIRST_CHECKPOINT: usize = 16;
+    /// Decrements the depth rather than restoring it, since fibers' walks need not end in order.
     struct Leave(&'static [Cell<usize>; 3], [usize; 2]);
 
     impl Drop for Leave {
         #[inline]
         fn drop(&mut self) {
-            let [entered, landmark @ ..] = self.0;
+            let [entered, checkpoint @ ..] = self.0;
             entered.set(entered.get() - 1);
             let before = if entered.get() == 0 { [0; 2] } else { self.1 };
-            landmark.iter().zip(before).for_each(|(word, before)| word.set(before));
+            checkpoint.iter().zip(before).for_each(|(word, before)| word.set(before));
         }
     }
 
-    let words @ [entered, landmark @ ..] = landmarks();
+    let words @ [entered, checkpoint @ ..] = cycle_state();
     let place = place.map(|address| address as usize);
-    if landmark.each_ref().map(Cell::get) == place {
+    if checkpoint.each_ref().map(Cell::get) == place {
         return Err(Error::value("the value contains itself: it has a cyclic reference"));
     }
-    let _outer = Leave(words, landmark.each_ref().map(Cell::get));
+    let _outer = Leave(words, checkpoint.each_ref().map(Cell::get));
     entered.set(entered.get() + 1);
-    if entered.get() >= FIRST_LANDMARK && entered.get().is_power_of_two() {
-        landmark.iter().zip(place).for_each(|(word, address)| word.set(address));
+    if entered.get() >= FIRST_CHECKPOINT && entered.get().is_power_of_two() {
+        checkpoint.iter().zip(place).for_each(|(word, address)| word.set(address));
     }
     descend_by(levels, body)
 }

@@ -9,7 +9,7 @@ use crate::reflect::{AccessKind, AccessPath};
 use crate::value::{Any, AnyView};
 use foldhash::HashMap;
 
-/// A node that is shared level after level has more paths than any machine could hold.
+/// Sharing at every level makes the number of paths exponential, so it is capped.
 const MAX_REVISITS: usize = 1 << 20;
 
 /// The paths that pass through the context's nodes in order, with any others between, and end at

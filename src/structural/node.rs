@@ -62,9 +62,9 @@ impl Kind {
 #[repr(u8)]
 pub(super) enum Region {
     Use,
-    /// They are, and so are any in their own fields. Nothing inside can change that.
+    /// Variables are defined here, and so are any in their own fields. No child can override it.
     Pattern,
-    /// They are, but their own fields only use variables.
+    /// Variables are defined here, but those in their own fields are uses.
     Simple,
 }
 

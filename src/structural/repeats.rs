@@ -1,4 +1,4 @@
-//! Saves walking a shared part of a value twice, so that sharing cannot make a walk exponential.
+//! Memoises the results for shared nodes, so that sharing cannot make a walk exponential.
 //!
 //! Only what was costly to walk is kept: most shared parts are quicker to walk than to look up.
 #![forbid(unsafe_code)]
@@ -17,7 +17,7 @@ pub(super) struct Repeats<T, const N: usize> {
     work: usize,
     /// The addresses of the map keys that the walk has not met elsewhere, once there has been one.
     unknown_keys: Option<HashSet<u64>>,
-    /// Counts the times that all results went stale.
+    /// Incremented whenever the memo is invalidated.
     generation: u64,
 }
 
@@ -53,7 +53,7 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
         Start { work: self.work, generation: self.generation }
     }
 
-    /// Keeps a result if it was costly and is still good.
+    /// Memoises a result if it was costly and nothing has invalidated it since `start`.
     #[inline]
     pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) -> Result<()> {
         if self.work - start.work >= WORTH_KEEPING && self.generation == start.generation {
@@ -69,7 +69,7 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
         self.known.get_or_insert_default().try_put(place(nodes), entry).map(drop)
     }
 
-    /// The work since `start` will not be done again, so it makes no parent worth keeping.
+    /// Discounts the work since `start`: it is memoised, so it adds nothing to a parent's cost.
     #[inline]
     pub(super) fn reset_cost(&mut self, start: Start) {
         self.work = start.work;

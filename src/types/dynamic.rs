@@ -58,7 +58,7 @@ macro_rules! dynamic_type {
 }
 pub(crate) use dynamic_type;
 
-/// Nothing is in its way: a known key gives its type, and the parent lets its children overflow.
+/// Cannot fail: a known key gives its existing type, and built-in parents allow overflow.
 #[cold]
 pub(crate) fn register_own<Parent: Body>(key: &str, child_slots: i32) -> i32 {
     let (key, parent) = (key.as_bytes(), super::get(Parent::type_index()));
