@@ -8,7 +8,7 @@ use super::lease::{Loan, OrderedLease, OrderedLoan};
 use super::queue::Queue;
 use super::registry::{Entry, Named};
 use super::track::Call;
-use crate::abi::{DLDataType, DLDevice, DLTensor};
+use crate::abi::{DLDataType, DLDevice};
 use crate::env;
 use crate::error::{Error, Result};
 use crate::object::Owner;
@@ -32,8 +32,8 @@ pub(crate) fn empty_pinned(prototype: Layout<'_>) -> Result<Tensor> {
     let Some(device_type) = device.runtime().family.type_of(Memory::Pinned) else {
         return empty(prototype);
     };
-    let raw = DLTensor { device: DLDevice { device_type, device_id: 0 }, ..*prototype.raw };
-    let tensor = allocate(device, Memory::Pinned, Layout { raw: &raw, ..prototype }, None)?;
+    let pinned = prototype.description().on(DLDevice { device_type, device_id: 0 });
+    let tensor = allocate(device, Memory::Pinned, pinned.layout()?, None)?;
     captures::keep(tensor.as_object(), None);
     Ok(tensor)
 }
@@ -82,11 +82,9 @@ pub(super) fn empty_on(
     };
     let loan = Arc::new(OrderedLoan::new(device, block, queue, is_captured));
     let lease = OrderedLease { loan, consumer: None };
-    let raw = DLTensor { data: block.address as _, byte_offset: 0, ..*prototype.raw };
+    let placed = compact_at(prototype, block.address);
     // SAFETY: the lease keeps the block.
-    let tensor = unsafe {
-        Tensor::wrap_leased(Layout { raw: &raw, strides: None, ..prototype }, 0, Arc::new(lease))
-    }?;
+    let tensor = unsafe { Tensor::wrap_leased(placed.layout()?, 0, Arc::new(lease)) }?;
     captures::keep(tensor.as_object(), None);
     Ok(tensor)
 }
@@ -128,6 +126,11 @@ fn locate(id: DLDevice) -> Result<(&'static Device, Memory)> {
 }
 
 #[inline]
+fn compact_at(prototype: Layout<'_>, address: usize) -> Description<'_> {
+    prototype.description().at(address as _, 0).with_strides(None)
+}
+
+#[inline]
 fn allocate(
     device: &'static Device,
     memory: Memory,
@@ -137,22 +140,20 @@ fn allocate(
     let bytes = prototype.compact_bytes()?.max(1);
     let _span =
         trace::span("allocate", || format!("{bytes} bytes on {}", Named(prototype.raw.device)));
-    let at = |address: usize| DLTensor { data: address as _, byte_offset: 0, ..*prototype.raw };
     let (address, owner) = if prototype.elements == 0 {
         (0, Owner::nothing())
     } else if device.has_host_memory() {
         cpu::allocate(bytes)?
     } else if let Some((call, queue)) = maker {
         let block = device.obtain_on(&queue, bytes)?;
-        let (raw, loan) = (at(block.address), Arc::new(Loan { device, block, maker: Some(call) }));
+        let placed = compact_at(prototype, block.address);
+        let loan = Arc::new(Loan { device, block, maker: Some(call) });
         // SAFETY: the loan keeps the block.
-        return unsafe {
-            Tensor::wrap_leased(Layout { raw: &raw, strides: None, ..prototype }, 0, loan)
-        };
+        return unsafe { Tensor::wrap_leased(placed.layout()?, 0, loan) };
     } else {
         let block = device.obtain(memory, bytes)?;
         (block.address, Owner::boxed(Loan { device, block, maker: None }))
     };
     // SAFETY: the owner keeps the block.
-    unsafe { Tensor::wrap(Layout { raw: &at(address), strides: None, ..prototype }, 0, || owner) }
+    unsafe { Tensor::wrap(compact_at(prototype, address).layout()?, 0, || owner) }
 }

@@ -20,6 +20,13 @@ impl ModuleObj {
         self.with_fields(|imports, _| imports.clone())
     }
 
+    /// # Panics
+    /// If an item is no Module.
+    pub(crate) fn set_imports(&self, new: Option<Array>) {
+        assert!(new.iter().flat_map(|new| new.items()).all(|it| it.cast::<&Self>().is_ok()));
+        drop(self.with_fields(|imports, _| std::mem::replace(imports, new)));
+    }
+
     fn with_fields<T>(
         &self,
         with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,

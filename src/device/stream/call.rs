@@ -10,7 +10,7 @@ use crate::env;
 use crate::error::Result;
 use crate::function::{FunctionObj, arguments};
 use crate::object::{Object, ObjectRef};
-use crate::tensor::{self, Layout};
+use crate::tensor;
 use crate::value::{Any, AnyView, Value};
 use smallvec::SmallVec;
 
@@ -57,7 +57,7 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     passed.try_reserve(args.len()).map_err(no_memory)?;
     let bare = args.iter().filter(|arg| without_strides(arg).is_some());
     for layout in bare.filter_map(|arg| arg.tensor_layout()) {
-        let Layout { raw, shape, .. } = layout?;
+        let (raw, shape) = layout.map(|layout| (layout.raw, layout.shape))?;
         tensors
             .try_reserve(1)
             .and_then(|()| strides.try_reserve(shape.len()))

@@ -2,7 +2,6 @@
 
 use super::admit::Mode;
 use super::object::Stream;
-use crate::abi::DLTensor;
 use crate::device::alloc;
 use crate::device::command::Command;
 use crate::device::device::Device;
@@ -10,7 +9,7 @@ use crate::device::layout::{Overlap, View};
 use crate::device::registry::Named;
 use crate::dtype;
 use crate::error::{Error, Lossy, Result, TryPush};
-use crate::tensor::{Layout, TensorObj};
+use crate::tensor::TensorObj;
 use crate::trace;
 use smallvec::SmallVec;
 
@@ -101,11 +100,11 @@ impl Stream {
     /// For views that may overlap: the source is read whole before the target is written.
     fn copy_through_temporary(&self, from: &TensorObj, to: &TensorObj) -> Result<()> {
         let layout = from.layout()?;
-        let raw = DLTensor { device: self.device.id, ..*layout.raw };
+        let here = layout.description().on(self.device.id);
         let temporary = if self.device.reaches(from.device) {
-            self.empty(Layout { raw: &raw, ..layout })?
+            self.empty(here.layout()?)?
         } else if self.inner.is_captured()? {
-            alloc::empty_pinned(Layout { raw: &raw, ..layout })?
+            alloc::empty_pinned(here.layout()?)?
         } else {
             alloc::temporary(Device::host(), layout.shape, from.dtype)?
         };
