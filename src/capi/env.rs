@@ -20,11 +20,22 @@ pub unsafe extern "C" fn TVMFFIEnvSetStream(
     stream: TVMFFIStreamHandle,
     opt_out_original_stream: Out<'_, TVMFFIStreamHandle>,
 ) -> c_int {
-    guard(|| {
-        let original = stream::replace(DLDevice { device_type, device_id }, stream)?;
-        opt_out_original_stream.write(original);
-        Ok(())
-    })
+    #[cold]
+    #[inline(never)]
+    extern "C" fn set_first(
+        device: DLDevice,
+        stream: TVMFFIStreamHandle,
+        out: Out<'_, TVMFFIStreamHandle>,
+    ) -> c_int {
+        guard(|| stream::replace(device, stream).map(|original| out.write(original)))
+    }
+    // An entry that exists takes no memory to change, so a host can always restore its stream.
+    let device = DLDevice { device_type, device_id };
+    match stream::replace_in_place(device, stream) {
+        Some(original) => opt_out_original_stream.write(original),
+        None => return set_first(device, stream, opt_out_original_stream),
+    }
+    0
 }
 
 /// Gives this thread's stream for a device, or NULL if none is set.

@@ -60,10 +60,22 @@ pub(crate) fn get(device: DLDevice) -> TVMFFIStreamHandle {
 /// Sets the stream, and gives the one before.
 #[inline]
 pub(crate) fn replace(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<TVMFFIStreamHandle> {
-    match cell(device, |cell| exchange(cell, stream)) {
-        Some(previous) => Ok(previous),
-        None => Ok(Slot::of(device)?.replace(stream)),
-    }
+    replace_in_place(device, stream).map_or_else(|| replace_growing(device, stream), Ok)
+}
+
+/// As `replace`, but `None`, with no change, if this thread's table has no entry for the device.
+#[inline]
+pub(crate) fn replace_in_place(
+    device: DLDevice,
+    stream: TVMFFIStreamHandle,
+) -> Option<TVMFFIStreamHandle> {
+    cell(device, |cell| exchange(cell, stream))
+}
+
+#[cold]
+#[inline(never)]
+fn replace_growing(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<TVMFFIStreamHandle> {
+    Ok(Slot::of(device)?.replace(stream))
 }
 
 /// Not an atomic swap, which would cost more than the rest of a call on a stream.
@@ -74,6 +86,14 @@ fn exchange(cell: &Stream, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
     previous
 }
 
+fn out_of_range(DLDevice { device_type, device_id }: DLDevice) -> Error {
+    let (last_type, last_id) = (DEVICE_TYPES - 1, DEVICE_IDS - 1);
+    Error::value(format!(
+        "cannot set a stream for device type {device_type} and id {device_id}: \
+         types run from 0 to {last_type}, ids to {last_id}"
+    ))
+}
+
 /// One thread's stream for one device, which another thread can change: to undo a capture.
 pub(crate) struct Slot(Arc<Table>, usize);
 
@@ -81,15 +101,7 @@ impl Slot {
     /// This thread's.
     #[cold]
     pub(crate) fn of(device: DLDevice) -> Result<Self> {
-        let slot = slot(device).ok_or_else(|| {
-        Error::value(format!(
-            "cannot set a stream for device type {} and id {}: types run from 0 to {}, ids to {}",
-            device.device_type,
-            device.device_id,
-            DEVICE_TYPES - 1,
-            DEVICE_IDS - 1
-        ))
-    })?;
+        let slot = slot(device).ok_or_else(|| out_of_range(device))?;
         require_memory((slot + 1).next_power_of_two() * size_of::<Stream>(), "streams")?;
         let (table, [entries, length, leaked]) = (take_table(), stream_table());
         {
