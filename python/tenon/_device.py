@@ -42,7 +42,13 @@ def _from_name(name: str) -> Place:
     parts = re.fullmatch(r"([a-z]+)(?::([0-9]{1,9}))?", name)
     if parts and parts[1] in _TYPES:
         return _TYPES[parts[1]], int(parts[2] or 0)
-    return as_place(binding().device(name))
+    try:
+        device = binding().device(name)
+    except ValueError as error:
+        raise ValueError(
+            f"{error}; Tenon's devices are {', '.join(_TYPES)}, as in 'cuda:0'"
+        ) from None
+    return as_place(device)
 
 
 def _from_torch(torch: Any, device: Any) -> Place:

@@ -184,3 +184,8 @@ def test_peer_access_is_between_gpus_of_one_kind():
     assert tenon.enable_peer_access("cuda:0", "cuda:1") is True
     with pytest.raises(ValueError, match="cuda:0 and rocm:1 are not of one kind"):
         tenon.enable_peer_access("cuda", "hip:1")
+
+
+def test_an_unknown_device_name_is_answered_with_the_known_ones():
+    with pytest.raises(ValueError, match=r"gpu.*rocm, cuda, ascend, cpu, hip, npu"):
+        tenon.Stream("gpu")
