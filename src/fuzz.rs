@@ -57,7 +57,9 @@ fn library_blob(input: &[u8]) -> bool {
 
 fn shared_library(input: &[u8]) -> bool {
     let file = object::ReadCache::new(Cursor::new(input));
-    assert!(elf::imports(&file).unwrap_or_default().len() <= input.len());
+    assert!(
+        elf::imports(&file).into_iter().flatten().all(|import| import.name.len() < input.len())
+    );
     elf::needed_length(&file).is_some_and(|needed| needed <= input.len() as u64)
 }
 

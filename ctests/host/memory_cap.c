@@ -128,10 +128,12 @@ static void raising_never_fails(void) {
   }
   TenonErrorRaise("ValueError", "one too many");
   expect_memory_error();
+  CHECK(!TVMFFIEnvSetStream(kDLCUDA, 0, NULL, NULL) && !TVMFFIEnvGetStream(kDLCUDA, 0));
 }
 
 int main(void) {
   if (getenv("UNDER_VALGRIND")) SKIP("valgrind itself could not run within the cap");
+  CHECK_OK(TVMFFIEnvSetStream(kDLCUDA, 0, ints, NULL));
   if (in_child("raising", 0)) raising_never_fails(), _exit(0);
   for (int kind = 0; kind <= 6; ++kind)
     for (int i = 0; i < COUNT(kSpare); ++i) {
@@ -156,8 +158,22 @@ int main(void) {
   ATTEMPT("ffi.RecursiveEq", shared, shared_copy);
   ATTEMPT("ffi.GetFirstStructuralMismatch", deep, other_deep, no, no);
   TVMFFIAny library;
+  for (int number = 0; number < 5000; ++number) {
+    char name[32];
+    sprintf(name, "__tvm_ffi_kernel%d", number);
+    CHECK_OK(TVMFFIEnvModRegisterSystemLibSymbol(name, &library));
+    CHECK_OK(make_one(5, number) || make_one(6, number));
+  }
+  attempt("ffi.FunctionListGlobalNamesFunctor", NULL, 0);
+  attempt("ffi.GetRegisteredTypeKeys", NULL, 0);
   CHECK_OK(call_global("ffi.SystemLib", NULL, 0, &library));
   ATTEMPT("ffi.ModuleGetFunction", library, graph_text, no);
+  for (int i = 0; i < COUNT(kSpare); ++i) {
+    TVMFFIObjectHandle names;
+    if (!in_child("listing", kSpare[i])) continue;
+    if (TenonModuleListFunctions(library.v_obj, &names)) expect_memory_error();
+    _exit(0);
+  }
   TVMFFIAny values[] = {records, shared, deep, int_array};
   for (int i = 0; i < COUNT(values); ++i) {
     ATTEMPT("ffi.json.Stringify", values[i], none);

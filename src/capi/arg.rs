@@ -138,7 +138,7 @@ impl<'a> Handle<'a> {
 
 impl<'a> Text<'a> {
     #[inline]
-    pub(super) fn optional(self) -> Option<&'a [u8]> {
+    pub(crate) fn optional(self) -> Option<&'a [u8]> {
         // SAFETY: it is a C string unless it is NULL.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
     }

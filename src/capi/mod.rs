@@ -4,7 +4,7 @@
 //! outputs untouched; it borrows its inputs for the call; an output handle or value is the caller's
 //! to release; a NULL where none is allowed is a `ValueError`; and any thread may call it.
 
-mod arg;
+pub(crate) mod arg;
 mod compile;
 mod container;
 pub(crate) mod context;

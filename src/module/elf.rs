@@ -2,9 +2,8 @@
 #![forbid(unsafe_code)]
 
 use object::elf::{self, FileHeader32, FileHeader64, PT_LOAD, SHT_DYNSYM, STB_WEAK};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 use object::{Endianness, NativeEndian, ReadRef};
-use std::collections::BTreeSet;
 
 type Header = FileHeader64<NativeEndian>;
 
@@ -45,39 +44,39 @@ pub(super) fn foreign_machine<'a>(file: impl ReadRef<'a>) -> Option<String> {
 
 /// A symbol that the library cannot do without: it is undefined, and a relocation uses it.
 pub(crate) struct Import<'a> {
-    pub(super) name: &'a [u8],
+    pub(crate) name: &'a [u8],
     pub(super) version: Option<&'a [u8]>,
 }
 
-pub(crate) fn imports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<Import<'a>>> {
+/// One for each relocation, so a symbol may repeat. Those that cannot be read are left out.
+pub(crate) fn imports<'a>(
+    file: impl ReadRef<'a>,
+) -> object::Result<impl Iterator<Item = Import<'a>>> {
     let sections = Header::parse(file)?.sections(NativeEndian, file)?;
     let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let versions = sections.versions(NativeEndian, file)?.unwrap_or_default();
-    let mut used = BTreeSet::new();
-    for section in sections.iter() {
-        if let Some((relocations, table)) = section.rela(NativeEndian, file)?
-            && table == symbols.section()
-        {
-            used.extend(relocations.iter().map(|entry| entry.r_sym(NativeEndian, false) as usize));
-        }
-    }
-    let wanted = symbols.enumerate().skip(1).filter(|(index, _)| used.contains(&index.0));
-    wanted
-        .filter(|(_, symbol)| symbol.is_undefined(NativeEndian) && symbol.st_bind() != STB_WEAK)
-        .map(|(index, symbol)| {
-            let version = versions.version(versions.version_index(NativeEndian, index))?;
-            let name = symbols.symbol_name(NativeEndian, symbol)?;
-            Ok(Import { name, version: version.map(|version| version.name()) })
-        })
-        .collect()
+    let tables =
+        sections.iter().filter_map(move |section| section.rela(NativeEndian, file).ok()?);
+    let relocations =
+        tables.filter(move |(_, table)| *table == symbols.section()).flat_map(|(all, _)| all);
+    Ok(relocations.filter_map(move |relocation| {
+        let index = relocation.symbol(NativeEndian, false)?;
+        let symbol = symbols.symbol(index).ok()?;
+        (symbol.is_undefined(NativeEndian) && symbol.st_bind() != STB_WEAK).then_some(())?;
+        let version = versions.version(versions.version_index(NativeEndian, index)).ok()?;
+        let name = symbols.symbol_name(NativeEndian, symbol).ok()?;
+        Some(Import { name, version: version.map(|version| version.name()) })
+    }))
 }
 
 /// The names of the symbols that the library defines.
-pub(super) fn exports<'a>(file: impl ReadRef<'a>) -> object::Result<Vec<&'a [u8]>> {
+pub(super) fn exports<'a>(
+    file: impl ReadRef<'a>,
+) -> object::Result<impl Iterator<Item = &'a [u8]>> {
     let sections = Header::parse(file)?.sections(NativeEndian, file)?;
     let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian));
-    defined.map(|symbol| symbols.symbol_name(NativeEndian, symbol)).collect()
+    Ok(defined.filter_map(move |symbol| symbols.symbol_name(NativeEndian, symbol).ok()))
 }
 
 /// The bytes of an exported variable, if there is one of that name.
@@ -112,7 +111,7 @@ pub(crate) fn section_data<'a>(
 /// Those of `names` that the library leaves undefined, used or not. Quicker than `imports`.
 pub(super) fn undefined_among<'a, T>(
     file: impl ReadRef<'a>,
-    mut names: Vec<(&'static str, T)>,
+    names: Vec<(&'static str, T)>,
 ) -> object::Result<Vec<(&'static str, T)>> {
     let symbols = Header::parse(file)?.sections(NativeEndian, file)?.symbols(
         NativeEndian,
@@ -120,8 +119,15 @@ pub(super) fn undefined_among<'a, T>(
         SHT_DYNSYM,
     )?;
     let undefined = symbols.iter().filter(|symbol| symbol.is_undefined(NativeEndian));
-    let undefined: BTreeSet<_> =
-        undefined.filter_map(|symbol| symbols.symbol_name(NativeEndian, symbol).ok()).collect();
-    names.retain(|(name, _)| undefined.contains(name.as_bytes()));
-    Ok(names)
+    let mut is_undefined = vec![false; names.len()];
+    for found in undefined.filter_map(|symbol| symbols.symbol_name(NativeEndian, symbol).ok()) {
+        if let Some(at) = names.iter().position(|(name, _)| name.as_bytes() == found) {
+            is_undefined[at] = true;
+        }
+    }
+    Ok(names
+        .into_iter()
+        .zip(is_undefined)
+        .filter_map(|(name, keep)| keep.then_some(name))
+        .collect())
 }

@@ -1,17 +1,16 @@
 //! The modules that a module imports, and searches through them.
+#![forbid(unsafe_code)]
 
 use super::{Method, Module, ModuleObj};
 use crate::abi::TVMFFIObjectHandle;
 use crate::container::{Array, Dict, DictBody};
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush, try_collect};
 use crate::function::{Function, Origin, registry};
 use crate::object::ObjectRef;
 use crate::sync::Mutex;
 use crate::value::{Any, Value};
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
-/// Held to read or write any module's two fields; never while a caller's code runs.
-static FIELDS: Mutex<()> = Mutex::new(());
 /// Held from the search for a cycle until the import is made.
 static IMPORTING: Mutex<()> = Mutex::new(());
 
@@ -27,28 +26,20 @@ impl ModuleObj {
         drop(self.with_fields(|imports, _| std::mem::replace(imports, new)));
     }
 
-    fn with_fields<T>(
-        &self,
-        with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
-    ) -> T {
-        let _fields = FIELDS.lock();
-        // SAFETY: the lock makes these the only borrows.
-        unsafe { with(&mut *self.imports.get(), &mut *self.lookups.get()) }
-    }
-
     /// This module and then everything that it imports, depth first, each once.
-    fn with_imports(&self) -> Vec<Module> {
+    fn with_imports(&self) -> Result<Vec<Module>> {
         let (mut found, mut seen, mut waiting) =
-            (Vec::new(), BTreeSet::new(), vec![self.to_owned()]);
+            (Vec::new(), HashSet::default(), vec![self.to_owned()]);
         while let Some(module) = waiting.pop() {
+            seen.try_reserve(1)?;
             if seen.insert(module.handle()) {
                 let imports = module.imports();
                 let imports = imports.iter().flat_map(|imports| imports.items()).rev();
-                waiting.extend(imports.filter_map(|import| import.cast::<Module>().ok()));
-                found.push(module);
+                waiting.try_extend(imports.filter_map(|import| import.cast::<Module>().ok()))?;
+                found.try_push(module)?;
             }
         }
-        found
+        Ok(found)
     }
 
     /// What `ImportModule` does unless a subclass overrides it.
@@ -56,13 +47,13 @@ impl ModuleObj {
         // Declared before the lock, so that they are dropped after it.
         let (reachable, _old);
         let _importing = IMPORTING.lock();
-        reachable = other.with_imports();
+        reachable = other.with_imports()?;
         if reachable.iter().any(|module| module.handle() == self.handle()) {
             return Err(Error::runtime("Cyclic dependency detected during import"));
         }
         _old = self.with_fields(|imports, _| {
-            let mut items = imports.as_ref().map_or(Vec::new(), |imports| imports.items().to_vec());
-            items.push(other.to_owned().into());
+            let items = imports.iter().flat_map(|imports| imports.items()).cloned();
+            let items = try_collect(items.chain([other.to_owned().into()]).map(Ok))?;
             Array::of(items).map(|longer| imports.replace(longer))
         })?;
         Ok(())
@@ -91,7 +82,7 @@ impl ModuleObj {
     }
 
     fn search_imports(&self, method: Method, name: &Value) -> Result<Option<Any>> {
-        let imports = self.with_imports();
+        let imports = self.with_imports()?;
         let mut answers = imports[1..].iter().map(|import| import.call(method, &[name]));
         answers.find(|answer| answer.as_ref().map_or(true, is_found)).transpose()
     }

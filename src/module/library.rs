@@ -169,7 +169,8 @@ pub(crate) fn load_symbols(path: &[u8], binding: Binding) -> Result<Module> {
 fn open_shared(path: &[u8], binding: Binding) -> Result<Library> {
     let path = Path::new(OsStr::from_bytes(bounded(path, "a library's path")?));
     // SAFETY: the caller asked for this file's code to be run.
-    Ok(Library::Shared(unsafe { shared::open(path, binding) }?))
+    let dlopen = |path: &Path| unsafe { os::Library::open(path, binding) };
+    shared::open(path, binding, dlopen).map(Library::Shared)
 }
 
 /// Loads a file through the global function that is registered for its extension. With `Now`, a

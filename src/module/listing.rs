@@ -3,11 +3,10 @@
 
 use super::{Method, ModuleObj, elf};
 use crate::container::Array;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use crate::sync::NoCancel;
 use crate::value::Any;
 use object::ReadCache;
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs::File;
@@ -45,13 +44,15 @@ pub(super) fn functions_among<'a>(
     symbols: impl IntoIterator<Item = &'a [u8]>,
     prefix: &[u8],
 ) -> Result<Array> {
-    let names: BTreeSet<&[u8]> = symbols
+    let names = symbols
         .into_iter()
         .filter_map(|symbol| symbol.strip_prefix(b"__tvm_ffi_"))
         .filter(|name| !NOT_FUNCTIONS.iter().any(|start| name.starts_with(start)))
         .filter_map(|name| name.strip_prefix(prefix))
-        .filter(|name| !name.starts_with(b"__tvm_ffi_"))
-        .collect();
+        .filter(|name| !name.starts_with(b"__tvm_ffi_"));
+    let mut names = try_collect(names.map(Ok))?;
+    names.sort_unstable();
+    names.dedup();
     Array::collect(names.into_iter().map(Any::str))
 }
 

@@ -5,17 +5,18 @@ use crate::container::Array;
 use crate::error::{Error, Result, check_status};
 use crate::function::Function;
 use crate::object::{Body, Obj, ObjectRef, Ref, ThreadSafe};
+use crate::sync::Mutex;
 use crate::value::{Any, Value};
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-/// A lock in `imports.rs` guards both fields.
+/// `with_fields` guards both fields.
 #[repr(C)]
 pub(crate) struct ModuleBody {
-    pub(super) imports: UnsafeCell<Option<Array>>,
+    imports: UnsafeCell<Option<Array>>,
     /// Keeps the functions that the module's code has been lent. Callers make it an empty Map and
     /// never read it.
-    pub(super) lookups: UnsafeCell<Option<ObjectRef>>,
+    lookups: UnsafeCell<Option<ObjectRef>>,
 }
 
 pub(crate) type ModuleObj = Obj<ModuleBody>;
@@ -84,6 +85,17 @@ impl Module {
 }
 
 impl ModuleObj {
+    /// `with` runs under a lock that all modules share, so it must not call a caller's code.
+    pub(super) fn with_fields<T>(
+        &self,
+        with: impl FnOnce(&mut Option<Array>, &mut Option<ObjectRef>) -> T,
+    ) -> T {
+        static FIELDS: Mutex<()> = Mutex::new(());
+        let _fields = FIELDS.lock();
+        // SAFETY: the lock makes these the only borrows.
+        unsafe { with(&mut *self.imports.get(), &mut *self.lookups.get()) }
+    }
+
     /// Calls a virtual method, which may be a caller's code.
     pub(crate) fn call(&self, method: Method, args: &[&Value]) -> Result<Any> {
         let mut owned = [Any::NONE, Any::NONE];

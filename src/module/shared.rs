@@ -1,5 +1,6 @@
 //! Loads the code that is in a file now. Libraries stay mapped, since their deleters and functions
 //! outlive modules.
+#![forbid(unsafe_code)]
 
 use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
@@ -39,13 +40,15 @@ struct Loaded {
 /// By device and inode. A mapped file's inode cannot be reused.
 static LOADED: Mutex<BTreeMap<(u64, u64), Loaded>> = Mutex::new(BTreeMap::new());
 
-/// # Safety
-/// The library's initialisers run, so it must be one that the caller trusts.
-pub(super) unsafe fn open(path: &Path, binding: Binding) -> Result<Library> {
+/// `dlopen` is the step that runs a file's code, which is its caller's to vouch for.
+pub(super) fn open(
+    path: &Path,
+    binding: Binding,
+    dlopen: impl Fn(&Path) -> Result<Library, libloading::Error>,
+) -> Result<Library> {
     let _no_cancel = NoCancel::new();
     make_tenon_global();
-    // SAFETY: by the caller's promise.
-    let dlopen = |path: &Path| Ok(unsafe { Library::open(path, binding) }?);
+    let dlopen = |path: &Path| Ok(dlopen(path)?);
     let opened = match locate(path, binding) {
         Some(found) => open_file(&absolute_if_safe(found), binding, dlopen),
         // The loader answers a name that it has seen with the old library, so ask the file.
@@ -124,7 +127,7 @@ fn open_file(
     let mut missing = None;
     if binding == Binding::Now && !loaded.is_bound {
         let is_supplied = |name| supplied.iter().any(|function| function.0.as_bytes() == name);
-        let imports = elf::imports(&contents).unwrap_or_default().into_iter();
+        let imports = elf::imports(&contents).into_iter().flatten();
         let mut imports = imports.filter(|import| !is_supplied(import.name));
         missing = imports.find(|import| !loaded.library.can_bind(import.name, import.version));
         loaded.is_bound = missing.is_none();

@@ -37,7 +37,7 @@ impl Symbols {
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (&'static [u8], *mut c_void)> {
-        self.0.entries().into_iter().map(|(name, address)| (name, address.load(Ordering::Acquire)))
+        self.0.entries().map(|(name, address)| (name, address.load(Ordering::Acquire)))
     }
 }
 

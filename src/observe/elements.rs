@@ -4,8 +4,9 @@ use super::geometry::Geometry;
 use crate::abi::{DLDataType, DLDevice, device_type};
 use crate::device::Probe;
 use crate::error::{Error, Result};
+use crate::object::Owner;
 use crate::os::{self, Advice};
-use crate::tensor::Layout;
+use crate::tensor::{Description, Layout, Tensor};
 use crate::value::{AnyView, Value};
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -50,6 +51,15 @@ impl<'a> Memory<'a> {
 
     pub(super) fn size(self) -> usize {
         self.size
+    }
+
+    /// These bytes as a compact tensor of the same size. Like `self`, it is for one call's use.
+    pub(super) fn as_tensor(self, dtype: DLDataType, shape: &[i64]) -> Result<Tensor> {
+        let description = Description::new(self.device, dtype, shape).at(self.start as _, 0);
+        let layout = description.layout()?;
+        assert_eq!(layout.compact_bytes()?, self.size);
+        // SAFETY: the layout covers exactly this memory, and a dump is written during its call.
+        unsafe { Tensor::wrap(layout, 0, Owner::nothing) }
     }
 
     /// The two as one, if they overlap.

@@ -56,6 +56,8 @@ impl Session {
 fn change_layers(change: impl FnOnce(&mut Vec<Arc<Settings>>)) {
     // Relaxed: the ids need only be distinct.
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    // A thread's first use of an `ArcSwap` waits for the dynamic loader, so it precedes the lock.
+    drop(CURRENT.load());
     let mut layers = LAYERS.lock();
     change(&mut layers);
     let newest_first = || layers.iter().rev();

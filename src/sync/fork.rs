@@ -1,6 +1,7 @@
 //! Makes `fork` wait until no other thread holds a `Mutex`, and counts forks.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -47,6 +48,13 @@ extern "C" fn leave() {
     });
 }
 
+type Handler = extern "C" fn();
+
+unsafe extern "C" {
+    /// Safe, since the library is never unloaded.
+    safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> c_int;
+}
+
 /// Called once, at load.
 pub(crate) fn install_fork_handlers() {
     extern "C" fn before() {
@@ -58,8 +66,7 @@ pub(crate) fn install_fork_handlers() {
     }
     // The first hash map takes a spin lock to make its seed, so that is done now.
     foldhash::SharedSeed::global_random();
-    // SAFETY: the handlers take no arguments, and the library is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(leave), Some(in_child)) };
+    pthread_atfork(before, leave, in_child);
 }
 
 /// How many forks lie between the process that loaded the library and this one.

@@ -103,9 +103,10 @@ impl<V: Sync> NameTable<V> {
         Ok(&entry.value)
     }
 
-    /// Everything so far, in order of arrival.
-    pub(crate) fn entries(&self) -> Vec<(&'static [u8], &'static V)> {
-        let entries = self.entries.lock();
-        entries.iter().map(|entry| (&*entry.name, &entry.value)).collect()
+    /// Everything so far, in order of arrival. No lock is held between two items.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static [u8], &'static V)> {
+        let count = self.entries.lock().len();
+        let entries = (0..count).map(|at| self.entries.lock()[at]);
+        entries.map(|entry| (&*entry.name, &entry.value))
     }
 }

@@ -1,4 +1,5 @@
 //! Describes values for a record, and gathers the memory of their tensors into blocks.
+#![forbid(unsafe_code)]
 
 use super::ALIGNMENT;
 use super::record::{Members, array, ints, object, text};
@@ -7,9 +8,8 @@ use crate::abi::{DLDataType, DLDevice, TVMFFIShapeCell, index};
 use crate::container::{Items, Map, MapBuilder, is_container};
 use crate::convert::to_decimal;
 use crate::error::{Error, Lossy, Result, descend};
-use crate::object::Owner;
 use crate::observe::elements::{Elements, Memory, layout_of};
-use crate::tensor::{Description, Layout, Tensor, TensorObj};
+use crate::tensor::{Layout, Tensor, TensorObj};
 use crate::value::{Any, AnyView, TextKind, Value};
 use foldhash::HashMap;
 
@@ -234,9 +234,6 @@ impl Block<'_> {
         let bytes = [self.memory.size() as i64];
         let shape = self.whole.map_or(&bytes[..], |whole| whole.shape);
         let dtype = self.whole.map_or(super::BYTE, |whole| whole.raw.dtype);
-        let description =
-            Description::new(self.memory.device(), dtype, shape).at(self.memory.start() as _, 0);
-        // SAFETY: this describes the block, and a snapshot is used only during its call.
-        unsafe { Tensor::wrap(description.layout()?, 0, Owner::nothing) }
+        self.memory.as_tensor(dtype, shape)
     }
 }
