@@ -151,6 +151,6 @@ fn two_writers_of_one_name_share_its_entry() {
         count(&table, b"both");
         other.join().unwrap();
         assert_eq!((read(&table, b"both"), read(&table, b"only")), (Some(2), Some(1)));
-        assert_eq!(table.entries().len(), 2);
+        assert_eq!(table.entries().count(), 2);
     });
 }

@@ -40,7 +40,7 @@ pub(super) fn register() -> Result<()> {
         },
     );
     def("ffi.GetRegisteredTypeKeys", || {
-        Array::collect(types::all().iter().map(|record| Any::str(record.key())))
+        Array::collect(types::all()?.iter().map(|record| Any::str(record.key())))
             .map(Of::<_, (Text,)>::from)
     });
 
@@ -59,10 +59,10 @@ fn integer(value: &Value) -> Result<&Value> {
 }
 
 /// A function that gives the number of names for -1, and otherwise the name at that index.
-fn name_lister() -> Function {
-    let names = registry::names();
-    Function::typed("the global name lister", move |index: i64| match index {
+fn name_lister() -> Result<Function> {
+    let names = registry::names()?;
+    Ok(Function::typed("the global name lister", move |index: i64| match index {
         ..0 => names.len().into_any(),
         _ => Any::str(names[position(index, names.len())?]),
-    })
+    }))
 }

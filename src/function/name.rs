@@ -17,7 +17,7 @@ impl FunctionObj {
             return Some(Cow::Borrowed(&named.name));
         }
         registry::name_of(self).map(Cow::Borrowed).or_else(|| {
-            types::all().iter().find_map(|record| {
+            types::all().ok()?.iter().find_map(|record| {
                 let name = record.method_name(&AnyView::from(self))?;
                 Some([record.key(), b".", name].concat().into())
             })

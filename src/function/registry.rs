@@ -3,9 +3,10 @@
 
 use super::{Function, FunctionObj, Origin, watcher};
 use crate::convert::Schema;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use crate::sync::{Mutex, NameTable};
 use arc_swap::ArcSwapAny;
+use std::ops::DerefMut;
 
 static GLOBALS: NameTable<Global> = NameTable::new();
 
@@ -18,6 +19,15 @@ struct Global {
     metadata: Mutex<Metadata>,
     /// Tenon's own function of this name, whatever callers have registered since.
     builtin: Option<Function>,
+}
+
+impl Global {
+    /// A thread's first use of an `ArcSwap` registers a destructor, which waits for the dynamic
+    /// loader. That must precede the lock, which a library's initialiser may want.
+    fn lock(&self) -> impl DerefMut<Target = Metadata> {
+        drop(self.function.load());
+        self.metadata.lock()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -51,7 +61,7 @@ pub(super) fn name_of(function: &FunctionObj) -> Option<&'static [u8]> {
     let is_it = |global: &Global| {
         global.function.load().as_ref().is_some_and(|its| its.handle() == function.handle())
     };
-    GLOBALS.entries().into_iter().find(|(_, global)| is_it(global)).map(|(name, _)| name)
+    GLOBALS.entries().find(|(_, global)| is_it(global)).map(|(name, _)| name)
 }
 
 pub(crate) fn set(
@@ -61,7 +71,7 @@ pub(crate) fn set(
     replace: bool,
 ) -> Result<()> {
     let global = GLOBALS.try_get_or_insert(name, Global::default)?;
-    let mut current = global.metadata.lock();
+    let mut current = global.lock();
     if !replace && global.function.load().is_some() {
         let name = Lossy(name);
         return Err(Error::runtime(format!("Global Function `{name}` is already registered")));
@@ -76,16 +86,16 @@ pub(crate) fn set(
 /// Says whether there was such a function.
 pub(crate) fn remove(name: &[u8]) -> bool {
     let Some(global) = GLOBALS.get(name) else { return false };
-    let mut current = global.metadata.lock();
+    let mut current = global.lock();
     *current = Metadata::Empty;
     let old = global.function.swap(None);
     drop(current);
     old.is_some()
 }
 
-pub(crate) fn names() -> Vec<&'static [u8]> {
-    let entries = GLOBALS.entries().into_iter();
-    entries.filter(|(_, global)| global.function.load().is_some()).map(|(name, _)| name).collect()
+pub(crate) fn names() -> Result<Vec<&'static [u8]>> {
+    let defined = GLOBALS.entries().filter(|(_, global)| global.function.load().is_some());
+    try_collect(defined.map(|(name, _)| Ok(name)))
 }
 
 pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {

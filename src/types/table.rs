@@ -3,7 +3,7 @@
 
 use super::{StaticRef, TypeRecord};
 use crate::abi::index;
-use crate::error::{Error, Lossy, Result, require_memory};
+use crate::error::{Error, Lossy, Result, require_memory, try_collect};
 use crate::sync::{Mutex, NameTable};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -98,10 +98,10 @@ pub(crate) fn key_of(type_index: i32) -> Cow<'static, str> {
 }
 
 /// Every type, in order of index.
-pub(crate) fn all() -> Vec<&'static TypeRecord> {
-    let mut records: Vec<_> = BY_KEY.entries().iter().map(|(_, entry)| entry.record).collect();
-    records.sort_by_key(|record| record.index());
-    records
+pub(crate) fn all() -> Result<Vec<&'static TypeRecord>> {
+    let mut records = try_collect(BY_KEY.entries().map(|(_, entry)| Ok(entry.record)))?;
+    records.sort_unstable_by_key(|record| record.index());
+    Ok(records)
 }
 
 /// Registers a type, or finds the one that has its key.
