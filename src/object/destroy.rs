@@ -5,7 +5,7 @@ use super::handle::{Deleter, Object};
 use super::thread_words::deleter_counts;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::cell::RefCell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
@@ -28,27 +28,32 @@ thread_local! {
 /// `Counts::release` has just answered `last` for `object`.
 #[inline]
 pub(super) unsafe fn destroy(object: NonNull<Object>, last: Last) {
-    /// # Safety
-    /// As for `destroy`.
-    #[cold]
-    #[inline(never)]
-    unsafe extern "C" fn in_two_steps(object: NonNull<Object>, deleter: Deleter) {
-        // SAFETY: no strong reference is left, and the memory lasts while the shared weak one does.
-        unsafe {
-            deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskStrong as c_int);
-            if object.as_ref().counts.release_weak() {
-                deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskWeak as c_int);
-            }
-        }
-    }
     // SAFETY: by the caller's promise; the header stays readable until the deleter frees it.
     unsafe {
-        let Some(deleter) = object.as_ref().deleter else { return };
-        match last {
-            Last::OfAll => {
-                deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskBoth as c_int)
-            }
-            Last::Strong => in_two_steps(object, deleter),
+        // One call for both cases, so that a release that destroys nothing needs no stack frame.
+        let deleter = match last {
+            Last::OfAll => object.as_ref().deleter,
+            Last::Strong => Some(in_two_steps as Deleter),
+        };
+        if let Some(deleter) = deleter {
+            deleter(object.as_ptr().cast(), kTVMFFIObjectDeleterFlagBitMaskBoth as c_int);
+        }
+    }
+}
+
+/// Destroys the contents, and frees the memory only if no weak reference is left.
+///
+/// # Safety
+/// `Counts::release` has just answered `Last::Strong` for the object.
+#[cold]
+unsafe extern "C" fn in_two_steps(handle: *mut c_void, _flags: c_int) {
+    let object = handle.cast::<Object>();
+    // SAFETY: no strong reference is left, and the memory lasts while the shared weak one does.
+    unsafe {
+        let Some(deleter) = (*object).deleter else { return };
+        deleter(handle, kTVMFFIObjectDeleterFlagBitMaskStrong as c_int);
+        if (*object).counts.release_weak() {
+            deleter(handle, kTVMFFIObjectDeleterFlagBitMaskWeak as c_int);
         }
     }
 }

@@ -229,7 +229,10 @@ impl Value {
         }
         match self.as_word() {
             Some(object) => Some(object.retained()),
-            None => self.own_rare(),
+            None => {
+                let owned = self.own_rare();
+                (!owned.is_identical(&Any::FAILED)).then_some(owned)
+            }
         }
     }
 
@@ -239,8 +242,14 @@ impl Value {
         Any::of(self.0)
     }
 
+    /// Fails with `Any::FAILED`. An `Option` would be returned through memory, and would make the
+    /// usual values take that way too, with a store-forwarding stall.
     #[inline(never)]
-    fn own_rare(&self) -> Option<Any> {
+    fn own_rare(&self) -> Any {
+        self.try_own_rare().unwrap_or(Any::FAILED)
+    }
+
+    fn try_own_rare(&self) -> Option<Any> {
         match self.type_index() {
             index::RAW_STR => Any::text(TextKind::Str, self.as_str()?),
             index::BYTE_ARRAY_PTR => Any::text(TextKind::Bytes, self.as_bytes()?),
@@ -256,6 +265,8 @@ impl Value {
 
 impl Any {
     pub(crate) const NONE: Self = Self::of(AnyView::NONE.0);
+    /// No normalized value has these bits.
+    const FAILED: Self = Self::of(Bits::new(index::NONE, 1, 0));
     /// What a structural mutation returns to leave a value where it is.
     pub(crate) const UNCHANGED: Self = Self::of(AnyView::of(index::UNCHANGED, 0).0);
 
