@@ -11,6 +11,9 @@ const SHORTEST: usize = 16;
 /// This and each loop below give false, having copied nothing, unless the plane has their strides.
 #[inline(always)]
 pub(super) fn try_copy<T>(plane: &Plane, separates_at_once: bool) -> bool {
+    if plane.dims().iter().all(|dim| dim.extent < SHORTEST) {
+        return false;
+    }
     separates_at_once
         && (separate::<T, 2>(plane) || separate::<T, 3>(plane) || separate::<T, 4>(plane))
         || gather::<T, -1>(plane)

@@ -26,21 +26,18 @@ use transpose::Simd;
 /// # Safety
 /// The host can read the plan's source and write its target, and they do not overlap.
 pub(in crate::device) unsafe fn copy(plan: &Plan) {
-    // SAFETY: by the caller's promise.
-    unsafe { copy_by_planes(plan, copy_plane) }
-}
-
-fn copy_plane(plane: &Plane) {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = avx2::Avx2::detect() {
-        return avx2.copy_plane(plane);
+        // SAFETY: by the caller's promise.
+        return unsafe { copy_by_planes(plan, avx2) };
     }
-    portable::Portable.copy_plane(plane);
+    // SAFETY: by the caller's promise.
+    unsafe { copy_by_planes(plan, portable::Portable) }
 }
 
 /// # Safety
 /// As for `copy`.
-unsafe fn copy_by_planes(plan: &Plan, copy_plane: impl Fn(&Plane)) {
+unsafe fn copy_by_planes(plan: &Plan, simd: impl Simd) {
     let mut outer = plan.dims.clone();
     let Some(columns) = outer.pop() else {
         // SAFETY: by the caller's promise; the plan is one run.
@@ -59,7 +56,7 @@ unsafe fn copy_by_planes(plan: &Plan, copy_plane: impl Fn(&Plane)) {
     };
     let Ok(()) = walk::<Infallible>(&outer, plan.from, plan.to, &mut |from, to| {
         // SAFETY: by the caller's promise; the plane is a part of the plan.
-        copy_plane(&unsafe { Plane::new(from, to, plan.run, [rows, columns]) });
+        simd.copy_plane(&unsafe { Plane::new(from, to, plan.run, [rows, columns]) });
         Ok(())
     });
 }

@@ -1,15 +1,12 @@
 //! Each instruction set's loops against a copy of one byte at a time.
 
-use super::{Dim, Plan, Plane, Simd, copy_by_planes, copy_plane, fill, portable};
+use super::portable::Portable;
+use super::{Dim, Plan, copy, copy_by_planes, fill};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 const UNTOUCHED: u8 = 0xEE;
-
-/// The loops for any processor, and the best that this one has.
-const INSTRUCTION_SETS: [fn(&Plane); 2] =
-    [|plane| portable::Portable.copy_plane(plane), copy_plane];
 
 /// The offsets of each run at both ends, from the first run's.
 fn offsets(dims: &[Dim]) -> Vec<(isize, isize)> {
@@ -35,14 +32,14 @@ fn assert_copies(run: usize, dims: &[Dim]) {
             expected[1 + to as usize + byte] = source[(first + from) as usize + byte];
         }
     }
-    for (set, copy_plane) in INSTRUCTION_SETS.into_iter().enumerate() {
+    for is_portable in [true, false] {
         let mut target = vec![UNTOUCHED; expected.len()];
         let (from, to) = (source.as_ptr() as usize + first as usize, target.as_mut_ptr() as usize);
         let plan = Plan { from, to: to + 1, element: run, run, dims: dims.into() };
         // SAFETY: each buffer holds every offset of its end.
-        unsafe { copy_by_planes(&plan, copy_plane) };
+        unsafe { if is_portable { copy_by_planes(&plan, Portable) } else { copy(&plan) } };
         let dims: Vec<_> = dims.iter().map(|dim| (dim.extent, dim.from, dim.to)).collect();
-        assert!(target == expected, "instruction set {set}, runs of {run}, dims {dims:?}");
+        assert!(target == expected, "portable: {is_portable}, runs of {run}, dims {dims:?}");
     }
 }
 
