@@ -5,6 +5,7 @@ use super::hal::{Backend, CaptureStatus, ContextHandle, Entered, StreamHandle};
 use super::runtime::Runtime;
 use crate::error::Result;
 use crate::sync::NoCancel;
+use std::mem::ManuallyDrop;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
@@ -23,8 +24,8 @@ struct Guard<'a> {
 impl Guard<'_> {
     #[inline(always)]
     fn leave(self, may_have_switched: bool) -> Result<()> {
-        let Self { context, entered } = self;
-        std::mem::forget(self);
+        let guard = ManuallyDrop::new(self);
+        let Self { context, entered } = &*guard;
         if entered.has_switched || may_have_switched {
             context.runtime.require_alive()?;
             context.backend().leave(entered)?;

@@ -97,7 +97,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Makes `device` current until `leave`. `context` is NULL, or came from `adopt_stream`.
     fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered>;
     /// Called after a switch, and after a caller's code, which may have made a switch of its own.
-    fn leave(&self, entered: Entered) -> Result<()>;
+    fn leave(&self, entered: &Entered) -> Result<()>;
     /// Invalidates any capture, whatever the mode.
     fn wait_for_device(&self) -> Result<()>;
     /// Lets the current `device` use `peer`'s memory. False if the hardware cannot. Doing it again

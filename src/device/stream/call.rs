@@ -89,6 +89,11 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     function.call(unsafe { arguments(passed.as_ptr(), passed.len() as i64) }?)
 }
 
+#[inline(always)]
+fn call_function(function: &FunctionObj, args: &[AnyView<'_>], lacks_strides: bool) -> Result<Any> {
+    if lacks_strides { call_with_strides(function, args) } else { function.call(args) }
+}
+
 impl Stream {
     #[inline]
     pub(crate) fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
@@ -107,12 +112,13 @@ impl Stream {
                 lacks_strides |= without_strides(arg).is_some();
             }
         }
-        let call =
-            || if lacks_strides { call_with_strides(function, args) } else { function.call(args) };
         if self.inner.is_synchronous() {
-            return self.as_environment(call);
+            return self.as_environment(|| call_function(function, args, lacks_strides));
         }
-        let result = self.as_current(call);
+        // The value stays here, since moving a `Result<Any>` out through each scope is slow.
+        let mut value = Any::NONE;
+        let result =
+            self.as_current(|| call_function(function, args, lacks_strides).map(|it| value = it));
         if has_other_types {
             self.note_arguments(&ticket, tensors_among(args));
         }
@@ -122,7 +128,7 @@ impl Stream {
         if needs_holding || moves != lease::moves() {
             self.hold_all(tensors_among(args));
         }
-        result
+        result.map(|()| value)
     }
 
     /// The general case: a capture, or arguments that may hide tensors.

@@ -1,6 +1,8 @@
 //! An ordered map whose memory can be reserved in advance, which `BTreeMap`'s cannot.
 //!
 //! It is a treap (a search tree that is balanced by random priorities) with its nodes in a vector.
+//! A sorted vector would be quadratic, as a cache can hold a million blocks. An intrusive tree would
+//! need unsafe adapters, and a node allocated for every block that is handed out.
 
 use std::collections::TryReserveError;
 use std::hash::BuildHasher;

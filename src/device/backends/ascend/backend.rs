@@ -70,7 +70,7 @@ impl Backend for Ascend {
         self.switch_to(device)
     }
 
-    fn leave(&self, entered: Entered) -> Result<()> {
+    fn leave(&self, entered: &Entered) -> Result<()> {
         self.switch_back(entered.context)
     }
 

@@ -106,7 +106,7 @@ impl Backend for Cpu {
         Ok(Entered::default())
     }
 
-    fn leave(&self, _: Entered) -> Result<()> {
+    fn leave(&self, _: &Entered) -> Result<()> {
         Ok(())
     }
 

@@ -130,7 +130,7 @@ impl Vendor for Cuda {
         Ok(self.api.cuCtxSetCurrent(self.context(device)?)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&self, device: i32, context: Context) -> Result<Entered> {
         let context = if context.bits() == 0 { self.context(device)? } else { context };
         let before = read(|out| self.api.cuCtxGetCurrent(out))?;
@@ -141,7 +141,7 @@ impl Vendor for Cuda {
     }
 
     #[inline]
-    fn leave(&self, entered: Entered) -> Result<()> {
+    fn leave(&self, entered: &Entered) -> Result<()> {
         let current = || read(|out| self.api.cuCtxGetCurrent(out));
         if entered.has_switched {
             let pop = || read(|out| self.api.cuCtxPopCurrent_v2(out)).map(drop);
@@ -166,7 +166,7 @@ impl Vendor for Cuda {
         }
         let entered = self.enter(device, context)?;
         let number = read(|out| self.api.cuCtxGetDevice(out));
-        self.leave(entered)?;
+        self.leave(&entered)?;
         Ok((number? == self.devices[device as usize].0).then_some(context))
     }
 

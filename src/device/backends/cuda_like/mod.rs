@@ -124,7 +124,7 @@ impl<V: Vendor> Backend for Driver<V> {
         self.vendor.enter(device, context)
     }
 
-    fn leave(&self, entered: Entered) -> Result<()> {
+    fn leave(&self, entered: &Entered) -> Result<()> {
         self.vendor.leave(entered)
     }
 

@@ -42,7 +42,7 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn current_device(&self) -> Result<i32>;
     fn set_current_device(&self, device: i32) -> Result<()>;
     fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered>;
-    fn leave(&self, entered: Entered) -> Result<()>;
+    fn leave(&self, entered: &Entered) -> Result<()>;
     /// The context for a stream's work, or `None` if the stream is another device's.
     fn context_of(&self, device: i32, stream: StreamHandle) -> Result<Option<ContextHandle>>;
     fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool>;

@@ -94,7 +94,7 @@ impl Vendor for Hip {
         Ok(self.api.hipSetDevice(device)?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&self, device: i32, _: ContextHandle) -> Result<Entered> {
         let before = self.current_device()?;
         if before != device {
@@ -104,7 +104,7 @@ impl Vendor for Hip {
     }
 
     #[inline]
-    fn leave(&self, entered: Entered) -> Result<()> {
+    fn leave(&self, entered: &Entered) -> Result<()> {
         let before = entered.device;
         if entered.has_switched {
             let restore = || self.set_current_device(before);
