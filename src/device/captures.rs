@@ -21,7 +21,8 @@ static OPEN: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 /// and a capture matters to a reader only if it began on that thread or before a call there.
 static OPEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
-/// Thread destructors must not call a driver, so this only marks the captures for `abandon_orphans`.
+/// Thread destructors must not call a driver, so this only marks the captures for
+/// `abandon_orphans`.
 static AT_THREAD_EXIT: ThreadExit = ThreadExit::new(|| {
     let thread = Some(ThreadId::current());
     OPEN.lock().iter_mut().filter(|open| open.thread == thread).for_each(|open| open.thread = None);
@@ -72,7 +73,7 @@ struct Replaced {
 
 /// What a capture has recorded.
 pub(super) struct Recording {
-    pub(super) executable: Option<Owned<Unique<kind::Graph>>>,
+    pub(super) executable: Option<Owned<Unique<kind::GraphExec>>>,
     pub(super) commands: Vec<Command>,
     pub(super) kept: ObjectSet,
     pub(super) writes_host: bool,

@@ -51,7 +51,8 @@ impl Obj<Stream> {
         unsafe { Tensor::wrap_leased(tensor.layout()?, tensor.flags(), lease) }
     }
 
-    /// For memory that is not stream-ordered: waits for each stream that holds an overlapping tensor.
+    /// For memory that is not stream-ordered: waits for each stream that holds an overlapping
+    /// tensor.
     fn order_after_users_of(&self, tensor: &TensorObj) -> Result<()> {
         let Some(range) = bounds(tensor) else { return Ok(()) };
         let maker = Loan::maker_of(tensor).map(|call| call.stream);

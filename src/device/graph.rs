@@ -28,7 +28,7 @@ pub(crate) struct Graph {
 }
 
 struct Executable {
-    graph: Owned<Unique<kind::Graph>>,
+    graph: Owned<Unique<kind::GraphExec>>,
     /// The stream's id and `lease::moves` at the last launch. While both match, no loan has moved.
     ordered: (u64, u64),
 }

@@ -36,7 +36,8 @@ pub(crate) struct Owned<R: Into<Resource> + Default> {
 }
 
 impl<R: Into<Resource> + Default> Owned<R> {
-    /// Runs `create` with the device current. A driver may block there, waiting for a free resource.
+    /// Runs `create` with the device current. A driver may block there, waiting for a free
+    /// resource.
     pub(super) fn create(
         context: &Context,
         create: impl FnOnce(&dyn Backend) -> Result<R>,

@@ -133,7 +133,8 @@ impl From<Failure> for Error {
     }
 }
 
-/// True for success, and false for one of `answers`: statuses such as "not ready" that are no error.
+/// True for success, and false for one of `answers`: statuses such as "not ready" that are no
+/// error.
 pub(crate) fn succeeded(status: Status, answers: &[c_int]) -> Result<bool> {
     match status {
         Ok(()) => Ok(true),
@@ -151,8 +152,8 @@ pub(crate) fn read<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Result<T>
 }
 
 /// Declares functions that return a status, each once: a struct, its loader, and a checked method
-/// for each. As in an `unsafe extern` block, a `safe fn` is sound for any arguments of its types. An
-/// `unsafe fn` is private to the declaring module, which wraps it.
+/// for each. As in an `unsafe extern` block, a `safe fn` is sound for any arguments of its types.
+/// An `unsafe fn` is private to the declaring module, which wraps it.
 ///
 /// Each is bound by its own name, unless the table is `named by` a struct of symbol names, which is
 /// declared too.

@@ -46,7 +46,8 @@ pub(crate) struct RowLimits {
     pub(crate) height: usize,
 }
 
-/// Past this many calls, each must move `EFFICIENT_BYTES` to be faster than copying through the host.
+/// Past this many calls, each must move `EFFICIENT_BYTES` to be faster than copying through the
+/// host.
 const FEW_CALLS: usize = 32;
 const EFFICIENT_BYTES: usize = 16 << 10;
 
@@ -135,7 +136,8 @@ fn axis_of_rows(engine: &impl CopyEngine, plan: &Plan, path: CopyPath) -> Result
 }
 
 /// Implements `Backend::fill`: writes the first run, then doubles what is written along each axis.
-/// That takes few calls for any element and strides, and no host memory, so a capture can record it.
+/// That takes few calls for any element and strides, and no host memory, so a capture can record
+/// it.
 pub(crate) fn fill(engine: &impl CopyEngine, fill: Fill) -> Result<()> {
     let (plan, path, stream) = fill.parts();
     let double = |written: usize, total: usize, piece: &dyn Fn(usize, usize) -> Plan| {

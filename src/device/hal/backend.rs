@@ -20,7 +20,7 @@ pub(crate) struct Entered {
 pub(crate) enum Resource {
     Stream(Unique<kind::Stream>),
     Event(Unique<kind::Event>),
-    Graph(Unique<kind::Graph>),
+    Graph(Unique<kind::GraphExec>),
     Image(LoadedImage),
 }
 
@@ -34,7 +34,7 @@ macro_rules! resources {
     )*};
 }
 resources!(Stream: Unique<kind::Stream>, Event: Unique<kind::Event>);
-resources!(Graph: Unique<kind::Graph>, Image: LoadedImage);
+resources!(Graph: Unique<kind::GraphExec>, Image: LoadedImage);
 
 /// A framework's stream, as Tenon should use it.
 pub(crate) struct Adopted<'a> {

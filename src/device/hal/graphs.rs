@@ -14,7 +14,7 @@ pub(crate) enum CaptureStatus {
 /// How a capture ended.
 pub(crate) struct Ended {
     /// The executable graph, if one was asked for.
-    pub(crate) graph: Result<Option<Unique<kind::Graph>>>,
+    pub(crate) graph: Result<Option<Unique<kind::GraphExec>>>,
     /// The stream may never be used again, nor even destroyed.
     pub(crate) is_lost: bool,
 }

@@ -10,10 +10,11 @@ pub(crate) mod kind {
     pub(crate) enum Stream {}
     pub(crate) enum Event {}
     /// A graph that can be launched.
-    pub(crate) enum Graph {}
+    pub(crate) enum GraphExec {}
     /// What ending a capture gives on CUDA and HIP, before it is instantiated.
     pub(crate) enum GraphTemplate {}
-    pub(crate) enum Image {}
+    /// A loaded image, which CUDA and HIP call a module, and ACL a binary.
+    pub(crate) enum CodeObject {}
     pub(crate) enum Kernel {}
     pub(crate) enum Pool {}
 }
@@ -27,8 +28,8 @@ pub(crate) type ContextHandle = Handle<'static, kind::Context>;
 /// NULL is the device's default stream.
 pub(crate) type StreamHandle<'a> = Handle<'a, kind::Stream>;
 pub(crate) type EventHandle<'a> = Handle<'a, kind::Event>;
-pub(crate) type GraphHandle<'a> = Handle<'a, kind::Graph>;
-pub(crate) type ImageHandle<'a> = Handle<'a, kind::Image>;
+pub(crate) type GraphHandle<'a> = Handle<'a, kind::GraphExec>;
+pub(crate) type ImageHandle<'a> = Handle<'a, kind::CodeObject>;
 pub(crate) type KernelHandle<'a> = Handle<'a, kind::Kernel>;
 
 impl<K> Handle<'_, K> {

@@ -51,12 +51,12 @@ impl ImageBytes {
 /// A driver's module with the bytes that it was loaded from, which a driver may read until unload.
 #[derive(Default)]
 pub(crate) struct LoadedImage {
-    module: Unique<kind::Image>,
+    module: Unique<kind::CodeObject>,
     _bytes: Vec<u8>,
 }
 
 impl LoadedImage {
-    pub(crate) fn new(module: Unique<kind::Image>, bytes: ImageBytes) -> Self {
+    pub(crate) fn new(module: Unique<kind::CodeObject>, bytes: ImageBytes) -> Self {
         Self { module, _bytes: bytes.buffer }
     }
 
@@ -65,7 +65,7 @@ impl LoadedImage {
     }
 
     /// Frees the bytes after `unload` has returned.
-    pub(crate) fn unload<T>(self, unload: impl FnOnce(Unique<kind::Image>) -> T) -> T {
+    pub(crate) fn unload<T>(self, unload: impl FnOnce(Unique<kind::CodeObject>) -> T) -> T {
         unload(self.module)
     }
 }
@@ -74,8 +74,8 @@ pub(crate) fn invalid_image(why: &str) -> Error {
     Error::value(format!("invalid kernel image: {why}"))
 }
 
-/// Accepts PTX, an ELF file, a fatbin or an offload bundle, unless its own sizes reach past its end.
-/// `image` is aligned to 8.
+/// Accepts PTX, an ELF file, a fatbin or an offload bundle, unless its own sizes reach past its
+/// end. `image` is aligned to 8.
 pub(crate) fn check_image(image: &[u8]) -> Result<(), &'static str> {
     let whole = if image.starts_with(&ELFMAG) {
         if matches!(image[ELFMAG.len()..], [ELFCLASS32, ..] | [_, ELFDATA2MSB, ..]) {

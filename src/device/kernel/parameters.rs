@@ -57,8 +57,8 @@ pub(super) fn parse(list: &[u8]) -> Result<Vec<Parameter>> {
         let named = NAMED.iter().find(|known| known.0 == name).map(|known| known.1);
         named.or(bytes).ok_or_else(|| {
             Error::value(format!(
-                "`{name:.64}` is no parameter type: use pointer, bool, int8 to int64, uint8 to uint64, \
-                 float32, float64 or bytesN"
+                "`{name:.64}` is no parameter type: use pointer, bool, int8 to int64, uint8 to \
+                 uint64, float32, float64 or bytesN"
             ))
         })
     };

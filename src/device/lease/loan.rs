@@ -1,5 +1,5 @@
-//! A block that any stream may use. One that a single call allocates and drops is that call's scratch
-//! memory, which its stream can reuse at once.
+//! A block that any stream may use. One that a single call allocates and drops is that call's
+//! scratch memory, which its stream can reuse at once.
 
 use crate::device::device::Device;
 use crate::device::track::{Block, Call, Users};

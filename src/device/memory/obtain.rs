@@ -25,7 +25,8 @@ impl Device {
     pub(crate) fn obtain(&self, memory: Memory, bytes: usize) -> Result<Block> {
         let (class, bytes) = (Class { memory, is_pooled: false }, self.rounded(bytes));
         let take = || lock(&self.cache).take(class, bytes, None);
-        // Check the limit first; otherwise pending blocks could grow without bound during cache hits.
+        // Check the limit first; otherwise pending blocks could grow without bound during cache
+        // hits.
         let is_full = lock(&self.cache).is_full(&[Users::Escaped, Users::Anywhere]);
         if is_full {
             self.settle_device(Reason::Allocation)?;
@@ -46,7 +47,8 @@ impl Device {
         let (stream, is_pooled) = (&*queue.stream, self.pool()?.is_some());
         let (class, mut bytes) = (Class { memory: Memory::Device, is_pooled }, self.rounded(bytes));
         if !is_pooled {
-            // These blocks are never evicted, so round to four sizes per power of two to bound them.
+            // These blocks are never evicted, so round to four sizes per power of two to bound
+            // them.
             bytes = bytes.next_multiple_of(GRANULE.max(1 << (bytes.ilog2() - 2)));
         }
         let take = || lock(&self.cache).take(class, bytes, Some(stream.id));

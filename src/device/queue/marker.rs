@@ -26,7 +26,8 @@ impl NativeEvent {
         stream.context.run(|| stream.context.backend().record_event(self.handle(), stream.handle))
     }
 
-    /// Makes `stream` wait for it. Unlike `Marker`, this does not check the stream that recorded it.
+    /// Makes `stream` wait for it. Unlike `Marker`, this does not check the stream that recorded
+    /// it.
     pub(crate) fn order_before(&self, stream: &NativeStream) -> Result<()> {
         let backend = stream.context.backend();
         stream.context.run(|| backend.order_after_event(stream.handle, self.handle()))

@@ -177,9 +177,9 @@ impl Queue {
         }
     }
 
-    /// Records an event for the `dropped` objects, and releases earlier batches whose event is done.
-    /// This bounds what is held for a caller who never waits through Tenon. If the driver fails,
-    /// the objects stay until the next wait.
+    /// Records an event for the `dropped` objects, and releases earlier batches whose event is
+    /// done. This bounds what is held for a caller who never waits through Tenon. If the driver
+    /// fails, the objects stay until the next wait.
     fn release_when_done(&self, mut dropped: Vec<KeepAlive>, mut batches: VecDeque<Batch>) {
         let (stream, mut done) = (&*self.stream, 0);
         let mut poll = || {

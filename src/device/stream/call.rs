@@ -123,8 +123,8 @@ impl Stream {
             self.note_arguments(&ticket, tensors_among(args));
         }
         drop(ticket);
-        // Memory that was on this stream before the call needs no hold, unless some has moved since.
-        // A move that begins after this check waits for the work that has just been queued.
+        // Memory that was on this stream before the call needs no hold, unless some has moved
+        // since. A move that begins after this check waits for the work that has just been queued.
         if needs_holding || moves != lease::moves() {
             self.hold_all(tensors_among(args));
         }

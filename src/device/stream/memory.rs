@@ -13,7 +13,7 @@ impl Stream {
     pub(crate) fn empty(&self, prototype: Layout<'_>) -> Result<Tensor> {
         let place = prototype.raw.device;
         let is_here = match Device::accelerator_at(place) {
-            Ok(Some(owner)) => std::ptr::eq(owner, self.device),
+            Ok(Some(gpu)) => std::ptr::eq(gpu, self.device),
             _ => place.device_type == self.device.id.device_type && self.device.has_host_memory(),
         };
         if !is_here {

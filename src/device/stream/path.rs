@@ -81,10 +81,10 @@ impl Stream {
                 return Err(unrecordable("a copy that would bounce through the host"));
             }
             self.finish()?;
-            let owners = [Device::accelerator_at(to.device)?, Device::accelerator_at(from.device)?];
-            match owners.iter().flatten().next() {
-                Some(owner) if owners.iter().flatten().all(|owner| owner.id != self.device.id) => {
-                    self.blocking_on(owner, |stream| stream.copy_whole_bytes(from, to))
+            let gpus = [Device::accelerator_at(to.device)?, Device::accelerator_at(from.device)?];
+            match gpus.iter().flatten().next() {
+                Some(gpu) if gpus.iter().flatten().all(|gpu| gpu.id != self.device.id) => {
+                    self.blocking_on(gpu, |stream| stream.copy_whole_bytes(from, to))
                 }
                 _ => self.bounce(from, to),
             }
@@ -101,17 +101,17 @@ impl Stream {
         let mut source = from.clone();
         // SAFETY: by the caller's promise; each copy to or from a mirror is waited for.
         unsafe {
-            if let Some(owner) = Device::accelerator_at(from.device)? {
+            if let Some(gpu) = Device::accelerator_at(from.device)? {
                 source = from.mirror(&mut downloaded)?;
-                self.blocking_on(owner, |stream| stream.copy_in_order(from, &source))?;
+                self.blocking_on(gpu, |stream| stream.copy_in_order(from, &source))?;
             }
-            let Some(owner) = Device::accelerator_at(to.device)? else {
+            let Some(gpu) = Device::accelerator_at(to.device)? else {
                 copy_on_host(&source, to);
                 return Ok(());
             };
             let mirror = to.mirror(&mut to_upload)?;
             copy_on_host(&source, &mirror);
-            self.blocking_on(owner, |stream| stream.copy_in_order(&mirror, to))
+            self.blocking_on(gpu, |stream| stream.copy_in_order(&mirror, to))
         }
     }
 

@@ -74,7 +74,8 @@ impl Stream {
     ) -> Result<Any> {
         let ticket = self.admit()?;
         let is_captured = ticket.mode != Mode::Live || self.inner.is_captured()?;
-        // Keep the arguments' memory alive, in case the function consumes an rvalue or clears a List.
+        // Keep the arguments' memory alive, in case the function consumes an rvalue or clears a
+        // List.
         let kept = objects_in(args, true)?;
         let normalized =
             try_collect(args.iter().map(|arg| Ok(arg.normalized().unwrap_or((*arg).into()))))?;
@@ -99,7 +100,8 @@ impl Stream {
         Ok(result)
     }
 
-    /// The device's buffers are this call's scratch memory, so the next call can reuse them at once.
+    /// The device's buffers are this call's scratch memory, so the next call can reuse them at
+    /// once.
     ///
     /// # Safety
     /// The arguments' memory and `staged` last until the stream has been waited for.
@@ -116,7 +118,8 @@ impl Stream {
         if staged.iter().any(|arg| arg.access & READ != 0 && !arg.host.is_contiguous) {
             self.finish()?;
         }
-        // Kernels compare their arguments' devices, so if one uses the alias type, the copies do too.
+        // Kernels compare their arguments' devices, so if one uses the alias type, the copies do
+        // too.
         let is_given = |alias: &DLDevice| {
             args.iter().any(|arg| arg.as_dltensor().is_some_and(|tensor| tensor.device == *alias))
         };

@@ -42,11 +42,10 @@ impl Stream {
         if target.is_empty() {
             return Ok(());
         }
-        let [source_owner, target_owner] =
+        let [source_gpu, target_gpu] =
             [Device::accelerator_at(from.device)?, Device::accelerator_at(to.device)?]
-                .map(|owner| owner.map(|owner| owner.id));
-        let overlap =
-            if source_owner == target_owner { source.overlap(&target) } else { Overlap::No };
+                .map(|gpu| gpu.map(|gpu| gpu.id));
+        let overlap = if source_gpu == target_gpu { source.overlap(&target) } else { Overlap::No };
         if overlap == Overlap::Yes {
             return Err(Error::value("cannot copy between tensors that overlap"));
         }
@@ -64,7 +63,7 @@ impl Stream {
         self.acquire(&ticket, objects)?;
         // SAFETY: the views match and are disjoint, and their tensors are kept below.
         let result = unsafe { self.copy_views(&source, &target) };
-        if target_owner.is_none() && !self.inner.is_synchronous() {
+        if target_gpu.is_none() && !self.inner.is_synchronous() {
             self.note_write_to_host(&ticket);
         }
         self.keep(ticket, objects, result)
@@ -80,7 +79,7 @@ impl Stream {
         if target.is_empty() {
             return Ok(());
         }
-        let owner = Device::accelerator_at(tensor.device)?;
+        let gpu = Device::accelerator_at(tensor.device)?;
         // The caller's value may be a part of the tensor.
         let (given, mut element) = (element, SmallVec::<[u8; 16]>::new());
         element.try_extend(given.iter().copied())?;
@@ -91,7 +90,7 @@ impl Stream {
         self.acquire(&ticket, [tensor.as_object()])?;
         // SAFETY: the tensor is writable, and is kept below.
         let result = unsafe { self.fill_view(&target, &element) };
-        if owner.is_none() && !self.inner.is_synchronous() {
+        if gpu.is_none() && !self.inner.is_synchronous() {
             self.note_write_to_host(&ticket);
         }
         self.keep(ticket, [tensor.as_object()], result)

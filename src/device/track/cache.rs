@@ -122,7 +122,8 @@ impl Cache {
         self.by_size.reserve_total(total)
     }
 
-    /// Called before the driver is asked for a block. `note_allocated` or `cancel_allocation` follows.
+    /// Called before the driver is asked for a block. `note_allocated` or `cancel_allocation`
+    /// follows.
     pub(crate) fn begin_allocation(&mut self) -> Result<(), TryReserveError> {
         self.make_room_for_one().map(|()| self.lent += 1)
     }

@@ -1,8 +1,8 @@
 //! An ordered map whose memory can be reserved in advance, which `BTreeMap`'s cannot.
 //!
 //! It is a treap (a search tree that is balanced by random priorities) with its nodes in a vector.
-//! A sorted vector would be quadratic, as a cache can hold a million blocks. An intrusive tree would
-//! need unsafe adapters, and a node allocated for every block that is handed out.
+//! A sorted vector would be quadratic, as a cache can hold a million blocks. An intrusive tree
+//! would need unsafe adapters, and a node allocated for every block that is handed out.
 
 use std::collections::TryReserveError;
 use std::hash::BuildHasher;
@@ -92,7 +92,8 @@ impl<K: Copy + Ord, V> SortedMap<K, V> {
         Some((node.key, node.value.as_mut()?))
     }
 
-    /// The least (`side` 0) or greatest (1) candidate. Candidates lie at the other end of the order.
+    /// The least (`side` 0) or greatest (1) candidate. Candidates lie at the other end of the
+    /// order.
     fn closest(&self, side: usize, is_candidate: impl Fn(&K) -> bool) -> usize {
         let (mut at, mut best) = (self.root, NONE);
         while let Some(node) = self.nodes.get(at) {
@@ -105,7 +106,8 @@ impl<K: Copy + Ord, V> SortedMap<K, V> {
         best
     }
 
-    /// Walks towards `key` until `stop` is true of a node. Returns that node's parent, and the node.
+    /// Walks towards `key` until `stop` is true of a node. Returns that node's parent, and the
+    /// node.
     fn descend(&self, key: K, stop: impl Fn(&Node<K, V>) -> bool) -> (usize, usize) {
         let (mut parent, mut at) = (NONE, self.root);
         while let Some(node) = self.nodes.get(at).filter(|node| !stop(node)) {

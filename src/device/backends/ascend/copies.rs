@@ -43,8 +43,8 @@ impl CopyEngine for Ascend {
         Ok(self.core.copy(run)?)
     }
 
-    /// Within a device, ACL's 2D copy queues one task for each row, and old chips lack it. Reporting
-    /// none there makes `CopyPolicy` count each row as a separate copy.
+    /// Within a device, ACL's 2D copy queues one task for each row, and old chips lack it.
+    /// Reporting none there makes `CopyPolicy` count each row as a separate copy.
     fn row_limits(&self, path: CopyPath) -> Result<Option<RowLimits>> {
         Ok((direction(path) != ACL_MEMCPY_DEVICE_TO_DEVICE).then_some(ROW_LIMITS))
     }

@@ -22,8 +22,8 @@ impl Messages {
         Some(text.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
     }
 
-    /// As `loader::succeeded`. ACL stores an error text for the expected statuses too. It is cleared
-    /// here, or it would be prepended to the next failure's message, ours or the host's.
+    /// As `loader::succeeded`. ACL stores an error text for the expected statuses too. It is
+    /// cleared here, or it would be prepended to the next failure's message, ours or the host's.
     #[inline]
     pub(super) fn succeeded(&self, status: Status, answers: &[c_int]) -> Result<bool> {
         let has_succeeded = succeeded(status, answers)?;

@@ -146,17 +146,17 @@ driver_table! {
     safe fn aclmdlRICaptureThreadExchangeMode(mode: &mut c_int);
     safe fn aclmdlRICaptureBegin(stream: StreamHandle, mode: c_int);
     safe fn aclmdlRICaptureGetInfo(stream: StreamHandle, status: &mut c_int, model: &mut Address);
-    safe fn aclmdlRICaptureEnd(stream: StreamHandle, model: &mut Unique<kind::Graph>);
+    safe fn aclmdlRICaptureEnd(stream: StreamHandle, model: &mut Unique<kind::GraphExec>);
     safe fn aclmdlRIExecuteAsync(model: GraphHandle, stream: StreamHandle);
-    safe fn aclmdlRIDestroy(model: Unique<kind::Graph>);
+    safe fn aclmdlRIDestroy(model: Unique<kind::GraphExec>);
 }
 
 driver_table! {
     struct Binaries;
     unsafe fn aclrtBinaryLoadFromData(
-        data: *const c_void, bytes: usize, options: Null, binary: &mut Unique<kind::Image>
+        data: *const c_void, bytes: usize, options: Null, binary: &mut Unique<kind::CodeObject>
     );
-    safe fn aclrtBinaryUnLoad(binary: Unique<kind::Image>);
+    safe fn aclrtBinaryUnLoad(binary: Unique<kind::CodeObject>);
     safe fn aclrtBinaryGetFunction(
         binary: ImageHandle, name: CText, function: &mut KernelHandle<'static>
     );

@@ -89,7 +89,9 @@ driver_table! {
     safe fn cuCtxPopCurrent_v2(out: &mut Context);
     safe fn cuStreamGetCtx(stream: StreamHandle, out: &mut Context);
     safe fn cuFuncSetAttribute(kernel: KernelHandle, attribute: c_int, value: c_int);
-    unsafe fn cuPointerGetAttributes(count: c_uint, which: &c_int, outs: &*mut c_uint, address: usize);
+    unsafe fn cuPointerGetAttributes(
+        count: c_uint, which: &c_int, outs: &*mut c_uint, address: usize,
+    );
     unsafe fn cuMemcpyAsync(to: usize, from: usize, bytes: usize, stream: StreamHandle);
     unsafe fn cuMemcpyHtoDAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
     unsafe fn cuMemcpyDtoHAsync_v2(to: usize, from: usize, bytes: usize, stream: StreamHandle);
@@ -104,7 +106,7 @@ driver_table! {
     );
     unsafe fn cuMemcpy2DAsync_v2(copy: &Copy2D, stream: StreamHandle);
     unsafe fn cuModuleLoadDataEx(
-        out: &mut Unique<kind::Image>,
+        out: &mut Unique<kind::CodeObject>,
         image: *const c_void,
         count: c_uint,
         options: *const c_int,
@@ -185,7 +187,9 @@ driver_table! {
 
 driver_table! {
     struct Parameters;
-    safe fn cuFuncGetParamInfo(kernel: KernelHandle, at: usize, start: &mut usize, size: &mut usize);
+    safe fn cuFuncGetParamInfo(
+        kernel: KernelHandle, at: usize, start: &mut usize, size: &mut usize,
+    );
 }
 
 driver_table! {

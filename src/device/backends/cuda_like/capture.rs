@@ -65,7 +65,7 @@ impl<V: Vendor> Driver<V> {
         &self,
         template: Unique<kind::GraphTemplate>,
         wants_graph: bool,
-    ) -> Result<Option<Unique<kind::Graph>>> {
+    ) -> Result<Option<Unique<kind::GraphExec>>> {
         let instantiate = || read(|out| self.common.graph_instantiate(out, template.handle(), 0));
         let executable = wants_graph.then(instantiate).transpose();
         let destroyed = self.common.graph_destroy(template);

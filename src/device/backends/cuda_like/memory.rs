@@ -21,10 +21,10 @@ impl<V> Driver<V> {
         self.pools.as_ref().ok_or_else(|| unsupported("memory pool"))
     }
 
-    /// Lets device `user` read and write the pool of device `owner`.
-    pub(super) fn share_pool(&self, owner: i32, user: i32) -> Result<()> {
+    /// Lets device `user` read and write the pool of device `holder`.
+    pub(super) fn share_pool(&self, holder: i32, user: i32) -> Result<()> {
         let api = self.pools()?;
-        let pool = read(|out| api.device_pool(out, self.devices[owner as usize]))?;
+        let pool = read(|out| api.device_pool(out, self.devices[holder as usize]))?;
         Ok(api.share(pool, user)?)
     }
 }

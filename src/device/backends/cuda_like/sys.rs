@@ -52,16 +52,18 @@ driver_table! {
     safe fn capture_end(stream: StreamHandle, out: &mut Unique<kind::GraphTemplate>);
     safe fn capture_status(stream: StreamHandle, out: &mut c_int);
     safe fn capture_exchange_mode(mode: &mut c_int);
-    safe fn graph_instantiate(out: &mut Unique<kind::Graph>, template: TemplateHandle, flags: u64);
+    safe fn graph_instantiate(
+        out: &mut Unique<kind::GraphExec>, template: TemplateHandle, flags: u64,
+    );
     safe fn graph_launch(executable: GraphHandle, stream: StreamHandle);
     safe fn free(address: Unused);
     safe fn free_pinned(address: Unused);
     safe fn stream_destroy(stream: Unique<kind::Stream>);
     safe fn event_destroy(event: Unique<kind::Event>);
     safe fn graph_destroy(template: Unique<kind::GraphTemplate>);
-    safe fn executable_destroy(executable: Unique<kind::Graph>);
+    safe fn executable_destroy(executable: Unique<kind::GraphExec>);
     safe fn module_function(out: &mut KernelHandle<'static>, module: ImageHandle, name: CText);
-    safe fn module_unload(module: Unique<kind::Image>);
+    safe fn module_unload(module: Unique<kind::CodeObject>);
     unsafe fn device_name(out: *mut u8, size: c_int, device: c_int);
     unsafe fn fill_8(address: usize, value: u8, count: usize, stream: StreamHandle);
     unsafe fn fill_16(address: usize, value: u16, count: usize, stream: StreamHandle);

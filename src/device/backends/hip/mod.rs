@@ -131,7 +131,8 @@ impl Vendor for Hip {
             .map(|_| true)
     }
 
-    /// For pageable memory, some versions answer "unregistered" and others fail with "invalid value".
+    /// For pageable memory, some versions answer "unregistered" and others fail with "invalid
+    /// value".
     fn is_pinned(&self, address: usize) -> Result<bool> {
         let mut attributes = PointerAttributes::default();
         let status = self.api.hipPointerGetAttributes(&mut attributes, address);

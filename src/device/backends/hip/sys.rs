@@ -88,7 +88,9 @@ driver_table! {
     safe fn hipGetDevicePropertiesR0600(out: &mut Properties, device: c_int);
     safe fn hipStreamGetDevice(stream: StreamHandle, out: &mut c_int);
     safe fn hipPointerGetAttributes(out: &mut PointerAttributes, address: usize);
-    unsafe fn hipMemcpyAsync(to: usize, from: usize, bytes: usize, kind: c_int, stream: StreamHandle);
+    unsafe fn hipMemcpyAsync(
+        to: usize, from: usize, bytes: usize, kind: c_int, stream: StreamHandle,
+    );
     unsafe fn hipMemcpyPeerAsync(
         to: usize,
         to_device: c_int,
@@ -107,7 +109,7 @@ driver_table! {
         kind: c_int,
         stream: StreamHandle,
     );
-    unsafe fn hipModuleLoadData(out: &mut Unique<kind::Image>, image: *const c_void);
+    unsafe fn hipModuleLoadData(out: &mut Unique<kind::CodeObject>, image: *const c_void);
 }
 
 fn direction(path: CopyPath) -> c_int {
