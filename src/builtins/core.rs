@@ -1,4 +1,5 @@
 //! The globals about text, functions and types, and big integers as keys.
+#![forbid(unsafe_code)]
 
 use super::def;
 use crate::abi::index;
@@ -7,12 +8,10 @@ use crate::container::{Array, position};
 use crate::convert::{Bytes, IntoAny, Of, OwnedBytes, Str, Text};
 use crate::dataclass::hash_integer;
 use crate::error::{Error, Result};
-use crate::function::{Function, SafeCall, registry};
-use crate::object::{Release, invalid_object, kwargs_object};
+use crate::function::{Function, registry};
+use crate::object::{invalid_object, kwargs_object};
 use crate::types;
 use crate::value::{Any, Value};
-use std::ffi::c_void;
-use std::mem::transmute;
 
 pub(super) fn register() -> Result<()> {
     def("ffi.String", |text: Text| text);
@@ -24,21 +23,6 @@ pub(super) fn register() -> Result<()> {
     def("ffi.FunctionRemoveGlobal", |name: Str| registry::remove(name.0));
     def("ffi.FunctionListGlobalNamesFunctor", name_lister);
     def("ffi.GetGlobalFuncMetadata", |name: Str| Text::new(registry::metadata(name.0)?));
-    def(
-        "ffi.FunctionFromExternC",
-        |context: *mut c_void, call: *mut c_void, release: *mut c_void| {
-            // SAFETY: the global's caller gives the pointers that `TVMFFIFunctionCreate` would take.
-            unsafe {
-                let call = transmute::<*mut c_void, Option<SafeCall>>(call);
-                let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
-                Ok(Function::from_foreign(
-                    context,
-                    call,
-                    transmute::<*mut c_void, Release>(release),
-                ))
-            }
-        },
-    );
     def("ffi.GetRegisteredTypeKeys", || {
         Array::collect(types::all()?.iter().map(|record| Any::str(record.key())))
             .map(Of::<_, (Text,)>::from)

@@ -1,4 +1,5 @@
 //! The globals and hooks of dataclasses.
+#![forbid(unsafe_code)]
 
 use super::def;
 use crate::abi::index;
@@ -22,16 +23,8 @@ pub(super) fn register() -> Result<()> {
     def_order("ffi.RecursiveGe", Ordering::is_ge);
 
     def("ffi._RegisterFFIInit", |type_index: i32| register_init(types::require(type_index)?));
-    def("ffi._PyClassRegisterTypeAttrColumns", |type_index: i32, size: i32| {
-        // SAFETY: the global's caller names a class that it has registered.
-        unsafe { register_class(types::require(type_index)?, size) }
-    });
     def("ffi.MakeFieldGetter", |static_type: i32| {
         Ok(Storage::of(static_type)?.getter().map_or(0, |getter| getter as usize))
-    });
-    def("ffi.MakeFieldSetter", |static_type: i32, state: i64, convert: i64| {
-        // SAFETY: the caller gives these as the addresses that a `Converter` needs.
-        Ok(Storage::of(static_type)?.setter(unsafe { Converter::new(state, convert) }?))
     });
 
     REPR.set(AccessStepBody::type_index(), Function::typed("__ffi_repr__", step_repr))?;

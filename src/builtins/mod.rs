@@ -11,6 +11,7 @@ mod reflect;
 mod sequence;
 mod structural;
 mod table;
+mod unchecked;
 mod weights;
 
 use crate::convert::Schema;
@@ -25,6 +26,7 @@ pub(crate) fn register() -> Result<()> {
     reflect::register()?;
     sequence::register();
     table::register();
+    unchecked::register();
     module::register();
     structural::register()?;
     json::register()?;

@@ -1,7 +1,7 @@
 //! The globals of Array, List and Shape.
+#![forbid(unsafe_code)]
 
 use super::{def, def_packed};
-use crate::abi::{DLDevice, device_type};
 use crate::container::{Array, ArrayObj, List, ListObj, Shape, as_ints};
 use crate::convert::{FromAny, HasSchema, Of, Schema};
 use crate::error::{Error, Result};
@@ -36,14 +36,6 @@ pub(super) fn register() {
     def("ffi.ListReserve", |list: Changed, capacity: i64| list.reserve(capacity.max(0) as usize));
 
     def_packed("ffi.Shape", shape);
-    def("ffi.ContainerFindFirstNonCPUDevice", |root: &Value| {
-        let found = crate::tensor::find_in(root, |tensor| {
-            // SAFETY: the global's caller passes only pointers that are valid for the call.
-            let device = unsafe { tensor.view() }.as_dltensor()?.device;
-            (device.device_type != device_type::CPU).then_some(device)
-        })?;
-        Ok(found.unwrap_or(DLDevice { device_type: device_type::CPU, device_id: 0 }))
-    });
 }
 
 /// The items of a List, which may be the one being changed, or of an Array.
