@@ -16,3 +16,6 @@ for compiler in cc $(command -v clang || true); do
   done
   "$compiler" -std=c++17 "${flags[@]}" -I"$SOURCE/include" all.cc
 done
+
+if cc -std=c++14 -I"$SOURCE/include" -fsyntax-only all.cc 2>errors; then fail "C++14 was accepted"; fi
+grep -m1 'error' errors | grep -q 'need C++17' || fail "$(cat errors)"

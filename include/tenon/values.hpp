@@ -2,6 +2,10 @@
 #ifndef TENON_VALUES_HPP_
 #define TENON_VALUES_HPP_
 
+#if __cplusplus < 201703L
+#error "Tenon's C++ headers need C++17: compile with -std=c++17"
+#endif
+
 #include <exception>
 #include <new>
 #include <optional>
@@ -107,7 +111,7 @@ inline void check(int status) {
 // A value of any type, which owns its string or object.
 class Any {
  public:
-  Any() noexcept = default;
+  Any() noexcept {}  // GCC 8 takes `= default` here for deleted.
   // A bare tensor stays a pointer, so its description must outlive this value.
   Any(const DLTensor &&) = delete;
   template <class T> Any(const T &value) {
