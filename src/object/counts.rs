@@ -63,6 +63,17 @@ impl Counts {
         Some(if before == SOLE_OWNER { Last::OfAll } else { Last::Strong })
     }
 
+    /// Keeps an address in the word, once `release` has answered `Last::OfAll`. Relaxed, here and
+    /// in `take_link`: no other thread can reach the word.
+    pub(crate) fn set_link(&self, address: usize) {
+        self.0.store(address as u64, Ordering::Relaxed);
+    }
+
+    /// Undoes `set_link`.
+    pub(crate) fn take_link(&self) -> usize {
+        self.0.swap(WEAK, Ordering::Relaxed) as usize
+    }
+
     pub(crate) fn retain_weak(&self) {
         // Relaxed, as in `retain`.
         self.0.fetch_add(WEAK, Ordering::Relaxed);

@@ -4,7 +4,7 @@ use super::counts::Last;
 use super::handle::{Deleter, Object};
 use super::thread_words::deleter_counts;
 use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
@@ -12,14 +12,22 @@ use std::ptr::NonNull;
 /// How many of our deleters may be running on one thread before the next one is queued.
 const MAX_NESTING: usize = 16;
 
-/// An object that is yet to be destroyed, as `Counts::release` left it with this answer.
-struct Doomed(NonNull<Object>, Last);
+/// The objects that are yet to be destroyed, by what `Counts::release` answered for them.
+struct Waiting {
+    /// The address of the latest `Last::OfAll`, or 0. Each links to the one before in its counts,
+    /// so queueing it needs no memory.
+    unreferenced: Cell<usize>,
+    /// Each `Last::Strong`, whose counts are still in use.
+    weakly_held: RefCell<Vec<NonNull<Object>>>,
+}
 
 thread_local! {
     /// Empty, and without memory, whenever no deleter is running. So it needs no destructor, and
     /// objects can still be released while their thread ends.
-    static WAITING: ManuallyDrop<RefCell<Vec<Doomed>>> =
-        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    static WAITING: ManuallyDrop<Waiting> = const {
+        let weakly_held = RefCell::new(Vec::new());
+        ManuallyDrop::new(Waiting { unreferenced: Cell::new(0), weakly_held })
+    };
 }
 
 /// Calls an object's deleter, whoever made it.
@@ -71,14 +79,9 @@ pub(super) unsafe fn finish_or_postpone(
 ) {
     let [running, waiting] = deleter_counts();
     let depth = running.get();
-    // Without memory to queue the object, going deeper is all that is left.
-    if depth >= MAX_NESTING && WAITING.with(|queue| queue.borrow_mut().try_reserve(1).is_ok()) {
-        std::hint::cold_path();
-        if last == Last::Strong {
-            // SAFETY: the deleter's caller is yet to drop the weak reference that keeps the memory.
-            unsafe { object.as_ref() }.counts.retain_weak();
-        }
-        return postpone(Doomed(object, last));
+    // SAFETY: by the caller's promise.
+    if depth >= MAX_NESTING && unsafe { postpone(object, last) } {
+        return;
     }
     running.set(depth + 1);
     finish();
@@ -89,18 +92,47 @@ pub(super) unsafe fn finish_or_postpone(
     running.set(running.get() - 1);
 }
 
+/// False if there is no memory to queue the object. Then going deeper is all that is left.
+///
+/// # Safety
+/// As for `finish_or_postpone`.
 #[cold]
-fn postpone(object: Doomed) {
-    WAITING.with(|queue| queue.borrow_mut().push(object));
-    deleter_counts()[1].update(|waiting| waiting + 1);
+unsafe fn postpone(object: NonNull<Object>, last: Last) -> bool {
+    // SAFETY: the object's memory has not been freed yet.
+    let counts = &unsafe { object.as_ref() }.counts;
+    WAITING.with(|waiting| {
+        if last == Last::OfAll {
+            counts.set_link(waiting.unreferenced.replace(object.as_ptr().expose_provenance()));
+        } else if waiting.weakly_held.borrow_mut().try_reserve(1).is_ok() {
+            // The deleter's caller is about to drop the weak reference that keeps the memory.
+            counts.retain_weak();
+            waiting.weakly_held.borrow_mut().push(object);
+        } else {
+            return false;
+        }
+        deleter_counts()[1].update(|count| count + 1);
+        true
+    })
+}
+
+impl Waiting {
+    fn pop(&self) -> Option<(NonNull<Object>, Last)> {
+        let latest = std::ptr::with_exposed_provenance_mut::<Object>(self.unreferenced.get());
+        let Some(object) = NonNull::new(latest) else {
+            return self.weakly_held.borrow_mut().pop().map(|object| (object, Last::Strong));
+        };
+        // SAFETY: a queued object has not been freed.
+        self.unreferenced.set(unsafe { object.as_ref() }.counts.take_link());
+        Some((object, Last::OfAll))
+    }
 }
 
 #[cold]
 fn drain() {
-    while let Some(Doomed(object, last)) = WAITING.with(|queue| queue.borrow_mut().pop()) {
-        deleter_counts()[1].update(|waiting| waiting - 1);
-        // SAFETY: that is what a `Doomed` stands for.
+    while let Some((object, last)) = WAITING.with(|waiting| waiting.pop()) {
+        deleter_counts()[1].update(|count| count - 1);
+        // SAFETY: `postpone` queued the object with this answer.
         unsafe { destroy(object, last) };
     }
-    WAITING.with(|queue| queue.take());
+    WAITING.with(|waiting| waiting.weakly_held.take());
 }
