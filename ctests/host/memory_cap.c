@@ -29,9 +29,9 @@ static void leave_room_for(size_t spare) {
   CHECK(!setrlimit(RLIMIT_AS, &(struct rlimit){cap + spare, limit.rlim_max}));
 }
 
-static TVMFFIAny nest(int64_t leaf) {
-  TVMFFIAny value = TenonAnyInt(leaf);
-  for (int depth = 0; depth < 5000; ++depth) {
+/* Takes the value over, and puts it inside this many Arrays. */
+static TVMFFIAny nest(TVMFFIAny value, int levels) {
+  while (levels--) {
     TVMFFIAny inner = value;
     CHECK_OK(CALL(&value, "ffi.Array", inner));
     TenonAnyRelease(&inner);
@@ -57,7 +57,7 @@ static void make_inputs(void) {
   }
   CHECK_OK(call_global("ffi.Array", twice, COUNT(twice), &shared));
   CHECK_OK(CALL(&shared_copy, "ffi.DeepCopy", shared));
-  deep = nest(1), other_deep = nest(2);
+  deep = nest(ints[1], 5000), other_deep = nest(ints[2], 5000);
   memset(text, '[', 100000), memset(text + 100000, ']', 100000), text[200000] = 0;
   deep_text = make_string(text);
   CHECK_OK(TVMFFIBytesFromByteArray(&(TVMFFIByteArray){text, sizeof text}, &bytes));
@@ -131,6 +131,45 @@ static void raising_never_fails(void) {
   CHECK(!TVMFFIEnvSetStream(kDLCUDA, 0, NULL, NULL) && !TVMFFIEnvGetStream(kDLCUDA, 0));
 }
 
+/* A wide Array of deep ones, inside enough others that its items wait for their deleters. */
+static void releasing_needs_no_memory(void) {
+  static TVMFFIAny items[3000];
+  TVMFFIAny wide;
+  int released = 0;
+  for (int i = 0; i < COUNT(items); ++i)
+    items[i] = nest(TenonAnyObject(make_witness(&released)), i == 2000 ? 20000 : 1);
+  CHECK_OK(call_global("ffi.Array", items, COUNT(items), &wide));
+  for (int i = 0; i < COUNT(items); ++i) TenonAnyRelease(&items[i]);
+  wide = nest(wide, 15);
+  leave_room_for(0);
+  TenonAnyRelease(&wide);
+  CHECK(released == COUNT(items));
+}
+
+/* Inputs that are seldom large. */
+static void rare_large_inputs(void) {
+  static TVMFFIAny same[kMany];
+  static int64_t ones[1024];
+  static char path[500000];
+  TVMFFIAny options, result = none;
+  TVMFFIObjectHandle tensor, compile, list;
+  for (int i = 0; i < kMany; ++i) same[i] = TenonAnyString("-Dx");
+  CHECK_OK(call_global("ffi.Array", same, kMany, &options));
+  CHECK_OK(TVMFFIFunctionGetGlobal(BYTES("tenon.Compile"), &compile));
+  CHECK_OK(TVMFFIFunctionGetGlobal(BYTES("tenon.LibraryFunctions"), &list));
+  memset(path, 'x', sizeof path - 1);
+  if (in_child("options and a path", 0)) {
+    TVMFFIAny args[] = {same[0], TenonAnyString("sm_80"), options}, name = TenonAnyString(path);
+    CHECK_FAILS(TVMFFIFunctionCall(compile, args, COUNT(args), &result), "MemoryError", "");
+    CHECK_FAILS(TVMFFIFunctionCall(list, &name, 1, &result), "MemoryError", "");
+    _exit(0);
+  }
+  for (int i = 0; i < COUNT(ones); ++i) ones[i] = 1;
+  DLTensor prototype = TenonDLTensor(NULL, F32, COUNT(ones), ones);
+  CHECK_OK(TenonTensorEmpty(&prototype, &tensor));
+  ATTEMPT("ffi.ReprPrint", TenonAnyObject(tensor));
+}
+
 int main(void) {
   if (getenv("UNDER_VALGRIND")) SKIP("valgrind itself could not run within the cap");
   CHECK_OK(TVMFFIEnvSetStream(kDLCUDA, 0, ints, NULL));
@@ -142,6 +181,11 @@ int main(void) {
       expect_memory_error();
       _exit(0);
     }
+
+  int status;
+  if (!fork()) releasing_needs_no_memory(), _exit(0);
+  CHECK(wait(&status) > 0 && status == 0);
+  rare_large_inputs();
 
   make_inputs();
   TVMFFIAny no = TenonAnyBool(0);

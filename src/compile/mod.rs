@@ -3,7 +3,7 @@
 mod program;
 mod toolkit;
 
-use crate::error::{Error, Lossy, Result, bounded};
+use crate::error::{Error, Lossy, Result, TryPush, bounded, try_collect};
 use crate::sync::NoCancel;
 use std::ffi::CString;
 use toolkit::{Toolkit, Vendor};
@@ -36,18 +36,16 @@ pub(crate) fn compile(
     // Editors on Windows start a file with a byte order mark.
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     let source = c_string(source, "the source, which must be UTF-8,")?;
-    let mut all = vec![c_string(&[flag.as_bytes(), architecture].concat(), "the architecture")?];
-    for option in options {
-        all.try_reserve(1)?;
-        all.push(c_string(option, "an option")?);
-    }
+    let target = c_string(&[flag.as_bytes(), architecture].concat(), "the architecture");
+    let options = options.iter().map(|option| c_string(option, "an option"));
+    let mut all = try_collect(std::iter::once(target).chain(options))?;
     let _no_cancel = NoCancel::new();
     let toolkit = Toolkit::get(vendor)?;
     if !toolkit.may_have(architecture) {
         let (title, architecture) = (toolkit.compiler.title, Lossy(architecture));
         return Err(Error::runtime(format!("this {title} has no architecture {architecture}")));
     }
-    all.extend(toolkit.include_options.iter().cloned());
+    all.try_extend(toolkit.include_options.iter().cloned())?;
     program::compile(toolkit, &source, &all, headers, output)
         .map_err(|why| why.within(format_args!("cannot compile for {}", Lossy(architecture))))
 }

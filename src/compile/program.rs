@@ -2,7 +2,7 @@
 
 use super::toolkit::Toolkit;
 use super::{Header, c_string};
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
@@ -37,7 +37,7 @@ pub(super) fn compile(
         toolkit.function::<Compile>("CompileProgram")?(
             program.handle,
             count,
-            pointers(options).as_ptr(),
+            pointers(options)?.as_ptr(),
         )
     };
     let image = program.check(status).and_then(|()| program.get(output)).map_err(|why| {
@@ -54,8 +54,8 @@ pub(super) fn compile(
     Ok(image)
 }
 
-fn pointers(texts: &[CString]) -> Vec<*const c_char> {
-    texts.iter().map(|text| text.as_ptr()).collect()
+fn pointers(texts: &[CString]) -> Result<Vec<*const c_char>> {
+    try_collect(texts.iter().map(|text| Ok(text.as_ptr())))
 }
 
 impl Program {
@@ -73,8 +73,8 @@ impl Program {
                 source.as_ptr(),
                 toolkit.compiler.source_name.as_ptr(),
                 headers.len() as c_int,
-                pointers(&texts).as_ptr(),
-                pointers(&names).as_ptr(),
+                pointers(&texts)?.as_ptr(),
+                pointers(&names)?.as_ptr(),
             );
             program.check(status).map(|()| program)
         }

@@ -26,11 +26,9 @@ pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
     } else if let Some(name) = value.downcast().and_then(FunctionObj::name) {
         format!("ffi.Function({})", Lossy(&name))
     } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
-        // The text of each extent, joined and then copied.
-        require_memory(shape.extents().len() * 128, "a Shape's text")?;
-        format!("Shape({})", extents_text(shape.extents()))
+        format!("Shape({})", extents_text(shape.extents())?)
     } else if let Some(tensor) = value.downcast::<DLTensor>() {
-        let shape = extents_text(tensor.layout()?.shape);
+        let shape = extents_text(tensor.layout()?.shape)?;
         let dtype = dtype::name(tensor.dtype)?;
         format!("{}[{shape}]@{}", dtype.cast::<Str>()?, device_text(tensor.device))
     } else {
@@ -90,8 +88,10 @@ pub(crate) fn device_text(DLDevice { device_type, device_id }: DLDevice) -> Stri
     format!("{name}:{device_id}")
 }
 
-fn extents_text(extents: &[i64]) -> String {
-    extents.iter().map(i64::to_string).collect::<Vec<_>>().join(", ")
+fn extents_text(extents: &[i64]) -> Result<String> {
+    // The text of each extent, joined and then copied.
+    require_memory(extents.len() * 128, "a shape's text")?;
+    Ok(extents.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
 }
 
 /// `\x`, `\u` or `\U`, and as many hexadecimal digits as that takes.

@@ -3,7 +3,7 @@
 
 use super::{Method, ModuleObj, elf};
 use crate::container::Array;
-use crate::error::{Error, Lossy, Result, try_collect};
+use crate::error::{Error, Lossy, Result, bounded, try_collect};
 use crate::sync::NoCancel;
 use crate::value::Any;
 use object::ReadCache;
@@ -24,7 +24,7 @@ pub(crate) fn read_library<T>(
     let refuse = |why: &dyn Display| {
         Error::runtime(format!("Failed to read shared library {}: {why}", Lossy(path)))
     };
-    let path = OsStr::from_bytes(path);
+    let path = OsStr::from_bytes(bounded(path, "a library's path")?);
     // Asked first, since opening a pipe would wait for a writer.
     if !std::fs::metadata(path).map_err(|why| refuse(&why))?.is_file() {
         return Err(refuse(&"it is not a file"));

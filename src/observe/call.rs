@@ -154,7 +154,7 @@ impl Call<'_> {
             return run();
         }
         let saved = dump(None);
-        let before = Before::new(session.checks, self, &tensors);
+        let before = Before::new(session.checks, self, &tensors)?;
         let mut outcome = run();
         if is_capturing() {
             return outcome;

@@ -6,7 +6,7 @@ use super::describe::Described;
 use super::elements::{Elements, view_of};
 use super::find::{self, Found, Place};
 use super::float::Float;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, try_collect};
 use crate::function::Origin;
 use crate::tensor::TensorObj;
 use crate::trace::Shown;
@@ -59,9 +59,9 @@ struct Watched<'a> {
 }
 
 impl<'a> Before<'a> {
-    pub(super) fn new(checks: Checks, call: &'a Call<'a>, tensors: &'a [Found]) -> Self {
+    pub(super) fn new(checks: Checks, call: &'a Call<'a>, tensors: &'a [Found]) -> Result<Self> {
         let watch = |found| call.or_say(found, Watched::new(checks, found)).flatten();
-        Self { checks, call, tensors: tensors.iter().filter_map(watch).collect() }
+        Ok(Self { checks, call, tensors: try_collect(tensors.iter().filter_map(watch).map(Ok))? })
     }
 
     /// Fails if the call, which gave `result`, did what a check forbids.

@@ -3,7 +3,7 @@
 
 use super::header::{MAX_HEADER_BYTES, Shard, open_file, read_json_text, refuse_lfs_pointer};
 use super::{read_error, unreadable};
-use crate::error::Result;
+use crate::error::{Result, try_collect};
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -21,12 +21,13 @@ pub(super) fn open(path: &Path) -> Result<Vec<(Shard, Vec<String>)>> {
 
 /// The folder's index, or else its file. Among several, only the one named `model` will do.
 fn choose_in(folder: &Path) -> Result<PathBuf> {
-    let list = || folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect();
-    let names: std::io::Result<Vec<_>> = list();
-    let mut names = names.map_err(|why| read_error(folder, why))?;
+    const MOST_NAMED: usize = 16;
+    let failed = |why| read_error(folder, why);
+    let entries = folder.read_dir().map_err(failed)?;
+    let mut names = try_collect(entries.map(|entry| Ok(entry.map_err(failed)?.file_name())))?;
     // macOS leaves a hidden `._name` beside each file that it archives.
     names.retain(|name| !name.as_bytes().starts_with(b"."));
-    names.sort();
+    names.sort_unstable();
     let endings = [".safetensors.index.json", ".safetensors"];
     let usual = endings.iter().map(|ending| format!("model{ending}"));
     if let Some(name) = usual.into_iter().find(|usual| names.iter().any(|name| name == &**usual)) {
@@ -34,7 +35,7 @@ fn choose_in(folder: &Path) -> Result<PathBuf> {
     }
     for ending in endings {
         let found = names.iter().filter(|name| name.as_bytes().ends_with(ending.as_bytes()));
-        match found.collect::<Vec<_>>()[..] {
+        match found.take(MOST_NAMED).collect::<Vec<_>>()[..] {
             [] => continue,
             [only] if !is_one_of_several(only.as_bytes()) => return Ok(folder.join(only)),
             [first, ..] if is_one_of_several(first.as_bytes()) => {
@@ -71,7 +72,7 @@ fn open_indexed(index: &Path) -> Result<Vec<(Shard, Vec<String>)>> {
         names.sort_by_key(|name| shard.header.info(name).map(|info| info.data_offsets));
         Ok((shard, names))
     };
-    read_index(index)?.into_iter().map(open).collect()
+    try_collect(read_index(index)?.into_iter().map(open))
 }
 
 /// The tensors' names, by file.

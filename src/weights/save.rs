@@ -90,12 +90,13 @@ fn text<'a>(value: &'a Value, what: &str) -> Result<&'a str> {
 impl<'a> Item<'a> {
     fn new(name: &'a Value, value: &Value) -> Result<Self> {
         let name = text(name, "a tensor's name")?;
-        let refuse = |why: &str| Error::value(format!("cannot save `{name}`: {why}"));
+        let shown = Lossy(name.as_bytes());
+        let refuse = |why: &str| Error::value(format!("cannot save `{shown}`: {why}"));
         if name == "__metadata__" {
             return Err(refuse("the format reserves that name"));
         }
         let tensor = value.downcast::<DLTensor>().map(ToOwned::to_owned).ok_or_else(|| {
-            Error::wrong_type(format!("`{name}` must be a tensor, but is {}", value.type_key()))
+            Error::wrong_type(format!("`{shown}` must be a tensor, but is {}", value.type_key()))
         })?;
         let (layout, lanes) = (tensor.layout()?, usize::from(tensor.dtype.lanes));
         let mut shape: Vec<_> = layout.shape.iter().map(|&extent| extent as usize).collect();
