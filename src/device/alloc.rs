@@ -3,7 +3,7 @@
 use super::backends::cpu;
 use super::captures;
 use super::device::Device;
-use super::hal::{CaptureStatus, Memory};
+use super::hal::{CaptureStatus, Memory, StreamHandle};
 use super::lease::{Loan, OrderedLease, OrderedLoan};
 use super::queue::Queue;
 use super::registry::{Entry, Named};
@@ -45,23 +45,25 @@ pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
     if device.has_host_memory() || prototype.elements == 0 {
         return empty(prototype);
     }
-    let captured = match device.environment_stream() {
-        Some(stream) if device.context.capture_status(stream)? != CaptureStatus::None => {
-            Some((&device.context, stream))
+    StreamHandle::with_environment(device.id, |stream| {
+        let captured = match stream.capturable() {
+            Some(stream) if device.context.capture_status(stream)? != CaptureStatus::None => {
+                Some((&device.context, stream))
+            }
+            _ => None,
+        };
+        if captured.is_some_and(|stream| !captures::is_own(stream)) {
+            return Err(Error::runtime(
+                "the default allocator cannot be used during the host's own capture, since Tenon \
+                 cannot tell how long that graph lives; set the host's allocator, or allocate first",
+            ));
         }
-        _ => None,
-    };
-    if captured.is_some_and(|stream| !captures::is_own(stream)) {
-        return Err(Error::runtime(
-            "the default allocator cannot be used during the host's own capture, since Tenon \
-             cannot tell how long that graph lives; set the host's allocator, or allocate first",
-        ));
-    }
-    let is_ordered = captured.is_none() && memory == Memory::Device;
-    let tensor =
-        allocate(device, memory, prototype, is_ordered.then(|| call_on(device)).flatten())?;
-    captures::keep(tensor.as_object(), captured);
-    Ok(tensor)
+        let is_ordered = captured.is_none() && memory == Memory::Device;
+        let tensor =
+            allocate(device, memory, prototype, is_ordered.then(|| call_on(device)).flatten())?;
+        captures::keep(tensor.as_object(), captured);
+        Ok(tensor)
+    })
 }
 
 /// As `empty`, with stream-ordered memory. The stream must not be in a capture of the host's.

@@ -15,18 +15,22 @@ use crate::sync::lock;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-/// The stream that the environment had for a device when a call began. It is for that call only.
-pub(crate) struct Probe {
+/// The stream that the environment had for a device when a call began.
+pub(crate) struct Probe<'call> {
     context: Context,
-    stream: StreamHandle<'static>,
+    stream: StreamHandle<'call>,
     _this_thread: PhantomData<*const ()>,
 }
 
-impl Probe {
+impl Probe<'_> {
     /// Starts the device's driver, if nothing has.
-    pub(crate) fn new(id: DLDevice) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The probe does not outlast the call into Tenon that makes it.
+    pub(crate) unsafe fn new(id: DLDevice) -> Result<Self> {
         let context = Device::get(id)?.context;
-        let stream = StreamHandle::of_environment(id);
+        // SAFETY: by the caller's promise.
+        let stream = unsafe { StreamHandle::of_environment(id) };
         let Adopted { stream, context: native } =
             context.run(|| context.backend().adopt_stream(id.device_id, stream))?;
         Ok(Self { context: Context { native, ..context }, stream, _this_thread: PhantomData })

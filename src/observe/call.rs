@@ -109,7 +109,7 @@ impl Call<'_> {
         let (name, is_callback) = (&self.function.name, self.function.origin == Origin::Callback);
         let gpu =
             Some(self.device()).filter(|it| it.device_type != device_type::CPU && !is_callback);
-        let timer = gpu.and_then(Timer::start);
+        let timer = gpu.and_then(|device| Timer::start(device, self.probe(device).ok()?));
         let category = if is_callback { "callback" } else { "call" };
         let span = Span::of_call(category, name, |out| write_shapes(out, self.args));
         let outcome = run();
@@ -176,8 +176,13 @@ impl Call<'_> {
         gpu.or_else(Probe::calling).unwrap_or(HOST)
     }
 
+    fn probe(&self, device: DLDevice) -> Result<Probe<'_>> {
+        // SAFETY: the probe borrows `self`, which lasts only for the call.
+        unsafe { Probe::new(device) }
+    }
+
     /// The streams that may be working on the call's tensors.
-    fn gpus(&self, tensors: &[Found]) -> Vec<Probe> {
+    fn gpus(&self, tensors: &[Found]) -> Vec<Probe<'_>> {
         let theirs = tensors
             .iter()
             .filter_map(|it| Probe::gpu_of(view_of(&it.tensor).as_dltensor()?.device));
@@ -192,7 +197,7 @@ impl Call<'_> {
                 let (device, why) = (DeviceName(device), Shown(error.message()));
                 say_once(&format!("calls on {device} are not checked or dumped in full: {why}"));
             };
-            Probe::new(device).inspect_err(say).ok()
+            self.probe(device).inspect_err(say).ok()
         };
         devices.into_iter().filter_map(probe).collect()
     }

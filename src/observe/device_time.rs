@@ -20,8 +20,8 @@ const MOST_STREAMS: usize = 64;
 /// The most recently used is last.
 static STREAMS: PerProcess<Mutex<Vec<Timeline>>> = PerProcess::new();
 
-pub(super) struct Timer {
-    probe: Probe,
+pub(super) struct Timer<'call> {
+    probe: Probe<'call>,
     stream: (DLDevice, usize),
     start: Mark,
     queued_at: u64,
@@ -41,10 +41,12 @@ struct Timeline {
     last: Option<(Mark, u64)>,
 }
 
-impl Timer {
-    /// `None` during a capture, and where there is no driver to ask.
-    pub(super) fn start(device: DLDevice) -> Option<Self> {
-        let probe = Probe::new(device).ok().filter(|probe| !probe.is_capturing())?;
+impl<'call> Timer<'call> {
+    /// `None` during a capture.
+    pub(super) fn start(device: DLDevice, probe: Probe<'call>) -> Option<Self> {
+        if probe.is_capturing() {
+            return None;
+        }
         let stream = (device, env::stream::get(device).addr());
         let is_full = |timeline: &mut Timeline| {
             timeline.stream == stream && timeline.pending.len() >= MOST_PENDING && {

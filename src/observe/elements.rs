@@ -110,7 +110,7 @@ impl<'a> Memory<'a> {
         let mut copy = Vec::new();
         copy.try_reserve_exact(self.size)?;
         copy.resize(self.size, 0);
-        // SAFETY: likewise.
+        // SAFETY: likewise, and the probe is dropped at once.
         unsafe { Probe::new(self.device)?.read(self.start, &mut copy) }?;
         Ok(copy.into())
     }

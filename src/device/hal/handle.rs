@@ -45,12 +45,27 @@ impl<K> Handle<'_, K> {
 }
 
 impl StreamHandle<'_> {
-    /// This thread's environment stream for a device. It is live until the caller returns to the
-    /// host, so it must not be stored.
+    /// This thread's environment stream for a device.
+    ///
+    /// # Safety
+    /// The result is not used after Tenon has returned to the caller that set the stream.
     #[inline]
-    pub(crate) fn of_environment(device: DLDevice) -> Self {
+    pub(crate) unsafe fn of_environment(device: DLDevice) -> Self {
         // SAFETY: `TVMFFIEnvSetStream` requires a stream to be live while it is set.
         unsafe { Self::new(env::stream::get(device) as usize) }
+    }
+
+    /// Lends this thread's environment stream for a device to `work`.
+    #[inline]
+    pub(crate) fn with_environment<T>(device: DLDevice, work: impl FnOnce(StreamHandle) -> T) -> T {
+        // SAFETY: the handle cannot leave `work`.
+        work(unsafe { Self::of_environment(device) })
+    }
+
+    /// `None` for a default stream, which is never captured.
+    pub(crate) fn capturable(self) -> Option<Self> {
+        const LEGACY: usize = 1;
+        (self.0 > LEGACY).then_some(self)
     }
 }
 

@@ -94,8 +94,7 @@ pub(crate) trait Kernels: Sync {
         Ok(())
     }
     fn load_image(&self, image: ImageBytes) -> Result<LoadedImage>;
-    /// The handle lasts as long as the image.
-    fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>>;
+    fn find_kernel<'a>(&self, image: ImageHandle<'a>, name: &CStr) -> Result<KernelHandle<'a>>;
     /// The size of each parameter, if the driver can tell.
     fn parameter_sizes(&self, _kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
         Ok(None)

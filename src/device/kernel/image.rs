@@ -73,6 +73,8 @@ impl Obj<Image> {
             )));
         }
         let (image, shared_limit) = (self.to_owned(), AtomicU32::new(0));
+        // SAFETY: the handle lasts as long as the image, which the kernel keeps.
+        let handle = unsafe { KernelHandle::new(handle.bits()) };
         Ok(Ref::new(Kernel { image, handle, name, parameters, sizes: declared, shared_limit }))
     }
 }

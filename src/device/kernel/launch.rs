@@ -67,10 +67,11 @@ impl Kernel {
         values: &[*const c_void],
     ) -> Result<()> {
         let device = self.image.device;
-        let stream = StreamHandle::of_environment(device.id);
-        // SAFETY: by the caller's promise.
-        let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, stream) };
-        self.queue(&device.context, &call)
+        StreamHandle::with_environment(device.id, |stream| {
+            // SAFETY: by the caller's promise.
+            let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, stream) };
+            self.queue(&device.context, &call)
+        })
     }
 
     #[inline]

@@ -137,19 +137,15 @@ impl Device {
                 return Ok(true);
             }
         }
-        let environment = self.environment_stream().filter(|_| reason == Reason::Allocation);
-        for stream in environment.into_iter().chain([Handle::default()]) {
-            if self.context.capture_status(stream)? != CaptureStatus::None {
-                return Ok(true);
+        StreamHandle::with_environment(self.id, |environment| {
+            let environment = environment.capturable().filter(|_| reason == Reason::Allocation);
+            for stream in environment.into_iter().chain([Handle::default()]) {
+                if self.context.capture_status(stream)? != CaptureStatus::None {
+                    return Ok(true);
+                }
             }
-        }
-        Ok(false)
-    }
-
-    /// This thread's stream for kernels, unless it is a default stream, which is never captured.
-    pub(crate) fn environment_stream(&self) -> Option<StreamHandle<'_>> {
-        const LEGACY: usize = 1;
-        Some(StreamHandle::of_environment(self.id)).filter(|stream| stream.bits() > LEGACY)
+            Ok(false)
+        })
     }
 
     /// Waits for the device if the blocks that need such a wait have reached the limit.

@@ -76,7 +76,7 @@ impl Kernels for Launcher {
         self.binaries.load_image(image)
     }
 
-    fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>> {
+    fn find_kernel<'a>(&self, image: ImageHandle<'a>, name: &CStr) -> Result<KernelHandle<'a>> {
         read(|out| self.binaries.aclrtBinaryGetFunction(image, name.into(), out))
     }
 

@@ -12,7 +12,7 @@ impl<V: Vendor> Kernels for Driver<V> {
         self.vendor.load_image(image)
     }
 
-    fn find_kernel(&self, image: ImageHandle, name: &CStr) -> Result<KernelHandle<'static>> {
+    fn find_kernel<'a>(&self, image: ImageHandle<'a>, name: &CStr) -> Result<KernelHandle<'a>> {
         read(|out| self.common.module_function(out, image, name.into()))
     }
 
