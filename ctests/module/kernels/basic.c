@@ -44,7 +44,9 @@ TENON_KERNEL(make_counter) {
 /* call_import(name): as compiled models call their device kernels. */
 TENON_KERNEL(call_import) {
   TVMFFIObjectHandle borrowed;
-  if (TVMFFIEnvModLookupFromImports(__tvm_ffi__library_ctx, args[0].v_c_str, &borrowed)) return -1;
+  /* Another thread's load of this library may store here. The old module stays valid too. */
+  void *module = __atomic_load_n(&__tvm_ffi__library_ctx, __ATOMIC_ACQUIRE);
+  if (TVMFFIEnvModLookupFromImports(module, args[0].v_c_str, &borrowed)) return -1;
   return TVMFFIFunctionCall(borrowed, NULL, 0, result);
 }
 
