@@ -83,6 +83,11 @@ def test_page(page, device, reader, request, subtests):
             reader.take(step)
 
 
+def test_the_hosts_call_the_cpp_kernel_too(reader, scale_in_cpp):
+    for step in steps("docs/calling-kernels.md"):
+        reader.take(step)
+
+
 def test_the_kernels_need_nothing_that_tvm_ffi_lacks(scale_libraries):
     for library in scale_libraries.values():
         imports = subprocess.check_output(["nm", "-D", "--undefined-only", library], text=True)
