@@ -71,8 +71,8 @@ int TVMFFIEnvModLookupFromImports(TVMFFIObjectHandle library_ctx,
 // name in the libraries that are loaded already.
 //
 // # Safety
-// `name` is a C string. Any library's symbol of that name is a pointer variable, which `symbol`
-// suits.
+// `name` is a C string. In each library that exports that name, it is a pointer variable, and
+// `symbol` is a valid value for it.
 TVM_FFI_DLL int TVMFFIEnvModRegisterContextSymbol(const char *name, void *symbol);
 
 // Adds a symbol to the system library, which `ffi.SystemLib` gives as a module.

@@ -81,8 +81,8 @@ pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
 /// name in the libraries that are loaded already.
 ///
 /// # Safety
-/// `name` is a C string. Any library's symbol of that name is a pointer variable, which `symbol`
-/// suits.
+/// `name` is a C string. In each library that exports that name, it is a pointer variable, and
+/// `symbol` is a valid value for it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
     name: Text<'_>,

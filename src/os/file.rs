@@ -24,7 +24,7 @@ pub(crate) fn memory_file(name: &CStr) -> Result<File> {
     descriptor.map(File::from).ok_or_else(Error::last_os_error)
 }
 
-/// The standard library's own takes only initialised memory, and clearing it would cost a pass.
+/// As `FileExt::read_exact_at`, but into uninitialised memory, which saves clearing it first.
 pub(crate) fn read_exact_at(
     file: &File,
     buffer: &mut [MaybeUninit<u8>],
@@ -46,7 +46,7 @@ pub(crate) fn read_exact_at(
     Ok(())
 }
 
-/// By the shell's rules.
+/// Whether `name` matches `glob`, by the shell's rules.
 pub(crate) fn matches_glob(glob: &CStr, name: &CStr) -> bool {
     // SAFETY: both are C strings.
     unsafe { libc::fnmatch(glob.as_ptr(), name.as_ptr(), 0) == 0 }
