@@ -11,6 +11,15 @@
 extern "C" {
 #endif
 
+// The positions `start`, `start + step` and so on of one axis, up to but excluding `stop`, by the
+// rules of `TenonTensorSlice`.
+typedef struct TenonSlice {
+  int64_t axis;
+  int64_t start;
+  int64_t stop;
+  int64_t step;
+} TenonSlice;
+
 // Compiles CUDA or HIP source to an image for `TenonImageLoad`, as owned bytes. It needs no GPU.
 //
 // `architecture` chooses the compiler: NVRTC makes a cubin for one such as `sm_90a` and PTX for
@@ -251,6 +260,56 @@ TVM_FFI_DLL int TenonTensorEmpty(const DLTensor *prototype, TVMFFIObjectHandle *
 // # Safety
 // `value` is a value that the caller owns, or NULL.
 TVM_FFI_DLL void TenonAnyRelease(TVMFFIAny *value);
+
+// Gives the positions `start`, `start + step` and so on of one axis, up to but excluding `stop`.
+// With a negative step they count down, and a `stop` of -1 includes position 0. A negative axis
+// counts from the last; positions never do, and a slice that leaves the axis is an `IndexError`.
+//
+// Like every view, it copies nothing and works on any device. It keeps the tensor's memory alive,
+// and has its read-only flag and its stream order. Its offset is in `data`, and `byte_offset` is 0,
+// except where `data` is a handle (OpenCL, Vulkan, Metal and WebGPU). A view of packed elements
+// must start on a whole byte.
+//
+// # Safety
+// `tensor` is an object, and `out` is writable.
+TVM_FFI_DLL
+int TenonTensorSlice(TVMFFIObjectHandle tensor,
+                     int64_t axis,
+                     int64_t start,
+                     int64_t stop,
+                     int64_t step,
+                     TVMFFIObjectHandle *out);
+
+// Gives a view of one position of an axis, without that axis; otherwise as `TenonTensorSlice`.
+//
+// # Safety
+// `tensor` is an object, and `out` is writable.
+TVM_FFI_DLL
+int TenonTensorSelect(TVMFFIObjectHandle tensor,
+                      int64_t axis,
+                      int64_t index,
+                      TVMFFIObjectHandle *out);
+
+// Gives a view whose axis `n` is the tensor's axis `axes[n]`. Each axis is named once.
+//
+// # Safety
+// `tensor` is an object, `axes` has `count` values, and `out` is writable.
+TVM_FFI_DLL
+int TenonTensorPermute(TVMFFIObjectHandle tensor,
+                       const int64_t *axes,
+                       int32_t count,
+                       TVMFFIObjectHandle *out);
+
+// Gives a view with the same elements in the same order, and another shape. One extent may be -1,
+// for whatever is left. It never copies: if no strides give that shape, it is a `ValueError`.
+//
+// # Safety
+// `tensor` is an object, `shape` has `ndim` values, and `out` is writable.
+TVM_FFI_DLL
+int TenonTensorReshape(TVMFFIObjectHandle tensor,
+                       const int64_t *shape,
+                       int32_t ndim,
+                       TVMFFIObjectHandle *out);
 
 // Loads safetensors weights as a Map from names to compact tensors on a device. `path` is a file,
 // an index of shards (`*.json`), or a folder with either. The tensors are complete on return.

@@ -232,6 +232,30 @@ class Tensor : public Object {
   int64_t size() const { return TensorView(**this).size(); }
   template <class T> T *data() const { return TensorView(**this).data<T>(); }
 
+  // Checked views, which share this tensor's memory; see `TenonTensorSlice` and those after it.
+  [[nodiscard]] Tensor slice(int64_t axis, int64_t start, int64_t stop, int64_t step = 1) const {
+    Tensor view;
+    check(TenonTensorSlice(handle_, axis, start, stop, step, &view.handle_));
+    return view;
+  }
+  [[nodiscard]] Tensor select(int64_t axis, int64_t index) const {
+    Tensor view;
+    check(TenonTensorSelect(handle_, axis, index, &view.handle_));
+    return view;
+  }
+  [[nodiscard]] Tensor permute(const std::vector<int64_t> &axes) const {
+    Tensor view;
+    auto count = static_cast<int32_t>(axes.size());
+    check(TenonTensorPermute(handle_, axes.data(), count, &view.handle_));
+    return view;
+  }
+  [[nodiscard]] Tensor reshape(const std::vector<int64_t> &shape) const {
+    Tensor view;
+    auto ndim = static_cast<int32_t>(shape.size());
+    check(TenonTensorReshape(handle_, shape.data(), ndim, &view.handle_));
+    return view;
+  }
+
  private:
   static DLTensor describe(void *data, DLDataType dtype, const std::vector<int64_t> &shape,
                            DLDevice device) {

@@ -111,7 +111,7 @@ impl FromAny for Address {
 }
 
 /// A Shape, or an Array or a List of ints.
-struct Ints(SmallVec<[i64; 8]>);
+pub(super) struct Ints(pub(super) SmallVec<[i64; 8]>);
 
 impl HasSchema for Ints {
     fn schema() -> Schema {

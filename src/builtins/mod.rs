@@ -12,6 +12,7 @@ mod sequence;
 mod structural;
 mod table;
 mod unchecked;
+mod view;
 mod weights;
 
 use crate::convert::Schema;
@@ -32,6 +33,7 @@ pub(crate) fn register() -> Result<()> {
     json::register()?;
     dataclass::register()?;
     device::register();
+    view::register();
     weights::register();
     compile::register();
     observe::register();

@@ -8,7 +8,7 @@
 use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, TVMFFIObjectHandle};
 use crate::error::{Error, Result, bounded, guard};
 use crate::object::{Body, Obj, Object, Ref};
-use crate::tensor::Layout;
+use crate::tensor::{Layout, MAX_DIMENSIONS};
 use crate::types;
 use crate::value::{Any, Value, bytes_of};
 use std::ffi::{CStr, c_char, c_int};
@@ -85,6 +85,23 @@ impl<'a, T> In<'a, T> {
 
     pub(super) fn is_null(&self) -> bool {
         self.0.is_null()
+    }
+
+    /// An array with a value for each of `count` axes. It may be NULL if it is empty.
+    ///
+    /// # Safety
+    /// Unless it is NULL, it has `count` values.
+    #[inline]
+    pub(super) unsafe fn per_axis(&self, count: i32, name: &str) -> Result<&'a [T]> {
+        match count {
+            0 => Ok(&[]),
+            1..=MAX_DIMENSIONS if self.is_null() => Err(null(name)),
+            // SAFETY: it is not NULL, so it has `count` values.
+            1..=MAX_DIMENSIONS => Ok(unsafe { std::slice::from_raw_parts(self.0, count as usize) }),
+            _ => Err(Error::value(format!(
+                "`{name}` has {count} values, outside 0 to {MAX_DIMENSIONS}"
+            ))),
+        }
     }
 }
 

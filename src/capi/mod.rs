@@ -19,4 +19,5 @@ mod reflect;
 mod tensor;
 mod types;
 mod value;
+mod view;
 mod weights;

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::ptr::null_mut;
 
 /// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
-const MAX_DIMENSIONS: i32 = 1024;
+pub(crate) const MAX_DIMENSIONS: i32 = 1024;
 
 /// A `DLTensor` whose shape is readable and sane. Its data is not looked at.
 #[derive(Clone, Copy)]
@@ -164,7 +164,8 @@ impl<'a> Layout<'a> {
     }
 
     /// Narrow elements are packed, but for `uint1`, the old spelling of bool, which takes a byte.
-    fn element_bits(&self) -> usize {
+    #[inline]
+    pub(crate) fn element_bits(&self) -> usize {
         let dtype = self.raw.dtype;
         let is_old_bool = (dtype.code, dtype.bits, dtype.lanes) == (1, 1, 1);
         if is_old_bool { 8 } else { usize::from(dtype.bits) * usize::from(dtype.lanes) }

@@ -7,9 +7,12 @@ mod object;
 #[cfg(test)]
 mod property_tests;
 mod search;
+mod view;
+mod window;
 
 pub(crate) use alloc::allocate_with;
 pub(crate) use dlpack::Requirements;
-pub(crate) use layout::{Description, Layout};
+pub(crate) use layout::{Description, Layout, MAX_DIMENSIONS};
 pub(crate) use object::{Lease, Tensor, TensorObj};
 pub(crate) use search::find_in;
+pub(crate) use window::Window;

@@ -36,8 +36,12 @@ unsafe impl Extends for Own {
 }
 
 enum Keeper {
-    Owner { _owner: Owner },
+    Owner {
+        _owner: Owner,
+    },
     Lease(Arc<dyn Lease>),
+    /// A view keeps the tensor that has the memory, and never another view, so that no chain grows.
+    Parent(Tensor),
 }
 
 /// A description whose memory is valid for as long as anyone uses a tensor made of it. Only the
@@ -164,7 +168,7 @@ impl TensorObj {
     pub(crate) fn lease(&self) -> Option<&Arc<dyn Lease>> {
         match &Own::of(self)?.keeper {
             Keeper::Lease(lease) => Some(lease),
-            Keeper::Owner { .. } => None,
+            Keeper::Owner { .. } | Keeper::Parent(_) => None,
         }
     }
 
@@ -200,12 +204,13 @@ impl TensorObj {
     ///
     /// # Safety
     /// `layout` describes memory that this tensor keeps.
+    #[inline]
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
-        ValidMemory { layout, is_read_only: accept(layout, self.flags())? }.into_tensor(|| {
-            match self.lease() {
-                Some(lease) => Keeper::Lease(Arc::clone(lease)),
-                None => Keeper::Owner { _owner: Owner::of(self.as_object().to_owned()) },
-            }
+        let memory = ValidMemory { layout, is_read_only: accept(layout, self.flags())? };
+        memory.into_tensor(|| match Own::of(self).map(|own| &own.keeper) {
+            Some(Keeper::Lease(lease)) => Keeper::Lease(Arc::clone(lease)),
+            Some(Keeper::Parent(parent)) => Keeper::Parent(parent.clone()),
+            Some(Keeper::Owner { .. }) | None => Keeper::Parent(self.to_owned()),
         })
     }
 }

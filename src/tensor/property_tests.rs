@@ -1,6 +1,6 @@
 //! Random DLPack tensors, judged by listing where their elements are.
 
-use super::{Requirements, Tensor};
+use super::{Description, Requirements, Tensor, Window};
 use crate::abi::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -71,5 +71,37 @@ proptest! {
             prop_assert_eq!((again.flags(), deletions.get()), (u64::from(is_read_only), 0));
         }
         prop_assert_eq!(deletions.get(), u32::from(is_acceptable));
+    }
+
+    #[test]
+    fn a_reshape_keeps_the_order_and_is_refused_only_if_no_strides_would(
+        axes in prop::collection::vec((1..5i64, prop::sample::select(vec![-2, 0, 1, 2, 3, 4, 6, 12])), 0..4),
+        divisors in prop::collection::vec(1..7i64, 0..3),
+    ) {
+        let expected = offsets(&axes);
+        let mut left = expected.len() as i64;
+        let mut wanted = Vec::new();
+        for divisor in divisors {
+            if left % divisor == 0 {
+                wanted.push(divisor);
+                left /= divisor;
+            }
+        }
+        wanted.push(left);
+        // An axis's stride can only be the offset of its second position.
+        let only_strides = (0..wanted.len()).map(|axis| {
+            let second: i64 = wanted[axis + 1..].iter().product();
+            expected.get(second as usize).copied().unwrap_or(0)
+        });
+        let only_axes: Vec<_> = wanted.iter().copied().zip(only_strides).collect();
+
+        let (shape, strides): (Vec<_>, Vec<_>) = axes.iter().copied().unzip();
+        let cpu = DLDevice { device_type: device_type::CPU, device_id: 0 };
+        let description = Description::new(cpu, DLDataType { code: 1, bits: 8, lanes: 1 }, &shape);
+        let mut window = Window::of(description.with_strides(Some(&strides)).layout().unwrap());
+        let is_accepted = window.reshape(&wanted).is_ok();
+        prop_assert_eq!(is_accepted, offsets(&only_axes) == expected);
+        let found: Vec<_> = window.shape().iter().copied().zip(window.strides().iter().copied()).collect();
+        prop_assert_eq!(offsets(&found), expected);
     }
 }

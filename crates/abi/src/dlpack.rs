@@ -213,6 +213,10 @@ pub mod device_type {
     pub const CUDA_MANAGED: i32 = kDLCUDAManaged as i32;
     pub const ROCM: i32 = kDLROCM as i32;
     pub const ROCM_HOST: i32 = kDLROCMHost as i32;
+    pub const OPENCL: i32 = kDLOpenCL as i32;
+    pub const VULKAN: i32 = kDLVulkan as i32;
+    pub const METAL: i32 = kDLMetal as i32;
+    pub const WEBGPU: i32 = kDLWebGPU as i32;
 }
 
 const _: () = {

@@ -10,6 +10,7 @@ mod device;
 mod dlpack;
 mod object;
 mod reflection;
+mod slice;
 
 pub use any::*;
 pub use cells::*;
@@ -17,6 +18,7 @@ pub use device::*;
 pub use dlpack::*;
 pub use object::*;
 pub use reflection::*;
+pub use slice::*;
 
 /// The major number of the TVM FFI release whose ABI this is.
 pub const TVM_FFI_VERSION_MAJOR: u32 = 0;

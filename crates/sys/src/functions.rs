@@ -373,6 +373,32 @@ unsafe extern "C" {
     pub fn TVMFFIBigIntGetContentByteArray(value: *const TVMFFIAny) -> TVMFFIByteArray;
     pub fn TVMFFIDataTypeFromString(text: *const TVMFFIByteArray, out: *mut DLDataType) -> c_int;
     pub fn TVMFFIDataTypeToString(dtype: *const DLDataType, out: *mut TVMFFIAny) -> c_int;
+    pub fn TenonTensorSlice(
+        tensor: TVMFFIObjectHandle,
+        axis: i64,
+        start: i64,
+        stop: i64,
+        step: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTensorSelect(
+        tensor: TVMFFIObjectHandle,
+        axis: i64,
+        index: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTensorPermute(
+        tensor: TVMFFIObjectHandle,
+        axes: *const i64,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTensorReshape(
+        tensor: TVMFFIObjectHandle,
+        shape: *const i64,
+        ndim: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TenonWeightsLoad(
         path: *const c_char,
         device_type: i32,
@@ -790,6 +816,32 @@ pub mod signatures {
         unsafe extern "C" fn(text: *const TVMFFIByteArray, out: *mut DLDataType) -> c_int;
     pub type TVMFFIDataTypeToString =
         unsafe extern "C" fn(dtype: *const DLDataType, out: *mut TVMFFIAny) -> c_int;
+    pub type TenonTensorSlice = unsafe extern "C" fn(
+        tensor: TVMFFIObjectHandle,
+        axis: i64,
+        start: i64,
+        stop: i64,
+        step: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonTensorSelect = unsafe extern "C" fn(
+        tensor: TVMFFIObjectHandle,
+        axis: i64,
+        index: i64,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonTensorPermute = unsafe extern "C" fn(
+        tensor: TVMFFIObjectHandle,
+        axes: *const i64,
+        count: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonTensorReshape = unsafe extern "C" fn(
+        tensor: TVMFFIObjectHandle,
+        shape: *const i64,
+        ndim: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub type TenonWeightsLoad = unsafe extern "C" fn(
         path: *const c_char,
         device_type: i32,
