@@ -36,10 +36,37 @@ conda_prefix() {
     --channel conda-forge --prefix "$1/prefix" "${@:2}" && rm -r "$1/cache"
 }
 
-# Installs the real libraries (650 MB) if TENON_TEST_VENDORS is 1. Without them, the tests in
+# debian_experimental FOLDER PACKAGE...: unpacks packages of Debian's experimental suite, with all
+# that they need down to glibc, into FOLDER/prefix. apt gets a state of its own, and installs nothing.
+debian_experimental() {
+  local state="$1/apt" mirror package
+  mirror="$(apt-get indextargets --no-release-info --format "\$(REPO_URI)" | grep -m1 '/debian/$')" ||
+    return
+  mkdir -p "$state/lists/partial" "$state/archives/partial" "$state/parts"
+  touch "$state/status"
+  printf 'deb %s %s main\n' "$mirror" sid "$mirror" experimental >"$state/sources.list"
+  local apt=(apt-get -qq -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
+    -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
+    -o "Dir::State::Lists=$state/lists" -o "Dir::State::Status=$state/status" -o "Dir::Cache=$state")
+  "${apt[@]}" update &&
+    "${apt[@]}" install --download-only --no-install-recommends -t experimental "${@:2}" || return
+  for package in "$state"/archives/*.deb; do
+    dpkg -x "$package" "$1/prefix" || return
+  done
+  dpkg-deb --show "$state/archives/$2"_*.deb
+  rm -r "$state"
+}
+
+# Installs the real libraries (950 MB) if TENON_TEST_VENDORS is 1. Without them, the tests in
 # ctests/gpu/vendors skip themselves.
 want_vendor_libraries() {
   [ "${TENON_TEST_VENDORS:-}" = 1 ] || return 0
+  if once hip7-libraries debian_experimental libamdhip64-7 libhiprtc7 libhiprtc-builtins7; then
+    # hipRTC looks for the runtime under this name.
+    ln -sf libamdhip64.so.7 "$TOOLS/hip7-libraries/prefix/usr/lib/x86_64-linux-gnu/libamdhip64.so"
+  else
+    echo "skipped: the real HIP 7 runtime could not be had from Debian's experimental suite"
+  fi
   if ! command -v micromamba >/dev/null; then
     echo "skipped: the vendors' real libraries are installed with micromamba, which is not on PATH"
     return 0

@@ -121,3 +121,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
 }
 
 hsa_status_t hsa_amd_coherency_set_type(hsa_agent_t, hsa_amd_coherency_type_t) { return OK; }
+
+hsa_status_t hsa_amd_register_system_event_handler(hsa_amd_system_event_callback_t, void *) {
+  return OK;
+}

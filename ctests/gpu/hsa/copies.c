@@ -85,3 +85,9 @@ hsa_status_t hsa_amd_memory_async_copy_rect(const hsa_pitched_ptr_t *to, const h
 hsa_status_t hsa_amd_memory_copy_engine_status(hsa_agent_t, hsa_agent_t, uint32_t *out) {
   ANSWER(uint32_t, (1 << COPY_ENGINES) - 1);
 }
+
+/* Only HIP 7 asks, and the headers here are older. */
+__attribute__((visibility("default"))) hsa_status_t hsa_amd_memory_get_preferred_copy_engine(
+    hsa_agent_t, hsa_agent_t, uint32_t *out) {
+  ANSWER(uint32_t, 0);
+}

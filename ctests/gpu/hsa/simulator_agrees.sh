@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# The simulated HIP 6 gives the statuses that AMD's runtime gives, for each of the probe's rules.
+# A simulated HIP gives the statuses that AMD's runtime gives, for each of the probe's rules.
 set -euo pipefail
-write_hsaco="$1" probe="$2" simulator="$3"
+on_runtime="$1" write_hsaco="$2" probe="$3" simulator="$4"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"$write_hsaco" >nothing.hsaco
-"$probe" "$TENON_HIP_LIBRARY" nothing.hsaco | tee real
+"$on_runtime" "$write_hsaco" >nothing.hsaco
+runtime="$("$on_runtime" "$(type -P printenv)" TENON_HIP_LIBRARY)"
+echo "the runtime is $(realpath "$runtime")"
+"$on_runtime" "$probe" "$runtime" nothing.hsaco | tee real
 "$probe" "$simulator" nothing.hsaco >simulated 2>violations
 diff -U0 real simulated

@@ -32,7 +32,6 @@ typedef PICK(CUevent, hipEvent_t) Event;
 typedef PICK(CUgraph, hipGraph_t) Graph;
 typedef PICK(CUgraphExec, hipGraphExec_t) Executable;
 typedef PICK(CUmodule, hipModule_t) Module;
-typedef PICK(CUmemoryPool, hipMemPool_t) Pool;
 typedef PICK(CUstreamCaptureMode, hipStreamCaptureMode) Mode;
 typedef PICK(CUstreamCaptureStatus, hipStreamCaptureStatus) Status;
 enum { GLOBAL, THREAD_LOCAL, RELAXED };

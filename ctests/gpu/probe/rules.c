@@ -6,7 +6,6 @@
 #include "probe.h"
 
 #define FREE EITHER(MemFree, Free)
-#define FREE_ON EITHER(MemFreeAsync, FreeAsync)
 #define SYNC API(StreamSynchronize)
 
 static char pageable[64];
@@ -26,10 +25,6 @@ static int status_of(Stream on) {
   Status status = -1;
   API(StreamIsCapturing)(on, &status);
   return status;
-}
-
-static int allocate_on(Stream on) {
-  return EITHER(MemAllocAsync, MallocAsync)((void *)&spare, 8, on);
 }
 
 static int copy(Address to, Address from, size_t bytes, Stream on) {
@@ -67,12 +62,6 @@ static Executable end_and_instantiate(void) {
   MUST(API(GraphInstantiateWithFlags)(&executable, graph, 0));
   MUST(API(GraphDestroy)(graph));
   return executable;
-}
-
-static Pool default_pool(void) {
-  Pool pool;
-  MUST(API(DeviceGetDefaultMemPool)(&pool, 0));
-  return pool;
 }
 
 /* Captures. */
@@ -147,8 +136,6 @@ UNSAFE(load_module, API(ModuleLoadData)(&(Module){0}, image))
 UNSAFE(unload_module, API(ModuleUnload)(module))
 UNSAFE(destroy_stream, destroy_other())
 UNSAFE(destroy_event, API(EventDestroy)(event))
-UNSAFE(allocate_on_other_stream, allocate_on(other))
-UNSAFE(trim_pool, API(MemPoolTrimTo)(default_pool(), 0))
 
 RULE(event_of_an_ended_capture) {
   MUST(begin(stream, RELAXED) || record(stream));
@@ -161,6 +148,13 @@ RULE(launch_after_destroying_the_graph) {
   MUST(begin(stream, RELAXED) || work(stream));
   SHOW(API(GraphLaunch)(end_and_instantiate(), other));
   SHOW(SYNC(other));
+}
+
+RULE(upload_a_graph) {
+  MUST(begin(stream, RELAXED) || work(stream));
+  Executable graph = end_and_instantiate();
+  SHOW(API(GraphUpload)(graph, stream));
+  SHOW(API(GraphLaunch)(graph, other));
 }
 
 RULE(launch_an_empty_graph) {
@@ -259,23 +253,6 @@ RULE(allocation) {
   SHOW(allocate(&spare, (size_t)1 << 50));
 }
 
-RULE(stream_ordered_allocation) {
-  SHOW(allocate_on(stream));
-  SHOW(FREE_ON(spare, stream));
-  SHOW(allocate_on(stream) || SYNC(stream));
-  SHOW(FREE(spare));
-  SHOW(FREE_ON(0, stream));
-  SHOW(FREE_ON(memory, stream));
-  SHOW(EITHER(MemAllocAsync, MallocAsync)((void *)&spare, (size_t)1 << 50, stream));
-}
-
-RULE(default_release_threshold) {
-  uint64_t bytes = 1;
-  int attribute = PICK(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, hipMemPoolAttrReleaseThreshold);
-  SHOW(API(MemPoolGetAttribute)(default_pool(), attribute, &bytes));
-  SHOW(bytes);
-}
-
 RULE(copy_of_nothing) { SHOW(copy(memory, (Address)pageable, 0, stream)); }
 RULE(misaligned_fill) { SHOW(API(MemsetD32Async)(memory + 2, 0, 1, stream)); }
 RULE(pitches) { SHOW(copy_2d(3)), SHOW(copy_2d(7)), SHOW(copy_2d(512)); }
@@ -303,6 +280,12 @@ RULE(priorities) {
   SHOW(API(StreamCreateWithPriority)(&other, NON_BLOCKING, -100));
   SHOW(API(StreamGetPriority)(other, &priority));
   SHOW(priority == greatest);
+}
+
+RULE(pci_id) {
+  char id[32] = "";
+  SHOW(API(DeviceGetPCIBusId)(id, sizeof id, 0));
+  SHOW(sscanf(id, "%*4x:%*2x:%*2x.%x", &(unsigned){0}));
 }
 
 RULE(event_never_recorded) {
@@ -364,6 +347,42 @@ static int peer_copy(Address to) { return API(MemcpyPeerAsync)(to, 1, memory, 0,
 static int plain_copy(Address to) { return copy(to, memory, 1, stream); }
 RULE(captured_peer_copy) { show_captured_copy(peer_copy); }
 RULE(captured_copy_between_devices) { show_captured_copy(plain_copy); }
+
+/* Has `waiter` follow `leader`, which is in the same capture, with no event. */
+static int follow(Stream waiter, Stream leader) {
+  const hipGraphNode_t *nodes;
+  size_t count;
+  MUST(API(StreamGetCaptureInfo_v2)(leader, &(Status){0}, NULL, NULL, &nodes, &count));
+  SHOW(count);
+  return API(StreamUpdateCaptureDependencies)(waiter, (hipGraphNode_t *)nodes, count,
+                                              hipStreamAddCaptureDependencies);
+}
+
+RULE(join_by_dependencies) {
+  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  MUST(API(MemsetD8Async)(spare, 9, 1, other));
+  SHOW(follow(stream, other));
+  MUST(copy(memory, spare, 1, stream));
+  MUST(API(GraphLaunch)(end_and_instantiate(), stream) || SYNC(stream));
+  SHOW(status_of(other));
+  SHOW(first_byte(memory));
+}
+
+RULE(fork_after_an_empty_node) {
+  Graph graph;
+  hipGraphNode_t root;
+  MUST(begin(stream, RELAXED));
+  MUST(API(StreamGetCaptureInfo_v2)(stream, &(Status){0}, NULL, &graph, NULL, NULL));
+  SHOW(API(GraphAddEmptyNode)(&root, graph, NULL, 0));
+  SHOW(API(StreamUpdateCaptureDependencies)(stream, &root, 1, hipStreamSetCaptureDependencies));
+  MUST(API(EventRecord)(event, stream) || wait_on(other));
+  SHOW(follow(stream, other));
+  show_end(stream);
+}
+
+RULE(dependencies_outside_a_capture) {
+  SHOW(API(StreamUpdateCaptureDependencies)(stream, NULL, 0, hipStreamAddCaptureDependencies));
+}
 
 RULE(peer_access) {
   SHOW(API(DeviceEnablePeerAccess)(0, 0));

@@ -12,7 +12,7 @@ int capture_harm(Capture *capture, int status, const char *how) {
 }
 
 int capture_risk(Capture *capture, int status, const char *how) {
-  if (!hip_6()) return capture_harm(capture, status, how);
+  if (!vendor.hip) return capture_harm(capture, status, how);
   return violation(0, "on other drivers, a capture is invalidated by %s", how);
 }
 
@@ -29,6 +29,7 @@ static int guard(int (*affect)(Capture *, int, const char *)) {
 
 int capture_guard_unsafe(void) { return guard(capture_harm); }
 int capture_guard_risky(void) { return guard(capture_risk); }
+int capture_guard_since_hip_7(void) { return guard(hip_7() ? capture_harm : capture_risk); }
 
 static bool blocks_legacy(const Capture *capture, int device) {
   for (int i = 0; i < capture->member_count; i++) {
@@ -82,7 +83,7 @@ int capture_exchange_mode(int *mode) {
 }
 
 static void add_member(Capture *capture, Stream *stream) {
-  if (capture->member_count == CAPTURE_STREAMS) abort();
+  if (capture->member_count == ADDED_NODES) abort();
   capture->members[capture->member_count++] = stream;
   stream->capture = capture;
   stream->clock = (Clock){0};
@@ -105,7 +106,7 @@ int capture_begin(void *handle, int mode) {
   return 0;
 }
 
-static void append(Program *program, Work *work) {
+void program_append(Program *program, Work *work) {
   work->next = NULL;
   *(program->first ? &program->last->next : &program->first) = work;
   program->last = work;
@@ -121,7 +122,7 @@ int capture_record(Stream *stream, const Work *work) {
   while (capture->members[copy->member] != stream) copy->member++;
   copy->needs = stream->clock;
   stream->clock.of[copy->member]++;
-  append(program, copy);
+  program_append(program, copy);
   return 0;
 }
 
@@ -145,7 +146,7 @@ static void reorder(Program *program) {
     Work *work = *latest;
     *latest = work->next;
     done.of[work->member]++;
-    append(program, work);
+    program_append(program, work);
   }
 }
 
@@ -153,7 +154,7 @@ int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
   if (capture->invalidated) return E_INVALIDATED;
   if (stream->legacy) return capture_harm(capture, E_IMPLICIT, "the legacy stream joining it");
   if (stream->capture && stream->capture != capture) {
-    *(hip_6() ? &stream->capture->crossed : &stream->capture->invalidated) = true;
+    *(vendor.hip ? &stream->capture->crossed : &stream->capture->invalidated) = true;
     return capture_risk(capture, E_MERGE, "a wait from another capture");
   }
   if (!stream->capture) add_member(capture, stream);
@@ -198,7 +199,7 @@ int capture_end(void *handle, void **graph) {
     if (!status && stream->clock.of[i] < member->clock.of[i]) status = E_UNJOINED;
     member->capture = NULL;
   }
-  for (int i = 1; status && hip_6() && i < capture->member_count; i++) {
+  for (int i = 1; status && vendor.hip && i < capture->member_count; i++) {
     capture->members[i]->stranded_by = handle;
   }
   if (!status) release_forks(stream);
@@ -222,7 +223,7 @@ int capture_status(void *handle, int *out) {
     if (stream->legacy && blocks_legacy(capture, stream->device)) return E_IMPLICIT;
   }
   const Capture *capture = stream->capture;
-  bool knows = capture && (!hip_6() || capture->members[0] == stream);
+  bool knows = capture && (!vendor.hip || capture->members[0] == stream);
   if (stream->stale || (knows && capture->invalidated)) return store(out, STATUS_INVALIDATED);
   return store(out, capture || stream->lost || stream->stranded_by ? STATUS_ACTIVE : STATUS_NONE);
 }

@@ -109,7 +109,6 @@ void unlock(void);
 int violation(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int driver_init(unsigned flags);
 int driver_last_error(const char *call, bool take);
-bool hip_6(void);
 bool hip_7(void);
 void option_set(const char *name, int64_t value);
 void fault_arm(const char *function, int64_t nth, int status);
@@ -147,6 +146,7 @@ int device_check(int device);
 int device_count(int *out);
 int device_get(int *out, int ordinal);
 int device_name(char *out, int size, int device);
+int device_pci_id(char *out, int size, int device);
 int device_attribute(int *out, int attribute, int device); /* -1 for one that is not simulated */
 int device_memory(size_t *out, int device);
 int current_device(void);
@@ -177,6 +177,8 @@ typedef struct {
 } Point;
 
 enum { ARGUMENT_LIMIT = 32, ARGUMENT_WORDS = 160, CAPTURE_STREAMS = 16 };
+/* Nodes that are added to a capture's graph directly count as the work of this member. */
+enum { ADDED_NODES = CAPTURE_STREAMS - 1 };
 /* How much of each captured stream's work is known to come before. */
 typedef struct {
   uint32_t of[CAPTURE_STREAMS];
@@ -232,8 +234,9 @@ typedef struct {
   uint64_t queued, done, asked;
   Capture *capture;
   Clock clock;
+  void *dependencies[CAPTURE_STREAMS]; /* as it last reported them */
   bool stale, lost; /* HIP, after an invalidated capture and after an unjoined one */
-  /* HIP 6 leaves a failed capture's forks capturing, until this stream ends one or is destroyed. */
+  /* HIP leaves a failed capture's forks capturing, until this stream ends one or is destroyed. */
   void *stranded_by;
 } Stream;
 extern Table streams;
@@ -346,7 +349,7 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
 int copy_blocking(End to, End from, size_t bytes);
 int fill(uintptr_t address, uint32_t value, size_t size, size_t count, void *stream);
 
-/* capture.c and graph.c */
+/* capture.c, nodes.c and graph.c */
 
 /* Recorded work, shared by a graph and its executable forms. */
 typedef struct {
@@ -359,7 +362,7 @@ struct Capture {
   int mode;
   uint64_t thread;
   bool invalidated;
-  bool crossed; /* HIP 6, after a wait for another capture */
+  bool crossed; /* HIP, after a wait for another capture */
   Stream *members[CAPTURE_STREAMS]; /* the first is where it began */
   int member_count;
   Program *program;
@@ -368,24 +371,30 @@ extern Table captures, graphs, executables;
 
 int capture_begin(void *stream, int mode);
 int capture_end(void *stream, void **graph);
-void capture_forget(Stream *stream); /* as HIP 6 does when it destroys a stream */
+void capture_forget(Stream *stream); /* as HIP does when it destroys a stream */
 int capture_status(void *stream, int *out);
 int capture_identify(void *stream, int *status, uint64_t *id);
+int capture_dependencies(void *stream, void **graph, void ***nodes, size_t *count);
+int capture_update_dependencies(void *stream, void *const *nodes, size_t count, bool replace);
+int capture_add_empty_node(void **out, void *graph, void *const *nodes, size_t count);
 int capture_exchange_mode(int *mode);
 int capture_record(Stream *stream, const Work *work);
 int capture_join(Capture *capture, Stream *stream, const Clock *clock);
 int capture_harm(Capture *capture, int status, const char *how);
-/* For what HIP 6.3 lets pass, and other drivers refuse: there it is only a violation. */
+/* For what HIP lets pass, and other drivers refuse: there it is only a violation. */
 int capture_risk(Capture *capture, int status, const char *how);
 int capture_guard_unsafe(void);
-int capture_guard_risky(void); /* an unsafe call that HIP 6.3 lets pass */
+int capture_guard_risky(void); /* an unsafe call that HIP lets pass */
+int capture_guard_since_hip_7(void); /* one that only HIP 6 lets pass */
 int capture_guard_legacy(const Stream *stream, bool copies);
 int capture_guard_blocking_copy(void);
 int capture_guard_device(int device);
 int capture_guard_wait(Stream *stream);
+void program_append(Program *program, Work *work);
 void program_release(Program *program);
 int graph_destroy(void *graph);
 int graph_instantiate(void **out, void *graph, unsigned long long flags);
+int graph_upload(void *executable, void *stream);
 int graph_launch(void *executable, void *stream);
 int executable_destroy(void *executable);
 

@@ -91,7 +91,18 @@ static int store_context(CUcontext *out, const Context *context) {
 static int stream_context(CUstream handle, CUcontext *out) {
   Stream *stream;
   TRY(stream_find(handle, &stream));
-  return store_context(out, stream->hidden ? context_current() : stream->context);
+  const Context *context = stream->hidden ? context_current() : stream->context;
+  if (context->green && options.version < 13000) return CUDA_ERROR_NOT_SUPPORTED;
+  return store_context(out, context);
+}
+
+/* For a green context's stream, gives the device's primary context beside the green one. */
+static int stream_contexts(CUstream handle, CUcontext *out, CUgreenCtx *green) {
+  Stream *stream;
+  TRY(stream_find(handle, &stream));
+  const Context *context = stream->hidden ? context_current() : stream->context;
+  if (green) *green = context->green ? (CUgreenCtx)context : NULL;
+  return store_context(out, context->green ? &contexts[0][context->device] : context);
 }
 
 static int enable_peer(const Context *peer, unsigned flags) {
@@ -262,6 +273,7 @@ API(cuDriverGetVersion, (int *out), BEFORE_INIT, store(out, (int)options.version
 API(cuDeviceGetCount, (int *out), SURVIVES, device_count(out))
 API(cuDeviceGet, (CUdevice *out, int ordinal), SURVIVES, device_get(out, ordinal))
 API(cuDeviceGetName, (char *out, int size, CUdevice d), SURVIVES, device_name(out, size, d))
+API(cuDeviceGetPCIBusId, (char *out, int size, CUdevice d), SURVIVES, device_pci_id(out, size, d))
 API(cuDeviceGetAttribute, (int *out, CUdevice_attribute attribute, CUdevice d), SURVIVES,
     device_attribute(out, attribute_for(attribute), d))
 API(cuDeviceTotalMem, (size_t *out, CUdevice d), SURVIVES, device_memory(out, d))
@@ -351,6 +363,8 @@ API(cuStreamQuery, (CUstream stream), WORKS, stream_query(stream))
 API(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), WORKS,
     event_wait(stream, event, flags))
 API(cuStreamGetCtx, (CUstream stream, CUcontext *out), SURVIVES, stream_context(stream, out))
+API(cuStreamGetCtx_v2, (CUstream stream, CUcontext *out, CUgreenCtx *green), SURVIVES,
+    stream_contexts(stream, out, green))
 
 API(cuEventCreate, (CUevent *out, unsigned flags), WORKS, event_create((void **)out, flags))
 API(cuEventDestroy, (CUevent event), ENDS, event_destroy(event))
@@ -372,12 +386,13 @@ API(cuStreamGetCaptureInfo_v2,
     (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
      const CUgraphNode **nodes, size_t *count),
     0,
-    graph || nodes || count ? violation(E_INVALID_VALUE, "a graph's nodes are not simulated")
-                            : capture_identify(stream, (int *)status, id))
+    capture_identify(stream, (int *)status, id)
+        ?: capture_dependencies(stream, (void **)graph, (void ***)nodes, count))
 API(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
 API(cuGraphInstantiate, (CUgraphExec *out, CUgraph graph, unsigned long long flags), WORKS,
     graph_instantiate((void **)out, graph, flags))
+API(cuGraphUpload, (CUgraphExec graph, CUstream stream), WORKS, graph_upload(graph, stream))
 API(cuGraphLaunch, (CUgraphExec graph, CUstream stream), WORKS, graph_launch(graph, stream))
 API(cuGraphDestroy, (CUgraph graph), ENDS, graph_destroy(graph))
 API(cuGraphExecDestroy, (CUgraphExec graph), ENDS, executable_destroy(graph))

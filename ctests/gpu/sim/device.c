@@ -61,6 +61,14 @@ int device_name(char *out, int size, int device) {
   return 0;
 }
 
+int device_pci_id(char *out, int size, int device) {
+  TRY(device_check(device));
+  if (!out || size <= 0) return E_INVALID_VALUE;
+  /* NVIDIA writes the digits in upper case, and AMD in lower. */
+  const char *format = vendor.hip ? "0000:%02x:00.0" : "0000:%02X:00.0";
+  return snprintf(out, size, format, 0x1A + device) < size ? 0 : E_INVALID_VALUE;
+}
+
 int device_attribute(int *out, int attribute, int device) {
   TRY(device_check(device));
   if (attribute < 0) return violation(E_INVALID_VALUE, "an attribute that is not simulated");

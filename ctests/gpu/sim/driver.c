@@ -43,7 +43,6 @@ void lock(void) {
 
 void unlock(void) { pthread_mutex_unlock(&mutex); }
 
-bool hip_6(void) { return vendor.hip && !hip_7(); }
 bool hip_7(void) { return vendor.hip && options.version >= 70000000; }
 
 int violation(int status, const char *format, ...) {

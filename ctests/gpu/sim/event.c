@@ -80,16 +80,16 @@ static int refuse_captured(const Event *event) {
   if (!event->capture) return 0;
   Capture *capture = handle_find(&captures, event->capture);
   if (capture) return capture_harm(capture, E_CAPTURED_EVENT, "asking after one of its events");
-  return violation(hip_6() ? 0 : E_CAPTURED_EVENT,
+  return violation(vendor.hip ? 0 : E_CAPTURED_EVENT,
                    "the event was last recorded in a capture that has ended");
 }
 
 /* HIP keeps a bare pointer to the stream of an event's latest record, and looks there to see
- * whether the event is captured. Gives the capture that HIP 6 then mistakes for the event's. */
+ * whether the event is captured. Gives the capture that HIP then mistakes for the event's. */
 static Capture *follow_stream(const Event *event) {
   if (!vendor.hip || !event->stream) return NULL;
   const Stream *stream = handle_find(&streams, event->stream);
-  if (stream && !stream->destroyed) return hip_6() ? stream->capture : NULL;
+  if (stream && !stream->destroyed) return stream->capture;
   violation(0, "HIP reads the destroyed stream on which the event was last recorded");
   return NULL;
 }
@@ -113,8 +113,10 @@ static int event_for_host(void *handle, Event **out) {
   TRY(event_find(handle, out));
   TRY(refuse_captured(*out));
   Capture *capture = follow_stream(*out);
-  if (capture) return capture_harm(capture, E_CAPTURED_EVENT, "asking after an older event");
-  return capture_guard_risky();
+  if (capture && !hip_7()) {
+    return capture_harm(capture, E_CAPTURED_EVENT, "asking after an older event");
+  }
+  return capture_guard_since_hip_7();
 }
 
 int event_synchronize(void *handle) {

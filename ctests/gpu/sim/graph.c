@@ -66,6 +66,15 @@ int executable_destroy(void *handle) {
   return 0;
 }
 
+int graph_upload(void *handle, void *stream_handle) {
+  Executable *executable;
+  Stream *stream;
+  TRY(executable_find(handle, &executable));
+  TRY(stream_use(stream_handle, &stream));
+  if (stream->capture) return capture_risk(stream->capture, E_UNSUPPORTED, "uploading a graph");
+  return 0;
+}
+
 int graph_launch(void *handle, void *stream_handle) {
   Executable *executable;
   Stream *stream;

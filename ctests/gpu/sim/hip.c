@@ -27,7 +27,8 @@ const Vendor vendor = {.hip = true,
                        .version = HIP_VERSION,
                        .least_priority = 1,
                        .greatest_priority = -1,
-                       .bad_launch = hipErrorInvalidConfiguration,
+                       .bad_launch = HIP_VERSION_MAJOR < 7 ? hipErrorInvalidConfiguration
+                                                           : hipErrorInvalidValue,
                        .bad_pitch = hipErrorInvalidPitchValue,
                        .bad_direction = hipErrorInvalidMemcpyDirection};
 
@@ -169,6 +170,7 @@ API(hipInit, (unsigned flags), BEFORE_INIT, driver_init(flags))
 API(hipRuntimeGetVersion, (int *out), BEFORE_INIT, store(out, (int)options.version))
 API(hipDeviceGet, (hipDevice_t *out, int ordinal), SURVIVES, device_get(out, ordinal))
 API(hipDeviceGetName, (char *out, int size, hipDevice_t d), SURVIVES, device_name(out, size, d))
+API(hipDeviceGetPCIBusId, (char *out, int size, int d), SURVIVES, device_pci_id(out, size, d))
 API(hipDeviceGetAttribute, (int *out, hipDeviceAttribute_t attribute, int d), SURVIVES,
     attribute_of(out, attribute, d))
 API(hipGetDeviceProperties, (hipDeviceProp_t *out, int d), SURVIVES, properties(out, d))
@@ -265,10 +267,25 @@ API(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *out), 0,
 API(hipStreamGetCaptureInfo,
     (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id), 0,
     capture_identify(stream, (int *)status, (uint64_t *)id))
+API(hipStreamGetCaptureInfo_v2,
+    (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id, hipGraph_t *graph,
+     const hipGraphNode_t **nodes, size_t *count),
+    0,
+    capture_identify(stream, (int *)status, (uint64_t *)id)
+        ?: capture_dependencies(stream, (void **)graph, (void ***)nodes, count))
+API(hipStreamUpdateCaptureDependencies,
+    (hipStream_t stream, hipGraphNode_t *nodes, size_t count, unsigned flags), 0,
+    flags > hipStreamSetCaptureDependencies
+        ? hipErrorInvalidValue
+        : capture_update_dependencies(stream, (void **)nodes, count, flags))
+API(hipGraphAddEmptyNode,
+    (hipGraphNode_t *out, hipGraph_t graph, const hipGraphNode_t *nodes, size_t count), 0,
+    capture_add_empty_node((void **)out, graph, (void *const *)nodes, count))
 API(hipThreadExchangeStreamCaptureMode, (hipStreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
 API(hipGraphInstantiateWithFlags, (hipGraphExec_t *out, hipGraph_t graph, unsigned long long flags),
     0, graph_instantiate((void **)out, graph, flags))
+API(hipGraphUpload, (hipGraphExec_t graph, hipStream_t stream), 0, graph_upload(graph, stream))
 API(hipGraphLaunch, (hipGraphExec_t graph, hipStream_t stream), 0, graph_launch(graph, stream))
 API(hipGraphDestroy, (hipGraph_t graph), COMPLETES, graph_destroy(graph))
 API(hipGraphExecDestroy, (hipGraphExec_t graph), COMPLETES, executable_destroy(graph))

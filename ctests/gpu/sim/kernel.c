@@ -86,7 +86,7 @@ static int module_use(void *handle, Module **out) {
 
 int module_unload(void *handle) {
   Module *module;
-  TRY(capture_guard_risky());
+  TRY(capture_guard_since_hip_7());
   TRY(module_use(handle, &module));
   if (module->pending) violation(0, "a module is unloaded with work pending");
   for (size_t i = functions.count; i--;) {

@@ -10,10 +10,10 @@
  *     ...
  *   }
  *
- * Each simulator has two devices. Device addresses fault when the host touches them, and are never
- * reused; new memory holds SIM_POISON. Queued work runs only when a wait, a second query or a
- * dependency forces it, and host buffers are read and written then. A graph's branches run in the
- * reverse of the order in which they were recorded.
+ * Each simulator has two devices, on the PCI buses 1A and 1B. Device addresses fault when the host
+ * touches them, and are never reused; new memory holds SIM_POISON. Queued work runs only when a
+ * wait, a second query or a dependency forces it, and host buffers are read and written then. A
+ * graph's branches run in the reverse of the order in which they were recorded.
  *
  * A call that a real driver refuses cleanly (out of memory, a bad launch size, pitch or image, an
  * unknown kernel, beginning a capture twice) only returns its status. A *violation* is a bug in the
@@ -33,10 +33,11 @@
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
- *    any call after exit. So is a second end after 904, or on HIP 7 destroying that stream.
- *  - HIP 6 gives the statuses of AMD's 6.3.3, as ../probe checks. What that lets pass, but CUDA or
- *    a later HIP refuses, is still a violation. So is what it gets wrong: a peer copy in a capture,
- *    and using an event, except to time or destroy it, whose stream is destroyed or now captures.
+ *    any call after exit. So is a second end after 904.
+ *  - HIP gives the statuses of AMD's 6.3.3 or 7.2.4, as ../probe checks. What those let pass, but
+ *    CUDA refuses, is still a violation. So is what they get wrong: a peer copy in a capture, and
+ *    using an event, except to time or destroy it, whose stream is destroyed or now captures
+ *    (HIP 7 lets the host ask after the latter).
  */
 #ifndef TENON_SIM_H
 #define TENON_SIM_H

@@ -94,7 +94,6 @@ int stream_destroy(void *handle) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
   if (stream->hidden) return violation(E_INVALID_HANDLE, "a default stream is destroyed");
-  if (stream->lost && hip_7()) return violation(E_ILLEGAL_STATE, "a lost stream is destroyed");
   if (stream->capture) TRY(capture_risk(stream->capture, E_UNSUPPORTED, "destroying its stream"));
   capture_forget(stream);
   if (vendor.hip && stream->first) violation(0, "a stream is destroyed with work in flight");

@@ -72,12 +72,12 @@ TEST(an_invalidated_capture_refuses_work_and_must_be_ended) {
     IS(end(stream), 901);                 \
   } while (0)
 
-/* HIP 6 gives no failure for these, and goes on capturing. */
+/* HIP gives no failure for these, and goes on capturing. */
 #define RISKS(stream, mode, code, want)                 \
   do {                                                  \
     OK(BEGIN(stream, mode));                            \
-    CAUGHT(code, UNLESS_HIP_6(want), "is invalidated"); \
-    IS(end(stream), UNLESS_HIP_6(901));                 \
+    CAUGHT(code, UNLESS_HIP(want), "is invalidated"); \
+    IS(end(stream), UNLESS_HIP(901));                 \
   } while (0)
 
 TEST(some_calls_are_illegal_in_every_mode) {
@@ -90,21 +90,21 @@ TEST(some_calls_are_illegal_in_every_mode) {
   set_mode(SIM_RELAXED);
   HARMS(stream, SIM_RELAXED, API(StreamQuery)(stream), 900);
   HARMS(stream, SIM_RELAXED, SYNC_DEVICE(), 900);
-  if (HIP != 6) HARMS(stream, SIM_RELAXED, API(StreamDestroy)(stream), 900);
+  if (!HIP) HARMS(stream, SIM_RELAXED, API(StreamDestroy)(stream), 900);
   RISKS(stream, SIM_RELAXED, API(GraphLaunch)(graph, stream), 900);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), API(EventQuery)(inside)), 907);
   HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(NULL, inside)), 906);
   OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, stream) || WAIT(other, inside));
   CAUGHT(end(other), 903, "is invalidated");
-  IS(end(stream), UNLESS_HIP_6(901));
+  IS(end(stream), UNLESS_HIP(901));
   RISKS(stream, SIM_RELAXED, WAIT(stream, outside), 905);
   RISKS(blocking, SIM_RELAXED, FILL(address, 0, 1, NULL), 906);
-  CAUGHT(API(EventSynchronize)(inside), UNLESS_HIP_6(907), "has ended");
+  CAUGHT(API(EventSynchronize)(inside), UNLESS_HIP(907), "has ended");
   OK(BEGIN(other, SIM_RELAXED));
   OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, other));
-  CAUGHT(WAIT(stream, inside), UNLESS_HIP_6(902), "is invalidated");
-  IS(end(stream), HIP == 6 ? 904 : 901);
-  IS(end(other), UNLESS_HIP_6(901));
+  CAUGHT(WAIT(stream, inside), UNLESS_HIP(902), "is invalidated");
+  IS(end(stream), HIP ? 904 : 901);
+  IS(end(other), UNLESS_HIP(901));
 }
 
 TEST(asking_the_legacy_stream_does_no_harm) {
@@ -120,8 +120,8 @@ TEST(hip_lets_no_null_stream_copy_or_device_wait_near_any_capture) {
   use_device(1);
   Address address = new_memory(1);
   sim->foreign_capture_begin(0);
-  CAUGHT(FILL(address, 0, 1, NULL), HIP == 7 ? 906 : 0, PICK(NULL, "is invalidated"));
-  IS(sim->foreign_capture_end(), HIP == 7 ? 901 : 0);
+  CAUGHT(FILL(address, 0, 1, NULL), 0, PICK(NULL, "is invalidated"));
+  IS(sim->foreign_capture_end(), 0);
   sim->foreign_capture_begin(0);
   CAUGHT(SYNC_DEVICE(), PICK(0, 900), PICK(NULL, "is invalidated"));
   IS(sim->foreign_capture_end(), PICK(0, 901));
@@ -139,8 +139,13 @@ TEST(unsafe_calls_need_the_relaxed_mode) {
   HARMS(stream, SIM_GLOBAL, PIN(&pinned, 1, 1), 900);
   HARMS(stream, SIM_GLOBAL, FREE(address), 900);
   HARMS(stream, SIM_GLOBAL, SYNC(other), 900);
-  RISKS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
-  RISKS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
+  if (HIP == 6) {
+    RISKS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
+    RISKS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
+  } else {
+    HARMS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
+    HARMS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
+  }
   RISKS(stream, SIM_GLOBAL, API(ModuleLoadData)(&module, image), 900);
   OK(BEGIN(stream, SIM_RELAXED));
   OK(ALLOCATE(&more, 1));
@@ -193,12 +198,12 @@ TEST(a_fork_must_be_joined) {
     OK(FILL(address, 1, 1, side));
     if (join) OK(RECORD(event, side) || WAIT(stream, event));
     IS(end(stream), join ? 0 : 904);
-    IS(status_of(side), HIP == 6 && !join);
+    IS(status_of(side), HIP && !join);
   }
-  CAUGHT(FILL(address, 1, 1, side), 0, HIP == 6 ? "work is lost" : NULL);
+  CAUGHT(FILL(address, 1, 1, side), 0, HIP ? "work is lost" : NULL);
   IS(status_of(stream), PICK(0, 1));
   CAUGHT(end(stream), 401, PICK(NULL, "second end"));
-  CAUGHT(API(StreamDestroy)(stream), HIP == 7 ? 401 : 0, HIP == 7 ? "lost" : NULL);
+  OK(API(StreamDestroy)(stream));
   IS(status_of(side), 0);
 }
 

@@ -63,10 +63,10 @@ TEST(a_launch_is_checked) {
   Stream stream = start();
   Function function = load("set_bytes", true);
   target = new_memory(4);
-  IS(launch(function, 0, 1, 0, stream), PICK(1, 9));
+  IS(launch(function, 0, 1, 0, stream), PICK(1, BAD_SHAPE));
   IS(launch(function, 1, 1025, 0, stream), 1);
-  IS(LAUNCH(function, 1, 65536, 1, 1, 1, 1, 0, stream, args, NULL), PICK(1, 9));
-  IS(launch(function, 1u << 30, 4, 0, stream), PICK(0, 9));
+  IS(LAUNCH(function, 1, 65536, 1, 1, 1, 1, 0, stream, args, NULL), PICK(1, BAD_SHAPE));
+  IS(launch(function, 1u << 30, 4, 0, stream), PICK(0, BAD_SHAPE));
   CAUGHT(LAUNCH(function, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL), 1, "missing");
   CAUGHT(LAUNCH(function, 1, 1, 1, 1, 1, 1, 0, stream, args, args), 1, "extra");
   target = (Address)&count;

@@ -65,8 +65,8 @@ TEST(stream_ordered_allocation_is_unsafe_beside_a_global_capture) {
   Stream stream = start();
   Address address;
   sim->foreign_capture_begin(0);
-  CAUGHT(ALLOCATE_ON(&address, 8, stream), UNLESS_HIP_6(900), "is invalidated");
-  IS(sim->foreign_capture_end(), UNLESS_HIP_6(901));
+  CAUGHT(ALLOCATE_ON(&address, 8, stream), UNLESS_HIP(900), "is invalidated");
+  IS(sim->foreign_capture_end(), UNLESS_HIP(901));
 }
 
 TEST(peer_access_holds_one_way_and_leaves_pools_out) {

@@ -70,8 +70,11 @@ void expect(int64_t got, int64_t want, const char *broken, const char *code, int
 /* The status is as given, and there has been a violation whose text holds `phrase`. */
 #define CAUGHT(code, want, phrase) expect((int64_t)(code), want, phrase, #code, __LINE__)
 
-/* The status of a mistake that HIP 6 lets pass, and the other drivers refuse. */
-#define UNLESS_HIP_6(status) (HIP == 6 ? 0 : (status))
+/* The status of a mistake that HIP lets pass, and the other drivers refuse. */
+#define UNLESS_HIP(status) (HIP ? 0 : (status))
+
+/* What HIP gives for a grid or a block that it refuses. */
+#define BAD_SHAPE (HIP == 6 ? 9 : 1)
 
 /* Starts the driver, if need be, and makes the device current. */
 void use_device(int device);

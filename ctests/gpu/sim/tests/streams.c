@@ -30,7 +30,7 @@ TEST(an_event_depends_on_the_stream_of_its_latest_record) {
   Stream stream = start(), other = new_stream();
   Event event = new_event(0);
   OK(hipEventRecord(event, stream) || SYNC(stream) || hipStreamBeginCapture(stream, 2));
-  CAUGHT(hipStreamWaitEvent(other, event, 0), HIP == 6 ? 905 : 0, HIP == 6 ? "captures" : NULL);
+  CAUGHT(hipStreamWaitEvent(other, event, 0), 905, "captures");
   CAUGHT(hipEventQuery(event), HIP == 6 ? 907 : 0, HIP == 6 ? "older event" : NULL);
   IS(hipStreamEndCapture(stream, &(Graph){0}), HIP == 6 ? 901 : 0);
   OK(hipStreamDestroy(stream));
@@ -56,7 +56,11 @@ TEST(a_green_context_has_its_own_events_and_waits_for_its_own_work) {
   Stream plain = start(), green = sim->green_stream_create(0);
   Address a = new_memory(1), b = new_memory(1);
   CUcontext context;
-  OK(cuStreamGetCtx(green, &context));
+  CUgreenCtx owner;
+  IS(cuStreamGetCtx(green, &context), CUDA_VERSION < 13000 ? CUDA_ERROR_NOT_SUPPORTED : 0);
+  OK(cuStreamGetCtx_v2(green, &context, &owner));
+  TRUE(context == sim->current_context());
+  OK(cuCtxFromGreenCtx(&context, owner));
   TRUE(context != sim->current_context());
   CAUGHT(cuEventRecord(new_event(0), green), 400, "another context");
   OK(FILL(a, 1, 1, plain));
