@@ -86,7 +86,7 @@ pub(super) fn empty_on(
     let lease = OrderedLease { loan, consumer: None };
     let placed = compact_at(prototype, block.address);
     // SAFETY: the lease keeps the block.
-    let tensor = unsafe { Tensor::wrap_leased(placed.layout()?, 0, Arc::new(lease)) }?;
+    let tensor = unsafe { Tensor::over_storage(placed.layout()?, 0, Arc::new(lease)) }?;
     captures::keep(tensor.as_object(), None);
     Ok(tensor)
 }
@@ -151,7 +151,7 @@ fn allocate(
         let placed = compact_at(prototype, block.address);
         let loan = Arc::new(Loan { device, block, maker: Some(call) });
         // SAFETY: the loan keeps the block.
-        return unsafe { Tensor::wrap_leased(placed.layout()?, 0, loan) };
+        return unsafe { Tensor::over_storage(placed.layout()?, 0, loan) };
     } else {
         let block = device.obtain(memory, bytes)?;
         (block.address, Owner::boxed(Loan { device, block, maker: None }))

@@ -48,7 +48,7 @@ impl Obj<Stream> {
         let consumer = Some((self.inner.id, self.into()));
         let lease = Arc::new(OrderedLease { loan: Arc::clone(loan), consumer });
         // SAFETY: the loan keeps the tensor's memory.
-        unsafe { Tensor::wrap_leased(tensor.layout()?, tensor.flags(), lease) }
+        unsafe { Tensor::over_storage(tensor.layout()?, tensor.flags(), lease) }
     }
 
     /// For memory that is not stream-ordered: waits for each stream that holds an overlapping

@@ -143,7 +143,7 @@ impl TensorObj {
     /// Lends the tensor until the result's deleter is called.
     #[inline]
     pub(crate) fn to_versioned(&self) -> *mut DLManagedTensorVersioned {
-        self.lease().inspect(|lease| lease.note_export());
+        self.note_export();
         let managed = DLManagedTensorVersioned {
             version: DLPackVersion { major: DLPACK_MAJOR_VERSION, minor: DLPACK_MINOR_VERSION },
             manager_ctx: self.to_owned().into_handle(),
@@ -157,7 +157,7 @@ impl TensorObj {
     /// As `to_versioned`. This form cannot say that the memory is read-only.
     #[inline]
     pub(crate) fn to_legacy(&self) -> *mut DLManagedTensor {
-        self.lease().inspect(|lease| lease.note_export());
+        self.note_export();
         let manager_ctx = self.to_owned().into_handle();
         let managed =
             DLManagedTensor { dl_tensor: **self, manager_ctx, deleter: Some(delete_export) };

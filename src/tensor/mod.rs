@@ -13,6 +13,6 @@ mod window;
 pub(crate) use alloc::allocate_with;
 pub(crate) use dlpack::Requirements;
 pub(crate) use layout::{Description, Layout, MAX_DIMENSIONS};
-pub(crate) use object::{Lease, Tensor, TensorObj};
+pub(crate) use object::{Storage, Tensor, TensorObj};
 pub(crate) use search::find_in;
 pub(crate) use window::Window;

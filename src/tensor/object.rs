@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::object::{Body, Extends, Obj, Object, Owner, Ref};
 use crate::value::{AnyView, Value};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 pub(crate) type TensorObj = Obj<DLTensor>;
 pub(crate) type Tensor = Ref<DLTensor>;
@@ -27,6 +28,8 @@ unsafe impl Body for DLTensor {
 struct Own {
     public: DLTensor,
     is_read_only: bool,
+    /// See `last_use`.
+    last_use: AtomicU64,
     keeper: Keeper,
 }
 
@@ -39,7 +42,7 @@ enum Keeper {
     Owner {
         _owner: Owner,
     },
-    Lease(Arc<dyn Lease>),
+    Storage(Arc<dyn Storage>),
     /// A view keeps the tensor that has the memory, and never another view, so that no chain grows.
     Parent(Tensor),
 }
@@ -52,9 +55,9 @@ struct ValidMemory<'a> {
 }
 
 /// Keeps memory whose allocator follows its use. A tensor's views share it.
-pub(crate) trait Lease: std::any::Any + Send + Sync {
+pub(crate) trait Storage: std::any::Any + Send + Sync {
     /// Called when a tensor is lent to a DLPack consumer.
-    fn note_export(&self);
+    fn note_export(self: Arc<Self>);
 }
 
 impl Tensor {
@@ -75,14 +78,14 @@ impl Tensor {
     }
 
     /// # Safety
-    /// The lease keeps the memory that `layout` describes.
-    pub(crate) unsafe fn wrap_leased(
+    /// The storage keeps the memory that `layout` describes.
+    pub(crate) unsafe fn over_storage(
         layout: Layout<'_>,
         flags: u64,
-        lease: Arc<dyn Lease>,
+        storage: Arc<dyn Storage>,
     ) -> Result<Self> {
         let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
-        memory.into_tensor(|| Keeper::Lease(lease))
+        memory.into_tensor(|| Keeper::Storage(storage))
     }
 
     /// As `wrap`, for a caller's raw pointer, which may be NULL on no device if there are elements.
@@ -119,7 +122,8 @@ impl Tensor {
             std::hint::cold_path();
             return ValidMemory { layout, is_read_only }.into_tensor(keeper);
         }
-        Ok(Own { public: *layout.raw, is_read_only, keeper: keeper() }.into_ref())
+        let last_use = AtomicU64::new(0);
+        Ok(Own { public: *layout.raw, is_read_only, last_use, keeper: keeper() }.into_ref())
     }
 }
 
@@ -139,7 +143,7 @@ impl ValidMemory<'_> {
                     compact *= extent;
                 }
                 let public = DLTensor { ndim: ndim as i32, shape, strides, ..*layout.raw };
-                Own { public, is_read_only, keeper: keeper() }
+                Own { public, is_read_only, last_use: AtomicU64::new(0), keeper: keeper() }
             });
             own.map(|own| own.cast_into())
         };
@@ -165,11 +169,26 @@ impl TensorObj {
     }
 
     #[inline]
-    pub(crate) fn lease(&self) -> Option<&Arc<dyn Lease>> {
+    pub(crate) fn storage(&self) -> Option<&Arc<dyn Storage>> {
         match &Own::of(self)?.keeper {
-            Keeper::Lease(lease) => Some(lease),
+            Keeper::Storage(storage) => Some(storage),
             Keeper::Owner { .. } | Keeper::Parent(_) => None,
         }
+    }
+
+    /// Called when it is lent to a DLPack consumer.
+    #[inline]
+    pub(super) fn note_export(&self) {
+        if let Some(storage) = self.storage() {
+            Arc::clone(storage).note_export();
+        }
+    }
+
+    /// Where a stream notes that it has seen this object. Only Tenon's own tensors have room.
+    #[inline]
+    #[allow(dead_code)]
+    pub(crate) fn last_use(&self) -> Option<&AtomicU64> {
+        Own::of(self).map(|own| &own.last_use)
     }
 
     pub(crate) fn layout(&self) -> Result<Layout<'_>> {
@@ -208,7 +227,7 @@ impl TensorObj {
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
         let memory = ValidMemory { layout, is_read_only: accept(layout, self.flags())? };
         memory.into_tensor(|| match Own::of(self).map(|own| &own.keeper) {
-            Some(Keeper::Lease(lease)) => Keeper::Lease(Arc::clone(lease)),
+            Some(Keeper::Storage(storage)) => Keeper::Storage(Arc::clone(storage)),
             Some(Keeper::Parent(parent)) => Keeper::Parent(parent.clone()),
             Some(Keeper::Owner { .. }) | None => Keeper::Parent(self.to_owned()),
         })

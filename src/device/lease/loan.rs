@@ -4,8 +4,9 @@
 use crate::device::device::Device;
 use crate::device::track::{Block, Call, Users};
 use crate::sync::lock;
-use crate::tensor::{Lease, TensorObj};
+use crate::tensor::{Storage, TensorObj};
 use std::any::Any;
+use std::sync::Arc;
 
 pub(crate) struct Loan {
     pub(crate) device: &'static Device,
@@ -18,13 +19,13 @@ impl Loan {
     /// The call on a stream that allocated a tensor's memory.
     #[inline]
     pub(crate) fn maker_of(tensor: &TensorObj) -> Option<Call> {
-        let lease: &dyn Any = &**tensor.lease()?;
+        let lease: &dyn Any = &**tensor.storage()?;
         lease.downcast_ref::<Self>()?.maker
     }
 }
 
-impl Lease for Loan {
-    fn note_export(&self) {}
+impl Storage for Loan {
+    fn note_export(self: Arc<Self>) {}
 }
 
 impl Drop for Loan {

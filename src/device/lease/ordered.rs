@@ -9,7 +9,7 @@ use crate::device::track::{Block, Users};
 use crate::error::{Error, Result};
 use crate::object::KeepAlive;
 use crate::sync::lock;
-use crate::tensor::{Lease, TensorObj};
+use crate::tensor::{Storage, TensorObj};
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -59,7 +59,7 @@ impl OrderedLoan {
 
     #[inline(always)]
     pub(crate) fn of(tensor: &TensorObj) -> Option<&Arc<Self>> {
-        let lease: &dyn Any = &**tensor.lease()?;
+        let lease: &dyn Any = &**tensor.storage()?;
         lease.downcast_ref::<OrderedLease>().map(|lease| &lease.loan)
     }
 
@@ -137,8 +137,8 @@ impl Drop for OrderedLoan {
     }
 }
 
-impl Lease for OrderedLease {
-    fn note_export(&self) {
+impl Storage for OrderedLease {
+    fn note_export(self: Arc<Self>) {
         if self.consumer.is_none() {
             self.loan.note_escape();
         }

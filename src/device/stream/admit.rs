@@ -41,7 +41,7 @@ pub(crate) fn tensors_among<'a>(
 /// The object as a tensor, if its memory is stream-ordered or was allocated by a call.
 #[inline(always)]
 fn leased(object: &Object) -> Option<&TensorObj> {
-    object.downcast::<DLTensor>().filter(|tensor| tensor.lease().is_some())
+    object.downcast::<DLTensor>().filter(|tensor| tensor.storage().is_some())
 }
 
 /// Whether a kernel can write it, and the host can read it.
