@@ -13,31 +13,20 @@ static std::string entry(const std::string &name, int start, int end) {
          R"(],"data_offsets":[)" + std::to_string(start) + "," + std::to_string(end) + "]}";
 }
 
-static bool is_mapped_from(const Tensor &tensor, const std::string &file) {
-  std::istringstream maps(read_file("/proc/self/maps"));
-  for (std::string line; std::getline(maps, line);) {
-    char *start, *end, *data = static_cast<char *>(tensor->data);
-    CHECK(sscanf(line.c_str(), "%p-%p", (void **)&start, (void **)&end) == 2);
-    if (start <= data && data < end) return line.find(file) != std::string::npos;
-  }
-  return false;
-}
-
 static void every_placement_gives_aligned_tensors() {
   std::string header = "{" + entry("a", 0, 3) + "," + entry("b", 3, 8) + "}";
   for (int spaces = 0; spaces < 64; ++spaces, header += ' ') {
     write_file("placed", file_of(header, "abcdefgh"));
     Map weights = load_weights("placed");
     CHECK(bytes_of(weights["a"]) == "abc" && bytes_of(weights["b"]) == "defgh");
-    for (auto [name, offset] : {std::pair("a", 0), std::pair("b", 3)}) {
+    for (const char *name : {"a", "b"}) {
       Tensor tensor = weights[name].as<Tensor>();
       CHECK(reinterpret_cast<uintptr_t>(tensor->data) % 64 == 0 && tensor->byte_offset == 0);
-      CHECK(is_mapped_from(tensor, "/placed") == ((8 + header.size() + offset) % 64 == 0));
       tensor.data<uint8_t>()[0] = '!';
     }
     CHECK(read_file("placed") == file_of(header, "abcdefgh"));
+    CHECK(read_file("/proc/self/maps").find("/placed") == std::string::npos);
   }
-  CHECK(read_file("/proc/self/maps").find("/placed") == std::string::npos);
 }
 
 static void bad_files_say_what_is_wrong() {

@@ -41,13 +41,15 @@ static void every_dtype_and_shape(DLDevice device) {
   std::istringstream names(
       "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 bfloat16 "
       "float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float6_e2m3fn "
-      "float6_e3m2fn float4_e2m1fn");
+      "float6_e3m2fn");
   for (std::string name; names >> name;) {
     DLDataType dtype;
     TVMFFIByteArray text = TenonByteArray(name.c_str());
     CHECK_OK(TVMFFIDataTypeFromString(&text, &dtype));
     tensors.emplace_back(name, patterned({3, 4}, dtype));
   }
+  tensors.emplace_back("fp4 pairs", patterned({3, 5}, {kDLFloat4_e2m1fn, 4, 2}));
+  tensors.emplace_back("fp4 in odd rows", patterned({4, 3}, {kDLFloat4_e2m1fn, 4, 1}));
   tensors.emplace_back("complex", patterned({5}, {kDLComplex, 64, 1}));
   tensors.emplace_back("scalar", patterned({}, {kDLInt, 64, 1}));
   tensors.emplace_back("empty \"\xc3\xa9\"\n", patterned({4, 0}, {kDLFloat, 32, 1}));
@@ -85,8 +87,7 @@ static void views_are_saved_in_row_major_order(DLDevice device) {
 static void pairs_of_fp4_count_as_two() {
   Tensor pairs = patterned({2, 3}, {kDLFloat4_e2m1fn, 4, 2});
   save_weights("pairs", Map::of({{"x", pairs}}));
-  Tensor single = load_weights("pairs")["x"].as<Tensor>();
-  CHECK(single->shape[1] == 6 && single->dtype.lanes == 1 && bytes_of(single) == bytes_of(pairs));
+  CHECK(read_file("pairs").find(R"({"dtype":"F4","shape":[2,6],)") != std::string::npos);
 }
 
 static void a_model_that_does_not_fit_is_refused(DLDevice device, const Sim *sim) {

@@ -311,14 +311,80 @@ int TenonTensorReshape(TVMFFIObjectHandle tensor,
                        int32_t ndim,
                        TVMFFIObjectHandle *out);
 
-// Loads safetensors weights as a Map from names to compact tensors on a device. `path` is a file,
-// an index of shards (`*.json`), or a folder with either. The tensors are complete on return.
-//
-// On the CPU each is aligned to 64 bytes. One that the file aligns so is mapped copy-on-write, so
-// the file may be replaced or removed, but not changed in place, while that tensor lives.
+// Opens safetensors weights, and reads only their headers. `path` is a file, an index of shards
+// (`*.json`), or a folder with either. Any number of threads may use the result at once.
 //
 // A missing file is a `FileNotFoundError`. One that is cut short, has a bad header or is a Git LFS
 // pointer is a `ValueError` that says so.
+//
+// # Safety
+// `path` is a C string, and `out` is writable.
+TVM_FFI_DLL int TenonWeightsOpen(const char *path, TVMFFIObjectHandle *out);
+
+// Gives an Array of the tensors' names, in the order in which they are stored.
+//
+// # Safety
+// `weights` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonWeightsKeys(TVMFFIObjectHandle weights, TVMFFIObjectHandle *out);
+
+// Gives a tensor's dtype and shape, as a prototype on the CPU with NULL data and strides. The shape
+// lasts as long as `weights`, and must not be changed. An unknown name is a `KeyError`.
+//
+// # Safety
+// `weights` is an object, `name` is a C string, and `out` is writable.
+TVM_FFI_DLL
+int TenonWeightsDescribe(TVMFFIObjectHandle weights,
+                         const char *name,
+                         DLTensor *out);
+
+// Reads one tensor, cut by `count` slices in turn, into a new compact tensor on a device. Only
+// the slice's bytes are read, and gaps of under 4 KiB between them. The result is complete on
+// return, is aligned to 64 bytes, and never changes with the file. A file that has been rewritten
+// since it was opened is a `ValueError`.
+//
+// `progress` is NULL, or a function that this thread calls now and then with two ints: the bytes
+// that are done, and their total. They are equal in the last call. Its error ends the read.
+//
+// # Safety
+// `weights` is an object, `name` is a C string, `slices` has `count` values, `progress` is an
+// object or NULL, and `out` is writable.
+TVM_FFI_DLL
+int TenonWeightsRead(TVMFFIObjectHandle weights,
+                     const char *name,
+                     const TenonSlice *slices,
+                     int32_t count,
+                     int32_t device_type,
+                     int32_t device_id,
+                     TVMFFIObjectHandle progress,
+                     TVMFFIObjectHandle *out);
+
+// As `TenonWeightsRead`, into a writable tensor of the slice's shape and dtype, with any strides
+// and on any device. A GPU's tensor is written after the work on the environment's stream. If the
+// file or `progress` fails part of the way, some elements have been written.
+//
+// # Safety
+// As for `TenonWeightsRead`. `target` is an object, whose elements nothing else uses meanwhile.
+TVM_FFI_DLL
+int TenonWeightsReadInto(TVMFFIObjectHandle weights,
+                         const char *name,
+                         const TenonSlice *slices,
+                         int32_t count,
+                         TVMFFIObjectHandle target,
+                         TVMFFIObjectHandle progress);
+
+// Reads every tensor as `TenonWeightsRead` would, and gives a Map from names to tensors. All
+// memory is allocated first, so a model that does not fit is refused before it is read.
+//
+// # Safety
+// `weights` is an object, `progress` is an object or NULL, and `out` is writable.
+TVM_FFI_DLL
+int TenonWeightsReadAll(TVMFFIObjectHandle weights,
+                        int32_t device_type,
+                        int32_t device_id,
+                        TVMFFIObjectHandle progress,
+                        TVMFFIObjectHandle *out);
+
+// `TenonWeightsOpen` and `TenonWeightsReadAll` in one.
 //
 // # Safety
 // `path` is a C string, and `out` is writable.
@@ -330,7 +396,8 @@ int TenonWeightsLoad(const char *path,
 
 // Saves a Map or Dict from names to tensors, of any strides and on any devices, as a safetensors
 // file. A GPU's tensors are read after the work on the environment's stream. `metadata` is NULL,
-// or maps strings to strings. After a failure, whatever was at `path` is untouched.
+// or maps strings to strings. The file is synced to its disk, and keeps the owner, group and mode
+// of the one that it replaces. After a failure, whatever was at `path` is untouched.
 //
 // # Safety
 // `path` is a C string, `tensors` is an object, and `metadata` is an object or NULL.

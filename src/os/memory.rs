@@ -36,12 +36,12 @@ impl Mapping {
         }
     }
 
-    /// Part of a file, copy-on-write. `offset` is a multiple of the page size.
-    pub(crate) fn private(file: &File, offset: u64, size: usize) -> Result<Self> {
-        Self::new(size, libc::MAP_PRIVATE | libc::MAP_NORESERVE, Some(file), offset)
+    /// New memory, which reads as zeros.
+    pub(crate) fn anonymous(size: usize) -> Result<Self> {
+        Self::new(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, None, 0)
     }
 
-    /// As `private`, but writes reach the file.
+    /// Part of a file, which writes reach. `offset` is a multiple of the page size.
     pub(crate) fn shared(file: &File, offset: u64, size: usize) -> Result<Self> {
         Self::new(size, libc::MAP_SHARED, Some(file), offset)
     }
@@ -64,6 +64,21 @@ impl Mapping {
 
     pub(crate) fn addresses(&self) -> Range<usize> {
         self.start.addr()..self.start.addr() + self.size
+    }
+
+    /// Gives the system back the pages that lie wholly between these offsets.
+    ///
+    /// # Safety
+    /// Nothing uses that part's contents again.
+    pub(crate) unsafe fn discard(&self, offsets: Range<usize>) {
+        let start = offsets.start.next_multiple_of(page_size());
+        let end = offsets.end.min(self.size) / page_size() * page_size();
+        if start < end {
+            // SAFETY: the pages are inside the mapping, and their contents are no longer wanted.
+            unsafe {
+                libc::madvise(self.start.add(start).cast(), end - start, libc::MADV_DONTNEED)
+            };
+        }
     }
 
     /// Copies `bytes` to offset `at`. False, with nothing written, if they do not fit.
@@ -90,6 +105,7 @@ impl Drop for Mapping {
 #[repr(i32)]
 pub(crate) enum Advice {
     HugePages = libc::MADV_HUGEPAGE,
+    NoHugePages = libc::MADV_NOHUGEPAGE,
     /// Takes the page faults of a read now. Linux before 5.14 refuses this and the next.
     PopulateRead = libc::MADV_POPULATE_READ,
     PopulateWrite = libc::MADV_POPULATE_WRITE,

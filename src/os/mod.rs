@@ -1,12 +1,14 @@
 //! Safe wrappers for what Linux and glibc offer and the standard library does not.
 
+mod draft;
 mod file;
 mod library;
 mod loaded;
 mod memory;
 mod process;
 
-pub(crate) use file::{close, matches_glob, memory_file, read_exact_at};
+pub(crate) use draft::{Draft, Durability};
+pub(crate) use file::{matches_glob, memory_file, read_exact_at};
 pub(crate) use library::{Binding, Library};
 pub(crate) use loaded::{FileIdentity, LoadedFile, loaded_paths, prepare};
 pub(crate) use memory::{Advice, Mapping, advise, is_mapped, page_size};

@@ -31,19 +31,33 @@ const CODES: [(Dtype, u8); 22] = [
     (Dtype::F4, kDLFloat4_e2m1fn as u8),
 ];
 
-pub(super) fn to_dlpack(dtype: Dtype) -> Option<DLDataType> {
+/// PyTorch holds 4-bit floats in pairs, where the format counts each one.
+const FLOAT4_PAIR: DLDataType = DLDataType { code: kDLFloat4_e2m1fn as u8, bits: 4, lanes: 2 };
+
+/// Also changes the file's shape to the tensor's.
+pub(super) fn to_dlpack(dtype: Dtype, shape: &mut [i64]) -> Option<DLDataType> {
+    if let (Dtype::F4, Some(last)) = (dtype, shape.last_mut())
+        && *last % 2 == 0
+    {
+        *last /= 2;
+        return Some(FLOAT4_PAIR);
+    }
     let &(_, code) = CODES.iter().find(|(known, _)| *known == dtype)?;
     Some(DLDataType { code, bits: dtype.bitsize() as u8, lanes: 1 })
 }
 
-/// The type of one lane.
-pub(super) fn from_dlpack(dtype: DLDataType) -> Option<Dtype> {
+/// Also changes the tensor's shape to the file's.
+pub(super) fn from_dlpack(dtype: DLDataType, shape: &mut [usize]) -> Option<Dtype> {
+    if dtype == FLOAT4_PAIR {
+        *shape.last_mut()? *= 2;
+        return Some(Dtype::F4);
+    }
     // `uint1` is the old spelling of bool, and takes a byte too.
     if (dtype.code, dtype.bits, dtype.lanes) == (kDLUInt as u8, 1, 1) {
         return Some(Dtype::BOOL);
     }
     let matches = |&&(known, code): &&(Dtype, u8)| {
-        code == dtype.code && known.bitsize() == usize::from(dtype.bits)
+        code == dtype.code && dtype.lanes == 1 && known.bitsize() == usize::from(dtype.bits)
     };
     CODES.iter().find(matches).map(|&(known, _)| known)
 }

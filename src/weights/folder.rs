@@ -1,83 +1,151 @@
 //! Finds which tensors of which files a path stands for.
 #![forbid(unsafe_code)]
 
-use super::header::{MAX_HEADER_BYTES, Shard, open_file, read_json_text, refuse_lfs_pointer};
+use super::header::{MAX_HEADER_BYTES, open_file, read_json_text, refuse_lfs_pointer};
+use super::shard::Shard;
 use super::{read_error, unreadable};
-use crate::error::{Result, try_collect};
+use crate::error::{Error, Result, TryPush, check_memory};
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
-/// Each file, with the names to take from it in the order of their data.
-pub(super) fn open(path: &Path) -> Result<Vec<(Shard, Vec<String>)>> {
-    let path = if path.is_dir() { choose_in(path)? } else { path.into() };
-    if path.extension().is_some_and(|extension| extension == "json") {
-        return open_indexed(&path);
+const FILE_ENDING: &str = ".safetensors";
+/// What follows is `.json`, or a variant such as `.fp16.json`.
+const INDEX_MARK: &str = ".safetensors.index";
+/// Later shards are opened again for each read, since a process may have few descriptors.
+const MAX_OPEN_SHARDS: usize = 16;
+
+/// Each file, with the names to take from it.
+pub(super) type Selection = Vec<(Shard, Vec<String>)>;
+
+pub(super) fn open(path: &Path) -> Result<Selection> {
+    if path.is_dir() {
+        open_folder(path)
+    } else if is_index(path) {
+        open_indexed(path)
+    } else {
+        open_whole(path)
     }
-    let shard = Shard::open(&path)?;
+}
+
+pub(super) fn is_index(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "json")
+}
+
+fn open_whole(path: &Path) -> Result<Selection> {
+    let shard = Shard::open(path)?;
     let names = shard.header.offset_keys();
     Ok(vec![(shard, names)])
 }
 
-/// The folder's index, or else its file. Among several, only the one named `model` will do.
-fn choose_in(folder: &Path) -> Result<PathBuf> {
-    const MOST_NAMED: usize = 16;
-    let failed = |why| read_error(folder, why);
-    let entries = folder.read_dir().map_err(failed)?;
-    let mut names = try_collect(entries.map(|entry| Ok(entry.map_err(failed)?.file_name())))?;
-    // macOS leaves a hidden `._name` beside each file that it archives.
-    names.retain(|name| !name.as_bytes().starts_with(b"."));
-    names.sort_unstable();
-    let endings = [".safetensors.index.json", ".safetensors"];
-    let usual = endings.iter().map(|ending| format!("model{ending}"));
-    if let Some(name) = usual.into_iter().find(|usual| names.iter().any(|name| name == &**usual)) {
-        return Ok(folder.join(name));
+/// Among several models, only the one named `model` will do.
+fn open_folder(folder: &Path) -> Result<Selection> {
+    const USUAL_INDEX: &str = "model.safetensors.index.json";
+    const USUAL_FILE: &str = "model.safetensors";
+    let names = list(folder)?;
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    let ending = |end: &str| names.iter().filter(|name| name.ends_with(end)).take(16).collect();
+
+    if has(USUAL_INDEX) {
+        return open_index_or_file(folder, USUAL_INDEX, &names);
     }
-    for ending in endings {
-        let found = names.iter().filter(|name| name.as_bytes().ends_with(ending.as_bytes()));
-        match found.take(MOST_NAMED).collect::<Vec<_>>()[..] {
-            [] => continue,
-            [only] if !is_one_of_several(only.as_bytes()) => return Ok(folder.join(only)),
-            [first, ..] if is_one_of_several(first.as_bytes()) => {
-                let why = format!("it has shards, such as {}, but no index", first.display());
-                return Err(unreadable(folder, why));
-            }
-            ref several => {
-                return Err(unreadable(folder, format_args!("name one of its files {several:?}")));
-            }
+    if has(USUAL_FILE) {
+        return open_whole(&folder.join(USUAL_FILE));
+    }
+    let mut candidates: Vec<&String> = ending(".safetensors.index.json");
+    if candidates.is_empty() {
+        candidates = ending(".json");
+    }
+    if candidates.is_empty() {
+        candidates = ending(FILE_ENDING);
+    }
+    match candidates[..] {
+        [] => Err(unreadable(folder, "it has no *.safetensors or *.safetensors.index.json file")),
+        [only] if is_index(only.as_ref()) => open_index_or_file(folder, only, &names),
+        [first, ..] if is_one_of_several(first) => {
+            Err(unreadable(folder, format_args!("it has shards, such as {first}, but no index")))
+        }
+        [only] => open_whole(&folder.join(only)),
+        _ => Err(unreadable(folder, format_args!("name one of its files {candidates:?}"))),
+    }
+}
+
+/// The sorted names of a folder's safetensors files and indexes.
+fn list(folder: &Path) -> Result<Vec<String>> {
+    let failed = |why| read_error(folder, why);
+    let mut names = Vec::new();
+    for entry in folder.read_dir().map_err(failed)? {
+        let name = entry.map_err(failed)?.file_name().to_string_lossy().into_owned();
+        let is_weights =
+            name.ends_with(FILE_ENDING) || name.contains(INDEX_MARK) && is_index(name.as_ref());
+        // macOS leaves a hidden `._name` beside each file that it archives.
+        if is_weights && !name.starts_with('.') {
+            check_memory()?;
+            names.try_push(name)?;
         }
     }
-    Err(unreadable(folder, "it has no *.safetensors or *.safetensors.index.json file"))
+    names.sort_unstable();
+    Ok(names)
 }
 
-/// As in `model-00001-of-00004.safetensors`.
-fn is_one_of_several(name: &[u8]) -> bool {
-    let name = String::from_utf8_lossy(name);
-    let total = name.strip_suffix(".safetensors").and_then(|stem| stem.rsplit_once("-of-"));
-    total.and_then(|(_, total)| total.parse::<u32>().ok()).is_some_and(|total| total > 1)
+/// As in `model-00001-of-00004.safetensors`, which may have a variant before its ending.
+fn is_one_of_several(name: &str) -> bool {
+    let total = name.rsplit_once("-of-").and_then(|(_, rest)| rest.split_once('.'));
+    total.and_then(|(total, _)| total.parse::<u32>().ok()).is_some_and(|total| total > 1)
 }
 
-fn open_indexed(index: &Path) -> Result<Vec<(Shard, Vec<String>)>> {
+/// A model that is saved again, in one file or in shards, leaves its other form in the folder.
+/// Nothing says which is newer, so only one may be complete.
+fn open_index_or_file(folder: &Path, index: &str, names: &[String]) -> Result<Selection> {
+    let (stem, ending) = index.split_once(INDEX_MARK).unwrap_or_default();
+    let variant = ending.strip_suffix(".json").unwrap_or_default();
+    let twins = [format!("{stem}{variant}{FILE_ENDING}"), format!("{stem}{FILE_ENDING}")];
+    let indexed = open_indexed(&folder.join(index));
+    let Some(twin) = twins.iter().find(|twin| names.contains(twin)) else { return indexed };
+
+    let is_incomplete = |why: &Error| matches!(why.kind(), b"FileNotFoundError" | b"ValueError");
+    match (indexed, open_whole(&folder.join(twin))) {
+        (Ok(indexed), Ok(whole)) => {
+            let is_a_shard = indexed.iter().any(|(shard, _)| shard.path == whole[0].0.path);
+            match (is_a_shard, indexed.len()) {
+                (true, 1) => Ok(whole),
+                (true, _) => Ok(indexed),
+                (false, _) => Err(unreadable(
+                    folder,
+                    format_args!("both {twin} and {index} are complete; name or remove one"),
+                )),
+            }
+        }
+        (Ok(complete), Err(why)) | (Err(why), Ok(complete)) if is_incomplete(&why) => Ok(complete),
+        (Err(why), _) | (_, Err(why)) => Err(why),
+    }
+}
+
+fn open_indexed(index: &Path) -> Result<Selection> {
     let folder = index.parent().unwrap_or(Path::new(""));
-    let open = |(file, mut names): (String, Vec<String>)| {
+    let mut selection = Selection::new();
+    for (file, names) in read_index(index)? {
         let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         if !Path::new(&file).components().all(is_inside) {
             return Err(unreadable(index, format_args!("its shard {file} is outside its folder")));
         }
-        let shard = Shard::open(&folder.join(&file))?;
+        let mut shard = Shard::open(&folder.join(&file))?;
         if let Some(name) = names.iter().find(|name| shard.header.info(name).is_none()) {
             let why = format!("it places `{name}` in {file}, which has no such tensor");
             return Err(unreadable(index, why));
         }
-        names.sort_by_key(|name| shard.header.info(name).map(|info| info.data_offsets));
-        Ok((shard, names))
-    };
-    try_collect(read_index(index)?.into_iter().map(open))
+        if selection.len() >= MAX_OPEN_SHARDS {
+            shard.close();
+        }
+        check_memory()?;
+        selection.try_push((shard, names))?;
+    }
+    Ok(selection)
 }
 
 /// The tensors' names, by file.
 fn read_index(index: &Path) -> Result<BTreeMap<String, Vec<String>>> {
-    let (file, size) = open_file(index)?;
+    let file = open_file(index)?;
+    let size = file.metadata().map_err(|why| read_error(index, why))?.len();
     if size > MAX_HEADER_BYTES as u64 {
         return Err(unreadable(index, format_args!("an index may have {MAX_HEADER_BYTES} bytes")));
     }

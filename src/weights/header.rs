@@ -1,4 +1,4 @@
-//! Opens one safetensors file and checks its header against its length.
+//! Reads a safetensors header, and checks it against its file's length.
 #![forbid(unsafe_code)]
 
 use super::{read_error, unreadable};
@@ -6,7 +6,7 @@ use crate::error::{Result, require_memory};
 use safetensors::tensor::Metadata;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// The `safetensors` library's own limit.
 pub(super) const MAX_HEADER_BYTES: usize = 100_000_000;
@@ -14,30 +14,14 @@ pub(super) const MAX_HEADER_BYTES: usize = 100_000_000;
 pub(super) const LENGTH_BYTES: usize = 8;
 const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
-pub(super) struct Shard {
-    pub(super) path: PathBuf,
-    pub(super) file: File,
-    pub(super) header: Metadata,
-    /// Where the header's offsets count from.
-    pub(super) data_start: u64,
-}
-
-impl Shard {
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        let (file, size) = open_file(path)?;
-        let (header, data_start) = read(path, &file, size)?;
-        Ok(Self { path: path.into(), file, header, data_start })
-    }
-}
-
-/// A regular file and its size.
-pub(super) fn open_file(path: &Path) -> Result<(File, u64)> {
+/// Opens a regular file.
+pub(super) fn open_file(path: &Path) -> Result<File> {
+    let failed = |why| read_error(path, why);
     // Asked first, since opening a pipe would wait for a writer.
-    if !path.metadata().map_err(|why| read_error(path, why))?.is_file() {
+    if !path.metadata().map_err(failed)?.is_file() {
         return Err(unreadable(path, "it is not a file"));
     }
-    let open = || File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)));
-    open().map(|(size, file)| (file, size)).map_err(|why| read_error(path, why))
+    File::open(path).map_err(failed)
 }
 
 /// Reads up to `limit` bytes of JSON, if there is also the memory to parse them. The parser cannot

@@ -1,7 +1,7 @@
-//! Moves a device's tensors from and to the host through a bounded amount of pinned memory.
+//! Moves tensors of any strides and devices from and to the host, through two bounded buffers.
 
-use super::host::CPU;
-use crate::abi::{DLDataType, DLDevice, device_type};
+use super::{ALIGNMENT, CPU};
+use crate::abi::{DLDataType, DLDevice, TenonSlice, device_type};
 use crate::device::{self, Device, Event, Stream};
 use crate::env;
 use crate::error::Result;
@@ -19,11 +19,17 @@ pub(super) fn is_host_memory(place: DLDevice) -> bool {
     matches!(place.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
 }
 
-/// The environment's stream for a device, once the work that is queued on it has finished.
-pub(super) fn synchronized_env_stream(place: DLDevice) -> Result<Ref<Stream>> {
-    // SAFETY: the environment's stream stays valid while it is set, which outlasts a save.
-    let stream =
-        unsafe { Stream::wrap(Device::get(place)?, env::stream::get(place), Owner::nothing) }?;
+/// Waits for the work that a caller has queued on its tensor, and gives a stream that can copy it.
+/// That is the environment's stream for a GPU's memory, and one of the CPU's for the host's.
+pub(super) fn stream_after_work_on(tensor: &TensorObj) -> Result<Ref<Stream>> {
+    let place = match tensor.device.device_type {
+        device_type::CUDA_MANAGED => DLDevice { device_type: device_type::CUDA, ..tensor.device },
+        _ if is_host_memory(tensor.device) => return Stream::create(Device::get(CPU)?),
+        _ => tensor.device,
+    };
+    let native = env::stream::get(place);
+    // SAFETY: the environment's stream stays valid while it is set, which outlasts a read or a save.
+    let stream = unsafe { Stream::wrap(Device::get(place)?, native, Owner::nothing) }?;
     stream.synchronize()?;
     Ok(stream)
 }
@@ -43,18 +49,11 @@ pub(super) struct Staging {
 }
 
 impl Staging {
-    /// On a stream of its own, which waits for no other work. `bytes` is the total to come.
-    pub(super) fn for_uploads(place: DLDevice, bytes: usize) -> Result<Self> {
-        Self::new(Stream::create(Device::get(place)?)?, bytes)
-    }
-
-    /// On the environment's stream, and so after the kernels that the caller has queued there.
-    pub(super) fn for_downloads(place: DLDevice, bytes: usize) -> Result<Self> {
-        Self::new(synchronized_env_stream(place)?, bytes)
-    }
-
-    fn new(stream: Ref<Stream>, bytes: usize) -> Result<Self> {
-        let (place, capacity) = (stream.device_id(), bytes.clamp(1, BUFFER_BYTES));
+    /// `bytes` is the most that will be in flight.
+    pub(super) fn new(stream: Ref<Stream>, bytes: usize) -> Result<Self> {
+        let place = stream.device_id();
+        // There are few sizes, so that the next read finds these buffers in the cache.
+        let capacity = bytes.clamp(ALIGNMENT, BUFFER_BYTES).next_power_of_two();
         let buffer = || -> Result<Buffer> {
             let memory =
                 device::empty_pinned(Description::new(place, BYTE, &[capacity as i64]).layout()?)?;
@@ -64,83 +63,102 @@ impl Staging {
         Ok(Self { buffers: [buffer()?, buffer()?], stream, capacity, used: 0 })
     }
 
-    /// Queues the filling of a compact tensor. `read(at, buffer)` gives its bytes from `at` on.
+    /// Queues the filling of a tensor. `read(at, buffer)` gives its row-major bytes from `at` on.
     pub(super) fn upload(
         &mut self,
         tensor: &TensorObj,
         mut read: impl FnMut(usize, &mut [MaybeUninit<u8>]) -> Result<()>,
     ) -> Result<()> {
-        let (total, mut at) = (tensor.layout()?.compact_bytes()?, 0);
-        while at < total {
-            if self.used == self.capacity {
+        let mut at = 0;
+        for_each_piece(tensor, self.capacity, &mut |piece| {
+            let count = piece.layout()?.compact_bytes()?;
+            if self.used + count > self.capacity {
                 self.buffers[0].is_free.record_on(&self.stream)?;
                 self.buffers.swap(0, 1);
                 self.buffers[0].is_free.synchronize()?;
                 self.used = 0;
             }
-            let (count, memory) =
-                ((total - at).min(self.capacity - self.used), &self.buffers[0].memory);
+            let staged = self.room_for(piece)?;
             // SAFETY: this part of the buffer is host memory that no queued copy reads.
-            read(at, unsafe {
-                std::slice::from_raw_parts_mut(memory.data.byte_add(self.used).cast(), count)
-            })?;
-            self.stream
-                .copy(&*bytes_of(memory, self.used, count)?, &*bytes_of(tensor, at, count)?)?;
-            (at, self.used) = (at + count, self.used + count);
-        }
-        Ok(())
+            read(at, unsafe { std::slice::from_raw_parts_mut(staged.data.cast(), count) })?;
+            self.used += count.next_multiple_of(ALIGNMENT);
+            at += count;
+            self.stream.copy(&staged, piece)
+        })
     }
 
     pub(super) fn finish(self) -> Result<()> {
         self.stream.synchronize()
     }
 
-    /// Gives `write` the elements in row-major order, a part at a time.
+    /// Gives `write` the elements in row-major order, a piece at a time.
     pub(super) fn download(
         &self,
         tensor: &TensorObj,
         mut write: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let layout = tensor.layout()?;
-        if !layout.is_contiguous() {
-            return write(compact_copy(&self.stream, tensor)?.host_bytes("save")?);
-        }
-        let (total, memory) = (layout.compact_bytes()?, &self.buffers[0].memory);
-        for at in (0..total).step_by(self.capacity) {
-            let count = (total - at).min(self.capacity);
-            self.stream.copy(&*bytes_of(tensor, at, count)?, &*bytes_of(memory, 0, count)?)?;
+        for_each_piece(tensor, self.capacity, &mut |piece| {
+            let staged = self.room_for(piece)?;
+            self.stream.copy(piece, &staged)?;
             self.stream.synchronize()?;
-            write(host_view(memory, count)?.host_bytes("save")?)?;
-        }
-        Ok(())
+            write(on_cpu(&staged)?.host_bytes("save")?)
+        })
+    }
+
+    /// A compact tensor like `piece`, at the start of the first buffer's free part.
+    fn room_for(&self, piece: &TensorObj) -> Result<Tensor> {
+        let memory = &self.buffers[0].memory;
+        let placed = Description::new(memory.device, piece.dtype, piece.layout()?.shape);
+        let placed = placed.at(memory.data.wrapping_byte_add(self.used), 0);
+        let layout = placed.layout()?;
+        assert!(self.used + layout.compact_bytes()? <= self.capacity);
+        // SAFETY: it is inside the buffer, as was just checked.
+        unsafe { memory.view(layout) }
     }
 }
 
-/// A compact copy on the CPU, which is complete on return.
-pub(super) fn compact_copy(stream: &Stream, tensor: &TensorObj) -> Result<Tensor> {
-    let copy =
-        device::empty(Description::new(CPU, tensor.dtype, tensor.layout()?.shape).layout()?)?;
-    stream.copy(tensor, &copy)?;
-    stream.synchronize()?;
-    Ok(copy)
+/// Cuts a tensor, in row-major order, into views of at most `limit` bytes, which is at least 1.
+fn for_each_piece(
+    tensor: &TensorObj,
+    limit: usize,
+    visit: &mut impl FnMut(&TensorObj) -> Result<()>,
+) -> Result<()> {
+    let bytes = tensor.layout()?.compact_bytes()?;
+    if bytes == 0 {
+        return Ok(());
+    }
+    // As bytes, packed elements can be cut anywhere.
+    let mut rows = tensor.to_owned();
+    if tensor.layout()?.is_contiguous() {
+        rows = bytes_on(tensor.device, tensor)?;
+    }
+    if bytes <= limit {
+        return visit(&rows);
+    }
+    let count = rows.layout()?.shape[0];
+    let rows_in_a_piece = limit / bytes.div_ceil(count as usize);
+    if rows_in_a_piece == 0 {
+        return (0..count).try_for_each(|row| for_each_piece(&*rows.select(0, row)?, limit, visit));
+    }
+    for start in (0..count).step_by(rows_in_a_piece) {
+        let stop = count.min(start + rows_in_a_piece as i64);
+        visit(&*rows.slice(TenonSlice { axis: 0, start, stop, step: 1 })?)?;
+    }
+    Ok(())
 }
 
-/// `count` bytes of a compact tensor, from byte `at`.
-fn bytes_of(tensor: &TensorObj, at: usize, count: usize) -> Result<Tensor> {
-    bytes_on(tensor.device, tensor, at, count)
+/// The bytes of a compact tensor in any kind of host memory, as a tensor on the CPU.
+pub(super) fn on_cpu(tensor: &TensorObj) -> Result<Tensor> {
+    assert!(is_host_memory(tensor.device));
+    bytes_on(CPU, tensor)
 }
 
-/// The first `count` bytes of a compact tensor in any kind of host memory, as a tensor on the CPU.
-pub(super) fn host_view(tensor: &TensorObj, count: usize) -> Result<Tensor> {
-    bytes_on(CPU, tensor, 0, count)
-}
-
-fn bytes_on(device: DLDevice, tensor: &TensorObj, at: usize, count: usize) -> Result<Tensor> {
-    let (whole, shape) = (tensor.layout()?, [count as i64]);
-    assert!(whole.is_contiguous() && at + count <= whole.compact_bytes()?);
-    assert!(device == tensor.device || device == CPU && is_host_memory(tensor.device));
-    let part =
-        Description::new(device, BYTE, &shape).at(tensor.data, tensor.byte_offset + at as u64);
-    // SAFETY: the range is inside the tensor, and that device can reach it.
-    unsafe { tensor.view(part.layout()?) }
+/// `device` is the tensor's own, or else the CPU for host memory.
+fn bytes_on(device: DLDevice, tensor: &TensorObj) -> Result<Tensor> {
+    let layout = tensor.layout()?;
+    assert!(layout.is_contiguous());
+    let shape = [layout.compact_bytes()? as i64];
+    let bytes = Description::new(device, BYTE, &shape).at(tensor.data, tensor.byte_offset);
+    // SAFETY: a compact tensor has exactly these bytes, and that device can reach them.
+    unsafe { tensor.view(bytes.layout()?) }
 }

@@ -399,6 +399,38 @@ unsafe extern "C" {
         ndim: i32,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
+    pub fn TenonWeightsOpen(path: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonWeightsKeys(weights: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonWeightsDescribe(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        out: *mut DLTensor,
+    ) -> c_int;
+    pub fn TenonWeightsRead(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        slices: *const TenonSlice,
+        count: i32,
+        device_type: i32,
+        device_id: i32,
+        progress: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonWeightsReadInto(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        slices: *const TenonSlice,
+        count: i32,
+        target: TVMFFIObjectHandle,
+        progress: TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonWeightsReadAll(
+        weights: TVMFFIObjectHandle,
+        device_type: i32,
+        device_id: i32,
+        progress: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TenonWeightsLoad(
         path: *const c_char,
         device_type: i32,
@@ -840,6 +872,40 @@ pub mod signatures {
         tensor: TVMFFIObjectHandle,
         shape: *const i64,
         ndim: i32,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonWeightsOpen =
+        unsafe extern "C" fn(path: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub type TenonWeightsKeys =
+        unsafe extern "C" fn(weights: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub type TenonWeightsDescribe = unsafe extern "C" fn(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        out: *mut DLTensor,
+    ) -> c_int;
+    pub type TenonWeightsRead = unsafe extern "C" fn(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        slices: *const TenonSlice,
+        count: i32,
+        device_type: i32,
+        device_id: i32,
+        progress: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonWeightsReadInto = unsafe extern "C" fn(
+        weights: TVMFFIObjectHandle,
+        name: *const c_char,
+        slices: *const TenonSlice,
+        count: i32,
+        target: TVMFFIObjectHandle,
+        progress: TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonWeightsReadAll = unsafe extern "C" fn(
+        weights: TVMFFIObjectHandle,
+        device_type: i32,
+        device_id: i32,
+        progress: TVMFFIObjectHandle,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub type TenonWeightsLoad = unsafe extern "C" fn(

@@ -170,7 +170,7 @@ impl Writer<'_> {
         }
         let (data, header) = (path.join(files.data), ENTRY * (snapshot.blocks.len() as u64 + 1));
         let written = self.reserving(snapshot.block_bytes.saturating_add(header), || {
-            weights::save(&data, &snapshot.blocks, None)?;
+            weights::save(&data, &snapshot.blocks, None, crate::os::Durability::Cached)?;
             // Read back, since another thread may be writing the gaps of a strided tensor.
             let checksum = File::open(&data).and_then(library::crc32).map_err(from_io)?;
             members.push(("data_crc32", i64::from(checksum).into()));

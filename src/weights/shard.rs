@@ -1,0 +1,67 @@
+//! One safetensors file, which is read only while it holds what it held when it was opened.
+#![forbid(unsafe_code)]
+
+use super::header::{self, open_file};
+use super::read_error;
+use crate::error::Result;
+use safetensors::tensor::Metadata;
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// The kind of error that a changed file gives.
+pub(super) const CHANGED: ErrorKind = ErrorKind::InvalidData;
+
+/// What a write or a replacement changes, and a rename or a removal does not.
+#[derive(PartialEq)]
+struct Version {
+    inode: u64,
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Version {
+    fn of(file: &File) -> io::Result<Self> {
+        let status = file.metadata()?;
+        let modified = (status.mtime(), status.mtime_nsec());
+        Ok(Self { inode: status.ino(), size: status.len(), modified })
+    }
+}
+
+pub(super) struct Shard {
+    /// Absolute, since the process may change its folder.
+    pub(super) path: PathBuf,
+    pub(super) header: Metadata,
+    /// Where the header's offsets count from.
+    pub(super) data_start: u64,
+    version: Version,
+    /// `None` if it is opened again for each read.
+    file: Option<File>,
+}
+
+impl Shard {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let failed = |why| read_error(path, why);
+        let file = open_file(path)?;
+        let version = Version::of(&file).map_err(failed)?;
+        let (header, data_start) = header::read(path, &file, version.size)?;
+        let path = std::path::absolute(path).map_err(failed)?;
+        Ok(Self { path, header, data_start, version, file: Some(file) })
+    }
+
+    /// Gives back its descriptor.
+    pub(super) fn close(&mut self) {
+        self.file = None;
+    }
+
+    /// Has `read` use the file, and fails if what it read may be of another version.
+    pub(super) fn read(&self, read: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        let file = match &self.file {
+            Some(file) => file,
+            None => &File::open(&self.path)?,
+        };
+        read(file)?;
+        if Version::of(file)? == self.version { Ok(()) } else { Err(CHANGED.into()) }
+    }
+}
