@@ -1,5 +1,8 @@
 //! Compiles the C++ exports into the library, and names it as upstream's is named.
 
+/// Wraps the cancellation points of glibc, each in a line that starts `WRAP(Result, name,`.
+const WRAPPERS: &str = "src/os/cancellation.cc";
+
 fn main() -> std::io::Result<()> {
     let mut sources = Vec::new();
     for entry in std::fs::read_dir("src/cxx")? {
@@ -7,6 +10,7 @@ fn main() -> std::io::Result<()> {
         sources.extend(path.extension().is_some_and(|end| end == "cc").then_some(path));
     }
     sources.sort();
+    sources.push(WRAPPERS.into());
     cc::Build::new()
         .cpp(true)
         .std("c++17")
@@ -22,6 +26,12 @@ fn main() -> std::io::Result<()> {
         .link_lib_modifier("+export-symbols")
         .compile("tenon_cxx");
     println!("cargo:rerun-if-changed=src/cxx");
+    println!("cargo:rerun-if-changed={WRAPPERS}");
+    for line in std::fs::read_to_string(WRAPPERS)?.lines() {
+        if let Some(name) = line.strip_prefix("WRAP(").and_then(|rest| rest.split(", ").nth(1)) {
+            println!("cargo:rustc-link-arg=-Wl,--wrap={name}");
+        }
+    }
     println!("cargo:rerun-if-env-changed=CI");
     // `nodelete`: objects and thread-exit hooks point into the library, whoever closes it.
     println!(

@@ -8,6 +8,7 @@ use super::key::{Key, has_hash_hook, stored_hash};
 use super::table::{Pair, SMALL, SMALL_SLOTS, Table, TableBody};
 use crate::error::{Error, Result, TryPush, try_collect};
 use crate::object::{Ref, heap, whole};
+use crate::os::malloc;
 use crate::value::{Any, Value};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
@@ -150,7 +151,7 @@ impl Table {
             });
             self.data.set(pairs);
             self.slots.set(SMALL | SMALL_SLOTS);
-            self.data_deleter.set(Some(libc::free));
+            self.data_deleter.set(Some(malloc::free));
         } else {
             self.rehash(&self.hook_hashes()?)?;
         }
@@ -190,7 +191,7 @@ impl Table {
             // bitwise, and if one finds no place, the buffer is freed without dropping any.
             // Only Dicts and our own Maps are ever changed, and they have room for a dense header.
             unsafe {
-                let grown = Dense::empty(Self::empty(blocks, slots, Some(libc::free)));
+                let grown = Dense::empty(Self::empty(blocks, slots, Some(malloc::free)));
                 let fits = match self.dense() {
                     Some(old) => grown.refill(old, hash_of).is_some(),
                     None => (0..self.len()).all(|slot| {
@@ -202,7 +203,7 @@ impl Table {
                     self.become_dense(grown);
                     return Ok(());
                 }
-                libc::free(blocks.cast());
+                malloc::free(blocks.cast());
             }
         }
     }

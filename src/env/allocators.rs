@@ -2,6 +2,7 @@
 
 use crate::abi::{DLPackManagedTensorAllocator, TVMFFICustomAllocator, TVMFFIObjectAllocHeader};
 use crate::error::Error;
+use crate::os::malloc;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -66,14 +67,15 @@ extern "C" fn allocate(size: usize, alignment: usize, _: i32, _: *mut c_void) ->
         Error::value(format!("alignment {alignment} is no power of two")).raise();
         return null_mut();
     }
-    let (lead, mut allocation) = (alignment.max(size_of::<Prefix>()), null_mut());
-    // SAFETY: the allocation is checked, and has room for the prefix before the aligned block.
+    let lead = alignment.max(size_of::<Prefix>());
+    let total = size.checked_add(lead).filter(|&total| total <= isize::MAX as usize);
+    let allocation = total.map_or(null_mut(), |total| malloc::allocate_aligned(total, lead));
+    if allocation.is_null() {
+        Error::no_memory(format_args!("an object of {size} bytes")).raise();
+        return null_mut();
+    }
+    // SAFETY: the allocation has room for the prefix before the aligned block.
     unsafe {
-        let total = size.checked_add(lead).filter(|&total| total <= isize::MAX as usize);
-        if total.is_none_or(|total| libc::posix_memalign(&mut allocation, lead, total) != 0) {
-            Error::no_memory(format_args!("an object of {size} bytes")).raise();
-            return null_mut();
-        }
         let block = allocation.byte_add(lead);
         let header = TVMFFIObjectAllocHeader { delete_space: Some(delete_space) };
         block.cast::<Prefix>().sub(1).write(Prefix { allocation, header });
@@ -83,5 +85,5 @@ extern "C" fn allocate(size: usize, alignment: usize, _: i32, _: *mut c_void) ->
 
 unsafe extern "C" fn delete_space(block: *mut c_void) {
     // SAFETY: callers find this function in a block's prefix, and pass that block to it once.
-    unsafe { libc::free((*block.cast::<Prefix>().sub(1)).allocation) }
+    unsafe { malloc::free((*block.cast::<Prefix>().sub(1)).allocation) }
 }

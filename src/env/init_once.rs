@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::sync::{Mutex, NoCancel};
+use crate::sync::Mutex;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
@@ -47,7 +47,6 @@ fn claim(handle: &AtomicPtr<c_void>) -> Result<Claim> {
     thread_local!(static MARK: u8 = const { 0 });
     let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
     let mine = Claim { handle: handle.as_ptr().addr(), process: std::process::id(), thread };
-    let _no_cancel = NoCancel::new();
     loop {
         let mut claims = CLAIMS.lock();
         match claims.iter().find(|&&other| Claim { thread, ..other } == mine) {

@@ -2,7 +2,8 @@
 
 use crate::abi::{DLDevice, TVMFFIStreamHandle};
 use crate::error::{Error, Result, require_memory};
-use crate::object::{ThreadExit, thread_words};
+use crate::object::thread_words;
+use crate::os::ThreadExit;
 use crate::sync::Mutex;
 use std::cell::Cell;
 use std::ffi::c_void;

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::ErrorRef;
-use crate::object::ThreadExit;
+use crate::os::ThreadExit;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 

@@ -1,8 +1,8 @@
 //! Lets a walk recurse on any stack, by moving to a new segment when there is no known room.
 
 use super::{Error, Result, check_memory};
-use crate::object::{ThreadExit, heap, thread_words};
-use crate::os::{self, Mapping};
+use crate::object::thread_words;
+use crate::os::{self, Mapping, ThreadExit};
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
@@ -75,7 +75,7 @@ impl ThreadStack {
         let wanted = stack_pointer().saturating_sub(ROOM + STEP);
         let is_short =
             (stack.start..stack.end).contains(&stack_pointer()) && wanted < stack.reliable_from;
-        if is_short && stack.reliable_from > stack.start && heap::can_map(2 * ROOM) {
+        if is_short && stack.reliable_from > stack.start && os::can_map(2 * ROOM) {
             stack.reliable_from = wanted.max(stack.start);
         }
         THREAD_STACK.set(Some(stack));

@@ -1,9 +1,10 @@
 //! The global allocator: `malloc`, with a reserve for when that fails.
 //!
 //! Rust aborts when a `Box` or a message cannot be had. So a small allocation that fails is served
-//! from the reserve, and calls and walks ask `is_exhausted` before they start any more work. Large
-//! allocations get no such help, and use `try_reserve`.
+//! from the reserve, and calls and walks ask `is_exhausted` before they start any more work. Only
+//! an allocation whose size the caller chose needs `try_reserve`, since it may exceed `SMALL`.
 
+use crate::os::malloc;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
@@ -40,16 +41,16 @@ fn mask(length: usize) -> u64 {
 #[cold]
 fn take_from_reserve(size: usize) -> *mut u8 {
     let length = size.div_ceil(CHUNK).max(1);
+    if size > SMALL {
+        return null_mut();
+    }
+    let first_fit = |bits: u64| (0..=ROW - length).find(|at| bits & (mask(length) << at) == 0);
+    let claim = |bits| Some(bits | mask(length) << first_fit(bits)?);
     let take = |(row, taken): (usize, &AtomicU64)| {
-        let first_fit = |bits: u64| (0..=ROW - length).find(|at| bits & (mask(length) << at) == 0);
-        let claim = |bits| Some(bits | mask(length) << first_fit(bits)?);
-        Some(
-            row * ROW
-                + first_fit(taken.try_update(Ordering::Acquire, Ordering::Relaxed, claim).ok()?)?,
-        )
+        let before = taken.try_update(Ordering::Acquire, Ordering::Relaxed, claim).ok()?;
+        Some(row * ROW + first_fit(before)?)
     };
-    let first = (size <= SMALL).then(|| TAKEN.iter().enumerate().find_map(take));
-    let Some(first) = first.flatten() else { return null_mut() };
+    let Some(first) = TAKEN.iter().enumerate().find_map(take) else { return null_mut() };
     LENGTHS[first].store(length as u8, Ordering::Relaxed);
     CHUNKS_IN_USE.fetch_add(length, Ordering::Relaxed);
     RESERVE.0.get().cast::<u8>().wrapping_add(first * CHUNK)
@@ -71,8 +72,7 @@ fn chunk_of(block: *mut u8) -> Option<usize> {
 /// `malloc`, without the reserve.
 #[inline]
 pub(crate) fn allocate(size: usize) -> *mut u8 {
-    // SAFETY: any size may be asked for.
-    unsafe { libc::malloc(size).cast() }
+    malloc::allocate(size).cast()
 }
 
 /// `malloc`, or else the reserve.
@@ -89,42 +89,20 @@ pub(super) unsafe fn free(block: *mut u8) {
     match chunk_of(block) {
         Some(first) => return_to_reserve(first),
         // SAFETY: by the caller's promise.
-        None => unsafe { libc::free(block.cast()) },
-    }
-}
-
-/// The size of the block that `malloc` would give at the moment; 0 for none.
-#[cold]
-fn probe(size: usize) -> usize {
-    let block = std::hint::black_box(allocate(size)).cast();
-    // SAFETY: the block is new or NULL, and both functions allow NULL.
-    unsafe {
-        let usable = libc::malloc_usable_size(block);
-        libc::free(block);
-        usable
+        None => unsafe { malloc::free(block.cast()) },
     }
 }
 
 /// Whether `malloc` has this much at the moment.
 #[cold]
 pub(crate) fn can_allocate(size: usize) -> bool {
-    probe(size.max(1)) > 0
+    malloc::probe(size.max(1)) > 0
 }
 
 /// Whether `malloc` is Valgrind's or AddressSanitizer's. Unlike any real allocator, they give
 /// exactly the size that was asked for.
 pub(super) fn is_instrumented() -> bool {
-    probe(1) <= 1
-}
-
-/// Whether the process's limits leave this much address space. No memory is touched.
-pub(crate) fn can_map(size: usize) -> bool {
-    let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: this unmaps only what it has just mapped.
-    unsafe {
-        let start = libc::mmap(null_mut(), size, libc::PROT_READ | libc::PROT_WRITE, kind, -1, 0);
-        start != libc::MAP_FAILED && libc::munmap(start, size) == 0
-    }
+    malloc::probe(1) <= 1
 }
 
 /// Whether new work must be refused, so that what is running can end on the rest of the reserve.

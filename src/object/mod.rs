@@ -8,17 +8,16 @@ pub(crate) mod heap;
 mod markers;
 mod opaque;
 pub(crate) mod spare;
-mod thread_exit;
 mod thread_words;
 mod threads;
 
 // `counts` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
+pub(crate) use crate::os::ThreadExit;
 pub(crate) use alloc::Extends;
 pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref, SelfContained, whole};
 pub(crate) use markers::{invalid_object, kwargs_object};
 pub(crate) use opaque::{Owner, Release, new_opaque};
-pub(crate) use thread_exit::ThreadExit;
 pub(crate) use thread_words::thread_words;
 pub(crate) use threads::{KeepAlive, Shared, ThreadSafe};

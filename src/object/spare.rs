@@ -1,8 +1,9 @@
 //! Each thread's spare blocks, for the small things that every call makes and drops: imported
 //! tensors, DLPack exports and callbacks. Taking one costs a third of `malloc` and `free`.
 
+use super::heap;
 use super::thread_words::spare_words;
-use super::{ThreadExit, heap};
+use crate::os::ThreadExit;
 use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;

@@ -1,7 +1,7 @@
 //! Opens shared libraries, and finds their symbols.
 
-use super::LoadedFile;
 use super::loaded::LinkMap;
+use super::{LoadedFile, uncancellable};
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 use std::ffi::{CString, c_int, c_void};
 use std::path::Path;
@@ -26,7 +26,8 @@ impl Library {
     pub(crate) unsafe fn open(path: &Path, binding: Binding) -> Result<Self, libloading::Error> {
         let mode = if binding == Binding::Now { RTLD_NOW } else { RTLD_LAZY };
         // SAFETY: by the caller's promise.
-        unsafe { unix::Library::open(Some(path), mode | RTLD_LOCAL) }.map(Self::keep)
+        uncancellable(|| unsafe { unix::Library::open(Some(path), mode | RTLD_LOCAL) })
+            .map(Self::keep)
     }
 
     /// The library that has this name, or else that was loaded from the file of this name.

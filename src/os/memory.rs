@@ -100,6 +100,12 @@ impl Drop for Mapping {
     }
 }
 
+/// Whether the process's limits leave this much address space. No memory is touched.
+pub(crate) fn can_map(size: usize) -> bool {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    Mapping::new(size, flags, None, 0).is_ok()
+}
+
 /// The kinds of `madvise` that change no content.
 #[derive(Clone, Copy)]
 #[repr(i32)]

@@ -4,7 +4,7 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::sync::{NoCancel, NoFork, PerProcess};
+use crate::sync::{NoFork, PerProcess};
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -75,12 +75,11 @@ pub(super) fn usual_threads() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     let mut threads = THREADS.load(Ordering::Relaxed);
     if threads == 0 {
-        let _no_cancel = NoCancel::new();
         let chosen =
             std::env::var("TVM_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
-        threads = chosen.filter(|count| (1..=MAX_THREADS).contains(count)).unwrap_or_else(|| {
-            std::thread::available_parallelism().map_or(1, |count| count.get().min(MAX_THREADS))
-        });
+        let chosen = chosen.filter(|count| (1..=MAX_THREADS).contains(count));
+        let processors = || std::thread::available_parallelism().map_or(1, |count| count.get());
+        threads = chosen.unwrap_or_else(processors).min(MAX_THREADS);
         THREADS.store(threads, Ordering::Relaxed);
     }
     threads

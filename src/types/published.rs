@@ -141,7 +141,6 @@ impl<T: Copy + 'static, const LEAST: usize> Array<'_, T, LEAST> {
         new.try_reserve_exact(Self::capacity(room))?;
         new.extend_from_slice(items);
         new.resize(Self::capacity(room), filler);
-        writer.0.try_reserve(1)?;
         let new = new.leak().as_mut_ptr();
         let old = self.items.swap(new, Ordering::AcqRel);
         writer.0.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));

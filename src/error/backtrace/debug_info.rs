@@ -1,8 +1,7 @@
 //! Opens each loaded file's symbols and debug information once, for all threads.
 #![forbid(unsafe_code)]
 
-use crate::object::heap;
-use crate::os::{FileIdentity, LoadedFile};
+use crate::os::{self, FileIdentity, LoadedFile};
 use crate::sync::{PerProcess, lock};
 use addr2line::Loader;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
@@ -35,7 +34,7 @@ pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)
     let known = files.iter().position(|open| open.identity == identity).map(|at| files.remove(at));
     let Some(file) = known.or_else(|| open(binary)) else { return };
     // Asked each time, since a compilation unit is parsed when it is first needed.
-    if heap::can_map(file.working_memory) {
+    if os::can_map(file.working_memory) {
         read(&file.loader);
     }
     if files.len() == MAX_OPEN_FILES {
@@ -46,8 +45,12 @@ pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)
 
 fn open(binary: LoadedFile<'_>) -> Option<Open> {
     let path = current_path(binary)?;
-    let (size, working_memory) = (path.metadata().ok()?.size() as usize, working_memory(&path)?);
-    let loader = heap::can_map(size.saturating_add(working_memory)).then(|| Loader::new(&path))?;
+    let size = path.metadata().ok()?.size() as usize;
+    let working_memory = working_memory(&path)?;
+    if !os::can_map(size.saturating_add(working_memory)) {
+        return None;
+    }
+    let loader = Loader::new(&path);
     // Asked again, since the file may have been replaced meanwhile.
     (current_path(binary)? == path).then_some(Open {
         identity: binary.identity(),

@@ -8,9 +8,8 @@ mod symbols;
 mod unwind;
 
 use crate::abi::TVMFFIByteArray;
-use crate::object::{ThreadExit, heap};
-use crate::os::{self, FileIdentity, LoadedFile};
-use crate::sync::NoCancel;
+use crate::object::heap;
+use crate::os::{self, FileIdentity, LoadedFile, ThreadExit};
 use crate::value::byte_array;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -147,7 +146,6 @@ impl Trace {
     #[cold]
     #[inline(never)]
     fn add_unknown(&mut self, sites: &mut Sites, addresses: &[usize]) {
-        let _no_cancel = NoCancel::new();
         let add = |&address| {
             // SAFETY: `add_known` found the addresses further up this stack.
             let file = unsafe { LoadedFile::containing(address) };
