@@ -217,6 +217,24 @@ pub mod device_type {
     pub const VULKAN: i32 = kDLVulkan as i32;
     pub const METAL: i32 = kDLMetal as i32;
     pub const WEBGPU: i32 = kDLWebGPU as i32;
+    pub const ASCEND: i32 = kDLAscend as i32;
+    /// What torch_npu and TileLang call an Ascend NPU.
+    pub const EXT_DEV: i32 = kDLExtDev as i32;
+
+    /// Whether the CPU can read and write memory of this type.
+    pub const fn is_host_accessible(device_type: i32) -> bool {
+        matches!(device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
+    }
+
+    /// The type of the device whose driver and streams serve memory of this type.
+    pub const fn driver_of(device_type: i32) -> i32 {
+        match device_type {
+            CUDA_HOST | CUDA_MANAGED => CUDA,
+            ROCM_HOST => ROCM,
+            EXT_DEV => ASCEND,
+            other => other,
+        }
+    }
 }
 
 const _: () = {
