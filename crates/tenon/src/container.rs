@@ -49,6 +49,13 @@ pub struct List(Handle);
 pub struct Map(Handle);
 
 /// A mutable table. Clones and callees share it.
+///
+/// It stays on its thread, so a function, which any thread may call, cannot keep one:
+///
+/// ```compile_fail,E0277
+/// let dict = tenon::Dict::new([("calls", 0)]).unwrap();
+/// tenon::Function::new(move || dict.insert("calls", 1));
+/// ```
 #[derive(Clone)]
 pub struct Dict(Handle);
 

@@ -3,6 +3,7 @@
 use crate::handle::{Handle, SharedHandle};
 use crate::runtime::{call, output};
 use crate::sys::TVMFFIErrorCell;
+use crate::tensor::unlocked;
 use crate::text::{byte_array, lossy};
 use std::ffi::c_int;
 use std::fmt;
@@ -190,10 +191,12 @@ pub(crate) fn guard(body: impl FnOnce() -> Result<()>) -> c_int {
 
 /// Drops a value where a panic must not unwind, as in a deleter that C calls.
 pub(crate) fn drop_quietly<T>(value: T) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
-        // Dropping the payload could panic too. That second payload is leaked.
-        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
-    }
+    unlocked(|| {
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(|| drop(value))) {
+            // Dropping the payload could panic too. That second payload is leaked.
+            std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+        }
+    });
 }
 
 impl From<std::collections::TryReserveError> for Error {

@@ -6,6 +6,7 @@ use crate::error::drop_quietly;
 use crate::handle::{Handle, SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::{TVMFFIAny, TVMFFIFunctionCell, index};
+use crate::tensor::unlocked;
 use crate::text::byte_array;
 use crate::{Args, Bytes, Error, FromValue, Result, Value, ValueView};
 use std::ffi::{c_int, c_void};
@@ -171,7 +172,7 @@ unsafe extern "C" fn call_boxed<F: Fn(&[ValueView]) -> Result<Value>>(
     result: *mut TVMFFIAny,
 ) -> c_int {
     // SAFETY: the runtime passes the box that `variadic` gave it, and the caller's arguments.
-    unsafe { answer(args, count, result, &*context.cast::<F>()) }
+    unlocked(|| unsafe { answer(args, count, result, &*context.cast::<F>()) })
 }
 
 /// # Safety

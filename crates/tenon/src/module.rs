@@ -33,7 +33,7 @@ impl Module {
     ///
     /// - It checks its arguments, or is given only right ones.
     /// - It does not write to a `&[T]`, or use any slice after the call has returned.
-    /// - Nothing else uses a tensor's elements while it writes them.
+    /// - Nothing else writes a tensor's elements while it reads them, or uses them while it writes.
     pub unsafe fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = c_path(path.as_ref())?;
         // SAFETY: the caller trusts the file.

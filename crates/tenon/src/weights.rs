@@ -12,6 +12,7 @@
 //! ```
 
 use crate::function::builtin;
+use crate::tensor::Uses;
 use crate::{Device, Map, Result, Tensor};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -44,8 +45,11 @@ pub fn save_with_metadata<'a>(
     tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
     metadata: &BTreeMap<String, String>,
 ) -> Result<()> {
-    let tensors =
-        Map::new(tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor)))?;
+    let tensors: Vec<_> =
+        tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor)).collect();
+    let uses = tensors.iter().fold(Uses::default(), |uses, (_, tensor)| uses.read(tensor.view()));
+    let tensors = Map::new(tensors)?;
+    let path = path.as_ref();
     let metadata = (!metadata.is_empty()).then(|| metadata.clone());
-    builtin("tenon.WeightsSave", (path.as_ref(), tensors, metadata))
+    uses.locked(|| builtin("tenon.WeightsSave", (path, tensors, metadata)))
 }

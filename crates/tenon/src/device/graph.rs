@@ -3,8 +3,10 @@
 use crate::handle::{SharedHandle, create};
 use crate::runtime::check;
 use crate::sys::index;
-use crate::{Device, Error, Result, Stream, ValueView};
-use std::cell::Cell;
+use crate::tensor::Uses;
+use crate::{Error, Result, Stream, ValueView};
+use std::cell::RefCell;
+use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 /// Recorded work, from [`Stream::capture`]. It keeps the tensors and functions that it uses.
@@ -24,11 +26,36 @@ pub struct Graph {
     handle: SharedHandle,
     /// The only thread that may launch it, if its calls take values that are not `Send`.
     home: Option<ThreadId>,
+    /// The host memory that a launch touches.
+    uses: Arc<Uses>,
+}
+
+/// What a launch must repeat of the care that this crate takes for each direct operation.
+#[derive(Default)]
+struct Recording {
+    uses: Uses,
+    /// A call has been passed a value that is not `Send`.
+    is_bound: bool,
 }
 
 thread_local! {
-    /// How many of this thread's calls on streams have passed a value that is not `Send`.
-    static BOUND_CALLS: Cell<u64> = const { Cell::new(0) };
+    /// One for each capture that is open on this thread, the innermost last. Work on any stream
+    /// counts for all of them, since that stream may have joined.
+    static RECORDINGS: RefCell<Vec<Recording>> = const { RefCell::new(Vec::new()) };
+}
+
+fn note(change: impl FnMut(&mut Recording)) {
+    // It fails only while the thread ends, when `capture` cannot start either.
+    _ = RECORDINGS.try_with(|open| open.borrow_mut().iter_mut().for_each(change));
+}
+
+/// Gives a stream work that reads or writes tensors, and which it may run or record.
+#[inline]
+pub(super) fn submit<T>(uses: &Uses, work: impl FnOnce() -> T) -> T {
+    if !uses.is_empty() {
+        note(|recording| recording.uses.extend(uses));
+    }
+    uses.locked(work)
 }
 
 /// A graph of the CPU passes a call's arguments again at each launch, so it must know of those
@@ -40,7 +67,7 @@ pub(super) fn note_arguments(args: &[ValueView]) {
         matches!(arg.type_index(), NONE..=OBJECT | STR | BYTES | FUNCTION | SHAPE | TENSOR | MODULE)
     };
     if !args.iter().all(is_shareable) {
-        BOUND_CALLS.set(BOUND_CALLS.get() + 1);
+        note(|recording| recording.is_bound = true);
     }
 }
 
@@ -49,6 +76,7 @@ struct OpenCapture<'a>(&'a Stream);
 
 impl Drop for OpenCapture<'_> {
     fn drop(&mut self) {
+        RECORDINGS.with_borrow_mut(Vec::pop);
         // SAFETY: the handle is a stream, and a NULL output abandons its capture.
         drop(unsafe { check!(TenonGraphEnd(self.0.handle.raw(), std::ptr::null_mut())) });
     }
@@ -61,16 +89,19 @@ impl Stream {
     /// A GPU runs a called function now, and records what that queues. The CPU records the call
     /// itself, which returns None.
     pub fn capture(&self, record: impl FnOnce() -> Result<()>) -> Result<Graph> {
-        let bound_before = BOUND_CALLS.get();
         // SAFETY: the handle is a stream.
         unsafe { check!(TenonGraphBegin(self.handle.raw())) }?;
+        RECORDINGS.with_borrow_mut(|open| open.push(Recording::default()));
         let open = OpenCapture(self);
         record()?;
         std::mem::forget(open);
+        let recording = RECORDINGS.with_borrow_mut(Vec::pop);
+        let Recording { mut uses, is_bound } = recording.expect("it was pushed above");
         // SAFETY: the handle is a stream.
         let handle = unsafe { create!(TenonGraphEnd(self.handle.raw())) }?;
-        let is_bound = self.device() == Device::CPU && BOUND_CALLS.get() != bound_before;
-        Ok(Graph { handle, home: is_bound.then(|| thread::current().id()) })
+        uses.remove_repeats();
+        let home = (is_bound && self.device().is_host_memory()).then(|| thread::current().id());
+        Ok(Graph { handle, home, uses: Arc::new(uses) })
     }
 }
 
@@ -81,12 +112,17 @@ impl Graph {
     /// on any thread but the one that captured it, since those are not `Send`.
     #[inline]
     pub fn launch(&self, stream: &Stream) -> Result<()> {
-        if self.home.is_some_and(|home| home != thread::current().id()) {
-            return Err(Error::runtime(
-                "this graph passes a container or an object, so only its own thread may launch it",
-            ));
+        if let Some(home) = self.home {
+            if home != thread::current().id() {
+                return Err(Error::runtime(
+                    "this graph passes a container or an object, so only its own thread may launch it",
+                ));
+            }
+            note(|recording| recording.is_bound = true);
         }
         // SAFETY: the handles are a graph and a stream.
-        unsafe { check!(TenonGraphLaunch(self.handle.raw(), stream.handle.raw())) }
+        submit(&self.uses, || unsafe {
+            check!(TenonGraphLaunch(self.handle.raw(), stream.handle.raw()))
+        })
     }
 }

@@ -1,13 +1,15 @@
 //! Queues of work on one device.
 
-use super::graph::note_arguments;
+use super::graph::{note_arguments, submit};
 use crate::args::Loan;
 use crate::function::{drop_boxed, returned};
 use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
-use crate::tensor::Layout;
-use crate::{Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor};
+use crate::tensor::{Layout, Uses};
+use crate::{
+    Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView,
+};
 use std::ffi::c_void;
 
 /// A queue of work on one device. It keeps the tensors that it is given until their work is done,
@@ -142,16 +144,21 @@ impl Stream {
 
     /// Queues a copy between tensors of one shape and type, with any strides and on any devices.
     pub fn copy(&self, from: &Tensor, to: &Tensor) -> Result<()> {
+        let uses = Uses::default().read(from.view()).write(to.view());
         // SAFETY: the handles are a stream and two tensors, which it keeps.
-        unsafe { check!(TenonStreamCopy(self.handle.raw(), from.handle.raw(), to.handle.raw())) }
+        submit(&uses, || unsafe {
+            check!(TenonStreamCopy(self.handle.raw(), from.handle.raw(), to.handle.raw()))
+        })
     }
 
     /// Queues setting every element of a tensor, whose type must be `T`.
     pub fn fill<T: Element>(&self, tensor: &Tensor, value: T) -> Result<()> {
         tensor.view().require_dtype::<T>()?;
-        let (tensor, value) = (tensor.handle.raw(), (&raw const value).cast());
+        let value = (&raw const value).cast();
         // SAFETY: the handles are a stream and a tensor, and the value has that size.
-        unsafe { check!(TenonStreamFill(self.handle.raw(), tensor, value, size_of::<T>())) }
+        submit(&Uses::default().write(tensor.view()), || unsafe {
+            check!(TenonStreamFill(self.handle.raw(), tensor.handle.raw(), value, size_of::<T>()))
+        })
     }
 
     /// Queues a contiguous copy of a tensor, in memory of this stream's, as from [`zeros`](Self::zeros).
@@ -201,29 +208,35 @@ impl Stream {
     /// Calls a device's function on host data, and waits. Slices and host tensors reach it as
     /// copies on the device. If it succeeds, each `&mut` slice and writable [`Tensor`] is copied
     /// back; a `&` slice, or a view of one, is not.
+    ///
+    /// Other threads' copies of those tensors wait meanwhile.
     pub fn call_staged<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
         fn loans<A: Args>(_: &A) -> &'static [Loan] {
             A::LOANS
         }
-        let (stream, function, loans) = (self.handle.raw(), function.0.raw(), loans(&args));
+        let loans = loans(&args);
         args.with(|args| {
-            let access = args.iter().enumerate().map(|(at, arg)| {
+            note_arguments(args);
+            let mut access = smallvec::SmallVec::<[u8; 32]>::new();
+            let mut uses = Uses::default();
+            for (at, arg) in args.iter().enumerate() {
                 let is_written =
                     loans.get(at) == Some(&Loan::Mutable) || arg.is_writable_tensor_object();
-                (if is_written { kTenonAccessReadWrite } else { kTenonAccessRead }) as u8
-            });
-            let access: smallvec::SmallVec<[u8; 32]> = access.collect();
-            // SAFETY: it writes only what was lent for writing, waits, and refuses a capture.
+                access
+                    .push(if is_written { kTenonAccessReadWrite } else { kTenonAccessRead } as u8);
+                if arg.is_tensor() {
+                    let tensor = TensorView::new(arg)?;
+                    uses = if is_written { uses.write(tensor) } else { uses.read(tensor) };
+                }
+            }
+            let (stream, function) = (self.handle.raw(), function.0.raw());
+            let access = access.as_ptr();
+            // SAFETY: it writes only what was lent for writing, and a capture refuses to keep that.
             unsafe {
                 returned(args, |args, count, out| {
-                    check!(TenonStreamCallStaged(
-                        stream,
-                        function,
-                        args,
-                        access.as_ptr(),
-                        count,
-                        out
-                    ))
+                    submit(&uses, || {
+                        check!(TenonStreamCallStaged(stream, function, args, access, count, out))
+                    })
                 })
             }
         })

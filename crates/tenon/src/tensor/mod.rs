@@ -1,11 +1,13 @@
 //! Tensors: counted objects, views of anyone's, and borrowed slices with a shape.
 
 mod layout;
+mod lock;
 mod object;
 mod slices;
 mod view;
 
 pub(crate) use layout::Layout;
+pub(crate) use lock::{Uses, unlocked};
 pub use object::Tensor;
 pub use slices::{TensorMut, TensorRef};
 pub use view::TensorView;

@@ -1,6 +1,6 @@
 //! Counted tensors, which own their memory.
 
-use super::{Layout, TensorView};
+use super::{Layout, TensorView, Uses};
 use crate::convert::object_conversions;
 use crate::error::drop_quietly;
 use crate::handle::{SharedHandle, create};
@@ -18,6 +18,7 @@ use std::sync::Arc;
 /// which lives until the last of them lets go.
 ///
 /// Any of those may write to it, so safe code copies elements in and out, and never borrows them.
+/// Copies and fills of one piece of host memory take turns, from whichever thread, clone or view.
 ///
 /// ```
 /// use tenon::Tensor;
@@ -27,6 +28,13 @@ use std::sync::Arc;
 /// x.copy_from_slice(&[5.0f32, 6.0, 7.0, 8.0])?;
 /// assert_eq!(same.to_vec::<f32>()?, [5.0, 6.0, 7.0, 8.0]);
 /// # Ok::<(), tenon::Error>(())
+/// ```
+///
+/// Borrowing them is unsafe:
+///
+/// ```compile_fail,E0133
+/// let x = tenon::Tensor::from_vec(vec![1u8], &[1]).unwrap();
+/// let elements = x.view().as_slice::<u8>();
 /// ```
 #[derive(Clone)]
 pub struct Tensor {
@@ -208,8 +216,8 @@ impl Tensor {
         Err(Error::value(format!("cannot see {view:?} as {dtype}{shape:?}: {flaw}")))
     }
 
-    /// Copies its elements out in row-major order, from any device and any strides. It waits for no
-    /// stream: synchronize first, or use [`Stream::download`].
+    /// Copies its elements out in row-major order, from any device and any strides. It first waits
+    /// for the writes that Tenon's streams have queued.
     pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
         Stream::new(Device::CPU)?.download(self)
     }
@@ -221,12 +229,14 @@ impl Tensor {
         let Some(source) = source.and_then(|source| source.downcast().ok()) else {
             return self.to_vec();
         };
+        let uses = Uses::default().read(self.view());
         drop(self);
-        Ok(Arc::unwrap_or_clone(source))
+        Ok(uses.locked(|| Arc::unwrap_or_clone(source)))
     }
 
     /// Overwrites its elements in row-major order, on any device, and returns when that is done. It
-    /// waits for no stream. Another type or number of elements is an error.
+    /// first waits for the work that Tenon's streams have queued on them. Another type or number of
+    /// elements is an error.
     pub fn copy_from_slice<T: Element>(&self, elements: &[T]) -> Result<()> {
         self.view().require_dtype::<T>()?;
         Layout::holding(self.shape(), elements.len())?;

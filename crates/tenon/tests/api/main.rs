@@ -6,6 +6,7 @@ mod exports;
 mod functions;
 mod objects;
 mod tensors;
+mod threads;
 mod values;
 
 use std::fmt::Debug;
