@@ -4,6 +4,7 @@
 use crate::convert::IntoAny;
 use crate::error::Result;
 use crate::module::{blob, elf};
+use crate::signature::Signature;
 use crate::tvm_runtime::gpu::{describe, payload};
 use crate::value::Any;
 use crate::{device, dtype, json, serialize, weights};
@@ -12,8 +13,9 @@ use std::io::Cursor;
 /// Says whether the parser accepted the input.
 type Target = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 9] = [
+const TARGETS: [(&str, Target); 10] = [
     ("dtype", dtype_text),
+    ("signature", signature_text),
     ("json", json_text),
     ("graph", graph_text),
     ("blob", library_blob),
@@ -36,6 +38,16 @@ fn settles<T>(input: &[u8], read: fn(&[u8]) -> Result<T>, write: fn(T) -> Result
 
 fn dtype_text(input: &[u8]) -> bool {
     settles(input, dtype::parse, dtype::name)
+}
+
+fn signature_text(input: &[u8]) -> bool {
+    let Ok(signature) = Signature::parse(input) else { return false };
+    signature.describe().expect("what was read can be described");
+    // The usual spelling has more spaces, and so may pass the limit on length.
+    let usual = signature.to_string();
+    assert!(usual.len() > 8192 || Signature::parse(usual.as_bytes()).unwrap() == signature);
+    let _ = signature.verify(b"f", &[1.into(), 0.5.into(), true.into()]);
+    true
 }
 
 fn json_text(input: &[u8]) -> bool {

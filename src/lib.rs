@@ -30,6 +30,8 @@ mod reflect;
 mod tensor;
 mod trace;
 
+mod signature;
+
 mod dataclass;
 mod json;
 mod module;

@@ -120,7 +120,8 @@ TVM_FFI_DLL int TenonFunctionGetName(TVMFFIObjectHandle function, TVMFFIAny *out
 TVM_FFI_DLL int TenonModuleLoad(const char *path, TVMFFIObjectHandle *out);
 
 // Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
-// still works after the module is released.
+// still works after the module is released. If Apache TVM compiled it, it is given an aligned copy
+// of each CPU array that is not aligned to 64 bytes.
 //
 // # Safety
 // `module` is an object, `name` is a C string, and `out` is writable.
@@ -223,6 +224,23 @@ TVM_FFI_DLL int TenonTypeGetMethod(const char *type_key, const char *name, TVMFF
 // # Safety
 // `type_key` is a C string, and `out` is writable.
 TVM_FFI_DLL int TenonTypeDescribe(const char *type_key, TVMFFIObjectHandle *out);
+
+// Makes a function that checks each call against `signature`, and then passes it to `function`
+// with the defaults added. An example is "x: float32[m, n], out y: float32[m], eps: float = 1e-5".
+// A bad signature is a `ValueError` that points at the word.
+//
+// # Safety
+// `function` is an object, `signature` is a C string, and `out` is writable.
+TVM_FFI_DLL
+int TenonFunctionDeclare(TVMFFIObjectHandle function,
+                         const char *signature,
+                         TVMFFIObjectHandle *out);
+
+// Gives a function's signature as a string, or None if it is not declared.
+//
+// # Safety
+// `function` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonFunctionGetSignature(TVMFFIObjectHandle function, TVMFFIAny *out);
 
 // Makes a tensor over memory that the caller has, on any device, with no copy and no driver. The
 // shape and strides are copied. `dlpack_flags` is 0 or `DLPACK_FLAG_BITMASK_READ_ONLY`.

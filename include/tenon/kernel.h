@@ -1,11 +1,13 @@
-// For kernels written in C: export a function, then check and unpack each argument in a line.
-// A kernel that uses only these needs nothing of Tenon's own, so it runs on TVM FFI too.
+// For kernels written in C: export a function and declare its signature, or else check and unpack
+// each argument in a line. A kernel that uses only these needs nothing of Tenon's own, so it runs
+// on TVM FFI too.
 //
 // Each check returns 0, or -1 with an error that gives the argument's position and `name`.
 // Call `TenonArgCount` first: the others trust `index`. What they unpack is borrowed for the call.
 #ifndef TENON_KERNEL_H_
 #define TENON_KERNEL_H_
 
+#include "device_guard.h"
 #include "errors.h"
 #include "values.h"
 
@@ -15,14 +17,47 @@
 #define TENON_EXPORT_ TVM_FFI_DLL_EXPORT
 #endif
 
+#define TENON_PARAMETERS_                                                                     \
+  void *tenon_handle_ __attribute__((unused)), const TVMFFIAny *args __attribute__((unused)), \
+      int32_t num_args __attribute__((unused)), TVMFFIAny *result __attribute__((unused))
+
 // Starts the definition of the function that hosts find as `name`. Its body sees `args`,
-// `num_args` and `result`, and returns 0, or -1 with an error raised.
-#define TENON_KERNEL(name)                                                             \
+// `num_args` and `result`, and returns 0, or -1 with an error raised. Under nvcc and hipcc, the
+// device of its first GPU tensor is current while it runs.
+#ifdef TENON_GPU_
+#define TENON_KERNEL(name)                                                                        \
+  static int tenon_kernel_##name(TENON_PARAMETERS_);                                              \
+  TENON_EXPORT_ int __tvm_ffi_##name(TENON_PARAMETERS_) {                                         \
+    return tenon_detail_call_on_device(tenon_kernel_##name, tenon_handle_, args, num_args, result); \
+  }                                                                                               \
+  static int tenon_kernel_##name(TENON_PARAMETERS_)
+#else
+#define TENON_KERNEL(name)                               \
+  TENON_EXPORT_ int __tvm_ffi_##name(TENON_PARAMETERS_); \
+  TENON_EXPORT_ int __tvm_ffi_##name(TENON_PARAMETERS_)
+#endif
+
+// Declares what the kernel `name` takes, as in "x: float32[n], out y: float32[n], eps: float = 1".
+// Tenon then refuses a wrong call before the kernel runs; TVM FFI's own library does not.
+// It refers to the kernel, so a library with a misspelt `name` does not load.
+#define TENON_SIGNATURE(name, text)                                                    \
+  TENON_KERNEL(_signature_##name) {                                                    \
+    TVMFFIByteArray tenon_text_ = TenonByteArray(text);                                \
+    return TVMFFIStringFromByteArray(&tenon_text_, result);                            \
+  }                                                                                    \
   TENON_EXPORT_ int __tvm_ffi_##name(void *, const TVMFFIAny *, int32_t, TVMFFIAny *); \
-  TENON_EXPORT_ int __tvm_ffi_##name(void *tenon_handle_ __attribute__((unused)),      \
-                                     const TVMFFIAny *args __attribute__((unused)),    \
-                                     int32_t num_args __attribute__((unused)),         \
-                                     TVMFFIAny *result __attribute__((unused)))
+  static TVMFFISafeCallType tenon_declared_##name __attribute__((used)) = __tvm_ffi_##name
+
+// The first element of a declared tensor, or NULL if an optional one is None.
+static inline void *TenonAnyGetData(const TVMFFIAny *value) {
+  const DLTensor *tensor = TenonAnyGetTensor(value);
+  return tensor ? TenonDLTensorData(tensor) : NULL;
+}
+
+// A declared float. Tenon converts an int before the call; this does so on TVM FFI too.
+static inline double TenonAnyGetFloat(const TVMFFIAny *value) {
+  return value->type_index == kTVMFFIFloat ? value->v_float64 : (double)value->v_int64;
+}
 
 // For `ndim` or `device_type` in the tensor checks: accept any.
 #define TENON_ANY_NDIM (-1)

@@ -9,6 +9,7 @@ mod module;
 mod observe;
 mod reflect;
 mod sequence;
+mod signature;
 mod structural;
 mod table;
 mod unchecked;
@@ -29,6 +30,7 @@ pub(crate) fn register() -> Result<()> {
     table::register();
     unchecked::register();
     module::register();
+    signature::register();
     structural::register()?;
     json::register()?;
     dataclass::register()?;

@@ -16,6 +16,7 @@ mod module;
 mod object;
 mod observe;
 mod reflect;
+mod signature;
 mod tensor;
 mod types;
 mod value;

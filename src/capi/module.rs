@@ -2,10 +2,8 @@
 
 use super::arg::{self, Handle, Out, Text, return_handle, return_plain};
 use crate::abi::*;
-use crate::error::{Error, Lossy, guard};
-use crate::function::Function;
-use crate::module::{self, Binding, Method, ModuleObj, symbols};
-use crate::value::Any;
+use crate::error::guard;
+use crate::module::{self, Binding, ModuleObj, symbols};
 use std::ffi::{c_int, c_void};
 
 /// Loads a kernel library and binds all its symbols now: a missing file or symbol is an error that
@@ -25,7 +23,8 @@ pub unsafe extern "C" fn TenonModuleLoad(
 }
 
 /// Finds a function in a module or its imports. A missing one is an `AttributeError`. The function
-/// still works after the module is released.
+/// still works after the module is released. If Apache TVM compiled it, it is given an aligned copy
+/// of each CPU array that is not aligned to 64 bytes.
 ///
 /// # Safety
 /// `module` is an object, `name` is a C string, and `out` is writable.
@@ -35,13 +34,10 @@ pub unsafe extern "C" fn TenonModuleGetFunction(
     name: Text<'_>,
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    let find = |module: &ModuleObj, name: &[u8]| {
-        let found = module.search(Method::GetFunction, &*Any::str(name)?, true)?;
-        let missing =
-            || Error::new("AttributeError", format!("Module has no function '{}'", Lossy(name)));
-        found.cast::<Option<Function>>()?.ok_or_else(missing)
-    };
-    return_handle(out, || find(module.object("module")?, name.text("name")?))
+    return_handle(out, || {
+        let function = ModuleObj::function(module.object("module")?, name.text("name")?)?;
+        Ok(function.taking_any_alignment())
+    })
 }
 
 /// Gives the names of a module's own functions, as a sorted Array of strings. A module of a

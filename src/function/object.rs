@@ -73,13 +73,25 @@ impl FunctionObj {
     #[inline(always)]
     pub(crate) fn call(&self, args: &[AnyView<'_>]) -> Result<Any> {
         let call = self.safe_call.ok_or_else(|| Error::value("the function has no safe_call"))?;
-        let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
-        let mut result = Any::NONE.into_raw();
-        // SAFETY: this is the packed calling convention, and success leaves an owned value.
-        unsafe {
-            check_status(call(self.handle(), args.as_ptr().cast(), count, &mut result))?;
-            Any::from_returned(result)
-        }
+        // SAFETY: a function's `safe_call` takes the function as its context.
+        unsafe { call_packed(call, self.handle(), args) }
+    }
+}
+
+/// # Safety
+/// `call` keeps to the packed calling convention, given `context`.
+#[inline(always)]
+pub(super) unsafe fn call_packed(
+    call: SafeCall,
+    context: *mut c_void,
+    args: &[AnyView<'_>],
+) -> Result<Any> {
+    let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
+    let mut result = Any::NONE.into_raw();
+    // SAFETY: by that convention, success leaves an owned value.
+    unsafe {
+        check_status(call(context, args.as_ptr().cast(), count, &mut result))?;
+        Any::from_returned(result)
     }
 }
 

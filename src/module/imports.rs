@@ -81,6 +81,14 @@ impl ModuleObj {
         })
     }
 
+    /// A function of this module or its imports. A missing one is an `AttributeError`.
+    pub(crate) fn function(&self, name: &[u8]) -> Result<Function> {
+        let found = self.search(Method::GetFunction, &*Any::str(name)?, true)?;
+        let missing =
+            || Error::new("AttributeError", format!("Module has no function '{}'", Lossy(name)));
+        found.cast::<Option<Function>>()?.ok_or_else(missing)
+    }
+
     fn search_imports(&self, method: Method, name: &Value) -> Result<Option<Any>> {
         let imports = self.with_imports()?;
         let mut answers = imports[1..].iter().map(|import| import.call(method, &[name]));

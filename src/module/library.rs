@@ -3,7 +3,7 @@
 use super::{Method, Module, ModuleObj, blob, listing, shared, symbols};
 use crate::convert::Str;
 use crate::error::{Error, Lossy, Result, bounded, require_memory};
-use crate::function::{Function, SafeCall, registry};
+use crate::function::{Contract, Function, SafeCall, registry};
 use crate::object::KeepAlive;
 use crate::os::{self, Binding, LoadedFile};
 use crate::sync::{Mutex, NameTable, OnceCell};
@@ -74,18 +74,32 @@ impl Library {
             return Ok(symbol.is_some().into());
         }
         let Some(symbol) = symbol else { return Ok(Any::NONE) };
-        // SAFETY: by the ABI, a symbol of such a name is a packed function.
-        let function = unsafe {
-            Function::from_symbol(
-                std::mem::transmute::<*mut c_void, SafeCall>(symbol),
-                name,
-                module.as_object(),
-            )
+        let function_at = |symbol: *mut c_void, contract: Contract| {
+            // SAFETY: by the ABI, a symbol of each of these names is a packed function.
+            unsafe {
+                let call = std::mem::transmute::<*mut c_void, SafeCall>(symbol);
+                Function::from_symbol(call, name, contract, module.as_object())
+            }
         };
-        if is(Method::GetFunction) {
-            return Ok(function.into());
+        let text_at = |symbol| function_at(symbol, Contract::default()).call_unwatched(&[]);
+        if !is(Method::GetFunction) {
+            return Any::str(text_at(symbol)?.cast::<Str>()?.0);
         }
-        Any::str(function.call(&[])?.cast::<Str>()?.0)
+        let contract = Contract { assumes_alignment: self.is_from_tvm(), signature: None };
+        let function = function_at(symbol, contract);
+        Ok(match self.find(b"", &[b"__tvm_ffi__signature_", name].concat()) {
+            Some(signature) => function.declare(text_at(signature)?.cast::<Str>()?.0, None)?,
+            None => function,
+        }
+        .into())
+    }
+
+    /// TVM's LLVM back end exports its own half-float conversions from every library, where a C
+    /// compiler would import them or hide them.
+    fn is_from_tvm(&self) -> bool {
+        let Self::Shared(library) = self else { return false };
+        let conversion = library.symbol(b"__truncsfhf2");
+        conversion.zip(library.file()).is_some_and(|(symbol, file)| file.contains(symbol.addr()))
     }
 
     fn new_module(&self) -> Result<Module> {

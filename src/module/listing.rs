@@ -13,7 +13,8 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
 /// Exports that share the functions' prefix, and describe a function or the library.
-const NOT_FUNCTIONS: [&[u8]; 4] = [b"_doc_", b"_metadata_", b"_library_bin", b"_library_ctx"];
+const NOT_FUNCTIONS: [&[u8]; 5] =
+    [b"_doc_", b"_metadata_", b"_signature_", b"_library_bin", b"_library_ctx"];
 
 /// Gives `read` a library's file, and the way to word a failure to parse it.
 pub(crate) fn read_library<T>(

@@ -13,9 +13,7 @@ pub fn export(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn symbols(options: &TokenStream, tokens: &[TokenTree]) -> Result<String, &'static str> {
-    if !options.is_empty() {
-        return Err("#[tenon::export] takes no options");
-    }
+    let signature = signature(options)?;
     let keyword = tokens.iter().position(|token| token.to_string() == "fn");
     let (before, after) = tokens.split_at(keyword.ok_or("#[tenon::export] goes on a function")?);
     let parameters = after.iter().find_map(|token| group(token, Delimiter::Parenthesis));
@@ -24,7 +22,18 @@ fn symbols(options: &TokenStream, tokens: &[TokenTree]) -> Result<String, &'stat
     let function = after.get(1).ok_or("the function has no name")?.to_string();
     let name = function.trim_start_matches("r#");
     let doc = if doc.is_empty() { doc } else { format!(", doc: concat!({doc})") };
-    Ok(format!("::tenon::__export_symbols!({function}, {name:?}, &{names:?}{doc});"))
+    Ok(format!("::tenon::__export_symbols!({function}, {name:?}, &{names:?}{doc}{signature});"))
+}
+
+/// The export's signature, as an argument of `__export_symbols`.
+fn signature(options: &TokenStream) -> Result<String, &'static str> {
+    let words: Vec<_> = options.clone().into_iter().map(|token| token.to_string()).collect();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    match words.strip_suffix(&[","]).unwrap_or(&words) {
+        [] => Ok(String::new()),
+        [text] | ["signature", "=", text] => Ok(format!("; signature: {text}")),
+        _ => Err("#[tenon::export] takes only a signature: #[tenon::export(\"x: float32[n]\")]"),
+    }
 }
 
 fn group(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {

@@ -309,6 +309,12 @@ unsafe extern "C" {
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub fn TenonTypeDescribe(type_key: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub fn TenonFunctionDeclare(
+        function: TVMFFIObjectHandle,
+        signature: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonFunctionGetSignature(function: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int;
     pub fn TVMFFITensorFromDLPack(
         from: *mut DLManagedTensor,
         require_alignment: i32,
@@ -773,6 +779,13 @@ pub mod signatures {
     ) -> c_int;
     pub type TenonTypeDescribe =
         unsafe extern "C" fn(type_key: *const c_char, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub type TenonFunctionDeclare = unsafe extern "C" fn(
+        function: TVMFFIObjectHandle,
+        signature: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonFunctionGetSignature =
+        unsafe extern "C" fn(function: TVMFFIObjectHandle, out: *mut TVMFFIAny) -> c_int;
     pub type TVMFFITensorFromDLPack = unsafe extern "C" fn(
         from: *mut DLManagedTensor,
         require_alignment: i32,

@@ -6,7 +6,7 @@ use crate::{Callable, Result, Value};
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_symbols {
-    ($function:ident, $name:literal, $parameters:expr $(, doc: $doc:expr)?) => {
+    ($function:ident, $name:literal, $parameters:expr $(, doc: $doc:expr)? $(; signature: $signature:expr)?) => {
         $crate::__export_symbols!(@ "__tvm_ffi_", $name, |args| {
             $crate::Callable::invoke(&$function, args, $parameters)
         });
@@ -14,6 +14,9 @@ macro_rules! __export_symbols {
             $crate::__exported::metadata(&$function)
         });
         $($crate::__export_symbols!(@ "__tvm_ffi__doc_", $name, |_| $crate::__exported::doc($doc));)?
+        $($crate::__export_symbols!(@ "__tvm_ffi__signature_", $name, |_| {
+            $crate::Value::new($signature)
+        });)?
     };
     (@ $prefix:literal, $name:literal, $body:expr) => {
         const _: () = {

@@ -51,6 +51,7 @@ mod module;
 mod object;
 mod observe;
 mod runtime;
+mod signature;
 mod tensor;
 mod text;
 mod types;
@@ -90,9 +91,11 @@ pub use tenon_sys as sys;
 /// Only the arguments can be checked. The caller must see to it that nothing else reaches a slice's
 /// memory during the call, such as another thread, or a tensor that the library has kept.
 ///
+/// The attribute may give a signature, which Tenon then enforces; see [`Function::declare`].
+///
 /// ```
 /// /// Multiplies each element of x by the factor.
-/// #[tenon::export]
+/// #[tenon::export("cpu: inout x: float32[...], factor: float")]
 /// fn scale(x: &mut [f32], factor: f32) {
 ///     x.iter_mut().for_each(|element| *element *= factor);
 /// }

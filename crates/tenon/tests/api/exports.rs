@@ -7,7 +7,7 @@ use tenon::{Function, List, Map, Tensor, TensorMut, TensorRef, Value};
 /// Adds x to y.
 ///
 ///   Both hold "floats".
-#[tenon::export]
+#[tenon::export("x: float32[n], inout y: float32[...], bias: float32[1] = None")]
 fn add(x: &[f32], mut y: TensorMut<f32>, bias: Option<&[f32]>) -> usize {
     y.iter_mut().zip(x).for_each(|(y, x)| *y += x + bias.map_or(0.0, |bias| bias[0]));
     y.shape().len()
@@ -21,7 +21,7 @@ pub(crate) fn r#type(
     r#in
 }
 
-#[tenon::export]
+#[tenon::export(signature = "x: float32[_], other: any")]
 fn read_beside(x: &[f32], _other: Value) -> f32 {
     x[0]
 }
@@ -63,6 +63,10 @@ fn altered(tensor: &Tensor, change: impl FnOnce(&mut DLTensor, &mut u64)) -> Ten
 fn an_export_has_a_signature_and_a_doc() {
     let doc: String = symbol!(__tvm_ffi__doc_add).call(()).unwrap();
     assert_eq!(doc, "Adds x to y.\n\n  Both hold \"floats\".");
+    let declared: String = symbol!(__tvm_ffi__signature_add).call(()).unwrap();
+    let add = symbol!(__tvm_ffi_add).declare(&declared).unwrap();
+    assert_eq!(add.signature().unwrap(), Some(declared));
+    assert_eq!(add.call::<usize>((&[1f32], &mut [1f32])).unwrap(), 1);
     let metadata: String = symbol!(__tvm_ffi__metadata_type).call(()).unwrap();
     assert_eq!(
         metadata.replace("\\\"", "'"),
