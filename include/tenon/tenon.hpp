@@ -53,9 +53,26 @@ template <class Callee, class... Args> Any call_with(Callee callee, const Args &
 }
 
 // A type's schema, escaped to stand inside a JSON string.
+template <class T> std::string schema();
+
+template <class... Types> std::string schemas() {
+  std::string list;
+  ((list += (list.empty() ? "" : ",") + schema<std::decay_t<Types>>()), ...);
+  return list;
+}
+
+template <class Tuple, size_t... I> std::string item_schemas(std::index_sequence<I...>) {
+  return schemas<std::tuple_element_t<I, Tuple>...>();
+}
+
 template <class T> std::string schema() {
   if constexpr (is_optional<T>) {
     return R"({\"type\":\"Optional\",\"args\":[)" + schema<typename T::value_type>() + "]}";
+  } else if constexpr (is_vector<T>) {
+    return R"({\"type\":\"ffi.Array\",\"args\":[)" + schema<typename T::value_type>() + "]}";
+  } else if constexpr (is_tuple<T>) {
+    std::string items = item_schemas<T>(std::make_index_sequence<std::tuple_size_v<T>>());
+    return R"({\"type\":\"Tuple\",\"args\":[)" + items + "]}";
   } else {
     return R"({\"type\":\")" + std::string(type_name<T>()) + R"(\"})";
   }
@@ -92,10 +109,8 @@ template <class Result, class... Params> struct Typed<std::function<Result(Param
   }
 
   static std::string metadata() {
-    std::string params;
-    ((params += (params.empty() ? "" : ",") + schema<std::decay_t<Params>>()), ...);
     return R"({"type_schema":"{\"type\":\"ffi.Function\",\"named_args\":{\"return\":[)" +
-           schema<std::decay_t<Result>>() + R"(],\"params\":[)" + params + R"(]}}"})";
+           schemas<Result>() + R"(],\"params\":[)" + schemas<Params...>() + R"(]}}"})";
   }
 };
 template <class F> using TypedOf = Typed<decltype(std::function{std::declval<F>()})>;
@@ -141,6 +156,19 @@ class Function : public Object {
     Function function;
     check(TenonTypeGetMethod(type_key.c_str(), name.c_str(), &function.handle_));
     return function;
+  }
+
+  // A new function that checks each call against `signature`; see `TenonFunctionDeclare`.
+  [[nodiscard]] Function declare(const std::string &signature) const {
+    Function declared;
+    check(TenonFunctionDeclare(handle_, signature.c_str(), &declared.handle_));
+    return declared;
+  }
+  // Empty unless it is declared.
+  std::optional<std::string> signature() const {
+    Any text;
+    check(TenonFunctionGetSignature(handle_, text.out()));
+    return text.as<std::optional<std::string>>();
   }
 
   // A call whose number of arguments is known only at run time.
@@ -235,8 +263,8 @@ inline void save_weights(const std::string &path, const Map &tensors, const Map 
 
 }  // namespace tenon
 
-// Exports a function or lambda as the kernel `name`, with its signature. Arguments are checked
-// against its parameter types, and an exception becomes the caller's error.
+// Exports a function or lambda as the kernel `name`, with its types. Arguments are checked
+// against its parameters, and an exception becomes the caller's error.
 #define TENON_EXPORT(name, ...)                                                \
   TENON_KERNEL(name) {                                                         \
     return ::tenon::detail::call_typed(__VA_ARGS__, args, num_args, result);   \

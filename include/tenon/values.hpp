@@ -1,4 +1,4 @@
-// The half of tenon.hpp that holds values: owning handles, errors, and conversions both ways.
+// The half of tenon.hpp that holds values: owning handles, errors, tensors and containers.
 #ifndef TENON_VALUES_HPP_
 #define TENON_VALUES_HPP_
 
@@ -7,6 +7,8 @@
 #endif
 
 #include <exception>
+#include <iterator>
+#include <memory>
 #include <new>
 #include <optional>
 #include <string>
@@ -15,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "dtype.hpp"
 #include "tenon.h"
 
 namespace tenon {
@@ -160,47 +163,103 @@ inline std::string Error::format() const {
   return text.as<std::string>();
 }
 
-// The element type that a C++ arithmetic type is stored as.
-template <class T> constexpr DLDataType dtype_of() {
-  static_assert(std::is_arithmetic_v<T>, "give this element type's DLDataType yourself");
-  int code = std::is_same_v<std::remove_cv_t<T>, bool> ? 6
-             : std::is_floating_point_v<T>             ? kDLFloat
-             : std::is_signed_v<T>                     ? kDLInt
-                                                       : kDLUInt;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * sizeof(T)), 1};
+namespace detail {
+
+inline std::string dtype_name(DLDataType dtype) {
+  Any text;
+  check(TVMFFIDataTypeToString(&dtype, text.out()));
+  return text.as<std::string>();
+}
+
+// The readers that `TensorView` and `Tensor` share. `*self` gives the description.
+template <class Self> class TensorReaders {
+ public:
+  DLDataType dtype() const { return raw().dtype; }
+  DLDevice device() const { return raw().device; }
+  int32_t ndim() const { return raw().ndim; }
+  // The number of elements.
+  int64_t size() const { return TenonDLTensorCount(&raw()); }
+  // For these two, a negative axis counts from the last. They throw IndexError.
+  int64_t shape(int32_t axis) const { return raw().shape[position(axis)]; }
+  // In elements.
+  int64_t stride(int32_t axis) const {
+    if (raw().strides) return raw().strides[position(axis)];
+    int64_t compact = 1;
+    for (int32_t later = position(axis) + 1; later < ndim(); ++later) compact *= shape(later);
+    return compact;
+  }
+  // The environment's stream for the tensor's device, on which a kernel launches its work.
+  TVMFFIStreamHandle stream() const {
+    return TVMFFIEnvGetStream(device().device_type, device().device_id);
+  }
+  // The first element, on the tensor's device, whatever the strides. Throws unless it is a `T`.
+  template <class T> T *strided_data() const {
+    if (dtype() != dtype_of<T>()) {
+      throw Error("TypeError", "the tensor must have dtype " + dtype_name(dtype_of<T>()) +
+                                   ", not " + dtype_name(dtype()));
+    }
+    return static_cast<T *>(TenonDLTensorData(&raw()));
+  }
+  // The same, and throws unless the elements are contiguous.
+  template <class T> T *data() const {
+    T *first = strided_data<T>();
+    if (TenonDLTensorIsContiguous(&raw())) return first;
+    throw Error("ValueError", "the tensor must be contiguous");
+  }
+
+ private:
+  const DLTensor &raw() const { return *static_cast<const Self &>(*this); }
+  int32_t position(int32_t axis) const {
+    if (axis >= -ndim() && axis < ndim()) return axis < 0 ? axis + ndim() : axis;
+    throw Error("IndexError", "a tensor with ndim " + std::to_string(ndim()) + " has no axis " +
+                                  std::to_string(axis));
+  }
+};
+
+// Walks a container by position. It gives `read(position)`, and has its own copy of `read`.
+template <class Read> class Cursor {
+ public:
+  using iterator_category = std::input_iterator_tag;
+  using value_type = std::invoke_result_t<const Read &, int64_t>;
+  using difference_type = int64_t;
+  using pointer = void;
+  using reference = value_type;
+
+  Cursor(Read read, int64_t position) : read_(std::move(read)), position_(position) {}
+  value_type operator*() const { return read_(position_); }
+  Cursor &operator++() {
+    ++position_;
+    return *this;
+  }
+  Cursor operator++(int) { return Cursor(read_, position_++); }
+  bool operator==(const Cursor &other) const { return position_ == other.position_; }
+  bool operator!=(const Cursor &other) const { return position_ != other.position_; }
+
+ private:
+  Read read_;
+  int64_t position_;
+};
+
+}  // namespace detail
+
+// Calls `body(T())` with that one of the types whose dtype is `dtype`. Throws TypeError if none is.
+template <class... Types, class Body> void dispatch(DLDataType dtype, Body &&body) {
+  bool is_found = ((dtype == dtype_of<Types>() && (body(Types()), true)) || ...);
+  if (!is_found) throw Error("TypeError", "there is no code for " + detail::dtype_name(dtype));
 }
 
 // A borrowed tensor. As a parameter it takes both tensor objects and bare `DLTensor*`.
-class TensorView {
+class TensorView : public detail::TensorReaders<TensorView> {
  public:
   TensorView(const DLTensor &tensor) noexcept : tensor_(&tensor) {}
   const DLTensor *operator->() const noexcept { return tensor_; }
   const DLTensor &operator*() const noexcept { return *tensor_; }
-  // The number of elements.
-  int64_t size() const noexcept { return TenonDLTensorCount(tensor_); }
-  // The elements, on the tensor's device. Throws unless they are contiguous and of type `T`.
-  template <class T> T *data() const {
-    DLDataType dtype = dtype_of<T>();
-    if (memcmp(&dtype, &tensor_->dtype, sizeof dtype)) {
-      throw Error("TypeError",
-                  "the tensor must have dtype " + name(dtype) + ", not " + name(tensor_->dtype));
-    }
-    if (!TenonDLTensorIsContiguous(tensor_)) {
-      throw Error("ValueError", "the tensor must be contiguous");
-    }
-    return static_cast<T *>(TenonDLTensorData(tensor_));
-  }
 
  private:
-  static std::string name(DLDataType dtype) {
-    Any text;
-    check(TVMFFIDataTypeToString(&dtype, text.out()));
-    return text.as<std::string>();
-  }
   const DLTensor *tensor_;
 };
 
-class Tensor : public Object {
+class Tensor : public Object, public detail::TensorReaders<Tensor> {
  public:
   static constexpr int32_t kTypeIndex = kTVMFFITensor;
   using Object::Object;
@@ -216,10 +275,26 @@ class Tensor : public Object {
   // The caller's compact memory, with no copy; it must outlive the tensor. Const data is read-only.
   template <class T>
   static Tensor wrap(T *data, const std::vector<int64_t> &shape, DLDevice device = {kDLCPU, 0}) {
-    DLTensor view = describe(const_cast<std::remove_cv_t<T> *>(data), dtype_of<T>(), shape, device);
-    Tensor tensor;
+    return wrap(data, shape, dtype_of<T>(), {}, device);
+  }
+  // The same with any dtype and strides, in elements; none means compact. The tensor keeps `owner`,
+  // which any smart pointer converts to. `DType` is deduced so that a device in braces is no dtype.
+  template <class T, class DType, class = std::enable_if_t<std::is_same_v<DType, DLDataType>>>
+  static Tensor wrap(T *data, const std::vector<int64_t> &shape, DType dtype,
+                     std::vector<int64_t> strides = {}, DLDevice device = {kDLCPU, 0},
+                     std::shared_ptr<const void> owner = nullptr) {
+    using Owner = std::shared_ptr<const void>;
+    if (!strides.empty() && strides.size() != shape.size()) {
+      throw Error("ValueError", "a tensor needs one stride for each axis, or none");
+    }
+    DLTensor view = describe(const_cast<std::remove_cv_t<T> *>(data), dtype, shape, device);
+    view.strides = strides.empty() ? nullptr : strides.data();
     uint64_t flags = std::is_const_v<T> ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
-    check(TenonTensorWrap(&view, flags, nullptr, nullptr, &tensor.handle_));
+    auto kept = owner.use_count() ? std::make_unique<Owner>(std::move(owner)) : nullptr;
+    void (*drop)(void *) = [](void *held) { delete static_cast<Owner *>(held); };
+    Tensor tensor;
+    check(TenonTensorWrap(&view, flags, kept.get(), kept ? drop : nullptr, &tensor.handle_));
+    kept.release();
     return tensor;
   }
 
@@ -229,8 +304,6 @@ class Tensor : public Object {
     if (!handle_) throw Error("ValueError", "the tensor is null");
     return *TVMFFITensorGetDLTensorPtr(handle_);
   }
-  int64_t size() const { return TensorView(**this).size(); }
-  template <class T> T *data() const { return TensorView(**this).data<T>(); }
 
   // Checked views, which share this tensor's memory; see `TenonTensorSlice` and those after it.
   [[nodiscard]] Tensor slice(int64_t axis, int64_t start, int64_t stop, int64_t step = 1) const {
@@ -289,6 +362,16 @@ class Array : public Object {
     check(TenonArrayGet(handle_, index, item.out()));
     return item;
   }
+
+ private:
+  struct ReadItem {
+    const Array *array;
+    Any operator()(int64_t position) const { return (*array)[position]; }
+  };
+
+ public:
+  detail::Cursor<ReadItem> begin() const { return {{this}, 0}; }
+  detail::Cursor<ReadItem> end() const { return {{this}, size()}; }
 };
 
 // It also reads a Dict.
@@ -324,122 +407,25 @@ class Map : public Object {
     check(TenonMapGet(handle_, &key.raw(), value.out()));
     return value;
   }
+
+ private:
+  struct ReadEntry {
+    const Map *map;
+    Array keys;
+    std::pair<Any, Any> operator()(int64_t position) const {
+      Any key = keys[position];
+      return {key, (*map)[key]};
+    }
+  };
+
+ public:
+  // Its keys and values, as pairs.
+  detail::Cursor<ReadEntry> begin() const { return {{this, keys()}, 0}; }
+  detail::Cursor<ReadEntry> end() const { return {{this, Array()}, size()}; }
 };
 
-namespace detail {
-
-template <class T> const char *type_name() {
-  if constexpr (std::is_void_v<T>) return "None";
-  else if constexpr (std::is_same_v<T, bool>) return "bool";
-  else if constexpr (std::is_integral_v<T>) return "int";
-  else if constexpr (std::is_floating_point_v<T>) return "float";
-  else if constexpr (is_string<T> || std::is_same_v<T, const char *>) return "ffi.String";
-  else if constexpr (std::is_same_v<T, void *>) return "void*";
-  else if constexpr (std::is_same_v<T, DLDataType>) return "DataType";
-  else if constexpr (std::is_same_v<T, DLDevice>) return "Device";
-  else if constexpr (std::is_same_v<T, TensorView>) return "ffi.Tensor";
-  else if constexpr (std::is_base_of_v<Object, T>) {
-    return TVMFFIGetTypeInfo(T::kTypeIndex)->type_key.data;
-  } else return "Any";
-}
-
-// What cannot be passed as it stands becomes a value that owns a copy.
-template <class T> decltype(auto) hold(const T &value) {
-  if constexpr (is_string<T> || is_uint64<T>) return Any(value);
-  else if constexpr (is_optional<T>) return value ? Any(*value) : Any();
-  else return (value);
-}
-
-template <class T> TVMFFIAny view(const T &value) {
-  if constexpr (std::is_same_v<T, Any>) return value.raw();
-  else if constexpr (std::is_same_v<T, TVMFFIAny>) return value;
-  else if constexpr (std::is_same_v<T, std::nullptr_t>) return TenonAnyNone();
-  else if constexpr (std::is_same_v<T, std::nullopt_t>) return TenonAnyNone();
-  else if constexpr (std::is_same_v<T, bool>) return TenonAnyBool(value);
-  else if constexpr (std::is_integral_v<T>) return TenonAnyInt(static_cast<int64_t>(value));
-  else if constexpr (std::is_floating_point_v<T>) return TenonAnyFloat(double(value));
-  else if constexpr (std::is_convertible_v<T, const char *>) return TenonAnyString(value);
-  else if constexpr (std::is_same_v<T, void *>) return TenonAnyPointer(value);
-  else if constexpr (std::is_same_v<T, DLDataType>) return TenonAnyDataType(value);
-  else if constexpr (std::is_same_v<T, DLDevice>) return TenonAnyDevice(value);
-  else if constexpr (std::is_same_v<T, DLTensor>) return TenonAnyDLTensor(&value);
-  else if constexpr (std::is_convertible_v<T, const DLTensor *>) return TenonAnyDLTensor(value);
-  else if constexpr (std::is_same_v<T, TensorView>) return TenonAnyDLTensor(&*value);
-  else {
-    static_assert(std::is_base_of_v<Object, T>, "this type cannot be passed to a function");
-    return TenonAnyObject(value.handle());
-  }
-}
-
-[[noreturn]] inline void refuse(const char *kind, int argument, const std::string &why) {
-  std::string subject = argument < 0 ? "the value" : "argument " + std::to_string(argument);
-  throw Error(kind, subject + " " + why);
-}
-
-// Whether the handle class for the type `wanted` can hold an object of the type `found`.
-constexpr bool accepts(int32_t wanted, int32_t found) {
-  // A type with no fixed index, such as Stream, is checked by the C functions that take it.
-  if (wanted == kTVMFFIObject) return found >= kTVMFFIObject;
-  if (wanted == kTVMFFIArray && (found == kTVMFFIList || found == kTVMFFIShape)) return true;
-  return found == wanted || (wanted == kTVMFFIMap && found == kTVMFFIDict);
-}
-
-template <class T> T cast(const TVMFFIAny &value, int argument) {
-  const TVMFFIAny any = tenon_detail_resolve(&value);
-  [[maybe_unused]] bool is_int = any.type_index == kTVMFFIInt || any.type_index == kTVMFFIBool;
-  if constexpr (std::is_same_v<T, Any>) {
-    return Any(any);
-  } else if constexpr (is_optional<T>) {
-    if (any.type_index == kTVMFFINone) return std::nullopt;
-    return cast<typename T::value_type>(value, argument);
-  } else if constexpr (std::is_same_v<T, bool>) {
-    if (is_int) return any.v_int64 != 0;
-  } else if constexpr (std::is_integral_v<T>) {
-    T narrow = static_cast<T>(any.v_int64);
-    bool fits = static_cast<int64_t>(narrow) == any.v_int64 && (narrow > 0) == (any.v_int64 > 0);
-    if (is_int && fits) return narrow;
-    if (is_int) refuse("ValueError", argument, "is out of range: " + std::to_string(any.v_int64));
-    if (any.type_index == kTVMFFIBigInt) {
-      size_t count;
-      const uint64_t *words = tenon_detail_words(&any, &count);
-      if (is_uint64<T> && count == 2 && words[1] == 0) return static_cast<T>(words[0]);
-      refuse("ValueError", argument, "is out of range");
-    }
-  } else if constexpr (std::is_floating_point_v<T>) {
-    if (any.type_index == kTVMFFIFloat) return static_cast<T>(any.v_float64);
-    if (is_int) return static_cast<T>(any.v_int64);
-    if (any.type_index == kTVMFFIBigInt) {
-      double nearest = tenon_detail_big_to_double(&any);
-      if (!__builtin_isinf(nearest)) return static_cast<T>(nearest);
-      refuse("ValueError", argument, "is too large for a float");
-    }
-  } else if constexpr (is_string<T>) {
-    if (TVMFFIByteArray found = TenonAnyGetText(&value); found.data) return T(text(found));
-  } else if constexpr (std::is_same_v<T, void *>) {
-    if (any.type_index == kTVMFFIOpaquePtr || any.type_index == kTVMFFINone) return any.v_ptr;
-  } else if constexpr (std::is_same_v<T, DLDataType>) {
-    if (any.type_index == kTVMFFIDataType) return any.v_dtype;
-  } else if constexpr (std::is_same_v<T, DLDevice>) {
-    if (any.type_index == kTVMFFIDevice) return any.v_device;
-  } else if constexpr (std::is_same_v<T, TensorView>) {
-    if (const DLTensor *tensor = TenonAnyGetTensor(&any)) {
-      int64_t count = TenonDLTensorCount(tensor);
-      if (count == 0 || (count > 0 && tensor->data)) return *tensor;
-      refuse("ValueError", argument,
-             count < 0 ? "has an invalid shape" : "has elements but NULL data");
-    }
-  } else {
-    static_assert(std::is_base_of_v<Object, T>, "a value cannot be converted to this type");
-    if (accepts(T::kTypeIndex, any.type_index)) {
-      TVMFFIObjectIncRef(any.v_obj);
-      return T(any.v_obj);
-    }
-  }
-  std::string found(text(tenon_detail_type_name(any.type_index)));
-  refuse("TypeError", argument, "must be " + std::string(type_name<T>()) + ", not " + found);
-}
-
-}  // namespace detail
 }  // namespace tenon
+
+#include "convert.hpp"
 
 #endif  // TENON_VALUES_HPP_
