@@ -5,9 +5,9 @@ use crate::convert::IntoAny;
 use crate::error::Result;
 use crate::module::{blob, elf};
 use crate::signature::Signature;
-use crate::tvm_runtime::gpu::{describe, payload};
+use crate::tvm_runtime::gpu::payload::{self, Signature};
 use crate::value::Any;
-use crate::{device, dtype, json, serialize, weights};
+use crate::{device, device_code, dtype, json, serialize, weights};
 use std::io::Cursor;
 
 /// Says whether the parser accepted the input.
@@ -77,6 +77,11 @@ fn shared_library(input: &[u8]) -> bool {
 
 /// An image that is whole still is with padding after it.
 fn kernel_image(input: &[u8]) -> bool {
+    assert!(device_code::kernels(input).is_sorted_by_key(|kernel| &kernel.name));
+    if let Some(format) = device_code::Format::of(input) {
+        assert!(format.architectures(input).iter().all(|name| !name.is_empty()));
+        assert!(format.oldest_driver(input).is_none() || format.is_nvidia());
+    }
     // The allocator aligns a buffer of this size as the check needs.
     let padded = [input, &[0; 16]].concat();
     let is_whole = device::check_image(&padded[..input.len()]).is_ok();
@@ -85,8 +90,9 @@ fn kernel_image(input: &[u8]) -> bool {
 }
 
 fn gpu_payload(input: &[u8]) -> bool {
-    assert!(describe::nvidia_image(input).1.len() <= input.len());
-    [&b"cuda"[..], b"hip"].iter().any(|kind| payload::parse(kind, input).is_ok())
+    let mut parsed =
+        [&b"cuda"[..], b"hip"].into_iter().flat_map(|kind| payload::parse(kind, input));
+    parsed.any(|payload| payload.kernels.iter().try_for_each(Signature::check).is_ok())
 }
 
 /// Each tensor of a header that is accepted lies inside the file.

@@ -38,12 +38,15 @@ mod module;
 mod structural;
 
 mod compile;
+mod device_code;
 mod serialize;
 
 mod device;
 
 mod tvm_runtime;
 mod weights;
+
+mod triton;
 
 mod observe;
 

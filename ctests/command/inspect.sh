@@ -67,6 +67,8 @@ embed "cuda=cuda=void step() {}"
 TENON_NVRTC_LIBRARY=/no/nvrtc.so expect_json 'missing == [("compiler", "NVRTC"), ("driver", "CUDA")]' embeds.so
 embed "cuda=spv="
 expect_json 'not report["can_run"] and "is unknown" in report["missing"][0]["reason"]' embeds.so
+embed asc=aibin=
+expect_json '"code for Ascend" in report["missing"][-1]["reason"]' embeds.so
 
 # The simulated GPUs are an sm_94, an sm_86, a gfx942 and a gfx90a.
 export TENON_CUDA_LIBRARY="$SIMS/libsim_cuda13.so" TENON_HIP_LIBRARY="$SIMS/libsim_hip7.so"
@@ -79,6 +81,11 @@ for code in "$cubin sm_"{89,90a,100} "cuda=ptx=.target sm_"{100,80a} "hip=hsaco=
   embed "$code"
   expect_json 'missing == [("device", *report["device_code"][0]["architectures"])]' embeds.so
 done
+
+printf '.version 9.0\n.target sm_80\n.visible .entry step()\n{\n}\n' >bare.ptx
+expect_status 0 "It can run on this machine." tenon inspect bare.ptx
+expect_output $'GPU code:\n  cuda ptx compute_80, 54 bytes\n    step' cat out.txt
+TENON_SIM_CUDA=version=12090 expect_status 0 "needs version 13.0 or later" tenon inspect bare.ptx
 
 echo "not a library" >text.so
 head -c 5000 add.so >half.so

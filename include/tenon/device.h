@@ -238,10 +238,11 @@ int TenonImageLoad(int32_t device_type,
                    size_t size,
                    TVMFFIObjectHandle *out);
 
-// Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
-// `"pointer, pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `int64`, `uint8` to
-// `uint64`, `float32`, `float64`, and `bytesN` for a struct of N bytes. Their sizes are checked
-// where the driver knows them (CUDA 12.4 and later).
+// Finds a kernel, which keeps its image loaded. `name` is its symbol, or a C++ name such as
+// `fill<float>`. `parameters` lists its types, as in `"pointer, pointer, int32, float32"`, from
+// `pointer`, `bool`, `int8` to `int64`, `uint8` to `uint64`, `float16` to `float64`, `bfloat16`,
+// `bytesN` for a struct of N bytes, and `tensor_map(box=64x64 swizzle=128)` for a `CUtensorMap`,
+// which takes a tensor. Sizes that differ from the kernel's own are a `ValueError`.
 //
 // # Safety
 // `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
@@ -264,6 +265,35 @@ int TenonKernelLaunch(TVMFFIObjectHandle kernel,
                       const TenonLaunchConfig *config,
                       const TVMFFIAny *args,
                       int32_t count);
+
+// Makes a function of a kernel's arguments, which launches it as `config` says on the
+// environment's stream of its device. Once that has been called, the image is never unloaded.
+//
+// `grid` is NULL, or a function that takes each call's arguments and gives that call's grid, as an
+// int or an Array of 1 to 3, in place of the config's. For a kernel from `TenonTritonLoad`, only
+// the config's grid is read, and `config` may be NULL if `grid` is not.
+//
+// # Safety
+// Each handle is an object or NULL, `config` and its attributes are readable, and `out` is
+// writable. Each call of the function is as `TenonKernelLaunch` requires.
+TVM_FFI_DLL
+int TenonKernelBind(TVMFFIObjectHandle kernel,
+                    const TenonLaunchConfig *config,
+                    TVMFFIObjectHandle grid,
+                    TVMFFIObjectHandle *out);
+
+// Loads a kernel that Triton has compiled, for `TenonKernelBind`. `path` names its image
+// (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other lies beside it. With
+// `add.ttir` there too, each call is checked against the types and the alignments that the kernel
+// was compiled for.
+//
+// # Safety
+// `path` is a C string that names code which the caller trusts, and `out` is writable.
+TVM_FFI_DLL
+int TenonTritonLoad(int32_t device_type,
+                    int32_t device_id,
+                    const char *path,
+                    TVMFFIObjectHandle *out);
 
 // Creates a stream, which has no order with any other, the default stream included.
 //

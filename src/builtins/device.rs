@@ -4,7 +4,7 @@ use super::{def, def_packed};
 use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY};
 use crate::container::ShapeObj;
 use crate::convert::{Bytes, FromAny, HasSchema, Schema, Str};
-use crate::device::{self, Device, Event, Graph, Image, Kernel, Launch, LaunchAttribute, Stream};
+use crate::device::{self, Device, Event, Graph, Stream};
 use crate::error::{Error, Result, TryPush};
 use crate::function::FunctionObj;
 use crate::module::{self, Binding};
@@ -82,14 +82,6 @@ pub(super) fn register() {
         stream.capture(|| record.call(&[stream.into()]).map(drop))
     });
     def("tenon.GraphLaunch", |graph: &Obj<Graph>, stream: &Obj<Stream>| graph.launch(stream));
-
-    def("tenon.ImageLoad", |device: DLDevice, data: Bytes| {
-        Image::load(Device::get(device)?, data.0)
-    });
-    def("tenon.ImageGetKernel", |image: &Obj<Image>, name: Str, parameters: Str| {
-        image.kernel(name.0, parameters.0)
-    });
-    def_kernel_launch();
 }
 
 /// A pointer, or an int as Python has them.
@@ -141,17 +133,6 @@ impl fmt::Display for Ints {
         let mut list = out.debug_list();
         list.entries(self.0.iter().take(SHOWN));
         if self.0.len() > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
-    }
-}
-
-impl Ints {
-    /// One to three sizes; the axes that are left out are 1.
-    fn to_axes(&self, what: &str) -> Result<[u32; 3]> {
-        let size = |axis: usize| self.0.get(axis).map_or(Some(1), |&size| u32::try_from(size).ok());
-        match (self.0.len(), size(0), size(1), size(2)) {
-            (1..=3, Some(x), Some(y), Some(z)) => Ok([x, y, z]),
-            _ => Err(Error::value(format!("{what} {self} is not 1 to 3 sizes of 32 bits"))),
-        }
     }
 }
 
@@ -213,48 +194,4 @@ fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
         return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
     }
     stream.cast::<&Obj<Stream>>()?.call_staged(function.cast::<&FunctionObj>()?, args, access)
-}
-
-/// A closure, since it trusts the kernel with its arguments.
-fn def_kernel_launch() {
-    def_packed("tenon.KernelLaunch", |args| {
-        let [kernel, stream, grid, block, shared_bytes, attributes, args @ ..] = args else {
-            return Err(too_few(
-                "tenon.KernelLaunch(kernel, stream, grid, block, shared_bytes, attributes, *args)",
-            ));
-        };
-        let shared_bytes = shared_bytes.cast::<i64>()?;
-        let launch = Launch {
-            grid: grid.cast::<Ints>()?.to_axes("grid")?,
-            block: block.cast::<Ints>()?.to_axes("block")?,
-            shared_bytes: u32::try_from(shared_bytes)
-                .map_err(|_| Error::value(format!("{shared_bytes} is no size of shared memory")))?,
-            attributes: &launch_attributes(attributes)?,
-        };
-        let (kernel, stream) = (kernel.cast::<&Obj<Kernel>>()?, stream.cast::<&Obj<Stream>>()?);
-        // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
-        unsafe { kernel.launch(stream, &launch, args) }.map(|()| Any::NONE)
-    });
-}
-
-fn launch_attributes(given: &Value) -> Result<Vec<LaunchAttribute>> {
-    if given.is_none() {
-        return Ok(Vec::new());
-    }
-    let map = given.to_map()?.ok_or_else(|| {
-        Error::wrong_type(format!(
-            "`attributes` must be a Map or None, but is {}",
-            given.type_key()
-        ))
-    })?;
-    let read = |key: Str, value: &Value| match key.0 {
-        b"cluster" => Ok(Some(LaunchAttribute::Cluster(value.cast::<Ints>()?.to_axes("cluster")?))),
-        b"cooperative" => Ok(value.cast::<bool>()?.then_some(LaunchAttribute::Cooperative)),
-        b"programmatic_serialization" => {
-            Ok(value.cast::<bool>()?.then_some(LaunchAttribute::ProgrammaticSerialization))
-        }
-        _ => Err(Error::value(format!("`{key}` is no launch attribute"))),
-    };
-    let attributes = map.iter().map(|pair| read(pair.key.cast::<Str>()?, &pair.value));
-    attributes.filter_map(Result::transpose).collect()
 }

@@ -5,6 +5,7 @@ mod core;
 mod dataclass;
 mod device;
 mod json;
+mod kernel;
 mod module;
 mod observe;
 mod reflect;
@@ -36,6 +37,7 @@ pub(crate) fn register() -> Result<()> {
     dataclass::register()?;
     device::register();
     view::register();
+    kernel::register();
     weights::register();
     compile::register();
     observe::register();

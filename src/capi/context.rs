@@ -1,7 +1,8 @@
 //! The defaults for what compiled code asks of TVM's runtime, by pointer or by name. None is an
 //! export: an exported `TVMBackend*` would stand in for TVM's own in a process that has both.
 
-use super::{arg, env, error, function, module};
+use super::arg::{self, Out, return_plain};
+use super::{env, error, function, module};
 use crate::abi::{DLDevice, device_type::CPU};
 use crate::error::{catch_foreign, check_status, guard};
 use crate::module::{blob, symbols};
@@ -20,6 +21,8 @@ pub(crate) fn install_defaults() {
             ("__TVMBackendFreeWorkspace", free_workspace as _),
             ("__TVMBackendParallelLaunch", launch as _),
             ("__TVMBackendParallelBarrier", barrier as _),
+            ("__TVMBackendSetDevice", set_device as _),
+            ("__TVMBackendGetDeviceIndex", device_index as _),
             ("__TVMBackendGetFuncFromEnv", module::TVMFFIEnvModLookupFromImports as _),
             ("__TVMFFIErrorSetRaisedFromCStr", error::TVMFFIErrorSetRaisedFromCStr as _),
             ("__TVMFFIFunctionCall", function::TVMFFIFunctionCall as _),
@@ -33,6 +36,8 @@ pub(crate) fn install_defaults() {
             ("TVMBackendFreeWorkspace", imported::free_workspace as _),
             ("TVMBackendParallelLaunch", imported::launch as _),
             ("TVMBackendParallelBarrier", imported::barrier as _),
+            ("TVMBackendSetDevice", imported::set_device as _),
+            ("TVMBackendGetDeviceIndex", imported::device_index as _),
             ("TVMBackendGetFuncFromEnv", module::TVMFFIEnvModLookupFromImports as _),
         ]
     };
@@ -67,6 +72,8 @@ mod imported {
         b"__TVMBackendParallelLaunch" =>
             fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_int) -> c_int;
         b"__TVMBackendParallelBarrier" => fn barrier(task: c_int, env: *mut TaskEnv) -> c_int;
+        b"__TVMBackendSetDevice" => fn set_device(kind: c_int, id: c_int) -> c_int;
+        b"__TVMBackendGetDeviceIndex" => fn device_index(kind: c_int, out: Out<'_, c_int>) -> c_int;
     }
 }
 
@@ -121,4 +128,15 @@ unsafe extern "C" fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_
 
 extern "C" fn barrier(_task: c_int, env: *mut TaskEnv) -> c_int {
     guard(|| parallel::barrier(env))
+}
+
+extern "C" fn set_device(device_type: c_int, device_id: c_int) -> c_int {
+    guard(|| {
+        gpu::choose_device(DLDevice { device_type, device_id });
+        Ok(())
+    })
+}
+
+extern "C" fn device_index(device_type: c_int, out: Out<'_, c_int>) -> c_int {
+    return_plain(out, || gpu::chosen_device(device_type))
 }

@@ -38,7 +38,7 @@ mod stream;
 
 mod event;
 mod graph;
-mod kernel;
+pub(crate) mod kernel;
 mod probe;
 mod report;
 
@@ -48,7 +48,6 @@ pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
 pub(crate) use device::Device;
 pub(crate) use event::Event;
 pub(crate) use graph::Graph;
-#[cfg(any(test, fuzzing))]
 pub(crate) use hal::check_image;
 pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};

@@ -4,7 +4,7 @@
 //! an owned value, which is an Error if they failed.
 
 use super::{MutatorTable, VisitorTable, Walker};
-use crate::abi::{TVMFFIAny, TVMFFIObjectHandle};
+use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
 use crate::error::{Error, ErrorBody, Result, catch_foreign, descend, guard_as_value};
 use crate::function::FunctionObj;
 use crate::object::{Body, Extends, Obj, Object};
@@ -94,7 +94,8 @@ where
 }
 
 /// # Safety
-/// `walker` is NULL or a live object, and the values are valid.
+/// `walker` is NULL, a live object, or a walker that is a C++ local variable, whose header is all
+/// zeros. The values are valid.
 #[inline]
 unsafe fn serve<Table: 'static, H: Handler<Table, N>, const N: usize>(
     walker: TVMFFIObjectHandle,
@@ -107,8 +108,12 @@ where
     let (walker, values) =
         unsafe { (Object::from_borrowed(walker), values.each_ref().map(|it| Value::from_raw(it))) };
     guard_as_value(|| {
+        let walker = match walker {
+            // SAFETY: by the caller's promise, only a walker comes without a type.
+            Some(local) if local.type_index() == index::NONE => Some(unsafe { local.cast() }),
+            _ => walker.and_then(Object::downcast),
+        };
         let walker = walker
-            .and_then(Object::downcast)
             .ok_or_else(|| Error::wrong_type(format!("expected a `{}`", Walker::<Table>::KEY)))?;
         let mut normalized = [AnyView::NONE; N].map(Normalized::from);
         for (normalized, value) in normalized.iter_mut().zip(values) {

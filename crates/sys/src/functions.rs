@@ -75,6 +75,18 @@ unsafe extern "C" {
         args: *const TVMFFIAny,
         count: i32,
     ) -> c_int;
+    pub fn TenonKernelBind(
+        kernel: TVMFFIObjectHandle,
+        config: *const TenonLaunchConfig,
+        grid: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonTritonLoad(
+        device_type: i32,
+        device_id: i32,
+        path: *const c_char,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TenonDeviceDefault(out: *mut DLDevice) -> c_int;
     pub fn TenonDeviceCount(device_type: i32, out: *mut i32) -> c_int;
     pub fn TenonDeviceReport(out: *mut TVMFFIAny) -> c_int;
@@ -535,6 +547,18 @@ pub mod signatures {
         config: *const TenonLaunchConfig,
         args: *const TVMFFIAny,
         count: i32,
+    ) -> c_int;
+    pub type TenonKernelBind = unsafe extern "C" fn(
+        kernel: TVMFFIObjectHandle,
+        config: *const TenonLaunchConfig,
+        grid: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonTritonLoad = unsafe extern "C" fn(
+        device_type: i32,
+        device_id: i32,
+        path: *const c_char,
+        out: *mut TVMFFIObjectHandle,
     ) -> c_int;
     pub type TenonDeviceDefault = unsafe extern "C" fn(out: *mut DLDevice) -> c_int;
     pub type TenonDeviceCount = unsafe extern "C" fn(device_type: i32, out: *mut i32) -> c_int;

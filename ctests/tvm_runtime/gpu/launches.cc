@@ -120,6 +120,39 @@ static void tags_shape_the_launch() {
   CHECK_THROWS(launch_with(required, {5, 2, 128}), "ValueError", "not made of clusters");
 }
 
+static void fields_shape_the_launch() {
+  auto launch = [](Embedded kernel, std::vector<tenon::Any> values) {
+    Module library = load_payload(payload_of(kernel));
+    library["__tvm_set_device"](sim->device_type, 0);
+    library["record"].apply(values);
+    sim->drain();
+  };
+  launch({"record", {}, {}, {},
+          {"grid.y", "block.x", "cluster.y", "dynamic_smem_bytes", "cooperative",
+           "programmatic_stream_serialization", "priority", "access_policy_window.hit_ratio"}},
+         {6, 64, 2, 128, false, true, -1, 0.5});
+  CHECK(are(latest.grid, 1, 6, 1) && are(latest.block, 64, 1, 1) && are(latest.cluster, 1, 2, 1));
+  CHECK(latest.shared_bytes == 128 && !latest.cooperative && latest.programmatic);
+  launch({"record", {}, {}, {}, {"grid.x", "block.x", "cluster.x"}, true}, {6, 128, 2});
+  CHECK(are(latest.grid, 3, 1, 1) && are(latest.block, 1, 1, 1));
+}
+
+// TileLang records a bool as an int32, and its kernel takes one byte.
+static void an_integer_has_the_width_that_the_kernel_takes() {
+  static uint16_t flag, half;
+  sim->define_kernel("narrow", "bh", [](const SimLaunch *launch) {
+    flag = *static_cast<uint8_t *>(launch->args[0]);
+    half = *static_cast<uint16_t *>(launch->args[1]);
+    return 0;
+  });
+  load_payload(payload_of({"narrow", {INT32, {kDLFloat, 16, 1}}, {}}))["narrow"](true, 1.5);
+  sim->drain();
+  CHECK(flag == 1 && half == 0x3e00);
+  if (!is_cuda) return;
+  CHECK_THROWS(load_payload(payload_of({"narrow", {INT32}, {}}))["narrow"](1), "ValueError",
+               "has parameters of [1, 2] bytes");
+}
+
 // The simulator has no kernel with this many.
 static void a_long_list_is_packed_to_its_end() {
   std::vector<tenon::Any> args(69, 1);
@@ -247,8 +280,10 @@ int main() {
   each_device_runs_on_its_own_stream();
   the_first_launch_may_be_captured();
   tags_shape_the_launch();
+  an_integer_has_the_width_that_the_kernel_takes();
   a_long_list_is_packed_to_its_end();
   if (is_cuda) {
+    fields_shape_the_launch();
     ptx_needs_no_final_nul();
     tensor_maps_reach_the_kernel();
     host_memory_is_mapped_only_if_pinned();

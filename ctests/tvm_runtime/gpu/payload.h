@@ -26,13 +26,21 @@ struct Embedded {
   std::vector<DLDataType> parameters;
   std::vector<std::string> tags;
   std::vector<int32_t> extra_tags = {};
+  // With any of these, the record is of the second version.
+  std::vector<std::string> fields = {};
+  bool has_required_block = false;
 };
 
 // A payload with one kernel.
 inline std::string payload_with(const Embedded &kernel, const char *format, std::string code) {
-  return counted(format) + raw(size_t{1}) + counted(kernel.name) + counted(kernel.name) +
-         counted(kernel.parameters) + counted(kernel.tags) + counted(kernel.extra_tags) +
-         counted(code);
+  std::string record = counted(kernel.name) + counted(kernel.parameters) + counted(kernel.tags) +
+                       counted(kernel.extra_tags);
+  if (!kernel.fields.empty()) {
+    std::string attributes =
+        raw(size_t{1}) + counted("required_block_size") + raw(int64_t{kernel.has_required_block});
+    record = counted("__tvm_function_info_v2__") + record + counted(kernel.fields) + attributes;
+  }
+  return counted(format) + raw(size_t{1}) + counted(kernel.name) + record + counted(code);
 }
 
 // A library whose only import is this payload.

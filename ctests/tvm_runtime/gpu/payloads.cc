@@ -19,13 +19,19 @@ int main() {
   for (size_t size = 0; size < whole.size(); size += size < 150 ? 1 : 97) {
     CHECK_THROWS(load_payload(whole.substr(0, size)), "ValueError", place.c_str());
   }
-  CHECK_THROWS(load_payload(whole + "?"), "ValueError", "1 bytes follow its code");
   CHECK_THROWS(load_payload(payload_of(plain, "spirv")), "ValueError", "format `spirv` is unknown");
-  CHECK_THROWS(load_payload(payload_of({"k", {}, {"warpIdx.x"}})), "ValueError",
-               "kernel `k`: its launch tag `warpIdx.x` is unknown");
-  CHECK_THROWS(load_payload(payload_of({"k", {INT32, {kDLFloat, 32, 4}}, {}})), "ValueError",
-               "parameter 1 has an unknown type");
-  CHECK_THROWS(load_payload(payload_of({"k", {HANDLE}, {}, {7}})), "ValueError", "tag 7");
+  CHECK_THROWS(load_embedded("asc", counted("aibin")), "RuntimeError", "TileLang's code for Ascend");
+
+  // As on TVM's runtime, nothing after the code is read, and only a kernel that is called matters.
+  load_payload(whole + "?")["scale"];
+  auto refuses = [](const Embedded &kernel, const char *why) {
+    tenon::Function function = load_payload(payload_of(kernel))["k"];
+    CHECK_THROWS(function(), "ValueError", why);
+  };
+  refuses({"k", {}, {"warpIdx.x"}}, "kernel `k`: Tenon does not support its launch setting `warpIdx");
+  refuses({"k", {}, {}, {}, {"grid.x", "programmatic_event.event"}}, "`programmatic_event.event`");
+  refuses({"k", {INT32, {kDLFloat, 32, 4}}, {}}, "parameter 1 has an unknown type");
+  refuses({"k", {HANDLE}, {}, {7}}, "tag 7");
 
   // The code itself is checked before a driver sees it.
   std::string broken = whole;

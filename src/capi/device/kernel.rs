@@ -4,9 +4,12 @@ use super::find;
 use crate::abi::TenonLaunchAttributeKind::*;
 use crate::abi::*;
 use crate::capi::arg::{self, Handle, In, Out, Text, return_handle};
+use crate::device::kernel::Grid;
 use crate::device::{Image, Kernel, Launch, LaunchAttribute, Stream};
 use crate::error::{Error, Result, TryPush, guard};
 use crate::function::arguments;
+use crate::object::Object;
+use crate::triton::TritonKernel;
 use smallvec::SmallVec;
 use std::ffi::{c_int, c_void};
 
@@ -30,10 +33,11 @@ pub unsafe extern "C" fn TenonImageLoad(
     })
 }
 
-/// Finds a kernel, which keeps its image loaded. `parameters` lists its types, as in
-/// `"pointer, pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `int64`, `uint8` to
-/// `uint64`, `float32`, `float64`, and `bytesN` for a struct of N bytes. Their sizes are checked
-/// where the driver knows them (CUDA 12.4 and later).
+/// Finds a kernel, which keeps its image loaded. `name` is its symbol, or a C++ name such as
+/// `fill<float>`. `parameters` lists its types, as in `"pointer, pointer, int32, float32"`, from
+/// `pointer`, `bool`, `int8` to `int64`, `uint8` to `uint64`, `float16` to `float64`, `bfloat16`,
+/// `bytesN` for a struct of N bytes, and `tensor_map(box=64x64 swizzle=128)` for a `CUtensorMap`,
+/// which takes a tensor. Sizes that differ from the kernel's own are a `ValueError`.
 ///
 /// # Safety
 /// `image` is an object, `name` and `parameters` are C strings, and `out` is writable.
@@ -71,6 +75,62 @@ pub unsafe extern "C" fn TenonKernelLaunch(
         let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
         let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
         kernel.launch(stream.object::<Stream>("stream")?, &launch, arguments(args, count.into())?)
+    })
+}
+
+/// Makes a function of a kernel's arguments, which launches it as `config` says on the
+/// environment's stream of its device. Once that has been called, the image is never unloaded.
+///
+/// `grid` is NULL, or a function that takes each call's arguments and gives that call's grid, as an
+/// int or an Array of 1 to 3, in place of the config's. For a kernel from `TenonTritonLoad`, only
+/// the config's grid is read, and `config` may be NULL if `grid` is not.
+///
+/// # Safety
+/// Each handle is an object or NULL, `config` and its attributes are readable, and `out` is
+/// writable. Each call of the function is as `TenonKernelLaunch` requires.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonKernelBind(
+    kernel: Handle<'_>,
+    config: In<'_, TenonLaunchConfig>,
+    grid: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
+) -> c_int {
+    return_handle(out, || {
+        let grid = match grid.optional() {
+            Some(_) => Grid::Computed(grid.object::<TVMFFIFunctionCell>("grid")?.to_owned()),
+            None => Grid::Fixed(config.get("config")?.grid),
+        };
+        if let Some(triton) = kernel.optional().and_then(Object::downcast::<TritonKernel>) {
+            // SAFETY: by the contract above.
+            return Ok(unsafe { triton.bind(grid) });
+        }
+        let kernel = kernel.object::<Kernel>("kernel")?;
+        let config = config.get("config")?;
+        let TenonLaunchConfig { block, shared_bytes, .. } = *config;
+        // SAFETY: by the contract above.
+        unsafe {
+            let attributes = &attributes(config)?;
+            kernel.bind(grid, &Launch { grid: config.grid, block, shared_bytes, attributes })
+        }
+    })
+}
+
+/// Loads a kernel that Triton has compiled, for `TenonKernelBind`. `path` names its image
+/// (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other lies beside it. With
+/// `add.ttir` there too, each call is checked against the types and the alignments that the kernel
+/// was compiled for.
+///
+/// # Safety
+/// `path` is a C string that names code which the caller trusts, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonTritonLoad(
+    device_type: i32,
+    device_id: i32,
+    path: Text<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
+) -> c_int {
+    return_handle(out, || {
+        TritonKernel::load_files(Some(DLDevice { device_type, device_id }), path.text("path")?)
     })
 }
 

@@ -20,6 +20,7 @@ const BUNDLE: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_BUNDLE: &[u8] = b"CCOB";
 
 /// An image that has passed `check_image`. It is aligned to 16 bytes, and followed by 64 zeros.
+#[derive(Default)]
 pub(crate) struct ImageBytes {
     buffer: Vec<u8>,
     image: Range<usize>,
@@ -27,6 +28,8 @@ pub(crate) struct ImageBytes {
 
 impl ImageBytes {
     pub(crate) fn copy_of(bytes: &[u8]) -> Result<Self> {
+        // Editors on Windows start a text with a byte order mark.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let mut buffer = Vec::<u8>::new();
         buffer.try_reserve_exact(ALIGNMENT + bytes.len() + PADDING)?;
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
@@ -52,12 +55,16 @@ impl ImageBytes {
 #[derive(Default)]
 pub(crate) struct LoadedImage {
     module: Unique<kind::CodeObject>,
-    _bytes: Vec<u8>,
+    bytes: ImageBytes,
 }
 
 impl LoadedImage {
     pub(crate) fn new(module: Unique<kind::CodeObject>, bytes: ImageBytes) -> Self {
-        Self { module, _bytes: bytes.buffer }
+        Self { module, bytes }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.bytes.bytes()
     }
 
     pub(crate) fn handle(&self) -> ImageHandle<'_> {

@@ -5,7 +5,7 @@ use super::parameters::Packed;
 use crate::device::context::Context;
 use crate::device::hal::{KernelCall, Launch, StreamHandle};
 use crate::device::stream::{Stream, tensors_among};
-use crate::error::{Error, Lossy, Result, TryPush};
+use crate::error::{Error, Lossy, Result};
 use crate::object::Obj;
 use crate::sync::lock;
 use crate::trace;
@@ -25,36 +25,45 @@ impl Obj<Kernel> {
         launch: &Launch,
         args: &[AnyView<'_>],
     ) -> Result<()> {
-        let (device, name) = (self.image.device, self.name.as_bytes());
-        stream.require_device(device, "kernel")?;
+        stream.require_device(self.image.device, "kernel")?;
         let ticket = stream.admit()?;
-        if args.len() != self.parameters.len() {
-            let (name, wanted, given) = (Lossy(name), self.parameters.len(), args.len());
-            return Err(Error::wrong_type(format!(
-                "kernel `{name}` takes {wanted} arguments, but got {given}"
-            )));
-        }
-        let mut packed = SmallVec::<[Packed; 16]>::new();
-        for (at, (parameter, arg)) in self.parameters.iter().zip(args).enumerate() {
-            packed.try_push(parameter.pack(arg, device, (at, name))?)?;
-        }
-        let mut addresses = SmallVec::<[*const c_void; 16]>::new();
-        addresses.try_extend(packed.iter().map(|packed| match packed {
-            Packed::Scalar(bits) => std::ptr::from_ref(bits).cast(),
-            Packed::Bytes(bytes) => bytes.as_ptr().cast(),
-        }))?;
-        stream.acquire(&ticket, tensors_among(args))?;
-        // SAFETY: by the caller's promise; there is a value of the declared size for each.
-        let call = unsafe {
-            KernelCall::new(self.handle, launch, &addresses, &self.sizes, stream.handle())
-        };
-        let result = self.queue(stream.context(), &call);
-        stream.note_arguments(&ticket, tensors_among(args));
-        stream.keep(ticket, tensors_among(args).chain([self.as_object()]), result)
+        self.with_values(args, |values| {
+            stream.acquire(&ticket, tensors_among(args))?;
+            // SAFETY: by the caller's promise; there is a value of the declared size for each.
+            let call = unsafe {
+                KernelCall::new(self.handle, launch, values, &self.sizes, stream.handle())
+            };
+            let result = self.queue(stream.context(), &call);
+            stream.note_arguments(&ticket, tensors_among(args));
+            stream.keep(ticket, tensors_among(args).chain([self.as_object()]), result)
+        })
     }
 }
 
 impl Kernel {
+    /// Converts each argument to its parameter's type, and lends `work` the values' addresses.
+    #[inline]
+    pub(super) fn with_values(
+        &self,
+        args: &[AnyView<'_>],
+        work: impl FnOnce(&[*const c_void]) -> Result<()>,
+    ) -> Result<()> {
+        if args.len() != self.parameters.len() {
+            return Err(Error::wrong_type(format!(
+                "kernel `{}` takes {} arguments, but got {}",
+                Lossy(self.name()),
+                self.parameters.len(),
+                args.len()
+            )));
+        }
+        let mut packed = SmallVec::<[Packed; 16]>::new();
+        for (at, (parameter, arg)) in self.parameters.iter().zip(args).enumerate() {
+            packed.push(parameter.pack(arg, self.image.device, (at, self.name()))?);
+        }
+        let addresses: SmallVec<[*const c_void; 16]> = packed.iter().map(Packed::address).collect();
+        work(&addresses)
+    }
+
     /// Launches on the environment's stream of its device, and keeps nothing alive.
     ///
     /// # Safety
@@ -86,7 +95,7 @@ impl Kernel {
         if launch.grid.contains(&0) {
             return Ok(());
         }
-        let _span = trace::span("launch kernel", || Lossy(self.name.as_bytes()).to_string());
+        let _span = trace::span("launch kernel", || Lossy(self.name()).to_string());
         context.run(|| {
             if launch.shared_bytes > self.shared_limit.load(Ordering::Acquire) {
                 self.allow_shared_memory(launch.shared_bytes)?;

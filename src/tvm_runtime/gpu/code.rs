@@ -5,6 +5,7 @@ use super::payload::{self, Parameter, Signature};
 use crate::abi::{DLDevice, device_type};
 use crate::compile::{Header, compile};
 use crate::convert::Str;
+use crate::device::kernel::Parameter as Declared;
 use crate::device::{Device, Image, Kernel};
 use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::function::{Function, registry};
@@ -67,6 +68,7 @@ impl Code {
     /// One for each payload, however often its library is loaded. `None` if `kind` is no GPU's.
     pub(super) fn of(kind: &[u8], payload: &'static [u8]) -> Result<Option<&'static Self>> {
         static KNOWN: Mutex<BTreeMap<usize, &'static Code>> = Mutex::new(BTreeMap::new());
+        payload::refuse_unsupported(kind)?;
         if payload::device_type_of(kind).is_none() {
             return Ok(None);
         }
@@ -122,14 +124,20 @@ impl Code {
             true => Image::load(device, &self.compile_for(device)?),
             false => Image::load(device, self.code),
         })?;
-        let sizes = signature.parameters.iter().map(|parameter| match parameter {
-            Parameter::TensorMap => 128,
-            Parameter::Pointer | Parameter::Float64 => 8,
-            Parameter::Float32 => 4,
-            Parameter::Int(bytes) => *bytes,
-        });
-        let declared: Vec<_> = sizes.map(|size| format!("bytes{size}")).collect();
-        image.kernel(signature.name, declared.join(",").as_bytes())
+        image.kernel_with(signature.name, |actual| {
+            let declare = |(at, parameter): (usize, &Parameter)| {
+                Declared::Bytes(match (*parameter, actual.and_then(|sizes| sizes.get(at))) {
+                    // An integer is packed in a whole word, so any width of it can be read. TileLang
+                    // records a bool of one byte as an int32.
+                    (Parameter::Int(_), Some(&size @ (1 | 2 | 4 | 8))) => size,
+                    (Parameter::Int(size) | Parameter::Float(size), _) => size.into(),
+                    (Parameter::BFloat16, _) => 2,
+                    (Parameter::Pointer, _) => 8,
+                    (Parameter::TensorMap, _) => 128,
+                })
+            };
+            Ok(signature.parameters.iter().enumerate().map(declare).collect())
+        })
     }
 
     fn compile_for(&self, device: &'static Device) -> Result<Vec<u8>> {

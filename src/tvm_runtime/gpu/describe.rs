@@ -1,124 +1,89 @@
-//! Lists the GPU code in a library's file, with nothing loaded and no GPU.
+//! Lists the GPU code in a file, with nothing loaded and no GPU.
 #![forbid(unsafe_code)]
 
 use super::payload;
 use crate::abi::device_type;
 use crate::container::{Array, MapBuilder};
-use crate::error::{Error, Result};
+use crate::device::check_image;
+use crate::device_code::{self, Format};
+use crate::error::{Error, Lossy, Result};
 use crate::module::{blob, elf, read_library};
 use crate::value::Any;
-use std::collections::BTreeSet;
+use object::ReadRef;
 
-const FATBIN: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 /// Where nvcc and hipcc put the code of a library that launches its own kernels.
-const SECTIONS: [(&str, &str); 2] = [(".nv_fatbin", "cuda"), (".hip_fatbin", "hip")];
+const SECTIONS: [(&str, Format); 2] =
+    [(".nv_fatbin", Format::Fatbin), (".hip_fatbin", Format::Bundle)];
 
-/// A Map of `kind`, `format`, `bytes`, `architectures` and `kernels` for each piece of code.
+/// A Map for each piece of code in a library, or one for a file that is itself an image.
 pub(crate) fn describe_library(path: &[u8]) -> Result<Array> {
     let mut found = Vec::new();
     read_library(path, |file, unreadable| {
+        if let Some((format, code)) = bare_image(file) {
+            check_image(code).map_err(|why| Error::value(format!("{}: {why}", Lossy(path))))?;
+            let kernels = device_code::kernels(code);
+            let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_bytes()).collect();
+            found.push(describe(format.is_nvidia(), Some(format), code, &names)?);
+            return Ok(());
+        }
         let blob = elf::symbol_data(file, b"__tvm_ffi__library_bin").map_err(unreadable)?;
         for entry in blob.map(blob::parse).transpose()?.unwrap_or_default() {
+            payload::refuse_unsupported(entry.kind)?;
             if payload::device_type_of(entry.kind).is_some() {
-                let module = payload::parse(entry.kind, entry.payload)?;
-                let kind = if module.device_type == device_type::CUDA { "cuda" } else { "hip" };
-                let kernels: Vec<_> = module.kernels.iter().map(|kernel| kernel.name).collect();
-                found.push(describe(kind, module.is_source, module.code, &kernels)?);
+                found.push(describe_payload(entry.kind, entry.payload)?);
             }
         }
-        for (section, kind) in SECTIONS {
+        for (section, format) in SECTIONS {
             if let Some(code) = elf::section_data(file, section).map_err(unreadable)? {
-                found.push(describe(kind, false, code, &[])?);
+                found.push(describe(format.is_nvidia(), Some(format), code, &[])?);
             }
         }
-        Ok::<_, Error>(())
+        Ok(())
     })?;
     Array::of(found)
 }
 
-fn describe(kind: &str, is_source: bool, code: &[u8], kernels: &[&[u8]]) -> Result<Any> {
-    let (format, architectures) = match (is_source, kind) {
-        (true, _) => ("source", BTreeSet::new()),
-        (false, "cuda") => nvidia_image(code),
-        _ => {
-            (if code.starts_with(b"\x7fELF") { "hsaco" } else { "bundle" }, amd_architectures(code))
-        }
+/// Only the start is read to tell, since a library may be huge.
+fn bare_image<'a>(file: impl ReadRef<'a>) -> Option<(Format, &'a [u8])> {
+    const START: u64 = 64 << 10;
+    let size = file.len().ok()?;
+    let format = Format::of(file.read_bytes_at(0, size.min(START)).ok()?)?;
+    Some((format, file.read_bytes_at(0, size).ok()?))
+}
+
+fn describe_payload(kind: &[u8], bytes: &[u8]) -> Result<Any> {
+    let module = payload::parse(kind, bytes)?;
+    module.kernels.iter().try_for_each(payload::Signature::check)?;
+    let is_nvidia = module.device_type == device_type::CUDA;
+    let usual = if is_nvidia { Format::Cubin } else { Format::Hsaco };
+    let format = (!module.is_source).then(|| Format::of(module.code).unwrap_or(usual));
+    let names: Vec<_> = module.kernels.iter().map(|kernel| kernel.name).collect();
+    describe(is_nvidia, format, module.code, &names)
+}
+
+/// Source has no `format`.
+fn describe(
+    is_nvidia: bool,
+    format: Option<Format>,
+    code: &[u8],
+    kernels: &[&[u8]],
+) -> Result<Any> {
+    let architectures = format.map(|it| it.architectures(code)).unwrap_or_default().into_iter();
+    let driver = match format.and_then(|format| format.oldest_driver(code)) {
+        Some((major, minor)) => Any::str(format!("{major}.{minor}"))?,
+        None => Any::NONE,
     };
     let pairs = [
-        ("kind", Any::str(kind)?),
-        ("format", Any::str(format)?),
+        ("kind", Any::str(if is_nvidia { "cuda" } else { "hip" })?),
+        ("format", Any::str(format.map_or("source", Format::name))?),
         ("bytes", (code.len() as i64).into()),
-        ("architectures", Array::collect(architectures.into_iter().map(Any::str))?.into()),
+        ("architectures", Array::collect(architectures.map(Any::str))?.into()),
         ("kernels", Array::collect(kernels.iter().map(Any::str))?.into()),
+        ("oldest_driver", driver),
     ];
     let mut map = MapBuilder::with_capacity(pairs.len())?;
-    pairs.into_iter().try_for_each(|(key, value)| map.insert(Any::str(key)?, value))?;
+    for (key, value) in pairs {
+        map.insert(Any::str(key)?, value)?;
+    }
     Ok(map.finish().into())
-}
-
-/// Its format, going by its bytes, and the architectures that it has code for.
-pub(crate) fn nvidia_image(code: &[u8]) -> (&'static str, BTreeSet<String>) {
-    if code.starts_with(FATBIN) {
-        let mut found = BTreeSet::new();
-        fatbin_architectures(code, &mut found);
-        ("fatbin", found)
-    } else if code.starts_with(b"\x7fELF") {
-        ("cubin", cubin_architecture(code).into_iter().collect())
-    } else {
-        ("ptx", words_after(code, b".target sm_").map(|sm| format!("compute_{sm}")).collect())
-    }
-}
-
-/// A little-endian number of `size` bytes.
-fn number(code: &[u8], at: usize, size: usize) -> Option<usize> {
-    Some(code.get(at..at + size)?.iter().rev().fold(0, |high, &low| high << 8 | usize::from(low)))
-}
-
-/// The letters and digits that follow each occurrence of `start`.
-fn words_after<'a>(code: &'a [u8], start: &'a [u8]) -> impl Iterator<Item = String> + 'a {
-    (0..code.len()).filter_map(move |at| {
-        let word = code[at..].strip_prefix(start)?.iter().take(16);
-        Some(
-            word.take_while(|byte| byte.is_ascii_alphanumeric())
-                .map(|&byte| char::from(byte))
-                .collect(),
-        )
-    })
-}
-
-fn cubin_architecture(code: &[u8]) -> Option<String> {
-    // Newer cubins record the assembler's options, which alone give a suffix such as `a`.
-    if let Some(sm) = words_after(code, b"-arch sm_").next() {
-        return Some(format!("sm_{sm}"));
-    }
-    let (abi_version, flags) = (number(code, 8, 1)?, number(code, 48, 4)?);
-    Some(match abi_version {
-        ..8 => format!("sm_{}{}", flags & 0xff, if flags & 0x800 != 0 { "a" } else { "" }),
-        _ => format!("sm_{}", flags >> 8 & 0xff),
-    })
-}
-
-/// A section holds one fatbin after another, and each of those one entry after another.
-fn fatbin_architectures(mut code: &[u8], found: &mut BTreeSet<String>) -> Option<()> {
-    const PTX: usize = 1;
-    while code.starts_with(FATBIN) {
-        let (header, size) = (number(code, 6, 2)?.max(16), number(code, 8, 8)?);
-        let mut entries;
-        (entries, code) = code.get(header..)?.split_at_checked(size)?;
-        while !entries.is_empty() {
-            let prefix = if number(entries, 0, 2)? == PTX { "compute" } else { "sm" };
-            let (sm, flags) = (number(entries, 28, 4)?, number(entries, 40, 8)?);
-            let suffix = ["", "a", "f", ""][flags >> 20 & 3];
-            found.insert(format!("{prefix}_{sm}{suffix}"));
-            entries = entries
-                .get(number(entries, 4, 4)?.max(48).checked_add(number(entries, 8, 8)?)?..)?;
-        }
-        code = &code[code.iter().position(|&byte| byte != 0)?..];
-    }
-    Some(())
-}
-
-/// Both an hsaco's notes and a bundle's index name their targets in full.
-fn amd_architectures(code: &[u8]) -> BTreeSet<String> {
-    words_after(code, b"-gfx").map(|chip| format!("gfx{chip}")).collect()
 }

@@ -1,8 +1,9 @@
 //! Turns a call from a library's host code into a launch on the environment's stream.
 
 use super::code::{Code, Entry};
-use super::payload::{Parameter, Signature, Size};
+use super::payload::{Parameter, Setting, Signature};
 use super::services;
+use crate::device::kernel::Parameter as Declared;
 use crate::device::{Launch, LaunchAttribute};
 use crate::error::{Error, Lossy, Result};
 use crate::value::{Any, AnyView};
@@ -15,12 +16,13 @@ const USUAL_PARAMETERS: usize = 64;
 /// CUDA's stand-in for the block that is compiled into a kernel.
 const REQUIRED_BLOCK: [u32; 3] = [1, 1, 1];
 
-/// `args` are the kernel's parameters, and then the sizes that its launch tags name.
+/// `args` are the kernel's parameters, and then the settings that its launch tags or fields name.
 #[inline]
 pub(super) fn call(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<Any> {
     if let Some(function) = code.taken_over(entry)? {
         return function.call(args);
     }
+    entry.signature.check()?;
     launch(code, entry, args).map(|()| Any::NONE).map_err(|why| {
         why.within(format_args!("cannot launch kernel `{}`", Lossy(entry.signature.name)))
     })
@@ -28,22 +30,29 @@ pub(super) fn call(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<A
 
 #[inline]
 fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
-    let Signature { parameters, sizes, flags, .. } = &entry.signature;
-    if args.len() != parameters.len() + sizes.len() {
-        let (wanted, given) = (parameters.len() + sizes.len(), args.len());
+    let Signature { parameters, settings, .. } = &entry.signature;
+    let wanted = parameters.len() + settings.len();
+    if args.len() != wanted {
+        let given = args.len();
         return Err(Error::wrong_type(format!("it takes {wanted} arguments, but got {given}")));
     }
+    let mut flags = entry.signature.flags;
     let [mut grid, mut block, mut cluster, mut preferred] = [[1; 3]; 4];
     let mut shared_bytes = 0;
-    for (size, arg) in sizes.iter().zip(&args[parameters.len()..]) {
-        let value = arg.as_int().and_then(|value| u32::try_from(value).ok());
-        let value = value.ok_or_else(|| bad_size(arg))?;
-        match *size {
-            Size::Grid(axis) => grid[usize::from(axis)] = value,
-            Size::Block(axis) => block[usize::from(axis)] = value,
-            Size::Cluster(axis) => cluster[usize::from(axis)] = value.max(1),
-            Size::PreferredCluster(axis) => preferred[usize::from(axis)] = value.max(1),
-            Size::SharedBytes => shared_bytes = value,
+    for (setting, arg) in settings.iter().zip(&args[parameters.len()..]) {
+        let value = || {
+            let value = arg.as_int().and_then(|value| u32::try_from(value).ok());
+            value.ok_or_else(|| bad_size(arg))
+        };
+        match *setting {
+            Setting::Grid(axis) => grid[usize::from(axis)] = value()?,
+            Setting::Block(axis) => block[usize::from(axis)] = value()?,
+            Setting::Cluster(axis) => cluster[usize::from(axis)] = value()?.max(1),
+            Setting::PreferredCluster(axis) => preferred[usize::from(axis)] = value()?.max(1),
+            Setting::SharedBytes => shared_bytes = value()?,
+            Setting::IsCooperative => flags.is_cooperative = value()? != 0,
+            Setting::IsProgrammatic => flags.is_programmatic = value()? != 0,
+            Setting::Hint => {}
         }
     }
     // A tensor with no elements gives a loop of no steps.
@@ -113,8 +122,8 @@ fn pack(parameter: Parameter, arg: &AnyView<'_>) -> Option<u64> {
         Parameter::Pointer => address().or(arg.is_none().then_some(0)),
         Parameter::TensorMap => address().filter(|&address| address != 0),
         Parameter::Int(_) => arg.as_int().map(|int| int as u64),
-        Parameter::Float32 => float().map(|float| (float as f32).to_bits().into()),
-        Parameter::Float64 => float().map(f64::to_bits),
+        Parameter::Float(size) => Declared::Float(size.into()).pack_float(float()?),
+        Parameter::BFloat16 => Declared::BFloat16.pack_float(float()?),
     }
 }
 
@@ -148,7 +157,7 @@ fn bad_argument(at: usize, parameter: Parameter, arg: &AnyView<'_>) -> Error {
         Parameter::Pointer => "a pointer",
         Parameter::TensorMap => "a pointer to a tensor map",
         Parameter::Int(_) => "an int",
-        Parameter::Float32 | Parameter::Float64 => "a float",
+        Parameter::Float(_) | Parameter::BFloat16 => "a float",
     };
     Error::wrong_type(format!("argument {at} must be {wanted}, not {}", arg.type_key()))
 }

@@ -1,7 +1,7 @@
 //! The CUDA and ROCm modules that TVM and TileLang embed in a library, run on Tenon's devices.
 
 mod code;
-pub(crate) mod describe;
+mod describe;
 mod launch;
 mod module;
 pub(crate) mod payload;
@@ -11,3 +11,4 @@ pub(crate) mod workspace;
 
 pub(crate) use describe::describe_library;
 pub(crate) use module::load;
+pub(crate) use services::{choose_device, chosen_device};

@@ -3,28 +3,46 @@
 #![forbid(unsafe_code)]
 
 use crate::abi::{DLDataTypeCode, device_type};
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, TryPush};
 
 /// TileLang's dtype code for a tensor map that is passed by value.
 const GRID_CONSTANT: u8 = 30;
 /// TVM's extra tag for the same.
 const TENSOR_MAP_TAG: u32 = 1;
+/// Stands before the name of a kernel whose record ends in launch fields and attributes.
+const SECOND_VERSION: &[u8] = b"__tvm_function_info_v2__";
+/// The launch fields that change no result: how blocks are scheduled, and what caches keep. The
+/// last two only allow large clusters and shared memory, which Tenon opts into as needed.
+const HINTS: [&str; 9] = [
+    "access_policy_window",
+    "cluster_scheduling_policy",
+    "mem_sync_domain",
+    "mem_sync_domain_map",
+    "nvlink_util_centric_scheduling",
+    "preferred_shared_memory_carveout",
+    "priority",
+    "portable_cluster_size_mode",
+    "shared_memory_mode",
+];
 
 pub(crate) struct Payload<'a> {
     /// DLPack's device type.
     pub(super) device_type: i32,
     /// Whether `code` has yet to be compiled. An image's own label is not to be trusted.
     pub(super) is_source: bool,
-    pub(super) kernels: Vec<Signature<'a>>,
+    pub(crate) kernels: Vec<Signature<'a>>,
     pub(super) code: &'a [u8],
 }
 
-pub(super) struct Signature<'a> {
+#[derive(Default)]
+pub(crate) struct Signature<'a> {
     pub(super) name: &'a [u8],
     pub(super) parameters: Vec<Parameter>,
     /// What each of the arguments after the parameters gives.
-    pub(super) sizes: Vec<Size>,
+    pub(super) settings: Vec<Setting>,
     pub(super) flags: Flags,
+    /// Why Tenon cannot launch it. The library's other functions still work.
+    obstacle: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,20 +50,23 @@ pub(super) enum Parameter {
     Pointer,
     /// A pointer to the 128 bytes that the kernel takes.
     TensorMap,
-    /// Of this many bytes, signed or not.
+    /// These two have a size in bytes. An integer may be signed or not.
     Int(u8),
-    Float32,
-    Float64,
+    Float(u8),
+    BFloat16,
 }
 
-/// Each but the last has an axis, from 0 to 2.
+/// A number that is in a variant is an axis, from 0 to 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Size {
+pub(super) enum Setting {
     Grid(u8),
     Block(u8),
     Cluster(u8),
     PreferredCluster(u8),
     SharedBytes,
+    IsCooperative,
+    IsProgrammatic,
+    Hint,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,6 +85,17 @@ pub(crate) fn device_type_of(kind: &[u8]) -> Option<i32> {
         b"hip" | b"hsaco" => Some(device_type::ROCM),
         _ => None,
     }
+}
+
+/// Names the device code that Tenon knows of, but cannot load.
+pub(crate) fn refuse_unsupported(kind: &[u8]) -> Result<()> {
+    if kind != b"asc" {
+        return Ok(());
+    }
+    Err(Error::runtime(
+        "the library embeds an `asc` module, TileLang's code for Ascend, which Tenon cannot launch; \
+         first load TileLang's runtime, whose loader is ffi.Module.load_from_bytes.asc",
+    ))
 }
 
 pub(crate) fn parse<'a>(kind: &[u8], bytes: &'a [u8]) -> Result<Payload<'a>> {
@@ -85,81 +117,125 @@ fn read<'a>(kind: &[u8], input: &mut Reader<'a>) -> Result<Payload<'a>> {
         read_signature(name, input)
             .map_err(|why| why.within(format_args!("kernel `{}`", Lossy(name))))
     })?;
-    let code = input.items(1)?;
-    if !input.0.is_empty() {
-        return Err(Error::value(format!(
-            "it is damaged: {} bytes follow its code",
-            input.0.len()
-        )));
-    }
-    Ok(Payload { device_type, is_source, kernels, code })
+    // TVM's own loader reads no further than the code either.
+    Ok(Payload { device_type, is_source, kernels, code: input.items(1)? })
 }
 
 fn read_signature<'a>(name: &'a [u8], input: &mut Reader<'a>) -> Result<Signature<'a>> {
-    let (_same_name, dtypes) = (input.items(1)?, input.items(4)?.as_chunks::<4>().0);
-    let (mut sizes, mut flags) = (Vec::new(), Flags::default());
-    for tag in input.list(|input| input.items(1))? {
-        match tag.strip_prefix(b"tirx.").or(tag.strip_prefix(b"tir.")).unwrap_or(tag) {
-            b"use_cooperative_launch" => flags.is_cooperative = true,
-            // The first spelling is the released one.
-            b"use_programtic_dependent_launch" | b"use_programmatic_dependent_launch" => {
-                flags.is_programmatic = true
-            }
-            b"use_required_block_dimension" => flags.has_required_block = true,
-            bare => match size_of_tag(bare).filter(|size| !sizes.contains(size)) {
-                Some(size) => sizes.push(size),
-                None => {
-                    let tag = Lossy(tag);
-                    return Err(Error::value(format!(
-                        "its launch tag `{tag}` is unknown or repeated"
-                    )));
-                }
-            },
-        }
+    let is_second_version = input.items(1)? == SECOND_VERSION;
+    if is_second_version {
+        let _same_name = input.items(1)?;
     }
-    flags.has_cluster = sizes.iter().any(|size| matches!(size, Size::Cluster(_)));
+    let mut signature = Signature { name, ..Signature::default() };
+    let dtypes = input.items(4)?.as_chunks::<4>().0;
+    for tag in input.list(|input| input.items(1))? {
+        signature.add_tag(tag)?;
+    }
     let extra_tags = input.items(4)?.as_chunks::<4>().0;
-    let mut parameters = Vec::new();
-    parameters.try_reserve_exact(dtypes.len())?;
     for (at, dtype) in dtypes.iter().enumerate() {
         let extra_tag = extra_tags.get(at).map_or(0, |tag| u32::from_le_bytes(*tag));
-        parameters.push(parameter_of(*dtype, extra_tag).ok_or_else(|| {
-            let [code, bits, ..] = dtype;
-            Error::value(format!(
-                "parameter {at} has an unknown type (code {code}, {bits} bits, tag {extra_tag})"
-            ))
-        })?);
+        signature.add_parameter(at, *dtype, extra_tag)?;
     }
-    Ok(Signature { name, parameters, sizes, flags })
+    if is_second_version {
+        for field in input.list(|input| input.items(1))? {
+            signature.add_setting(field, setting_of_field(field))?;
+        }
+        let attributes = input.list(|input| Ok((input.items(1)?, input.count()?)))?;
+        signature.flags.has_required_block |=
+            attributes.iter().any(|&(name, value)| name == b"required_block_size" && value != 0);
+    }
+    Ok(signature)
 }
 
-fn size_of_tag(tag: &[u8]) -> Option<Size> {
+impl Signature<'_> {
+    /// Refuses a kernel that Tenon cannot launch.
+    pub(crate) fn check(&self) -> Result<()> {
+        let Some(why) = &self.obstacle else { return Ok(()) };
+        Err(Error::value(format!("cannot launch kernel `{}`: {why}", Lossy(self.name))))
+    }
+
+    fn add_tag(&mut self, tag: &[u8]) -> Result<()> {
+        match tag.strip_prefix(b"tirx.").or(tag.strip_prefix(b"tir.")).unwrap_or(tag) {
+            b"use_cooperative_launch" => self.flags.is_cooperative = true,
+            // The first spelling is the released one.
+            b"use_programtic_dependent_launch" | b"use_programmatic_dependent_launch" => {
+                self.flags.is_programmatic = true
+            }
+            b"use_required_block_dimension" => self.flags.has_required_block = true,
+            bare => self.add_setting(tag, setting_of_tag(bare))?,
+        }
+        Ok(())
+    }
+
+    fn add_setting(&mut self, name: &[u8], setting: Option<Setting>) -> Result<()> {
+        let Some(setting) = setting else {
+            let why = || format!("Tenon does not support its launch setting `{}`", Lossy(name));
+            self.obstacle.get_or_insert_with(why);
+            return Ok(());
+        };
+        self.flags.has_cluster |= matches!(setting, Setting::Cluster(_));
+        self.settings.try_push(setting)
+    }
+
+    fn add_parameter(&mut self, at: usize, dtype: [u8; 4], extra_tag: u32) -> Result<()> {
+        let Some(parameter) = parameter_of(dtype, extra_tag) else {
+            let [code, bits, ..] = dtype;
+            self.obstacle.get_or_insert_with(|| {
+                format!(
+                    "parameter {at} has an unknown type (code {code}, {bits} bits, tag {extra_tag})"
+                )
+            });
+            return Ok(());
+        };
+        self.parameters.try_push(parameter)
+    }
+}
+
+fn setting_of_tag(tag: &[u8]) -> Option<Setting> {
     if tag == b"use_dyn_shared_memory" {
-        return Some(Size::SharedBytes);
+        return Some(Setting::SharedBytes);
     }
     let (axis @ b'x'..=b'z', scope) = tag.split_last()? else { return None };
-    let size = match scope {
-        b"blockIdx." => Size::Grid,
-        b"threadIdx." => Size::Block,
-        b"clusterCtaIdx." | b"cluster_dim_" => Size::Cluster,
-        b"preferredClusterCtaIdx." => Size::PreferredCluster,
+    let setting = match scope {
+        b"blockIdx." => Setting::Grid,
+        b"threadIdx." => Setting::Block,
+        b"clusterCtaIdx." | b"cluster_dim_" => Setting::Cluster,
+        b"preferredClusterCtaIdx." => Setting::PreferredCluster,
         _ => return None,
     };
-    Some(size(axis - b'x'))
+    Some(setting(axis - b'x'))
+}
+
+fn setting_of_field(field: &[u8]) -> Option<Setting> {
+    let field = str::from_utf8(field).ok()?;
+    let (group, member) = field.split_once('.').unwrap_or((field, ""));
+    let axis = || ["x", "y", "z"].iter().position(|&axis| axis == member).map(|axis| axis as u8);
+    Some(match group {
+        "grid" => Setting::Grid(axis()?),
+        "block" => Setting::Block(axis()?),
+        "cluster" => Setting::Cluster(axis()?),
+        "preferred_cluster" => Setting::PreferredCluster(axis()?),
+        "dynamic_smem_bytes" => Setting::SharedBytes,
+        "cooperative" => Setting::IsCooperative,
+        "programmatic_stream_serialization" => Setting::IsProgrammatic,
+        _ if HINTS.contains(&group) => Setting::Hint,
+        _ => return None,
+    })
 }
 
 fn parameter_of([code, bits, lanes @ ..]: [u8; 4], extra_tag: u32) -> Option<Parameter> {
     const INT: u8 = DLDataTypeCode::kDLInt as u8;
     const UINT: u8 = DLDataTypeCode::kDLUInt as u8;
     const FLOAT: u8 = DLDataTypeCode::kDLFloat as u8;
+    const BFLOAT: u8 = DLDataTypeCode::kDLBfloat as u8;
     const HANDLE: u8 = DLDataTypeCode::kDLOpaqueHandle as u8;
     const BOOL: u8 = DLDataTypeCode::kDLBool as u8;
     Some(match (extra_tag, code, bits, u16::from_le_bytes(lanes)) {
         (TENSOR_MAP_TAG, ..) | (0, GRID_CONSTANT, _, 1) => Parameter::TensorMap,
         (0, HANDLE, _, 1) => Parameter::Pointer,
-        (0, INT | UINT | BOOL, 8 | 16 | 32 | 64, 1) => Parameter::Int(bits / 8),
-        (0, FLOAT, 32, 1) => Parameter::Float32,
-        (0, FLOAT, 64, 1) => Parameter::Float64,
+        (0, INT | UINT | BOOL, 1 | 8 | 16 | 32 | 64, 1) => Parameter::Int(bits.div_ceil(8)),
+        (0, FLOAT, 16 | 32 | 64, 1) => Parameter::Float(bits / 8),
+        (0, BFLOAT, 16, 1) => Parameter::BFloat16,
         _ => return None,
     })
 }

@@ -42,8 +42,12 @@ pub(super) fn find(name: &[u8]) -> Option<Function> {
     }))
 }
 
+pub(crate) fn choose_device(device: DLDevice) {
+    CHOSEN.set(Some(device));
+}
+
 #[inline]
-pub(super) fn chosen_device(device_type: i32) -> Result<i32> {
+pub(crate) fn chosen_device(device_type: i32) -> Result<i32> {
     match CHOSEN.get() {
         Some(chosen) if chosen.device_type == device_type => Ok(chosen.device_id),
         _ => device::current(device_type),
@@ -61,7 +65,7 @@ fn set_device(args: &[AnyView<'_>]) -> Result<Any> {
         return Err(Error::wrong_type("__tvm_set_device takes a device's type and its id"));
     };
     let device = DLDevice { device_type, device_id };
-    CHOSEN.set(Some(device));
+    choose_device(device);
     match registry::get(SET_DEVICE) {
         Some(own) if !runtime_lacks(device.device_type) => own.call(args),
         _ => Ok(Any::NONE),
@@ -81,7 +85,7 @@ fn runtime_lacks(device_type: i32) -> bool {
 fn current_device(_: &[AnyView<'_>]) -> Result<Any> {
     let device_type = device_type::CUDA;
     let device = DLDevice { device_type, device_id: device::current(device_type)? };
-    CHOSEN.set(Some(device));
+    choose_device(device);
     Ok(device.device_id.into())
 }
 

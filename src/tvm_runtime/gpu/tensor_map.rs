@@ -1,7 +1,8 @@
 //! Reads the three argument lists by which host code asks for a CUDA tensor map.
 
 use super::services::chosen_cuda_device;
-use crate::abi::{DLDataType, DLDataTypeCode};
+use crate::abi::DLDataType;
+use crate::device::kernel::driver_data_type;
 use crate::device::{TensorMap, Tile};
 use crate::error::{Error, Result};
 use crate::value::{Any, AnyView};
@@ -77,28 +78,6 @@ fn encode(
         Ok(Any::NONE)
     };
     encode().map_err(|why| why.within("cannot make a tensor map"))
-}
-
-/// A `CUtensorMapDataType`. The driver only moves elements, so all of one byte are alike.
-fn driver_data_type(dtype: DLDataType) -> Result<u32> {
-    use DLDataTypeCode::*;
-    const TYPES: [(u8, u8, u32); 10] = [
-        (kDLUInt as u8, 16, 1),
-        (kDLUInt as u8, 32, 2),
-        (kDLInt as u8, 32, 3),
-        (kDLUInt as u8, 64, 4),
-        (kDLInt as u8, 64, 5),
-        (kDLFloat as u8, 16, 6),
-        (kDLFloat as u8, 32, 7),
-        (kDLFloat as u8, 64, 8),
-        (kDLBfloat as u8, 16, 9),
-        (kDLFloat4_e2m1fn as u8, 4, 14),
-    ];
-    let DLDataType { code, bits, lanes } = dtype;
-    let known = TYPES.iter().find(|known| (known.0, known.1) == (code, bits)).map(|known| known.2);
-    known.or((bits == 8).then_some(0)).filter(|_| lanes == 1).ok_or_else(|| {
-        Error::value(format!("it cannot hold dtype code {code}, of {bits} bits and {lanes} lanes"))
-    })
 }
 
 struct Arguments<'a, 'v>(&'a [AnyView<'v>]);

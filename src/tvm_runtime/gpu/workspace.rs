@@ -16,14 +16,19 @@ fn address_of(tensor: &Tensor) -> *mut c_void {
     tensor.data.wrapping_byte_add(tensor.byte_offset as usize)
 }
 
-/// Never NULL, which compiled code would take for a failure.
-pub(crate) fn allocate(device: DLDevice, bytes: u64) -> Result<*mut c_void> {
+/// Of at least one byte.
+pub(crate) fn new_tensor(device: DLDevice, bytes: u64) -> Result<Tensor> {
     let shape = [i64::try_from(bytes.max(1))
         .map_err(|_| Error::no_memory(format_args!("a workspace of {bytes} bytes")))?];
     let wanted = Description::new(device, DLDataType { code: 1, bits: 8, lanes: 1 }, &shape);
     let (allocator, layout) = (allocators::for_tensors(), wanted.layout()?);
     // SAFETY: the host set its allocator under DLPack's contract.
-    let tensor = unsafe { tensor::allocate_with(allocator, layout, device::empty_for_kernel) }?;
+    unsafe { tensor::allocate_with(allocator, layout, device::empty_for_kernel) }
+}
+
+/// Never NULL, which compiled code would take for a failure.
+pub(crate) fn allocate(device: DLDevice, bytes: u64) -> Result<*mut c_void> {
+    let tensor = new_tensor(device, bytes)?;
     LENT.lock().try_push(tensor.clone())?;
     Ok(address_of(&tensor))
 }

@@ -1,4 +1,4 @@
-//! Lists a library's embedded GPU code, and checks it against this machine's devices.
+//! Lists a file's GPU code, and checks it against this machine's devices.
 
 use super::{global, need};
 use crate::Result;
@@ -7,25 +7,50 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use tenon::{Device, Value};
 
-/// Gives the code, and adds what it lacks here to `missing`.
-pub(super) fn embedded(library: &Path, missing: &mut Vec<Json>) -> Result<Json> {
-    let code: Value = match global("tenon.LibraryDeviceCode", (library,)) {
-        Ok(code) => code,
-        Err(why) => {
-            missing.push(need("other", "GPU code that can be read", why.message()));
-            return Ok(Json::Array(Vec::new()));
-        }
-    };
-    let code: Json = serde_json::from_str(&global::<String>("ffi.json.Stringify", (code, ()))?)?;
+/// The pieces of GPU code in a library, or the one that an image is.
+pub(super) fn read(file: &Path) -> tenon::Result<Vec<Json>> {
+    let code: Value = global("tenon.LibraryDeviceCode", (file,))?;
+    let text: String = global("ffi.json.Stringify", (code, ()))?;
+    Ok(serde_json::from_str(&text).expect("the runtime gives a list"))
+}
+
+/// What this machine lacks to run the code.
+pub(super) fn missing(code: &[Json]) -> Result<Vec<Json>> {
     // A library often holds the same kernels once for each architecture, so any piece will do.
     let mut kinds = BTreeMap::<&str, Vec<&Json>>::new();
-    for piece in code.as_array().into_iter().flatten() {
+    for piece in code {
         kinds.entry(piece["kind"].as_str().unwrap_or_default()).or_default().push(piece);
     }
+    let mut missing = Vec::new();
     for (kind, pieces) in kinds {
         missing.extend(check(kind, &pieces)?);
     }
-    Ok(code)
+    Ok(missing)
+}
+
+/// Reads the start of `12.9 (12090)`.
+fn parse_version(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.split(['.', ' ']).map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+fn check_driver(title: &str, pieces: &[&Json]) -> Result<Option<Json>> {
+    let report = Device::report()?;
+    let line = report.lines().find_map(|line| line.strip_prefix(title)?.strip_prefix(": "));
+    let line = line.unwrap_or_default();
+    if let Some(why) = line.strip_prefix("unusable: ") {
+        return Ok(Some(need("driver", title, why)));
+    }
+    let present = line.rsplit_once(", version ").and_then(|(_, version)| parse_version(version));
+    let oldest = pieces.iter().map(|piece| parse_version(piece["oldest_driver"].as_str()?));
+    Ok(match (oldest.min().flatten(), present) {
+        (Some(oldest), Some(present)) if present < oldest => {
+            let (major, minor) = oldest;
+            let reason = format!("the code needs version {major}.{minor} or later, not {line}");
+            Some(need("driver", title, &reason))
+        }
+        _ => None,
+    })
 }
 
 fn check(kind: &str, pieces: &[&Json]) -> Result<Vec<Json>> {
@@ -33,11 +58,9 @@ fn check(kind: &str, pieces: &[&Json]) -> Result<Vec<Json>> {
     let architecture =
         |id| Ok(Device { id, ..first }.properties()?.get("architecture")?.unwrap_or_default());
     let present = (0..first.count()?).map(architecture).collect::<Result<Vec<String>>>()?;
-    let mut missing = Vec::new();
-    if present.is_empty() {
-        let (report, start) = (Device::report()?, format!("{title}: unusable: "));
-        let why = report.lines().find_map(|line| line.strip_prefix(&start));
-        missing.push(need("driver", &title, why.unwrap_or("it has no device")));
+    let mut missing = Vec::from_iter(check_driver(&title, pieces)?);
+    if present.is_empty() && missing.is_empty() {
+        missing.push(need("driver", &title, "it has no device"));
     }
     let built = pieces.iter().filter_map(|piece| piece["architectures"].as_array()).flatten();
     let mut built: Vec<_> = built.filter_map(Json::as_str).collect();

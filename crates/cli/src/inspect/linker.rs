@@ -9,12 +9,14 @@ use std::path::Path;
 use std::process::Command;
 
 /// What the runtime does not export, but gives to a library that imports it.
-const SUPPLIED: [&str; 5] = [
+const SUPPLIED: [&str; 7] = [
     "TVMBackendAllocWorkspace",
     "TVMBackendFreeWorkspace",
+    "TVMBackendGetDeviceIndex",
     "TVMBackendGetFuncFromEnv",
     "TVMBackendParallelBarrier",
     "TVMBackendParallelLaunch",
+    "TVMBackendSetDevice",
 ];
 
 /// Empty if the loader cannot be asked; the caller still has the error of its own attempt.

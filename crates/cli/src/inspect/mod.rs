@@ -24,7 +24,7 @@ pub fn command() -> Command {
     Command::new("inspect")
         .about("List what a library offers, and say whether it can run on this machine")
         .arg(
-            arg!(<LIBRARY> "A kernel library, which is loaded")
+            arg!(<LIBRARY> "A kernel library, which is loaded, or an image such as a cubin")
                 .value_parser(value_parser!(PathBuf)),
         )
         .arg(arg!(--json "Print one JSON object"))
@@ -52,6 +52,12 @@ fn take_stdout() -> std::io::Result<File> {
 }
 
 fn inspect(path: &Path) -> Result<Json> {
+    let device_code = gpu::read(path);
+    if let Ok([only]) = device_code.as_deref()
+        && only["bytes"] == path.metadata()?.len()
+    {
+        return inspect_image(path, only);
+    }
     let names: Vec<String> = global("tenon.LibraryFunctions", (path,))?;
     let before = offers::Registries::now()?;
     // SAFETY: naming a library is trusting it.
@@ -72,7 +78,11 @@ fn inspect(path: &Path) -> Result<Json> {
     let functions = functions.collect::<Result<Vec<_>>>()?;
     let stand_ins: Vec<_> = missing.iter().filter_map(|need| need["name"].as_str()).collect();
     let (globals, types) = (before.new_globals(&stand_ins)?, before.new_types()?);
-    let device_code = gpu::embedded(path, &mut missing)?;
+    let device_code = device_code.unwrap_or_else(|why| {
+        missing.push(need("other", "GPU code that Tenon can run", why.message()));
+        Vec::new()
+    });
+    missing.extend(gpu::missing(&device_code)?);
     Ok(json!({
         "library": path.to_string_lossy(),
         "loaded": module.is_ok(),
@@ -80,6 +90,21 @@ fn inspect(path: &Path) -> Result<Json> {
         "globals": globals,
         "types": types,
         "device_code": device_code,
+        "can_run": missing.is_empty(),
+        "missing": missing,
+    }))
+}
+
+/// A file that is nothing but GPU code, such as a cubin.
+fn inspect_image(path: &Path, code: &Json) -> Result<Json> {
+    let missing = gpu::missing(std::slice::from_ref(code))?;
+    Ok(json!({
+        "library": path.to_string_lossy(),
+        "loaded": true,
+        "functions": [],
+        "globals": [],
+        "types": [],
+        "device_code": [code],
         "can_run": missing.is_empty(),
         "missing": missing,
     }))

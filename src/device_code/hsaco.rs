@@ -1,0 +1,49 @@
+//! An hsaco, the ELF file of AMD's machine code. A note describes its kernels in MessagePack.
+
+use super::bytes::{KernelInfo, Kind, ParameterInfo, aligned, words_after};
+use object::LittleEndian;
+use object::elf::FileHeader64;
+use object::read::elf::{FileHeader, SectionHeader};
+use rmpv::Value;
+use std::collections::BTreeSet;
+
+const NT_AMDGPU_METADATA: u32 = 32;
+/// Well past the metadata's own nesting, and little enough for a small stack.
+const DEEPEST: usize = 32;
+
+/// Both an hsaco's note and a bundle's index name their targets in full.
+pub(super) fn architectures(code: &[u8]) -> BTreeSet<String> {
+    words_after(code, "-gfx").map(|chip| format!("gfx{chip}")).collect()
+}
+
+pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {
+    let code = aligned(code)?;
+    let code = &*code;
+    let header = FileHeader64::<LittleEndian>::parse(code).ok()?;
+    let mut kernels = Vec::new();
+    for section in header.section_headers(LittleEndian, code).ok()? {
+        let Some(mut notes) = section.notes(LittleEndian, code).ok()? else { continue };
+        while let Some(note) = notes.next().ok()? {
+            if note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA {
+                let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), DEEPEST);
+                kernels
+                    .extend(metadata.ok()?["amdhsa.kernels"].as_array()?.iter().flat_map(kernel));
+            }
+        }
+    }
+    Some(kernels)
+}
+
+fn kernel(metadata: &Value) -> Option<KernelInfo> {
+    let mut parameters = Vec::new();
+    for argument in metadata[".args"].as_array().into_iter().flatten() {
+        let kind = match argument[".value_kind"].as_str()? {
+            // The runtime fills these in.
+            hidden if hidden.starts_with("hidden_") => continue,
+            "global_buffer" => Kind::Pointer,
+            _ => Kind::Unknown,
+        };
+        parameters.push(ParameterInfo { size: argument[".size"].as_u64()? as usize, kind });
+    }
+    Some(KernelInfo { name: metadata[".name"].as_str()?.to_owned(), parameters })
+}

@@ -1,0 +1,105 @@
+//! Reads what a GPU's code says about itself, with no driver. What cannot be read is left out.
+#![forbid(unsafe_code)]
+
+mod bytes;
+
+mod hsaco;
+mod ptx;
+
+mod cubin;
+
+mod bundle;
+mod fatbin;
+
+mod names;
+
+pub(crate) use bytes::{KernelInfo, Kind, ParameterInfo};
+pub(crate) use names::{list_names, resolve_name};
+
+use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA};
+use std::collections::BTreeSet;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    Ptx,
+    Cubin,
+    Fatbin,
+    Hsaco,
+    /// Clang's offload bundle, compressed or not.
+    Bundle,
+}
+
+impl Format {
+    /// Going by the bytes, since a label may be wrong.
+    pub(crate) fn of(code: &[u8]) -> Option<Self> {
+        const MACHINE: usize = 18;
+        if code.starts_with(&ELFMAG) {
+            return match bytes::number(code, MACHINE, 2)? as u16 {
+                EM_CUDA => Some(Self::Cubin),
+                EM_AMDGPU => Some(Self::Hsaco),
+                _ => None,
+            };
+        }
+        if code.starts_with(fatbin::MAGIC) {
+            return Some(Self::Fatbin);
+        }
+        if bundle::is_bundle(code) {
+            return Some(Self::Bundle);
+        }
+        ptx::target(code).map(|_| Self::Ptx)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::Hsaco => "hsaco",
+            Self::Bundle => "bundle",
+        }
+    }
+
+    pub(crate) fn is_nvidia(self) -> bool {
+        matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
+    }
+
+    /// Such as `sm_90a`, `compute_80` for PTX, or `gfx942`.
+    pub(crate) fn architectures(self, code: &[u8]) -> BTreeSet<String> {
+        match self {
+            Self::Ptx => ptx::target(code).into_iter().collect(),
+            Self::Cubin => cubin::architecture(code).into_iter().collect(),
+            Self::Fatbin => fatbin::entries(code).map(|entry| entry.architecture()).collect(),
+            Self::Hsaco => hsaco::architectures(code),
+            Self::Bundle => hsaco::architectures(&bundle::expand(code).unwrap_or_default()),
+        }
+    }
+
+    /// The oldest CUDA driver that can load the code, as a major and a minor version.
+    pub(crate) fn oldest_driver(self, code: &[u8]) -> Option<(usize, usize)> {
+        match self {
+            Self::Ptx => ptx::oldest_driver(code),
+            Self::Cubin => cubin::oldest_driver(code),
+            Self::Fatbin => fatbin::oldest_driver(code),
+            Self::Hsaco | Self::Bundle => None,
+        }
+    }
+}
+
+/// The kernels, sorted by name. A container repeats them for each architecture, and so its first
+/// readable member speaks for all.
+pub(crate) fn kernels(code: &[u8]) -> Vec<KernelInfo> {
+    let listed = |kernels: Option<Vec<KernelInfo>>| kernels.filter(|kernels| !kernels.is_empty());
+    let kernels = match Format::of(code) {
+        Some(Format::Ptx) => Some(ptx::kernels(code)),
+        Some(Format::Cubin) => cubin::kernels(code),
+        Some(Format::Fatbin) => fatbin::entries(code).find_map(|entry| listed(entry.kernels())),
+        Some(Format::Hsaco) => hsaco::kernels(code),
+        Some(Format::Bundle) => bundle::expand(code).and_then(|bundle| {
+            bundle::members(&bundle).find_map(|member| listed(hsaco::kernels(member)))
+        }),
+        None => None,
+    };
+    let mut kernels = kernels.unwrap_or_default();
+    kernels.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    kernels
+}

@@ -1,0 +1,78 @@
+//! The JSON file that Triton writes beside a kernel's image.
+#![forbid(unsafe_code)]
+
+use crate::abi::device_type;
+use crate::device::LaunchAttribute;
+use crate::error::{Error, Result};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub(super) struct Metadata {
+    pub(super) name: String,
+    pub(super) backend_name: String,
+    num_warps: u16,
+    /// NVIDIA's is 32, and only newer releases say so.
+    warp_size: Option<u16>,
+    /// The blocks that run one program, as a cluster.
+    pub(super) num_ctas: u32,
+    pub(super) shared: u32,
+    #[serde(default)]
+    launch_cooperative_grid: bool,
+    #[serde(default)]
+    launch_pdl: bool,
+    /// In bytes for each block. A release that has one of these has a hidden parameter for it.
+    pub(super) global_scratch_size: Option<u64>,
+    pub(super) profile_scratch_size: Option<u64>,
+    /// One for each tensor descriptor that the hardware takes as a tensor map.
+    pub(super) tensordesc_meta: Option<Vec<Descriptor>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Descriptor {
+    pub(super) block_size: Vec<u32>,
+    /// As the driver's enum numbers it.
+    pub(super) swizzle: usize,
+    pub(super) elem_size: u8,
+    #[serde(default)]
+    pub(super) fp4_padded: bool,
+    #[serde(default)]
+    pub(super) is_im2col: bool,
+}
+
+impl Metadata {
+    pub(super) fn parse(text: &[u8]) -> Result<Self> {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        serde_json::from_slice(text)
+            .map_err(|why| Error::value(format!("its metadata is not Triton's: {why}")))
+    }
+
+    pub(super) fn device_type(&self) -> Result<i32> {
+        match self.backend_name.as_str() {
+            "cuda" => Ok(device_type::CUDA),
+            "hip" => Ok(device_type::ROCM),
+            other => Err(Error::value(format!("it is for `{other:.64}`, not for cuda or hip"))),
+        }
+    }
+
+    pub(super) fn threads(&self) -> u32 {
+        u32::from(self.num_warps) * u32::from(self.warp_size.unwrap_or(32))
+    }
+
+    /// How many pointers to scratch memory follow the kernel's own parameters.
+    pub(super) fn hidden_pointers(&self) -> usize {
+        match (self.profile_scratch_size, self.global_scratch_size) {
+            (Some(_), _) => 2,
+            (None, Some(_)) => 1,
+            (None, None) => 0,
+        }
+    }
+
+    pub(super) fn attributes(&self) -> Vec<LaunchAttribute> {
+        let attributes = [
+            (self.num_ctas > 1).then_some(LaunchAttribute::Cluster([self.num_ctas, 1, 1])),
+            self.launch_cooperative_grid.then_some(LaunchAttribute::Cooperative),
+            self.launch_pdl.then_some(LaunchAttribute::ProgrammaticSerialization),
+        ];
+        attributes.into_iter().flatten().collect()
+    }
+}
