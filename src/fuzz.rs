@@ -5,7 +5,7 @@ use crate::convert::IntoAny;
 use crate::error::Result;
 use crate::module::{blob, elf};
 use crate::signature::Signature;
-use crate::tvm_runtime::gpu::payload::{self, Signature};
+use crate::tvm_runtime::gpu::payload;
 use crate::value::Any;
 use crate::{device, device_code, dtype, json, serialize, weights};
 use std::io::Cursor;
@@ -92,7 +92,7 @@ fn kernel_image(input: &[u8]) -> bool {
 fn gpu_payload(input: &[u8]) -> bool {
     let mut parsed =
         [&b"cuda"[..], b"hip"].into_iter().flat_map(|kind| payload::parse(kind, input));
-    parsed.any(|payload| payload.kernels.iter().try_for_each(Signature::check).is_ok())
+    parsed.any(|payload| payload.kernels.iter().try_for_each(|kernel| kernel.check()).is_ok())
 }
 
 /// Each tensor of a header that is accepted lies inside the file.
