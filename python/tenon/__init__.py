@@ -1,16 +1,13 @@
-"""Call compiled kernels on any device, and run the `tvm_ffi` binding on Tenon's library.
-
-Import this before `tvm_ffi`, or anything that imports it.
-"""
+"""Call compiled kernels on any device, and run the `tvm_ffi` binding on Tenon's library."""
 
 # ruff: noqa: E402
 from typing import TYPE_CHECKING
 
-from . import _first_use, _library
+from . import _library
 
-_library.load()  # The extension's symbols come from this library.
+_library.load(accept_stock=True)  # The extension's symbols come from this library.
 
-from . import _hooks, _native
+from . import _hooks, _native, _types
 
 _native.start(_hooks)
 
@@ -68,14 +65,14 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from tvm_ffi import Device, Tensor
+    from ._types import Device, Tensor
 else:
     # The binding imports PyTorch and NumPy, which takes seconds and fixes their settings. So it
     # waits until one of its values is needed.
     def __getattr__(name):
         if name not in ("Device", "Tensor"):
             raise AttributeError(f"module 'tenon' has no attribute {name!r}")
-        return getattr(_first_use.binding(), name)
+        return getattr(_types, name)
 
     def __dir__():
         return sorted({*globals(), *__all__})

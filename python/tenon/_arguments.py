@@ -11,9 +11,10 @@ from . import _import, _native, _torch
 from ._binding import exchange_table, object_class
 from ._device import framework_place
 from ._dtype import framework_name, from_framework_name
+from ._first_use import binding
 from ._function import Function
-from ._native import Value
-from ._object import OPAQUE, Object, is_instance, is_subclass, type_name
+from ._native import OPAQUE, Kind, Purpose, Value
+from ._object import Object, is_instance, is_subclass, type_name
 
 # With one of these, a value is whatever the binding makes of it.
 _PROTOCOLS = (
@@ -24,7 +25,7 @@ _PROTOCOLS = (
     "__dlpack_device__",
     "__cuda_stream__",
 )
-_BUILT_IN = {int: "int", float: "float", str: "str", bytes: "bytes", dict: "dict"}
+_BUILT_IN = {int: Kind.INT, float: Kind.FLOAT, str: Kind.STR, bytes: Kind.BYTES, dict: Kind.DICT}
 
 
 class _Unsupported(TypeError):
@@ -36,51 +37,53 @@ def _refusal(reason: str, is_result: bool) -> TypeError:
 
 
 def _is_the_bindings_own(cls: type) -> bool:
-    binding: Any = sys.modules.get("tvm_ffi")
-    if not hasattr(binding, "dtype"):
+    tvm_ffi: Any = sys.modules.get("tvm_ffi")
+    if not hasattr(tvm_ffi, "dtype"):
         return False
-    core = binding.core
-    return issubclass(cls, (object_class(core), core.PyNativeObject, core.Device, binding.dtype))
+    core = tvm_ffi.core
+    return issubclass(cls, (object_class(core), core.PyNativeObject, core.Device, tvm_ffi.dtype))
 
 
-def _kind_of(cls: Any) -> str:
+def _kind_of(cls: Any) -> Kind:
     if cls is Value:
-        return "value"
+        return Kind.VALUE
     if is_subclass(cls, "tvm_ffi.core", "CContainerBase"):
-        return "binding container"
+        return Kind.BINDING_CONTAINER
     if is_subclass(cls, "tvm_ffi.core", "CObject") or is_subclass(cls, "tvm_ffi.core", "Object"):
-        return "binding object"
+        return Kind.BINDING_OBJECT
     if hasattr(cls, "__tvm_ffi_object__"):
         is_ours = (
             issubclass(cls, Function) and cls.__tvm_ffi_object__ is Function.__tvm_ffi_object__
         )
-        return "function" if is_ours else "other"
+        return Kind.FUNCTION if is_ours else Kind.OTHER
     if _is_the_bindings_own(cls):
-        return "other"
+        return Kind.OTHER
     if _torch.is_tensor_class(cls):
-        return "torch"
+        return Kind.TORCH
     if exchange_table(cls):
-        return "exchange"
+        return Kind.EXCHANGE
     if _import.is_numpy_class(cls):
-        return "numpy" if sys.modules["numpy"].__version__[:2] in ("1.", "2.") else "other"
+        return Kind.NUMPY if sys.modules["numpy"].__version__[:2] in ("1.", "2.") else Kind.OTHER
     if hasattr(cls, "__dlpack__"):
-        return "other"
+        return Kind.OTHER
     for base, kind in _BUILT_IN.items():
         if issubclass(cls, base):
             return kind
     if issubclass(cls, list | tuple):
-        return "sequence"
+        return Kind.SEQUENCE
     # A class may be a dtype.
     is_callable = any("__call__" in vars(base) for base in cls.__mro__) and not issubclass(
         cls, type
     )
-    return "callback" if is_callable and not hasattr(cls, "__tvm_ffi_value__") else "other"
+    return Kind.CALLBACK if is_callable and not hasattr(cls, "__tvm_ffi_value__") else Kind.OTHER
 
 
-def classify(cls: type) -> tuple[str, int]:
-    """A kind that python/native/src/kinds.rs lists, and the address of an exchange table or 0."""
+def classify(cls: type) -> tuple[Kind, int]:
+    """Its kind, and the address of its exchange table or 0."""
     kind = _kind_of(cls)
-    return kind, exchange_table(cls) if kind in ("torch", "exchange") else 0
+    if kind is Kind.TORCH and not exchange_table(cls):
+        binding()  # Importing it gives an older PyTorch a table, if one can be had.
+    return kind, exchange_table(cls) if kind in (Kind.TORCH, Kind.EXCHANGE) else 0
 
 
 def _number(value: Any) -> Value | bool | int | float | None:
@@ -109,14 +112,15 @@ def _by_the_binding(value: object, is_result: bool) -> Value:
     return converted
 
 
-def simplify(value: Any, is_result: bool) -> object:
+def simplify(value: Any, purpose: Purpose) -> object:
     """A value of a kind that the extension knows. A callback's result may be any object."""
-    cls = type(value)
+    cls, is_result = type(value), purpose == Purpose.RESULT
     if _is_the_bindings_own(cls):
         return _native.from_binding(value)
     if hasattr(cls, "__tvm_ffi_object__"):
-        is_ours = cls.__tvm_ffi_object__ is Object.__tvm_ffi_object__
-        return value._value if is_ours else value.__tvm_ffi_object__()
+        if cls.__tvm_ffi_object__ is not Object.__tvm_ffi_object__:
+            return value.__tvm_ffi_object__()
+        return value._as_argument() if purpose == Purpose.KERNEL else value._value
     if (number := _number(value)) is not None:
         return number
     if is_result and isinstance(value, _import.BUFFERS):

@@ -5,9 +5,12 @@ import functools
 from typing import Any, NamedTuple
 
 from . import _native, _probe
+from ._device import HOST
 from ._first_use import binding
+from ._layout import Layout
 
-_TENSOR_HEADER_BYTES = 24
+# The releases whose objects' layout has been checked. Any other's take the slow way.
+_OLDEST_CHECKED, _NEWEST_CHECKED = (0, 1, 9), (0, 1, 16)
 
 
 class Description(NamedTuple):
@@ -47,12 +50,14 @@ def describe_binding() -> Description:
     core: Any = tvm_ffi.core
     give, take = map(core.Function.__from_extern_c__, _native.bridge_addresses())
     give.release_gil = take.release_gil = False
-    wrap = tvm_ffi.get_global_func("tenon.TensorWrap")
-    tensor = wrap(0, [0], None, tvm_ffi.dtype("uint8"), tvm_ffi.device("cpu"), False, None)
+    if not _OLDEST_CHECKED <= _probe.release(tvm_ffi.__version__) <= _NEWEST_CHECKED:
+        return Description(give, take, vars(core), "_CLASS_TENSOR", None, None, None)
+    nothing = Layout(0, HOST, "uint8", 8, (0,), (1,), False).wrap(None)
+    tensor = tvm_ffi.from_dlpack(_native.to_capsule(nothing, True, False))
 
     handles = [(sample, sample.__chandle__()) for sample in (give, take, tensor)]
     handle = _probe.find_in_objects(handles, object_class(core))
-    dltensors = [(tensor, tensor.__chandle__() + _TENSOR_HEADER_BYTES)]
+    dltensors = [(tensor, tensor.__chandle__() + _native.OBJECT_HEADER_BYTES)]
     dltensor = _probe.find_in_objects(dltensors, core.Tensor)
     # A tensor with more fields than these two would need more than the extension fills in.
     if core.Tensor.__basicsize__ != object.__basicsize__ + 2 * ctypes.sizeof(ctypes.c_void_p):
@@ -63,26 +68,3 @@ def describe_binding() -> Description:
         tables = [(array, exchange_table(core.DLTensorTestWrapper))]
         exchange = _probe.find_in_objects(tables, core.CContainerBase)
     return Description(give, take, vars(core), "_CLASS_TENSOR", handle, dltensor, exchange)
-
-
-@functools.cache
-def _tensor_base() -> type:
-    return _native.tensor_base(binding().core.Tensor)
-
-
-@functools.cache
-def tensor_class(theirs: Any) -> type:
-    """The package's subclass of the class that the binding gives its tensors."""
-    from ._export import Exports
-    from ._older_tensor import MEMBERS
-
-    def reduce(self: Any) -> Any:
-        make, _, *state = theirs.__reduce__(self)
-        return (make, (theirs,), *state)
-
-    bases = (Exports, _tensor_base())
-    is_plain = issubclass(_tensor_base(), theirs)
-    members = {name: member for name, member in MEMBERS.items() if not hasattr(theirs, name)}
-    members |= {"__slots__": (), "__module__": "tenon", "__reduce__": reduce}
-    cls: type = type(theirs)("Tensor", bases if is_plain else (*bases, theirs), members)
-    return cls

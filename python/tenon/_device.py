@@ -7,12 +7,10 @@ import re
 import sys
 from typing import Any, TypeAlias
 
-import tenon  # For annotations, which then import the binding only if someone evaluates them.
-
-from . import _globals
-from ._first_use import ASCEND as ASCEND
+from . import _globals, _native, _types
 from ._first_use import binding
-from ._native import Value
+from ._native import ASCEND, CPU, CUDA, ROCM, Value
+from ._neighbours import before_driver
 from ._object import is_instance, type_name
 
 DeviceLike: TypeAlias = str | Any
@@ -21,8 +19,6 @@ DeviceLike: TypeAlias = str | Any
 Place: TypeAlias = tuple[int, int]
 """DLPack's device type, and an id. Unlike a `Device`, it needs no binding."""
 
-CPU, CUDA, CUDA_HOST, ROCM, ROCM_HOST, CUDA_MANAGED = 1, 2, 3, 10, 11, 13
-EXTENSION = 12  # What torch_npu calls Ascend.
 HOST: Place = (CPU, 0)
 # In the order in which a default is chosen.
 _NAMES = {ROCM: "rocm", CUDA: "cuda", ASCEND: "ascend", CPU: "cpu"}
@@ -33,8 +29,8 @@ def name_of(place: Place) -> str:
     return f"{_NAMES.get(place[0], f'device type {place[0]}')}:{place[1]}"
 
 
-def to_device(place: Place) -> tenon.Device:
-    device: tenon.Device = binding().device(*place)
+def to_device(place: Place) -> _types.Device:
+    device: _types.Device = binding().device(*place)
     return device
 
 
@@ -78,20 +74,13 @@ def framework_place(value: Any) -> Place | None:
     return None
 
 
-def _let_torch_npu_start() -> None:
-    """It fails unless it is the first to initialise Huawei's runtime."""
-    if npu := sys.modules.get("torch_npu"):
-        npu.npu.init()
-
-
 def as_place(device: DeviceLike | None) -> Place:
     if device is None:
-        _let_torch_npu_start()
+        before_driver()
         default: Place = _globals.DeviceDefault()
         return default
     place = _place_of(device)
-    if place[0] in (ASCEND, EXTENSION):
-        _let_torch_npu_start()
+    before_driver(_native.driver_of(place[0]))
     return place
 
 
@@ -112,24 +101,25 @@ def as_device(device: DeviceLike | None) -> Value:
 
 def framework_gpu_type(what: str) -> int:
     """What a framework means by "cuda", since those built for HIP use that name too."""
+    before_driver(ROCM)
     has_hip, has_cuda = (_globals.DeviceCount(kind) > 0 for kind in (ROCM, CUDA))
     if has_hip and has_cuda:
         raise ValueError(f"the {what} could be HIP's or CUDA's: pass `device`")
     return ROCM if has_hip else CUDA
 
 
-def default_device() -> tenon.Device:
+def default_device() -> _types.Device:
     """The device that TENON_DEVICE names, or else the first that `devices()` lists."""
     return to_device(as_place(None))
 
 
-def devices() -> list[tenon.Device]:
+def devices() -> list[_types.Device]:
     """Every usable device: HIP's, CUDA's, Ascend's, then the CPU."""
-    _let_torch_npu_start()
+    before_driver()
     return [to_device((kind, i)) for kind in _NAMES for i in range(_globals.DeviceCount(kind))]
 
 
-def current_device(kind: DeviceLike | None = None) -> tenon.Device:
+def current_device(kind: DeviceLike | None = None) -> _types.Device:
     """This thread's current device of a kind such as "cuda", as drivers and frameworks see it."""
     device_type, _ = as_place(kind)
     return to_device((device_type, _globals.DeviceGetCurrent(device_type)))
@@ -137,7 +127,12 @@ def current_device(kind: DeviceLike | None = None) -> tenon.Device:
 
 def set_current_device(device: DeviceLike) -> None:
     """For kernels that are called on no stream. A stream makes its own device current."""
-    _globals.DeviceSetCurrent(as_device(device))
+    place = as_place(device)
+    _globals.DeviceSetCurrent(Value.device(*place))
+    # torch_npu remembers each thread's device, and would go on as if it had not changed.
+    npu: Any = getattr(sys.modules.get("torch_npu"), "npu", None)
+    if _native.driver_of(place[0]) == ASCEND and hasattr(npu, "set_device"):
+        npu.set_device(place[1])
 
 
 def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
@@ -147,7 +142,7 @@ def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
 
 def device_report() -> str:
     """Each back end with its devices, or why it is unusable."""
-    _let_torch_npu_start()
+    before_driver()
     return str(_globals.DeviceReport())
 
 

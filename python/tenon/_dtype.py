@@ -36,6 +36,11 @@ def element_dtype(array: Any) -> Value | None:
     return Value.dtype(name) if re.fullmatch(_KNOWN, name) else None
 
 
+def numpy_dtype(array: Any) -> int:
+    dtype = element_dtype(array)
+    return 0 if dtype is None else dtype.bits
+
+
 def as_dtype(value: object) -> Value:
     if isinstance(value, str):
         if re.fullmatch("[fiu][1248]", value):

@@ -1,6 +1,7 @@
 """Exceptions for the runtime's errors, and the reverse."""
 
 import builtins
+import functools
 import re
 import sys
 from collections.abc import Iterator
@@ -15,8 +16,27 @@ _CLASSES = {f"{kind}Error": getattr(builtins, f"{kind}Error") for kind in _KINDS
 _NAMES = {cls: kind for kind, cls in _CLASSES.items()}
 
 
-class NotFiniteError(FloatingPointError, RuntimeError):
-    """The kind `FloatingPointError`, which the binding gives as a `RuntimeError`."""
+@functools.cache
+def error_class(kind: str) -> type[Exception]:
+    """Python's class of that name. The binding has a `RuntimeError` for most, so it is one too."""
+    cls = getattr(builtins, kind, None)
+    is_error = isinstance(cls, type) and issubclass(cls, Exception) and kind.endswith("Error")
+    # The subclasses of `UnicodeError` take more than a message.
+    if cls is None or not is_error or UnicodeError in cls.__mro__[1:]:
+        return RuntimeError
+    # A full device is both, as in PyTorch.
+    if issubclass(cls, RuntimeError) or (kind in _CLASSES and cls is not MemoryError):
+        known: type[Exception] = cls
+        return known
+    return type(kind, (cls, RuntimeError), {"__module__": __name__})
+
+
+def __getattr__(name: str) -> type[Exception]:
+    """Lets a pickle find those classes."""
+    cls = error_class(name)
+    if cls.__module__ != __name__:
+        raise AttributeError(name)
+    return cls
 
 
 def _binding() -> Any:
@@ -41,9 +61,10 @@ def _frames(backtrace: str) -> TracebackType | None:
 
 def make_exception(kind: str, message: str, backtrace: str, error: _native.Value) -> BaseException:
     core = _binding()
-    classes = core.ERROR_NAME_TO_TYPE if core else _CLASSES
-    unregistered = NotFiniteError if kind == "FloatingPointError" else RuntimeError
-    exception: BaseException = classes.get(kind, unregistered)(message)
+    cls = core.ERROR_NAME_TO_TYPE.get(kind) if core else None
+    if cls is None or cls is _CLASSES.get(kind):
+        cls = error_class(kind)
+    exception: BaseException = cls(message)
     if core:
         vars(exception)["__tvm_ffi_error__"] = _native.to_binding(error)
     return exception.with_traceback(_frames(backtrace))

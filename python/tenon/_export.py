@@ -4,42 +4,28 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-from . import _globals, _native, _order
-from ._device import (
-    ASCEND,
-    CPU,
-    CUDA,
-    CUDA_HOST,
-    CUDA_MANAGED,
-    EXTENSION,
-    HOST,
-    ROCM,
-    ROCM_HOST,
-    Place,
-    name_of,
-)
+from . import _native, _order
+from ._device import HOST, Place, name_of
 from ._foreign_stream import handle_of
 from ._layout import Layout
-from ._native import Value
-
-_PINNED = (CUDA_HOST, ROCM_HOST)
-_ON_THE_HOST = (CPU, *_PINNED, CUDA_MANAGED)
-_DRIVER_OF = {CUDA_HOST: CUDA, CUDA_MANAGED: CUDA, ROCM_HOST: ROCM, EXTENSION: ASCEND}
+from ._native import ASCEND, CPU, CUDA, CUDA_MANAGED, EXT_DEV, ROCM, is_host_accessible
 
 
-def _copy(tensor: Value, layout: Layout, place: Place) -> Value:
-    """A compact copy, which is complete on return."""
-    worker = layout.place if place == HOST else place
-    stream = _globals.StreamCreate(Value.device(_DRIVER_OF.get(worker[0], worker[0]), worker[1]))
-    twin = layout.empty_on(place)
-    _globals.StreamClaim(stream, tensor)
-    _globals.StreamCopy(stream, tensor, twin)
-    _globals.StreamSynchronize(stream)
-    return twin
+def _is_pinned(place: Place) -> bool:
+    return is_host_accessible(place[0]) and place[0] not in (CPU, CUDA_MANAGED)
 
 
 def _as_consumers_know(place: Place) -> Place:
-    return (EXTENSION, place[1]) if place[0] == ASCEND and "torch_npu" in sys.modules else place
+    return (EXT_DEV, place[1]) if place[0] == ASCEND and "torch_npu" in sys.modules else place
+
+
+def _consumers_stream(stream: Any, place: Place) -> int:
+    if stream is None:
+        # torch_npu names no stream, and works on its current one, which is never ACL's default.
+        return _order.torch_npu_stream(_order.driver_place(place))
+    if isinstance(stream, int) and stream < 0:
+        raise ValueError(f"{stream} is not a stream")
+    return handle_of(stream)
 
 
 def _array_interface(layout: Layout, typestr: str) -> dict[str, Any]:
@@ -99,24 +85,21 @@ class Exports:
             place = (int(dl_device[0]), int(dl_device[1]))
         else:
             # As PyTorch does with its own pinned memory, which its CPU builds take no other way.
-            place = HOST if is_versioned and layout.place[0] in _PINNED else own
-        can_share = place in (own, layout.place) or (place == HOST and own[0] in _ON_THE_HOST)
+            place = HOST if is_versioned and _is_pinned(layout.place) else own
+        can_share = place in (own, layout.place) or (place == HOST and is_host_accessible(own[0]))
         if copy or not can_share:
             if copy is not None and not copy:
                 its, wanted = name_of(layout.place), name_of(place)
                 raise BufferError(f"a tensor on {its} reaches {wanted} only as a copy")
             try:
-                return _native.to_capsule(_copy(tensor, layout, place), is_versioned, True)
+                return _native.to_capsule(_order.finished_copy(tensor, place), is_versioned, True)
             except (RuntimeError, ValueError) as error:
                 raise BufferError(f"the tensor could not be copied: {error}") from error
-        if place[0] in (CPU, *_PINNED):
-            if stream != _order.NO_ORDER:
+        if stream != _order.NO_ORDER:
+            if place[0] == CPU or _is_pinned(place):
                 _order.before_host_read(tensor)
-        elif stream != _order.NO_ORDER:
-            if isinstance(stream, int) and stream < 0:
-                raise ValueError(f"{stream} is not a stream")
-            handle = 0 if stream is None else handle_of(stream)
-            _order.before_export(tensor, (_DRIVER_OF.get(place[0], place[0]), place[1]), handle)
+            else:
+                _order.before_export(tensor, place, _consumers_stream(stream, place))
         if place != layout.place:
             tensor = layout._replace(place=place).wrap(tensor)
         return _native.to_capsule(tensor, is_versioned, False)
@@ -125,7 +108,7 @@ class Exports:
         """`numpy.asarray` shares the memory of a tensor that the host can read."""
         tensor = _native.convert(self)
         layout = Layout.of(tensor)
-        if layout.place[0] not in _ON_THE_HOST:
+        if not is_host_accessible(layout.place[0]):
             raise TypeError(f"NumPy cannot read {name_of(layout.place)}: use Stream.download")
         own, numpy = _numpy_dtype(layout), sys.modules["numpy"]
         _order.before_host_read(tensor)
@@ -140,12 +123,16 @@ class Exports:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        """Only a GPU's tensor has this. The default stream waits for Tenon's, and is named."""
+        """Only a GPU's tensor has this. CUDA's default stream waits for Tenon's, and is named."""
         tensor = _native.convert(self)
         layout = Layout.of(tensor)
-        (kind, index), typestr = layout.place, _typestr(layout)
+        kind, typestr = layout.place[0], _typestr(layout)
         if kind not in (CUDA, CUDA_MANAGED, ROCM) or typestr is None:
             what = f"a {layout.dtype} tensor on {name_of(layout.place)}"
             raise AttributeError(f"{what} has no __cuda_array_interface__")
-        _order.before_export(tensor, (_DRIVER_OF.get(kind, kind), index), 0)
-        return _array_interface(layout, typestr) | {"stream": None if kind == ROCM else 1}
+        if kind == ROCM:
+            # The interface has no name for HIP's default stream, so the work must be done.
+            _order.before_host_read(tensor)
+            return _array_interface(layout, typestr) | {"stream": None}
+        _order.before_export(tensor, layout.place, 0)
+        return _array_interface(layout, typestr) | {"stream": 1}

@@ -5,8 +5,7 @@ import os
 from _thread import get_ident
 from typing import Any
 
-ASCEND = 21
-"""DLPack's device type for Ascend."""
+from ._native import ASCEND
 
 # The threads that are importing it, each with its process. A forked child inherits the entries.
 _importers: dict[int, int] = {}

@@ -4,9 +4,10 @@ import ctypes
 from numbers import Integral
 from typing import Any
 
-from ._device import ASCEND, Place, framework_gpu_type
+from ._device import Place, framework_gpu_type
+from ._layout import as_address
+from ._native import ASCEND
 from ._object import type_name
-from ._tensor import as_address
 
 
 def handle_of(stream: Any) -> int:

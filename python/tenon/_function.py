@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from . import _globals, _native
-from ._native import Value
-from ._object import FUNCTION, type_name
+from ._native import FUNCTION, Value
+from ._object import type_name
 
 if TYPE_CHECKING:
     import inspect
 
     import tvm_ffi
 
-    from ._module import Module
+
+class _Module(Protocol):
+    """What a function needs of the `Module` that it came from."""
+
+    def __getitem__(self, name: str) -> Function: ...
 
 
 class _OfInstances:
@@ -32,7 +36,9 @@ def _name(function: Function) -> str:
     if function._export:
         return function._export[1]
     name = getattr(function._source, "__name__", None)
-    return name or _globals.FunctionGetName(function._value) or "<anonymous>"
+    if not name and _native.is_on_tenon():
+        name = _globals.FunctionGetName(function._value)
+    return name or "<anonymous>"
 
 
 def _ask_module(function: Function, question: str) -> str | None:
@@ -72,7 +78,7 @@ class Function(_native.Callable):
 
     # What it was made from: a callable, or a module and a name.
     _source: Any = None
-    _export: tuple[Module, str] | None = None
+    _export: tuple[_Module, str] | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._bind(as_function(function))
@@ -115,11 +121,11 @@ def _restore(cls: type[Function], value: Value, attributes: dict[str, Any]) -> F
     return function
 
 
-def _unpickle(cls: type[Function], export: tuple[Module, str] | None, source: Any) -> Function:
+def _unpickle(cls: type[Function], export: tuple[_Module, str] | None, source: Any) -> Function:
     return _restore(cls, as_function(export[0][export[1]] if export else source), {})
 
 
-def make_function(value: Value, export: tuple[Module, str] | None = None) -> Function:
+def make_function(value: Value, export: tuple[_Module, str] | None = None) -> Function:
     return _restore(Function, value, {"_export": export})
 
 

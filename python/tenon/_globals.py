@@ -15,10 +15,13 @@ from . import _native
 def named(name: str) -> Callable[..., Any]:
     function = _native.Value.global_function(name)
     if function is None:
+        _native.require_tenon(name)
         raise AttributeError(f"the library has no global function {name}")
     return functools.partial(_native.call_global, function)
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
+    if name.startswith("_"):
+        raise AttributeError(name)
     function = globals()[name] = named(f"tenon.{name}")
     return function

@@ -1,4 +1,4 @@
-"""Everything that the extension calls, by name."""
+"""The functions that the extension calls. `_native.Hooks` has their types."""
 
 import atexit
 import ctypes
@@ -10,23 +10,30 @@ from ._arguments import blame as blame
 from ._arguments import classify as classify
 from ._arguments import simplify as simplify
 from ._binding import describe_binding as describe_binding
-from ._binding import tensor_class as tensor_class
-from ._dtype import element_dtype as element_dtype
+from ._dtype import numpy_dtype as numpy_dtype
 from ._errors import describe_exception as describe_exception
 from ._errors import make_exception as make_exception
 from ._function import make_function as make_function
+from ._order import follow_framework as follow_framework
+from ._order import precede_framework as precede_framework
+from ._tensor_class import tensor_class as tensor_class
 from ._torch import to_torch as to_torch
-from ._torch import torch_keys_are_plain as torch_keys_are_plain
-from ._torch import torch_offsets as torch_offsets
+from ._torch import torch_note_write as torch_note_write
+from ._torch import torch_storage as torch_storage
 from ._torch import torch_stream as torch_stream
+from ._torch_fields import torch_describe as torch_describe
+from ._torch_fields import torch_keys_are_plain as torch_keys_are_plain
+from ._torch_fields import torch_offsets as torch_offsets
 
 atexit.register(_native.note_exit)
 
-void_pointer = ctypes.c_void_p
 
-
-def from_words(words: bytes) -> int:
+def make_integer(words: bytes) -> int:
     return int.from_bytes(words, "little", signed=True)
+
+
+def make_pointer(address: int) -> ctypes.c_void_p:
+    return ctypes.c_void_p(address)
 
 
 def warn_of_stray_tensor(tensor: _device.Place, stream: _device.Place) -> None:

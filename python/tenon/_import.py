@@ -14,11 +14,10 @@ from ._binding import exchange_table
 from ._device import HOST, Place, framework_gpu_type, framework_place
 from ._dtype import element_dtype
 from ._layout import Layout, element_strides
-from ._native import Value
-from ._object import TENSOR, is_instance, is_subclass, type_name
+from ._native import CUDA, TENSOR, Value
+from ._object import is_instance, is_subclass, type_name
 
 BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
-_DLPACK_VERSION = (1, 3)
 _TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
@@ -52,7 +51,7 @@ def _from_numpy(array: Any) -> Value:
     strides = element_strides(array.strides, array.shape, array.itemsize)
     bits = array.itemsize * 8
     layout = Layout(address, HOST, str(array.dtype), bits, array.shape, strides, is_read_only)
-    return layout.wrap(Value.opaque(array))
+    return layout.wrap(array)
 
 
 def _our_stream(array: Any) -> int | None:
@@ -66,7 +65,7 @@ def _from_exporter(array: Any) -> Value:
     stream = _our_stream(array)
     named = {} if stream is None else {"stream": stream}
     try:
-        capsule = array.__dlpack__(**named, max_version=_DLPACK_VERSION)
+        capsule = array.__dlpack__(**named, max_version=_native.DLPACK_VERSION)
     except TypeError:
         try:
             capsule = array.__dlpack__(**named)
@@ -80,12 +79,9 @@ def _cuda_array_place(array: Any) -> Place:
     """The interface names no device. Its own attribute, our stream's, or the current one's."""
     if place := framework_place(getattr(array, "device", None)):
         return place
-    stream = _native.innermost()
-    chosen: Place = _globals.StreamGetDevice(stream) if stream else HOST
-    if chosen != HOST:
-        return chosen
-    kind = framework_gpu_type("array")
-    return kind, _globals.DeviceGetCurrent(kind)
+    kind = CUDA if _globals.DeviceCount(CUDA) else framework_gpu_type("array")
+    chosen = [at for at in range(_globals.DeviceCount(kind)) if _native.chosen_stream(kind, at)]
+    return kind, chosen[0] if chosen else _globals.DeviceGetCurrent(kind)
 
 
 def _from_cuda_array(array: Any) -> Value:
@@ -104,16 +100,14 @@ def _from_cuda_array(array: Any) -> Value:
     strides = None if steps is None else element_strides(tuple(steps), shape, size)
     (address, is_read_only), place = interface["data"], _cuda_array_place(array)
     layout = Layout(address, place, dtype, size * 8, shape, strides, bool(is_read_only))
-    theirs, ours = interface.get("stream"), _order.our_stream(place)
-    if theirs is not None and ours != _order.NO_ORDER and theirs != (ours or 1):
-        producer = _order.wrap(place, _order.without_aliases(theirs))
-        _order.wait_for(_order.wrap(place, ours or 0), producer)
-    return layout.wrap(Value.opaque(array))
+    if (theirs := interface.get("stream")) is not None:
+        _order.follow_framework(_order.current_stream(place), _order.without_aliases(theirs))
+    return layout.wrap(array)
 
 
 def from_interface(array: Any) -> Value:
     if _torch.is_tensor_class(type(array)):
-        return _native.from_capsule(_torch.export(array, None), False)
+        return _torch.to_tensor(array, must_order=False)
     if is_instance(array, "numpy.ma", "MaskedArray"):
         if array.mask.any():
             raise BufferError("a tensor has no mask: call filled()")
@@ -132,7 +126,7 @@ def from_interface(array: Any) -> Value:
         view = memoryview(array)
     except TypeError:
         raise TypeError(f"{type_name(array)} is neither a DLPack array nor a buffer") from None
-    return _buffer.describe(view).wrap(Value.opaque(view))
+    return _buffer.describe(view).wrap(view)
 
 
 def as_tensor(array: Any) -> Value:
@@ -142,7 +136,18 @@ def as_tensor(array: Any) -> Value:
         if tensor.type_index != TENSOR:
             raise TypeError("this tensor is only lent for a call, so it cannot be kept")
         return tensor
-    is_torch = _torch.is_tensor_class(type(array))
-    if is_torch and array.is_cuda and (stream := _our_stream(array)) is not None:
-        return _native.from_capsule(_torch.export(array, stream), False)
     return from_interface(array)
+
+
+def as_operand(array: Any, worker: Place) -> Value:
+    """For work that Tenon itself does from `worker`, which must follow the array's earlier work."""
+    if _torch.is_tensor_class(type(array)):
+        tensor = _torch.to_tensor(array, must_order=True)
+    else:
+        tensor = as_tensor(array)
+    place = _order.driver_place(Layout.of(tensor).place)
+    is_foreign = not is_instance(array, "tvm_ffi.core", "Tensor")
+    if is_foreign and place != worker and _order.has_streams(place):
+        # The producer has ordered its work before this stream, which is not the worker's.
+        _globals.StreamSynchronize(_order.current_stream(place))
+    return tensor

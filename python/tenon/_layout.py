@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import ctypes
+import math
+import operator
+from typing import NamedTuple, SupportsIndex
 
-from . import _globals, _native
+from . import _globals, _native, _types
 from ._device import Place
 from ._native import Value
-
-if TYPE_CHECKING:
-    from tvm_ffi import Tensor
 
 
 class Layout(NamedTuple):
@@ -26,20 +26,28 @@ class Layout(NamedTuple):
     def of(tensor: Value) -> Layout:
         return Layout(*tensor.describe())
 
-    def wrap(self, owner: Value | None) -> Value:
-        """A tensor over this memory."""
-        address, dtype = Value.pointer(self.address), Value.dtype(self.dtype)
-        device = Value.device(*self.place)
-        tensor: Value = _globals.TensorWrap(
-            address, self.shape, self.strides, dtype, device, self.is_read_only, owner
-        )
-        return tensor
+    @property
+    def nbytes(self) -> int:
+        return (math.prod(self.shape) * self.element_bits + 7) // 8
+
+    def wrap(self, owner: object) -> Value:
+        """A tensor over this memory, which `owner` keeps."""
+        return _native.wrap_memory(self, owner)
 
     def empty_on(self, place: Place) -> Value:
         """New, compact memory of this shape and dtype."""
         dtype, device = Value.dtype(self.dtype), Value.device(*place)
         tensor: Value = _globals.TensorEmpty(self.shape, dtype, device)
         return tensor
+
+
+def as_address(address: SupportsIndex | ctypes.c_void_p) -> int:
+    if isinstance(address, ctypes.c_void_p):
+        return address.value or 0
+    number = operator.index(address)
+    if not 0 <= number < 1 << 64:
+        raise ValueError(f"{number} is not an address")
+    return number
 
 
 def element_strides(steps: tuple[int, ...], shape: tuple[int, ...], size: int) -> tuple[int, ...]:
@@ -49,6 +57,6 @@ def element_strides(steps: tuple[int, ...], shape: tuple[int, ...], size: int) -
     return tuple(step // size for step in steps)
 
 
-def to_tensor(value: Value) -> Tensor:
-    tensor: Tensor = _native.to_python(value)
+def to_tensor(value: Value) -> _types.Tensor:
+    tensor: _types.Tensor = _native.to_python(value)
     return tensor

@@ -26,7 +26,7 @@ def _file_of(library: ctypes.CDLL) -> Path:
     return Path(os.fsdecode(info[0] or NAME))
 
 
-def _open() -> Path:
+def _open(accept_stock: bool) -> Path:
     try:
         # The loader matches this against the SONAME of each library that it has.
         present = ctypes.CDLL(NAME, os.RTLD_NOLOAD)
@@ -36,12 +36,10 @@ def _open() -> Path:
         except OSError as error:
             raise ImportError(f"could not open Tenon's library: {error}") from error
         return LIBRARY
-    if not hasattr(present, "TenonModuleLoad"):
+    if not accept_stock and not hasattr(present, "TenonModuleLoad"):
         raise ImportError(
             f"Apache TVM FFI's own library is already loaded ({_file_of(present)}), and a process "
-            "can hold only one. Put `import tenon` before the first import of tvm_ffi or of a "
-            "package that uses it. To leave the program as it is, run `tenon enable` once for this "
-            "environment, or start it with `tenon run SCRIPT`."
+            "can hold only one. Look for it in LD_PRELOAD, and in the environment's .pth files."
         )
     # Kernels and the package's extension take its functions from the global scope.
     ctypes.CDLL(NAME, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
@@ -85,8 +83,11 @@ class _Redirect:
         libinfo._find_library_by_basename = find_ours
 
 
-def load() -> None:
-    redirect = _Redirect(_open())
+def load(accept_stock: bool = False) -> None:
+    """A library that the process has already is kept. The stock one is an error unless accepted."""
+    redirect = _Redirect(_open(accept_stock))
+    if "tvm_ffi.core" in sys.modules:
+        return  # The binding has opened that library already.
     sys.meta_path.insert(0, redirect)
     # The binding's `config` command imports this module without opening any library.
     if libinfo := sys.modules.get("tvm_ffi.libinfo"):

@@ -3,15 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 from typing import TYPE_CHECKING, Any
 
 from . import _globals, _native
+from ._errors import error_class
 from ._function import Function, make_function
 from ._object import Object, is_instance, type_name
 
 if TYPE_CHECKING:
     import tvm_ffi
+
+
+def _load_on_stock(path: str) -> _native.Value:
+    # That library binds each symbol at its first use, where a missing one ends the process.
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        if "undefined symbol: Tenon" in str(error):
+            _native.require_tenon(path)
+        raise RuntimeError(f"cannot load {path}: {error}") from None
+    module: _native.Value = _globals.named("ffi.ModuleLoadFromFile")(path)
+    return module
+
+
+def _load(path: str) -> _native.Value:
+    try:
+        if _native.is_on_tenon():
+            module: _native.Value = _globals.ModuleLoad(path)
+            return module
+        return _load_on_stock(os.path.abspath(path) if os.path.exists(path) else path)
+    except RuntimeError as error:
+        if os.path.exists(path) or isinstance(error, OSError):
+            raise
+        raise error_class("FileNotFoundError")(str(error)) from None
 
 
 class Module(Object):
@@ -26,7 +52,7 @@ class Module(Object):
         self._value = _native.convert(module)
 
     def __load(self, path: str) -> None:
-        self._value, self.__path = _globals.ModuleLoad(path), os.path.abspath(path)
+        self._value, self.__path = _load(path), os.path.abspath(path)
         # The loader looks for a bare name in its own folders.
         if not os.path.exists(self.__path):
             self.__path = path

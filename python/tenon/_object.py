@@ -10,9 +10,6 @@ from . import _native
 if TYPE_CHECKING:
     import tvm_ffi
 
-# The ABI's type indices.
-DTYPE, FUNCTION, TENSOR, MODULE, OPAQUE = 5, 68, 70, 73, 74
-
 
 def type_name(value: object) -> str:
     kind = type(value)
@@ -36,3 +33,7 @@ class Object:
     def __tvm_ffi_object__(self) -> tvm_ffi.Object:
         wrapped: tvm_ffi.Object = _native.to_binding(self._value)
         return wrapped
+
+    def _as_argument(self) -> _native.Value:
+        """What a kernel gets for it."""
+        return self._value

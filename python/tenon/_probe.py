@@ -1,9 +1,15 @@
 """Finds a field in another package's objects, from samples whose values are known."""
 
 import ctypes
+import re
 from collections.abc import Iterable
 
 _WORD = ctypes.sizeof(ctypes.c_size_t)
+
+
+def release(version: str) -> tuple[int, ...]:
+    """The first three numbers of a version such as "2.8.0+cpu"."""
+    return tuple(map(int, re.findall("[0-9]+", version)[:3]))
 
 
 def word_at(address: int) -> int:

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
+import ctypes
 import operator
-import sys
-from collections.abc import Callable, Iterator, Sequence
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypeAlias, TypeVar
 
-import tenon  # For annotations, which then import the binding only if someone evaluates them.
-
-from . import _foreign_stream, _globals, _native, _order, _torch
+from . import _foreign_stream, _globals, _native, _order, _torch, _types
 from ._device import (
-    ASCEND,
-    CUDA,
     HOST,
-    ROCM,
     DeviceLike,
     Place,
     as_device,
@@ -25,9 +23,9 @@ from ._device import (
 )
 from ._dtype import as_dtype
 from ._function import Function, as_function
-from ._import import as_tensor
+from ._import import as_operand
 from ._layout import Layout, to_tensor
-from ._native import Value
+from ._native import ASCEND, CUDA, ROCM, Value
 from ._object import Object, is_instance, type_name
 from ._tensor import ShapeLike, as_ints
 
@@ -36,7 +34,23 @@ StreamLike: TypeAlias = int | Any
 """A `Stream`, a framework's stream, or a native handle."""
 
 _S = TypeVar("_S", bound="Stream")
-_ACCESS_CODES = {None: 0, "r": 1, "w": 2, "rw": 3}
+_ACCESS_CODES = {
+    None: _native.ACCESS_AS_IS,
+    "r": _native.ACCESS_READ,
+    "w": _native.ACCESS_WRITE,
+    "rw": _native.ACCESS_READ_WRITE,
+}
+# An awaited event is polled at each turn of the loop for this long, and then once in this long.
+_POLL_SECONDS = 0.001
+
+_wrapped_npu_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
+
+
+@atexit.register
+def _keep_wrapped_npu_streams() -> None:
+    """torch_npu destroys its streams before Python drops globals, and a release would use them."""
+    for stream in _wrapped_npu_streams:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream._value))
 
 
 def _access_codes(access: Sequence[Access], count: int) -> bytes:
@@ -57,10 +71,7 @@ def as_stream(stream: StreamLike | None, place: Place) -> Value:
     if stream is not None:
         handle, place = _foreign_stream.handle_of(stream), _foreign_stream.place_of(stream, place)
         return _order.wrap(place, handle, Value.opaque(stream))
-    chosen = _native.innermost()
-    if chosen and _globals.StreamGetDevice(chosen) == place:
-        return chosen
-    return _order.wrap(place, _native.stream_for(*place))
+    return _order.current_stream(place)
 
 
 @contextmanager
@@ -74,7 +85,7 @@ def following(stream: Value) -> Iterator[None]:
 
 
 class Stream(Object):
-    """A queue of work on one device. Inside `with stream:`, this thread's kernels run on it."""
+    """A queue of work on one device. Inside `with stream:`, this task's kernels run on it."""
 
     def __init__(self, device: DeviceLike | None = None, *, priority: int = 0) -> None:
         """A lower `priority` is more urgent. It is clamped to the device's range."""
@@ -92,6 +103,8 @@ class Stream(Object):
         place = _foreign_stream.place_of(stream) if device is None else as_place(device)
         wrapped = cls.__new__(cls)
         wrapped._value = _order.wrap(place, handle, Value.opaque(stream))
+        if _native.driver_of(place[0]) == ASCEND:
+            _wrapped_npu_streams.add(wrapped)
         return wrapped
 
     def __repr__(self) -> str:
@@ -104,13 +117,17 @@ class Stream(Object):
     def __exit__(self, *exception: object) -> None:
         _native.leave(self._value)
 
+    def _as_argument(self) -> Value:
+        """Its handle, as for any other package's stream."""
+        return Value.pointer(self.handle)
+
     @property
     def _place(self) -> Place:
         place: Place = _globals.StreamGetDevice(self._value)
         return place
 
     @property
-    def device(self) -> tenon.Device:
+    def device(self) -> _types.Device:
         return to_device(self._place)
 
     @property
@@ -148,35 +165,38 @@ class Stream(Object):
         else:
             _order.wait_for(self._value, as_stream(other, self._place))
 
-    def empty(self, shape: ShapeLike, dtype: object = "uint8") -> tenon.Tensor:
+    def empty(self, shape: ShapeLike, dtype: object = "uint8") -> _types.Tensor:
         """New memory, not cleared, that is used and reused in this stream's order."""
         return to_tensor(_globals.StreamEmpty(self._value, as_ints(shape), as_dtype(dtype)))
 
+    def _operand(self, array: Any) -> Value:
+        with following(self._value):
+            return as_operand(array, self._place)
+
     def copy(self, source: Any, target: Any) -> None:
         """Queues a copy between arrays of equal shape and dtype, on any devices."""
-        with self:
-            _globals.StreamCopy(self._value, as_tensor(source), as_tensor(target))
+        _globals.StreamCopy(self._value, self._operand(source), self._operand(target))
+        _torch.note_writes([target])
 
     def fill(self, target: Any, value: complex | bytes) -> None:
         """Queues giving every element a number, which must fit its dtype, or an element's bytes."""
         from ._element import encode
 
-        with self:
-            tensor = as_tensor(target)
+        tensor = self._operand(target)
         _globals.StreamFill(self._value, tensor, encode(value, Layout.of(tensor).dtype))
+        _torch.note_writes([target])
 
-    def _copy_to(self, place: Place, array: Any) -> tenon.Tensor:
-        with self:
-            source = as_tensor(array)
+    def _copy_to(self, place: Place, array: Any) -> _types.Tensor:
+        source = self._operand(array)
         target = Layout.of(source).empty_on(place)
         _globals.StreamCopy(self._value, source, target)
         return to_tensor(target)
 
-    def upload(self, array: Any) -> tenon.Tensor:
+    def upload(self, array: Any) -> _types.Tensor:
         """Queues a copy of an array to a new tensor on this stream's device."""
         return self._copy_to(self._place, array)
 
-    def download(self, array: Any) -> tenon.Tensor:
+    def download(self, array: Any) -> _types.Tensor:
         """Copies an array to a new host tensor, and waits. `numpy.asarray` takes the result."""
         tensor = self._copy_to(HOST, array)
         self.synchronize()
@@ -195,14 +215,7 @@ class Stream(Object):
         it ("r"), writes every element ("w"), or both ("rw"). None passes it as it is.
         """
         codes = None if access is None else _access_codes(access, len(args))
-        if "torch_npu" in sys.modules and any(getattr(arg, "is_npu", False) for arg in args):
-            self._follow_torch_npu()
         return _native.call_staged(self._value, as_function(function), args, codes)
-
-    def _follow_torch_npu(self) -> None:
-        place = self._place
-        if place[0] == ASCEND and (theirs := _torch.torch_stream(*place)) != self.handle:
-            _order.wait_for(self._value, _order.wrap(place, theirs))
 
     def time(self, function: Callable[..., Any], *args: Any, repeat: int = 1) -> float:
         """Calls a function `repeat` times, waits, and gives the device's milliseconds a call."""
@@ -220,17 +233,21 @@ class Stream(Object):
     def capture(self) -> Iterator[Graph]:
         """Records the block's calls and copies in a graph, and runs none of them."""
         graph, key = Graph(self), (self._place, self.handle)
-        _globals.GraphBegin(self._value)
-        _order.captures.append(key)
-        try:
-            with self:
+        written: dict[int, Any] = {}
+        with self:
+            _globals.GraphBegin(self._value)
+            _order.captures.append(key)
+            outer = _torch.written_in_capture.set(written)
+            try:
                 yield graph
-        except BaseException:
-            _globals.GraphAbandon(self._value)
-            raise
-        finally:
-            _order.captures.remove(key)
-        graph._graph = _globals.GraphEnd(self._value)
+            except BaseException:
+                _globals.GraphAbandon(self._value)
+                raise
+            finally:
+                _order.captures.remove(key)
+                _torch.written_in_capture.reset(outer)
+            graph._graph = _globals.GraphEnd(self._value)
+        graph._written = list(written.values())
 
 
 class Event(Object):
@@ -246,7 +263,7 @@ class Event(Object):
         return f"<tenon.Event on {name_of(self._place)}>"
 
     @property
-    def device(self) -> tenon.Device:
+    def device(self) -> _types.Device:
         return to_device(self._place)
 
     def record(self, stream: StreamLike | None = None) -> None:
@@ -259,6 +276,16 @@ class Event(Object):
     def synchronize(self) -> None:
         """Waits until it is done."""
         _globals.EventSynchronize(self._value)
+
+    def __await__(self) -> Generator[Any, None, None]:
+        """Waits until it is done, while asyncio's other tasks run."""
+        import asyncio  # It is slow to import, and the caller has.
+
+        # Polled, since a thread that waited could not be cancelled, and there may be thousands.
+        started = time.monotonic()
+        while not self.is_done():
+            is_early = time.monotonic() - started < _POLL_SECONDS
+            yield from asyncio.sleep(0 if is_early else _POLL_SECONDS).__await__()
 
     def elapsed(self, end: Event) -> float:
         """Waits for both, and gives the milliseconds from this event to `end`."""
@@ -273,6 +300,7 @@ class Graph(Object):
     def __init__(self, stream: Stream) -> None:
         self._stream: Stream | None = stream
         self._graph: Value | None = None
+        self._written: list[Any] = []  # PyTorch's tensors, for autograd.
 
     def _parts(self) -> tuple[Value, Stream]:
         graph, stream = self._graph, self._stream
@@ -292,7 +320,10 @@ class Graph(Object):
         target = own._value if stream is None else as_stream(stream, own._place)
         with following(target):
             _globals.GraphLaunch(graph, target)
+        if self._written:
+            _torch.note_replayed_writes(self._written)
 
     def close(self) -> None:
         """Lets go of the graph now. Its arrays go once its launches are done."""
         self._graph = self._stream = None
+        self._written = []

@@ -7,26 +7,15 @@ import operator
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
-import tenon  # For annotations, which then import the binding only if someone evaluates them.
-
-from . import _globals
+from . import _globals, _types
 from ._device import DeviceLike, as_device
 from ._dtype import as_dtype
 from ._import import as_tensor
-from ._layout import to_tensor
+from ._layout import as_address, to_tensor
 from ._native import Value
 from ._object import is_instance
 
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
-
-
-def as_address(address: SupportsIndex | ctypes.c_void_p) -> int:
-    if isinstance(address, ctypes.c_void_p):
-        return address.value or 0
-    number = operator.index(address)
-    if not 0 <= number < 1 << 64:
-        raise ValueError(f"{number} is not an address")
-    return number
 
 
 def as_ints(numbers: ShapeLike) -> list[int]:
@@ -39,7 +28,7 @@ def empty(
     device: DeviceLike | None = None,
     *,
     pinned: bool = False,
-) -> tenon.Tensor:
+) -> _types.Tensor:
     """Compact memory that is not cleared. With `pinned`, host memory that `device` can reach."""
     allocate = _globals.TensorEmptyPinned if pinned else _globals.TensorEmpty
     return to_tensor(allocate(as_ints(shape), as_dtype(dtype), as_device(device)))
@@ -54,7 +43,7 @@ def from_pointer(
     strides: ShapeLike | None = None,
     read_only: bool = False,
     owner: object = None,
-) -> tenon.Tensor:
+) -> _types.Tensor:
     """A tensor over memory at `address`, with no copy. `shape` and `strides` count elements.
 
     `owner` is kept alive until the tensor and all of its DLPack exports are gone. The collector
@@ -72,12 +61,12 @@ def from_pointer(
     return to_tensor(tensor)
 
 
-def from_dlpack(array: Any) -> tenon.Tensor:
+def from_dlpack(array: Any) -> _types.Tensor:
     """A tensor over a DLPack array's or a buffer's memory. A read-only one stays read-only.
 
     Inside `with stream:`, that stream waits for the work that the producer has queued.
     """
     if is_instance(array, "tvm_ffi.core", "Tensor"):
-        same: tenon.Tensor = array
+        same: _types.Tensor = array
         return same
     return to_tensor(as_tensor(array))

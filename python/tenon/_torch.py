@@ -1,20 +1,22 @@
-"""What is particular to PyTorch. Nothing here imports it: a tensor shows that it is imported."""
+"""PyTorch, through its public interface. Nothing here imports it: a tensor shows it is there."""
 
+import contextlib
 import sys
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from typing import Any
 
-from . import _probe
-from ._device import ASCEND, CUDA, EXTENSION, ROCM
+from . import _native, _order, _probe
+from ._device import Place
+from ._dtype import framework_name
+from ._layout import Layout
+from ._native import ASCEND, CUDA, ROCM, Value
 from ._object import is_subclass
 
-# Every release has had a `TensorImpl` of at least 176 bytes, which ends with its dispatch keys.
-_IMPLEMENTATION_BYTES = 208
+# ACL's NCHW, NHWC, ND and NCDHW. The others, such as FRACTAL_NZ, are tiled.
+_PLAIN_NPU_FORMATS = (0, 1, 2, 30)
 
-
-class Offsets(NamedTuple):
-    implementation: int
-    keys: int
-    storage_offset: int
+written_in_capture: ContextVar[dict[int, Any] | None] = ContextVar("written", default=None)
+"""The tensors, by id, that the graph which is being captured will write at each launch."""
 
 
 def _torch() -> Any:
@@ -25,34 +27,16 @@ def is_tensor_class(cls: type) -> bool:
     return is_subclass(cls, "torch", "Tensor")
 
 
-def torch_offsets() -> Offsets | None:
-    """Where the extension can read a tensor's dispatch keys and offset, if they can be found."""
-    torch = _torch()
-    try:
-        # A mode, such as that for fake tensors, would make samples of its own kind.
-        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-            plain = torch.empty(64, dtype=torch.complex64, device="cpu")
-            samples = [plain[3:8], plain[11:18].conj(), torch._neg_view(plain[23:])]
-            addresses = [sample._cdata for sample in samples]
-            keys = [torch._C._dispatch_keys(sample).raw_repr() for sample in samples]
-        inner = _probe.find_in_objects(zip(samples, addresses, strict=True), torch._C.TensorBase)
-    except (AttributeError, RuntimeError, TypeError):
-        return None
-    keys_at, offset_at = (
-        _probe.find_field(zip(addresses, values, strict=True), 0, _IMPLEMENTATION_BYTES)
-        for values in (keys, [3, 11, 23])
-    )
-    if inner is None or keys_at is None or offset_at is None or len(set(keys)) != len(keys):
-        return None
-    return Offsets(inner, keys_at, offset_at)
-
-
-def _flaw(tensor: Any) -> str | None:
+def flaw(tensor: Any) -> str | None:
     """Why a tensor's memory is not its value."""
     if tensor.is_conj() or tensor.is_neg():
         return "its memory is not its value: call resolve_conj() or resolve_neg()"
     if tensor.layout != _torch().strided or tensor.is_nested or tensor.is_quantized:
         return "it is not a dense array of numbers"
+    if tensor.device.type == "npu":
+        format_of = getattr(sys.modules.get("torch_npu"), "get_npu_format", None)
+        if format_of and int(format_of(tensor)) not in _PLAIN_NPU_FORMATS:
+            return "its memory is in a tiled format, such as FRACTAL_NZ: call npu_format_cast(x, 2)"
     try:
         storage = tensor.untyped_storage()
         if storage.device.type != "meta" and (storage.data_ptr() or not tensor.numel()):
@@ -62,34 +46,83 @@ def _flaw(tensor: Any) -> str | None:
     return "it has no memory of its own, as with a meta, fake or wrapper tensor"
 
 
-def torch_keys_are_plain(tensor: Any) -> bool:
-    """Whether every tensor that has this one's dispatch keys and some memory is plain."""
-    keys, key = _torch()._C._dispatch_keys(tensor), _torch()._C.DispatchKey
-    is_foreign = keys.has(key.Python) or tensor.device.type == "npu"
-    return not is_foreign and tensor.numel() > 0 and _flaw(tensor) is None
-
-
-def export(tensor: Any, stream: int | None) -> object:
-    """A capsule. `Tensor.__dlpack__` refuses gradients, and always touches the current stream."""
-    if flaw := _flaw(tensor):
-        raise BufferError(flaw)
-    if tensor.device.type == "npu":
-        # On any stream, our work would otherwise overtake what is still in torch_npu's queue.
-        torch_stream(ASCEND, tensor.device.index)
-    if stream is not None:
+def _capsule(tensor: Any, stream: int | None) -> object:
+    """`Tensor.__dlpack__` refuses gradients, and always touches the current stream."""
+    if stream is None:
+        return _torch().utils.dlpack.to_dlpack(tensor)
+    # Otherwise it fails, or in older releases waits for another device's stream.
+    with _torch().cuda.device(tensor.device):
         return tensor.detach().__dlpack__(stream=stream)
-    return _torch().utils.dlpack.to_dlpack(tensor)
+
+
+def _order_before_ours(tensor: Any, must_order: bool) -> int | None:
+    """Orders PyTorch's work before Tenon's, or gives the `stream` with which DLPack will."""
+    if tensor.device.type == "npu":
+        place = ASCEND, tensor.device.index
+        # On any stream, our work would otherwise overtake what is still in torch_npu's queue.
+        theirs = torch_stream(*place)
+        if must_order or _native.chosen_stream(*place):
+            _order.follow_framework(_order.current_stream(place), theirs)
+        return None
+    if not tensor.is_cuda:
+        return None
+    gpu: Place = ROCM if _torch().version.hip else CUDA, tensor.device.index
+    stream = _order.our_stream(gpu)
+    if stream is None and (must_order or _native.chosen_stream(*gpu)):
+        return 1 if gpu[0] == CUDA else 0  # DLPack's names for the default stream.
+    return stream
+
+
+def to_tensor(tensor: Any, must_order: bool) -> Value:
+    """Tenon's stream waits for PyTorch's if one has been chosen, or with `must_order`."""
+    if reason := flaw(tensor):
+        raise BufferError(reason)
+    stream = _order_before_ours(tensor, must_order)
+    # Older releases export no 8-bit floats, and change the strides of axes with one element.
+    is_small_float = tensor.dtype.is_floating_point and tensor.dtype.itemsize == 1
+    source = tensor.detach().view(_torch().uint8) if is_small_float else tensor
+    exported = _native.from_capsule(_capsule(source, stream), False)
+    layout = Layout.of(exported)._replace(strides=tensor.stride())
+    if is_small_float:
+        layout = layout._replace(dtype=framework_name(tensor.dtype) or "")
+    # The export holds only the tensor, which may be given another storage.
+    return layout.wrap((exported, torch_storage(tensor)))
+
+
+def torch_storage(tensor: Any) -> object:
+    return tensor.untyped_storage()
+
+
+def torch_note_write(tensor: Any) -> None:
+    """Makes a backward pass that saved this tensor fail, as PyTorch's own writes do."""
+    if tensor.is_inference():
+        return
+    _torch().autograd.graph.increment_version(tensor)
+    if (written := written_in_capture.get()) is not None:
+        written[id(tensor)] = tensor
+
+
+def note_writes(arrays: list[Any]) -> None:
+    """The same for any arrays."""
+    for array in arrays:
+        if is_tensor_class(type(array)):
+            torch_note_write(array)
+
+
+def note_replayed_writes(tensors: list[Any]) -> None:
+    """The same, and quicker, for what `written_in_capture` collected."""
+    if written_in_capture.get() is None and _probe.release(_torch().__version__) >= (2, 5):
+        _torch().autograd.graph.increment_version(tensors)
+    else:
+        note_writes(tensors)
 
 
 # These two stand in for the exchange table, where a release has none or it would be wrong.
 def torch_stream(device_type: int, device_id: int) -> int:
-    torch = _torch()
     if device_type in (CUDA, ROCM):
-        return int(torch.cuda.current_stream(device_id).cuda_stream)
-    if device_type in (EXTENSION, ASCEND) and (npu := sys.modules.get("torch_npu")):
-        # This also drains torch_npu's queue on the host, so it is asked at every call.
-        return int(npu._C._npu_getCurrentRawStream(device_id))
-    return 0
+        with contextlib.suppress(AssertionError):  # It was built for the CPU.
+            return int(_torch().cuda.current_stream(device_id).cuda_stream)
+    return _order.torch_npu_stream((_native.driver_of(device_type), device_id))
 
 
 def to_torch(tensor: Any) -> Any:
@@ -97,6 +130,6 @@ def to_torch(tensor: Any) -> Any:
     if not {CUDA: torch.version.cuda, ROCM: torch.version.hip}.get(kind, True):
         return tensor
     try:
-        return torch.utils.dlpack.from_dlpack(tensor.__dlpack__(stream=-1))
+        return torch.utils.dlpack.from_dlpack(tensor.__dlpack__(stream=_order.NO_ORDER))
     except (BufferError, RuntimeError):
         return tensor

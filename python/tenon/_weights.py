@@ -6,11 +6,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-import tenon  # For annotations, which then import the binding only if someone evaluates them.
-
-from . import _globals, _order
-from ._device import DeviceLike, as_device
-from ._import import as_tensor
+from . import _globals, _order, _types
+from ._device import HOST, DeviceLike, as_device
+from ._import import as_operand
 from ._layout import to_tensor
 
 
@@ -21,7 +19,7 @@ def _existing(path: str | os.PathLike[str]) -> str:
 
 def load_weights(
     path: str | os.PathLike[str], device: DeviceLike | None = None
-) -> dict[str, tenon.Tensor]:
+) -> dict[str, _types.Tensor]:
     """Loads a safetensors file, an index of shards, or a folder with either, onto a device."""
     tensors = _globals.WeightsLoad(_existing(path), as_device(device))
     return {name: to_tensor(tensor) for name, tensor in tensors.items()}
@@ -37,7 +35,7 @@ def save_weights(
     metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Saves arrays of any strides and devices. After a failure, `path` is as it was."""
-    converted = {name: as_tensor(array) for name, array in tensors.items()}
+    converted = {name: as_operand(array, HOST) for name, array in tensors.items()}
     for tensor in converted.values():
         _order.before_host_read(tensor)
     _globals.WeightsSave(os.fsdecode(path), converted, None if metadata is None else dict(metadata))

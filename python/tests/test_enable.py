@@ -69,5 +69,10 @@ def test_a_file_that_cannot_be_written_is_named(environment):
     assert "00-tenon-enable.pth" in done.stderr and set(environment.site.iterdir()) == before
 
 
-def test_importing_too_late_names_this_way_out(run):
-    assert "`tenon enable`" in run("python", "-c", "import tvm_ffi, tenon", status=1)
+@pytest.mark.parametrize("relocate", [shutil.move, shutil.copytree])
+def test_an_environment_stays_enabled_wherever_it_goes(environment, tmp_path, relocate):
+    environment.python("-m", "tenon", "enable")
+    old, new = environment.program.parents[1], tmp_path / "环境"
+    relocate(old, new)
+    environment.program = new / "bin/python"
+    assert environment.library() == environment.ours.replace(str(old), str(new))

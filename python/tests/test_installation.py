@@ -1,6 +1,8 @@
 """The package makes the stock binding run on its library, and touches nothing else."""
 
+import ast
 import base64
+import graphlib
 import hashlib
 import inspect
 import os
@@ -30,10 +32,17 @@ def test_without_the_import_the_binding_is_stock(run):
     assert "/tvm_ffi/lib/" in run("python", "-c", "import tvm_ffi" + PRINT_LIBRARIES)
 
 
-def test_importing_too_late_says_what_to_do(run):
-    error = run("python", "-c", "import tvm_ffi, tenon", status=1).splitlines()[-1]
-    assert error.startswith("ImportError") and "/tvm_ffi/lib/libtvm_ffi.so" in error
-    assert "Put `import tenon` before" in error and "tenon run SCRIPT" in error
+def test_the_packages_modules_import_each_other_in_no_cycle():
+    def imports(file):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                yield from [node.module] if node.module else (it.name for it in node.names)
+            elif isinstance(node, ast.Import) and any(it.name == "tenon" for it in node.names):
+                yield "__init__"
+
+    graph = {file.stem: set(imports(file)) for file in PACKAGE.glob("*.py")}
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("_native") < order.index("_stream") < order.index("__init__")
 
 
 def test_the_import_is_light(run):

@@ -102,15 +102,21 @@ def test_a_batched_tensor_is_refused(kernels):
         torch.vmap(kernels.echo)(torch.ones(2, 2))
 
 
+def as_received(kernels, array):
+    received = []
+    kernels.apply(received.append, array)
+    return received[0]
+
+
 def test_the_direct_way_is_in_use_and_agrees_with_pytorchs_own_export(kernels):
-    assert tenon._torch.torch_offsets() is not None
+    assert tenon._torch_fields.torch_offsets() is not None
     base = torch.arange(24.0).reshape(2, 3, 4)
     with torch.inference_mode():
         inference = base + 1
     subclass = base.as_subclass(type("Subclass", (torch.Tensor,), {}))
     views = [base[1, :, ::2].T, base[0, 0, 1], base[:0], base.expand(2, 2, 3, 4), inference]
     for x in [*views, subclass, torch.nn.Parameter(base), base.bfloat16(), torch.ones((1,) * 9)]:
-        ours, theirs = tenon.Stream("cpu").call(kernels.echo, x), tvm_ffi.from_dlpack(x.detach())
+        ours, theirs = as_received(kernels, x), tvm_ffi.from_dlpack(x.detach())
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         assert torch.equal(torch.from_dlpack(ours), x) and ours.data_ptr() == theirs.data_ptr()
 

@@ -1,5 +1,6 @@
 //! The ABI's value, owned and borrowed.
 
+use crate::optional::{TVMFFIBigIntGetContentByteArray, TenonTensorGetFlags};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
@@ -98,6 +99,13 @@ impl<'a> View<'a> {
     pub fn as_tensor(self) -> Option<&'a DLTensor> {
         // SAFETY: the ABI says so.
         unsafe { self.cell(index::TENSOR) }
+    }
+
+    /// Also of a bare description, which is valid only during the call that it was passed to.
+    pub fn as_description(self) -> Option<&'a DLTensor> {
+        // SAFETY: a value of that index points at a `DLTensor` for as long as it may be used.
+        let bare = || unsafe { (self.bits() as *const DLTensor).as_ref() };
+        if self.type_index() == index::DLTENSOR_PTR { bare() } else { self.as_tensor() }
     }
 
     /// Whether this is a tensor whose memory must not be written.

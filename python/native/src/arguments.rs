@@ -3,20 +3,20 @@
 use crate::any::{Any, View, byte_array};
 use crate::arrays::exchange::{self, Framework};
 use crate::arrays::{numpy, torch};
-use crate::error::{self, check, new_object, new_value};
+use crate::blocks::{self, Block};
+use crate::error::{self, new_value};
 use crate::function::Callable;
 use crate::interpreter::{self, Raised, Result, owned};
 use crate::kinds::{self, Entry, Kind};
-use crate::thread::{Thread, environment_stream};
+use crate::thread::Thread;
 use crate::value::Value;
-use crate::{binding, callback, hooks, stack};
+use crate::{binding, callback, containers, environment, hooks, stack};
 use pyo3::exceptions::PyRecursionError;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyTuple};
 use smallvec::SmallVec;
 use std::mem::ManuallyDrop;
-use std::ptr::null_mut;
 use tenon_sys::*;
 
 /// How deep lists and dicts may nest.
@@ -24,12 +24,11 @@ const MAX_DEPTH: u32 = 500;
 /// Nesting up to this depth needs so little stack that it is not checked.
 const UNCHECKED_DEPTH: u32 = 4;
 
+#[pyclass(eq, frozen, module = "tenon._native", rename_all = "UPPERCASE")]
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// A call for which the first framework among the arguments chooses stream and allocator.
-    Call,
-    /// A call on a stream of this device.
-    CallOn(DLDevice),
+    /// A call of a user's function.
+    Kernel,
     /// A call of one of the runtime's own functions.
     Runtime,
     /// A callback's result, which may be any Python object.
@@ -41,8 +40,13 @@ pub struct Arguments<'a, 'py> {
     py: Python<'py>,
     thread: &'a Thread,
     purpose: Purpose,
+    /// The stream that the values are for, if one has been chosen.
+    block: Option<&'a Block>,
+    /// The framework's stream for which that one has waited already.
+    followed: Option<usize>,
     depth: u32,
     temporaries: ManuallyDrop<SmallVec<[TVMFFIObjectHandle; 16]>>,
+    /// The first framework among the values. One with an array on a GPU comes before the others.
     pub framework: Option<Framework<'py>>,
     /// The device of a tensor that the call's stream does not serve.
     pub stray_device: Option<DLDevice>,
@@ -63,9 +67,24 @@ impl Drop for Arguments<'_, '_> {
 
 impl<'a, 'py> Arguments<'a, 'py> {
     #[inline]
-    pub fn new(py: Python<'py>, thread: &'a Thread, purpose: Purpose) -> Self {
+    pub fn new(
+        py: Python<'py>,
+        thread: &'a Thread,
+        purpose: Purpose,
+        block: Option<&'a Block>,
+    ) -> Self {
         let temporaries = ManuallyDrop::new(SmallVec::new());
-        Self { py, thread, purpose, depth: 0, temporaries, framework: None, stray_device: None }
+        Self {
+            py,
+            thread,
+            purpose,
+            block,
+            followed: None,
+            depth: 0,
+            temporaries,
+            framework: None,
+            stray_device: None,
+        }
     }
 
     /// # Safety
@@ -85,10 +104,11 @@ impl<'a, 'py> Arguments<'a, 'py> {
                 Ok(View::NONE)
             } else {
                 let view = self.object(value, kinds::of(value)?)?;
-                if let (Purpose::CallOn(device), Some(tensor)) = (self.purpose, view.as_tensor())
-                    && tensor.device != device
+                if let Some(block) = self.block
+                    && let Some(tensor) = view.as_tensor()
+                    && tensor.device != block.device
                 {
-                    self.note_stray(tensor.device);
+                    self.note_stray(block, tensor.device);
                 }
                 Ok(view)
             }
@@ -112,7 +132,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
         // SAFETY: the kind says what `value` is an instance of.
         unsafe {
             match entry.kind() {
-                Kind::NumPy => match numpy::read(value, &self.thread.pool)? {
+                Kind::Numpy => match numpy::read(value, &self.thread.pool)? {
                     Some(tensor) => self.keep(tensor),
                     None => self.simplified(value),
                 },
@@ -150,7 +170,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
                     self.keep(new_value(py, |out| TVMFFIBytesFromByteArray(&bytes, out))?)
                 }
                 Kind::Sequence => self.nested(|this| this.sequence(value)),
-                Kind::Dict => self.nested(|this| this.dict(value)),
+                Kind::Dict => self.nested(|this| this.dict(value.cast_unchecked())),
                 Kind::Callback => self.keep(callback::create(value)?),
                 Kind::Value => self.keep(Any::retain(value.cast_unchecked::<Value>().get().view())),
                 Kind::Function => {
@@ -193,7 +213,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// Has the package's Python code turn a value into a simpler one, or refuse it.
     #[cold]
     fn simplified(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
-        let simpler = hooks::call(self.py, "simplify", (value, self.purpose == Purpose::Result))?;
+        let simpler = hooks::simplify(self.py, value, self.purpose)?;
         // SAFETY: the view is retained at once.
         let view = self.nested(|this| unsafe { this.convert(&simpler) }.map(Any::retain));
         interpreter::discard(simpler);
@@ -217,27 +237,15 @@ impl<'a, 'py> Arguments<'a, 'py> {
         unsafe {
             let items = owned(self.py, ffi::PySequence_Tuple(sequence.as_ptr()))?;
             let views = self.each(items.cast_unchecked::<PyTuple>().as_slice())?;
-            let (start, count) = (views.as_ptr().cast(), views.len() as i64);
-            new_object(self.py, |out| TenonArrayCreate(start, count, out))
+            containers::new_array(self.py, &views)
         }
     }
 
-    /// # Safety
-    /// `dict` is a `dict`.
-    unsafe fn dict(&mut self, dict: &Bound<'py, PyAny>) -> Result<Any> {
-        let py = self.py;
-        // SAFETY: the copy is a snapshot, so it has as many keys as values.
-        unsafe {
-            let dict = owned(py, ffi::PyDict_Copy(dict.as_ptr()))?;
-            let [keys, values] = [ffi::PyDict_Keys, ffi::PyDict_Values].map(|list| {
-                owned(py, ffi::PyList_AsTuple(owned(py, list(dict.as_ptr()))?.as_ptr()))
-            });
-            let (keys, values) = (keys?, values?);
-            let key_views = self.each(keys.cast_unchecked::<PyTuple>().as_slice())?;
-            let views = self.each(values.cast_unchecked::<PyTuple>().as_slice())?;
-            let (keys, values) = (key_views.as_ptr().cast(), views.as_ptr().cast());
-            new_object(py, |out| TenonMapCreate(keys, values, views.len() as i64, out))
-        }
+    fn dict(&mut self, dict: &Bound<'py, PyDict>) -> Result<Any> {
+        let pairs: Vec<_> = dict.copy()?.iter().flat_map(<[_; 2]>::from).collect();
+        // SAFETY: `pairs` outlives the views.
+        let views = unsafe { self.each(&pairs) }?;
+        containers::new_map(self.py, &views)
     }
 
     /// # Safety
@@ -248,14 +256,11 @@ impl<'a, 'py> Arguments<'a, 'py> {
         value: &Bound<'py, PyAny>,
         table: Option<&'static DLPackExchangeAPI>,
     ) -> Result<View<'a>> {
-        // SAFETY: by the caller's promise.
-        let direct = table.map(|table| unsafe { torch::read(value, table, &self.thread.pool) });
-        let view = match direct.transpose()?.flatten() {
-            Some(tensor) => self.keep(tensor)?,
-            None => self.simplified(value)?,
-        };
-        view.as_tensor().inspect(|tensor| self.note_framework(value, table, tensor.device));
-        Ok(view)
+        // SAFETY: `value` and `table` are as that function needs.
+        match unsafe { torch::read(value, table, &self.thread.pool) }? {
+            Some(tensor) => self.read_directly(tensor, value, table),
+            None => self.read_in_python(value, table),
+        }
     }
 
     /// # Safety
@@ -265,20 +270,46 @@ impl<'a, 'py> Arguments<'a, 'py> {
         value: &Bound<'py, PyAny>,
         table: Option<&'static DLPackExchangeAPI>,
     ) -> Result<View<'a>> {
-        // SAFETY: by the caller's promise.
-        let tensor = table.map(|table| unsafe { exchange::read(value, table) });
-        let Some(tensor) = tensor.transpose()?.flatten() else { return self.simplified(value) };
-        let device = tensor.view().as_tensor().map(|tensor| tensor.device);
-        // The table does not order streams, and `__dlpack__` does.
-        if let Purpose::CallOn(ours) = self.purpose
-            && ours.device_type != device_type::CPU
-            && device == Some(ours)
-            && value.get_type().hasattr("__dlpack__")?
-        {
-            return self.simplified(value);
+        // Only the producer knows which of its streams has work on the array, so ask it if we can.
+        if self.block.is_some_and(Block::is_on_a_gpu) && value.get_type().hasattr("__dlpack__")? {
+            return self.read_in_python(value, table);
         }
-        device.inspect(|&device| self.note_framework(value, table, device));
-        self.keep(tensor)
+        // SAFETY: `table` is that of `value`'s class.
+        let tensor = table.map(|table| unsafe { exchange::read(value, table) });
+        match tensor.transpose()?.flatten() {
+            Some(tensor) => self.read_directly(tensor, value, table),
+            None => self.read_in_python(value, table),
+        }
+    }
+
+    /// Takes a tensor of a framework's array, whose reading has ordered no streams.
+    #[inline]
+    fn read_directly(
+        &mut self,
+        tensor: Any,
+        array: &Bound<'py, PyAny>,
+        table: Option<&'static DLPackExchangeAPI>,
+    ) -> Result<View<'a>> {
+        let view = self.keep(tensor)?;
+        if let Some(tensor) = view.as_tensor() {
+            self.note_framework(array, table, tensor.device);
+            self.follow_framework(array, table, tensor.device)?;
+        }
+        Ok(view)
+    }
+
+    /// The package's Python code converts a framework's array, and orders the streams itself.
+    #[cold]
+    fn read_in_python(
+        &mut self,
+        array: &Bound<'py, PyAny>,
+        table: Option<&'static DLPackExchangeAPI>,
+    ) -> Result<View<'a>> {
+        let view = self.simplified(array)?;
+        if let Some(tensor) = view.as_tensor() {
+            self.note_framework(array, table, tensor.device);
+        }
+        Ok(view)
     }
 
     /// A container that a call with a framework's arrays returned stands for that framework.
@@ -286,23 +317,20 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// # Safety
     /// As for `convert`, and `value` is one of the binding's containers.
     unsafe fn container(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
-        // SAFETY: by the caller's promise. The global is built in, and reads one argument.
-        unsafe {
+        // SAFETY: `value` is a container, and keeps its object.
+        let (view, table) = unsafe {
             let Some(view) = binding::handle_of(value)? else { return self.simplified(value) };
-            if let (Purpose::Call, Some(table)) = (self.purpose, binding::exchange_of(value)?) {
-                let (name, mut find) = (b"ffi.ContainerFindFirstNonCPUDevice", null_mut());
-                check(self.py, TVMFFIFunctionGetGlobal(&byte_array(name), &mut find))?;
-                let args = view.as_ptr().cast_mut();
-                let device = new_value(self.py, |out| TVMFFIFunctionCall(find, args, 1, out));
-                TVMFFIObjectDecRef(find);
-                (device?.view().as_device())
-                    .inspect(|&device| self.note_framework(value, Some(table), device));
-            }
-            Ok(View::object(view.handle()))
+            (View::object(view.handle()), binding::exchange_of(value)?)
+        };
+        if table.is_some()
+            && let Some(device) = containers::first_gpu(self.py, view)?
+        {
+            self.note_framework(value, table, device);
+            self.follow_framework(value, table, device)?;
         }
+        Ok(view)
     }
 
-    /// Where nobody has chosen a stream, the framework's is the right one.
     #[inline]
     fn note_framework(
         &mut self,
@@ -311,18 +339,35 @@ impl<'a, 'py> Arguments<'a, 'py> {
         device: DLDevice,
     ) {
         let is_gpu = device.device_type != device_type::CPU;
-        if self.purpose == Purpose::Call
-            && self.framework.as_ref().is_none_or(|first| is_gpu && first.is_on_the_cpu())
-            && environment_stream(device).is_null()
-        {
+        if self.framework.as_ref().is_none_or(|first| is_gpu && first.is_on_the_cpu()) {
             self.framework = Some(Framework { table, argument: argument.clone(), device });
         }
     }
 
-    fn note_stray(&mut self, device: DLDevice) {
-        use device_type::*;
-        let is_host = matches!(device.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST);
-        if !is_host && environment_stream(device).is_null() {
+    /// Has the chosen stream wait for the work that an array's framework has queued.
+    #[inline]
+    fn follow_framework(
+        &mut self,
+        argument: &Bound<'py, PyAny>,
+        table: Option<&'static DLPackExchangeAPI>,
+        device: DLDevice,
+    ) -> Result<()> {
+        let Some(block) = self.block.filter(|it| it.is_on_a_gpu() && it.serves(device)) else {
+            return Ok(());
+        };
+        let framework = Framework { table, argument: argument.clone(), device };
+        let theirs = framework.current_stream(device)? as usize;
+        if theirs != block.native && self.followed.replace(theirs) != Some(theirs) {
+            hooks::follow_framework(self.py, Value::retain(block.stream()), theirs)?;
+        }
+        Ok(())
+    }
+
+    fn note_stray(&mut self, block: &Block, device: DLDevice) {
+        if !device_type::is_host_accessible(device.device_type)
+            && !block.serves(device)
+            && environment::stream(device).is_null()
+        {
             self.stray_device.get_or_insert(device);
         }
     }
@@ -331,16 +376,18 @@ impl<'a, 'py> Arguments<'a, 'py> {
     #[cold]
     pub fn blame(&self, position: isize, raised: Raised) -> Raised {
         let exception = interpreter::take_exception(self.py, raised);
-        hooks::call(self.py, "blame", (exception, position)).map_or(Raised, interpreter::raise)
+        hooks::blame(self.py, exception, position).map_or(Raised, interpreter::raise)
     }
 }
 
 /// What one of the runtime's functions would get for `value`.
 #[pyfunction]
 pub fn convert(value: &Bound<'_, PyAny>) -> PyResult<Value> {
+    let block = blocks::innermost(value.py())?;
+    let block = block.as_ref().map(Bound::get);
     Thread::with(|thread| {
-        let mut arguments = Arguments::new(value.py(), thread, Purpose::Runtime);
+        let mut arguments = Arguments::new(value.py(), thread, Purpose::Runtime, block);
         // SAFETY: the view is retained at once.
-        Ok(Value::new(Any::retain(unsafe { arguments.convert(value) }?)))
+        Ok(Value::retain(unsafe { arguments.convert(value) }?))
     })
 }

@@ -20,7 +20,7 @@ use tenon_sys::*;
 
 /// `_binding.Description`. The offsets are in bytes, from the start of a Python object.
 #[derive(FromPyObject)]
-struct Description {
+pub struct Description {
     give: Py<PyAny>,
     take: Py<PyAny>,
     core_namespace: Py<PyDict>,
@@ -34,7 +34,7 @@ static BINDING: OnceBox<Description> = OnceBox::new();
 
 #[inline]
 fn describe(py: Python<'_>) -> Result<&'static Description> {
-    BINDING.get_or_try_init(|| hooks::ask(py, "describe_binding", ()).map(Box::new))
+    BINDING.get_or_try_init(|| hooks::describe_binding(py).map(Box::new))
 }
 
 /// `give(address, *ignored)` returns the value at `address`.
@@ -73,7 +73,10 @@ pub fn wrap<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     let mut args = vec![(value.as_ptr() as usize).into_bound_py_any(py)?];
     args.extend(beside.cloned());
-    interpreter::call(describe(py)?.give.bind(py), &args)
+    let binding = describe(py)?;
+    // The binding makes the tensors inside the value, and is to give them the package's class.
+    tensor_class(py, binding)?;
+    interpreter::call(binding.give.bind(py), &args)
 }
 
 #[pyfunction]
@@ -130,7 +133,7 @@ pub unsafe fn exchange_of(
     }))
 }
 
-/// The class that the binding gives its tensors, and the package's subclass of it.
+/// The class that the binding gives its tensors, and the package's. On Tenon's library they are one.
 struct TensorClasses {
     theirs: Py<PyAny>,
     ours: Py<PyAny>,
@@ -141,14 +144,16 @@ static TENSOR_CLASSES: AtomicPtr<TensorClasses> = AtomicPtr::new(null_mut());
 
 #[inline]
 fn tensor_class(py: Python<'_>, binding: &Description) -> Result<*mut ffi::PyTypeObject> {
-    let theirs = binding.core_namespace.bind(py).get_item(binding.tensor_class_key.bind(py))?;
-    let theirs = theirs.ok_or_else(|| PySystemError::new_err("tvm_ffi has no tensor class"))?;
+    let theirs = || {
+        let class = binding.core_namespace.bind(py).get_item(binding.tensor_class_key.bind(py))?;
+        class.ok_or_else(|| PySystemError::new_err("tvm_ffi has no tensor class"))
+    };
     // SAFETY: it is NULL or was leaked below.
     let classes = match unsafe { TENSOR_CLASSES.load(Ordering::Acquire).as_ref() } {
-        Some(known) if known.theirs.is(&theirs) => known,
+        Some(known) if known.theirs.is(&theirs()?) => known,
         _ => {
-            let ours = hooks::call(py, "tensor_class", (&theirs,))?.unbind();
-            let classes = Box::leak(Box::new(TensorClasses { theirs: theirs.unbind(), ours }));
+            let ours = hooks::tensor_class(py)?.unbind();
+            let classes = Box::leak(Box::new(TensorClasses { theirs: theirs()?.unbind(), ours }));
             TENSOR_CLASSES.store(classes, Ordering::Release);
             classes
         }

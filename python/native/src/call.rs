@@ -2,12 +2,14 @@
 
 use crate::any::{Any, View};
 use crate::arguments::{Arguments, Purpose};
-use crate::arrays::exchange::{self, Framework};
-use crate::error::{self, check};
+use crate::arrays::exchange::Framework;
+use crate::arrays::torch;
+use crate::blocks::{self, Block};
 use crate::interpreter::{self, Raised, Result};
-use crate::thread::{Block, Thread};
+use crate::optional::{TenonStreamCall, TenonStreamCallStaged};
+use crate::thread::Thread;
 use crate::value::Value;
-use crate::{hooks, results};
+use crate::{environment, error, hooks, results};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -61,123 +63,114 @@ unsafe fn without_lock(py: Python<'_>, call: impl FnOnce(*mut TVMFFIAny) -> c_in
     if interpreter::has_exception(py) { Err(Raised) } else { Ok(result) }
 }
 
-/// Runs `work` with `stream` as the environment's for one device of each of `types`.
-fn with_stream(
-    py: Python<'_>,
-    (types, id): (&[i32], i32),
-    stream: TVMFFIStreamHandle,
-    work: &dyn Fn() -> Result<Any>,
-) -> Result<Any> {
-    let ([device_type, rest @ ..], mut old) = (types, null_mut()) else { return work() };
-    // SAFETY: the stream outlives the call. Putting back what was there cannot fail.
-    unsafe {
-        check(py, TVMFFIEnvSetStream(*device_type, id, stream, &mut old))?;
-        let result = with_stream(py, (rest, id), stream, work);
-        TVMFFIEnvSetStream(*device_type, id, old, null_mut());
-        result
-    }
-}
-
-/// Runs `work` with a framework's allocator, and its stream for a GPU, as the environment's.
+/// Runs `work` with a framework's allocator, and its stream for a GPU, as the environment's. A
+/// stream that the environment has already wins, and then the allocator would not suit it.
 #[inline]
-fn in_environment_of(framework: &Framework<'_>, work: impl Fn() -> Result<Any>) -> Result<Any> {
-    let (py, allocator, mut old) = (framework.argument.py(), framework.allocator(), None);
-    let work = || {
-        if framework.is_on_the_cpu() {
+fn in_environment_of(framework: &Framework<'_>, work: impl FnOnce() -> Result<Any>) -> Result<Any> {
+    let Framework { argument, device, .. } = framework;
+    let mut old_stream = None;
+    if !framework.is_on_the_cpu() {
+        if !environment::stream(*device).is_null() {
             return work();
         }
-        let places = (exchange::aliases(&framework.device.device_type), framework.device.device_id);
-        with_stream(py, places, framework.current_stream()?, &work)
+        let stream = framework.current_stream(*device)?;
+        // SAFETY: the framework's current stream outlives the call.
+        old_stream = Some(unsafe { environment::replace(argument.py(), *device, stream) }?);
+    }
+    let result = match framework.allocator() {
+        None => work(),
+        // SAFETY: the allocator outlives the call, and setting a thread's own cannot fail.
+        allocator => unsafe {
+            let mut old_allocator = None;
+            TVMFFIEnvSetDLPackManagedTensorAllocator(allocator, 0, &mut old_allocator);
+            let result = work();
+            TVMFFIEnvSetDLPackManagedTensorAllocator(old_allocator, 0, null_mut());
+            result
+        },
     };
-    if allocator.is_none() {
-        return work();
+    if let Some(old_stream) = old_stream {
+        old_stream.restore();
     }
-    // SAFETY: the allocator outlives the call, and setting a thread's own cannot fail.
-    unsafe {
-        TVMFFIEnvSetDLPackManagedTensorAllocator(allocator, 0, &mut old);
-        let result = work();
-        TVMFFIEnvSetDLPackManagedTensorAllocator(old, 0, null_mut());
-        result
-    }
+    result
 }
 
 #[inline(always)]
 fn finish<'py>(
     py: Python<'py>,
     result: Any,
-    framework: Option<&Framework<'py>>,
+    arguments: &Arguments<'_, 'py>,
+    block: Option<&Block>,
 ) -> Result<Bound<'py, PyAny>> {
     match results::scalar(py, result.view()) {
         Some(scalar) => {
             result.leak();
             scalar
         }
-        None => results::from_kernel(py, result, framework),
+        None => results::from_kernel(py, result, arguments.framework.as_ref(), block),
     }
 }
 
-/// Calls a kernel on this thread's innermost stream, or else as its arguments say.
+/// Calls a kernel on this task's innermost stream, or else as its arguments say.
 #[inline(always)]
 pub fn kernel<'py>(
     py: Python<'py>,
     function: View<'_>,
     args: &[Bound<'py, PyAny>],
 ) -> Result<Bound<'py, PyAny>> {
+    if let Some(block) = blocks::innermost(py)? {
+        return on_stream(py, block.get(), function, args);
+    }
     Thread::with(|thread| {
-        if let Some(block) = thread.innermost() {
-            let result = on_stream(py, thread, &block, function, args);
-            block.release(py);
-            return result;
+        if thread.open_blocks.borrow().is_empty() {
+            on_no_stream(py, thread, function, args)
+        } else {
+            blocks::hidden(py, thread, || on_no_stream(py, thread, function, args))
         }
-        let mut arguments = Arguments::new(py, thread, Purpose::Call);
-        with_converted(&mut arguments, args, 0, |arguments, args, count| {
-            // SAFETY: the function and the arguments outlive the call.
-            let call = || unsafe {
-                without_lock(py, |out| TVMFFIFunctionCall(function.handle(), args, count, out))
-            };
-            let result = match &arguments.framework {
-                None => call(),
-                Some(framework) => in_environment_of(framework, call),
-            };
-            finish(py, result?, arguments.framework.as_ref())
-        })
+    })
+}
+
+#[inline(always)]
+fn on_no_stream<'py>(
+    py: Python<'py>,
+    thread: &Thread,
+    function: View<'_>,
+    args: &[Bound<'py, PyAny>],
+) -> Result<Bound<'py, PyAny>> {
+    let mut arguments = Arguments::new(py, thread, Purpose::Kernel, None);
+    with_converted(&mut arguments, args, 0, |arguments, args, count| {
+        // SAFETY: the function and the arguments outlive the call.
+        let call = || unsafe {
+            without_lock(py, |out| TVMFFIFunctionCall(function.handle(), args, count, out))
+        };
+        let result = match &arguments.framework {
+            None => call(),
+            Some(framework) => in_environment_of(framework, call),
+        };
+        finish(py, result?, arguments, None)
     })
 }
 
 #[inline(never)]
 fn on_stream<'py>(
     py: Python<'py>,
-    thread: &Thread,
     block: &Block,
     function: View<'_>,
     args: &[Bound<'py, PyAny>],
 ) -> Result<Bound<'py, PyAny>> {
-    let (stream, function) = (block.stream.view().handle(), function.handle());
-    let mut arguments = Arguments::new(py, thread, Purpose::CallOn(block.device));
-    with_converted(&mut arguments, args, 0, |arguments, args, count| {
-        if let Some(stray) = arguments.stray_device {
-            let devices = [stray, block.device].map(|it| (it.device_type, it.device_id));
-            hooks::call(py, "warn_of_stray_tensor", (devices[0], devices[1]))?;
-        }
-        // SAFETY: the stream, the function and the arguments outlive the call.
-        let result =
-            unsafe { without_lock(py, |out| TenonStreamCall(stream, function, args, count, out)) };
-        finish(py, result?, None)
-    })
-}
-
-/// Runs `work` in a `with` block of `stream`, which callbacks and imported arrays then follow.
-fn in_block<T>(
-    py: Python<'_>,
-    stream: &Value,
-    work: impl FnOnce(&Thread, &Block) -> Result<T>,
-) -> PyResult<T> {
-    let block = Block::new(py, stream)?;
+    let (stream, function) = (block.stream().handle(), function.handle());
     Thread::with(|thread| {
-        thread.enter(block.clone());
-        let result = work(thread, &block);
-        thread.leave(stream);
-        Ok(result?)
+        let mut arguments = Arguments::new(py, thread, Purpose::Kernel, Some(block));
+        with_converted(&mut arguments, args, 0, |arguments, args, count| {
+            if let Some(stray) = arguments.stray_device {
+                let [its, ours] = [stray, block.device].map(|it| (it.device_type, it.device_id));
+                hooks::warn_of_stray_tensor(py, its, ours)?;
+            }
+            // SAFETY: the stream, the function and the arguments outlive the call.
+            let result = unsafe {
+                without_lock(py, |out| TenonStreamCall(stream, function, args, count, out))
+            };
+            finish(py, result?, arguments, Some(block))
+        })
     })
 }
 
@@ -188,9 +181,18 @@ pub fn call_on<'py>(
     args: &Bound<'py, PyTuple>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = args.py();
-    in_block(py, stream, |thread, block| {
-        on_stream(py, thread, block, function.view(), args.as_slice())
-    })
+    blocks::within(py, stream, |block| on_stream(py, block, function.view(), args.as_slice()))
+}
+
+/// Tells autograd of the arguments that a staged call writes. Without `access`, that is all.
+fn note_staged_writes(args: &[Bound<'_, PyAny>], access: Option<&[u8]>) -> Result<()> {
+    const WRITE: u8 = TenonAccess::kTenonAccessWrite as u8;
+    for (position, argument) in args.iter().enumerate() {
+        if access.is_none_or(|access| access[position] & WRITE != 0) {
+            torch::note_write(argument)?;
+        }
+    }
+    Ok(())
 }
 
 #[pyfunction]
@@ -203,18 +205,22 @@ pub fn call_staged<'py>(
     if access.is_some_and(|access| access.len() != args.len()) {
         return Err(PyValueError::new_err("`access` needs one entry for each argument"));
     }
-    let (py, access) = (args.py(), access.map_or(null(), <[u8]>::as_ptr));
-    in_block(py, stream, |thread, _| {
-        let (stream, function) = (stream.view().handle(), function.view().handle());
-        let mut arguments = Arguments::new(py, thread, Purpose::Runtime);
-        with_converted(&mut arguments, args.as_slice(), 0, |_, args, count| {
-            // SAFETY: all outlive the call, and `access` is NULL or has `count` bytes.
-            let result = unsafe {
-                without_lock(py, |out| {
-                    TenonStreamCallStaged(stream, function, args, access, count, out)
-                })
-            };
-            finish(py, result?, None)
+    let py = args.py();
+    let (handle, function) = (stream.view().handle(), function.view().handle());
+    let modes = access.map_or(null(), <[u8]>::as_ptr);
+    blocks::within(py, stream, |block| {
+        Thread::with(|thread| {
+            let mut arguments = Arguments::new(py, thread, Purpose::Kernel, Some(block));
+            with_converted(&mut arguments, args.as_slice(), 0, |arguments, views, count| {
+                // SAFETY: all outlive the call, and `modes` is NULL or has `count` bytes.
+                let result = unsafe {
+                    without_lock(py, |out| {
+                        TenonStreamCallStaged(handle, function, views, modes, count, out)
+                    })
+                }?;
+                note_staged_writes(args.as_slice(), access)?;
+                finish(py, result, arguments, Some(block))
+            })
         })
     })
 }
@@ -228,8 +234,10 @@ pub fn call_global<'py>(
     skip: isize,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, function) = (args.py(), function.view().handle());
+    let block = blocks::innermost(py)?;
+    let block = block.as_ref().map(Bound::get);
     let result = Thread::with(|thread| {
-        let mut arguments = Arguments::new(py, thread, Purpose::Runtime);
+        let mut arguments = Arguments::new(py, thread, Purpose::Runtime, block);
         // SAFETY: the function and the arguments outlive the call.
         with_converted(&mut arguments, args.as_slice(), -skip, |_, args, count| unsafe {
             without_lock(py, |out| TVMFFIFunctionCall(function, args, count, out))

@@ -2,6 +2,7 @@
 
 use crate::any::{Any, View};
 use crate::arguments::{Arguments, Purpose};
+use crate::arrays::lent;
 use crate::error::{self, new_object, new_value};
 use crate::interpreter::{self, Result};
 use crate::results;
@@ -60,6 +61,8 @@ fn run(callable: &Bound<'_, PyAny>, args: &[View<'_>]) -> Result<Any> {
     objects.try_reserve_exact(args.len()).map_err(error::no_memory)?;
     for arg in args {
         objects.push(results::scalar(py, *arg).unwrap_or_else(|| {
+            // The callback may give the argument's own array other memory.
+            lent::hold_storage(py, *arg);
             // SAFETY: the argument is alive. This also copies a raw string.
             let owned = new_value(py, |out| unsafe { TVMFFIAnyViewToOwnedAny(arg.as_ptr(), out) });
             results::convert(py, owned?)
@@ -67,7 +70,7 @@ fn run(callable: &Bound<'_, PyAny>, args: &[View<'_>]) -> Result<Any> {
     }
     let returned = interpreter::call(callable, &objects)?;
     let result = Thread::with(|thread| {
-        let mut arguments = Arguments::new(py, thread, Purpose::Result);
+        let mut arguments = Arguments::new(py, thread, Purpose::Result, None);
         // SAFETY: the view is retained at once.
         unsafe { arguments.convert(&returned) }.map(Any::retain)
     });

@@ -92,10 +92,7 @@ fn to_exception<'py>(py: Python<'py>, error: &Any) -> Result<Bound<'py, PyAny>> 
     };
     match context.and_then(|context| from_opaque(py, context)) {
         Some(exception) if exception.is_instance_of::<PyBaseException>() => Ok(exception),
-        _ => {
-            let error = Value::new(Any::retain(error.view()));
-            hooks::call(py, "make_exception", (kind, message, backtrace, error))
-        }
+        _ => hooks::make_exception(py, &kind, &message, &backtrace, Value::retain(error.view())),
     }
 }
 
@@ -121,11 +118,10 @@ pub fn refuse(message: &std::ffi::CStr) {
 fn to_error(exception: &Bound<'_, PyAny>) -> Result<Any> {
     let py = exception.py();
     // At the recursion limit no Python code can run, but the exception still crosses as itself.
-    let texts: [Vec<u8>; 3] =
-        hooks::ask(py, "describe_exception", (exception,)).unwrap_or_else(|Raised| {
-            interpreter::clear_exception(py);
-            ["RuntimeError", "a Python callback raised an exception", ""].map(Vec::from)
-        });
+    let texts = hooks::describe_exception(py, exception).unwrap_or_else(|Raised| {
+        interpreter::clear_exception(py);
+        ["RuntimeError", "a Python callback raised an exception", ""].map(Vec::from)
+    });
     let [kind, message, backtrace] = texts.each_ref().map(|text| byte_array(text));
     let context = opaque(exception)?;
     let (cause, context) = (null_mut(), context.view().handle());

@@ -1,37 +1,90 @@
-//! The Python functions that the extension calls. `tenon/_hooks.py` says what each does.
+//! The package's Python functions that the extension calls. `Hooks` in `_native.pyi` has their
+//! Python types, against which `tenon/_hooks.py` is checked.
 #![forbid(unsafe_code)]
 
+use crate::arguments::Purpose;
+use crate::arrays::torch;
+use crate::binding;
 use crate::interpreter::{self, Result};
+use crate::kinds::Kind;
+use crate::value::Value;
 use once_cell::race::OnceBox;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
-static HOOKS: OnceBox<Py<PyAny>> = OnceBox::new();
+type Object<'py> = Bound<'py, PyAny>;
+/// DLPack's device type, and an id.
+type Place = (i32, i32);
 
-pub fn install(hooks: &Bound<'_, PyAny>) -> PyResult<()> {
-    HOOKS.get_or_init(|| Box::new(hooks.clone().unbind()));
-    Ok(())
+/// Makes a field of `Hooks` for each declaration, and a function that calls it.
+macro_rules! hooks {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        #[derive(FromPyObject)]
+        pub struct Hooks {
+            $($name: Py<PyAny>,)*
+        }
+
+        $(
+            $(#[$doc])*
+            #[cold]
+            pub fn $name<'py>(py: Python<'py>, $($argument: $type),*) -> Result<$result> {
+                let args: &[Object<'py>] = &[$($argument.into_bound_py_any(py)?),*];
+                let result = interpreter::call(installed()?.$name.bind(py), args)?;
+                Ok(result.extract::<$result>().map_err(PyErr::from)?)
+            }
+        )*
+    };
 }
 
-#[cold]
-pub fn call<'py, A>(py: Python<'py>, name: &str, args: A) -> Result<Bound<'py, PyAny>>
-where
-    A: IntoPyObject<'py, Output = Bound<'py, PyTuple>>,
-    A::Error: Into<PyErr>,
-{
-    let hooks = HOOKS.get().ok_or_else(|| PyImportError::new_err("tenon was not started"))?;
-    let args = args.into_pyobject(py).map_err(Into::into)?;
-    interpreter::call(&hooks.bind(py).getattr(name)?, args.as_slice())
+hooks! {
+    /// How a class's instances are converted, and the address of its exchange table or 0.
+    fn classify(class: &Object<'py>) -> (Kind, usize);
+    /// A value of a kind that the extension can convert.
+    fn simplify(value: &Object<'py>, purpose: Purpose) -> Object<'py>;
+    /// The exception of a failed conversion, with the argument's position in it.
+    fn blame(exception: Object<'py>, position: isize) -> Object<'py>;
+    /// A NumPy array's dtype as `Value.bits` gives it, or 0 if no tensor can have it.
+    fn numpy_dtype(array: &Object<'py>) -> u32;
+
+    fn make_function(function: Value) -> Object<'py>;
+    fn make_integer(words: &[u8]) -> Object<'py>;
+    fn make_pointer(address: usize) -> Object<'py>;
+    fn make_exception(kind: &str, message: &str, backtrace: &str, error: Value) -> Object<'py>;
+    /// Its kind, message and backtrace.
+    fn describe_exception(exception: &Object<'py>) -> [Vec<u8>; 3];
+
+    /// Imports the binding, and finds its objects' fields.
+    fn describe_binding() -> binding::Description;
+    /// The class of the package's tensors, which derives from the one that the binding has now.
+    fn tensor_class() -> Object<'py>;
+
+    /// Has a stream wait for a framework's native stream on the same device.
+    fn follow_framework(stream: Value, native: usize) -> Object<'py>;
+    /// The reverse.
+    fn precede_framework(stream: Value, native: usize) -> Object<'py>;
+    fn warn_of_stray_tensor(tensor: Place, stream: Place) -> Object<'py>;
+
+    /// `None` for a release whose layout has not been checked.
+    fn torch_offsets() -> Option<torch::Offsets>;
+    /// Whether every tensor with this one's dispatch keys holds its values in its memory.
+    fn torch_keys_are_plain(tensor: &Object<'py>) -> bool;
+    /// The object that owns a tensor's memory.
+    fn torch_storage(tensor: &Object<'py>) -> Object<'py>;
+    /// Tells autograd that a tensor was written.
+    fn torch_note_write(tensor: &Object<'py>) -> Object<'py>;
+    /// These three stand in for PyTorch's exchange table, where it has none or that is wrong.
+    fn torch_describe(tensor: &Object<'py>) -> Option<torch::Description<'py>>;
+    fn torch_stream(device_type: i32, device_id: i32) -> usize;
+    fn to_torch(tensor: Object<'py>) -> Object<'py>;
 }
 
-/// As `call`, for a hook that gives numbers or text.
-#[cold]
-pub fn ask<'py, T, A>(py: Python<'py>, name: &str, args: A) -> Result<T>
-where
-    T: FromPyObjectOwned<'py>,
-    A: IntoPyObject<'py, Output = Bound<'py, PyTuple>>,
-    A::Error: Into<PyErr>,
-{
-    Ok(call(py, name, args)?.extract().map_err(Into::<PyErr>::into)?)
+static HOOKS: OnceBox<Hooks> = OnceBox::new();
+
+pub fn install(hooks: Hooks) {
+    HOOKS.get_or_init(|| Box::new(hooks));
+}
+
+fn installed() -> PyResult<&'static Hooks> {
+    HOOKS.get().ok_or_else(|| PyImportError::new_err("tenon was not started"))
 }

@@ -224,6 +224,14 @@ pub fn raise(exception: Bound<'_, PyAny>) -> Raised {
     Raised
 }
 
+/// Runs `work` with any exception that is set put aside. One that `work` raises is dropped.
+pub fn despite_exception<T>(py: Python<'_>, work: impl FnOnce() -> Result<T>) -> Option<T> {
+    let earlier = has_exception(py).then(|| take_exception(py, Raised));
+    let result = work().inspect_err(|Raised| clear_exception(py)).ok();
+    earlier.map(raise);
+    result
+}
+
 /// Turns a panic into a `SystemError`, at the entry points that PyO3 does not make.
 #[inline]
 pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -240,12 +248,8 @@ pub fn offer_signal_check() {
         let ask = || attach(|_| unsafe { or_park!(PyErr_CheckSignals()) });
         is_python_thread().then(ask).flatten().unwrap_or(0)
     }
-    let check = check as *mut c_void;
-    // SAFETY: the names are C strings, and `check` takes the lock itself.
+    // SAFETY: the name is a C string, and `check` takes the lock itself.
     unsafe {
-        if tenon_sys::TVMFFIEnvRegisterCAPI(c"TenonCheckSignals".as_ptr(), check) != 0 {
-            // The host had loaded Tenon's first release, which knows only CPython's name.
-            tenon_sys::TVMFFIEnvRegisterCAPI(c"PyErr_CheckSignals".as_ptr(), check);
-        }
-    }
+        tenon_sys::TVMFFIEnvRegisterCAPI(c"TenonCheckSignals".as_ptr(), check as *mut c_void)
+    };
 }

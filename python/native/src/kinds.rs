@@ -2,12 +2,12 @@
 
 use crate::hooks;
 use crate::interpreter::{self, Result};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use tenon_sys::DLPackExchangeAPI;
 
-#[derive(Clone, Copy)]
+#[pyclass(frozen, from_py_object, module = "tenon._native", rename_all = "SCREAMING_SNAKE_CASE")]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Kind {
     /// The package's Python code turns it into one of the others.
@@ -23,28 +23,10 @@ pub enum Kind {
     Function,
     BindingObject,
     BindingContainer,
-    NumPy,
+    Numpy,
     Torch,
     Exchange,
 }
-
-const KINDS: [(&str, Kind); 15] = [
-    ("other", Kind::Other),
-    ("int", Kind::Int),
-    ("float", Kind::Float),
-    ("str", Kind::Str),
-    ("bytes", Kind::Bytes),
-    ("sequence", Kind::Sequence),
-    ("dict", Kind::Dict),
-    ("callback", Kind::Callback),
-    ("value", Kind::Value),
-    ("function", Kind::Function),
-    ("binding object", Kind::BindingObject),
-    ("binding container", Kind::BindingContainer),
-    ("numpy", Kind::NumPy),
-    ("torch", Kind::Torch),
-    ("exchange", Kind::Exchange),
-];
 
 /// A class's address, with its kind and the index of its exchange table in the top two bytes, which
 /// no address uses. One word is read and replaced with no lock. An entry owns a reference to its
@@ -104,11 +86,8 @@ fn index_of(table: usize) -> Option<usize> {
 #[cold]
 fn learn(value: &Bound<'_, PyAny>) -> Result<Entry> {
     let (py, class) = (value.py(), value.get_type());
-    let (name, table): (String, usize) = hooks::ask(py, "classify", (&class,))?;
-    let known = KINDS.iter().find(|(known, _)| *known == name);
-    let (_, kind) =
-        known.ok_or_else(|| PyValueError::new_err(format!("no kind is named {name}")))?;
-    let (kind, table) = index_of(table).map_or((Kind::Other, 0), |index| (*kind, index));
+    let (kind, table) = hooks::classify(py, &class)?;
+    let (kind, table) = index_of(table).map_or((Kind::Other, 0), |index| (kind, index));
     let tag = (table << 8 | kind as usize) << ADDRESS_BITS;
     let address = class.as_ptr() as usize;
     if address >> ADDRESS_BITS != 0 {

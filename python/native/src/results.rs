@@ -2,14 +2,14 @@
 
 use crate::any::{Any, View};
 use crate::arrays::exchange::{Framework, suits_frameworks};
-use crate::error::{self, check, new_object, new_value};
+use crate::blocks::Block;
+use crate::containers::{self, is_container};
 use crate::interpreter::{Result, owned};
 use crate::value::Value;
-use crate::{binding, hooks};
+use crate::{binding, error, hooks};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyList};
 use pyo3::{IntoPyObjectExt, ffi};
-use std::collections::HashSet;
 use tenon_sys::*;
 
 /// The values that Python has types of its own for, and that point at nothing.
@@ -47,8 +47,8 @@ pub fn convert(py: Python<'_>, value: Any) -> Result<Bound<'_, PyAny>> {
             unsafe { owned(py, ffi::PyUnicode_FromStringAndSize(start, size)) }
         }
         index::SMALL_BYTES | index::BYTES => bytes(py, value.content()),
-        index::BIG_INT => hooks::call(py, "from_words", (bytes(py, value.content())?,)),
-        index::OPAQUE_PTR => hooks::call(py, "void_pointer", (value.view().bits() as usize,)),
+        index::BIG_INT => hooks::make_integer(py, value.content()),
+        index::OPAQUE_PTR => hooks::make_pointer(py, value.view().bits() as usize),
         _ => match error::from_opaque(py, value.view()) {
             Some(object) => Ok(object),
             None => binding::wrap(py, value.view(), None),
@@ -66,17 +66,37 @@ pub fn from_kernel<'py>(
     py: Python<'py>,
     value: Any,
     framework: Option<&Framework<'py>>,
+    block: Option<&Block>,
 ) -> Result<Bound<'py, PyAny>> {
     match (value.view().type_index(), framework) {
-        (index::TENSOR, Some(framework)) => framework.adopt(value),
         (index::TENSOR, None) => binding::wrap_tensor(py, value),
-        (index::FUNCTION, _) => hooks::call(py, "make_function", (Value::new(value),)),
-        (index::ARRAY | index::LIST | index::MAP | index::DICT, Some(framework)) => {
-            let beside = all_suit_frameworks(py, value.view())?.then_some(&framework.argument);
-            binding::wrap(py, value.view(), beside)
+        (index::TENSOR, Some(framework)) => {
+            hand_over(std::slice::from_ref(&value), framework, block)?;
+            framework.adopt(value)
+        }
+        (index::FUNCTION, _) => hooks::make_function(py, Value::new(value)),
+        (_, Some(framework)) if is_container(value.view()) => {
+            let tensors = containers::tensors_in(py, value.view())?;
+            if !tensors.iter().all(|tensor| suits_frameworks(tensor.view())) {
+                return binding::wrap(py, value.view(), None);
+            }
+            hand_over(&tensors, framework, block)?;
+            binding::wrap(py, value.view(), Some(&framework.argument))
         }
         _ => convert(py, value),
     }
+}
+
+/// A framework will use these results on its own stream, which must wait for the one that made them.
+fn hand_over(tensors: &[Any], framework: &Framework<'_>, block: Option<&Block>) -> Result<()> {
+    let Some(block) = block.filter(|block| block.is_on_a_gpu()) else { return Ok(()) };
+    let mut devices = tensors.iter().filter_map(|tensor| Some(tensor.view().as_tensor()?.device));
+    let Some(device) = devices.find(|&device| block.serves(device)) else { return Ok(()) };
+    let theirs = framework.current_stream(device)? as usize;
+    if theirs != block.native {
+        hooks::precede_framework(framework.argument.py(), Value::retain(block.stream()), theirs)?;
+    }
+    Ok(())
 }
 
 /// A result of one of the runtime's own functions, for the package's Python code: plain lists,
@@ -88,14 +108,15 @@ pub fn from_runtime(py: Python<'_>, value: Any) -> Result<Bound<'_, PyAny>> {
     match value.view().type_index() {
         index::ARRAY => {
             let list = PyList::empty(py);
-            for item in items(py, value.view())? {
+            for item in containers::contents(py, value.view())? {
                 list.append(from_runtime(py, item)?)?;
             }
             Ok(list.into_any())
         }
         index::MAP => {
             let dict = PyDict::new(py);
-            for (key, item) in pairs(py, value.view())? {
+            let mut contents = containers::contents(py, value.view())?.into_iter();
+            while let (Some(key), Some(item)) = (contents.next(), contents.next()) {
                 dict.set_item(from_runtime(py, key)?, from_runtime(py, item)?)?;
             }
             Ok(dict.into_any())
@@ -105,55 +126,4 @@ pub fn from_runtime(py: Python<'_>, value: Any) -> Result<Bound<'_, PyAny>> {
         }
         _ => convert(py, value),
     }
-}
-
-fn items(py: Python<'_>, sequence: View<'_>) -> Result<Vec<Any>> {
-    let (mut size, mut items) = (0, Vec::new());
-    // SAFETY: the handle is an object, and each index is checked.
-    unsafe {
-        check(py, TenonContainerSize(sequence.handle(), &mut size))?;
-        items.try_reserve_exact(size as usize).map_err(error::no_memory)?;
-        for at in 0..size {
-            items.push(new_value(py, |out| TenonArrayGet(sequence.handle(), at, out))?);
-        }
-    }
-    Ok(items)
-}
-
-fn pairs(py: Python<'_>, map: View<'_>) -> Result<Vec<(Any, Any)>> {
-    let mut pairs = Vec::new();
-    // SAFETY: the handle is an object, and each key is alive.
-    unsafe {
-        let keys = items(py, new_object(py, |out| TenonMapKeys(map.handle(), out))?.view())?;
-        pairs.try_reserve_exact(keys.len()).map_err(error::no_memory)?;
-        for key in keys {
-            let item = new_value(py, |out| TenonMapGet(map.handle(), key.view().as_ptr(), out))?;
-            pairs.push((key, item));
-        }
-    }
-    Ok(pairs)
-}
-
-/// Looks at every tensor in a container, at any depth.
-fn all_suit_frameworks(py: Python<'_>, container: View<'_>) -> Result<bool> {
-    let (mut waiting, mut seen) = (vec![Any::retain(container)], HashSet::new());
-    while let Some(next) = waiting.pop() {
-        let next = next.view();
-        seen.try_reserve(1).map_err(error::no_memory)?;
-        match next.type_index() {
-            index::TENSOR if !suits_frameworks(next) => return Ok(false),
-            index::ARRAY | index::LIST if seen.insert(next.handle()) => {
-                let items = items(py, next)?;
-                waiting.try_reserve(items.len()).map_err(error::no_memory)?;
-                waiting.extend(items);
-            }
-            index::MAP | index::DICT if seen.insert(next.handle()) => {
-                let pairs = pairs(py, next)?;
-                waiting.try_reserve(2 * pairs.len()).map_err(error::no_memory)?;
-                waiting.extend(pairs.into_iter().flat_map(<[Any; 2]>::from));
-            }
-            _ => {}
-        }
-    }
-    Ok(true)
 }

@@ -1,12 +1,13 @@
 //! `Value`: how the package's Python code holds a value of the ABI's, without the binding.
 
 use crate::any::{Any, View, byte_array};
+use crate::containers::find_global;
 use crate::error::{self, check, new_value};
 use crate::interpreter;
+use crate::optional::TVMFFIBigIntFromByteArray;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use std::ptr::null_mut;
 use tenon_sys::*;
 
 #[pyclass(frozen, module = "tenon._native")]
@@ -15,6 +16,10 @@ pub struct Value(Any);
 impl Value {
     pub fn new(any: Any) -> Self {
         Self(any)
+    }
+
+    pub fn retain(view: View<'_>) -> Self {
+        Self(Any::retain(view))
     }
 
     #[inline]
@@ -38,24 +43,28 @@ impl Drop for Value {
     }
 }
 
+pub fn parse_dtype(py: Python<'_>, name: &str) -> PyResult<DLDataType> {
+    let mut dtype = DLDataType { code: 0, bits: 0, lanes: 0 };
+    // SAFETY: the text outlives the call.
+    check(py, unsafe { TVMFFIDataTypeFromString(&byte_array(name.as_bytes()), &mut dtype) })?;
+    Ok(dtype)
+}
+
 #[pymethods]
 impl Value {
     #[staticmethod]
     fn device(device_type: i32, device_id: i32) -> Self {
-        Self(Any::retain(View::device(DLDevice { device_type, device_id })))
+        Self::retain(View::device(DLDevice { device_type, device_id }))
     }
 
     #[staticmethod]
     fn dtype(py: Python<'_>, name: &str) -> PyResult<Self> {
-        let mut dtype = DLDataType { code: 0, bits: 0, lanes: 0 };
-        // SAFETY: the text outlives the call.
-        check(py, unsafe { TVMFFIDataTypeFromString(&byte_array(name.as_bytes()), &mut dtype) })?;
-        Ok(Self(Any::retain(View::dtype(dtype))))
+        Ok(Self::retain(View::dtype(parse_dtype(py, name)?)))
     }
 
     #[staticmethod]
     fn pointer(address: usize) -> Self {
-        Self(Any::retain(View::pointer(address)))
+        Self::retain(View::pointer(address))
     }
 
     #[staticmethod]
@@ -73,12 +82,7 @@ impl Value {
 
     #[staticmethod]
     fn global_function(py: Python<'_>, name: &str) -> PyResult<Option<Self>> {
-        let mut handle = null_mut();
-        // SAFETY: it writes NULL or a new reference.
-        unsafe {
-            check(py, TVMFFIFunctionGetGlobal(&byte_array(name.as_bytes()), &mut handle))?;
-            Ok((!handle.is_null()).then(|| Self(Any::from_object(handle))))
-        }
+        Ok(find_global(py, name)?.map(Self))
     }
 
     #[getter]
@@ -93,7 +97,8 @@ impl Value {
 
     /// The fields of a `_layout.Layout`.
     fn describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let tensor = self.view().as_tensor().ok_or_else(|| PyTypeError::new_err("not a tensor"))?;
+        let tensor =
+            self.view().as_description().ok_or_else(|| PyTypeError::new_err("not a tensor"))?;
         let DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } = *tensor;
         // SAFETY: each array is NULL or has `ndim` values.
         let [shape, strides] = [shape, strides].map(|values| unsafe {

@@ -1,6 +1,7 @@
 //! DLPack's capsules, in both directions.
 
-use crate::any::{Any, View};
+use super::wrapped;
+use crate::any::View;
 use crate::error::{check, new_object};
 use crate::interpreter::{self, Raised, Result, owned};
 use crate::value::Value;
@@ -143,21 +144,7 @@ pub fn from_capsule(capsule: &Bound<'_, PyAny>, read_only: bool) -> PyResult<Val
         ffi::PyCapsule_SetDestructor(capsule, None);
         tensor
     };
-    Ok(Value::new(if read_only { read_only_view(py, tensor)? } else { tensor }))
-}
-
-fn read_only_view(py: Python<'_>, tensor: Any) -> Result<Any> {
-    unsafe extern "C" fn release(tensor: *mut c_void) {
-        // SAFETY: the view owned this reference.
-        unsafe { TVMFFIObjectDecRef(tensor) };
-    }
-    let Some(layout) = tensor.view().as_tensor() else { return Ok(tensor) };
-    let (flags, owner) = (DLPACK_FLAG_BITMASK_READ_ONLY, tensor.view().handle());
-    // SAFETY: on success the view takes over the reference to the tensor, which keeps the memory.
-    let view =
-        unsafe { new_object(py, |out| TenonTensorWrap(layout, flags, owner, Some(release), out)) }?;
-    tensor.leak();
-    Ok(view)
+    Ok(Value::new(if read_only { wrapped::read_only(py, tensor)? } else { tensor }))
 }
 
 /// Of a memoryview's first element. It is valid for as long as the view lives.

@@ -11,14 +11,6 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use tenon_sys::*;
 
-/// The device types of an Ascend NPU: torch_npu's, and its own.
-const NPU: [i32; 2] = [DLDeviceType::kDLExtDev as i32, DLDeviceType::kDLAscend as i32];
-
-/// The device types for which the environment is given the stream of a `device_type`.
-pub fn aliases(device_type: &i32) -> &[i32] {
-    if *device_type == NPU[0] { &NPU } else { std::slice::from_ref(device_type) }
-}
-
 pub struct Framework<'py> {
     /// `None` for a PyTorch that is older than the table.
     pub table: Option<&'static DLPackExchangeAPI>,
@@ -67,17 +59,15 @@ impl<'py> Framework<'py> {
     /// PyTorch's table is wrong for an NPU, and makes tensors for GPUs that the build cannot use.
     fn table_for(&self, device_type: i32) -> Option<&'static DLPackExchangeAPI> {
         let is_sure = device_type == device_type::CPU
-            || (device_type == self.device.device_type && !NPU.contains(&device_type));
-        let is_torch =
-            || kinds::of(&self.argument).is_ok_and(|entry| matches!(entry.kind(), Kind::Torch));
+            || (device_type == self.device.device_type && device_type != device_type::EXT_DEV);
+        let is_torch = || kinds::of(&self.argument).is_ok_and(|entry| entry.kind() == Kind::Torch);
         self.table.filter(|_| is_sure || !is_torch())
     }
 
-    pub fn current_stream(&self) -> Result<*mut c_void> {
-        let DLDevice { device_type, device_id } = self.device;
+    pub fn current_stream(&self, device: DLDevice) -> Result<*mut c_void> {
+        let DLDevice { device_type, device_id } = device;
         let Some(table) = self.table_for(device_type) else {
-            let args = (device_type, device_id);
-            return hooks::ask(self.argument.py(), "torch_stream", args).map(|at: usize| at as _);
+            return Ok(hooks::torch_stream(self.argument.py(), device_type, device_id)? as _);
         };
         let mut stream = null_mut();
         let Some(ask) = table.current_work_stream else { return Ok(stream) };
@@ -97,7 +87,7 @@ impl<'py> Framework<'py> {
         }
         let device_type = tensor.view().as_tensor().map_or(0, |tensor| tensor.device.device_type);
         let Some(table) = self.table_for(device_type) else {
-            return hooks::call(py, "to_torch", (binding::wrap_tensor(py, tensor)?,));
+            return hooks::to_torch(py, binding::wrap_tensor(py, tensor)?);
         };
         if let Some(import) = table.managed_tensor_to_py_object_no_sync {
             let (export, mut array) = (Export::new(py, tensor.view(), 0)?, null_mut());

@@ -3,15 +3,15 @@
 //! Each is a full object that a kernel may keep. Most kernels do not, and then the object goes back
 //! to its thread's pool with no allocation, atomic write or change of lock.
 
-use crate::any::Any;
-use crate::interpreter;
+use crate::any::{Any, View};
+use crate::{hooks, interpreter};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, offset_of};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 use tenon_sys::TVMFFIObjectDeleterFlagBitMask::*;
 use tenon_sys::*;
 
@@ -20,6 +20,15 @@ const MAX_SPARE: usize = 64;
 /// One strong reference, and the weak one that stands for all strong ones.
 const UNIQUE: u64 = 1 << 32 | 1;
 
+/// What holding the Python object is worth.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+pub enum Owner {
+    KeepsMemory = 0,
+    /// A PyTorch tensor, to which `Module.to` or `set_` may give another storage.
+    HasStorage,
+}
+
 #[repr(C)]
 struct Block {
     /// Zeros, where binding 0.1.13 looks for the header of its own allocator.
@@ -27,6 +36,9 @@ struct Block {
     header: TVMFFIObject,
     tensor: DLTensor,
     owner: *mut ffi::PyObject,
+    owner_kind: Owner,
+    /// NULL, or the owner's storage once the tensor may outlive its call.
+    storage: AtomicPtr<ffi::PyObject>,
     next_spare: *mut Block,
     shape: [i64; MAX_DIMENSIONS],
     strides: [i64; MAX_DIMENSIONS],
@@ -43,11 +55,46 @@ unsafe extern "C" fn delete(object: *mut c_void, flags: c_int) {
     // SAFETY: the ABI calls this once with each flag, the strong one first, on a block of ours.
     unsafe {
         if flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0 {
-            interpreter::release((*block).owner.cast());
+            let held = [(*block).owner, *(*block).storage.get_mut()];
+            interpreter::attach(|py| {
+                let held = held.map(|object| Bound::from_owned_ptr_or_opt(py, object));
+                held.into_iter().flatten().for_each(interpreter::discard);
+            });
         }
         if flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0 {
             drop(Box::from_raw(block));
         }
+    }
+}
+
+/// The block of a value that is a lent tensor.
+#[inline]
+fn as_lent(value: View<'_>) -> Option<*mut Block> {
+    let ours: unsafe extern "C" fn(_, _) = delete;
+    // SAFETY: the handle is NULL or a live object, whose deleter never changes.
+    let deleter = unsafe {
+        let header = value.handle().cast::<TVMFFIObject>();
+        if header.is_null() { None } else { (*header).deleter }
+    };
+    std::ptr::fn_addr_eq(deleter?, ours).then(|| block_of(value.handle()))
+}
+
+/// If `value` is a tensor that PyTorch has lent, has it keep its memory whatever becomes of the
+/// Python object. This costs more than a call, so it is done only for a tensor that is kept.
+#[inline(never)]
+pub fn hold_storage(py: Python<'_>, value: View<'_>) {
+    let Some(block) = as_lent(value) else { return };
+    // SAFETY: `value` keeps the block, and the block its owner.
+    let (owner, kind, slot) =
+        unsafe { (Borrowed::from_ptr(py, (*block).owner), (*block).owner_kind, &(*block).storage) };
+    if kind == Owner::KeepsMemory || !slot.load(Ordering::Acquire).is_null() {
+        return;
+    }
+    let storage = interpreter::despite_exception(py, || hooks::torch_storage(py, &owner));
+    let Some(storage) = storage else { return };
+    let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
+    if slot.compare_exchange(null_mut(), storage.as_ptr(), success, failure).is_ok() {
+        std::mem::forget(storage);
     }
 }
 
@@ -90,6 +137,7 @@ impl Pool {
     pub unsafe fn lend(
         &self,
         owner: &Bound<'_, PyAny>,
+        kind: Owner,
         tensor: DLTensor,
         axis: impl Fn(usize) -> (i64, i64),
     ) -> Any {
@@ -103,6 +151,7 @@ impl Pool {
             }
             (*block).tensor = DLTensor { shape, strides, ..tensor };
             (*block).owner = owner.clone().into_ptr();
+            (*block).owner_kind = kind;
             Any::from_object(block.byte_add(offset_of!(Block, header)).cast())
         }
     }
@@ -110,18 +159,18 @@ impl Pool {
     /// Drops any value. If that is the last reference to a lent tensor, keeps its block.
     #[inline]
     pub fn release(&self, py: Python<'_>, value: Any) {
-        let header = value.view().handle().cast::<TVMFFIObject>();
-        let ours: unsafe extern "C" fn(_, _) = delete;
-        // SAFETY: `value` keeps the header alive. With the only reference, the block is ours alone.
+        let Some(block) = as_lent(value.view()) else { return drop(value) };
+        // SAFETY: `value` keeps the block alive. With the only reference, it is ours alone.
         unsafe {
-            if header.is_null()
-                || !(*header).deleter.is_some_and(|its| std::ptr::fn_addr_eq(its, ours))
-                || AtomicU64::from_ptr(header.cast()).load(Ordering::Acquire) != UNIQUE
-                || self.count.get() == MAX_SPARE
-            {
+            let count = AtomicU64::from_ptr(&raw mut (*block).header.combined_ref_count);
+            if count.load(Ordering::Acquire) != UNIQUE {
+                hold_storage(py, value.view());
                 return drop(value);
             }
-            let block = block_of(value.leak().handle());
+            if self.count.get() == MAX_SPARE || !(*block).storage.get_mut().is_null() {
+                return drop(value);
+            }
+            value.leak();
             let owner = Bound::from_owned_ptr(py, (*block).owner);
             (*block).next_spare = self.first.replace(block);
             self.count.set(self.count.get() + 1);

@@ -8,3 +8,4 @@ pub mod exchange;
 pub mod lent;
 pub mod numpy;
 pub mod torch;
+pub mod wrapped;

@@ -1,11 +1,10 @@
 //! Reads a NumPy array's fields, which are part of NumPy's C ABI and the same in NumPy 1 and 2.
 
-use super::lent::{MAX_DIMENSIONS, Pool};
+use super::lent::{MAX_DIMENSIONS, Owner, Pool};
+use super::wrapped;
 use crate::any::Any;
-use crate::error::new_object;
 use crate::hooks;
-use crate::interpreter::{self, Result};
-use crate::value::Value;
+use crate::interpreter::Result;
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 use std::ffi::{c_int, c_long, c_void};
@@ -71,8 +70,7 @@ static REGISTERED: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
 
 #[cold]
 fn learn(array: &Bound<'_, PyAny>, slot: &AtomicU32) -> Result<u32> {
-    let dtype = hooks::call(array.py(), "element_dtype", (array,))?;
-    let packed = dtype.cast::<Value>().map_or(0, |dtype| dtype.get().view().bits() as u32 & 0xffff);
+    let packed = hooks::numpy_dtype(array.py(), array)? & 0xffff;
     slot.store(packed, Ordering::Relaxed);
     Ok(packed)
 }
@@ -116,23 +114,8 @@ pub unsafe fn read(object: &Bound<'_, PyAny>, pool: &Pool) -> Result<Option<Any>
         let tensor =
             DLTensor { data, device, ndim, dtype, shape: no_shape, strides: no_shape, byte_offset };
         let axis = |at| (*shape.add(at) as i64, (*strides.add(at) >> shift) as i64);
-        let lent = pool.lend(object, tensor, axis);
-        if flags & WRITEABLE != 0 { Ok(Some(lent)) } else { read_only(object, lent, pool) }
+        let lent = pool.lend(object, Owner::KeepsMemory, tensor, axis);
+        let is_writable = flags & WRITEABLE != 0;
+        Ok(Some(if is_writable { lent } else { wrapped::read_only(object.py(), lent)? }))
     }
-}
-
-/// Only a tensor that the runtime made can carry the read-only flag.
-#[inline(never)]
-fn read_only(array: &Bound<'_, PyAny>, lent: Any, pool: &Pool) -> Result<Option<Any>> {
-    let Some(view) = lent.view().as_tensor() else { return Ok(None) };
-    let (owner, release) = (array.as_ptr().cast(), Some(interpreter::release as _));
-    // SAFETY: the array keeps the memory, and the tensor owns the reference that is added below.
-    let tensor = unsafe {
-        new_object(array.py(), |out| {
-            TenonTensorWrap(view, DLPACK_FLAG_BITMASK_READ_ONLY, owner, release, out)
-        })
-    }?;
-    std::mem::forget(array.clone());
-    pool.release(array.py(), lent);
-    Ok(Some(tensor))
 }

@@ -1,0 +1,74 @@
+"""Lets the extension read a plain PyTorch tensor directly."""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+from . import _probe, _torch
+from ._device import HOST, Place
+from ._dtype import framework_name, from_framework_name
+from ._native import CUDA, ROCM
+
+# The releases whose layout has been checked. In each, a `TensorImpl` has at least this many bytes,
+# which end with its dispatch keys. Any other release's tensors take the slow way.
+_OLDEST_CHECKED, _NEWEST_CHECKED = (2, 6), (2, 14)
+_IMPLEMENTATION_BYTES = 176
+
+
+class Offsets(NamedTuple):
+    implementation: int
+    keys: int
+    storage_offset: int
+
+
+def torch_offsets() -> Offsets | None:
+    """Where the extension can read a tensor's dispatch keys and offset, if they can be found."""
+    torch = sys.modules["torch"]
+    if not _OLDEST_CHECKED <= _probe.release(torch.__version__)[:2] <= _NEWEST_CHECKED:
+        return None
+    try:
+        # A mode, such as that for fake tensors, would make samples of its own kind.
+        with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+            plain = torch.empty(64, dtype=torch.complex64, device="cpu")
+            samples = [plain[3:8], plain[11:18].conj(), torch._neg_view(plain[23:])]
+            addresses = [sample._cdata for sample in samples]
+            keys = [torch._C._dispatch_keys(sample).raw_repr() for sample in samples]
+        inner = _probe.find_in_objects(zip(samples, addresses, strict=True), torch._C.TensorBase)
+    except (AttributeError, RuntimeError, TypeError):
+        return None
+    keys_at, offset_at = (
+        _probe.find_field(zip(addresses, values, strict=True), 0, _IMPLEMENTATION_BYTES)
+        for values in (keys, [3, 11, 23])
+    )
+    if inner is None or keys_at is None or offset_at is None or len(set(keys)) != len(keys):
+        return None
+    return Offsets(inner, keys_at, offset_at)
+
+
+def torch_keys_are_plain(tensor: Any) -> bool:
+    """Whether every tensor that has this one's dispatch keys and some memory is plain."""
+    inner = sys.modules["torch"]._C
+    is_foreign = inner._dispatch_keys(tensor).has(inner.DispatchKey.Python)
+    if is_foreign or tensor.device.type == "npu":
+        return False
+    return tensor.numel() > 0 and _torch.flaw(tensor) is None
+
+
+@functools.cache
+def _dtype_bits(dtype: Any) -> int:
+    try:
+        return from_framework_name(framework_name(dtype) or "").bits
+    except TypeError:
+        return 0
+
+
+def torch_describe(tensor: Any) -> tuple[int, tuple[int, ...], tuple[int, ...], int, Place] | None:
+    """A plain tensor's address, shape, strides, dtype and device. A capsule would be slower."""
+    if tensor.is_cpu:
+        place = HOST
+    elif tensor.is_cuda:
+        place = ROCM if sys.modules["torch"].version.hip else CUDA, tensor.get_device()
+    else:
+        return None
+    dtype = _dtype_bits(tensor.dtype)
+    return (tensor.data_ptr(), tensor.shape, tensor.stride(), dtype, place) if dtype else None
