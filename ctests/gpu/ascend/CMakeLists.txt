@@ -32,6 +32,8 @@ tenon_add_run(gpu/ascend/backend gpu.ascend.backend
   ENVIRONMENT ${simulator} "TORCH_NPU_LIBRARY=$<TARGET_FILE:torch_npu>")
 tenon_add_run(gpu/ascend/older/chip gpu.ascend.older NO_VALGRIND
   ARGS chip ENVIRONMENT ${simulator} TENON_SIM_ASCEND=version=1)
+tenon_add_run(gpu/ascend/older/inference_chip gpu.ascend.older NO_VALGRIND
+  ARGS chip ENVIRONMENT ${simulator} TENON_SIM_ASCEND=version=4)
 tenon_add_run(gpu/ascend/older/cann gpu.ascend.older NO_VALGRIND
   ARGS cann ENVIRONMENT TENON_DEVICE=ascend "TENON_ASCEND_LIBRARY=$<TARGET_FILE:sim_ascend_old>")
 tenon_add_run(gpu/ascend/fork_during_search gpu.ascend.fork_during_search NO_VALGRIND)

@@ -111,9 +111,10 @@ static void arguments_are_packed_by_the_table_or_else_as_pyasc_does(void) {
   void *bytes = sim->image("receive", true, &size);
   Handle image, kernel;
   sim->define_kernel("receive", "bhl", receive);
-  CHECK_OK(TenonImageLoad(kDLAscend, 0, bytes, size, &image));
   for (int chip = CHIP_950; chip >= CHIP_910B; --chip) {
     sim->set("version", chip);
+    int64_t asked = sim->calls("aclrtFunctionGetParamCount");
+    CHECK_OK(TenonImageLoad(kDLAscend, 0, bytes, size, &image));
     CHECK_OK(TenonImageGetKernel(image, "receive", "int8, int16, int64", &kernel));
     TenonLaunchConfig config = {.grid = {65535, 1, 1}, .block = {1, 1, 1}};
     TVMFFIAny args[] = {TenonAnyInt(-chip), TenonAnyInt(-300), TenonAnyInt(1LL << 40)};
@@ -127,12 +128,60 @@ static void arguments_are_packed_by_the_table_or_else_as_pyasc_does(void) {
     if (chip == CHIP_950) {
       CHECK_FAILS(TenonImageGetKernel(image, "receive", "", &kernel), "ValueError", "[1, 2, 8]");
     }
+    /* ACL logs an error each time that it has no table to give. */
+    CHECK(sim->calls("aclrtFunctionGetParamCount") == asked + 1);
+    RELEASE(image);
   }
   CHECK(!ACL(aclGetRecentErrMsg)());
-  RELEASE(image);
   ((Elf64_Ehdr *)bytes)->e_machine = EM_CUDA;
   CHECK_FAILS(TenonImageLoad(kDLAscend, 0, bytes, size, &image), "ValueError", "another processor");
   free(bytes);
+}
+
+static void a_binary_with_no_notes_is_loaded_with_its_type_of_core(void) {
+  const uint32_t *magic = dlsym(acl, "tenon_sim_magic");
+  size_t size;
+  Elf64_Ehdr *binary = sim->image("receive", true, &size);
+  Handle whole_core, vector_core;
+  CHECK_OK(TenonImageLoad(kDLAscend, 0, binary, size, &whole_core));
+  CHECK(*magic == ACL_RT_BINARY_MAGIC_ELF_AICORE);
+  binary->e_flags = 0x930000;
+  CHECK_OK(TenonImageLoad(kDLAscend, 0, binary, size, &vector_core));
+  CHECK(*magic == ACL_RT_BINARY_MAGIC_ELF_VECTOR_CORE);
+  RELEASE(whole_core, vector_core);
+  free(binary);
+}
+
+static void a_stream_of_the_hosts_own_context_works_and_is_waited_for(void) {
+  Handle x = ramp(device, 8, 0), theirs, ours;
+  aclrtContext before, context;
+  aclrtStream handle;
+  CHECK_OK(TenonStreamSynchronize(stream));
+  CHECK(!ACL(aclrtGetCurrentContext)(&before));
+  CHECK(!ACL(aclrtCreateContext)(&context, 0) && !ACL(aclrtCreateStream)(&handle));
+  CHECK_OK(TenonStreamWrap(kDLAscend, 0, handle, NULL, NULL, &theirs));
+  CHECK_OK(TenonStreamWrap(kDLAscend, 0, native(stream), NULL, NULL, &ours));
+  CHECK_OK(call_axpy(ours, x, x, 1) || TenonStreamSynchronize(ours));
+  CHECK(sim->current_context() == context);
+
+  CHECK(!ACL(aclrtSetCurrentContext)(before));
+  CHECK_OK(call_axpy(theirs, x, x, 1) || TenonStreamSynchronize(theirs));
+  CHECK(holds(x, 0, 4));
+
+  /* Plain memory is freed only after the host's own work on it. */
+  CHECK(!ACL(aclrtSetCurrentContext)(context));
+  CHECK(!ACL(aclrtMemsetAsync)(floats(x), 32, 0, 32, handle));
+  CHECK(!ACL(aclrtSetCurrentContext)(before));
+  RELEASE(x, theirs, ours);
+  CHECK_OK(TenonDeviceReleaseCache(kDLAscend, 0));
+  CHECK(!sim->counters().pending_work);
+
+  CHECK(!ACL(aclrtSetCurrentContext)(context) && !ACL(aclrtDestroyStream)(handle));
+  CHECK(!ACL(aclrtDestroyContext)(context) && !ACL(aclrtSetCurrentContext)(before));
+  x = empty(device, 8);
+  RELEASE(x);
+  CHECK_OK(TenonDeviceReleaseCache(kDLAscend, 0));
+  CHECK(!ACL(aclGetRecentErrMsg)());
 }
 
 static Handle as_extension(Handle tensor) {
@@ -196,6 +245,8 @@ int main(void) {
   run(a_capture_refuses_what_acl_cannot_record);
   run(peer_access_makes_copies_direct);
   run(arguments_are_packed_by_the_table_or_else_as_pyasc_does);
+  run(a_binary_with_no_notes_is_loaded_with_its_type_of_core);
+  run(a_stream_of_the_hosts_own_context_works_and_is_waited_for);
   run(type_12_is_ascend_only_beside_torch_npu);
   CHECK(!sim->calls("aclFinalize") && !sim->calls("aclrtResetDevice"));
   return close_device();

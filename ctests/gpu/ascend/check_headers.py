@@ -24,7 +24,6 @@ template <class T> struct Plain<T, std::enable_if_t<std::is_enum_v<T>>> {
   static_assert(sizeof(T) == sizeof(int));
   using type = int;
 };
-template <> struct Plain<const aclrtBinaryLoadOptions> { using type = void; };
 template <> struct Plain<aclrtLaunchKernelCfg> { using type = void; };
 template <> struct Plain<aclrtPlaceHolderInfo> { using type = void; };
 template <class T> using P = typename Plain<T>::type;
@@ -76,7 +75,7 @@ def simulator_assertions(header: str) -> Iterator[str]:
         r"^(aclError |const char \*)(acl\w+)\((.*?)\);", header, re.DOTALL | re.MULTILINE
     ):
         yield f"std::is_same_v<decltype({name}), {result}({' '.join(parameters.split())})>"
-    for name, value in re.findall(r"\b(ACL_\w+) = (\d+)", header):
+    for name, value in re.findall(r"\b(ACL_\w+) = (\w+)", header):
         yield f"{name} == {value}"
 
 

@@ -2,6 +2,17 @@
  * Usage: older chip|cann */
 #include "device/device.h"
 
+static void strided_uploads_work_with_or_without_2d_copies(void) {
+  Handle host = ramp(HOST, 32, 0), x = empty(device, 16);
+  Handle from = view(host, 0, 2, DIMS(4, 4), DIMS(8, 1)), to = view(x, 0, 2, DIMS(4, 4), NULL);
+  Handle last_row = view(x, 12, 1, DIMS(4), NULL);
+  for (int i = 0; i < 3; ++i) CHECK_OK(TenonStreamCopy(stream, from, to));
+  CHECK(holds(last_row, 24, 1));
+  bool has_2d_copies = !strstr(getenv("TENON_SIM_ASCEND") ?: "", "version=4");
+  CHECK(has_2d_copies || sim->calls("aclrtMemcpy2dAsync") == 1);
+  RELEASE(host, x, from, to, last_row);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 2);
   open_device();
@@ -23,5 +34,8 @@ int main(int argc, char **argv) {
   CHECK_OK(TenonStreamCallStaged(stream, axpy, args, NULL, 3, &result));
   CHECK(floats(host)[7] == 7 + 1.1f);
   RELEASE(x, host, properties, odd, even);
+  run(strided_uploads_work_with_or_without_2d_copies);
+  /* ACL logs each refusal. */
+  CHECK(sim->calls("aclmdlRICaptureThreadExchangeMode") <= 1);
   return close_device();
 }

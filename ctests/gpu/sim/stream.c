@@ -206,25 +206,26 @@ int stream_query(void *handle) {
   return (int)options.sticky;
 }
 
-/* Runs the work of a device, or only that of its green context. */
-static void drain(const Context *context) {
+/* Runs the work of a context, or of its whole device. */
+static void drain(const Context *context, bool whole_device) {
   /* Forcing one stream can remove others from the table, so start again after each. */
   for (size_t i = 0; i < streams.count;) {
     const Stream *stream = streams.entries[i++].value;
-    bool within = context->green ? stream->context == context : stream->device == context->device;
+    bool within = whole_device ? stream->device == context->device : stream->context == context;
     if (!within || !stream->first) continue;
     point_force(stream_end(stream));
     i = 0;
   }
 }
 
-void device_drain(int device) { drain(&contexts[0][device]); }
+void device_drain(int device) { drain(&contexts[0][device], true); }
 
 int device_synchronize(void) {
   TRY(capture_guard_device(current_device()));
   totals.syncs++;
   totals.device_syncs++;
-  drain(context_for_new());
+  const Context *context = context_for_new();
+  drain(context, !context->green && !vendor.ascend);
   pools_release_excess();
   return (int)options.sticky;
 }

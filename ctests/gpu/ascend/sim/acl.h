@@ -81,8 +81,22 @@ typedef struct {
   } location;
   uint32_t pageSize, rsv[4];
 } aclrtPtrAttributes;
+typedef enum { ACL_RT_BINARY_LOAD_OPT_MAGIC = 2 } aclrtBinaryLoadOptionType;
+enum {
+  ACL_RT_BINARY_MAGIC_ELF_VECTOR_CORE = 0x41415246,
+  ACL_RT_BINARY_MAGIC_ELF_AICORE = 0x43554245,
+};
+typedef struct {
+  aclrtBinaryLoadOptionType type;
+  union {
+    uint32_t magic, rsv[4];
+  } value;
+} aclrtBinaryLoadOption;
+typedef struct aclrtBinaryLoadOptions {
+  aclrtBinaryLoadOption *options;
+  size_t numOpt;
+} aclrtBinaryLoadOptions;
 /* The simulator takes only NULL for these. */
-typedef struct aclrtBinaryLoadOptions aclrtBinaryLoadOptions;
 typedef struct aclrtLaunchKernelCfg aclrtLaunchKernelCfg;
 typedef struct aclrtPlaceHolderInfo aclrtPlaceHolderInfo;
 
@@ -98,6 +112,8 @@ aclError aclrtSetDevice(int32_t);
 aclError aclrtGetDevice(int32_t *);
 aclError aclrtResetDevice(int32_t);
 aclError aclrtSynchronizeDevice(void);
+aclError aclrtCreateContext(aclrtContext *, int32_t);
+aclError aclrtDestroyContext(aclrtContext);
 aclError aclrtGetCurrentContext(aclrtContext *);
 aclError aclrtSetCurrentContext(aclrtContext);
 aclError aclrtDeviceCanAccessPeer(int32_t *, int32_t, int32_t);

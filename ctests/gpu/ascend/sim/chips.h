@@ -9,6 +9,9 @@ enum {
   CHIP_910B = 2,
   /* Here its kernel images have parameter tables, and lay arguments out as C would. */
   CHIP_950 = 3,
+  /* An inference card before CANN 9.0. It has no capture or 2D copy, does not know its memory's
+   * size, and reports success for a 32-bit fill that it does not make. */
+  CHIP_310P = 4,
 };
 
 #endif

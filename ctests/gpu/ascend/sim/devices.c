@@ -85,6 +85,7 @@ static int finalize(void) {
 
 const char *aclrtGetSocName(void) {
   return options.version == CHIP_910A   ? "Ascend910A"
+         : options.version == CHIP_310P ? "Ascend310P3"
          : options.version == CHIP_910B ? "Ascend910B3"
                                         : "Ascend950PR_9599";
 }
@@ -106,6 +107,7 @@ static int device_info(uint32_t device, aclrtDevAttr attribute, int64_t *out) {
       *out = devices[device].attributes[SIM_L2_BYTES];
       return 0;
     case ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE:
+      if (options.version == CHIP_310P) return E_INVALID_VALUE;
       *out = (int64_t)devices[device].memory;
       return 0;
     default:
@@ -125,6 +127,9 @@ static int get_context(aclrtContext *out) {
   return 0;
 }
 
+/* The core's green contexts stand for those that the host creates. */
+static bool is_created[SIM_DEVICES];
+
 /* ACL has no pop, so a set counts as one if it brings back the context that the last set left. */
 static _Thread_local const Context *replaced[STACK_LIMIT];
 static _Thread_local int replaced_count;
@@ -135,8 +140,9 @@ static bool set_restores(aclrtContext context) {
 
 static int set_context(aclrtContext context) {
   if (!context) return violation(ACL_ERROR_INVALID_PARAM, "a thread cannot go back to no context");
-  const Context *before = context_current();
-  TRY(context_check(context));
+  const Context *before = context_current(), *wanted = context;
+  TRY(context_check(wanted));
+  if (wanted->green && !is_created[wanted->device]) return E_CONTEXT_DESTROYED;
   if (set_restores(context)) {
     replaced_count--;
   } else if (before && before != context && replaced_count < STACK_LIMIT) {
@@ -149,6 +155,22 @@ static int set_device(int device) {
   const Context *context;
   TRY(context_retain(&context, device));
   return set_context((void *)context);
+}
+
+static int create_context(aclrtContext *out, int device) {
+  TRY(device_check(device));
+  if (!out) return E_INVALID_VALUE;
+  if (is_created[device]) return violation(E_NOT_SUPPORTED, "a second context is not simulated");
+  is_created[device] = true;
+  *out = (void *)&green_contexts[device];
+  return context_set(*out);
+}
+
+static int destroy_context(const Context *context) {
+  TRY(context_check(context));
+  if (!context->green) return violation(E_INVALID_VALUE, "a default context is destroyed");
+  is_created[context->device] = false;
+  return context == context_current() ? context_set(NULL) : 0;
 }
 
 static int enable_peer(int peer, uint32_t flags) {
@@ -167,6 +189,8 @@ API(aclrtSetDevice, (int32_t device), SURVIVES | MAY_BLOCK, set_device(device))
 API(aclrtGetDevice, (int32_t *out), SURVIVES, get_device(out))
 API(aclrtResetDevice, (int32_t device), SURVIVES, context_release(device))
 API(aclrtSynchronizeDevice, (void), NEEDS_CONTEXT | COMPLETES, device_synchronize())
+API(aclrtCreateContext, (aclrtContext *out, int32_t device), 0, create_context(out, device))
+API(aclrtDestroyContext, (aclrtContext context), COMPLETES, destroy_context(context))
 API(aclrtGetCurrentContext, (aclrtContext *out), SURVIVES, get_context(out))
 API(aclrtSetCurrentContext, (aclrtContext context), set_restores(context) ? RESTORES : SURVIVES,
     set_context(context))

@@ -1,7 +1,8 @@
 /* Huawei's ACL over the simulators' core. sim.h has the controls, which work as for CUDA.
  *
  * TENON_SIM_ASCEND sets options. `version` is the chip, one of those below. The controls take and
- * give the core's statuses, and `fail` takes ACL's too.
+ * give the core's statuses, and `fail` takes ACL's too. aclrtCreateContext gives each device's one
+ * other context, and `tenon_sim_magic` is the core type of the latest load, or 0 if it named none.
  *
  * Stricter than ACL, on purpose:
  *  - Destroying a stream or a model with work in flight is a violation, as is any call after exit.
@@ -25,6 +26,10 @@ int too_late(void);
     return finish(#name, late ? late : CALL(flags, (__VA_ARGS__)));     \
   }
 enum { RESTORES = SURVIVES | COMPLETES };
+
+static inline bool lacks_capture(void) {
+  return options.version == CHIP_910A || options.version == CHIP_310P;
+}
 
 /* Finds a stream, which works only under its own context. */
 int stream_in_context(aclrtStream handle, Stream **out);

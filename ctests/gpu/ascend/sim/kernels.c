@@ -5,9 +5,15 @@ enum { MOST_BLOCKS = 65535 };
 
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
-static int load(const void *data, size_t length, const void *load_options, aclrtBinHandle *out) {
+EXPORT uint32_t tenon_sim_magic;
+
+static int load(const void *data, size_t length, const aclrtBinaryLoadOptions *given,
+                aclrtBinHandle *out) {
   Image image;
-  if (load_options) return violation(E_INVALID_VALUE, "load options are not simulated");
+  if (given && (given->numOpt != 1 || given->options->type != ACL_RT_BINARY_LOAD_OPT_MAGIC)) {
+    return violation(E_INVALID_VALUE, "load options other than the magic are not simulated");
+  }
+  tenon_sim_magic = given ? given->options->value.magic : 0;
   if (!length) return E_INVALID_VALUE;
   TRY(image_read(data, &image));
   if (image.size > length) return violation(E_INVALID_IMAGE, "an image is longer than its length");

@@ -75,6 +75,7 @@ static int copy_2d(void *to, size_t to_pitch, const void *from, size_t from_pitc
   if (width > to_pitch || width > from_pitch || width > WIDEST_ROW || height > MOST_ROWS) {
     return violation(ACL_ERROR_INVALID_PARAM, "a 2D copy is past ACL's limits");
   }
+  if (options.version == CHIP_310P) return E_NOT_SUPPORTED;
   if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE && options.version == CHIP_910A) return E_NOT_SUPPORTED;
   return copy(to, to_pitch, from, from_pitch, width, height, kind, stream);
 }
@@ -84,6 +85,7 @@ static int fill_units(void *to, size_t room, uint32_t value, size_t size, size_t
   Stream *stream;
   TRY(stream_in_context(handle, &stream));
   if (size > 1 && options.version == CHIP_910A) return E_NOT_SUPPORTED;
+  if (size > 1 && options.version == CHIP_310P) return 0;
   if (count > room / size) return violation(E_INVALID_VALUE, "a fill is larger than its target");
   return after_queuing(handle, fill((uintptr_t)to, value, size, count, handle));
 }

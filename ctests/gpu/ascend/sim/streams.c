@@ -8,7 +8,10 @@ enum { STREAM_LIMIT = 1984, TASK_LIMIT = 1792, EVENT_LIMIT = 65536 };
 int stream_in_context(aclrtStream handle, Stream **out) {
   if (handle && (uintptr_t)handle <= 2) return violation(E_INVALID_HANDLE, "no such stream");
   TRY(stream_find(handle, out));
-  if ((*out)->device == current_device()) return 0;
+  if ((*out)->hidden || (*out)->context == context_current()) return 0;
+  if ((*out)->device == current_device()) {
+    return violation(ACL_ERROR_RT_STREAM_CONTEXT, "a stream is used under another context");
+  }
   return violation(ACL_ERROR_RT_STREAM_CONTEXT, "a stream is used under another device's context");
 }
 
@@ -58,6 +61,9 @@ static int synchronize_stream(aclrtStream handle) {
 
 static int query_stream(aclrtStream handle, aclrtStreamStatus *out) {
   Stream *stream;
+  /* It is the only way to learn a stream's context, so the wrong one is no violation here. */
+  TRY(stream_find(handle, &stream));
+  if (!stream->hidden && stream->context != context_current()) return ACL_ERROR_RT_STREAM_CONTEXT;
   TRY(stream_in_context(handle, &stream));
   TRY(refuse_capturing(stream));
   int status = stream_query(handle);
@@ -119,7 +125,7 @@ static int query_event(aclrtEvent event, aclrtEventRecordedStatus *out) {
 static int begin_capture(aclrtStream handle, aclmdlRICaptureMode mode) {
   Stream *stream;
   TRY(stream_in_context(handle, &stream));
-  if (options.version == CHIP_910A || stream->legacy) return E_NOT_SUPPORTED;
+  if (lacks_capture() || stream->legacy) return E_NOT_SUPPORTED;
   TRY(check_stream_limit());
   return capture_begin(handle, mode);
 }
@@ -140,7 +146,7 @@ static int end_capture(aclrtStream handle, aclmdlRI *out) {
 static int capture_info(aclrtStream handle, aclmdlRICaptureStatus *status, aclmdlRI *model) {
   Stream *stream;
   TRY(stream_find(handle, &stream));
-  if (options.version == CHIP_910A) return E_NOT_SUPPORTED;
+  if (lacks_capture()) return E_NOT_SUPPORTED;
   if (model) *model = stream->capture ? stream->capture->handle : NULL;
   if (!stream->capture) return store((int *)status, ACL_MODEL_RI_CAPTURE_STATUS_NONE);
   return capture_status(handle, (int *)status);
@@ -179,7 +185,7 @@ API(aclmdlRICaptureGetInfo, (aclrtStream stream, aclmdlRICaptureStatus *status, 
     NEEDS_CONTEXT, capture_info(stream, status, model))
 API(aclmdlRICaptureThreadExchangeMode, (aclmdlRICaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES,
-    options.version == CHIP_910A ? E_NOT_SUPPORTED : capture_exchange_mode((int *)mode))
+    lacks_capture() ? E_NOT_SUPPORTED : capture_exchange_mode((int *)mode))
 API(aclmdlRIExecuteAsync, (aclmdlRI model, aclrtStream stream), NEEDS_CONTEXT,
     execute(model, stream))
 API(aclmdlRIDestroy, (aclmdlRI model), NEEDS_CONTEXT | COMPLETES, executable_destroy(model))

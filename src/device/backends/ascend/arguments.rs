@@ -5,6 +5,7 @@ use crate::device::hal::KernelCall;
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
 use std::ffi::c_void;
+use std::sync::Arc;
 
 /// Where an argument lies in the buffer.
 #[derive(Clone, Copy, Default)]
@@ -27,11 +28,12 @@ impl<'a> PackedCall<'a> {
     #[inline]
     pub(super) fn new(
         call: &'a KernelCall<'a>,
-        table: impl FnOnce() -> Result<Option<Vec<Placement>>>,
+        table: impl FnOnce() -> Option<Arc<[Placement]>>,
     ) -> Result<Self> {
         let is_plain = call.arguments().all(|bytes| matches!(bytes.len(), 4 | 8));
-        let table = if is_plain { None } else { table()? };
-        let (mut buffer, mut end) = (SmallVec::from_slice(&[0; 8]), 0_usize);
+        let table = if is_plain { None } else { table() };
+        let mut buffer = SmallVec::from_slice(&[0; 8]);
+        let mut end = 0_usize;
         for (index, bytes) in call.arguments().enumerate() {
             let offset = match table.as_ref().and_then(|table| table.get(index)) {
                 Some(placement) => placement.offset,

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::Ascend;
-use super::errors::{OUT_OF_MEMORY, UNSUPPORTED};
+use super::errors::{OUT_OF_MEMORY, UNANSWERED, UNSUPPORTED};
 use super::kernels::MOST_BLOCKS;
 use super::sys::*;
 use crate::device::backends::loader::read;
@@ -18,7 +18,7 @@ impl Ascend {
         let mut value = 0;
         if let Some(api) = &self.device_info {
             let status = api.aclrtGetDeviceInfo(device as u32, attribute, &mut value);
-            self.messages.succeeded(status, &UNSUPPORTED)?;
+            self.messages.succeeded(status, &UNANSWERED)?;
         }
         Ok(value)
     }
@@ -63,11 +63,13 @@ impl Backend for Ascend {
     }
 
     fn set_current_device(&self, device: i32) -> Result<()> {
-        self.switch_to(device).map(drop)
+        self.switch_to(device, ContextHandle::default())?;
+        super::contexts::forget_replaced();
+        Ok(())
     }
 
-    fn enter(&self, device: i32, _context: ContextHandle) -> Result<Entered> {
-        self.switch_to(device)
+    fn enter(&self, device: i32, context: ContextHandle) -> Result<Entered> {
+        self.switch_to(device, context)
     }
 
     fn leave(&self, entered: &Entered) -> Result<()> {
@@ -75,7 +77,7 @@ impl Backend for Ascend {
     }
 
     fn wait_for_device(&self) -> Result<()> {
-        Ok(self.core.aclrtSynchronizeDevice()?)
+        self.wait_for_each_context()
     }
 
     /// Enables both directions, since ACL's copies between two devices need both.
@@ -90,7 +92,7 @@ impl Backend for Ascend {
             return Ok(false);
         }
         api.aclrtDeviceEnablePeerAccess(peer, 0)?;
-        let entered = self.switch_to(peer)?;
+        let entered = self.switch_to(peer, ContextHandle::default())?;
         let enabled = api.aclrtDeviceEnablePeerAccess(device, 0).map_err(Error::from);
         enabled.and(self.switch_back(entered.context))?;
         self.are_peers(device, peer).store(true, Ordering::Release);
@@ -157,15 +159,15 @@ impl Backend for Ascend {
         read(|out| self.core.aclrtCreateStream(out))
     }
 
-    /// ACL cannot report a stream's device, but refuses work on it under another device's context.
-    fn adopt_stream<'a>(&self, _device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
+    /// ACL cannot report a stream's device, but refuses work on it under any context but its own.
+    fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
         // DLPack's numbers for CUDA's special streams, which ACL would follow as pointers.
         let stream = match stream.bits() {
             1 => StreamHandle::default(),
             2 => return Err(Error::value("Ascend has no per-thread stream (handle 2)")),
             _ => stream,
         };
-        Ok(Adopted { stream, context: ContextHandle::default() })
+        Ok(Adopted { stream, context: self.context_of(device, stream)? })
     }
 
     fn wait_for_stream(&self, stream: StreamHandle) -> Result<()> {
@@ -211,8 +213,8 @@ impl Backend for Ascend {
             (Resource::Stream(stream), ..) => self.core.aclrtDestroyStream(stream),
             (Resource::Event(event), ..) => self.core.aclrtDestroyEvent(event),
             (Resource::Graph(model), Some(api), _) => api.aclmdlRIDestroy(model),
-            (Resource::Image(image), _, Some(api)) => {
-                image.unload(|binary| api.binaries.aclrtBinaryUnLoad(binary))
+            (Resource::Image(image), _, Some(launcher)) => {
+                image.unload(|binary| launcher.unload(binary))
             }
             _ => unreachable!("only a part that is present makes handles"),
         }?)

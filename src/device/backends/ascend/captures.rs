@@ -1,10 +1,39 @@
 //! Captures work as ACL's models, which need no step to become executable.
 #![forbid(unsafe_code)]
 
+use super::Ascend;
+use super::errors::{Messages, UNSUPPORTED};
 use super::sys::*;
 use crate::device::backends::loader::read;
 use crate::device::hal::{CaptureStatus, Ended, GraphHandle, Graphs, StreamHandle};
 use crate::error::{Error, Result};
+
+impl Captures {
+    /// ACL exports these functions for every chip. One with no graphs refuses each call of them.
+    pub(super) fn is_supported(&self, messages: &Messages) -> Result<bool> {
+        let mut mode = ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
+        match self.aclmdlRICaptureThreadExchangeMode(&mut mode) {
+            Ok(()) => self.restore_mode(mode).map(|()| true),
+            // This thread may have no context yet, which says nothing against the chip.
+            Err(failure) if failure.code == ACL_ERROR_RT_CONTEXT_NULL => {
+                messages.clear();
+                Ok(true)
+            }
+            refused => messages.succeeded(refused, &UNSUPPORTED),
+        }
+    }
+}
+
+impl Ascend {
+    /// Makes a call that waits or queries, which a capture elsewhere would otherwise forbid.
+    pub(super) fn relaxed<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(captures) = &self.captures else { return call() };
+        let mode = captures.relax()?;
+        let outcome = call();
+        let restored = captures.restore_mode(mode);
+        outcome.and_then(|value| restored.map(|()| value))
+    }
+}
 
 impl Graphs for Captures {
     fn relax(&self) -> Result<i32> {

@@ -2,9 +2,10 @@
 #![forbid(unsafe_code)]
 
 use super::Ascend;
+use super::errors::UNSUPPORTED;
 use super::sys::*;
 use crate::device::backends::pieces::{self, CopyEngine, Memset, RowLimits, Rows, Run};
-use crate::device::hal::{CopyPath, CopyPolicy, Graphs, Side, Transfer};
+use crate::device::hal::{CopyPath, CopyPolicy, Side, Transfer};
 use crate::error::Result;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -26,15 +27,8 @@ impl Ascend {
             return Ok(false);
         }
         let copy = || pieces::copy(self, transfer, policy);
-        match &self.captures {
-            // A pageable copy synchronizes its stream, which a capture elsewhere would forbid.
-            Some(captures) if host_ends == 1 && !path.is_captured => {
-                let mode = captures.relax()?;
-                let (copied, restored) = (copy(), captures.restore_mode(mode));
-                copied.and_then(|copied| restored.map(|()| copied))
-            }
-            _ => copy(),
-        }
+        // A pageable copy synchronizes its stream.
+        if host_ends == 1 && !path.is_captured { self.relaxed(copy) } else { copy() }
     }
 }
 
@@ -46,11 +40,18 @@ impl CopyEngine for Ascend {
     /// Within a device, ACL's 2D copy queues one task for each row, and old chips lack it.
     /// Reporting none there makes `CopyPolicy` count each row as a separate copy.
     fn row_limits(&self, path: CopyPath) -> Result<Option<RowLimits>> {
-        Ok((direction(path) != ACL_MEMCPY_DEVICE_TO_DEVICE).then_some(ROW_LIMITS))
+        let has_rows = direction(path) != ACL_MEMCPY_DEVICE_TO_DEVICE
+            && !self.lacks_2d_copies.load(Ordering::Relaxed);
+        Ok(has_rows.then_some(ROW_LIMITS))
     }
 
     fn copy_rows(&self, rows: &Rows) -> Result<bool> {
-        Ok(self.core.copy_rows(rows).map(|()| true)?)
+        let is_copied = self.messages.succeeded(self.core.copy_rows(rows), &UNSUPPORTED)?;
+        if !is_copied {
+            // Relaxed: a stale value costs only another refusal.
+            self.lacks_2d_copies.store(true, Ordering::Relaxed);
+        }
+        Ok(is_copied)
     }
 
     fn memset_widths(&self) -> &[usize] {

@@ -10,6 +10,10 @@ use std::ffi::c_int;
 pub(super) const UNSUPPORTED: [c_int; 2] =
     [ACL_ERROR_RT_FEATURE_NOT_SUPPORT, ACL_ERROR_API_NOT_SUPPORT];
 
+/// Those with which it declines a question: also a parameter or a table that it does not know.
+pub(super) const UNANSWERED: [c_int; 3] =
+    [ACL_ERROR_RT_FEATURE_NOT_SUPPORT, ACL_ERROR_API_NOT_SUPPORT, ACL_ERROR_RT_PARAM_INVALID];
+
 pub(super) const OUT_OF_MEMORY: [c_int; 3] =
     [ACL_ERROR_RT_MEMORY_ALLOCATION, ACL_ERROR_RT_DEVICE_OOM, ACL_ERROR_BAD_ALLOC];
 
@@ -22,13 +26,18 @@ impl Messages {
         Some(text.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
     }
 
-    /// As `loader::succeeded`. ACL stores an error text for the expected statuses too. It is
-    /// cleared here, or it would be prepended to the next failure's message, ours or the host's.
+    /// ACL stores an error text for an expected status too. Left there, it would be prepended to
+    /// the next failure's message, ours or the host's.
+    pub(super) fn clear(&self) {
+        self.take();
+    }
+
+    /// As `loader::succeeded`, and clears the text of an expected status.
     #[inline]
     pub(super) fn succeeded(&self, status: Status, answers: &[c_int]) -> Result<bool> {
         let has_succeeded = succeeded(status, answers)?;
         if !has_succeeded {
-            self.take();
+            self.clear();
         }
         Ok(has_succeeded)
     }

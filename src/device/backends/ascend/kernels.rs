@@ -2,33 +2,48 @@
 #![forbid(unsafe_code)]
 
 use super::arguments::{PackedCall, Placement};
-use super::errors::{Messages, UNSUPPORTED};
+use super::binary;
+use super::errors::{Messages, UNANSWERED};
 use super::sys::*;
-use crate::device::backends::loader::read;
+use crate::device::backends::loader::{Status, read};
 use crate::device::hal::*;
-use crate::error::{Error, Result, try_collect};
+use crate::error::{Error, Result};
+use crate::sync::Mutex;
 use object::elf::ELFMAG;
+use std::collections::BTreeMap;
 use std::ffi::CStr;
+use std::sync::Arc;
 
-/// `e_machine`, and where it is in an ELF header.
-const EM_ASCEND: u16 = 0x1029;
-const MACHINE: std::ops::Range<usize> = 18..20;
 pub(super) const MOST_BLOCKS: u32 = 65_535;
 
 pub(super) struct Launcher {
-    pub(super) binaries: Binaries,
-    pub(super) tables: Option<ParameterTables>,
-    pub(super) messages: &'static Messages,
+    binaries: Binaries,
+    tables: Option<ParameterTables>,
+    messages: &'static Messages,
+    /// By each kernel's handle. ACL logs an error whenever it is asked for a table that is missing.
+    found: Mutex<BTreeMap<usize, FoundKernel>>,
+}
+
+struct FoundKernel {
+    binary: usize,
+    table: Option<Arc<[Placement]>>,
 }
 
 impl Launcher {
+    pub(super) fn new(
+        binaries: Binaries,
+        tables: Option<ParameterTables>,
+        messages: &'static Messages,
+    ) -> Self {
+        Self { binaries, tables, messages, found: Mutex::default() }
+    }
+
     /// The kernel's own table of its parameters, which only newer compilers write.
-    fn parameter_table(&self, kernel: KernelHandle) -> Result<Option<Vec<Placement>>> {
+    fn read_table(&self, kernel: KernelHandle) -> Result<Option<Arc<[Placement]>>> {
         let Some(api) = &self.tables else { return Ok(None) };
         let mut count = 0;
         let status = api.aclrtFunctionGetParamCount(kernel, &mut count);
-        let [a, b] = UNSUPPORTED;
-        if !self.messages.succeeded(status, &[ACL_ERROR_RT_PARAM_INVALID, a, b])? {
+        if !self.messages.succeeded(status, &UNANSWERED)? {
             return Ok(None);
         }
         let slot = |index| {
@@ -36,7 +51,16 @@ impl Launcher {
                 api.aclrtFunctionGetParamInfo(kernel, index, &mut slot.offset, &mut slot.size)
             })
         };
-        try_collect((0..count).map(slot)).map(Some)
+        (0..count).map(slot).collect::<Result<_>>().map(Some)
+    }
+
+    fn table(&self, kernel: KernelHandle) -> Option<Arc<[Placement]>> {
+        self.found.lock().get(&kernel.bits())?.table.clone()
+    }
+
+    pub(super) fn unload(&self, binary: Unique<kind::CodeObject>) -> Status {
+        self.found.lock().retain(|_, kernel| kernel.binary != binary.handle().bits());
+        self.binaries.aclrtBinaryUnLoad(binary)
     }
 }
 
@@ -68,26 +92,31 @@ impl Kernels for Launcher {
     }
 
     fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
-        if image.bytes().get(MACHINE) != Some(&EM_ASCEND.to_le_bytes()) {
+        if !binary::is_for_ascend(image.bytes()) {
             return Err(invalid_image(
                 "it is an ELF file for another processor than Ascend's AI Core",
             ));
         }
-        self.binaries.load_image(image)
+        let magic = binary::magic(image.bytes());
+        self.binaries.load_image(image, magic)
     }
 
     fn find_kernel<'a>(&self, image: ImageHandle<'a>, name: &CStr) -> Result<KernelHandle<'a>> {
-        read(|out| self.binaries.aclrtBinaryGetFunction(image, name.into(), out))
+        let kernel = read(|out| self.binaries.aclrtBinaryGetFunction(image, name.into(), out))?;
+        if !self.found.lock().contains_key(&kernel.bits()) {
+            let found = FoundKernel { binary: image.bits(), table: self.read_table(kernel)? };
+            self.found.lock().insert(kernel.bits(), found);
+        }
+        Ok(kernel)
     }
 
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
-        let sizes = |table: Vec<Placement>| try_collect(table.iter().map(|it| Ok(it.size)));
-        self.parameter_table(kernel)?.map(sizes).transpose()
+        Ok(self.table(kernel).map(|table| table.iter().map(|slot| slot.size).collect()))
     }
 
     fn launch(&self, call: &KernelCall) -> Result<()> {
         let (kernel, launch, _) = call.parts();
         let blocks = blocks(launch)?;
-        self.binaries.launch(&mut PackedCall::new(call, || self.parameter_table(kernel))?, blocks)
+        self.binaries.launch(&mut PackedCall::new(call, || self.table(kernel))?, blocks)
     }
 }

@@ -6,6 +6,7 @@ mod search;
 
 mod sys;
 
+mod binary;
 mod errors;
 
 mod captures;
@@ -19,7 +20,7 @@ use super::loader::{DriverFile, read};
 use crate::abi::DLDeviceType::{kDLAscend, kDLCPU, kDLExtDev};
 use crate::device::hal::{Alias, Backend, Capabilities, ContextHandle, Family, Memory, Unusable};
 use crate::error::{Error, Lossy, Result};
-use crate::sync::OnceCell;
+use crate::sync::{Mutex, OnceCell};
 use errors::Messages;
 use kernels::Launcher;
 use std::sync::atomic::AtomicBool;
@@ -50,6 +51,10 @@ struct Ascend {
     launcher: Option<Launcher>,
     /// Each device's default context, once it has been used.
     contexts: Vec<OnceCell<ContextHandle>>,
+    /// Contexts of the host's own whose streams have been wrapped, each with its device.
+    host_contexts: Mutex<Vec<(i32, ContextHandle)>>,
+    /// Set at the first refusal, since ACL logs each one.
+    lacks_2d_copies: AtomicBool,
     /// See `are_peers`.
     peer_pairs: Vec<AtomicBool>,
     /// ACL has one name for all the devices of a process.
@@ -82,7 +87,6 @@ impl Ascend {
             return Err(Error::runtime("the driver finds no device"));
         }
         let chip = chip_name.call().unwrap_or_else(|| "Ascend".into());
-        let features = chip::features(&chip);
         let description = match Version::load(file, messages) {
             Ok(api) => {
                 let [major, minor, patch] =
@@ -93,16 +97,24 @@ impl Ascend {
         };
         let tables = ParameterTables::load(file, messages).ok();
         let binaries = Binaries::load(file, messages).ok();
+        let captures = match Captures::load(file, messages) {
+            Ok(api) => api.is_supported(messages)?.then_some(api),
+            Err(_) => None,
+        };
         Ok(Self {
             core,
             messages,
             device_info: DeviceInfo::load(file, messages).ok(),
             peers: Peers::load(file, messages).ok(),
             pointers: Pointers::load(file, messages).ok(),
-            wide_fills: WideFills::load(file, messages).ok().filter(|_| features.has_wide_fills),
-            captures: Captures::load(file, messages).ok().filter(|_| features.has_capture),
-            launcher: binaries.map(|binaries| Launcher { binaries, tables, messages }),
+            wide_fills: WideFills::load(file, messages)
+                .ok()
+                .filter(|_| chip::has_wide_fills(&chip)),
+            captures,
+            launcher: binaries.map(|binaries| Launcher::new(binaries, tables, messages)),
             contexts: (0..count).map(|_| OnceCell::new()).collect(),
+            host_contexts: Mutex::default(),
+            lacks_2d_copies: AtomicBool::new(false),
             peer_pairs: (0..count * count).map(|_| AtomicBool::new(false)).collect(),
             chip,
             description,

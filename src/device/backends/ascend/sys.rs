@@ -154,7 +154,8 @@ driver_table! {
 driver_table! {
     struct Binaries;
     unsafe fn aclrtBinaryLoadFromData(
-        data: *const c_void, bytes: usize, options: Null, binary: &mut Unique<kind::CodeObject>
+        data: *const c_void, bytes: usize, options: *const aclrtBinaryLoadOptions,
+        binary: &mut Unique<kind::CodeObject>
     );
     safe fn aclrtBinaryUnLoad(binary: Unique<kind::CodeObject>);
     safe fn aclrtBinaryGetFunction(
@@ -167,12 +168,18 @@ driver_table! {
 }
 
 impl Binaries {
-    /// With no options, ACL takes each kernel's type of core from the binary's own notes.
-    pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
+    /// With no `magic`, ACL takes each kernel's type of core from the binary's own notes.
+    pub(super) fn load_image(&self, image: ImageBytes, magic: Option<u32>) -> Result<LoadedImage> {
+        let option = magic.map(|magic| aclrtBinaryLoadOption {
+            r#type: ACL_RT_BINARY_LOAD_OPT_MAGIC,
+            value: [magic, 0, 0, 0],
+        });
+        let list = option.as_ref().map(|options| aclrtBinaryLoadOptions { options, numOpt: 1 });
+        let options = list.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
         let (data, bytes) = (image.as_ptr(), image.bytes().len());
-        // SAFETY: the image is whole, and outlasts the binary.
+        // SAFETY: the image is whole and outlasts the binary, and the options outlast the call.
         let binary =
-            read(|out| unsafe { self.aclrtBinaryLoadFromData(data, bytes, Null(0), out) })?;
+            read(|out| unsafe { self.aclrtBinaryLoadFromData(data, bytes, options, out) })?;
         Ok(LoadedImage::new(binary, image))
     }
 
@@ -222,12 +229,33 @@ pub(super) struct Location {
     pub(super) r#type: c_int,
 }
 
+#[repr(C)]
+#[allow(non_camel_case_types, reason = "it is the vendor's")]
+struct aclrtBinaryLoadOption {
+    r#type: c_int,
+    value: [u32; 4],
+}
+
+#[repr(C)]
+#[allow(non_camel_case_types, non_snake_case, reason = "they are the vendor's")]
+struct aclrtBinaryLoadOptions {
+    options: *const aclrtBinaryLoadOption,
+    numOpt: usize,
+}
+
+const _: () = assert!(size_of::<aclrtBinaryLoadOption>() == 20);
+const _: () = assert!(offset_of!(aclrtBinaryLoadOption, value) == 4);
+const _: () = assert!(size_of::<aclrtBinaryLoadOptions>() == 16);
+const _: () = assert!(offset_of!(aclrtBinaryLoadOptions, numOpt) == 8);
 const _: () = assert!(size_of::<aclrtPtrAttributes>() == 28);
 const _: () = assert!(offset_of!(aclrtPtrAttributes, location.r#type) == 4);
 
 pub(super) const ACL_DEV_ATTR_AICORE_CORE_NUM: c_int = 101;
 pub(super) const ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE: c_int = 301;
 pub(super) const ACL_DEV_ATTR_L2_CACHE_SIZE: c_int = 302;
+const ACL_RT_BINARY_LOAD_OPT_MAGIC: c_int = 2;
+pub(super) const ACL_RT_BINARY_MAGIC_ELF_AICORE: u32 = 0x4355_4245;
+pub(super) const ACL_RT_BINARY_MAGIC_ELF_VECTOR_CORE: u32 = 0x4141_5246;
 pub(super) const ACL_DDR_MEM: c_int = 0;
 pub(super) const ACL_HBM_MEM: c_int = 1;
 pub(super) const ACL_MEM_MALLOC_HUGE_FIRST: c_int = 0;
@@ -265,6 +293,7 @@ statuses! {
         ACL_ERROR_REPEAT_INITIALIZE = 100002,
         ACL_ERROR_RT_PARAM_INVALID = 107000,
         ACL_ERROR_RT_CONTEXT_NULL = 107002,
+        ACL_ERROR_RT_STREAM_CONTEXT = 107003,
         ACL_ERROR_BAD_ALLOC = 200000,
         ACL_ERROR_API_NOT_SUPPORT = 200001,
         ACL_ERROR_RT_FEATURE_NOT_SUPPORT = 207000,
@@ -275,7 +304,6 @@ statuses! {
         ACL_ERROR_INVALID_PARAM = 100000,
         ACL_ERROR_UNINITIALIZE = 100001,
         ACL_ERROR_RT_INVALID_DEVICEID = 107001,
-        ACL_ERROR_RT_STREAM_CONTEXT = 107003,
         ACL_ERROR_RT_ADDR_UNALIGNED = 107008,
         ACL_ERROR_RT_INVALID_HANDLE = 107017,
         ACL_ERROR_RT_WAIT_TIMEOUT = 107019,
