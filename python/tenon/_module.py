@@ -62,10 +62,22 @@ class Module(Object):
             raise TypeError(f"a function's name is a str, not {type_name(name)}")
         return bool(_globals.named("ffi.ModuleImplementsFunction")(self._value, name, True))
 
+    def __look_up(self, name: str) -> _native.Value:
+        function: _native.Value
+        if _native.is_on_tenon():
+            function = _globals.ModuleGetFunction(self._value, name)
+        elif f"_signature_{name}" in self:
+            # Its kernel relies on checks that the stock library would not make.
+            what = f"the declared function {name!r}"
+            function = _native.convert(lambda *_: _native.require_tenon(what))
+        else:
+            function = _globals.named("ffi.ModuleGetFunction")(self._value, name, True)
+        return function
+
     def __getitem__(self, name: str) -> Function:
         if name not in self:
             raise KeyError(f"the module has no function {name!r}")
-        function = _globals.named("ffi.ModuleGetFunction")(self._value, name, True)
+        function = self.__look_up(name)
         # A twin that caches no functions, so that this module and its functions make no cycle.
         return make_function(function, (self.__twin(Module), name))
 

@@ -1,11 +1,13 @@
 """What test_ascend.py runs. Usage: SCENARIO KERNEL_LIBRARY [ARGUMENT]"""
 
+import atexit
 import ctypes
 import os
 import sys
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import tenon
 
 EXTENSION, ASCEND = 12, 21
@@ -53,7 +55,9 @@ class TorchNpu:
         ctypes.CDLL(marker)
         self.acl = ctypes.CDLL(os.environ["TENON_ASCEND_LIBRARY"])
         self.first_status, self.stream, self.queue = None, None, []
-        self.npu = SimpleNamespace(init=self.init)
+        self.devices_set = []
+        self.npu = SimpleNamespace(init=self.init, set_device=self.devices_set.append)
+        self.get_npu_format = lambda tensor: getattr(tensor, "format", 2)
         self._C = SimpleNamespace(_npu_getCurrentRawStream=self.current_stream)
 
         class NpuTensor(torch.Tensor):
@@ -84,6 +88,16 @@ class TorchNpu:
         while self.queue:
             self.queue.pop(0)()
         return self.stream.handle
+
+    def read(self, tensor):
+        """With ACL's own calls on the current stream, of which Tenon knows nothing."""
+        out = np.zeros(tensor.shape, "float32")
+        size, stream = ctypes.c_size_t(out.nbytes), ctypes.c_void_p(self.stream.handle)
+        target, source = ctypes.c_void_p(out.ctypes.data), ctypes.c_void_p(tensor.data_ptr())
+        assert not self.acl.aclrtSetDevice(1)
+        assert not self.acl.aclrtMemcpyAsync(target, size, source, size, 2, stream)
+        assert not self.acl.aclrtSynchronizeStream(stream)
+        return out.tolist()
 
     def tensor(self, *values):
         """Its values arrive only once the queue is drained, and its stream has run."""
@@ -124,6 +138,32 @@ def beside_torch_npu(kernels, marker):
     capsule = x.memory.__dlpack__()
     assert x.memory.__dlpack_device__() == (EXTENSION, 1)
     assert device_type_in(capsule).value == EXTENSION
+
+    # Each side waits for the other's work, though torch_npu names no stream.
+    assert np.asarray(ours.download(npu.tensor(7, 8))).tolist() == [7, 8]
+    y = tenon.empty(2, "float32", "npu:1")
+    ours.fill(y, 9)
+    y.__dlpack__()
+    assert npu.read(y) == [9, 9]
+
+    tiled = npu.tensor(1, 2)
+    tiled.format = 29
+    with pytest.raises(TypeError, match="FRACTAL_NZ"):
+        kernels.echo(tiled)
+    tenon.set_current_device("npu:1")
+    assert npu.devices_set == [1]
+
+
+def torch_npu_exits_first(kernels, marker):
+    """Its exit handler destroys its stream, before Python drops any global."""
+    global wrapped
+    npu, handle = TorchNpu(marker), ctypes.c_void_p()
+    npu.init()
+    assert not npu.acl.aclrtSetDevice(1) and not npu.acl.aclrtCreateStream(ctypes.byref(handle))
+    atexit.register(npu.acl.aclrtDestroyStream, handle)
+    atexit.register(npu.acl.aclrtSynchronizeDevice)
+    wrapped = tenon.Stream.wrap(SimpleNamespace(npu_stream=handle.value, device_index=1))
+    wrapped.fill(tenon.empty(4, "float32", "npu:1"), 1)
 
 
 if __name__ == "__main__":

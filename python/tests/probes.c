@@ -185,3 +185,17 @@ TENON_KERNEL(host_waits) {
   *result = TenonAnyInt(sim_open(getenv("TENON_CUDA_LIBRARY"))->counters().syncs);
   return 0;
 }
+
+/* How often the simulated CUDA's function of that name has been called. */
+TENON_KERNEL(driver_calls) {
+  const char *name = TenonAnyGetText(&args[0]).data;
+  *result = TenonAnyInt(sim_open(getenv("TENON_CUDA_LIBRARY"))->calls(name));
+  return 0;
+}
+
+/* Takes a stream as CuTe DSL's functions do. */
+TENON_KERNEL(stream_handle) {
+  if (args[0].type_index != kTVMFFIOpaquePtr) return TenonErrorRaise("TypeError", "no handle");
+  *result = TenonAnyInt(args[0].v_int64);
+  return 0;
+}

@@ -27,7 +27,8 @@ def test_an_npu_serves_as_any_device(run_scenario):
 
 
 @pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
-def test_beside_torch_npu(run_scenario, tmp_path):
+@pytest.mark.parametrize("scenario", ["beside_torch_npu", "torch_npu_exits_first"])
+def test_beside_torch_npu(run_scenario, tmp_path, scenario):
     marker = tmp_path / "libtorch_npu.so"
     subprocess.run(["cc", "-shared", "-xc", os.devnull, "-o", marker], check=True)
-    run_scenario("beside_torch_npu", marker)
+    run_scenario(scenario, marker)

@@ -1,6 +1,7 @@
 """Events, fills, transfers, raw launches and the rest of the device API."""
 
 import os
+import shutil
 import warnings
 import weakref
 from pathlib import Path
@@ -184,6 +185,16 @@ def test_peer_access_is_between_gpus_of_one_kind():
     assert tenon.enable_peer_access("cuda:0", "cuda:1") is True
     with pytest.raises(ValueError, match="cuda:0 and rocm:1 are not of one kind"):
         tenon.enable_peer_access("cuda", "hip:1")
+
+
+def test_pytorchs_own_hip_is_loaded_before_devices_are_sought(run, tmp_path):
+    """Its ROCm wheels bundle the runtime, and importing it loads that."""
+    (tmp_path / "torch/lib").mkdir(parents=True)
+    hip = tmp_path / "torch/lib/libamdhip64.so"
+    shutil.copy(os.environ["TENON_HIP_LIBRARY"], hip)
+    (tmp_path / "torch/__init__.py").write_text(f"import ctypes; ctypes.CDLL({str(hip)!r})")
+    code = "import os, tenon; del os.environ['TENON_HIP_LIBRARY']; print(tenon.Stream('rocm:1'))"
+    assert "on rocm:1" in run("python", "-c", code, PYTHONPATH=str(tmp_path))
 
 
 def test_an_unknown_device_name_is_answered_with_the_known_ones():

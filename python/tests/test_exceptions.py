@@ -1,5 +1,6 @@
 """An exception crosses a kernel as itself, and a kernel's error arrives as its kind."""
 
+import pickle
 import signal
 import traceback
 
@@ -127,3 +128,29 @@ def test_a_callbacks_result_that_cannot_be_passed_is_named(kernels):
     with pytest.raises(TypeError, match="a callback's result: .* dtype object") as caught:
         kernels.apply(lambda: [np.zeros(1, "O")])
     assert type(caught.value) is TypeError
+
+
+@pytest.mark.parametrize(
+    "kind", [OSError, FileNotFoundError, PermissionError, OverflowError, MemoryError, BufferError]
+)
+def test_a_kind_that_python_has_is_that_class_and_a_runtime_error(kernels, kind):
+    with pytest.raises(kind, match="the kernel failed") as caught:
+        kernels.fail(kind.__name__)
+    assert isinstance(caught.value, RuntimeError)
+    assert type(pickle.loads(pickle.dumps(caught.value))) is type(caught.value)
+
+
+@pytest.mark.parametrize("kind", ["SystemExit", "StopIteration", "UnicodeDecodeError", "print"])
+def test_a_kernel_raises_nothing_but_an_error(kernels, kind):
+    with pytest.raises(RuntimeError) as caught:
+        kernels.fail(kind)
+    assert type(caught.value) is RuntimeError
+
+
+def test_a_missing_file_is_a_file_not_found_error(tmp_path):
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text('{"weight_map": {"w": "gone.safetensors"}}')
+    with pytest.raises(FileNotFoundError, match="gone.safetensors"):
+        tenon.load_weights(index)
+    with pytest.raises(FileNotFoundError, match="gone.so"):
+        tenon.load_module(tmp_path / "gone.so")

@@ -130,6 +130,13 @@ def test_the_cuda_array_interface_goes_both_ways(kernels):
     assert not hasattr(tenon.empty(1, device="cpu"), "__cuda_array_interface__")
 
 
+def test_the_cuda_array_interface_names_no_stream_on_hip_and_so_waits():
+    stream = tenon.Stream("rocm")
+    x = stream.upload(floats(1))
+    stream.fill(x, 2)
+    assert x.__cuda_array_interface__["stream"] is None and stream.is_idle()
+
+
 def test_a_gpus_stream_has_the_cuda_stream_protocol():
     stream = tenon.Stream("cuda")
     assert stream.__cuda_stream__() == (0, stream.handle)

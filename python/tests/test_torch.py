@@ -163,6 +163,9 @@ def test_a_kept_tensor_is_released_on_any_thread(kernels):
 def test_its_dtypes_and_devices_are_understood(kernels):
     for name in ["bool", "bfloat16", "float8_e8m0fnu", "float4_e2m1fn_x2", "uint32", "complex32"]:
         dtype = getattr(torch, name)
+        if name.startswith(("float8", "float4")) and torch.__version__ < (2, 9):
+            assert kernels.echo(dtype) == tenon.from_dlpack(torch.empty(4, dtype=dtype)).dtype
+            continue  # Its own `from_dlpack` lacks these.
         tensor = tenon.empty(4, dtype, torch.device("cpu"))
         assert torch.from_dlpack(tensor).dtype == dtype and kernels.echo(dtype) == tensor.dtype
     assert str(kernels.echo(torch.device("cuda:1"))) == "cuda:1"
@@ -184,21 +187,41 @@ def test_a_layer_that_holds_a_kernel_is_copied_and_pickled(kernels):
         assert twin.kernel(3) == twin.library.as_int(3) == 3
 
 
-def test_a_release_without_the_exchange_table_or_known_fields_works(script):
-    code = """
-    import torch, tenon._probe
-    tenon._probe.find_field = lambda *_: None
+@pytest.mark.parametrize("call", [lambda f, *args: f(*args), tenon.Stream("cpu").call])
+def test_results_are_pytorchs_on_any_stream(kernels, call):
     x = torch.ones(2)
-    k.add(x, x)
-    class Old(torch.Tensor):
-        __dlpack_c_exchange_api__ = 0
-    print(k.echo(x).tolist(), k.echo(x.as_subclass(Old)).tolist())
-    try:
-        k.echo(torch._neg_view(x))
-    except TypeError as error:
-        print("resolve_neg" in str(error))
-    """
-    assert script(code) == "[2.0, 2.0] [2.0, 2.0]\nTrue\n"
+    assert isinstance(call(kernels.empty_like, x), torch.Tensor)
+    assert isinstance(call(kernels.echo, {"x": [x]})["x"][0], torch.Tensor)
+    assert isinstance(tenon.Stream("cpu").call_staged(kernels.empty_like, x), torch.Tensor)
+
+
+READ_BY_EVERY_WAY = """
+import torch
+%s
+def received(array):
+    return k.apply(lambda it: f"{it.dtype} {it.shape} {it.strides}", array)
+x = torch.ones(2)
+k.add(x, x)
+print(k.echo(x).tolist(), received(torch.ones(3, 8)[:1]), received(x.to(torch.float8_e4m3fn)))
+try:
+    k.echo(torch._neg_view(x))
+except TypeError as error:
+    print("resolve_neg" in str(error), tenon._torch_fields.torch_offsets() is None)
+"""
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_slow"),
+    [
+        ("", False),
+        ("torch.Tensor.__dlpack_c_exchange_api__ = 0", False),
+        ("torch.__version__ = '2.99.0'", True),
+    ],
+    ids=["direct", "no exchange table", "a release that was not checked"],
+)
+def test_every_way_of_reading_a_tensor_agrees(script, setting, is_slow):
+    read = "[2.0, 2.0] float32 (1, 8) (8, 1) float8_e4m3fn (2,) (1,)"
+    assert script(READ_BY_EVERY_WAY % setting) == f"{read}\nTrue {is_slow}\n"
 
 
 def test_a_device_that_dlpack_lacks_is_like_any_unknown_object(kernels):

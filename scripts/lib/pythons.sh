@@ -38,6 +38,12 @@ need_frameworks_python() {
     jax==0.10.2 ml_dtypes==0.7.0 nanobind==3.1.0 "apache-tvm-ffi==$UPSTREAM_VERSION"
 }
 
+# A PyTorch that has no exchange table of its own. Its Python is that of the one above.
+need_older_torch_python() {
+  need_python older-torch python=3.13 'pytorch=2.8.0=cpu_mkl*' numpy=2.5.4 -- \
+    torch-c-dlpack-ext==0.1.5 "apache-tvm-ffi==$UPSTREAM_VERSION"
+}
+
 # use_built_parts PYTHON PROFILE: builds the extension, and has a wheel's build take it, $LIBRARY
 # and the command beside that.
 use_built_parts() {
@@ -46,9 +52,10 @@ use_built_parts() {
   export TENON_LIBRARY="$LIBRARY" TENON_COMMAND="${LIBRARY%/*}/tenon"
 }
 
-# install_package FOLDER PROFILE: a virtual environment with $PYTHON's packages and this one.
+# install_package FOLDER PROFILE [BUILDER]: a virtual environment with $PYTHON's packages and this
+# one. BUILDER is a Python of the same version, for which the extension is built already.
 install_package() (
-  use_built_parts "$PYTHON" "$2"
+  use_built_parts "${3:-$PYTHON}" "$2"
   "$PYTHON" -m venv --clear --without-pip --system-site-packages "$1"
   "$1/bin/python" -m pip install --quiet --no-deps --root-user-action ignore "$ROOT"
 )
