@@ -9,3 +9,8 @@ tenon_add_run(
 tenon_add_run(
   weights/hip7/round_trip weights.round_trip NO_VALGRIND
   ENVIRONMENT TENON_DEVICE=rocm "TENON_HIP_LIBRARY=$<TARGET_FILE:sim_hip7>")
+
+add_dependencies(kernels.weights sim_cuda13)
+tenon_add_run(
+  weights/cuda13/slices weights.slices NO_VALGRIND
+  ENVIRONMENT TENON_DEVICE=cuda:1 "TENON_CUDA_LIBRARY=$<TARGET_FILE:sim_cuda13>")

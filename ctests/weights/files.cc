@@ -1,6 +1,5 @@
 // Files and folders as they are found, whole or not.
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "scratch.h"
 
@@ -95,46 +94,38 @@ static void folders_load_by_their_index() {
   CHECK_THROWS(load_weights("single"), "ValueError", "name one of its files");
 }
 
-static void a_failed_save_leaves_the_old_file() {
-  CHECK(!mkdir("saved", 0700));
-  write_file("saved/old", "precious");
-  auto save = [](const tenon::Any &name, const tenon::Any &value, const Map &metadata = {}) {
-    tenon::save_weights("saved/old", Map::of({{name, value}}), metadata);
-  };
-  Tensor fine = Tensor::empty({0}, tenon::dtype_of<float>());
-  float number = 0;
-  CHECK_THROWS(save("a", 1), "TypeError", "`a` must be a tensor");
-  CHECK_THROWS(save(1, fine), "TypeError", "name must be a string");
-  CHECK_THROWS(save("\xff", fine), "ValueError", "not UTF-8");
-  CHECK_THROWS(save("__metadata__", fine), "ValueError", "reserves");
-  CHECK_THROWS(save("a", Tensor::empty({2}, {kDLComplex, 128, 1})), "ValueError", "no dtype");
-  CHECK_THROWS(save("a", Tensor::empty({3}, {kDLFloat4_e2m1fn, 4, 1})), "ValueError", "whole byte");
-  CHECK_THROWS(save("a", fine, Map::of({{"step", 1}})), "TypeError", "metadata value");
-  CHECK_THROWS(save("a", Tensor::wrap(&number, {1}, {kDLVulkan, 0})), nullptr, "");
-  CHECK_THROWS(tenon::save_weights("absent/new", Map::of({})), "FileNotFoundError", "absent/new");
-  CHECK_THROWS(tenon::save_weights("saved", Map::of({})), "OSError", "not a file");
-  CHECK(read_file("saved/old") == "precious");
-  CHECK(std::distance(std::filesystem::directory_iterator("saved"), {}) == 1);
+static void a_whole_file_beside_shards_is_never_guessed_at() {
+  auto holding = [](const std::string &text) { return file_of("{" + entry("a", 0, 5) + "}", text); };
+  auto loaded = [] { return bytes_of(load_weights("both")["a"]); };
+  for (auto [stem, variant] : {std::pair("model", ""), {"unet", ""}, {"unet", ".fp16"}}) {
+    const std::string whole = std::string(stem) + variant + ".safetensors";
+    const std::string shard = std::string(stem) + "-00001-of-00002" + variant + ".safetensors";
+    const std::string index = std::string(stem) + ".safetensors.index" + variant + ".json";
+    auto point_at = [&](const std::string &file) {
+      write_file("both/" + index, R"({"weight_map":{"a":")" + file + "\"}}");
+    };
+    CHECK(!mkdir("both", 0700));
+    write_file("both/" + shard, holding("shard"));
+    CHECK_THROWS(loaded(), "ValueError", "but no index");
+    point_at(shard);
+    CHECK(loaded() == "shard");
+    write_file("both/" + whole, holding("who"));
+    CHECK(loaded() == "shard");
+    write_file("both/" + whole, holding("whole"));
+    CHECK_THROWS(loaded(), "ValueError", ("both " + whole + " and " + index).c_str());
+    CHECK(!unlink(("both/" + shard).c_str()));
+    CHECK(loaded() == "whole");
+    point_at(whole);
+    CHECK(loaded() == "whole");
+    std::filesystem::remove_all("both");
+  }
 }
 
-// Stands in for the C library's, to fail as a network file system does when its server is full.
-static bool next_close_fails;
-extern "C" __attribute__((visibility("default"))) int close(int descriptor) {
-  int status = static_cast<int>(syscall(SYS_close, descriptor));
-  if (!std::exchange(next_close_fails, false)) return status;
-  errno = ENOSPC;
-  return -1;
-}
-
-static void a_write_that_fails_at_close_leaves_the_old_file() {
-  CHECK(!mkdir("remote", 0700));
-  write_file("remote/old", "precious");
-  float number = 0;
-  Map tensors = Map::of({{"a", Tensor::wrap(&number, {1})}});
-  next_close_fails = true;
-  CHECK_THROWS(tenon::save_weights("remote/old", tensors), "OSError", "No space left");
-  CHECK(read_file("remote/old") == "precious");
-  CHECK(std::distance(std::filesystem::directory_iterator("remote"), {}) == 1);
+static void a_files_text_cannot_drive_a_terminal() {
+  write_file("index.json", R"({"weight_map":{"a":"\u001b[2J"}})");
+  CHECK_THROWS(load_weights("index.json"), "FileNotFoundError", "\\u{1b}[2J");
+  write_file("bad", file_of("{" + entry("\\u009b\\n", 1, 2) + "}", "ab"));
+  CHECK_THROWS(load_weights("bad"), "ValueError", "\\u{9b}\\n");
 }
 
 int main() {
@@ -142,6 +133,6 @@ int main() {
   every_placement_gives_aligned_tensors();
   bad_files_say_what_is_wrong();
   folders_load_by_their_index();
-  a_failed_save_leaves_the_old_file();
-  a_write_that_fails_at_close_leaves_the_old_file();
+  a_whole_file_beside_shards_is_never_guessed_at();
+  a_files_text_cannot_drive_a_terminal();
 }

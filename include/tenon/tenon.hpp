@@ -250,17 +250,6 @@ inline Map describe_type(std::string_view type_key) {
   return Map(description);
 }
 
-// A safetensors file, an index of shards or a folder with either, as tensors by name.
-inline Map load_weights(const std::string &path, DLDevice device = {kDLCPU, 0}) {
-  TVMFFIObjectHandle tensors = nullptr;
-  check(TenonWeightsLoad(path.c_str(), device.device_type, device.device_id, &tensors));
-  return Map(tensors);
-}
-
-inline void save_weights(const std::string &path, const Map &tensors, const Map &metadata = {}) {
-  check(TenonWeightsSave(path.c_str(), tensors.handle(), metadata.handle()));
-}
-
 }  // namespace tenon
 
 // Exports a function or lambda as the kernel `name`, with its types. Arguments are checked
@@ -273,5 +262,6 @@ inline void save_weights(const std::string &path, const Map &tensors, const Map 
   static_assert(true, "takes the semicolon")
 
 #include "device.hpp"
+#include "weights.hpp"
 
 #endif  // TENON_TENON_HPP_

@@ -31,7 +31,7 @@ from ._native import __version__ as __version__
 from ._observe import observe
 from ._stream import Event, Graph, Stream
 from ._tensor import empty, from_dlpack, from_pointer
-from ._weights import load_weights, save_weights, weights_metadata
+from ._weights import Weights, load_weights, open_weights, save_weights, weights_metadata
 
 __all__ = [
     "Device",
@@ -43,6 +43,7 @@ __all__ = [
     "Module",
     "Stream",
     "Tensor",
+    "Weights",
     "compile_source",
     "current_device",
     "default_device",
@@ -57,6 +58,7 @@ __all__ = [
     "load_weights",
     "memory_info",
     "observe",
+    "open_weights",
     "release_cache",
     "save_weights",
     "set_cache_limit",

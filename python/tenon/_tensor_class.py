@@ -7,8 +7,9 @@ from . import _native, _older_tensor
 from ._export import Exports
 from ._first_use import binding
 from ._tensor_methods import Methods
+from ._views import Views
 
-_MIXINS = (Exports, Methods)
+_MIXINS = (Exports, Methods, Views)
 
 
 @functools.cache

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _globals, _order, _types
+from . import _globals, _order, _torch, _types
 from ._device import HOST, DeviceLike, as_device
 from ._import import as_operand
-from ._layout import to_tensor
+from ._layout import Layout, to_tensor
+from ._progress import Progress, reporting
+from ._views import select
+
+_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def _existing(path: str | os.PathLike[str]) -> str:
@@ -17,12 +21,91 @@ def _existing(path: str | os.PathLike[str]) -> str:
     return os.fsdecode(path)
 
 
+class Weights:
+    """An open checkpoint, of which only the headers have been read. `open_weights` makes one."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = _existing(path)
+        self._handle = _globals.WeightsOpen(self._path)
+
+    def __repr__(self) -> str:
+        return f"<tenon.Weights {self._path!r}>"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, name: object) -> bool:
+        try:
+            return isinstance(name, str) and self.shape(name) is not None
+        except KeyError:
+            return False
+
+    def keys(self) -> list[str]:
+        """The tensors' names, in the order in which they are stored."""
+        return list(_globals.WeightsKeys(self._handle))
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(_globals.WeightsShape(self._handle, name))
+
+    def dtype(self, name: str) -> Any:
+        """As a tensor's `dtype` is."""
+        return _globals.WeightsDataType(self._handle, name)
+
+    def read(
+        self,
+        name: str,
+        index: Any = ...,
+        device: DeviceLike | None = None,
+        out: Any = None,
+        *,
+        progress: Progress = True,
+    ) -> Any:
+        """Reads `tensor[index]`, by NumPy's basic indexing, and no more of the file than that.
+
+        Gives a new tensor on `device`. Or fills and gives `out`, an array of the result's shape and
+        dtype, with any strides and on any device.
+        """
+        if out is not None and device is not None:
+            raise TypeError("give `device` or `out`, and not both")
+        selection = select(index, self.shape(name))
+        slices = [number for part in selection.slices for number in part]
+        with reporting(progress) as report:
+            if out is None:
+                tensor = _globals.WeightsRead(self._handle, name, slices, as_device(device), report)
+                if selection.shape != selection.sliced_shape:
+                    tensor = _globals.TensorReshape(tensor, selection.shape)
+                return to_tensor(tensor)
+            target = as_operand(out, HOST)
+            shape, wanted = Layout.of(target).shape, tuple(selection.shape)
+            if shape != wanted:
+                raise ValueError(f"{name!r} gives shape {wanted}, and `out` has {shape}")
+            _order.before_host_read(target)
+            target = _globals.TensorReshape(target, selection.sliced_shape)
+            _torch.note_writes([out])
+            _globals.WeightsReadInto(self._handle, name, slices, target, report)
+            return out
+
+    def read_all(
+        self, device: DeviceLike | None = None, *, progress: Progress = True
+    ) -> dict[str, _types.Tensor]:
+        with reporting(progress) as report:
+            tensors = _globals.WeightsReadAll(self._handle, as_device(device), report)
+        return {name: to_tensor(tensor) for name, tensor in tensors.items()}
+
+
+def open_weights(path: str | os.PathLike[str]) -> Weights:
+    """Opens a safetensors file, an index of shards, or a folder with either. Reads no tensor."""
+    return Weights(path)
+
+
 def load_weights(
-    path: str | os.PathLike[str], device: DeviceLike | None = None
+    path: str | os.PathLike[str], device: DeviceLike | None = None, *, progress: Progress = True
 ) -> dict[str, _types.Tensor]:
-    """Loads a safetensors file, an index of shards, or a folder with either, onto a device."""
-    tensors = _globals.WeightsLoad(_existing(path), as_device(device))
-    return {name: to_tensor(tensor) for name, tensor in tensors.items()}
+    """Reads every tensor of a safetensors file, an index of shards, or a folder with either.
+
+    `progress(done, total)` is called with bytes. By default a long load shows a bar on a terminal.
+    """
+    return Weights(path).read_all(device, progress=progress)
 
 
 def weights_metadata(path: str | os.PathLike[str]) -> dict[str, str]:
@@ -35,7 +118,12 @@ def save_weights(
     metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Saves arrays of any strides and devices. After a failure, `path` is as it was."""
-    converted = {name: as_operand(array, HOST) for name, array in tensors.items()}
-    for tensor in converted.values():
-        _order.before_host_read(tensor)
+    converted = {}
+    for name, array in tensors.items():
+        try:
+            converted[name] = as_operand(array, HOST)
+        except _REFUSALS as error:
+            kind = next(kind for kind in _REFUSALS if isinstance(error, kind))
+            raise kind(f"cannot save {name!r}: {error}") from error
+        _order.before_host_read(converted[name])
     _globals.WeightsSave(os.fsdecode(path), converted, None if metadata is None else dict(metadata))

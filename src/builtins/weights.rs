@@ -3,8 +3,8 @@
 use super::def;
 use super::device::Ints;
 use crate::abi::{DLDevice, TenonSlice};
-use crate::container::{Map, Shape};
-use crate::convert::{Str, Text};
+use crate::container::{Array, Map};
+use crate::convert::{OwnedBytes, Str};
 use crate::error::{Error, Result, bounded, try_collect};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Ref};
@@ -28,13 +28,13 @@ pub(super) fn register() {
     def("tenon.WeightsOpen", |file: Str| Checkpoint::open(path(file)?).map(Ref::new));
     def("tenon.WeightsKeys", |weights: &Weights| weights.keys());
     def("tenon.WeightsShape", |weights: &Weights, name: Str| {
-        Shape::of(&weights.entry(name.0)?.shape)
+        Array::collect(weights.entry(name.0)?.shape.iter().map(|&extent| Ok(extent.into())))
     });
     def("tenon.WeightsDataType", |weights: &Weights, name: Str| {
         weights.entry(name.0).map(|entry| entry.dtype)
     });
     def("tenon.WeightsFile", |weights: &Weights, name: Str| {
-        Text::new(weights.entry(name.0)?.file().as_os_str().as_bytes())
+        OwnedBytes::new(weights.entry(name.0)?.file().as_os_str().as_bytes())
     });
     def("tenon.WeightsReadAll", |weights: &Weights, device: DLDevice, progress: Progress| {
         weights.read_all(device, progress)

@@ -5,7 +5,6 @@ use super::{CPU, dtypes, error, folder, unreadable};
 use crate::abi::{DLDataType, DLDevice};
 use crate::container::{Array, Map, MapBuilder};
 use crate::error::{Lossy, Result, TryPush, check_memory, try_collect};
-use crate::sync::NoCancel;
 use crate::tensor::Description;
 use crate::types::dynamic_type;
 use crate::value::Any;
@@ -61,7 +60,6 @@ impl Entry {
 impl Checkpoint {
     /// `path` is a file, an index of shards, or a folder with either. Every header is checked.
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let _no_cancel = NoCancel::new();
         let mut shards = Vec::new();
         let mut entries: Vec<Entry> = Vec::new();
         for (shard, names) in folder::open(path)? {

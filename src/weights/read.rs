@@ -12,7 +12,6 @@ use crate::dtype;
 use crate::error::{Lossy, Result, try_collect};
 use crate::function::FunctionObj;
 use crate::object::Ref;
-use crate::sync::NoCancel;
 use crate::tensor::{Layout, Tensor, TensorObj};
 use crate::value::Any;
 use std::path::Path;
@@ -56,7 +55,6 @@ impl Checkpoint {
         target: &TensorObj,
         progress: Option<&FunctionObj>,
     ) -> Result<()> {
-        let _no_cancel = NoCancel::new();
         let parts = [Part::new(self.entry(name)?, slices)?];
         check_target(&parts[0], target)?;
         let targets = [target.to_owned()];
@@ -98,7 +96,6 @@ fn read_new(
     device: DLDevice,
     progress: Option<&FunctionObj>,
 ) -> Result<Vec<Tensor>> {
-    let _no_cancel = NoCancel::new();
     let mut progress = Progress::new(progress, parts);
     let mut fill = |tensors: &[Tensor]| {
         if is_host_memory(device) {

@@ -9,7 +9,6 @@ use crate::dtype;
 use crate::error::{Error, Lossy, Result, require_memory, try_collect};
 use crate::object::Owner;
 use crate::os::{Draft, Durability};
-use crate::sync::NoCancel;
 use crate::tensor::{Layout, Tensor};
 use crate::value::Value;
 use safetensors::Dtype;
@@ -69,7 +68,6 @@ pub(crate) fn save(
     metadata: Option<&MapObj>,
     durability: Durability,
 ) -> Result<()> {
-    let _no_cancel = NoCancel::new();
     if folder::is_index(path) {
         let why = "a name that ends in .json is read as an index, and a save writes one whole file";
         let path = path.display();

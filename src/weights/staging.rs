@@ -15,8 +15,7 @@ const BYTE: DLDataType = DLDataType { code: 1, bits: 8, lanes: 1 };
 
 /// Whether the host can read and write memory there.
 pub(super) fn is_host_memory(place: DLDevice) -> bool {
-    use device_type::*;
-    matches!(place.device_type, CPU | CUDA_HOST | CUDA_MANAGED | ROCM_HOST)
+    device_type::is_host_accessible(place.device_type)
 }
 
 /// Waits for the work that a caller has queued on its tensor, and gives a stream that can copy it.

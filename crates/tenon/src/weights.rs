@@ -1,4 +1,4 @@
-//! Loads and saves safetensors files.
+//! Reads safetensors checkpoints in whole or in part, and saves them.
 //!
 //! ```
 //! use tenon::{Device, Tensor, weights};
@@ -12,17 +12,114 @@
 //! ```
 
 use crate::function::builtin;
+use crate::handle::SharedHandle;
+use crate::sys::TenonSlice;
 use crate::tensor::Uses;
-use crate::{Device, Map, Result, Tensor};
+use crate::{DataType, Device, Function, Map, Result, Tensor, Value};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-/// Loads a file, an index of shards, or a folder with either, onto a device.
+pub use crate::tensor::Slice;
+
+/// An open checkpoint, of which only the headers have been read.
 ///
-/// On the CPU each tensor is aligned to 64 bytes, and may be mapped from the file: replace or
-/// remove that file while the tensor lives, but do not change it in place.
+/// What it reads is complete on return, is aligned to 64 bytes, and never changes with the file.
+/// An unknown name is a `KeyError`, and a file that was rewritten since it was opened a `ValueError`.
+///
+/// ```
+/// use tenon::weights::{self, Slice, Weights};
+/// use tenon::{Device, Tensor};
+///
+/// let path = std::env::temp_dir().join(format!("shard-{}.safetensors", std::process::id()));
+/// weights::save(&path, [("w", &Tensor::from_vec(vec![1, 2, 3, 4i32], &[2, 2])?)])?;
+/// let checkpoint = Weights::open(&path)?;
+/// assert_eq!(checkpoint.shape("w")?, [2, 2]);
+/// let column = checkpoint.read("w", &[Slice::new(1, 1..2)], Device::CPU)?;
+/// assert_eq!(column.to_vec::<i32>()?, [2, 4]);
+/// # std::fs::remove_file(path)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Weights {
+    handle: SharedHandle,
+    progress: Option<Function>,
+}
+
+impl Weights {
+    /// Opens a file, an index of shards, or a folder with either.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let opened: Value = builtin("tenon.WeightsOpen", (path.as_ref(),))?;
+        Ok(Self { handle: SharedHandle(opened.to_handle()?), progress: None })
+    }
+
+    /// Has each read call `report` now and then, on the reader's thread, with the bytes that are
+    /// done and their total. They are equal in a read's last call.
+    pub fn with_progress(
+        self,
+        report: impl Fn(usize, usize) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let report = Function::new(move |done: usize, total: usize| report(done, total))?;
+        Ok(Self { progress: Some(report), ..self })
+    }
+
+    /// The tensors' names, in the order in which they are stored.
+    pub fn keys(&self) -> Result<Vec<String>> {
+        builtin("tenon.WeightsKeys", (self.value(),))
+    }
+
+    /// A tensor's extent along each axis.
+    pub fn shape(&self, name: &str) -> Result<Vec<usize>> {
+        builtin("tenon.WeightsShape", (self.value(), name))
+    }
+
+    /// The type of a tensor's elements.
+    pub fn dtype(&self, name: &str) -> Result<DataType> {
+        builtin("tenon.WeightsDataType", (self.value(), name))
+    }
+
+    /// The absolute path of the file that holds a tensor.
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        let path: crate::Bytes = builtin("tenon.WeightsFile", (self.value(), name))?;
+        Ok(OsStr::from_bytes(&path.0).into())
+    }
+
+    /// Reads a tensor, cut by each slice in turn, and no more of the file than that needs.
+    pub fn read(&self, name: &str, slices: &[Slice], device: Device) -> Result<Tensor> {
+        let progress = self.progress.clone();
+        builtin("tenon.WeightsRead", (self.value(), name, flatten(slices), device, progress))
+    }
+
+    /// As [`read`](Self::read), into a tensor or a view of the slice's shape and dtype. Other
+    /// threads wait for the target meanwhile, so progress is reported only at the end.
+    pub fn read_into(&self, name: &str, slices: &[Slice], target: &Tensor) -> Result<()> {
+        let args = (self.value(), name, flatten(slices), target, None::<Function>);
+        Uses::default()
+            .write(target.view())
+            .locked(|| builtin::<()>("tenon.WeightsReadInto", args))?;
+        let bytes = target.view().size_in_bytes();
+        self.progress.as_ref().map_or(Ok(()), |report| report.call((bytes, bytes)))
+    }
+
+    /// Reads every tensor.
+    pub fn read_all(&self, device: Device) -> Result<BTreeMap<String, Tensor>> {
+        builtin("tenon.WeightsReadAll", (self.value(), device, self.progress.clone()))
+    }
+
+    fn value(&self) -> Value {
+        Value::from_handle(self.handle.0.clone())
+    }
+}
+
+fn flatten(slices: &[Slice]) -> Vec<i64> {
+    let numbers = |TenonSlice { axis, start, stop, step }| [axis, start, stop, step];
+    slices.iter().map(Slice::to_raw).flat_map(numbers).collect()
+}
+
+/// Reads every tensor of a file, an index of shards, or a folder with either, onto a device.
 pub fn load(path: impl AsRef<Path>, device: Device) -> Result<BTreeMap<String, Tensor>> {
-    builtin("tenon.WeightsLoad", (path.as_ref(), device))
+    Weights::open(path)?.read_all(device)
 }
 
 /// Reads the text that a file keeps beside its tensors.

@@ -1,41 +1,47 @@
 //! Turns the command's words into a function's arguments.
 
+use super::named::{Source, Tensors};
+use super::progress::Bar;
 use crate::Result;
 use std::collections::BTreeMap;
-use std::num::IntErrorKind;
-use tenon::{DataType, Device, Stream, Tensor, Value};
+use std::path::PathBuf;
+use tenon::weights::Weights;
+use tenon::{DataType, Device, Tensor, Value};
 
-const FILE_ENDINGS: [&str; 2] = [".safetensors", ".safetensors.index.json"];
+/// Whoever names such a file means its tensor, and not its name.
+const OTHER_TENSOR_FILES: [&str; 4] = [".npy", ".npz", ".pt", ".pth"];
 
-#[derive(Default)]
 pub(super) struct Arguments {
     pub(super) values: Vec<Value>,
-    /// Those that are tensors, each with a name of its own.
-    pub(super) tensors: Vec<(String, Tensor)>,
+    pub(super) tensors: Tensors,
+    /// The checkpoints that they name.
+    pub(super) inputs: Vec<Weights>,
 }
 
 struct Reader<'a> {
-    stream: &'a Stream,
-    files: BTreeMap<&'a str, BTreeMap<String, Tensor>>,
+    device: Device,
+    files: BTreeMap<&'a str, Weights>,
     /// By file and name, so that naming a tensor twice passes one tensor twice.
-    uploaded: BTreeMap<(&'a str, String), Tensor>,
-    arguments: Arguments,
+    loaded: BTreeMap<(PathBuf, String), Tensor>,
+    tensors: Tensors,
 }
 
 impl Arguments {
-    pub(super) fn read<'a>(
-        words: impl Iterator<Item = &'a str>,
-        stream: &'a Stream,
-    ) -> Result<Self> {
-        let (files, uploaded, arguments) = Default::default();
-        let mut reader = Reader { stream, files, uploaded, arguments };
+    pub(super) fn read<'a>(words: impl Iterator<Item = &'a str>, device: Device) -> Result<Self> {
+        let mut reader = Reader {
+            device,
+            files: BTreeMap::new(),
+            loaded: BTreeMap::new(),
+            tensors: Tensors::default(),
+        };
+        let mut values = Vec::new();
         for (at, word) in words.enumerate() {
-            let value = reader.read(at, word);
-            let value =
-                value.map_err(|why| format!("argument {at} ({word}): {}", crate::message(&*why)));
-            reader.arguments.values.push(value?);
+            match reader.read(at, word) {
+                Ok(value) => values.push(value),
+                Err(why) => Err(format!("argument {at} ({word}): {}", crate::message(&*why)))?,
+            }
         }
-        Ok(reader.arguments)
+        Ok(Self { values, tensors: reader.tensors, inputs: reader.files.into_values().collect() })
     }
 }
 
@@ -49,10 +55,13 @@ impl<'a> Reader<'a> {
             ("false" | "False", _) => Value::new(false)?,
             ("none" | "None", _) => Value::NONE,
             _ if let Some((file, name)) = split_file(word) => Value::new(self.stored(file, name)?)?,
-            _ if let Some((dtype, extents)) = split_shape(word) => {
+            _ if let Some((dtype, extents)) = split_shape(word)? => {
                 let tensor = self.zeros(dtype, extents)?;
-                super::add_tensor(&mut self.arguments.tensors, &format!("arg{at}"), tensor.clone());
+                self.tensors.add(&format!("arg{at}"), tensor.clone(), None);
                 Value::new(tensor)?
+            }
+            _ if OTHER_TENSOR_FILES.iter().any(|ending| word.ends_with(ending)) => {
+                Err("tensors are read only from safetensors files; `str:` makes it a string")?
             }
             _ => number_or_text(word)?,
         })
@@ -60,60 +69,93 @@ impl<'a> Reader<'a> {
 
     fn stored(&mut self, file: &'a str, name: Option<&str>) -> Result<Tensor> {
         if !self.files.contains_key(file) {
-            // Only the tensors that are named go on to the device.
-            self.files.insert(file, tenon::weights::load(file, Device::CPU)?);
+            self.files.insert(file, Weights::open(file)?);
         }
-        let all = &self.files[file];
-        let found = match name {
-            Some(name) => all.get_key_value(name),
-            None => all.first_key_value().filter(|_| all.len() == 1),
-        };
-        let (name, stored) = found.ok_or_else(|| {
-            let names: Vec<_> = all.keys().take(10).map(|name| format!("{name:?}")).collect();
-            let more = if all.len() > names.len() { ", ..." } else { "" };
-            let advice = name.map_or("name one of".into(), |name| format!("{name:?} is not among"));
-            format!("{advice} the file's {} tensors: {}{more}", all.len(), names.join(", "))
-        })?;
-        let key = (file, name.clone());
-        if !self.uploaded.contains_key(&key) {
-            let tensor = self.stream.upload(stored)?;
-            super::add_tensor(&mut self.arguments.tensors, name, tensor.clone());
-            self.uploaded.insert(key.clone(), tensor);
+        let mut weights = self.files[file].clone();
+        let name = choose(&weights, name)?;
+        let file = weights.file(&name)?;
+        let key = (file.canonicalize()?, name.clone());
+        if let Some(tensor) = self.loaded.get(&key) {
+            return Ok(tensor.clone());
         }
-        Ok(self.uploaded[&key].clone())
+        if let Some(bar) = Bar::start() {
+            weights = weights.with_progress(move |done, total| bar.show(done, total))?;
+        }
+        let tensor = weights.read(&name, &[], self.device)?;
+        self.tensors.add(&key.1, tensor.clone(), Some(Source { file, name }));
+        self.loaded.insert(key, tensor.clone());
+        Ok(tensor)
     }
 
     fn zeros(&self, dtype: DataType, extents: &str) -> Result<Tensor> {
         let extents = extents.split_terminator(',').map(|extent| extent.trim().parse());
         let shape: Vec<usize> =
             extents.collect::<Result<_, _>>().map_err(|_| "an extent is not a count")?;
-        Ok(Tensor::zeros(&shape, dtype, self.stream.device())?)
+        Ok(Tensor::zeros(&shape, dtype, self.device)?)
     }
+}
+
+/// The name that was given, or else the checkpoint's only one.
+fn choose(weights: &Weights, given: Option<&str>) -> Result<String> {
+    const SHOWN: usize = 10;
+    if let Some(name) = given.filter(|name| weights.dtype(name).is_ok()) {
+        return Ok(name.to_owned());
+    }
+    let mut all = weights.keys()?;
+    if given.is_none() && all.len() == 1 {
+        return Ok(all.remove(0));
+    }
+    all.sort_unstable();
+    let names: Vec<_> = all.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
+    let more = if all.len() > SHOWN { ", ..." } else { "" };
+    let advice = given.map_or("name one of".into(), |name| format!("{name:?} is not among"));
+    Err(format!("{advice} the file's {} tensors: {}{more}", all.len(), names.join(", ")).into())
 }
 
 /// `FILE.safetensors` or `FILE.safetensors:NAME`; either part may have colons of its own.
 fn split_file(word: &str) -> Option<(&str, Option<&str>)> {
-    let is_file = |path: &str| FILE_ENDINGS.iter().any(|ending| path.ends_with(ending));
+    let is_file = |path: &str| {
+        let is_index = path.contains(".safetensors.index.") && path.ends_with(".json");
+        is_index || path.ends_with(".safetensors")
+    };
     let mut splits = word.match_indices(':').map(|(at, _)| (&word[..at], Some(&word[at + 1..])));
     splits.find(|(file, _)| is_file(file)).or(is_file(word).then_some((word, None)))
 }
 
-/// `float32[2,3]`.
-fn split_shape(word: &str) -> Option<(DataType, &str)> {
-    let (dtype, extents) =
-        word.strip_suffix(']')?.split_once('[').filter(|(name, _)| !name.is_empty())?;
-    Some((dtype.parse().ok()?, extents))
+/// `float32[2,3]`. One that was plainly meant as a tensor, such as `fp16[2]`, is no string.
+fn split_shape(word: &str) -> Result<Option<(DataType, &str)>> {
+    let parts = word.strip_suffix(']').and_then(|rest| rest.split_once('['));
+    let Some((name, extents)) = parts.filter(|(name, _)| !name.is_empty()) else { return Ok(None) };
+    if let Ok(dtype) = name.parse() {
+        return Ok(Some((dtype, extents)));
+    }
+    let is_like_a_dtype = name.contains(|letter: char| letter.is_ascii_digit())
+        || ["half", "double", "long", "short", "byte"].contains(&name);
+    let is_a_shape = extents.bytes().all(|byte| byte.is_ascii_digit() || b", ".contains(&byte));
+    if is_like_a_dtype && is_a_shape {
+        Err(format!("{name} is no dtype, as float16 or int64 is; `str:` makes it a string"))?;
+    }
+    Ok(None)
+}
+
+/// The radix and the signed digits of a word that is written as an integer.
+pub(super) fn split_integer(word: &str) -> Option<(u32, String)> {
+    let unsigned = word.strip_prefix(['-', '+']).unwrap_or(word);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ => (10, unsigned),
+    };
+    let sign = if word.starts_with('-') { "-" } else { "" };
+    let is_integer = !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix));
+    is_integer.then(|| (radix, format!("{sign}{digits}")))
 }
 
 fn number_or_text(word: &str) -> Result<Value> {
-    Ok(match word.parse::<i128>() {
-        Ok(integer) => Value::new(integer)?,
-        Err(why)
-            if matches!(why.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow)
-                && word[1..].bytes().all(|byte| byte.is_ascii_digit()) =>
-        {
-            return Err("the integer does not fit in 128 bits".into());
-        }
-        Err(_) => word.parse::<f64>().map_or_else(|_| Value::new(word), Value::new)?,
-    })
+    if let Some((radix, digits)) = split_integer(word) {
+        let integer = i128::from_str_radix(&digits, radix);
+        return Ok(Value::new(integer.map_err(|_| "the integer does not fit in 128 bits")?)?);
+    }
+    Ok(word.parse::<f64>().map_or_else(|_| Value::new(word), Value::new)?)
 }

@@ -1,12 +1,16 @@
 //! `tenon call`: runs one function of a library.
 
 mod arguments;
+mod named;
+mod progress;
+mod save;
 mod show;
 mod timing;
 
 use crate::Result;
 use arguments::Arguments;
 use clap::{ArgMatches, Command, arg, value_parser};
+use named::{Named, Tensors};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
@@ -16,7 +20,7 @@ use tenon::{Device, Function, Module, Stream, Tensor, Value};
 
 const ARGUMENT_FORMS: &str = "\
 An ARG is one of:
-  7, -1.5e3, true, false, none    a number, a truth value, or None
+  7, 0x1f, -1.5e3, true, none     a number, a truth value, or None
   FILE.safetensors:NAME           a tensor from a file; NAME may be left out if it has only one
   float32[2,3]                    a new tensor of zeros
   dtype:float16, device:cuda:0    a data type, or a device
@@ -49,7 +53,8 @@ pub fn mark_negative_numbers(mut words: Vec<OsString>) -> Vec<OsString> {
     for at in (2..words.len()).filter(|_| is_call) {
         let is_option_value = words[at - 1] == "--save" || words[at - 1] == "--device";
         let text = words[at].to_string_lossy();
-        if !is_option_value && text.starts_with('-') && text.parse::<f64>().is_ok() {
+        let is_number = text.parse::<f64>().is_ok() || arguments::split_integer(&text).is_some();
+        if !is_option_value && text.starts_with('-') && is_number {
             words[at] = format!("\0{text}").into();
         }
     }
@@ -67,10 +72,15 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     };
     let library = options.get_one::<PathBuf>("LIBRARY").expect("it is required");
     let name = options.get_one::<String>("FUNCTION").expect("it is required");
-    let (function, stream) = (find(library, name)?, Stream::new(device)?);
+    let target = options.get_one::<PathBuf>("save");
+    if target.is_some_and(|target| save::is_same_file(target, library)) {
+        return Err("--save names the library itself".into());
+    }
+    let function = find(library, name)?;
+    let stream = Stream::new(device)?;
     let words = options.get_many::<String>("ARG").unwrap_or_default();
-    let Arguments { values, mut tensors } =
-        Arguments::read(words.map(|word| word.trim_start_matches('\0')), &stream)?;
+    let Arguments { values, mut tensors, inputs } =
+        Arguments::read(words.map(|word| word.trim_start_matches('\0')), device)?;
 
     let result: Value = stream
         .call(&function, &values[..])
@@ -84,14 +94,11 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
         writeln!(out, "{result:?}")?;
     }
     collect_tensors("result", &result, 0, &mut tensors)?;
-    for (name, tensor) in &tensors {
+    for Named { name, tensor, .. } in &tensors.all {
         writeln!(out, "{}: {}", name.escape_debug(), show::tensor(tensor)?)?;
     }
-    if let Some(path) = options.get_one::<PathBuf>("save") {
-        if tensors.is_empty() {
-            return Err("there is nothing to save: no argument or result is a tensor".into());
-        }
-        tenon::weights::save(path, tensors.iter().map(|(name, tensor)| (name, tensor)))?;
+    if let Some(path) = target {
+        save::save(path, &tensors.all, &inputs)?;
     }
     if options.get_flag("time") {
         writeln!(out, "{}", timing::measure(&stream, || stream.call(&function, &values[..]))?)?;
@@ -107,24 +114,11 @@ fn find(library: &Path, name: &str) -> Result<Function> {
     })?)
 }
 
-/// Adds a tensor under `name`, which gets a number if it is taken.
-fn add_tensor(tensors: &mut Vec<(String, Tensor)>, name: &str, tensor: Tensor) {
-    let mut candidates =
-        std::iter::once(name.to_owned()).chain((2..).map(|n| format!("{name}#{n}")));
-    let free = candidates.find(|free| tensors.iter().all(|(taken, _)| taken != free));
-    tensors.push((free.expect("the numbers do not run out"), tensor));
-}
-
 /// Finds the tensors in a result: `result`, `result.0`, `result.key`.
-fn collect_tensors(
-    name: &str,
-    value: &Value,
-    depth: usize,
-    tensors: &mut Vec<(String, Tensor)>,
-) -> Result<()> {
+fn collect_tensors(name: &str, value: &Value, depth: usize, tensors: &mut Tensors) -> Result<()> {
     const MAX_DEPTH: usize = 16;
     if let Ok(tensor) = value.get() {
-        add_tensor(tensors, name, tensor);
+        tensors.add(name, tensor, None);
         return Ok(());
     }
     let numbered = |items: Vec<Value>| {

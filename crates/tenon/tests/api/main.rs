@@ -8,6 +8,7 @@ mod objects;
 mod tensors;
 mod threads;
 mod values;
+mod weights;
 
 use std::fmt::Debug;
 
