@@ -117,6 +117,23 @@ static void a_write_to_a_read_only_tensor_fails(void) {
   TVMFFIObjectDecRef(tensor);
 }
 
+static void declared_access_is_used(void) {
+  const char *plain = "x: float32[n], out y: float32[n], a: float";
+  float from[2] = {1, 0}, to[2] = {INFINITY, NAN};
+  int64_t count = 2;
+  DLTensor x = TenonDLTensor(from, F32, 1, &count), y = TenonDLTensor(to, F32, 1, &count);
+  TVMFFIAny huge = TenonAnyFloat(INFINITY), two = TenonAnyFloat(2);
+  /* The output already holds what the call is about to write. */
+  CHECK_FAILS(RUN_DECLARED("scale", plain, TENSOR(&x), TENSOR(&y), huge), NAN_ERROR,
+              "`scale` put inf in argument #1 `y`, first at index [0]");
+  CHECK_OK(RUN_DECLARED("scale", "x: float32[n], scratch y: float32[n], a: float", TENSOR(&x),
+                        TENSOR(&y), huge));
+  CHECK_OK(RUN_DECLARED("scale", plain, TENSOR(&x), TENSOR(&x), two));
+  CHECK_FAILS(RUN_DECLARED("scale", "x: float32[n], y: float32[n], a: float", TENSOR(&x),
+                           TENSOR(&y), two),
+              "RuntimeError", "wrote to argument #1 `y`, which is declared as an input");
+}
+
 static void a_kernel_s_own_failure_is_left_alone(void) {
   CHECK_FAILS(RUN("refuse", TenonAnyNone()), "KeyError", "no \"key\"\nhere");
   CHECK(RUN("leave_to_python", TenonAnyNone()) == -2);
@@ -151,6 +168,7 @@ int main(void) {
   tensors_in_containers_are_checked();
   results_are_checked();
   a_write_to_a_read_only_tensor_fails();
+  declared_access_is_used();
   a_kernel_s_own_failure_is_left_alone();
   a_graph_s_steps_are_checked_and_named();
   end_region(region);

@@ -36,6 +36,24 @@ static inline int run_suspect(const char *name, TVMFFIAny *args, int32_t count) 
   return status;
 }
 
+/* As RUN, with the kernel declared by this signature. */
+#define RUN_DECLARED(name, signature, ...) \
+  run_declared(name, signature, LIST(TVMFFIAny, __VA_ARGS__))
+
+static inline int run_declared(const char *name, const char *signature, TVMFFIAny *args,
+                               int32_t count) {
+  TVMFFIObjectHandle function = suspect(name), declared;
+  CHECK_OK(TenonFunctionDeclare(function, signature, &declared));
+  int status = run_function(declared, args, count);
+  TVMFFIObjectDecRef(function), TVMFFIObjectDecRef(declared);
+  return status;
+}
+
+/* Sends the standard error, and so Tenon's notices, to the file `stderr`. */
+static inline void capture_notices(void) {
+  CHECK(freopen("stderr", "w", stderr) && !setvbuf(stderr, NULL, _IONBF, 0));
+}
+
 static inline TVMFFIObjectHandle begin_region(const char **settings, int32_t count) {
   TVMFFIObjectHandle region;
   CHECK_OK(TenonObserveBegin(settings, count, &region));

@@ -79,15 +79,51 @@ static int try_setting(const char *setting) {
 }
 
 static void a_bad_setting_turns_nothing_on(void) {
-  CHECK_FAILS(try_setting("check=nan,oops"), "ValueError", "`oops` is not nan, readonly or sync");
+  CHECK_FAILS(try_setting("check=nan,oops"), "ValueError", "`oops` is not bounds, nan, readonly or sync");
   CHECK_FAILS(try_setting("colour=red"), "ValueError", "the settings are log, trace");
   CHECK_FAILS(try_setting("log"), "ValueError", "name=value");
   CHECK_FAILS(try_setting("dump_limit=99999999999T"), "ValueError", "is not a size");
+  CHECK_FAILS(try_setting("dump_keep=some"), "ValueError", "is not all or failed");
+  CHECK_FAILS(try_setting("trace=t.json.GZ"), "ValueError", "cannot end in .gz");
+  CHECK_FAILS(try_setting("trace=stderr"), "ValueError", "it must name a file");
+  CHECK_FAILS(try_setting("dump=1"), "ValueError", "it must name a folder");
+  CHECK_FAILS(try_setting("dump=~nobody/x"), "ValueError", "only a shell expands");
+  CHECK_FAILS(try_setting("log=$HOME/x"), "ValueError", "only a shell expands");
   CHECK_FAILS(try_setting(NULL), "ValueError", "NULL");
   CHECK_FAILS(try_setting("log=no/such"), "RuntimeError", "no/such: No such file");
   CHECK_FAILS(try_setting("trace=."), "RuntimeError", "not a regular file");
   CHECK_FAILS(try_setting("dump=/tmp"), "RuntimeError", "anyone may write");
   CHECK_OK(RUN("reciprocal", TenonAnyFloat(0)));
+}
+
+static void a_region_for_each_step_shares_one_limit(void) {
+  for (int step = 0; step < 6; ++step) {
+    /* A call with no tensor takes three blocks of 4 KiB. */
+    TVMFFIObjectHandle region = BEGIN("dump=steps", "dump_limit=24K");
+    CHECK_OK(RUN("last", TenonAnyInt(step)));
+    end_region(region);
+  }
+  CHECK(access("steps/00000004", F_OK) && !access("steps/00000005", F_OK));
+  CHECK(count_in("steps/00000006/call.json", "last(5)") == 1);
+
+  CHECK(!rename("steps", "moved"));
+  TVMFFIObjectHandle region = BEGIN("dump=steps");
+  CHECK_OK(RUN("last", TenonAnyInt(7)));
+  end_region(region);
+  CHECK(count_in("steps/00000001/call.json", "last(7)") == 1);
+}
+
+static void a_check_that_sees_no_call_says_so(void) {
+  TVMFFIObjectHandle early = global("my.global");
+  capture_notices();
+  TVMFFIObjectHandle region = BEGIN("check=nan");
+  CHECK_OK(RUN("last", TenonAnyInt(1)));
+  end_region(region);
+  CHECK(count_in("stderr", "tenon: ") == 0);
+  region = BEGIN("check=nan");
+  call_and_release(early);
+  end_region(region);
+  CHECK(count_in("stderr", "no call was checked") == 1);
 }
 
 static void *call_while_regions_change(void *number) {
@@ -109,5 +145,7 @@ int main(void) {
   a_bad_setting_turns_nothing_on();
   run_threads(3, call_while_regions_change);
   CHECK(count_in("racing", "\"name\":\"last\"") >= 1);
+  a_region_for_each_step_shares_one_limit();
+  a_check_that_sees_no_call_says_so();
   return leave_scratch_folder();
 }

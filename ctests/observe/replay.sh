@@ -37,6 +37,31 @@ has out '../"odd"\n\xff: skipped: no global of that name'
 has out '12 calls: 9 same, 3 skipped'
 exits 1 tenon replay dump/00000008
 
+# Only the calls that fail: by a check, by an error, or by a crash.
+TENON_DUMP=failed TENON_DUMP_KEEP=failed TENON_CHECK=nan \
+  exits 137 host scale overflow scale refuse scale crash
+expect_output "$(printf '%08d\n' 2 4 6)" ls -A failed
+exits 1 tenon replay failed/00000002
+has out "failed: FloatingPointError: \`scale\` put inf in argument #1, first at index [3]"
+build_suspects mended.so -DERROR=0.1f
+exits 0 tenon replay failed/00000002 --library mended.so
+has out 'ran: it passes the check that the saved call failed'
+
+# A replay shows what no check was on for.
+TENON_DUMP=strays exits 0 host declared overrun
+exits 1 tenon replay strays
+has out "\`store\` wrote to argument #0 \`x\`, which is declared as an input, first at index [2]"
+has out "\`store\` wrote outside argument #0, up to 4 bytes (1 element) past its end"
+
+# A build may lack another library's functions, but not those of the library that it stands for.
+build_suspects lost.so -D__tvm_ffi_refuse=gone
+exits 1 tenon replay dump --library lost.so
+has out "lost.so has lost \`refuse\`"
+TENON_DUMP=two exits 0 host scale
+SUSPECTS="$PWD/near.so" TENON_DUMP=two exits 0 host refuse
+exits 0 tenon replay two --library lost.so
+has out '2 calls: 1 missing, 1 same'
+
 TENON_DUMP=crashed exits 137 host scale crash
 exits 137 tenon replay crashed
 has out '00000002 crash_if: '
@@ -101,12 +126,16 @@ exits 0 tenon replay tiny
 has out '00000001 scale: skipped: its arguments were not saved'
 has out '00000002 scale: same'
 
-# What a killed process left unfinished counts too, and the notice says what is in the way.
+# An earlier run's calls make room too, but a numbered folder that is no call is the user's.
+mkdir limited/00000000 && echo mine >limited/00000000/notes
+TENON_DUMP=limited TENON_DUMP_LIMIT=0.4MB exits 137 host large large large crash
+expect_output "$(printf '%08d\n' 0 8 9 10)" ls -A limited
+
+# So does what a killed process left unfinished.
 mkdir -p earlier/.partial-1-2-3 && chmod 700 earlier
 truncate -s 36K earlier/.partial-1-2-3/call.safetensors
 TENON_DUMP=earlier TENON_DUMP_LIMIT=40K exits 0 host scale
-has out 'earlier runs take 40960, so delete it or name another'
-expect_output .partial-1-2-3 ls -A earlier
+expect_output 00000001 ls -A earlier
 
 TENON_DUMP=full exits 0 with_small_files 16 host large large scale
 has out 'File too large'

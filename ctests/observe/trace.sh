@@ -11,7 +11,8 @@ expect_output 'apply
 refuse: KeyError: no "key"\nhere
 ../"odd"\n\ufffd
   last' spans run.json
-(($(stat -c %s run.json) < 2000)) || fail "the padding was left"
+expect_output True python3 -c 'import json, time
+print(abs(json.load(open("run.json"))[1]["ts"] / 1e6 - time.time()) < 600)'
 
 TENON_TRACE=run.json exits 0 host graph
 spans run.json | cut -d: -f1 >names
@@ -27,13 +28,27 @@ launch graph
 wait' cat names
 
 TENON_TRACE=run.json exits 137 host scale crash
-expect_output 'scale: float32[4] float32[4]
-crash_if (unfinished): float32[1]' spans run.json
+expect_output 'scale: float32[4] float32[4]' spans run.json
+
+# A batch holds under 1,000 of these events.
+TENON_TRACE=run.json exits 137 host often crash
+(($(spans run.json | wc -l) > 9000)) || fail "more than a batch was lost"
+
+# The program goes on, whatever is done to the file, and no other file is harmed.
+TENON_TRACE=run.json exits 0 host scale truncate_trace refuse
+expect_output 'refuse: KeyError: no "key"\nhere' spans run.json
+TENON_TRACE=run.json exits 0 host scale rewrite_trace scale
+expect_output notes cat run.json
+expect_output 'scale: float32[4] float32[4]' spans run.*.json
+rm run.*.json
+TENON_TRACE=run.json exits 0 host scale reuse_descriptors scale
+[ ! -s own ] || fail "the trace was written to the program's own file"
+expect_output 'scale: float32[4] float32[4]' spans run.*.json
+rm run.*.json
 
 TENON_TRACE=run.json exits 0 host threads
 spans run.json >all
 has all last 40000
-has all unfinished 0
 
 # This adds 15 MB to the file.
 growth="$(TENON_TRACE=run.json host memory)"
@@ -49,10 +64,24 @@ for scene in child spawn; do
   rm run.*.json
 done
 
+TENON_TRACE=run.json exits 0 host worker
+spans run.*.json >own
+has own last 10000
+rm run.*.json
+
+# Workers that run one after another, under a launcher that has no Tenon in it, keep a trace each.
+# shellcheck disable=SC2016 # The launcher expands it.
+TENON_TRACE=run.json exits 0 bash -c '"$0" scale; "$0" refuse; "$0" refuse; true' \
+  "$BUILD/ctests/observe/observe.programs.host"
+expect_output 'scale: float32[4] float32[4]' spans run.json
+for file in run.*.json; do spans "$file"; done >own
+has own refuse 2
+rm run.*.json
+
 TENON_TRACE=run.json exits 0 with_small_files 100 host threads
 has out 'the trace ends here'
 spans run.json >all
-has all 'apply (unfinished)'
+grep -q last all || fail "the events before the failure were lost"
 
 # The same spans reach a profiler's library, found as each vendor's is.
 cc "${STRICT[@]}" -shared -fPIC "$SOURCE/ctests/observe/programs/profiler.c" -o profiler.so

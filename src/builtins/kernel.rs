@@ -8,9 +8,10 @@ use crate::device::{Device, Image, Kernel, Launch, LaunchAttribute, Stream};
 use crate::error::{Error, Result};
 use crate::function::FunctionObj;
 use crate::object::Obj;
+use crate::observe;
 use crate::tensor::TensorObj;
 use crate::triton::TritonKernel;
-use crate::value::{Any, Value};
+use crate::value::{Any, AnyView, Value};
 
 pub(super) fn register() {
     def("tenon.ImageLoad", |device: DLDevice, data: Bytes| {
@@ -53,7 +54,8 @@ fn def_launches() {
         let kernel = kernel.cast::<&Obj<Kernel>>()?;
         let stream = stream.cast::<&Obj<Stream>>()?;
         // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
-        unsafe { kernel.launch(stream, &launch, args) }.map(|()| Any::NONE)
+        let queue = |args: &[AnyView<'_>]| unsafe { kernel.launch(stream, &launch, args) };
+        observe::launch(kernel.name(), stream, args, queue).map(|()| Any::NONE)
     });
     def(
         "tenon.KernelBind",

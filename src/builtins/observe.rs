@@ -9,7 +9,11 @@ use crate::error::{Result, bounded};
 use crate::function::FunctionObj;
 use crate::object::Obj;
 use crate::observe::{self, Region, Replay};
+use crate::trace::{self, Summary};
 use crate::value::{Any, Value};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 pub(super) fn register() {
     def("tenon.FunctionGetName", |function: &FunctionObj| {
@@ -19,13 +23,29 @@ pub(super) fn register() {
         Region::begin(settings.iter().map(|setting| text(setting))).map(Any::from)
     });
     def("tenon.ObserveEnd", |region: &Obj<Region>| region.end());
-    def("tenon.DumpList", |folder: &Value| observe::list_calls(text(folder)?));
+    def("tenon.ObserveSummary", |region: &Obj<Region>| table_and_json(&region.summary()?));
+    def_packed("tenon.TraceSummary", |files| {
+        let files: Vec<_> = files.iter().map(|file| path(file)).collect::<Result<_>>()?;
+        table_and_json(&trace::summarize(&files)?).map(Any::from)
+    });
+    def("tenon.DumpList", |folder: &Value| observe::list_calls(path(folder)?).map(Any::from));
+    def("tenon.DumpLoad", |folder: &Value, device: Option<DLDevice>| {
+        observe::load_arguments(path(folder)?, device)
+    });
     def("tenon.DumpReplay", replay);
 }
 
 /// A string, or bytes, as some languages give a path that is not UTF-8.
 fn text(value: &Value) -> Result<&[u8]> {
     bounded(value.as_bytes().map_or_else(|| value.cast::<Str>().map(|text| text.0), Ok)?, "a path")
+}
+
+fn path(value: &Value) -> Result<&Path> {
+    Ok(Path::new(OsStr::from_bytes(text(value)?)))
+}
+
+fn table_and_json(summary: &Summary) -> Result<Array> {
+    Array::of([Any::str(summary.to_string())?, Any::str(summary.to_json())?])
 }
 
 fn replay(
@@ -35,7 +55,7 @@ fn replay(
     rtol: Option<f64>,
     atol: Option<f64>,
 ) -> Result<Array> {
-    let library = (!library.is_none()).then(|| text(library)).transpose()?;
-    let (verdict, detail) = Replay { device, library, rtol, atol }.run(text(call)?)?;
+    let library = (!library.is_none()).then(|| path(library)).transpose()?;
+    let (verdict, detail) = Replay { device, library, rtol, atol }.run(path(call)?)?;
     Array::of([Any::str(verdict)?, Any::str(detail)?])
 }

@@ -7,9 +7,10 @@ use crate::observe::Region;
 use std::ffi::{c_char, c_int};
 
 /// Begins a region in which calls are observed, on all threads. Each of the `count` settings is
-/// `name=value`, where the name is `log`, `trace`, `check`, `dump`, `dump_limit` or `filter`, and
-/// the value is as for the variable `TENON_LOG` and so on. An empty value turns that one off, and
-/// one that is not given stays as it was. Regions may nest, and may end in any order.
+/// `name=value`, where the name is `log`, `trace`, `check`, `dump`, `dump_limit`, `dump_keep` or
+/// `filter`, and the value is as for the variable `TENON_LOG` and so on. An empty value turns that
+/// one off, and one that is not given stays as it was. With `summary=1`, the region adds up each
+/// function's time for the global `tenon.ObserveSummary`. Regions may nest, and end in any order.
 ///
 /// A library's functions are seen whenever they were found. A global is seen if it is looked up
 /// in the region, and a method or a callback if it is made there.

@@ -92,6 +92,26 @@ impl Probe<'_> {
             .ok_or_else(|| Error::runtime("the copy was declined"))
     }
 
+    /// Copies host memory to the device, after the stream's work, and waits for that.
+    ///
+    /// # Safety
+    /// The device has that many bytes at `address`.
+    pub(crate) unsafe fn write(&self, address: usize, bytes: &[u8]) -> Result<()> {
+        let device = self.context.device_id;
+        let mut copy = bytes.to_vec();
+        let source = View::of_bytes_mut(&mut copy);
+        let plan = Plan { to: address, ..Plan::new(&source, &source) };
+        let path =
+            CopyPath { from: Side::Host, to: Side::Device(device), device, is_captured: false };
+        // SAFETY: the device has the bytes, and the source is kept until the copy is done.
+        let transfer = unsafe { Transfer::new(&plan, path, self.stream) };
+        if !source.is_empty() {
+            self.context
+                .run_relaxed(|| self.context.backend().copy(transfer, CopyPolicy::Always))?;
+        }
+        self.synchronize()
+    }
+
     /// Marks the stream's work so far. The stream must not be capturing.
     pub(crate) fn mark(&self) -> Result<Mark> {
         let event = NativeEvent::new(&self.context, true)?;

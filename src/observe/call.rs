@@ -1,221 +1,165 @@
-//! Wraps a chosen call in the log, the trace, the checks and the dump, whichever are on.
+//! Runs a chosen call through the log, the trace, the checks and the dump, whichever are on.
+#![forbid(unsafe_code)]
 
-use super::check::Before;
-use super::describe::{Described, DeviceName, write_shapes};
+use super::describe::{Argument, shapes};
 use super::device_time::Timer;
-use super::elements::{HOST, view_of};
-use super::find::{self, Found, Place};
-use super::session::{CURRENT, Session};
-use crate::abi::{DLDevice, TVMFFIAny, device_type};
+use super::elements::HOST;
+use super::find::{self, Found};
+use super::session::Session;
+use super::streams::Streams;
+use crate::abi::DLDevice;
 use crate::device::Probe;
-use crate::error::{Error, Result, guard, raised};
-use crate::function::{Named, Origin, arguments};
-use crate::sync::{NameTable, NoCancel};
-use crate::trace::{self, Shown, Span, say};
-use crate::value::{Any, AnyView, Value};
-use std::cell::Cell;
-use std::ffi::c_int;
+use crate::error::{Error, Result};
+use crate::function::Origin;
+use crate::signature::Signature;
+use crate::trace::{self, Category, Details, Shown, Stopwatch, say_once};
+use crate::value::{Any, AnyView};
+use bstr::ByteSlice;
 use std::fmt::{self, Display};
 
 pub(super) struct Call<'a> {
-    pub(super) function: &'a Named,
+    pub(super) name: &'a [u8],
+    pub(super) callee: Callee,
+    pub(super) signature: Option<&'a Signature>,
     pub(super) args: &'a [AnyView<'a>],
 }
 
-pub(super) type Outcome<'a> = Result<&'a Value>;
-
-/// # Safety
-/// The arguments keep to the packed calling convention.
-pub(super) unsafe extern "C" fn watch(
-    function: &Named,
-    raw_args: *const TVMFFIAny,
-    count: i32,
-    result: *mut TVMFFIAny,
-) -> c_int {
-    // Cancellation could not unwind through these frames.
-    let no_cancel = NoCancel::new();
-    let session = CURRENT.load();
-    let chosen =
-        session.as_deref().filter(|session| session.chooses(function) && !result.is_null());
-    // SAFETY: by the caller's promise.
-    let (Some(session), Ok(args)) = (chosen, unsafe { arguments(raw_args, count.into()) }) else {
-        drop((session, no_cancel));
-        // SAFETY: likewise.
-        return unsafe { function.call(raw_args, count, result) };
-    };
-    // The function's own status and error reach its caller as they are, whatever they are.
-    let (mut status, mut own_error) = (None, None);
-    let run = || {
-        let depth = trace::depth();
-        depth.set(depth.get() + 1);
-        // SAFETY: by the caller's promise.
-        let status = *status.insert(unsafe { function.call(raw_args, count, result) });
-        depth.set(depth.get() - 1);
-        if status == 0 {
-            // SAFETY: success leaves a valid value.
-            return Ok(unsafe { Value::from_raw(&*result) });
-        }
-        own_error = (status == -1).then(raised::take).flatten();
-        let silent = || Error::runtime(format!("status {status}, with no error of its own"));
-        Err(own_error.clone().map_or_else(silent, Error::from))
-    };
-    let mut refusal = None;
-    let call = Call { function, args };
-    let panicked = guard(|| {
-        refusal = call.observe(session, run).err();
-        Ok(())
-    });
-    match status {
-        Some(0) if refusal.is_none() && panicked == 0 => return 0,
-        // SAFETY: the result is owned, and the caller of a failed call will not release it.
-        Some(0) => drop(unsafe { Any::from_owned(result.replace(Any::NONE.into_raw())) }),
-        Some(failure) => {
-            if let Some(error) = own_error {
-                raised::set(error);
-            }
-            return failure;
-        }
-        None => {}
-    }
-    refusal.map_or(-1, Error::raise)
+#[derive(Clone, Copy)]
+pub(super) enum Callee {
+    /// `code` is an address in it, which tells its library.
+    Function { origin: Origin, code: usize },
+    /// A launch of a GPU kernel.
+    Kernel,
 }
 
+/// Makes the call, with its own arguments or with copies of them.
+pub(super) trait Run: FnOnce(&[AnyView<'_>]) -> Result<Any> {}
+impl<F: FnOnce(&[AnyView<'_>]) -> Result<Any>> Run for F {}
+
 impl Call<'_> {
-    fn observe<'r>(&self, session: &Session, run: impl FnOnce() -> Outcome<'r>) -> Result<()> {
+    #[inline]
+    pub(super) fn observe(&self, session: &Session, run: impl Run) -> Result<Any> {
         let logged = session.log.as_deref().map(|log| (log, log.before(self)));
-        let took = Cell::new(0);
-        let run = || {
-            let start = logged.map(|_| trace::now());
-            let outcome = self.trace(run);
-            took.set(start.map_or(0, |start| trace::now() - start));
-            outcome
-        };
+        let mut nanoseconds = 0;
+        let timed = |args: &[AnyView<'_>]| self.time(session, &mut nanoseconds, || run(args));
         let looks_inside = session.checks.any() || session.dump.is_some();
-        let outcome = match self.function.origin {
-            Origin::Callback => run(),
-            _ if looks_inside => self.inspect(session, run),
-            _ => run(),
+        let outcome = if looks_inside && !self.is_callback() {
+            self.inspect(session, timed)
+        } else {
+            timed(self.args)
         };
         if let Some((log, number)) = logged {
-            log.after(number, self, &outcome, took.get());
+            log.after(number, self, &outcome, nanoseconds);
         }
-        outcome.map(drop)
+        outcome
     }
 
-    fn trace<'r>(&self, run: impl FnOnce() -> Outcome<'r>) -> Outcome<'r> {
-        if !trace::is_on() {
-            return run();
-        }
-        let (name, is_callback) = (&self.function.name, self.function.origin == Origin::Callback);
-        let gpu =
-            Some(self.device()).filter(|it| it.device_type != device_type::CPU && !is_callback);
+    /// Times the call for the log, the trace and the summaries.
+    #[inline]
+    fn time(
+        &self,
+        session: &Session,
+        nanoseconds: &mut u64,
+        run: impl FnOnce() -> Result<Any>,
+    ) -> Result<Any> {
+        let is_traced = trace::is_on();
+        let is_timed = is_traced || !session.summaries.is_empty();
+        let gpu = if is_timed && !self.is_callback() { self.gpu() } else { None };
         let timer = gpu.and_then(|device| Timer::start(device, self.probe(device).ok()?));
-        let category = if is_callback { "callback" } else { "call" };
-        let span = Span::of_call(category, name, |out| write_shapes(out, self.args));
+        let tensors = if is_traced { shapes(self.args) } else { String::new() };
+        let depth = trace::depth();
+        let nested = depth.get() > 0;
+
+        let stopwatch = Stopwatch::start(self.name);
+        depth.set(depth.get() + 1);
         let outcome = run();
-        match &outcome {
-            Ok(_) => drop(span),
-            Err(error) => span.fail(
-                &[error.kind(), b": ", error.message()]
-                    .map(|it| &it[..it.len().min(2048)])
-                    .concat(),
-            ),
+        depth.set(depth.get() - 1);
+        let mut details =
+            Details { tensors: tensors.as_str().into(), nested, ..Details::default() };
+        if let Err(error) = &outcome {
+            details.error = summarize(error).into();
         }
+        let category = if self.is_callback() { Category::Callback } else { Category::Call };
+        *nanoseconds = stopwatch.stop(category, self.name, details);
+
+        session.summaries.add(category, self.name, *nanoseconds, nested);
         if let Some(timer) = timer {
-            timer.stop(name);
+            timer.stop(self.name, &session.summaries);
         }
         outcome
     }
 
     /// Runs the call between the checks and the two halves of its dump.
-    fn inspect<'r>(&self, session: &Session, run: impl FnOnce() -> Outcome<'r>) -> Outcome<'r> {
+    #[inline(never)]
+    fn inspect(&self, session: &Session, run: impl Run) -> Result<Any> {
         // Only a check may fail a call. What spoils a dump is noted in that dump.
         let is_strict = session.checks.any();
-        let tensors = find::tensors(self.args, Place::Argument);
+        let tensors = find::in_arguments(self.args, self.signature);
         let tensors = if is_strict { tensors? } else { tensors.unwrap_or_default() };
-        let gpus = self.gpus(&tensors);
-        let is_capturing = || gpus.iter().any(Probe::is_capturing);
-        let wait = |when: &str| {
-            let waited = gpus.iter().try_for_each(Probe::synchronize);
-            waited.map_err(|error| error.within(format_args!("{when} `{}`", self.name())))
-        };
-        let dump = |why_not| session.dump.as_ref()?.save(self, session.dump_limit, why_not);
-        if is_capturing() {
-            say_once(
-                "calls that a GPU graph captures are not checked, and their data is not dumped",
-            );
-            dump(Some("it was captured into a GPU graph"));
-            return run();
-        }
-        if is_strict {
-            wait("the device had failed before")?;
-        } else if gpus.iter().any(|gpu| gpu.synchronize().is_err()) {
-            dump(Some("the device had failed before it"));
-            return run();
-        }
-        let saved = dump(None);
-        let before = Before::new(session.checks, self, &tensors)?;
-        let mut outcome = run();
-        if is_capturing() {
-            return outcome;
-        }
-        let waited = wait("the device failed during");
-        if let Some(saved) = saved {
-            saved.finish(outcome.as_ref().and_then(|result| waited.as_ref().map(|()| *result)));
-        }
-        if is_strict {
-            outcome = outcome
-                .and_then(|result| waited.and_then(|()| before.judge(result)).map(|()| result));
-        }
-        outcome
-    }
-
-    /// The device whose stream the call uses, as far as its arguments and the thread tell.
-    pub(super) fn device(&self) -> DLDevice {
-        let gpu = self.args.iter().find_map(|arg| Probe::gpu_of(arg.as_dltensor()?.device));
-        gpu.or_else(Probe::calling).unwrap_or(HOST)
-    }
-
-    fn probe(&self, device: DLDevice) -> Result<Probe<'_>> {
-        // SAFETY: the probe borrows `self`, which lasts only for the call.
-        unsafe { Probe::new(device) }
-    }
-
-    /// The streams that may be working on the call's tensors.
-    fn gpus(&self, tensors: &[Found]) -> Vec<Probe<'_>> {
-        let theirs = tensors
-            .iter()
-            .filter_map(|it| Probe::gpu_of(view_of(&it.tensor).as_dltensor()?.device));
-        let mut devices = Vec::new();
-        for device in theirs.chain(Probe::calling()) {
-            if !devices.contains(&device) {
-                devices.push(device);
+        let streams = Streams::of(self, &tensors);
+        let obstacle = if streams.is_capturing() {
+            let notice =
+                "calls that a GPU graph captures are not checked, and their data is not dumped";
+            say_once(notice, notice);
+            Some("it was captured into a GPU graph")
+        } else if let Err(error) = streams.synchronize() {
+            if is_strict {
+                return Err(
+                    error.within(format_args!("the device had failed before `{}`", self.name()))
+                );
             }
-        }
-        let probe = |device| {
-            let say = |error: &Error| {
-                let (device, why) = (DeviceName(device), Shown(error.message()));
-                say_once(&format!("calls on {device} are not checked or dumped in full: {why}"));
-            };
-            self.probe(device).inspect_err(say).ok()
+            Some("the device had failed before it")
+        } else {
+            None
         };
-        devices.into_iter().filter_map(probe).collect()
+        let saved =
+            session.dump.as_ref().and_then(|dump| dump.save(self, session.checks, obstacle));
+        let checked = match obstacle {
+            Some(_) => run(self.args).into(),
+            None => session.checks.run(self, &tensors, &streams, run),
+        };
+        if let Some(saved) = saved {
+            saved.finish(&checked);
+        }
+        if is_strict { checked.into_result() } else { checked.outcome }
+    }
+
+    fn is_callback(&self) -> bool {
+        matches!(self.callee, Callee::Function { origin: Origin::Callback, .. })
+    }
+
+    /// The GPU whose stream the call uses, as far as its arguments and the thread tell.
+    #[inline]
+    fn gpu(&self) -> Option<DLDevice> {
+        let theirs = self.args.iter().find_map(|arg| Probe::gpu_of(arg.as_dltensor()?.device));
+        theirs.or_else(Probe::calling)
+    }
+
+    pub(super) fn device(&self) -> DLDevice {
+        self.gpu().unwrap_or(HOST)
     }
 
     pub(super) fn name(&self) -> Shown<'_> {
-        Shown(&self.function.name)
+        Shown(self.name)
     }
 
     /// A tensor that cannot be read is left out of the checks, and the user is told once.
-    pub(super) fn or_say<T>(&self, found: &Found, attempt: Result<T>) -> Option<T> {
-        let say = |error: &Error| {
-            let (name, why) = (self.name(), Shown(error.message()));
-            if is_first(&self.function.name) {
-                say(format_args!("{} of `{name}` is not checked: {why}", found.place));
-            }
-        };
-        attempt.inspect_err(say).ok()
+    pub(super) fn or_say<T>(&self, found: &Found<'_>, attempt: Result<T>) -> Option<T> {
+        if let Err(error) = &attempt {
+            let name = self.name();
+            let why = Shown(error.message());
+            let subject = format_args!("unreadable {name}");
+            say_once(subject, format_args!("{} of `{name}` is not checked: {why}", found.place));
+        }
+        attempt.ok()
     }
+}
+
+/// An error's kind and the start of its message.
+#[cold]
+fn summarize(error: &Error) -> String {
+    let parts = [error.kind(), error.message()].map(|it| it[..it.len().min(2048)].to_str_lossy());
+    parts.join(": ")
 }
 
 /// `name(arguments)`
@@ -223,23 +167,9 @@ impl Display for Call<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_ARGUMENTS: usize = 256;
         write!(out, "{}(", self.name())?;
-        for (at, arg) in self.args.iter().take(MOST_ARGUMENTS).enumerate() {
-            write!(out, "{}{}", if at == 0 { "" } else { ", " }, Described(arg))?;
+        for (at, &arg) in self.args.iter().take(MOST_ARGUMENTS).enumerate() {
+            write!(out, "{}{}", if at == 0 { "" } else { ", " }, Argument(arg))?;
         }
         out.write_str(if self.args.len() > MOST_ARGUMENTS { ", ...)" } else { ")" })
-    }
-}
-
-/// True the first time that it is given `subject`, so that a notice is printed once.
-fn is_first(subject: &[u8]) -> bool {
-    static SAID: NameTable<()> = NameTable::new();
-    let mut is_first = false;
-    SAID.get_or_insert(subject, || is_first = true);
-    is_first
-}
-
-fn say_once(notice: &str) {
-    if is_first(notice.as_bytes()) {
-        say(notice);
     }
 }

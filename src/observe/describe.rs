@@ -1,15 +1,14 @@
 //! Values as short text. Unlike a repr, this runs no hook of theirs.
 #![forbid(unsafe_code)]
 
-use super::elements::layout_of;
+use super::elements::TensorRef;
 use crate::abi::{DLDataType, DLDevice, TVMFFIShapeCell, index};
 use crate::container::Items;
 use crate::dataclass::device_text;
 use crate::dtype;
 use crate::function::FunctionObj;
 use crate::sync::OnceCell;
-use crate::tensor::{Layout, TensorObj};
-use crate::trace::{self, Shown};
+use crate::trace::Shown;
 use crate::value::{AnyView, Value};
 use std::fmt::{Display, Formatter, Result};
 
@@ -18,12 +17,23 @@ const MOST_LEVELS: usize = 3;
 const MOST_TEXT: usize = 200;
 
 pub(super) struct Described<'a>(pub(super) &'a Value);
+/// As `Described`, but it also shows a `DLTensor*`.
+pub(super) struct Argument<'a>(pub(super) AnyView<'a>);
 pub(super) struct DeviceName(pub(super) DLDevice);
 pub(super) struct DtypeName(pub(super) DLDataType);
 
 impl Display for Described<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
         describe(out, self.0, MOST_LEVELS)
+    }
+}
+
+impl Display for Argument<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        match TensorRef::of_argument(self.0) {
+            Some(tensor) => tensor.fmt(out),
+            None => Described(&self.0).fmt(out),
+        }
     }
 }
 
@@ -63,12 +73,8 @@ fn describe(out: &mut Formatter<'_>, value: &Value, levels: usize) -> Result {
     } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
         let (extents, rest) = shape.extents().split_at(shape.extents().len().min(MOST_ITEMS));
         write!(out, "Shape({extents:?}{})", if rest.is_empty() { "" } else { "..." })
-    } else if let Some(layout) = layout_of(value) {
-        let is_read_only = value.downcast().is_some_and(TensorObj::is_read_only);
-        match layout {
-            Ok(layout) => describe_tensor(out, layout, is_read_only),
-            Err(error) => write!(out, "<{}>", Shown(error.message())),
-        }
+    } else if let Some(tensor) = TensorRef::of_value(value) {
+        write!(out, "{tensor}")
     } else if let Some(function) = value.downcast().and_then(FunctionObj::as_named) {
         write!(out, "ffi.Function({:.MOST_TEXT$})", Shown(&function.name))
     } else if let Ok(Some(items)) = Items::of(value) {
@@ -82,16 +88,22 @@ fn describe(out: &mut Formatter<'_>, value: &Value, levels: usize) -> Result {
     }
 }
 
-fn describe_tensor(out: &mut Formatter<'_>, layout: Layout<'_>, is_read_only: bool) -> Result {
-    let raw = layout.raw;
-    write!(out, "{}{:?}", DtypeName(raw.dtype), layout.shape)?;
-    match layout.strides {
-        Some(strides) => write!(out, " strides {strides:?}")?,
-        None => out.write_str(" compact")?,
+impl Display for TensorRef<'_> {
+    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
+        let layout = match self.layout() {
+            Ok(layout) => layout,
+            Err(error) => return write!(out, "<{}>", Shown(error.message())),
+        };
+        let raw = layout.raw;
+        write!(out, "{}{:?}", DtypeName(raw.dtype), layout.shape)?;
+        match layout.strides {
+            Some(strides) => write!(out, " strides {strides:?}")?,
+            None => out.write_str(" compact")?,
+        }
+        let first = raw.data.addr().wrapping_add(raw.byte_offset as usize);
+        write!(out, " {} at {first:#x}", DeviceName(raw.device))?;
+        out.write_str(if self.is_read_only() { " read-only" } else { "" })
     }
-    let first = raw.data.addr().wrapping_add(raw.byte_offset as usize);
-    write!(out, " {} at {first:#x}", DeviceName(raw.device))?;
-    out.write_str(if is_read_only { " read-only" } else { "" })
 }
 
 fn describe_items(out: &mut Formatter<'_>, items: &Items<'_>, levels: usize) -> Result {
@@ -113,38 +125,38 @@ fn describe_items(out: &mut Formatter<'_>, items: &Items<'_>, levels: usize) -> 
 }
 
 /// The dtype and shape of each argument that is a tensor, which is all that a trace has time for.
-/// Nothing in the text needs escaping.
-pub(super) fn write_shapes(out: &mut Vec<u8>, args: &[AnyView<'_>]) {
-    let (start, mut left) = (out.len(), MOST_ITEMS);
-    for arg in args {
-        let Some(Ok(layout)) = layout_of(arg) else { continue };
-        if out.len() > start {
-            out.push(b' ');
+#[inline]
+pub(super) fn shapes(args: &[AnyView<'_>]) -> String {
+    let mut text = String::new();
+    let mut digits = itoa::Buffer::new();
+    for layout in args.iter().filter_map(|arg| arg.tensor_layout()?.ok()).take(MOST_ITEMS) {
+        if text.is_empty() {
+            text = String::with_capacity(128);
+        } else {
+            text.push(' ');
         }
-        write_dtype(out, layout.raw.dtype);
-        out.push(b'[');
-        for &extent in layout.shape {
-            trace::write_number(out, extent as u64);
-            out.push(b',');
+        push_dtype(&mut text, layout.raw.dtype);
+        text.push('[');
+        for (axis, &extent) in layout.shape.iter().enumerate() {
+            if axis > 0 {
+                text.push(',');
+            }
+            text.push_str(digits.format(extent));
         }
-        out.truncate(out.len() - usize::from(!layout.shape.is_empty()));
-        out.push(b']');
-        left -= 1;
-        if left == 0 {
-            break;
-        }
+        text.push(']');
     }
+    text
 }
 
 #[inline]
-fn write_dtype(out: &mut Vec<u8>, dtype: DLDataType) {
+fn push_dtype(text: &mut String, dtype: DLDataType) {
     /// By code, and by the bytes in a scalar.
     static NAMES: [[OnceCell<String>; 9]; 20] = [const { [const { OnceCell::new() }; 9] }; 20];
     let is_scalar = dtype.lanes == 1 && dtype.bits.is_multiple_of(8);
     let by_size = NAMES.get(usize::from(dtype.code)).filter(|_| is_scalar);
     let name = || DtypeName(dtype).to_string();
     match by_size.and_then(|names| names.get(usize::from(dtype.bits / 8))) {
-        Some(known) => out.extend_from_slice(known.get_or_init(name).as_bytes()),
-        None => out.extend_from_slice(name().as_bytes()),
+        Some(known) => text.push_str(known.get_or_init(name)),
+        None => text.push_str(&name()),
     }
 }

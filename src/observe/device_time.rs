@@ -1,13 +1,15 @@
-//! Times calls on a GPU with a pair of events, for the trace. No call waits for them.
+//! Times calls on a GPU with a pair of events, for the trace and the summaries. No call waits for them.
 #![forbid(unsafe_code)]
 
 use super::describe::DeviceName;
+use super::session::Summaries;
 use crate::abi::DLDevice;
 use crate::device::{Mark, Probe};
 use crate::env;
 use crate::os::ExitHandler;
 use crate::sync::{PerProcess, lock};
-use crate::trace::{self, Track};
+use crate::trace::{self, Category, Details, Track};
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -25,12 +27,29 @@ pub(super) struct Timer<'call> {
     stream: (DLDevice, usize),
     start: Mark,
     queued_at: u64,
+    nesting: Nesting,
+}
+
+thread_local! {
+    /// How many timers this thread has running.
+    static RUNNING: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Counts one timer in `RUNNING`, and holds the count before it.
+struct Nesting(usize);
+
+impl Drop for Nesting {
+    fn drop(&mut self) {
+        RUNNING.set(self.0);
+    }
 }
 
 struct Pending {
     name: Box<[u8]>,
     marks: [Mark; 2],
     queued_at: u64,
+    is_nested: bool,
+    summaries: Summaries,
 }
 
 struct Timeline {
@@ -59,16 +78,23 @@ impl<'call> Timer<'call> {
         }
         let start = probe.mark().ok()?;
         finish_at_exit();
-        Some(Self { probe, stream, start, queued_at: trace::now() })
+        let nesting = Nesting(RUNNING.replace(RUNNING.get() + 1));
+        Some(Self { probe, stream, start, queued_at: trace::now(), nesting })
     }
 
-    pub(super) fn stop(self, name: &[u8]) {
-        let Self { probe, stream, start, queued_at } = self;
+    pub(super) fn stop(self, name: &[u8], summaries: &Summaries) {
+        let Self { probe, stream, start, queued_at, nesting } = self;
         let Some(Ok(end)) = (!probe.is_capturing()).then(|| probe.mark()) else { return };
         let mut streams = lock(STREAMS.get());
         let known = streams.iter().position(|it| it.stream == stream && it.track.is_current());
         let mut timeline = known.map_or_else(|| Timeline::new(stream), |at| streams.remove(at));
-        timeline.pending.push_back(Pending { name: name.into(), marks: [start, end], queued_at });
+        timeline.pending.push_back(Pending {
+            name: name.into(),
+            marks: [start, end],
+            queued_at,
+            is_nested: nesting.0 > 0,
+            summaries: summaries.clone(),
+        });
         timeline.write_finished(false);
         streams.push(timeline);
         if streams.len() > MOST_STREAMS {
@@ -86,8 +112,8 @@ impl Timeline {
         Self { stream, track, pending: VecDeque::new(), last: None }
     }
 
-    /// Events tell durations and gaps, but no time of day. A call starts that long after the one
-    /// before it, and no sooner than it was queued.
+    /// Events tell durations and gaps, but no time of day. A call ends that long after the one
+    /// before it, and starts no sooner than it was queued.
     fn write_finished(&mut self, wait: bool) {
         let is_finished = |Pending { marks: [_, end], .. }: &mut Pending| {
             if wait {
@@ -101,15 +127,17 @@ impl Timeline {
             let after_last = self
                 .last
                 .as_ref()
-                .map(|(mark, time)| time + start.nanoseconds_since(mark).unwrap_or(0));
-            let begins = call.queued_at.max(after_last.unwrap_or(0));
-            self.track.add(&call.name, begins, duration);
-            self.last = Some((end, begins + duration));
+                .map(|(mark, time)| time + end.nanoseconds_since(mark).unwrap_or(0));
+            let ends = (call.queued_at + duration).max(after_last.unwrap_or(0));
+            let details = Details { nested: call.is_nested, ..Details::default() };
+            self.track.add(Category::Gpu, &call.name, ends - duration..ends, details);
+            call.summaries.add(Category::Gpu, &call.name, duration, call.is_nested);
+            self.last = Some((end, ends));
         }
     }
 }
 
-/// Waits for the calls that are being timed, and adds them to their traces.
+/// Waits for the calls that are being timed, and adds them to their traces and summaries.
 pub(super) fn finish() {
     let streams = std::mem::take(&mut *lock(STREAMS.get()));
     streams.into_iter().for_each(|mut timeline| timeline.write_finished(true));
@@ -122,7 +150,7 @@ fn finish_at_exit() {
         if let Ok(mut streams) = STREAMS.get().try_lock() {
             streams.drain(..).for_each(|mut timeline| timeline.write_finished(false));
         }
-        trace::trim();
+        trace::finish_at_exit();
     }
     static HANDLER: ExitHandler = ExitHandler::new(write_finished);
     HANDLER.register();

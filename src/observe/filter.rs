@@ -4,11 +4,13 @@
 use crate::function::Origin;
 use crate::os::matches_glob;
 use std::ffi::CString;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The default chooses all but Tenon's own functions.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Filter {
-    included: Vec<CString>,
+    /// Each with whether it has chosen a call. Relaxed: the flags only decide a notice.
+    included: Vec<(CString, AtomicBool)>,
     excluded: Vec<CString>,
 }
 
@@ -19,18 +21,37 @@ impl Filter {
         for glob in globs {
             match glob.strip_prefix(b"-") {
                 Some(glob) => filter.excluded.extend(CString::new(glob)),
-                None => filter.included.extend(CString::new(glob)),
+                None => filter.included.extend(CString::new(glob).map(|it| (it, false.into()))),
             }
         }
         filter
     }
 
     pub(super) fn chooses(&self, name: &[u8], origin: Origin) -> bool {
-        let name = name.split(|&byte| byte == 0).next().and_then(|name| CString::new(name).ok());
-        let is_in = |globs: &[CString]| {
-            name.as_ref().is_some_and(|name| globs.iter().any(|glob| matches_glob(glob, name)))
+        let name = until_nul(name);
+        let is_included = match &self.included[..] {
+            [] => origin != Origin::Builtin,
+            globs => globs.iter().any(|(glob, _)| matches_glob(glob, &name)),
         };
-        let by_default = self.included.is_empty() && origin != Origin::Builtin;
-        (by_default || is_in(&self.included)) && !is_in(&self.excluded)
+        is_included && !self.excluded.iter().any(|glob| matches_glob(glob, &name))
     }
+
+    /// Notes that a chosen function has been called.
+    pub(super) fn note_call(&self, name: &[u8]) {
+        let name = until_nul(name);
+        for (glob, is_used) in &self.included {
+            is_used.fetch_or(matches_glob(glob, &name), Ordering::Relaxed);
+        }
+    }
+
+    /// The globs that have chosen no call.
+    pub(super) fn unused(&self) -> impl Iterator<Item = &[u8]> {
+        let unused = self.included.iter().filter(|(_, is_used)| !is_used.load(Ordering::Relaxed));
+        unused.map(|(glob, _)| glob.as_bytes())
+    }
+}
+
+fn until_nul(name: &[u8]) -> CString {
+    let start = name.split(|&byte| byte == 0).next().unwrap_or_default();
+    CString::new(start).unwrap_or_default()
 }

@@ -3,6 +3,7 @@
 
 use crate::abi::DLDataType;
 use crate::abi::DLDataTypeCode::*;
+use half::{bf16, f16};
 
 /// Which bit patterns are not finite.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,6 +111,8 @@ impl Float {
         let exponent = (exponent & ((1 << self.exponent_bits) - 1)) as i32;
         let fraction = mantissa as f64 * self.epsilon();
         match self.bytes {
+            2 if self.exponent_bits == 8 => bf16::from_bits(bits as u16).into(),
+            2 => f16::from_bits(bits as u16).into(),
             4 => f32::from_bits(bits as u32).into(),
             8 => f64::from_bits(bits),
             _ if !self.is_finite(number) => match (self.special, mantissa) {

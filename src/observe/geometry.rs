@@ -44,7 +44,10 @@ impl Geometry {
     }
 
     fn strided(layout: Layout<'_>, element: usize) -> Option<Self> {
-        let (mut axes, mut first, mut size, mut compact) = (Axes::new(), 0, element as isize, 1);
+        let mut axes = Axes::new();
+        let mut first = 0;
+        let mut size = element as isize;
+        let mut compact = 1;
         for (axis, &extent) in layout.shape.iter().enumerate().rev() {
             let stride = layout.strides.map_or(compact, |strides| strides[axis]) as isize;
             let stride = if extent == 1 { 0 } else { stride.checked_mul(element as isize)? };
@@ -76,6 +79,14 @@ impl Geometry {
             false => ControlFlow::Continue(()),
         });
         found.is_some()
+    }
+
+    /// Visits each run, as it lies in a block in which the span starts at `offset`.
+    pub(super) fn for_each_run(&self, offset: usize, mut visit: impl FnMut(Range<usize>)) {
+        self.any_run(|run| {
+            visit(offset + run.start..offset + run.end);
+            false
+        });
     }
 
     /// Visits each index in order, with its element's place here and in `other`, which has the same

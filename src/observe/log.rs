@@ -1,23 +1,31 @@
 //! Writes a line before each call, and one after it.
 #![forbid(unsafe_code)]
 
-use super::call::{Call, Outcome};
+use super::call::{Call, Callee};
 use super::describe::{Described, DeviceName};
 use super::library;
 use crate::env;
-use crate::sync::{Mutex, NoCancel};
+use crate::error::Result;
+use crate::sync::Mutex;
 use crate::trace::{self, Ids, OutputPath, Shown, say};
+use crate::value::Any;
 use std::fmt::{Arguments, Write as _};
 use std::fs::File;
-use std::io::Write;
-use std::os::fd::AsFd;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
+
+pub(super) enum Destination {
+    Stdout,
+    Stderr,
+    File(OutputPath),
+}
 
 pub(super) struct Log {
-    /// `None` is the standard error.
-    path: Option<OutputPath>,
+    destination: Destination,
     opened: Mutex<Opened>,
 }
 
@@ -32,23 +40,24 @@ impl Drop for Opened {
     /// A forked child leaks the descriptor. It may have closed it already, as a daemon does, and
     /// be using the number for a file of its own.
     fn drop(&mut self) {
-        // Closing a file is a cancellation point.
-        let (_no_cancel, file) = (NoCancel::new(), self.file.take());
         if self.process != Ids::here().process {
-            std::mem::forget(file);
+            std::mem::forget(self.file.take());
         }
     }
 }
 
 impl Log {
-    pub(super) fn new(path: Option<OutputPath>) -> Self {
-        Self { path, opened: Mutex::default() }
+    pub(super) fn new(destination: Destination) -> Self {
+        Self { destination, opened: Mutex::default() }
     }
 
     pub(super) fn open(&self) -> Result<(), String> {
-        let Some(path) = self.path.as_ref().map(OutputPath::here) else { return Ok(()) };
-        let file = File::options().append(true).create(true).open(&path).map(Arc::new);
-        let (process, mut opened) = (Ids::here().process, self.opened.lock());
+        let Destination::File(path) = &self.destination else { return Ok(()) };
+        let path = path.here();
+        // It is private, since it has the text of arguments.
+        let file = File::options().append(true).create(true).mode(0o600).open(&path).map(Arc::new);
+        let process = Ids::here().process;
+        let mut opened = self.opened.lock();
         if opened.process == process {
             return Ok(());
         }
@@ -58,8 +67,11 @@ impl Log {
 
     fn file(&self) -> Option<Arc<File>> {
         // Whatever the descriptor is now, since test runners and notebooks redirect it.
-        if self.path.is_none() {
-            return Some(Arc::new(std::io::stderr().as_fd().try_clone_to_owned().ok()?.into()));
+        let duplicate = |it: BorrowedFd<'_>| Some(Arc::new(it.try_clone_to_owned().ok()?.into()));
+        match self.destination {
+            Destination::Stdout => return duplicate(io::stdout().as_fd()),
+            Destination::Stderr => return duplicate(io::stderr().as_fd()),
+            Destination::File(_) => {}
         }
         if self.opened.lock().process != Ids::here().process {
             self.open().unwrap_or_else(say);
@@ -72,7 +84,8 @@ impl Log {
         let Some(file) = self.file() else { return };
         let Ids { process, thread } = Ids::here();
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let (seconds, micros) = (time.as_secs(), time.subsec_micros());
+        let seconds = time.as_secs();
+        let micros = time.subsec_micros();
         let indent = 2 * trace::depth().get().min(32);
         let line =
             format!("{seconds}.{micros:06} {process}/{thread} #{number} {:indent$}{text}\n", "");
@@ -87,23 +100,31 @@ impl Log {
     pub(super) fn before(&self, call: &Call<'_>) -> u64 {
         // Relaxed: the numbers need only be distinct.
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let (number, device) = (NEXT_NUMBER.fetch_add(1, Ordering::Relaxed), call.device());
+        let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let device = call.device();
         let stream = env::stream::get(device).addr();
         let mut text = format!("{call} on {} stream {stream:#x}", DeviceName(device));
-        if let Some(mapping) = library::containing(call.function.code) {
-            let _ = write!(text, " in {}", Shown::path(&mapping.path));
+        if let Callee::Function { code, .. } = call.callee
+            && let Some(path) = library::loaded_name(code)
+        {
+            let _ = write!(text, " in {}", Shown::path(&path));
         }
         self.line(number, format_args!("> {text}"));
         number
     }
 
-    pub(super) fn after(&self, number: u64, call: &Call<'_>, outcome: &Outcome<'_>, took: u64) {
+    pub(super) fn after(
+        &self,
+        number: u64,
+        call: &Call<'_>,
+        outcome: &Result<Any>,
+        nanoseconds: u64,
+    ) {
         let ending = match outcome {
             Ok(result) => format!("returned {}", Described(result)),
             Err(error) => format!("raised {}: {}", Shown(error.kind()), Shown(error.message())),
         };
-        let (name, took) = (Shown(&call.function.name), Duration::from_nanos(took));
-        let micros = took.as_secs_f64() * 1e6;
-        self.line(number, format_args!("< {name} took {micros:.1} us, {ending}"));
+        let micros = nanoseconds as f64 / 1e3;
+        self.line(number, format_args!("< {} took {micros:.1} us, {ending}", call.name()));
     }
 }

@@ -1,6 +1,7 @@
 //! Sees inside calls: logs, traces, checks and dumps them, and replays the dumps.
 //!
-//! `session` knows what is on, and makes `call` the watcher of named functions while anything is.
+//! `session` knows what is on, and makes `watch` the watcher of named functions while anything is.
+//! `call` then runs each chosen call through the tools.
 
 mod call;
 mod check;
@@ -16,8 +17,11 @@ mod library;
 mod log;
 mod session;
 mod settings;
+mod streams;
+mod watch;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use dump::read_for_fuzzing;
-pub(crate) use dump::{Replay, list_calls};
+pub(crate) use dump::{Replay, list_calls, load_arguments};
 pub(crate) use session::{Region, start_from_environment};
+pub(crate) use watch::launch;

@@ -1,39 +1,54 @@
 //! What is on now: the environment's settings, with those of each open region laid over them.
 
 use super::check::Checks;
-use super::dump::Folder;
+use super::dump::Dump;
 use super::filter::Filter;
 use super::log::Log;
 use super::settings::{DEFAULT_DUMP_LIMIT, Settings};
-use super::{call, device_time};
+use super::{device_time, watch};
 use crate::error::{Error, Result};
 use crate::function::{Named, Origin, watcher};
 use crate::object::Ref;
-use crate::os;
-use crate::sync::{Mutex, NoCancel};
-use crate::trace::{self, Shown, say};
+use crate::os::{self, ExitHandler};
+use crate::sync::Mutex;
+use crate::trace::{self, Category, Shown, Summary, say, say_once};
 use crate::types::dynamic_type;
 use arc_swap::ArcSwapOption;
+use bstr::ByteSlice;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub(super) struct Session {
     id: u64,
-    filter: Filter,
+    layers: Vec<Arc<Layer>>,
+    filter: Arc<Filter>,
     pub(super) log: Option<Arc<Log>>,
     pub(super) checks: Checks,
-    pub(super) dump: Option<Arc<Folder>>,
-    pub(super) dump_limit: u64,
+    pub(super) dump: Option<Dump>,
+    pub(super) summaries: Summaries,
 }
 
-/// The oldest first. Holding it is the right to write `CURRENT`.
-static LAYERS: Mutex<Vec<Arc<Settings>>> = Mutex::new(Vec::new());
+/// The environment's settings, or a region's. Relaxed: the flags only decide a notice.
+#[derive(Default)]
+struct Layer {
+    settings: Settings,
+    /// Whether the program has had a function that a filter could choose.
+    has_seen_function: AtomicBool,
+    has_seen_call: AtomicBool,
+}
+
+/// The summaries of the open regions that keep one.
+#[derive(Clone)]
+pub(super) struct Summaries(Arc<[Arc<Mutex<Summary>>]>);
+
+/// The oldest first. Guards writes to `CURRENT`.
+static LAYERS: Mutex<Vec<Arc<Layer>>> = Mutex::new(Vec::new());
 pub(super) static CURRENT: ArcSwapOption<Session> = ArcSwapOption::const_empty();
 
 static WATCHER: watcher::Watcher = watcher::Watcher {
-    wants: |name, origin| CURRENT.load().as_ref().is_some_and(|it| it.filter.chooses(name, origin)),
-    call: call::watch,
+    wants: |name, origin| CURRENT.load().as_ref().is_some_and(|it| it.wants(name, origin)),
+    call: watch::call,
 };
 
 impl Session {
@@ -46,32 +61,97 @@ impl Session {
         }
         let mut note = function.note.load(Ordering::Relaxed);
         if note >> 1 != self.id {
-            note = self.id << 1 | u64::from(self.filter.chooses(&function.name, function.origin));
+            note = self.id << 1 | u64::from(self.chooses_name(&function.name, function.origin));
             function.note.store(note, Ordering::Relaxed);
         }
         note & 1 == 1
     }
+
+    /// Whether to observe a call that is about to be made.
+    #[cold]
+    pub(super) fn chooses_name(&self, name: &[u8], origin: Origin) -> bool {
+        if !self.wants(name, origin) {
+            return false;
+        }
+        for layer in &self.layers {
+            layer.has_seen_call.store(true, Ordering::Relaxed);
+            layer.settings.filter.iter().for_each(|filter| filter.note_call(name));
+        }
+        true
+    }
+
+    fn wants(&self, name: &[u8], origin: Origin) -> bool {
+        for layer in self.layers.iter().filter(|_| origin != Origin::Builtin) {
+            layer.has_seen_function.store(true, Ordering::Relaxed);
+        }
+        self.filter.chooses(name, origin)
+    }
 }
 
-fn change_layers(change: impl FnOnce(&mut Vec<Arc<Settings>>)) {
+impl Summaries {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn add(&self, category: Category, name: &[u8], nanoseconds: u64, is_nested: bool) {
+        for summary in self.0.iter() {
+            summary.lock().add(category, name, nanoseconds as f64 / 1e3, is_nested);
+        }
+    }
+}
+
+impl Layer {
+    /// Says what saw no call, since its silence would look like a pass.
+    fn report_unused(&self) {
+        let mut notices = Vec::new();
+        let filter = self.settings.filter.as_ref();
+        let has_seen_function = self.has_seen_function.load(Ordering::Relaxed);
+        for glob in filter.filter(|_| has_seen_function).iter().flat_map(|it| it.unused()) {
+            notices.push(format!("the filter `{:.200}` chose no call", Shown(glob)));
+        }
+        let is_checked = self.settings.check.is_some_and(Checks::any);
+        let is_filtered = filter.is_some() && has_seen_function && notices.is_empty();
+        if (is_checked || is_filtered) && !self.has_seen_call.load(Ordering::Relaxed) {
+            notices.push(format!(
+                "no call was {}: the filter chose none, or none was made but of globals that were \
+                 looked up beforehand",
+                if is_checked { "checked" } else { "seen" }
+            ));
+        }
+        notices.iter().for_each(|notice| say_once(notice, notice));
+    }
+}
+
+fn change_layers(change: impl FnOnce(&mut Vec<Arc<Layer>>)) {
     // Relaxed: the ids need only be distinct.
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     // A thread's first use of an `ArcSwap` waits for the dynamic loader, so it precedes the lock.
     drop(CURRENT.load());
     let mut layers = LAYERS.lock();
     change(&mut layers);
-    let newest_first = || layers.iter().rev();
-    let target = newest_first().find_map(|layer| layer.trace.as_ref()).and_then(Option::as_ref);
+    let newest_first = || layers.iter().rev().map(|layer| &layer.settings);
+    let target = newest_first().find_map(|it| it.trace.as_ref()).and_then(Option::as_ref);
+    let dump = newest_first().find_map(|it| it.dump.clone()).flatten().map(|folder| Dump {
+        folder,
+        limit: newest_first().find_map(|it| it.dump_limit).unwrap_or(DEFAULT_DUMP_LIMIT),
+        keep: newest_first().find_map(|it| it.dump_keep).unwrap_or_default(),
+    });
     let session = Session {
         id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-        filter: newest_first().find_map(|layer| layer.filter.clone()).unwrap_or_default(),
-        log: newest_first().find_map(|layer| layer.log.clone()).flatten(),
-        checks: newest_first().find_map(|layer| layer.check).unwrap_or_default(),
-        dump: newest_first().find_map(|layer| layer.dump.clone()).flatten(),
-        dump_limit: newest_first().find_map(|layer| layer.dump_limit).unwrap_or(DEFAULT_DUMP_LIMIT),
+        layers: layers.clone(),
+        filter: newest_first().find_map(|it| it.filter.clone()).unwrap_or_default(),
+        log: newest_first().find_map(|it| it.log.clone()).flatten(),
+        checks: newest_first().find_map(|it| it.check).unwrap_or_default(),
+        dump,
+        summaries: Summaries(newest_first().filter_map(|it| it.summary.clone()).collect()),
     };
-    let is_on =
-        target.is_some() || session.log.is_some() || session.checks.any() || session.dump.is_some();
+    let is_on = target.is_some()
+        || session.log.is_some()
+        || session.checks.any()
+        || session.dump.is_some()
+        || !session.summaries.is_empty();
     trace::set(target);
     CURRENT.store(is_on.then(|| Arc::new(session)));
     watcher::set(is_on.then_some(&WATCHER));
@@ -80,45 +160,58 @@ fn change_layers(change: impl FnOnce(&mut Vec<Arc<Settings>>)) {
 /// Called once, at load. Files are opened by the first call that is seen, so that a helper process
 /// which inherits the variables and calls nothing leaves them alone.
 pub(crate) fn start_from_environment() {
-    const VARIABLES: [&str; 6] = [
+    const VARIABLES: [&str; 7] = [
         "TENON_LOG",
         "TENON_TRACE",
         "TENON_CHECK",
         "TENON_DUMP",
         "TENON_DUMP_LIMIT",
+        "TENON_DUMP_KEEP",
         "TENON_FILTER",
     ];
     if os::is_privileged() {
         return;
     }
-    let mut settings = None;
+    let mut layer: Option<Layer> = None;
     for variable in VARIABLES {
         let Some(value) = std::env::var_os(variable) else { continue };
         let name = variable["TENON_".len()..].to_ascii_lowercase();
-        let settings: &mut Settings = settings.get_or_insert_default();
+        let settings = &mut layer.get_or_insert_default().settings;
         if let Err(why) = settings.set(name.as_bytes(), value.as_bytes()) {
             say(format_args!("{variable} is ignored: {why}"));
         }
+        if let ("TENON_TRACE", Some(Some(target))) = (variable, &mut settings.trace) {
+            target.run = trace::run_id(&[b"TENON_TRACE=", value.as_bytes()].concat());
+        }
     }
-    if let Some(settings) = settings {
-        change_layers(|layers| layers.push(Arc::new(settings)));
+    let Some(layer) = layer.map(Arc::new) else { return };
+    change_layers(|layers| layers.push(layer));
+    static AT_EXIT: ExitHandler = ExitHandler::new(report_environment);
+    AT_EXIT.register();
+}
+
+/// A helper process, which has no function to call, says nothing.
+extern "C" fn report_environment() {
+    let session = CURRENT.load();
+    let environment = session.as_ref().and_then(|session| session.layers.first());
+    if let Some(layer) = environment.filter(|it| it.has_seen_function.load(Ordering::Relaxed)) {
+        layer.report_unused();
     }
 }
 
 /// Settings that hold, for all threads, until it ends.
-pub(crate) struct Region(Arc<Settings>);
+pub(crate) struct Region(Arc<Layer>);
 
 dynamic_type!(final Region = "tenon.ObserveRegion");
 
 impl Region {
     /// Each setting is `name=value`.
     pub(crate) fn begin<'a>(given: impl Iterator<Item = Result<&'a [u8]>>) -> Result<Ref<Self>> {
-        let _no_cancel = NoCancel::new();
         let mut settings = Settings::default();
         for setting in given {
             let setting = setting?;
-            let set = match setting.iter().position(|&byte| byte == b'=') {
-                Some(at) => settings.set(&setting[..at], &setting[at + 1..]),
+            let set = match setting.split_once_str("=") {
+                Some((name, value)) => settings.set(name, value),
                 None => Err("it is not of the form name=value".into()),
             };
             set.map_err(|why| {
@@ -126,22 +219,33 @@ impl Region {
             })?;
         }
         settings.open().map_err(Error::runtime)?;
-        let settings = Arc::new(settings);
-        change_layers(|layers| layers.push(settings.clone()));
-        Ok(Ref::new(Self(settings)))
+        let layer = Arc::new(Layer { settings, ..Layer::default() });
+        change_layers(|layers| layers.push(layer.clone()));
+        Ok(Ref::new(Self(layer)))
     }
 
     /// A second time does nothing.
     pub(crate) fn end(&self) {
-        let _no_cancel = NoCancel::new();
         let mut was_open = false;
         change_layers(|layers| {
             was_open = layers.extract_if(.., |layer| Arc::ptr_eq(layer, &self.0)).count() > 0;
         });
-        if let Some(Some(target)) = self.0.trace.as_ref().filter(|_| was_open) {
+        if !was_open {
+            return;
+        }
+        if let Some(Some(target)) = &self.0.settings.trace {
             device_time::finish();
             target.close();
         }
+        self.0.report_unused();
+    }
+
+    /// The time of its calls so far. It waits for those that are being timed on a GPU.
+    pub(crate) fn summary(&self) -> Result<Summary> {
+        let missing = || Error::value("the region was begun without `summary=1`");
+        let summary = self.0.settings.summary.as_ref().ok_or_else(missing)?;
+        device_time::finish();
+        Ok(summary.lock().clone())
     }
 }
 

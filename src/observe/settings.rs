@@ -1,11 +1,16 @@
-//! What the environment, or one region, asks for.
+//! What the environment, or one region, asks for. A value means what a person would mean by it, or
+//! is refused.
 #![forbid(unsafe_code)]
 
 use super::check::Checks;
-use super::dump::Folder;
+use super::dump::{Folder, Keep};
 use super::filter::Filter;
-use super::log::Log;
-use crate::trace::{OutputPath, Shown, Target};
+use super::log::{Destination, Log};
+use crate::sync::Mutex;
+use crate::trace::{OutputPath, Shown, Summary, Target};
+use bstr::ByteSlice;
+use bytesize::ByteSize;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 /// A setting that is `None` is left as it was. `Some(None)` turns an output off.
@@ -16,7 +21,9 @@ pub(super) struct Settings {
     pub(super) check: Option<Checks>,
     pub(super) dump: Option<Option<Arc<Folder>>>,
     pub(super) dump_limit: Option<u64>,
-    pub(super) filter: Option<Filter>,
+    pub(super) dump_keep: Option<Keep>,
+    pub(super) filter: Option<Arc<Filter>>,
+    pub(super) summary: Option<Arc<Mutex<Summary>>>,
 }
 
 pub(super) const DEFAULT_DUMP_LIMIT: u64 = 4 << 30;
@@ -27,21 +34,22 @@ impl Settings {
         if value.contains(&0) {
             return Err("it has a NUL in it".into());
         }
-        let path = || (!value.is_empty()).then(|| OutputPath::new(value));
-        let words = value.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
-        let words = words.filter(|word| !word.is_empty());
+        let value = unquoted(value);
         match name {
-            b"log" if value == b"stderr" => self.log = Some(Some(Arc::new(Log::new(None)))),
-            b"log" => self.log = Some(path().map(|path| Arc::new(Log::new(Some(path))))),
-            b"trace" => self.trace = Some(path().map(Target::new)),
-            b"check" => self.check = Some(Checks::new(words)?),
-            b"dump" => self.dump = Some(path().map(|path| Arc::new(Folder::new(path)))),
+            b"log" => self.log = Some(destination(value)?.map(|it| Arc::new(Log::new(it)))),
+            b"trace" => self.trace = Some(file(value, "trace.json")?.map(Target::new)),
+            b"check" => self.check = Some(checks(value)?),
+            b"dump" => self.dump = Some(path(value, "a folder, such as dump")?.map(Folder::at)),
             b"dump_limit" => self.dump_limit = Some(size(value)?),
-            b"filter" => self.filter = Some(Filter::new(words)),
+            b"dump_keep" => self.dump_keep = Some(keep(value)?),
+            b"filter" => self.filter = Some(Arc::new(Filter::new(words(value)))),
+            b"summary" => {
+                let is_on = switch(value).ok_or("it is not 1 or 0")?;
+                self.summary = is_on.then(Arc::default);
+            }
             _ => {
-                return Err(
-                    "the settings are log, trace, check, dump, dump_limit and filter".into()
-                );
+                let names = "log, trace, check, dump, dump_limit, dump_keep, filter and summary";
+                return Err(format!("the settings are {names}"));
             }
         }
         Ok(())
@@ -56,18 +64,117 @@ impl Settings {
     }
 }
 
-fn size(text: &[u8]) -> Result<u64, String> {
-    let upper = String::from_utf8_lossy(text.trim_ascii()).to_ascii_uppercase();
-    let (digits, unit) = upper.split_at(upper.bytes().take_while(u8::is_ascii_digit).count());
-    let shift = match unit.trim_start() {
-        "" if digits.is_empty() => return Ok(DEFAULT_DUMP_LIMIT),
-        "" => Some(0),
-        "K" | "KIB" => Some(10),
-        "M" | "MIB" => Some(20),
-        "G" | "GIB" => Some(30),
-        "T" | "TIB" => Some(40),
+/// A file of variables, as Docker reads one, leaves quotes and carriage returns in.
+fn unquoted(value: &[u8]) -> &[u8] {
+    match value.trim_ascii() {
+        [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => inner,
+        trimmed => trimmed,
+    }
+}
+
+fn words(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|&byte| byte == b',' || byte.is_ascii_whitespace()).filter(|it| !it.is_empty())
+}
+
+/// `None` if the value says neither on nor off.
+fn switch(value: &[u8]) -> Option<bool> {
+    match &value.to_ascii_lowercase()[..] {
+        b"" | b"0" | b"false" | b"off" | b"no" | b"n" | b"none" | b"disabled" => Some(false),
+        b"1" | b"true" | b"on" | b"yes" | b"y" | b"all" | b"enabled" => Some(true),
         _ => None,
-    };
-    let bytes = shift.and_then(|shift| digits.parse::<u64>().ok()?.checked_mul(1 << shift));
-    bytes.ok_or_else(|| format!("`{:.64}` is not a size, such as 500M or 8G", Shown(text)))
+    }
+}
+
+fn destination(value: &[u8]) -> Result<Option<Destination>, String> {
+    Ok(match &value.to_ascii_lowercase()[..] {
+        b"stdout" | b"-" => Some(Destination::Stdout),
+        b"stderr" | b"2" | b"info" | b"debug" | b"trace" | b"verbose" => Some(Destination::Stderr),
+        _ if switch(value) == Some(true) => Some(Destination::Stderr),
+        _ => file(value, "calls.log, or stderr")?.map(Destination::File),
+    })
+}
+
+fn file(value: &[u8], example: &str) -> Result<Option<OutputPath>, String> {
+    let lower = value.to_ascii_lowercase();
+    let endings = [".gz", ".gzip", ".zst", ".bz2", ".xz", ".zip"];
+    if let Some(ending) = endings.into_iter().find(|ending| lower.ends_with_str(ending)) {
+        return Err(format!("the file is not compressed, so its name cannot end in {ending}"));
+    }
+    path(value, &format!("a file, such as {example}"))
+}
+
+/// `None` if the value says off.
+fn path(value: &[u8], wanted: &str) -> Result<Option<OutputPath>, String> {
+    let is_stream = matches!(&value.to_ascii_lowercase()[..], b"stdout" | b"stderr" | b"-");
+    match switch(value) {
+        Some(false) => return Ok(None),
+        None if !is_stream && !value.iter().all(u8::is_ascii_digit) => {}
+        _ => {
+            return Err(format!(
+                "it must name {wanted}; ./{0:.64} is one named {0:.64}",
+                Shown(value)
+            ));
+        }
+    }
+    match value {
+        [b'~', rest @ ..] if rest.is_empty() || rest[0] == b'/' => {
+            let home = std::env::var_os("HOME").filter(|home| !home.is_empty());
+            let home = home.ok_or("it starts with ~, and HOME is not set")?;
+            Ok(Some(OutputPath::new(&[home.as_bytes(), rest].concat())))
+        }
+        [b'~' | b'$', ..] => Err("only a shell expands its start; give the whole path".into()),
+        _ => Ok(Some(OutputPath::new(value))),
+    }
+}
+
+fn checks(value: &[u8]) -> Result<Checks, String> {
+    if let Some(is_on) = switch(value) {
+        return Ok(if is_on { Checks::ALL } else { Checks::default() });
+    }
+    let mut checks = Checks::default();
+    for word in words(value) {
+        match &word.to_ascii_lowercase()[..] {
+            b"bounds" => checks.bounds = true,
+            b"nan" | b"inf" => checks.nan = true,
+            b"readonly" => checks.readonly = true,
+            b"sync" => checks.sync = true,
+            _ => return Err(format!("`{:.64}` is not bounds, nan, readonly or sync", Shown(word))),
+        }
+    }
+    Ok(checks)
+}
+
+fn keep(value: &[u8]) -> Result<Keep, String> {
+    match &value.to_ascii_lowercase()[..] {
+        b"" | b"all" => Ok(Keep::All),
+        b"failed" => Ok(Keep::Failed),
+        _ => Err(format!("`{:.64}` is not all or failed", Shown(value))),
+    }
+}
+
+fn size(value: &[u8]) -> Result<u64, String> {
+    let mut text = value.to_str_lossy().to_ascii_uppercase();
+    if text.is_empty() {
+        return Ok(DEFAULT_DUMP_LIMIT);
+    }
+    // As for `du` and `dd`, a letter alone is a power of 1,024.
+    if text.ends_with(['K', 'M', 'G', 'T']) {
+        text += "IB";
+    }
+    match text.parse() {
+        Ok(ByteSize(bytes @ 1..0x8000_0000_0000_0000)) => Ok(bytes),
+        _ => Err(format!("`{:.64}` is not a size above 0, such as 500MB or 1.5G", Shown(value))),
+    }
+}
+
+#[test]
+fn a_size_is_read_as_people_write_it() {
+    let sizes =
+        [("1GB", 1_000_000_000), ("1.5G", 3 << 29), ("8 gib", 8 << 30), ("400k", 400 << 10)];
+    for (text, bytes) in sizes.into_iter().chain([("4096", 4096), ("12B", 12)]) {
+        assert_eq!(size(text.as_bytes()), Ok(bytes), "{text}");
+    }
+    for text in ["0", "-1", "1,5G", "G", "1 2", "lots", "99999999999T", "nan", "inf", "1e3"] {
+        assert!(size(text.as_bytes()).is_err(), "{text}");
+    }
 }

@@ -1,10 +1,8 @@
 //! Pages of memory: mapping them, and asking about them.
 
 use std::ffi::{c_int, c_long};
-use std::fs::File;
 use std::io::{Error, Result};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::ptr::{null_mut, without_provenance_mut};
 
 unsafe extern "C" {
@@ -27,10 +25,10 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    fn new(size: usize, flags: c_int, file: Option<&File>, offset: u64) -> Result<Self> {
-        let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, file.map_or(-1, File::as_raw_fd));
+    fn new(size: usize, flags: c_int) -> Result<Self> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: the system chooses the address, so no memory in use is replaced.
-        match unsafe { libc::mmap(null_mut(), size, access, flags, file, offset as _) } {
+        match unsafe { libc::mmap(null_mut(), size, access, flags, -1, 0) } {
             libc::MAP_FAILED => Err(Error::last_os_error()),
             start => Ok(Self { start: start.cast(), size }),
         }
@@ -38,18 +36,13 @@ impl Mapping {
 
     /// New memory, which reads as zeros.
     pub(crate) fn anonymous(size: usize) -> Result<Self> {
-        Self::new(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, None, 0)
-    }
-
-    /// Part of a file, which writes reach. `offset` is a multiple of the page size.
-    pub(crate) fn shared(file: &File, offset: u64, size: usize) -> Result<Self> {
-        Self::new(size, libc::MAP_SHARED, Some(file), offset)
+        Self::new(size, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS)
     }
 
     /// New memory whose first `guard` bytes fault when they are touched.
     pub(crate) fn stack(size: usize, guard: usize) -> Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_STACK;
-        let stack = Self::new(size, flags, None, 0)?;
+        let stack = Self::new(size, flags)?;
         // SAFETY: the range is inside the new mapping.
         match unsafe { libc::mprotect(stack.start.cast(), guard.min(size), libc::PROT_NONE) } {
             0 => Ok(stack),
@@ -80,17 +73,6 @@ impl Mapping {
             };
         }
     }
-
-    /// Copies `bytes` to offset `at`. False, with nothing written, if they do not fit.
-    #[inline]
-    pub(crate) fn write(&mut self, at: usize, bytes: &[u8]) -> bool {
-        let fits = self.size.checked_sub(at).is_some_and(|room| bytes.len() <= room);
-        if fits {
-            // SAFETY: the range is inside the mapping, which is borrowed exclusively.
-            unsafe { self.start.add(at).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        }
-        fits
-    }
 }
 
 impl Drop for Mapping {
@@ -103,7 +85,7 @@ impl Drop for Mapping {
 /// Whether the process's limits leave this much address space. No memory is touched.
 pub(crate) fn can_map(size: usize) -> bool {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    Mapping::new(size, flags, None, 0).is_ok()
+    Mapping::new(size, flags).is_ok()
 }
 
 /// The kinds of `madvise` that change no content.
@@ -112,9 +94,8 @@ pub(crate) fn can_map(size: usize) -> bool {
 pub(crate) enum Advice {
     HugePages = libc::MADV_HUGEPAGE,
     NoHugePages = libc::MADV_NOHUGEPAGE,
-    /// Takes the page faults of a read now. Linux before 5.14 refuses this and the next.
+    /// Takes the page faults of a read now. Linux before 5.14 refuses this.
     PopulateRead = libc::MADV_POPULATE_READ,
-    PopulateWrite = libc::MADV_POPULATE_WRITE,
 }
 
 /// The start of the first page that the range touches, and the bytes from there to its end.
@@ -139,8 +120,7 @@ pub(crate) fn is_mapped(addresses: Range<usize>) -> bool {
 }
 
 #[test]
-fn a_mapping_takes_only_writes_that_fit() {
-    let mut mapping = Mapping::shared(&super::memory_file(c"test").unwrap(), 0, 16).unwrap();
-    assert!(!mapping.write(9, &[0; 8]) && !mapping.write(usize::MAX, &[0; 8]));
-    assert!(mapping.write(16, &[]) && is_mapped(mapping.addresses()) && !is_mapped(1..2));
+fn only_mapped_memory_is_reported_as_mapped() {
+    let mapping = Mapping::anonymous(16).unwrap();
+    assert!(is_mapped(mapping.addresses()) && !is_mapped(1..2));
 }

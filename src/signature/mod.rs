@@ -118,6 +118,10 @@ enum Literal {
 }
 
 impl Signature {
+    pub(crate) fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
     /// The access of the argument at `position`. One past the last is `Any`.
     #[inline]
     pub(crate) fn access(&self, position: usize) -> Access {

@@ -1,116 +1,199 @@
-//! A JSON array in a file that is whole at every moment between two events.
-//!
-//! Events are copied into a shared mapping, so they outlive a crash with no signal handler and no
-//! system call. The mapping is a window of spaces, which the closing bracket follows.
+//! A JSON array in a file. Events are added in batches, and the file is whole JSON after each.
 #![forbid(unsafe_code)]
 
-use crate::os::{self, Advice, Mapping};
-use crate::sync::NoCancel;
-use std::fs::File;
-use std::io::Result;
-use std::os::unix::fs::FileExt;
+use super::event::{Details, Event};
+use super::{Ids, Shown, say};
+use serde::Deserialize;
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 const CLOSER: &[u8] = b"\n]\n";
-/// A multiple of every page size.
-const STEP: u64 = 1 << 16;
-const LARGEST_WRITE: u64 = 1 << 18;
-const LARGEST_GROWTH: u64 = 1 << 20;
+const LARGEST_BATCH: usize = 64 << 10;
+/// Events are written at once until they come faster than one in this many nanoseconds, so a
+/// program that makes few calls loses none if it is killed.
+const WRITE_INTERVAL: u64 = 1_000_000;
+/// How many writes may be saved up for a burst.
+const WRITE_BURST: u64 = 128;
+
+/// Which of the files that a process may find at its path it replaces. None replaces a live trace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Replace {
+    /// Any that another run wrote.
+    OtherRuns,
+    /// An empty one.
+    Empty,
+    /// None: the path is the parent's.
+    Nothing,
+}
 
 pub(super) struct TraceFile {
-    file: File,
-    /// Where the next event goes.
+    path: PathBuf,
+    run: String,
+    output: Output,
+    batch: Vec<u8>,
+    /// The time from which an event is written at once (a token bucket).
+    next_write: u64,
+    pub(super) is_buffered: bool,
+}
+
+/// An open, locked file that holds a whole array.
+struct Output {
+    /// `None` once it has been let go.
+    file: Option<File>,
+    /// The device and the inode.
+    identity: (u64, u64),
+    /// Where the closer is.
     length: u64,
-    window: Option<Window>,
-}
-
-/// The mapped part of the file.
-struct Window {
-    mapping: Mapping,
-    start: u64,
-    end: u64,
-}
-
-impl Window {
-    fn map(file: &File, start: u64, end: u64) -> Result<Self> {
-        let mapping = Mapping::shared(file, start, (end - start) as usize)?;
-        os::advise(mapping.addresses(), Advice::PopulateWrite);
-        Ok(Self { mapping, start, end })
-    }
-
-    /// False, with nothing written, if those bytes of the file are not all in the window.
-    #[inline]
-    fn write(&mut self, at: u64, bytes: &[u8]) -> bool {
-        at >= self.start && self.mapping.write((at - self.start) as usize, bytes)
-    }
 }
 
 impl TraceFile {
-    /// Replaces what the file holds with an array of one event, so that each other follows a comma.
-    pub(super) fn new(file: File, first_event: &[u8]) -> Result<Self> {
-        file.set_len(0)?;
-        file.write_all_at(&[b"[", first_event, CLOSER].concat(), 0)?;
-        Ok(Self { file, length: 1 + first_event.len() as u64, window: None })
+    /// If `path` is taken, `run.json` becomes `run.PID.json`.
+    pub(super) fn create(path: PathBuf, run: String, replace: Replace) -> io::Result<Self> {
+        let output = Output::create(&path, &run, replace)?;
+        Ok(Self { path, run, output, batch: Vec::new(), next_write: 0, is_buffered: true })
     }
 
     #[inline]
-    pub(super) fn reserve(&mut self, size: usize) -> Result<()> {
-        let needed = self.length + size as u64;
-        match &self.window {
-            Some(window) if needed <= window.end => Ok(()),
-            _ => self.grow(needed),
-        }
-    }
-
-    /// Writing the spaces finds a full disk now, and not as a SIGBUS later.
-    #[cold]
-    fn grow(&mut self, needed: u64) -> Result<()> {
-        let _no_cancel = NoCancel::new();
-        let padded = self.window.take().map_or(self.length, |window| window.end);
-        let end = (needed + self.length.min(LARGEST_GROWTH)).next_multiple_of(STEP);
-        let (mut spaces, piece) = (Vec::new(), (end - padded).min(LARGEST_WRITE));
-        spaces.try_reserve_exact(piece as usize)?;
-        spaces.resize(piece as usize, b' ');
-        for at in (padded..end).step_by(spaces.len()) {
-            self.file.write_all_at(&spaces[..(end - at).min(piece) as usize], at)?;
-        }
-        self.file.write_all_at(CLOSER, end)?;
-        self.window = Some(Window::map(&self.file, self.length / STEP * STEP, end)?);
-        Ok(())
-    }
-
-    /// Gives the event's place in the file.
-    #[inline]
-    pub(super) fn append(&mut self, event: &[u8]) -> Result<u64> {
-        self.reserve(event.len())?;
-        let at = self.length;
-        self.overwrite(at, event)?;
-        self.length += event.len() as u64;
-        Ok(at)
-    }
-
-    #[inline]
-    pub(super) fn overwrite(&mut self, at: u64, bytes: &[u8]) -> Result<()> {
-        if self.window.as_mut().is_some_and(|window| window.write(at, bytes)) {
+    pub(super) fn append(&mut self, event: &Event<'_>, now: u64) -> io::Result<()> {
+        self.batch.extend_from_slice(b",\n");
+        serde_json::to_writer(&mut self.batch, event)?;
+        if now >= self.next_write {
+            let earliest = now.saturating_sub(WRITE_BURST * WRITE_INTERVAL);
+            self.next_write = self.next_write.max(earliest) + WRITE_INTERVAL;
+        } else if self.is_buffered && self.batch.len() < LARGEST_BATCH {
             return Ok(());
         }
-        let _no_cancel = NoCancel::new();
-        self.file.write_all_at(bytes, at)
+        self.flush()
     }
 
-    /// Takes the spaces away. Events can still be added.
-    pub(super) fn trim(&mut self) {
-        let _no_cancel = NoCancel::new();
-        self.window = None;
-        let closed = self.file.write_all_at(CLOSER, self.length);
-        // With the spaces, or even with no bracket, it is still a trace that viewers open.
-        let _ = closed.and_then(|()| self.file.set_len(self.length + CLOSER.len() as u64));
+    /// Starts a new array if the file has been truncated or rewritten since the last batch.
+    #[cold]
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        if self.batch.is_empty() {
+            return Ok(());
+        }
+        if !self.output.is_unchanged() {
+            self.output.close();
+            self.output = Output::create(&self.path, &self.run, Replace::Empty)?;
+        }
+        let written = self.output.extend(&mut self.batch);
+        self.batch.clear();
+        written
     }
 }
 
-impl Drop for TraceFile {
-    fn drop(&mut self) {
-        self.trim();
-        // A forked child may still have the descriptor, and with it the lock.
-        let _ = self.file.unlock();
+impl Output {
+    fn create(path: &Path, run: &str, replace: Replace) -> io::Result<Self> {
+        const MOST_ATTEMPTS: u32 = 1000;
+        let first = u32::from(replace == Replace::Nothing);
+        for attempt in first..MOST_ATTEMPTS {
+            let candidate = numbered(path, attempt);
+            let Some(file) = open_and_lock(&candidate)? else { continue };
+            let metadata = file.metadata()?;
+            if replace == Replace::Empty && metadata.len() > 0 {
+                continue;
+            }
+            if is_from_run(&file, run) {
+                let taken = Shown::path(&candidate);
+                let own = numbered(path, attempt + 1);
+                say(format_args!("{taken} is from this run too, so see {}", Shown::path(&own)));
+                continue;
+            }
+            file.set_len(0)?;
+            let mut output = Self { file: Some(file), identity: identity(&metadata), length: 0 };
+            output.extend(&mut opening(run)?)?;
+            return Ok(output);
+        }
+        Err(io::Error::other("it is in use, as are its numbered names"))
     }
+
+    /// `None` if the host has closed the descriptor, as a daemon does, and perhaps reused it.
+    fn metadata(&self) -> Option<Metadata> {
+        let metadata = self.file.as_ref()?.metadata().ok()?;
+        (identity(&metadata) == self.identity).then_some(metadata)
+    }
+
+    fn is_unchanged(&self) -> bool {
+        self.metadata().is_some_and(|it| it.len() == self.length + CLOSER.len() as u64)
+    }
+
+    /// Writes `text` over the closer, with a new closer after it.
+    fn extend(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let added = text.len() as u64;
+        text.extend_from_slice(CLOSER);
+        if let Err(why) = file.write_all_at(text, self.length) {
+            // Undoing it needs no new space, so it works on a full disk.
+            file.set_len(self.length + CLOSER.len() as u64)?;
+            file.write_all_at(CLOSER, self.length)?;
+            return Err(why);
+        }
+        self.length += added;
+        Ok(())
+    }
+
+    fn close(&mut self) {
+        let is_ours = self.metadata().is_some();
+        match self.file.take() {
+            // A forked child may still have the descriptor, and with it the lock.
+            Some(file) if is_ours => drop(file.unlock()),
+            other => std::mem::forget(other),
+        }
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+/// `run.json`, then `run.PID.json`, then `run.PID-2.json`. Containers share process ids.
+fn numbered(path: &Path, attempt: u32) -> PathBuf {
+    let process = Ids::here().process;
+    let number = match attempt {
+        0 => return path.into(),
+        1 => process.to_string(),
+        _ => format!("{process}-{attempt}"),
+    };
+    path.with_extension(number).with_added_extension(path.extension().unwrap_or_default())
+}
+
+/// `None` if the file is a live trace.
+fn open_and_lock(path: &Path) -> io::Result<Option<File>> {
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut options = File::options();
+    // It is private, since it has the text of errors.
+    options.read(true).write(true).create(true).truncate(false).mode(0o600);
+    let file = options.open(path)?;
+    // Other failures are of file systems that have no locks.
+    let is_live = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    Ok((!is_live).then_some(file))
+}
+
+/// The bracket and a first event, so that every other event follows a comma.
+fn opening(run: &str) -> io::Result<Vec<u8>> {
+    let program = std::env::current_exe().unwrap_or_default();
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    let details = Details { name, run: run.into(), ..Details::default() };
+    let mut text = b"[".to_vec();
+    serde_json::to_writer(&mut text, &Event::metadata("process_name", Ids::here(), details))?;
+    Ok(text)
+}
+
+fn is_from_run(file: &File, run: &str) -> bool {
+    let mut line = Vec::new();
+    if run.is_empty() || BufReader::new(file.take(4096)).read_until(b'\n', &mut line).is_err() {
+        return false;
+    }
+    let mut first = serde_json::Deserializer::from_slice(line.get(1..).unwrap_or_default());
+    Event::deserialize(&mut first).is_ok_and(|event| event.args.run == run)
 }

@@ -1,145 +1,108 @@
 //! Records spans of time as Chrome's trace events. Higher layers report to it; `observe` turns
 //! it on. While it is off, a span costs one load.
 
-mod digits;
+mod event;
 mod file;
 mod output;
 mod profilers;
+mod read;
+mod run;
+mod summary;
 mod target;
 mod thread;
 
 pub(crate) use crate::os::now;
-pub(crate) use digits::write_number;
-pub(crate) use output::{OutputPath, Shown, say};
-pub(crate) use target::{Target, is_on, set, trim};
+pub(crate) use event::{Category, Details};
+pub(crate) use output::{OutputPath, Shown, say, say_once};
+pub(crate) use read::summarize;
+pub(crate) use run::run_id;
+pub(crate) use summary::Summary;
+pub(crate) use target::{Target, finish_at_exit, is_on, set};
 pub(crate) use thread::{Ids, depth};
 
-use crate::value::write_quoted;
-use file::TraceFile;
+use event::Event;
 
-/// The end of a begin event, from its phase on, with room for a duration of up to 100 seconds.
-const BEGUN: [u8; 21] = *b"B\"                   ";
-/// More than a time and a phase take.
-const TAIL_ROOM: usize = 64;
-
-/// Ends when it is dropped, on the thread that began it.
-#[must_use]
-pub(crate) struct Span(Option<Open>);
-
-/// A begin event, which shows after a crash. It is rewritten as a complete event if it can be,
-/// which halves the file.
-struct Open {
-    target: u64,
-    ids: Ids,
+/// Times a span on this thread, for the trace that was on when it started, if any.
+pub(crate) struct Stopwatch {
+    track: Track,
     start: u64,
-    /// Where its phase is in the file.
-    phase: Option<u64>,
 }
 
-/// A span of the device layer. `detail` runs only while tracing.
+impl Stopwatch {
+    #[inline]
+    pub(crate) fn start(name: &[u8]) -> Self {
+        let track = Track { target: target::current(), ids: Ids::here() };
+        if track.target != 0 {
+            profilers::push(name);
+        }
+        Self { track, start: now() }
+    }
+
+    /// Adds the span to the trace, and gives its nanoseconds.
+    #[inline]
+    pub(crate) fn stop(&self, category: Category, name: &[u8], details: Details<'_>) -> u64 {
+        let end = now();
+        if self.track.target != 0 {
+            profilers::pop();
+            // A span that began before a fork is the parent's.
+            if self.track.ids == Ids::here() {
+                self.track.add(category, name, self.start..end, details);
+            }
+        }
+        end - self.start
+    }
+}
+
+/// A span of the device layer. It ends when it is dropped, on the thread that began it.
+#[must_use]
+pub(crate) struct Span(Option<Box<OpenSpan>>);
+
+struct OpenSpan {
+    name: &'static str,
+    detail: String,
+    stopwatch: Stopwatch,
+}
+
+/// `detail` runs only while tracing.
 #[inline(always)]
 pub(crate) fn span(name: &'static str, detail: impl FnOnce() -> String) -> Span {
     #[cold]
-    fn begin(name: &str, detail: impl FnOnce() -> String) -> Span {
-        let (ids, name) = (Ids::here(), name.as_bytes());
-        Span::begin(
-            ids,
-            name,
-            Event::new(ids).named("device", name).with("detail", detail().as_bytes()),
-        )
+    fn begin(name: &'static str, detail: impl FnOnce() -> String) -> Box<OpenSpan> {
+        Box::new(OpenSpan { name, detail: detail(), stopwatch: Stopwatch::start(name.as_bytes()) })
     }
-    if is_on() { begin(name, detail) } else { Span(None) }
-}
-
-impl Span {
-    /// `tensors` appends text that needs no escaping.
-    #[inline]
-    pub(crate) fn of_call(category: &str, name: &[u8], tensors: impl FnOnce(&mut Vec<u8>)) -> Self {
-        const OPENER: &[u8] = br#","args":{"tensors":""#;
-        let ids = Ids::here();
-        let mut event = Event::new(ids).named(category, name);
-        let before = event.0.len();
-        event.0.extend_from_slice(OPENER);
-        tensors(&mut event.0);
-        match event.0.len() - before - OPENER.len() {
-            0 => event.0.truncate(before),
-            _ => event.0.extend_from_slice(b"\"}"),
-        }
-        Self::begin(ids, name, event)
-    }
-
-    #[inline]
-    fn begin(ids: Ids, name: &[u8], mut event: Event) -> Self {
-        let target = target::current();
-        profilers::push(name);
-        let mut start = 0;
-        let phase = target::with_file(target, |file| {
-            // The file grows first, so that this is not counted as the span's time.
-            file.reserve(event.0.len() + TAIL_ROOM)?;
-            start = now();
-            event.time(b",\"ts\":", start);
-            event.0.extend_from_slice(b",\"ph\":\"");
-            let phase = event.0.len();
-            event.0.extend_from_slice(&BEGUN);
-            Ok(event.append_to(file)? + phase as u64)
-        });
-        Self(Some(Open { target, ids, start, phase }))
-    }
-
-    /// Ends it, and notes why it failed.
-    pub(crate) fn fail(mut self, error: &[u8]) {
-        self.0.take().inspect(|open| open.end(error));
-    }
+    Span(is_on().then(|| begin(name, detail)))
 }
 
 impl Drop for Span {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(open) = &self.0 {
-            open.end(b"");
+        #[cold]
+        fn end(span: &OpenSpan) {
+            let details = Details { detail: span.detail.as_str().into(), ..Details::default() };
+            span.stopwatch.stop(Category::Device, span.name.as_bytes(), details);
+        }
+        if let Some(span) = &self.0 {
+            end(span);
         }
     }
 }
 
-impl Open {
-    #[inline(never)]
-    fn end(&self, error: &[u8]) {
-        let end = now();
-        profilers::pop();
-        // A forked child has another file.
-        let Some(phase) = self.phase.filter(|_| self.ids == Ids::here()) else { return };
-        let duration = end - self.start;
-        target::with_file(self.target, |file| {
-            if let Some(micros) = digits::padded(duration / 1000).filter(|_| error.is_empty()) {
-                let mut complete = BEGUN;
-                complete[..9].copy_from_slice(br#"X","dur":"#);
-                complete[9..17].copy_from_slice(&micros);
-                complete[17..].copy_from_slice(&digits::thousandths(duration));
-                return file.overwrite(phase, &complete);
-            }
-            let mut event = Event::new(self.ids).with("error", error);
-            event.time(b",\"ph\":\"E\",\"ts\":", end);
-            event.append_to(file).map(drop)
-        });
-    }
-}
-
-/// A row of the trace that is no thread, such as a GPU's stream.
+/// A row of one trace: a thread, or a GPU's stream.
 #[derive(Clone, Copy)]
 pub(crate) struct Track {
+    /// 0 if no trace was on.
     target: u64,
     ids: Ids,
 }
 
 impl Track {
-    /// Adds a row to the current trace. `number` tells it from the others.
+    /// Adds a row that is no thread to the current trace. `number` tells it from the others.
     pub(crate) fn new(number: u32, name: &str) -> Self {
         // Linux's thread ids end at 2^22.
         let ids = Ids { thread: (1 << 23) + number, ..Ids::here() };
-        let (target, mut event) =
-            (target::current(), Event::new(ids).with("name", name.as_bytes()));
-        event.0.extend_from_slice(b",\"name\":\"thread_name\",\"ph\":\"M\"");
-        target::with_file(target, |file| event.append_to(file));
+        let target = target::current();
+        let details = Details { name: name.into(), ..Details::default() };
+        target::append(target, &Event::metadata("thread_name", ids, details), now());
         Self { target, ids }
     }
 
@@ -148,71 +111,21 @@ impl Track {
     }
 
     /// Adds a span that is over. The times are as `now` gives them.
-    pub(crate) fn add(self, name: &[u8], start: u64, duration: u64) {
-        let mut event = Event::new(self.ids).named("gpu", name);
-        event.time(b",\"ph\":\"X\",\"ts\":", start);
-        event.time(b",\"dur\":", duration);
-        target::with_file(self.target, |file| event.append_to(file));
-    }
-}
-
-/// An event's text, without its closing brace.
-struct Event(Vec<u8>);
-
-impl Event {
-    #[inline(always)]
-    fn new(ids: Ids) -> Self {
-        let mut event = Self(Vec::with_capacity(512));
-        event.number(b",\n{\"pid\":", ids.process.into());
-        event.number(b",\"tid\":", ids.thread.into());
-        event
-    }
-
-    #[inline(always)]
-    fn number(&mut self, before: &[u8], number: u64) {
-        self.0.extend_from_slice(before);
-        write_number(&mut self.0, number);
-    }
-
-    /// Nanoseconds, written as microseconds.
-    #[inline(always)]
-    fn time(&mut self, before: &[u8], time: u64) {
-        self.number(before, time / 1000);
-        self.0.extend_from_slice(&digits::thousandths(time));
-    }
-
-    fn text(&mut self, text: &[u8]) {
-        const LONGEST: usize = 4096;
-        let text = &text[..text.len().min(LONGEST)];
-        if text.is_ascii() {
-            return write_quoted(&mut self.0, text);
+    #[inline]
+    pub(crate) fn add(
+        self,
+        category: Category,
+        name: &[u8],
+        times: std::ops::Range<u64>,
+        details: Details<'_>,
+    ) {
+        if self.target != 0 {
+            let end = times.end;
+            target::append(
+                self.target,
+                &Event::span(category, name, self.ids, times, details),
+                end,
+            );
         }
-        write_quoted(&mut self.0, String::from_utf8_lossy(text).as_bytes());
-    }
-
-    #[inline(always)]
-    fn named(mut self, category: &str, name: &[u8]) -> Self {
-        self.0.extend_from_slice(b",\"cat\":\"");
-        self.0.extend_from_slice(category.as_bytes());
-        self.0.extend_from_slice(b"\",\"name\":");
-        self.text(name);
-        self
-    }
-
-    #[inline(always)]
-    fn with(mut self, key: &str, value: &[u8]) -> Self {
-        if !value.is_empty() {
-            self.0.extend_from_slice(b",\"args\":{\"");
-            self.0.extend_from_slice(key.as_bytes());
-            self.0.extend_from_slice(b"\":");
-            self.text(value);
-            self.0.push(b'}');
-        }
-        self
-    }
-
-    fn append_to(&mut self, file: &mut TraceFile) -> std::io::Result<u64> {
-        self.0.push(b'}');
-        file.append(&self.0)
     }
 }

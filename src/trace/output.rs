@@ -2,7 +2,8 @@
 #![forbid(unsafe_code)]
 
 use super::Ids;
-use crate::sync::NoCancel;
+use crate::sync::NameTable;
+use bstr::ByteSlice;
 use std::ffi::OsString;
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
@@ -11,7 +12,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 /// A path in which `%p` is the process id. It stays put when the host changes its folder.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct OutputPath {
     base: PathBuf,
     pattern: Vec<u8>,
@@ -23,17 +24,12 @@ impl OutputPath {
     }
 
     pub(super) fn has_process_id(&self) -> bool {
-        self.pattern.windows(2).any(|pair| pair == b"%p")
+        self.pattern.contains_str("%p")
     }
 
     /// The path for this process.
     pub(crate) fn here(&self) -> PathBuf {
-        let (mut path, mut rest) = (Vec::new(), &self.pattern[..]);
-        while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
-            path.extend([&rest[..at], Ids::here().process.to_string().as_bytes()].concat());
-            rest = &rest[at + 2..];
-        }
-        path.extend(rest);
+        let path = self.pattern.replace("%p", Ids::here().process.to_string());
         self.base.join(OsString::from_vec(path))
     }
 }
@@ -41,10 +37,20 @@ impl OutputPath {
 /// Prints a notice for the user, where there is no caller to give an error to.
 #[cold]
 pub(crate) fn say(notice: impl Display) {
-    let _no_cancel = NoCancel::new();
     // Not through `Stderr` itself, whose lock a forked child may find held.
     if let Ok(stderr) = std::io::stderr().as_fd().try_clone_to_owned() {
         let _ = std::fs::File::from(stderr).write_all(format!("tenon: {notice}\n").as_bytes());
+    }
+}
+
+/// As `say`, but only the first time that this process is given `subject`.
+#[cold]
+pub(crate) fn say_once(subject: impl Display, notice: impl Display) {
+    static SAID: NameTable<()> = NameTable::new();
+    let mut is_first = false;
+    SAID.get_or_insert(subject.to_string().as_bytes(), || is_first = true);
+    if is_first {
+        say(notice);
     }
 }
 

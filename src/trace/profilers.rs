@@ -1,7 +1,7 @@
 //! Passes spans on to an attached profiler, as NVTX or ROCTx ranges.
 
 use crate::os::{self, Binding, Library};
-use crate::sync::{NoCancel, OnceCell};
+use crate::sync::OnceCell;
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::mem::MaybeUninit;
 use std::path::Path;
@@ -15,10 +15,7 @@ type Pop = unsafe extern "C" fn() -> c_int;
 #[inline]
 fn attached() -> &'static [(Push, Pop)] {
     static FOUND: OnceCell<Vec<(Push, Pop)>> = OnceCell::new();
-    FOUND.get_or_init(|| {
-        let _no_cancel = NoCancel::new();
-        [nvtx(), roctx()].into_iter().flatten().collect()
-    })
+    FOUND.get_or_init(|| os::uncancellable(|| nvtx().into_iter().chain(roctx()).collect()))
 }
 
 #[inline]
@@ -26,7 +23,7 @@ pub(super) fn push(name: &[u8]) {
     for (push, _) in attached() {
         let name = CString::new(name).unwrap_or_default();
         // SAFETY: the name is a C string.
-        unsafe { push(name.as_ptr()) };
+        os::uncancellable(|| unsafe { push(name.as_ptr()) });
     }
 }
 
@@ -34,7 +31,7 @@ pub(super) fn push(name: &[u8]) {
 pub(super) fn pop() {
     for (_, pop) in attached() {
         // SAFETY: it takes no arguments.
-        unsafe { pop() };
+        os::uncancellable(|| unsafe { pop() });
     }
 }
 

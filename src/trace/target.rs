@@ -1,15 +1,13 @@
 //! Which trace is being written, and each process's files for it.
 #![forbid(unsafe_code)]
 
-use super::file::TraceFile;
+use super::event::Event;
+use super::file::{Replace, TraceFile};
 use super::{Ids, OutputPath, Shown, say};
 use crate::os::ExitHandler;
-use crate::sync::{self, NoCancel, PerProcess, lock};
-use crate::value::write_quoted;
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use crate::sync::{self, PerProcess, lock};
+use std::io;
+use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -20,6 +18,8 @@ pub(crate) struct Target {
     path: OutputPath,
     /// The process that asked, as opposed to its forked children.
     process: u32,
+    /// Set if other processes may inherit the path: see `run_id`.
+    pub(crate) run: String,
 }
 
 /// The id of `TARGET`, or 0. Relaxed: the target itself is read under its lock.
@@ -47,28 +47,33 @@ pub(crate) fn set(target: Option<&Target>) {
     CURRENT.store(target.map_or(0, |target| target.id), Ordering::Relaxed);
 }
 
-/// Runs `write` on the target's file, which is made on first use. A failure ends that trace.
+/// Adds an event to the target's file, which is made on first use.
 #[inline]
-pub(super) fn with_file<T>(
-    id: u64,
-    write: impl FnOnce(&mut TraceFile) -> io::Result<T>,
-) -> Option<T> {
+pub(super) fn append(id: u64, event: &Event<'_>, now: u64) {
     let mut files = lock(FILES.get());
-    let at = files.iter().position(|(its, _)| *its == id).or_else(|| first_use(&mut files, id))?;
-    let slot = &mut files[at].1;
-    write(slot.as_mut()?)
-        .inspect_err(|why| {
-            let _no_cancel = NoCancel::new();
-            *slot = None;
-            say(format_args!("the trace ends here, since it cannot be written: {why}"));
-        })
-        .ok()
+    let known = files.iter().position(|(its, _)| *its == id);
+    if let Some(at) = known.or_else(|| first_use(&mut files, id)) {
+        write(&mut files[at].1, |file| file.append(event, now));
+    }
+}
+
+/// A failure ends that trace.
+#[inline]
+fn write(slot: &mut Option<TraceFile>, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
+    if let Some(Err(why)) = slot.as_mut().map(write) {
+        *slot = None;
+        say(format_args!("the trace ends here, since it cannot be written: {why}"));
+    }
 }
 
 #[cold]
 fn first_use(files: &mut Files, id: u64) -> Option<usize> {
     let target = TARGET.lock().clone().filter(|target| target.id == id)?;
-    files.push((id, target.create().inspect_err(|why| say(why)).unwrap_or_default()));
+    let file = target.create().unwrap_or_else(|why| {
+        say(why);
+        None
+    });
+    files.push((id, file));
     Some(files.len() - 1)
 }
 
@@ -76,7 +81,8 @@ impl Target {
     pub(crate) fn new(path: OutputPath) -> Self {
         // Relaxed: the ids need only be distinct.
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), path, process: Ids::here().process }
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { id, path, process: Ids::here().process, run: String::new() }
     }
 
     /// Makes the file now, and not at the first event.
@@ -88,60 +94,44 @@ impl Target {
 
     /// Completes the file. The target must not be the current one.
     pub(crate) fn close(&self) {
-        lock(FILES.get()).retain(|(id, _)| *id != self.id);
+        for (_, mut slot) in lock(FILES.get()).extract_if(.., |(id, _)| *id == self.id) {
+            write(&mut slot, TraceFile::flush);
+        }
     }
 
     fn create(&self) -> Result<Option<TraceFile>, String> {
-        let _no_cancel = NoCancel::new();
+        static AT_EXIT: ExitHandler = ExitHandler::new(finish_at_exit);
         let path = self.path.here();
         // For those who want only their profiler's ranges.
         if path == Path::new("/dev/null") {
             return Ok(None);
         }
-        let is_inherited = self.process != Ids::here().process && !self.path.has_process_id();
-        let created =
-            match if is_inherited { Err(ErrorKind::WouldBlock.into()) } else { claim(&path) } {
-                Err(why) if why.kind() == ErrorKind::WouldBlock => claim(&with_process_id(&path)),
-                other => other,
-            };
-        TRIM_AT_EXIT.register();
-        created
-            .map(Some)
-            .map_err(|why| format!("cannot write the trace {}: {why}", Shown::path(&path)))
+        let is_forked = self.process != Ids::here().process;
+        let is_parents = is_forked && !self.path.has_process_id();
+        let replace = if is_parents { Replace::Nothing } else { Replace::OtherRuns };
+        let mut file = TraceFile::create(path.clone(), self.run.clone(), replace)
+            .map_err(|why| format!("cannot write the trace {}: {why}", Shown::path(&path)))?;
+        // A forked worker usually ends with `_exit`, which would lose its last batch.
+        file.is_buffered = !is_forked;
+        AT_EXIT.register();
+        Ok(Some(file))
     }
 }
 
-/// Fails with `WouldBlock` if the file is a live trace, whose writer would crash if it shrank.
-fn claim(path: &Path) -> io::Result<TraceFile> {
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-    // Some file systems have no locks.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
-        return Err(ErrorKind::WouldBlock.into());
-    }
-    let (process, program) = (Ids::here().process, std::env::current_exe().unwrap_or_default());
-    let program = String::from_utf8_lossy(program.file_name().unwrap_or_default().as_bytes());
-    let mut event = format!(r#"{{"pid":{process},"name":"process_name","ph":"M","args":{{"name":"#)
-        .into_bytes();
-    write_quoted(&mut event, program.as_bytes());
-    event.extend_from_slice(b"}}");
-    TraceFile::new(file, &event)
-}
-
-/// `run.json` becomes `run.1234.json`.
-fn with_process_id(path: &Path) -> PathBuf {
-    let numbered = path.with_extension(Ids::here().process.to_string());
-    numbered.with_added_extension(path.extension().unwrap_or_default())
-}
-
-/// Takes the padding off this process's traces. More can still be written.
-pub(crate) extern "C" fn trim() {
-    // `exit` may have been called by a signal handler that interrupted an event.
-    if let Ok(mut files) = FILES.get().try_lock() {
-        files.iter_mut().filter_map(|(_, file)| file.as_mut()).for_each(TraceFile::trim);
+/// Writes this process's last batches. Later events, as from destructors, are written at once.
+pub(crate) extern "C" fn finish_at_exit() {
+    // `exit` may have been called by a signal handler that interrupted an event, so the wait for
+    // the lock is bounded.
+    for _ in 0..100 {
+        if let Ok(mut files) = FILES.get().try_lock() {
+            for (_, slot) in files.iter_mut() {
+                write(slot, |file| {
+                    file.is_buffered = false;
+                    file.flush()
+                });
+            }
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }
-
-static TRIM_AT_EXIT: ExitHandler = ExitHandler::new(trim);

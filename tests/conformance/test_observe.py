@@ -52,7 +52,7 @@ def test_an_overflow_is_traced_to_its_kernel(model, tmp_path):
 
 
 def test_a_sound_model_passes_the_checks_and_its_kernels_are_in_the_trace(model, tmp_path):
-    variables = {"TENON_CHECK": "nan,readonly,sync", "TENON_TRACE": "trace.json"}
+    variables = {"TENON_CHECK": "all", "TENON_TRACE": "trace.json"}
     done = run(tmp_path, sys.executable, "-c", MODEL, model, "1", **variables)
     assert done.returncode == 0, done.stderr
     spans = {span.get("name"): span for span in json.loads((tmp_path / "trace.json").read_text())}

@@ -5,6 +5,7 @@ mod config;
 mod devices;
 mod inspect;
 mod replay;
+mod summary;
 
 use clap::{ArgMatches, Command};
 use std::error::Error;
@@ -17,6 +18,7 @@ type Subcommand = (fn() -> Command, fn(&ArgMatches) -> Result<ExitCode>);
 const SUBCOMMANDS: &[Subcommand] = &[
     (devices::command, devices::run),
     (replay::command, replay::run),
+    (summary::command, summary::run),
     (config::command, config::run),
     (inspect::command, inspect::run),
     (call::command, call::run),

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use clap::{Arg, ArgMatches, Command, value_parser};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io::{IsTerminal, Write, stdout};
 use std::os::unix::ffi::OsStrExt;
@@ -37,7 +37,7 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&number| number >= 0.0).ok_or("expected a number that is 0 or more")
 }
 
-fn bytes(path: &Path) -> Bytes<&[u8]> {
+pub fn bytes(path: &Path) -> Bytes<&[u8]> {
     Bytes(path.as_os_str().as_bytes())
 }
 
@@ -56,7 +56,9 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
         return Err(format!("{} holds no saved call", folder.display()).into());
     }
 
-    let (mut out, mut counts) = (stdout(), BTreeMap::<String, usize>::new());
+    let mut out = stdout();
+    let mut counts = BTreeMap::<String, usize>::new();
+    let mut coverage = Coverage::default();
     let is_terminal = out.is_terminal();
     for (at, (path, name)) in calls.iter().enumerate() {
         let path = Path::new(OsStr::from_bytes(&path.0));
@@ -76,6 +78,9 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
             "" => writeln!(out, "{verdict}")?,
             _ => writeln!(out, "{verdict}: {detail}")?,
         }
+        if library.is_some() {
+            coverage.add(path, name, &verdict);
+        }
         *counts.entry(verdict).or_default() += 1;
     }
 
@@ -83,7 +88,41 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
         counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
     let plural = if calls.len() == 1 { "" } else { "s" };
     writeln!(out, "{} call{plural}: {}", calls.len(), summary.join(", "))?;
+    if let Some((build, name)) = library.zip(coverage.first_lost()) {
+        let build = build.display();
+        return Err(format!("{build} has lost `{name}`, which the saved library had").into());
+    }
     counts.remove("skipped");
+    counts.remove("missing");
     let is_good = !counts.is_empty() && counts.keys().all(|it| it == "same" || it == "ran");
     Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Which of a dump's libraries the build that `--library` names stands for: those of which it has
+/// any function. It need not have the functions of the others.
+#[derive(Default)]
+struct Coverage {
+    replaced: BTreeSet<String>,
+    /// A function that the build lacks, for each saved library that has one.
+    missing: BTreeMap<String, String>,
+}
+
+impl Coverage {
+    fn add(&mut self, call: &Path, name: &str, verdict: &str) {
+        if matches!(verdict, "skipped" | "error") {
+            return;
+        }
+        let text = std::fs::read(call.join("call.json")).unwrap_or_default();
+        let record: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
+        let library = record["library"]["path"].to_string();
+        if verdict == "missing" {
+            self.missing.entry(library).or_insert(name.into());
+        } else {
+            self.replaced.insert(library);
+        }
+    }
+
+    fn first_lost(&self) -> Option<&String> {
+        self.replaced.iter().find_map(|library| self.missing.get(library))
+    }
 }

@@ -44,7 +44,8 @@ impl Observe {
         self.with("trace", file.as_ref())
     }
 
-    /// Fails each call that breaks one of these checks: `nan`, `readonly` or `sync`, with commas.
+    /// Fails each call that breaks one of these checks: `bounds`, `nan`, `readonly` or `sync`,
+    /// with commas.
     pub fn check(self, checks: &str) -> Self {
         self.with("check", checks)
     }
@@ -57,6 +58,11 @@ impl Observe {
     /// The most bytes that the dump may take.
     pub fn dump_limit(self, bytes: u64) -> Self {
         self.with("dump_limit", bytes.to_string())
+    }
+
+    /// Which calls stay in the dump: `all`, or only those that `failed`.
+    pub fn dump_keep(self, calls: &str) -> Self {
+        self.with("dump_keep", calls)
     }
 
     /// Chooses the calls by globs on their functions' names, with commas.

@@ -14,7 +14,7 @@ static float *element(const DLTensor *vector, int64_t at) {
 TENON_KERNEL(scale) {
   const DLTensor *x = TenonAnyGetTensor(&args[0]), *y = TenonAnyGetTensor(&args[1]);
   for (int64_t i = 0; i < x->shape[0]; ++i) {
-    *element(y, i) = *element(x, i) * (float)args[2].v_float64 * ERROR;
+    *element(y, i) = *element(x, i) * ((float)args[2].v_float64 * ERROR);
   }
   return 0;
 }
@@ -110,5 +110,24 @@ TENON_KERNEL(fingerprint) {
 
 TENON_KERNEL(misalignment) {
   *result = TenonAnyInt((uintptr_t)TenonDLTensorData(TenonAnyGetTensor(&args[0])) % 256);
+  return 0;
+}
+
+/* store(x, i, anything...): clears the float that is i places from x's first, wherever that is. */
+TENON_KERNEL(store) {
+  ((float *)TenonDLTensorData(TenonAnyGetTensor(&args[0])))[args[1].v_int64] = 0;
+  return 0;
+}
+
+/* load(x, i): reads that float. */
+TENON_KERNEL(load) {
+  *result = TenonAnyFloat(*element(TenonAnyGetTensor(&args[0]), args[1].v_int64));
+  return 0;
+}
+
+/* copy_too_many(x, y): copies one element more than x has. */
+TENON_KERNEL(copy_too_many) {
+  const DLTensor *x = TenonAnyGetTensor(&args[0]), *y = TenonAnyGetTensor(&args[1]);
+  for (int64_t i = 0; i <= x->shape[0]; ++i) *element(y, i) = *element(x, i);
   return 0;
 }

@@ -71,6 +71,47 @@ static void nan_made(void) {
   if (RUN("reciprocal", TenonAnyFloat(0))) exit(TenonErrorPrint(stderr));
 }
 
+/* The output holds the infinities of the last run. */
+static void nan_again(void) {
+  int64_t count = 2;
+  DLTensor x = vector(0, &count, NULL), y = vector(100, &count, NULL);
+  data[100] = data[101] = INFINITY;
+  CHECK_OK(RUN("scale", TENSOR(&x), TENSOR(&y), TenonAnyFloat(INFINITY)));
+}
+
+/* Goes on if a check fails it. A build with a small ERROR does not overflow. */
+static void overflow(void) {
+  int64_t count = 4;
+  DLTensor x = vector(0, &count, NULL), y = vector(200, &count, NULL);
+  RUN("scale", TENSOR(&x), TENSOR(&y), TenonAnyFloat(1e38));
+}
+
+static void overrun(void) {
+  int64_t count = 64;
+  DLTensor x = vector(0, &count, NULL);
+  CHECK_OK(RUN("store", TENSOR(&x), TenonAnyInt(count)));
+}
+
+static void overread(void) {
+  int64_t count = 64;
+  DLTensor x = vector(0, &count, NULL);
+  CHECK_OK(RUN("load", TENSOR(&x), TenonAnyInt(count)));
+}
+
+/* It leaves an argument to its default, and writes an input. */
+static void declared(void) {
+  int64_t count = 4;
+  DLTensor x = vector(0, &count, NULL);
+  CHECK_OK(RUN_DECLARED("store", "x: float32[n], i: int = 2", TENSOR(&x)));
+}
+
+static void truncate_trace(void) { CHECK(!truncate(getenv("TENON_TRACE"), 0)); }
+
+static void rewrite_trace(void) {
+  FILE *file = fopen(getenv("TENON_TRACE"), "w");
+  CHECK(file && fputs("notes", file) >= 0 && !fclose(file));
+}
+
 static void crash(void) {
   int64_t count = 1;
   DLTensor x = vector(0, &count, NULL);
@@ -135,6 +176,21 @@ static void child(void) {
   CHECK(wait(&status) > 0 && status == 0);
 }
 
+/* It ends as Python's forked workers do, with no exit handler. */
+static void worker(void) {
+  int status;
+  if (!fork()) call_often(NULL), _exit(0);
+  CHECK(wait(&status) > 0 && status == 0);
+}
+
+static void often(void) { call_often(NULL); }
+
+/* Closes Tenon's descriptors, and uses their numbers for the file `own`. */
+static void reuse_descriptors(void) {
+  for (int file = 3; file < 32; ++file) close(file);
+  for (int file = 3; file < 32; ++file) CHECK(open("own", O_WRONLY | O_CREAT, 0600) == file);
+}
+
 /* The child closes the descriptors that it inherited, and uses their numbers again. */
 static void detached(void) {
   int status;
@@ -181,11 +237,14 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*play)(void);
-  } scenes[] = {SCENE(scale),     SCENE(overlap),  SCENE(values),   SCENE(callback),
-                SCENE(odd_name),  SCENE(refuse),   SCENE(crash),    SCENE(dangling),
-                SCENE(large),     SCENE(threads),  SCENE(memory),   SCENE(child),
-                SCENE(spawn),     SCENE(graph),    SCENE(nan_made), SCENE(reserved),
-                SCENE(elsewhere), SCENE(detached), SCENE(freed_by_the_call)};
+  } scenes[] = {
+      SCENE(scale), SCENE(overlap), SCENE(values), SCENE(callback), SCENE(odd_name), SCENE(refuse),
+      SCENE(crash), SCENE(dangling), SCENE(large), SCENE(threads), SCENE(memory), SCENE(child),
+      SCENE(spawn), SCENE(graph), SCENE(nan_made), SCENE(reserved), SCENE(elsewhere),
+      SCENE(detached), SCENE(freed_by_the_call), SCENE(nan_again), SCENE(overflow), SCENE(overrun),
+      SCENE(overread), SCENE(declared), SCENE(truncate_trace), SCENE(rewrite_trace), SCENE(worker),
+      SCENE(often), SCENE(reuse_descriptors),
+  };
   for (int i = 1; i < argc; ++i) {
     int at = 0;
     while (strcmp(scenes[at].name, argv[i])) CHECK(++at < COUNT(scenes));

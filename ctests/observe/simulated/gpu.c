@@ -84,8 +84,8 @@ static int record(TVMFFIObjectHandle unused, void *factor) {
 }
 
 static void no_capture_is_harmed(void) {
-  CHECK(freopen("stderr", "w", stderr) && !setvbuf(stderr, NULL, _IONBF, 0));
-  TVMFFIObjectHandle region = BEGIN("check=nan,readonly,sync", "trace=trace", "dump=captured");
+  capture_notices();
+  TVMFFIObjectHandle region = BEGIN("check=all", "trace=trace", "dump=captured");
   TVMFFIObjectHandle graph;
   CHECK_OK(TenonGraphCapture(stream, record, &(float){NAN}, &graph));
   CHECK_OK(TenonGraphLaunch(graph, stream));
@@ -113,12 +113,72 @@ static void no_capture_is_harmed(void) {
   check_replay("captured/00000001", TenonAnyNone(), "skipped");
 }
 
+/* store(x, i, value), a kernel of an image. An index of 13 faults. */
+static int simulated_store(const SimLaunch *launch) {
+  int32_t at = *(int32_t *)launch->args[1];
+  if (at == 13) return 700;
+  *(float *)launch->memory(*(float **)launch->args[0] + at, 4) = *(float *)launch->args[2];
+  return 0;
+}
+
+static int launch_store(int at, float value) {
+  size_t size;
+  void *bytes = sim->image("store", true, &size);
+  TVMFFIObjectHandle image, kernel;
+  CHECK_OK(TenonImageLoad(device.device_type, 0, bytes, size, &image));
+  CHECK_OK(TenonImageGetKernel(image, "store", "pointer,int32,float32", &kernel));
+  TVMFFIAny args[] = {TenonAnyObject(tensor), TenonAnyInt(at), TenonAnyFloat(value)};
+  TenonLaunchConfig config = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
+  int status = TenonKernelLaunch(kernel, stream, &config, args, 3);
+  TVMFFIObjectDecRef(kernel), TVMFFIObjectDecRef(image), free(bytes);
+  return status;
+}
+
+static void check_elements(float first, float second, float third, float fourth) {
+  float now[4];
+  DLTensor view = TenonDLTensor(now, F32, 1, (int64_t[]){4});
+  TVMFFIObjectHandle target;
+  CHECK_OK(TenonTensorWrap(&view, 0, NULL, NULL, &target));
+  CHECK_OK(TenonStreamCopy(stream, tensor, target) || TenonStreamSynchronize(stream));
+  CHECK(now[0] == first && now[1] == second && now[2] == third && now[3] == fourth);
+  TVMFFIObjectDecRef(target);
+}
+
+static void a_launch_is_seen_as_a_call(void) {
+  TVMFFIObjectHandle region = BEGIN("check=nan,bounds", "log=launches", "dump=launched");
+  fill(1);
+  CHECK_OK(launch_store(3, 5));
+  CHECK_OK(call_multiply(2));
+  CHECK_FAILS(launch_store(5, 0), "RuntimeError",
+              "`store` wrote outside argument #0, up to 8 bytes (2 elements) past its end");
+  check_elements(1, 1, 2, 5);
+  CHECK_FAILS(launch_store(1, NAN), "FloatingPointError", "`store` put NaN in argument #0");
+  end_region(region);
+  CHECK(count_in("launches", "> store(float32[4]") == 3);
+  check_replay("launched/00000001", TenonAnyNone(), "skipped");
+}
+
+static void a_summary_has_device_time(void) {
+  TVMFFIObjectHandle region = BEGIN("summary=1");
+  for (int i = 0; i < 3; ++i) CHECK_OK(launch_store(0, 1));
+  TVMFFIAny answer, rows;
+  CHECK_OK(CALL(&answer, "tenon.ObserveSummary", TenonAnyObject(region)));
+  end_region(region);
+  CHECK_OK(TenonArrayGet(answer.v_obj, 1, &rows));
+  const char *text = TenonAnyGetText(&rows).data;
+  CHECK(strstr(text, "{\"function\":\"store\",\"host\":{\"calls\":3,"));
+  CHECK(strstr(text, "\"device\":{\"calls\":3,"));
+  TenonAnyRelease(&rows), TenonAnyRelease(&answer);
+}
+
 static void a_fault_names_its_kernel(void) {
   TVMFFIObjectHandle region = BEGIN("check=sync");
   CHECK_OK(call_multiply(1));
   CHECK_FAILS(call_multiply(0), "RuntimeError", "the device failed during `multiply`: ");
-  end_region(region);
   sim->set("sticky", 0);
+  CHECK_FAILS(launch_store(13, 0), "RuntimeError", "the device failed during `store`: ");
+  sim->set("sticky", 0);
+  end_region(region);
 }
 
 int main(void) {
@@ -127,6 +187,7 @@ int main(void) {
   int is_cuda = device.device_type == kDLCUDA;
   sim = sim_open(getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
   sim->define_kernel("multiply", "pf", simulated_multiply);
+  sim->define_kernel("store", "pif", simulated_store);
   TVMFFIObjectHandle function = make_function(multiply, NULL, NULL);
   CHECK_OK(TVMFFIFunctionSetGlobal(BYTES("multiply"), function, 0));
   DLTensor prototype = TenonDLTensor(NULL, F32, 1, (int64_t[]){4});
@@ -137,6 +198,8 @@ int main(void) {
   a_nan_is_found_in_the_stream_s_order();
   a_dump_replays_on_any_device();
   the_trace_has_device_time_and_no_call_waits_for_it();
+  a_launch_is_seen_as_a_call();
+  a_summary_has_device_time();
   no_capture_is_harmed();
   a_fault_names_its_kernel();
 

@@ -9,6 +9,7 @@ use crate::device::{Image, Kernel, Launch, LaunchAttribute, Stream};
 use crate::error::{Error, Result, TryPush, guard};
 use crate::function::arguments;
 use crate::object::Object;
+use crate::observe;
 use crate::triton::TritonKernel;
 use smallvec::SmallVec;
 use std::ffi::{c_int, c_void};
@@ -74,7 +75,9 @@ pub unsafe extern "C" fn TenonKernelLaunch(
         let (kernel, config) = (kernel.object::<Kernel>("kernel")?, config.get("config")?);
         let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
         let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
-        kernel.launch(stream.object::<Stream>("stream")?, &launch, arguments(args, count.into())?)
+        let stream = stream.object::<Stream>("stream")?;
+        let args = arguments(args, count.into())?;
+        observe::launch(kernel.name(), stream, args, |args| kernel.launch(stream, &launch, args))
     })
 }
 

@@ -6,7 +6,7 @@ use crate::container::Items;
 use crate::error::{Result, descend};
 use crate::object::invalid_object;
 use crate::observe::describe::Described;
-use crate::observe::elements::{Elements, layout_of};
+use crate::observe::elements::{Elements, TensorRef};
 use crate::observe::find::Place;
 use crate::observe::float::Float;
 use crate::value::{AnyView, Value};
@@ -47,10 +47,15 @@ impl Comparison {
         let shape = |value| Value::downcast::<TVMFFIShapeCell>(value).map(|it| it.extents());
         let agrees = if saved.is_identical(&AnyView::from(invalid_object())) {
             true
-        } else if let (Some(ours), Some(theirs)) = (layout_of(saved), layout_of(now)) {
-            let (ours, theirs) = (ours?, theirs?);
-            if ours.raw.dtype == theirs.raw.dtype && ours.shape == theirs.shape {
-                return self.tensors(&Elements::of(saved)?, &Elements::of(now)?, &place);
+        } else if let (Some(ours), Some(theirs)) =
+            (TensorRef::of_value(saved), TensorRef::of_value(now))
+        {
+            let ours = ours.elements()?;
+            let theirs = theirs.elements()?;
+            if ours.layout.raw.dtype == theirs.layout.raw.dtype
+                && ours.layout.shape == theirs.layout.shape
+            {
+                return self.tensors(&ours, &theirs, &place);
             }
             false
         } else if let (Some(ours), Some(theirs)) = (Items::of(saved)?, Items::of(now)?) {
@@ -119,12 +124,17 @@ impl Comparison {
         now: &Elements<'_>,
         place: &Place,
     ) -> Result<Option<String>> {
-        let (ours, theirs) = (saved.memory.read()?, now.memory.read()?);
+        let ours = saved.memory.to_vec()?;
+        let theirs = now.memory.to_vec()?;
         if saved.geometry == now.geometry && ours == theirs {
             return Ok(None);
         }
-        let (float, element) = (Float::of(saved.dtype), saved.geometry.element);
-        let (mut first, mut count, mut largest) = (None, 0u64, 0f64);
+        let dtype = saved.layout.raw.dtype;
+        let float = Float::of(dtype);
+        let element = saved.geometry.element;
+        let mut first = None;
+        let mut count = 0u64;
+        let mut largest = 0f64;
         saved.geometry.walk(&now.geometry, |index, [at_saved, at_now]| {
             let width = float.map_or(element, |float| float.bytes);
             let pairs = ours[at_saved..][..element]
@@ -140,7 +150,7 @@ impl Comparison {
                 largest =
                     largest.max(float.map_or(0.0, |it| (it.value(ours) - it.value(theirs)).abs()));
                 first.get_or_insert_with(|| {
-                    (index.to_vec(), [theirs, ours].map(|it| number(saved.dtype, it)))
+                    (index.to_vec(), [theirs, ours].map(|it| number(dtype, it)))
                 });
             }
             ControlFlow::<()>::Continue(())

@@ -1,200 +1,273 @@
 //! The folder of a dump: its privacy, the numbers of its calls, and its size limit.
 #![forbid(unsafe_code)]
 
+use super::BEFORE;
 use crate::os;
 use crate::sync::Mutex;
-use crate::trace::{Ids, OutputPath, Shown, say};
+use crate::trace::{Ids, OutputPath, Shown, say, say_once};
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::Arc;
 
 /// Each file and folder is counted in whole blocks of this size.
-pub(super) const BLOCK: u64 = 4096;
+const BLOCK: u64 = 4096;
 /// How the name of a call's folder starts while it is being written or deleted.
 const SCRATCH: &str = ".partial-";
 
 pub(in crate::observe) struct Folder {
     path: OutputPath,
     state: Mutex<State>,
-    /// Relaxed, as is the next: each only keeps a notice from being repeated.
-    has_said_full: AtomicBool,
-    pub(super) has_said_unsaved: AtomicBool,
 }
 
 #[derive(Default)]
 struct State {
-    /// The process that surveyed the folder. A forked child surveys it again.
+    /// The process that opened the folder. A forked child opens it again.
     process: u32,
     is_usable: bool,
-    next_number: u64,
-    /// The bytes of all calls, those of earlier runs too.
-    used: u64,
-    /// The part of `used` that was there before this process's first call.
-    inherited: u64,
-    /// The number and size of each call that this process has finished, the oldest first.
-    finished: VecDeque<(u64, u64)>,
-    finished_bytes: u64,
+    calls: Calls,
+    /// The bytes that calls in progress have taken.
+    reserved: u64,
 }
 
-/// The calls in a folder, in order.
+/// The calls that may be deleted: those that were there, and those finished since.
+#[derive(Default)]
+struct Calls {
+    /// With their sizes, the oldest first.
+    list: VecDeque<(PathBuf, u64)>,
+    bytes: u64,
+    next_number: u64,
+}
+
+/// The folders with the names of calls, in order.
 pub(super) fn calls_in(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     let mut calls = Vec::new();
     for entry in folder.read_dir()? {
-        let (entry, is_number) = (entry?, |name: &&str| name.len() >= 8);
-        let number = entry.file_name().to_str().filter(is_number).and_then(|it| it.parse().ok());
-        calls
-            .extend(number.filter(|&number| number < 1 << 62).map(|number| (number, entry.path())));
+        let entry = entry?;
+        let name = entry.file_name();
+        let number = name.to_str().filter(|name| name.len() >= 8).and_then(|it| it.parse().ok());
+        if let Some(number @ ..0x4000_0000_0000_0000) = number {
+            calls.push((number, entry.path()));
+        }
     }
     calls.sort_unstable();
     Ok(calls)
 }
 
-/// The bytes in the folder's calls, and in those that a killed process left unfinished.
-fn size_of_dump(folder: &Path, calls: &[(u64, PathBuf)]) -> io::Result<u64> {
-    let entries = folder.read_dir()?.filter_map(Result::ok);
-    let unfinished = entries.filter(|it| it.file_name().as_bytes().starts_with(SCRATCH.as_bytes()));
-    let sizes = calls.iter().map(|(_, call)| size_of_call(call));
-    Ok(sizes.chain(unfinished.map(|it| size_of_call(&it.path()))).fold(0, u64::saturating_add))
+fn call_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("{number:08}"))
 }
 
-fn size_of_call(call: &Path) -> u64 {
-    let files = call.read_dir().into_iter().flatten().filter_map(|file| file.ok()?.metadata().ok());
-    files.fold(BLOCK, |sum, file| sum.saturating_add(file.len().next_multiple_of(BLOCK)))
+impl Calls {
+    /// What a killed process left unfinished comes last, since it may be a live one's. A numbered
+    /// folder that holds no call is the user's own, and is neither counted nor deleted.
+    fn survey(folder: &Path) -> io::Result<Self> {
+        let numbered = calls_in(folder)?;
+        let next_number = numbered.last().map_or(1, |(last, _)| last + 1);
+        let mut calls = Self { next_number, ..Self::default() };
+        let whole =
+            numbered.into_iter().map(|(_, it)| it).filter(|it| it.join(BEFORE.record).exists());
+        let entries = folder.read_dir()?.filter_map(Result::ok);
+        let partial =
+            entries.filter(|it| it.file_name().as_bytes().starts_with(SCRATCH.as_bytes()));
+        for call in whole.chain(partial.map(|entry| entry.path())) {
+            let files = call.read_dir().into_iter().flatten();
+            let sizes = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len()));
+            let size = sizes.map(in_blocks).fold(BLOCK, u64::saturating_add);
+            calls.push(call, size);
+        }
+        Ok(calls)
+    }
+
+    fn push(&mut self, call: PathBuf, size: u64) {
+        self.bytes = self.bytes.saturating_add(size);
+        self.list.push_back((call, size));
+    }
 }
 
-fn create_private(folder: &Path, with_parents: bool) -> io::Result<()> {
-    DirBuilder::new().recursive(with_parents).mode(0o700).create(folder)
+fn in_blocks(size: u64) -> u64 {
+    size.div_ceil(BLOCK).saturating_mul(BLOCK)
 }
 
 impl Folder {
-    pub(in crate::observe) fn new(path: OutputPath) -> Self {
-        let (has_said_full, has_said_unsaved) = Default::default();
-        Self { path, state: Mutex::default(), has_said_full, has_said_unsaved }
+    /// A folder that was used lately keeps its survey, so that a region for each step costs no more
+    /// as the dump grows.
+    pub(in crate::observe) fn at(path: OutputPath) -> Arc<Self> {
+        const MOST_REMEMBERED: usize = 16;
+        static RECENT: Mutex<VecDeque<Arc<Folder>>> = Mutex::new(VecDeque::new());
+        let mut recent = RECENT.lock();
+        let known = recent.iter().position(|it| it.path == path).and_then(|at| recent.remove(at));
+        let folder = known.unwrap_or_else(|| Arc::new(Self { path, state: Mutex::default() }));
+        recent.push_front(folder.clone());
+        recent.truncate(MOST_REMEMBERED);
+        folder
+    }
+
+    pub(super) fn path(&self) -> PathBuf {
+        self.path.here()
     }
 
     pub(in crate::observe) fn open(&self) -> Result<(), String> {
-        let (path, process) = (self.path.here(), Ids::here().process);
-        let (mut opened, mut state) = (Self::survey(&path), self.state.lock());
-        if state.process == process {
-            return Ok(());
-        }
-        *state = State { process, ..opened.as_mut().map(std::mem::take).unwrap_or_default() };
-        opened.map(drop).map_err(|why| format!("cannot dump into {}: {why}", Shown::path(&path)))
-    }
-
-    fn survey(path: &Path) -> io::Result<State> {
-        create_private(path, true)?;
-        // Whoever can add a call to the folder can choose the code that a replay runs.
-        let (metadata, user) = (path.metadata()?, os::effective_user());
-        if metadata.uid() != user || metadata.mode() & 0o002 != 0 {
-            return Err(io::Error::other("it is another user's, or anyone may write to it"));
-        }
-        let calls = calls_in(path)?;
-        let used = size_of_dump(path, &calls)?;
-        Ok(State {
-            is_usable: true,
-            next_number: calls.last().map_or(1, |(last, _)| last + 1),
-            used,
-            inherited: used,
-            ..State::default()
-        })
-    }
-
-    /// Opens it on each process's first use.
-    pub(super) fn is_usable(&self) -> bool {
-        if self.state.lock().process != Ids::here().process {
-            self.open().unwrap_or_else(say);
-        }
-        self.state.lock().is_usable
-    }
-
-    pub(super) fn call_path(&self, number: u64) -> PathBuf {
-        self.path.here().join(format!("{number:08}"))
-    }
-
-    /// A name that no call has, and that no other thread or process is using.
-    fn scratch_path(&self) -> PathBuf {
-        // Relaxed: the numbers need only be distinct.
-        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
-        let (process, number) = (Ids::here().process, NEXT_NUMBER.fetch_add(1, Ordering::Relaxed));
-        self.path.here().join(format!("{SCRATCH}{process}-{}-{number}", crate::trace::now()))
-    }
-
-    /// Has `fill` write a call's files, which then appear all at once. Gives the call's number.
-    pub(super) fn add_call<T>(
-        &self,
-        fill: impl FnOnce(&Path) -> io::Result<T>,
-    ) -> io::Result<(u64, T)> {
-        let scratch = self.scratch_path();
-        create_private(&scratch, false)?;
-        let added = fill(&scratch).and_then(|filled| {
-            loop {
-                let mut state = self.state.lock();
-                let number = state.next_number;
-                state.next_number += 1;
-                drop(state);
-                // Another process may have taken the number.
-                match fs::rename(&scratch, self.call_path(number)).map_err(|why| (why.kind(), why))
-                {
-                    Err((ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists, _)) => {}
-                    other => break other.map(|()| (number, filled)).map_err(|(_, why)| why),
-                }
-            }
+        let path = self.path();
+        let process = Ids::here().process;
+        let surveyed = create_private(&path).and_then(|()| match self.is_as_left(&path) {
+            true => Ok(None),
+            false => Calls::survey(&path).map(Some),
         });
-        added.inspect_err(|_| drop(fs::remove_dir_all(&scratch)))
-    }
-
-    /// Takes `size` bytes of the limit, if need be by deleting this process's oldest calls, since
-    /// the last ones before a crash matter most.
-    pub(super) fn reserve(&self, size: u64, limit: u64) -> Result<(), String> {
-        let (mut state, mut deleted) = (self.state.lock(), Vec::new());
-        if (state.used - state.finished_bytes).saturating_add(size) > limit {
-            let others = match state.inherited {
-                0 => String::new(),
-                bytes => format!("; earlier runs take {bytes}, so delete it or name another"),
-            };
-            return Err(format!(
-                "{size} more bytes do not fit in the folder's limit of {limit} \
-                 (TENON_DUMP_LIMIT){others}"
-            ));
+        let mut state = self.state.lock();
+        if state.process != process {
+            *state = State { process, ..State::default() };
         }
-        state.used += size;
-        while state.used > limit
-            && let Some((number, bytes)) = state.finished.pop_front()
-        {
-            (state.used, state.finished_bytes) = (state.used - bytes, state.finished_bytes - bytes);
-            deleted.push(number);
-        }
-        drop(state);
-        if !deleted.is_empty() && !self.has_said_full.swap(true, Ordering::Relaxed) {
-            say(format_args!(
-                "the dump has reached its limit of {limit} bytes (TENON_DUMP_LIMIT), \
-                 so this process's oldest calls are being deleted"
-            ));
-        }
-        for number in deleted {
-            // Renamed first, so that a crash leaves no half of a call.
-            let scratch = self.scratch_path();
-            let _ = fs::rename(self.call_path(number), &scratch)
-                .and_then(|()| fs::remove_dir_all(scratch));
+        state.is_usable = surveyed.is_ok();
+        match surveyed {
+            Ok(Some(calls)) => state.calls = calls,
+            Ok(None) => {}
+            Err(why) => return Err(format!("cannot dump into {}: {why}", Shown::path(&path))),
         }
         Ok(())
     }
 
-    /// Gives back bytes that were reserved and not written.
-    pub(super) fn release(&self, size: u64) {
-        let mut state = self.state.lock();
-        state.used = state.used.saturating_sub(size).max(state.finished_bytes);
+    /// Whether the oldest and newest calls that this process knows are still there, and no other
+    /// has been added after them.
+    fn is_as_left(&self, path: &Path) -> bool {
+        let state = self.state.lock();
+        let Calls { list, next_number, .. } = &state.calls;
+        let ends = [list.front(), list.back()].map(|end| end.map(|(call, _)| call.clone()));
+        let next = call_path(path, *next_number);
+        let is_ours = state.process == Ids::here().process;
+        drop(state);
+        is_ours
+            && ends.iter().all(|end| end.as_ref().is_some_and(|it| it.exists()))
+            && !next.exists()
     }
 
-    /// From now on the call, which took `size` bytes, may be deleted.
-    pub(super) fn finish_call(&self, number: u64, size: u64) {
-        let mut state = self.state.lock();
-        state.finished.push_back((number, size));
-        state.finished_bytes += size;
+    /// An empty share of the limit, for one call. `None` if the folder is unusable, which the user
+    /// is told on each process's first use.
+    pub(super) fn space(&self, limit: u64) -> Option<Space<'_>> {
+        if self.state.lock().process != Ids::here().process {
+            self.open().unwrap_or_else(say);
+        }
+        let is_usable = self.state.lock().is_usable;
+        is_usable.then(|| Space { folder: self, limit, bytes: 0 })
+    }
+
+    /// Has `fill` write a call's files, which then appear all at once. Gives the call's folder.
+    pub(super) fn add_call(
+        &self,
+        fill: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
+        let folder = self.path();
+        let mut builder = tempfile::Builder::new();
+        let draft = builder
+            .prefix(SCRATCH)
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&folder)?;
+        fill(draft.path())?;
+        loop {
+            let mut state = self.state.lock();
+            let call = call_path(&folder, state.calls.next_number);
+            state.calls.next_number += 1;
+            drop(state);
+            match fs::rename(draft.path(), &call) {
+                Ok(()) => {
+                    drop(draft.keep());
+                    return Ok(call);
+                }
+                // Another process has taken the number.
+                Err(why)
+                    if matches!(
+                        why.kind(),
+                        ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists
+                    ) => {}
+                Err(why) => return Err(why),
+            }
+        }
+    }
+
+    /// Renames the call first, so that a crash leaves no half of it. Another process may have
+    /// deleted it already.
+    pub(super) fn delete(&self, call: &Path) {
+        let name = call.file_name().unwrap_or_default().display();
+        let scratch = call.with_file_name(format!("{SCRATCH}{}-{name}", Ids::here().process));
+        if fs::rename(call, &scratch).is_ok() {
+            drop(fs::remove_dir_all(scratch));
+        }
+    }
+}
+
+fn create_private(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    // Whoever can add a call to the folder can choose the code that a replay runs.
+    let metadata = path.metadata()?;
+    if metadata.uid() != os::effective_user() || metadata.mode() & 0o002 != 0 {
+        return Err(io::Error::other("it is another user's, or anyone may write to it"));
+    }
+    Ok(())
+}
+
+/// The bytes of a folder's limit that one call has taken. Dropping it gives them back.
+pub(super) struct Space<'a> {
+    folder: &'a Folder,
+    limit: u64,
+    bytes: u64,
+}
+
+impl Space<'_> {
+    /// Makes room for a file, if need be by deleting the oldest calls, since the last ones before a
+    /// crash matter most.
+    pub(super) fn take(&mut self, size: u64) -> io::Result<()> {
+        let size = in_blocks(size);
+        let limit = self.limit;
+        let mut state = self.folder.state.lock();
+        let Some(room) = limit.checked_sub(state.reserved.saturating_add(size)) else {
+            return Err(io::Error::other(format!(
+                "{size} more bytes do not fit in the folder's limit of {limit} (TENON_DUMP_LIMIT)"
+            )));
+        };
+        state.reserved += size;
+        self.bytes += size;
+        let mut oldest = Vec::new();
+        while state.calls.bytes > room
+            && let Some((call, bytes)) = state.calls.list.pop_front()
+        {
+            state.calls.bytes = state.calls.bytes.saturating_sub(bytes);
+            oldest.push(call);
+        }
+        drop(state);
+        if !oldest.is_empty() {
+            let notice = format!(
+                "the dump {} has reached its limit of {limit} bytes (TENON_DUMP_LIMIT), so its \
+                 oldest calls are being deleted",
+                Shown::path(&self.folder.path())
+            );
+            say_once(&notice, &notice);
+        }
+        oldest.iter().for_each(|call| self.folder.delete(call));
+        Ok(())
+    }
+
+    /// For a file that was not written after all.
+    pub(super) fn give_back(&mut self, size: u64) {
+        let size = in_blocks(size);
+        self.bytes -= size;
+        let mut state = self.folder.state.lock();
+        state.reserved = state.reserved.saturating_sub(size);
+    }
+
+    /// Counts the bytes as a finished call's, which may be deleted from now on.
+    pub(super) fn keep_for(mut self, call: PathBuf) {
+        let size = std::mem::take(&mut self.bytes);
+        let mut state = self.folder.state.lock();
+        state.reserved = state.reserved.saturating_sub(size);
+        state.calls.push(call, size);
+    }
+}
+
+impl Drop for Space<'_> {
+    fn drop(&mut self) {
+        self.give_back(self.bytes);
     }
 }

@@ -4,6 +4,7 @@ mod compare;
 mod decode;
 mod encode;
 mod folder;
+mod load;
 mod record;
 mod replay;
 mod save;
@@ -11,9 +12,9 @@ mod save;
 #[cfg(any(test, fuzzing))]
 pub(crate) use decode::read_for_fuzzing;
 pub(super) use folder::Folder;
-pub(crate) use replay::{Replay, list_calls};
-
-use crate::abi::{DLDataType, DLDataTypeCode};
+pub(crate) use load::{list_calls, load_arguments};
+pub(crate) use replay::Replay;
+pub(super) use save::{Dump, Keep};
 
 /// The names of a record, and of the file that has its tensors' bytes.
 #[derive(Clone, Copy)]
@@ -27,5 +28,3 @@ const AFTER: Files = Files { record: "result.json", data: "result.safetensors" }
 
 /// A block's address is kept modulo this, since kernels choose their path by alignment.
 const ALIGNMENT: usize = 256;
-
-const BYTE: DLDataType = DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };

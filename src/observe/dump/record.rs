@@ -1,78 +1,268 @@
-//! A dump's JSON: its version and checksum, and the pieces that it is written in.
+//! A dump's JSON. This is a stored format: every record that a release has written must still read.
 #![forbid(unsafe_code)]
 
-use crate::container::{Array, MapBuilder, MapObj};
+use crate::abi::{DLDataType, DLDevice};
 use crate::error::{Error, Result};
-use crate::json;
-use crate::value::{Any, Value};
+use crate::observe::check::Checks;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bstr::ByteSlice;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
 const FORMAT: &str = "tenon-dump";
 const VERSION: i64 = 1;
 /// The checksum is the last member, and covers all that comes before this.
-const BEFORE_CHECKSUM: &[u8] = b",\"crc32\":";
+const BEFORE_CHECKSUM: &str = ",\"crc32\":";
 
-pub(super) type Members = Vec<(&'static str, Any)>;
-
-pub(super) fn object(members: impl IntoIterator<Item = (&'static str, Any)>) -> Result<Any> {
-    let members: Members = members.into_iter().collect();
-    let mut map = MapBuilder::with_capacity(members.len())?;
-    members.into_iter().try_for_each(|(name, value)| map.insert(Any::str(name)?, value))?;
-    Ok(map.finish().into())
+/// `call.json`
+#[derive(Serialize, Deserialize)]
+pub(super) struct CallRecord {
+    pub(super) function: Text,
+    pub(super) origin: Origin,
+    pub(super) library: Option<Library>,
+    #[serde(skip_deserializing)]
+    pub(super) process: u32,
+    #[serde(skip_deserializing)]
+    pub(super) thread: u32,
+    #[serde(skip_deserializing)]
+    pub(super) summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) signature: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) checks: Option<Checks>,
+    #[serde(flatten)]
+    pub(super) contents: Contents,
 }
 
-pub(super) fn array(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Any> {
-    Array::collect(items).map(Any::from)
+/// `result.json`
+#[derive(Serialize, Deserialize)]
+pub(super) struct ResultRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) failed_check: Option<Failure>,
+    #[serde(flatten)]
+    pub(super) contents: Contents,
 }
 
-pub(super) fn ints<T: Into<i64> + Copy>(ints: &[T]) -> Result<Any> {
-    array(ints.iter().map(|&int| Ok(int.into().into())))
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "its values are missing or malformed")]
+pub(super) enum Contents {
+    Unsaved { unsaved: Text },
+    Raised { error: Failure },
+    Saved(Values),
 }
 
-/// A string if the bytes are UTF-8, and otherwise `{"base64": ...}`.
-pub(super) fn text(bytes: &[u8]) -> Result<Any> {
-    if str::from_utf8(bytes).is_ok() {
-        return Any::str(bytes);
+#[derive(Serialize, Deserialize)]
+pub(super) struct Values {
+    pub(super) arguments: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) result: Option<Value>,
+    /// Each comes after those that it holds.
+    pub(super) objects: Vec<Object>,
+    pub(super) blocks: Vec<Block>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) data_crc32: Option<u32>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Origin {
+    Library,
+    Module,
+    Global,
+    Method,
+    Kernel,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Library {
+    pub(super) path: Text,
+    pub(super) crc32: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub(super) kind: Text,
+    pub(super) message: Text,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Value {
+    /// As text, since JSON has no NaN.
+    Float(String),
+    BigInt(String),
+    Str(Text),
+    Bytes(Text),
+    RawStr(Text),
+    RawBytes(Text),
+    Dtype(Dtype),
+    Device(Device),
+    Shape(Vec<i64>),
+    /// Always NULL.
+    Pointer(u8),
+    Object(usize),
+    /// An object that was passed as a `DLTensor*`.
+    Dltensor(usize),
+    /// What was there.
+    Unsaved(Text),
+    #[serde(untagged)]
+    None,
+    #[serde(untagged)]
+    Bool(bool),
+    #[serde(untagged)]
+    Int(i64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Object {
+    Array(Vec<Value>),
+    List(Vec<Value>),
+    Map(Vec<(Value, Value)>),
+    Dict(Vec<(Value, Value)>),
+    Tensor(Tensor),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Tensor {
+    pub(super) dtype: Dtype,
+    pub(super) device: Device,
+    pub(super) shape: Vec<i64>,
+    pub(super) strides: Option<Vec<i64>>,
+    pub(super) byte_offset: u64,
+    pub(super) read_only: bool,
+    /// `None` if it has no elements.
+    pub(super) block: Option<usize>,
+    /// Where its element at index zero is in the block.
+    pub(super) start: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Block {
+    pub(super) name: String,
+    pub(super) device: Device,
+    pub(super) misalignment: u8,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Dtype(u8, u8, u16);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Device(i32, i32);
+
+/// Any bytes.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "StoredText", try_from = "StoredText")]
+pub(super) struct Text(pub(super) Vec<u8>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredText {
+    Utf8(String),
+    Other { base64: String },
+}
+
+impl From<Text> for StoredText {
+    fn from(text: Text) -> Self {
+        match String::from_utf8(text.0) {
+            Ok(text) => Self::Utf8(text),
+            Err(other) => Self::Other { base64: BASE64_STANDARD.encode(other.as_bytes()) },
+        }
     }
-    let mut encoded = String::new();
-    encoded.try_reserve_exact(bytes.len().div_ceil(3) * 4)?;
-    BASE64_STANDARD.encode_string(bytes, &mut encoded);
-    object([("base64", Any::str(encoded)?)])
+}
+
+impl TryFrom<StoredText> for Text {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: StoredText) -> Result<Self, Self::Error> {
+        match text {
+            StoredText::Utf8(text) => Ok(Self(text.into())),
+            StoredText::Other { base64 } => BASE64_STANDARD.decode(base64).map(Self),
+        }
+    }
+}
+
+impl Text {
+    pub(super) fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().into())
+    }
+}
+
+impl From<&Error> for Failure {
+    fn from(error: &Error) -> Self {
+        Self { kind: Text::of(error.kind()), message: Text::of(error.message()) }
+    }
+}
+
+impl From<DLDataType> for Dtype {
+    fn from(dtype: DLDataType) -> Self {
+        Self(dtype.code, dtype.bits, dtype.lanes)
+    }
+}
+
+impl From<Dtype> for DLDataType {
+    fn from(Dtype(code, bits, lanes): Dtype) -> Self {
+        Self { code, bits, lanes }
+    }
+}
+
+impl From<DLDevice> for Device {
+    fn from(device: DLDevice) -> Self {
+        Self(device.device_type, device.device_id)
+    }
+}
+
+impl From<Device> for DLDevice {
+    fn from(Device(device_type, device_id): Device) -> Self {
+        Self { device_type, device_id }
+    }
 }
 
 /// A whole file: one line.
-pub(super) fn write(members: Members) -> Result<Vec<u8>> {
-    let head = [("format", Any::str(FORMAT)?), ("version", VERSION.into())];
-    let mut writer = json::Writer::default();
-    writer.value(&*object(head.into_iter().chain(members))?)?;
-    writer.out.pop();
-    seal(writer.out)
+pub(super) fn write(record: &impl Serialize) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        format: &'static str,
+        version: i64,
+        #[serde(flatten)]
+        record: T,
+    }
+    let versioned = Versioned { format: FORMAT, version: VERSION, record };
+    let mut text = serde_json::to_vec(&versioned).expect("a record's keys are all strings");
+    text.pop();
+    seal(text)
 }
 
-pub(super) fn seal(mut body: Vec<u8>) -> Result<Vec<u8>> {
-    let end = format!("{}}}\n", crc32fast::hash(&body));
-    body.try_reserve(BEFORE_CHECKSUM.len() + end.len())?;
-    body.extend(BEFORE_CHECKSUM.iter().chain(end.as_bytes()));
-    Ok(body)
+/// Ends a record, which has no closing brace yet, with its checksum.
+pub(super) fn seal(mut body: Vec<u8>) -> Vec<u8> {
+    body.extend(format!("{BEFORE_CHECKSUM}{}}}\n", crc32fast::hash(&body)).into_bytes());
+    body
 }
 
 pub(super) fn damaged(why: impl Display) -> Error {
     Error::value(format!("the dump is damaged: {why}"))
 }
 
-pub(super) fn read(file: &[u8]) -> Result<Any> {
+pub(super) fn read<T: DeserializeOwned>(file: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        format: String,
+        version: i64,
+        /// Of any type, since a later version may have another checksum.
+        #[serde(default)]
+        crc32: serde_json::Value,
+    }
+    let malformed = |why: serde_json::Error| match why.is_data() {
+        true => damaged(why),
+        false => damaged(format_args!("it is not JSON ({why})")),
+    };
     let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-    let parsed = json::parse(file).map_err(|error| match error.kind() {
-        b"MemoryError" => error,
-        _ => damaged(format_args!("it is not JSON ({error:?})")),
-    })?;
-    let record = Json(&parsed);
-    if record.get("format")?.text()? != FORMAT.as_bytes() {
+    let envelope: Envelope = serde_json::from_slice(file).map_err(malformed)?;
+    if envelope.format != FORMAT {
         return Err(damaged("it is not a record of Tenon's"));
     }
-    // Asked first, since a later version may have another checksum.
-    match record.get("version")?.int::<i64>()? {
+    match envelope.version {
         VERSION => {}
         later if later > VERSION => {
             return Err(Error::value(format!(
@@ -81,76 +271,9 @@ pub(super) fn read(file: &[u8]) -> Result<Any> {
         }
         other => return Err(damaged(format_args!("there is no version {other}"))),
     }
-    let end = file.windows(BEFORE_CHECKSUM.len()).rposition(|bytes| bytes == BEFORE_CHECKSUM);
-    if end.map(|end| crc32fast::hash(&file[..end])) != Some(record.get("crc32")?.int()?) {
+    let covered = file.rsplit_once_str(BEFORE_CHECKSUM).map_or(file, |(covered, _)| covered);
+    if envelope.crc32 != crc32fast::hash(covered) {
         return Err(damaged("its checksum is wrong, so it has been changed or reformatted"));
     }
-    Ok(parsed)
-}
-
-/// A part of a record that has been read. Asking it for what it is not is an error.
-#[derive(Clone, Copy)]
-pub(super) struct Json<'a>(pub(super) &'a Value);
-
-impl<'a> Json<'a> {
-    fn expected(self, what: &str) -> Error {
-        damaged(format_args!("it has {} in place of {what}", self.0.type_key()))
-    }
-
-    fn members(self) -> Result<&'a MapObj> {
-        self.0.downcast().ok_or_else(|| self.expected("an object"))
-    }
-
-    /// `None` if the member is absent or null.
-    pub(super) fn find(self, name: &str) -> Result<Option<Self>> {
-        let found = self.members()?.find_value(&*Any::str(name)?)?;
-        Ok(found.filter(|value| !value.is_none()).map(|value| Self(value)))
-    }
-
-    pub(super) fn get(self, name: &str) -> Result<Self> {
-        self.find(name)?.ok_or_else(|| damaged(format_args!("`{name}` is missing")))
-    }
-
-    /// The name and value of an object's only member.
-    pub(super) fn tagged(self) -> Result<(&'a [u8], Self)> {
-        let members = self.members()?;
-        let only = members.iter().next().filter(|_| members.len() == 1);
-        let only = only.ok_or_else(|| self.expected("an object with one member"))?;
-        Ok((only.key.as_str().unwrap_or_default(), Self(&only.value)))
-    }
-
-    pub(super) fn items(self) -> Result<impl ExactSizeIterator<Item = Self>> {
-        let array: &crate::container::ArrayObj =
-            self.0.downcast().ok_or_else(|| self.expected("an array"))?;
-        Ok(array.items().iter().map(|item| Self(item)))
-    }
-
-    pub(super) fn tuple<const N: usize>(self) -> Result<[Self; N]> {
-        let items: Vec<_> = self.items()?.take(N + 1).collect();
-        items.try_into().map_err(|_| damaged(format_args!("an array does not have {N} items")))
-    }
-
-    pub(super) fn int<T: TryFrom<i64>>(self) -> Result<T> {
-        let int = self.0.as_int().ok_or_else(|| self.expected("an integer"))?;
-        int.try_into().map_err(|_| damaged(format_args!("{int} is out of range")))
-    }
-
-    pub(super) fn ints(self) -> Result<Vec<i64>> {
-        let (items, mut ints) = (self.items()?, Vec::new());
-        ints.try_reserve_exact(items.len())?;
-        items.into_iter().try_for_each(|item| item.int().map(|int| ints.push(int)))?;
-        Ok(ints)
-    }
-
-    pub(super) fn text(self) -> Result<Vec<u8>> {
-        let (plain, mut bytes) = (self.0.as_str(), Vec::new());
-        let encoded = if plain.is_some() { self } else { self.get("base64")? };
-        let encoded = encoded.0.as_str().ok_or_else(|| encoded.expected("a string"))?;
-        bytes.try_reserve_exact(encoded.len() + 3)?;
-        match plain {
-            Some(plain) => bytes.extend_from_slice(plain),
-            None => BASE64_STANDARD.decode_vec(encoded, &mut bytes).map_err(damaged)?,
-        }
-        Ok(bytes)
-    }
+    serde_json::from_slice(file).map_err(malformed)
 }

@@ -1,191 +1,210 @@
 //! Saves a call before it runs, and its results after. Nothing here fails the call.
-#![forbid(unsafe_code)]
 
-use super::folder::{BLOCK, Folder};
-use super::record::{self, Members, object, text};
-use super::{AFTER, BEFORE, Files, encode};
+use super::encode::{self, Data};
+use super::folder::{Folder, Space};
+use super::record::{self, CallRecord, Contents, ResultRecord, Text, Values};
+use super::{AFTER, BEFORE, Files};
+use crate::container::MapBuilder;
 use crate::error::{Error, Lossy, Result};
 use crate::function::Origin;
-use crate::observe::call::Call;
+use crate::observe::call::{Call, Callee};
+use crate::observe::check::{Checked, Checks};
 use crate::observe::library;
-use crate::trace::{Ids, Shown, say};
+use crate::os::{Draft, Durability};
+use crate::trace::{Ids, Shown, say_once};
 use crate::value::{Any, Value};
 use crate::weights;
+use serde::Serialize;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::atomic::Ordering;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(in crate::observe) struct Dump {
+    pub(in crate::observe) folder: Arc<Folder>,
+    pub(in crate::observe) limit: u64,
+    pub(in crate::observe) keep: Keep,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::observe) enum Keep {
+    #[default]
+    All,
+    /// A call is saved as any other, since it may crash, and is deleted once it has passed.
+    Failed,
+}
 
 /// A call whose first half is on disk.
 pub(in crate::observe) struct Saved<'a> {
     writer: Writer<'a>,
-    number: u64,
-    size: u64,
+    path: PathBuf,
     process: u32,
     has_values: bool,
 }
 
-#[derive(Clone, Copy)]
 struct Writer<'a> {
-    folder: &'a Folder,
-    limit: u64,
+    dump: &'a Dump,
     call: &'a Call<'a>,
+    space: Space<'a>,
 }
 
-impl Folder {
-    /// With `why_not`, the call is recorded without its arguments.
+impl Dump {
+    /// With an `obstacle`, the call is recorded without its arguments.
     pub(in crate::observe) fn save<'a>(
         &'a self,
         call: &'a Call<'a>,
-        limit: u64,
-        why_not: Option<&str>,
+        checks: Checks,
+        obstacle: Option<&str>,
     ) -> Option<Saved<'a>> {
-        self.is_usable().then_some(())?;
-        let writer = Writer { folder: self, limit, call };
-        let added = writer.reserving(BLOCK, || {
-            let fill = |path: &Path| {
-                let written = head(call)
-                    .and_then(|it| writer.half(path, BEFORE, it, why_not.map_or(Ok(None), Err)));
-                written.map_err(|error| io::Error::other(Lossy(error.message()).to_string()))
+        let space = self.folder.space(self.limit)?;
+        let mut writer = Writer { dump: self, call, space };
+        let mut has_values = false;
+        let added = self.folder.add_call(|path| {
+            // The folder itself takes a block.
+            writer.space.take(1)?;
+            let contents = match obstacle {
+                Some(why) => Contents::Unsaved { unsaved: Text::of(why) },
+                None => writer.write_values(&path.join(BEFORE.data), None),
             };
-            self.add_call(fill).map_err(from_io)
+            has_values = matches!(contents, Contents::Saved(_));
+            writer.write_record(path, BEFORE, &call_record(call, checks, contents))
         });
-        let ((number, (size, has_values)), _) = added.inspect_err(|why| writer.say(why)).ok()?;
-        Some(Saved { writer, number, size: BLOCK + size, process: Ids::here().process, has_values })
+        let path = added.inspect_err(|why| writer.warn(why)).ok()?;
+        Some(Saved { writer, path, process: Ids::here().process, has_values })
     }
 }
 
 impl Saved<'_> {
-    pub(in crate::observe) fn finish(mut self, outcome: Result<&Value, &Error>) {
-        if !self.has_values || self.process != Ids::here().process {
+    pub(in crate::observe) fn finish(self, checked: &Checked) {
+        let Self { mut writer, path, process, has_values } = self;
+        // A call that began before a fork is the parent's.
+        if process != Ids::here().process {
             return;
         }
-        let path = self.writer.folder.call_path(self.number);
-        let written = match outcome {
-            Ok(result) => {
-                self.writer.half(&path, AFTER, Vec::new(), Ok(Some(result))).map(|it| it.0)
-            }
-            Err(error) => error_json(error)
-                .and_then(|error| self.writer.record(&path, AFTER, vec![("error", error)])),
-        };
-        self.size += written.inspect_err(|why| self.writer.say(why)).unwrap_or(0);
-    }
-}
-
-impl Drop for Saved<'_> {
-    fn drop(&mut self) {
-        if self.process == Ids::here().process {
-            self.writer.folder.finish_call(self.number, self.size);
+        if writer.dump.keep == Keep::Failed && !checked.has_failed() {
+            return writer.dump.folder.delete(&path);
         }
+        if has_values {
+            let contents = match (&checked.outcome, &checked.device_error) {
+                (Err(error), _) | (_, Some(error)) => Contents::Raised { error: error.into() },
+                (Ok(result), None) => writer.write_values(&path.join(AFTER.data), Some(result)),
+            };
+            let failed_check = checked.violation.as_ref().map(Into::into);
+            let record = ResultRecord { failed_check, contents };
+            if let Err(why) = writer.write_record(&path, AFTER, &record) {
+                writer.warn(&why);
+            }
+        }
+        writer.space.keep_for(path);
     }
 }
 
-fn from_io(why: io::Error) -> Error {
-    Error::runtime(why.to_string())
-}
-
-fn error_json(error: &Error) -> Result<Any> {
-    object([("kind", text(error.kind())?), ("message", text(error.message())?)])
-}
-
-/// What was called, and by whom.
-fn head(call: &Call<'_>) -> Result<Members> {
-    let origin = match call.function.origin {
-        Origin::Export => "library",
-        Origin::Global | Origin::Builtin => "global",
-        Origin::Method => "method",
-        Origin::Module | Origin::Callback => "module",
-    };
-    let mapping = library::containing(call.function.code);
-    let library = match mapping.filter(|_| call.function.origin != Origin::Builtin) {
-        Some(mapping) => object([
-            ("path", text(mapping.path.as_os_str().as_bytes())?),
-            ("crc32", mapping.checksum().map_or(Any::NONE, |sum| i64::from(sum).into())),
-        ])?,
-        None => Any::NONE,
+fn call_record(call: &Call<'_>, checks: Checks, contents: Contents) -> CallRecord {
+    let (origin, mapping) = match call.callee {
+        Callee::Kernel => (record::Origin::Kernel, None),
+        Callee::Function { origin, code } => match origin {
+            Origin::Builtin => (record::Origin::Global, None),
+            Origin::Global => (record::Origin::Global, library::containing(code)),
+            Origin::Export => (record::Origin::Library, library::containing(code)),
+            Origin::Method => (record::Origin::Method, library::containing(code)),
+            Origin::Module | Origin::Callback => {
+                (record::Origin::Module, library::containing(code))
+            }
+        },
     };
     let Ids { process, thread } = Ids::here();
-    Ok(vec![
-        ("function", text(&call.function.name)?),
-        ("origin", Any::str(origin)?),
-        ("library", library),
-        ("process", i64::from(process).into()),
-        ("thread", i64::from(thread).into()),
-        ("summary", Any::str(call.to_string())?),
-    ])
+    CallRecord {
+        function: Text::of(call.name),
+        origin,
+        library: mapping.map(|mapping| record::Library {
+            path: Text::of(mapping.path.as_os_str().as_bytes()),
+            crc32: mapping.checksum(),
+        }),
+        process,
+        thread,
+        summary: call.to_string(),
+        signature: call.signature.map(ToString::to_string),
+        checks: checks.any().then_some(checks),
+        contents,
+    }
 }
 
 impl Writer<'_> {
-    fn say(self, why: &Error) {
-        if !self.folder.has_said_unsaved.swap(true, Ordering::Relaxed) {
-            let (name, why) = (self.call.name(), Shown(why.message()));
-            say(format_args!(
-                "a call of `{name}` is not dumped in full, nor perhaps later ones: {why}"
-            ));
+    fn warn(&self, why: &io::Error) {
+        let name = self.call.name();
+        let why = why.to_string();
+        let why = Shown(why.as_bytes());
+        let notice =
+            format_args!("a call of `{name}` is not dumped in full, nor perhaps later ones: {why}");
+        say_once(format_args!("unsaved {}", self.dump.folder.path().display()), notice);
+    }
+
+    /// Writes the tensors' bytes to `file`, and gives the values, or else why they are not saved.
+    fn write_values(&mut self, file: &Path, result: Option<&Value>) -> Contents {
+        let written = encode::snapshot(self.call.args, result, |values, data| {
+            Ok(self.write_data(file, values, data))
+        });
+        match written.map_err(to_io).flatten() {
+            Ok(values) => Contents::Saved(values),
+            Err(why) => {
+                self.warn(&why);
+                Contents::Unsaved { unsaved: Text::of(why.to_string()) }
+            }
         }
     }
 
-    /// Runs `write`, which adds at most `size` bytes to the folder. Also gives the bytes counted.
-    fn reserving<T>(self, size: u64, write: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
-        let size = size.div_ceil(BLOCK).saturating_mul(BLOCK);
-        self.folder.reserve(size, self.limit).map_err(Error::runtime)?;
-        write().map(|written| (written, size)).inspect_err(|_| self.folder.release(size))
-    }
-
-    /// Writes the values, or else why it could not. `values` has the result if there is one yet.
-    /// Gives the bytes taken, and whether the values are there.
-    fn half(
-        self,
-        path: &Path,
-        files: Files,
-        mut members: Members,
-        values: Result<Option<&Value>, &str>,
-    ) -> Result<(u64, bool)> {
-        let why = match values.map(|result| self.values(path, files, members.clone(), result)) {
-            Ok(Ok(size)) => return Ok((size, true)),
-            Ok(Err(why)) => {
-                self.say(&why);
-                text(why.message())?
-            }
-            Err(why) => Any::str(why)?,
-        };
-        members.push(("unsaved", why));
-        Ok((self.record(path, files, members)?, false))
-    }
-
-    fn values(
-        self,
-        path: &Path,
-        files: Files,
-        mut members: Members,
-        result: Option<&Value>,
-    ) -> Result<u64> {
+    fn write_data(
+        &mut self,
+        file: &Path,
+        mut values: Values,
+        data: &[Data<'_>],
+    ) -> io::Result<Values> {
         /// More than a block's entry in the header takes, unless it has scores of axes.
         const ENTRY: u64 = 256;
-        let snapshot = encode::snapshot(self.call.args, result)?;
-        members.extend(snapshot.members);
-        if snapshot.blocks.len() == 0 {
-            return self.record(path, files, members);
+        if data.is_empty() {
+            return Ok(values);
         }
-        let (data, header) = (path.join(files.data), ENTRY * (snapshot.blocks.len() as u64 + 1));
-        let written = self.reserving(snapshot.block_bytes.saturating_add(header), || {
-            weights::save(&data, &snapshot.blocks, None, crate::os::Durability::Cached)?;
-            // Read back, since another thread may be writing the gaps of a strided tensor.
-            let checksum = File::open(&data).and_then(library::crc32).map_err(from_io)?;
-            members.push(("data_crc32", i64::from(checksum).into()));
-            self.record(path, files, members)
-        });
-        written.map(|(record, data)| record + data).inspect_err(|_| drop(fs::remove_file(&data)))
+        let sizes = data.iter().map(|it| it.memory.size() as u64 + ENTRY);
+        let size = sizes.fold(ENTRY, u64::saturating_add);
+        self.space.take(size)?;
+        let saved = save_blocks(file, &values.blocks, data).map_err(to_io);
+        // Read back, since another thread may be writing the gaps of a strided tensor.
+        match saved.and_then(|()| library::crc32(File::open(file)?)) {
+            Ok(checksum) => values.data_crc32 = Some(checksum),
+            Err(why) => {
+                drop(fs::remove_file(file));
+                self.space.give_back(size);
+                return Err(why);
+            }
+        }
+        Ok(values)
     }
 
-    fn record(self, path: &Path, files: Files, members: Members) -> Result<u64> {
-        let (bytes, scratch) = (record::write(members)?, path.join(".partial"));
-        let write = || {
-            let written = fs::write(&scratch, &bytes);
-            let renamed = written.and_then(|()| fs::rename(&scratch, path.join(files.record)));
-            renamed.inspect_err(|_| drop(fs::remove_file(&scratch))).map_err(from_io)
-        };
-        Ok(self.reserving(bytes.len() as u64, write)?.1)
+    fn write_record(
+        &mut self,
+        call: &Path,
+        files: Files,
+        record: &impl Serialize,
+    ) -> io::Result<()> {
+        let text = record::write(record);
+        self.space.take(text.len() as u64)?;
+        let draft = Draft::beside(&call.join(files.record))?;
+        draft.file().write_all(&text)?;
+        draft.commit(Durability::Cached)
     }
+}
+
+fn save_blocks(file: &Path, blocks: &[record::Block], data: &[Data<'_>]) -> Result<()> {
+    let mut tensors = MapBuilder::with_capacity(data.len())?;
+    for (block, data) in blocks.iter().zip(data) {
+        // SAFETY: the tensor is only saved, before this returns.
+        let tensor = unsafe { data.memory.as_tensor(data.dtype, &data.shape) }?;
+        tensors.insert(Any::str(&block.name)?, tensor.into())?;
+    }
+    weights::save(file, &tensors.finish(), None, Durability::Cached)
+}
+
+fn to_io(error: Error) -> io::Error {
+    io::Error::other(Lossy(error.message()).to_string())
 }
