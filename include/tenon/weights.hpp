@@ -43,8 +43,9 @@ class Weights : public Object {
   Tensor read(const std::string &name, const std::vector<Slice> &slices = {},
               DLDevice device = {kDLCPU, 0}, const Function &progress = {}) const {
     TVMFFIObjectHandle tensor = nullptr;
-    check(TenonWeightsRead(handle_, name.c_str(), slices.data(), static_cast<int32_t>(slices.size()),
-                           device.device_type, device.device_id, progress.handle(), &tensor));
+    auto count = static_cast<int32_t>(slices.size());
+    check(TenonWeightsRead(handle_, name.c_str(), slices.data(), count, device.device_type,
+                           device.device_id, progress.handle(), &tensor));
     return Tensor(tensor);
   }
   // `target` has the slice's shape and dtype, any strides and any device.
