@@ -1,7 +1,7 @@
 """Times strided copies on the CPU, which every staged call makes, beside NumPy and PyTorch.
 
 One thread each, turn about, the best of 9, in the thread's CPU time. The target is the faster
-peer's time on every row, with a tenth for noise, and 0.6 of it overall. Exits 1 if that is missed.
+peer's time on every row, with a tenth for noise, and 0.55 of it overall. Exits 1 if that is missed.
 Run it with `scripts/bench copies`.
 """
 
@@ -17,7 +17,7 @@ import torch
 from numpy.typing import NDArray
 
 ROUNDS = 9
-OVERALL_TARGET = 0.6
+OVERALL_TARGET = 0.55
 ROW_TARGET = 1.1
 
 

@@ -1,12 +1,13 @@
-//! Decides whether strided views share a byte. Ranges alone cannot, since views may interleave.
+//! Decides whether strided views share a byte, where that is quick. A copy between views that are
+//! left undecided goes through a temporary.
 #![forbid(unsafe_code)]
 
 use super::View;
 use crate::error::Result;
 use smallvec::SmallVec;
 
-/// The search is exponential at worst, so it gives up after this many steps.
-const MAX_STEPS: u32 = 1 << 16;
+/// Two views with no more elements than this are compared element by element.
+const FEW_ELEMENTS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Overlap {
@@ -15,111 +16,96 @@ pub(crate) enum Overlap {
     Undecided,
 }
 
-/// Any multiple of `stride` from 0 to `most` times it.
-#[derive(Clone, Copy)]
-struct Term {
-    stride: i128,
-    most: i128,
-}
-
-type Terms = SmallVec<[Term; 8]>;
-
 impl View<'_> {
-    fn terms(&self) -> impl Iterator<Item = Term> {
-        let axes = self.axes.iter();
-        axes.map(|axis| Term { stride: axis.stride.abs() as i128, most: axis.extent as i128 - 1 })
-    }
-
     /// Both have one element size, are not empty, and are in one address space.
     pub(crate) fn overlap(&self, other: &View) -> Overlap {
-        let ([low, high], [other_low, other_high]) = (self.bounds(), other.bounds());
+        let [low, high] = self.bounds();
+        let [other_low, other_high] = other.bounds();
         if high < other_low || other_high < low {
             return Overlap::No;
         }
-        // They share a byte if offsets from this view's lowest byte and from the other's highest
-        // add up to the distance between the two: a bounded linear Diophantine equation.
-        let (distance, slack) = (other_high - low, 2 * (self.element as i128 - 1));
-        let terms = self.terms().chain(other.terms()).collect();
-        can_sum(terms, distance - slack, distance, &mut { MAX_STEPS })
+        // Each view has an element at its lowest address.
+        if self.address == other.address || low == other_low {
+            return Overlap::Yes;
+        }
+        let mut periods = self.axes.iter().chain(&other.axes).map(|axis| axis.stride.abs());
+        if periods.any(|period| period > 0 && self.interleaves(other, period as i128)) {
+            return Overlap::No;
+        }
+        if self.count().max(other.count()) > FEW_ELEMENTS {
+            let are_dense = self.is_dense() && other.is_dense();
+            return if are_dense { Overlap::Yes } else { Overlap::Undecided };
+        }
+        let (Ok(ours), Ok(theirs)) = (self.sorted_addresses(), other.sorted_addresses()) else {
+            return Overlap::Undecided;
+        };
+        let touches_theirs = |&address: &usize| {
+            let next = theirs.partition_point(|&start| start + self.element <= address);
+            theirs.get(next).is_some_and(|&start| start < address + self.element)
+        };
+        if ours.iter().any(touches_theirs) { Overlap::Yes } else { Overlap::No }
     }
 
     /// Whether two of its indices name one element.
     pub(crate) fn overlaps_itself(&self) -> Result<bool> {
-        let mut terms: Terms = self.terms().collect();
-        terms.sort_unstable_by_key(|term| term.stride);
-        let (mut reach, mut steps) = (0, MAX_STEPS);
-        for (axis, term) in terms.iter().enumerate() {
-            if term.stride <= reach {
-                // One step or more along this axis, undone by steps either way along inner ones.
-                let inner = terms[..axis].iter().map(|term| Term { most: 2 * term.most, ..*term });
-                let terms = inner.chain([Term { most: term.most - 1, ..*term }]).collect();
-                match can_sum(terms, reach - term.stride, reach - term.stride, &mut steps) {
-                    Overlap::No => {}
-                    Overlap::Yes => return Ok(true),
-                    Overlap::Undecided => return self.repeats_an_address(),
-                }
-            }
-            reach += term.stride * term.most;
+        if self.is_nested() {
+            return Ok(false);
         }
-        Ok(false)
-    }
-
-    /// Decides the same by sorting every element's offset.
-    pub(super) fn repeats_an_address(&self) -> Result<bool> {
-        let count: usize = self.axes.iter().map(|axis| axis.extent).product();
-        let [low, high] = self.bounds();
-        if count as i128 * self.element as i128 > high - low + 1 {
+        let is_broadcast = self.axes.iter().any(|axis| axis.stride == 0);
+        if is_broadcast || self.count() as i128 * self.element as i128 > self.span() {
             return Ok(true);
         }
-        let mut offsets = vec![0];
-        offsets.try_reserve_exact(count)?;
+        Ok(self.sorted_addresses()?.windows(2).any(|pair| pair[0] == pair[1]))
+    }
+
+    /// Whether the two keep to different parts of every `period` bytes, as a matrix's columns do.
+    fn interleaves(&self, other: &View, period: i128) -> bool {
+        let width = |view: &View| {
+            let within = view.axes.iter().filter(|axis| axis.stride as i128 % period != 0);
+            let reaches = within.map(|axis| (axis.extent - 1) as i128 * axis.stride.abs() as i128);
+            reaches.sum::<i128>() + view.element as i128
+        };
+        let shift = (other.bounds()[0] - self.bounds()[0]).rem_euclid(period);
+        width(self) <= shift && shift + width(other) <= period
+    }
+
+    /// Whether each stride steps over all that the smaller ones reach, as after any slicing or
+    /// transposing.
+    fn is_nested(&self) -> bool {
+        let mut axes: SmallVec<[_; 8]> = self.axes.iter().collect();
+        axes.sort_unstable_by_key(|axis| axis.stride.abs());
+        let mut reach = 0;
+        axes.iter().all(|axis| {
+            let steps_over = axis.stride.unsigned_abs() > reach;
+            reach += axis.stride.unsigned_abs() * (axis.extent - 1);
+            steps_over
+        })
+    }
+
+    /// Whether its elements take every byte within its bounds.
+    fn is_dense(&self) -> bool {
+        self.is_nested() && self.count() as i128 * self.element as i128 == self.span()
+    }
+
+    fn count(&self) -> usize {
+        self.axes.iter().map(|axis| axis.extent).product()
+    }
+
+    fn span(&self) -> i128 {
+        let [low, high] = self.bounds();
+        high - low + 1
+    }
+
+    fn sorted_addresses(&self) -> Result<Vec<usize>> {
+        let mut addresses = Vec::new();
+        addresses.try_reserve_exact(self.count())?;
+        addresses.push(self.address);
         for axis in &self.axes {
-            let inner = offsets.len();
-            for at in 0..inner * (axis.extent - 1) {
-                offsets.push(offsets[at] + axis.stride);
+            for earlier in 0..addresses.len() * (axis.extent - 1) {
+                addresses.push(addresses[earlier].wrapping_add_signed(axis.stride));
             }
         }
-        offsets.sort_unstable();
-        Ok(offsets.windows(2).any(|pair| pair[0] == pair[1]))
+        addresses.sort_unstable();
+        Ok(addresses)
     }
-}
-
-/// Whether some choice from each term adds up to between `low` and `high`.
-fn can_sum(mut terms: Terms, low: i128, high: i128, steps: &mut u32) -> Overlap {
-    terms.retain(|term| term.stride > 0);
-    terms.sort_unstable_by_key(|term| -term.stride);
-    terms.dedup_by(|next, kept| {
-        kept.most += if next.stride == kept.stride { next.most } else { 0 };
-        next.stride == kept.stride
-    });
-    search(&terms, low, high, steps)
-}
-
-/// A depth-first search, from the largest stride.
-fn search(terms: &[Term], low: i128, high: i128, steps: &mut u32) -> Overlap {
-    let Some((first, rest)) = terms.split_first() else {
-        return if low <= 0 && 0 <= high { Overlap::Yes } else { Overlap::No };
-    };
-    let Some(left) = steps.checked_sub(1) else { return Overlap::Undecided };
-    *steps = left;
-    let reach = |terms: &[Term]| terms.iter().map(|term| term.stride * term.most).sum::<i128>();
-    // The terms of any prefix add up to a multiple of their gcd, which the rest must be able to
-    // bring into the range.
-    let (mut divisor, mut remaining) = (0, reach(terms));
-    for term in terms {
-        divisor = gcd(divisor, term.stride);
-        remaining -= term.stride * term.most;
-        if high - high.rem_euclid(divisor) < low - remaining {
-            return Overlap::No;
-        }
-    }
-    let fewest = -(reach(rest) - low).div_euclid(first.stride);
-    (fewest.max(0)..=first.most.min(high.div_euclid(first.stride)))
-        .map(|count| search(rest, low - count * first.stride, high - count * first.stride, steps))
-        .find(|&found| found != Overlap::No)
-        .unwrap_or(Overlap::No)
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

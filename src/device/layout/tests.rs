@@ -26,7 +26,6 @@ proptest! {
         prop_assert_eq!(first.overlap(&second), if shares { Overlap::Yes } else { Overlap::No });
         let repeats = own.len() < offsets(1000, &a).len();
         prop_assert_eq!(first.overlaps_itself().unwrap(), repeats);
-        prop_assert_eq!(first.repeats_an_address().unwrap(), repeats);
     }
 
     #[test]
@@ -51,7 +50,8 @@ fn interleaved_columns_are_disjoint_at_any_length() {
     let rows = 1 << 40;
     let left = View::of_axes(64, &[(rows, 4), (2, 1)]);
     assert_eq!(left.overlap(&View::of_axes(66, &[(rows, 8), (2, 1)])), Overlap::No);
-    assert_eq!(left.overlap(&View::of_axes(65, &[(rows, 8), (2, 1)])), Overlap::Yes);
+    assert_eq!(left.overlap(&View::of_axes(65, &[(rows, 8), (2, 1)])), Overlap::Undecided);
+    assert_eq!(left.overlap(&left), Overlap::Yes);
 }
 
 #[test]
@@ -62,9 +62,13 @@ fn a_compact_copy_is_one_run() {
 }
 
 #[test]
-fn a_subset_sum_is_left_undecided() {
-    let mut read: Axes = (0..12).map(|axis| (2, 4 * (4096 + 7 * axis))).collect();
-    let written: Axes = (0..12).map(|axis| (2, 4 * (4096 + (1 << axis)))).collect();
-    read[0].1 += 1;
-    assert_eq!(View::of_axes(64, &read).overlap(&View::of_axes(66, &written)), Overlap::Undecided);
+fn large_dense_views_overlap_if_their_ranges_do() {
+    let first = View::of_axes(64, &[(1 << 20, 1)]);
+    assert_eq!(first.overlap(&View::of_axes(65, &[(1024, 1), (1024, 1024)])), Overlap::Yes);
+}
+
+#[test]
+fn a_large_broadcast_or_sliding_window_overlaps_itself() {
+    assert!(View::of_axes(64, &[(2, 0), (1 << 40, 16)]).overlaps_itself().unwrap());
+    assert!(View::of_axes(64, &[(1 << 40, 1), (3, 1)]).overlaps_itself().unwrap());
 }

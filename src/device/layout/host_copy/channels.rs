@@ -7,6 +7,8 @@ use std::mem::MaybeUninit;
 
 /// Below this many elements, a vector loop costs more to enter than it saves.
 const SHORTEST: usize = 16;
+/// Rows that share their source's cache lines take turns, each writing this many bytes.
+const STRIP: usize = 4096;
 
 /// This and each loop below give false, having copied nothing, unless the plane has their strides.
 #[inline(always)]
@@ -33,14 +35,17 @@ fn gather<T, const STRIDE: isize>(plane: &Plane) -> bool {
     if !plane.writes_rows_of::<T>() || columns.extent < SHORTEST || columns.from != STRIDE * size {
         return false;
     }
-    for row in 0..rows.extent {
-        let (from, to) = plane.at(row, 0);
-        let (from, to) = (from.cast::<MaybeUninit<T>>(), to.cast::<MaybeUninit<T>>());
-        for column in 0..columns.extent {
-            // SAFETY: by the strides checked above, this is one element of the plane.
-            unsafe {
-                let element = from.offset(column as isize * STRIDE).read_unaligned();
-                to.add(column).write_unaligned(element);
+    let strip = if plane.is_transposed() { STRIP / size_of::<T>() } else { columns.extent };
+    for left in (0..columns.extent).step_by(strip) {
+        for row in 0..rows.extent {
+            let (from, to) = plane.at(row, left);
+            let (from, to) = (from.cast::<MaybeUninit<T>>(), to.cast::<MaybeUninit<T>>());
+            for column in 0..strip.min(columns.extent - left) {
+                // SAFETY: by the strides checked above, this is one element of the plane.
+                unsafe {
+                    let element = from.offset(column as isize * STRIDE).read_unaligned();
+                    to.add(column).write_unaligned(element);
+                }
             }
         }
     }

@@ -61,6 +61,15 @@ fn transposes_are_right_on_each_side_of_a_block_and_of_a_tile() {
 }
 
 #[test]
+fn transposes_into_rows_a_power_of_two_apart_are_right() {
+    for size in [1, 2, 4, 8] {
+        for (rows, columns) in [(16 / size, 32 / size), (1024 / size + 3, 64 / size + 5)] {
+            assert_copies(size, &[dim(rows, size, 1024), dim(columns, rows * size, size)]);
+        }
+    }
+}
+
+#[test]
 fn channels_are_separated_and_interleaved() {
     for size in [1, 2, 4, 8] {
         for channels in 2..=4 {

@@ -4,8 +4,9 @@ use super::Plane;
 
 /// The bytes of a lane, which is the unit within which a vector's elements are shuffled.
 pub(super) const LANE: usize = 16;
-/// The bytes on each side of a tile: four cache lines.
-const TILE: usize = 256;
+const CACHE_LINE: usize = 64;
+/// Rows that are a multiple of this far apart share a few of the cache's sets, and evict each other.
+const CONFLICTING_PITCH: isize = 1024;
 
 /// An instruction set. A value of the type proves that this processor has it.
 pub(super) trait Simd: Copy {
@@ -38,27 +39,48 @@ pub(super) trait Simd: Copy {
 /// of `T`, and a block fits.
 #[inline(always)]
 pub(super) fn try_copy<S: Simd, T>(simd: S, plane: &Plane) -> bool {
-    let (plane, size) = (*plane, size_of::<T>());
+    let size = size_of::<T>();
     let [rows, columns] = plane.dims();
-    let (height, width, tile) = (LANE / size, S::LANES * LANE / size, TILE / size);
     let is_dense = plane.writes_rows_of::<T>() && rows.from == size as isize;
-    if !is_dense || rows.extent < height || columns.extent < width {
+    let vector = S::LANES * LANE;
+    if !is_dense || rows.extent * size < LANE || columns.extent * size < vector {
         return false;
     }
-    for top in (0..rows.extent).step_by(tile) {
-        for left in (0..columns.extent).step_by(tile) {
-            for column in (left..columns.extent.min(left + tile)).step_by(width) {
-                for row in (top..rows.extent.min(top + tile)).step_by(height) {
+    // SAFETY: the strides and extents were checked above.
+    unsafe {
+        if rows.to % CONFLICTING_PITCH == 0 {
+            // A target's line would be gone before the next tile came to finish it.
+            copy_tiles::<S, T>(simd, *plane, 16 * CACHE_LINE, CACHE_LINE);
+        } else {
+            copy_tiles::<S, T>(simd, *plane, 4 * CACHE_LINE, vector);
+        }
+    }
+    true
+}
+
+/// A tile reads `read` bytes of each of its source's columns, and writes `written` bytes of each of
+/// its target's rows.
+///
+/// # Safety
+/// The source's columns and the target's rows are arrays of `T`, and a block fits.
+#[inline(always)]
+unsafe fn copy_tiles<S: Simd, T>(simd: S, plane: Plane, read: usize, written: usize) {
+    let size = size_of::<T>();
+    let [rows, columns] = plane.dims();
+    let (height, width) = (LANE / size, S::LANES * LANE / size);
+    for top in (0..rows.extent).step_by(read / size) {
+        for left in (0..columns.extent).step_by(written / size) {
+            for row in (top..rows.extent.min(top + read / size)).step_by(height) {
+                for column in (left..left + written / size).step_by(width) {
                     // A block that would cross an edge moves back, and copies some elements twice.
                     let (from, to) =
                         plane.at(row.min(rows.extent - height), column.min(columns.extent - width));
-                    // SAFETY: by the strides checked above, the block is inside the plane.
+                    // SAFETY: by the caller's promise, the block is inside the plane.
                     unsafe { block::<S, T>(simd, from, columns.from, to, rows.to) };
                 }
             }
         }
     }
-    true
 }
 
 /// Transposes one square in each lane. A square has `n` rows, of the `n` `T`s that fill a lane.
