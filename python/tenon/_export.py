@@ -4,7 +4,7 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-from . import _native, _order
+from . import _native, _order, _torch
 from ._device import HOST, Place, name_of
 from ._foreign_stream import handle_of
 from ._layout import Layout
@@ -85,7 +85,8 @@ class Exports:
             place = (int(dl_device[0]), int(dl_device[1]))
         else:
             # As PyTorch does with its own pinned memory, which its CPU builds take no other way.
-            place = HOST if is_versioned and _is_pinned(layout.place) else own
+            is_for_torch = is_versioned or _torch.imports_only_legacy_capsules()
+            place = HOST if is_for_torch and _is_pinned(layout.place) else own
         can_share = place in (own, layout.place) or (place == HOST and is_host_accessible(own[0]))
         if copy or not can_share:
             if copy is not None and not copy:

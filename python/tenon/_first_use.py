@@ -5,7 +5,7 @@ import os
 from _thread import get_ident
 from typing import Any
 
-from ._native import ASCEND
+from ._native import ASCEND, ROCM
 
 # The threads that are importing it, each with its process. A forked child inherits the entries.
 _importers: dict[int, int] = {}
@@ -27,5 +27,6 @@ def binding() -> Any:
     # Older releases have no name for this device type, and could not print such a device.
     device: Any = tvm_ffi.core.Device
     device._DEVICE_TYPE_TO_NAME.setdefault(ASCEND, "ascend")
-    device._DEVICE_NAME_TO_TYPE.setdefault("ascend", ASCEND)
+    for name, device_type in {"ascend": ASCEND, "npu": ASCEND, "hip": ROCM}.items():
+        device._DEVICE_NAME_TO_TYPE.setdefault(name, device_type)
     return tvm_ffi

@@ -4,7 +4,7 @@ import ctypes
 from numbers import Integral
 from typing import Any
 
-from ._device import Place, framework_gpu_type
+from ._device import Place, framework_gpu_type, framework_place
 from ._layout import as_address
 from ._native import ASCEND
 from ._object import type_name
@@ -27,6 +27,8 @@ def handle_of(stream: Any) -> int:
 
 def place_of(stream: Any, likely: Place | None = None) -> Place:
     """`likely` supplies what the stream does not say."""
+    if place := framework_place(getattr(stream, "device", None)):
+        return place
     index = getattr(stream, "device_index", getattr(stream, "device_id", None))
     if not isinstance(index, int) or index < 0:
         if likely is None:

@@ -1,6 +1,7 @@
 """PyTorch, through its public interface. Nothing here imports it: a tensor shows it is there."""
 
 import contextlib
+import operator
 import sys
 from contextvars import ContextVar
 from typing import Any
@@ -15,6 +16,8 @@ from ._object import is_subclass
 # ACL's NCHW, NHWC, ND and NCDHW. The others, such as FRACTAL_NZ, are tiled.
 _PLAIN_NPU_FORMATS = (0, 1, 2, 30)
 
+torch_storage = operator.methodcaller("untyped_storage")
+
 written_in_capture: ContextVar[dict[int, Any] | None] = ContextVar("written", default=None)
 """The tensors, by id, that the graph which is being captured will write at each launch."""
 
@@ -25,6 +28,15 @@ def _torch() -> Any:
 
 def is_tensor_class(cls: type) -> bool:
     return is_subclass(cls, "torch", "Tensor")
+
+
+def _release() -> tuple[int, ...]:
+    return _probe.release(getattr(sys.modules.get("torch"), "__version__", ""))
+
+
+def imports_only_legacy_capsules() -> bool:
+    """Whether a PyTorch is there whose `from_dlpack` asks for no version."""
+    return () < _release() < (2, 9)
 
 
 def flaw(tensor: Any) -> str | None:
@@ -89,10 +101,6 @@ def to_tensor(tensor: Any, must_order: bool) -> Value:
     return layout.wrap((exported, torch_storage(tensor)))
 
 
-def torch_storage(tensor: Any) -> object:
-    return tensor.untyped_storage()
-
-
 def torch_note_write(tensor: Any) -> None:
     """Makes a backward pass that saved this tensor fail, as PyTorch's own writes do."""
     if tensor.is_inference():
@@ -111,7 +119,7 @@ def note_writes(arrays: list[Any]) -> None:
 
 def note_replayed_writes(tensors: list[Any]) -> None:
     """The same, and quicker, for what `written_in_capture` collected."""
-    if written_in_capture.get() is None and _probe.release(_torch().__version__) >= (2, 5):
+    if written_in_capture.get() is None and _release() >= (2, 5):
         _torch().autograd.graph.increment_version(tensors)
     else:
         note_writes(tensors)

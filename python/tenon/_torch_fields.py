@@ -9,10 +9,10 @@ from ._device import HOST, Place
 from ._dtype import framework_name, from_framework_name
 from ._native import CUDA, ROCM
 
-# The releases whose layout has been checked. In each, a `TensorImpl` has at least this many bytes,
-# which end with its dispatch keys. Any other release's tensors take the slow way.
-_OLDEST_CHECKED, _NEWEST_CHECKED = (2, 6), (2, 14)
-_IMPLEMENTATION_BYTES = 176
+# For each release whose layout has been checked: where a `TensorImpl` has its dispatch keys and its
+# offset in its storage. Any other release's tensors take the slow way.
+_CHECKED = {(2, minor): (176, 152) for minor in range(6, 13)}
+_CHECKED |= {(2, minor): (168, 144) for minor in range(13, 15)}
 
 
 class Offsets(NamedTuple):
@@ -22,10 +22,12 @@ class Offsets(NamedTuple):
 
 
 def torch_offsets() -> Offsets | None:
-    """Where the extension can read a tensor's dispatch keys and offset, if they can be found."""
+    """Where the extension can read a tensor's dispatch keys and offset, if samples confirm that."""
     torch = sys.modules["torch"]
-    if not _OLDEST_CHECKED <= _probe.release(torch.__version__)[:2] <= _NEWEST_CHECKED:
+    major, minor, *_ = _probe.release(torch.__version__)
+    if (major, minor) not in _CHECKED:
         return None
+    keys_at, offset_at = _CHECKED[major, minor]
     try:
         # A mode, such as that for fake tensors, would make samples of its own kind.
         with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
@@ -36,11 +38,8 @@ def torch_offsets() -> Offsets | None:
         inner = _probe.find_in_objects(zip(samples, addresses, strict=True), torch._C.TensorBase)
     except (AttributeError, RuntimeError, TypeError):
         return None
-    keys_at, offset_at = (
-        _probe.find_field(zip(addresses, values, strict=True), 0, _IMPLEMENTATION_BYTES)
-        for values in (keys, [3, 11, 23])
-    )
-    if inner is None or keys_at is None or offset_at is None or len(set(keys)) != len(keys):
+    found = [(_probe.word_at(it + keys_at), _probe.word_at(it + offset_at)) for it in addresses]
+    if inner is None or found != list(zip(keys, [3, 11, 23], strict=True)):
         return None
     return Offsets(inner, keys_at, offset_at)
 

@@ -29,7 +29,7 @@ def download(stream, tensor):
 def test_devices_are_listed_and_named():
     assert list(map(str, tenon.devices())) == ["rocm:0", "rocm:1", "cuda:0", "cuda:1", "cpu:0"]
     assert tenon.Stream().device == tenon.default_device() == tenon.devices()[-1]
-    assert str(tenon.Stream("hip:1").device) == "rocm:1"
+    assert str(tenon.Stream("hip:1").device) == str(tenon.Device("hip", 1)) == "rocm:1"
     assert tenon.device_properties("cuda:1")["name"] == "Simulated GPU 1"
     assert tenon.device_properties().keys() == tenon.device_properties("rocm").keys()
     assert tenon.empty(4, device="cuda", pinned=True).__dlpack_device__()[0] == 3

@@ -1,6 +1,7 @@
 import copy
 import pickle
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -170,13 +171,17 @@ def test_its_dtypes_and_devices_are_understood(kernels):
         assert torch.from_dlpack(tensor).dtype == dtype and kernels.echo(dtype) == tensor.dtype
     assert str(kernels.echo(torch.device("cuda:1"))) == "cuda:1"
     assert str(tenon.Stream(torch.device("cuda")).device) == "cuda:0"
+    # Both CUDA and HIP have devices here, and PyTorch knows which it means.
+    theirs = SimpleNamespace(cuda_stream=0, device=torch.device("cuda:1"), device_index=1)
+    assert str(tenon.Stream.wrap(theirs).device) == "cuda:1"
 
 
 def test_pinned_memory_and_copies_reach_it():
     pinned, stream = tenon.empty(2, "float32", "cuda", pinned=True), tenon.Stream("cuda")
     stream.fill(pinned, 3)
     assert torch.from_dlpack(pinned).data_ptr() == pinned.data_ptr()
-    assert torch.from_dlpack(pinned, copy=True).data_ptr() != pinned.data_ptr()
+    if torch.__version__ >= (2, 9):
+        assert torch.from_dlpack(pinned, copy=True).data_ptr() != pinned.data_ptr()
     assert torch.from_dlpack(pinned).tolist() == [3, 3]
 
 
