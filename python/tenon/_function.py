@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from . import _globals, _native
 from ._native import FUNCTION, Value
 from ._object import type_name
+from ._parameters import bind, declaration_of, written_positions
 
 if TYPE_CHECKING:
     import inspect
@@ -58,11 +59,21 @@ def _doc(function: Function) -> str | None:
     return function._source.__doc__ if _is_python(function) else _ask_module(function, "Doc")
 
 
+def _help(function: Function) -> str | None:
+    """`help` shows an instance's doc and not its signature, so the doc starts with that."""
+    declaration, doc = declaration_of(function._value), _doc(function)
+    if declaration is None:
+        return doc
+    return f"{function.__name__}({declaration.text})" + (f"\n\n{doc}" if doc else "")
+
+
 def _signature(function: Function) -> inspect.Signature:
     import inspect
 
-    from ._signature import from_metadata
+    from ._signature import from_metadata, from_parameters
 
+    if declaration := declaration_of(function._value):
+        return from_parameters(declaration.parameters)
     if _is_python(function):
         with contextlib.suppress(ValueError):  # Some built-in functions have none.
             return inspect.signature(function._source)
@@ -71,7 +82,7 @@ def _signature(function: Function) -> inspect.Signature:
 
 class Function(_native.Callable):
     __doc__ = _OfInstances(
-        _doc, "A kernel. `Function(f)` gives any `tvm_ffi` function Tenon's arguments and streams."
+        _help, "A kernel. `Function(f)` gives any `tvm_ffi` function Tenon's arguments and streams."
     )
     __name__: str = _OfInstances(_name)  # type: ignore[assignment]
     __signature__: inspect.Signature = _OfInstances(_signature)  # type: ignore[assignment]
@@ -79,19 +90,39 @@ class Function(_native.Callable):
     # What it was made from: a callable, or a module and a name.
     _source: Any = None
     _export: tuple[_Module, str] | None = None
+    # The signatures that `declare` has added since.
+    _declared: tuple[str, ...] = ()
+    _written: int | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._bind(as_function(function))
+        self._attach(as_function(function))
         if isinstance(function, Function):
             self._source, self._export = function._source, function._export
+            self._declared = function._declared
         else:
             self._source = function
+
+    def _attach(self, value: Value) -> None:
+        written = written_positions(value)
+        self._bind(value, written or 0)
+        if written is not None:
+            self._written = written
+
+    def _positional(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        if not keywords:
+            return args
+        declaration = declaration_of(self._value)
+        if declaration is None:
+            raise TypeError(f"{self.__name__} takes no keyword arguments: it has no signature")
+        return bind(self.__name__, declaration.parameters, args, keywords)
 
     def __tvm_ffi_object__(self) -> tvm_ffi.Function:
         function: tvm_ffi.Function = _native.to_binding(self._value)
         return function
 
     def __repr__(self) -> str:
+        if declaration := declaration_of(self._value):
+            return f"<tenon.Function {self.__name__}({declaration.text})>"
         signature = self.__signature__ if _ask_module(self, "Metadata") else ""
         return f"<tenon.Function {self.__name__}{signature}>"
 
@@ -111,18 +142,47 @@ class Function(_native.Callable):
         """By its library's path and its name, or as the Python callable that it was made from."""
         if self._export is None and not _is_python(self):
             raise TypeError(f"{self!r} cannot be pickled: it did not come from a tenon.Module")
-        return _unpickle, (type(self), self._export, self._source), vars(self)
+        return _unpickle, (type(self), self._export, self._source, self._declared), vars(self)
 
 
 def _restore(cls: type[Function], value: Value, attributes: dict[str, Any]) -> Function:
     function = _native.Callable.__new__(cls)
-    function._bind(value)
     vars(function).update(attributes)
+    function._attach(value)
     return function
 
 
-def _unpickle(cls: type[Function], export: tuple[_Module, str] | None, source: Any) -> Function:
-    return _restore(cls, as_function(export[0][export[1]] if export else source), {})
+def _unpickle(
+    cls: type[Function],
+    export: tuple[_Module, str] | None,
+    source: Any,
+    declared: tuple[str, ...] = (),
+) -> Function:
+    function = export[0][export[1]] if export else source
+    for signature in declared:
+        function = declare(function, signature)
+    return _restore(cls, as_function(function), {})
+
+
+def declare(function: Callable[..., Any], signature: str) -> Function:
+    """A new function that checks each call against `signature`, and takes keywords.
+
+    An example is "x: float32[m, n], out y: float32[m], eps: float = 1e-5".
+    """
+    if not isinstance(signature, str):
+        raise TypeError(f"a signature is a str, not {type_name(signature)}")
+    inner = Function(function)
+    value = _globals.FunctionDeclare(inner._value, signature, inner.__name__)
+    origin = {"_source": inner._source, "_export": inner._export}
+    return _restore(Function, value, origin | {"_declared": (*inner._declared, signature)})
+
+
+def prepare_call(
+    function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Value, tuple[Any, ...], int | None]:
+    """The runtime's function, the arguments by position, and its `written_positions`."""
+    known = function if isinstance(function, Function) else Function(function)
+    return known._value, known._positional(args, keywords) if keywords else args, known._written
 
 
 def make_function(value: Value, export: tuple[_Module, str] | None = None) -> Function:

@@ -1,8 +1,11 @@
-"""A function's signature, from the type schema that its library exports."""
+"""A function's `inspect.Signature`, from its declaration or from its library's type schema."""
 
 import json
+from collections.abc import Sequence
 from inspect import Parameter, Signature
 from typing import Any
+
+from . import _parameters
 
 _PYTHON_NAMES = {
     "DLTensor*": "Tensor",
@@ -32,6 +35,27 @@ def _annotation(schema: dict[str, Any]) -> _TypeName:
     return _TypeName(
         _PYTHON_NAMES.get(name, name) + (f"[{', '.join(parts)}]" if is_generic else "")
     )
+
+
+def from_parameters(
+    declared: Sequence[_parameters.Parameter], outputs: Sequence[_parameters.Parameter] = ()
+) -> Signature:
+    """Python lets no default come before a required parameter, so such a one is in the type."""
+    parameters: list[Parameter] = []
+    may_have_default = True
+    for each in reversed(declared):
+        access = f"{each.access} " if each.access in ("out", "inout", "scratch") else ""
+        annotation, default = access + each.type, Parameter.empty
+        if each.default is _parameters.REQUIRED:
+            may_have_default = False
+        elif may_have_default:
+            default = each.default
+        else:
+            annotation += f" = {each.default!r}"
+        parameter = Parameter(each.keyword, Parameter.POSITIONAL_OR_KEYWORD, default=default)
+        parameters.insert(0, parameter.replace(annotation=_TypeName(annotation)))
+    results = _TypeName(", ".join(output.type for output in outputs))
+    return Signature(parameters, return_annotation=results or Signature.empty)
 
 
 def from_metadata(metadata: str | None) -> Signature:

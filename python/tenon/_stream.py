@@ -22,7 +22,7 @@ from ._device import (
     to_device,
 )
 from ._dtype import as_dtype
-from ._function import Function, as_function
+from ._function import Function, prepare_call
 from ._import import as_operand
 from ._layout import Layout, to_tensor
 from ._native import ASCEND, CUDA, ROCM, Value
@@ -202,20 +202,27 @@ class Stream(Object):
         self.synchronize()
         return tensor
 
-    def call(self, function: Callable[..., Any], *args: Any) -> Any:
+    def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         """Calls a function on this stream, with its arrays where they are."""
-        return _native.call_on(self._value, as_function(function), args)
+        value, args, written = prepare_call(function, args, keywords)
+        return _native.call_on(self._value, value, args, written or 0)
 
     def call_staged(
-        self, function: Callable[..., Any], *args: Any, access: Sequence[Access] | None = None
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        access: Sequence[Access] | None = None,
+        **keywords: Any,
     ) -> Any:
         """Copies host arrays and bytes to the device, calls, copies them back, and waits.
 
-        `access` says for each argument what the function does with it, which saves copies: reads
-        it ("r"), writes every element ("w"), or both ("rw"). None passes it as it is.
+        A signature saves copies. Without one, `access` says what the function does with each
+        argument: reads it ("r"), writes every element ("w"), or both ("rw"). None passes it
+        as it is.
         """
+        value, args, written = prepare_call(function, args, keywords)
         codes = None if access is None else _access_codes(access, len(args))
-        return _native.call_staged(self._value, as_function(function), args, codes)
+        return _native.call_staged(self._value, value, args, codes, written)
 
     def time(self, function: Callable[..., Any], *args: Any, repeat: int = 1) -> float:
         """Calls a function `repeat` times, waits, and gives the device's milliseconds a call."""

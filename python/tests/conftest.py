@@ -95,3 +95,29 @@ def no_collector():
 @pytest.fixture(params=["cpu", "cuda:1", "rocm:0"])
 def stream(request):
     return tenon.Stream(request.param)
+
+
+@pytest.fixture(scope="session")
+def declared(run, tmp_path_factory):
+    source, library = Path(__file__).with_name("declared.cc"), tmp_path_factory.mktemp("k") / "k.so"
+    flags = shlex.split(run("tenon", "config", "--cflags"))
+    flags += ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(["c++", *flags, source, "-o", library], check=True)
+    return tenon.load_module(library)
+
+
+def affine_backward(dy, x, w, b, gain):
+    def column_sums(matrix):
+        return matrix.reshape(-1, w.shape[0]).sum(0)
+
+    return gain * dy * w, gain * column_sums(dy * x), column_sums(dy)
+
+
+@pytest.fixture(scope="session")
+def affine(declared):
+    return tenon.op(declared.affine, backward=affine_backward)
+
+
+@pytest.fixture(scope="session")
+def root(declared):
+    return tenon.op(declared.root, tenon.op(declared.root_backward), save_outputs=True)

@@ -18,6 +18,8 @@ need_python() {
   command -v micromamba >/dev/null || fail "micromamba is not on PATH"
   once "python-$1" conda_env "${@:2}" || fail "could not install the $1 Python"
   PYTHON="$TOOLS/python-$1/bin/python"
+  # Those of the package's extras that `install_package` adds.
+  EXTRAS=()
 }
 
 # The oldest of everything. NumPy 1 has an older DLPack, and no `max_version`.
@@ -36,6 +38,7 @@ need_free_threaded_python() {
 need_frameworks_python() {
   need_python frameworks python=3.13 'pytorch=2.14.1=cpu_mkl*' numpy=2.5.4 -- \
     jax==0.10.2 ml_dtypes==0.7.0 nanobind==3.1.0 "apache-tvm-ffi==$UPSTREAM_VERSION"
+  EXTRAS=(jax-tvm-ffi==0.1.3)
 }
 
 # A PyTorch that has no exchange table of its own. Its Python is that of the one above.
@@ -57,5 +60,5 @@ use_built_parts() {
 install_package() (
   use_built_parts "${3:-$PYTHON}" "$2"
   "$PYTHON" -m venv --clear --without-pip --system-site-packages "$1"
-  "$1/bin/python" -m pip install --quiet --no-deps --root-user-action ignore "$ROOT"
+  "$1/bin/python" -m pip install --quiet --no-deps --root-user-action ignore "$ROOT" "${EXTRAS[@]}"
 )

@@ -179,12 +179,29 @@ pub fn call_on<'py>(
     stream: &Value,
     function: &Value,
     args: &Bound<'py, PyTuple>,
+    written: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = args.py();
-    blocks::within(py, stream, |block| on_stream(py, block, function.view(), args.as_slice()))
+    blocks::within(py, stream, |block| {
+        let result = on_stream(py, block, function.view(), args.as_slice())?;
+        note_writes(args.as_slice(), written)?;
+        Ok(result)
+    })
 }
 
-/// Tells autograd of the arguments that a staged call writes. Without `access`, that is all.
+/// Tells autograd of each argument whose position has a bit in `written`.
+#[inline(always)]
+pub fn note_writes(args: &[Bound<'_, PyAny>], mut written: u64) -> Result<()> {
+    while written != 0
+        && let Some(argument) = args.get(written.trailing_zeros() as usize)
+    {
+        torch::note_write(argument)?;
+        written &= written - 1;
+    }
+    Ok(())
+}
+
+/// The same for a staged call by its `access`, without which it writes all.
 fn note_staged_writes(args: &[Bound<'_, PyAny>], access: Option<&[u8]>) -> Result<()> {
     const WRITE: u8 = TenonAccess::kTenonAccessWrite as u8;
     for (position, argument) in args.iter().enumerate() {
@@ -201,6 +218,7 @@ pub fn call_staged<'py>(
     function: &Value,
     args: &Bound<'py, PyTuple>,
     access: Option<&[u8]>,
+    written: Option<u64>,
 ) -> PyResult<Bound<'py, PyAny>> {
     if access.is_some_and(|access| access.len() != args.len()) {
         return Err(PyValueError::new_err("`access` needs one entry for each argument"));
@@ -218,7 +236,10 @@ pub fn call_staged<'py>(
                         TenonStreamCallStaged(handle, function, views, modes, count, out)
                     })
                 }?;
-                note_staged_writes(args.as_slice(), access)?;
+                match written.filter(|_| access.is_none()) {
+                    Some(written) => note_writes(args.as_slice(), written)?,
+                    None => note_staged_writes(args.as_slice(), access)?,
+                }
                 finish(py, result, arguments, Some(block))
             })
         })

@@ -8,19 +8,32 @@ use once_cell::race::OnceBox;
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyTuple};
 use std::ptr::null_mut;
 
 #[pyclass(frozen, subclass, module = "tenon._native")]
 pub struct Callable {
     entry: ffi::vectorcallfunc,
     /// Set by `__init__`, which a subclass calls when it likes.
-    function: OnceBox<Py<Value>>,
+    target: OnceBox<Target>,
 }
 
+struct Target {
+    function: Py<Value>,
+    /// A bit for each argument that it is declared to write.
+    written: u64,
+}
+
+/// Has the package's Python code put each keyword's value in its position.
 #[cold]
-fn no_keywords() -> PyErr {
-    PyTypeError::new_err("a kernel takes no keyword arguments")
+fn call_with_keywords<'py>(
+    this: &Bound<'py, Callable>,
+    args: &[Bound<'py, PyAny>],
+    keywords: &Bound<'py, PyDict>,
+) -> Result<Bound<'py, PyAny>> {
+    let args = PyTuple::new(this.py(), args)?;
+    let args = this.call_method1("_positional", (args, keywords))?;
+    this.get().call(this.py(), args.cast::<PyTuple>().map_err(PyErr::from)?.as_slice())
 }
 
 unsafe extern "C" fn vectorcall(
@@ -33,28 +46,39 @@ unsafe extern "C" fn vectorcall(
     // A `Bound` is laid out as its pointer.
     let result = interpreter::catch_panic(|| unsafe {
         let py = Python::assume_attached();
-        if !keywords.is_null() && ffi::PyTuple_GET_SIZE(keywords) > 0 {
-            return Err(no_keywords().into());
-        }
-        let args = match ffi::PyVectorcall_NARGS(count) {
-            0 => &[],
-            count => std::slice::from_raw_parts(args.cast(), count as usize),
-        };
         let this = Borrowed::from_ptr(py, this).cast_unchecked::<Callable>();
-        call::kernel(py, this.get().function()?, args)
+        let count = ffi::PyVectorcall_NARGS(count) as usize;
+        let first = |count: usize| -> &[Bound<'_, PyAny>] {
+            if count == 0 { &[] } else { std::slice::from_raw_parts(args.cast(), count) }
+        };
+        let Some(names) = Borrowed::from_ptr_or_opt(py, keywords) else {
+            return this.get().call(py, first(count));
+        };
+        // The keywords' values follow the other arguments.
+        let names = names.cast_unchecked::<PyTuple>();
+        let (args, values) = first(count + names.len()).split_at(count);
+        call_with_keywords(&this, args, &names.iter().zip(values).into_py_dict(py)?)
     });
     result.map_or(null_mut(), Bound::into_ptr)
 }
 
 impl Callable {
     #[inline]
-    fn value(&self) -> PyResult<&Py<Value>> {
-        (self.function.get()).ok_or_else(|| PyTypeError::new_err("Function.__init__ has not run"))
+    fn target(&self) -> PyResult<&Target> {
+        (self.target.get()).ok_or_else(|| PyTypeError::new_err("Function.__init__ has not run"))
     }
 
     #[inline]
     pub fn function(&self) -> Result<View<'_>> {
-        Ok(self.value()?.get().view())
+        Ok(self.target()?.function.get().view())
+    }
+
+    #[inline(always)]
+    fn call<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> Result<Bound<'py, PyAny>> {
+        let Target { function, written } = self.target()?;
+        let result = call::kernel(py, function.get().view(), args)?;
+        call::note_writes(args, *written)?;
+        Ok(result)
     }
 }
 
@@ -63,23 +87,30 @@ impl Callable {
     #[new]
     #[pyo3(signature = (*_args, **_keywords), text_signature = "(function)")]
     fn new(_args: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
-        Self { entry: vectorcall, function: OnceBox::new() }
+        Self { entry: vectorcall, target: OnceBox::new() }
     }
 
-    fn _bind(&self, function: Py<Value>) -> PyResult<()> {
-        (self.function.set(Box::new(function)))
+    fn _bind(&self, function: Py<Value>, written: u64) -> PyResult<()> {
+        (self.target.set(Box::new(Target { function, written })))
             .map_err(|_| PyTypeError::new_err("Function.__init__ has run already"))
     }
 
     #[getter]
     fn _value(&self, py: Python<'_>) -> PyResult<Py<Value>> {
-        Ok(self.value()?.clone_ref(py))
+        Ok(self.target()?.function.clone_ref(py))
     }
 
     /// For subclasses that do not inherit the vectorcall entry, or that override this method.
-    #[pyo3(signature = (*args))]
-    fn __call__<'py>(&self, args: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(call::kernel(args.py(), self.function()?, args.as_slice())?)
+    #[pyo3(signature = (*args, **keywords))]
+    fn __call__<'py>(
+        this: &Bound<'py, Self>,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Ok(match keywords {
+            None => this.get().call(this.py(), args.as_slice()),
+            Some(keywords) => call_with_keywords(this, args.as_slice(), keywords),
+        }?)
     }
 
     /// Turns vectorcall on for this object's class, as PyO3 has no way to. Call it at import.

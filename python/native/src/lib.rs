@@ -28,6 +28,7 @@ mod function;
 mod hooks;
 mod interpreter;
 mod kinds;
+mod layout_key;
 mod optional;
 mod results;
 mod stack;
@@ -52,6 +53,7 @@ mod _native {
         function::Callable,
         interpreter::note_exit,
         kinds::Kind,
+        layout_key::layout_key,
         optional::{is_on_tenon, require_tenon},
         results::to_python,
         value::Value,

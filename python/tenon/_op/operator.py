@@ -1,0 +1,178 @@
+"""`tenon.op`, and the choice of a framework for each call."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .._function import Function
+from .._object import is_instance
+from .._parameters import bind
+from .._tensor import from_dlpack
+from .arrays import NumPyArrays, TenonTensors
+from .definition import Definition
+from .eager import Arguments, Eager
+
+if TYPE_CHECKING:
+    import inspect
+
+    from .pytorch import TorchOperator
+
+Runner = Callable[[Arguments], Any]
+
+_modules = sys.modules
+# Guards `_by_name`, and each operator's registration with PyTorch.
+_lock = threading.RLock()
+_by_name: weakref.WeakValueDictionary[str, Operator] = weakref.WeakValueDictionary()
+# Compiled graphs refer to an operator by name, so one that PyTorch knows is kept for good.
+_registered: list[Operator] = []
+
+
+def _qualified(name: str) -> str:
+    if not re.fullmatch(r"([A-Za-z_]\w*::)?[A-Za-z_]\w*", name, re.ASCII):
+        raise ValueError(f"an operator's name is an identifier, or two with `::`, not {name!r}")
+    return name if "::" in name else f"tenon::{name}"
+
+
+def _unused_name(function: str) -> str:
+    stem = "_".join(re.findall("[A-Za-z0-9]+", function)).lstrip("0123456789_") or "operator"
+    numbered = (f"tenon::{stem}_{number}" for number in itertools.count(2))
+    return next(it for it in itertools.chain([f"tenon::{stem}"], numbered) if it not in _by_name)
+
+
+def _register_while_tracing(name: str) -> bool:
+    return _by_name[name]._in_torch() is not None
+
+
+# As `torch.compiler.assume_constant_result` does, this has Dynamo run the function, not trace it.
+vars(_register_while_tracing)["_dynamo_marked_constant"] = True
+
+
+class Operator:
+    """A kernel as an operator of NumPy, PyTorch, JAX and Tenon's tensors. `tenon.op` makes one."""
+
+    def __init__(self, definition: Definition, name: str | None) -> None:
+        self._definition = definition
+        self._inputs = definition.inputs
+        self._count = len(definition.inputs)
+        self._given_name = name
+        self._runners: dict[tuple[type, ...], Runner] = {}
+        self._torch: TorchOperator | None = None
+        self._jax: Runner | None = None
+        self.__name__ = definition.name
+        self.__doc__ = definition.kernels[0].function.__doc__
+        with _lock:
+            self._name = _unused_name(definition.name) if name is None else _qualified(name)
+            if self._name in _by_name:
+                raise ValueError(f"there is already an operator named {self._name}")
+            self._namespace, self._short_name = self._name.split("::")
+            # A saved program can then be loaded before the first call.
+            if name is not None and "torch" in _modules:
+                self._in_torch()
+            _by_name[self._name] = self
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        if keywords or len(args) != self._count:
+            args = bind(self.__name__, self._inputs, args, keywords)
+        torch = _modules.get("torch")
+        if torch is not None and torch.compiler.is_dynamo_compiling():
+            _register_while_tracing(self._name)
+            return getattr(getattr(torch.ops, self._namespace), self._short_name).default(*args)
+        classes = tuple(map(type, args))
+        runner = self._runners.get(classes)
+        if runner is None:
+            runner = self._runners[classes] = self._runner(args)
+        return runner(args)
+
+    @property
+    def torch_op(self) -> Any:
+        """It as PyTorch's `OpOverload`, such as `torch.library.opcheck` takes."""
+        return self._in_torch().overload
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        from .._signature import from_parameters
+
+        return from_parameters(self._inputs, self._definition.outputs)
+
+    def __repr__(self) -> str:
+        return f"<tenon.Operator {self.__name__}{self.__signature__}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Operator:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        definition = self._definition
+        functions = [kernel.function for kernel in definition.kernels]
+        return _unpickle, (
+            functions,
+            definition.backward,
+            definition.save_outputs,
+            self._given_name,
+        )
+
+    def _in_torch(self) -> TorchOperator:
+        from .pytorch import TorchOperator
+
+        with _lock:
+            if self._torch is None:
+                self._torch = TorchOperator(self._definition, self._namespace, self._short_name)
+                _registered.append(self)
+            return self._torch
+
+    def _runner(self, args: Arguments) -> Runner:
+        """What runs calls whose arguments have the classes of these."""
+        positions = self._definition.tensor_positions
+        arrays = [args[position] for position in positions if args[position] is not None]
+        if any(is_instance(array, "torch", "Tensor") for array in arrays):
+            return self._in_torch().runner(args)
+        is_traced = any(is_instance(arg, "jax.core", "Tracer") for arg in args)
+        if is_traced or any(is_instance(array, "jax", "Array") for array in arrays):
+            from .xla import JaxOperator
+
+            self._jax = self._jax or JaxOperator(self._definition).call
+            return self._jax
+        if arrays and all(is_instance(array, "numpy", "ndarray") for array in arrays):
+            return Eager(self._definition, NumPyArrays()).run
+        run = Eager(self._definition, TenonTensors()).run
+        foreign = {position for position in positions if hasattr(args[position], "__dlpack__")}
+
+        def convert_and_run(args: Arguments) -> Any:
+            return run(
+                tuple(from_dlpack(it) if at in foreign else it for at, it in enumerate(args))
+            )
+
+        return convert_and_run
+
+
+def _unpickle(
+    functions: list[Function], backward: Any, save_outputs: bool, name: str | None
+) -> Operator:
+    known = None if name is None else _by_name.get(_qualified(name))
+    return known or op(functions, backward, save_outputs=save_outputs, name=name)
+
+
+def op(
+    function: Callable[..., Any] | Sequence[Callable[..., Any]],
+    backward: Callable[..., Any] | None = None,
+    *,
+    save_outputs: bool = False,
+    name: str | None = None,
+) -> Operator:
+    """An operator of a declared function, or of the first in a list that fits a call.
+
+    It takes the inputs, allocates the `out` and `scratch` parameters in their framework and on
+    their device, and returns the `out` ones. `backward(*output_gradients, *arguments)` gives the
+    gradients of the floating tensor inputs; with `save_outputs` the outputs follow the arguments.
+    `name` is its name in `torch.ops.tenon`, and so in exported programs.
+    """
+    if backward is not None and not callable(backward):
+        raise TypeError(f"`backward` must be callable, not {type(backward).__name__}")
+    listed = function if isinstance(function, Sequence) else [function]
+    functions = [it if isinstance(it, Function) else Function(it) for it in listed]
+    return Operator(Definition(functions, backward, save_outputs), name)
