@@ -2,7 +2,7 @@
 //! the same sizes at every call and fresh pages cost a fault each.
 
 use crate::error::{Error, Result};
-use crate::object::ThreadExit;
+use crate::os::ThreadExit;
 use std::cell::RefCell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
