@@ -1,5 +1,5 @@
 tenon_add_folder(.)
-add_dependencies(area.packages sim_cuda13 sim_hip6)
+add_dependencies(area.packages sim_cuda13 sim_hip6 sim_hip7)
 if(TARGET hsa_stand_in)
   add_dependencies(area.packages hsa_stand_in)
 endif()

@@ -7,6 +7,10 @@ build_host host "$SOURCE/examples/tilelang/host.c" "$HERE/hosts/matmul_body.c"
 export TENON_CUDA_LIBRARY="$SIMULATORS/libsim_cuda13.so"
 expect_output "0 of 65536 elements differ from the CPU's" ./host matmul.so
 
+with_tilelang "$HERE/export_tilelang_flag.py" flag.so
+build_host set_if "$HERE/hosts/set_if.cc"
+./set_if flag.so
+
 build_host takeover "$HERE/hosts/takeover.cc"
 # TileLang's runtime expects PyTorch to have loaded CUDA's.
 ln -s "$CUDA_TOOLKIT/lib/libcudart.so.13" .

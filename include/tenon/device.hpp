@@ -189,4 +189,6 @@ class Capture {
 
 }  // namespace tenon
 
+#include "launch.hpp"
+
 #endif  // TENON_DEVICE_HPP_

@@ -25,12 +25,14 @@ from ._device import (
     set_current_device,
 )
 from ._function import Function
-from ._image import Image, Kernel
+from ._image import Image, Kernel, tensor_map
 from ._module import Module, load_module
 from ._native import __version__ as __version__
 from ._observe import observe
+from ._source import load_source
 from ._stream import Event, Graph, Stream
 from ._tensor import empty, from_dlpack, from_pointer
+from ._triton import TritonKernel, load_triton
 from ._weights import Weights, load_weights, open_weights, save_weights, weights_metadata
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "Module",
     "Stream",
     "Tensor",
+    "TritonKernel",
     "Weights",
     "compile_source",
     "current_device",
@@ -55,6 +58,8 @@ __all__ = [
     "from_dlpack",
     "from_pointer",
     "load_module",
+    "load_source",
+    "load_triton",
     "load_weights",
     "memory_info",
     "observe",
@@ -63,6 +68,7 @@ __all__ = [
     "save_weights",
     "set_cache_limit",
     "set_current_device",
+    "tensor_map",
     "weights_metadata",
 ]
 

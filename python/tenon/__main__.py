@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 from . import _enable
+from ._compile import package_folders
 from ._library import PACKAGE
 
 
@@ -40,6 +41,8 @@ def _dispatch() -> None:
         case ["enable" | "disable", *_]:
             print(_enable.enable() if _parse().command == "enable" else _enable.disable())
         case arguments:
+            # It looks for the vendors' compilers among these packages.
+            os.environ["PYTHONPATH"] = os.pathsep.join(package_folders())
             os.execv(PACKAGE / "bin/tenon", ["tenon", *arguments])
 
 

@@ -101,6 +101,13 @@ def _number(value: Any) -> Value | bool | int | float | None:
     return None
 
 
+def _is_struct(value: object) -> bool:
+    """Such a value is passed as its bytes, which is what a kernel's `bytesN` parameter takes."""
+    if is_instance(value, "numpy", "void"):
+        return not value.dtype.hasobject  # type: ignore[attr-defined]
+    return isinstance(value, ctypes.Structure | ctypes.Union)
+
+
 def _by_the_binding(value: object, is_result: bool) -> Value:
     is_known = isinstance(value, Exception) or any(hasattr(value, name) for name in _PROTOCOLS)
     if is_known or "tvm_ffi" in sys.modules:
@@ -125,6 +132,8 @@ def simplify(value: Any, purpose: Purpose) -> object:
         return number
     if is_result and isinstance(value, _import.BUFFERS):
         return bytes(value) if isinstance(value, bytearray) else Value.opaque(value)
+    if not is_result and _is_struct(value):
+        return bytes(value)
     if not isinstance(value, type) and _import.is_array(value):
         try:
             return _import.from_interface(value)

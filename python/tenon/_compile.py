@@ -1,26 +1,20 @@
-"""Compiling CUDA and HIP source."""
+"""Compiling CUDA and HIP source to an image."""
 
-import contextlib
-import ctypes
-import functools
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from . import _globals
+from . import _globals, _native
 
 
-@functools.cache
-def _open_nvrtc_from_pip() -> None:
-    """NVIDIA's wheels are not on the loader's path, but the library finds a copy that is open."""
-    if any(map(os.environ.get, ("TENON_NVRTC_LIBRARY", "CUDA_HOME", "CUDA_PATH"))):
-        return
-    for folder in sys.path:
-        for file in sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"), reverse=True):
-            with contextlib.suppress(OSError):
-                ctypes.CDLL(str(file))
-                return
+def package_folders() -> list[str]:
+    return [os.path.abspath(folder) for folder in sys.path if isinstance(folder, str)]
+
+
+def share_package_folders() -> None:
+    """The vendors' wheels hold compilers, and are not on the loader's path."""
+    if _native.is_on_tenon():
+        _globals.SetPackageFolders([os.fsencode(folder) for folder in package_folders()])
 
 
 def compile_source(source: str, architecture: str, options: Sequence[str] = ()) -> bytes:
@@ -30,6 +24,9 @@ def compile_source(source: str, architecture: str, options: Sequence[str] = ()) 
     """
     if isinstance(options, str):
         raise TypeError("options is a list of the compiler's arguments, not a str")
-    if not str(architecture).startswith("gfx"):
-        _open_nvrtc_from_pip()
+    share_package_folders()
     return bytes(_globals.Compile(source, architecture, list(options)))
+
+
+# A library that holds source is compiled at its first launch, with no call from here.
+share_package_folders()

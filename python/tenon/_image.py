@@ -2,15 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from . import _globals
 from ._device import DeviceLike, as_place, name_of
+from ._function import Function, as_function, make_function
 from ._native import Value
 from ._object import Object, type_name
 from ._stream import StreamLike, as_stream, following
-from ._tensor import ShapeLike, as_ints
+from ._tensor import ShapeLike, as_ints, from_dlpack
+
+GridLike: TypeAlias = ShapeLike | Callable[..., ShapeLike]
+"""1 to 3 sizes, or a function that gives them from a call's arguments."""
+
+
+def as_grid(grid: GridLike) -> Value | list[int]:
+    if callable(grid):
+        return as_function(lambda *args: as_ints(grid(*args)))
+    return as_ints(grid)
+
+
+def _attributes(
+    cluster: ShapeLike | None, cooperative: bool, programmatic_serialization: bool
+) -> dict[str, object] | None:
+    attributes: dict[str, object] = {}
+    if cluster is not None:
+        attributes["cluster"] = as_ints(cluster)
+    if cooperative:
+        attributes["cooperative"] = True
+    if programmatic_serialization:
+        attributes["programmatic_serialization"] = True
+    return attributes or None
+
+
+def tensor_map(tensor: Any, options: str) -> bytes:
+    """The 128 bytes of a CUDA tensor map, from options such as "box=64x64 swizzle=128".
+
+    They hold only the tensor's address. A `tensor_map(...)` parameter takes the tensor itself.
+    """
+    return bytes(_globals.TensorMap(from_dlpack(tensor), options))
 
 
 class Image(Object):
@@ -29,7 +60,7 @@ class Image(Object):
         return f"<tenon.Image on {name_of(self._place)}>"
 
     def kernel(self, name: str, parameters: str | Sequence[str]) -> Kernel:
-        """`parameters` lists its types, as in "pointer, pointer, int32, float32"."""
+        """`name` may be a C++ one. `parameters` lists its types, as in "pointer, int32"."""
         return Kernel(self, name, parameters)
 
 
@@ -56,13 +87,6 @@ class Kernel(Object):
         programmatic_serialization: bool = False,
     ) -> None:
         """Queues it on `stream`, or else on this thread's current one. Sizes have 1 to 3 axes."""
-        attributes: dict[str, object] = {}
-        if cluster is not None:
-            attributes["cluster"] = as_ints(cluster)
-        if cooperative:
-            attributes["cooperative"] = True
-        if programmatic_serialization:
-            attributes["programmatic_serialization"] = True
         target = as_stream(stream, self._place)
         launch = (
             self._value,
@@ -70,7 +94,22 @@ class Kernel(Object):
             as_ints(grid),
             as_ints(block),
             shared_bytes,
-            attributes or None,
+            _attributes(cluster, cooperative, programmatic_serialization),
         )
         with following(target):
             _globals.KernelLaunch(*launch, *args, skip=len(launch))
+
+    def bind(
+        self,
+        grid: GridLike,
+        block: ShapeLike,
+        *,
+        shared_bytes: int = 0,
+        cluster: ShapeLike | None = None,
+        cooperative: bool = False,
+        programmatic_serialization: bool = False,
+    ) -> Function:
+        """A function of the kernel's arguments. `grid` may be a function of the same ones."""
+        attributes = _attributes(cluster, cooperative, programmatic_serialization)
+        shape = (as_grid(grid), as_ints(block), shared_bytes, attributes)
+        return make_function(_globals.KernelBind(self._value, *shape))

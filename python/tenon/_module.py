@@ -7,7 +7,7 @@ import ctypes
 import os
 from typing import TYPE_CHECKING, Any
 
-from . import _globals, _native
+from . import _fingerprint, _globals, _native
 from ._errors import error_class
 from ._function import Function, make_function
 from ._object import Object, is_instance, type_name
@@ -45,6 +45,7 @@ class Module(Object):
 
     __iter__ = None  # Python would otherwise try `module[0]`.
     __path: str | None = None
+    __file: _fingerprint.Identity | None = None
 
     def __init__(self, module: tvm_ffi.Module) -> None:
         if not is_instance(module, "tvm_ffi", "Module"):
@@ -52,6 +53,7 @@ class Module(Object):
         self._value = _native.convert(module)
 
     def __load(self, path: str) -> None:
+        self.__file = _fingerprint.identity(path)
         self._value, self.__path = _load(path), os.path.abspath(path)
         # The loader looks for a bare name in its own folders.
         if not os.path.exists(self.__path):
@@ -101,7 +103,9 @@ class Module(Object):
 
     def __twin(self, cls: type[Module]) -> Module:
         twin = object.__new__(cls)
-        twin._value, twin.__path = self._value, self.__path
+        twin._value = self._value
+        twin.__path = self.__path
+        twin.__file = self.__file
         return twin
 
     def __added(self) -> dict[str, Any]:
@@ -120,13 +124,16 @@ class Module(Object):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        """A module is pickled by its path, and loaded again."""
+        """A module is pickled by its path and its file's digest, and loaded again."""
         if self.__path is None:
             raise TypeError(f"{self!r} cannot be pickled: it did not come from load_module")
-        return self.__added()
+        digest = _fingerprint.digest_of_loaded(self.__path, self.__file)
+        return {**self.__added(), "_Module__digest": digest}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        digest = vars(self).pop("_Module__digest", None)
+        _fingerprint.require_unchanged(state["_Module__path"], digest)
         self.__load(state["_Module__path"])
 
 

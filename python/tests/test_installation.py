@@ -86,6 +86,7 @@ Graph.close()
 Graph.launch(stream=None)
 Image(data, device=None)
 Image.kernel(name, parameters)
+Kernel.bind(grid, block, *, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Kernel.launch(grid, block, *args, stream=None, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Module(module)
 Stream(device=None, *, priority=0)
@@ -111,6 +112,7 @@ Weights.keys()
 Weights.read(name, index=Ellipsis, device=None, out=None, *, progress=True)
 Weights.read_all(device=None, *, progress=True)
 Weights.shape(name)
+TritonKernel.bind(grid)
 compile_source(source, architecture, options=())
 current_device(kind=None)
 default_device()
@@ -122,6 +124,8 @@ enable_peer_access(device, peer)
 from_dlpack(array)
 from_pointer(address, shape, device, *, dtype='uint8', strides=None, read_only=False, owner=None)
 load_module(path)
+load_source(text, language='c++', *, options=(), architecture=None)
+load_triton(kernel, device=None)
 load_weights(path, device=None, *, progress=True)
 memory_info(device=None)
 observe(*, log=None, trace=None, check=None, dump=None, dump_limit=None, filter=None)
@@ -130,6 +134,7 @@ release_cache(device=None)
 save_weights(path, tensors, metadata=None)
 set_cache_limit(size, device=None)
 set_current_device(device)
+tensor_map(tensor, options)
 weights_metadata(path)
 """  # noqa: E501
 
@@ -145,7 +150,7 @@ def test_the_public_signatures_are_on_record():
     ours = {name: getattr(tenon, name) for name in set(tenon.__all__) - {"Device", "Tensor"}}
     for name, thing in list(ours.items()):
         ours |= {f"{name}.{key}": getattr(thing, key) for key in dir(thing) if key[0] != "_"}
-    del ours["Graph"], ours["Kernel"]  # Only a capture and an image make them.
+    del ours["Graph"], ours["Kernel"], ours["TritonKernel"]  # Only Tenon makes them.
     assert [describe(name, ours[name]) for name in sorted(ours)] == PUBLIC.strip().splitlines()
 
 

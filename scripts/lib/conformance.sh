@@ -12,6 +12,12 @@ need_apache_tvm() {
   once apache-tvm unpack_wheel apache-tvm==0.27.0.post1 || fail "could not install Apache TVM"
 }
 
+# Fills $TOOLS/tirx with the `tvm_tirx` package, and those that it needs but NumPy and the binding.
+need_tirx() {
+  once tirx unpack_wheel apache-tvm-tirx==0.1.0a4 apache-tvm-ffi-orcjit==0.1.3 packaging==26.3 ||
+    fail "could not install apache-tvm-tirx"
+}
+
 # unpack_gtest FOLDER: Debian's GoogleTest, unless the system has one already.
 unpack_gtest() {
   echo '#include <gtest/gtest.h>' | c++ -x c++ -E - >/dev/null 2>&1 && return

@@ -29,6 +29,14 @@ with_tvm() {
   PYTHONPATH="$TOOLS/upstream-wheel:$TOOLS/apache-tvm" "$PYTHON" "$@"
 }
 
+# with_tirx ARG...: the same with apache-tvm-tirx.
+with_tirx() {
+  need_upstream
+  need_test_python
+  need_tirx
+  PYTHONPATH="$TOOLS/upstream-wheel:$TOOLS/tirx" "$PYTHON" "$@"
+}
+
 # with_tilelang ARG...: runs a Python that has TileLang and nvcc. TileLang imports PyTorch, so this
 # needs micromamba.
 with_tilelang() {
@@ -39,6 +47,45 @@ with_tilelang() {
     fail "could not install TileLang"
   CUDA_HOME="$CUDA_TOOLKIT" CUDA_PATH="$CUDA_TOOLKIT" PYTHONPATH="$TOOLS/tilelang" \
     TILELANG_CACHE_DIR="$TOOLS/tilelang/cache" "$PYTHON" "$@"
+}
+
+# Fills $TOOLS/triton.
+need_triton() { need_wheels triton triton==3.9.0; }
+
+# with_triton ARG...: runs a Python that has Triton, which compiles for a named target with no GPU.
+with_triton() {
+  need_triton
+  need_test_python
+  PYTHONPATH="$TOOLS/triton" TRITON_DEFAULT_FP_FUSION=1 "$PYTHON" "$@"
+}
+
+# compile_flashinfer FOLDER: its `page` module for float16, from the sources in its wheel.
+compile_flashinfer() {
+  local data="$TOOLS/flashinfer/flashinfer/data" folder includes=()
+  for folder in include csrc cutlass/include spdlog/include cccl/{libcudacxx/include,cub,thrust}; do
+    includes+=("-I$data/$folder")
+  done
+  # The simulator reads parameters only from an image that is not compressed.
+  "$CUDA_TOOLKIT/bin/nvcc" -std=c++17 -arch=sm_80 --no-compress --expt-relaxed-constexpr \
+    -static-global-template-stub=false -DFLASHINFER_ENABLE_F16 -shared -Xcompiler -fPIC \
+    "${includes[@]}" -I"$UPSTREAM_WHEEL/include" "$data"/csrc/{page,flashinfer_page_binding}.cu \
+    -cudart none -L"$CUDA_TOOLKIT/lib" -l:libcudart.so.13 -o "$1/page.so"
+}
+
+# Sets FLASHINFER_MODULE, a library that needs libcudart.so.13.
+need_flashinfer_module() {
+  need_upstream
+  need_cuda_toolkit
+  need_wheels flashinfer flashinfer-python==0.7.8
+  once flashinfer-page compile_flashinfer || fail "could not compile FlashInfer's module"
+  FLASHINFER_MODULE="$TOOLS/flashinfer-page/page.so"
+}
+
+# build_cudart_stand_in FOLDER SIMULATOR: a libcudart.so.13 there, over that simulated driver.
+build_cudart_stand_in() {
+  cc -Wall -Wextra -Werror -shared -fPIC -isystem "$CUDA_TOOLKIT/include" \
+    "$ROOT/ctests/gpu/cudart/cudart.c" "$2" -o "$1/libcudart.so.13" \
+    -Wl,-soname,libcudart.so.13,--default-symver
 }
 
 # with_safetensors ARG...: runs a Python that has the safetensors package and NumPy.

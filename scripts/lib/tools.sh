@@ -57,10 +57,10 @@ need_build_tools() {
   PATH="$TOOLS/build/bin:$PATH"
 }
 
-# unpack_wheel FOLDER REQUIREMENT: the files of one wheel, without its dependencies.
+# unpack_wheel FOLDER REQUIREMENT...: the files of these wheels, without their dependencies.
 unpack_wheel() {
   "$TOOLS/build/bin/python" -m pip install --quiet --no-compile --no-deps --only-binary :all: \
-    --target "$1" "$2"
+    --target "$@"
 }
 
 unpack_upstream_sdist() {

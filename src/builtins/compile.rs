@@ -2,16 +2,23 @@
 #![forbid(unsafe_code)]
 
 use super::def;
-use crate::compile::compile;
+use crate::compile::{compile, set_package_folders};
 use crate::container::Array;
-use crate::convert::{Of, OwnedBytes, Str, Text};
+use crate::convert::{Bytes, Of, OwnedBytes, Str, Text};
 use crate::error::try_collect;
 use crate::tvm_runtime::gpu;
+use crate::value::Any;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 pub(super) fn register() {
     def("tenon.Compile", |source: Str, architecture: Str, options: Of<Array, (Text,)>| {
         let options = options.0.items().iter().map(|option| Ok(option.cast::<Str>()?.0));
         OwnedBytes::new(&compile(source.0, architecture.0, &try_collect(options)?, &[])?)
+    });
+    def("tenon.SetPackageFolders", |folders: Of<Array, (OwnedBytes,)>| {
+        let path = |folder: &Any| Ok(OsStr::from_bytes(folder.cast::<Bytes>()?.0).into());
+        try_collect(folders.0.items().iter().map(path)).map(set_package_folders)
     });
     def("tenon.LibraryDeviceCode", |path: Str| gpu::describe_library(path.0));
 }

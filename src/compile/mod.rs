@@ -1,15 +1,17 @@
 //! Compiles CUDA and HIP source to kernel images, with NVRTC or hipRTC. Neither needs a GPU.
 
+mod headers;
 mod program;
+mod search;
 mod toolkit;
 
-use crate::error::{Error, Lossy, Result, TryPush, bounded, try_collect};
-use crate::sync::NoCancel;
+pub(crate) use headers::Header;
+pub(crate) use search::set_package_folders;
+
+use crate::error::{Error, Lossy, Result, bounded, try_collect};
+use crate::os;
 use std::ffi::CString;
 use toolkit::{Toolkit, Vendor};
-
-/// A header that exists only in memory: its name, and its text.
-pub(crate) type Header<'a> = (&'a str, &'a str);
 
 /// `architecture` chooses the compiler and the result: `sm_90a` a cubin, `compute_80` PTX, and
 /// `gfx942` an hsaco.
@@ -39,15 +41,26 @@ pub(crate) fn compile(
     let target = c_string(&[flag.as_bytes(), architecture].concat(), "the architecture");
     let options = options.iter().map(|option| c_string(option, "an option"));
     let mut all = try_collect(std::iter::once(target).chain(options))?;
-    let _no_cancel = NoCancel::new();
-    let toolkit = Toolkit::get(vendor)?;
-    if !toolkit.may_have(architecture) {
-        let (title, architecture) = (toolkit.compiler.title, Lossy(architecture));
-        return Err(Error::runtime(format!("this {title} has no architecture {architecture}")));
+    let standard = if vendor == Vendor::Nvidia { &headers::STANDARD[..] } else { &[] };
+    let headers = [headers, standard].concat();
+    let run = || {
+        let toolkit = Toolkit::get(vendor)?;
+        let shown = Lossy(architecture);
+        if !toolkit.may_have(architecture) {
+            let title = toolkit.compiler.title;
+            return Err(Error::runtime(format!("this {title} has no architecture {shown}")));
+        }
+        all.extend(toolkit.include_options.iter().cloned());
+        program::compile(toolkit, &source, &all, &headers, output)
+            .map_err(|why| why.within(format_args!("cannot compile for {shown}")))
+    };
+    // NVRTC 12.4 sets the process's locale to C.
+    let mut image = os::uncancellable(|| os::keeping_locale(run))?;
+    // The size of PTX counts a final NUL, which ptxas refuses.
+    if output == "PTX" {
+        image.pop_if(|last| *last == 0);
     }
-    all.try_extend(toolkit.include_options.iter().cloned())?;
-    program::compile(toolkit, &source, &all, headers, output)
-        .map_err(|why| why.within(format_args!("cannot compile for {}", Lossy(architecture))))
+    Ok(image)
 }
 
 fn c_string(text: &[u8], what: &str) -> Result<CString> {

@@ -1,9 +1,9 @@
-//! Finds and opens a vendor's compiler, and the headers that are installed beside it.
+//! Opens a vendor's compiler, and finds the headers that are installed beside it.
 
+use super::search::{Compiler, HIPRTC, NVRTC};
 use crate::error::{Error, Result};
-use crate::os::{self, Binding, Library, LoadedFile};
+use crate::os::{Binding, Library, LoadedFile};
 use crate::sync::OnceCell;
-use std::env;
 use std::ffi::{CString, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,46 +13,6 @@ pub(super) enum Vendor {
     Nvidia,
     Amd,
 }
-
-/// What is known of a compiler before it is opened.
-pub(super) struct Compiler {
-    pub(super) title: &'static str,
-    /// Of its functions, and of its file after `lib`.
-    prefix: &'static str,
-    /// Names the only file to try.
-    variable: &'static str,
-    versions: [&'static str; 3],
-    /// Variables that name an installation, and then its usual place.
-    roots: ([&'static str; 2], &'static str),
-    /// From the library's folder. The later ones are where pip and conda put them.
-    includes: &'static [&'static str],
-    pub(super) source_name: &'static std::ffi::CStr,
-}
-
-const NVRTC: Compiler = Compiler {
-    title: "NVRTC",
-    prefix: "nvrtc",
-    variable: "TENON_NVRTC_LIBRARY",
-    versions: [".13", ".12", ""],
-    roots: (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda"),
-    includes: &[
-        "../include",
-        "../include/cccl",
-        "../../cuda_runtime/include",
-        "../../cuda_cccl/include",
-    ],
-    source_name: c"source.cu",
-};
-
-const HIPRTC: Compiler = Compiler {
-    title: "hipRTC",
-    prefix: "hiprtc",
-    variable: "TENON_HIPRTC_LIBRARY",
-    versions: [".7", ".6", ""],
-    roots: (["ROCM_PATH", "HIP_PATH"], "/opt/rocm"),
-    includes: &["../include"],
-    source_name: c"source.hip",
-};
 
 /// An open compiler. It is never closed.
 pub(super) struct Toolkit {
@@ -77,7 +37,9 @@ impl Toolkit {
 
     fn open(compiler: &'static Compiler) -> Result<Self> {
         let mut failures = Vec::new();
-        let library = compiler.candidates().into_iter().find_map(|path| {
+        let newest_usable =
+            if compiler.prefix == NVRTC.prefix { cuda_driver_major() } else { None };
+        let library = compiler.candidates(newest_usable).into_iter().find_map(|path| {
             open_library(&path).map_err(|why| failures.push(why.to_string())).ok()
         });
         let library = library.ok_or_else(|| {
@@ -170,25 +132,12 @@ fn open_library(path: &Path) -> Result<Library, libloading::Error> {
     unsafe { Library::open(path, Binding::Now) }
 }
 
-impl Compiler {
-    fn roots(&self) -> impl Iterator<Item = PathBuf> {
-        let named =
-            self.roots.0.into_iter().filter_map(env::var_os).filter(|root| !root.is_empty());
-        named.map(PathBuf::from).chain([self.roots.1.into()])
-    }
-
-    /// In order, and never none. A copy that the host has loaded comes first.
-    fn candidates(&self) -> Vec<PathBuf> {
-        if let Some(only) = env::var_os(self.variable).filter(|only| !only.is_empty()) {
-            return vec![only.into()];
-        }
-        let stem = format!("lib{}.so", self.prefix);
-        let names = self.versions.map(|version| PathBuf::from(format!("{stem}{version}")));
-        let is_it = |file: &PathBuf| {
-            file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
-        };
-        let folders = self.roots().flat_map(|root| [root.join("lib64"), root.join("lib")]);
-        let installed = folders.flat_map(|folder| names.clone().map(|name| folder.join(name)));
-        os::loaded_paths().into_iter().filter(is_it).chain(names.clone()).chain(installed).collect()
-    }
+/// Of the driver that the process has loaded, if any. It cannot run a later major version's code.
+fn cuda_driver_major() -> Option<u32> {
+    type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
+    let driver = Library::already_loaded(Path::new("libcuda.so.1"))?;
+    let mut version = 0;
+    // SAFETY: that is its type, and it needs no started driver.
+    let status = unsafe { driver.function::<GetVersion>("cuDriverGetVersion")?(&mut version) };
+    (status == 0).then_some(version as u32 / 1000)
 }

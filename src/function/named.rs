@@ -96,7 +96,7 @@ impl Function {
 
     /// Another function that calls this one, and is watched under `name`.
     #[cold]
-    pub(super) fn wrapped(self, name: &[u8], origin: Origin) -> Self {
+    pub(crate) fn wrapped(self, name: &[u8], origin: Origin) -> Self {
         let ((call, context), code) = match (self.as_named(), self.safe_call) {
             (Some(inner), _) if inner.origin == Origin::Callback => {
                 ((inner.call, inner.context.load(Ordering::Relaxed)), inner.code)

@@ -4,7 +4,6 @@
 use super::{Method, ModuleObj, elf};
 use crate::container::Array;
 use crate::error::{Error, Lossy, Result, bounded, try_collect};
-use crate::sync::NoCancel;
 use crate::value::Any;
 use object::ReadCache;
 use std::ffi::OsStr;
@@ -21,7 +20,6 @@ pub(crate) fn read_library<T>(
     path: &[u8],
     read: impl FnOnce(&ReadCache<File>, &dyn Fn(object::Error) -> Error) -> Result<T>,
 ) -> Result<T> {
-    let _no_cancel = NoCancel::new();
     let refuse = |why: &dyn Display| {
         Error::runtime(format!("Failed to read shared library {}: {why}", Lossy(path)))
     };

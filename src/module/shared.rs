@@ -5,7 +5,7 @@
 use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
 use crate::os::{Binding, Library, LoadedFile};
-use crate::sync::{Mutex, NoCancel, OnceCell};
+use crate::sync::{Mutex, OnceCell};
 use object::ReadCache;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -46,7 +46,6 @@ pub(super) fn open(
     binding: Binding,
     dlopen: impl Fn(&Path) -> Result<Library, libloading::Error>,
 ) -> Result<Library> {
-    let _no_cancel = NoCancel::new();
     make_tenon_global();
     let dlopen = |path: &Path| Ok(dlopen(path)?);
     let opened = match locate(path, binding) {

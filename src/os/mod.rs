@@ -5,6 +5,7 @@ mod draft;
 mod file;
 mod library;
 mod loaded;
+mod locale;
 pub(crate) mod malloc;
 mod memory;
 mod process;
@@ -15,6 +16,7 @@ pub(crate) use draft::{Draft, Durability};
 pub(crate) use file::{matches_glob, memory_file, read_exact_at};
 pub(crate) use library::{Binding, Library};
 pub(crate) use loaded::{FileIdentity, LoadedFile, loaded_paths, prepare};
+pub(crate) use locale::keeping_locale;
 pub(crate) use memory::{Advice, Mapping, advise, can_map, is_mapped, page_size};
 pub(crate) use process::{
     ExitHandler, effective_user, is_privileged, now, parse_variable, thread_id, thread_stack,

@@ -7,7 +7,7 @@ use crate::abi::DLDevice;
 use crate::device::kernel::{Grid, Parameter};
 use crate::device::{self, Device, Image, Kernel, Launch, LaunchAttribute};
 use crate::error::{Error, Lossy, Result, bounded};
-use crate::function::Function;
+use crate::function::{Function, Origin};
 use crate::object::{Obj, Ref};
 use crate::tvm_runtime::gpu::workspace;
 use crate::types::dynamic_type;
@@ -135,7 +135,10 @@ impl Obj<TritonKernel> {
     /// The kernel is sound with the arguments of each call.
     pub(crate) unsafe fn bind(&self, grid: Grid) -> Function {
         let kernel = self.to_owned();
-        // SAFETY: by the promise of whoever bound it.
-        Function::packed(move |args| unsafe { kernel.call(&grid, args) }.map(|()| Any::NONE))
+        let function = Function::packed(move |args| {
+            // SAFETY: by the promise of whoever bound it.
+            unsafe { kernel.call(&grid, args) }.map(|()| Any::NONE)
+        });
+        function.wrapped(self.kernel.name(), Origin::Module)
     }
 }

@@ -62,7 +62,7 @@ pub use args::{Arg, Args};
 pub use callee::{Callable, Param};
 pub use container::{Array, Dict, List, Map};
 pub use convert::{Bytes, FromValue, IntoValue};
-pub use device::{Device, Event, Graph, Image, Kernel, Launch, Memory, Stream};
+pub use device::{Device, Event, Graph, Image, Kernel, Launch, Memory, Stream, TritonKernel};
 pub use dtype::{DataType, Element};
 pub use error::{Error, Result};
 pub use function::Function;

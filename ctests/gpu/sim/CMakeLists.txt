@@ -35,7 +35,7 @@ endfunction()
 
 sim_objects(sim_core
   capture.c control.c copy.c device.c driver.c event.c graph.c image.c kernel.c memory.c nodes.c
-  peer.c pool.c stream.c table.c)
+  parameters.c peer.c pool.c stream.c table.c)
 set(cuda_sources cuda.c cuda_green.c cuda_tensor_map.c)
 set(hip_sources hip.c)
 

@@ -398,13 +398,22 @@ int graph_upload(void *executable, void *stream);
 int graph_launch(void *executable, void *stream);
 int executable_destroy(void *executable);
 
-/* image.c and kernel.c */
+/* image.c, parameters.c and kernel.c */
 
+enum { IMAGE_MEMBERS = 16 };
 typedef struct {
   const char *bytes;
   size_t size;
   bool text, opaque; /* nothing can be read from an opaque one */
+  /* Where each readable ELF file or PTX text starts. */
+  size_t members[IMAGE_MEMBERS];
+  int member_count;
 } Image;
+typedef struct {
+  size_t count, sizes[ARGUMENT_LIMIT];
+} Parameters;
+/* None if the image records none, or is compressed. */
+Parameters image_parameters(Image image, const char *kernel);
 int image_read(const void *data, Image *out);
 bool image_names(Image image, const char *kernel);
 void *image_make(const char *names, bool binary, size_t *size);

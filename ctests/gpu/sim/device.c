@@ -7,7 +7,7 @@
 const SimDevice devices[SIM_DEVICES] = {
     {"Simulated GPU 0", "gfx942:sramecc+:xnack-", (size_t)1 << 30, {
         [SIM_MULTIPROCESSORS] = 132, [SIM_WARP_SIZE] = 32,
-        [SIM_CAPABILITY_MAJOR] = 9, [SIM_CAPABILITY_MINOR] = 4,
+        [SIM_CAPABILITY_MAJOR] = 9, [SIM_CAPABILITY_MINOR] = 0,
         [SIM_THREADS_PER_BLOCK] = 1024, [SIM_THREADS_PER_MULTIPROCESSOR] = 2048,
         [SIM_BLOCK_X] = 1056, [SIM_BLOCK_Y] = 1008, [SIM_BLOCK_Z] = 62,
         [SIM_GRID_X] = 2147483647, [SIM_GRID_Y] = 65535, [SIM_GRID_Z] = 65534,

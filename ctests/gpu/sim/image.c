@@ -11,7 +11,7 @@
 enum { NEWEST_PTX = 9, FATBIN_MAGIC = (int)0xBA55ED50 };
 /* Sections with a size and no bytes, which relocatable cubins have. */
 enum { SHT_CUDA_GLOBAL = 0x70000007, SHT_CUDA_SHARED = 0x7000000A };
-static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__";
+static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__", COMPRESSED_MAGIC[] = "CCOB";
 
 static int machine(void) {
   enum { EM_ASCEND = 0x1029 };
@@ -43,7 +43,12 @@ static int extend(Image *image, uint64_t offset, uint64_t bytes) {
   return 0;
 }
 
+static void add_member(Image *image, size_t offset) {
+  if (image->member_count < IMAGE_MEMBERS) image->members[image->member_count++] = offset;
+}
+
 static int read_elf(Image *image) {
+  add_member(image, 0);
   TRY(extend(image, 0, sizeof(Elf64_Ehdr)));
   const Elf64_Ehdr *header = (const void *)image->bytes;
   if (header->e_machine != machine()) return E_NO_BINARY;
@@ -71,14 +76,14 @@ static int read_fatbin(Image *image) {
   TRY(read_number(image, 6, 2, &header));
   TRY(read_number(image, 8, 8, &body));
   TRY(extend(image, header, body));
-  image->opaque = true;
   for (uint64_t at = header, entry, size, compressed; at < header + body; at += entry + size) {
     TRY(read_number(image, at + 4, 4, &entry));
     TRY(read_number(image, at + 8, 8, &size));
     TRY(read_number(image, at + 16, 4, &compressed));
     if (!entry || size > body) return E_INVALID_IMAGE;
-    image->opaque &= compressed != 0;
+    if (!compressed) add_member(image, at + entry);
   }
+  image->opaque = !image->member_count;
   return 0;
 }
 
@@ -90,13 +95,26 @@ static int read_bundle(Image *image) {
     TRY(read_number(image, at + 8, 8, &size));
     TRY(read_number(image, at + 16, 8, &name_size));
     TRY(extend(image, offset, size));
+    if (size >= sizeof(Elf64_Ehdr) && !memcmp(image->bytes + offset, ELFMAG, SELFMAG)) {
+      add_member(image, offset);
+    }
   }
   return 0;
+}
+
+static int read_compressed_bundle(Image *image) {
+  uint64_t version, size;
+  TRY(read_number(image, 4, 2, &version));
+  if (version != 2 && version != 3) return E_INVALID_IMAGE;
+  TRY(read_number(image, 8, version == 2 ? 4 : 8, &size));
+  image->opaque = true;
+  return extend(image, 0, size);
 }
 
 /* Compiles nothing, but notices text that is cut short or that runs on into other bytes. */
 static int read_ptx(Image *image) {
   image->text = true;
+  add_member(image, 0);
   bool binary = false;
   for (unsigned char byte = ' '; byte; byte = image->bytes[image->size - 1]) {
     binary |= byte < ' ' && !isspace(byte);
@@ -126,6 +144,9 @@ int image_read(const void *data, Image *out) {
   if (vendor.ascend && !read) return E_INVALID_IMAGE;
   if (!vendor.hip && !strncmp(data, (const char *)&fatbin, sizeof fatbin)) read = read_fatbin;
   if (vendor.hip && !strncmp(data, BUNDLE_MAGIC, strlen(BUNDLE_MAGIC))) read = read_bundle;
+  if (vendor.hip && !strncmp(data, COMPRESSED_MAGIC, strlen(COMPRESSED_MAGIC))) {
+    read = read_compressed_bundle;
+  }
   if (!read) return vendor.hip ? E_INVALID_IMAGE : read_ptx(out);
   if ((uintptr_t)data % 8) return violation(E_INVALID_IMAGE, "a binary image is misaligned");
   return read(out);

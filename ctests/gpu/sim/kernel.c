@@ -24,6 +24,7 @@ typedef struct {
   const Kernel *kernel;
   int shared_limit;
   bool large_clusters;
+  Parameters parameters;
 } Function;
 
 Table modules;
@@ -41,6 +42,13 @@ static size_t size_of(char letter) {
   if (letter == 't') return sizeof(SimTensorMap);
   if (!strchr("bhifldp", letter)) abort();
   return letter == 'b' ? 1 : letter == 'h' ? 2 : strchr("if", letter) ? 4 : 8;
+}
+
+/* What a kernel takes if no image says otherwise. */
+static Parameters declared_parameters(const Kernel *kernel) {
+  Parameters declared = {.count = strlen(kernel->signature)};
+  for (size_t i = 0; i < declared.count; i++) declared.sizes[i] = size_of(kernel->signature[i]);
+  return declared;
 }
 
 void kernel_define(const char *name, const char *signature, SimKernel body) {
@@ -117,7 +125,9 @@ int module_function(void **out, void *handle, const char *name) {
   /* AMD's devices need no opt-in. */
   SimAttribute limit = vendor.hip ? SIM_SHARED_PER_BLOCK_OPT_IN : SIM_SHARED_PER_BLOCK;
   Function *function = zeroed(sizeof *function);
-  *function = (Function){handle, kernel, devices[module->device].attributes[limit], false};
+  *function = (Function){handle, kernel, devices[module->device].attributes[limit], false,
+                         image_parameters(module->image, name)};
+  if (!function->parameters.count) function->parameters = declared_parameters(kernel);
   *out = handle_new(&functions, function);
   return 0;
 }
@@ -149,11 +159,11 @@ int kernel_allow_large_clusters(void *handle, bool allowed) {
 int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
   Function *function;
   TRY(function_use(handle, &function));
-  const char *signature = function->kernel->signature;
-  if (!offset || index >= strlen(signature)) return E_INVALID_VALUE;
+  if (!offset || index >= function->parameters.count) return E_INVALID_VALUE;
   size_t end = 0;
   for (size_t i = 0; i <= index; i++) {
-    size_t bytes = size_of(signature[i]), alignment = bytes < 64 ? bytes : 64;
+    size_t bytes = function->parameters.sizes[i];
+    size_t alignment = bytes == sizeof(SimTensorMap) ? 64 : bytes % 8 ? bytes & -bytes : 8;
     *offset = (end + alignment - 1) / alignment * alignment;
     end = *offset + bytes;
   }
@@ -230,15 +240,17 @@ static int submit_launch(const Function *function, SimLaunch launch, void *handl
   Work work = {.run = run_kernel, .device = stream->device, .module = function->module};
   work.kernel.body = kernel->body;
   work.kernel.launch = launch;
-  for (int i = 0, used = 0; kernel->signature[i]; i++) {
+  for (int i = 0, used = 0; i < (int)function->parameters.count; i++) {
     if (!launch.args || !launch.args[i]) {
       return violation(E_INVALID_VALUE, "argument %d of '%s' is missing", i, kernel->name);
     }
-    char letter = kernel->signature[i];
+    size_t size = function->parameters.sizes[i];
+    char letter = i < (int)strlen(kernel->signature) ? kernel->signature[i] : 's';
+    if (letter != 's' && size_of(letter) != size) letter = 's';
     uint64_t *value = &work.kernel.words[work.kernel.starts[i] = used];
-    used += (size_of(letter) + 7) / 8;
+    used += (size + 7) / 8;
     if (used > ARGUMENT_WORDS) abort();
-    memcpy(value, launch.args[i], size_of(letter));
+    memcpy(value, launch.args[i], size);
     if (letter == 't' && ((SimTensorMap *)value)->mark != TENSOR_MAP_MARK) {
       return violation(E_INVALID_VALUE, "argument %d of '%s' is no tensor map", i, kernel->name);
     }
@@ -261,5 +273,6 @@ int kernel_launch_by_name(const char *name, void *stream, void **args) {
   if (!kernel) return violation(E_NOT_FOUND, "the test has not defined the kernel '%s'", name);
   if (options.sticky) return (int)options.sticky;
   SimLaunch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .args = args};
-  return submit_launch(&(Function){.kernel = kernel}, launch, stream);
+  Function function = {.kernel = kernel, .parameters = declared_parameters(kernel)};
+  return submit_launch(&function, launch, stream);
 }

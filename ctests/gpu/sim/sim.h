@@ -166,9 +166,12 @@ typedef struct {
 
   /* Gives the kernel `name` a body. `signature` has a letter an argument: p for a pointer, whose
    * memory must stay alive until the kernel has run, and b, h, i, f, l, d for 1, 2, 4, 4, 8 and 8
-   * bytes, and t for a SimTensorMap. A module has the kernels that its image names: real PTX,
-   * cubin, fatbin and hsaco files work, whatever their architecture. A fatbin whose entries are all
-   * compressed has every kernel. */
+   * bytes, t for a SimTensorMap, and s for a struct, whose size only a real image can give.
+   *
+   * A module has the kernels that its image names: real PTX, cubin, fatbin, hsaco and bundle files
+   * work, whatever their architecture. Where the image records a kernel's parameters, their number
+   * and sizes are its own, and the letters only mark the pointers. A compressed bundle, or a fatbin
+   * whose entries are all compressed, has every kernel and records none. */
   void (*define_kernel)(const char *name, const char *signature, SimKernel body);
   /* A small image, to free(), that names the space-separated kernels: PTX (with a NUL that `size`
    * leaves out) on CUDA unless `binary`, else ELF for this vendor. */

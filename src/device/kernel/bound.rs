@@ -5,7 +5,7 @@ use crate::container::ShapeObj;
 use crate::convert::FromAny;
 use crate::device::hal::Launch;
 use crate::error::{Error, Lossy, Result};
-use crate::function::Function;
+use crate::function::{Function, Origin};
 use crate::object::{KeepAlive, Obj};
 use crate::sync::Mutex;
 use crate::value::{Any, AnyView, Value};
@@ -79,12 +79,13 @@ impl Obj<Kernel> {
         }
         let attributes = shape.attributes.to_vec();
         let kernel = self.to_owned();
-        Ok(Function::packed(move |args| {
+        let function = Function::packed(move |args| {
             let grid = grid.for_call(args)?;
             let launch = Launch { grid, block, shared_bytes, attributes: &attributes };
             // SAFETY: by the promise of whoever bound it.
             unsafe { kernel.call_in_environment(&launch, args) }.map(|()| Any::NONE)
-        }))
+        });
+        Ok(function.wrapped(self.name(), Origin::Module))
     }
 
     /// Launches on the environment's stream of its device. The image is never unloaded afterwards.

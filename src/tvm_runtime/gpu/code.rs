@@ -23,8 +23,7 @@ const CUDA_PRELUDE: &[u8] = b"#include <cuda.h>\n#line 1\n";
 const CUDA_HEADER: Header<'_> = (
     "cuda.h",
     "#pragma once\n\
-     #include <cuda/std/limits>\n\
-     #define INFINITY (::cuda::std::numeric_limits<float>::infinity())\n\
+     #include <math.h>\n\
      struct alignas(64) CUtensorMap_st { unsigned char bytes[128]; };\n\
      typedef CUtensorMap_st CUtensorMap;\n",
 );

@@ -6,8 +6,9 @@ use crate::handle::{SharedHandle, create};
 use crate::runtime::check;
 use crate::sys::TenonLaunchAttributeKind::{self, *};
 use crate::sys::{TenonLaunchAttribute, TenonLaunchConfig};
-use crate::text::c_string;
-use crate::{Args, Bytes, Device, Result, Stream};
+use crate::text::{c_path, c_string};
+use crate::{Args, Bytes, Device, Function, Result, Stream};
+use std::path::Path;
 
 /// GPU code, loaded on one device.
 ///
@@ -29,6 +30,10 @@ pub struct Image(SharedHandle);
 /// One kernel of an [`Image`], which it keeps loaded.
 #[derive(Clone, Debug)]
 pub struct Kernel(SharedHandle);
+
+/// A kernel that Triton has compiled, which knows all of a launch but its grid.
+#[derive(Clone, Debug)]
+pub struct TritonKernel(SharedHandle);
 
 /// The shape and the options of a launch. An unused axis is 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +66,28 @@ impl Launch {
             programmatic_serialization,
         }
     }
+
+    /// Lends it to `work` as C takes it.
+    #[inline]
+    fn with_config<T>(&self, work: impl FnOnce(&TenonLaunchConfig) -> T) -> T {
+        let mut attributes = smallvec::SmallVec::<[TenonLaunchAttribute; 3]>::new();
+        let mut add = |kind: TenonLaunchAttributeKind, value: Option<[u32; 3]>| {
+            if let Some(value) = value {
+                attributes.push(TenonLaunchAttribute { kind: kind as i32, value });
+            }
+        };
+        let flag = |is_on: bool| is_on.then_some([1, 0, 0]);
+        add(kTenonLaunchCluster, self.cluster);
+        add(kTenonLaunchCooperative, flag(self.cooperative));
+        add(kTenonLaunchProgrammaticSerialization, flag(self.programmatic_serialization));
+        work(&TenonLaunchConfig {
+            grid: self.grid,
+            block: self.block,
+            shared_bytes: self.shared_bytes,
+            num_attributes: attributes.len() as i32,
+            attributes: attributes.as_ptr(),
+        })
+    }
 }
 
 impl Image {
@@ -82,8 +109,9 @@ impl Image {
             .map(Self)
     }
 
-    /// Finds a kernel. `parameters` lists its types, as in `"pointer, int32, float32"`, from
-    /// `pointer`, `bool`, `int8` to `uint64`, `float32`, `float64`, and `bytesN` for a struct.
+    /// Finds a kernel by its symbol or its C++ name. `parameters` lists its types, as in
+    /// `"pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `uint64`, `float16` to
+    /// `float64`, `bfloat16`, `bytesN` for a struct, and `tensor_map(box=64x64)`.
     pub fn kernel(&self, name: &str, parameters: &str) -> Result<Kernel> {
         let (name, parameters) = (c_string(name)?, c_string(parameters)?);
         // SAFETY: the handle is an image, and the texts are C strings.
@@ -97,29 +125,64 @@ impl Kernel {
     /// the stream keeps, and `bytesN` takes [`Bytes`].
     #[inline]
     pub fn launch(&self, stream: &Stream, launch: &Launch, args: impl Args) -> Result<()> {
-        let mut attributes = smallvec::SmallVec::<[TenonLaunchAttribute; 3]>::new();
-        let mut add = |kind: TenonLaunchAttributeKind, value: Option<[u32; 3]>| {
-            if let Some(value) = value {
-                attributes.push(TenonLaunchAttribute { kind: kind as i32, value });
-            }
-        };
-        let flag = |is_on: bool| is_on.then_some([1, 0, 0]);
-        add(kTenonLaunchCluster, launch.cluster);
-        add(kTenonLaunchCooperative, flag(launch.cooperative));
-        add(kTenonLaunchProgrammaticSerialization, flag(launch.programmatic_serialization));
-        let config = TenonLaunchConfig {
-            grid: launch.grid,
-            block: launch.block,
-            shared_bytes: launch.shared_bytes,
-            num_attributes: attributes.len() as i32,
-            attributes: attributes.as_ptr(),
-        };
-        kept(args).with(|args| {
-            let (values, count) = (args.as_ptr().cast(), args.len().try_into().unwrap_or(i32::MAX));
-            // SAFETY: whoever loaded the image vouched for this launch.
-            unsafe {
-                check!(TenonKernelLaunch(self.0.raw(), stream.handle.raw(), &config, values, count))
-            }
+        launch.with_config(|config| {
+            kept(args).with(|args| {
+                let values = args.as_ptr().cast();
+                let count = args.len().try_into().unwrap_or(i32::MAX);
+                // SAFETY: whoever loaded the image vouched for this launch.
+                unsafe {
+                    check!(TenonKernelLaunch(
+                        self.0.raw(),
+                        stream.handle.raw(),
+                        config,
+                        values,
+                        count
+                    ))
+                }
+            })
         })
     }
+
+    /// A function of the kernel's arguments, which launches it on the stream that it is called on.
+    /// Once that has been called, the image is never unloaded.
+    pub fn bind(&self, launch: &Launch) -> Result<Function> {
+        bind(&self.0, launch, None)
+    }
+
+    /// As [`bind`](Self::bind), but `grid` takes each call's arguments and gives that call's grid,
+    /// as an integer or a `Vec` of up to three.
+    pub fn bind_with_grid(&self, launch: &Launch, grid: &Function) -> Result<Function> {
+        bind(&self.0, launch, Some(grid))
+    }
+}
+
+impl TritonKernel {
+    /// `path` names its image (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other
+    /// lies beside it. With `add.ttir` there too, calls are checked against what it was compiled for.
+    ///
+    /// # Safety
+    /// The caller vouches for the code: in each call it stays inside its tensors.
+    pub unsafe fn load(device: Device, path: impl AsRef<Path>) -> Result<Self> {
+        let path = c_path(path.as_ref())?;
+        // SAFETY: the path is a C string, and the caller trusts the files.
+        unsafe { create!(TenonTritonLoad(device.device_type, device.id, path.as_ptr())) }.map(Self)
+    }
+
+    /// A function of the kernel's arguments, without its constants. `grid` counts programs.
+    pub fn bind(&self, grid: [u32; 3]) -> Result<Function> {
+        bind(&self.0, &Launch::new(grid, [1; 3]), None)
+    }
+
+    /// As [`Kernel::bind_with_grid`].
+    pub fn bind_with_grid(&self, grid: &Function) -> Result<Function> {
+        bind(&self.0, &Launch::new([1; 3], [1; 3]), Some(grid))
+    }
+}
+
+fn bind(kernel: &SharedHandle, launch: &Launch, grid: Option<&Function>) -> Result<Function> {
+    let grid = grid.map_or(std::ptr::null_mut(), |grid| grid.0.raw());
+    // SAFETY: the handles are a kernel and a function, and whoever loaded it vouched for its calls.
+    launch
+        .with_config(|config| unsafe { create!(TenonKernelBind(kernel.raw(), config, grid)) })
+        .map(Function)
 }

@@ -9,5 +9,5 @@ mod stream;
 pub use event::Event;
 pub use graph::Graph;
 pub use id::{Device, Memory};
-pub use kernel::{Image, Kernel, Launch};
+pub use kernel::{Image, Kernel, Launch, TritonKernel};
 pub use stream::Stream;
