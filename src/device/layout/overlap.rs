@@ -6,8 +6,8 @@ use super::View;
 use crate::error::Result;
 use smallvec::SmallVec;
 
-/// Two views with no more elements than this are compared element by element.
-const FEW_ELEMENTS: usize = 4096;
+/// The most elements of a view that are compared one by one.
+const FEW_ELEMENTS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Overlap {
@@ -24,26 +24,29 @@ impl View<'_> {
         if high < other_low || other_high < low {
             return Overlap::No;
         }
-        // Each view has an element at its lowest address.
-        if self.address == other.address || low == other_low {
+        if self.is_dense() && other.is_dense() {
             return Overlap::Yes;
         }
         let mut periods = self.axes.iter().chain(&other.axes).map(|axis| axis.stride.abs());
         if periods.any(|period| period > 0 && self.interleaves(other, period as i128)) {
             return Overlap::No;
         }
-        if self.count().max(other.count()) > FEW_ELEMENTS {
-            let are_dense = self.is_dense() && other.is_dense();
-            return if are_dense { Overlap::Yes } else { Overlap::Undecided };
-        }
-        let (Ok(ours), Ok(theirs)) = (self.sorted_addresses(), other.sorted_addresses()) else {
+        let (Ok(ours), Ok(theirs)) =
+            (self.corner().sorted_addresses(), other.corner().sorted_addresses())
+        else {
             return Overlap::Undecided;
         };
         let touches_theirs = |&address: &usize| {
             let next = theirs.partition_point(|&start| start + self.element <= address);
             theirs.get(next).is_some_and(|&start| start < address + self.element)
         };
-        if ours.iter().any(touches_theirs) { Overlap::Yes } else { Overlap::No }
+        if ours.iter().any(touches_theirs) {
+            Overlap::Yes
+        } else if self.count().max(other.count()) <= FEW_ELEMENTS {
+            Overlap::No
+        } else {
+            Overlap::Undecided
+        }
     }
 
     /// Whether two of its indices name one element.
@@ -85,6 +88,18 @@ impl View<'_> {
     /// Whether its elements take every byte within its bounds.
     fn is_dense(&self) -> bool {
         self.is_nested() && self.count() as i128 * self.element as i128 == self.span()
+    }
+
+    /// Its first few elements along each axis, or all of a small view.
+    fn corner(&self) -> Self {
+        let mut corner = self.clone();
+        while corner.count() > FEW_ELEMENTS
+            && let Some(longest) = corner.axes.iter_mut().max_by_key(|axis| axis.extent)
+        {
+            longest.extent /= 2;
+            corner.axes.retain(|axis| axis.extent > 1);
+        }
+        corner
     }
 
     fn count(&self) -> usize {

@@ -50,8 +50,9 @@ fn interleaved_columns_are_disjoint_at_any_length() {
     let rows = 1 << 40;
     let left = View::of_axes(64, &[(rows, 4), (2, 1)]);
     assert_eq!(left.overlap(&View::of_axes(66, &[(rows, 8), (2, 1)])), Overlap::No);
-    assert_eq!(left.overlap(&View::of_axes(65, &[(rows, 8), (2, 1)])), Overlap::Undecided);
-    assert_eq!(left.overlap(&left), Overlap::Yes);
+    assert_eq!(left.overlap(&View::of_axes(65, &[(rows, 8), (2, 1)])), Overlap::Yes);
+    let far = View::of_axes(65 + (1 << 30), &[(rows, 8), (2, 1)]);
+    assert_eq!(left.overlap(&far), Overlap::Undecided);
 }
 
 #[test]
