@@ -43,7 +43,7 @@ ROWS = {
     "a callback": Row("apply(same, 1)", 0.8),
     "a returned tensor": Row("fresh()", 1.1),
 }
-# A real kernel, examples/rms_norm, on one token of 256 floats. These are not in the overall figure.
+# A real kernel, rms_norm.c, on one token of 256 floats. These are not in the overall figure.
 REAL_ROWS = {
     "rms_norm: NumPy": Row("rms_norm(nx, nw, ny, 1e-6)", 1.0),
     "rms_norm: PyTorch": Row("rms_norm(tx, tw, ty, 1e-6)", 1.0),

@@ -17,4 +17,4 @@ cmake -S project -B build -G Ninja -DCMAKE_PREFIX_PATH="$PREFIX"
 cmake --build build -j 1
 expect_output "hello, Tenon
 1 4 9
-TypeError: argument 0 must be ffi.Tensor, not int" build/host build/kernel.so
+TypeError: map: x must be a tensor, float32[...], not int" build/host build/kernel.so

@@ -40,7 +40,7 @@ cp rust/src/main.rs user/src/bin/example.rs
 cp "$SOURCE/ctests/languages/rust/one_runtime.rs" user/src/bin
 block docs/rust.md rust 1 >user/src/bin/page1.rs
 block docs/writing-kernels.md c 1 >scale.c
-expect_output $'1 4 9\nTypeError: argument 0 (x) must have dtype float32, not int32' \
+expect_output $'1 4 9\nTypeError: map: x must have dtype float32, not int32' \
   cargo run --quiet --manifest-path user/Cargo.toml --bin example ./kernel.so
 
 # Shipped alone, with a kernel whose run path leads to another runtime.

@@ -5,11 +5,7 @@ source "$SOURCE/scripts/lib/language_model.sh"
 need curl micromamba
 want_language_model ||
   { echo "skipped: HuggingFaceTB/SmolLM2-135M-Instruct could not be downloaded" && exit 77; }
-need_frameworks_python
-once transformers wheels_for "$PYTHON" transformers==5.27.1 tokenizers==0.23.3 safetensors==0.8.0 \
-  huggingface_hub==2.8.0 regex==2026.12.32 tqdm==4.70.2 PyYAML==6.0.5 httpx2==2.18.4 \
-  httpcore2==2.18.4 anyio==4.17.0 h11==0.16.0 idna==3.22 truststore==0.10.5 ||
-  fail "could not install transformers"
+need_transformers
 
 # The first runs to the limit. The second has digits, other scripts and the end of a turn.
 story="Once upon a time, there was a"

@@ -2,41 +2,26 @@
 #include <math.h>
 #include <tenon/tenon.h>
 
-// rms_norm(x, weight, y, epsilon): scales each row of x to a root mean square of 1, then by weight.
+// Scales each row of x to a root mean square of 1, and then by weight.
+TENON_SIGNATURE(rms_norm, "cpu: x: float32[rows, n], weight: float32[n], out y: float32[rows, n], "
+                          "epsilon: float");
 TENON_KERNEL(rms_norm) {
-  const DLDataType f32 = TenonDataType(kDLFloat, 32);
-  DLTensor *x, *weight, *y;
-  double epsilon;
-  if (TenonArgCount(num_args, 4) ||
-      TenonArgTensor(args, 0, "x", f32, 2, kDLCPU, &x) ||
-      TenonArgTensor(args, 1, "weight", f32, 1, kDLCPU, &weight) ||
-      TenonArgTensor(args, 2, "y", f32, 2, kDLCPU, &y) ||
-      TenonArgFloat(args, 3, "epsilon", &epsilon) ||
-      TenonArgExtent(args, 1, "weight", 0, x->shape[1]) ||
-      TenonArgExtent(args, 2, "y", 0, x->shape[0]) ||
-      TenonArgExtent(args, 2, "y", 1, x->shape[1])) {
-    return -1;
-  }
-
-  const int64_t rows = x->shape[0], width = x->shape[1];
-  const float *in = TenonDLTensorData(x), *gain = TenonDLTensorData(weight);
-  float *out = TenonDLTensorData(y);
-  for (int64_t row = 0; row < rows; ++row, in += width, out += width) {
+  const int64_t *shape = TenonAnyGetTensor(&args[0])->shape, n = shape[1];
+  const float *x = TenonAnyGetData(&args[0]), *weight = TenonAnyGetData(&args[1]);
+  float *y = TenonAnyGetData(&args[2]);
+  for (int64_t row = 0; row < shape[0]; ++row, x += n, y += n) {
     double sum = 0;
-    for (int64_t i = 0; i < width; ++i) sum += (double)in[i] * in[i];
-    const double scale = 1 / sqrt(sum / (double)width + epsilon);
-    for (int64_t i = 0; i < width; ++i) out[i] = (float)(in[i] * scale * gain[i]);
+    for (int64_t i = 0; i < n; ++i) sum += (double)x[i] * x[i];
+    const double scale = 1 / sqrt(sum / (double)n + TenonAnyGetFloat(&args[3]));
+    for (int64_t i = 0; i < n; ++i) y[i] = (float)(x[i] * scale * weight[i]);
   }
   return 0;
 }
 
-// stream_for(x): the stream on which a GPU kernel would launch its work for x.
+// Gives the stream on which a GPU kernel would launch its work for x.
+TENON_SIGNATURE(stream_for, "x: T[...] strided");
 TENON_KERNEL(stream_for) {
-  DLTensor *x;
-  if (TenonArgCount(num_args, 1) ||
-      TenonArgStridedTensor(args, 0, "x", TENON_ANY_DTYPE, TENON_ANY_NDIM, TENON_ANY_DEVICE, &x)) {
-    return -1;
-  }
-  *result = TenonAnyPointer(TVMFFIEnvGetStream(x->device.device_type, x->device.device_id));
+  DLDevice device = TenonAnyGetTensor(&args[0])->device;
+  *result = TenonAnyPointer(TVMFFIEnvGetStream(device.device_type, device.device_id));
   return 0;
 }

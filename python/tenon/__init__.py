@@ -24,11 +24,12 @@ from ._device import (
     set_cache_limit,
     set_current_device,
 )
-from ._function import Function
+from ._function import Function, declare
 from ._image import Image, Kernel, tensor_map
 from ._module import Module, load_module
 from ._native import __version__ as __version__
 from ._observe import observe
+from ._op.operator import Operator, op
 from ._source import load_source
 from ._stream import Event, Graph, Stream
 from ._tensor import empty, from_dlpack, from_pointer
@@ -43,12 +44,14 @@ __all__ = [
     "Image",
     "Kernel",
     "Module",
+    "Operator",
     "Stream",
     "Tensor",
     "TritonKernel",
     "Weights",
     "compile_source",
     "current_device",
+    "declare",
     "default_device",
     "device_properties",
     "device_report",
@@ -63,6 +66,7 @@ __all__ = [
     "load_weights",
     "memory_info",
     "observe",
+    "op",
     "open_weights",
     "release_cache",
     "save_weights",

@@ -89,6 +89,7 @@ Image.kernel(name, parameters)
 Kernel.bind(grid, block, *, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Kernel.launch(grid, block, *args, stream=None, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Module(module)
+Operator.torch_op
 Stream(device=None, *, priority=0)
 Stream.call(function, *args, **keywords)
 Stream.call_staged(function, *args, access=None, **keywords)
@@ -115,6 +116,7 @@ Weights.shape(name)
 TritonKernel.bind(grid)
 compile_source(source, architecture, options=())
 current_device(kind=None)
+declare(function, signature)
 default_device()
 device_properties(device=None)
 device_report()
@@ -129,6 +131,7 @@ load_triton(kernel, device=None)
 load_weights(path, device=None, *, progress=True)
 memory_info(device=None)
 observe(*, log=None, trace=None, check=None, dump=None, dump_limit=None, filter=None)
+op(function, backward=None, *, save_outputs=False, name=None)
 open_weights(path)
 release_cache(device=None)
 save_weights(path, tensors, metadata=None)
@@ -150,7 +153,8 @@ def test_the_public_signatures_are_on_record():
     ours = {name: getattr(tenon, name) for name in set(tenon.__all__) - {"Device", "Tensor"}}
     for name, thing in list(ours.items()):
         ours |= {f"{name}.{key}": getattr(thing, key) for key in dir(thing) if key[0] != "_"}
-    del ours["Graph"], ours["Kernel"], ours["TritonKernel"]  # Only Tenon makes them.
+    for name in ("Graph", "Kernel", "Operator", "TritonKernel"):  # Only Tenon makes them.
+        del ours[name]
     assert [describe(name, ours[name]) for name in sorted(ours)] == PUBLIC.strip().splitlines()
 
 

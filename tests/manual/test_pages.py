@@ -20,10 +20,12 @@ NEEDS = {
     "docs/installing.md": ["checkout", "own_packages"],
     "docs/languages.md": ["checkout"],
     "docs/launching.md": ["axpy"],
+    "docs/operators.md": ["frameworks"],
     "docs/python-frameworks.md": ["frameworks", "scale"],
     "docs/python.md": ["scale", "axpy"],
     "docs/replacing-tvm-ffi.md": ["checkout", "stock_binding"],
     "docs/rust.md": ["cargo", "scale"],
+    "docs/signatures.md": ["scale"],
     "python/README.md": ["scale"],
 }
 

@@ -185,6 +185,8 @@ first_half() {
   done
   step python python_program package.py
   step tilelang/python on_hopper python_program product.py
+  step operators/tenon python_program operators.py tenon
+  [ -n "$rehearse" ] || step operators/torch python_program operators.py torch
   sharing driver
   sharing torch
   step timings program device_bench "${quick[@]}"

@@ -76,6 +76,14 @@ fn inspect(path: &Path) -> Result<Json> {
     }
     let functions = names.iter().map(|name| offers::function(name, module.as_ref().ok()));
     let functions = functions.collect::<Result<Vec<_>>>()?;
+    for name in &names {
+        if let Ok(module) = &module
+            && let Err(why) = module.function(name)
+        {
+            let first_line = why.message().lines().next().unwrap_or_default();
+            missing.push(need("other", "a signature that can be read", first_line));
+        }
+    }
     let stand_ins: Vec<_> = missing.iter().filter_map(|need| need["name"].as_str()).collect();
     let (globals, types) = (before.new_globals(&stand_ins)?, before.new_types()?);
     let device_code = device_code.unwrap_or_else(|why| {

@@ -21,7 +21,15 @@ fn callable(name: &str, metadata: &str, doc: &str) -> Json {
 pub(super) fn function(name: &str, module: Option<&Module>) -> Result<Json> {
     let metadata = module.map(|module| module.metadata(name)).transpose()?.flatten();
     let doc = module.map(|module| module.doc(name)).transpose()?.flatten();
-    Ok(callable(name, &metadata.unwrap_or_default(), &doc.unwrap_or_default()))
+    let mut entry = callable(name, &metadata.unwrap_or_default(), &doc.unwrap_or_default());
+    // The caller reports a function that cannot be looked up.
+    let function = module.and_then(|module| module.function(name).ok());
+    let declared = function.map(|function| function.signature()).transpose()?.flatten();
+    if let Some(parameters) = &declared {
+        entry["signature"] = schema::with_parameters(name, parameters, &entry["schema"]).into();
+    }
+    entry["declared"] = declared.into();
+    Ok(entry)
 }
 
 impl Registries {

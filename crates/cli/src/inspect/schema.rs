@@ -9,9 +9,15 @@ pub(super) fn of(metadata: &str) -> Json {
 }
 
 pub(super) fn signature(name: &str, schema: &Json) -> String {
-    let (parameters, result) = function_parts(schema);
+    let (parameters, _) = function_parts(schema);
+    with_parameters(name, parameters.as_deref().unwrap_or("..."), schema)
+}
+
+/// The same, with only the result from the schema.
+pub(super) fn with_parameters(name: &str, parameters: &str, schema: &Json) -> String {
+    let (_, result) = function_parts(schema);
     let result = result.map_or_else(String::new, |result| format!(" -> {result}"));
-    format!("{name}({}){result}", parameters.as_deref().unwrap_or("..."))
+    format!("{name}({parameters}){result}")
 }
 
 /// The parameters and the result, where they are known. Up to 0.1.13 the result led one list.

@@ -4,7 +4,7 @@ use tenon::{Function, Module};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = std::env::args_os().nth(1).ok_or("usage: host KERNEL_LIBRARY")?;
-    // SAFETY: `map` checks its arguments, and writes only its first.
+    // SAFETY: `map` is declared, and writes only its first argument.
     let map = unsafe { Module::load(path) }?.function("map")?;
     let square = Function::new(|x: f64| x * x)?;
 

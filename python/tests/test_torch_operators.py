@@ -1,0 +1,165 @@
+"""`tenon.op` in PyTorch, beside the same arithmetic in PyTorch's own operators."""
+
+import io
+
+import numpy as np
+import pytest
+import tenon
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+assert_close = torch.testing.assert_close
+
+
+def reference(x, w, b=None, gain=1):
+    return gain * x * w + (0 if b is None else b)
+
+
+def inputs(rows=3, **options):
+    torch.manual_seed(rows)
+    return [torch.randn(shape, requires_grad=True, **options) for shape in ((rows, 4), 4, 4)]
+
+
+def assert_same_gradients(ours, theirs, args):
+    results = [f(*args) for f in (ours, theirs)]
+    assert_close(*results)
+    assert_close(*(torch.autograd.grad(y.square().sum(), args) for y in results))
+
+
+def test_a_declared_write_is_seen_by_autograd(declared):
+    stream = tenon.Stream("cpu")
+    for call in (lambda f, *args: f(*args), stream.call, stream.call_staged):
+        x, y = torch.ones(2), torch.ones(2)
+        call(declared.root, x, y)
+        assert (x._version, y._version) == (0, 1)
+    saved = torch.zeros(2, requires_grad=True).exp()
+    declared.scale(saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        saved.sum().backward()
+
+
+def test_eager_calls_have_gradients(affine, root):
+    assert_same_gradients(affine, reference, inputs())
+    assert_same_gradients(
+        lambda x, w: affine(x.T, w[:3], gain=2), lambda x, w: 2 * x.T * w[:3], inputs()[:2]
+    )
+    assert_same_gradients(root, torch.sqrt, [torch.tensor([4.0, 9.0], requires_grad=True)])
+    assert torch.autograd.gradgradcheck(affine, inputs(dtype=torch.float64))
+
+
+def test_any_tensor_gives_its_value(declared, affine):
+    negated = torch._neg_view(torch.ones(2))
+    assert affine(negated, np.full(2, 3, "float32")).tolist() == [-3, -3]
+    assert affine(torch.ones(5, 2, device="meta"), torch.ones(2, device="meta")).shape == (5, 2)
+    assert tenon.op(declared.pair_sums)(torch.arange(5.0)[1:]).tolist() == [3, 7]
+    with torch.inference_mode():
+        tenon.op(declared.scale)((x := torch.ones(4))[::2], 2)
+    assert x.tolist() == [2, 1, 2, 1]
+
+
+def test_only_a_plain_call_skips_the_dispatcher(root):
+    class Record(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs)
+
+    class Subclass(torch.Tensor):
+        pass
+
+    seen, x = [], torch.ones(2)
+    with Record():
+        root(x)
+    assert seen == [root.torch_op]
+    assert type(root(x.as_subclass(Subclass))) is Subclass
+    with torch.profiler.profile() as profile:
+        root(x)
+    assert not any("tenon" in event.name for event in profile.events())
+
+
+def test_a_gradient_is_never_silently_missing(declared, root):
+    x = torch.ones(2, requires_grad=True)
+    with pytest.raises(RuntimeError, match="shares has no gradient"):
+        (x + tenon.op(declared.shares)(x)).sum().backward()
+    (first,) = torch.autograd.grad(root(x).sum(), x, create_graph=True)
+    with pytest.raises(RuntimeError, match="root_backward has no gradient"):
+        first.sum().backward()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        root(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
+    accumulate = tenon.op(declared.accumulate)
+    for args in [(x * 1, torch.ones(2)), (torch.ones(2), x)]:
+        with pytest.raises(RuntimeError, match="total is written in place"):
+            accumulate(*args)
+    with pytest.raises(TypeError, match=r"must give 1 gradients \(x\), not 2"):
+        tenon.op(declared.root, lambda dy, x: (dy, dy))(x).sum().backward()
+
+
+def top_backward(gradient, x, k, end, values, indices):
+    return torch.zeros_like(x).scatter(0, indices.long(), gradient)
+
+
+def test_integer_outputs_have_no_gradient(declared):
+    top = tenon.op(declared.top, top_backward, save_outputs=True)
+    assert_same_gradients(lambda x: top(x, 2)[0], lambda x: x.topk(2)[0], inputs()[1:2])
+    assert not top(inputs()[1], 2)[1].requires_grad
+
+
+def test_it_passes_opcheck(declared, affine):
+    top = tenon.op(declared.top, top_backward, save_outputs=True)
+    torch.library.opcheck(affine.torch_op, inputs()[:2])
+    torch.library.opcheck(top.torch_op, (inputs()[1], 2, "smallest"))
+    torch.library.opcheck(tenon.op(declared.accumulate).torch_op, (torch.ones(2), torch.ones(2)))
+    torch.library.opcheck(tenon.op(declared.scale).torch_op, (torch.ones(2),))
+
+
+def test_autocast_casts_only_to_a_declared_dtype(affine, root):
+    x, w, _ = inputs()
+    with torch.autocast("cpu", torch.bfloat16):
+        y = affine(x, w)
+        assert (y.dtype, root(y.abs()).dtype) == (torch.bfloat16, torch.float32)
+        assert affine(x.double(), w.double()).dtype == torch.float64
+    with torch.autocast("cpu", torch.float16):
+        assert affine(x.half(), w).dtype == torch.float32
+    assert torch.autograd.grad(y.sum(), w)[0].dtype == torch.float32
+
+
+def test_vmap_keeps_the_items_apart(declared, affine):
+    x, w, _ = inputs()
+    shares = torch.vmap(tenon.op(declared.shares), in_dims=1)
+    assert_close(shares(x.detach()), (x / x.sum(0)).T)
+    assert shares(torch.ones(3, 0)).shape == (0, 3)
+    assert_same_gradients(*(torch.vmap(f, (None, 0)) for f in (affine, reference)), [w, x])
+
+    def per_sample(f):
+        return torch.vmap(torch.func.grad(lambda w, x: f(x, w).square().sum()), (None, 0))(w, x)
+
+    assert_close(per_sample(affine), per_sample(reference))
+    torch.vmap(tenon.op(declared.scale), out_dims=None)(ones := torch.ones(2, 2))
+    assert ones.tolist() == [[3, 3], [3, 3]]
+
+
+def test_it_compiles_whole_with_dynamic_shapes_from_its_first_call(declared, affine):
+    fresh, scale = tenon.op(declared.affine, affine._definition.backward), tenon.op(declared.scale)
+
+    @torch.compile(fullgraph=True, dynamic=True, backend="aot_eager")
+    def model(x, w, b):
+        scale(three := torch.ones(1))
+        return fresh(x * three, w, b=b, gain=2)
+
+    assert_same_gradients(model, lambda x, w, b: reference(x, w, b, 6), inputs(3))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_same_gradients(model, lambda x, w, b: reference(x, w, b, 6), inputs(7))
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_it_is_exported_under_its_name(declared, strict):
+    top = tenon.op(declared.top, name=f"exported::top_{strict}")
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return top(x, x.shape[0] - 2)[0]
+
+    shapes = [{0: torch.export.Dim("n", min=4)}]
+    program = torch.export.export(Model(), (torch.ones(6),), dynamic_shapes=shapes, strict=strict)
+    assert f"torch.ops.exported.top_{strict}" in program.graph_module.code
+    torch.export.save(program, saved := io.BytesIO())
+    saved.seek(0)
+    assert torch.export.load(saved).module()(torch.arange(5.0)).tolist() == [4, 3, 2]
