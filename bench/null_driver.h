@@ -3,7 +3,7 @@
 #define BENCH_NULL_DRIVER_H_
 
 typedef struct {
-  long calls, copies, allocations;
+  long calls, copies, allocations, events;
 } NullDriverCounts;
 
 #endif

@@ -95,8 +95,15 @@ PACKED(capture_inside) {
   return 0;
 }
 
+PACKED(capture_inside_another_stream_s_call) {
+  return call_packed(args[0].v_obj, capture_inside, NULL, 0);
+}
+
 static void only_the_calling_thread_may_capture_in_the_middle_of_a_call(void) {
   CHECK_OK(call_packed(stream, capture_inside, NULL, 0));
+  Handle other = new_stream(device);
+  CHECK_OK(call_packed(stream, capture_inside_another_stream_s_call, ARGS(OBJECT(other))));
+  RELEASE(other);
   if (is_gpu) CHECK_OK(call_packed(stream, let_another_thread_try, NULL, 0));
 }
 

@@ -35,21 +35,22 @@ static void a_capture_forks_and_joins(void) {
   RELEASE(left, event, graph, x, a, b);
 }
 
-static void an_unjoined_fork_is_an_error_that_loses_no_stream(void) {
+static void the_end_of_a_capture_joins_its_forks(void) {
   Handle side = new_stream(device), event = new_event(), x = ramp(device, 8, 0), graph;
-  for (int abandons = 0; abandons < 2; ++abandons) {
+  for (int abandons = 1; abandons >= 0; --abandons) {
     CHECK_OK(TenonGraphBegin(stream));
     follow(side, stream, event);
     fill_with(side, x, -1);
     follow(stream, side, event);
     fill_with(side, x, -2);
-    if (abandons) CHECK_OK(TenonGraphEnd(stream, NULL));
-    if (!abandons) CHECK_FAILS(TenonGraphEnd(stream, &graph), "RuntimeError", "never joined");
+    CHECK_OK(TenonGraphEnd(stream, abandons ? NULL : &graph));
     CHECK_OK(call_axpy(side, x, x, 1));
     CHECK_OK(TenonStreamSynchronize(side));
-    CHECK(holds(x, 0, 2 << abandons));
+    CHECK(holds(x, 0, abandons ? 2 : 4));
   }
-  RELEASE(side, event, x);
+  CHECK_OK(TenonGraphLaunch(graph, stream));
+  CHECK(holds(x, -2, 0));
+  RELEASE(side, event, x, graph);
 }
 
 static Handle shared_event;
@@ -115,7 +116,7 @@ static void an_older_event_works_while_its_stream_captures(void) {
 int main(void) {
   open_device();
   run(a_capture_forks_and_joins);
-  run(an_unjoined_fork_is_an_error_that_loses_no_stream);
+  run(the_end_of_a_capture_joins_its_forks);
   run(an_event_cannot_lead_out_of_its_capture_or_into_another);
   run(an_event_outlives_its_stream);
   run(an_older_event_works_while_its_stream_captures);

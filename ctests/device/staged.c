@@ -95,6 +95,46 @@ static void a_failure_copies_nothing_back(void) {
   RELEASE(x, y, fails);
 }
 
+PACKED(do_nothing) { return 0; }
+
+static void views_that_overlap_give_the_direct_call_s_result_or_are_refused(void) {
+  Handle x = ramp(HOST, 9, 0), ignore = make_function(do_nothing, NULL, NULL), declared;
+  Handle front = view(x, 0, 1, DIMS(8), NULL), back = view(x, 1, 1, DIMS(8), NULL);
+  TVMFFIAny shifted[] = {OBJECT(front), OBJECT(back), TenonAnyFloat(1)};
+  CHECK_FAILS(staged(axpy, NULL, shifted, 3), "ValueError", "#1: it was written, and it overlaps");
+  CHECK_FAILS(staged(axpy, "\3\3\0", shifted, 3), "ValueError", "overlaps argument #0");
+  CHECK_OK(staged(ignore, NULL, shifted, 3));
+  CHECK(holds(x, 0, 1));
+
+  /* Views that interleave share no element. */
+  Handle even = view(x, 0, 1, DIMS(3), DIMS(4)), odd = view(x, 1, 1, DIMS(3), DIMS(2));
+  CHECK_OK(staged(axpy, NULL, ARGS(OBJECT(even), OBJECT(odd), TenonAnyFloat(1))));
+  CHECK(floats(x)[1] == 1 && floats(x)[3] == 7 && floats(x)[5] == 13 && floats(x)[4] == 4);
+  for (int i = 0; i < 9; ++i) floats(x)[i] = i;
+
+  /* A declared input is read as it was before the call. */
+  CHECK_OK(TenonFunctionDeclare(axpy, "x: float32[n], inout y: float32[n], a: float", &declared));
+  CHECK_OK(staged(declared, NULL, shifted, 3));
+  CHECK(holds(back, 1, 2) && floats(x)[0] == 0);
+  RELEASE(x, ignore, declared, front, back, even, odd);
+}
+
+static void a_signature_says_what_is_copied(void) {
+  Handle x = ramp(HOST, 4, 0), fill = make_function(overwrite, NULL, NULL);
+  const char *signatures[] = {"x: float32[n]", "scratch x: float32[n]", "out x: float32[n]"};
+  int64_t copies[] = {1, 0, 1};
+  for (int i = 0; i < COUNT(signatures); ++i) {
+    Handle declared;
+    CHECK_OK(TenonFunctionDeclare(fill, signatures[i], &declared));
+    int64_t before = sim ? sim->counters().copies : 0;
+    CHECK_OK(staged(declared, NULL, ARGS(OBJECT(x))));
+    CHECK(!sim || sim->counters().copies - before == copies[i]);
+    CHECK(floats(x)[1] == (i == 2 ? 3 : 1));
+    RELEASE(declared);
+  }
+  RELEASE(x, fill);
+}
+
 static void what_cannot_be_staged_is_refused_by_position(void) {
   Handle x = ramp(HOST, 4, 0), fixed = alias(x, DLPACK_FLAG_BITMASK_READ_ONLY, NULL), inner, outer;
   Handle broadcast = view(x, 0, 1, DIMS(4), DIMS(0)), function = make_function(collect, 0, 0);
@@ -137,6 +177,8 @@ int main(void) {
   run(each_kind_of_argument_arrives_as_it_should);
   run(access_says_which_way_data_goes);
   run(a_failure_copies_nothing_back);
+  run(views_that_overlap_give_the_direct_call_s_result_or_are_refused);
+  run(a_signature_says_what_is_copied);
   run(what_cannot_be_staged_is_refused_by_position);
   run(staging_comes_after_earlier_work_on_the_stream);
   return close_device();

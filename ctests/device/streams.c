@@ -24,7 +24,7 @@ static void devices_are_counted_and_described(void) {
   CHECK(count == 0 && current == 0);
   CHECK_OK(TenonDeviceProperties(device.device_type, device.device_id, &properties));
   CHECK_OK(TenonContainerSize(properties, &keys));
-  CHECK(keys == 21 && property(properties, "multiprocessors") > 0);
+  CHECK(keys == 22 && property(properties, "multiprocessors") > 0);
   CHECK(property(properties, "total_memory") > 1 << 20);
   CHECK(property(properties, "warp_size") == (is_ascend ? 0 : is_gpu ? 32 : 1) ||
         (device.device_type == kDLROCM && property(properties, "warp_size") == 64));

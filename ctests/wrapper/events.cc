@@ -4,6 +4,26 @@
 #include "check.h"
 #include "throws.h"
 
+static void a_fill_converts_its_number(const tenon::Stream &stream) {
+  float single = 0;
+  int8_t small = 0;
+  tenon::bfloat16 brain(0);
+  auto singles = tenon::Tensor::wrap(&single, {1});
+  auto smalls = tenon::Tensor::wrap(&small, {1});
+  auto brains = tenon::Tensor::wrap(&brain, {1});
+  stream.fill(singles, 1);
+  stream.fill(smalls, -128.0);
+  stream.fill(brains, 3);
+  CHECK(single == 1 && small == -128 && brain == 3.f);
+  stream.fill(singles, 2u);
+  stream.fill(brains, uint16_t{0x3F80});
+  CHECK(single == 2 && brain == 1.f);
+  CHECK_THROWS(stream.fill(smalls, 128), "ValueError", "int8 cannot hold 128");
+  CHECK_THROWS(stream.fill(smalls, 0.5), "ValueError", "cannot hold 0.5");
+  CHECK_THROWS(stream.fill(brains, tenon::float16(1)), "TypeError", "bfloat16 with a float16");
+  CHECK(stream.download(stream.upload(singles)).data<float>()[0] == 2);
+}
+
 int main() {
   DLDevice cpu = {kDLCPU, 0};
   auto stream = tenon::Stream::create(cpu, -1), side = tenon::Stream::create(cpu);
@@ -18,7 +38,8 @@ int main() {
   stream.record(end);
   end.synchronize();
   CHECK(start.elapsed(end) > 0 && side.claim(x).data<float>()[5] == 1);
-  CHECK_THROWS(stream.fill(x, 1.0), "ValueError", "8 bytes");
+
+  a_fill_converts_its_number(stream);
 
   tenon::Capture capture(stream);
   stream.record(start);
@@ -27,7 +48,8 @@ int main() {
   side.record(end);
   stream.wait(end);
   tenon::Graph graph = capture.end();
-  CHECK(x.data<float>()[5] == 1);
+  CHECK(x.data<float>()[5] == 1 && !graph.native() && start.native());
+  tenon::Capture(stream, graph).end().launch(stream);
   graph.launch(stream);
   CHECK(x.data<float>()[5] == 2);
 

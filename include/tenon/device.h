@@ -88,7 +88,8 @@ TVM_FFI_DLL int TenonDeviceGetCurrent(int32_t device_type, int32_t *out);
 // this: each of Tenon's functions switches to its own device, and back.
 TVM_FFI_DLL int TenonDeviceSetCurrent(int32_t device_type, int32_t device_id);
 
-// Gives a Map that has the same keys on every back end. `name` and `architecture` are strings. The
+// Gives a Map that has the same keys on every back end. `name`, `architecture` and `pci_bus_id`
+// (such as `0000:1a:00.0`, or empty) are strings. The
 // rest are ints, and 0 where a device has no such thing: `total_memory`, `multiprocessors`,
 // `warp_size`, `capability_major`, `capability_minor`, `max_threads_per_block`,
 // `max_threads_per_multiprocessor`, `max_block_x`, `max_grid_x` (and `_y`, `_z`),
@@ -107,7 +108,7 @@ int TenonDeviceProperties(int32_t device_type,
 TVM_FFI_DLL int TenonDeviceReleaseCache(int32_t device_type, int32_t device_id);
 
 // Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's
-// tensors take on the device, `cached` what it keeps for later ones, and `cache_limit` is
+// tensors and graphs take on the device, `cached` what it keeps for later ones, and `cache_limit` is
 // described at `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not
 // cached.
 //
@@ -119,9 +120,8 @@ int TenonDeviceMemoryInfo(int32_t device_type,
                           TVMFFIObjectHandle *out);
 
 // Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
-// reuse them, and how many idle bytes it keeps afterwards. Until this is called it is 256 MiB, and
-// Tenon also keeps the stream-ordered memory that a loop needs again. A negative size is a
-// `ValueError`.
+// reuse them, and how many idle bytes it keeps. Until this is called it is 256 MiB, and idle
+// stream-ordered memory is kept on top of that. A negative size is a `ValueError`.
 TVM_FFI_DLL int TenonDeviceSetCacheLimit(int32_t device_type, int32_t device_id, int64_t bytes);
 
 // Lets a device's kernels use the memory of device `peer_id`, and its copies reach that memory
@@ -198,10 +198,18 @@ int TenonEventElapsed(TVMFFIObjectHandle start,
 // `stream` is an object.
 TVM_FFI_DLL int TenonGraphBegin(TVMFFIObjectHandle stream);
 
-// Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
-// alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
+// As `TenonGraphBegin`, and the new graph has its temporaries in the same memory as `graph`, and as
+// any others that share with that one. Tenon orders their launches. A graph of another device is a
+// `ValueError`.
 //
-// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error.
+// # Safety
+// Each handle is an object.
+TVM_FFI_DLL int TenonGraphBeginSharing(TVMFFIObjectHandle stream, TVMFFIObjectHandle graph);
+
+// Ends this thread's capture, joins its forks, restores the environment's stream, and gives the
+// graph. That keeps alive what it was given, and the memory that Tenon allocated for it.
+//
+// A NULL `out` abandons the capture, and keeps any raised error.
 // After any failure the stream is usable again, unless the error says that the driver lost it.
 //
 // # Safety
@@ -295,6 +303,34 @@ int TenonTritonLoad(int32_t device_type,
                     const char *path,
                     TVMFFIObjectHandle *out);
 
+// Gives the `CUevent`, `hipEvent_t` or `aclrtEvent` of an event's latest record outside a capture,
+// to wait for or query. It lasts until the event is released, or is recorded on a stream of
+// another context. On the CPU it is only a token.
+//
+// # Safety
+// `event` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonEventGetNative(TVMFFIObjectHandle event, void **out);
+
+// Gives the `CUgraphExec`, `hipGraphExec_t` or `aclmdlRI`, which lives as long as the graph. It is
+// NULL on the CPU. Tenon does not see a launch through the driver: order it, and keep the graph
+// until it is done.
+//
+// # Safety
+// `graph` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonGraphGetNative(TVMFFIObjectHandle graph, void **out);
+
+// Gives the `CUmodule`, `hipModule_t` or `aclrtBinHandle`, which lives as long as the image.
+//
+// # Safety
+// `image` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonImageGetNative(TVMFFIObjectHandle image, void **out);
+
+// Gives the `CUfunction`, `hipFunction_t` or `aclrtFuncHandle`, which lives as long as the kernel.
+//
+// # Safety
+// `kernel` is an object, and `out` is writable.
+TVM_FFI_DLL int TenonKernelGetNative(TVMFFIObjectHandle kernel, void **out);
+
 // Creates a stream, which has no order with any other, the default stream included.
 //
 // Work on a stream may not be done when its function returns: read results after
@@ -362,10 +398,10 @@ TVM_FFI_DLL int TenonStreamSynchronize(TVMFFIObjectHandle stream);
 TVM_FFI_DLL int TenonStreamIsIdle(TVMFFIObjectHandle stream, int32_t *out);
 
 // As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
-// and is reused after that work with no wait for the device. Any other of Tenon's streams that is
-// given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
+// and is reused after that work with no wait for the device. On any of Tenon's streams, a use of
+// the tensor or of a view comes after its last write, and a write after the reads too. A DLPack
 // export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s
-// result.
+// result. In a capture the memory is the graph's, and is reused within it once it is dropped.
 //
 // A prototype on another device is a `ValueError`. Refused during the host's own capture.
 //
@@ -403,6 +439,26 @@ int TenonStreamCopy(TVMFFIObjectHandle stream,
                     TVMFFIObjectHandle from,
                     TVMFFIObjectHandle to);
 
+// Queues a copy of a tensor to a new compact one from `TenonStreamEmpty`. A source in pageable
+// host memory may be changed as soon as this returns.
+//
+// # Safety
+// Each handle is an object, and `out` is writable.
+TVM_FFI_DLL
+int TenonStreamUpload(TVMFFIObjectHandle stream,
+                      TVMFFIObjectHandle tensor,
+                      TVMFFIObjectHandle *out);
+
+// Copies a tensor to a new compact one on the CPU, after its last write on any of Tenon's streams,
+// and waits. Refused during a capture.
+//
+// # Safety
+// Each handle is an object, and `out` is writable.
+TVM_FFI_DLL
+int TenonStreamDownload(TVMFFIObjectHandle stream,
+                        TVMFFIObjectHandle tensor,
+                        TVMFFIObjectHandle *out);
+
 // Gives every element of a tensor, of any strides, the bytes at `value`. A `size` other than one
 // element's is a `ValueError`, as is a tensor that is read-only or that overlaps itself.
 //
@@ -428,17 +484,29 @@ int TenonStreamCall(TVMFFIObjectHandle stream,
                     int32_t count,
                     TVMFFIAny *result);
 
+// As `TVMFFIFunctionCall`, unless an argument has stream-ordered memory. Then it is
+// `TenonStreamCall` on the environment's stream for that tensor's device.
+//
+// # Safety
+// `function` is an object, `args` holds `count` values, and `result` is writable.
+TVM_FFI_DLL
+int TenonFunctionCallOrdered(TVMFFIObjectHandle function,
+                             const TVMFFIAny *args,
+                             int32_t count,
+                             TVMFFIAny *result);
+
 // As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
 // reach the function as compact tensors on the stream's device, and are copied back through their
 // strides. Identical views share one buffer. Pinned and managed tensors, that GPU's own, and
 // values that hold no tensor pass through. After a failure nothing is copied back.
 //
 // `access` gives each argument a `TenonAccess`. NULL means read and write, or only read for bytes
-// and read-only tensors.
+// and read-only tensors. What a declared function's signature says comes before either.
 //
 // These are a `ValueError` that names the argument: a write to bytes, or to a tensor that is
-// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; and
-// any staging during a capture.
+// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; any
+// staging during a capture; and a change to a view that overlaps another which is not declared as
+// only read.
 //
 // # Safety
 // As for `TenonStreamCall`; `access` is NULL or has `count` bytes.

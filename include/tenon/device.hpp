@@ -3,6 +3,8 @@
 #ifndef TENON_DEVICE_HPP_
 #define TENON_DEVICE_HPP_
 
+#include <limits>
+
 #include "tenon.hpp"
 
 namespace tenon {
@@ -57,6 +59,12 @@ class Event : public Object {
     return event;
   }
   void synchronize() const { check(TenonEventSynchronize(handle_)); }
+  // The driver's handle, to wait for or query.
+  void *native() const {
+    void *answer = nullptr;
+    check(TenonEventGetNative(handle_, &answer));
+    return answer;
+  }
   bool is_done() const {
     int32_t answer = 0;
     check(TenonEventIsDone(handle_, &answer));
@@ -69,6 +77,35 @@ class Event : public Object {
     return milliseconds;
   }
 };
+
+namespace detail {
+
+// `value` as an `Element`. A floating type rounds it, and any other must hold it exactly.
+template <class Element, class Number> Element to_element(Number value) {
+  if constexpr (std::is_integral_v<Element>) {
+    using Limits = std::numeric_limits<Element>;
+    auto wide = static_cast<long double>(value);
+    bool is_in_range = wide >= Limits::min() && wide <= Limits::max();
+    if (!is_in_range || static_cast<Element>(value) != wide) {
+      throw Error("ValueError", "a tensor of " + dtype_name(dtype_of<Element>()) +
+                                    " cannot hold " + std::to_string(value));
+    }
+  }
+  if constexpr (is_float16<Element>) return Element(static_cast<float>(value));
+  else return static_cast<Element>(value);
+}
+
+// Whether a fill takes a `T` for the bytes of an element of this dtype, and not for a number.
+template <class T> bool is_bit_pattern(DLDataType dtype) {
+  if constexpr (!has_dtype<T>) return true;
+  else if (dtype == dtype_of<T>()) return true;
+  else if (!std::is_unsigned_v<T> || 8 * sizeof(T) != size_t{dtype.bits} * dtype.lanes) return false;
+  bool is_integer = dtype.code == kDLInt || dtype.code == kDLUInt || dtype == dtype_of<bool>();
+  return !(is_integer && dtype.lanes == 1) && dtype != dtype_of<float>() &&
+         dtype != dtype_of<double>();
+}
+
+}  // namespace detail
 
 // Work may not be done when these return: read results after `synchronize`.
 class Stream : public Object {
@@ -132,10 +169,33 @@ class Stream : public Object {
     return Tensor(claimed);
   }
 
-  // Gives every element the bytes of `value`.
+  // Gives every element a number, converted to the tensor's dtype; an integer dtype must hold it
+  // exactly. A struct gives its bytes, and so does an unsigned integer of the element's size where
+  // C++ has no built-in type for the dtype.
   template <class T> void fill(const Tensor &tensor, const T &value) const {
     static_assert(std::is_trivially_copyable_v<T>);
-    check(TenonStreamFill(handle_, tensor.handle(), &value, sizeof value));
+    if (detail::is_bit_pattern<T>(tensor.dtype())) {
+      check(TenonStreamFill(handle_, tensor.handle(), &value, sizeof value));
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      auto fill_as = [&](auto zero) { fill(tensor, detail::to_element<decltype(zero)>(value)); };
+      dispatch<float, double, float16, bfloat16, bool, int8_t, int16_t, int32_t, int64_t, uint8_t,
+               uint16_t, uint32_t, uint64_t>(tensor.dtype(), fill_as);
+    } else if constexpr (detail::has_dtype<T>) {
+      throw Error("TypeError", "cannot fill a tensor of " + detail::dtype_name(tensor.dtype()) +
+                                   " with a " + detail::dtype_name(dtype_of<T>()));
+    }
+  }
+  // A copy in this stream's order. Pageable memory may be changed as soon as this returns.
+  Tensor upload(const Tensor &tensor) const {
+    TVMFFIObjectHandle copy = nullptr;
+    check(TenonStreamUpload(handle_, tensor.handle(), &copy));
+    return Tensor(copy);
+  }
+  // A copy on the CPU, made after the tensor's last write. It waits.
+  Tensor download(const Tensor &tensor) const {
+    TVMFFIObjectHandle copy = nullptr;
+    check(TenonStreamDownload(handle_, tensor.handle(), &copy));
+    return Tensor(copy);
   }
   void copy(const Tensor &from, const Tensor &to) const {
     check(TenonStreamCopy(handle_, from.handle(), to.handle()));
@@ -161,6 +221,12 @@ class Graph : public Object {
   using Object::Object;
 
   void launch(const Stream &stream) const { check(TenonGraphLaunch(handle_, stream.handle())); }
+  // The driver's handle. It is null on the CPU.
+  void *native() const {
+    void *answer = nullptr;
+    check(TenonGraphGetNative(handle_, &answer));
+    return answer;
+  }
 };
 
 // Records what this thread gives to the stream, until `end`. Leaving its scope before that, by an
@@ -169,6 +235,10 @@ class Capture {
  public:
   explicit Capture(Stream stream) : stream_(std::move(stream)) {
     check(TenonGraphBegin(stream_.handle()));
+  }
+  // The new graph has its temporaries in the same memory as `share`.
+  Capture(Stream stream, const Graph &share) : stream_(std::move(stream)) {
+    check(TenonGraphBeginSharing(stream_.handle(), share.handle()));
   }
   Capture(const Capture &) = delete;
   Capture &operator=(const Capture &) = delete;

@@ -81,6 +81,13 @@ class Kernel : public Object {
  public:
   using Object::Object;
 
+  // The driver's handle.
+  void *native() const {
+    void *answer = nullptr;
+    check(TenonKernelGetNative(handle_, &answer));
+    return answer;
+  }
+
   template <class... Args>
   void launch(const Stream &stream, const Launch &launch, const Args &...args) const {
     detail::LaunchConfig config(launch);
@@ -100,6 +107,13 @@ class Kernel : public Object {
 class Image : public Object {
  public:
   using Object::Object;
+
+  // The driver's handle.
+  void *native() const {
+    void *answer = nullptr;
+    check(TenonImageGetNative(handle_, &answer));
+    return answer;
+  }
 
   // CUDA or HIP source as bytes for `load`. `architecture` is such as "sm_90a" or "gfx942".
   static std::string compile(const std::string &source, const std::string &architecture,

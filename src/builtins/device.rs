@@ -2,9 +2,9 @@
 
 use super::{def, def_packed};
 use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY};
-use crate::container::ShapeObj;
+use crate::container::{Array, ShapeObj};
 use crate::convert::{Bytes, FromAny, HasSchema, Schema, Str};
-use crate::device::{self, Device, Event, Graph, Stream};
+use crate::device::{self, Device, Event, Graph, Image, Kernel, Stream};
 use crate::error::{Error, Result, TryPush};
 use crate::function::FunctionObj;
 use crate::module::{self, Binding};
@@ -30,6 +30,9 @@ pub(super) fn register() {
 
     def("tenon.DeviceDefault", device::default_device);
     def("tenon.DeviceCount", device::count);
+    def("tenon.DeviceList", || Array::collect(device::list().into_iter().map(|id| Ok(id.into()))));
+    def("tenon.DeviceFromName", |name: Str| device::from_name(name.0));
+    def("tenon.DeviceName", |device: DLDevice| device::Named(device).to_string());
     def("tenon.DeviceReport", device::report);
     def("tenon.DeviceGetCurrent", device::current);
     def("tenon.DeviceSetCurrent", |device: DLDevice| Device::get(device)?.set_current());
@@ -55,6 +58,13 @@ pub(super) fn register() {
     def("tenon.StreamGetNative", |stream: &Obj<Stream>| stream.native() as i64);
     def("tenon.StreamSynchronize", |stream: &Obj<Stream>| stream.synchronize());
     def("tenon.StreamIsIdle", |stream: &Obj<Stream>| stream.is_idle());
+    def("tenon.StreamIsCapturing", |stream: &Obj<Stream>| stream.is_capturing());
+    def("tenon.StreamWaitNative", |stream: &Obj<Stream>, native: Address| {
+        // SAFETY: the caller gives a handle as `TenonStreamWrap` would take it.
+        unsafe { stream.wait_for_native(native.0) }
+    });
+    def("tenon.StreamUpload", |stream: &Obj<Stream>, tensor: &TensorObj| stream.upload(tensor));
+    def("tenon.StreamDownload", |stream: &Obj<Stream>, tensor: &TensorObj| stream.download(tensor));
     def("tenon.StreamEmpty", |stream: &Obj<Stream>, shape: Ints, dtype: DLDataType| {
         describe(null_mut(), &shape, None, dtype, stream.device_id(), |layout| stream.empty(layout))
     });
@@ -71,16 +81,23 @@ pub(super) fn register() {
 
     def("tenon.EventCreate", |device: DLDevice| Event::create(Device::get(device)?));
     def("tenon.EventRecord", |event: &Obj<Event>, stream: &Obj<Stream>| event.record_on(stream));
+    def("tenon.EventGetNative", |event: &Obj<Event>| event.native() as i64);
     def("tenon.EventSynchronize", |event: &Obj<Event>| event.synchronize());
     def("tenon.EventIsDone", |event: &Obj<Event>| event.is_done());
     def("tenon.EventElapsed", |start: &Obj<Event>, end: &Obj<Event>| start.elapsed(end));
 
-    def("tenon.GraphBegin", |stream: &Obj<Stream>| stream.begin_capture());
+    def("tenon.GraphBegin", |stream: &Obj<Stream>| stream.begin_capture(None));
+    def("tenon.GraphBeginSharing", |stream: &Obj<Stream>, graph: &Obj<Graph>| {
+        stream.begin_capture(Some(graph))
+    });
     def("tenon.GraphEnd", |stream: &Obj<Stream>| stream.end_capture());
     def("tenon.GraphAbandon", |stream: &Obj<Stream>| stream.abandon_capture());
     def("tenon.GraphCapture", |stream: &Obj<Stream>, record: &FunctionObj| {
         stream.capture(|| record.call(&[stream.into()]).map(drop))
     });
+    def("tenon.GraphGetNative", |graph: &Obj<Graph>| graph.native() as i64);
+    def("tenon.ImageGetNative", |image: &Obj<Image>| image.native() as i64);
+    def("tenon.KernelGetNative", |kernel: &Obj<Kernel>| kernel.native() as i64);
     def("tenon.GraphLaunch", |graph: &Obj<Graph>, stream: &Obj<Stream>| graph.launch(stream));
 }
 

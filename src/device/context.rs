@@ -1,10 +1,9 @@
 //! The state that a thread must be in to call one device's driver.
 #![forbid(unsafe_code)]
 
-use super::hal::{Backend, CaptureStatus, ContextHandle, Entered, StreamHandle};
+use super::hal::{Backend, ContextHandle, Entered};
 use super::runtime::Runtime;
 use crate::error::Result;
-use crate::sync::NoCancel;
 use std::mem::ManuallyDrop;
 
 #[derive(Clone, Copy)]
@@ -48,6 +47,10 @@ impl Context {
     /// The device's primary context, which outlives every other.
     pub(super) fn primary(&self) -> Self {
         Self::new(self.runtime, self.device_id)
+    }
+
+    pub(super) fn is_primary(&self) -> bool {
+        self.native.bits() == 0
     }
 
     #[inline(always)]
@@ -94,9 +97,7 @@ impl Context {
     }
 
     /// As `run`, in the relaxed capture mode, so that `body` invalidates no other stream's capture.
-    /// Such calls block in the driver, so thread cancellation is deferred too.
     pub(super) fn run_relaxed<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _no_cancel = NoCancel::new();
         self.run(|| {
             let Some(graphs) = self.runtime.graphs else { return body() };
             let mode = graphs.relax()?;
@@ -115,11 +116,5 @@ impl Context {
             let _ = self.run_relaxed(body);
         }
         first
-    }
-
-    /// Asks the driver, so it sees the host's captures as well as Tenon's.
-    pub(super) fn capture_status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
-        let Some(graphs) = self.runtime.graphs else { return Ok(CaptureStatus::None) };
-        self.run(|| graphs.status(stream))
     }
 }

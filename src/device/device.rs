@@ -1,4 +1,4 @@
-//! One device: its context, its cache of memory and its streams.
+//! One device: its context, its allocator and its streams.
 //!
 //! # Lock order
 //!
@@ -7,67 +7,55 @@
 //!
 //! | Lock | Guards | Held across |
 //! | --- | --- | --- |
-//! | `Graph::executable` | A graph's handle | Ordering its memory, and the driver's launch |
-//! | `OrderedLoan::last` | The stream that had a tensor last | Ordering the next one after it |
-//! | `Queue::fence` | The end of a stream's work | The start of a capture, for up to a second |
+//! | `GraphPool::launches` | The order of its graphs' launches | Ordering one, and the driver's launch |
 //! | `Image::shared_limits` | Kernels' shared memory | One driver call |
-//! | `captures::OPEN`, `Event::state` | Open captures; a record | Nothing; `fork` waits for them |
-//! | `Device::{queues, cache}`, `Queue::holds`, `Runtime::captures` | Their own data | Nothing |
+//! | `GpuStream::state` | Its mode, marks and kept objects | Driver calls that do not wait |
+//! | `addresses::MAP`, then `Allocation::uses`, then `GraphUses::state` | Last uses | Nothing |
+//! | `capture::OPEN`, `CaptureMemory::state`, `Event::state`, `Device::{allocator, streams}`, `Runtime::captures` | Their own data | Nothing |
 //!
-//! A stream's gate is no lock, since taking a pass never blocks. A forked child refuses every call
-//! to a started driver before it takes a lock, and the CPU uses only those that `fork` waits for.
-#![forbid(unsafe_code)]
+//! A forked child refuses every call to a started driver before it takes a lock, and the CPU uses
+//! only the locks that `fork` waits for.
 
+use super::allocator::Allocator;
 use super::context::Context;
-use super::hal::{Pool, StreamHandle};
-use super::queue::Queue;
+use super::gpu_stream::GpuStream;
+use super::hal::Unused;
+use super::native::NativeStream;
 use super::runtime::Runtime;
-use super::track::Cache;
 use crate::abi::DLDevice;
 use crate::error::{Result, try_collect};
-use crate::sync::{OnceCell, lock};
+use crate::sync::Mutex;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
 pub(crate) struct Device {
     pub(super) id: DLDevice,
     pub(super) context: Context,
     /// For each device of the back end, whether this one has been given access to its memory.
     pub(super) peers: Box<[AtomicBool]>,
-    pub(super) cache: Mutex<Cache>,
-    pub(super) queues: Mutex<Queues>,
-    pool: OnceCell<Option<&'static dyn Pool>>,
+    pub(super) allocator: Mutex<Allocator>,
+    streams: Mutex<Streams>,
 }
 
-/// Empty on a synchronous device.
+/// Empty on the CPU.
 #[derive(Default)]
-pub(super) struct Queues {
-    pub(super) open: Vec<Arc<Queue>>,
+struct Streams {
+    /// Each with the number of its `Stream` objects. The default stream, whose handle is always
+    /// valid, stays here with none.
+    open: Vec<(Arc<GpuStream>, usize)>,
     /// Released while their work was unfinished. It has room for all the open ones too, so that
     /// releasing a stream never allocates.
-    pub(super) retired: VecDeque<Arc<Queue>>,
+    released: VecDeque<Arc<GpuStream>>,
 }
 
-impl Queues {
-    fn add(&mut self, queue: &Arc<Queue>) -> Result<()> {
+impl Streams {
+    fn add(&mut self, stream: &Arc<GpuStream>) -> Result<()> {
         self.open.try_reserve(1)?;
-        self.retired.try_reserve(self.open.len() + 1)?;
-        self.open.push(Arc::clone(queue));
+        self.released.try_reserve(self.open.len() + 1)?;
+        self.open.push((Arc::clone(stream), 1));
         Ok(())
     }
-
-    /// The open queue of a native stream, counted for one more stream object.
-    fn share(&self, handle: StreamHandle) -> Option<Arc<Queue>> {
-        self.open.iter().find(|queue| queue.stream.handle == handle && queue.add_object()).cloned()
-    }
-}
-
-/// Copies a list of queues, so that they can be used after its lock is released.
-pub(super) fn snapshot<'a>(
-    queues: impl IntoIterator<Item = &'a Arc<Queue>>,
-) -> Result<Vec<Arc<Queue>>> {
-    try_collect(queues.into_iter().cloned().map(Ok))
 }
 
 impl Device {
@@ -76,9 +64,8 @@ impl Device {
             id,
             context: Context::new(runtime, id.device_id),
             peers: (0..runtime.backend.device_count()).map(|_| AtomicBool::new(false)).collect(),
-            cache: Mutex::default(),
-            queues: Mutex::default(),
-            pool: OnceCell::new(),
+            allocator: Mutex::default(),
+            streams: Mutex::default(),
         }
     }
 
@@ -88,53 +75,118 @@ impl Device {
     }
 
     #[inline]
-    pub(super) fn has_host_memory(&self) -> bool {
-        self.runtime().capabilities.has_host_memory
+    pub(super) fn is_cpu(&self) -> bool {
+        self.runtime().capabilities.is_cpu
     }
 
     pub(super) fn is_used(&self) -> bool {
         self.runtime().is_used(self.id.device_id)
     }
 
-    /// The driver's stream-ordered allocator, if the device has one.
-    pub(super) fn pool(&self) -> Result<Option<&'static dyn Pool>> {
-        if let Some(&pool) = self.pool.get() {
-            return Ok(pool);
+    /// Gives idle segments back to the driver: `all`, or those past the limit. It returns the first
+    /// failure.
+    pub(super) fn free_segments(&self, all: bool) -> Result<()> {
+        let mut result = Ok(());
+        let mut cursor = 0;
+        let mut evict = || self.allocator.lock().evict(&mut cursor, all);
+        while let Some((memory, address)) = evict() {
+            // SAFETY: the allocator had the only record of this device's segment, and evicts one
+            // only if no tensor, graph or work uses it.
+            let address = unsafe { Unused::new(address) };
+            let freed = self.context.run_cleanup(|| self.context.backend().free(memory, address));
+            result = result.and(freed);
         }
-        let pool = self.context.backend().pool(self.id.device_id)?;
-        Ok(*self.pool.get_or_init(|| pool))
+        result
     }
 
-    /// Lists the queue of a stream that Tenon has just created.
-    pub(super) fn add_queue(&self, queue: Queue) -> Result<Arc<Queue>> {
-        let queue = Arc::new(queue);
-        if !queue.stream.is_synchronous() {
-            lock(&self.queues).add(&queue)?;
+    /// The CPU has segments only for its graphs, and caches none.
+    pub(super) fn free_unused_host_memory(&self) {
+        if self.is_cpu() && self.allocator.lock().has_idle_segments() {
+            let _ = self.free_segments(true);
         }
-        Ok(queue)
     }
 
-    /// The queue that a native stream has already, counted for one more object, or else a new one.
-    pub(super) fn queue_for(
-        &self,
-        handle: StreamHandle,
-        new: impl FnOnce() -> Queue,
-    ) -> Result<Arc<Queue>> {
-        if self.runtime().capabilities.is_synchronous {
-            return Ok(Arc::new(new()));
-        }
-        if let Some(queue) = lock(&self.queues).share(handle) {
-            return Ok(queue);
-        }
-        // `new` may search the loaded libraries, so it runs with no lock held.
-        let queue = Arc::new(new());
-        let mut queues = lock(&self.queues);
-        queues.share(handle).map_or_else(|| queues.add(&queue).map(|()| queue), Ok)
+    /// Lists a stream that Tenon has just created, with one object.
+    pub(super) fn add_stream(&self, stream: &Arc<GpuStream>) -> Result<()> {
+        self.streams.lock().add(stream)
     }
 
-    /// Open and retired ones.
-    pub(super) fn all_queues(&self) -> Result<Vec<Arc<Queue>>> {
-        let queues = lock(&self.queues);
-        snapshot(queues.open.iter().chain(&queues.retired))
+    /// The state of a host's stream, counted for one more object.
+    pub(super) fn share_stream(&self, native: NativeStream<'static>) -> Result<Arc<GpuStream>> {
+        let mut streams = self.streams.lock();
+        let mut open = streams.open.iter_mut();
+        if let Some((stream, objects)) = open.find(|open| open.0.native.is_same(&native)) {
+            *objects += 1;
+            return Ok(Arc::clone(stream));
+        }
+        let stream = Arc::new(GpuStream::new(native, None));
+        streams.add(&stream)?;
+        Ok(stream)
+    }
+
+    /// Counts one object less. True if that was the last.
+    pub(super) fn release_stream(&self, stream: &Arc<GpuStream>) -> bool {
+        let mut streams = self.streams.lock();
+        let at = streams.open.iter().rposition(|open| open.0.id == stream.id);
+        let at = at.expect("a stream with an object is open");
+        streams.open[at].1 -= 1;
+        let is_last = streams.open[at].1 == 0;
+        if is_last && !stream.native.is_default() {
+            streams.open.swap_remove(at);
+            streams.released.push_back(Arc::clone(stream));
+        }
+        is_last
+    }
+
+    pub(super) fn find_stream(&self, id: u64) -> Option<Arc<GpuStream>> {
+        let streams = self.streams.lock();
+        streams.open.iter().find(|open| open.0.id == id).map(|open| Arc::clone(&open.0))
+    }
+
+    /// Open and released ones.
+    pub(super) fn all_streams(&self) -> Result<Vec<Arc<GpuStream>>> {
+        let streams = self.streams.lock();
+        let all = streams.open.iter().map(|open| &open.0).chain(&streams.released);
+        try_collect(all.cloned().map(Ok))
+    }
+
+    /// Lets go of a released stream and of what it kept, if its work is known to be done.
+    pub(super) fn forget_if_finished(&self, stream: &GpuStream) {
+        if stream.is_finished() {
+            self.streams.lock().released.retain(|other| other.id != stream.id);
+            stream.release_completed();
+        }
+    }
+
+    /// Polls the streams that have no object left, and releases what their finished work kept.
+    /// It stops after `most_busy` busy ones, and the next call goes on from there.
+    pub(super) fn poll_released_streams(&self, mut most_busy: usize) {
+        let streams = self.streams.lock();
+        let count = streams.released.len();
+        let default = streams.open.iter().find(|open| open.1 == 0).map(|open| Arc::clone(&open.0));
+        drop(streams);
+        if let Some(default) = default {
+            default.poll_kept(|_| true);
+        }
+        for _ in 0..count {
+            let Some(stream) = self.next_released() else { return };
+            // One that is not closed yet is being released by its last object.
+            if !stream.is_closed() {
+                continue;
+            }
+            stream.now().poll();
+            self.forget_if_finished(&stream);
+            most_busy -= usize::from(!stream.is_finished());
+            if most_busy == 0 {
+                return;
+            }
+        }
+    }
+
+    fn next_released(&self) -> Option<Arc<GpuStream>> {
+        let released = &mut self.streams.lock().released;
+        let next = released.pop_front()?;
+        released.push_back(Arc::clone(&next));
+        Some(next)
     }
 }

@@ -1,58 +1,91 @@
-//! Graphs: captured work, with all that it uses.
+//! Graphs: capturing a stream's work, and launching it again.
 
-use super::captures::Recording;
-use super::command::Command;
+use super::allocation::{Allocation, GraphUses, addresses, order_after};
+use super::capture::{self, Recording, during_capture, lost};
 use super::device::Device;
-use super::hal::{CaptureStatus, Unique, kind, unsupported};
-use super::lease::{self, OrderedLoan};
+use super::empty::plain_allocation;
+use super::gpu_stream::GpuStream;
+use super::graph_pool::{GraphMemory, GraphPool, Launches, Member};
+use super::hal::{CaptureStatus, Memory, Unique, kind, unsupported};
+use super::kept::Kept;
+use super::layout::View;
 use super::resource::Owned;
-use super::stream::{Stream, during_capture};
-use super::track::ObjectSet;
-use crate::error::{Result, try_collect};
+use super::steps::Step;
+use super::stream::Stream;
+use super::submit::Use;
+use crate::abi::{DLDataType, DLDataTypeCode};
+use crate::error::{Error, ErrorRef, Result, raised};
 use crate::object::{Obj, Ref};
 use crate::sync::lock;
+use crate::tensor::Description;
 use crate::trace;
 use crate::types::dynamic_type;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Weak};
 
 /// It keeps alive all that its work uses, and a stream keeps it while a launch is under way.
 pub(crate) struct Graph {
     device: &'static Device,
-    /// A driver lets one thread at a time use its graph. A synchronous device has commands instead.
-    executable: Option<Mutex<Executable>>,
-    commands: Vec<Command>,
-    /// The stream-ordered memory among what it keeps.
-    loans: Vec<Arc<OrderedLoan>>,
-    pub(super) kept: ObjectSet,
+    /// The CPU has steps instead.
+    executable: Option<Owned<Unique<kind::GraphExec>>>,
+    steps: Vec<Step>,
+    uses: Arc<GraphUses>,
+    uses_host: bool,
     writes_host: bool,
-}
-
-struct Executable {
-    graph: Owned<Unique<kind::GraphExec>>,
-    /// The stream's id and `lease::moves` at the last launch. While both match, no loan has moved.
-    ordered: (u64, u64),
+    /// For `Use::object`.
+    last_use: AtomicU64,
+    _kept: Vec<Kept>,
+    _allocations: Vec<(Arc<Allocation>, bool)>,
+    pool: Arc<GraphPool>,
 }
 
 dynamic_type!(final Graph = "tenon.Graph");
 
 impl Stream {
+    /// With `share`, the capture allocates from that graph's pool. The CPU's graphs share nothing,
+    /// since their launches on different threads cannot be ordered.
+    pub(crate) fn begin_capture(&self, share: Option<&Graph>) -> Result<()> {
+        if self.device.runtime().graphs.is_none() && !self.device.is_cpu() {
+            return Err(unsupported("graphs"));
+        }
+        if let Some(graph) = share {
+            self.require_device(graph.device, "graph to share with")?;
+        }
+        drop(self.require_uncaptured("begin another capture")?);
+        let pool = match share.filter(|_| !self.device.is_cpu()) {
+            Some(graph) => Arc::clone(&graph.pool),
+            None => GraphPool::new(self.device),
+        };
+        capture::begin(&self.state, [self.device.id].into_iter().chain(self.alias), pool)
+    }
+
     pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
-        let Recording { executable, commands, kept, writes_host } = self.close_capture(true)?;
-        let loans = kept.iter().filter_map(|object| OrderedLoan::of(object.downcast()?).cloned());
-        let loans = try_collect(loans.map(Ok))?;
-        Ok(Ref::new(Graph {
-            device: self.device,
-            executable: executable.map(|graph| Mutex::new(Executable { graph, ordered: (0, 0) })),
-            commands,
-            loans,
-            kept,
-            writes_host,
-        }))
+        let recording = self.close_capture(true)?.expect("a graph was asked for");
+        let graph = Graph::new(self.device, recording)?;
+        if let Some((graphs, executable)) =
+            self.device.runtime().graphs.zip(graph.executable.as_ref())
+        {
+            let upload = || graphs.upload(executable.handle(), self.native_stream().handle);
+            // After a failure, the first launch does the same, and reports it.
+            let _ = self.submit_unsaved([], || self.context().run_relaxed(upload));
+        }
+        Ok(Ref::new(graph))
+    }
+
+    /// Keeps the thread's raised error, which is usually why the capture is being abandoned.
+    pub(crate) fn abandon_capture(&self) -> Result<()> {
+        let reason = raised::take();
+        match (self.close_capture(false).map(drop), reason) {
+            (Ok(()), Some(reason)) => raised::set(reason),
+            (Err(_), Some(reason)) => return Err(self.noting_loss(reason.into())),
+            (result, None) => result?,
+        }
+        Ok(())
     }
 
     /// Captures what `record` gives to this stream, with its device current.
     pub(crate) fn capture(&self, record: impl FnOnce() -> Result<()>) -> Result<Ref<Graph>> {
-        self.begin_capture()?;
+        self.begin_capture(None)?;
         match self.context().run_foreign(record) {
             Ok(()) => self.end_capture(),
             Err(error) => {
@@ -62,56 +95,221 @@ impl Stream {
         }
     }
 
-    fn run(&self, command: &Command) -> Result<()> {
-        match command {
-            Command::Copy { from, to } => self.copy(from, to),
-            Command::Fill { tensor, element } => self.fill(tensor, element),
-            Command::Call(call) => self.call(&call.function, call.args()?).map(drop),
+    /// Ends this thread's capture. Without `wants_graph`, only a lost stream is an error.
+    fn close_capture(&self, wants_graph: bool) -> Result<Option<Recording>> {
+        self.device.runtime().require_alive()?;
+        capture::abandon_orphans();
+        if self.state.accepts_work() || self.is_lost() {
+            return Err(Error::runtime("no capture has begun on this stream"));
         }
+        capture::end(&self.state, wants_graph).map_err(|error| self.noting_loss(error))
     }
+
+    fn is_lost(&self) -> bool {
+        self.device.runtime().is_alive() && self.state.gpu().is_some_and(|gpu| gpu.is_lost())
+    }
+
+    /// Adds to an error's message that the stream is lost, if it is.
+    #[cold]
+    fn noting_loss(&self, error: Error) -> Error {
+        if !self.is_lost() {
+            return error;
+        }
+        let error = error.into_object();
+        let message = [error.message(), b"; ", lost().message()].concat();
+        let noted = ErrorRef::create([error.kind(), &message, error.backtrace()], error.links());
+        noted.unwrap_or(error).into()
+    }
+}
+
+impl Graph {
+    fn new(device: &'static Device, recording: Recording) -> Result<Self> {
+        let Recording { executable, steps, kept, memory, writes_host } = recording;
+        let GraphMemory { capture, pool, allocations, allocated, uses_host } = memory;
+        let uses = Arc::new(GraphUses::default());
+        if executable.is_some() {
+            for (allocation, writes) in &allocations {
+                // One that the capture allocated may lie over the graph's own earlier temporaries.
+                allocation.attach(&uses, *writes || allocation.capture() == Some(capture));
+            }
+            let own = allocations.iter().filter(|it| it.0.capture() == Some(capture));
+            for (survivor, _) in own {
+                preserve_from_other_graphs(device, &pool, survivor)?;
+            }
+            let uses = Arc::downgrade(&uses);
+            let members = &mut lock(&pool.launches).graphs;
+            members.retain(|member| member.uses.strong_count() > 0);
+            members.push(Member { uses, written: allocated, to_preserve: Vec::new() });
+        }
+        Ok(Self {
+            device,
+            executable,
+            steps,
+            uses,
+            uses_host,
+            writes_host,
+            last_use: AtomicU64::new(0),
+            _kept: kept,
+            _allocations: allocations,
+            pool,
+        })
+    }
+
+    /// The `CUgraphExec`, `hipGraphExec_t` or ACL model. 0 on the CPU.
+    pub(crate) fn native(&self) -> usize {
+        self.executable.as_ref().map_or(0, |executable| executable.handle().bits())
+    }
+}
+
+/// A capture cannot tell which tensors will outlive it, so one may lie where an earlier graph of the
+/// pool has temporaries. That graph's launches then save its bytes, and put them back.
+fn preserve_from_other_graphs(
+    device: &'static Device,
+    pool: &GraphPool,
+    survivor: &Arc<Allocation>,
+) -> Result<()> {
+    let is_in_the_way = |member: &Member| {
+        member.uses.strong_count() > 0 && member.written.overlaps(&survivor.range)
+    };
+    if !lock(&pool.launches).graphs.iter().any(is_in_the_way) {
+        return Ok(());
+    }
+    let backup = plain_allocation(device, Memory::Device, survivor.range.len())?;
+    survivor.backup.get_or_init(|| backup);
+    let launches = &mut *lock(&pool.launches);
+    launches.preserves_tensors = true;
+    for member in launches.graphs.iter_mut().filter(|member| is_in_the_way(member)) {
+        let Some(uses) = member.uses.upgrade() else { continue };
+        survivor.attach(&uses, true);
+        member.to_preserve.retain(|known| known.strong_count() > 0);
+        member.to_preserve.push(Arc::downgrade(survivor));
+    }
+    Ok(())
 }
 
 impl Obj<Graph> {
     #[inline]
+    pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
+        stream.require_device(self.device, "graph")?;
+        stream.require_live(LAUNCH)?;
+        let _span = trace::span("launch graph", String::new);
+        let Some(gpu) = stream.state.gpu() else {
+            return (0..self.steps.len()).try_for_each(|at| self.run_step(stream, at));
+        };
+        let uses = [Use::object(self.as_object(), Some(&self.last_use))];
+        stream.submit_unsaved(uses, || gpu.native.context.run(|| self.queue(stream, gpu)))
+    }
+}
+
+const LAUNCH: &str = "launch a graph";
+
+/// A GPU's launch.
+impl Graph {
+    #[inline(always)]
+    fn queue(&self, stream: &Stream, gpu: &Arc<GpuStream>) -> Result<()> {
+        let api = self.device.runtime().graphs.zip(self.executable.as_ref());
+        let (graphs, executable) = api.ok_or_else(|| unsupported("graphs"))?;
+        // In the host's capture, HIP would run the graph once and report success.
+        if graphs.status(gpu.native.handle)? != CaptureStatus::None {
+            return Err(during_capture(LAUNCH));
+        }
+        let launches = &mut *lock(&self.pool.launches);
+        if !self.uses.is_current_on(gpu) {
+            self.order(gpu, launches)?;
+        }
+        let launch = || graphs.launch(executable.handle(), gpu.native.handle);
+        let result = if launches.preserves_tensors {
+            self.preserving(stream, launches, &launch)
+        } else {
+            launch()
+        };
+        // A mark that closed the batch meanwhile may have been recorded ahead of the launch.
+        if !self.uses.is_current_on(gpu) {
+            let _ = self.order(gpu, launches);
+        }
+        result
+    }
+
+    /// Orders the stream after all other work on the graph's memory, and notes the launch.
+    #[inline(never)]
+    fn order(&self, gpu: &Arc<GpuStream>, launches: &mut Launches) -> Result<()> {
+        let launch = gpu.now();
+        let mut conflicts = self.uses.conflicts();
+        if let Some(last) = &launches.last {
+            conflicts.add(last.clone());
+        }
+        order_after(gpu, &conflicts)?;
+        if self.uses_host {
+            addresses::note_host_use(launch.clone());
+        }
+        if self.writes_host {
+            gpu.note_host_write();
+        }
+        launches.last = Some(launch.clone());
+        self.uses.note_launch(launch);
+        Ok(())
+    }
+
+    /// Runs `launch` between a save and a restore of the other graphs' tensors that it overwrites.
+    #[cold]
+    fn preserving(
+        &self,
+        stream: &Stream,
+        launches: &Launches,
+        launch: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
+        let own = launches.graphs.iter().find(|it| std::ptr::eq(it.uses.as_ptr(), &*self.uses));
+        let tensors = own.iter().flat_map(|member| &member.to_preserve);
+        let tensors: Vec<_> = tensors.filter_map(Weak::upgrade).collect();
+        let pairs = || tensors.iter().filter_map(|tensor| Some((tensor, tensor.backup.get()?)));
+        for (tensor, backup) in pairs() {
+            self.copy_block(stream, tensor, backup, tensor.range.len())?;
+        }
+        let mut result = launch();
+        for (tensor, backup) in pairs() {
+            result = result.and(self.copy_block(stream, backup, tensor, tensor.range.len()));
+        }
+        result
+    }
+
+    fn copy_block(
+        &self,
+        stream: &Stream,
+        from: &Allocation,
+        to: &Allocation,
+        bytes: usize,
+    ) -> Result<()> {
+        assert!(bytes <= from.range.len().min(to.range.len()));
+        let byte = DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
+        let shape = [bytes as i64];
+        let [from, to] = [from, to].map(|block| {
+            Description::new(self.device.id, byte, &shape).at(block.range.start as _, 0)
+        });
+        let (from, to) = (View::of(from.layout()?)?, View::of(to.layout()?)?);
+        // SAFETY: these are two blocks of this device. The launch is among the tensor's last uses,
+        // and the backup is plain memory, so neither is reused before the copy is done.
+        unsafe { stream.router().copy_in_order(&from, &to) }
+    }
+}
+
+/// The CPU's launch.
+impl Graph {
+    #[inline]
     fn run_step(&self, stream: &Stream, at: usize) -> Result<()> {
-        let step = || format!("step {} of {}", at + 1, self.commands.len());
+        let step = || format!("step {} of {}", at + 1, self.steps.len());
         let _span = trace::span("graph step", step);
-        stream.run(&self.commands[at]).map_err(|error| {
-            let what = match &self.commands[at] {
-                Command::Copy { .. } => "a copy".into(),
-                Command::Fill { .. } => "a fill".into(),
-                Command::Call(call) => format!("a call of {}", call.function.label()),
+        let result = match &self.steps[at] {
+            Step::Copy { from, to } => stream.copy(from, to),
+            Step::Fill { tensor, element } => stream.fill(tensor, element),
+            Step::Call(call) => stream.call(&call.function, call.args()?).map(drop),
+        };
+        result.map_err(|error| {
+            let what = match &self.steps[at] {
+                Step::Copy { .. } => "a copy".into(),
+                Step::Fill { .. } => "a fill".into(),
+                Step::Call(call) => format!("a call of {}", call.function.label()),
             };
             error.within(format_args!("{} of the graph, {what}", step()))
         })
-    }
-
-    #[inline]
-    pub(crate) fn launch(&self, stream: &Stream) -> Result<()> {
-        const WHAT: &str = "launch a graph";
-        stream.require_device(self.device, "graph")?;
-        let ticket = stream.admit_outside_capture(WHAT)?;
-        let _span = trace::span("launch graph", String::new);
-        let Some(executable) = &self.executable else {
-            return (0..self.commands.len()).try_for_each(|at| self.run_step(stream, at));
-        };
-        let graphs = self.device.runtime().graphs.ok_or_else(|| unsupported("graphs"))?;
-        let result = stream.context().run(|| {
-            // In the host's capture, HIP would run the graph once and report success.
-            if graphs.status(stream.handle())? != CaptureStatus::None {
-                return Err(during_capture(WHAT));
-            }
-            let Executable { graph, ordered } = &mut *lock(executable);
-            if !self.loans.is_empty() && *ordered != (stream.inner.id, lease::moves()) {
-                let now = (stream.inner.id, lease::moves());
-                self.loans.iter().try_for_each(|loan| loan.order_before(&stream.queue))?;
-                *ordered = now;
-            }
-            graphs.launch(graph.handle(), stream.handle())
-        });
-        if self.writes_host {
-            stream.note_write_to_host(&ticket);
-        }
-        stream.keep(ticket, [self.as_object()], result)
     }
 }

@@ -15,43 +15,58 @@ mod context;
 
 mod resource;
 
-mod track;
+mod native;
+mod thread;
 
-mod queue;
+mod kept;
 
-mod command;
+mod gpu_stream;
 
-mod captures;
+mod allocator;
+mod cpu_stream;
 
 #[allow(clippy::module_inception, reason = "it holds `Device`")]
 mod device;
 
 mod registry;
 
+mod allocation;
+
+mod graph_pool;
+
+mod steps;
+
+mod capture;
+
 mod memory;
-
-mod lease;
-
-mod alloc;
+mod route;
+mod submit;
 
 mod stream;
 
+mod empty;
+
+mod call;
+mod copy;
+
 mod event;
+mod exchange;
 mod graph;
 pub(crate) mod kernel;
 mod probe;
 mod report;
+mod staged;
 
-mod claim;
-
-pub(crate) use alloc::{empty, empty_for_kernel, empty_pinned};
+pub(crate) use call::call_ordered;
 pub(crate) use device::Device;
+pub(crate) use empty::{empty, empty_for_kernel, empty_pinned};
 pub(crate) use event::Event;
+pub(crate) use exchange::use_on_host;
 pub(crate) use graph::Graph;
 pub(crate) use hal::check_image;
 pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};
 pub(crate) use probe::{Mark, Probe};
-pub(crate) use registry::prepare;
-pub(crate) use report::{count, current, default_device, report};
+pub(crate) use registry::{Named, prepare};
+pub(crate) use report::{count, current, default_device, from_name, list, report};
 pub(crate) use stream::Stream;

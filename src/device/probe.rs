@@ -1,24 +1,20 @@
 //! Lets the debugging tools wait for, read through and time the environment's stream.
 
-use super::context::Context;
 use super::device::Device;
-use super::hal::{
-    Adopted, CaptureStatus, CopyPath, CopyPolicy, Memory, Side, StreamHandle, Transfer,
-};
+use super::hal::{CopyPath, CopyPolicy, Memory, Side, StreamHandle, Transfer};
 use super::layout::{Plan, View};
-use super::queue::NativeEvent;
-use super::registry::{ENTRIES, Entry};
-use super::track::Call;
+use super::native::{NativeEvent, NativeStream};
+use super::registry::{BACKENDS, Registration};
+use super::stream::adopt;
+use super::thread::Call;
 use crate::abi::{DLDevice, device_type};
 use crate::error::{Error, Result};
-use crate::sync::lock;
 use std::marker::PhantomData;
 use std::time::Duration;
 
 /// The stream that the environment had for a device when a call began.
 pub(crate) struct Probe<'call> {
-    context: Context,
-    stream: StreamHandle<'call>,
+    stream: NativeStream<'call>,
     _this_thread: PhantomData<*const ()>,
 }
 
@@ -28,23 +24,21 @@ impl Probe<'_> {
     /// # Safety
     /// The probe does not outlast the call into Tenon that makes it.
     pub(crate) unsafe fn new(id: DLDevice) -> Result<Self> {
-        let context = Device::get(id)?.context;
-        // SAFETY: by the caller's promise.
-        let stream = unsafe { StreamHandle::of_environment(id) };
-        let Adopted { stream, context: native } =
-            context.run(|| context.backend().adopt_stream(id.device_id, stream))?;
-        Ok(Self { context: Context { native, ..context }, stream, _this_thread: PhantomData })
+        let device = Device::get(id)?;
+        // SAFETY: the stream is not used after that call has returned.
+        let handle = unsafe { StreamHandle::of_environment(id) };
+        Ok(Self { stream: adopt(device, handle)?, _this_thread: PhantomData })
     }
 
     /// The accelerator whose streams work on memory at `place`. No driver is started.
     #[inline]
     pub(crate) fn gpu_of(place: DLDevice) -> Option<DLDevice> {
         (place.device_type != device_type::CPU).then_some(())?;
-        match Entry::of_memory(place.device_type)? {
+        match Registration::of_memory(place.device_type)? {
             (_, Memory::Device) => Some(place),
             (_, Memory::Pinned) => None,
-            (entry, Memory::Managed) => {
-                Some(DLDevice { device_type: entry.family.type_of(Memory::Device)?, ..place })
+            (backend, Memory::Managed) => {
+                Some(DLDevice { device_type: backend.family.type_of(Memory::Device)?, ..place })
             }
         }
     }
@@ -53,23 +47,17 @@ impl Probe<'_> {
     #[inline]
     pub(crate) fn calling() -> Option<DLDevice> {
         let call = Call::current()?;
-        let has_it = |device: &&Device| {
-            !device.has_host_memory()
-                && lock(&device.queues).open.iter().any(|queue| queue.stream.id == call.stream)
-        };
-        ENTRIES.iter().flat_map(Entry::started).find(has_it).map(|device| device.id)
+        let has_it = |device: &&Device| device.find_stream(call.stream).is_some();
+        BACKENDS.iter().flat_map(Registration::started).find(has_it).map(|device| device.id)
     }
 
     /// Whether using the stream now would invalidate a capture. False if the device has failed.
     pub(crate) fn is_capturing(&self) -> bool {
-        let runtime = self.context.runtime;
-        self.context.capture_status(self.stream).is_ok_and(|it| it != CaptureStatus::None)
-            || runtime.is_capturing()
-                && runtime.graphs.is_some_and(|it| it.breaks_captures(self.stream))
+        matches!(self.stream.is_captured(), Ok(true)) || self.stream.would_break_capture()
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
-        self.context.run_relaxed(|| self.context.backend().wait_for_stream(self.stream))
+        self.stream.wait()
     }
 
     /// Copies device memory to the host, after the stream's work.
@@ -77,45 +65,46 @@ impl Probe<'_> {
     /// # Safety
     /// The device has that many bytes at `address`.
     pub(crate) unsafe fn read(&self, address: usize, out: &mut [u8]) -> Result<()> {
-        let (backend, device) = (self.context.backend(), self.context.device_id);
-        let target = View::of_bytes_mut(out);
-        let plan = Plan { from: address, ..Plan::new(&target, &target) };
-        let path =
-            CopyPath { from: Side::Device(device), to: Side::Host, device, is_captured: false };
-        // SAFETY: by the caller's promise; `out` is borrowed until the copy is done.
-        let transfer = unsafe { Transfer::new(&plan, path, self.stream) };
-        let copy = || backend.copy(transfer, CopyPolicy::Always);
-        let is_copied = !target.is_empty() && self.context.run_relaxed(copy)?;
-        self.synchronize().inspect_err(|_| drop(self.synchronize()))?;
-        (is_copied || target.is_empty())
-            .then_some(())
-            .ok_or_else(|| Error::runtime("the copy was declined"))
+        let host = View::of_bytes_mut(out);
+        let plan = Plan { from: address, ..Plan::new(&host, &host) };
+        // SAFETY: the source is as this function requires, and `out` is borrowed meanwhile.
+        unsafe { self.copy_and_wait(&plan, Side::Device(self.device_id()), Side::Host) }
     }
 
-    /// Copies host memory to the device, after the stream's work, and waits for that.
+    /// Copies to device memory after the stream's work, and waits.
     ///
     /// # Safety
-    /// The device has that many bytes at `address`.
+    /// The device has that many writable bytes at `address`.
     pub(crate) unsafe fn write(&self, address: usize, bytes: &[u8]) -> Result<()> {
-        let device = self.context.device_id;
-        let mut copy = bytes.to_vec();
-        let source = View::of_bytes_mut(&mut copy);
-        let plan = Plan { to: address, ..Plan::new(&source, &source) };
-        let path =
-            CopyPath { from: Side::Host, to: Side::Device(device), device, is_captured: false };
-        // SAFETY: the device has the bytes, and the source is kept until the copy is done.
-        let transfer = unsafe { Transfer::new(&plan, path, self.stream) };
-        if !source.is_empty() {
-            self.context
-                .run_relaxed(|| self.context.backend().copy(transfer, CopyPolicy::Always))?;
+        let host = View::of_bytes(bytes);
+        let plan = Plan { to: address, ..Plan::new(&host, &host) };
+        // SAFETY: the target is as this function requires, and `bytes` is borrowed meanwhile.
+        unsafe { self.copy_and_wait(&plan, Side::Host, Side::Device(self.device_id())) }
+    }
+
+    fn device_id(&self) -> i32 {
+        self.stream.context.device_id
+    }
+
+    /// # Safety
+    /// The plan is of valid memory on those two sides.
+    unsafe fn copy_and_wait(&self, plan: &Plan, from: Side, to: Side) -> Result<()> {
+        let NativeStream { context, handle } = self.stream;
+        if plan.run == 0 {
+            return self.stream.wait();
         }
-        self.synchronize()
+        let path = CopyPath { from, to, device: self.device_id(), is_captured: false };
+        // SAFETY: the memory is valid, and the copy is waited for below.
+        let transfer = unsafe { Transfer::new(plan, path, handle) };
+        let queued = context.run_relaxed(|| context.backend().copy(transfer, CopyPolicy::Always));
+        let finished = self.stream.finish();
+        if queued? { finished } else { Err(Error::runtime("the copy was declined")) }
     }
 
     /// Marks the stream's work so far. The stream must not be capturing.
     pub(crate) fn mark(&self) -> Result<Mark> {
-        let event = NativeEvent::new(&self.context, true)?;
-        self.context.run(|| self.context.backend().record_event(event.handle(), self.stream))?;
+        let event = NativeEvent::new(&self.stream.context, true)?;
+        event.record(self.stream)?;
         Ok(Mark { event: Some(event), is_done: false })
     }
 }
@@ -132,8 +121,7 @@ impl Mark {
         let Some((start, end)) = start.event.as_ref().zip(self.event.as_ref()) else {
             return Ok(None);
         };
-        let context = end.context().primary();
-        context.run_relaxed(|| context.backend().elapsed(start.handle(), end.handle()))
+        end.milliseconds_since(start)
     }
 
     /// A driver error counts as done, since no work runs after a fault.

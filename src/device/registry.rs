@@ -6,13 +6,13 @@ use super::hal::{Family, Memory, Unusable};
 use super::runtime::{Life, Runtime};
 use crate::abi::{DLDevice, device_type};
 use crate::error::{Error, Result};
-use crate::sync::{NoCancel, OnceCell, lock};
+use crate::sync::{OnceCell, lock};
 use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 /// A back end's place in this process, whether or not it has started.
-pub(super) struct Entry {
+pub(super) struct Registration {
     pub(super) family: &'static Family,
     life: Life,
     /// A forked child never finds it held: it is locked only after `life.start()`, and a child
@@ -21,14 +21,14 @@ pub(super) struct Entry {
     devices: OnceCell<Result<Vec<Device>, Unusable>>,
 }
 
-pub(super) static ENTRIES: [Entry; FAMILIES.len()] = {
-    let mut entries = [const { Entry::new(FAMILIES[0]) }; FAMILIES.len()];
+pub(super) static BACKENDS: [Registration; FAMILIES.len()] = {
+    let mut backends = [const { Registration::new(FAMILIES[0]) }; FAMILIES.len()];
     let mut at = 0;
     while at < FAMILIES.len() {
-        entries[at].family = FAMILIES[at];
+        backends[at].family = FAMILIES[at];
         at += 1;
     }
-    entries
+    backends
 };
 
 /// Starts the CPU at load, so that no fork can find it half started. No driver is touched.
@@ -42,7 +42,7 @@ pub(crate) fn prepare() {
     Device::host();
 }
 
-impl Entry {
+impl Registration {
     const fn new(family: &'static Family) -> Self {
         Self { family, life: Life::new(), starting: Mutex::new(()), devices: OnceCell::new() }
     }
@@ -51,31 +51,35 @@ impl Entry {
     #[inline]
     pub(super) fn of_memory(device_type: i32) -> Option<(&'static Self, Memory)> {
         // Try the CPU first, since Ascend lists the CPU's type for its pinned memory too.
-        let own = ENTRIES.iter().rev().find_map(|entry| {
-            let found = entry.family.memories.iter().find(|known| known.1 == device_type)?;
-            Some((entry, found.0))
+        let own = BACKENDS.iter().rev().find_map(|backend| {
+            let found = backend.family.memories.iter().find(|known| known.1 == device_type)?;
+            Some((backend, found.0))
         });
         own.or_else(|| Some((Self::of_alias(device_type)?, Memory::Device)))
     }
 
     #[cold]
     fn of_alias(device_type: i32) -> Option<&'static Self> {
-        ENTRIES.iter().find(|entry| {
-            let alias = entry.family.alias.as_ref();
+        BACKENDS.iter().find(|backend| {
+            let alias = backend.family.alias.as_ref();
             alias.is_some_and(|alias| alias.device_type == device_type && (alias.is_active)())
         })
     }
 
     pub(super) fn of(device_type: i32) -> Result<&'static Self> {
         match Self::of_memory(device_type) {
-            Some((entry, Memory::Device)) => Ok(entry),
+            Some((backend, Memory::Device)) => Ok(backend),
             _ => Err(Error::value(format!("no back end has devices of type {device_type}"))),
         }
     }
 
     pub(super) fn named(name: &str) -> Option<&'static Self> {
         let is_named = |known: &&str| known.eq_ignore_ascii_case(name);
-        ENTRIES.iter().find(|entry| entry.family.names.iter().any(is_named))
+        BACKENDS.iter().find(|backend| backend.family.names.iter().any(is_named))
+    }
+
+    pub(super) fn device_type(&self) -> i32 {
+        self.family.type_of(Memory::Device).expect("every back end has devices")
     }
 
     /// Whether this is the back end of `device`.
@@ -87,6 +91,11 @@ impl Entry {
     pub(super) fn started(&self) -> &[Device] {
         let devices = self.devices.get().filter(|_| self.life.is_alive());
         devices.and_then(|devices| devices.as_deref().ok()).unwrap_or_default()
+    }
+
+    /// Whether its devices were lost to this process by a fork, or by its exit.
+    pub(super) fn is_cut_off(&self) -> bool {
+        !self.life.is_alive() && !matches!(self.devices.get(), Some(Err(_)))
     }
 
     /// Starts the driver, if nothing has, and gives its devices or why it has none.
@@ -114,22 +123,22 @@ impl Entry {
 
     #[cold]
     fn start_once(&'static self) -> &'static Result<Vec<Device>, Unusable> {
-        if self.family.capabilities.has_driver {
+        if !self.family.capabilities.is_cpu {
             self.life.start();
         }
-        let (_starting, _no_cancel) = (lock(&self.starting), NoCancel::new());
+        let _starting = lock(&self.starting);
         self.devices.get_or_init(|| self.start())
     }
 
     fn start(&'static self) -> Result<Vec<Device>, Unusable> {
-        let backend = Box::leak((self.family.start)()?);
-        if self.family.capabilities.has_driver {
+        let driver = Box::leak((self.family.start)()?);
+        if !self.family.capabilities.is_cpu {
             // SAFETY: as in `prepare`. It is registered after the driver's own exit
             // handlers, so it runs before them.
             unsafe { libc::atexit(note_exit) };
         }
-        let runtime = &*Box::leak(Box::new(Runtime::new(self.family, &self.life, backend)));
-        let device_type = self.family.type_of(Memory::Device).expect("every back end has devices");
+        let runtime = &*Box::leak(Box::new(Runtime::new(self.family, &self.life, driver)));
+        let device_type = self.device_type();
         let ids = (0..runtime.backend.device_count())
             .map(|device_id| DLDevice { device_type, device_id });
         Ok(ids.map(|id| Device::new(runtime, id)).collect())
@@ -137,17 +146,17 @@ impl Entry {
 }
 
 extern "C" fn note_fork() {
-    ENTRIES.iter().for_each(|entry| entry.life.end(Life::FORKED));
+    BACKENDS.iter().for_each(|backend| backend.life.end(Life::FORKED));
 }
 
 extern "C" fn note_exit() {
-    ENTRIES.iter().for_each(|entry| entry.life.end(Life::EXITED));
+    BACKENDS.iter().for_each(|backend| backend.life.end(Life::EXITED));
 }
 
 impl Device {
     /// Starts its driver, if nothing has.
     pub(crate) fn get(id: DLDevice) -> Result<&'static Self> {
-        Entry::of(id.device_type)?.device(id.device_id)
+        Registration::of(id.device_type)?.device(id.device_id)
     }
 
     pub(super) fn host() -> &'static Self {
@@ -157,9 +166,9 @@ impl Device {
 
     /// The accelerator whose own memory `place` names, or `None` if the host can reach that memory.
     pub(super) fn accelerator_at(place: DLDevice) -> Result<Option<&'static Self>> {
-        match Entry::of_memory(place.device_type) {
-            Some((entry, Memory::Device)) if !entry.family.capabilities.has_host_memory => {
-                entry.device(place.device_id).map(Some)
+        match Registration::of_memory(place.device_type) {
+            Some((backend, Memory::Device)) if !backend.family.capabilities.is_cpu => {
+                backend.device(place.device_id).map(Some)
             }
             Some(_) => Ok(None),
             None => Err(Error::value(format!("no back end can reach {}", Named(place)))),
@@ -168,17 +177,19 @@ impl Device {
 
     /// All the devices of its back end.
     pub(super) fn siblings(&self) -> &'static [Self] {
-        ENTRIES.iter().find(|entry| entry.has(self)).map_or(&[], Entry::started)
+        BACKENDS.iter().find(|backend| backend.has(self)).map_or(&[], Registration::started)
     }
 
     /// Whether its kernels can use memory that is at `place`.
     #[inline]
     pub(super) fn reaches(&self, place: DLDevice) -> bool {
         place == self.id
-            || Entry::of_memory(place.device_type).is_some_and(|(entry, memory)| match memory {
-                Memory::Device if self.has_host_memory() => entry.has(self),
-                Memory::Device => entry.has(self) && self.has_access_to(place.device_id),
-                Memory::Pinned | Memory::Managed => self.has_host_memory() || entry.has(self),
+            || Registration::of_memory(place.device_type).is_some_and(|(backend, memory)| {
+                match memory {
+                    Memory::Device if self.is_cpu() => backend.has(self),
+                    Memory::Device => backend.has(self) && self.has_access_to(place.device_id),
+                    Memory::Pinned | Memory::Managed => self.is_cpu() || backend.has(self),
+                }
             })
     }
 
@@ -198,12 +209,12 @@ impl Device {
 }
 
 /// Shows a device as `TENON_DEVICE` would name it.
-pub(super) struct Named(pub(super) DLDevice);
+pub(crate) struct Named(pub(crate) DLDevice);
 
 impl fmt::Display for Named {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let DLDevice { device_type, device_id } = self.0;
-        let Some((entry, memory)) = Entry::of_memory(device_type) else {
+        let Some((backend, memory)) = Registration::of_memory(device_type) else {
             return write!(out, "device {device_id} of type {device_type}");
         };
         let suffix = match memory {
@@ -211,6 +222,6 @@ impl fmt::Display for Named {
             Memory::Pinned => "_host",
             Memory::Managed => "_managed",
         };
-        write!(out, "{}{suffix}:{device_id}", entry.family.names[0])
+        write!(out, "{}{suffix}:{device_id}", backend.family.names[0])
     }
 }

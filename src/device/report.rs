@@ -3,15 +3,15 @@
 
 use super::device::Device;
 use super::hal::{Attribute, Identity, Unusable};
-use super::registry::{ENTRIES, Entry, Named};
+use super::registry::{BACKENDS, Named, Registration};
 use crate::abi::DLDevice;
 use crate::container::{Map, MapBuilder};
 use crate::error::{Error, Lossy, Result};
-use crate::sync::lock;
 use crate::value::Any;
 use std::fmt::{self, Write};
 
 const VARIABLE: &str = "TENON_DEVICE";
+const EXAMPLES: &str = "a device such as cpu, cuda:1 or rocm";
 
 const PROPERTIES: [(&str, Attribute); 18] = [
     ("multiprocessors", Attribute::Multiprocessors),
@@ -37,14 +37,12 @@ const PROPERTIES: [(&str, Attribute); 18] = [
 /// The one that `TENON_DEVICE` names, or else the first of the first back end that has any.
 pub(crate) fn default_device() -> Result<DLDevice> {
     let Some(wanted) = std::env::var_os(VARIABLE).filter(|wanted| !wanted.is_empty()) else {
-        let first = ENTRIES.iter().find_map(|entry| entry.probe().ok()?.first());
-        return Ok(first.unwrap_or(Device::host()).id);
+        return first_device();
     };
     let wanted = wanted.to_string_lossy();
-    let (entry, id) = parse(&wanted).ok_or_else(|| {
-        Error::value(format!("{VARIABLE} is `{wanted}`, not a device such as cpu, cuda:1 or rocm"))
-    })?;
-    entry.device(id).map(|device| device.id).map_err(|why| {
+    let (backend, id) = parse(&wanted)
+        .ok_or_else(|| Error::value(format!("{VARIABLE} is `{wanted}`, not {EXAMPLES}")))?;
+    backend.device(id).map(|device| device.id).map_err(|why| {
         Error::runtime(format!(
             "{VARIABLE} is `{wanted}`, which is unusable: {}",
             Lossy(why.message())
@@ -52,10 +50,41 @@ pub(crate) fn default_device() -> Result<DLDevice> {
     })
 }
 
-fn parse(text: &str) -> Option<(&'static Entry, i32)> {
+fn first_device() -> Result<DLDevice> {
+    for backend in &BACKENDS {
+        match backend.probe() {
+            Ok(devices) => return Ok(devices[0].id),
+            // The parent's default would otherwise turn into another device in silence.
+            Err(Unusable { why, .. }) if backend.is_cut_off() => {
+                return Err(Error::runtime(format!(
+                    "there is no default device: {why}; start a new process in place of forking, \
+                     or name the CPU, as {VARIABLE}=cpu does"
+                )));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(Device::host().id)
+}
+
+/// The device that `text` names, as `TENON_DEVICE` would. No driver is started.
+pub(crate) fn from_name(text: &[u8]) -> Result<DLDevice> {
+    let parsed = str::from_utf8(text).ok().and_then(parse);
+    let (backend, device_id) =
+        parsed.ok_or_else(|| Error::value(format!("`{}` is not {EXAMPLES}", Lossy(text))))?;
+    Ok(DLDevice { device_type: backend.device_type(), device_id })
+}
+
+/// The devices of every usable back end, the default's first. It starts each driver.
+pub(crate) fn list() -> Vec<DLDevice> {
+    let usable = BACKENDS.iter().filter_map(|backend| backend.probe().ok());
+    usable.flatten().map(|device| device.id).collect()
+}
+
+fn parse(text: &str) -> Option<(&'static Registration, i32)> {
     let (name, id) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
-    let entry = Entry::named(name)?;
-    Some((entry, id.parse().ok().filter(|_| id.bytes().all(|byte| byte.is_ascii_digit()))?))
+    let backend = Registration::named(name)?;
+    Some((backend, id.parse().ok().filter(|_| id.bytes().all(|byte| byte.is_ascii_digit()))?))
 }
 
 /// 0 for a type with no back end, or with an unusable one.
@@ -63,20 +92,20 @@ pub(crate) fn count(device_type: i32) -> Result<i32> {
     if device_type <= 0 {
         return Err(Error::value(format!("{device_type} is no device type")));
     }
-    let devices = Entry::of(device_type).ok().and_then(|entry| entry.probe().ok());
+    let devices = Registration::of(device_type).ok().and_then(|backend| backend.probe().ok());
     Ok(devices.map_or(0, |devices| devices.len() as i32))
 }
 
 /// The id of this thread's current device of a type.
 pub(crate) fn current(device_type: i32) -> Result<i32> {
-    Entry::of(device_type)?.device(0)?.context.backend().current_device()
+    Registration::of(device_type)?.device(0)?.context.backend().current_device()
 }
 
 /// Each back end with its devices, or with why it is unusable; then the default device.
 pub(crate) fn report() -> String {
     let mut text = String::new();
-    for entry in &ENTRIES {
-        write_entry(&mut text, entry).expect("a string takes any text");
+    for backend in &BACKENDS {
+        write_backend(&mut text, backend).expect("a string takes any text");
     }
     text + &match default_device() {
         Ok(device) => format!("Default device: {}\n", Named(device)),
@@ -84,9 +113,9 @@ pub(crate) fn report() -> String {
     }
 }
 
-fn write_entry(text: &mut String, entry: &'static Entry) -> fmt::Result {
-    let title = entry.family.title;
-    let devices = match entry.probe() {
+fn write_backend(text: &mut String, backend: &'static Registration) -> fmt::Result {
+    let title = backend.family.title;
+    let devices = match backend.probe() {
         Ok(devices) => devices,
         Err(Unusable { why, file }) => {
             writeln!(text, "{title}: unusable: {why}")?;
@@ -118,9 +147,10 @@ impl Device {
     pub(crate) fn properties(&self) -> Result<Map> {
         let id = self.id.device_id;
         let Identity { name, architecture, total_memory } = self.context.backend().identify(id)?;
-        let mut map = MapBuilder::with_capacity(3 + PROPERTIES.len())?;
+        let mut map = MapBuilder::with_capacity(4 + PROPERTIES.len())?;
         map.insert(Any::str("name")?, Any::str(name)?)?;
         map.insert(Any::str("architecture")?, Any::str(architecture)?)?;
+        map.insert(Any::str("pci_bus_id")?, Any::str(self.context.backend().pci_bus_id(id)?)?)?;
         map.insert(Any::str("total_memory")?, (total_memory as i64).into())?;
         for (key, attribute) in PROPERTIES {
             map.insert(Any::str(key)?, self.context.backend().attribute(id, attribute)?.into())?;
@@ -133,11 +163,11 @@ impl Device {
         let backend = self.context.backend();
         let total = backend.identify(self.id.device_id)?.total_memory;
         let free = self.context.run_relaxed(|| backend.free_memory())?;
-        let ((used, cached), limit) = if self.has_host_memory() {
+        let ((used, cached), limit) = if self.is_cpu() {
             ((0, 0), 0)
         } else {
-            let cache = lock(&self.cache);
-            (cache.used_and_cached(), cache.limit())
+            let allocator = self.allocator.lock();
+            (allocator.used_and_cached(), allocator.limit())
         };
         let sizes = [
             ("total", total),

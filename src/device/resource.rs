@@ -5,7 +5,6 @@ use super::context::Context;
 use super::hal::{Backend, Resource};
 use super::runtime::{Garbage, Runtime};
 use crate::error::Result;
-use crate::sync::NoCancel;
 use std::ops::Deref;
 
 /// Room for one resource in its back end's list of postponed ones. It is taken before the resource
@@ -36,13 +35,12 @@ pub(crate) struct Owned<R: Into<Resource> + Default> {
 }
 
 impl<R: Into<Resource> + Default> Owned<R> {
-    /// Runs `create` with the device current. A driver may block there, waiting for a free
-    /// resource.
+    /// Runs `create` with the device current.
     pub(super) fn create(
         context: &Context,
         create: impl FnOnce(&dyn Backend) -> Result<R>,
     ) -> Result<Self> {
-        let (reservation, _no_cancel) = (Reservation::new(context)?, NoCancel::new());
+        let reservation = Reservation::new(context)?;
         context.run(|| Ok(reservation.own(create(context.backend())?)))
     }
 

@@ -14,7 +14,6 @@ mod threads;
 // `counts` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
-pub(crate) use crate::os::ThreadExit;
 pub(crate) use alloc::Extends;
 pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref, SelfContained, whole};
 pub(crate) use markers::{invalid_object, kwargs_object};

@@ -9,7 +9,7 @@
 //! | Any object, only to keep it alive | [`KeepAlive`] |
 //! | A caller's value, under the C API's rule of one thread at a time | [`Shared`] |
 
-use super::{Body, Obj, Object, ObjectRef, Ref};
+use super::{Obj, Object, ObjectRef, Ref};
 use crate::abi::{DLTensor, TVMFFIFunctionCell, TVMFFIObjectHandle};
 use std::ops::Deref;
 
@@ -31,11 +31,11 @@ unsafe impl<T: ThreadSafe> Send for Ref<T> {}
 // SAFETY: as above.
 unsafe impl<T: ThreadSafe> Sync for Ref<T> {}
 
-/// A strong reference to any object, which gives access to the body only if that is thread-safe.
+/// A strong reference to any object, which gives no access to the body.
 #[derive(Clone)]
 pub(crate) struct KeepAlive(ObjectRef);
 
-// SAFETY: the counts are atomic, any thread may call a deleter, and only `downcast` reaches the body.
+// SAFETY: the counts are atomic, any thread may call a deleter, and nothing reaches the body.
 unsafe impl Send for KeepAlive {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for KeepAlive {}
@@ -50,11 +50,6 @@ impl KeepAlive {
     #[inline]
     pub(crate) fn is_unique(&self) -> bool {
         self.0.is_unique()
-    }
-
-    #[inline]
-    pub(crate) fn downcast<T: Body + ThreadSafe>(&self) -> Option<&Obj<T>> {
-        self.0.downcast()
     }
 }
 

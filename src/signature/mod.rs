@@ -122,6 +122,12 @@ impl Signature {
         &self.parameters
     }
 
+    /// Whether the argument at `position` is a tensor that is marked `host`.
+    pub(crate) fn is_on_host(&self, position: usize) -> bool {
+        let kind = self.parameters.get(position).map(|parameter| &parameter.kind);
+        matches!(kind, Some(Type::Tensor(tensor)) if tensor.is_on_host)
+    }
+
     /// The access of the argument at `position`. One past the last is `Any`.
     #[inline]
     pub(crate) fn access(&self, position: usize) -> Access {

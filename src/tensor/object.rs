@@ -186,7 +186,6 @@ impl TensorObj {
 
     /// Where a stream notes that it has seen this object. Only Tenon's own tensors have room.
     #[inline]
-    #[allow(dead_code)]
     pub(crate) fn last_use(&self) -> Option<&AtomicU64> {
         Own::of(self).map(|own| &own.last_use)
     }

@@ -59,7 +59,7 @@ impl Checkpoint {
         check_target(&parts[0], target)?;
         let targets = [target.to_owned()];
         let mut progress = Progress::new(progress, &parts);
-        let stream = stream_after_work_on(target)?;
+        let stream = stream_after_work_on(target, true)?;
         if is_host_memory(target.device) && target.layout()?.is_contiguous() {
             // SAFETY: the target was checked, and is ours alone, as this function requires.
             unsafe { host::read(&parts, &targets, &mut progress) }?;

@@ -168,7 +168,7 @@ fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) ->
     let largest = items.iter().map(|item| item.bytes).max().unwrap_or(0);
     let mut stagings = HashMap::<DLDevice, Staging>::new();
     for Item { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
-        let stream = stream_after_work_on(tensor)?;
+        let stream = stream_after_work_on(tensor, false)?;
         if is_host_memory(tensor.device) && tensor.layout()?.is_contiguous() {
             write(on_cpu(tensor)?.host_bytes("save")?)?;
             continue;

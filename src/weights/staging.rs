@@ -20,7 +20,9 @@ pub(super) fn is_host_memory(place: DLDevice) -> bool {
 
 /// Waits for the work that a caller has queued on its tensor, and gives a stream that can copy it.
 /// That is the environment's stream for a GPU's memory, and one of the CPU's for the host's.
-pub(super) fn stream_after_work_on(tensor: &TensorObj) -> Result<Ref<Stream>> {
+/// `writes` says that the tensor is about to be written, so that its readers must finish too.
+pub(super) fn stream_after_work_on(tensor: &TensorObj, writes: bool) -> Result<Ref<Stream>> {
+    device::use_on_host(tensor, writes)?;
     let place = match tensor.device.device_type {
         device_type::CUDA_MANAGED => DLDevice { device_type: device_type::CUDA, ..tensor.device },
         _ if is_host_memory(tensor.device) => return Stream::create(Device::get(CPU)?),

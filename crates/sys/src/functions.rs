@@ -45,6 +45,7 @@ unsafe extern "C" {
         out_milliseconds: *mut f64,
     ) -> c_int;
     pub fn TenonGraphBegin(stream: TVMFFIObjectHandle) -> c_int;
+    pub fn TenonGraphBeginSharing(stream: TVMFFIObjectHandle, graph: TVMFFIObjectHandle) -> c_int;
     pub fn TenonGraphEnd(stream: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
     pub fn TenonGraphCapture(
         stream: TVMFFIObjectHandle,
@@ -114,6 +115,10 @@ unsafe extern "C" {
         prototype: *const DLTensor,
         out: *mut TVMFFIObjectHandle,
     ) -> c_int;
+    pub fn TenonEventGetNative(event: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub fn TenonGraphGetNative(graph: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub fn TenonImageGetNative(image: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub fn TenonKernelGetNative(kernel: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
     pub fn TenonStreamCreate(
         device_type: i32,
         device_id: i32,
@@ -152,6 +157,16 @@ unsafe extern "C" {
         from: TVMFFIObjectHandle,
         to: TVMFFIObjectHandle,
     ) -> c_int;
+    pub fn TenonStreamUpload(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub fn TenonStreamDownload(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub fn TenonStreamFill(
         stream: TVMFFIObjectHandle,
         tensor: TVMFFIObjectHandle,
@@ -160,6 +175,12 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn TenonStreamCall(
         stream: TVMFFIObjectHandle,
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub fn TenonFunctionCallOrdered(
         function: TVMFFIObjectHandle,
         args: *const TVMFFIAny,
         count: i32,
@@ -516,6 +537,8 @@ pub mod signatures {
         out_milliseconds: *mut f64,
     ) -> c_int;
     pub type TenonGraphBegin = unsafe extern "C" fn(stream: TVMFFIObjectHandle) -> c_int;
+    pub type TenonGraphBeginSharing =
+        unsafe extern "C" fn(stream: TVMFFIObjectHandle, graph: TVMFFIObjectHandle) -> c_int;
     pub type TenonGraphEnd =
         unsafe extern "C" fn(stream: TVMFFIObjectHandle, out: *mut TVMFFIObjectHandle) -> c_int;
     pub type TenonGraphCapture = unsafe extern "C" fn(
@@ -588,6 +611,14 @@ pub mod signatures {
     ) -> c_int;
     pub type TenonTensorEmptyPinned =
         unsafe extern "C" fn(prototype: *const DLTensor, out: *mut TVMFFIObjectHandle) -> c_int;
+    pub type TenonEventGetNative =
+        unsafe extern "C" fn(event: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub type TenonGraphGetNative =
+        unsafe extern "C" fn(graph: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub type TenonImageGetNative =
+        unsafe extern "C" fn(image: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
+    pub type TenonKernelGetNative =
+        unsafe extern "C" fn(kernel: TVMFFIObjectHandle, out: *mut *mut c_void) -> c_int;
     pub type TenonStreamCreate = unsafe extern "C" fn(
         device_type: i32,
         device_id: i32,
@@ -629,6 +660,16 @@ pub mod signatures {
         from: TVMFFIObjectHandle,
         to: TVMFFIObjectHandle,
     ) -> c_int;
+    pub type TenonStreamUpload = unsafe extern "C" fn(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
+    pub type TenonStreamDownload = unsafe extern "C" fn(
+        stream: TVMFFIObjectHandle,
+        tensor: TVMFFIObjectHandle,
+        out: *mut TVMFFIObjectHandle,
+    ) -> c_int;
     pub type TenonStreamFill = unsafe extern "C" fn(
         stream: TVMFFIObjectHandle,
         tensor: TVMFFIObjectHandle,
@@ -637,6 +678,12 @@ pub mod signatures {
     ) -> c_int;
     pub type TenonStreamCall = unsafe extern "C" fn(
         stream: TVMFFIObjectHandle,
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int;
+    pub type TenonFunctionCallOrdered = unsafe extern "C" fn(
         function: TVMFFIObjectHandle,
         args: *const TVMFFIAny,
         count: i32,

@@ -66,7 +66,9 @@ static void the_host_s_capture_records_work_and_refuses_the_rest(void) {
   TVMFFIAny result = TenonAnyNone(), tensor = OBJECT(host);
   CHECK_OK(TenonStreamWrap(device.device_type, 0, theirs, NULL, NULL, &wrapped));
   CHECK_OK(sim->capture_begin(theirs, SIM_GLOBAL));
-  CHECK_OK(record_axpy(wrapped, x));
+  int released = 0;
+  Handle given = alias(x, 0, &released);
+  CHECK_OK(record_axpy(wrapped, given));
   CHECK_FAILS(call_packed(wrapped, allocate, ARGS(OBJECT(x))), NULL, "host's own capture");
   CHECK_FAILS(TenonStreamSynchronize(wrapped), "RuntimeError", "during a capture");
   CHECK_FAILS(TenonGraphBegin(wrapped), "RuntimeError", "during a capture");
@@ -75,11 +77,13 @@ static void the_host_s_capture_records_work_and_refuses_the_rest(void) {
   CHECK_FAILS(TenonStreamCallStaged(wrapped, axpy, &tensor, NULL, 1, &result), NULL, "capture");
   for (int i = 0; i < 80; ++i) RELEASE(empty(device, 8));
   release(all);
-  RELEASE(wrapped);
-  CHECK(strong_count(x) == 2);
+  RELEASE(given, wrapped);
+  CHECK(!released);
   CHECK_OK(sim->capture_end(theirs, 2));
   CHECK(holds(x, 0, 4));
   CHECK_OK(sim->stream_destroy(theirs));
+  CHECK_OK(TenonDeviceReleaseCache(device.device_type, 0));
+  CHECK(released == 1);
   RELEASE(x, host);
 }
 

@@ -69,7 +69,7 @@ static void all_is_given_back_before_out_of_memory(void) {
   const char *text = by_vendor("cuMemAlloc failed: out of memory (2)",
                                "hipMalloc failed: out of memory (2)",
                                "aclrtMalloc failed: ACL_ERROR_RT_MEMORY_ALLOCATION");
-  CHECK_FAILS(TenonTensorEmpty(&too_large, &none), "RuntimeError", text);
+  CHECK_FAILS(TenonTensorEmpty(&too_large, &none), "MemoryError", text);
   CHECK(!sim->counters().allocations);
   CHECK(device.device_type != kDLROCM || !sim->peek_last_error());
   sim->set("memory", 0);

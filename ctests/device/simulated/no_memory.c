@@ -58,12 +58,8 @@ static void the_cache_takes_back_any_number_of_blocks(void) {
 }
 
 static void a_block_that_the_cache_could_not_take_back_is_refused(void) {
-  DLTensor prototype = vector(device, NULL, DIMS(1));
+  DLTensor prototype = vector(device, NULL, DIMS(1024));
   int count;
-  /* The list of a slab's smallest pieces is itself large. */
-  UNTIL_MEMORY_ERROR(count, TenonTensorEmpty(&prototype, &handles[count]));
-  CHECK(count == 0);
-  prototype.shape[0] = 1024;
   UNTIL_MEMORY_ERROR(count, TenonTensorEmpty(&prototype, &handles[count]));
   CHECK(count > 0);
   release_all(handles, count);

@@ -52,7 +52,12 @@ static void is_refused_and_releases_nothing(const char *why) {
   CHECK(sim->calls(NULL) == calls);
 }
 
-static void after_fork(void) { is_refused_and_releases_nothing("forked"); }
+static void after_fork(void) {
+  DLDevice chosen;
+  unsetenv("TENON_DEVICE");
+  CHECK_FAILS(TenonDeviceDefault(&chosen), "RuntimeError", "no default device");
+  is_refused_and_releases_nothing("forked");
+}
 
 static void at_exit(void) {
   if (kept[0]) is_refused_and_releases_nothing("exiting");

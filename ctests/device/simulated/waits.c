@@ -54,15 +54,6 @@ static void a_loop_larger_than_the_default_limit_keeps_its_memory(void) {
   CHECK(sim->counters().allocations_made - made <= 2);
 }
 
-static void ordered_memory_comes_from_the_driver_s_pool(void) {
-  Handle x = empty_on(stream, 1000);
-  int has_pool = !is_ascend && sim->devices[0].attributes[SIM_STREAM_ORDERED_ALLOCATION];
-  CHECK((sim->counters().pool_bytes > 0) == has_pool);
-  RELEASE(x);
-  CHECK_OK(TenonDeviceReleaseCache(device.device_type, 0));
-  CHECK(sim->counters().pool_bytes == 0);
-}
-
 static void *serve_in_little_memory(void *id) {
   Handle on = new_stream(numbered((intptr_t)id));
   for (int round = 0; round < scaled(30, 6); ++round) {
@@ -84,7 +75,7 @@ static void another_thread_s_capture_does_not_stop_the_reuse(void) {
   run_threads(SIM_DEVICES, serve_in_little_memory);
   CHECK_OK(TenonGraphEnd(stream, &graph));
   sim->set("memory", 0);
-  /* With no pool, memory that has run out must be freed, and hipFree itself waits. */
+  /* Memory that has run out must be freed, and hipFree itself waits. */
   CHECK(device_waits() == before || device.device_type == kDLROCM);
   RELEASE(graph);
 }
@@ -169,7 +160,7 @@ static void running_out_during_a_capture_names_it(void) {
   sim->set("memory", MIB + MIB / 2);
   RELEASE(empty(device, FLOATS_A_MIB));
   CHECK_OK(TenonGraphBegin(stream));
-  CHECK_FAILS(TenonTensorEmpty(&prototype, &again), "RuntimeError", "until a capture ends");
+  CHECK_FAILS(TenonTensorEmpty(&prototype, &again), "MemoryError", "until a capture ends");
   CHECK_OK(TenonGraphEnd(stream, NULL));
   CHECK_OK(TenonTensorEmpty(&prototype, &again));
   sim->set("memory", 0);
@@ -192,6 +183,10 @@ static void the_idle_memory_is_bounded(void) {
   CHECK_OK(TenonStreamSynchronize(stream));
   int64_t kept = sim->counters().allocated_bytes;
   CHECK(kept > 0 && kept <= LIMIT && kept == memory_size(device, "cached"));
+  Handle ordered = empty_on(stream, 2 * LIMIT / sizeof(float));
+  RELEASE(ordered);
+  CHECK_OK(TenonStreamSynchronize(stream));
+  CHECK(sim->counters().allocated_bytes <= LIMIT);
   set_limit(0);
   CHECK(sim->counters().allocated_bytes == 0);
   set_limit(LIMIT);
@@ -200,10 +195,9 @@ static void the_idle_memory_is_bounded(void) {
 int main(void) {
   open_device();
   if (scaled(1, 0)) run(a_loop_larger_than_the_default_limit_keeps_its_memory);
+  run(ordered_allocation_never_waits);
   set_limit(LIMIT);
   run(plain_allocation_waits_only_at_the_limit);
-  run(ordered_allocation_never_waits);
-  run(ordered_memory_comes_from_the_driver_s_pool);
   run(another_thread_s_capture_does_not_stop_the_reuse);
   run(blocks_that_end_on_another_stream_come_back);
   run(only_an_export_to_an_unknown_stream_needs_the_device);

@@ -17,13 +17,26 @@ use std::ffi::{c_int, c_void};
 /// `stream` is an object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonGraphBegin(stream: Handle<'_>) -> c_int {
-    guard(|| stream.object::<Stream>("stream")?.begin_capture())
+    guard(|| stream.object::<Stream>("stream")?.begin_capture(None))
 }
 
-/// Ends this thread's capture, restores the environment's stream, and gives the graph. That keeps
-/// alive what it was given, and all memory that Tenon allocated on this thread meanwhile.
+/// As `TenonGraphBegin`, and the new graph has its temporaries in the same memory as `graph`, and as
+/// any others that share with that one. Tenon orders their launches. A graph of another device is a
+/// `ValueError`.
 ///
-/// Every fork must have been joined. A NULL `out` abandons the capture, and keeps any raised error.
+/// # Safety
+/// Each handle is an object.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonGraphBeginSharing(stream: Handle<'_>, graph: Handle<'_>) -> c_int {
+    guard(|| {
+        stream.object::<Stream>("stream")?.begin_capture(Some(graph.object::<Graph>("graph")?))
+    })
+}
+
+/// Ends this thread's capture, joins its forks, restores the environment's stream, and gives the
+/// graph. That keeps alive what it was given, and the memory that Tenon allocated for it.
+///
+/// A NULL `out` abandons the capture, and keeps any raised error.
 /// After any failure the stream is usable again, unless the error says that the driver lost it.
 ///
 /// # Safety

@@ -3,6 +3,7 @@
 mod event;
 mod graph;
 mod kernel;
+mod native;
 mod stream;
 
 use super::arg::{In, Out, return_handle, return_plain, return_value};
@@ -65,7 +66,8 @@ pub extern "C" fn TenonDeviceSetCurrent(device_type: i32, device_id: i32) -> c_i
     guard(|| find(device_type, device_id)?.set_current())
 }
 
-/// Gives a Map that has the same keys on every back end. `name` and `architecture` are strings. The
+/// Gives a Map that has the same keys on every back end. `name`, `architecture` and `pci_bus_id`
+/// (such as `0000:1a:00.0`, or empty) are strings. The
 /// rest are ints, and 0 where a device has no such thing: `total_memory`, `multiprocessors`,
 /// `warp_size`, `capability_major`, `capability_minor`, `max_threads_per_block`,
 /// `max_threads_per_multiprocessor`, `max_block_x`, `max_grid_x` (and `_y`, `_z`),
@@ -91,7 +93,7 @@ pub extern "C" fn TenonDeviceReleaseCache(device_type: i32, device_id: i32) -> c
 }
 
 /// Gives a Map of sizes in bytes. `total` and `free` are the driver's. `used` is what Tenon's
-/// tensors take on the device, `cached` what it keeps for later ones, and `cache_limit` is
+/// tensors and graphs take on the device, `cached` what it keeps for later ones, and `cache_limit` is
 /// described at `TenonDeviceSetCacheLimit`. The last three are 0 on the CPU, whose memory is not
 /// cached.
 ///
@@ -107,9 +109,8 @@ pub unsafe extern "C" fn TenonDeviceMemoryInfo(
 }
 
 /// Sets how many bytes of dropped tensors may be waiting before Tenon waits for the whole device to
-/// reuse them, and how many idle bytes it keeps afterwards. Until this is called it is 256 MiB, and
-/// Tenon also keeps the stream-ordered memory that a loop needs again. A negative size is a
-/// `ValueError`.
+/// reuse them, and how many idle bytes it keeps. Until this is called it is 256 MiB, and idle
+/// stream-ordered memory is kept on top of that. A negative size is a `ValueError`.
 #[unsafe(no_mangle)]
 pub extern "C" fn TenonDeviceSetCacheLimit(device_type: i32, device_id: i32, bytes: i64) -> c_int {
     guard(|| find(device_type, device_id)?.set_cache_limit(bytes))

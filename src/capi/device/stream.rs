@@ -3,7 +3,7 @@
 use super::find;
 use crate::abi::*;
 use crate::capi::arg::{self, Handle, In, Out, return_handle, return_plain};
-use crate::device::Stream;
+use crate::device::{self, Stream};
 use crate::error::guard;
 use crate::function::arguments;
 use crate::object::Owner;
@@ -110,10 +110,10 @@ pub unsafe extern "C" fn TenonStreamIsIdle(stream: Handle<'_>, out: Out<'_, i32>
 }
 
 /// As `TenonTensorEmpty`, in the stream's order: the memory is ready for this stream's later work,
-/// and is reused after that work with no wait for the device. Any other of Tenon's streams that is
-/// given the tensor, or a view of it, is first ordered after the one that had it last. A DLPack
+/// and is reused after that work with no wait for the device. On any of Tenon's streams, a use of
+/// the tensor or of a view comes after its last write, and a write after the reads too. A DLPack
 /// export puts the memory under `TenonTensorEmpty`'s rule, unless it is of `TenonStreamClaim`'s
-/// result.
+/// result. In a capture the memory is the graph's, and is reused within it once it is dropped.
 ///
 /// A prototype on another device is a `ValueError`. Refused during the host's own capture.
 ///
@@ -166,6 +166,34 @@ pub unsafe extern "C" fn TenonStreamCopy(
     })
 }
 
+/// Queues a copy of a tensor to a new compact one from `TenonStreamEmpty`. A source in pageable
+/// host memory may be changed as soon as this returns.
+///
+/// # Safety
+/// Each handle is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamUpload(
+    stream: Handle<'_>,
+    tensor: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
+) -> c_int {
+    return_handle(out, || stream.object::<Stream>("stream")?.upload(tensor.object("tensor")?))
+}
+
+/// Copies a tensor to a new compact one on the CPU, after its last write on any of Tenon's streams,
+/// and waits. Refused during a capture.
+///
+/// # Safety
+/// Each handle is an object, and `out` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonStreamDownload(
+    stream: Handle<'_>,
+    tensor: Handle<'_>,
+    out: Out<'_, TVMFFIObjectHandle>,
+) -> c_int {
+    return_handle(out, || stream.object::<Stream>("stream")?.download(tensor.object("tensor")?))
+}
+
 /// Gives every element of a tensor, of any strides, the bytes at `value`. A `size` other than one
 /// element's is a `ValueError`, as is a tensor that is read-only or that overlaps itself.
 ///
@@ -209,17 +237,37 @@ pub unsafe extern "C" fn TenonStreamCall(
     })
 }
 
+/// As `TVMFFIFunctionCall`, unless an argument has stream-ordered memory. Then it is
+/// `TenonStreamCall` on the environment's stream for that tensor's device.
+///
+/// # Safety
+/// `function` is an object, `args` holds `count` values, and `result` is writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn TenonFunctionCallOrdered(
+    function: Handle<'_>,
+    args: *const TVMFFIAny,
+    count: i32,
+    result: Out<'_, TVMFFIAny>,
+) -> c_int {
+    result.fill("result", || {
+        // SAFETY: by the contract above.
+        let args = unsafe { arguments(args, count.into()) }?;
+        Ok(device::call_ordered(function.object("function")?, args)?.into_raw())
+    })
+}
+
 /// As `TenonStreamCall`, on host data, and it waits. `kDLCPU` tensors, and bytes as `uint8[n]`,
 /// reach the function as compact tensors on the stream's device, and are copied back through their
 /// strides. Identical views share one buffer. Pinned and managed tensors, that GPU's own, and
 /// values that hold no tensor pass through. After a failure nothing is copied back.
 ///
 /// `access` gives each argument a `TenonAccess`. NULL means read and write, or only read for bytes
-/// and read-only tensors.
+/// and read-only tensors. What a declared function's signature says comes before either.
 ///
 /// These are a `ValueError` that names the argument: a write to bytes, or to a tensor that is
-/// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; and
-/// any staging during a capture.
+/// read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; any
+/// staging during a capture; and a change to a view that overlaps another which is not declared as
+/// only read.
 ///
 /// # Safety
 /// As for `TenonStreamCall`; `access` is NULL or has `count` bytes.

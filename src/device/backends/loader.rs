@@ -155,20 +155,29 @@ pub(crate) fn read<T: Default>(call: impl FnOnce(&mut T) -> Status) -> Result<T>
 /// for each. As in an `unsafe extern` block, a `safe fn` is sound for any arguments of its types.
 /// An `unsafe fn` is private to the declaring module, which wraps it.
 ///
+/// A call may reach a cancellation point, so thread cancellation is held off around it. That is
+/// skipped for one that is marked `#[nonblocking]`, which is for those on the path of a launch.
+///
 /// Each is bound by its own name, unless the table is `named by` a struct of symbol names, which is
 /// declared too.
 macro_rules! driver_table {
     ($(#[$doc:meta])* struct $table:ident $(named by $names:ident)?;
-     $($safety:ident fn $call:ident $args:tt;)*) => {
+     $($(#[$speed:ident])? $safety:ident fn $call:ident $args:tt;)*) => {
         driver_table!(@struct $(#[$doc])* $table; $($call $args)*);
         driver_table!(@load $table $($names)?; $($call)*);
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "they are the vendor's")]
         impl $table {
-            $(driver_table!(@$safety $call $args);)*
+            $(driver_table!(@$safety [$($speed)?] $call $args);)*
         }
     };
-    (@safe $call:ident $args:tt) => { driver_table!(@method [pub(super)] $call $args); };
-    (@unsafe $call:ident $args:tt) => { driver_table!(@method [unsafe] $call $args); };
+    (@safe $speed:tt $call:ident $args:tt) => {
+        driver_table!(@method [pub(super)] $speed $call $args);
+    };
+    (@unsafe $speed:tt $call:ident $args:tt) => {
+        driver_table!(@method [unsafe] $speed $call $args);
+    };
+    (@run [] $call:expr) => { $crate::os::uncancellable(|| $call) };
+    (@run [nonblocking] $call:expr) => { $call };
     (@struct $(#[$doc:meta])* $table:ident; $($call:ident($($arg:ident: $type:ty),* $(,)?))*) => {
         $(#[$doc])*
         #[allow(non_snake_case, reason = "they are the vendor's")]
@@ -198,14 +207,14 @@ macro_rules! driver_table {
             }
         }
     };
-    (@method [$($qualifier:tt)*] $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
+    (@method [$($qualifier:tt)*] $speed:tt $call:ident($($arg:ident: $type:ty),* $(,)?)) => {
         #[inline]
         $($qualifier)* fn $call(
             &self,
             $($arg: $type),*
         ) -> $crate::device::backends::loader::Status {
             // SAFETY: by the arguments' types, or else by the caller's promise.
-            match unsafe { (self.$call.1)($($arg),*) } {
+            match driver_table!(@run $speed unsafe { (self.$call.1)($($arg),*) }) {
                 0 => Ok(()),
                 code => {
                     Err($crate::device::backends::loader::failure(self.errors, self.$call.0, code))

@@ -2,8 +2,8 @@
 #![forbid(unsafe_code)]
 
 use super::{
-    Allocation, ContextHandle, CopyPolicy, EventHandle, Fill, Graphs, Kernels, LoadedImage, Memory,
-    Pool, StreamHandle, Transfer, Unique, Unused, kind,
+    Allocated, ContextHandle, CopyPolicy, EventHandle, Fill, Graphs, Kernels, LoadedImage, Memory,
+    StreamHandle, Transfer, Unique, Unused, kind,
 };
 use crate::error::{Error, Result};
 
@@ -79,6 +79,10 @@ pub(crate) trait Backend: Send + Sync {
     /// At least 1.
     fn device_count(&self) -> i32;
     fn identify(&self, device: i32) -> Result<Identity>;
+    /// Such as `0000:1a:00.0`, or empty where a device has none.
+    fn pci_bus_id(&self, _device: i32) -> Result<String> {
+        Ok(String::new())
+    }
     /// 0 where a device has no such thing.
     fn attribute(&self, device: i32, attribute: Attribute) -> Result<i64>;
 
@@ -87,9 +91,6 @@ pub(crate) trait Backend: Send + Sync {
     }
     fn kernels(&self) -> Option<&dyn Kernels> {
         None
-    }
-    fn pool(&self, _device: i32) -> Result<Option<&dyn Pool>> {
-        Ok(None)
     }
 
     fn current_device(&self) -> Result<i32>;
@@ -109,7 +110,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The bytes that the driver could still allocate.
     fn free_memory(&self) -> Result<usize>;
     /// Aligned to 64 bytes or better.
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation>;
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated>;
     fn free(&self, memory: Memory, address: Unused) -> Result<()>;
     /// Whether a graph may refer to this host address.
     fn is_pinned(&self, address: usize) -> Result<bool>;

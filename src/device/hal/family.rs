@@ -27,12 +27,9 @@ pub(crate) struct Alias {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Capabilities {
-    /// It has a driver, which survives neither `fork` nor `exit`.
-    pub(crate) has_driver: bool,
-    /// Work runs at once, so streams keep no tensors alive, and Tenon records graphs itself.
-    pub(crate) is_synchronous: bool,
-    /// Its memory is the host's, so it is not cached and all its device ids are one device.
-    pub(crate) has_host_memory: bool,
+    /// It is the host itself: it has no driver, its work runs at once, its memory is not cached,
+    /// all its device ids are one device, and Tenon records its graphs.
+    pub(crate) is_cpu: bool,
     /// A stream can wait for an event of another device. Otherwise the host waits.
     pub(crate) waits_across_devices: bool,
     /// Querying or waiting for an event dereferences the stream on which it was last recorded, so
@@ -45,9 +42,7 @@ pub(crate) struct Capabilities {
 impl Capabilities {
     /// What is usual for an accelerator.
     pub(crate) const ACCELERATOR: Self = Self {
-        has_driver: true,
-        is_synchronous: false,
-        has_host_memory: false,
+        is_cpu: false,
         waits_across_devices: true,
         events_read_their_stream: false,
         block_padding: 0,

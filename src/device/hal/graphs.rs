@@ -1,7 +1,7 @@
 //! The optional part of a back end that captures work as graphs.
 #![forbid(unsafe_code)]
 
-use super::{GraphHandle, StreamHandle, Unique, kind};
+use super::{GraphHandle, Handle, StreamHandle, Unique, kind};
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,9 @@ pub(crate) struct Ended {
     pub(crate) is_lost: bool,
 }
 
+/// The nodes that a capturing stream's next work would come after. They last until the capture ends.
+pub(crate) type CaptureNodes = Vec<Handle<'static, kind::Node>>;
+
 pub(crate) trait Graphs: Sync {
     /// Sets this thread's capture mode to relaxed, which allows the calls that another stream's
     /// capture would forbid. Returns the previous mode.
@@ -31,7 +34,23 @@ pub(crate) trait Graphs: Sync {
 
     /// Begins a capture that any thread may end.
     fn begin(&self, stream: StreamHandle) -> Result<()>;
+    /// Called straight after `begin`, for a driver whose graphs need a single first node.
+    fn add_root(&self, _stream: StreamHandle) -> Result<()> {
+        Ok(())
+    }
+    /// `None` unless the streams of one capture must be ordered by `depend_on`, and not by events.
+    fn last_nodes(&self, _stream: StreamHandle) -> Result<Option<CaptureNodes>> {
+        Ok(None)
+    }
+    /// Orders a capturing stream's later work after nodes of the same capture.
+    fn depend_on(&self, _stream: StreamHandle, _nodes: &CaptureNodes) -> Result<()> {
+        Ok(())
+    }
     fn end(&self, stream: StreamHandle, wants_graph: bool) -> Ended;
+    /// Does ahead of time what the first launch would, where the driver can.
+    fn upload(&self, _graph: GraphHandle, _stream: StreamHandle) -> Result<()> {
+        Ok(())
+    }
     /// One thread at a time for each graph.
     fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()>;
 }

@@ -16,7 +16,8 @@ pub(crate) mod kind {
     /// A loaded image, which CUDA and HIP call a module, and ACL a binary.
     pub(crate) enum CodeObject {}
     pub(crate) enum Kernel {}
-    pub(crate) enum Pool {}
+    /// One step of a graph that is being captured.
+    pub(crate) enum Node {}
 }
 
 /// A handle of kind `K` that is live for `'a`. The default is NULL.

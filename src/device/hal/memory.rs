@@ -1,7 +1,6 @@
-//! Kinds of memory, the ends of a copy, and the optional stream-ordered allocator.
+//! Kinds of memory, and the ends of a copy.
 
-use super::StreamHandle;
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Memory {
@@ -12,7 +11,7 @@ pub(crate) enum Memory {
     Managed,
 }
 
-pub(crate) enum Allocation {
+pub(crate) enum Allocated {
     At(usize),
     OutOfMemory(Error),
 }
@@ -24,7 +23,7 @@ pub(crate) struct Unused(usize);
 impl Unused {
     /// # Safety
     /// The result is given only to the allocator that made `address`, with its kind of memory.
-    /// Nothing uses the memory, except earlier work on the stream that `Pool::free` is given.
+    /// Nothing uses the memory.
     pub(crate) unsafe fn new(address: usize) -> Self {
         Self(address)
     }
@@ -69,13 +68,4 @@ pub(crate) enum CopyPolicy {
     /// Unless it would take a driver call for each element.
     UnlessByElement,
     Always,
-}
-
-/// The current device's stream-ordered allocator. The stream is never in a capture.
-pub(crate) trait Pool: Sync {
-    fn allocate(&self, bytes: usize, stream: StreamHandle) -> Result<Allocation>;
-    /// Frees in the stream's order. `Backend::free` takes the pool's memory too.
-    fn free(&self, address: Unused, stream: StreamHandle) -> Result<()>;
-    /// Gives the pool's idle memory back to the system.
-    fn trim(&self, device: i32) -> Result<()>;
 }

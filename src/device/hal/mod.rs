@@ -1,4 +1,4 @@
-//! What a back end supplies: a core, and optional parts for graphs, kernels and a memory pool.
+//! What a back end supplies: a core, and optional parts for graphs and kernels.
 //!
 //! Every method is safe. What a driver must take on trust arrives as a type whose constructor
 //! checks it or is unsafe: `Transfer`, `Fill`, `KernelCall`, `ImageBytes`, `Unused` and the

@@ -13,7 +13,7 @@ use crate::types::dynamic_type;
 use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 /// Code that is loaded on one device.
 pub(crate) struct Image {
@@ -36,6 +36,8 @@ pub(crate) struct Kernel {
     pub(super) sizes: Vec<usize>,
     /// A copy of its entry in `shared_limits`, read with no lock. It may lag behind.
     pub(super) shared_limit: AtomicU32,
+    /// For `Use::object`.
+    pub(super) last_use: AtomicU64,
 }
 
 dynamic_type!(final Image = "tenon.Image");
@@ -64,6 +66,11 @@ impl Image {
             is_bound: AtomicBool::new(false),
             shared_limits: Mutex::default(),
         }))
+    }
+
+    /// The `CUmodule`, `hipModule_t` or ACL binary.
+    pub(crate) fn native(&self) -> usize {
+        self.module.handle().bits()
     }
 
     /// Its kernels, as far as they can be read from its bytes.
@@ -138,12 +145,18 @@ impl Obj<Image> {
             name: name.to_vec(),
             parameters,
             sizes,
+            last_use: AtomicU64::new(0),
             shared_limit: AtomicU32::new(0),
         }))
     }
 }
 
 impl Kernel {
+    /// The `CUfunction`, `hipFunction_t` or ACL function.
+    pub(crate) fn native(&self) -> usize {
+        self.handle.bits()
+    }
+
     /// The name by which it was found.
     #[inline]
     pub(crate) fn name(&self) -> &[u8] {

@@ -2,9 +2,11 @@
 
 use super::image::Kernel;
 use super::parameters::Packed;
+use crate::abi::DLTensor;
 use crate::device::context::Context;
 use crate::device::hal::{KernelCall, Launch, StreamHandle};
-use crate::device::stream::{Stream, tensors_among};
+use crate::device::stream::Stream;
+use crate::device::submit::Use;
 use crate::error::{Error, Lossy, Result};
 use crate::object::Obj;
 use crate::sync::lock;
@@ -26,16 +28,15 @@ impl Obj<Kernel> {
         args: &[AnyView<'_>],
     ) -> Result<()> {
         stream.require_device(self.image.device, "kernel")?;
-        let ticket = stream.admit()?;
         self.with_values(args, |values| {
-            stream.acquire(&ticket, tensors_among(args))?;
+            let native = stream.native_stream();
             // SAFETY: by the caller's promise; there is a value of the declared size for each.
-            let call = unsafe {
-                KernelCall::new(self.handle, launch, values, &self.sizes, stream.handle())
-            };
-            let result = self.queue(stream.context(), &call);
-            stream.note_arguments(&ticket, tensors_among(args));
-            stream.keep(ticket, tensors_among(args).chain([self.as_object()]), result)
+            let call =
+                unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, native.handle) };
+            let tensors = args.iter().filter_map(|arg| arg.downcast::<DLTensor>());
+            let kernel = Use::object(self.as_object(), Some(&self.last_use));
+            let uses = tensors.map(Use::undeclared).chain([kernel]);
+            stream.submit_unsaved(uses, || self.queue(&native.context, &call))
         })
     }
 }

@@ -33,6 +33,12 @@ impl Event {
         unsafe { check!(TenonEventRecord(self.0.raw(), stream.handle.raw())) }
     }
 
+    /// The driver's own handle, to wait for or query. It lives as long as this event.
+    pub fn native(&self) -> Result<*mut std::ffi::c_void> {
+        // SAFETY: the handle is an event.
+        unsafe { output!(TenonEventGetNative(self.0.raw())) }
+    }
+
     /// Waits until it is done.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is an event.

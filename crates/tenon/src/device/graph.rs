@@ -1,7 +1,7 @@
 //! Captures a stream's work once, to launch it many times.
 
 use crate::handle::{SharedHandle, create};
-use crate::runtime::check;
+use crate::runtime::{check, output};
 use crate::sys::index;
 use crate::tensor::Uses;
 use crate::{Error, Result, Stream, ValueView};
@@ -91,6 +91,22 @@ impl Stream {
     pub fn capture(&self, record: impl FnOnce() -> Result<()>) -> Result<Graph> {
         // SAFETY: the handle is a stream.
         unsafe { check!(TenonGraphBegin(self.handle.raw())) }?;
+        self.record_and_end(record)
+    }
+
+    /// As [`capture`](Self::capture), and the new graph has its temporaries in the same memory as
+    /// `graph`. Tenon orders their launches.
+    pub fn capture_sharing(
+        &self,
+        graph: &Graph,
+        record: impl FnOnce() -> Result<()>,
+    ) -> Result<Graph> {
+        // SAFETY: the handles are a stream and a graph.
+        unsafe { check!(TenonGraphBeginSharing(self.handle.raw(), graph.handle.raw())) }?;
+        self.record_and_end(record)
+    }
+
+    fn record_and_end(&self, record: impl FnOnce() -> Result<()>) -> Result<Graph> {
         RECORDINGS.with_borrow_mut(|open| open.push(Recording::default()));
         let open = OpenCapture(self);
         record()?;
@@ -106,6 +122,12 @@ impl Stream {
 }
 
 impl Graph {
+    /// The driver's own handle, which lives as long as this graph. It is null on the CPU.
+    pub fn native(&self) -> Result<*mut std::ffi::c_void> {
+        // SAFETY: the handle is a graph.
+        unsafe { output!(TenonGraphGetNative(self.handle.raw())) }
+    }
+
     /// Replays it, with the same addresses and numbers, on any stream of its device.
     ///
     /// A graph of the CPU whose calls take a container or a reflected object is refused

@@ -3,7 +3,7 @@
 use super::stream::kept;
 use crate::function::builtin;
 use crate::handle::{SharedHandle, create};
-use crate::runtime::check;
+use crate::runtime::{check, output};
 use crate::sys::TenonLaunchAttributeKind::{self, *};
 use crate::sys::{TenonLaunchAttribute, TenonLaunchConfig};
 use crate::text::{c_path, c_string};
@@ -91,6 +91,12 @@ impl Launch {
 }
 
 impl Image {
+    /// The driver's own handle, which lives as long as this image.
+    pub fn native(&self) -> Result<*mut std::ffi::c_void> {
+        // SAFETY: the handle is of that type.
+        unsafe { output!(TenonImageGetNative(self.0.raw())) }
+    }
+
     /// Compiles CUDA or HIP source for [`load`](Self::load), with no GPU. The architecture, such as
     /// `sm_90a`, `compute_80` or `gfx942`, chooses NVRTC or hipRTC. An error has the compiler's log.
     pub fn compile(source: &str, architecture: &str, options: &[&str]) -> Result<Vec<u8>> {
@@ -121,6 +127,12 @@ impl Image {
 }
 
 impl Kernel {
+    /// The driver's own handle, which lives as long as this kernel.
+    pub fn native(&self) -> Result<*mut std::ffi::c_void> {
+        // SAFETY: the handle is of that type.
+        unsafe { output!(TenonKernelGetNative(self.0.raw())) }
+    }
+
     /// Queues it on a stream of its device. A `pointer` takes a [`Tensor`](crate::Tensor), which
     /// the stream keeps, and `bytesN` takes [`Bytes`].
     #[inline]

@@ -99,23 +99,19 @@ impl Stream {
     /// [`Tensor::zeros`], it never waits for the device. Any other stream that is given the tensor
     /// is ordered after this one.
     pub fn zeros(&self, shape: &[usize], dtype: DataType) -> Result<Tensor> {
-        self.allocate_and_write(shape, dtype, |tensor| self.clear(tensor))
+        // SAFETY: the elements are written below, before anyone can read them.
+        let tensor = unsafe { self.empty(shape, dtype) }?;
+        self.clear(&tensor)?;
+        self.initialised(tensor)
     }
 
-    /// `write` queues work on this stream that writes every element.
-    fn allocate_and_write(
-        &self,
-        shape: &[usize],
-        dtype: DataType,
-        write: impl FnOnce(&Tensor) -> Result<()>,
-    ) -> Result<Tensor> {
-        // SAFETY: a stream of the CPU writes at once, except in a capture, where `is_idle` fails.
-        let tensor = unsafe { self.empty(shape, dtype) }?;
+    /// Takes a new tensor whose elements this stream has been told to write. The CPU's stream has
+    /// done so already, unless it is in a capture, whose graph may never be launched.
+    fn initialised(&self, tensor: Tensor) -> Result<Tensor> {
         if self.device.is_host_memory() && self.is_idle().is_err() {
-            // The graph may never be launched.
             Self::new(Device::CPU)?.clear(&tensor)?;
         }
-        write(&tensor).map(|()| tensor)
+        Ok(tensor)
     }
 
     /// Queues setting every byte of a contiguous tensor to zero.
@@ -163,21 +159,34 @@ impl Stream {
 
     /// Queues a contiguous copy of a tensor, in memory of this stream's, as from [`zeros`](Self::zeros).
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
-        self.allocate_and_write(tensor.shape(), tensor.dtype(), |copy| self.copy(tensor, copy))
+        // SAFETY: the handles are a stream and a tensor, which it keeps.
+        let copy = submit(&Uses::default().read(tensor.view()), || unsafe {
+            create!(TenonStreamUpload(self.handle.raw(), tensor.handle.raw()))
+        });
+        let copy = Tensor::new(copy?);
+        // A graph's launch writes the copy too.
+        submit(&Uses::default().write(copy.view()), || ());
+        self.initialised(copy)
     }
 
     /// Copies a tensor's elements to the host after the work so far, and waits for them.
     pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Vec<T>> {
         tensor.view().require_dtype::<T>()?;
-        // Refuses a capture before a copy is recorded in it.
+        // Refuses a capture.
         self.is_idle()?;
+        if !self.device.is_host_memory() {
+            // SAFETY: the handles are a stream and a tensor.
+            let on_host = submit(&Uses::default().read(tensor.view()), || unsafe {
+                create!(TenonStreamDownload(self.handle.raw(), tensor.handle.raw()))
+            });
+            return Tensor::new(on_host?).to_vec();
+        }
         let (mut elements, count) = (Vec::new(), tensor.view().len());
         elements.try_reserve_exact(count)?;
         // SAFETY: every bit pattern is a valid element.
         elements.resize(count, unsafe { std::mem::zeroed::<T>() });
         let copy = Tensor::from_vec(elements, tensor.shape())?;
         self.copy(tensor, &copy)?;
-        self.synchronize()?;
         copy.into_vec()
     }
 

@@ -110,7 +110,7 @@ impl Backend for Ascend {
         }
     }
 
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation> {
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated> {
         let mut address = 0;
         let status = match memory {
             Memory::Device => self.core.aclrtMalloc(&mut address, bytes, ACL_MEM_MALLOC_HUGE_FIRST),
@@ -118,9 +118,9 @@ impl Backend for Ascend {
             Memory::Managed => return Err(unsupported("managed memory")),
         };
         match status {
-            Ok(()) => Ok(Allocation::At(address)),
+            Ok(()) => Ok(Allocated::At(address)),
             Err(failure) if OUT_OF_MEMORY.contains(&failure.code) => {
-                Ok(Allocation::OutOfMemory(failure.into()))
+                Ok(Allocated::OutOfMemory(failure.into()))
             }
             Err(failure) => Err(failure.into()),
         }

@@ -35,7 +35,9 @@ driver_table! {
     safe fn aclrtGetDeviceCount(count: &mut u32);
     safe fn aclrtSetDevice(device: i32);
     safe fn aclrtGetDevice(device: &mut i32);
+    #[nonblocking]
     safe fn aclrtGetCurrentContext(context: &mut ContextHandle);
+    #[nonblocking]
     safe fn aclrtSetCurrentContext(context: ContextHandle);
     safe fn aclrtSynchronizeDevice();
     safe fn aclrtGetMemInfo(kind: c_int, free: &mut usize, total: &mut usize);
@@ -145,8 +147,10 @@ driver_table! {
     struct Captures;
     safe fn aclmdlRICaptureThreadExchangeMode(mode: &mut c_int);
     safe fn aclmdlRICaptureBegin(stream: StreamHandle, mode: c_int);
+    #[nonblocking]
     safe fn aclmdlRICaptureGetInfo(stream: StreamHandle, status: &mut c_int, model: &mut Address);
     safe fn aclmdlRICaptureEnd(stream: StreamHandle, model: &mut Unique<kind::GraphExec>);
+    #[nonblocking]
     safe fn aclmdlRIExecuteAsync(model: GraphHandle, stream: StreamHandle);
     safe fn aclmdlRIDestroy(model: Unique<kind::GraphExec>);
 }
@@ -161,6 +165,7 @@ driver_table! {
     safe fn aclrtBinaryGetFunction(
         binary: ImageHandle, name: CText, function: &mut KernelHandle<'static>
     );
+    #[nonblocking]
     unsafe fn aclrtLaunchKernelWithHostArgs(
         function: KernelHandle, blocks: u32, stream: StreamHandle, attributes: Null,
         arguments: *mut c_void, bytes: usize, placeholders: Null, placeholder_count: usize

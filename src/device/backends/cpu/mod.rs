@@ -17,12 +17,7 @@ pub(super) const FAMILY: Family = Family {
     names: &["cpu"],
     memories: &[(Memory::Device, CPU)],
     alias: None,
-    capabilities: Capabilities {
-        has_driver: false,
-        is_synchronous: true,
-        has_host_memory: true,
-        ..Capabilities::ACCELERATOR
-    },
+    capabilities: Capabilities { is_cpu: true, ..Capabilities::ACCELERATOR },
     start: || Ok(Box::new(Cpu { started: Instant::now() })),
 };
 
@@ -85,7 +80,6 @@ impl Backend for Cpu {
     fn attribute(&self, _: i32, attribute: Attribute) -> Result<i64> {
         Ok(match attribute {
             Attribute::Multiprocessors => {
-                let _no_cancel = crate::sync::NoCancel::new();
                 std::thread::available_parallelism().map_or(1, |count| count.get() as i64)
             }
             Attribute::WarpSize => 1,
@@ -118,10 +112,10 @@ impl Backend for Cpu {
         Ok(configured(libc::_SC_AVPHYS_PAGES) as usize * page_size())
     }
 
-    fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocation> {
-        Ok(allocate(bytes).map_or_else(Allocation::OutOfMemory, |(address, owner)| {
+    fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocated> {
+        Ok(allocate(bytes).map_or_else(Allocated::OutOfMemory, |(address, owner)| {
             std::mem::forget(owner);
-            Allocation::At(address)
+            Allocated::At(address)
         }))
     }
 

@@ -2,13 +2,13 @@
 
 mod sys;
 
-use super::cuda_like::{self, Names, PoolNames, PriorityNames, Vendor, code};
+use super::cuda_like::{self, Names, PriorityNames, UploadNames, Vendor, code};
 use super::loader::*;
 use super::pieces::{Rows, Run};
 use crate::abi::device_type::{CUDA, CUDA_HOST, CUDA_MANAGED};
 use crate::device::hal::*;
 use crate::error::{Result, TryPush};
-use crate::sync::{NoCancel, OnceCell};
+use crate::sync::OnceCell;
 use std::ffi::c_int;
 use sys::*;
 
@@ -28,6 +28,7 @@ pub(super) const FAMILY: Family = Family {
 struct Cuda {
     api: Required,
     peers: Option<Peers>,
+    green: Option<GreenContexts>,
     managed: Option<Managed>,
     parameters: Option<Parameters>,
     attributed: Option<Attributed>,
@@ -44,10 +45,20 @@ impl Cuda {
         context.get().map_or_else(|| self.retain(*number, context), |&context| Ok(context))
     }
 
+    /// On a 12.x driver, `cuStreamGetCtx` refuses a green context's stream.
+    fn stream_context(&self, stream: StreamHandle) -> Result<Context> {
+        let Some(api) = &self.green else {
+            return read(|out| self.api.cuStreamGetCtx(stream, out));
+        };
+        let mut green = Handle::default();
+        let context = read(|out| api.cuStreamGetCtx_v2(stream, out, &mut green))?;
+        if green.bits() == 0 { Ok(context) } else { read(|out| api.cuCtxFromGreenCtx(out, green)) }
+    }
+
     /// Never released: the last release would reset the context, and with it all memory.
     #[cold]
     fn retain(&self, number: c_int, slot: &OnceCell<Context>) -> Result<Context> {
-        let (_retaining, _no_cancel) = (crate::sync::lock(&self.retaining), NoCancel::new());
+        let _retaining = crate::sync::lock(&self.retaining);
         if let Some(&context) = slot.get() {
             return Ok(context);
         }
@@ -61,14 +72,7 @@ impl Vendor for Cuda {
     const BAD_PITCH: &[c_int] = &[code::INVALID_VALUE];
     const HAS_FRAGILE_NULL_STREAM: bool = false;
     const MAX_PITCH: c_int = 11;
-    const HAS_POOLS: c_int = 115;
-    const POOL_NAMES: PoolNames = PoolNames {
-        allocate: "cuMemAllocAsync",
-        free: "cuMemFreeAsync",
-        device_pool: "cuDeviceGetMemPool",
-        trim: "cuMemPoolTrimTo",
-        set_access: "cuMemPoolSetAccess",
-    };
+    const UPLOAD_NAMES: UploadNames = UploadNames { graph_upload: "cuGraphUpload" };
     const PRIORITY_NAMES: PriorityNames =
         PriorityNames { stream_create: "cuStreamCreateWithPriority" };
 
@@ -91,6 +95,7 @@ impl Vendor for Cuda {
         Ok(Self {
             api: Required::load(file, errors)?,
             peers: Peers::load(file, errors).ok(),
+            green: GreenContexts::load(file, errors).ok(),
             managed: Managed::load(file, errors).ok(),
             parameters: Parameters::load(file, errors).ok(),
             attributed: Attributed::load(file, errors).ok(),
@@ -160,7 +165,7 @@ impl Vendor for Cuda {
 
     /// A green context's stream has a context of its own, on the same device.
     fn context_of(&self, device: i32, stream: StreamHandle) -> Result<Option<Context>> {
-        let context = read(|out| self.api.cuStreamGetCtx(stream, out))?;
+        let context = self.stream_context(stream)?;
         if context == self.context(device)? {
             return Ok(Some(Context::default()));
         }

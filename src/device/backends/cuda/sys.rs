@@ -19,6 +19,7 @@ pub(super) fn common_names(file: DriverFile) -> Names {
         device_count: "cuDeviceGetCount",
         device_get: "cuDeviceGet",
         device_name: "cuDeviceGetName",
+        device_bus_id: "cuDeviceGetPCIBusId",
         device_attribute: "cuDeviceGetAttribute",
         device_memory: "cuDeviceTotalMem_v2",
         device_synchronize: "cuCtxSynchronize",
@@ -82,10 +83,13 @@ pub(super) type Context = ContextHandle;
 driver_table! {
     struct Required;
     safe fn cuDevicePrimaryCtxRetain(out: &mut Context, device: c_int);
+    #[nonblocking]
     safe fn cuCtxGetCurrent(out: &mut Context);
     safe fn cuCtxGetDevice(out: &mut c_int);
     safe fn cuCtxSetCurrent(context: Context);
+    #[nonblocking]
     safe fn cuCtxPushCurrent_v2(context: Context);
+    #[nonblocking]
     safe fn cuCtxPopCurrent_v2(out: &mut Context);
     safe fn cuStreamGetCtx(stream: StreamHandle, out: &mut Context);
     safe fn cuFuncSetAttribute(kernel: KernelHandle, attribute: c_int, value: c_int);
@@ -180,6 +184,17 @@ driver_table! {
     safe fn cuCtxEnablePeerAccess(peer: Context, flags: c_uint);
 }
 
+/// `CUgreenCtx`.
+pub(super) enum Green {}
+
+driver_table! {
+    struct GreenContexts;
+    safe fn cuStreamGetCtx_v2(
+        stream: StreamHandle, context: &mut Context, green: &mut Handle<'static, Green>,
+    );
+    safe fn cuCtxFromGreenCtx(out: &mut Context, green: Handle<'static, Green>);
+}
+
 driver_table! {
     struct Managed;
     safe fn cuMemAllocManaged(out: &mut usize, bytes: usize, flags: c_uint);
@@ -194,6 +209,7 @@ driver_table! {
 
 driver_table! {
     struct Attributed;
+    #[nonblocking]
     unsafe fn cuLaunchKernelEx(
         config: &LaunchConfig,
         kernel: KernelHandle,
@@ -223,11 +239,13 @@ struct EncodedMap([u8; 128]);
 
 driver_table! {
     struct TensorMaps;
+    #[nonblocking]
     unsafe fn cuTensorMapEncodeTiled(
         out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
         sizes: &[u64; 5], strides: &[u64; 4], tile: &[u32; 5], steps: &[u32; 5],
         interleave: c_uint, swizzle: c_uint, promotion: c_uint, fill: c_uint,
     );
+    #[nonblocking]
     unsafe fn cuTensorMapEncodeIm2col(
         out: &mut EncodedMap, data_type: c_uint, rank: c_uint, address: usize,
         sizes: &[u64; 5], strides: &[u64; 4], lower: &[i32; 3], upper: &[i32; 3],

@@ -43,6 +43,22 @@ impl<V: Vendor> Graphs for Driver<V> {
         Ok(self.common.capture_begin(stream, CAPTURE_RELAXED)?)
     }
 
+    fn add_root(&self, stream: StreamHandle) -> Result<()> {
+        self.vendor.add_root(stream)
+    }
+
+    fn last_nodes(&self, stream: StreamHandle) -> Result<Option<CaptureNodes>> {
+        self.vendor.last_nodes(stream)
+    }
+
+    fn depend_on(&self, stream: StreamHandle, nodes: &CaptureNodes) -> Result<()> {
+        self.vendor.depend_on(stream, nodes)
+    }
+
+    fn upload(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
+        self.uploads.as_ref().map_or(Ok(()), |api| Ok(api.graph_upload(graph, stream)?))
+    }
+
     fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
         Ok(self.common.graph_launch(graph, stream)?)
     }

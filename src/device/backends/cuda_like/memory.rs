@@ -1,50 +1,17 @@
-//! The driver's copies, fills and stream-ordered pool.
+//! The driver's allocations, copies and fills.
 #![forbid(unsafe_code)]
 
-use super::sys::Pools;
 use super::{Driver, Vendor, code};
-use crate::device::backends::loader::{Status, read, succeeded};
+use crate::device::backends::loader::{Status, succeeded};
 use crate::device::backends::pieces::{CopyEngine, Memset, RowLimits, Rows, Run};
 use crate::device::hal::*;
 use crate::error::Result;
 
-pub(super) fn allocated(status: Status, address: usize) -> Result<Allocation> {
+pub(super) fn allocated(status: Status, address: usize) -> Result<Allocated> {
     match status {
-        Ok(()) => Ok(Allocation::At(address)),
-        Err(why) if why.code == code::OUT_OF_MEMORY => Ok(Allocation::OutOfMemory(why.into())),
+        Ok(()) => Ok(Allocated::At(address)),
+        Err(why) if why.code == code::OUT_OF_MEMORY => Ok(Allocated::OutOfMemory(why.into())),
         Err(why) => Err(why.into()),
-    }
-}
-
-impl<V> Driver<V> {
-    fn pools(&self) -> Result<&Pools> {
-        self.pools.as_ref().ok_or_else(|| unsupported("memory pool"))
-    }
-
-    /// Lets device `user` read and write the pool of device `holder`.
-    pub(super) fn share_pool(&self, holder: i32, user: i32) -> Result<()> {
-        let api = self.pools()?;
-        let pool = read(|out| api.device_pool(out, self.devices[holder as usize]))?;
-        Ok(api.share(pool, user)?)
-    }
-}
-
-/// The pool is the device's current one, which the host shares, so its release threshold is left
-/// alone. Tenon's own cache keeps the blocks that are reused often.
-impl<V: Vendor> Pool for Driver<V> {
-    fn allocate(&self, bytes: usize, stream: StreamHandle) -> Result<Allocation> {
-        let mut address = 0;
-        let status = self.pools()?.allocate(&mut address, bytes, stream);
-        allocated(status, address)
-    }
-
-    fn free(&self, address: Unused, stream: StreamHandle) -> Result<()> {
-        Ok(self.pools()?.free(address, stream)?)
-    }
-
-    fn trim(&self, device: i32) -> Result<()> {
-        let api = self.pools()?;
-        Ok(api.trim(read(|out| api.device_pool(out, self.devices[device as usize]))?, 0)?)
     }
 }
 

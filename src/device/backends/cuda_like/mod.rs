@@ -8,7 +8,7 @@ mod capture;
 mod kernels;
 mod memory;
 
-pub(super) use sys::{Names, PoolNames, PriorityNames, code};
+pub(super) use sys::{Names, PriorityNames, UploadNames, code};
 pub(super) use vendor::Vendor;
 
 use super::loader::{DriverFile, read, succeeded};
@@ -20,7 +20,7 @@ use sys::*;
 
 struct Driver<V> {
     common: Common,
-    pools: Option<Pools>,
+    uploads: Option<Uploads>,
     priorities: Option<Priorities>,
     vendor: V,
     /// The driver's own number for each device.
@@ -60,9 +60,9 @@ fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Bo
     let devices = devices.collect::<Result<Vec<_>>>()?;
     vendor.set_devices(&devices);
     let description = format!("{path}, version {found}");
-    let pools = Pools::load(file, errors, &V::POOL_NAMES).ok();
+    let uploads = Uploads::load(file, errors, &V::UPLOAD_NAMES).ok();
     let priorities = Priorities::load(file, errors, &V::PRIORITY_NAMES).ok();
-    Ok(Box::new(Driver { common, pools, priorities, vendor, devices, description }))
+    Ok(Box::new(Driver { common, uploads, priorities, vendor, devices, description }))
 }
 
 impl<V> Driver<V> {
@@ -89,6 +89,10 @@ impl<V: Vendor> Backend for Driver<V> {
         })
     }
 
+    fn pci_bus_id(&self, device: i32) -> Result<String> {
+        self.common.bus_id_of(self.devices[device as usize])
+    }
+
     fn attribute(&self, device: i32, attribute: Attribute) -> Result<i64> {
         match (attribute, self.raw_attribute(device, V::attribute_code(attribute))?) {
             // HIP 6.0 and 6.2 report no opt-in limit.
@@ -105,11 +109,6 @@ impl<V: Vendor> Backend for Driver<V> {
 
     fn kernels(&self) -> Option<&dyn Kernels> {
         Some(self)
-    }
-
-    fn pool(&self, device: i32) -> Result<Option<&dyn Pool>> {
-        let has_pool = self.pools.is_some() && self.raw_attribute(device, V::HAS_POOLS)? != 0;
-        Ok(has_pool.then_some(self))
     }
 
     fn current_device(&self) -> Result<i32> {
@@ -133,19 +132,14 @@ impl<V: Vendor> Backend for Driver<V> {
     }
 
     fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool> {
-        let is_enabled = self.vendor.enable_peer_access(device, peer)?;
-        // A pool's memory has permissions of its own.
-        if is_enabled && self.pool(peer)?.is_some() {
-            self.share_pool(peer, device)?;
-        }
-        Ok(is_enabled)
+        self.vendor.enable_peer_access(device, peer)
     }
 
     fn free_memory(&self) -> Result<usize> {
         read(|out| self.common.memory_info(out, &mut 0))
     }
 
-    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocation> {
+    fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated> {
         let mut address = 0;
         let status = match memory {
             Memory::Device => self.common.allocate(&mut address, bytes),

@@ -50,11 +50,13 @@ driver_table! {
     safe fn event_elapsed(out: &mut f32, start: EventHandle, end: EventHandle);
     safe fn capture_begin(stream: StreamHandle, mode: c_int);
     safe fn capture_end(stream: StreamHandle, out: &mut Unique<kind::GraphTemplate>);
+    #[nonblocking]
     safe fn capture_status(stream: StreamHandle, out: &mut c_int);
     safe fn capture_exchange_mode(mode: &mut c_int);
     safe fn graph_instantiate(
         out: &mut Unique<kind::GraphExec>, template: TemplateHandle, flags: u64,
     );
+    #[nonblocking]
     safe fn graph_launch(executable: GraphHandle, stream: StreamHandle);
     safe fn free(address: Unused);
     safe fn free_pinned(address: Unused);
@@ -65,9 +67,11 @@ driver_table! {
     safe fn module_function(out: &mut KernelHandle<'static>, module: ImageHandle, name: CText);
     safe fn module_unload(module: Unique<kind::CodeObject>);
     unsafe fn device_name(out: *mut u8, size: c_int, device: c_int);
+    unsafe fn device_bus_id(out: *mut u8, size: c_int, device: c_int);
     unsafe fn fill_8(address: usize, value: u8, count: usize, stream: StreamHandle);
     unsafe fn fill_16(address: usize, value: u16, count: usize, stream: StreamHandle);
     unsafe fn fill_32(address: usize, value: u32, count: usize, stream: StreamHandle);
+    #[nonblocking]
     unsafe fn launch(
         kernel: KernelHandle,
         grid_x: c_uint,
@@ -91,6 +95,13 @@ impl Common {
         // SAFETY: the buffer has that size.
         unsafe { self.device_name(name.as_mut_ptr(), name.len() as c_int, device) }?;
         Ok(text_in(&name))
+    }
+
+    pub(super) fn bus_id_of(&self, device: c_int) -> Result<String> {
+        let mut id = [0; 32];
+        // SAFETY: the buffer has that size.
+        unsafe { self.device_bus_id(id.as_mut_ptr(), id.len() as c_int, device) }?;
+        Ok(text_in(&id).to_lowercase())
     }
 
     pub(super) fn memset(&self, &Memset { at, pattern, count, stream, .. }: &Memset) -> Status {
@@ -124,31 +135,6 @@ driver_table! {
 }
 
 driver_table! {
-    struct Pools named by PoolNames;
-    safe fn allocate(out: &mut usize, bytes: usize, stream: StreamHandle);
-    safe fn device_pool(out: &mut PoolHandle, device: c_int);
-    safe fn trim(pool: PoolHandle, bytes_to_keep: usize);
-    safe fn free(address: Unused, stream: StreamHandle);
-    unsafe fn set_access(pool: PoolHandle, access: *const PoolAccess, count: usize);
-}
-
-type PoolHandle = Handle<'static, kind::Pool>;
-
-/// `CUmemAccessDesc` and `hipMemAccessDesc`.
-#[repr(C)]
-struct PoolAccess {
-    location_type: c_int,
-    device: c_int,
-    flags: c_int,
-}
-
-impl Pools {
-    /// Lets `device` read and write the pool's memory.
-    pub(super) fn share(&self, pool: PoolHandle, device: c_int) -> Status {
-        const LOCATION_DEVICE: c_int = 1;
-        const READ_WRITE: c_int = 3;
-        let access = PoolAccess { location_type: LOCATION_DEVICE, device, flags: READ_WRITE };
-        // SAFETY: there is one description.
-        unsafe { self.set_access(pool, &access, 1) }
-    }
+    struct Uploads named by UploadNames;
+    safe fn graph_upload(executable: GraphHandle, stream: StreamHandle);
 }

@@ -1,7 +1,7 @@
 //! What differs between the drivers that share CUDA's design.
 #![forbid(unsafe_code)]
 
-use super::{Names, PoolNames, PriorityNames};
+use super::{Names, PriorityNames, UploadNames};
 use crate::device::backends::loader::{DriverFile, Errors, Status};
 use crate::device::backends::pieces::{Rows, Run};
 use crate::device::hal::*;
@@ -15,10 +15,9 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     const BAD_PITCH: &[c_int];
     /// Only NULL, not handle 1, names the legacy stream, and a copy on it invalidates all captures.
     const HAS_FRAGILE_NULL_STREAM: bool;
-    /// The codes of two device attributes.
+    /// The code of a device attribute.
     const MAX_PITCH: c_int;
-    const HAS_POOLS: c_int;
-    const POOL_NAMES: PoolNames;
+    const UPLOAD_NAMES: UploadNames;
     const PRIORITY_NAMES: PriorityNames;
 
     fn open() -> Result<DriverFile>;
@@ -54,6 +53,16 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     fn copy(&self, run: &Run) -> Result<()>;
     /// Never between two devices.
     fn copy_rows(&self, rows: &Rows) -> Status;
+
+    fn add_root(&self, _stream: StreamHandle) -> Result<()> {
+        Ok(())
+    }
+    fn last_nodes(&self, _stream: StreamHandle) -> Result<Option<CaptureNodes>> {
+        Ok(None)
+    }
+    fn depend_on(&self, _stream: StreamHandle, _nodes: &CaptureNodes) -> Result<()> {
+        Ok(())
+    }
 
     fn load_image(&self, image: ImageBytes) -> Result<LoadedImage>;
     fn parameter_sizes(&self, _kernel: KernelHandle) -> Result<Option<Vec<usize>>> {

@@ -3,7 +3,7 @@
 mod search;
 mod sys;
 
-use super::cuda_like::{self, Names, PoolNames, PriorityNames, Vendor, code};
+use super::cuda_like::{self, Names, PriorityNames, UploadNames, Vendor, code};
 use super::loader::*;
 use super::pieces::{Rows, Run};
 use crate::abi::device_type::{ROCM, ROCM_HOST};
@@ -33,14 +33,7 @@ impl Vendor for Hip {
     const BAD_PITCH: &[c_int] = &[code::INVALID_VALUE, INVALID_PITCH];
     const HAS_FRAGILE_NULL_STREAM: bool = true;
     const MAX_PITCH: c_int = 58;
-    const HAS_POOLS: c_int = 88;
-    const POOL_NAMES: PoolNames = PoolNames {
-        allocate: "hipMallocAsync",
-        free: "hipFreeAsync",
-        device_pool: "hipDeviceGetMemPool",
-        trim: "hipMemPoolTrimTo",
-        set_access: "hipMemPoolSetAccess",
-    };
+    const UPLOAD_NAMES: UploadNames = UploadNames { graph_upload: "hipGraphUpload" };
     const PRIORITY_NAMES: PriorityNames =
         PriorityNames { stream_create: "hipStreamCreateWithPriority" };
 
@@ -146,6 +139,21 @@ impl Vendor for Hip {
 
     fn copy_rows(&self, rows: &Rows) -> Status {
         self.api.copy_rows(rows)
+    }
+
+    /// On HIP 7, a graph with two first nodes does not wait for its stream's earlier work.
+    fn add_root(&self, stream: StreamHandle) -> Result<()> {
+        self.api.add_empty_node(stream)
+    }
+
+    /// HIP overflows the stack at the end of a capture whose streams have waited for each other's
+    /// events in a cycle.
+    fn last_nodes(&self, stream: StreamHandle) -> Result<Option<CaptureNodes>> {
+        Ok(Some(self.api.capture_so_far(stream)?.1))
+    }
+
+    fn depend_on(&self, stream: StreamHandle, nodes: &CaptureNodes) -> Result<()> {
+        self.api.depend_on(stream, nodes)
     }
 
     fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {

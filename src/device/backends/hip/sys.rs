@@ -4,7 +4,7 @@ use crate::device::backends::cuda_like::{Names, code};
 use crate::device::backends::loader::*;
 use crate::device::backends::pieces::{Rows, Run};
 use crate::device::hal::*;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 pub(super) const COMMON_NAMES: Names = Names {
@@ -13,6 +13,7 @@ pub(super) const COMMON_NAMES: Names = Names {
     device_count: "hipGetDeviceCount",
     device_get: "hipDeviceGet",
     device_name: "hipDeviceGetName",
+    device_bus_id: "hipDeviceGetPCIBusId",
     device_attribute: "hipDeviceGetAttribute",
     device_memory: "hipDeviceTotalMem",
     device_synchronize: "hipDeviceSynchronize",
@@ -83,6 +84,7 @@ impl Errors for HipErrors {
 
 driver_table! {
     struct Required;
+    #[nonblocking]
     safe fn hipGetDevice(out: &mut c_int);
     safe fn hipSetDevice(device: c_int);
     safe fn hipGetDevicePropertiesR0600(out: &mut Properties, device: c_int);
@@ -109,8 +111,25 @@ driver_table! {
         kind: c_int,
         stream: StreamHandle,
     );
+    unsafe fn hipStreamGetCaptureInfo_v2(
+        stream: StreamHandle,
+        status: &mut c_int,
+        id: &mut u64,
+        graph: &mut Template,
+        nodes: &mut *const Node,
+        count: &mut usize,
+    );
+    unsafe fn hipGraphAddEmptyNode(
+        out: &mut Node, graph: Template, dependencies: *const Node, count: usize,
+    );
+    unsafe fn hipStreamUpdateCaptureDependencies(
+        stream: StreamHandle, nodes: *const Node, count: usize, flags: c_uint,
+    );
     unsafe fn hipModuleLoadData(out: &mut Unique<kind::CodeObject>, image: *const c_void);
 }
+
+type Template = Handle<'static, kind::GraphTemplate>;
+type Node = Handle<'static, kind::Node>;
 
 fn direction(path: CopyPath) -> c_int {
     match (path.from, path.to) {
@@ -147,6 +166,48 @@ impl Required {
         }
     }
 
+    /// A capturing stream's graph, and the nodes that its next work would come after.
+    pub(super) fn capture_so_far(&self, stream: StreamHandle) -> Result<(Template, CaptureNodes)> {
+        let (mut status, mut graph, mut count) = Default::default();
+        let mut nodes = std::ptr::null();
+        // SAFETY: each output has its own place.
+        unsafe {
+            self.hipStreamGetCaptureInfo_v2(
+                stream,
+                &mut status,
+                &mut 0,
+                &mut graph,
+                &mut nodes,
+                &mut count,
+            )
+        }?;
+        if status != CAPTURE_ACTIVE {
+            return Err(Error::runtime("the capture was invalidated by an earlier error"));
+        }
+        if count == 0 {
+            return Ok((graph, Vec::new()));
+        }
+        // SAFETY: the driver's list has `count` nodes, and lasts until its next call on the stream.
+        Ok((graph, unsafe { std::slice::from_raw_parts(nodes, count) }.to_vec()))
+    }
+
+    pub(super) fn add_empty_node(&self, stream: StreamHandle) -> Result<()> {
+        let (graph, _) = self.capture_so_far(stream)?;
+        // SAFETY: the graph is the one being captured, and the list is empty.
+        let node =
+            read(|out| unsafe { self.hipGraphAddEmptyNode(out, graph, std::ptr::null(), 0) })?;
+        self.depend_on(stream, &[node])
+    }
+
+    pub(super) fn depend_on(&self, stream: StreamHandle, nodes: &[Node]) -> Result<()> {
+        if nodes.is_empty() {
+            return Ok(());
+        }
+        let (first, count) = (nodes.as_ptr(), nodes.len());
+        // SAFETY: the list has `count` nodes, and the driver only reads it.
+        Ok(unsafe { self.hipStreamUpdateCaptureDependencies(stream, first, count, ADD_NODES) }?)
+    }
+
     pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
         // SAFETY: the image is whole, and outlasts the module.
         let module = read(|out| unsafe { self.hipModuleLoadData(out, image.as_ptr()) })?;
@@ -162,6 +223,8 @@ driver_table! {
 }
 
 pub(super) const INVALID_PITCH: c_int = 12;
+const CAPTURE_ACTIVE: c_int = 1;
+const ADD_NODES: c_uint = 0;
 const HOST_TO_DEVICE: c_int = 1;
 const DEVICE_TO_HOST: c_int = 2;
 const DEVICE_TO_DEVICE: c_int = 3;

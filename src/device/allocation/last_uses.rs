@@ -1,0 +1,149 @@
+//! The unfinished work on one allocation, and on one graph.
+
+use crate::device::gpu_stream::{Fence, Fences, GpuStream};
+use crate::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+/// A use that is known to have been ordered after others replaces them. So stream-ordered memory
+/// has one write and the reads since, and plain memory has at most one of each for each stream.
+#[derive(Default)]
+pub(super) struct LastUses {
+    writes: Fences,
+    reads: Fences,
+    /// The latest use of stream-ordered memory, and whether it wrote. Its owner may go on through a
+    /// raw pointer, so it counts as lasting until the next use.
+    latest: Option<(Fence, bool)>,
+    /// The graphs that use the memory, and whether each writes it.
+    graphs: Vec<(Weak<GraphUses>, bool)>,
+}
+
+/// A graph's side of the order, which saves its launches from visiting its tensors.
+#[derive(Default)]
+pub(crate) struct GraphUses {
+    /// The batch of its last launch. A later launch in that batch needs no new order, since any
+    /// other stream that has touched its memory since has closed the batch.
+    batch: AtomicU64,
+    state: Mutex<GraphState>,
+}
+
+#[derive(Default)]
+struct GraphState {
+    last_launch: Option<Fence>,
+    /// Other work on its stream-ordered memory, which a launch must come after.
+    conflicts: Fences,
+    /// Graphs that use such memory too, where either writes it.
+    rivals: Vec<Weak<GraphUses>>,
+}
+
+impl LastUses {
+    /// The work that a read, or with `writes` a write, must come after.
+    pub(super) fn conflicts(&self, writes: bool) -> Fences {
+        let mut conflicts = Fences::default();
+        conflicts.add_all(&self.writes);
+        if writes {
+            conflicts.add_all(&self.reads);
+        }
+        if let Some((latest, _)) = self.latest.as_ref().filter(|latest| writes || latest.1) {
+            conflicts.add(latest.stream.now());
+        }
+        for graph in self.conflicting_graphs(writes) {
+            graph.add_last_launch_to(&mut conflicts);
+        }
+        conflicts
+    }
+
+    fn conflicting_graphs(&self, writes: bool) -> impl Iterator<Item = Arc<GraphUses>> {
+        let conflicting = self.graphs.iter().filter(move |graph| writes || graph.1);
+        conflicting.filter_map(|graph| graph.0.upgrade())
+    }
+
+    pub(super) fn add(&mut self, fence: Fence, writes: bool) {
+        if writes { self.writes.add(fence) } else { self.reads.add(fence) }
+    }
+
+    /// As `add`, for stream-ordered memory.
+    pub(super) fn add_ordered(&mut self, stream: &Arc<GpuStream>, writes: bool) {
+        let now = stream.now();
+        let mut has_written = writes;
+        match self.latest.take() {
+            Some((earlier, wrote)) if earlier.stream.id != stream.id => {
+                self.add(earlier.stream.now(), wrote);
+            }
+            Some((earlier, wrote)) => has_written |= wrote && earlier.batch == now.batch,
+            None => {}
+        }
+        if stream.capture.is_none() {
+            for graph in self.conflicting_graphs(writes) {
+                graph.state.lock().conflicts.add(now.clone());
+            }
+        }
+        self.add(now.clone(), writes);
+        self.latest = Some((now, has_written));
+    }
+
+    /// Forgets the uses that a later write has been ordered after.
+    pub(super) fn remove(&mut self, ordered: &Fences) {
+        self.writes.retain(|fence| !ordered.covers(fence));
+        self.reads.retain(|fence| !ordered.covers(fence));
+    }
+
+    /// From now on, the graph's launches count as uses.
+    pub(super) fn attach(&mut self, graph: &Arc<GraphUses>, writes: bool, is_ordered: bool) {
+        if is_ordered {
+            let conflicts = self.conflicts(writes);
+            graph.state.lock().conflicts.add_all(&conflicts);
+            for rival in self.conflicting_graphs(writes) {
+                rival.add_rival(graph);
+                graph.add_rival(&rival);
+            }
+            graph.batch.store(0, Ordering::Release);
+        }
+        self.graphs.retain(|known| known.0.strong_count() > 0);
+        self.graphs.push((Arc::downgrade(graph), writes));
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.writes.are_complete() && self.reads.are_complete()
+    }
+}
+
+impl GraphUses {
+    fn add_last_launch_to(&self, fences: &mut Fences) {
+        if let Some(launch) = &self.state.lock().last_launch {
+            fences.add(launch.clone());
+        }
+    }
+
+    fn add_rival(&self, rival: &Arc<Self>) {
+        let rivals = &mut self.state.lock().rivals;
+        // A new graph meets its rivals one allocation at a time, so search from the newest.
+        if !rivals.iter().rev().any(|known| std::ptr::eq(known.as_ptr(), &**rival)) {
+            rivals.retain(|known| known.strong_count() > 0);
+            rivals.push(Arc::downgrade(rival));
+        }
+    }
+
+    /// Whether its last launch was in the stream's open batch.
+    #[inline]
+    pub(in crate::device) fn is_current_on(&self, stream: &GpuStream) -> bool {
+        self.batch.load(Ordering::Acquire) == stream.open_batch()
+    }
+
+    /// The work that its next launch must come after.
+    pub(in crate::device) fn conflicts(&self) -> Fences {
+        let state = self.state.lock();
+        let mut conflicts = state.conflicts.clone();
+        let rivals = state.rivals.clone();
+        drop(state);
+        for rival in rivals.iter().filter_map(Weak::upgrade) {
+            rival.add_last_launch_to(&mut conflicts);
+        }
+        conflicts
+    }
+
+    pub(in crate::device) fn note_launch(&self, launch: Fence) {
+        self.batch.store(launch.batch, Ordering::Release);
+        self.state.lock().last_launch = Some(launch);
+    }
+}

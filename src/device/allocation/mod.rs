@@ -1,0 +1,285 @@
+//! A range of memory with its last uses, which all tensors over that memory share.
+#![forbid(unsafe_code)]
+
+pub(super) mod addresses;
+mod last_uses;
+
+pub(super) use addresses::Allocations;
+pub(super) use last_uses::GraphUses;
+
+use super::allocator::{Dropped, Pool};
+use super::device::Device;
+use super::gpu_stream::{Fences, GpuStream};
+use super::hal::Memory;
+use super::layout::View;
+use super::thread::Call;
+use crate::error::{Error, Result};
+use crate::object::KeepAlive;
+use crate::sync::{Mutex, OnceCell};
+use crate::tensor::{Storage, TensorObj};
+use last_uses::LastUses;
+use smallvec::smallvec;
+use std::any::Any;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+/// Allocations of an open capture that it must not reuse, even after they are dropped.
+pub(super) type Retained = Mutex<Vec<Arc<Allocation>>>;
+
+pub(crate) struct Allocation {
+    pub(super) range: Range<usize>,
+    /// `None` for memory that Tenon did not allocate.
+    block: Option<Block>,
+    uses: Mutex<LastUses>,
+    /// Where its bytes are saved while a graph that has temporaries there runs.
+    pub(super) backup: OnceCell<Arc<Allocation>>,
+}
+
+/// Where an allocation of Tenon's came from.
+pub(super) struct Block {
+    device: &'static Device,
+    pool: Pool,
+    /// The call during which a kernel allocated it. It is scratch if that call drops it too.
+    maker: Option<Call>,
+    /// The id of the capture that allocated it, with that capture's list while it is open.
+    capture: Option<(u64, Weak<Retained>)>,
+    /// Whether any of Tenon's streams has used it. Relaxed, as is the next: only `drop` reads them,
+    /// after the `Arc` has synchronized with every writer.
+    is_used: AtomicBool,
+    /// Whether a stream that Tenon does not know may use it.
+    has_escaped: AtomicBool,
+}
+
+/// The storage of a tensor that was handed to a consumer's stream. Its exports are used there.
+pub(super) struct Claim {
+    pub(super) allocation: Arc<Allocation>,
+    pub(super) consumer: Arc<GpuStream>,
+    pub(super) _consumer_object: KeepAlive,
+}
+
+impl Block {
+    pub(super) fn new(device: &'static Device, pool: Pool) -> Self {
+        let (is_used, has_escaped) = Default::default();
+        Self { device, pool, maker: None, capture: None, is_used, has_escaped }
+    }
+
+    pub(super) fn made_by(self, maker: Option<Call>) -> Self {
+        Self { maker, ..self }
+    }
+
+    pub(super) fn in_capture(self, id: u64, retained: &Arc<Retained>) -> Self {
+        Self { capture: Some((id, Arc::downgrade(retained))), ..self }
+    }
+
+    /// Whether work that is not among its last uses may still be queued somewhere.
+    fn needs_device_wait(&self) -> bool {
+        let is_used_unseen = match self.pool {
+            Pool::Plain(Memory::Pinned) => !self.is_used.load(Ordering::Relaxed),
+            Pool::Plain(_) => true,
+            Pool::StreamOrdered => self.maker.is_some_and(|call| !call.is_current()),
+            Pool::Graph(_) => false,
+        };
+        !self.device.is_cpu() && (is_used_unseen || self.has_escaped.load(Ordering::Relaxed))
+    }
+}
+
+/// The addresses from a view's lowest byte to its highest. Empty if it has no bytes.
+pub(super) fn range_of(view: &View) -> Range<usize> {
+    let [low, high] = view.bounds();
+    if view.is_empty() { 0..0 } else { low as usize..(high as usize).saturating_add(1) }
+}
+
+/// Making and finding one.
+impl Allocation {
+    /// `range` came from the block's allocator, and goes back there when this is dropped.
+    pub(super) fn new(range: Range<usize>, block: Block) -> Arc<Self> {
+        let uses = Mutex::default();
+        let allocation =
+            Arc::new(Self { range, block: Some(block), uses, backup: OnceCell::new() });
+        addresses::insert(&allocation);
+        allocation
+    }
+
+    fn imported(range: Range<usize>) -> Self {
+        Self { range, block: None, uses: Mutex::default(), backup: OnceCell::new() }
+    }
+
+    /// The allocation that a tensor keeps alive, if Tenon made it or it is a view of such a tensor.
+    pub(super) fn owned_by(tensor: &TensorObj) -> Option<Arc<Self>> {
+        let storage: Arc<dyn Any + Send + Sync> = Arc::<dyn Storage>::clone(tensor.storage()?);
+        match storage.downcast::<Self>() {
+            Ok(allocation) => Some(allocation),
+            Err(other) => other.downcast_ref::<Claim>().map(|claim| Arc::clone(&claim.allocation)),
+        }
+    }
+
+    /// Those under a tensor that have any uses.
+    pub(super) fn under(tensor: &TensorObj) -> Allocations {
+        Self::search(tensor, addresses::find)
+    }
+
+    /// Those under a tensor, which is about to be used.
+    pub(super) fn covering(tensor: &TensorObj) -> Allocations {
+        Self::search(tensor, addresses::find_or_import)
+    }
+
+    fn search(tensor: &TensorObj, by_address: fn(&Range<usize>) -> Allocations) -> Allocations {
+        if let Some(own) = Self::owned_by(tensor) {
+            return smallvec![own];
+        }
+        match tensor.layout().and_then(View::of) {
+            Ok(view) if !view.is_empty() => by_address(&range_of(&view)),
+            _ => Allocations::new(),
+        }
+    }
+
+    /// Whether Tenon orders its uses on different streams.
+    pub(super) fn is_stream_ordered(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| !block.pool.is_plain() && !block.device.is_cpu())
+    }
+
+    /// Whether its last uses delay its reuse, so that a stream need not keep its tensors.
+    pub(super) fn outlasts_its_uses(&self) -> bool {
+        self.block.as_ref().is_some_and(|block| !block.device.is_cpu())
+    }
+
+    /// The id of the capture that allocated it.
+    pub(super) fn capture(&self) -> Option<u64> {
+        self.block.as_ref()?.capture.as_ref().map(|capture| capture.0)
+    }
+}
+
+/// Using one.
+impl Allocation {
+    /// The work that a read, or with `writes` a write, must come after.
+    pub(super) fn conflicts(&self, writes: bool) -> Fences {
+        self.uses.lock().conflicts(writes)
+    }
+
+    /// Notes that `stream` has it first. Nothing is ordered, since the block was ready for it.
+    pub(super) fn start_on(&self, stream: &Arc<GpuStream>) {
+        self.uses.lock().add_ordered(stream, true);
+    }
+
+    /// Notes a use in the stream's open batch, and orders the stream if the memory asks for that.
+    /// False if the host's capture of the stream has prevented the order.
+    pub(super) fn use_on(self: &Arc<Self>, stream: &Arc<GpuStream>, writes: bool) -> Result<bool> {
+        if let Some(block) = &self.block {
+            block.is_used.store(true, Ordering::Relaxed);
+        }
+        if stream.capture != self.capture() {
+            self.retain_in_capture();
+        }
+        let mut uses = self.uses.lock();
+        if !self.is_stream_ordered() {
+            uses.add(stream.now(), writes);
+            return Ok(true);
+        }
+        let mut conflicts = uses.conflicts(writes);
+        uses.add_ordered(stream, writes);
+        drop(uses);
+        // A capture cannot wait for outside work. Each launch of its graph does that.
+        conflicts.retain(|fence| fence.stream.capture == stream.capture);
+        conflicts.retain(|fence| fence.stream.id != stream.id && !fence.is_complete());
+        if conflicts.are_complete() {
+            return Ok(true);
+        }
+        if !conflicts.pending().all(|fence| stream.follows(fence)) && stream.is_in_host_capture()? {
+            self.escape();
+            return Ok(false);
+        }
+        order_after(stream, &conflicts)?;
+        if writes {
+            self.uses.lock().remove(&conflicts);
+        }
+        Ok(true)
+    }
+
+    /// Has the host wait for the work that a read, or with `writes` a write, must come after.
+    pub(super) fn use_on_host(self: &Arc<Self>, writes: bool) -> Result<()> {
+        self.retain_in_capture();
+        for fence in self.conflicts(writes).pending().filter(|it| it.stream.capture.is_none()) {
+            if !fence.wait()? && self.is_stream_ordered() {
+                return Err(hidden_by_host_capture());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn attach(&self, graph: &Arc<GraphUses>, writes: bool) {
+        self.uses.lock().attach(graph, writes, self.is_stream_ordered());
+    }
+
+    fn escape(self: &Arc<Self>) {
+        if let Some(block) = &self.block {
+            block.has_escaped.store(true, Ordering::Relaxed);
+        }
+        self.retain_in_capture();
+    }
+
+    /// If an open capture allocated it, makes it last as long as that graph does. It has contents
+    /// or readers that the capture does not know.
+    pub(super) fn retain_in_capture(self: &Arc<Self>) {
+        let capture = self.block.as_ref().and_then(|block| block.capture.as_ref());
+        if let Some(retained) = capture.and_then(|capture| capture.1.upgrade()) {
+            let mut retained = retained.lock();
+            if !retained.last().is_some_and(|last| Arc::ptr_eq(last, self)) {
+                retained.push(Arc::clone(self));
+            }
+        }
+    }
+}
+
+/// Orders a stream after the last uses of stream-ordered memory.
+pub(super) fn order_after(stream: &GpuStream, uses: &Fences) -> Result<()> {
+    for fence in uses.pending().filter(|fence| fence.stream.capture == stream.capture) {
+        if !stream.order_after(fence)? {
+            return Err(hidden_by_host_capture());
+        }
+    }
+    Ok(())
+}
+
+/// Has the host wait before it reads, or with `writes` writes, the memory of a view.
+pub(super) fn use_view_on_host(view: &View, writes: bool) -> Result<()> {
+    if view.is_empty() || !addresses::may_have_host_uses() {
+        return Ok(());
+    }
+    addresses::find(&range_of(view)).iter().try_for_each(|found| found.use_on_host(writes))
+}
+
+#[cold]
+fn hidden_by_host_capture() -> Error {
+    Error::runtime("a tensor was last used on a stream that is in the host's capture")
+}
+
+impl Storage for Allocation {
+    fn note_export(self: Arc<Self>) {
+        self.escape();
+    }
+}
+
+/// A deleter may run on any thread and in anyone's capture, so this calls no driver.
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let Some(block) = &self.block else { return };
+        addresses::remove(self.range.start);
+        if block.device.runtime().is_alive() {
+            let dropped = Dropped { range: self.range.clone(), fences: self.conflicts(true) };
+            block.device.allocator.lock().give_back(dropped, block.needs_device_wait());
+            block.device.free_unused_host_memory();
+        }
+    }
+}
+
+impl Storage for Claim {
+    fn note_export(self: Arc<Self>) {}
+}
+
+impl Drop for Claim {
+    /// The consumer may have gone on using the memory after other streams did.
+    fn drop(&mut self) {
+        self.allocation.uses.lock().add(self.consumer.now(), true);
+    }
+}

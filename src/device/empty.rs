@@ -1,0 +1,209 @@
+//! New tensors in Tenon's own memory.
+
+use super::allocation::{Allocation, Block};
+use super::allocator::{Pool, Request};
+use super::backends::cpu;
+use super::capture::{self, Recorder};
+use super::device::Device;
+use super::gpu_stream::GpuStream;
+use super::hal::{Memory, StreamHandle};
+use super::native::NativeStream;
+use super::registry::{Named, Registration};
+use super::stream::Stream;
+use super::thread::Call;
+use crate::abi::DLDevice;
+use crate::error::{Error, Result};
+use crate::object::Owner;
+use crate::tensor::{Description, Layout, Tensor};
+use crate::trace;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// A compact tensor of the prototype's shape, dtype and device. Its memory is not cleared.
+#[inline]
+pub(crate) fn empty(prototype: Layout<'_>) -> Result<Tensor> {
+    let tensor = empty_uncaptured(prototype)?;
+    capture::keep(tensor.as_object(), None);
+    Ok(tensor)
+}
+
+/// As `empty`, for Tenon's own use: no capture of this thread keeps it.
+#[inline]
+pub(super) fn empty_uncaptured(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, memory) = locate(prototype.raw.device)?;
+    plain(device, memory, prototype)
+}
+
+/// As `empty`, in host memory that the prototype's device can reach directly.
+pub(crate) fn empty_pinned(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, _) = locate(prototype.raw.device)?;
+    let Some(device_type) = device.runtime().family.type_of(Memory::Pinned) else {
+        return empty(prototype);
+    };
+    let pinned = prototype.description().on(DLDevice { device_type, device_id: 0 });
+    let tensor = plain(device, Memory::Pinned, pinned.layout()?)?;
+    capture::keep(tensor.as_object(), None);
+    Ok(tensor)
+}
+
+/// As `empty`, for a kernel, whose work goes on the environment's stream.
+#[inline]
+pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
+    let (device, memory) = locate(prototype.raw.device)?;
+    if device.is_cpu() || prototype.elements == 0 {
+        return empty(prototype);
+    }
+    StreamHandle::with_environment(device.id, |handle| {
+        let environment = NativeStream { context: device.context, handle };
+        if handle.capturable().is_some() && environment.is_captured()? {
+            return empty_for_captured_kernel(device, prototype, &environment);
+        }
+        match call_on(device, &environment).filter(|_| memory == Memory::Device) {
+            Some((call, stream)) => stream_ordered(device, &stream, Some(call), prototype),
+            None => empty(prototype),
+        }
+    })
+}
+
+fn empty_for_captured_kernel(
+    device: &'static Device,
+    prototype: Layout<'_>,
+    stream: &NativeStream,
+) -> Result<Tensor> {
+    let (_, memory) = locate(prototype.raw.device)?;
+    let recorder = capture::recorder_of_native(stream).filter(|_| memory == Memory::Device);
+    if let Some(recorder) = recorder {
+        return in_capture(device, &recorder, prototype);
+    }
+    if !capture::is_own(stream) {
+        return Err(Error::runtime(
+            "the default allocator cannot be used during the host's own capture, since Tenon \
+             cannot tell how long that graph lives; set the host's allocator, or allocate first",
+        ));
+    }
+    let tensor = plain(device, memory, prototype)?;
+    capture::keep(tensor.as_object(), Some(stream));
+    Ok(tensor)
+}
+
+/// This thread's innermost call and its stream, if that is still the environment's.
+fn call_on(device: &Device, environment: &NativeStream) -> Option<(Call, Arc<GpuStream>)> {
+    let call = Call::current()?;
+    let stream = device.find_stream(call.stream)?;
+    stream.native.is_same(environment).then_some((call, stream))
+}
+
+impl Stream {
+    /// A compact tensor in this stream's order. The prototype is on the stream's device.
+    pub(crate) fn empty(&self, prototype: Layout<'_>) -> Result<Tensor> {
+        let place = prototype.raw.device;
+        let is_here = match Device::accelerator_at(place) {
+            Ok(Some(gpu)) => std::ptr::eq(gpu, self.device),
+            _ => place.device_type == self.device.id.device_type && self.device.is_cpu(),
+        };
+        if !is_here {
+            return Err(self.elsewhere(place, "prototype"));
+        }
+        let _in_use = self.state.gpu().map(|gpu| gpu.enter());
+        match (self.recorder()?, self.state.gpu()) {
+            _ if prototype.elements == 0 => empty(prototype),
+            (Some(recorder), _) => in_capture(self.device, &recorder, prototype),
+            (None, None) => empty(prototype),
+            (None, Some(gpu)) if gpu.native.is_captured()? => Err(Error::runtime(
+                "cannot allocate on a stream during the host's own capture of it, since Tenon \
+                 cannot tell how long that graph lives; allocate first",
+            )),
+            (None, Some(gpu)) => stream_ordered(self.device, gpu, None, prototype),
+        }
+    }
+}
+
+/// The device and the kind of memory that a DLPack device names.
+#[inline]
+fn locate(id: DLDevice) -> Result<(&'static Device, Memory)> {
+    let Some((backend, memory)) = Registration::of_memory(id.device_type) else {
+        let kind = id.device_type;
+        return Err(Error::runtime(format!("no allocator is set for device type {kind}")));
+    };
+    if id.device_id < 0 {
+        return Err(Error::value(format!("there is no device {}", Named(id))));
+    }
+    // Frameworks number their CPUs, all of which share one memory.
+    let is_cpu = backend.family.capabilities.is_cpu;
+    Ok((backend.device(if is_cpu { 0 } else { id.device_id })?, memory))
+}
+
+#[inline]
+fn plain(device: &'static Device, memory: Memory, prototype: Layout<'_>) -> Result<Tensor> {
+    let bytes = prototype.compact_bytes()?.max(1);
+    let (address, owner) = if prototype.elements == 0 {
+        (0, Owner::nothing())
+    } else if device.is_cpu() {
+        let _span = allocation_span(device, bytes);
+        cpu::allocate(bytes)?
+    } else {
+        return over(plain_allocation(device, memory, bytes)?, prototype);
+    };
+    // SAFETY: the owner keeps the block, which has the prototype's size.
+    unsafe { Tensor::wrap(compact_at(prototype, address).layout()?, 0, || owner) }
+}
+
+pub(super) fn plain_allocation(
+    device: &'static Device,
+    memory: Memory,
+    bytes: usize,
+) -> Result<Arc<Allocation>> {
+    let pool = Pool::Plain(memory);
+    Ok(Allocation::new(obtain(device, pool, bytes, None)?, Block::new(device, pool)))
+}
+
+/// `maker` is the call whose kernel asks for it.
+fn stream_ordered(
+    device: &'static Device,
+    stream: &Arc<GpuStream>,
+    maker: Option<Call>,
+    prototype: Layout<'_>,
+) -> Result<Tensor> {
+    let range = obtain(device, Pool::StreamOrdered, prototype.compact_bytes()?, Some(stream))?;
+    let allocation = Allocation::new(range, Block::new(device, Pool::StreamOrdered).made_by(maker));
+    allocation.start_on(stream);
+    over(allocation, prototype)
+}
+
+fn in_capture(device: &Device, recorder: &Recorder, prototype: Layout<'_>) -> Result<Tensor> {
+    let Recorder { memory, branch } = recorder;
+    let range = obtain(device, memory.pool.key(), prototype.compact_bytes()?, branch.as_ref())?;
+    let allocation = memory.adopt(range);
+    if let Some(branch) = branch {
+        allocation.start_on(branch);
+    }
+    over(allocation, prototype)
+}
+
+fn obtain(
+    device: &Device,
+    pool: Pool,
+    bytes: usize,
+    stream: Option<&Arc<GpuStream>>,
+) -> Result<Range<usize>> {
+    let _span = allocation_span(device, bytes);
+    let padded = bytes.max(1) + device.runtime().capabilities.block_padding;
+    device.obtain(Request::new(pool, padded, stream))
+}
+
+#[inline]
+fn allocation_span(device: &Device, bytes: usize) -> impl Sized {
+    trace::span("allocate", || format!("{bytes} bytes on {}", Named(device.id)))
+}
+
+fn over(allocation: Arc<Allocation>, prototype: Layout<'_>) -> Result<Tensor> {
+    assert!(prototype.compact_bytes()? <= allocation.range.len());
+    let placed = compact_at(prototype, allocation.range.start);
+    // SAFETY: the allocation keeps the block, which is large enough.
+    unsafe { Tensor::over_storage(placed.layout()?, 0, allocation) }
+}
+
+#[inline]
+fn compact_at(prototype: Layout<'_>, address: usize) -> Description<'_> {
+    prototype.description().at(address as _, 0).with_strides(None)
+}

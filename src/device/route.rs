@@ -1,0 +1,240 @@
+//! Routes a copy or a fill: directly by the driver, or through a bounce buffer on the host.
+//!
+//! The unsafe functions here share one contract. The views are of valid memory, which lasts until
+//! the stream has passed the work. A source and a target have one shape and dtype and are disjoint,
+//! and a target is writable.
+
+use super::allocation::use_view_on_host;
+use super::device::Device;
+use super::hal::{CopyPath, CopyPolicy, Fill, Memory, Side, Transfer};
+use super::layout::{Plan, View, copy_on_host};
+use super::native::NativeStream;
+use super::registry::Registration;
+use super::resource::Owned;
+use crate::error::{Error, Result};
+
+fn unrecordable(why: &str) -> Error {
+    Error::value(format!("a capture cannot record {why}"))
+}
+
+/// A native stream, as the carrier of copies and fills.
+#[derive(Clone, Copy)]
+pub(super) struct Router<'a> {
+    pub(super) device: &'static Device,
+    pub(super) stream: NativeStream<'a>,
+}
+
+impl Router<'_> {
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn fill_view(&self, target: &View, element: &[u8]) -> Result<()> {
+        let plan = Plan::new(target, target);
+        let is_captured = self.stream.is_captured()?;
+        let fill = |router: &Router, path| {
+            let NativeStream { context, handle } = router.stream;
+            // SAFETY: the target is as this function requires, and the path is its own.
+            let fill = unsafe { Fill::new(&plan, element, path, handle) };
+            context.run(|| context.backend().fill(fill))
+        };
+        if let Some(path) = self.path(target, target, is_captured)? {
+            return fill(self, path);
+        }
+        if is_captured {
+            return Err(unrecordable("a fill of another device's tensor"));
+        }
+        self.stream.finish()?;
+        let Some(gpu) = Device::accelerator_at(target.device)? else {
+            use_view_on_host(target, true)?;
+            let stream =
+                NativeStream { context: Device::host().context, handle: Default::default() };
+            let host = Router { device: Device::host(), stream };
+            return fill(&host, host.local_path(target, target));
+        };
+        self.blocking_on(gpu, |router| {
+            router.refuse_if_breaks_capture()?;
+            fill(router, router.local_path(target, target))
+        })
+    }
+
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn copy_views(&self, from: &View, to: &View) -> Result<()> {
+        let ((from, from_tail), (to, to_tail)) = (from.split_tail(), to.split_tail());
+        // SAFETY: by the module's contract. The two bytes on the stack are waited for.
+        unsafe {
+            if let Some((from, to)) = from_tail.zip(to_tail) {
+                if self.stream.is_captured()? {
+                    return Err(unrecordable("a copy that ends inside a byte"));
+                }
+                // No driver writes a part of a byte, so the host merges the last one.
+                let (mut source, mut target) = ([0], [0]);
+                self.stream.finish()?;
+                self.bounce(&from.byte, &View::of_bytes_mut(&mut source))?;
+                self.bounce(&to.byte, &View::of_bytes_mut(&mut target))?;
+                self.bounce(&View::of_bytes(&[to.merge(source[0], target[0])]), &to.byte)?;
+            }
+            if to.is_empty() { Ok(()) } else { self.copy_whole_bytes(&from, &to) }
+        }
+    }
+
+    /// # Safety
+    /// See the module's contract.
+    unsafe fn copy_whole_bytes(&self, from: &View, to: &View) -> Result<()> {
+        let is_captured = self.stream.is_captured()?;
+        let policy =
+            if is_captured { CopyPolicy::UnlessByElement } else { CopyPolicy::IfEfficient };
+        // SAFETY: by the module's contract.
+        unsafe {
+            if let Some(path) = self.path(from, to, is_captured)?
+                && self.try_copy(from, to, path, policy)?
+            {
+                return Ok(());
+            }
+            if is_captured {
+                return Err(unrecordable("a copy that would bounce through the host"));
+            }
+            self.stream.finish()?;
+            let gpus = [Device::accelerator_at(to.device)?, Device::accelerator_at(from.device)?];
+            match gpus.iter().flatten().next() {
+                Some(gpu) if gpus.iter().flatten().all(|gpu| gpu.id != self.device.id) => {
+                    self.blocking_on(gpu, |router| router.copy_whole_bytes(from, to))
+                }
+                _ => self.bounce(from, to),
+            }
+        }
+    }
+
+    /// Copies through host buffers, and waits. The host does any reordering, so each device only
+    /// copies to or from a buffer that has its own view's order of axes.
+    ///
+    /// # Safety
+    /// See the module's contract.
+    unsafe fn bounce(&self, from: &View, to: &View) -> Result<()> {
+        let (mut downloaded, mut to_upload) = (Vec::new(), Vec::new());
+        let mut source = from.clone();
+        if Device::accelerator_at(from.device)?.is_none() {
+            use_view_on_host(from, false)?;
+        }
+        // SAFETY: by the module's contract; each copy to or from a mirror is waited for.
+        unsafe {
+            if let Some(gpu) = Device::accelerator_at(from.device)? {
+                source = from.mirror(&mut downloaded)?;
+                self.blocking_on(gpu, |router| router.copy_in_order(from, &source))?;
+            }
+            let Some(gpu) = Device::accelerator_at(to.device)? else {
+                use_view_on_host(to, true)?;
+                copy_on_host(&source, to);
+                return Ok(());
+            };
+            let mirror = to.mirror(&mut to_upload)?;
+            copy_on_host(&source, &mirror);
+            self.blocking_on(gpu, |router| router.copy_in_order(&mirror, to))
+        }
+    }
+
+    /// Queues work on `device` and waits. It uses this stream if it can, and else a temporary one.
+    fn blocking_on(
+        &self,
+        device: &'static Device,
+        queue: impl FnOnce(&Router) -> Result<()>,
+    ) -> Result<()> {
+        let temporary;
+        let mut router = *self;
+        if device.id != self.device.id {
+            temporary = Owned::create(&device.context, |backend| backend.create_stream(0))?;
+            let stream = NativeStream { context: device.context, handle: temporary.handle() };
+            router = Router { device, stream };
+        }
+        let queued = queue(&router);
+        queued.and(router.stream.finish())
+    }
+
+    /// Queues a copy between the host and this stream's device, with no axis reversed between the
+    /// two views. It moves whole bytes.
+    ///
+    /// # Safety
+    /// See the module's contract.
+    pub(super) unsafe fn copy_in_order(&self, from: &View, to: &View) -> Result<()> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        self.refuse_if_breaks_capture()?;
+        // SAFETY: by the module's contract.
+        unsafe { self.try_copy(from, to, self.local_path(from, to), CopyPolicy::Always) }.map(drop)
+    }
+
+    /// # Safety
+    /// See the module's contract; `path` is the views' own.
+    unsafe fn try_copy(
+        &self,
+        from: &View,
+        to: &View,
+        path: CopyPath,
+        policy: CopyPolicy,
+    ) -> Result<bool> {
+        let NativeStream { context, handle } = self.stream;
+        let plan = Plan::new(from, to);
+        // SAFETY: the views and the path are as this function requires.
+        let transfer = unsafe { Transfer::new(&plan, path, handle) };
+        context.run(|| context.backend().copy(transfer, policy))
+    }
+
+    /// The path between views that are each on the host or on this stream's device.
+    fn local_path(&self, from: &View, to: &View) -> CopyPath {
+        let [from, to] = [from, to].map(|view| self.side(view).unwrap_or(Side::Host));
+        CopyPath { from, to, device: self.device.id.device_id, is_captured: false }
+    }
+
+    /// `None` for another back end's device.
+    fn side(&self, view: &View) -> Option<Side> {
+        let (backend, memory) = Registration::of_memory(view.device.device_type)?;
+        match (memory, backend.has(self.device)) {
+            _ if backend.family.capabilities.is_cpu => Some(Side::Host),
+            (Memory::Device, is_own) => is_own.then_some(Side::Device(view.device.device_id)),
+            (Memory::Managed, true) => Some(Side::Managed),
+            _ => Some(Side::Host),
+        }
+    }
+
+    /// The path for a direct copy on this stream. `None` if its driver cannot reach both views.
+    fn path(&self, from: &View, to: &View, is_captured: bool) -> Result<Option<CopyPath>> {
+        let device = self.device;
+        let (Some(source), Some(target)) = (self.side(from), self.side(to)) else {
+            return Ok(None);
+        };
+        let (sides, own) = ([source, target], Side::Device(device.id.device_id));
+        let is_reached = match sides {
+            _ if sides.contains(&own) => true,
+            [Side::Device(_), _] | [_, Side::Device(_)] => false,
+            [Side::Host, Side::Host] => device.is_cpu() || is_captured,
+            _ => true,
+        };
+        if !is_reached {
+            return Ok(None);
+        }
+        self.refuse_if_breaks_capture()?;
+        for (side, view) in [(source, from), (target, to)] {
+            if is_captured && side == Side::Host && !self.is_pinned(view)? {
+                return Err(unrecordable("work on pageable host memory; use pinned memory"));
+            }
+        }
+        Ok(Some(CopyPath { is_captured, ..self.local_path(from, to) }))
+    }
+
+    /// Asks the driver, since frameworks call their pinned tensors `kDLCPU` too.
+    pub(super) fn is_pinned(&self, view: &View) -> Result<bool> {
+        let context = &self.stream.context;
+        let [low, high] = view.bounds();
+        let is_pinned = |address: i128| context.backend().is_pinned(address as usize);
+        context.run(|| Ok(is_pinned(low)? && is_pinned(high)?))
+    }
+
+    fn refuse_if_breaks_capture(&self) -> Result<()> {
+        if self.stream.would_break_capture() {
+            return Err(Error::runtime(
+                "a copy or a fill on the default stream would break the capture that is under way",
+            ));
+        }
+        Ok(())
+    }
+}
