@@ -39,6 +39,17 @@ def test_a_bound_kernel_is_called_captured_and_staged(axpy):
     assert host.tolist() == [7, 7]
 
 
+def test_a_bound_kernel_is_declared_and_made_an_operator(axpy):
+    signature = "cuda: x: float32[n], inout y: float32[n], a: float, n: int"
+    declared = tenon.declare(axpy.bind(lambda x, y, a, n: n, 1), signature)
+    with tenon.Stream("cuda") as stream:
+        x, y = upload(stream, 1, 2), upload(stream, 10, 20)
+        tenon.op(declared)(x, y, a=2, n=2)
+        with pytest.raises(ValueError, match="axpy"):
+            declared(x, y, 2, 3)
+    assert download(stream, y) == [12, 24]
+
+
 def test_a_grid_is_a_function_of_the_arguments(axpy):
     stream = tenon.Stream("cuda")
     x = upload(stream, 1, 2)

@@ -10,6 +10,7 @@ pub(crate) use search::set_package_folders;
 
 use crate::error::{Error, Lossy, Result, bounded, try_collect};
 use crate::os;
+use headers::{NUMERIC, NVRTC_ONLY};
 use std::ffi::CString;
 use toolkit::{Toolkit, Vendor};
 
@@ -41,8 +42,6 @@ pub(crate) fn compile(
     let target = c_string(&[flag.as_bytes(), architecture].concat(), "the architecture");
     let options = options.iter().map(|option| c_string(option, "an option"));
     let mut all = try_collect(std::iter::once(target).chain(options))?;
-    let standard = if vendor == Vendor::Nvidia { &headers::STANDARD[..] } else { &[] };
-    let headers = [headers, standard].concat();
     let run = || {
         let toolkit = Toolkit::get(vendor)?;
         let shown = Lossy(architecture);
@@ -51,8 +50,16 @@ pub(crate) fn compile(
             return Err(Error::runtime(format!("this {title} has no architecture {shown}")));
         }
         all.extend(toolkit.include_options.iter().cloned());
-        program::compile(toolkit, &source, &all, &headers, output)
-            .map_err(|why| why.within(format_args!("cannot compile for {shown}")))
+        let compile_with = |standard: &[&[Header<'_>]]| {
+            let headers = [headers, &standard.concat()].concat();
+            program::compile(toolkit, &source, &all, &headers, output)
+        };
+        let image = match vendor {
+            Vendor::Nvidia => compile_with(&[&NUMERIC, &NVRTC_ONLY]),
+            // hipRTC reads the host's headers, which are complete, but work only with some releases.
+            Vendor::Amd => compile_with(&[]).or_else(|_| compile_with(&[&NUMERIC])),
+        };
+        image.map_err(|why| why.within(format_args!("cannot compile for {shown}")))
     };
     // NVRTC 12.4 sets the process's locale to C.
     let mut image = os::uncancellable(|| os::keeping_locale(run))?;

@@ -137,14 +137,37 @@ sharing() {
   step "sharing/$1/tenon-first" python_program sharing.py "$1" tenon_first
 }
 
-# on_hopper FUNCTION ARG: runs it on TileLang's product, which is compiled for sm_90a alone.
-on_hopper() {
-  [ -f "$HERE/matmul.so" ] || { echo "the folder was built without TileLang" && return "$SKIPPED"; }
+# need_file NAME: one that the folder has only if it was built with the kernel packages.
+need_file() { [ -e "$HERE/$1" ] || { echo "the folder has no $1" && return "$SKIPPED"; }; }
+
+# The exports of TileLang and Triton are compiled for sm_90a alone.
+need_hopper() {
   local capability=9.0
   [ -n "$rehearse" ] ||
     capability="$(limited nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader)" || return
   [ "$capability" = 9.0 ] || { echo "this GPU's capability is not 9.0" && return "$SKIPPED"; }
-  "$@" "$HERE/matmul.so"
+}
+
+# on_hopper FUNCTION ARG: runs it on TileLang's product.
+on_hopper() { need_file matmul.so && need_hopper && "$@" "$HERE/matmul.so"; }
+
+triton() { need_file triton && need_hopper && program triton_host "$HERE/triton"; }
+
+# In a rehearsal, the stand-in for the CUDA runtime comes earlier on the loader's path.
+flashinfer() {
+  need_file flashinfer || return
+  local folders="$HERE/python/tenon/lib:${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$HERE/flashinfer"
+  limited env "LD_LIBRARY_PATH=$folders" "$HERE/bin/flashinfer_host" "$HERE/flashinfer/page.so"
+}
+
+from_source() {
+  need nvcc || return
+  local options=()
+  if [ -n "$rehearse" ]; then
+    need_file simulator/libcudart.so.13 || return
+    options=(-cudart=none "-L$HERE/simulator" -l:libcudart.so.13)
+  fi
+  python_program source.py "${options[@]}"
 }
 
 driver_rules() {
@@ -176,6 +199,8 @@ first_half() {
   device_suite
   [ -z "$amd" ] || return 0
   step tilelang/c on_hopper program tilelang_host
+  step triton triton
+  step flashinfer flashinfer
   step driver-rules driver_rules
   for test in "${SERVING_TESTS[@]}"; do
     step "serving/$test" program gpu.check.serving "$test" "$HERE/kernels.ptx"
@@ -195,6 +220,7 @@ first_half() {
 second_half() {
   local test
   [ -z "$amd" ] || return 0
+  step source from_source
   sharing cupy
   sharing jax
   for test in "${KERNEL_TESTS[@]}"; do

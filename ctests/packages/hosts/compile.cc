@@ -23,7 +23,6 @@ static std::string compile(const std::string &source, const std::string &archite
 static void check_loads(DLDevice device, const std::string &code) {
   auto image = tenon::Image::load(device, code);
   image.kernel("twice", "pointer, int32");
-  CHECK_THROWS(image.kernel("NAME", ""), "RuntimeError", "NAME");
   for (const char *wrong : {"pointer", "pointer, int64", "pointer, int32, pointer"}) {
     CHECK_THROWS(image.kernel("twice", wrong), "ValueError", "parameters of [8, 4] bytes");
   }
@@ -104,6 +103,7 @@ int main() {
   CHECK(image.substr(0, 4) == "\177ELF");
   check_loads(device, image);
   check_loads(device, other);
+  CHECK_THROWS(tenon::Image::load(device, image).kernel("NAME", ""), "RuntimeError", "has `twice`");
   check_templates(device, architecture);
   if (is_cuda) {
     std::string ptx = compile(SOURCE, "compute_80");

@@ -1,7 +1,6 @@
-// <limits.h> and <float.h>, and their C++ names. CUDA's C++ library has them, if it is installed.
+// <limits.h> and <float.h>, and their C++ names. CUDA's C++ library has the first, if it is installed.
 #pragma once
 #if __has_include(<cuda/std/climits>)
-#include <cuda/std/cfloat>
 #include <cuda/std/climits>
 #else
 #define CHAR_BIT 8
@@ -20,6 +19,8 @@
 #define LLONG_MAX 9223372036854775807LL
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define ULLONG_MAX 18446744073709551615ULL
+#endif
+#ifndef FLT_MAX
 #define FLT_MAX 3.4028234663852886e38f
 #define FLT_MIN 1.1754943508222875e-38f
 #define FLT_EPSILON 1.1920928955078125e-7f

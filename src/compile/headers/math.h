@@ -1,4 +1,4 @@
-// <math.h> and <cmath>. NVRTC has the functions built in, and lacks the constants.
+// <math.h> and <cmath>. The compilers have the functions built in, and lack the constants.
 #pragma once
 #ifndef INFINITY
 #define INFINITY __builtin_bit_cast(float, 0x7f800000)

@@ -1,4 +1,4 @@
-//! The standard headers that CUDA source often includes, and that NVRTC has no copy of.
+//! The standard headers that GPU source often includes, and that its compilers have no copy of.
 #![forbid(unsafe_code)]
 
 /// A header that exists only in memory: its name, and its text.
@@ -21,7 +21,8 @@ macro_rules! from_cccl {
     };
 }
 
-pub(super) const STANDARD: [Header<'static>; 23] = [
+/// For both vendors.
+pub(super) const NUMERIC: [Header<'static>; 8] = [
     ("stdint.h", include_str!("stdint.h")),
     ("cstdint", "#include <stdint.h>\n"),
     ("math.h", include_str!("math.h")),
@@ -30,6 +31,9 @@ pub(super) const STANDARD: [Header<'static>; 23] = [
     ("climits", "#include <limits.h>\n"),
     ("float.h", "#include <limits.h>\n"),
     ("cfloat", "#include <limits.h>\n"),
+];
+
+pub(super) const NVRTC_ONLY: [Header<'static>; 15] = [
     ("assert.h", BUILT_IN),
     ("cassert", BUILT_IN),
     ("stddef.h", BUILT_IN),
