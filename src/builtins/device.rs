@@ -33,6 +33,9 @@ pub(super) fn register() {
     def("tenon.DeviceList", || Array::collect(device::list().into_iter().map(|id| Ok(id.into()))));
     def("tenon.DeviceFromName", |name: Str| device::from_name(name.0));
     def("tenon.DeviceName", |device: DLDevice| device::Named(device).to_string());
+    def("tenon.DeviceOfPointer", |device_type: i32, address: Address| {
+        device::of_pointer(device_type, address.0.addr())
+    });
     def("tenon.DeviceReport", device::report);
     def("tenon.DeviceGetCurrent", device::current);
     def("tenon.DeviceSetCurrent", |device: DLDevice| Device::get(device)?.set_current());

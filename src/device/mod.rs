@@ -68,5 +68,5 @@ pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};
 pub(crate) use kernel::{Image, Kernel};
 pub(crate) use probe::{Mark, Probe};
 pub(crate) use registry::{Named, prepare};
-pub(crate) use report::{count, current, default_device, from_name, list, report};
+pub(crate) use report::{count, current, default_device, from_name, list, of_pointer, report};
 pub(crate) use stream::Stream;

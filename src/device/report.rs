@@ -101,6 +101,11 @@ pub(crate) fn current(device_type: i32) -> Result<i32> {
     Registration::of(device_type)?.device(0)?.context.backend().current_device()
 }
 
+/// The id of the device of a type that has the memory at `address`, if its driver knows of one.
+pub(crate) fn of_pointer(device_type: i32, address: usize) -> Result<Option<i32>> {
+    Registration::of(device_type)?.device(0)?.context.backend().device_of(address)
+}
+
 /// Each back end with its devices, or with why it is unusable; then the default device.
 pub(crate) fn report() -> String {
     let mut text = String::new();

@@ -114,6 +114,10 @@ pub(crate) trait Backend: Send + Sync {
     fn free(&self, memory: Memory, address: Unused) -> Result<()>;
     /// Whether a graph may refer to this host address.
     fn is_pinned(&self, address: usize) -> Result<bool>;
+    /// The device that has the memory at this address, if the driver knows of one.
+    fn device_of(&self, _address: usize) -> Result<Option<i32>> {
+        Ok(None)
+    }
     /// False if the back end declines the copy, perhaps after queueing a part of it.
     fn copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool>;
     fn fill(&self, fill: Fill) -> Result<()>;

@@ -194,6 +194,11 @@ impl Vendor for Cuda {
         Ok(self.api.memory_type(address)? != 0)
     }
 
+    fn device_of(&self, address: usize) -> Result<Option<i32>> {
+        let is_known = self.api.memory_type(address)? != 0;
+        is_known.then(|| self.api.device_ordinal(address)).transpose()
+    }
+
     fn copy(&self, run: &Run) -> Result<()> {
         // A capture cannot record `cuMemcpyPeerAsync`, which takes these.
         let contexts = match run.path.peers().filter(|_| !run.path.is_captured) {

@@ -121,10 +121,20 @@ driver_table! {
 impl Required {
     /// 0 for pageable memory.
     pub(super) fn memory_type(&self, address: usize) -> Result<c_uint> {
+        self.pointer_attribute(POINTER_MEMORY_TYPE, address)
+    }
+
+    /// Meaningless for pageable memory.
+    pub(super) fn device_ordinal(&self, address: usize) -> Result<c_int> {
+        Ok(self.pointer_attribute(POINTER_DEVICE_ORDINAL, address)? as c_int)
+    }
+
+    /// `attribute` is one of 32 bits.
+    fn pointer_attribute(&self, attribute: c_int, address: usize) -> Result<c_uint> {
         read(|out| {
             let out = std::ptr::from_mut(out);
             // SAFETY: there is one attribute, and one place of its size for the answer.
-            unsafe { self.cuPointerGetAttributes(1, &POINTER_MEMORY_TYPE, &out, address) }
+            unsafe { self.cuPointerGetAttributes(1, &attribute, &out, address) }
         })
     }
 
@@ -283,6 +293,7 @@ const MEMORY_HOST: c_uint = 1;
 const MEMORY_DEVICE: c_uint = 2;
 const MEMORY_UNIFIED: c_uint = 4;
 const POINTER_MEMORY_TYPE: c_int = 2;
+const POINTER_DEVICE_ORDINAL: c_int = 9;
 pub(super) const ATTACH_GLOBAL: c_uint = 1;
 const JIT_ERROR_LOG: c_int = 5;
 const JIT_ERROR_LOG_SIZE: c_int = 6;

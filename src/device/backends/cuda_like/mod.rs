@@ -160,6 +160,10 @@ impl<V: Vendor> Backend for Driver<V> {
         self.vendor.is_pinned(address)
     }
 
+    fn device_of(&self, address: usize) -> Result<Option<i32>> {
+        self.vendor.device_of(address)
+    }
+
     fn copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool> {
         pieces::copy(self, transfer, policy)
     }

@@ -50,6 +50,7 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
         Err(unsupported("managed memory"))
     }
     fn is_pinned(&self, address: usize) -> Result<bool>;
+    fn device_of(&self, address: usize) -> Result<Option<i32>>;
     fn copy(&self, run: &Run) -> Result<()>;
     /// Never between two devices.
     fn copy_rows(&self, rows: &Rows) -> Status;

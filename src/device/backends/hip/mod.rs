@@ -124,13 +124,18 @@ impl Vendor for Hip {
             .map(|_| true)
     }
 
+    fn is_pinned(&self, address: usize) -> Result<bool> {
+        Ok(self.device_of(address)?.is_some())
+    }
+
     /// For pageable memory, some versions answer "unregistered" and others fail with "invalid
     /// value".
-    fn is_pinned(&self, address: usize) -> Result<bool> {
+    fn device_of(&self, address: usize) -> Result<Option<i32>> {
         let mut attributes = PointerAttributes::default();
         let status = self.api.hipPointerGetAttributes(&mut attributes, address);
-        Ok(succeeded(status, &[code::INVALID_VALUE])?
-            && attributes.memory_type != MEMORY_UNREGISTERED)
+        let is_known = succeeded(status, &[code::INVALID_VALUE])?
+            && attributes.memory_type != MEMORY_UNREGISTERED;
+        Ok(is_known.then_some(attributes.device))
     }
 
     fn copy(&self, run: &Run) -> Result<()> {

@@ -261,5 +261,6 @@ pub(super) const ARCHITECTURE: std::ops::Range<usize> = 1160..1160 + 256;
 #[derive(Default)]
 pub(super) struct PointerAttributes {
     pub(super) memory_type: c_int,
-    rest: [c_int; 7],
+    pub(super) device: c_int,
+    rest: [c_int; 6],
 }
