@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
-import re
 import sys
 from typing import Any, TypeAlias
 
@@ -20,13 +20,6 @@ Place: TypeAlias = tuple[int, int]
 """DLPack's device type, and an id. Unlike a `Device`, it needs no binding."""
 
 HOST: Place = (CPU, 0)
-# In the order in which a default is chosen.
-_NAMES = {ROCM: "rocm", CUDA: "cuda", ASCEND: "ascend", CPU: "cpu"}
-_TYPES = {name: kind for kind, name in _NAMES.items()} | {"hip": ROCM, "npu": ASCEND}
-
-
-def name_of(place: Place) -> str:
-    return f"{_NAMES.get(place[0], f'device type {place[0]}')}:{place[1]}"
 
 
 def to_device(place: Place) -> _types.Device:
@@ -34,17 +27,21 @@ def to_device(place: Place) -> _types.Device:
     return device
 
 
+def name_of(place: Place) -> str:
+    return str(_globals.DeviceName(Value.device(*place)) if _native.is_on_tenon() else place)
+
+
 def _from_name(name: str) -> Place:
-    parts = re.fullmatch(r"([a-z]+)(?::([0-9]{1,9}))?", name)
-    if parts and parts[1] in _TYPES:
-        return _TYPES[parts[1]], int(parts[2] or 0)
+    """The binding knows more names, for devices that Tenon does not drive."""
+    if not _native.is_on_tenon():
+        return _place_of(binding().device(name))
     try:
-        device = binding().device(name)
-    except ValueError as error:
-        raise ValueError(
-            f"{error}; Tenon's devices are {', '.join(_TYPES)}, as in 'cuda:0'"
-        ) from None
-    return as_place(device)
+        place: Place = _globals.DeviceFromName(name)
+    except ValueError:
+        with contextlib.suppress(ValueError):
+            return _place_of(binding().device(name))
+        raise
+    return place
 
 
 def _from_torch(torch: Any, device: Any) -> Place:
@@ -116,7 +113,7 @@ def default_device() -> _types.Device:
 def devices() -> list[_types.Device]:
     """Every usable device: HIP's, CUDA's, Ascend's, then the CPU."""
     before_driver()
-    return [to_device((kind, i)) for kind in _NAMES for i in range(_globals.DeviceCount(kind))]
+    return list(map(to_device, _globals.DeviceList()))
 
 
 def current_device(kind: DeviceLike | None = None) -> _types.Device:
@@ -136,7 +133,7 @@ def set_current_device(device: DeviceLike) -> None:
 
 
 def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
-    """A device's name, memory and limits, under the same keys on every back end."""
+    """A device's name, PCI id, memory and limits, under the same keys on every back end."""
     return dict(_globals.DeviceProperties(as_device(device)))
 
 

@@ -14,7 +14,6 @@ from ._dtype import numpy_dtype as numpy_dtype
 from ._errors import describe_exception as describe_exception
 from ._errors import make_exception as make_exception
 from ._function import make_function as make_function
-from ._order import follow_framework as follow_framework
 from ._order import precede_framework as precede_framework
 from ._tensor_class import tensor_class as tensor_class
 from ._torch import to_torch as to_torch

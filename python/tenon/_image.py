@@ -59,6 +59,11 @@ class Image(Object):
     def __repr__(self) -> str:
         return f"<tenon.Image on {name_of(self._place)}>"
 
+    @property
+    def handle(self) -> int:
+        """The driver's own module, which is valid while this object lives."""
+        return int(_globals.ImageGetNative(self._value))
+
     def kernel(self, name: str, parameters: str | Sequence[str]) -> Kernel:
         """`name` may be a C++ one. `parameters` lists its types, as in "pointer, int32"."""
         return Kernel(self, name, parameters)
@@ -75,6 +80,11 @@ class Kernel(Object):
     def __repr__(self) -> str:
         return f"<tenon.Kernel {self._declaration} on {name_of(self._place)}>"
 
+    @property
+    def handle(self) -> int:
+        """The driver's own function, which is valid while this object lives."""
+        return int(_globals.KernelGetNative(self._value))
+
     def launch(
         self,
         grid: ShapeLike,
@@ -86,7 +96,7 @@ class Kernel(Object):
         cooperative: bool = False,
         programmatic_serialization: bool = False,
     ) -> None:
-        """Queues it on `stream`, or else on this thread's current one. Sizes have 1 to 3 axes."""
+        """Queues it on `stream`, or else on this task's current one. Sizes have 1 to 3 axes."""
         target = as_stream(stream, self._place)
         launch = (
             self._value,

@@ -11,10 +11,11 @@ from typing import Any
 
 from . import _buffer, _globals, _native, _order, _torch
 from ._binding import exchange_table
-from ._device import HOST, Place, framework_gpu_type, framework_place
+from ._device import HOST, Place, framework_place
 from ._dtype import element_dtype
 from ._layout import Layout, element_strides
-from ._native import CUDA, TENSOR, Value
+from ._native import CUDA, ROCM, TENSOR, Value
+from ._neighbours import before_driver
 from ._object import is_instance, is_subclass, type_name
 
 BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
@@ -75,13 +76,20 @@ def _from_exporter(array: Any) -> Value:
     return _native.from_capsule(capsule, is_instance(array, "jax", "Array"))
 
 
-def _cuda_array_place(array: Any) -> Place:
-    """The interface names no device. Its own attribute, our stream's, or the current one's."""
+def _cuda_array_place(array: Any, address: int) -> Place:
+    """The interface names no device, so the array's own attribute or else a driver says."""
     if place := framework_place(getattr(array, "device", None)):
         return place
-    kind = CUDA if _globals.DeviceCount(CUDA) else framework_gpu_type("array")
-    chosen = [at for at in range(_globals.DeviceCount(kind)) if _native.chosen_stream(kind, at)]
-    return kind, chosen[0] if chosen else _globals.DeviceGetCurrent(kind)
+    before_driver(ROCM)
+    kinds = [kind for kind in (CUDA, ROCM) if _globals.DeviceCount(kind)]
+    for kind in kinds:
+        # An empty array may have no address.
+        index = _globals.DeviceOfPointer(kind, address) if address else None
+        if index is not None:
+            return kind, index
+    if address or not kinds:
+        raise BufferError(f"no CUDA or HIP device has memory at {address:#x}")
+    return kinds[0], _globals.DeviceGetCurrent(kinds[0])
 
 
 def _from_cuda_array(array: Any) -> Value:
@@ -98,10 +106,11 @@ def _from_cuda_array(array: Any) -> Value:
     kind, size = _TYPESTR_KINDS[typestr[1]], int(typestr[2:])
     dtype = kind if kind == "bool" else f"{kind}{size * 8}"
     strides = None if steps is None else element_strides(tuple(steps), shape, size)
-    (address, is_read_only), place = interface["data"], _cuda_array_place(array)
+    address, is_read_only = interface["data"]
+    place = _cuda_array_place(array, address)
     layout = Layout(address, place, dtype, size * 8, shape, strides, bool(is_read_only))
     if (theirs := interface.get("stream")) is not None:
-        _order.follow_framework(_order.current_stream(place), _order.without_aliases(theirs))
+        _globals.StreamWaitNative(_order.current_stream(place), _order.without_aliases(theirs))
     return layout.wrap(array)
 
 

@@ -10,9 +10,6 @@ from ._native import ASCEND, CUDA, ROCM, Value
 NO_ORDER = -1
 """DLPack's `stream` for a consumer that sees to the order itself."""
 
-captures: list[tuple[Place, int]] = []
-"""The device and native handle of each stream that is in `Stream.capture`."""
-
 
 def driver_place(place: Place) -> Place:
     """The device whose streams serve memory at `place`."""
@@ -53,20 +50,11 @@ def wait_for(consumer: Value, producer: Value) -> None:
     _globals.StreamWaitEvent(consumer, event)
 
 
-def is_capturing(stream: Value) -> bool:
-    return (_globals.StreamGetDevice(stream), _globals.StreamGetNative(stream)) in captures
-
-
-def follow_framework(stream: Value, native: int) -> None:
-    """A capture cannot wait for work outside it."""
-    if not is_capturing(stream) and native != _globals.StreamGetNative(stream):
-        wait_for(stream, wrap(_globals.StreamGetDevice(stream), native))
-
-
 def precede_framework(stream: Value, native: int) -> None:
     """Nothing has run yet in a capture, and a wait would draw the framework's stream into it."""
-    if not is_capturing(stream):
-        wait_for(wrap(_globals.StreamGetDevice(stream), native), stream)
+    if not _globals.StreamIsCapturing(stream):
+        theirs = wrap(_globals.StreamGetDevice(stream), native)
+        _globals.StreamWaitNative(theirs, _globals.StreamGetNative(stream))
 
 
 def our_stream(place: Place) -> int | None:
@@ -76,7 +64,9 @@ def our_stream(place: Place) -> int | None:
         return None
     chosen = _native.chosen_stream(*place)
     # A producer's wait for work outside the capture would invalidate it.
-    return NO_ORDER if chosen and is_capturing(chosen) else _native.stream_for(*place) or None
+    if chosen and _globals.StreamIsCapturing(chosen):
+        return NO_ORDER
+    return _native.stream_for(*place) or None
 
 
 def before_export(tensor: Value, place: Place, handle: int) -> None:

@@ -13,7 +13,6 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from . import _foreign_stream, _globals, _native, _order, _torch, _types
 from ._device import (
-    HOST,
     DeviceLike,
     Place,
     as_device,
@@ -186,21 +185,13 @@ class Stream(Object):
         _globals.StreamFill(self._value, tensor, encode(value, Layout.of(tensor).dtype))
         _torch.note_writes([target])
 
-    def _copy_to(self, place: Place, array: Any) -> _types.Tensor:
-        source = self._operand(array)
-        target = Layout.of(source).empty_on(place)
-        _globals.StreamCopy(self._value, source, target)
-        return to_tensor(target)
-
     def upload(self, array: Any) -> _types.Tensor:
-        """Queues a copy of an array to a new tensor on this stream's device."""
-        return self._copy_to(self._place, array)
+        """Queues a copy to a new, stream-ordered tensor. A pageable array is read before return."""
+        return to_tensor(_globals.StreamUpload(self._value, self._operand(array)))
 
     def download(self, array: Any) -> _types.Tensor:
         """Copies an array to a new host tensor, and waits. `numpy.asarray` takes the result."""
-        tensor = self._copy_to(HOST, array)
-        self.synchronize()
-        return tensor
+        return to_tensor(_globals.StreamDownload(self._value, self._operand(array)))
 
     def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         """Calls a function on this stream, with its arrays where they are."""
@@ -237,13 +228,20 @@ class Stream(Object):
             return start.elapsed(self.record()) / repeat
 
     @contextmanager
-    def capture(self) -> Iterator[Graph]:
-        """Records the block's calls and copies in a graph, and runs none of them."""
-        graph, key = Graph(self), (self._place, self.handle)
+    def capture(self, *, share: Graph | None = None) -> Iterator[Graph]:
+        """Records the block's calls and copies in a graph, and runs none of them.
+
+        With `share`, its temporaries use the memory of that graph's, and their launches take turns.
+        """
+        if share is not None and not isinstance(share, Graph):
+            raise TypeError(f"`share` is a tenon.Graph, not {type_name(share)}")
+        graph = Graph(self)
         written: dict[int, Any] = {}
         with self:
-            _globals.GraphBegin(self._value)
-            _order.captures.append(key)
+            if share is None:
+                _globals.GraphBegin(self._value)
+            else:
+                _globals.GraphBeginSharing(self._value, share._value)
             outer = _torch.written_in_capture.set(written)
             try:
                 yield graph
@@ -251,7 +249,6 @@ class Stream(Object):
                 _globals.GraphAbandon(self._value)
                 raise
             finally:
-                _order.captures.remove(key)
                 _torch.written_in_capture.reset(outer)
             graph._graph = _globals.GraphEnd(self._value)
         graph._written = list(written.values())
@@ -272,6 +269,11 @@ class Event(Object):
     @property
     def device(self) -> _types.Device:
         return to_device(self._place)
+
+    @property
+    def handle(self) -> int:
+        """The driver's own, which is valid while this object lives."""
+        return int(_globals.EventGetNative(self._value))
 
     def record(self, stream: StreamLike | None = None) -> None:
         """Has it stand for the work so far on a stream of its device, by default the current."""
@@ -320,6 +322,11 @@ class Graph(Object):
     @property
     def _value(self) -> Value:  # type: ignore[override]
         return self._parts()[0]
+
+    @property
+    def handle(self) -> int:
+        """The driver's own executable graph, which is valid until this one is closed."""
+        return int(_globals.GraphGetNative(self._value))
 
     def launch(self, stream: StreamLike | None = None) -> None:
         """Queues the work again: on `stream`, or else on the one that it was captured from."""

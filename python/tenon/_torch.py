@@ -6,7 +6,7 @@ import sys
 from contextvars import ContextVar
 from typing import Any
 
-from . import _native, _order, _probe
+from . import _globals, _native, _order, _probe
 from ._device import Place
 from ._dtype import framework_name
 from ._layout import Layout
@@ -74,7 +74,7 @@ def _order_before_ours(tensor: Any, must_order: bool) -> int | None:
         # On any stream, our work would otherwise overtake what is still in torch_npu's queue.
         theirs = torch_stream(*place)
         if must_order or _native.chosen_stream(*place):
-            _order.follow_framework(_order.current_stream(place), theirs)
+            _globals.StreamWaitNative(_order.current_stream(place), theirs)
         return None
     if not tensor.is_cuda:
         return None

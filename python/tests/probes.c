@@ -193,6 +193,12 @@ TENON_KERNEL(driver_calls) {
   return 0;
 }
 
+/* Limits the simulated CUDA's memory. */
+TENON_KERNEL(set_memory) {
+  sim_open(getenv("TENON_CUDA_LIBRARY"))->set("memory", args[0].v_int64);
+  return 0;
+}
+
 /* Takes a stream as CuTe DSL's functions do. */
 TENON_KERNEL(stream_handle) {
   if (args[0].type_index != kTVMFFIOpaquePtr) return TenonErrorRaise("TypeError", "no handle");

@@ -198,5 +198,5 @@ def test_pytorchs_own_hip_is_loaded_before_devices_are_sought(run, tmp_path):
 
 
 def test_an_unknown_device_name_is_answered_with_the_known_ones():
-    with pytest.raises(ValueError, match=r"gpu.*rocm, cuda, ascend, cpu, hip, npu"):
+    with pytest.raises(ValueError, match="`gpu` is not a device such as cpu, cuda:1"):
         tenon.Stream("gpu")

@@ -81,7 +81,7 @@ def test_a_bad_stream_is_refused():
 
 
 def test_an_import_names_our_stream(kernels):
-    stream, named = tenon.Stream("cuda:1"), []
+    stream, fork, named = tenon.Stream("cuda:1"), tenon.Stream("cuda:1"), []
     tensor = upload(stream, 1)
 
     class Producer:
@@ -98,7 +98,9 @@ def test_an_import_names_our_stream(kernels):
         tenon.from_dlpack(Producer())
     with stream.capture():
         kernels.echo(Producer())
-    assert named == [None, *[stream.handle] * 3, -1]
+        fork.wait(stream)
+        fork.call(kernels.echo, Producer())
+    assert named == [None, *[stream.handle] * 3, -1, -1]
 
 
 def test_numpy_shares_a_host_tensor_once_the_work_on_it_is_done():
@@ -128,6 +130,19 @@ def test_the_cuda_array_interface_goes_both_ways(kernels):
     other.call(kernels.add, theirs, theirs)
     assert download(other, alias(x)) == [8, 16]
     assert not hasattr(tenon.empty(1, device="cpu"), "__cuda_array_interface__")
+
+
+@pytest.mark.parametrize("device", ["cuda:0", "cuda:1", "rocm:1"])
+def test_the_driver_says_where_an_array_with_only_that_interface_is(kernels, device):
+    real = tenon.empty(4, "float32", device)
+    interface = real[1:].__cuda_array_interface__
+    assert kernels.echo(SimpleNamespace(__cuda_array_interface__=interface)).device == real.device
+    host = floats(1, 2, 3)
+    nowhere = SimpleNamespace(__cuda_array_interface__=interface | {"data": (host.ctypes.data, 0)})
+    with pytest.raises(BufferError, match="no CUDA or HIP device has memory at"):
+        tenon.from_dlpack(nowhere)
+    nothing = interface | {"data": (0, False), "shape": (0,)}
+    assert len(tenon.from_dlpack(SimpleNamespace(__cuda_array_interface__=nothing))) == 0
 
 
 def test_the_cuda_array_interface_names_no_stream_on_hip_and_so_waits():

@@ -10,7 +10,7 @@ use crate::interpreter::{self, Raised, Result, owned};
 use crate::kinds::{self, Entry, Kind};
 use crate::thread::Thread;
 use crate::value::Value;
-use crate::{binding, callback, containers, environment, hooks, stack};
+use crate::{binding, callback, containers, environment, globals, hooks, stack};
 use pyo3::exceptions::PyRecursionError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -50,6 +50,8 @@ pub struct Arguments<'a, 'py> {
     pub framework: Option<Framework<'py>>,
     /// The device of a tensor that the call's stream does not serve.
     pub stray_device: Option<DLDevice>,
+    /// Whether a value may have stream-ordered memory. A framework orders its own arrays.
+    pub may_need_order: bool,
 }
 
 impl Drop for Arguments<'_, '_> {
@@ -84,6 +86,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
             temporaries,
             framework: None,
             stray_device: None,
+            may_need_order: false,
         }
     }
 
@@ -103,12 +106,12 @@ impl<'a, 'py> Arguments<'a, 'py> {
             } else if value.is_none() {
                 Ok(View::NONE)
             } else {
-                let view = self.object(value, kinds::of(value)?)?;
-                if let Some(block) = self.block
-                    && let Some(tensor) = view.as_tensor()
-                    && tensor.device != block.device
+                let entry = kinds::of(value)?;
+                let view = self.object(value, entry)?;
+                if let Some(tensor) = view.as_tensor()
+                    && tensor.device.device_type != device_type::CPU
                 {
-                    self.note_stray(block, tensor.device);
+                    self.note_gpu_tensor(entry.kind(), tensor.device);
                 }
                 Ok(view)
             }
@@ -217,7 +220,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
         // SAFETY: the view is retained at once.
         let view = self.nested(|this| unsafe { this.convert(&simpler) }.map(Any::retain));
         interpreter::discard(simpler);
-        view
+        view.inspect(|&view| self.may_need_order |= containers::is_container(view))
     }
 
     /// # Safety
@@ -317,6 +320,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// # Safety
     /// As for `convert`, and `value` is one of the binding's containers.
     unsafe fn container(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
+        self.may_need_order = true;
         // SAFETY: `value` is a container, and keeps its object.
         let (view, table) = unsafe {
             let Some(view) = binding::handle_of(value)? else { return self.simplified(value) };
@@ -358,14 +362,17 @@ impl<'a, 'py> Arguments<'a, 'py> {
         let framework = Framework { table, argument: argument.clone(), device };
         let theirs = framework.current_stream(device)? as usize;
         if theirs != block.native && self.followed.replace(theirs) != Some(theirs) {
-            hooks::follow_framework(self.py, Value::retain(block.stream()), theirs)?;
+            globals::STREAM_WAIT_NATIVE.call(self.py, &[block.stream(), View::pointer(theirs)])?;
         }
         Ok(())
     }
 
-    fn note_stray(&mut self, block: &Block, device: DLDevice) {
-        if !device_type::is_host_accessible(device.device_type)
+    #[inline]
+    fn note_gpu_tensor(&mut self, kind: Kind, device: DLDevice) {
+        self.may_need_order |= kind != Kind::Torch;
+        if let Some(block) = self.block
             && !block.serves(device)
+            && !device_type::is_host_accessible(device.device_type)
             && environment::stream(device).is_null()
         {
             self.stray_device.get_or_insert(device);

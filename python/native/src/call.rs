@@ -6,7 +6,7 @@ use crate::arrays::exchange::Framework;
 use crate::arrays::torch;
 use crate::blocks::{self, Block};
 use crate::interpreter::{self, Raised, Result};
-use crate::optional::{TenonStreamCall, TenonStreamCallStaged};
+use crate::optional::{TenonFunctionCallOrdered, TenonStreamCall, TenonStreamCallStaged};
 use crate::thread::Thread;
 use crate::value::Value;
 use crate::{environment, error, hooks, results};
@@ -138,9 +138,13 @@ fn on_no_stream<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     let mut arguments = Arguments::new(py, thread, Purpose::Kernel, None);
     with_converted(&mut arguments, args, 0, |arguments, args, count| {
+        let (function, may_need_order) = (function.handle(), arguments.may_need_order);
         // SAFETY: the function and the arguments outlive the call.
         let call = || unsafe {
-            without_lock(py, |out| TVMFFIFunctionCall(function.handle(), args, count, out))
+            without_lock(py, |out| match may_need_order {
+                true => TenonFunctionCallOrdered(function, args, count, out),
+                false => TVMFFIFunctionCall(function, args, count, out),
+            })
         };
         let result = match &arguments.framework {
             None => call(),

@@ -59,9 +59,7 @@ hooks! {
     /// The class of the package's tensors, which derives from the one that the binding has now.
     fn tensor_class() -> Object<'py>;
 
-    /// Has a stream wait for a framework's native stream on the same device.
-    fn follow_framework(stream: Value, native: usize) -> Object<'py>;
-    /// The reverse.
+    /// Has a framework's native stream wait for a stream on the same device.
     fn precede_framework(stream: Value, native: usize) -> Object<'py>;
     fn warn_of_stray_tensor(tensor: Place, stream: Place) -> Object<'py>;
 

@@ -25,6 +25,7 @@ mod containers;
 mod environment;
 mod error;
 mod function;
+mod globals;
 mod hooks;
 mod interpreter;
 mod kinds;

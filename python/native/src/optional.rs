@@ -59,6 +59,16 @@ optional! {
         count: i32,
         result: *mut TVMFFIAny,
     ) -> c_int = refuse("a stream");
+    // The stock library has no stream-ordered memory.
+    fn TenonFunctionCallOrdered(
+        function: TVMFFIObjectHandle,
+        args: *const TVMFFIAny,
+        count: i32,
+        result: *mut TVMFFIAny,
+    ) -> c_int = {
+        // SAFETY: the two functions have one contract.
+        unsafe { tenon_sys::TVMFFIFunctionCall(function, args.cast_mut(), count, result) }
+    };
     fn TenonStreamCallStaged(
         stream: TVMFFIObjectHandle,
         function: TVMFFIObjectHandle,

@@ -1,10 +1,9 @@
 //! `Value`: how the package's Python code holds a value of the ABI's, without the binding.
 
 use crate::any::{Any, View, byte_array};
-use crate::containers::find_global;
 use crate::error::{self, check, new_value};
-use crate::interpreter;
 use crate::optional::TVMFFIBigIntFromByteArray;
+use crate::{globals, interpreter};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -82,7 +81,7 @@ impl Value {
 
     #[staticmethod]
     fn global_function(py: Python<'_>, name: &str) -> PyResult<Option<Self>> {
-        Ok(find_global(py, name)?.map(Self))
+        Ok(globals::find(py, name)?.map(Self))
     }
 
     #[getter]
