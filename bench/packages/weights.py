@@ -1,101 +1,124 @@
-"""Times loading and saving weights beside the safetensors package: `weights.py LIBRARY`.
+"""Times reading weights beside the safetensors package, from Python: `weights.py FILE`.
 
-Each figure is the best of several new processes, with the file in the page cache. Tenon's loads
-include a read of every page, since a mapped tensor would otherwise cost nothing.
+Each figure is the best of several new processes, with the file in the page cache. Both sides give
+arrays that own their memory.
 """
 
-import ctypes
-import resource
-import subprocess
+import importlib
+import multiprocessing
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+import tenon
+from safetensors import safe_open
+from safetensors.numpy import load_file
 
 MIB = 1 << 20
-ROUNDS = 5
-RAW_STRING = 8
-# A transformer's worth of matrices and vectors.
-SHAPES = [(32768, 1024)] + [(1024, 1024), (1024, 4096), (4096, 1024), (1024,), (4096,)] * 16
+ROUNDS = 9
+RANKS = 8
 
 
-def tenon_load(tenon: ctypes.CDLL, path: str) -> ctypes.c_void_p:
-    weights, value = ctypes.c_void_p(), (ctypes.c_uint64 * 2)()
-    assert tenon.TenonWeightsLoad(path.encode(), 1, 0, ctypes.byref(weights)) == 0
-    for at, shape in enumerate(SHAPES):
-        text = ctypes.create_string_buffer(f"layer.{at}".encode())
-        name = (ctypes.c_uint64 * 2)(RAW_STRING, ctypes.addressof(text))
-        assert tenon.TenonMapGet(weights, name, value) == 0
-        # A tensor's description follows the object's header, and starts with its address.
-        data = ctypes.c_void_p.from_address(value[1] + 24).value or 0
-        size = 2 * int(np.prod(shape))
-        np.frombuffer((ctypes.c_uint8 * size).from_address(data), "uint8")[::4096].sum()
-    return weights
+def eighth(shape: Any, axis: int) -> tuple[slice, ...]:
+    size = shape[axis] // RANKS
+    return (slice(None),) * axis + (slice(3 * size, 4 * size),)
 
 
-def measure(library: str, side: str, path: str) -> None:
-    """Prints the seconds to load, the growth in peak MiB, and the seconds to save."""
-    tenon = ctypes.CDLL(library)
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    copy = f"{path}.{side}"
-    if side == "Tenon":
-        weights = tenon_load(tenon, path)
-
-        def save() -> None:
-            assert tenon.TenonWeightsSave(copy.encode(), weights, None) == 0
-    else:
-        arrays = load_file(path)
-
-        def save() -> None:
-            save_file(arrays, copy)
-
-    loaded = time.perf_counter()
-    # Only a second save is timed, and to a new file. A virtual machine's host takes back pages that
-    # have been free for seconds, so the first also pays for faulting in the page cache.
-    save()
-    Path(copy).unlink()
-    saving = time.perf_counter()
-    save()
-    saved = time.perf_counter()
-    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    print(loaded - start, grown / 1024, saved - saving)
+def our_shards(axis: int, path: str) -> dict[str, Any]:
+    weights = tenon.open_weights(path)
+    shapes = {name: weights.shape(name) for name in weights}
+    matrices = {name: shape for name, shape in shapes.items() if len(shape) == 2}
+    return {name: weights.read(name, eighth(it, axis), "cpu") for name, it in matrices.items()}
 
 
-def best_of(library: str, side: str, path: Path) -> list[float]:
-    command = [sys.executable, __file__, library, side, str(path)]
-    runs = [subprocess.check_output(command).split() for _ in range(ROUNDS)]
-    return [min(float(run[column]) for run in runs) for column in range(3)]
+def their_shards(axis: int, path: str) -> dict[str, Any]:
+    with safe_open(path, "np") as file:
+        slices = {name: file.get_slice(name) for name in file.offset_keys()}
+        matrices = {name: it for name, it in slices.items() if len(it.get_shape()) == 2}
+        return {name: it[eighth(it.get_shape(), axis)] for name, it in matrices.items()}
 
 
-def compare(library: str, folder: Path) -> bool:
-    theirs, ours = folder / "model", folder / "model.Tenon"
-    # In a process of its own, since a child inherits its parent's peak memory.
-    subprocess.check_call([sys.executable, __file__, library, "make", str(theirs)])
-    size, is_met = theirs.stat().st_size / MIB, True
-    print(f"| {size:.0f} MiB, saved by | Read by | Load, ms | Peak growth, MiB | Save, ms |")
-    print("| --- | --- | --- | --- | --- |")
-    for writer, path in [("safetensors", theirs), ("Tenon", ours)]:
-        rows = {side: best_of(library, side, path) for side in ("Tenon", "safetensors")}
-        for side, (load, grown, save) in rows.items():
-            print(f"| {writer} | {side} | {load * 1e3:.0f} | {grown:.0f} | {save * 1e3:.0f} |")
-        is_met &= rows["Tenon"][0] <= rows["safetensors"][0] and rows["Tenon"][1] <= size + 64
-    return is_met
+def peak_bytes() -> int:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) << 10
 
 
-def main() -> None:
-    match sys.argv[1:]:
-        case [_, "make", path]:
-            tensors = {f"layer.{at}": np.ones(shape, "float16") for at, shape in enumerate(SHAPES)}
-            save_file(tensors, path)
-        case [library, side, path]:
-            measure(library, side, path)
-        case [library]:
-            with tempfile.TemporaryDirectory() as folder:
-                sys.exit(0 if compare(library, Path(folder)) else "missed")
+def measure(read: Callable[[], dict[str, Any]]) -> tuple[float, int, int]:
+    """The seconds, the growth of the peak memory, and the result's size."""
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    before = peak_bytes()
+    start = time.perf_counter()
+    arrays = read()
+    seconds = time.perf_counter() - start
+    return seconds, peak_bytes() - before, sum(array.nbytes for array in arrays.values())
+
+
+def best_of(*reads: Callable[[], dict[str, Any]]) -> list[tuple[float, int, int]]:
+    """The reads take turns, so that a change in the machine's load meets them all."""
+
+    def in_new_process(read: Callable[[], dict[str, Any]]) -> tuple[float, int, int]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+            return process.submit(measure, read).result()
+
+    rounds = [[in_new_process(read) for read in reads] for _ in range(ROUNDS)]
+    return [min(runs) for runs in zip(*rounds, strict=True)]
+
+
+def compare(path: str) -> bool:
+    print("| Read | Tenon, ms | safetensors, ms | Ratio | Target | Result, MiB | Peak, MiB |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    rows: list[tuple[str, Any, Any, float]] = [
+        ("Every tensor", partial(tenon.load_weights, device="cpu"), load_file, 0.4),
+        ("An eighth of each matrix's rows", partial(our_shards, 0), partial(their_shards, 0), 1),
+        ("An eighth of its columns", partial(our_shards, 1), partial(their_shards, 1), 1),
+    ]
+    are_met = True
+    for title, ours, theirs, target in rows:
+        runs = best_of(partial(ours, path), partial(theirs, path))
+        (seconds, peak, size), (peer, _, peer_size) = runs
+        assert size == peer_size
+        is_met = seconds <= target * peer and peak <= size + 64 * MIB
+        are_met &= is_met
+        print(
+            f"| {title} | {seconds * 1e3:.1f} | {peer * 1e3:.1f} | {seconds / peer:.2f} "
+            f"| {target}{'' if is_met else ', missed'} | {size // MIB} | {peak // MIB} |"
+        )
+    return are_met
+
+
+def microseconds_a_tensor(count: int, path: Path) -> list[float]:
+    def timed(work: Callable[[], object]) -> float:
+        start = time.process_time()
+        work()
+        return (time.process_time() - start) * 1e6 / count
+
+    def read_each() -> list[Any]:
+        weights = tenon.open_weights(path)
+        return [weights.read(name, device="cpu") for name in weights]
+
+    tensors = dict.fromkeys((f"layer.{at}.bias" for at in range(count)), np.ones(16, "float32"))
+    steps = [lambda: tenon.save_weights(path, tensors), lambda: tenon.load_weights(path, "cpu")]
+    return [min(timed(step) for _ in range(3)) for step in [*steps, read_each]]
+
+
+def is_linear() -> bool:
+    print("\n| Tensors | Save, µs each | Load, µs each | Open and read one by one, µs each |")
+    print("| --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "many.safetensors")
+        rows = {count: microseconds_a_tensor(count, path) for count in (10_000, 100_000)}
+    for count, row in rows.items():
+        print(f"| {count:,} | " + " | ".join(f"{each:.1f}" for each in row) + " |")
+    return all(many < 3 * few for few, many in zip(*rows.values(), strict=True))
 
 
 if __name__ == "__main__":
-    main()
+    # Neither is timed: the binding, and NumPy's bfloat16.
+    importlib.import_module("tvm_ffi")
+    importlib.import_module("ml_dtypes")
+    sys.exit(0 if compare(sys.argv[1]) & is_linear() else "missed")

@@ -49,6 +49,7 @@ PYTHON
 printf '%s' '{"weight_map": {"w": "\u001b[2J"}}' >"$index"
 expect_status 1 '\u{1b}[2J' tenon call add.so pack "$index"
 
-expect_output '(16, -31, 5, 10, "0x", "fp16[2]")' tenon call add.so pack 0x10 -0x1F 0b101 010 0x 'str:fp16[2]'
+expect_output '(16, -31, 5, 10, "0x", "fp16[2]")' \
+  tenon call add.so pack 0x10 -0x1F 0b101 010 0x 'str:fp16[2]'
 expect_status 1 "fp16 is no dtype" tenon call add.so pack 'fp16[2]'
 expect_status 1 "only from safetensors files" tenon call add.so pack x.npy

@@ -69,6 +69,8 @@ static void a_view_that_leaves_its_parent_is_refused(const Tensor &x) {
   CHECK_THROWS(x.reshape({INT64_C(1) << 62, 4, 6}), "ValueError", "numbers of elements differ");
   CHECK_THROWS(x.reshape({-1, -1}), "ValueError", "only one");
   CHECK_THROWS(x.slice(0, 0, 0).reshape({0, -1}), "ValueError", "any extent");
+  CHECK_THROWS(x.slice(0, 0, 0).reshape({0, INT64_MAX, 2}), "ValueError", "cannot reshape");
+  CHECK_THROWS(x.reshape({24}).select(0, 0).select(0, 0), "IndexError", "no axis 0");
   CHECK_THROWS(x.permute({0, 2, 1}).reshape({24}), "ValueError", "would need a copy");
   TVMFFIObjectHandle view = nullptr;
   CHECK_FAILS(TenonTensorReshape(x.handle(), nullptr, 1, &view), "ValueError", "`shape` is NULL");

@@ -17,7 +17,7 @@ static void every_placement_gives_aligned_tensors() {
   for (int spaces = 0; spaces < 64; ++spaces, header += ' ') {
     write_file("placed", file_of(header, "abcdefgh"));
     Map weights = load_weights("placed");
-    CHECK(bytes_of(weights["a"]) == "abc" && bytes_of(weights["b"]) == "defgh");
+    CHECK(contents(weights["a"]) == "abc" && contents(weights["b"]) == "defgh");
     for (const char *name : {"a", "b"}) {
       Tensor tensor = weights[name].as<Tensor>();
       CHECK(reinterpret_cast<uintptr_t>(tensor->data) % 64 == 0 && tensor->byte_offset == 0);
@@ -75,8 +75,8 @@ static void folders_load_by_their_index() {
     write_file(index, mark + places("b", two));
     for (const std::string &path : {std::string("sharded"), index}) {
       Map weights = load_weights(path);
-      CHECK(weights.size() == 2 && bytes_of(weights["a"]) == "aa");
-      CHECK(bytes_of(weights["b"]) == "bbb");
+      CHECK(weights.size() == 2 && contents(weights["a"]) == "aa");
+      CHECK(contents(weights["b"]) == "bbb");
     }
   }
   write_file(index, places("c", two));
@@ -95,8 +95,8 @@ static void folders_load_by_their_index() {
 }
 
 static void a_whole_file_beside_shards_is_never_guessed_at() {
-  auto holding = [](const std::string &text) { return file_of("{" + entry("a", 0, 5) + "}", text); };
-  auto loaded = [] { return bytes_of(load_weights("both")["a"]); };
+  auto holding = [](const char *text) { return file_of("{" + entry("a", 0, 5) + "}", text); };
+  auto loaded = [] { return contents(load_weights("both")["a"]); };
   for (auto [stem, variant] : {std::pair("model", ""), {"unet", ""}, {"unet", ".fp16"}}) {
     const std::string whole = std::string(stem) + variant + ".safetensors";
     const std::string shard = std::string(stem) + "-00001-of-00002" + variant + ".safetensors";

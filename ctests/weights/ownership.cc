@@ -24,7 +24,7 @@ static void a_loaded_tensor_outlives_its_file() {
     save_weights("model", Map::of({{"w", filled({size}, 'a')}}));
     Map loaded = load_weights("model");
     write_file("model", "shorter");
-    CHECK(bytes_of(loaded["w"]) == std::string(size, 'a'));
+    CHECK(contents(loaded["w"]) == std::string(size, 'a'));
   }
 }
 
@@ -32,7 +32,7 @@ static void an_open_checkpoint_gives_its_own_version_or_an_error() {
   save_weights("model", Map::of({{"w", filled({4}, 'a')}}));
   Weights replaced = Weights::open("model");
   save_weights("model", Map::of({{"w", filled({4}, 'b')}}));
-  CHECK(bytes_of(replaced.read("w")) == "aaaa");
+  CHECK(contents(replaced.read("w")) == "aaaa");
 
   // As for any file that was not written this very moment.
   timespec long_ago[] = {{1, 0}, {1, 0}};
@@ -61,7 +61,7 @@ static void more_shards_than_open_files() {
   CHECK(!setrlimit(RLIMIT_NOFILE, &few));
   Weights weights = Weights::open("many");
   CHECK(!chdir("many"));
-  CHECK(weights.read_all().size() == count && bytes_of(weights.read("199")) == "199");
+  CHECK(weights.read_all().size() == count && contents(weights.read("199")) == "199");
   CHECK(!rename("198", "199"));
   CHECK_THROWS(weights.read("199"), "ValueError", "it has changed");
   CHECK(!chdir("..") && !setrlimit(RLIMIT_NOFILE, &usual));
@@ -71,7 +71,7 @@ static void more_loads_than_a_process_may_have_mappings() {
   save_weights("small", Map::of({{"w", filled({64}, 'a')}}));
   std::vector<Map> loads;
   while (int64_t(loads.size()) < scaled(70000, 10)) loads.push_back(load_weights("small"));
-  CHECK(bytes_of(loads.back()["w"]) == std::string(64, 'a'));
+  CHECK(contents(loads.back()["w"]) == std::string(64, 'a'));
 }
 
 static int64_t bytes_read_so_far() {
@@ -106,7 +106,7 @@ static void a_dropped_tensor_frees_its_memory_and_no_neighbours() {
   CHECK(is_resident(middle));
   all = Map();
   CHECK(!is_resident(middle));
-  CHECK(bytes_of(first) == std::string(size, 'a') && bytes_of(last) == std::string(size, 'c'));
+  CHECK(contents(first) == std::string(size, 'a') && contents(last) == std::string(size, 'c'));
 }
 
 int main() {

@@ -32,7 +32,7 @@ static void check_round_trip(const Map &given, DLDevice device) {
     CHECK(!memcmp(&found->device, &device, sizeof device) && found->ndim == wanted->ndim);
     CHECK(!memcmp(&found->dtype, &wanted->dtype, sizeof(DLDataType)));
     CHECK(std::equal(found->shape, found->shape + found->ndim, wanted->shape));
-    CHECK(bytes_of(back[names[at]]) == bytes_of(wanted));
+    CHECK(contents(back[names[at]]) == contents(wanted));
   }
 }
 
@@ -76,12 +76,12 @@ static void views_are_saved_in_row_major_order(DLDevice device) {
   transposed.strides = strides;
   save_weights("plain", Map::of({{"x", transposed}}), Map::of({{"format", "pt"}}));
   int32_t wanted[] = {0, 3, 1, 4, 2, 5};
-  CHECK(bytes_of(load_weights("plain")["x"]) == std::string((char *)wanted, sizeof wanted));
+  CHECK(contents(load_weights("plain")["x"]) == std::string((char *)wanted, sizeof wanted));
   Map metadata = tenon::Function::global("tenon.WeightsMetadata")("plain").as<Map>();
   CHECK(metadata["format"].as<std::string>() == "pt");
   // Replacing the file has not changed what was loaded from it.
   save_weights("again", Map::of({{"x", there}}));
-  CHECK(bytes_of(load_weights("again")["x"]) == std::string((char *)numbers, sizeof numbers));
+  CHECK(contents(load_weights("again")["x"]) == std::string((char *)numbers, sizeof numbers));
 }
 
 static void pairs_of_fp4_count_as_two() {
@@ -122,6 +122,20 @@ static void saving_waits_for_the_environments_stream(DLDevice device, const Sim 
   CHECK(!sim->stream_destroy(stream));
 }
 
+static void saving_waits_for_tenons_own_streams(DLDevice device) {
+  auto stream = tenon::Stream::create(device);
+  Tensor plain = Tensor::empty({1}, tenon::dtype_of<int32_t>(), device);
+  TVMFFIObjectHandle handle = nullptr;
+  CHECK_OK(TenonTensorEmptyPinned(&*plain, &handle));
+  Tensor pinned(handle);
+  int32_t value = 0;
+  for (const Tensor &tensor : {plain, pinned, stream.empty({1}, plain->dtype)}) {
+    stream.fill(tensor, ++value);
+    save_weights("out", Map::of({{"y", tensor}}));
+    CHECK(load_weights("out")["y"].as<Tensor>().data<int32_t>()[0] == value);
+  }
+}
+
 int main() {
   Scratch scratch;
   setenv("TENON_DEVICE", "cpu", 0);
@@ -132,6 +146,7 @@ int main() {
   more_than_the_buffers_hold(device, sim);
   views_are_saved_in_row_major_order(device);
   pairs_of_fp4_count_as_two();
+  saving_waits_for_tenons_own_streams(device);
   if (sim) saving_waits_for_the_environments_stream(device, sim);
   if (sim) a_model_that_does_not_fit_is_refused(device, sim);
 }

@@ -31,7 +31,7 @@ inline std::string file_of(const std::string &header, const std::string &data) {
   return std::string(reinterpret_cast<char *>(&length), 8) + header + data;
 }
 
-inline std::string bytes_of(const tenon::Any &value) {
+inline std::string contents(const tenon::Any &value) {
   tenon::TensorView tensor = value.as<tenon::TensorView>();
   size_t size = tensor.size() * tensor->dtype.bits * tensor->dtype.lanes / 8;
   return size ? std::string(static_cast<char *>(TenonDLTensorData(&*tensor)), size) : "";

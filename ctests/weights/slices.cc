@@ -27,7 +27,7 @@ static std::string downloaded(const Tensor &tensor) {
   auto stream = tenon::Stream::create(tensor->device);
   stream.copy(tensor, copy);
   stream.synchronize();
-  return bytes_of(copy);
+  return contents(copy);
 }
 
 static Weights saved(const Map &tensors) {
@@ -89,16 +89,16 @@ static void shards_are_fused_in_place(DLDevice device) {
   weights.read_into("x", {{0, 1, 2}, {1, 1, rows}}, fused.slice(0, 1, 2).slice(1, 1, rows));
   weights.read_into("x", {{0, 1, 2}, {1, 0, 1}}, fused.slice(0, 1, 2).slice(1, 0, 1));
   weights.read_into("x", {{1, 0, 0}}, fused.slice(1, 0, 0));
-  CHECK(downloaded(fused) == bytes_of(whole));
+  CHECK(downloaded(fused) == contents(whole));
   tenon::save_weights("view", Map::of({{"x", fused.slice(2, 0, 1000)}}));
-  CHECK(bytes_of(tenon::load_weights("view")["x"]) == downloaded(whole.slice(2, 0, 1000)));
+  CHECK(contents(tenon::load_weights("view")["x"]) == downloaded(whole.slice(2, 0, 1000)));
 }
 
 static void packed_elements_are_cut_at_whole_bytes() {
   write_file("packed", file_of(R"({"x":{"dtype":"F6_E2M3","shape":[2,8],"data_offsets":[0,12]}})",
                                "abcdefghijkl"));
   Weights weights = Weights::open("packed");
-  CHECK(bytes_of(weights.read("x", {{1, 4, 8}})) == "defjkl");
+  CHECK(contents(weights.read("x", {{1, 4, 8}})) == "defjkl");
   CHECK_THROWS(weights.read("x", {{1, 2, 6}}), "ValueError", "whole bytes");
 }
 

@@ -346,8 +346,8 @@ TVM_FFI_DLL int TenonWeightsOpen(const char *path, TVMFFIObjectHandle *out);
 // `weights` is an object, and `out` is writable.
 TVM_FFI_DLL int TenonWeightsKeys(TVMFFIObjectHandle weights, TVMFFIObjectHandle *out);
 
-// Gives a tensor's dtype and shape, as a prototype on the CPU with NULL data and strides. The shape
-// lasts as long as `weights`, and must not be changed. An unknown name is a `KeyError`.
+// Gives a tensor's dtype and shape, as a prototype on the CPU with NULL data and strides. Its
+// shape lasts as long as `weights`, and must not be changed. An unknown name is a `KeyError`.
 //
 // # Safety
 // `weights` is an object, `name` is a C string, and `out` is writable.
@@ -378,8 +378,9 @@ int TenonWeightsRead(TVMFFIObjectHandle weights,
                      TVMFFIObjectHandle *out);
 
 // As `TenonWeightsRead`, into a writable tensor of the slice's shape and dtype, with any strides
-// and on any device. A GPU's tensor is written after the work on the environment's stream. If the
-// file or `progress` fails part of the way, some elements have been written.
+// and on any device. It is written after its uses on Tenon's streams, and a GPU's also after the
+// work on the environment's stream. If the file or `progress` fails part of the way, some elements
+// have been written.
 //
 // # Safety
 // As for `TenonWeightsRead`. `target` is an object, whose elements nothing else uses meanwhile.
@@ -414,9 +415,11 @@ int TenonWeightsLoad(const char *path,
                      TVMFFIObjectHandle *out);
 
 // Saves a Map or Dict from names to tensors, of any strides and on any devices, as a safetensors
-// file. A GPU's tensors are read after the work on the environment's stream. `metadata` is NULL,
-// or maps strings to strings. The file is synced to its disk, and keeps the owner, group and mode
-// of the one that it replaces. After a failure, whatever was at `path` is untouched.
+// file. Each is read after its last write on Tenon's streams, and a GPU's also after the work on
+// the environment's stream. `metadata` is NULL, or maps strings to strings.
+//
+// The file is synced to its disk, and keeps the owner, group and mode of the one that it replaces.
+// After a failure, whatever was at `path` is untouched.
 //
 // # Safety
 // `path` is a C string, `tensors` is an object, and `metadata` is an object or NULL.

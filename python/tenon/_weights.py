@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _globals, _order, _torch, _types
+from . import _globals, _torch, _types
 from ._device import HOST, DeviceLike, as_device
 from ._import import as_operand
 from ._layout import Layout, to_tensor
@@ -79,7 +79,6 @@ class Weights:
             shape, wanted = Layout.of(target).shape, tuple(selection.shape)
             if shape != wanted:
                 raise ValueError(f"{name!r} gives shape {wanted}, and `out` has {shape}")
-            _order.before_host_read(target)
             target = _globals.TensorReshape(target, selection.sliced_shape)
             _torch.note_writes([out])
             _globals.WeightsReadInto(self._handle, name, slices, target, report)
@@ -125,5 +124,4 @@ def save_weights(
         except _REFUSALS as error:
             kind = next(kind for kind in _REFUSALS if isinstance(error, kind))
             raise kind(f"cannot save {name!r}: {error}") from error
-        _order.before_host_read(converted[name])
     _globals.WeightsSave(os.fsdecode(path), converted, None if metadata is None else dict(metadata))

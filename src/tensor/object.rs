@@ -1,6 +1,6 @@
 //! Tensor objects.
 
-use super::Layout;
+use super::{AxesMut, Layout};
 use crate::abi::{
     DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor,
     device_type, index,
@@ -8,6 +8,7 @@ use crate::abi::{
 use crate::error::{Error, Result};
 use crate::object::{Body, Extends, Obj, Object, Owner, Ref};
 use crate::value::{AnyView, Value};
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -190,6 +191,7 @@ impl TensorObj {
         Own::of(self).map(|own| &own.last_use)
     }
 
+    #[inline]
     pub(crate) fn layout(&self) -> Result<Layout<'_>> {
         // SAFETY: a tensor keeps its shape and strides.
         unsafe { Layout::new(self) }
@@ -225,11 +227,56 @@ impl TensorObj {
     #[inline]
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
         let memory = ValidMemory { layout, is_read_only: accept(layout, self.flags())? };
-        memory.into_tensor(|| match Own::of(self).map(|own| &own.keeper) {
+        memory.into_tensor(|| self.keeper_for_view())
+    }
+
+    /// As `view`, but quicker: `arrange` writes the view's `ndim` axes in their place, and gives its
+    /// `data` and `byte_offset`.
+    ///
+    /// # Safety
+    /// If it succeeds, that is a valid description of memory that this tensor keeps.
+    #[inline]
+    pub(super) unsafe fn view_with(
+        &self,
+        ndim: usize,
+        arrange: impl FnOnce(&mut AxesMut<'_>) -> Result<(*mut c_void, u64)>,
+    ) -> Result<Tensor> {
+        let mut outcome = Ok(());
+        let body = |tail: *mut u8| {
+            let shape = tail.cast::<i64>();
+            let strides = shape.wrapping_add(ndim);
+            // SAFETY: the tail is new, and has room for the two arrays.
+            let mut axes = unsafe {
+                shape.write_bytes(0, 2 * ndim);
+                let shape = std::slice::from_raw_parts_mut(shape, ndim);
+                AxesMut { shape, strides: std::slice::from_raw_parts_mut(strides, ndim) }
+            };
+            let mut public = DLTensor { ndim: ndim as i32, shape, strides, ..**self };
+            outcome = arrange(&mut axes).map(|place| (public.data, public.byte_offset) = place);
+            let is_read_only = self.is_read_only();
+            Own {
+                public,
+                is_read_only,
+                last_use: AtomicU64::new(0),
+                keeper: self.keeper_for_view(),
+            }
+        };
+        // SAFETY: `Own` starts with the `DLTensor`. One that is not valid is dropped unread.
+        let view = unsafe {
+            Ref::with_tail(index::TENSOR, 2 * ndim * size_of::<i64>(), body)
+                .map(|own| own.cast_into())
+        };
+        outcome?;
+        view.ok_or_else(|| Error::no_memory("a tensor object"))
+    }
+
+    #[inline]
+    fn keeper_for_view(&self) -> Keeper {
+        match Own::of(self).map(|own| &own.keeper) {
             Some(Keeper::Storage(storage)) => Keeper::Storage(Arc::clone(storage)),
             Some(Keeper::Parent(parent)) => Keeper::Parent(parent.clone()),
             Some(Keeper::Owner { .. }) | None => Keeper::Parent(self.to_owned()),
-        })
+        }
     }
 }
 

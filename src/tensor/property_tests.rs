@@ -1,6 +1,7 @@
 //! Random DLPack tensors, judged by listing where their elements are.
 
-use super::{Description, Requirements, Tensor, Window};
+use super::geometry::{Axes, AxesMut};
+use super::{Requirements, Tensor};
 use crate::abi::*;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -96,12 +97,10 @@ proptest! {
         let only_axes: Vec<_> = wanted.iter().copied().zip(only_strides).collect();
 
         let (shape, strides): (Vec<_>, Vec<_>) = axes.iter().copied().unzip();
-        let cpu = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        let description = Description::new(cpu, DLDataType { code: 1, bits: 8, lanes: 1 }, &shape);
-        let mut window = Window::of(description.with_strides(Some(&strides)).layout().unwrap());
-        let is_accepted = window.reshape(&wanted).is_ok();
+        let mut view = AxesMut { shape: &mut wanted.clone(), strides: &mut wanted.clone() };
+        let is_accepted = view.reshape(Axes { shape: &shape, strides: &strides }, &wanted).is_ok();
         prop_assert_eq!(is_accepted, offsets(&only_axes) == expected);
-        let found: Vec<_> = window.shape().iter().copied().zip(window.strides().iter().copied()).collect();
-        prop_assert_eq!(offsets(&found), expected);
+        let found: Vec<_> = view.shape.iter().copied().zip(view.strides.iter().copied()).collect();
+        prop_assert!(!is_accepted || offsets(&found) == expected);
     }
 }

@@ -1,51 +1,76 @@
 //! Checked views of a tensor. Each keeps the tensor's memory, flags and stream order.
 
-use super::{Description, Tensor, TensorObj, Window};
+use super::geometry::{Axes, AxesMut};
+use super::{Layout, MAX_DIMENSIONS, Tensor, TensorObj};
 use crate::abi::{TenonSlice, device_type};
 use crate::error::{Error, Result};
+use std::ffi::c_void;
 
 impl TensorObj {
     #[inline]
     pub(crate) fn slice(&self, slice: TenonSlice) -> Result<Tensor> {
-        self.view_through(|window| window.slice(slice))
+        self.checked_view(self.ndim as usize, |from, to| {
+            to.take(from, |axis| axis);
+            to.slice(slice)
+        })
     }
 
     #[inline]
     pub(crate) fn select(&self, axis: i64, index: i64) -> Result<Tensor> {
-        self.view_through(|window| window.select(axis, index))
+        let ndim = (self.ndim as usize).saturating_sub(1);
+        self.checked_view(ndim, |from, to| to.select(from, axis, index))
     }
 
     #[inline]
-    pub(crate) fn permute(&self, axes: &[i64]) -> Result<Tensor> {
-        self.view_through(|window| window.permute(axes))
+    pub(crate) fn permute(&self, order: &[i64]) -> Result<Tensor> {
+        self.checked_view(self.ndim as usize, |from, to| to.permute(from, order).map(|()| 0))
     }
 
     #[inline]
     pub(crate) fn reshape(&self, shape: &[i64]) -> Result<Tensor> {
-        self.view_through(|window| window.reshape(shape))
+        if shape.len() > MAX_DIMENSIONS as usize {
+            return Err(Error::value(format!("a tensor has at most {MAX_DIMENSIONS} dimensions")));
+        }
+        self.checked_view(shape.len(), |from, to| to.reshape(from, shape).map(|()| 0))
     }
 
-    /// `change` only calls the window's methods, which keep it inside the tensor.
+    /// `ndim` is taken before the description is checked, and is used only afterwards.
+    /// `arrange` is one of `geometry`'s operations, and gives the first element's offset.
     #[inline]
-    fn view_through(&self, change: impl FnOnce(&mut Window) -> Result<()>) -> Result<Tensor> {
+    fn checked_view(
+        &self,
+        ndim: usize,
+        arrange: impl FnOnce(Axes<'_>, &mut AxesMut<'_>) -> Result<i64>,
+    ) -> Result<Tensor> {
         let layout = self.layout()?;
-        let mut window = Window::of(layout);
-        change(&mut window)?;
+        layout.require_data()?;
+        let strides = match layout.strides {
+            Some(strides) => strides,
+            None => &compact_strides(layout.shape),
+        };
+        let place = |to: &mut AxesMut<'_>| {
+            let offset = arrange(Axes { shape: layout.shape, strides }, to)?;
+            // An empty view has no first element.
+            let is_empty = to.shape.contains(&0);
+            self.place_of(layout, if is_empty { 0 } else { offset })
+        };
+        // SAFETY: those operations give a valid shape, and only elements of this tensor.
+        unsafe { self.view_with(ndim, place) }
+    }
 
-        let bits = i128::from(window.offset()) * layout.element_bits() as i128;
+    /// The `data` and `byte_offset` of a view that starts at this element.
+    #[inline]
+    fn place_of(&self, layout: Layout<'_>, element: i64) -> Result<(*mut c_void, u64)> {
+        let bits = i128::from(element) * layout.element_bits() as i128;
         if bits % 8 != 0 {
             return Err(Error::value("a view of packed elements must start on a whole byte"));
         }
-        let offset = self.byte_offset.wrapping_add((bits / 8) as u64);
-        let description = Description::new(self.device, self.dtype, window.shape());
-        let description = description.with_strides(Some(window.strides()));
+        let offset = self.byte_offset.wrapping_add((bits >> 3) as u64);
+        if self.has_opaque_data() {
+            return Ok((self.data, offset));
+        }
         // Kernels that are built on upstream's headers ignore `byte_offset`.
-        let description = match self.has_opaque_data() {
-            true => description.at(self.data, offset),
-            false => description.at(self.data.wrapping_byte_add(offset as usize), 0),
-        };
-        // SAFETY: every element of the window is one of this tensor's.
-        unsafe { self.view(description.layout()?) }
+        Ok((self.data.wrapping_byte_add(offset as usize), 0))
     }
 
     /// Whether `data` is an API's buffer handle, to which no offset can be added.
@@ -54,4 +79,12 @@ impl TensorObj {
         use device_type::{METAL, OPENCL, VULKAN, WEBGPU};
         matches!(self.device.device_type, OPENCL | VULKAN | METAL | WEBGPU)
     }
+}
+
+/// Only a tensor that someone else made can lack strides.
+#[cold]
+fn compact_strides(shape: &[i64]) -> Vec<i64> {
+    let mut strides = vec![0; shape.len()];
+    AxesMut { shape: &mut shape.to_vec(), strides: &mut strides }.make_compact();
+    strides
 }

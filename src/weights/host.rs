@@ -3,14 +3,16 @@
 use super::part::Part;
 use super::progress::Progress;
 use crate::error::{Result, TryPush};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, OnceCell};
 use crate::tensor::Tensor;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, thread};
 
-/// What one thread reads at a time, and the least that is worth a thread.
-const BATCH_BYTES: usize = 8 << 20;
+/// The most that a thread reads at a time. This and the next are in the units of a part's cost.
+const MAX_BATCH: usize = 8 << 20;
+/// The least that is worth starting a thread for.
+const MIN_SHARE: usize = 768 << 10;
 const MAX_THREADS: usize = 8;
 
 /// Some of a part's bytes, from `at` on, with the memory for them.
@@ -29,6 +31,12 @@ pub(super) unsafe fn read(
     tensors: &[Tensor],
     progress: &mut Progress<'_>,
 ) -> Result<()> {
+    let cost = |part: &Part<'_>| part.bytes.saturating_mul(part.cost_of_a_byte());
+    let total = parts.iter().map(cost).fold(0, usize::saturating_add);
+    let threads = threads_for(total);
+    // Several batches each even out the threads' late starts.
+    let batch = if threads == 1 { MAX_BATCH } else { MAX_BATCH.min(total / threads / 4) };
+
     // Neighbours go to one thread, so that threads seldom fault on the same huge page.
     let mut batches: Vec<Vec<Piece<'_>>> = Vec::new();
     let mut room = 0;
@@ -39,16 +47,27 @@ pub(super) unsafe fn read(
         while !rest.is_empty() {
             if room == 0 {
                 batches.try_push(Vec::new())?;
-                room = BATCH_BYTES;
+                room = batch;
             }
             let at = part.bytes - rest.len();
             let buffer;
-            (buffer, rest) = rest.split_at_mut(room.min(rest.len()));
-            room -= buffer.len();
+            (buffer, rest) =
+                rest.split_at_mut(room.div_ceil(part.cost_of_a_byte()).min(rest.len()));
+            room = room.saturating_sub(buffer.len() * part.cost_of_a_byte());
             batches.last_mut().expect("one was pushed").try_push(Piece { part, at, buffer })?;
         }
     }
-    read_batches(batches, progress)
+    read_batches(batches, threads, progress)
+}
+
+fn threads_for(cost: usize) -> usize {
+    // Asking reads several files, which takes as long as a small read.
+    static PROCESSORS: OnceCell<usize> = OnceCell::new();
+    let count = || thread::available_parallelism().map_or(1, usize::from);
+    match (cost / MIN_SHARE).min(MAX_THREADS) {
+        0 | 1 => 1,
+        wanted => wanted.min(*PROCESSORS.get_or_init(count)),
+    }
 }
 
 /// A read that failed. It is no `Error` yet, since that cannot leave its thread.
@@ -79,11 +98,11 @@ impl<'a> Queue<'a> {
     }
 }
 
-fn read_batches(batches: Vec<Vec<Piece<'_>>>, progress: &mut Progress<'_>) -> Result<()> {
-    let mut threads = (progress.total / BATCH_BYTES).min(MAX_THREADS);
-    if threads > 1 {
-        threads = threads.min(thread::available_parallelism().map_or(1, usize::from));
-    }
+fn read_batches(
+    batches: Vec<Vec<Piece<'_>>>,
+    threads: usize,
+    progress: &mut Progress<'_>,
+) -> Result<()> {
     let queue = Queue { batches: Mutex::new(batches.into_iter()), done_bytes: 0.into() };
     let to_error = |(part, why): Failure<'_>| part.error(why);
     let help = || {

@@ -6,7 +6,7 @@ use super::{CPU, error, read_error};
 use crate::abi::{DLDevice, TenonSlice};
 use crate::error::{Error, Lossy, Result};
 use crate::os;
-use crate::tensor::{Description, Window};
+use crate::tensor::{AxesMut, Description};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -42,13 +42,17 @@ impl<'a> Part<'a> {
         };
         let whole = entry.describe(CPU);
         let whole = whole.layout()?;
-        let mut window = Window::of(whole);
+        let mut shape = entry.shape.clone();
+        let mut strides = vec![0; shape.len()];
+        let mut sliced = AxesMut { shape: &mut shape, strides: &mut strides };
+        sliced.make_compact();
+        let mut first = 0i64;
         for &slice in slices {
-            window.slice(slice).map_err(|why| {
+            let offset = sliced.slice(slice).map_err(|why| {
                 refuse(if slice.step == 0 { "ValueError" } else { "IndexError" }, why.message())
             })?;
+            first = first.wrapping_add(offset);
         }
-        let shape = window.shape().to_vec();
         if shape.contains(&0) {
             return Ok(Self { entry, shape, bytes: 0, offset: 0, run_bytes: 0, axes: Vec::new() });
         }
@@ -56,19 +60,25 @@ impl<'a> Part<'a> {
             bits if bits % 8 == 0 => Ok((bits / 8) as i64),
             _ => Err(refuse("ValueError", b"packed elements can only be cut at whole bytes")),
         };
-        let (run, mut axes) = runs_of(&window);
+        let (run, mut axes) = runs_of(&shape, &strides);
         for axis in &mut axes {
             axis.stride = to_bytes(axis.stride)?;
         }
         let run_bytes = to_bytes(run)? as usize;
         let bytes = axes.iter().fold(run_bytes, |bytes, axis| bytes * axis.extent);
-        let offset = entry.offset + to_bytes(window.offset())? as u64;
+        let offset = entry.offset + to_bytes(first)? as u64;
         Ok(Self { entry, shape, bytes, offset, run_bytes, axes })
     }
 
     /// A compact tensor to hold it.
     pub(super) fn describe(&self, device: DLDevice) -> Description<'_> {
         Description::new(device, self.entry.dtype, &self.shape)
+    }
+
+    /// What reading a byte of it costs, in bytes of a plain read. Gaps and system calls add to that.
+    pub(super) fn cost_of_a_byte(&self) -> usize {
+        let Some(axis) = self.axes.first() else { return 1 };
+        (axis.stride.unsigned_abs() as usize).min(self.run_bytes + GAP_BYTES) / self.run_bytes
     }
 
     pub(super) fn error(&self, why: io::Error) -> Error {
@@ -138,11 +148,11 @@ impl<'a> Part<'a> {
     }
 }
 
-/// The length of a window's runs of neighbouring elements, and the fewest axes that place them.
-fn runs_of(window: &Window) -> (i64, Vec<Axis>) {
+/// The length of a slice's runs of neighbouring elements, and the fewest axes that place them.
+fn runs_of(shape: &[i64], strides: &[i64]) -> (i64, Vec<Axis>) {
     let mut run = 1;
     let mut axes: Vec<Axis> = Vec::new();
-    for (&extent, &stride) in window.shape().iter().zip(window.strides()).rev() {
+    for (&extent, &stride) in shape.iter().zip(strides).rev() {
         match axes.last_mut() {
             _ if extent == 1 => {}
             None if stride == run => run *= extent,

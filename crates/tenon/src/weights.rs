@@ -26,7 +26,7 @@ pub use crate::tensor::Slice;
 /// An open checkpoint, of which only the headers have been read.
 ///
 /// What it reads is complete on return, is aligned to 64 bytes, and never changes with the file.
-/// An unknown name is a `KeyError`, and a file that was rewritten since it was opened a `ValueError`.
+/// An unknown name is a `KeyError`. A file that has been rewritten is a `ValueError`.
 ///
 /// ```
 /// use tenon::weights::{self, Slice, Weights};
@@ -127,7 +127,7 @@ pub fn metadata(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
     builtin("tenon.WeightsMetadata", (path.as_ref(),))
 }
 
-/// Saves tensors of any strides and on any devices; synchronize their streams first. After a
+/// Saves tensors of any strides and on any devices, after their last writes on any stream. After a
 /// failure, whatever was at `path` is untouched.
 pub fn save<'a>(
     path: impl AsRef<Path>,
