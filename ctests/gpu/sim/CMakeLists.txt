@@ -35,7 +35,7 @@ endfunction()
 
 sim_objects(sim_core
   capture.c control.c copy.c device.c driver.c event.c graph.c image.c kernel.c memory.c nodes.c
-  parameters.c peer.c pool.c stream.c table.c)
+  parameters.c peer.c stream.c table.c)
 set(cuda_sources cuda.c cuda_green.c cuda_tensor_map.c)
 set(hip_sources hip.c)
 
@@ -62,7 +62,7 @@ sim_library_without(sim_hip_incomplete sim_hip6_front hipGetDevicePropertiesR060
 foreach(name cuda12 cuda13 hip6 hip7)
   add_executable(sim_${name}_rules
     tests/main.c tests/driver.c tests/memory.c tests/order.c tests/capture.c tests/kernels.c
-    tests/pools.c tests/streams.c)
+    tests/peers.c tests/streams.c)
   add_dependencies(area.gpu.sim sim_${name}_rules)
   target_compile_options(sim_${name}_rules PRIVATE -O0 -Wall -Wextra -Werror)
   target_link_libraries(sim_${name}_rules PRIVATE

@@ -40,7 +40,6 @@ static SimCounters counters(void) {
   LOCKED;
   SimCounters now = totals;
   EACH(Block, block, blocks) {
-    if (!block->usable) continue;
     bool pinned = block->kind == SIM_PINNED_MEMORY;
     now.pinned_blocks += pinned;
     now.allocations += !pinned;
@@ -48,10 +47,6 @@ static SimCounters counters(void) {
   }
   EACH(Stream, stream, streams) {
     now.streams += !(stream->hidden || stream->destroyed || stream->lost || stream->stranded_by);
-  }
-  EACH(Pool, pool, pools) {
-    now.pools += !pool->is_default && !pool->destroyed;
-    now.pool_bytes += pool->reserved;
   }
   now.events = events.count;
   now.graphs = graphs.count + executables.count;

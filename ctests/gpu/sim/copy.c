@@ -100,8 +100,8 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
     return capture_harm(stream->capture, E_UNSUPPORTED, "a peer copy");
   }
   if (!bytes) return 0;
-  TRY(span_check((Span){to, bytes}, to_device, false));
-  TRY(span_check((Span){from, bytes}, from_device, false));
+  TRY(span_check((Span){to, bytes}, to_device));
+  TRY(span_check((Span){from, bytes}, from_device));
   Capture *capture = stream->capture;
   if (capture) violation(0, "HIP runs a peer copy at once, and leaves it out of the capture");
   stream->capture = NULL;

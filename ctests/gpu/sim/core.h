@@ -196,7 +196,6 @@ typedef struct Work {
   Span spans[ARGUMENT_LIMIT];
   int span_count;
   bool any_device;
-  enum { PLAIN, ALLOCATES, FREES } effect;
   void *module;
   union {
     struct {
@@ -271,31 +270,6 @@ int event_synchronize(void *handle);
 int event_query(void *handle);
 int event_elapsed(float *milliseconds, void *start, void *end);
 
-/* pool.c */
-
-typedef struct {
-  int device;
-  bool is_default, destroyed, reachable[SIM_DEVICES];
-  uint64_t threshold;
-  size_t reserved;          /* of the device's memory */
-  size_t used, outstanding; /* not yet freed: in the order of calls; in the order of running */
-} Pool;
-typedef enum { POOL_THRESHOLD, POOL_RESERVED, POOL_USED, POOL_OTHER } PoolAttribute;
-extern Table pools;
-
-int pool_default(void **out, int device);
-int pool_create(void **out, int device);
-int pool_find(void *handle, Pool **out);
-int pool_destroy(void *handle);
-int pool_trim(void *handle, size_t keep);
-int pool_get(void *handle, PoolAttribute attribute, uint64_t *out);
-int pool_set(void *handle, PoolAttribute attribute, const uint64_t *value);
-int pool_set_access(void *handle, int device, bool reachable);
-bool pool_take(Pool *pool, size_t bytes);
-void pool_retire(Pool *pool, size_t bytes);
-size_t pools_reserved(int device);
-void pools_release_excess(void); /* as each wait does */
-
 /* memory.c */
 
 typedef struct {
@@ -304,27 +278,21 @@ typedef struct {
   unsigned char *backing;
   SimMemory kind;
   int device;
-  Pool *pool;
-  bool portable, ordered, graph_owned;
-  bool usable, exists; /* in the order of calls; in the order of running */
+  bool portable;
   int64_t pending;
 } Block;
 extern Table blocks;
 
 Block *block_at(uintptr_t address);
 bool driver_owns(uintptr_t address);
-int span_check(Span span, int device, bool running); /* any device if -1 */
+int span_check(Span span, int device); /* any device if -1 */
 void *span_host(Span span);
 int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable);
 int memory_free(uintptr_t address, bool pinned);
-int memory_allocate_async(uintptr_t *out, size_t bytes, void *stream);
-int memory_allocate_from(uintptr_t *out, size_t bytes, void *pool, void *stream);
-int memory_free_async(uintptr_t address, void *stream);
 size_t memory_available(int device);
 int memory_info(size_t *available, size_t *total);
 Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device);
 void memory_retire(Block *block);
-void memory_disown(uintptr_t address);
 
 /* peer.c */
 

@@ -75,7 +75,6 @@ static int attribute_for(CUdevice_attribute attribute) {
     MAP(MEMORY_CLOCK_RATE, MEMORY_CLOCK_KHZ)
     MAP(L2_CACHE_SIZE, L2_BYTES)
     MAP(MAX_PITCH, MAX_PITCH)
-    MAP(MEMORY_POOLS_SUPPORTED, STREAM_ORDERED_ALLOCATION)
     MAP(CLUSTER_LAUNCH, CLUSTER_LAUNCH)
     default:
       return -1;
@@ -115,34 +114,6 @@ static int disable_peer(const Context *peer) {
   return peer_disable(peer->device);
 }
 
-static int create_pool(CUmemoryPool *out, const CUmemPoolProps *given) {
-  if (!given) return CUDA_ERROR_INVALID_VALUE;
-  CUmemPoolProps plain = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                          .location = {CU_MEM_LOCATION_TYPE_DEVICE, given->location.id}};
-  if (memcmp(given, &plain, sizeof plain)) {
-    return violation(CUDA_ERROR_INVALID_VALUE, "a kind of pool that is not simulated");
-  }
-  return pool_create((void **)out, given->location.id);
-}
-
-static PoolAttribute pool_attribute(CUmemPool_attribute attribute) {
-  return attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD      ? POOL_THRESHOLD
-         : attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? POOL_RESERVED
-         : attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT     ? POOL_USED
-                                                             : POOL_OTHER;
-}
-
-static int set_pool_access(CUmemoryPool pool, const CUmemAccessDesc *list, size_t count) {
-  for (const CUmemAccessDesc *entry = list; entry < list + count; entry++) {
-    bool reachable = entry->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    if (entry->location.type != CU_MEM_LOCATION_TYPE_DEVICE || (entry->flags && !reachable)) {
-      return CUDA_ERROR_INVALID_VALUE;
-    }
-    TRY(pool_set_access(pool, entry->location.id, reachable));
-  }
-  return 0;
-}
-
 static int set_function_attribute(CUfunction function, CUfunction_attribute attribute, int value) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -157,7 +128,6 @@ static int set_function_attribute(CUfunction function, CUfunction_attribute attr
 static int pointer_attributes(unsigned count, const CUpointer_attribute *attributes, void **outs,
                               CUdeviceptr address) {
   const Block *block = block_at(address);
-  if (block && !block->usable) block = NULL;
   for (unsigned i = 0; i < count; i++) {
     if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT) {
       TRY(store_context(outs[i], block ? &contexts[0][block->device] : NULL));
@@ -294,20 +264,6 @@ API(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), WORKS,
     enable_peer((const Context *)peer, flags))
 API(cuCtxDisablePeerAccess, (CUcontext peer), ENDS, disable_peer((const Context *)peer))
 
-API(cuDeviceGetDefaultMemPool, (CUmemoryPool *out, CUdevice d), 0, pool_default((void **)out, d))
-API(cuDeviceGetMemPool, (CUmemoryPool *out, CUdevice d), 0, pool_default((void **)out, d))
-API(cuMemPoolCreate, (CUmemoryPool *out, const CUmemPoolProps *kind), 0, create_pool(out, kind))
-API(cuMemPoolDestroy, (CUmemoryPool pool), COMPLETES, pool_destroy(pool))
-API(cuMemPoolTrimTo, (CUmemoryPool pool, size_t keep), COMPLETES, pool_trim(pool, keep))
-API(cuMemPoolGetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *out), 0,
-    pool_get(pool, pool_attribute(attribute), out))
-API(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute attribute, void *value), 0,
-    pool_set(pool, pool_attribute(attribute), value))
-API(cuMemPoolSetAccess, (CUmemoryPool pool, const CUmemAccessDesc *list, size_t count), 0,
-    set_pool_access(pool, list, count))
-API(cuMemAllocFromPoolAsync, (CUdeviceptr *out, size_t bytes, CUmemoryPool pool, CUstream stream),
-    WORKS, memory_allocate_from((uintptr_t *)out, bytes, pool, stream))
-
 API(cuMemGetInfo, (size_t *available, size_t *total), WORKS, memory_info(available, total))
 API(cuMemAlloc, (CUdeviceptr *out, size_t bytes), WORKS,
     memory_allocate((uintptr_t *)out, bytes, SIM_DEVICE_MEMORY, false))
@@ -319,10 +275,6 @@ API(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags), WORKS,
     memory_allocate((uintptr_t *)out, bytes, SIM_PINNED_MEMORY, flags & CU_MEMHOSTALLOC_PORTABLE))
 API(cuMemFree, (CUdeviceptr address), ENDS, memory_free(address, false))
 API(cuMemFreeHost, (void *address), ENDS, memory_free((uintptr_t)address, true))
-API(cuMemAllocAsync, (CUdeviceptr *out, size_t bytes, CUstream stream), WORKS,
-    memory_allocate_async((uintptr_t *)out, bytes, stream))
-API(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), ENDS,
-    memory_free_async(address, stream))
 API(cuPointerGetAttributes,
     (unsigned count, CUpointer_attribute *attributes, void **outs, CUdeviceptr address), SURVIVES,
     pointer_attributes(count, attributes, outs, address))

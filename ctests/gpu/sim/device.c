@@ -15,7 +15,7 @@ const SimDevice devices[SIM_DEVICES] = {
         [SIM_SHARED_PER_MULTIPROCESSOR] = 233472,
         [SIM_CLOCK_KHZ] = 1980000, [SIM_MEMORY_CLOCK_KHZ] = 2619000,
         [SIM_L2_BYTES] = 50 << 20, [SIM_MAX_PITCH] = 1 << 20,
-        [SIM_STREAM_ORDERED_ALLOCATION] = 1, [SIM_CLUSTER_LAUNCH] = 1}},
+        [SIM_CLUSTER_LAUNCH] = 1}},
     {"Simulated GPU 1", "gfx90a:sramecc+:xnack-", (size_t)1 << 29, {
         [SIM_MULTIPROCESSORS] = 84, [SIM_WARP_SIZE] = 64,
         [SIM_CAPABILITY_MAJOR] = 8, [SIM_CAPABILITY_MINOR] = 6,
@@ -26,7 +26,7 @@ const SimDevice devices[SIM_DEVICES] = {
         [SIM_SHARED_PER_MULTIPROCESSOR] = 102400,
         [SIM_CLOCK_KHZ] = 1740000, [SIM_MEMORY_CLOCK_KHZ] = 7251000,
         [SIM_L2_BYTES] = 6 << 20, [SIM_MAX_PITCH] = 1 << 19,
-        [SIM_STREAM_ORDERED_ALLOCATION] = 0, [SIM_CLUSTER_LAUNCH] = 0}},
+        [SIM_CLUSTER_LAUNCH] = 0}},
 };
 /* clang-format on */
 
@@ -132,7 +132,7 @@ int context_release(int device) {
   device_drain(device);
   for (size_t i = blocks.count; i--;) {
     Block *block = blocks.entries[i].value;
-    if (block->device != device || !block->usable) continue;
+    if (block->device != device) continue;
     violation(0, "the last release resets the context, and with it live memory");
     memory_retire(block);
   }

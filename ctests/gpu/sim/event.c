@@ -124,7 +124,6 @@ int event_synchronize(void *handle) {
   TRY(event_for_host(handle, &event));
   totals.syncs++;
   point_force(event->point);
-  pools_release_excess();
   return (int)options.sticky;
 }
 

@@ -16,7 +16,6 @@ void program_release(Program *program) {
   if (--program->owners) return;
   for (Work *work = program->first, *next; work; work = next) {
     next = work->next;
-    if (work->effect == ALLOCATES) memory_disown(work->spans[0].address);
     free(work);
   }
   free(program);
@@ -88,11 +87,6 @@ int graph_launch(void *handle, void *stream_handle) {
 
   TRY(stream_use(stream_handle, &stream));
   if (stream->capture) return capture_risk(stream->capture, E_UNSUPPORTED, "launching a graph");
-  for (const Work *work = executable->program->first; work; work = work->next) {
-    if (work->effect == ALLOCATES && block_at(work->spans[0].address)->usable) {
-      return E_INVALID_VALUE;
-    }
-  }
   TRY(stream_submit(stream, &(Work){.after = executable->latest}));
   for (const Work *work = executable->program->first; work; work = work->next) {
     stream_append(stream, work);

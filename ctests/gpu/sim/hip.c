@@ -73,7 +73,6 @@ static int attribute_for(hipDeviceAttribute_t attribute) {
     MAP(MemoryClockRate, MEMORY_CLOCK_KHZ)
     MAP(L2CacheSize, L2_BYTES)
     MAP(MaxPitch, MAX_PITCH)
-    MAP(MemoryPoolsSupported, STREAM_ORDERED_ALLOCATION)
     default:
       return -1;
   }
@@ -100,7 +99,7 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   if (!out) return hipErrorInvalidValue;
   const Block *block = block_at((uintptr_t)address);
   *out = (hipPointerAttribute_t){.type = hipMemoryTypeUnregistered, .device = hipInvalidDeviceId};
-  if (!block || !block->usable) return hipSuccess;
+  if (!block) return hipSuccess;
   out->type = block->kind == SIM_DEVICE_MEMORY   ? hipMemoryTypeDevice
               : block->kind == SIM_PINNED_MEMORY ? hipMemoryTypeHost
                                                  : hipMemoryTypeManaged;
@@ -108,34 +107,6 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   out->devicePointer = (void *)address;
   out->hostPointer = block->kind == SIM_DEVICE_MEMORY ? NULL : (void *)address;
   out->isManaged = block->kind == SIM_MANAGED_MEMORY;
-  return 0;
-}
-
-static int create_pool(hipMemPool_t *out, const hipMemPoolProps *given) {
-  if (!given) return hipErrorInvalidValue;
-  hipMemPoolProps plain = {.allocType = hipMemAllocationTypePinned,
-                           .location = {hipMemLocationTypeDevice, given->location.id}};
-  if (memcmp(given, &plain, sizeof plain)) {
-    return violation(hipErrorInvalidValue, "a kind of pool that is not simulated");
-  }
-  return pool_create((void **)out, given->location.id);
-}
-
-static PoolAttribute pool_attribute(hipMemPoolAttr attribute) {
-  return attribute == hipMemPoolAttrReleaseThreshold     ? POOL_THRESHOLD
-         : attribute == hipMemPoolAttrReservedMemCurrent ? POOL_RESERVED
-         : attribute == hipMemPoolAttrUsedMemCurrent     ? POOL_USED
-                                                         : POOL_OTHER;
-}
-
-static int set_pool_access(hipMemPool_t pool, const hipMemAccessDesc *list, size_t count) {
-  for (const hipMemAccessDesc *entry = list; entry < list + count; entry++) {
-    bool reachable = entry->flags == hipMemAccessFlagsProtReadWrite;
-    if (entry->location.type != hipMemLocationTypeDevice || (entry->flags && !reachable)) {
-      return hipErrorInvalidValue;
-    }
-    TRY(pool_set_access(pool, entry->location.id, reachable));
-  }
   return 0;
 }
 
@@ -183,20 +154,6 @@ API(hipDeviceCanAccessPeer, (int *out, int d, int peer), 0, peer_possible(out, d
 API(hipDeviceEnablePeerAccess, (int peer, unsigned flags), 0, peer_enable(peer, flags))
 API(hipDeviceDisablePeerAccess, (int peer), COMPLETES, peer_disable(peer))
 
-API(hipDeviceGetDefaultMemPool, (hipMemPool_t *out, int d), 0, pool_default((void **)out, d))
-API(hipDeviceGetMemPool, (hipMemPool_t *out, int d), 0, pool_default((void **)out, d))
-API(hipMemPoolCreate, (hipMemPool_t *out, const hipMemPoolProps *kind), 0, create_pool(out, kind))
-API(hipMemPoolDestroy, (hipMemPool_t pool), COMPLETES, pool_destroy(pool))
-API(hipMemPoolTrimTo, (hipMemPool_t pool, size_t keep), COMPLETES, pool_trim(pool, keep))
-API(hipMemPoolGetAttribute, (hipMemPool_t pool, hipMemPoolAttr attribute, void *out), 0,
-    pool_get(pool, pool_attribute(attribute), out))
-API(hipMemPoolSetAttribute, (hipMemPool_t pool, hipMemPoolAttr attribute, void *value), 0,
-    pool_set(pool, pool_attribute(attribute), value))
-API(hipMemPoolSetAccess, (hipMemPool_t pool, const hipMemAccessDesc *list, size_t count), 0,
-    set_pool_access(pool, list, count))
-API(hipMallocFromPoolAsync, (void **out, size_t bytes, hipMemPool_t pool, hipStream_t stream), 0,
-    memory_allocate_from((uintptr_t *)out, bytes, pool, stream))
-
 API(hipMemGetInfo, (size_t *available, size_t *total), 0, memory_info(available, total))
 API(hipMalloc, (void **out, size_t bytes), 0,
     memory_allocate((uintptr_t *)out, bytes, SIM_DEVICE_MEMORY, false))
@@ -208,10 +165,6 @@ API(hipHostMalloc, (void **out, size_t bytes, unsigned flags), 0,
     memory_allocate((uintptr_t *)out, bytes, SIM_PINNED_MEMORY, flags & hipHostMallocPortable))
 API(hipFree, (void *address), COMPLETES, memory_free((uintptr_t)address, false))
 API(hipHostFree, (void *address), COMPLETES, memory_free((uintptr_t)address, true))
-API(hipMallocAsync, (void **out, size_t bytes, hipStream_t stream), 0,
-    memory_allocate_async((uintptr_t *)out, bytes, stream))
-API(hipFreeAsync, (void *address, hipStream_t stream), COMPLETES,
-    memory_free_async((uintptr_t)address, stream))
 API(hipPointerGetAttributes, (hipPointerAttribute_t *out, const void *address), SURVIVES,
     pointer_attributes(out, address))
 

@@ -195,7 +195,7 @@ static int check_shape(const SimLaunch *launch, const int *limits, bool large_cl
 
 static void *kernel_memory(const void *address, size_t bytes) {
   Span span = {(uintptr_t)address, bytes};
-  return span_check(span, running_device, true) ? NULL : span_host(span);
+  return span_check(span, running_device) ? NULL : span_host(span);
 }
 
 /* A driver call from a stream's work, which is refused, must not disturb the call that runs it. */

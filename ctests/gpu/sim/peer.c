@@ -29,6 +29,5 @@ int peer_disable(int peer) {
 }
 
 bool peer_reaches(int device, const Block *block) {
-  if (device == block->device || block->portable) return true;
-  return block->pool ? block->pool->reachable[device] : enabled[device][block->device];
+  return device == block->device || block->portable || enabled[device][block->device];
 }

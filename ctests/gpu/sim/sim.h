@@ -26,10 +26,8 @@
  *    Only asking a stream for its owner or capture status, and waiting for, querying or timing an
  *    event, works from another device.
  *  - Without peer access, only peer copies and copies of inferred direction may touch another
- *    device's memory. A pool's memory follows the pool's own access list.
- *  - A pool's idle memory serves no other allocation until a trim, or a wait, gives it back. The
- *    default pool's settings are the host's. Stream-ordered allocation and free outside a capture,
- *    making, trimming or destroying a pool, and enabling peer access are "unsafe" in captures.
+ *    device's memory.
+ *  - Enabling peer access is "unsafe" in captures.
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
@@ -49,8 +47,8 @@
 
 enum { SIM_DEVICES = 2, SIM_POISON = 0xCD, SIM_EXIT_VIOLATION = 70 };
 
-/* Device 0 has stream-ordered allocation and clusters, and device 1 has neither. Apart from those
- * two flags, no two attributes have the same value. The largest pitch is 1 MiB or less. */
+/* Device 0 has clusters, and device 1 has not. Apart from that flag, no two attributes have the
+ * same value. The largest pitch is 1 MiB or less. */
 typedef enum {
   SIM_MULTIPROCESSORS,
   SIM_WARP_SIZE,
@@ -71,7 +69,6 @@ typedef enum {
   SIM_MEMORY_CLOCK_KHZ,
   SIM_L2_BYTES,
   SIM_MAX_PITCH,
-  SIM_STREAM_ORDERED_ALLOCATION,
   SIM_CLUSTER_LAUNCH,
   SIM_ATTRIBUTES
 } SimAttribute;
@@ -88,7 +85,6 @@ typedef struct {
    * A stream that HIP leaves capturing for good does not count. */
   int64_t allocations, allocated_bytes, pinned_blocks, streams, events, graphs, modules;
   int64_t retains, captures, pending_work;
-  int64_t pools, pool_bytes; /* the pools that were created; what all pools hold, used or idle */
   /* Of the calling thread. The capture mode is 0, global, unless a swap was not undone. */
   int64_t stack_depth, capture_mode;
   /* Since the start. `syncs` counts blocking waits; `device_syncs` those for a whole device. */

@@ -109,9 +109,9 @@ bool point_done(Point point) {
   return !stream || stream->done >= point.position;
 }
 
-static int work_check(const Work *work, bool running) {
-  for (int i = 0; i < work->span_count && work->effect != ALLOCATES; i++) {
-    TRY(span_check(work->spans[i], work->any_device ? -1 : work->device, running));
+static int work_check(const Work *work) {
+  for (int i = 0; i < work->span_count; i++) {
+    TRY(span_check(work->spans[i], work->any_device ? -1 : work->device));
   }
   return work->module ? module_check(work->module) : 0;
 }
@@ -132,8 +132,7 @@ void point_force(Point point) {
     Work *work = stream->first;
     point_force(work->after);
     work_count(work, -1);
-    bool lost = options.sticky && work->effect == PLAIN;
-    if (work->run && !lost && !work_check(work, true)) work->run(work);
+    if (work->run && !options.sticky && !work_check(work)) work->run(work);
     stream->first = work->next;
     stream->done++;
     free(work);
@@ -164,20 +163,16 @@ static void order_with_legacy(Stream *stream) {
 
 /* Queues work, or drops it with a violation if what it uses is gone. */
 void stream_append(Stream *stream, const Work *work) {
-  if (work_check(work, false)) return;
+  if (work_check(work)) return;
   order_with_legacy(stream);
   push(stream, work);
-  if (work->effect == PLAIN) return;
-  Block *block = block_at(work->spans[0].address);
-  block->usable = work->effect == ALLOCATES;
-  if (block->pool && !block->usable) block->pool->used -= block->bytes;
 }
 
 int stream_submit(Stream *stream, const Work *work) {
   if (stream->stale || stream->lost) return E_INVALIDATED;
   if (stream->stranded_by) return violation(0, "work is lost on a fork of a failed capture");
   TRY(capture_guard_legacy(stream, false));
-  TRY(work_check(work, false));
+  TRY(work_check(work));
   if (stream->capture) return capture_record(stream, work);
   stream_append(stream, work);
   return 0;
@@ -190,7 +185,6 @@ int stream_synchronize(void *handle) {
   totals.syncs++;
   if (stream->legacy) order_with_legacy(stream);
   point_force(stream_end(stream));
-  pools_release_excess();
   return (int)options.sticky;
 }
 
@@ -226,6 +220,5 @@ int device_synchronize(void) {
   totals.device_syncs++;
   const Context *context = context_for_new();
   drain(context, !context->green && !vendor.ascend);
-  pools_release_excess();
   return (int)options.sticky;
 }

@@ -19,7 +19,7 @@ static int pointer_attributes(const void *address, aclrtPtrAttributes *out) {
   if (!address || !out) return E_INVALID_VALUE;
   const Block *block = block_at((uintptr_t)address);
   *out = (aclrtPtrAttributes){.location.type = ACL_MEM_LOCATION_TYPE_UNREGISTERED};
-  if (!block || !block->usable) return 0;
+  if (!block) return 0;
   bool pinned = block->kind == SIM_PINNED_MEMORY;
   out->location.type = pinned ? ACL_MEM_LOCATION_TYPE_HOST : ACL_MEM_LOCATION_TYPE_DEVICE;
   out->location.id = pinned ? 0 : block->device;

@@ -219,28 +219,6 @@ TEST(branches_that_are_not_ordered_run_in_reverse) {
   TRUE(byte_at(a) == 2 && byte_at(b) == 1);
 }
 
-TEST(a_graph_owns_what_was_allocated_in_stream_order) {
-  Stream stream = start();
-  Address plain = new_memory(1), scratch, kept;
-  OK(BEGIN(stream, SIM_RELAXED));
-  CAUGHT(FREE_ON(plain, stream), 1, "no graph owns");
-  OK(ALLOCATE_ON(&scratch, 1, stream));
-  OK(FILL(scratch, 5, 1, stream));
-  OK(MOVE(plain, scratch, 1, stream));
-  OK(FREE_ON(scratch, stream));
-  OK(ALLOCATE_ON(&kept, 1, stream));
-  Executable graph = end_and_instantiate(stream);
-  OK(API(GraphLaunch)(graph, stream));
-  IS(API(GraphLaunch)(graph, stream), 1);
-  OK(FREE_ON(kept, stream));
-  OK(API(GraphLaunch)(graph, stream));
-  OK(SYNC(stream));
-  IS(byte_at(plain), 5);
-  OK(API(GraphExecDestroy)(graph));
-  OK(FREE(kept));
-  IS(sim->counters().allocations, 1);
-}
-
 TEST(launches_of_one_graph_run_in_order) {
   Stream stream = start(), other = new_stream();
   Address address = new_memory(1);

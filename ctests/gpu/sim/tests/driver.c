@@ -64,7 +64,7 @@ TEST(attributes_differ_from_each_other_and_by_device) {
   const int *a = sim->devices[0].attributes, *b = sim->devices[1].attributes;
   for (int i = 0; i < SIM_ATTRIBUTES; i++) {
     TRUE(a[i] != b[i]);
-    for (int j = 0; j < i && j < SIM_STREAM_ORDERED_ALLOCATION; j++) {
+    for (int j = 0; j < i && j < SIM_CLUSTER_LAUNCH; j++) {
       TRUE(a[i] != a[j] && b[i] != b[j]);
     }
   }

@@ -157,26 +157,3 @@ TEST(only_hips_free_waits_for_pending_work) {
     CAUGHT(SYNC(stream), 0, "freed"); /* the access is checked again when it runs */
   }
 }
-
-TEST(stream_ordered_memory_exists_only_in_stream_order) {
-  Stream stream = start(), other = new_stream();
-  Address address;
-  OK(ALLOCATE_ON(&address, 8, stream));
-  OK(FILL(address, 1, 8, other));
-  CAUGHT(SYNC(other), 0, "stream order");
-  OK(FILL(address, 1, 8, stream));
-  OK(FILL(address, 1, 8, other));
-  OK(FREE_ON(address, stream));
-  CAUGHT(FILL(address, 1, 8, stream), 1, "freed");
-  CAUGHT(SYNC(stream), 0, "pending on another stream");
-  CAUGHT(SYNC(other), 0, "freed");
-
-  OK(ALLOCATE_ON(&address, 8, stream));
-  if (HIP == 6) {
-    OK(FREE(address));
-  } else {
-    CAUGHT(FREE(address), 0, "work pending");
-  }
-  use_device(1);
-  IS(ALLOCATE_ON(&address, 8, new_stream()), 801);
-}

@@ -36,9 +36,6 @@ typedef CUfunction Function;
 
 #define ALLOCATE(out, bytes) PICK(cuMemAlloc(out, bytes), hipMalloc((void **)(out), bytes))
 #define FREE PICK(cuMemFree, hipFree)
-#define ALLOCATE_ON(out, bytes, s) \
-  PICK(cuMemAllocAsync(out, bytes, s), hipMallocAsync((void **)(out), bytes, s))
-#define FREE_ON PICK(cuMemFreeAsync, hipFreeAsync)
 #define PIN(out, bytes, flags) PICK(cuMemHostAlloc, hipHostMalloc)((void **)(out), bytes, flags)
 #define UNPIN PICK(cuMemFreeHost, hipHostFree)
 #define UPLOAD(to, from, n, s) \
