@@ -9,5 +9,6 @@ sims="$BUILD/ctests/gpu/sim"
 
 ln -s "$BUILD/ctests/languages/kernels/axpy_body.so" axpy.so
 LD_PRELOAD=./axpy.so TENON_DEVICE=cuda:1 TENON_CUDA_LIBRARY="$sims/libsim_cuda13.so" \
-  "$tests" --test-threads=1 devices:: objects::
-TENON_DEVICE=rocm TENON_HIP_LIBRARY="$sims/libsim_hip7.so" "$tests" --test-threads=1 devices:: objects::
+  "$tests" --test-threads=1 devices:: objects:: threads::
+TENON_DEVICE=rocm TENON_HIP_LIBRARY="$sims/libsim_hip7.so" \
+  "$tests" --test-threads=1 devices:: objects:: threads::

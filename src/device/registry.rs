@@ -6,6 +6,7 @@ use super::hal::{Family, Memory, Unusable};
 use super::runtime::{Life, Runtime};
 use crate::abi::{DLDevice, device_type};
 use crate::error::{Error, Result};
+use crate::os;
 use crate::sync::{OnceCell, lock};
 use std::fmt;
 use std::sync::Mutex;
@@ -36,9 +37,8 @@ pub(super) static BACKENDS: [Registration; FAMILIES.len()] = {
 /// The object types register themselves on first use instead, since a program that uses no device
 /// must see only upstream's types.
 pub(crate) fn prepare() {
-    // SAFETY: the handler only writes atomics, and the library is never unloaded. One that was
-    // registered on first use would be missed by a fork that was already under way.
-    unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+    // A handler that was registered on first use would be missed by a fork already under way.
+    os::in_forked_children(note_fork);
     Device::host();
 }
 
@@ -133,9 +133,8 @@ impl Registration {
     fn start(&'static self) -> Result<Vec<Device>, Unusable> {
         let driver = Box::leak((self.family.start)()?);
         if !self.family.capabilities.is_cpu {
-            // SAFETY: as in `prepare`. It is registered after the driver's own exit
-            // handlers, so it runs before them.
-            unsafe { libc::atexit(note_exit) };
+            // It is registered after the driver's own exit handlers, so it runs before them.
+            os::at_exit(note_exit);
         }
         let runtime = &*Box::leak(Box::new(Runtime::new(self.family, &self.life, driver)));
         let device_type = self.device_type();

@@ -9,8 +9,21 @@ unsafe extern "C" {
     safe fn sysconf(name: c_int) -> c_long;
 }
 
-pub(crate) fn page_size() -> usize {
+fn page_size() -> usize {
     sysconf(libc::_SC_PAGESIZE) as usize
+}
+
+/// This and the next two are in bytes, and 0 where the system cannot tell.
+pub(crate) fn total_memory() -> usize {
+    sysconf(libc::_SC_PHYS_PAGES).max(0) as usize * page_size()
+}
+
+pub(crate) fn free_memory() -> usize {
+    sysconf(libc::_SC_AVPHYS_PAGES).max(0) as usize * page_size()
+}
+
+pub(crate) fn l2_cache_size() -> usize {
+    sysconf(libc::_SC_LEVEL2_CACHE_SIZE).max(0) as usize
 }
 
 /// Readable and writable pages, which are unmapped when this is dropped.

@@ -17,8 +17,11 @@ pub(crate) use file::{matches_glob, memory_file, read_exact_at};
 pub(crate) use library::{Binding, Library};
 pub(crate) use loaded::{FileIdentity, LoadedFile, loaded_paths, prepare};
 pub(crate) use locale::keeping_locale;
-pub(crate) use memory::{Advice, Mapping, advise, can_map, is_mapped, page_size};
+pub(crate) use memory::{
+    Advice, Mapping, advise, can_map, free_memory, is_mapped, l2_cache_size, total_memory,
+};
 pub(crate) use process::{
-    ExitHandler, effective_user, is_privileged, now, parse_variable, thread_id, thread_stack,
+    ExitHandler, at_exit, effective_user, in_forked_children, is_privileged, now, parse_variable,
+    thread_id, thread_stack,
 };
 pub(crate) use thread_exit::ThreadExit;

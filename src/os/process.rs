@@ -12,7 +12,20 @@ unsafe extern "C" {
     safe fn getauxval(kind: c_ulong) -> c_ulong;
     safe fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -> c_int;
     /// Safe, since the library is never unloaded.
-    safe fn atexit(handler: extern "C" fn()) -> c_int;
+    safe fn atexit(handler: Handler) -> c_int;
+}
+
+type Handler = extern "C" fn();
+
+/// Handlers run in the reverse order of their registration.
+pub(crate) fn at_exit(handler: Handler) {
+    atexit(handler);
+}
+
+/// Has `handler` run in the child of each later `fork`. It may take no lock.
+pub(crate) fn in_forked_children(handler: Handler) {
+    // SAFETY: the library is never unloaded, so the handler stays valid.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
 /// Whether the program is set-uid or the like, and so must not obey its environment.

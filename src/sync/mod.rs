@@ -9,7 +9,6 @@
 //! | A value that may be made twice | [`OnceCell`] | Set, or made again |
 //! | Slow work under a lock; threads | [`PerProcess`] | A new, default value |
 
-mod cancel;
 mod fork;
 mod mutex;
 mod names;
@@ -19,7 +18,6 @@ mod per_process;
 // `names` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
-pub(crate) use cancel::NoCancel;
 pub(crate) use fork::{NoFork, install_fork_handlers};
 pub(crate) use mutex::{Mutex, lock};
 pub(crate) use names::NameTable;

@@ -1,9 +1,8 @@
 //! Safe code cannot race, however it shares tensors, streams and graphs.
-#![forbid(unsafe_code)]
 
 use crate::assert_fails;
 use std::thread;
-use tenon::{DataType, Device, Dict, Function, Result, Stream, Tensor};
+use tenon::{DataType, Device, Dict, Function, Result, Stream, Tensor, TensorView};
 
 const COUNT: usize = 1 << 18;
 const ROUNDS: u8 = 60;
@@ -34,11 +33,35 @@ fn a_reader_never_sees_half_a_write() -> Result<()> {
 #[test]
 fn the_host_waits_for_work_that_is_queued_on_its_memory() -> Result<()> {
     let stream = Stream::new(Device::preferred()?)?;
-    let host = Tensor::from_vec(vec![1u8; 4], &[4])?;
-    let uploaded = stream.upload(&host)?;
-    host.copy_from_slice(&[2u8; 4])?;
-    stream.copy(&uploaded, &host)?;
-    assert_eq!(thread::spawn(move || host.to_vec::<u8>()).join().unwrap()?, [1; 4]);
+    // SAFETY: it is written before it is read.
+    let pinned = unsafe { Tensor::empty_pinned(&[4], DataType::of::<u8>(), stream.device()) }?;
+    for host in [Tensor::from_vec(vec![0u8; 4], &[4])?, pinned] {
+        host.copy_from_slice(&[1u8; 4])?;
+        let uploaded = stream.upload(&host)?;
+        host.copy_from_slice(&[2u8; 4])?;
+        stream.copy(&uploaded, &host)?;
+        let view = host.slice(0, 1..)?;
+        assert_eq!(thread::spawn(move || view.to_vec::<u8>()).join().unwrap()?, [1; 3]);
+
+        // The write of one stream does not hide that of another.
+        let other = Stream::new(stream.device())?;
+        host.copy_from_slice(&[3u8; 4])?;
+        stream.copy(&uploaded.slice(0, ..2)?, &host.slice(0, ..2)?)?;
+        other.copy(&uploaded.slice(0, 2..)?, &host.slice(0, 2..)?)?;
+        assert_eq!(host.to_vec::<u8>()?, [1; 4]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_declared_output_neither_writes_a_shared_slice_nor_exposes_scratch() -> Result<()> {
+    static CONSTANT: [u8; 2] = [1, 2];
+    let stream = Stream::new(Device::preferred()?)?;
+    let function = Function::new(|_: TensorView| ())?.declare("out x: uint8[2]")?;
+    assert_fails(stream.call_staged::<()>(&function, (&CONSTANT,)), "ValueError", "be written");
+    let mut kept = [3u8, 4];
+    stream.call_staged::<()>(&function, (&mut kept,))?;
+    assert_eq!(kept, [3, 4]);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use crate::device::hal::*;
 use crate::device::layout::host_copy;
 use crate::error::{Error, Result};
 use crate::object::Owner;
-use crate::os::page_size;
+use crate::os::{self, malloc};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -44,20 +44,12 @@ fn stamp<'a>(event: EventHandle<'a>) -> &'a Stamp {
 /// Memory that is not cleared, with the owner that frees it.
 #[inline]
 pub(crate) fn allocate(bytes: usize) -> Result<(usize, Owner)> {
-    let mut data = std::ptr::null_mut();
-    // SAFETY: `data` is writable, and after success is a block for `free`.
-    unsafe {
-        if libc::posix_memalign(&mut data, ALIGNMENT, bytes) != 0 {
-            return Err(Error::no_memory(format_args!("a tensor of {bytes} bytes")));
-        }
-        Ok((data as usize, Owner::new(data, Some(libc::free))))
+    let data = malloc::allocate_aligned(bytes, ALIGNMENT);
+    if data.is_null() {
+        return Err(Error::no_memory(format_args!("a tensor of {bytes} bytes")));
     }
-}
-
-/// 0 where the system cannot tell.
-fn configured(name: libc::c_int) -> i64 {
-    // SAFETY: `sysconf` takes any number.
-    unsafe { libc::sysconf(name) }.max(0)
+    // SAFETY: it is a block for `free`.
+    Ok((data as usize, unsafe { Owner::new(data, Some(malloc::free)) }))
 }
 
 impl Backend for Cpu {
@@ -71,9 +63,9 @@ impl Backend for Cpu {
 
     fn identify(&self, _: i32) -> Result<Identity> {
         Ok(Identity {
-            name: name::of_this_host().unwrap_or_else(|| FAMILY.title.into()),
+            name: name::of_this_host(),
             architecture: std::env::consts::ARCH.into(),
-            total_memory: configured(libc::_SC_PHYS_PAGES) as usize * page_size(),
+            total_memory: os::total_memory(),
         })
     }
 
@@ -83,7 +75,7 @@ impl Backend for Cpu {
                 std::thread::available_parallelism().map_or(1, |count| count.get() as i64)
             }
             Attribute::WarpSize => 1,
-            Attribute::L2Bytes => configured(libc::_SC_LEVEL2_CACHE_SIZE),
+            Attribute::L2Bytes => os::l2_cache_size() as i64,
             _ => 0,
         })
     }
@@ -109,7 +101,7 @@ impl Backend for Cpu {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        Ok(configured(libc::_SC_AVPHYS_PAGES) as usize * page_size())
+        Ok(os::free_memory())
     }
 
     fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocated> {
@@ -121,7 +113,7 @@ impl Backend for Cpu {
 
     fn free(&self, _: Memory, address: Unused) -> Result<()> {
         // SAFETY: `allocate` gave the address, and nothing uses it.
-        unsafe { libc::free(address.address() as *mut c_void) };
+        unsafe { malloc::free(address.address() as *mut c_void) };
         Ok(())
     }
 

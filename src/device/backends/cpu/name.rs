@@ -1,10 +1,10 @@
 //! The processor's name, from /proc/cpuinfo.
 #![forbid(unsafe_code)]
 
-pub(super) fn of_this_host() -> Option<String> {
+pub(super) fn of_this_host() -> String {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     // Most Arm kernels give no model name.
-    Some(model_name(&cpuinfo).unwrap_or(std::env::consts::ARCH).into())
+    model_name(&cpuinfo).unwrap_or(std::env::consts::ARCH).into()
 }
 
 /// That of the first processor that is listed.
