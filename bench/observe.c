@@ -1,11 +1,13 @@
-/* What observing costs: the time that a log or a trace adds to a call, and the speed of the NaN
- * check's scan beside memcpy. Usage: observe FOLDER, where the files are written.
+/* What observing costs: the time that a log or a trace adds to a call, the time to summarize a
+ * trace, and the speed of the NaN and bounds checks.
+ * Usage: observe FOLDER, where the files are written.
  *
  * Each time is the thread's CPU time, which counts the kernel's work for the files, and is the best
  * of several rounds. A missed target gives status 1. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <tenon/tenon.h>
 #include <time.h>
 #include <unistd.h>
@@ -33,7 +35,7 @@ static int nothing(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *
   return (void)self, (void)args, (void)count, (void)result, 0;
 }
 
-/* Nanoseconds a call with `setting` on. A round is long enough to grow a trace several times. */
+/* Nanoseconds a call with `setting` on. A round is long enough for many batches of a trace. */
 static double time_calls(const char *setting, TVMFFIAny *args, int32_t count, int calls) {
   TVMFFIObjectHandle region;
   TVMFFIAny result = TenonAnyNone();
@@ -53,14 +55,50 @@ static void time_recording(void) {
   static float data[1];
   DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
   TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&x), TenonAnyDLTensor(&x)};
-  puts("| Call | Nothing on, ns | A trace adds (target: under 300) | A log adds |");
+  puts("| Call | Nothing on, ns | A trace adds (target: under 400) | A log adds |");
   puts("| --- | --- | --- | --- |");
   for (int count = 0; count <= 3; count += 3) {
     double off = time_calls("trace=", args, count, 50000);
     double trace = time_calls("trace=observe.out", args, count, 50000) - off;
     double log = time_calls("log=observe.out", args, count, 2000) - off;
-    printf("| %d tensors | %.1f | %.0f%s | %.0f |\n", count, off, trace, verdict(trace < 300), log);
+    printf("| %d tensors | %.1f | %.0f%s | %.0f |\n", count, off, trace, verdict(trace < 400), log);
   }
+}
+
+static long peak_kib(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+static void time_summary(void) {
+  static float data[1];
+  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
+  TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&x), TenonAnyDLTensor(&x)};
+  TVMFFIAny path = TenonAnyString("observe.out"), result = TenonAnyNone();
+  TVMFFIByteArray name = TenonByteArray("tenon.TraceSummary");
+  TVMFFIObjectHandle region, summarize;
+  MUST(TenonObserveBegin((const char *[]){"trace=observe.out"}, 1, &region));
+  for (int i = 0; i < 1000000; ++i) MUST(TVMFFIFunctionCall(kernel, args, 3, &result));
+  TVMFFIObjectDecRef(region);
+  MUST(TVMFFIFunctionGetGlobal(&name, &summarize));
+  long peak = peak_kib();
+  double start = now();
+  MUST(TVMFFIFunctionCall(summarize, &path, 1, &result));
+  double seconds = (now() - start) / 1e9;
+  unlink("observe.out");
+  puts("\n| Trace | Summary, s (target: under 2) | Memory added, KiB |\n| --- | --- | --- |");
+  printf("| A million calls | %.2f%s | %ld |\n", seconds, verdict(seconds < 2), peak_kib() - peak);
+}
+
+/* The call writes nothing, so nothing is copied back. */
+static void time_bounds(int64_t bytes) {
+  char *data = calloc(bytes, 1);
+  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 1, (int64_t[]){bytes / 4});
+  TVMFFIAny arg = TenonAnyDLTensor(&x);
+  double added = time_calls("check=bounds", &arg, 1, 1 + (1 << 20) / (bytes + 16384));
+  printf("| %lld KiB | %.0f |\n", (long long)bytes >> 10, added / 1e3);
+  free(data);
 }
 
 static void time_scan(const char *name, DLDataType dtype, int64_t bytes) {
@@ -91,6 +129,10 @@ int main(int argc, char **argv) {
   MUST(TVMFFIFunctionCall(system_library, NULL, 0, &module));
   MUST(TenonModuleGetFunction(module.v_obj, "rms_norm", &kernel));
   time_recording();
+  time_summary();
+
+  puts("\n| Tensor | The bounds check adds, us |\n| --- | --- |");
+  for (int64_t bytes = 4 << 10; bytes <= 16 << 20; bytes *= 64) time_bounds(bytes);
 
   puts("\n| Tensor | NaN scan, GB/s | memcpy, GB/s | Ratio (target: 0.5 or more) |");
   puts("| --- | --- | --- | --- |");

@@ -29,6 +29,9 @@ logs=(each.*)
 
 TENON_LOG=daemon.log exits 0 host scale detached
 has daemon.log refuse 2
+TENON_LOG=daemon.log exits 0 host scale reuse_descriptors refuse
+has daemon.log refuse 4
+[ ! -s own ] || fail "the log was written to the program's own file"
 
 TENON_LOG=stderr TENON_FILTER='ref*' exits 0 host scale refuse
 has out ' #' 2

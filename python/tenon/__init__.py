@@ -28,7 +28,7 @@ from ._function import Function, declare
 from ._image import Image, Kernel, tensor_map
 from ._module import Module, load_module
 from ._native import __version__ as __version__
-from ._observe import observe
+from ._observe import Observation, load_call, observe
 from ._op.operator import Operator, op
 from ._source import load_source
 from ._stream import Event, Graph, Stream
@@ -44,6 +44,7 @@ __all__ = [
     "Image",
     "Kernel",
     "Module",
+    "Observation",
     "Operator",
     "Stream",
     "Tensor",
@@ -60,6 +61,7 @@ __all__ = [
     "enable_peer_access",
     "from_dlpack",
     "from_pointer",
+    "load_call",
     "load_module",
     "load_source",
     "load_triton",

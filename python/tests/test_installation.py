@@ -89,6 +89,7 @@ Image.kernel(name, parameters)
 Kernel.bind(grid, block, *, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Kernel.launch(grid, block, *args, stream=None, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Module(module)
+Observation.rows
 Operator.torch_op
 Stream(device=None, *, priority=0)
 Stream.call(function, *args, **keywords)
@@ -125,12 +126,13 @@ empty(shape, dtype='uint8', device=None, *, pinned=False)
 enable_peer_access(device, peer)
 from_dlpack(array)
 from_pointer(address, shape, device, *, dtype='uint8', strides=None, read_only=False, owner=None)
+load_call(path, device=None)
 load_module(path)
 load_source(text, language='c++', *, options=(), architecture=None)
 load_triton(kernel, device=None)
 load_weights(path, device=None, *, progress=True)
 memory_info(device=None)
-observe(*, log=None, trace=None, check=None, dump=None, dump_limit=None, filter=None)
+observe(*, log=None, trace=None, check=None, dump=None, dump_limit=None, dump_keep=None, filter=None)
 op(function, backward=None, *, save_outputs=False, name=None)
 open_weights(path)
 release_cache(device=None)
@@ -153,7 +155,8 @@ def test_the_public_signatures_are_on_record():
     ours = {name: getattr(tenon, name) for name in set(tenon.__all__) - {"Device", "Tensor"}}
     for name, thing in list(ours.items()):
         ours |= {f"{name}.{key}": getattr(thing, key) for key in dir(thing) if key[0] != "_"}
-    for name in ("Graph", "Kernel", "Operator", "TritonKernel"):  # Only Tenon makes them.
+    # Only Tenon makes these.
+    for name in ("Graph", "Kernel", "Observation", "Operator", "TritonKernel"):
         del ours[name]
     assert [describe(name, ours[name]) for name in sorted(ours)] == PUBLIC.strip().splitlines()
 

@@ -1,7 +1,7 @@
 //! Runs a chosen call through the log, the trace, the checks and the dump, whichever are on.
 #![forbid(unsafe_code)]
 
-use super::describe::{Argument, shapes};
+use super::describe::Argument;
 use super::device_time::Timer;
 use super::elements::HOST;
 use super::find::{self, Found};
@@ -12,7 +12,7 @@ use crate::device::Probe;
 use crate::error::{Error, Result};
 use crate::function::Origin;
 use crate::signature::Signature;
-use crate::trace::{self, Category, Details, Shown, Stopwatch, say_once};
+use crate::trace::{self, Category, Label, Shapes, Shown, Stopwatch, say_once};
 use crate::value::{Any, AnyView};
 use bstr::ByteSlice;
 use std::fmt::{self, Display};
@@ -66,23 +66,28 @@ impl Call<'_> {
         let is_timed = is_traced || !session.summaries.is_empty();
         let gpu = if is_timed && !self.is_callback() { self.gpu() } else { None };
         let timer = gpu.and_then(|device| Timer::start(device, self.probe(device).ok()?));
-        let tensors = if is_traced { shapes(self.args) } else { String::new() };
+        let mut tensors = Shapes::default();
+        if is_traced {
+            tensors.add_arguments(self.args);
+        }
         let depth = trace::depth();
-        let nested = depth.get() > 0;
+        let is_nested = depth.get() > 0;
 
         let stopwatch = Stopwatch::start(self.name);
         depth.set(depth.get() + 1);
         let outcome = run();
         depth.set(depth.get() - 1);
-        let mut details =
-            Details { tensors: tensors.as_str().into(), nested, ..Details::default() };
-        if let Err(error) = &outcome {
-            details.error = summarize(error).into();
-        }
+        let error = outcome.as_ref().err().map(summarize);
         let category = if self.is_callback() { Category::Callback } else { Category::Call };
-        *nanoseconds = stopwatch.stop(category, self.name, details);
+        *nanoseconds = stopwatch.stop(&Label {
+            category,
+            name: self.name,
+            tensors: Some(&tensors),
+            note: error.as_deref(),
+            is_nested,
+        });
 
-        session.summaries.add(category, self.name, *nanoseconds, nested);
+        session.summaries.add(category, self.name, *nanoseconds, is_nested);
         if let Some(timer) = timer {
             timer.stop(self.name, &session.summaries);
         }

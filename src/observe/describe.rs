@@ -2,13 +2,11 @@
 #![forbid(unsafe_code)]
 
 use super::elements::TensorRef;
-use crate::abi::{DLDataType, DLDevice, TVMFFIShapeCell, index};
+use crate::abi::{DLDevice, TVMFFIShapeCell, index};
 use crate::container::Items;
 use crate::dataclass::device_text;
-use crate::dtype;
 use crate::function::FunctionObj;
-use crate::sync::OnceCell;
-use crate::trace::Shown;
+use crate::trace::{DtypeName, Shown};
 use crate::value::{AnyView, Value};
 use std::fmt::{Display, Formatter, Result};
 
@@ -20,7 +18,6 @@ pub(super) struct Described<'a>(pub(super) &'a Value);
 /// As `Described`, but it also shows a `DLTensor*`.
 pub(super) struct Argument<'a>(pub(super) AnyView<'a>);
 pub(super) struct DeviceName(pub(super) DLDevice);
-pub(super) struct DtypeName(pub(super) DLDataType);
 
 impl Display for Described<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
@@ -40,19 +37,6 @@ impl Display for Argument<'_> {
 impl Display for DeviceName {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
         out.write_str(&device_text(self.0))
-    }
-}
-
-impl Display for DtypeName {
-    fn fmt(&self, out: &mut Formatter<'_>) -> Result {
-        let DLDataType { code, bits, lanes } = self.0;
-        // A custom type's name comes from a caller's function.
-        let name = (code < 128).then(|| dtype::name(self.0).ok()).flatten();
-        match name.as_ref().and_then(|name| name.as_str()) {
-            Some(b"") => out.write_str("void"),
-            Some(name) => write!(out, "{}", Shown(name)),
-            None => write!(out, "dtype({code}, {bits}, {lanes})"),
-        }
     }
 }
 
@@ -122,41 +106,4 @@ fn describe_items(out: &mut Formatter<'_>, items: &Items<'_>, levels: usize) -> 
         describe(out, item, levels - 1)?;
     }
     out.write_str(close)
-}
-
-/// The dtype and shape of each argument that is a tensor, which is all that a trace has time for.
-#[inline]
-pub(super) fn shapes(args: &[AnyView<'_>]) -> String {
-    let mut text = String::new();
-    let mut digits = itoa::Buffer::new();
-    for layout in args.iter().filter_map(|arg| arg.tensor_layout()?.ok()).take(MOST_ITEMS) {
-        if text.is_empty() {
-            text = String::with_capacity(128);
-        } else {
-            text.push(' ');
-        }
-        push_dtype(&mut text, layout.raw.dtype);
-        text.push('[');
-        for (axis, &extent) in layout.shape.iter().enumerate() {
-            if axis > 0 {
-                text.push(',');
-            }
-            text.push_str(digits.format(extent));
-        }
-        text.push(']');
-    }
-    text
-}
-
-#[inline]
-fn push_dtype(text: &mut String, dtype: DLDataType) {
-    /// By code, and by the bytes in a scalar.
-    static NAMES: [[OnceCell<String>; 9]; 20] = [const { [const { OnceCell::new() }; 9] }; 20];
-    let is_scalar = dtype.lanes == 1 && dtype.bits.is_multiple_of(8);
-    let by_size = NAMES.get(usize::from(dtype.code)).filter(|_| is_scalar);
-    let name = || DtypeName(dtype).to_string();
-    match by_size.and_then(|names| names.get(usize::from(dtype.bits / 8))) {
-        Some(known) => text.push_str(known.get_or_init(name)),
-        None => text.push_str(&name()),
-    }
 }

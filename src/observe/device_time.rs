@@ -8,7 +8,7 @@ use crate::device::{Mark, Probe};
 use crate::env;
 use crate::os::ExitHandler;
 use crate::sync::{PerProcess, lock};
-use crate::trace::{self, Category, Details, Track};
+use crate::trace::{self, Category, Label, Track};
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -129,8 +129,14 @@ impl Timeline {
                 .as_ref()
                 .map(|(mark, time)| time + end.nanoseconds_since(mark).unwrap_or(0));
             let ends = (call.queued_at + duration).max(after_last.unwrap_or(0));
-            let details = Details { nested: call.is_nested, ..Details::default() };
-            self.track.add(Category::Gpu, &call.name, ends - duration..ends, details);
+            let label = Label {
+                category: Category::Gpu,
+                name: &call.name,
+                tensors: None,
+                note: None,
+                is_nested: call.is_nested,
+            };
+            self.track.add(&label, ends - duration..ends);
             call.summaries.add(Category::Gpu, &call.name, duration, call.is_nested);
             self.last = Some((end, ends));
         }

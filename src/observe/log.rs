@@ -7,7 +7,7 @@ use super::library;
 use crate::env;
 use crate::error::Result;
 use crate::sync::Mutex;
-use crate::trace::{self, Ids, OutputPath, Shown, say};
+use crate::trace::{self, Ids, OutputFile, OutputPath, Shown, say};
 use crate::value::Any;
 use std::fmt::{Arguments, Write as _};
 use std::fs::File;
@@ -29,21 +29,11 @@ pub(super) struct Log {
     opened: Mutex<Opened>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Opened {
     process: u32,
     /// `None` if it could not be opened or written.
-    file: Option<Arc<File>>,
-}
-
-impl Drop for Opened {
-    /// A forked child leaks the descriptor. It may have closed it already, as a daemon does, and
-    /// be using the number for a file of its own.
-    fn drop(&mut self) {
-        if self.process != Ids::here().process {
-            std::mem::forget(self.file.take());
-        }
-    }
+    file: Option<Arc<OutputFile>>,
 }
 
 impl Log {
@@ -55,33 +45,39 @@ impl Log {
         let Destination::File(path) = &self.destination else { return Ok(()) };
         let path = path.here();
         // It is private, since it has the text of arguments.
-        let file = File::options().append(true).create(true).mode(0o600).open(&path).map(Arc::new);
-        let process = Ids::here().process;
-        let mut opened = self.opened.lock();
-        if opened.process == process {
-            return Ok(());
-        }
-        *opened = Opened { process, file: file.as_ref().ok().cloned() };
+        let opened = File::options().append(true).create(true).mode(0o600).open(&path);
+        let file = opened.and_then(OutputFile::new).map(Arc::new);
+        *self.opened.lock() =
+            Opened { process: Ids::here().process, file: file.as_ref().ok().cloned() };
         file.map(drop).map_err(|why| format!("cannot write the log {}: {why}", Shown::path(&path)))
     }
 
-    fn file(&self) -> Option<Arc<File>> {
-        // Whatever the descriptor is now, since test runners and notebooks redirect it.
-        let duplicate = |it: BorrowedFd<'_>| Some(Arc::new(it.try_clone_to_owned().ok()?.into()));
-        match self.destination {
-            Destination::Stdout => return duplicate(io::stdout().as_fd()),
-            Destination::Stderr => return duplicate(io::stderr().as_fd()),
-            Destination::File(_) => {}
+    /// Opens the file on each process's first use, and again if the host has closed it.
+    fn file(&self) -> Option<Arc<OutputFile>> {
+        let mut opened = self.opened.lock();
+        let is_closed = opened.file.as_ref().is_some_and(|file| file.length().is_none());
+        if opened.process == Ids::here().process && !is_closed {
+            return opened.file.clone();
         }
-        if self.opened.lock().process != Ids::here().process {
-            self.open().unwrap_or_else(say);
-        }
+        // The old descriptor goes first, since the new one may get its number.
+        *opened = Opened::default();
+        drop(opened);
+        self.open().unwrap_or_else(say);
         self.opened.lock().file.clone()
+    }
+
+    fn write(&self, line: &[u8]) -> io::Result<()> {
+        // Whatever the descriptor is now, since test runners and notebooks redirect it.
+        let write_to = |it: BorrowedFd<'_>| File::from(it.try_clone_to_owned()?).write_all(line);
+        match self.destination {
+            Destination::Stdout => write_to(io::stdout().as_fd()),
+            Destination::Stderr => write_to(io::stderr().as_fd()),
+            Destination::File(_) => self.file().map_or(Ok(()), |file| (&**file).write_all(line)),
+        }
     }
 
     /// One unbuffered write, so that lines do not mix, and a crash loses none.
     fn line(&self, number: u64, text: Arguments<'_>) {
-        let Some(file) = self.file() else { return };
         let Ids { process, thread } = Ids::here();
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let seconds = time.as_secs();
@@ -89,7 +85,7 @@ impl Log {
         let indent = 2 * trace::depth().get().min(32);
         let line =
             format!("{seconds}.{micros:06} {process}/{thread} #{number} {:indent$}{text}\n", "");
-        if let Err(why) = (&*file).write_all(line.as_bytes())
+        if let Err(why) = self.write(line.as_bytes())
             && self.opened.lock().file.take().is_some()
         {
             say(format_args!("the log ends here, since it cannot be written: {why}"));

@@ -1,17 +1,17 @@
-//! An event of Chrome's trace format, as it is written and read.
+//! Writes events of Chrome's trace format.
 #![forbid(unsafe_code)]
 
-use super::{Ids, now};
+use super::{Ids, Shapes, now};
 use crate::sync::OnceCell;
-use bstr::ByteSlice;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 use std::ops::{Not, Range};
 use std::time::SystemTime;
 
 const LONGEST_NAME: usize = 4096;
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Category {
     Call,
@@ -25,94 +25,146 @@ pub(crate) enum Category {
     Other,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Event<'a> {
-    #[serde(borrow)]
-    pub(super) name: Cow<'a, str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) cat: Option<Category>,
-    #[serde(skip_deserializing)]
-    ph: &'static str,
-    /// Microseconds of Unix time.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    ts: Option<f64>,
-    /// Microseconds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) dur: Option<f64>,
-    #[serde(skip_deserializing)]
-    pid: u32,
-    #[serde(skip_deserializing)]
-    tid: u32,
-    #[serde(borrow, skip_serializing_if = "Details::is_empty")]
-    pub(super) args: Details<'a>,
-}
-
-/// What a viewer shows of a selected event. Empty members are left out.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Details<'a> {
-    /// Of a process or a track.
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    pub(crate) name: Cow<'a, str>,
-    /// Of a process: see `run_id`.
-    #[serde(borrow, skip_serializing_if = "str::is_empty")]
-    pub(crate) run: Cow<'a, str>,
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    pub(crate) tensors: Cow<'a, str>,
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    pub(crate) detail: Cow<'a, str>,
-    #[serde(skip_deserializing, skip_serializing_if = "str::is_empty")]
-    pub(crate) error: Cow<'a, str>,
+/// What a span is of.
+#[derive(Hash)]
+pub(crate) struct Label<'a> {
+    pub(crate) category: Category,
+    pub(crate) name: &'a [u8],
+    pub(crate) tensors: Option<&'a Shapes>,
+    /// A call's error, or what the device layer worked on.
+    pub(crate) note: Option<&'a str>,
     /// True if another call's span already counts this time.
+    pub(crate) is_nested: bool,
+}
+
+/// An event, but for its times.
+#[derive(Serialize)]
+struct Event<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cat: Option<Category>,
+    ph: &'a str,
+    pid: u32,
+    tid: u32,
+    args: Args<'a>,
+}
+
+#[derive(Default, Serialize)]
+struct Args<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    run: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    tensors: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    detail: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    error: &'a str,
     #[serde(skip_serializing_if = "Not::not")]
-    pub(crate) nested: bool,
+    nested: bool,
 }
 
-impl Details<'_> {
-    fn is_empty(&self) -> bool {
-        let texts = [&self.name, &self.run, &self.tensors, &self.detail, &self.error];
-        !self.nested && texts.iter().all(|text| text.is_empty())
+impl Event<'_> {
+    fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("an event holds only text and numbers")
     }
 }
 
-impl<'a> Event<'a> {
-    pub(super) fn metadata(kind: &'static str, ids: Ids, args: Details<'a>) -> Self {
-        let Ids { process: pid, thread: tid } = ids;
-        Self { name: kind.into(), ph: "M", pid, tid, args, ..Self::default() }
+/// The event that names a process or a track. `run` is a process's: see `run_id`.
+pub(super) fn metadata(kind: &str, ids: Ids, name: &str, run: &str) -> Vec<u8> {
+    let args = Args { name, run, ..Args::default() };
+    Event { name: kind, cat: None, ph: "M", pid: ids.process, tid: ids.thread, args }.to_json()
+}
+
+/// Writes spans. A program makes the same few calls over and over, and serializing one takes
+/// longer than all the rest of tracing it, so the text of each label is kept.
+#[derive(Default)]
+pub(super) struct SpanWriter {
+    /// An event with no closing brace, by its label and ids.
+    known: HashMap<Box<[u8]>, Box<[u8]>>,
+    key: Key,
+}
+
+/// The bytes that a value feeds to a hasher, which tell it from any other of its type.
+#[derive(Default)]
+struct Key(Vec<u8>);
+
+impl Hasher for Key {
+    #[inline(always)]
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
     }
 
+    fn finish(&self) -> u64 {
+        0
+    }
+}
+
+impl SpanWriter {
+    /// The times are as `now` gives them.
     #[inline]
-    pub(super) fn span(
-        category: Category,
-        name: &'a [u8],
+    pub(super) fn write(
+        &mut self,
+        out: &mut Vec<u8>,
+        label: &Label<'_>,
         ids: Ids,
         times: Range<u64>,
-        args: Details<'a>,
-    ) -> Self {
-        let start = unix_micros(times.start);
-        Self {
-            name: name[..name.len().min(LONGEST_NAME)].to_str_lossy(),
-            cat: Some(category),
-            ph: "X",
-            ts: Some(start),
-            dur: Some(unix_micros(times.end) - start),
-            pid: ids.process,
-            tid: ids.thread,
-            args,
+    ) {
+        self.key.0.clear();
+        (label, ids).hash(&mut self.key);
+        match self.known.get(&self.key.0[..]) {
+            Some(text) => out.extend_from_slice(text),
+            None => self.write_new(out, label, ids),
+        }
+        let start = unix_quarters(times.start);
+        out.extend_from_slice(b",\"ts\":");
+        write_micros(out, start);
+        out.extend_from_slice(b",\"dur\":");
+        write_micros(out, unix_quarters(times.end) - start);
+        out.push(b'}');
+    }
+
+    #[cold]
+    fn write_new(&mut self, out: &mut Vec<u8>, label: &Label<'_>, ids: Ids) {
+        const MOST_KNOWN: usize = 4096;
+        const LONGEST_KEPT: usize = 1024;
+        let tensors = label.tensors.map(Shapes::to_string).unwrap_or_default();
+        let mut args = Args { tensors: &tensors, nested: label.is_nested, ..Args::default() };
+        match label.category {
+            Category::Device => args.detail = label.note.unwrap_or_default(),
+            _ => args.error = label.note.unwrap_or_default(),
+        }
+        let name = &String::from_utf8_lossy(&label.name[..label.name.len().min(LONGEST_NAME)]);
+        let cat = Some(label.category);
+        let mut text =
+            Event { name, cat, ph: "X", pid: ids.process, tid: ids.thread, args }.to_json();
+        text.pop();
+        out.extend_from_slice(&text);
+        if self.known.len() == MOST_KNOWN {
+            self.known.clear();
+        }
+        if text.len() <= LONGEST_KEPT {
+            self.known.insert(self.key.0[..].into(), text.into());
         }
     }
 }
 
-/// Readers keep times as doubles, which hold today's Unix time to a quarter of a microsecond. Both
-/// ends of a span are rounded to that, so that spans still nest. The two clocks are compared only
+/// Quarters of a microsecond of Unix time, which is as fine as the doubles that readers keep times
+/// in. Both ends of a span are rounded so, and spans still nest. The two clocks are compared only
 /// once, so a step of the system's clock does not reorder events.
 #[inline]
-fn unix_micros(monotonic: u64) -> f64 {
+fn unix_quarters(monotonic: u64) -> u64 {
     static OFFSET: OnceCell<u64> = OnceCell::new();
     let offset = OFFSET.get_or_init(|| {
         let unix = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         (unix.as_nanos() as u64).wrapping_sub(now())
     });
-    (monotonic.wrapping_add(*offset) / 250) as f64 / 4.0
+    monotonic.wrapping_add(*offset) / 250
+}
+
+#[inline(always)]
+fn write_micros(out: &mut Vec<u8>, quarters: u64) {
+    out.extend_from_slice(itoa::Buffer::new().format(quarters / 4).as_bytes());
+    out.extend_from_slice([b".00", b".25", b".50", b".75"][quarters as usize % 4]);
 }

@@ -1,12 +1,14 @@
 //! A JSON array in a file. Events are added in batches, and the file is whole JSON after each.
 #![forbid(unsafe_code)]
 
-use super::event::{Details, Event};
-use super::{Ids, Shown, say};
+use super::event::{self, Label, SpanWriter};
+use super::read::StoredEvent;
+use super::{Ids, OutputFile, Shown, say};
 use serde::Deserialize;
-use std::fs::{File, Metadata, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 const CLOSER: &[u8] = b"\n]\n";
@@ -32,6 +34,7 @@ pub(super) struct TraceFile {
     path: PathBuf,
     run: String,
     output: Output,
+    spans: SpanWriter,
     batch: Vec<u8>,
     /// The time from which an event is written at once (a token bucket).
     next_write: u64,
@@ -40,10 +43,7 @@ pub(super) struct TraceFile {
 
 /// An open, locked file that holds a whole array.
 struct Output {
-    /// `None` once it has been let go.
-    file: Option<File>,
-    /// The device and the inode.
-    identity: (u64, u64),
+    file: OutputFile,
     /// Where the closer is.
     length: u64,
 }
@@ -52,13 +52,33 @@ impl TraceFile {
     /// If `path` is taken, `run.json` becomes `run.PID.json`.
     pub(super) fn create(path: PathBuf, run: String, replace: Replace) -> io::Result<Self> {
         let output = Output::create(&path, &run, replace)?;
-        Ok(Self { path, run, output, batch: Vec::new(), next_write: 0, is_buffered: true })
+        Ok(Self {
+            path,
+            run,
+            output,
+            spans: SpanWriter::default(),
+            batch: Vec::new(),
+            next_write: 0,
+            is_buffered: true,
+        })
+    }
+
+    pub(super) fn add_event(&mut self, event: &[u8]) -> io::Result<()> {
+        self.batch.extend_from_slice(b",\n");
+        self.batch.extend_from_slice(event);
+        self.flush()
     }
 
     #[inline]
-    pub(super) fn append(&mut self, event: &Event<'_>, now: u64) -> io::Result<()> {
+    pub(super) fn add_span(
+        &mut self,
+        label: &Label<'_>,
+        ids: Ids,
+        times: Range<u64>,
+    ) -> io::Result<()> {
+        let now = times.end;
         self.batch.extend_from_slice(b",\n");
-        serde_json::to_writer(&mut self.batch, event)?;
+        self.spans.write(&mut self.batch, label, ids, times);
         if now >= self.next_write {
             let earliest = now.saturating_sub(WRITE_BURST * WRITE_INTERVAL);
             self.next_write = self.next_write.max(earliest) + WRITE_INTERVAL;
@@ -75,7 +95,7 @@ impl TraceFile {
             return Ok(());
         }
         if !self.output.is_unchanged() {
-            self.output.close();
+            self.output.unlock();
             self.output = Output::create(&self.path, &self.run, Replace::Empty)?;
         }
         let written = self.output.extend(&mut self.batch);
@@ -91,8 +111,7 @@ impl Output {
         for attempt in first..MOST_ATTEMPTS {
             let candidate = numbered(path, attempt);
             let Some(file) = open_and_lock(&candidate)? else { continue };
-            let metadata = file.metadata()?;
-            if replace == Replace::Empty && metadata.len() > 0 {
+            if replace == Replace::Empty && file.metadata()?.len() > 0 {
                 continue;
             }
             if is_from_run(&file, run) {
@@ -102,26 +121,20 @@ impl Output {
                 continue;
             }
             file.set_len(0)?;
-            let mut output = Self { file: Some(file), identity: identity(&metadata), length: 0 };
-            output.extend(&mut opening(run)?)?;
+            let mut output = Self { file: OutputFile::new(file)?, length: 0 };
+            output.extend(&mut opening(run))?;
             return Ok(output);
         }
         Err(io::Error::other("it is in use, as are its numbered names"))
     }
 
-    /// `None` if the host has closed the descriptor, as a daemon does, and perhaps reused it.
-    fn metadata(&self) -> Option<Metadata> {
-        let metadata = self.file.as_ref()?.metadata().ok()?;
-        (identity(&metadata) == self.identity).then_some(metadata)
-    }
-
     fn is_unchanged(&self) -> bool {
-        self.metadata().is_some_and(|it| it.len() == self.length + CLOSER.len() as u64)
+        self.file.length() == Some(self.length + CLOSER.len() as u64)
     }
 
     /// Writes `text` over the closer, with a new closer after it.
     fn extend(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
-        let Some(file) = &self.file else { return Ok(()) };
+        let file = &*self.file;
         let added = text.len() as u64;
         text.extend_from_slice(CLOSER);
         if let Err(why) = file.write_all_at(text, self.length) {
@@ -134,24 +147,18 @@ impl Output {
         Ok(())
     }
 
-    fn close(&mut self) {
-        let is_ours = self.metadata().is_some();
-        match self.file.take() {
-            // A forked child may still have the descriptor, and with it the lock.
-            Some(file) if is_ours => drop(file.unlock()),
-            other => std::mem::forget(other),
+    /// Closing is not enough, since a forked child may have the descriptor, and with it the lock.
+    fn unlock(&self) {
+        if self.file.length().is_some() {
+            drop(self.file.unlock());
         }
     }
 }
 
 impl Drop for Output {
     fn drop(&mut self) {
-        self.close();
+        self.unlock();
     }
-}
-
-fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
 }
 
 /// `run.json`, then `run.PID.json`, then `run.PID-2.json`. Containers share process ids.
@@ -180,13 +187,10 @@ fn open_and_lock(path: &Path) -> io::Result<Option<File>> {
 }
 
 /// The bracket and a first event, so that every other event follows a comma.
-fn opening(run: &str) -> io::Result<Vec<u8>> {
+fn opening(run: &str) -> Vec<u8> {
     let program = std::env::current_exe().unwrap_or_default();
     let name = program.file_name().unwrap_or_default().to_string_lossy();
-    let details = Details { name, run: run.into(), ..Details::default() };
-    let mut text = b"[".to_vec();
-    serde_json::to_writer(&mut text, &Event::metadata("process_name", Ids::here(), details))?;
-    Ok(text)
+    [b"[".into(), event::metadata("process_name", Ids::here(), &name, run)].concat()
 }
 
 fn is_from_run(file: &File, run: &str) -> bool {
@@ -195,5 +199,5 @@ fn is_from_run(file: &File, run: &str) -> bool {
         return false;
     }
     let mut first = serde_json::Deserializer::from_slice(line.get(1..).unwrap_or_default());
-    Event::deserialize(&mut first).is_ok_and(|event| event.args.run == run)
+    StoredEvent::deserialize(&mut first).is_ok_and(|event| event.args.run == run)
 }

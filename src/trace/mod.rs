@@ -7,20 +7,22 @@ mod output;
 mod profilers;
 mod read;
 mod run;
+mod shapes;
 mod summary;
 mod target;
 mod thread;
 
 pub(crate) use crate::os::now;
-pub(crate) use event::{Category, Details};
-pub(crate) use output::{OutputPath, Shown, say, say_once};
+pub(crate) use event::{Category, Label};
+pub(crate) use output::{OutputFile, OutputPath, Shown, say, say_once};
 pub(crate) use read::summarize;
 pub(crate) use run::run_id;
+pub(crate) use shapes::{DtypeName, Shapes};
 pub(crate) use summary::Summary;
 pub(crate) use target::{Target, finish_at_exit, is_on, set};
 pub(crate) use thread::{Ids, depth};
 
-use event::Event;
+use std::ops::Range;
 
 /// Times a span on this thread, for the trace that was on when it started, if any.
 pub(crate) struct Stopwatch {
@@ -40,13 +42,13 @@ impl Stopwatch {
 
     /// Adds the span to the trace, and gives its nanoseconds.
     #[inline]
-    pub(crate) fn stop(&self, category: Category, name: &[u8], details: Details<'_>) -> u64 {
+    pub(crate) fn stop(&self, label: &Label<'_>) -> u64 {
         let end = now();
         if self.track.target != 0 {
             profilers::pop();
             // A span that began before a fork is the parent's.
             if self.track.ids == Ids::here() {
-                self.track.add(category, name, self.start..end, details);
+                self.track.add(label, self.start..end);
             }
         }
         end - self.start
@@ -78,8 +80,13 @@ impl Drop for Span {
     fn drop(&mut self) {
         #[cold]
         fn end(span: &OpenSpan) {
-            let details = Details { detail: span.detail.as_str().into(), ..Details::default() };
-            span.stopwatch.stop(Category::Device, span.name.as_bytes(), details);
+            span.stopwatch.stop(&Label {
+                category: Category::Device,
+                name: span.name.as_bytes(),
+                tensors: None,
+                note: Some(&span.detail),
+                is_nested: false,
+            });
         }
         if let Some(span) = &self.0 {
             end(span);
@@ -101,8 +108,8 @@ impl Track {
         // Linux's thread ids end at 2^22.
         let ids = Ids { thread: (1 << 23) + number, ..Ids::here() };
         let target = target::current();
-        let details = Details { name: name.into(), ..Details::default() };
-        target::append(target, &Event::metadata("thread_name", ids, details), now());
+        let event = event::metadata("thread_name", ids, name, "");
+        target::with_file(target, |file| file.add_event(&event));
         Self { target, ids }
     }
 
@@ -112,20 +119,9 @@ impl Track {
 
     /// Adds a span that is over. The times are as `now` gives them.
     #[inline]
-    pub(crate) fn add(
-        self,
-        category: Category,
-        name: &[u8],
-        times: std::ops::Range<u64>,
-        details: Details<'_>,
-    ) {
+    pub(crate) fn add(self, label: &Label<'_>, times: Range<u64>) {
         if self.target != 0 {
-            let end = times.end;
-            target::append(
-                self.target,
-                &Event::span(category, name, self.ids, times, details),
-                end,
-            );
+            target::with_file(self.target, |file| file.add_span(label, self.ids, times));
         }
     }
 }

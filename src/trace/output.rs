@@ -1,4 +1,4 @@
-//! What the log, the trace and the dump share: their paths, and a way to tell the user.
+//! What the log, the trace and the dump share: their paths and files, and a way to tell the user.
 #![forbid(unsafe_code)]
 
 use super::Ids;
@@ -6,9 +6,12 @@ use crate::sync::NameTable;
 use bstr::ByteSlice;
 use std::ffi::OsString;
 use std::fmt::{self, Display, Write as _};
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// A path in which `%p` is the process id. It stays put when the host changes its folder.
@@ -34,12 +37,50 @@ impl OutputPath {
     }
 }
 
+/// A file that stays open while the host runs. A host may close every descriptor, as a daemon
+/// does, and then get the same number for a file of its own, which must not be written or closed.
+pub(crate) struct OutputFile {
+    /// `None` only while it is dropped.
+    file: Option<File>,
+    /// The device and the inode.
+    identity: (u64, u64),
+}
+
+impl OutputFile {
+    pub(crate) fn new(file: File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self { file: Some(file), identity: (metadata.dev(), metadata.ino()) })
+    }
+
+    /// `None` if the descriptor is no longer this file's.
+    pub(crate) fn length(&self) -> Option<u64> {
+        let metadata = self.metadata().ok()?;
+        ((metadata.dev(), metadata.ino()) == self.identity).then_some(metadata.len())
+    }
+}
+
+impl Deref for OutputFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        self.file.as_ref().expect("it is there until the drop")
+    }
+}
+
+impl Drop for OutputFile {
+    fn drop(&mut self) {
+        if self.length().is_none() {
+            std::mem::forget(self.file.take());
+        }
+    }
+}
+
 /// Prints a notice for the user, where there is no caller to give an error to.
 #[cold]
 pub(crate) fn say(notice: impl Display) {
     // Not through `Stderr` itself, whose lock a forked child may find held.
-    if let Ok(stderr) = std::io::stderr().as_fd().try_clone_to_owned() {
-        let _ = std::fs::File::from(stderr).write_all(format!("tenon: {notice}\n").as_bytes());
+    if let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned() {
+        let _ = File::from(stderr).write_all(format!("tenon: {notice}\n").as_bytes());
     }
 }
 

@@ -1,15 +1,35 @@
 //! Reads traces into a summary, a piece at a time.
 #![forbid(unsafe_code)]
 
-use super::event::Event;
-use super::{Shown, Summary, say};
+use super::{Category, Shown, Summary, say};
 use crate::error::{Error, Result};
 use bstr::ByteSlice;
+use serde::Deserialize;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 const PIECE: u64 = 1 << 20;
+
+/// As much of an event as is read back.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StoredEvent<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    cat: Option<Category>,
+    /// Microseconds.
+    dur: Option<f64>,
+    pub(super) args: StoredArgs,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct StoredArgs {
+    pub(super) run: String,
+    nested: bool,
+}
 
 pub(crate) fn summarize(traces: &[&Path]) -> Result<Summary> {
     let mut summary = Summary::default();
@@ -43,7 +63,8 @@ fn add_events(mut file: File, summary: &mut Summary) -> io::Result<Ending> {
         if buffer.get(at) == Some(&b']') {
             return Ok(Ending::Whole);
         }
-        let mut events = serde_json::Deserializer::from_slice(&buffer[at..]).into_iter::<Event>();
+        let mut events =
+            serde_json::Deserializer::from_slice(&buffer[at..]).into_iter::<StoredEvent>();
         match events.next() {
             Some(Ok(event)) => {
                 if let Some((category, micros)) = event.cat.zip(event.dur) {

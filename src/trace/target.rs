@@ -1,7 +1,6 @@
 //! Which trace is being written, and each process's files for it.
 #![forbid(unsafe_code)]
 
-use super::event::Event;
 use super::file::{Replace, TraceFile};
 use super::{Ids, OutputPath, Shown, say};
 use crate::os::ExitHandler;
@@ -47,13 +46,13 @@ pub(crate) fn set(target: Option<&Target>) {
     CURRENT.store(target.map_or(0, |target| target.id), Ordering::Relaxed);
 }
 
-/// Adds an event to the target's file, which is made on first use.
+/// Runs `add` on the target's file, which is made on first use.
 #[inline]
-pub(super) fn append(id: u64, event: &Event<'_>, now: u64) {
+pub(super) fn with_file(id: u64, add: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
     let mut files = lock(FILES.get());
     let known = files.iter().position(|(its, _)| *its == id);
     if let Some(at) = known.or_else(|| first_use(&mut files, id)) {
-        write(&mut files[at].1, |file| file.append(event, now));
+        write(&mut files[at].1, add);
     }
 }
 

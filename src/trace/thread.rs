@@ -5,7 +5,7 @@ use crate::os;
 use crate::sync::PerProcess;
 use std::cell::Cell;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Ids {
     pub(crate) process: u32,
     pub(crate) thread: u32,
