@@ -24,8 +24,7 @@ launch graph
   graph step
     scale
   graph step
-    copy
-wait' cat names
+    copy' cat names
 
 TENON_TRACE=run.json exits 137 host scale crash
 expect_output 'scale: float32[4] float32[4]' spans run.json
