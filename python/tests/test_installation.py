@@ -78,15 +78,19 @@ PUBLIC = """
 Event(device=None)
 Event.device
 Event.elapsed(end)
+Event.handle
 Event.is_done()
 Event.record(stream=None)
 Event.synchronize()
 Function(function)
 Graph.close()
+Graph.handle
 Graph.launch(stream=None)
 Image(data, device=None)
+Image.handle
 Image.kernel(name, parameters)
 Kernel.bind(grid, block, *, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
+Kernel.handle
 Kernel.launch(grid, block, *args, stream=None, shared_bytes=0, cluster=None, cooperative=False, programmatic_serialization=False)
 Module(module)
 Observation.rows
@@ -94,7 +98,7 @@ Operator.torch_op
 Stream(device=None, *, priority=0)
 Stream.call(function, *args, **keywords)
 Stream.call_staged(function, *args, access=None, **keywords)
-Stream.capture()
+Stream.capture(*, share=None)
 Stream.copy(source, target)
 Stream.device
 Stream.download(array)
