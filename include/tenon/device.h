@@ -501,7 +501,8 @@ int TenonFunctionCallOrdered(TVMFFIObjectHandle function,
 // values that hold no tensor pass through. After a failure nothing is copied back.
 //
 // `access` gives each argument a `TenonAccess`. NULL means read and write, or only read for bytes
-// and read-only tensors. What a declared function's signature says comes before either.
+// and read-only tensors. What a declared function's signature says comes before either, except that
+// an output or scratch that is given as read and write is copied both ways.
 //
 // These are a `ValueError` that names the argument: a write to bytes, or to a tensor that is
 // read-only or overlaps itself; another GPU's tensor; a container with a host tensor in it; any

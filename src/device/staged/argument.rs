@@ -48,9 +48,12 @@ impl Declared {
             (Some(0), _) => Self::AsIs,
             (Some(code @ 4..), _) => return refuse(format!("{code} is no access mode")),
             _ if signature.is_some_and(|signature| signature.is_on_host(position)) => Self::AsIs,
-            (Some(1), Out | InOut) => {
+            (Some(1), Out | InOut | Scratch) => {
                 return refuse("it is given to be read, and would be written");
             }
+            // Safe Rust asks for this, since a function that broke its word would show it
+            // uninitialised memory.
+            (Some(3), Out | Scratch) => Self::Mode(Mode::READ_WRITE),
             (_, Read) | (Some(1), Any) => Self::Mode(Mode::READ),
             (_, Out) | (Some(2), Any) => Self::Mode(Mode::WRITE),
             (_, InOut) | (Some(3), Any) => Self::Mode(Mode::READ_WRITE),
