@@ -12,7 +12,7 @@ from steps import Command, File, Quotation, Step
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [
     str(page.relative_to(ROOT))
-    for pattern in ("*.md", "docs/*.md", "python/*.md")
+    for pattern in ("*.md", "docs/**/*.md", "python/*.md")
     for page in sorted(ROOT.glob(pattern))
 ]
 

@@ -11,7 +11,7 @@ from steps import Command, steps_of
 
 # What each page tells its reader to have: fixtures of conftest.py. All have the Python package.
 NEEDS = {
-    "README.md": ["checkout"],
+    "README.md": ["checkout", "own_packages"],
     "docs/calling-kernels.md": ["scale"],
     "docs/command.md": ["scale_in_cpp"],
     "docs/compiled-models.md": ["checkout", "tvm"],
@@ -26,6 +26,7 @@ NEEDS = {
     "docs/replacing-tvm-ffi.md": ["checkout", "stock_binding"],
     "docs/rust.md": ["cargo", "scale"],
     "docs/signatures.md": ["scale"],
+    "docs/start/rust.md": ["cargo"],
     "python/README.md": ["scale"],
 }
 
@@ -37,6 +38,7 @@ NOT_RUN = {
     "scripts/test": "it is CI itself",
     "TENON_PROFILE=dev scripts/test ctest tensor": "it is CI itself",
     "scripts/lint": "it is CI itself",
+    "scripts/docs": "it is CI itself",
     ".ci/run": "it is CI itself",
     "scripts/gpu-check": "the suite gpu-check builds and rehearses that folder",
     "scp -r dist/gpu-check gpu-machine:": "it needs a machine with a GPU",
