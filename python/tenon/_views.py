@@ -22,7 +22,8 @@ class Selection(NamedTuple):
 
 def _position(item: Any, axis: int, extent: int) -> int:
     # To NumPy a bool is a mask, and an array of one element is no int. Both would copy.
-    if isinstance(item, bool) or not hasattr(item, "__index__") or getattr(item, "ndim", 0):
+    is_array = getattr(item, "ndim", 0) != 0
+    if is_array or isinstance(item, bool) or not hasattr(item, "__index__"):
         raise TypeError(f"an index is an int, a slice, None or ..., not {type(item).__name__}")
     position = operator.index(item)
     if not -extent <= position < extent:
@@ -31,36 +32,44 @@ def _position(item: Any, axis: int, extent: int) -> int:
 
 
 def select(index: Any, shape: tuple[int, ...]) -> Selection:
-    items = list(index) if isinstance(index, tuple) else [index]
-    ellipses = [at for at, item in enumerate(items) if item is ...]
-    if len(ellipses) > 1:
-        raise IndexError("an index may have only one ...")
-    named = sum(item is not None and item is not ... for item in items)
+    items = index if isinstance(index, tuple) else (index,)
+    named = len([item for item in items if item is not None and item is not ...])
     if named > len(shape):
         raise IndexError(f"{named} indices are too many for shape {shape}")
-    rest = ellipses[0] if ellipses else len(items)
-    items[rest : rest + 1] = [slice(None)] * (len(shape) - named)
 
-    selection = Selection([], [], [])
+    slices = []
+    sliced_shape = list(shape)
+    result: list[int] = []
+    axis = 0
+    has_ellipsis = False
     for item in items:
         if item is None:
-            selection.shape.append(1)
-            continue
-        axis = len(selection.sliced_shape)
-        if isinstance(item, slice):
-            kept = range(shape[axis])[item]
-            selection.shape.append(len(kept))
+            result.append(1)
+        elif item is ...:
+            if has_ellipsis:
+                raise IndexError("an index may have only one ...")
+            has_ellipsis = True
+            result += shape[axis : axis + len(shape) - named]
+            axis += len(shape) - named
         else:
-            position = _position(item, axis, shape[axis])
-            kept = range(position, position + 1)
-        selection.sliced_shape.append(len(kept))
-        if len(kept) < 2:
-            # Python allows any start for an empty range, and a step of any size.
-            start = kept.start if kept else 0
-            kept = range(start, start + len(kept))
-        if kept != range(shape[axis]):
-            selection.slices.append((axis, kept.start, kept.stop, kept.step))
-    return selection
+            if isinstance(item, slice):
+                kept = range(shape[axis])[item]
+                result.append(len(kept))
+            else:
+                position = _position(item, axis, shape[axis])
+                kept = range(position, position + 1)
+            if kept != range(shape[axis]):
+                slices.append((axis, *_bounds(kept)))
+                sliced_shape[axis] = len(kept)
+            axis += 1
+    return Selection(slices, sliced_shape, [*result, *shape[axis:]])
+
+
+def _bounds(kept: range) -> tuple[int, int, int]:
+    """Python allows any start for an empty range, and a step of any size for a single position."""
+    if len(kept) > 1:
+        return kept.start, kept.stop, kept.step
+    return (kept.start, kept.start + 1, 1) if kept else (0, 0, 1)
 
 
 def _as_ints(numbers: tuple[Any, ...]) -> list[int]:
