@@ -45,10 +45,11 @@ class Weights:
         return list(_globals.WeightsKeys(self._handle))
 
     def shape(self, name: str) -> tuple[int, ...]:
+        """A tensor's extents. An unknown name is a `KeyError`."""
         return tuple(_globals.WeightsShape(self._handle, name))
 
     def dtype(self, name: str) -> Any:
-        """As a tensor's `dtype` is."""
+        """The type of a tensor's elements."""
         return _globals.WeightsDataType(self._handle, name)
 
     def read(
@@ -87,6 +88,7 @@ class Weights:
     def read_all(
         self, device: DeviceLike | None = None, *, progress: Progress = True
     ) -> dict[str, _types.Tensor]:
+        """Reads every tensor, as `load_weights` does."""
         with reporting(progress) as report:
             tensors = _globals.WeightsReadAll(self._handle, as_device(device), report)
         return {name: to_tensor(tensor) for name, tensor in tensors.items()}
