@@ -158,9 +158,6 @@ static void ptx_is_read_as_people_save_it() {
                     ".visible .entry _Z4fillIfEvPT_(\r\n.param .u64 x\r\n)\r\n{\r\n}\r\n"
                     ".visible .entry _ZN2ns1fEi(.param .u32 x) {}\r\n"
                     ".visible .entry _ZN2ns1fE1S(.param .align 4 .b8 x[12]) {}\r\n";
-  for (const char *name : {"_Z4fillIfEvPT_", "_ZN2ns1fEi", "_ZN2ns1fE1S"}) {
-    sim->define_kernel(name, "", [](const SimLaunch *) { return 0; });
-  }
   Image image = Image::load(GPU, ptx);
   image.kernel("fill<float>", "pointer");
   image.kernel("ns::f( int )", "int32");

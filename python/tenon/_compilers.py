@@ -6,7 +6,6 @@ import importlib.util
 import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 from . import _globals
@@ -25,10 +24,19 @@ _VARIABLES_THAT_COMPILERS_READ = re.compile(
 _QUOTED_INCLUDE = re.compile(r'#\s*include\s*"')
 
 
+def _which(name: str) -> str | None:
+    """As `shutil.which`, whose import would take a fifth of a cached load's time."""
+    for folder in [""] if os.sep in name else os.get_exec_path():
+        path = os.path.abspath(os.path.join(folder, name))
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    return None
+
+
 def _host_compiler(variable: str, usual: str) -> list[str]:
     name, *rest = shlex.split(os.environ.get(variable, "")) or [usual]
-    if program := shutil.which(name):
-        return [os.path.abspath(program), *rest]
+    if program := _which(name):
+        return [program, *rest]
     raise RuntimeError(f"cannot find the compiler `{name}`: install it, or set {variable}")
 
 
@@ -40,7 +48,7 @@ def _gpu_compiler(name: str, variables: list[str], usual: str, in_wheels: str) -
         folders += sorted(Path(site).glob(in_wheels), reverse=True)
     folders.append(Path(usual, "bin"))
     for folder in folders:
-        if program := shutil.which(str(folder.absolute() / name)):
+        if program := _which(str(folder.absolute() / name)):
             return Path(program)
     raise RuntimeError(f"cannot find the compiler `{name}`: install it, or set {variables[0]}")
 
@@ -112,8 +120,8 @@ def recipe(text: str, language: str, options: list[str], architecture: str | Non
     if any(word.endswith("=native") for word in [*compiler, *options]):
         context["machine"] = os.uname().nodename
     # A launcher such as ccache names the real compiler, and nvcc runs the host's.
-    programs = [shutil.which(word) for word in compiler if not word.startswith("-")]
-    programs += [shutil.which("gcc")] if language == "cuda" else []
+    programs = [_which(word) for word in compiler if not word.startswith("-")]
+    programs += [_which("gcc")] if language == "cuda" else []
     inputs = [*filter(None, programs), *filter(os.path.isfile, options)]
     file_name = f"source.{_SUFFIXES[language]}"
     return Recipe(text, file_name, before, [*options, "-lm"], inputs, context)

@@ -38,6 +38,10 @@ static Kernel *kernel_named(const char *name) {
   return kernel;
 }
 
+static int undefined(const char *name) {
+  return violation(E_NOT_FOUND, "the test has not defined the kernel '%s'", name);
+}
+
 static size_t size_of(char letter) {
   if (letter == 't') return sizeof(SimTensorMap);
   if (!strchr("bhifldp", letter)) abort();
@@ -115,7 +119,13 @@ int module_function(void **out, void *handle, const char *name) {
   if (!out || !name) return E_INVALID_VALUE;
   if (!image_names(module->image, name)) return E_NOT_FOUND;
   const Kernel *kernel = kernel_named(name);
-  if (!kernel) return violation(E_NOT_FOUND, "the test has not defined the kernel '%s'", name);
+  Parameters parameters = image_parameters(module->image, name);
+  if (!kernel && !parameters.count) return undefined(name);
+  if (!kernel) {
+    /* A real image says all that is needed until a launch. */
+    kernel_define(name, "", NULL);
+    kernel = kernel_named(name);
+  }
   for (size_t i = 0; i < functions.count; i++) {
     const Function *known = functions.entries[i].value;
     if (known->module != handle || known->kernel != kernel) continue;
@@ -126,8 +136,7 @@ int module_function(void **out, void *handle, const char *name) {
   SimAttribute limit = vendor.hip ? SIM_SHARED_PER_BLOCK_OPT_IN : SIM_SHARED_PER_BLOCK;
   Function *function = zeroed(sizeof *function);
   *function = (Function){handle, kernel, devices[module->device].attributes[limit], false,
-                         image_parameters(module->image, name)};
-  if (!function->parameters.count) function->parameters = declared_parameters(kernel);
+                         parameters.count ? parameters : declared_parameters(kernel)};
   *out = handle_new(&functions, function);
   return 0;
 }
@@ -234,6 +243,7 @@ static void run_kernel(Work *work) {
 
 static int submit_launch(const Function *function, SimLaunch launch, void *handle) {
   const Kernel *kernel = function->kernel;
+  if (!kernel->body) return undefined(kernel->name);
   Stream *stream;
   TRY(stream_use(handle, &stream));
   TRY(check_shape(&launch, devices[stream->device].attributes, function->large_clusters));
@@ -270,7 +280,7 @@ int kernel_launch(void *handle, SimLaunch launch, void *stream, void **extra) {
 
 int kernel_launch_by_name(const char *name, void *stream, void **args) {
   const Kernel *kernel = kernel_named(name);
-  if (!kernel) return violation(E_NOT_FOUND, "the test has not defined the kernel '%s'", name);
+  if (!kernel) return undefined(name);
   if (options.sticky) return (int)options.sticky;
   SimLaunch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .args = args};
   Function function = {.kernel = kernel, .parameters = declared_parameters(kernel)};

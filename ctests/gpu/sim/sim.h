@@ -166,8 +166,8 @@ typedef struct {
    *
    * A module has the kernels that its image names: real PTX, cubin, fatbin, hsaco and bundle files
    * work, whatever their architecture. Where the image records a kernel's parameters, their number
-   * and sizes are its own, and the letters only mark the pointers. A compressed bundle, or a fatbin
-   * whose entries are all compressed, has every kernel and records none. */
+   * and sizes are its own, the letters only mark the pointers, and only a launch needs a body. A
+   * compressed bundle, or a fatbin whose entries all are, has every kernel and records none. */
   void (*define_kernel)(const char *name, const char *signature, SimKernel body);
   /* A small image, to free(), that names the space-separated kernels: PTX (with a NUL that `size`
    * leaves out) on CUDA unless `binary`, else ELF for this vendor. */

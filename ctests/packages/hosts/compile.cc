@@ -88,10 +88,8 @@ int main() {
   DLDevice device = tenon::default_device();
   bool is_cuda = device.device_type == kDLCUDA;
   const Sim *sim = sim_open(getenv(is_cuda ? "TENON_CUDA_LIBRARY" : "TENON_HIP_LIBRARY"));
-  // The simulator is told of no parameters, since it reads them from each image.
-  for (const char *name : {"twice", "_Z4fillIfEvPT_4Pair"}) {
-    sim->define_kernel(name, "", [](const SimLaunch *) { return 0; });
-  }
+  // It is told of no parameters, since it reads them from each image.
+  sim->define_kernel("twice", "", [](const SimLaunch *) { return 0; });
   auto properties = tenon::Function::global("tenon.DeviceProperties")(device).as<tenon::Map>();
   auto architecture = properties["architecture"].as<std::string>();
 
