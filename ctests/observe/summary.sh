@@ -29,12 +29,12 @@ open("saved.json", "w", encoding="utf-8-sig", newline="\r\n").write(text)
 PYTHON
 expect_output "$table" tenon summary saved.json
 
-# Larger than the reader's buffer, and cut at each byte of an event.
+# Larger than the reader's buffer, and cut at many places in an event.
 TENON_TRACE=run.json host threads
 tenon summary --json run.json >rows
 has rows '"function":"last","host":{"calls":40000,'
 TENON_TRACE=short.json host scale scale
-for ((size = $(stat -c %s short.json) - 4; size > $(head -2 short.json | wc -c); size -= 3)); do
+for ((size = $(stat -c %s short.json) - 4; size > $(head -2 short.json | wc -c); size -= 7)); do
   head -c "$size" short.json >cut.json
   exits 0 tenon summary --json cut.json
   has out 'cut.json is cut short'

@@ -27,7 +27,6 @@ WRAP(int, openat64, (int at, const char *path, int flags, mode_t mode), (at, pat
 WRAP(int, close, (int file), (file))
 WRAP(int, fsync, (int file), (file))
 WRAP(int, fdatasync, (int file), (file))
-WRAP(int, msync, (void *start, size_t size, int flags), (start, size, flags))
 
 WRAP(ssize_t, read, (int file, void *to, size_t size), (file, to, size))
 WRAP(ssize_t, readv, (int file, const iovec *to, int count), (file, to, count))

@@ -126,10 +126,18 @@ pub(crate) fn advise(addresses: Range<usize>, advice: Advice) -> bool {
 
 /// False only if some of the range is known to be unmapped.
 pub(crate) fn is_mapped(addresses: Range<usize>) -> bool {
+    // Valgrind takes `msync`, which needs no buffer, for a read of the whole pages.
+    let mut residency = [0; 1024];
+    let piece = residency.len() * page_size();
     let (start, size) = from_page_start(addresses);
-    // SAFETY: with this flag `msync` only looks the range up.
-    let status = unsafe { libc::msync(start, size, libc::MS_ASYNC) };
-    status == 0 || Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    (0..size).step_by(piece).all(|offset| {
+        let length = piece.min(size - offset);
+        // SAFETY: the system checks the range, and writes one byte for each page of it.
+        let status = unsafe {
+            libc::mincore(start.wrapping_byte_add(offset), length, residency.as_mut_ptr())
+        };
+        status == 0 || Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    })
 }
 
 #[test]

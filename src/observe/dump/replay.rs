@@ -56,8 +56,10 @@ impl Replay<'_> {
             Ok(function) => function,
             Err(verdict) => return Ok(verdict),
         };
-        // The program may have declared what the library does not.
-        if let Some(text) = before.signature.as_ref().filter(|_| function.signature().is_none()) {
+        // The program may have declared what the library does not. A new build's own word wins.
+        let own = function.signature().map(Signature::to_string);
+        let is_settled = own == before.signature || own.is_some() && self.library.is_some();
+        if let Some(text) = before.signature.as_ref().filter(|_| !is_settled) {
             function = function.declare(text.as_bytes(), None)?;
         }
         let function = function.taking_any_alignment();
