@@ -1,9 +1,10 @@
 """Sphinx's settings for the site that scripts/docs builds."""
 
 project = html_title = "Tenon"
-extensions = ["myst_parser", "breathe", "sphinx_copybutton"]
+extensions = ["myst_parser", "breathe", "sphinx_copybutton", "api_links"]
 
 myst_heading_anchors = 4
+smartquotes = False
 
 breathe_projects = {"tenon": "../../../build/docs/xml"}
 breathe_default_project = "tenon"

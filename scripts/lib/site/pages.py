@@ -59,17 +59,25 @@ def code_pages(target: Path) -> dict[str, str]:
     return {name: text}
 
 
+def first_sentence(header: Path) -> str:
+    """The start of a header's opening comment."""
+    comment = header.read_text().partition("\n#")[0].replace("// ", "")
+    lines = [line for line in comment.splitlines() if not line.startswith("Generated from")]
+    return " ".join(lines).partition(". ")[0].removesuffix(".")
+
+
 def api_pages() -> dict[str, str]:
     headers = sorted((ROOT / "include/tenon").glob("*.h"))
     c = "# C API\n\n`<tenon/tenon.h>` includes each of these headers.\n\n"
-    c += directive("toctree", "", ":maxdepth: 1", ":glob:", "", "c/*")
+    c += "| Header | What it has |\n| --- | --- |\n"
+    for header in headers:
+        c += f"| [`{header.name}`](c/{header.stem}.md) | {first_sentence(header)} |\n"
+    c += "\n" + directive("toctree", "", ":hidden:", ":glob:", "", "c/*")
     cpp = "# C++ API\n\n`<tenon/tenon.hpp>` is header-only C++17, over the [C API](c.md).\n\n"
     cpp += rst("doxygendefine:: TENON_EXPORT")
-    cpp += rst("doxygennamespace:: tenon", ":content-only:", ":members:", ":undoc-members:")
+    cpp += rst("doxygennamespace:: tenon", ":members:", ":undoc-members:")
     rust = "# Rust API\n\n"
-    rust += (
-        'The <a href="rustdoc/tenon/index.html">crate reference</a> has its own search.\n'
-    )
+    rust += 'The <a href="rustdoc/tenon/index.html">crate reference</a> has its own search.\n'
     pages = {"api/c": c, "api/cpp": cpp, "api/rust": rust}
     pages["api/python"] = python_reference.page(ROOT / "python")
     for header in headers:
