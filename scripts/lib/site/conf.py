@@ -5,6 +5,7 @@ extensions = ["myst_parser", "breathe", "sphinx_copybutton", "api_links"]
 
 myst_heading_anchors = 4
 smartquotes = False
+add_function_parentheses = False
 
 breathe_projects = {"tenon": "../../../build/docs/xml"}
 breathe_default_project = "tenon"
