@@ -227,7 +227,7 @@ TVM_FFI_DLL int TenonTypeGetMethod(const char *type_key, const char *name, TVMFF
 TVM_FFI_DLL int TenonTypeDescribe(const char *type_key, TVMFFIObjectHandle *out);
 
 // Makes a function that checks each call against `signature`, and then passes it to `function`
-// with the defaults added. An example is "x: float32[m, n], out y: float32[m], eps: float = 1e-5".
+// with the defaults added. An example is `x: float32[m, n], out y: float32[m], eps: float = 1e-5`.
 // A bad signature is a `ValueError` that points at the word.
 //
 // # Safety

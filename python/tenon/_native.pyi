@@ -145,7 +145,33 @@ def call_staged(
     access: bytes | None,
     written: int | None,
 ) -> Any: ...
+
+# Operators.
 def layout_key(args: tuple[object, ...], sizes: int, alignment: int) -> bytes: ...
+
+@final
+class Plan:
+    def __new__(
+        cls,
+        function: Value,
+        written: int,
+        allocations: list[tuple[Any, int]],
+        order: list[int],
+        results: list[int],
+    ) -> Self: ...
+    def run(self, args: tuple[object, ...]) -> Any: ...
+
+@final
+class Shortcut:
+    def __new__(
+        cls,
+        classes: list[type],
+        plans: dict[bytes, Any],
+        sizes: int,
+        alignment: int,
+        guards: object,
+    ) -> Self: ...
+    def run(self, args: tuple[object, ...]) -> Any: ...
 
 # This task's `with` blocks.
 def enter(stream: Value) -> None: ...

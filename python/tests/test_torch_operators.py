@@ -49,6 +49,10 @@ def test_eager_calls_have_gradients(affine, root):
 def test_any_tensor_gives_its_value(declared, affine):
     negated = torch._neg_view(torch.ones(2))
     assert affine(negated, np.full(2, 3, "float32")).tolist() == [-3, -3]
+    assert affine(torch.ones(2), np.arange(2, dtype="float32")[::-1]).tolist() == [1, 0]
+    with pytest.raises(TypeError, match="total is written, so must be PyTorch's too"):
+        tenon.op(declared.accumulate)(np.frombuffer(bytes(8), "float32"), torch.ones(2))
+    assert [affine(x, x.abs()).tolist() for x in (-negated, -negated, negated)][2] == [-1, -1]
     assert affine(torch.ones(5, 2, device="meta"), torch.ones(2, device="meta")).shape == (5, 2)
     assert tenon.op(declared.pair_sums)(torch.arange(5.0)[1:]).tolist() == [3, 7]
     with torch.inference_mode():
@@ -66,6 +70,7 @@ def test_only_a_plain_call_skips_the_dispatcher(root):
         pass
 
     seen, x = [], torch.ones(2)
+    root(x), root(x)
     with Record():
         root(x)
     assert seen == [root.torch_op]

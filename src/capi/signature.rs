@@ -6,7 +6,7 @@ use crate::value::Any;
 use std::ffi::c_int;
 
 /// Makes a function that checks each call against `signature`, and then passes it to `function`
-/// with the defaults added. An example is "x: float32[m, n], out y: float32[m], eps: float = 1e-5".
+/// with the defaults added. An example is `x: float32[m, n], out y: float32[m], eps: float = 1e-5`.
 /// A bad signature is a `ValueError` that points at the word.
 ///
 /// # Safety

@@ -29,7 +29,7 @@ mod globals;
 mod hooks;
 mod interpreter;
 mod kinds;
-mod layout_key;
+mod operator;
 mod optional;
 mod results;
 mod stack;
@@ -54,7 +54,7 @@ mod _native {
         function::Callable,
         interpreter::note_exit,
         kinds::Kind,
-        layout_key::layout_key,
+        operator::{Plan, Shortcut, layout_key},
         optional::{is_on_tenon, require_tenon},
         results::to_python,
         value::Value,

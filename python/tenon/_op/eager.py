@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from .. import _native
 from .._device import HOST, Place, as_place, name_of
-from .._function import Function
 from .._layout import Layout
 from .._parameters import Formula, Parameter
 from .definition import ArrayType, Definition, Kernel
@@ -34,14 +32,29 @@ class Framework(Protocol):
     def copy(self, source: Any, target: Any) -> None: ...
 
 
-class _Plan(NamedTuple):
-    function: Function
+Runner = Callable[[Arguments], Any]
+
+
+def no_shortcut(args: Arguments) -> Any:
+    return NotImplemented
+
+
+class Route(NamedTuple):
+    """How an operator runs the calls whose arguments have certain classes."""
+
+    run: Runner
+    shortcut: Runner = no_shortcut
+    """A quicker way, which gives `NotImplemented` for a call that it does not take."""
+
+
+class _Copying(NamedTuple):
+    """The plan of a call with inputs whose layout the kernel does not take."""
+
+    eager: Eager
     copies: list[tuple[int, Allocator]]
-    """The positions of the inputs whose layout the kernel does not take."""
-    allocations: list[tuple[int, Allocator]]
-    """Each with the position of its model. The new arrays follow the arguments."""
-    arrange: Callable[[Arguments], Arguments]
-    results: Callable[[Arguments], Any]
+
+    def run(self, args: Arguments) -> Any:
+        return self.eager.run_on_copies(args, self.copies)
 
 
 def device_kind(place: Place) -> str:
@@ -89,16 +102,11 @@ def _place_of_call(definition: Definition, layouts: dict[int, Layout]) -> Place:
     return HOST if not devices or "cpu" in devices else as_place(None)
 
 
-def _picker(positions: Sequence[int]) -> Callable[[Arguments], Any]:
-    """Gives None, the one item, or a tuple of them."""
-    return operator.itemgetter(*positions) if positions else lambda _: None
-
-
 class Eager:
     def __init__(self, definition: Definition, framework: Framework) -> None:
         self._definition = definition
         self._framework = framework
-        self._plans: dict[bytes, _Plan] = {}
+        self._plans: dict[bytes, _native.Plan | _Copying] = {}
         parameters = [it for kernel in definition.kernels for it in kernel.parameters]
         sizes = {axis.name for it in parameters for axis in it.axes if isinstance(axis, Formula)}
         self._sizes = sum((it.name in sizes) << at for at, it in enumerate(definition.inputs))
@@ -112,16 +120,19 @@ class Eager:
             if otherwise is None:
                 raise
             return otherwise(*args)
-        plan = self._plans.get(key) or self._plan(key, args)
-        function, copies, allocations, arrange, results = plan
-        if copies:
-            return self._run_on_copies(args, copies)
-        for model, allocate in allocations:
-            args += (allocate(args[model] if args else None),)
-        function(*arrange(args))
-        return results(args)
+        plan = self._plans.get(key)
+        if plan is None:
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            plan = self._plans[key] = self._plan(args)
+        return plan.run(args)
 
-    def _run_on_copies(self, args: Arguments, copies: list[tuple[int, Allocator]]) -> Any:
+    def shortcut(self, args: Arguments, guards: object = None) -> Runner:
+        """For arguments with the classes of these. The extension describes `guards`."""
+        classes = list(map(type, args))
+        return _native.Shortcut(classes, self._plans, self._sizes, self._alignment, guards).run
+
+    def run_on_copies(self, args: Arguments, copies: list[tuple[int, Allocator]]) -> Any:
         copied = list(args)
         for position, allocate in copies:
             copied[position] = allocate(args[position])
@@ -132,7 +143,7 @@ class Eager:
                 self._framework.copy(copied[position], args[position])
         return results
 
-    def _plan(self, key: bytes, args: Arguments) -> _Plan:
+    def _plan(self, args: Arguments) -> _native.Plan | _Copying:
         definition = self._definition
         found = {position: _layout_of(args[position]) for position in definition.tensor_positions}
         layouts = {position: layout for position, layout in found.items() if layout}
@@ -145,19 +156,12 @@ class Eager:
             self._allocation(parameter, kind, HOST if parameter.host else place, layouts)
             for parameter, kind in zip(kernel.allocated, kernel.infer(values), strict=True)
         ]
-        order = kernel.order()
+        if copies := self._copies(kernel, layouts):
+            return _Copying(self, copies)
         outputs = [at for at, it in enumerate(kernel.allocated, len(args)) if it.access == "out"]
-        plan = _Plan(
-            function=_without_fresh_writes(kernel),
-            copies=self._copies(kernel, layouts),
-            allocations=allocations,
-            arrange=tuple if order == sorted(order) else operator.itemgetter(*order),
-            results=_picker(outputs),
-        )
-        if len(self._plans) >= _MOST_PLANS:
-            self._plans.clear()
-        self._plans[key] = plan
-        return plan
+        # Autograd need not be told of a write to a new array.
+        written = sum((it.access == "inout") << at for at, it in enumerate(kernel.parameters))
+        return _native.Plan(kernel.function._value, written, allocations, kernel.order(), outputs)
 
     def _copies(self, kernel: Kernel, layouts: dict[int, Layout]) -> list[tuple[int, Allocator]]:
         copies = []
@@ -171,19 +175,11 @@ class Eager:
 
     def _allocation(
         self, parameter: Parameter, kind: ArrayType, place: Place, layouts: dict[int, Layout]
-    ) -> tuple[int, Allocator]:
+    ) -> tuple[Allocator, int]:
         allocate_like = self._framework.allocate_like
         if allocate_like and not parameter.alignment:
             for position, layout in layouts.items():
                 is_alike = (layout.shape, layout.dtype) == kind and layout.place == place
                 if is_alike and _is_contiguous(layout):
-                    return position, allocate_like
-        return 0, self._framework.allocator(kind, place, parameter.alignment)
-
-
-def _without_fresh_writes(kernel: Kernel) -> Function:
-    """The same function, which tells autograd only of what it writes in place."""
-    written = sum((it.access == "inout") << at for at, it in enumerate(kernel.parameters))
-    twin = _native.Callable.__new__(Function)
-    twin._bind(kernel.function._value, written)
-    return twin
+                    return allocate_like, position
+        return self._framework.allocator(kind, place, parameter.alignment), 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import sys
 import threading
@@ -16,14 +17,12 @@ from .._parameters import bind
 from .._tensor import from_dlpack
 from .arrays import NumPyArrays, TenonTensors
 from .definition import Definition
-from .eager import Arguments, Eager
+from .eager import Arguments, Eager, Route, Runner, no_shortcut
 
 if TYPE_CHECKING:
     import inspect
 
     from .pytorch import TorchOperator
-
-Runner = Callable[[Arguments], Any]
 
 _modules = sys.modules
 # Guards `_by_name`, and each operator's registration with PyTorch.
@@ -31,6 +30,15 @@ _lock = threading.RLock()
 _by_name: weakref.WeakValueDictionary[str, Operator] = weakref.WeakValueDictionary()
 # Compiled graphs refer to an operator by name, so one that PyTorch knows is kept for good.
 _registered: list[Operator] = []
+
+
+def _reset_lock() -> None:
+    """In a forked child, the thread that held it is gone."""
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_reset_lock)
 
 
 def _qualified(name: str) -> str:
@@ -61,7 +69,9 @@ class Operator:
         self._inputs = definition.inputs
         self._count = len(definition.inputs)
         self._given_name = name
-        self._runners: dict[tuple[type, ...], Runner] = {}
+        self._routes: dict[tuple[type, ...], Route] = {}
+        # That of the route that the last call took.
+        self._shortcut: Runner = no_shortcut
         self._torch: TorchOperator | None = None
         self._jax: Runner | None = None
         self.__name__ = definition.name
@@ -83,11 +93,15 @@ class Operator:
         if torch is not None and torch.compiler.is_dynamo_compiling():
             _register_while_tracing(self._name)
             return getattr(getattr(torch.ops, self._namespace), self._short_name).default(*args)
+        result = self._shortcut(args)
+        if result is not NotImplemented:
+            return result
         classes = tuple(map(type, args))
-        runner = self._runners.get(classes)
-        if runner is None:
-            runner = self._runners[classes] = self._runner(args)
-        return runner(args)
+        route = self._routes.get(classes)
+        if route is None:
+            route = self._routes[classes] = self._route(args)
+        self._shortcut = route.shortcut
+        return route.run(args)
 
     @property
     def torch_op(self) -> Any:
@@ -125,20 +139,20 @@ class Operator:
                 _registered.append(self)
             return self._torch
 
-    def _runner(self, args: Arguments) -> Runner:
-        """What runs calls whose arguments have the classes of these."""
+    def _route(self, args: Arguments) -> Route:
         positions = self._definition.tensor_positions
         arrays = [args[position] for position in positions if args[position] is not None]
         if any(is_instance(array, "torch", "Tensor") for array in arrays):
-            return self._in_torch().runner(args)
+            return self._in_torch().route(args)
         is_traced = any(is_instance(arg, "jax.core", "Tracer") for arg in args)
         if is_traced or any(is_instance(array, "jax", "Array") for array in arrays):
             from .xla import JaxOperator
 
             self._jax = self._jax or JaxOperator(self._definition).call
-            return self._jax
+            return Route(self._jax)
         if arrays and all(is_instance(array, "numpy", "ndarray") for array in arrays):
-            return Eager(self._definition, NumPyArrays()).run
+            eager = Eager(self._definition, NumPyArrays())
+            return Route(eager.run, eager.shortcut(args))
         run = Eager(self._definition, TenonTensors()).run
         foreign = {position for position in positions if hasattr(args[position], "__dlpack__")}
 
@@ -147,7 +161,7 @@ class Operator:
                 tuple(from_dlpack(it) if at in foreign else it for at, it in enumerate(args))
             )
 
-        return convert_and_run
+        return Route(convert_and_run)
 
 
 def _unpickle(

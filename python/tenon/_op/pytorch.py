@@ -6,24 +6,20 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch._C import (
-    _any_requires_grad,
-    _are_functorch_transforms_active,
-    _has_torch_function,
-    _is_any_autocast_enabled,
-    _is_tracing,
-    _len_torch_dispatch_stack,
-)
+from torch._C import _any_requires_grad, _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
+from .. import _native
 from .._device import Place
 from .._dtype import framework_name
+from .._layout import Layout
 from .._parameters import REQUIRED, Parameter
+from .._tensor import from_dlpack
 from .definition import ArrayType, Definition, Kernel, is_floating
-from .eager import Allocator, Arguments, Eager, device_kind
+from .eager import Allocator, Arguments, Eager, Route, Runner, device_kind
 
 _AUTOCAST_KEYS = {"cpu": "AutocastCPU", "cuda": "AutocastCUDA", "npu": "AutocastPrivateUse1"}
 _SCHEMA_TYPES = {
@@ -33,6 +29,36 @@ _SCHEMA_TYPES = {
     "bool": "bool",
     "str": "str",
 }
+_PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
+# Each says whether something is on that must see the call.
+_MODES = (
+    torch._C._is_torch_function_mode_enabled,
+    torch._C._len_torch_dispatch_stack,
+    _are_functorch_transforms_active,
+    torch._C._is_any_autocast_enabled,
+    torch._C._is_tracing,
+    lambda: forward_ad._current_level >= 0,
+)
+
+
+class _Guards(NamedTuple):
+    modes: Sequence[Callable[[], object]]
+    is_grad_enabled: Callable[[], bool]
+    any_requires_grad: Callable[..., bool]
+    record: Runner
+
+
+def _is_foreign(value: Any) -> bool:
+    return hasattr(value, "__dlpack__") and not torch.is_tensor(value)
+
+
+def _from_foreign(array: Any) -> Any:
+    """PyTorch has no read-only tensors and no negative strides, so those are copied."""
+    tensor = from_dlpack(array)
+    layout = Layout.of(_native.convert(tensor))
+    if layout.is_read_only or any(stride < 0 for stride in layout.strides or ()):
+        return torch.from_dlpack(tensor.__dlpack__(copy=True))
+    return torch.from_dlpack(tensor)
 
 
 @functools.cache
@@ -177,7 +203,7 @@ class TenonTransformed(torch.autograd.Function):  # type: ignore[misc, unused-ig
 class TorchOperator:
     def __init__(self, definition: Definition, namespace: str, name: str) -> None:
         self._definition = definition
-        self._run = Eager(definition, TorchTensors()).run
+        self._eager = Eager(definition, TorchTensors())
         self._library = torch.library.Library(namespace, "FRAGMENT")
         self._library.define(name + _schema(definition), tags=[torch.Tag.pt2_compliant_tag])
         self.overload = getattr(getattr(torch.ops, namespace), name).default
@@ -186,7 +212,7 @@ class TorchOperator:
             # The dispatcher leaves out the arguments that have their defaults.
             return lambda *args: kernel(definition.with_defaults(args))
 
-        self._library.impl(name, bound(self._run), "CompositeExplicitAutograd")
+        self._library.impl(name, bound(self._eager.run), "CompositeExplicitAutograd")
         self._library.impl(name, bound(self._autograd), "Autograd")
         for device_type, key in _AUTOCAST_KEYS.items():
             self._library.impl(
@@ -195,40 +221,38 @@ class TorchOperator:
         torch.library.register_fake(self.overload, bound(self._fake), lib=self._library)
         torch.library.register_vmap(self.overload, self._vmap, lib=self._library)
 
-    def runner(self, args: Arguments) -> Callable[[Arguments], Any]:
-        """What runs calls whose arguments have the classes of these."""
-        plain = (torch.Tensor, torch.nn.Parameter)
+    def route(self, args: Arguments) -> Route:
         tensors = [args[position] for position in self._definition.tensor_positions]
-        if any(hasattr(it, "__dlpack__") and not torch.is_tensor(it) for it in tensors):
-            return self._call_with_others
-        if all(type(it) in plain for it in tensors if torch.is_tensor(it)):
-            return self._call
-        return self._dispatch
+        if any(map(_is_foreign, tensors)):
+            return Route(self._call_with_others)
+        if any(torch.is_tensor(it) and type(it) not in _PLAIN_CLASSES for it in tensors):
+            return Route(self._dispatch)
+        record = functools.partial(self._record, self._run_or_dispatch)
+        guards = _Guards(_MODES, torch.is_grad_enabled, _any_requires_grad, record)
+        return Route(self._call, self._eager.shortcut(args, guards))
 
     def _call_with_others(self, args: Arguments) -> Any:
-        """Converts the arrays that are not PyTorch's."""
-        converted = list(args)
-        for position in self._definition.tensor_positions:
-            if hasattr(args[position], "__dlpack__") and not torch.is_tensor(args[position]):
-                converted[position] = torch.from_dlpack(args[position])
-        return self.runner(tuple(converted))(tuple(converted))
+        """Converts the inputs that are not PyTorch's."""
+        definition, converted = self._definition, list(args)
+        for position in definition.tensor_positions:
+            if not _is_foreign(args[position]):
+                continue
+            if position in definition.inout_positions:
+                name = definition.inputs[position].name
+                raise TypeError(f"{definition.name}: {name} is written, so must be PyTorch's too")
+            converted[position] = _from_foreign(args[position])
+        args = tuple(converted)
+        return self.route(args).run(args)
 
     def _call(self, args: Arguments) -> Any:
-        if (
-            _has_torch_function(args)
-            or _len_torch_dispatch_stack()
-            or _are_functorch_transforms_active()
-            or _is_any_autocast_enabled()
-            or _is_tracing()
-            or forward_ad._current_level >= 0
-        ):
+        if any(is_on() for is_on in _MODES):
             return self._dispatch(args)
         if _any_requires_grad(*args) and torch.is_grad_enabled():
             return self._record(self._run_or_dispatch, args)
-        return self._run(args, self.overload)
+        return self._run_or_dispatch(args)
 
     def _run_or_dispatch(self, args: Arguments) -> Any:
-        return self._run(args, self.overload)
+        return self._eager.run(args, self.overload)
 
     def _dispatch(self, args: Arguments) -> Any:
         if _are_functorch_transforms_active() and not self._definition.inout_positions:

@@ -7,17 +7,18 @@ use pyo3::types::{PyBytes, PyTuple};
 use smallvec::SmallVec;
 use tenon_sys::DLTensor;
 
-type Key = SmallVec<[u8; 512]>;
+type Key = SmallVec<[[u8; 8]; 64]>;
 
+#[inline]
 fn push(key: &mut Key, word: i64) {
-    key.extend_from_slice(&word.to_ne_bytes());
+    key.push(word.to_ne_bytes());
 }
 
 fn push_tensor(key: &mut Key, tensor: &DLTensor, alignment: u64) {
     let DLTensor { device, dtype, ndim, .. } = *tensor;
     let address = (tensor.data as u64).wrapping_add(tensor.byte_offset);
     let aligned_bits = (address | alignment).trailing_zeros() as u8;
-    key.extend_from_slice(&[dtype.code, dtype.bits, aligned_bits, tensor.strides.is_null().into()]);
+    key.push([dtype.code, dtype.bits, aligned_bits, tensor.strides.is_null().into(), 0, 0, 0, 0]);
     push(key, i64::from(device.device_type) << 32 | i64::from(device.device_id));
     push(key, i64::from(ndim) << 32 | i64::from(dtype.lanes));
     for values in [tensor.shape, tensor.strides] {
@@ -44,7 +45,7 @@ pub fn layout_key<'py>(
             // SAFETY: the view is not used after this round.
             let converted = unsafe { arguments.convert(arg) };
             let view = converted.map_err(|raised| arguments.blame(position as isize, raised))?;
-            key.extend_from_slice(&view.type_index().to_ne_bytes());
+            push(&mut key, view.type_index().into());
             match view.as_description() {
                 Some(tensor) => push_tensor(&mut key, tensor, alignment),
                 None if sizes.unbounded_shr(position as u32) & 1 != 0 => {
@@ -53,6 +54,6 @@ pub fn layout_key<'py>(
                 None => {}
             }
         }
-        Ok(PyBytes::new(args.py(), &key))
+        Ok(PyBytes::new(args.py(), key.as_flattened()))
     })
 }
