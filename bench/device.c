@@ -187,6 +187,21 @@ static TVMFFIObjectHandle capture(Launch row) {
   return graph;
 }
 
+/* A graph that has used 10,000 stream-ordered tensors. */
+static TVMFFIObjectHandle capture_many(Launch row) {
+  static TVMFFIAny many[10000];
+  TVMFFIAny result = TenonAnyNone();
+  TVMFFIObjectHandle made, graph;
+  for (size_t i = 0; i < sizeof many / sizeof *many; i++) {
+    MUST(TenonStreamEmpty(row.stream, TenonAnyGetTensor(&row.args[0]), &made));
+    many[i] = TenonAnyObject(made);
+  }
+  MUST(TenonGraphBegin(row.stream));
+  MUST(TenonStreamCall(row.stream, row.function, many, sizeof many / sizeof *many, &result));
+  MUST(TenonGraphEnd(row.stream, &graph));
+  return graph;
+}
+
 static void time_launches(const char *device, int type, TVMFFIObjectHandle stream,
                           TVMFFIObjectHandle function) {
   TVMFFIAny numbers[3], tensors[3], ordered[3];
@@ -200,18 +215,19 @@ static void time_launches(const char *device, int type, TVMFFIObjectHandle strea
   char name[64];
   Launch row = {name, stream, function, NULL, tensors, type != kDLCPU, 0, NULL};
   TVMFFIObjectHandle graph = capture(row), image, kernel = NULL;
+  TVMFFIObjectHandle large_graph = row.on_gpu ? capture_many(row) : NULL;
   if (row.on_gpu) {
     MUST(TenonImageLoad(type, 0, PTX, strlen(PTX), &image));
     MUST(TenonImageGetKernel(image, "nothing", "", &kernel));
   }
   for (; row.no_context <= row.on_gpu; row.no_context++) {
     const char *kinds[] = {"call, 3 numbers", "call, 3 tensors", "graph launch", "kernel launch",
-                           "call, 3 ordered"};
-    for (int kind = 0; kind < (row.on_gpu ? 5 : 3); kind++) {
+                           "call, 3 ordered", "graph of 10,000"};
+    for (int kind = 0; kind < (row.on_gpu ? 6 : 3); kind++) {
       snprintf(name, sizeof name, "%s %s%s", device, kinds[kind],
                row.no_context ? ", no context current" : "");
       row.args = kind == 4 ? ordered : kind ? tensors : numbers;
-      row.graph = kind == 2 ? graph : NULL;
+      row.graph = kind == 2 ? graph : kind == 5 ? large_graph : NULL;
       row.kernel = kind == 3 ? kernel : NULL;
       time_launch(row);
     }
@@ -280,28 +296,103 @@ static void count_copies(const char *name, TVMFFIObjectHandle stream, int64_t ro
   TVMFFIObjectDecRef(wide);
 }
 
-static void count_allocations(TVMFFIObjectHandle stream, TVMFFIObjectHandle function) {
+typedef struct {
+  TVMFFIObjectHandle stream, other, function;
+  TVMFFIAny on_host[2];
+} Loop;
+
+static void call_with(const Loop *loop, TVMFFIObjectHandle on, TVMFFIObjectHandle tensor) {
+  TVMFFIAny argument = TenonAnyObject(tensor), result = TenonAnyNone();
+  MUST(TenonStreamCall(on, loop->function, &argument, 1, &result));
+  TVMFFIObjectDecRef(tensor);
+}
+
+static TVMFFIObjectHandle ordered_matrix(TVMFFIObjectHandle on, int64_t side) {
+  DLTensor prototype = TenonDLTensor(NULL, FLOAT32, 2, (int64_t[]){side, side});
+  TVMFFIObjectHandle tensor;
+  prototype.device.device_type = kDLCUDA;
+  MUST(TenonStreamEmpty(on, &prototype, &tensor));
+  return tensor;
+}
+
+static void staged_call(const Loop *loop) {
   TVMFFIAny result = TenonAnyNone();
-  TVMFFIAny args[] = {TenonAnyObject(matrix(kDLCPU, host, 64, 64, 64, 1)),
-                      TenonAnyObject(matrix(kDLCPU, host + SIDE * SIDE, 64, 64, 128, 2))};
-  for (int staged = 1; staged >= 0; staged--) {
-    long before = driver_counts().allocations;
-    double start = now();
-    for (int i = 0; i < 1000; i++) {
-      if (staged) {
-        MUST(TenonStreamCallStaged(stream, function, args, NULL, 2, &result));
-      } else {
-        TVMFFIAny scratch = TenonAnyObject(new_matrix(kDLCUDA, 64, 64));
-        MUST(TenonStreamCall(stream, function, &scratch, 1, &result));
-        TenonAnyRelease(&scratch);
-        MUST(TenonStreamSynchronize(stream));
-      }
-    }
-    printf("%-44s%9.0f", staged ? "staged call on two host tensors" : "call on a temporary tensor",
-           (now() - start) / 1000);
-    if (cuda.counts) printf("%20ld", driver_counts().allocations - before);
-    printf("\n");
+  MUST(TenonStreamCallStaged(loop->stream, loop->function, loop->on_host, NULL, 2, &result));
+}
+
+static void ordered_temporary(const Loop *loop) {
+  call_with(loop, loop->stream, ordered_matrix(loop->stream, 64));
+}
+
+static void upload_elsewhere(const Loop *loop) {
+  TVMFFIObjectHandle uploaded;
+  MUST(TenonStreamUpload(loop->other, loop->on_host[0].v_obj, &uploaded));
+  call_with(loop, loop->stream, uploaded);
+  MUST(TenonStreamSynchronize(loop->stream));
+}
+
+static void wrapped_anew(const Loop *loop) {
+  call_with(loop, loop->stream, matrix(kDLCUDA, host, 8, 8, 8, 1));
+}
+
+/* The counts are of the second half, once the loop has settled. */
+static void time_loop(const char *name, void (*round)(const Loop *), const Loop *loop) {
+  int repeats = 25 * rounds;
+  for (int i = 0; i < repeats; i++) round(loop);
+  NullDriverCounts before = driver_counts();
+  double start = now();
+  for (int i = 0; i < repeats; i++) round(loop);
+  printf("%-44s%9.0f", name, (now() - start) / repeats);
+  long allocations = driver_counts().allocations - before.allocations;
+  long events = driver_counts().events - before.events;
+  if (cuda.counts) printf("%13ld%9ld%s", allocations, events, verdict(!allocations && !events));
+  printf("\n");
+}
+
+static int64_t held_bytes(void) {
+  TVMFFIObjectHandle sizes;
+  TVMFFIAny keys[] = {TenonAnyString("used"), TenonAnyString("cached")}, used, cached;
+  MUST(TenonDeviceMemoryInfo(kDLCUDA, 0, &sizes));
+  MUST(TenonMapGet(sizes, &keys[0], &used) || TenonMapGet(sizes, &keys[1], &cached));
+  TVMFFIObjectDecRef(sizes);
+  return used.v_int64 + cached.v_int64;
+}
+
+/* The memory for 32 layers, each with an activation of 4 MiB and a temporary of 16. */
+static double mebibytes_for_layers(const Loop *loop, int is_captured) {
+  TVMFFIObjectHandle graph = NULL;
+  MUST(TenonDeviceReleaseCache(kDLCUDA, 0));
+  int64_t before = held_bytes();
+  if (is_captured) MUST(TenonGraphBegin(loop->stream));
+  TVMFFIObjectHandle x = ordered_matrix(loop->stream, SIDE);
+  for (int layer = 0; layer < 32; layer++) {
+    TVMFFIObjectHandle y = ordered_matrix(loop->stream, SIDE);
+    call_with(loop, loop->stream, ordered_matrix(loop->stream, 2 * SIDE));
+    MUST(TenonStreamCopy(loop->stream, x, y));
+    TVMFFIObjectDecRef(x);
+    x = y;
   }
+  if (is_captured) MUST(TenonGraphEnd(loop->stream, &graph));
+  int64_t held = held_bytes() - before;
+  TVMFFIObjectDecRef(x);
+  TVMFFIObjectDecRef(graph);
+  return held / 1048576.0;
+}
+
+static void measure_loops(TVMFFIObjectHandle stream, TVMFFIObjectHandle function) {
+  Loop loop = {stream, NULL, function,
+               {TenonAnyObject(matrix(kDLCPU, host, 64, 64, 64, 1)),
+                TenonAnyObject(matrix(kDLCPU, host + SIDE * SIDE, 64, 64, 128, 2))}};
+  MUST(TenonStreamCreate(kDLCUDA, 0, &loop.other));
+  printf("\n%-44s%9s%s\n", "Steady loops (target: nothing new)", "ns each",
+         cuda.counts ? "  allocations   events" : "");
+  time_loop("staged call on two host tensors", staged_call, &loop);
+  time_loop("call on a stream-ordered temporary", ordered_temporary, &loop);
+  time_loop("upload, call on another stream, wait", upload_elsewhere, &loop);
+  time_loop("call on a newly wrapped tensor", wrapped_anew, &loop);
+  double eager = mebibytes_for_layers(&loop, 0), captured = mebibytes_for_layers(&loop, 1);
+  printf("\n32 layers take %.0f MiB eagerly, and %.0f MiB in a graph (target: 1.25 times)%s\n", eager,
+         captured, verdict(captured <= 1.25 * eager + 2));
 }
 
 int main(int argc, char **argv) {
@@ -337,7 +428,6 @@ int main(int argc, char **argv) {
     count_copies("transposed", gpu, 1, SIDE);
   }
 
-  printf("\n%-44s%9s%s\n", "1000 repeats", "ns each", cuda.counts ? "  driver allocations" : "");
-  count_allocations(gpu, on_gpu);
+  measure_loops(gpu, on_gpu);
   return misses && cuda.counts && !quick;
 }

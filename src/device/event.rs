@@ -144,7 +144,9 @@ impl Obj<Stream> {
             (None | Some(Record::OnCpu), _) => Ok(()),
             (Some(_), None) => native.wait(),
             (Some(Record::InHostCapture), Some(gpu)) => {
-                self.require_device(event.device, "captured event")?;
+                if !event.device.context.has_same_driver(self.context()) {
+                    return Err(self.elsewhere(event.device.id, "captured event"));
+                }
                 native.order_before(gpu.native)
             }
             (Some(Record::After(fence)), Some(gpu)) => {

@@ -246,8 +246,8 @@ impl Drop for Stream {
         }
         if gpu.native.is_default() {
             // Its handle stays valid, so it is never closed.
-            if gpu.writes_host() {
-                let _ = self.synchronize();
+            if gpu.writes_host() && matches!(gpu.now().wait(), Ok(true)) {
+                gpu.release_completed();
             }
             return;
         }

@@ -101,6 +101,64 @@ static void test_fork_and_join(void) {
   TVMFFIObjectDecRef(side);
 }
 
+/* A second reader is done while the first is still behind a slow kernel. */
+static void test_readers_overlap(void) {
+  Handle other = new_stream(), weights = filled(stream, N, 3), copy = filled(other, N, 0);
+  CHECK_OK(TenonStreamSynchronize(stream));
+  add_after(LONG, stream, on_gpu, 1);
+  CUevent slow_kernel_done = mark(native(stream));
+  CHECK_OK(TenonStreamCopy(stream, weights, on_gpu));
+  CHECK_OK(TenonStreamCopy(other, weights, copy) || TenonStreamSynchronize(other));
+  CHECK(DRIVER(cuEventQuery)(slow_kernel_done) == CUDA_ERROR_NOT_READY);
+  /* A write waits for the first reader too. */
+  CHECK_OK(TenonStreamFill(other, weights, &(float){-1}, sizeof(float)));
+  CHECK_OK(TenonStreamSynchronize(other));
+  check_gpu(on_gpu, 3, 0);
+  TVMFFIObjectDecRef(weights);
+  TVMFFIObjectDecRef(copy);
+  TVMFFIObjectDecRef(other);
+}
+
+/* An upload returns while its stream is busy, and a download elsewhere gets the last write. */
+static void test_upload(void) {
+  Handle other = new_stream(), array, uploaded, downloaded;
+  static float pageable[N];
+  DLTensor described = TenonDLTensor(pageable, TenonDataType(kDLFloat, 32), 1, &(int64_t){N});
+  CHECK_OK(TenonTensorWrap(&described, 0, NULL, NULL, &array));
+  CHECK_OK(TenonStreamUpload(other, array, &uploaded)); /* its first segments */
+  TVMFFIObjectDecRef(uploaded);
+  add_after(LONG, other, on_gpu, 1);
+  CUevent slow_kernel_done = mark(native(other));
+  pageable[0] = 7;
+  CHECK_OK(TenonStreamUpload(other, array, &uploaded));
+  pageable[0] = -1;
+  CHECK(DRIVER(cuEventQuery)(slow_kernel_done) == CUDA_ERROR_NOT_READY);
+  CHECK_OK(TenonStreamDownload(stream, uploaded, &downloaded));
+  CHECK(*(float *)TVMFFITensorGetDLTensorPtr(downloaded)->data == 7);
+  Handle held[] = {other, array, uploaded, downloaded};
+  for (int i = 0; i < COUNT(held); i++) TVMFFIObjectDecRef(held[i]);
+}
+
+static size_t free_bytes(void) {
+  size_t available, total;
+  CHECK_OK(TenonDeviceSetCurrent(kDLCUDA, 0));
+  CHECK(!DRIVER(cuMemGetInfo)(&available, &total));
+  return available;
+}
+
+/* By the driver's own count: 32 temporaries of 32 MiB, one alive at a time. */
+static void test_graph_memory(void) {
+  Handle graph;
+  size_t before = free_bytes();
+  CHECK_OK(TenonGraphBegin(stream));
+  for (int layer = 0; layer < 32; layer++) TVMFFIObjectDecRef(filled(stream, 8 << 20, layer));
+  CHECK_OK(TenonGraphEnd(stream, &graph));
+  size_t taken = before - free_bytes();
+  printf("the graph takes %zu MiB\n", taken >> 20);
+  CHECK(taken <= 64 << 20);
+  TVMFFIObjectDecRef(graph);
+}
+
 static void test_priority(void) {
   Handle urgent;
   int priority;
@@ -152,7 +210,8 @@ static void test_wrapped_release(void) {
 }
 
 int main(int argc, char **argv) {
-  static const Test tests[] = {TEST(no_device_wait), TEST(reuse_in_order), TEST(fork_and_join),
-                               TEST(priority),       TEST(green_context),  TEST(wrapped_release)};
+  static const Test tests[] = {TEST(no_device_wait),  TEST(reuse_in_order), TEST(fork_and_join),
+                               TEST(readers_overlap), TEST(upload),         TEST(graph_memory),
+                               TEST(priority),        TEST(green_context),  TEST(wrapped_release)};
   return run_named(tests, COUNT(tests), argc, argv);
 }
