@@ -365,6 +365,7 @@ static double mebibytes_for_layers(const Loop *loop, int is_captured) {
   int64_t before = held_bytes();
   if (is_captured) MUST(TenonGraphBegin(loop->stream));
   TVMFFIObjectHandle x = ordered_matrix(loop->stream, SIDE);
+  MUST(TenonStreamFill(loop->stream, x, &(float){0}, sizeof(float)));
   for (int layer = 0; layer < 32; layer++) {
     TVMFFIObjectHandle y = ordered_matrix(loop->stream, SIDE);
     call_with(loop, loop->stream, ordered_matrix(loop->stream, 2 * SIDE));

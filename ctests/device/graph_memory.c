@@ -186,6 +186,31 @@ static void a_result_that_lies_in_another_graph_s_temporaries_survives(void) {
   share_a_pool(FLOATS_A_MIB);
 }
 
+static void so_does_a_tensor_of_an_abandoned_capture(void) {
+  Handle graph;
+  CHECK_OK(TenonGraphBegin(stream));
+  Handle x = empty_on(stream, 8);
+  fill_with(stream, x, 7);
+  RELEASE(x);
+  CHECK_OK(TenonGraphEnd(stream, &graph) || TenonGraphBeginSharing(stream, graph));
+  x = empty_on(stream, 8);
+  CHECK_OK(TenonGraphEnd(stream, NULL));
+  fill_with(stream, x, 1);
+  CHECK_OK(TenonGraphLaunch(graph, stream));
+  CHECK(holds(x, 1, 0));
+  RELEASE(x, graph);
+}
+
+static void temporaries_that_grow_do_not_each_get_a_segment(void) {
+  Handle graph;
+  release_cache();
+  CHECK_OK(TenonGraphBegin(stream));
+  for (int size = 10; size <= 20; ++size) RELEASE(empty_on(stream, size * FLOATS_A_MIB / 10));
+  CHECK_OK(TenonGraphEnd(stream, &graph));
+  CHECK(held() <= 6 * MIB);
+  RELEASE(graph);
+}
+
 static void only_a_graph_of_the_same_device_can_be_shared(void) {
   Handle on_host = new_stream(HOST), graph;
   CHECK_OK(TenonGraphBegin(on_host) || TenonGraphEnd(on_host, &graph));
@@ -202,6 +227,8 @@ int main(void) {
   run(what_another_stream_has_set_during_the_capture_is_not_reused);
   run(graphs_that_share_a_pool_need_the_memory_of_one);
   run(a_result_that_lies_in_another_graph_s_temporaries_survives);
+  run(so_does_a_tensor_of_an_abandoned_capture);
+  run(temporaries_that_grow_do_not_each_get_a_segment);
   run(only_a_graph_of_the_same_device_can_be_shared);
   return close_device();
 }

@@ -73,6 +73,32 @@ static void work_through_a_raw_pointer_on_the_tensor_s_own_stream_is_followed(vo
   RELEASE(other, x);
 }
 
+static void a_graph_follows_such_work_too(void) {
+  Handle other = new_stream(device), x = empty_on(other, 8), y = empty(device, 8), graph, claimed;
+  fill_with(other, x, 3);
+  CHECK_OK(TenonGraphBegin(stream) || TenonStreamCopy(stream, x, y) || TenonGraphEnd(stream, &graph));
+  for (int round = 1; round <= 2; ++round) {
+    CHECK_OK(TenonStreamClaim(other, x, &claimed) || TenonStreamSynchronize(other));
+    CHECK_OK(call_packed(other, double_through_its_address, ARGS(TenonAnyPointer(floats(x)))));
+    CHECK_OK(TenonGraphLaunch(graph, stream));
+    CHECK(holds(y, 3 << round, 0));
+    RELEASE(claimed);
+  }
+  RELEASE(other, x, y, graph);
+}
+
+static void a_graph_of_a_claimed_tensor_does_not_keep_its_stream(void) {
+  Handle own = new_stream(device), x = empty_on(own, 8), claimed, graph;
+  CHECK_OK(TenonStreamClaim(own, x, &claimed) || TenonGraphBegin(own));
+  fill_with(own, claimed, 4);
+  CHECK_OK(TenonGraphEnd(own, &graph) || TenonGraphLaunch(graph, own));
+  RELEASE(claimed, graph);
+  CHECK(strong_count(own) == 1);
+  RELEASE(own);
+  CHECK(holds(x, 4, 0));
+  RELEASE(x);
+}
+
 static void the_host_waits_before_it_touches_what_a_stream_is_using(void) {
   Handle on_host = new_stream(HOST), x = ramp(device, 8, 4), buffer = pinned(8), y = empty(HOST, 8);
   CHECK_OK(TenonStreamCopy(stream, x, buffer));
@@ -156,6 +182,8 @@ int main(void) {
   run(a_download_waits_for_the_last_write_of_plain_memory_too);
   run(an_ordered_call_needs_no_stream);
   run(work_through_a_raw_pointer_on_the_tensor_s_own_stream_is_followed);
+  run(a_graph_follows_such_work_too);
+  run(a_graph_of_a_claimed_tensor_does_not_keep_its_stream);
   run(the_host_waits_before_it_touches_what_a_stream_is_using);
   run(a_save_waits_for_the_last_write);
   run(every_branch_of_a_graph_runs_after_its_stream_s_earlier_work);

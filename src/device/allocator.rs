@@ -15,9 +15,11 @@ use std::sync::Arc;
 const DEFAULT_LIMIT: usize = 256 << 20;
 /// Sizes are rounded up to this, which is also the alignment of a block within its segment.
 const GRANULE: usize = 256;
-/// Blocks up to this size have segments of their own, so that they never pin a large one.
+/// Blocks up to this size share segments that hold no others, so they never pin a large one.
 const MAX_SMALL_BLOCK: usize = 256 << 10;
 const SMALL_SEGMENT: usize = 2 << 20;
+/// A large block is not carved from an idle segment of more than this many times its size.
+const MAX_OVERSIZE: usize = 4;
 
 /// Segments of one pool can stand in for each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,20 +47,22 @@ pub(super) struct Request<'a> {
     pub(super) bytes: usize,
     /// The stream in whose order the block will be used. With none, it must be unused already.
     pub(super) stream: Option<&'a Arc<GpuStream>>,
+    /// It is for a graph that shares a pool, whose segments are there to be divided.
+    pub(super) is_sharing: bool,
 }
 
 impl<'a> Request<'a> {
     pub(super) fn new(pool: Pool, bytes: usize, stream: Option<&'a Arc<GpuStream>>) -> Self {
-        Self { pool, bytes: bytes.next_multiple_of(GRANULE), stream }
+        Self { pool, bytes: bytes.next_multiple_of(GRANULE), stream, is_sharing: false }
     }
 
     fn is_small(&self) -> bool {
         self.bytes <= MAX_SMALL_BLOCK
     }
 
-    /// The best size for a new segment. A stream's is rounded up by at most an eighth, so that a
+    /// The usual size for a new segment. A stream's is rounded up by at most an eighth, so that a
     /// tensor which grows a little at each step does not need a new one each time.
-    pub(super) fn segment_bytes(&self) -> usize {
+    fn segment_bytes(&self) -> usize {
         match self.pool {
             _ if self.is_small() => SMALL_SEGMENT,
             Pool::StreamOrdered => {
@@ -67,6 +71,12 @@ impl<'a> Request<'a> {
             }
             _ => self.bytes,
         }
+    }
+
+    /// Whether the block would pin a far larger segment, which a large tensor will want again.
+    fn would_pin(&self, segment: &Segment) -> bool {
+        let is_oversize = !self.is_small() && segment.bytes / MAX_OVERSIZE > self.bytes;
+        is_oversize && segment.is_idle() && !self.is_sharing
     }
 
     fn bin(&self) -> Bin {
@@ -103,6 +113,11 @@ struct Segment {
 impl Segment {
     fn is_idle(&self) -> bool {
         self.free_bytes == self.bytes
+    }
+
+    /// Whether a stream that is still open has been allocating from it.
+    fn has_stream(&self) -> bool {
+        self.fence.as_ref().is_some_and(|fence| !fence.stream.is_finished())
     }
 
     fn is_ready(&self) -> bool {
@@ -150,34 +165,47 @@ pub(super) struct Allocator {
 /// Handing blocks out.
 impl Allocator {
     /// A block from the segments that there are. The request's stream is known to have been ordered
-    /// after `waited`.
+    /// after `waited`. Unless the device `is_full`, a stream keeps the segments that it is using.
     pub(super) fn take(
         &mut self,
         request: Request,
         waited: &Fences,
+        is_full: bool,
     ) -> Result<Option<Range<usize>>> {
-        self.collect()?;
-        self.dropped.try_reserve(self.lent + 1)?;
-        self.after_device.try_reserve(self.lent + 1)?;
+        self.prepare()?;
         let bin = request.bin();
         let own = self.free.range((bin, request.bytes, 0)..=(bin, usize::MAX, 0)).next();
-        if let Some(&(_, _, address)) = own {
+        if let Some(&(_, _, address)) = own.filter(|it| !request.would_pin(self.segment_at(it.2))) {
             return Ok(Some(self.carve(address, request.bytes)));
         }
         let is_usable = |segment: &Segment| {
-            segment.fence.as_ref().is_none_or(|fence| fence.is_complete() || waited.covers(fence))
+            let is_safe = segment.is_ready() || segment.fence.iter().all(|it| waited.covers(it));
+            let is_spare = segment.is_idle() || !segment.has_stream() || is_full;
+            let can_never_be_freed = matches!(segment.bin.pool, Pool::Graph(_));
+            is_safe && is_spare && (!request.would_pin(segment) || is_full && can_never_be_freed)
         };
         let usable = self.candidates(request).filter(|(_, _, segment)| is_usable(segment));
-        let best =
-            usable.map(|(bytes, address, segment)| (bytes, address, segment.is_ready())).min();
-        let Some((_, address, is_ready)) = best else { return Ok(None) };
+        let best = usable.map(|(bytes, address, _)| (bytes, address)).min();
+        Ok(best.map(|(_, address)| self.take_over(request, address)))
+    }
+
+    /// Frees the dropped blocks, and makes room to take one more back.
+    fn prepare(&mut self) -> Result<()> {
+        self.collect()?;
+        self.dropped.try_reserve(self.lent + 1)?;
+        Ok(self.after_device.try_reserve(self.lent + 1)?)
+    }
+
+    /// Gives the segment of a free range to the request's pool and stream, and carves the block.
+    fn take_over(&mut self, request: Request, address: usize) -> Range<usize> {
+        let is_ready = self.segment_at(address).is_ready();
         // A fence that is complete only keeps the segment with its stream.
         let fence = request.stream.map(|stream| match is_ready {
             true => Fence { stream: Arc::clone(stream), batch: 0 },
             false => stream.now(),
         });
         self.rebind(address, request.pool, fence);
-        Ok(Some(self.carve(address, request.bytes)))
+        self.carve(address, request.bytes)
     }
 
     /// The free ranges that are large enough, whichever stream they wait for: their sizes,
@@ -199,12 +227,35 @@ impl Allocator {
         ranges_of(request.pool).chain(adoptable)
     }
 
-    /// Adds memory from the driver, for `take` to carve.
-    pub(super) fn add_segment(&mut self, request: Request, address: usize, bytes: usize) {
+    /// The best size for a new segment. A graph can free none of its own, so when a temporary has
+    /// just outgrown one, the next leaves room for it to go on growing.
+    pub(super) fn segment_bytes(&self, request: Request) -> usize {
+        let bin = request.bin();
+        let mut nearly_enough =
+            self.free.range((bin, request.bytes / 5 * 4, 0)..(bin, request.bytes, 0));
+        let is_growing = matches!(request.pool, Pool::Graph(_))
+            && !request.is_small()
+            && nearly_enough.any(|it| self.segment_at(it.2).is_idle());
+        if is_growing {
+            (request.bytes + request.bytes / 2).next_multiple_of(GRANULE)
+        } else {
+            request.segment_bytes()
+        }
+    }
+
+    /// Adds memory from the driver, and carves the block from it.
+    pub(super) fn add_segment(
+        &mut self,
+        request: Request,
+        address: usize,
+        bytes: usize,
+    ) -> Result<Range<usize>> {
         let bin = Bin { stream: 0, ..request.bin() };
         let segment = Segment { bytes, bin, free: BTreeMap::new(), free_bytes: 0, fence: None };
         self.segments.insert(address, segment);
         self.join(address..address + bytes);
+        self.prepare()?;
+        Ok(self.take_over(request, address))
     }
 
     /// Takes `bytes` from the front of the free range at `address`.
@@ -299,19 +350,25 @@ impl Allocator {
         Ok(())
     }
 
-    /// The work that keeps dropped blocks from serving `request`.
-    pub(super) fn fences_in_the_way(&self, request: Request) -> Fences {
+    /// The work of the blocks that wait for a stream other than their segment's.
+    pub(super) fn deferred_work(&self) -> Fences {
         let mut fences = Fences::default();
         self.after_streams.iter().for_each(|block| fences.add_all(&block.fences));
-        let waiting = self.candidates(request).filter_map(|range| range.2.fence.clone());
+        fences
+    }
+
+    /// The work that keeps dropped blocks from serving `request`.
+    pub(super) fn fences_in_the_way(&self, request: Request) -> Fences {
+        let mut fences = self.deferred_work();
+        let idle = self.candidates(request).filter(|range| range.2.is_idle());
+        let waiting = idle.filter_map(|range| range.2.fence.clone());
         waiting.for_each(|fence| fences.add(fence));
         fences
     }
 
     /// All the known work that dropped blocks wait for.
     pub(super) fn pending_work(&self) -> Fences {
-        let mut fences = Fences::default();
-        self.after_streams.iter().for_each(|block| fences.add_all(&block.fences));
+        let mut fences = self.deferred_work();
         let waiting = self.segments.values().filter_map(|segment| segment.fence.clone());
         waiting.for_each(|fence| fences.add(fence));
         fences
@@ -355,7 +412,7 @@ fn can_wait_for(segment: &Segment, fence: &Fence) -> bool {
         Pool::StreamOrdered => fence.stream.capture.is_none(),
         Pool::Graph(_) => fence.stream.capture.is_some(),
     };
-    suits_pool && (segment.is_ready() || segment.bin.stream == fence.stream.id)
+    suits_pool && (!segment.has_stream() || segment.bin.stream == fence.stream.id)
 }
 
 /// Limits, and giving segments back to the driver.
@@ -380,10 +437,10 @@ impl Allocator {
         self.after_device.iter().map(|block| self.pool_of(block).memory())
     }
 
-    /// Whether the plain blocks that wait for streams have reached the limit.
-    pub(super) fn needs_stream_wait(&self) -> bool {
-        let plain = self.after_streams.iter().filter(|block| self.is_plain(block));
-        plain.map(|block| block.range.len()).sum::<usize>() >= self.limit().max(1)
+    /// Whether a pool's blocks that wait for streams have reached the limit.
+    pub(super) fn needs_stream_wait(&self, pool: Pool) -> bool {
+        let waiting = self.after_streams.iter().filter(|block| self.pool_of(block) == pool);
+        waiting.map(|block| block.range.len()).sum::<usize>() >= self.limit().max(1)
     }
 
     pub(super) fn has_idle_segments(&mut self) -> bool {

@@ -113,8 +113,16 @@ impl Stream {
         });
         // The value stays here, since moving a `Result<Any>` out through each scope is slow.
         let mut value = Any::NONE;
-        let work = || self.as_current(|| function.call(args).map(|result| value = result));
-        self.submit_unsaved(uses, work)?;
+        self.submit_without_step(
+            uses,
+            #[inline(always)]
+            || {
+                self.as_current(
+                    #[inline(always)]
+                    || function.call(args).map(|result| value = result),
+                )
+            },
+        )?;
         Ok(value)
     }
 
@@ -156,7 +164,12 @@ impl Stream {
         // An alias has the same id and a valid type, so setting it cannot fail.
         let alias = self.alias.map(|alias| (alias, env::stream::replace(alias, self.native())));
         let result = match self.state.gpu() {
-            Some(gpu) => Call::scope(gpu.id, || gpu.native.context.run_foreign(body)),
+            Some(gpu) => {
+                let outer_call = Call::enter(gpu.id);
+                let result = gpu.native.context.run_foreign(body);
+                Call::leave(outer_call);
+                result
+            }
             None => body(),
         };
         if let Some((alias, outer)) = alias {

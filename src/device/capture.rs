@@ -150,7 +150,7 @@ impl Capture {
         self.members[0].stream.native()
     }
 
-    fn is_this_thread_s(&self) -> bool {
+    fn belongs_to_this_thread(&self) -> bool {
         self.thread == Some(ThreadId::current())
     }
 
@@ -216,7 +216,7 @@ pub(super) fn begin(
 /// Runs `body` on this thread's capture that has the stream, with the stream's index in it.
 fn with_own<T>(stream: &AnyStream, body: impl FnOnce(&mut Capture, usize) -> T) -> Result<T> {
     let mut open = OPEN.lock();
-    for capture in open.iter_mut().filter(|open| open.is_this_thread_s()) {
+    for capture in open.iter_mut().filter(|open| open.belongs_to_this_thread()) {
         if let Some(at) = capture.position(stream) {
             return Ok(body(capture, at));
         }
@@ -245,7 +245,7 @@ pub(super) fn recorder_of(stream: &AnyStream) -> Result<Option<Recorder>> {
 /// The recorder of a native stream that is a member of this thread's capture.
 pub(super) fn recorder_of_native(native: &NativeStream) -> Option<Recorder> {
     let open = OPEN.lock();
-    let mut own = open.iter().filter(|open| open.is_this_thread_s());
+    let mut own = open.iter().filter(|open| open.belongs_to_this_thread());
     own.find_map(|capture| Some(capture.recorder(capture.member_with(native)?)))
 }
 
@@ -314,7 +314,8 @@ impl Point {
 
     /// Refuses another thread's.
     pub(super) fn require_own(&self) -> Result<()> {
-        let is_own = |open: &Capture| open.memory.id == self.capture && open.is_this_thread_s();
+        let is_own =
+            |open: &Capture| open.memory.id == self.capture && open.belongs_to_this_thread();
         if OPEN.lock().iter().any(is_own) {
             return Ok(());
         }
@@ -377,7 +378,7 @@ pub(super) fn abandon_orphans() {
 /// the same device counts, since a kernel may have forked the stream from it.
 pub(super) fn is_own(native: &NativeStream) -> bool {
     let may_fork = |open: &Capture| {
-        open.is_this_thread_s() && open.origin().context.has_same_device(&native.context)
+        open.belongs_to_this_thread() && open.origin().context.has_same_device(&native.context)
     };
     OPEN.lock().iter().any(|open| open.member_with(native).is_some() || may_fork(open))
 }
@@ -390,7 +391,8 @@ pub(super) fn keep(tensor: &Object, stream: Option<&NativeStream>) {
     }
     for open in OPEN.lock().iter_mut() {
         let has_stream = stream.is_some_and(|stream| open.member_with(stream).is_some());
-        if (open.is_this_thread_s() || has_stream) && open.origin().context.runtime.is_alive() {
+        if (open.belongs_to_this_thread() || has_stream) && open.origin().context.runtime.is_alive()
+        {
             open.kept.insert(tensor, 0, 0);
         }
     }
@@ -413,7 +415,7 @@ fn take(wanted: impl Fn(&Capture) -> bool) -> Option<Capture> {
         let mut later = later.flat_map(|later| &mut later.replaced);
         match later.find(|inner| inner.device == *device && inner.outer == native) {
             Some(inner) => inner.outer = *outer,
-            None if capture.is_this_thread_s() => _ = slot.replace(*outer as _),
+            None if capture.belongs_to_this_thread() => _ = slot.replace(*outer as _),
             None if capture.thread.is_none() => {}
             // If the owning thread is inside a call on another stream, it will restore this handle
             // when that returns, so the stream must never be destroyed.
@@ -436,7 +438,7 @@ impl Capture {
             Some(graphs) => self.end_in_driver(graphs, wants_graph, &mut is_lost),
             None => Ok(None),
         };
-        let memory = wants_graph.then(|| self.memory.finish()).transpose();
+        let memory = self.memory.finish();
         let branches = || self.members.iter().filter_map(|member| member.branch.as_ref());
         let writes_host = branches().any(|branch| branch.writes_host());
         let mut kept: Vec<_> = branches().map(|branch| branch.end_branch()).collect();
@@ -452,11 +454,11 @@ impl Capture {
             Err(error) if is_lost || wants_graph => {
                 Err(self.first_error.map_or(error, Error::from))
             }
-            Err(_) => Ok(None),
-            Ok(executable) => {
-                let steps = self.steps;
-                Ok(memory?.map(|memory| Recording { executable, steps, kept, memory, writes_host }))
+            Ok(executable) if wants_graph => {
+                let (steps, memory) = (self.steps, memory?);
+                Ok(Some(Recording { executable, steps, kept, memory, writes_host }))
             }
+            _ => Ok(None),
         }
     }
 

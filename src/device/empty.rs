@@ -1,6 +1,6 @@
 //! New tensors in Tenon's own memory.
 
-use super::allocation::{Allocation, Block};
+use super::allocation::{Allocation, Origin};
 use super::allocator::{Pool, Request};
 use super::backends::cpu;
 use super::capture::{self, Recorder};
@@ -142,10 +142,17 @@ fn plain(device: &'static Device, memory: Memory, prototype: Layout<'_>) -> Resu
         let _span = allocation_span(device, bytes);
         cpu::allocate(bytes)?
     } else {
+        device.trim_before_allocating()?;
         return over(plain_allocation(device, memory, bytes)?, prototype);
     };
     // SAFETY: the owner keeps the block, which has the prototype's size.
     unsafe { Tensor::wrap(compact_at(prototype, address).layout()?, 0, || owner) }
+}
+
+/// A pinned buffer for a stream's copy. It never waits for the device, and no capture keeps it.
+pub(super) fn pinned_buffer(device: &'static Device, prototype: Layout<'_>) -> Result<Tensor> {
+    let allocation = plain_allocation(device, Memory::Pinned, prototype.compact_bytes()?)?;
+    over(allocation, prototype.description().on(Device::host().id).layout()?)
 }
 
 pub(super) fn plain_allocation(
@@ -154,7 +161,8 @@ pub(super) fn plain_allocation(
     bytes: usize,
 ) -> Result<Arc<Allocation>> {
     let pool = Pool::Plain(memory);
-    Ok(Allocation::new(obtain(device, pool, bytes, None)?, Block::new(device, pool)))
+    let range = obtain(device, request(device, pool, bytes, None))?;
+    Ok(Allocation::new(range, Origin::new(device, pool)))
 }
 
 /// `maker` is the call whose kernel asks for it.
@@ -164,31 +172,39 @@ fn stream_ordered(
     maker: Option<Call>,
     prototype: Layout<'_>,
 ) -> Result<Tensor> {
-    let range = obtain(device, Pool::StreamOrdered, prototype.compact_bytes()?, Some(stream))?;
-    let allocation = Allocation::new(range, Block::new(device, Pool::StreamOrdered).made_by(maker));
-    allocation.start_on(stream);
+    let range = obtain(
+        device,
+        request(device, Pool::StreamOrdered, prototype.compact_bytes()?, Some(stream)),
+    )?;
+    let allocation =
+        Allocation::new(range, Origin::new(device, Pool::StreamOrdered).made_by(maker));
+    allocation.note_write_on(stream);
     over(allocation, prototype)
 }
 
 fn in_capture(device: &Device, recorder: &Recorder, prototype: Layout<'_>) -> Result<Tensor> {
     let Recorder { memory, branch } = recorder;
-    let range = obtain(device, memory.pool.key(), prototype.compact_bytes()?, branch.as_ref())?;
+    let request = request(device, memory.pool.key(), prototype.compact_bytes()?, branch.as_ref());
+    let range = obtain(device, Request { is_sharing: memory.is_sharing, ..request })?;
     let allocation = memory.adopt(range);
     if let Some(branch) = branch {
-        allocation.start_on(branch);
+        allocation.note_write_on(branch);
     }
     over(allocation, prototype)
 }
 
-fn obtain(
+fn request<'a>(
     device: &Device,
     pool: Pool,
     bytes: usize,
-    stream: Option<&Arc<GpuStream>>,
-) -> Result<Range<usize>> {
-    let _span = allocation_span(device, bytes);
-    let padded = bytes.max(1) + device.runtime().capabilities.block_padding;
-    device.obtain(Request::new(pool, padded, stream))
+    stream: Option<&'a Arc<GpuStream>>,
+) -> Request<'a> {
+    Request::new(pool, bytes.max(1) + device.runtime().capabilities.block_padding, stream)
+}
+
+fn obtain(device: &Device, request: Request) -> Result<Range<usize>> {
+    let _span = allocation_span(device, request.bytes);
+    device.obtain(request)
 }
 
 #[inline]

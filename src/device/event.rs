@@ -13,11 +13,14 @@ use crate::sync::Mutex;
 use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A stream keeps it until that stream's work is done, since HIP cannot destroy it before.
 pub(crate) struct Event {
     device: &'static Device,
     state: Mutex<State>,
+    /// How many records have begun, which tells a waiter that another thread has made one since.
+    records: AtomicU64,
 }
 
 #[derive(Clone)]
@@ -32,8 +35,8 @@ struct State {
 #[derive(Clone)]
 enum Record {
     OnCpu,
-    /// It stands for all of this work.
-    After(Fence),
+    /// It stands for all of this work, and was the record with this number.
+    After(Fence, u64),
     /// It marks no real work, and only the driver knows what it means.
     InHostCapture,
 }
@@ -44,7 +47,7 @@ impl Event {
     pub(crate) fn create(device: &'static Device) -> Result<Ref<Self>> {
         let native = Arc::new(NativeEvent::new(&device.context, true)?);
         let state = Mutex::new(State { native, record: None, captured: None });
-        Ok(Ref::new(Self { device, state }))
+        Ok(Ref::new(Self { device, state, records: AtomicU64::new(0) }))
     }
 
     /// The `CUevent`, `hipEvent_t` or ACL event of its latest record outside a capture.
@@ -116,11 +119,12 @@ impl Obj<Event> {
         if native.context().native != stream.context().native {
             native = Arc::new(NativeEvent::new(stream.context(), true)?);
         }
-        stream.submit_unsaved([Use::object(self.as_object(), None)], || {
+        stream.submit_without_step([Use::object(self.as_object(), None)], || {
+            let number = self.records.fetch_add(1, Ordering::SeqCst) + 1;
             let record = match stream.state.gpu() {
                 None => Record::OnCpu,
                 Some(gpu) if gpu.native.is_captured()? => Record::InHostCapture,
-                Some(gpu) => Record::After(gpu.close_batch()),
+                Some(gpu) => Record::After(gpu.close_batch(), number),
             };
             native.record(stream.native_stream())?;
             self.set_state(State { native, record: Some(record), captured: None });
@@ -149,20 +153,20 @@ impl Obj<Stream> {
                 }
                 native.order_before(gpu.native)
             }
-            (Some(Record::After(fence)), Some(gpu)) => {
+            (Some(Record::After(fence, number)), Some(gpu)) => {
                 let is_captured = gpu.native.is_captured()?;
                 // HIP would drop the wait from the host's capture, and report success.
                 if is_captured && event.device.runtime().capabilities.events_read_their_stream {
                     return Err(during_capture(WHAT));
                 }
                 fence.stream.order_before(&native, gpu.native)?;
-                if !is_captured {
+                if !is_captured && event.records.load(Ordering::SeqCst) == number {
                     gpu.note_waited(fence);
                 }
                 Ok(())
             }
         };
-        self.submit_unsaved([Use::object(event.as_object(), None)], order)
+        self.submit_without_step([Use::object(event.as_object(), None)], order)
     }
 
     /// Waits for a captured event. That forks this stream into the capture, unless it is a member.

@@ -2,7 +2,7 @@
 
 use super::allocation::{Allocation, Claim};
 use super::device::Device;
-use super::empty::{empty_pinned, empty_uncaptured};
+use super::empty::{empty_uncaptured, pinned_buffer};
 use super::layout::{View, copy_on_host};
 use super::stream::Stream;
 use super::submit::{Access, Use};
@@ -28,21 +28,28 @@ impl Stream {
         let layout = source.layout()?;
         let target = self.empty(layout.description().on(self.device.id).layout()?)?;
         let view = View::of(layout)?;
-        if !self.is_pageable(&view)? || self.is_capturing()? {
-            self.order_after_uses(source, false)?;
-            self.copy(source, &target)?;
-            return Ok(target);
+        if self.is_capturing()? {
+            return self.copy(source, &target).map(|()| target);
         }
-        use_on_host(source, false)?;
-        if layout.compact_bytes()? > MAX_BUFFERED_UPLOAD {
+        self.order_after_uses(source, false)?;
+        if !self.is_pageable(&view)? {
+            self.copy(source, &target)?;
+        } else if layout.compact_bytes()? <= MAX_BUFFERED_UPLOAD {
+            let buffer = pinned_buffer(self.device, layout)?;
+            use_on_host(source, false)?;
+            // SAFETY: the source is host memory, and the buffer is new host memory of its shape.
+            unsafe { copy_on_host(&view, &View::of(buffer.layout()?)?) };
+            self.copy(&buffer, &target)?;
+        } else {
             self.copy(source, &target)?;
             self.synchronize()?;
-            return Ok(target);
         }
-        let buffer = empty_pinned(target.layout()?)?;
-        // SAFETY: the source is host memory, and the buffer is new host memory of its shape.
-        unsafe { copy_on_host(&view, &View::of(buffer.layout()?)?) };
-        self.copy(&buffer, &target)?;
+        // Weights are uploaded once and read on many streams. A mark here, and a read that ends the
+        // write, save those from waiting for this stream's later work.
+        if let Some(gpu) = self.state.gpu() {
+            gpu.now().poll();
+            self.submit_without_step([Use::tensor(&target, Access::Read)], || Ok(()))?;
+        }
         Ok(target)
     }
 
@@ -104,7 +111,7 @@ impl Obj<Stream> {
             return self.order_after_uses(tensor, writes).map(|()| tensor.to_owned());
         }
         let access = if writes { Access::MayWrite } else { Access::Read };
-        self.submit_unsaved([Use::tensor(tensor, access)], || Ok(()))?;
+        self.submit_without_step([Use::tensor(tensor, access)], || Ok(()))?;
         match Allocation::owned_by(tensor) {
             Some(allocation) if !self.is_capturing()? => {
                 let consumer = Arc::clone(gpu);

@@ -296,7 +296,7 @@ impl GpuStream {
     }
 
     /// Whether its later work is already certain to come after `fence`.
-    pub(super) fn follows(&self, fence: &Fence) -> bool {
+    fn follows(&self, fence: &Fence) -> bool {
         fence.stream.id == self.id || fence.is_complete() || lock(&self.state).waited.covers(fence)
     }
 
@@ -605,6 +605,10 @@ impl Fences {
     /// Whether one of these is on the same stream, and is no earlier.
     pub(super) fn covers(&self, fence: &Fence) -> bool {
         self.0.iter().any(|known| known.stream.id == fence.stream.id && known.batch >= fence.batch)
+    }
+
+    pub(super) fn has_stream(&self, id: u64) -> bool {
+        self.0.iter().any(|known| known.stream.id == id)
     }
 
     pub(super) fn retain(&mut self, wanted: impl Fn(&Fence) -> bool) {

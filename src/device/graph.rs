@@ -5,7 +5,7 @@ use super::capture::{self, Recording, during_capture, lost};
 use super::device::Device;
 use super::empty::plain_allocation;
 use super::gpu_stream::GpuStream;
-use super::graph_pool::{GraphMemory, GraphPool, Launches, Member};
+use super::graph_pool::{GraphMemory, GraphPool, Launches, PoolGraph};
 use super::hal::{CaptureStatus, Memory, Unique, kind, unsupported};
 use super::kept::Kept;
 use super::layout::View;
@@ -20,7 +20,7 @@ use crate::sync::lock;
 use crate::tensor::Description;
 use crate::trace;
 use crate::types::dynamic_type;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 /// It keeps alive all that its work uses, and a stream keeps it while a launch is under way.
@@ -61,13 +61,13 @@ impl Stream {
 
     pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
         let recording = self.close_capture(true)?.expect("a graph was asked for");
-        let graph = Graph::new(self.device, recording)?;
+        let graph = Graph::new(self.device, recording);
         if let Some((graphs, executable)) =
             self.device.runtime().graphs.zip(graph.executable.as_ref())
         {
             let upload = || graphs.upload(executable.handle(), self.native_stream().handle);
             // After a failure, the first launch does the same, and reports it.
-            let _ = self.submit_unsaved([], || self.context().run_relaxed(upload));
+            let _ = self.submit_without_step([], || self.context().run_relaxed(upload));
         }
         Ok(Ref::new(graph))
     }
@@ -123,7 +123,7 @@ impl Stream {
 }
 
 impl Graph {
-    fn new(device: &'static Device, recording: Recording) -> Result<Self> {
+    fn new(device: &'static Device, recording: Recording) -> Self {
         let Recording { executable, steps, kept, memory, writes_host } = recording;
         let GraphMemory { capture, pool, allocations, allocated, uses_host } = memory;
         let uses = Arc::new(GraphUses::default());
@@ -132,16 +132,12 @@ impl Graph {
                 // One that the capture allocated may lie over the graph's own earlier temporaries.
                 allocation.attach(&uses, *writes || allocation.capture() == Some(capture));
             }
-            let own = allocations.iter().filter(|it| it.0.capture() == Some(capture));
-            for (survivor, _) in own {
-                preserve_from_other_graphs(device, &pool, survivor)?;
-            }
             let uses = Arc::downgrade(&uses);
-            let members = &mut lock(&pool.launches).graphs;
-            members.retain(|member| member.uses.strong_count() > 0);
-            members.push(Member { uses, written: allocated, to_preserve: Vec::new() });
+            let graphs = &mut lock(&pool.launches).graphs;
+            graphs.retain(|graph| graph.uses.strong_count() > 0);
+            graphs.push(PoolGraph { uses, written: allocated, to_preserve: Vec::new() });
         }
-        Ok(Self {
+        Self {
             device,
             executable,
             steps,
@@ -152,39 +148,13 @@ impl Graph {
             _kept: kept,
             _allocations: allocations,
             pool,
-        })
+        }
     }
 
     /// The `CUgraphExec`, `hipGraphExec_t` or ACL model. 0 on the CPU.
     pub(crate) fn native(&self) -> usize {
         self.executable.as_ref().map_or(0, |executable| executable.handle().bits())
     }
-}
-
-/// A capture cannot tell which tensors will outlive it, so one may lie where an earlier graph of the
-/// pool has temporaries. That graph's launches then save its bytes, and put them back.
-fn preserve_from_other_graphs(
-    device: &'static Device,
-    pool: &GraphPool,
-    survivor: &Arc<Allocation>,
-) -> Result<()> {
-    let is_in_the_way = |member: &Member| {
-        member.uses.strong_count() > 0 && member.written.overlaps(&survivor.range)
-    };
-    if !lock(&pool.launches).graphs.iter().any(is_in_the_way) {
-        return Ok(());
-    }
-    let backup = plain_allocation(device, Memory::Device, survivor.range.len())?;
-    survivor.backup.get_or_init(|| backup);
-    let launches = &mut *lock(&pool.launches);
-    launches.preserves_tensors = true;
-    for member in launches.graphs.iter_mut().filter(|member| is_in_the_way(member)) {
-        let Some(uses) = member.uses.upgrade() else { continue };
-        survivor.attach(&uses, true);
-        member.to_preserve.retain(|known| known.strong_count() > 0);
-        member.to_preserve.push(Arc::downgrade(survivor));
-    }
-    Ok(())
 }
 
 impl Obj<Graph> {
@@ -196,8 +166,11 @@ impl Obj<Graph> {
         let Some(gpu) = stream.state.gpu() else {
             return (0..self.steps.len()).try_for_each(|at| self.run_step(stream, at));
         };
+        if self.pool.preserves_tensors.load(Ordering::Acquire) {
+            self.allocate_backups()?;
+        }
         let uses = [Use::object(self.as_object(), Some(&self.last_use))];
-        stream.submit_unsaved(uses, || gpu.native.context.run(|| self.queue(stream, gpu)))
+        stream.submit_without_step(uses, || gpu.native.context.run(|| self.queue(stream, gpu)))
     }
 }
 
@@ -218,7 +191,7 @@ impl Graph {
             self.order(gpu, launches)?;
         }
         let launch = || graphs.launch(executable.handle(), gpu.native.handle);
-        let result = if launches.preserves_tensors {
+        let result = if self.pool.preserves_tensors.load(Ordering::Acquire) {
             self.preserving(stream, launches, &launch)
         } else {
             launch()
@@ -246,7 +219,23 @@ impl Graph {
             gpu.note_host_write();
         }
         launches.last = Some(launch.clone());
-        self.uses.note_launch(launch);
+        self.uses.note_launch(launch, &conflicts);
+        Ok(())
+    }
+
+    /// The other graphs' tensors that its temporaries overwrite.
+    fn to_preserve(&self, launches: &Launches) -> Vec<Arc<Allocation>> {
+        let own = launches.graphs.iter().find(|it| std::ptr::eq(it.uses.as_ptr(), &*self.uses));
+        own.iter().flat_map(|graph| &graph.to_preserve).filter_map(Weak::upgrade).collect()
+    }
+
+    #[cold]
+    fn allocate_backups(&self) -> Result<()> {
+        let tensors = self.to_preserve(&lock(&self.pool.launches));
+        for tensor in tensors.iter().filter(|tensor| tensor.backup.get().is_none()) {
+            let backup = plain_allocation(self.device, Memory::Device, tensor.range.len())?;
+            tensor.backup.get_or_init(|| backup);
+        }
         Ok(())
     }
 
@@ -258,9 +247,7 @@ impl Graph {
         launches: &Launches,
         launch: &dyn Fn() -> Result<()>,
     ) -> Result<()> {
-        let own = launches.graphs.iter().find(|it| std::ptr::eq(it.uses.as_ptr(), &*self.uses));
-        let tensors = own.iter().flat_map(|member| &member.to_preserve);
-        let tensors: Vec<_> = tensors.filter_map(Weak::upgrade).collect();
+        let tensors = self.to_preserve(launches);
         let pairs = || tensors.iter().filter_map(|tensor| Some((tensor, tensor.backup.get()?)));
         for (tensor, backup) in pairs() {
             self.copy_block(stream, tensor, backup, tensor.range.len())?;

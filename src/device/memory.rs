@@ -33,11 +33,7 @@ type Attempt = Result<Range<usize>>;
 impl Device {
     /// Tries each source in turn, from the cheapest to the one that disturbs most.
     pub(super) fn obtain(&self, request: Request) -> Result<Range<usize>> {
-        // Checked first, since waiting blocks could otherwise grow without bound during hits.
-        if request.pool.is_plain() {
-            self.trim_plain(Reason::Allocation)?;
-        }
-        if let Some(block) = self.allocator.lock().take(request, &Fences::default())? {
+        if let Some(block) = self.allocator.lock().take(request, &Fences::default(), false)? {
             return Ok(block);
         }
         if let Some(block) = self.reclaim(request)? {
@@ -58,28 +54,39 @@ impl Device {
         if has_many_escaped {
             self.wait_for_device(Reason::Allocation)?;
         }
-        let allocator = self.allocator.lock();
-        let fences = allocator.fences_in_the_way(request);
-        let must_wait = request.pool.is_plain() && allocator.needs_stream_wait();
+        let mut allocator = self.allocator.lock();
+        let has_many_waiting = allocator.needs_stream_wait(request.pool);
+        let deferred = allocator.deferred_work();
+        let fences = if allocator.has_excess() {
+            allocator.pending_work()
+        } else {
+            allocator.fences_in_the_way(request)
+        };
         drop(allocator);
-        for fence in fences.pending() {
-            if !fence.poll() && must_wait {
-                fence.wait()?;
+        fences.pending().for_each(|fence| _ = fence.poll());
+        // A producer that runs ahead of its consumer would otherwise take all the memory.
+        match request.stream {
+            Some(stream) if has_many_waiting => {
+                for fence in deferred.pending().filter(|it| it.stream.capture == stream.capture) {
+                    stream.order_after(fence)?;
+                }
             }
+            None if has_many_waiting => wait_for_all(&deferred)?,
+            _ => {}
         }
-        self.take_again(request)
+        self.take_again(request, false)
     }
 
-    fn take_again(&self, request: Request) -> Result<Option<Range<usize>>> {
+    fn take_again(&self, request: Request, is_full: bool) -> Result<Option<Range<usize>>> {
         let waited = request.stream.map(|stream| stream.waited()).unwrap_or_default();
         let mut allocator = self.allocator.lock();
         allocator.retry_deferred(request.stream.map(|stream| (stream, &waited)))?;
-        allocator.take(request, &waited)
+        allocator.take(request, &waited, is_full)
     }
 
     /// Asks the driver for a segment of the best size, or else for just the block.
     fn grow(&self, request: Request) -> Result<Attempt> {
-        let best = request.segment_bytes();
+        let best = self.allocator.lock().segment_bytes(request);
         match self.add_segment(request, best)? {
             Err(_) if best > request.bytes => self.add_segment(request, request.bytes),
             attempt => Ok(attempt),
@@ -94,9 +101,9 @@ impl Device {
                 Allocated::OutOfMemory(error) => return Ok(Err(error)),
             };
             let mut allocator = self.allocator.lock();
-            allocator.add_segment(request, address, bytes);
-            block = allocator.take(request, &Fences::default())?;
-            Ok(Ok(block.clone().expect("the new segment has room")))
+            let taken = allocator.add_segment(request, address, bytes)?;
+            block = Some(taken.clone());
+            Ok(Ok(taken))
         });
         // Only leaving the context failed.
         if let Some(range) = block.filter(|_| result.is_err()) {
@@ -107,12 +114,12 @@ impl Device {
 
     #[cold]
     fn obtain_when_full(&self, request: Request) -> Result<Range<usize>> {
-        let retry = || match self.take_again(request)? {
+        let retry = || match self.take_again(request, true)? {
             Some(block) => Ok(Ok(block)),
             None => self.free_segments(true).and_then(|()| self.grow(request)),
         };
         // Unlike a wait for the device, this breaks no capture.
-        let is_all_done = self.wait_for_streams(request)?;
+        let is_all_done = self.wait_for_streams()?;
         let mut attempt = retry()?;
         let is_device_in_the_way = !is_all_done || self.has_blocks_waiting_for_device();
         if attempt.is_err() && is_device_in_the_way {
@@ -147,7 +154,7 @@ impl Device {
 /// Waiting.
 impl Device {
     /// Waits for each stream that Tenon knows. False if the host's capture hides one's work.
-    fn wait_for_streams(&self, request: Request) -> Result<bool> {
+    fn wait_for_streams(&self) -> Result<bool> {
         let mut is_all_done = true;
         for stream in self.all_streams()?.iter().filter(|stream| stream.has_dependents()) {
             is_all_done &= stream.now().wait()?;
@@ -156,7 +163,7 @@ impl Device {
         }
         let mut allocator = self.allocator.lock();
         allocator.retry_deferred(None)?;
-        let fences = allocator.fences_in_the_way(request);
+        let fences = allocator.pending_work();
         drop(allocator);
         wait_for_all(&fences)?;
         Ok(is_all_done)
@@ -252,6 +259,12 @@ impl Device {
         Ok(())
     }
 
+    /// Called before each plain allocation, since waiting blocks could otherwise grow without bound
+    /// while others are reused.
+    pub(super) fn trim_before_allocating(&self) -> Result<()> {
+        self.trim_plain(Reason::Allocation)
+    }
+
     /// Applies the limit, at a moment when the caller is waiting anyway.
     pub(super) fn trim(&self) -> Result<()> {
         self.trim_plain(Reason::Trim)?;
@@ -261,11 +274,10 @@ impl Device {
     /// Freeing may wait for the device, so nothing is freed while a capture is open.
     fn free_excess(&self) -> Result<()> {
         let has_excess = self.allocator.lock().has_excess();
-        if has_excess && !self.runtime().is_capturing() {
-            self.free_segments(false)
-        } else {
-            Ok(())
+        if !has_excess || self.runtime().is_capturing() || self.has_host_capture(Reason::Trim)? {
+            return Ok(());
         }
+        self.free_segments(false)
     }
 
     /// Waits for the device, and frees all its idle memory.

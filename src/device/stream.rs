@@ -153,7 +153,7 @@ impl Stream {
 
     /// As `submit`, for work that the CPU's graphs cannot hold.
     #[inline(always)]
-    pub(super) fn submit_unsaved<'a>(
+    pub(super) fn submit_without_step<'a>(
         &self,
         uses: impl IntoIterator<Item = Use<'a>, IntoIter: Clone>,
         work: impl FnOnce() -> Result<()>,
@@ -195,7 +195,7 @@ impl Stream {
         let other = adopt(self.device, unsafe { Handle::new(other as usize) })?;
         let event = NativeEvent::reuse(&other.context)?;
         let order = || event.order_before(self.native_stream());
-        let result = event.record(other).and_then(|()| self.submit_unsaved([], order));
+        let result = event.record(other).and_then(|()| self.submit_without_step([], order));
         event.recycle();
         result
     }

@@ -91,20 +91,22 @@ pub(super) fn submit<'a>(
     };
     gpu.native.context.runtime.require_alive()?;
     let in_use = gpu.enter();
-    let recorder = if gpu.accepts_work() { None } else { capture::recorder_of(stream)? };
-    let target = recorder.as_ref().and_then(|it| it.branch.as_ref()).unwrap_or(gpu);
+    let mut recorder = None;
+    if !gpu.accepts_work() {
+        recorder = boxed_recorder_of(stream)?;
+    }
+    let capture = recorder.as_ref().map(|recorder| &*recorder.memory);
+    let target = recorder.as_ref().and_then(|recorder| recorder.branch.as_ref()).unwrap_or(gpu);
 
     let batch = target.open_batch();
     let mut needs_sweep = false;
-    for used in uses.clone() {
-        if !used.is_noted_in(batch) {
-            needs_sweep |= note(target, recorder.as_ref(), used)?;
-        }
+    if !uses.clone().all(|used| used.is_noted_in(batch)) {
+        needs_sweep = note_all(target, capture, &mut uses.clone())?;
     }
     let result = work();
     // A mark that closed the batch meanwhile may have been recorded ahead of this work.
     if target.open_batch() != batch {
-        note_again(target, recorder.as_ref(), &mut { uses });
+        note_again(target, capture, &mut { uses });
     }
 
     drop(in_use);
@@ -117,23 +119,37 @@ pub(super) fn submit<'a>(
     }
 }
 
-/// Orders the stream for one use, and sees that the object outlasts the open batch. True if the
-/// stream has kept enough new objects to need a sweep.
+/// Boxed, so that live work carries only a null pointer.
+#[cold]
+fn boxed_recorder_of(stream: &AnyStream) -> Result<Option<Box<Recorder>>> {
+    Ok(capture::recorder_of(stream)?.map(Box::new))
+}
+
+/// True if the stream has kept enough new objects to need a sweep.
 #[inline(never)]
-fn note(stream: &Arc<GpuStream>, recorder: Option<&Recorder>, used: Use) -> Result<bool> {
+fn note_all(
+    stream: &Arc<GpuStream>,
+    capture: Option<&CaptureMemory>,
+    uses: &mut dyn Iterator<Item = Use>,
+) -> Result<bool> {
+    let mut needs_sweep = false;
+    for used in uses.filter(|used| !used.is_noted_in(stream.open_batch())) {
+        needs_sweep |= note(stream, capture, used)?;
+    }
+    Ok(needs_sweep)
+}
+
+/// Orders the stream for one use, and sees that the object outlasts the open batch.
+fn note(stream: &Arc<GpuStream>, capture: Option<&CaptureMemory>, used: Use) -> Result<bool> {
     let batch = stream.open_batch();
     let Some(tensor) = used.object.downcast::<DLTensor>() else {
         let needs_sweep = stream.keep(used.object, 0);
         used.note_in(batch);
         return Ok(needs_sweep);
     };
-    let capture = recorder.map(|recorder| &*recorder.memory);
     let allocations = Allocation::covering(tensor);
     let own = allocations.first().filter(|_| tensor.storage().is_some());
-    let needs_keeping = match capture {
-        Some(capture) => !own.is_some_and(|own| capture.owns(own)),
-        None => !own.is_some_and(|own| own.outlasts_its_uses()),
-    };
+    let needs_keeping = !own.is_some_and(|own| own.is_reused_only_after_its_uses());
     let bytes = allocations.iter().map(|allocation| allocation.range.len()).sum();
     let needs_sweep = needs_keeping && stream.keep(used.object, bytes);
     note_if_on_host(stream, capture, tensor, used.access);
@@ -154,12 +170,12 @@ fn note(stream: &Arc<GpuStream>, recorder: Option<&Recorder>, used: Use) -> Resu
 #[cold]
 fn note_again(
     stream: &Arc<GpuStream>,
-    recorder: Option<&Recorder>,
+    capture: Option<&CaptureMemory>,
     uses: &mut dyn Iterator<Item = Use>,
 ) {
     // The work may have forked. A failure here is of an order that the work is past needing.
     if stream.native.context.runtime.is_alive() && !stream.is_finished() {
-        uses.for_each(|used| drop(note(stream, recorder, used)));
+        uses.for_each(|used| drop(note(stream, capture, used)));
     }
 }
 

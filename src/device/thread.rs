@@ -44,21 +44,22 @@ pub(super) struct Call {
 impl Call {
     const NONE: Self = Self { stream: 0, number: 0 };
 
-    /// Runs `body` as a call on `stream`.
+    /// Begins a call on `stream`. Gives the call around it, for `leave`.
     #[inline(always)]
-    pub(super) fn scope<T>(stream: u64, body: impl FnOnce() -> T) -> T {
-        INNERMOST.with(|innermost| {
-            let outer = innermost.replace(Self { stream, number: 0 });
-            if outer.stream != 0 {
-                push_outer(outer.stream);
-            }
-            let result = body();
-            if outer.stream != 0 {
-                pop_outer();
-            }
-            innermost.set(outer);
-            result
-        })
+    pub(super) fn enter(stream: u64) -> Self {
+        let outer = INNERMOST.replace(Self { stream, number: 0 });
+        if outer.stream != 0 {
+            push_outer(outer.stream);
+        }
+        outer
+    }
+
+    #[inline(always)]
+    pub(super) fn leave(outer: Self) {
+        if outer.stream != 0 {
+            pop_outer();
+        }
+        INNERMOST.set(outer);
     }
 
     /// This thread's innermost call.

@@ -101,6 +101,55 @@ static void reading_a_host_tensor_waits_only_for_the_work_on_it(void) {
   RELEASE(on_host, x, used, unused, claimed[0], claimed[1]);
 }
 
+static void an_upload_waits_for_nothing_and_its_readers_only_for_it(void) {
+  Handle other = new_stream(device), host = ramp(HOST, 8, 1), a = empty(device, 8), weights;
+  CHECK_OK(TenonDeviceSetCacheLimit(device.device_type, 0, 8 * MIB));
+  RELEASE(empty(device, 8 * FLOATS_A_MIB));
+  SimCounters before = sim->counters();
+  CHECK_OK(TenonStreamUpload(other, host, &weights));
+  CHECK(sim->counters().device_syncs == before.device_syncs);
+  CHECK(sim->counters().syncs == before.syncs);
+  for (int i = 0; i < 20; ++i) CHECK_OK(TenonStreamCopy(other, weights, a));
+  CHECK_OK(TenonDeviceSetCacheLimit(device.device_type, 0, 256 * MIB));
+  CHECK(holds(weights, 1, 1) && sim->counters().pending_work >= 20);
+  RELEASE(other, host, a, weights);
+}
+
+static void a_small_tensor_does_not_pin_a_large_segment(void) {
+  RELEASE(empty_on(stream, 60 * FLOATS_A_MIB));
+  Handle small = empty_on(stream, FLOATS_A_MIB / 2);
+  CHECK_OK(TenonDeviceReleaseCache(device.device_type, 0));
+  CHECK(sim->counters().allocated_bytes <= MIB);
+  RELEASE(small);
+}
+
+static void the_limit_holds_for_a_program_that_waits_only_for_events(void) {
+  Handle event = new_event();
+  CHECK_OK(TenonDeviceSetCacheLimit(device.device_type, 0, 4 * MIB));
+  for (int64_t size = 2; size <= 16; ++size) {
+    RELEASE(empty_on(stream, size * FLOATS_A_MIB / 2));
+    CHECK_OK(TenonEventRecord(event, stream) || TenonEventSynchronize(event));
+  }
+  /* The newest few are not yet known to be done. All of them would take 67 MiB. */
+  CHECK(memory_size(device, "cached") <= 32 * MIB);
+  CHECK_OK(TenonDeviceSetCacheLimit(device.device_type, 0, 256 * MIB));
+  RELEASE(event);
+}
+
+static void a_tensor_is_usable_after_the_host_has_captured_a_call_of_it(void) {
+  void *theirs = sim->stream_create(0, false);
+  Handle x = empty_on(stream, 8);
+  TVMFFIAny result = TenonAnyNone();
+  fill_with(stream, x, 1);
+  CHECK_OK(TenonStreamSynchronize(stream) || sim->capture_begin(theirs, SIM_GLOBAL));
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, 0, theirs, NULL));
+  CHECK_OK(TenonFunctionCallOrdered(axpy, ARGS(OBJECT(x), OBJECT(x), TenonAnyFloat(1)), &result));
+  CHECK_OK(TVMFFIEnvSetStream(device.device_type, 0, NULL, NULL) || sim->capture_end(theirs, 2));
+  CHECK(holds(x, 4, 0));
+  CHECK_OK(sim->stream_destroy(theirs));
+  RELEASE(x);
+}
+
 static void tensors_that_grow_fit_one_at_a_time(void) {
   sim->set("memory", 8 * MIB);
   for (int64_t mebibytes = 2; mebibytes <= 8 - is_ascend; ++mebibytes) {
@@ -146,6 +195,10 @@ int main(void) {
   run(a_pinned_buffer_that_tenon_never_saw_in_use_waits_for_the_device);
   run(readers_never_wait_for_readers);
   run(reading_a_host_tensor_waits_only_for_the_work_on_it);
+  run(an_upload_waits_for_nothing_and_its_readers_only_for_it);
+  run(a_small_tensor_does_not_pin_a_large_segment);
+  run(the_limit_holds_for_a_program_that_waits_only_for_events);
+  run(a_tensor_is_usable_after_the_host_has_captured_a_call_of_it);
   run(tensors_that_grow_fit_one_at_a_time);
   run(a_full_device_is_a_memory_error_and_a_dead_one_is_not);
   run(what_racing_threads_allocated_can_all_be_given_back);

@@ -139,7 +139,7 @@ pub unsafe extern "C" fn TenonTritonLoad(
 
 /// # Safety
 /// The config's attributes are NULL, or as many as it says.
-#[inline]
+#[inline(always)]
 unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttribute; 3]>> {
     let (mut attributes, count) = (SmallVec::new(), config.num_attributes);
     if count < 0 || count > 0 && config.attributes.is_null() {

@@ -2,6 +2,7 @@
 
 use crate::device::gpu_stream::{Fence, Fences, GpuStream};
 use crate::sync::Mutex;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -30,10 +31,11 @@ pub(crate) struct GraphUses {
 #[derive(Default)]
 struct GraphState {
     last_launch: Option<Fence>,
-    /// Other work on its stream-ordered memory, which a launch must come after.
-    conflicts: Fences,
-    /// Graphs that use such memory too, where either writes it.
-    rivals: Vec<Weak<GraphUses>>,
+    /// The streams that have used its stream-ordered memory since, by id. Like a latest use, their
+    /// work counts as lasting until the next launch.
+    users: BTreeMap<u64, Arc<GpuStream>>,
+    /// The graphs that use such memory too, where either writes it, by address.
+    conflicting: BTreeMap<usize, Weak<GraphUses>>,
 }
 
 impl LastUses {
@@ -75,7 +77,7 @@ impl LastUses {
         }
         if stream.capture.is_none() {
             for graph in self.conflicting_graphs(writes) {
-                graph.state.lock().conflicts.add(now.clone());
+                graph.add_user(stream);
             }
         }
         self.add(now.clone(), writes);
@@ -92,15 +94,19 @@ impl LastUses {
     pub(super) fn attach(&mut self, graph: &Arc<GraphUses>, writes: bool, is_ordered: bool) {
         if is_ordered {
             let conflicts = self.conflicts(writes);
-            graph.state.lock().conflicts.add_all(&conflicts);
-            for rival in self.conflicting_graphs(writes) {
-                rival.add_rival(graph);
-                graph.add_rival(&rival);
+            conflicts.pending().for_each(|fence| graph.add_user(&fence.stream));
+            for other in self.conflicting_graphs(writes) {
+                other.add_conflicting(graph);
+                graph.add_conflicting(&other);
             }
             graph.batch.store(0, Ordering::Release);
         }
         self.graphs.retain(|known| known.0.strong_count() > 0);
         self.graphs.push((Arc::downgrade(graph), writes));
+    }
+
+    pub(super) fn was_last_on(&self, stream: &GpuStream) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.0.stream.id == stream.id)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -115,12 +121,19 @@ impl GraphUses {
         }
     }
 
-    fn add_rival(&self, rival: &Arc<Self>) {
-        let rivals = &mut self.state.lock().rivals;
-        // A new graph meets its rivals one allocation at a time, so search from the newest.
-        if !rivals.iter().rev().any(|known| std::ptr::eq(known.as_ptr(), &**rival)) {
-            rivals.retain(|known| known.strong_count() > 0);
-            rivals.push(Arc::downgrade(rival));
+    fn add_user(&self, stream: &Arc<GpuStream>) {
+        let users = &mut self.state.lock().users;
+        if !users.contains_key(&stream.id) {
+            users.retain(|_, user| !user.is_finished());
+            users.insert(stream.id, Arc::clone(stream));
+        }
+    }
+
+    fn add_conflicting(&self, other: &Arc<Self>) {
+        let conflicting = &mut self.state.lock().conflicting;
+        conflicting.insert(Arc::as_ptr(other).addr(), Arc::downgrade(other));
+        if conflicting.len().is_power_of_two() {
+            conflicting.retain(|_, known| known.strong_count() > 0);
         }
     }
 
@@ -132,18 +145,21 @@ impl GraphUses {
 
     /// The work that its next launch must come after.
     pub(in crate::device) fn conflicts(&self) -> Fences {
+        let mut conflicts = Fences::default();
         let state = self.state.lock();
-        let mut conflicts = state.conflicts.clone();
-        let rivals = state.rivals.clone();
+        state.users.values().for_each(|user| conflicts.add(user.now()));
+        let others: Vec<_> = state.conflicting.values().filter_map(Weak::upgrade).collect();
         drop(state);
-        for rival in rivals.iter().filter_map(Weak::upgrade) {
-            rival.add_last_launch_to(&mut conflicts);
-        }
+        others.iter().for_each(|other| other.add_last_launch_to(&mut conflicts));
         conflicts
     }
 
-    pub(in crate::device) fn note_launch(&self, launch: Fence) {
+    /// The launch has been ordered after `conflicts`. That closed those streams' batches, so their
+    /// next uses will be noted anew.
+    pub(in crate::device) fn note_launch(&self, launch: Fence, conflicts: &Fences) {
         self.batch.store(launch.batch, Ordering::Release);
-        self.state.lock().last_launch = Some(launch);
+        let mut state = self.state.lock();
+        state.users.retain(|&id, _| id == launch.stream.id || !conflicts.has_stream(id));
+        state.last_launch = Some(launch);
     }
 }

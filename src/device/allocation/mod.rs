@@ -16,7 +16,7 @@ use super::thread::Call;
 use crate::error::{Error, Result};
 use crate::object::KeepAlive;
 use crate::sync::{Mutex, OnceCell};
-use crate::tensor::{Storage, TensorObj};
+use crate::tensor::{Layout, Storage, TensorObj};
 use last_uses::LastUses;
 use smallvec::smallvec;
 use std::any::Any;
@@ -24,20 +24,20 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-/// Allocations of an open capture that it must not reuse, even after they are dropped.
+/// The allocations that an open capture keeps for its graph, even after their tensors are dropped.
 pub(super) type Retained = Mutex<Vec<Arc<Allocation>>>;
 
 pub(crate) struct Allocation {
     pub(super) range: Range<usize>,
     /// `None` for memory that Tenon did not allocate.
-    block: Option<Block>,
+    origin: Option<Origin>,
     uses: Mutex<LastUses>,
-    /// Where its bytes are saved while a graph that has temporaries there runs.
+    /// Where its bytes are saved while another graph that has temporaries there runs.
     pub(super) backup: OnceCell<Arc<Allocation>>,
 }
 
 /// Where an allocation of Tenon's came from.
-pub(super) struct Block {
+pub(super) struct Origin {
     device: &'static Device,
     pool: Pool,
     /// The call during which a kernel allocated it. It is scratch if that call drops it too.
@@ -58,7 +58,7 @@ pub(super) struct Claim {
     pub(super) _consumer_object: KeepAlive,
 }
 
-impl Block {
+impl Origin {
     pub(super) fn new(device: &'static Device, pool: Pool) -> Self {
         let (is_used, has_escaped) = Default::default();
         Self { device, pool, maker: None, capture: None, is_used, has_escaped }
@@ -90,19 +90,27 @@ pub(super) fn range_of(view: &View) -> Range<usize> {
     if view.is_empty() { 0..0 } else { low as usize..(high as usize).saturating_add(1) }
 }
 
+fn range_of_tensor(layout: Layout) -> Result<Range<usize>> {
+    if !layout.is_contiguous() {
+        return Ok(range_of(&View::of(layout)?));
+    }
+    let start = layout.raw.data.addr().wrapping_add(layout.raw.byte_offset as usize);
+    Ok(start..start.saturating_add(layout.compact_bytes()?))
+}
+
 /// Making and finding one.
 impl Allocation {
-    /// `range` came from the block's allocator, and goes back there when this is dropped.
-    pub(super) fn new(range: Range<usize>, block: Block) -> Arc<Self> {
+    /// `range` came from that device's allocator, and goes back there when this is dropped.
+    pub(super) fn new(range: Range<usize>, origin: Origin) -> Arc<Self> {
         let uses = Mutex::default();
         let allocation =
-            Arc::new(Self { range, block: Some(block), uses, backup: OnceCell::new() });
+            Arc::new(Self { range, origin: Some(origin), uses, backup: OnceCell::new() });
         addresses::insert(&allocation);
         allocation
     }
 
     fn imported(range: Range<usize>) -> Self {
-        Self { range, block: None, uses: Mutex::default(), backup: OnceCell::new() }
+        Self { range, origin: None, uses: Mutex::default(), backup: OnceCell::new() }
     }
 
     /// The allocation that a tensor keeps alive, if Tenon made it or it is a view of such a tensor.
@@ -128,25 +136,27 @@ impl Allocation {
         if let Some(own) = Self::owned_by(tensor) {
             return smallvec![own];
         }
-        match tensor.layout().and_then(View::of) {
-            Ok(view) if !view.is_empty() => by_address(&range_of(&view)),
+        match tensor.layout().and_then(range_of_tensor) {
+            Ok(range) if !range.is_empty() => by_address(&range),
             _ => Allocations::new(),
         }
     }
 
     /// Whether Tenon orders its uses on different streams.
     pub(super) fn is_stream_ordered(&self) -> bool {
-        self.block.as_ref().is_some_and(|block| !block.pool.is_plain() && !block.device.is_cpu())
+        self.origin
+            .as_ref()
+            .is_some_and(|origin| !origin.pool.is_plain() && !origin.device.is_cpu())
     }
 
     /// Whether its last uses delay its reuse, so that a stream need not keep its tensors.
-    pub(super) fn outlasts_its_uses(&self) -> bool {
-        self.block.as_ref().is_some_and(|block| !block.device.is_cpu())
+    pub(super) fn is_reused_only_after_its_uses(&self) -> bool {
+        self.origin.as_ref().is_some_and(|origin| !origin.device.is_cpu())
     }
 
     /// The id of the capture that allocated it.
     pub(super) fn capture(&self) -> Option<u64> {
-        self.block.as_ref()?.capture.as_ref().map(|capture| capture.0)
+        self.origin.as_ref()?.capture.as_ref().map(|capture| capture.0)
     }
 }
 
@@ -157,35 +167,39 @@ impl Allocation {
         self.uses.lock().conflicts(writes)
     }
 
-    /// Notes that `stream` has it first. Nothing is ordered, since the block was ready for it.
-    pub(super) fn start_on(&self, stream: &Arc<GpuStream>) {
+    /// Notes a write on `stream` that needs no order, or that it is too late to order.
+    pub(super) fn note_write_on(&self, stream: &Arc<GpuStream>) {
         self.uses.lock().add_ordered(stream, true);
     }
 
     /// Notes a use in the stream's open batch, and orders the stream if the memory asks for that.
-    /// False if the host's capture of the stream has prevented the order.
+    /// False if the host is capturing the stream: it cannot wait then, and the host launches the work.
     pub(super) fn use_on(self: &Arc<Self>, stream: &Arc<GpuStream>, writes: bool) -> Result<bool> {
-        if let Some(block) = &self.block {
-            block.is_used.store(true, Ordering::Relaxed);
+        if let Some(origin) = &self.origin {
+            origin.is_used.store(true, Ordering::Relaxed);
         }
         if stream.capture != self.capture() {
             self.retain_in_capture();
         }
-        let mut uses = self.uses.lock();
         if !self.is_stream_ordered() {
-            uses.add(stream.now(), writes);
+            self.uses.lock().add(stream.now(), writes);
             return Ok(true);
         }
+        let is_new_stream = !self.uses.lock().was_last_on(stream);
+        if is_new_stream && stream.is_in_host_capture()? {
+            self.escape();
+            return Ok(false);
+        }
+        let mut uses = self.uses.lock();
         let mut conflicts = uses.conflicts(writes);
         uses.add_ordered(stream, writes);
         drop(uses);
         // A capture cannot wait for outside work. Each launch of its graph does that.
-        conflicts.retain(|fence| fence.stream.capture == stream.capture);
-        conflicts.retain(|fence| fence.stream.id != stream.id && !fence.is_complete());
+        conflicts.retain(|it| it.stream.capture == stream.capture && it.stream.id != stream.id);
         if conflicts.are_complete() {
             return Ok(true);
         }
-        if !conflicts.pending().all(|fence| stream.follows(fence)) && stream.is_in_host_capture()? {
+        if !is_new_stream && stream.is_in_host_capture()? {
             self.escape();
             return Ok(false);
         }
@@ -212,16 +226,16 @@ impl Allocation {
     }
 
     fn escape(self: &Arc<Self>) {
-        if let Some(block) = &self.block {
-            block.has_escaped.store(true, Ordering::Relaxed);
+        if let Some(origin) = &self.origin {
+            origin.has_escaped.store(true, Ordering::Relaxed);
         }
         self.retain_in_capture();
     }
 
     /// If an open capture allocated it, makes it last as long as that graph does. It has contents
     /// or readers that the capture does not know.
-    pub(super) fn retain_in_capture(self: &Arc<Self>) {
-        let capture = self.block.as_ref().and_then(|block| block.capture.as_ref());
+    fn retain_in_capture(self: &Arc<Self>) {
+        let capture = self.origin.as_ref().and_then(|origin| origin.capture.as_ref());
         if let Some(retained) = capture.and_then(|capture| capture.1.upgrade()) {
             let mut retained = retained.lock();
             if !retained.last().is_some_and(|last| Arc::ptr_eq(last, self)) {
@@ -263,12 +277,12 @@ impl Storage for Allocation {
 /// A deleter may run on any thread and in anyone's capture, so this calls no driver.
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let Some(block) = &self.block else { return };
+        let Some(origin) = &self.origin else { return };
         addresses::remove(self.range.start);
-        if block.device.runtime().is_alive() {
+        if origin.device.runtime().is_alive() {
             let dropped = Dropped { range: self.range.clone(), fences: self.conflicts(true) };
-            block.device.allocator.lock().give_back(dropped, block.needs_device_wait());
-            block.device.free_unused_host_memory();
+            origin.device.allocator.lock().give_back(dropped, origin.needs_device_wait());
+            origin.device.free_unused_host_memory();
         }
     }
 }
@@ -280,6 +294,6 @@ impl Storage for Claim {
 impl Drop for Claim {
     /// The consumer may have gone on using the memory after other streams did.
     fn drop(&mut self) {
-        self.allocation.uses.lock().add(self.consumer.now(), true);
+        self.allocation.note_write_on(&self.consumer);
     }
 }

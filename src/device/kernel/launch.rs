@@ -36,7 +36,7 @@ impl Obj<Kernel> {
             let tensors = args.iter().filter_map(|arg| arg.downcast::<DLTensor>());
             let kernel = Use::object(self.as_object(), Some(&self.last_use));
             let uses = tensors.map(Use::undeclared).chain([kernel]);
-            stream.submit_unsaved(uses, || self.queue(&native.context, &call))
+            stream.submit_without_step(uses, || self.queue(&native.context, &call))
         })
     }
 }
@@ -61,7 +61,9 @@ impl Kernel {
         for (at, (parameter, arg)) in self.parameters.iter().zip(args).enumerate() {
             packed.push(parameter.pack(arg, self.image.device, (at, self.name()))?);
         }
-        let addresses: SmallVec<[*const c_void; 16]> = packed.iter().map(Packed::address).collect();
+        // Filled in place, since collecting would copy the whole buffer.
+        let mut addresses = SmallVec::<[*const c_void; 16]>::new();
+        packed.iter().for_each(|value| addresses.push(value.address()));
         work(&addresses)
     }
 
@@ -84,7 +86,7 @@ impl Kernel {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue(&self, context: &Context, call: &KernelCall) -> Result<()> {
         let (_, launch, _) = call.parts();
         if launch.block.contains(&0) {

@@ -24,7 +24,8 @@ pub(super) fn find_aliases(staged: &mut [Staged], args: &[AnyView<'_>]) -> Resul
         let later = views[at + 1..].iter();
         for (second, second_index) in later.take_while(|it| it.0.bounds()[0] <= first.bounds()[1]) {
             let pair = [*first_index, *second_index];
-            let is_written = pair.iter().flatten().any(|&index: &usize| staged[index].mode.writes);
+            let is_written =
+                pair.iter().flatten().any(|&index: &usize| staged[index].direction.writes);
             if is_written && share_bytes(first, second)? {
                 note_alias(staged, pair[0], pair[1]);
                 note_alias(staged, pair[1], pair[0]);
@@ -35,13 +36,13 @@ pub(super) fn find_aliases(staged: &mut [Staged], args: &[AnyView<'_>]) -> Resul
 }
 
 /// An argument that is declared as only read gets the contents from before the call, so it is no
-/// rival.
+/// conflict.
 fn note_alias(staged: &mut [Staged], index: Option<usize>, other: Option<usize>) {
-    let Some(index) = index.filter(|&index| staged[index].mode.writes) else { return };
+    let Some(index) = index.filter(|&index| staged[index].direction.writes) else { return };
     let other = other.map(|other| &staged[other]);
-    let rival = other.filter(|other| other.mode.writes || other.mode.is_assumed);
-    let rival = rival.map(|rival| rival.positions[0]);
-    staged[index].rival = staged[index].rival.or(rival);
+    let conflict = other.filter(|other| other.direction.writes || other.direction.is_assumed);
+    let conflict = conflict.map(|conflict| conflict.positions[0]);
+    staged[index].conflict = staged[index].conflict.or(conflict);
     staged[index].is_aliased = true;
 }
 

@@ -14,7 +14,7 @@ use smallvec::{SmallVec, smallvec};
 
 /// What a function does with a staged argument.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Mode {
+pub(super) struct Direction {
     /// It is copied to the device.
     pub(super) reads: bool,
     /// It is copied back.
@@ -23,7 +23,7 @@ pub(super) struct Mode {
     pub(super) is_assumed: bool,
 }
 
-impl Mode {
+impl Direction {
     const READ: Self = Self { reads: true, writes: false, is_assumed: false };
     const WRITE: Self = Self { reads: false, writes: true, is_assumed: false };
     const READ_WRITE: Self = Self { reads: true, writes: true, is_assumed: false };
@@ -34,7 +34,7 @@ impl Mode {
 enum Declared {
     Nothing,
     AsIs,
-    Mode(Mode),
+    Direction(Direction),
     /// It is written, but its contents go neither way.
     Scratch,
 }
@@ -53,10 +53,10 @@ impl Declared {
             }
             // Safe Rust asks for this, since a function that broke its word would show it
             // uninitialised memory.
-            (Some(3), Out | Scratch) => Self::Mode(Mode::READ_WRITE),
-            (_, Read) | (Some(1), Any) => Self::Mode(Mode::READ),
-            (_, Out) | (Some(2), Any) => Self::Mode(Mode::WRITE),
-            (_, InOut) | (Some(3), Any) => Self::Mode(Mode::READ_WRITE),
+            (Some(3), Out | Scratch) => Self::Direction(Direction::READ_WRITE),
+            (_, Read) | (Some(1), Any) => Self::Direction(Direction::READ),
+            (_, Out) | (Some(2), Any) => Self::Direction(Direction::WRITE),
+            (_, InOut) | (Some(3), Any) => Self::Direction(Direction::READ_WRITE),
             (_, Scratch) => Self::Scratch,
             (None, Any) => Self::Nothing,
         })
@@ -107,12 +107,12 @@ impl<'a> Host<'a> {
 /// One view of the host's memory. Identical arguments share it, and so share one device buffer.
 pub(super) struct Staged<'a> {
     pub(super) host: Host<'a>,
-    pub(super) mode: Mode,
+    pub(super) direction: Direction,
     pub(super) positions: Vec<usize>,
     /// Whether it may be written, and shares bytes with another argument.
     pub(super) is_aliased: bool,
     /// The position of another staged argument whose copy would miss or undo its changes.
-    pub(super) rival: Option<usize>,
+    pub(super) conflict: Option<usize>,
     /// A compact copy on the host, from before the call.
     pub(super) input: Option<Tensor>,
     /// The same from after. Results stay there until the call has succeeded.
@@ -129,10 +129,10 @@ impl Staged<'_> {
         {
             return Ok(None);
         }
-        match self.rival {
+        match self.conflict {
             None => Ok(Some(output)),
-            Some(rival) => refuse(format!(
-                "cannot stage argument #{}: it was written, and it overlaps argument #{rival}; \
+            Some(conflict) => refuse(format!(
+                "cannot stage argument #{}: it was written, and it overlaps argument #{conflict}; \
                  declare one of the two as only read, or pass a copy",
                 self.positions[0]
             )),
@@ -168,19 +168,27 @@ pub(super) fn choose_all<'a>(
             let (kind, why) = (arg.type_key(), Lossy(why.message()));
             Error::value(format!("cannot stage argument #{at} ({kind}): {why}"))
         })?;
-        let Some((host, mode)) = choice else { continue };
+        let Some((host, direction)) = choice else { continue };
         known.try_reserve(1)?;
         let DLDataType { code, bits, lanes } = host.dtype;
         let identity = (host.view.clone(), host.shape.clone(), (code, bits, lanes));
         let index = *known.entry(identity).or_insert(staged.len());
         if index == staged.len() {
-            let (positions, is_aliased, rival, input, output) = Default::default();
-            staged.try_push(Staged { host, mode, positions, is_aliased, rival, input, output })?;
+            let (positions, is_aliased, conflict, input, output) = Default::default();
+            staged.try_push(Staged {
+                host,
+                direction,
+                positions,
+                is_aliased,
+                conflict,
+                input,
+                output,
+            })?;
         }
         let shared = &mut staged[index];
-        shared.mode.reads |= mode.reads;
-        shared.mode.writes |= mode.writes;
-        shared.mode.is_assumed |= mode.is_assumed;
+        shared.direction.reads |= direction.reads;
+        shared.direction.writes |= direction.writes;
+        shared.direction.is_assumed |= direction.is_assumed;
         shared.positions.try_push(at)?;
     }
     Ok(staged)
@@ -191,18 +199,18 @@ fn choose<'a>(
     device: &Device,
     arg: &'a AnyView<'_>,
     declared: Declared,
-) -> Result<Option<(Host<'a>, Mode)>> {
-    let (mode, must_be_writable) = match declared {
+) -> Result<Option<(Host<'a>, Direction)>> {
+    let (direction, must_be_writable) = match declared {
         Declared::AsIs => return Ok(None),
         Declared::Nothing => (None, false),
-        Declared::Mode(mode) => (Some(mode), mode.writes),
-        Declared::Scratch => (Some(Mode::default()), true),
+        Declared::Direction(direction) => (Some(direction), direction.writes),
+        Declared::Scratch => (Some(Direction::default()), true),
     };
     if let Some(bytes) = arg.as_bytes() {
         if must_be_writable {
             return refuse("bytes cannot be written");
         }
-        return Ok(Some((Host::of_bytes(bytes), Mode::READ)));
+        return Ok(Some((Host::of_bytes(bytes), Direction::READ)));
     }
     let Some(layout) = arg.tensor_layout().transpose()? else {
         let stranded = |tensor: &Value| {
@@ -227,12 +235,12 @@ fn choose<'a>(
     if must_be_writable && is_read_only {
         return refuse("it is read-only, and would be written");
     }
-    let assumed = Mode { reads: true, writes: !is_read_only && !passes, is_assumed: true };
-    let mode = mode.unwrap_or(assumed);
-    if mode.writes && View::of(layout)?.overlaps_itself()? {
+    let assumed = Direction { reads: true, writes: !is_read_only && !passes, is_assumed: true };
+    let direction = direction.unwrap_or(assumed);
+    if direction.writes && View::of(layout)?.overlaps_itself()? {
         return refuse("its elements overlap each other, and it would be written");
     }
-    (!passes).then(|| Ok((Host::of_tensor(layout)?, mode))).transpose()
+    (!passes).then(|| Ok((Host::of_tensor(layout)?, direction))).transpose()
 }
 
 fn is_host(device: DLDevice) -> bool {

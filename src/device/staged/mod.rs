@@ -83,7 +83,7 @@ impl Stream {
             }
             Ok(())
         };
-        self.submit_unsaved(uses, || {
+        self.submit_without_step(uses, || {
             let queued = self.as_current(&mut queue);
             queued.and(self.native_stream().finish())
         })?;
@@ -108,7 +108,7 @@ impl Stream {
     /// # Safety
     /// `buffer` is the argument's, and both last until the stream has been waited for.
     unsafe fn copy_in(&self, arg: &mut Staged, buffer: &Tensor) -> Result<()> {
-        if !arg.mode.reads {
+        if !arg.direction.reads {
             return Ok(());
         }
         use_view_on_host(&arg.host.view, false)?;
@@ -128,7 +128,7 @@ impl Stream {
     /// # Safety
     /// As for `copy_in`.
     unsafe fn copy_out(&self, arg: &mut Staged, buffer: &Tensor) -> Result<()> {
-        if !arg.mode.writes {
+        if !arg.direction.writes {
             return Ok(());
         }
         if self.device.is_cpu() {
