@@ -191,7 +191,8 @@ sanitized() {
 }
 
 KERNEL_TESTS=(launch shared_memory cluster graph broken_capture)
-SERVING_TESTS=(no_device_wait reuse_in_order fork_and_join priority green_context wrapped_release)
+SERVING_TESTS=(no_device_wait reuse_in_order fork_and_join readers_overlap upload graph_memory
+  priority green_context wrapped_release)
 
 first_half() {
   local test
