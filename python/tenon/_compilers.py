@@ -97,8 +97,8 @@ def _compiler(language: str, architecture: str | None) -> list[str]:
 def _include_folders() -> list[Path]:
     """Tenon's, and those of TVM FFI's own C++ API."""
     binding = importlib.util.find_spec("tvm_ffi")
-    packages = [PACKAGE, *(binding and binding.submodule_search_locations or [])]
-    return [Path(package, "include") for package in packages]
+    folders = (binding.submodule_search_locations or []) if binding else []
+    return [PACKAGE / "include", *(Path(folder, "include") for folder in folders)]
 
 
 def recipe(text: str, language: str, options: list[str], architecture: str | None) -> Recipe:

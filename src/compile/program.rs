@@ -81,7 +81,8 @@ impl Program {
     }
 
     fn get(&self, what: &str) -> Result<Vec<u8>> {
-        let (mut size, mut bytes) = (0, Vec::new());
+        let mut size = 0;
+        let mut bytes = Vec::new();
         // SAFETY: those are their types, and the second writes as much as the first has said. One
         // more byte is there in case a size leaves out its text's NUL.
         unsafe {

@@ -47,14 +47,15 @@ impl Toolkit {
             let telling = failures.iter().find(|why| {
                 !why.contains(&format!("lib{}", compiler.prefix)) || !why.contains("No such file")
             });
-            let (Compiler { title, variable, .. }, why) =
-                (compiler, telling.unwrap_or(&failures[0]));
+            let Compiler { title, variable, .. } = compiler;
+            let why = telling.unwrap_or(&failures[0]);
             Error::runtime(format!(
                 "cannot open {title}: {why}; install it, or set {variable} to its file"
             ))
         })?;
         let mut toolkit = Self { compiler, library, include_options: Vec::new(), manager: None };
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both compilers have this function, which writes two numbers and stays loaded.
         let file = unsafe {
             let version = toolkit
@@ -104,11 +105,11 @@ impl Toolkit {
                 let find = manager.function::<Find>("amd_comgr_get_isa_metadata")?;
                 let destroy = manager.function::<Destroy>("amd_comgr_destroy_metadata")?;
                 let mut description = 0;
-                Some(
-                    (find(name.as_ptr(), &mut description) == 0)
-                        .then(|| destroy(description))
-                        .is_some(),
-                )
+                let is_found = find(name.as_ptr(), &mut description) == 0;
+                if is_found {
+                    destroy(description);
+                }
+                Some(is_found)
             }
         };
         self.manager.and_then(ask).unwrap_or(true)

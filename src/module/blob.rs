@@ -40,7 +40,8 @@ fn take_numbers(input: &mut &[u8]) -> Result<Vec<usize>> {
 /// Checks the whole blob, which starts with its own length, before anything is loaded from it.
 pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
     let input = &mut take(&mut blob, 1)?;
-    let (offsets, children) = (take_numbers(input)?, take_numbers(input)?);
+    let offsets = take_numbers(input)?;
+    let children = take_numbers(input)?;
     let count = offsets.len().saturating_sub(1);
     if count == 0 {
         return Err(damaged("it holds no module"));
@@ -94,7 +95,8 @@ fn load_embedded(Entry { kind, payload, .. }: &Entry<'static>) -> Result<Module>
         return loader.call_with([&*Any::bytes(payload)?])?.cast::<Module>();
     }
     DEFAULT_LOADER.get().map_or(Ok(None), |load| load(kind, payload))?.ok_or_else(|| {
-        let (kind, name) = (Lossy(kind), Lossy(&name));
+        let kind = Lossy(kind);
+        let name = Lossy(&name);
         Error::runtime(format!(
             "the library embeds a `{kind}` module, but its loader {name} is not registered"
         ))

@@ -49,7 +49,8 @@ fn append<T: Pod>(image: &mut Vec<u8>, table: &[T]) -> u64 {
 /// An ELF file for the same machine as `like`.
 fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec<u8> {
     const SEGMENTS: usize = 3;
-    let (mut names, mut symbols) = ([b"\0", needed, b"\0"].concat(), vec![Sym64::default()]);
+    let mut names = [b"\0", needed, b"\0"].concat();
+    let mut symbols = vec![Sym64::default()];
     for &(name, address) in functions {
         symbols.push(Sym64 {
             st_name: U32::new(NE, names.len() as u32),
@@ -74,7 +75,8 @@ fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec
         [DT_STRSZ.into(), names.len() as u64],
         [DT_NULL.into(), 0],
     ];
-    let (dynamic_at, end) = (append(&mut image, dynamic.as_flattened()), image.len() as u64);
+    let dynamic_at = append(&mut image, dynamic.as_flattened());
+    let end = image.len() as u64;
     let segment = |kind, start, end: u64, alignment| ProgramHeader64 {
         p_type: U32::new(NE, kind),
         p_flags: U32::new(NE, PF_R | PF_W),

@@ -88,7 +88,8 @@ pub(crate) fn symbol_data<'a>(
     let symbols = header.sections(NativeEndian, file)?.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let is_named = |symbol: &&_| symbols.symbol_name(NativeEndian, symbol) == Ok(name);
     let Some(symbol) = symbols.iter().find(is_named) else { return Ok(None) };
-    let (address, size) = (symbol.st_value(NativeEndian), symbol.st_size(NativeEndian));
+    let address = symbol.st_value(NativeEndian);
+    let size = symbol.st_size(NativeEndian);
     let segments = header.program_headers(NativeEndian, file)?.iter();
     let mut loaded = segments.filter(|segment| segment.p_type(NativeEndian) == PT_LOAD);
     Ok(loaded.find_map(|segment| {

@@ -28,8 +28,9 @@ impl ModuleObj {
 
     /// This module and then everything that it imports, depth first, each once.
     fn with_imports(&self) -> Result<Vec<Module>> {
-        let (mut found, mut seen, mut waiting) =
-            (Vec::new(), HashSet::default(), vec![self.to_owned()]);
+        let mut found = Vec::new();
+        let mut seen = HashSet::default();
+        let mut waiting = vec![self.to_owned()];
         while let Some(module) = waiting.pop() {
             seen.try_reserve(1)?;
             if seen.insert(module.handle()) {

@@ -204,7 +204,8 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
     let extension = extension
         .ok_or_else(|| Error::runtime(format!("Failed to get file format from {shown}")))?;
     let loader = loader.ok_or_else(|| {
-        let (extension, name) = (Lossy(extension), Lossy(&name));
+        let extension = Lossy(extension);
+        let name = Lossy(&name);
         Error::runtime(format!(
             "Loader for `.{extension}` files is not registered: {shown} needs the global {name}"
         ))

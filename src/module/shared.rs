@@ -87,7 +87,8 @@ fn open_file(
         return Err("it is not a file".into());
     }
     let file = File::open(path)?;
-    let (metadata, contents) = (file.metadata()?, ReadCache::new(&file));
+    let metadata = file.metadata()?;
+    let contents = ReadCache::new(&file);
     if let Some(machine) = elf::foreign_machine(&contents) {
         let ours = std::env::consts::ARCH;
         return Err(format!("it is built for another processor, {machine}, not {ours}").into());

@@ -52,7 +52,8 @@ impl Callbacks {
                 }
                 _ => return None,
             };
-            let (type_index, function) = (type_index.try_into().ok()?, function.into_ref().ok()?);
+            let type_index = type_index.try_into().ok()?;
+            let function = function.into_ref().ok()?;
             Some(Callback { type_index, function, takes_all })
         };
         Ok(list.items().iter().map(read).collect::<Option<_>>().map(Self))

@@ -57,7 +57,8 @@ fn mutate_container(
     container: &Value,
     access: Access,
 ) -> Result<Replacement> {
-    let (items, mut edits) = (items_of(container)?, Edits::new());
+    let items = items_of(container)?;
+    let mut edits = Edits::new();
     let walked = mutator.mutate_items(&items, access, &mut edits);
     if edits.is_empty() {
         return walked.map(|()| None);

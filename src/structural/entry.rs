@@ -133,7 +133,8 @@ pub(super) static MUTATE_IN_PLACE: Hooks<MutatorTable> =
 
 impl<Table> Hooks<Table> {
     pub(super) fn set(&self, type_index: i32, hook: Entry<Table>) -> Result<()> {
-        let (owner, hook) = (types::require(type_index)?, Any::from(hook.0 as *mut c_void));
+        let owner = types::require(type_index)?;
+        let hook = Any::from(hook.0 as *mut c_void);
         // SAFETY: `call` is this column's reader, and expects such a hook.
         unsafe { Column::set(self.0.name().as_bytes(), owner, &hook) }
     }
@@ -149,7 +150,8 @@ impl<Table> Hooks<Table> {
                 return Entry(entry, PhantomData).call(walker, value);
             }
             let function: &FunctionObj = hook.downcast().ok_or_else(|| {
-                let (name, key) = (self.0.name(), value.type_key());
+                let name = self.0.name();
+                let key = value.type_key();
                 Error::wrong_type(format!(
                     "{name} must be a function pointer or an ffi.Function, \
                      but that of `{key}` is not"

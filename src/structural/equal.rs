@@ -265,7 +265,8 @@ impl Comparer {
                 None => {}
             }
         }
-        let (start, inside) = (self.repeats.start(), descent.region.inside(Some(kind)));
+        let start = self.repeats.start();
+        let inside = descent.region.inside(Some(kind));
         if let Some(hook) = HOOK.get(left.type_index()) {
             if !self.call_hook(hook, [left, right], descent.child(inside, Descent::UNKNOWN))? {
                 return Ok(false);

@@ -47,7 +47,8 @@ impl Search {
             [rest @ .., next] if next.handle() == node.handle() => rest,
             _ => wanted,
         };
-        let (place, found_before) = ((node.handle() as u64, wanted.len()), self.found.len());
+        let place = (node.handle() as u64, wanted.len());
+        let found_before = self.found.len();
         check_memory()?;
         match self.met.try_put(place, (false, node.to_owned()))? {
             Some((false, _)) => return Ok(()),

@@ -39,7 +39,8 @@ struct Hasher {
 /// The hash of a value that has no children, where a NaN counts by its bits.
 #[inline(always)]
 fn leaf(value: &Value) -> Option<u64> {
-    let (type_index, payload) = (value.type_index(), value.payload());
+    let type_index = value.type_index();
+    let payload = value.payload();
     Some(match type_index {
         // Small bytes are not hashed as larger ones are: a quirk kept for compatibility.
         index::SMALL_STR => mix(index::STR as u64, hash::bytes(&payload.to_le_bytes())),
@@ -188,14 +189,17 @@ impl Hasher {
 
     #[inline(never)]
     fn object(&mut self, object: &Object, descent: Descent) -> Result<u64> {
-        let (address, is_shared) = (object.handle() as u64, descent.is_shared(object));
+        let address = object.handle() as u64;
+        let is_shared = descent.is_shared(object);
         // An object in the table is shared, if only with the table.
         if is_shared && let Some(hash) = self.known(address) {
             return Ok(hash);
         }
         let record = types::require(object.type_index())?;
-        let (kind, hook) = (Kind::require(record)?, HOOK.get(object.type_index()));
-        let (start, inside) = (self.repeats.start(), descent.region.inside(Some(kind)));
+        let kind = Kind::require(record)?;
+        let hook = HOOK.get(object.type_index());
+        let start = self.repeats.start();
+        let inside = descent.region.inside(Some(kind));
         let mut hash = record.key_hash();
         if let Some(hook) = hook {
             hash = self.call_hook(hook, object, hash, descent.child(inside, Descent::UNKNOWN))?;

@@ -89,7 +89,8 @@ impl MutatorObj {
         access: Access,
         edits: &mut Edits,
     ) -> Result<()> {
-        let (copy, in_place) = (self.entry(|it| &it.copy)?, self.entry(|it| &it.in_place)?);
+        let copy = self.entry(|it| &it.copy)?;
+        let in_place = self.entry(|it| &it.in_place)?;
         let references = items.references();
         catch_foreign(|| {
             items.iter().enumerate().try_for_each(|(at, (_, old))| {
@@ -128,8 +129,10 @@ impl MutatorObj {
 
     /// A node with an identity is rebuilt once, and its other occurrences follow.
     fn mutate_object(&self, object: &Object) -> Result<Replacement> {
-        let (node, kind) = (AnyView::from(object), Kind::of(object.record()?));
-        let (region, has_identity) = (self.region(), kind.is_some_and(Kind::has_identity));
+        let node = AnyView::from(object);
+        let kind = Kind::of(object.record()?);
+        let region = self.region();
+        let has_identity = kind.is_some_and(Kind::has_identity);
         if has_identity && let Some(known) = self.remapped(&node)? {
             return Ok(known);
         }

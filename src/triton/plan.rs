@@ -67,7 +67,8 @@ impl Plan {
     pub(super) fn values<'a>(&self, args: &[AnyView<'a>]) -> Result<Values<'a>> {
         if args.len() != self.arguments.len() {
             let names: Vec<_> = self.arguments.iter().map(|it| it.name.as_str()).collect();
-            let (wanted, given) = (names.len(), args.len());
+            let wanted = names.len();
+            let given = args.len();
             return Err(Error::wrong_type(format!(
                 "it takes {wanted} arguments ({}), but got {given}; constants are compiled in",
                 names.join(", ")

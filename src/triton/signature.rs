@@ -43,8 +43,11 @@ pub(super) fn from_ir(
     let list = list.ok_or_else(|| Error::value("its IR is of another kernel"))?;
     let declarations: Vec<_> = list.split('%').filter_map(|it| it.split_once(": ")).collect();
     if !matches!(image.len().checked_sub(declarations.len()), Some(0..=2)) {
-        let (ours, its) = (declarations.len(), image.len());
-        return Err(Error::value(format!("its IR has {ours} parameters, and its image {its}")));
+        return Err(Error::value(format!(
+            "its IR has {} parameters, and its image {}",
+            declarations.len(),
+            image.len()
+        )));
     }
     let mut descriptors = metadata.tensordesc_meta.iter().flatten();
     let mut all = Vec::new();

@@ -155,7 +155,8 @@ impl Parameter {
             if device.reaches(place) {
                 return Ok(());
             }
-            let (theirs, ours) = (Named(place), Named(device.id));
+            let theirs = Named(place);
+            let ours = Named(device.id);
             Err(refuse("ValueError", format_args!("is on {theirs}, not {ours}")))
         };
         let bits = match (self, arg.as_int()) {

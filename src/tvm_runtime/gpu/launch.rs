@@ -62,7 +62,8 @@ fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
 
     let mut attributes = SmallVec::<[LaunchAttribute; 4]>::new();
     if flags.has_required_block {
-        (grid, block) = (count_clusters(grid, cluster, preferred)?, REQUIRED_BLOCK);
+        grid = count_clusters(grid, cluster, preferred)?;
+        block = REQUIRED_BLOCK;
     } else if flags.has_cluster {
         attributes.push(LaunchAttribute::Cluster(cluster));
         attributes
@@ -79,11 +80,13 @@ fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
     let count = parameters.len();
     let mut usual_words = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
     let mut usual_addresses = [const { MaybeUninit::uninit() }; USUAL_PARAMETERS];
-    let (mut more_words, mut more_addresses) = (Vec::new(), Vec::new());
+    let mut more_words = Vec::new();
+    let mut more_addresses = Vec::new();
     let words = room(count, &mut usual_words, &mut more_words)?;
     let addresses = room(count, &mut usual_addresses, &mut more_addresses)?;
     for (at, word) in words.iter_mut().enumerate() {
-        let (parameter, arg) = (parameters[at], &args[at]);
+        let parameter = parameters[at];
+        let arg = &args[at];
         let word =
             word.write(pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?);
         addresses[at].write(match parameter {

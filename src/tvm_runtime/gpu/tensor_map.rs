@@ -17,9 +17,11 @@ pub(super) fn tilelang_tiled(args: &[AnyView<'_>]) -> Result<Any> {
         let data_type = args.number()?;
         let (rank, address, sizes) = args.tensor(1)?;
         // The first stride is the element's size, which the driver does not take.
-        let (_, strides) = (args.number::<u64>()?, args.numbers(rank - 1)?);
-        let (tile, steps, modes) =
-            (Tile::Box(args.numbers(rank)?), args.numbers(rank)?, args.numbers(4)?);
+        args.number::<u64>()?;
+        let strides = args.numbers(rank - 1)?;
+        let tile = Tile::Box(args.numbers(rank)?);
+        let steps = args.numbers(rank)?;
+        let modes = args.numbers(4)?;
         Ok(TensorMap { data_type, rank, address, sizes, strides, steps, tile, modes })
     })
 }
@@ -29,20 +31,16 @@ pub(super) fn tilelang_im2col(args: &[AnyView<'_>]) -> Result<Any> {
     encode(args, |args| {
         let data_type = args.number()?;
         let (rank, address, sizes) = args.tensor(3)?;
-        let (_, strides, steps) =
-            (args.number::<u64>()?, args.numbers(rank - 1)?, args.numbers(rank)?);
-        let (lower, upper) = (args.numbers(rank - 2)?, args.numbers(rank - 2)?);
-        let tile = Tile::Im2col { lower, upper, pixels: args.number()?, channels: args.number()? };
-        Ok(TensorMap {
-            data_type,
-            rank,
-            address,
-            sizes,
-            strides,
-            steps,
-            tile,
-            modes: args.numbers(4)?,
-        })
+        args.number::<u64>()?;
+        let strides = args.numbers(rank - 1)?;
+        let steps = args.numbers(rank)?;
+        let lower = args.numbers(rank - 2)?;
+        let upper = args.numbers(rank - 2)?;
+        let pixels = args.number()?;
+        let channels = args.number()?;
+        let modes = args.numbers(4)?;
+        let tile = Tile::Im2col { lower, upper, pixels, channels };
+        Ok(TensorMap { data_type, rank, address, sizes, strides, steps, tile, modes })
     })
 }
 
@@ -52,8 +50,10 @@ pub(super) fn tvm_tiled(args: &[AnyView<'_>]) -> Result<Any> {
     encode(args, |args| {
         let dtype = args.next()?.cast::<DLDataType>()?;
         let (rank, address, sizes) = args.tensor(1)?;
-        let (strides, tile) = (args.numbers(rank - 1)?, Tile::Box(args.numbers(rank)?));
-        let (steps, modes) = (args.numbers(rank)?, args.numbers(4)?);
+        let strides = args.numbers(rank - 1)?;
+        let tile = Tile::Box(args.numbers(rank)?);
+        let steps = args.numbers(rank)?;
+        let modes = args.numbers(4)?;
         let forced = if args.0.is_empty() { -1 } else { args.number::<i32>()? };
         let data_type = u32::try_from(forced).or_else(|_| driver_data_type(dtype))?;
         Ok(TensorMap { data_type, rank, address, sizes, strides, steps, tile, modes })
@@ -66,7 +66,8 @@ fn encode(
 ) -> Result<Any> {
     let encode = || {
         let mut args = Arguments(args);
-        let (out, map) = (args.next()?.cast::<*mut c_void>()?, read(&mut args)?);
+        let out = args.next()?.cast::<*mut c_void>()?;
+        let map = read(&mut args)?;
         if out.is_null() || !args.0.is_empty() {
             return Err(Error::value("its address is NULL, or there are too many arguments"));
         }

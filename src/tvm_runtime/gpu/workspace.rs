@@ -21,7 +21,8 @@ pub(crate) fn new_tensor(device: DLDevice, bytes: u64) -> Result<Tensor> {
     let shape = [i64::try_from(bytes.max(1))
         .map_err(|_| Error::no_memory(format_args!("a workspace of {bytes} bytes")))?];
     let wanted = Description::new(device, DLDataType { code: 1, bits: 8, lanes: 1 }, &shape);
-    let (allocator, layout) = (allocators::for_tensors(), wanted.layout()?);
+    let allocator = allocators::for_tensors();
+    let layout = wanted.layout()?;
     // SAFETY: the host set its allocator under DLPack's contract.
     unsafe { tensor::allocate_with(allocator, layout, device::empty_for_kernel) }
 }
