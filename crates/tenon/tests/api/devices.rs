@@ -150,9 +150,9 @@ fn a_kernel_is_launched_where_ptx_runs_and_refused_elsewhere() -> Result<()> {
 
     let single_threads = Launch::new([1, 1, 1], [1, 1, 1]);
     let grid = Function::new(|_: TensorView, _: TensorView, _: f64, n: i64| n)?;
-    stream.call::<()>(&axpy.bind(&single_threads)?, (&x, &y, 10.0, 3))?;
+    stream.call::<()>(&axpy.bind(&Launch::new([1, 1, 1], [32, 1, 1]))?, (&x, &y, 10.0, 3))?;
     stream.call::<()>(&axpy.bind_with_grid(&single_threads, &grid)?, (&x, &y, 100.0, 2))?;
-    assert_eq!(stream.download::<f32>(&y)?, [122.5, 112.5, 12.0]);
+    assert_eq!(stream.download::<f32>(&y)?, [122.5, 122.5, 22.0]);
     // SAFETY: there is no such code.
     let absent = unsafe { tenon::TritonKernel::load(stream.device(), "/absent.cubin") };
     assert_fails(absent, "RuntimeError", "/absent.cubin");
