@@ -10,8 +10,12 @@ from typing import Any, NamedTuple
 from . import _globals, _native
 from ._native import Value
 
-REQUIRED: Any = object()
-"""The default of a parameter that has none."""
+
+class _Required:
+    """The default of a parameter that has none."""
+
+
+REQUIRED: Any = _Required()
 
 
 class Formula(NamedTuple):
@@ -27,6 +31,8 @@ class Parameter(NamedTuple):
     """docs/signatures.md describes the fields. Those from `dtype_variable` on are a tensor's."""
 
     name: str
+    keyword: str
+    """Its name in Python, where `lambda` becomes `lambda_`."""
     access: str
     kind: str
     type: str
@@ -38,11 +44,6 @@ class Parameter(NamedTuple):
     layout: str = "contiguous"
     alignment: int | None = None
     host: bool = False
-
-    @property
-    def keyword(self) -> str:
-        """Its name in Python, where `lambda` becomes `lambda_`."""
-        return self.name + "_" * keyword.iskeyword(self.name)
 
     @property
     def is_written(self) -> bool:
@@ -60,7 +61,10 @@ class Declaration(NamedTuple):
 
 def _parameter(fields: dict[str, Any]) -> Parameter:
     axes = [Formula(*axis) if isinstance(axis, list) else axis for axis in fields.get("axes", ())]
-    return Parameter(**fields)._replace(axes=tuple(axes), dtypes=tuple(fields.get("dtypes", ())))
+    in_python = fields["name"] + "_" * keyword.iskeyword(fields["name"])
+    return Parameter(keyword=in_python, **fields)._replace(
+        axes=tuple(axes), dtypes=tuple(fields.get("dtypes", ()))
+    )
 
 
 @functools.lru_cache(1024)
@@ -98,7 +102,8 @@ def bind(
     bound = list(args)
     for position in range(len(args), len(names)):
         value = keywords.get(names[position], parameters[position].default)
-        if value is REQUIRED:
+        # PyTorch 2.8 cannot trace `is` on a symbolic number.
+        if isinstance(value, _Required):
             raise TypeError(f"{function}: {names[position]} is missing")
         bound.append(value)
     return tuple(bound)
