@@ -47,8 +47,10 @@ impl Cuda {
 
     /// On a 12.x driver, `cuStreamGetCtx` refuses a green context's stream.
     fn stream_context(&self, stream: StreamHandle) -> Result<Context> {
-        let Some(api) = &self.green else {
-            return read(|out| self.api.cuStreamGetCtx(stream, out));
+        let mut context = Context::default();
+        let api = match (self.api.cuStreamGetCtx(stream, &mut context), &self.green) {
+            (Err(failure), Some(api)) if failure.code == NOT_SUPPORTED => api,
+            (status, _) => return Ok(status.map(|()| context)?),
         };
         let mut green = Handle::default();
         let context = read(|out| api.cuStreamGetCtx_v2(stream, out, &mut green))?;

@@ -289,6 +289,7 @@ impl TensorMaps {
 }
 
 const STUB_LIBRARY: c_int = 34;
+pub(super) const NOT_SUPPORTED: c_int = 801;
 const MEMORY_HOST: c_uint = 1;
 const MEMORY_DEVICE: c_uint = 2;
 const MEMORY_UNIFIED: c_uint = 4;
