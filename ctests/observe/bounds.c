@@ -131,6 +131,22 @@ static void keeping_a_copy_is_reported(void) {
   TenonAnyRelease(&kept), TenonAnyRelease(&callback), TenonAnyRelease(&tensor);
 }
 
+static float shared[1];
+
+PACKED(write_the_original) {
+  shared[0] = 2;
+  return 0;
+}
+
+static void so_is_a_write_that_bypasses_the_copy(void) {
+  TVMFFIAny tensor = wrap(TenonDLTensor(shared, F32, 0, NULL), 0);
+  TVMFFIAny callback = TenonAnyObject(make_function(write_the_original, NULL, NULL));
+  CHECK(count_in("stderr", "through another reference") == 0);
+  CHECK_OK(RUN("apply", callback, tensor));
+  CHECK(count_in("stderr", "`apply` was written through another reference") == 1 && shared[0] == 2);
+  TenonAnyRelease(&callback), TenonAnyRelease(&tensor);
+}
+
 static void what_cannot_be_copied_is_passed_as_it_is(void) {
   DLTensor no_data = TenonDLTensor(NULL, F32, 1, (int64_t[]){2}), no_shape = no_data;
   DLTensor unmapped = TenonDLTensor((void *)4096, F32, 0, NULL);
@@ -151,6 +167,7 @@ int main(void) {
   a_kernel_can_tell_nothing_but_the_address();
   what_a_call_hands_back_points_at_the_originals();
   keeping_a_copy_is_reported();
+  so_is_a_write_that_bypasses_the_copy();
   what_cannot_be_copied_is_passed_as_it_is();
   end_region(region);
   return leave_scratch_folder();

@@ -50,6 +50,7 @@ refused() {
 refused 'it is empty' true
 refused 'it is compressed' gzip -c rank0.json
 refused 'it is not trace-event JSON' echo '{"a": [1]}'
+refused 'it has several traces' cat rank0.json rank0.json
 refused 'event 2 is malformed' echo '[{}, {"dur": "long"}, {}]'
 exits 1 tenon summary nowhere.json
 has out 'No such file'

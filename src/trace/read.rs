@@ -61,6 +61,10 @@ fn add_events(mut file: File, summary: &mut Summary) -> io::Result<Ending> {
     loop {
         at += buffer[at..].iter().take_while(|byte| b", \t\r\n".contains(byte)).count();
         if buffer.get(at) == Some(&b']') {
+            file.take(PIECE).read_to_end(&mut buffer)?;
+            if buffer[at + 1..].trim_ascii_start().starts_with(b"[") {
+                return Err(io::Error::other("it has several traces; name each as a file"));
+            }
             return Ok(Ending::Whole);
         }
         let mut events =

@@ -79,6 +79,15 @@ impl<'a> Copies<'a> {
     /// where it must not. Its work must be done.
     pub(super) fn finish(self, result: Option<&mut Any>, streams: &Streams<'_>) -> Result<()> {
         let Self { call, mut blocks, objects, replaced, .. } = self;
+        let name = call.name();
+        if blocks.iter().any(|block| matches!(block.has_original_changed(), Ok(true))) {
+            let notice = format_args!(
+                "a tensor of `{name}` was written through another reference during the call, \
+                 which under check=bounds has a copy, so its results may be wrong; the filter \
+                 -{name} leaves it out"
+            );
+            say_once(format_args!("shares {name}"), notice);
+        }
         let mut verdict = Ok(());
         for block in &mut blocks {
             verdict = verdict.and(block.finish(call));
@@ -87,7 +96,6 @@ impl<'a> Copies<'a> {
         copy_back(objects, result, &|tensor| view_of_original(&blocks, tensor))?;
         // A GPU's stream keeps the tensors of finished work for a while, which tells nothing.
         if streams.is_empty() && blocks.iter().any(Guarded::is_in_use) {
-            let name = call.name();
             let notice = format_args!(
                 "`{name}` keeps a tensor that it is given, which under check=bounds is a copy, so \
                  later writes to one miss the other; the filter -{name} leaves it out"

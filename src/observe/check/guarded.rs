@@ -94,6 +94,17 @@ impl<'a> Guarded<'a> {
         start..start + member.elements.memory.size()
     }
 
+    /// Whether something wrote the original's elements during the call, which never saw that.
+    pub(super) fn has_original_changed(&self) -> Result<bool> {
+        // SAFETY: the bytes are only compared, and are dropped before this returns.
+        let now = unsafe { self.original.bytes() }?;
+        Ok(self.members.iter().any(|Member { elements, .. }| {
+            let start = elements.memory.start() - self.original.start();
+            let before = &self.expected[self.front + start..];
+            elements.geometry.any_run(|run| before[run.clone()] != now[start..][run])
+        }))
+    }
+
     /// Copies back what the call may write, and fails if it wrote anything else.
     pub(super) fn finish(&mut self, call: &Call<'_>) -> Result<()> {
         self.poison_guards(false);
