@@ -43,6 +43,8 @@ def test_inout_values_are_returned(declared):
         assert [it.tolist() for it in (*f(total, W), total)] == [[3, 4], [1, 1], [1, 1]]
     with pytest.raises(RuntimeError, match="x is written in place"):
         jax.grad(lambda x: tenon.op(declared.scale, lambda *_: ())(x).sum())(total)
+    with pytest.raises(RuntimeError, match="total is written in place"):
+        jax.grad(lambda x: tenon.op(declared.accumulate, lambda dy, *_: dy)(total, x)[0].sum())(W)
 
 
 def test_what_cannot_work_is_named(declared, affine, monkeypatch):

@@ -84,6 +84,21 @@ def test_an_input_is_given_the_layout_that_the_kernel_needs(declared, affine):
     assert row.tolist() == [0, 1, 2, 3, 12, 5, 6, 7]
 
 
+def test_a_graph_repeats_an_operators_copies(declared):
+    stream, x = tenon.Stream("cpu"), floats(1, 1, 1)
+    with stream.capture() as graph:
+        tenon.op(declared.scale)(x[::2], 5)
+    for wanted in (5, 25):
+        graph.launch()
+        assert x.tolist() == [wanted, 1, wanted]
+
+
+def test_tenons_tensors_are_aligned_as_declared(declared):
+    pair_sums = tenon.op(declared.pair_sums)
+    sums = [pair_sums(tenon.from_dlpack(floats(n, 1))) for n in range(8)]
+    assert [np.asarray(y).item() for y in sums] == list(range(1, 9))
+
+
 def test_tenons_tensors_give_tenons_on_their_device(kernels, affine, stream):
     y = affine(tenon.from_dlpack(floats([1, 2], [3, 4]).T), floats(1, 2))
     assert isinstance(y, tenon.Tensor) and np.asarray(y).tolist() == [[1, 6], [2, 8]]

@@ -60,6 +60,15 @@ def test_any_tensor_gives_its_value(declared, affine):
     assert x.tolist() == [2, 1, 2, 1]
 
 
+def test_a_graph_repeats_the_copies_too(root):
+    stream, x = tenon.Stream("cpu"), torch.ones(2, 2)
+    with stream.capture() as graph:
+        y = root(root(x.T).T)
+    x.copy_(torch.tensor([[1, 16], [81, 256]]))
+    graph.launch()
+    assert y.tolist() == [[1, 2], [3, 4]]
+
+
 def test_only_a_plain_call_skips_the_dispatcher(root):
     class Record(torch.utils._python_dispatch.TorchDispatchMode):
         def __torch_dispatch__(self, function, types, args=(), kwargs=None):
@@ -89,7 +98,7 @@ def test_a_gradient_is_never_silently_missing(declared, root):
         first.sum().backward()
     with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         root(torch.autograd.forward_ad.make_dual(torch.ones(2), torch.ones(2)))
-    accumulate = tenon.op(declared.accumulate)
+    accumulate = tenon.op(declared.accumulate, lambda dy, total, x: dy)
     for args in [(x * 1, torch.ones(2)), (torch.ones(2), x)]:
         with pytest.raises(RuntimeError, match="total is written in place"):
             accumulate(*args)

@@ -49,9 +49,14 @@ class TenonTensors:
         dtype = Value.dtype(kind.dtype)
 
         def allocate(_: Any) -> Any:
-            tensor = _globals.StreamEmpty(_order.current_stream(place), kind.shape, dtype)
-            if alignment and Layout.of(tensor).address % alignment:
-                raise ValueError(f"Tenon's own tensors are not aligned to {alignment} bytes")
+            stream = _order.current_stream(place)
+            tensor = _globals.StreamEmpty(stream, kind.shape, dtype)
+            layout = Layout.of(tensor)
+            if alignment and layout.address % alignment:
+                size = [layout.nbytes + alignment]
+                block = _globals.StreamEmpty(stream, size, Value.dtype("uint8"))
+                start = Layout.of(block).address
+                tensor = layout._replace(address=start + -start % alignment).wrap(block)
             return to_tensor(tensor)
 
         return allocate

@@ -218,7 +218,7 @@ class Definition:
 
     def inout_has_no_gradient(self, position: int) -> RuntimeError:
         name = self.inputs[position].name
-        return RuntimeError(f"{self.name}: {name} is written in place, so it can have no gradient")
+        return RuntimeError(f"{self.name}: {name} is written in place, so no gradient can pass")
 
 
 def _may_be_floating(parameter: Parameter) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from .. import _native
+from .. import _globals, _native, _torch
 from .._device import HOST, Place, as_place, name_of
+from .._import import as_operand
 from .._layout import Layout
 from .._parameters import Formula, Parameter
 from .definition import ArrayType, Definition, Kernel
@@ -29,7 +30,8 @@ class Framework(Protocol):
     def allocate_like(self) -> Allocator | None:
         """A quicker one, for an array with the type and device of a contiguous model."""
 
-    def copy(self, source: Any, target: Any) -> None: ...
+    def copy(self, source: Any, target: Any) -> None:
+        """Where no stream of Tenon's has been chosen."""
 
 
 Runner = Callable[[Arguments], Any]
@@ -136,12 +138,22 @@ class Eager:
         copied = list(args)
         for position, allocate in copies:
             copied[position] = allocate(args[position])
-            self._framework.copy(args[position], copied[position])
+            self._copy(args[position], copied[position])
         results = self.run(tuple(copied))
         for position, _ in copies:
             if position in self._definition.inout_positions:
-                self._framework.copy(copied[position], args[position])
+                self._copy(copied[position], args[position])
         return results
+
+    def _copy(self, source: Any, target: Any) -> None:
+        """On the kernel's own stream, which may be capturing."""
+        place = _device_of(Layout.of(_native.convert(target)))
+        stream = _native.chosen_stream(*place)
+        if stream is None:
+            self._framework.copy(source, target)
+            return
+        _globals.StreamCopy(stream, as_operand(source, place), as_operand(target, place))
+        _torch.note_writes([target])
 
     def _plan(self, args: Arguments) -> _native.Plan | _Copying:
         definition = self._definition

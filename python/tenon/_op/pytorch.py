@@ -12,12 +12,13 @@ import torch
 from torch._C import _any_requires_grad, _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
-from .. import _native
-from .._device import Place
+from .. import _native, _order
+from .._device import Place, as_place
 from .._dtype import framework_name
 from .._layout import Layout
 from .._parameters import REQUIRED, Parameter
 from .._tensor import from_dlpack
+from .._torch import torch_stream
 from .definition import ArrayType, Definition, Kernel, is_floating
 from .eager import Allocator, Arguments, Eager, Route, Runner, device_kind
 
@@ -50,6 +51,12 @@ class _Guards(NamedTuple):
 
 def _is_foreign(value: Any) -> bool:
     return hasattr(value, "__dlpack__") and not torch.is_tensor(value)
+
+
+def _follow_chosen_stream(place: Place) -> None:
+    """PyTorch's stream waits for the outputs of a call on a stream of Tenon's."""
+    if stream := _native.chosen_stream(*place):
+        _order.precede_framework(stream, torch_stream(*place))
 
 
 def _from_foreign(array: Any) -> Any:
@@ -212,7 +219,7 @@ class TorchOperator:
             # The dispatcher leaves out the arguments that have their defaults.
             return lambda *args: kernel(definition.with_defaults(args))
 
-        self._library.impl(name, bound(self._eager.run), "CompositeExplicitAutograd")
+        self._library.impl(name, bound(self._run), "CompositeExplicitAutograd")
         self._library.impl(name, bound(self._autograd), "Autograd")
         for device_type, key in _AUTOCAST_KEYS.items():
             self._library.impl(
@@ -252,7 +259,15 @@ class TorchOperator:
         return self._run_or_dispatch(args)
 
     def _run_or_dispatch(self, args: Arguments) -> Any:
-        return self._eager.run(args, self.overload)
+        return self._run(args, self.overload)
+
+    def _run(self, args: Arguments, otherwise: Callable[..., Any] | None = None) -> Any:
+        results = self._eager.run(args, otherwise)
+        for output in _as_tuple(results):
+            if not (output.is_cpu or output.is_meta):
+                _follow_chosen_stream(as_place(output.device))
+                break
+        return results
 
     def _dispatch(self, args: Arguments) -> Any:
         if _are_functorch_transforms_active() and not self._definition.inout_positions:
@@ -266,8 +281,7 @@ class TorchOperator:
             if not torch.is_tensor(tensor):
                 continue
             # What it receives from the other inputs would need a gradient too.
-            loses_gradients = definition.backward is None and is_floating(_dtype_name(tensor.dtype))
-            if tensor.requires_grad or loses_gradients:
+            if is_floating(_dtype_name(tensor.dtype)):
                 raise definition.inout_has_no_gradient(position)
         return TenonOperator.apply(definition, call, *args)
 

@@ -98,21 +98,30 @@ class JaxOperator:
         first = definition.kernels[0]
         accesses = [it.access for it in first.parameters if it.access in ("out", "inout")]
 
-        def outputs_among(results: Sequence[Any]) -> list[Any]:
-            return [it for it, access in zip(results, accesses, strict=True) if access == "out"]
+        def among(results: Sequence[Any], wanted: str) -> list[Any]:
+            return [it for it, access in zip(results, accesses, strict=True) if access == wanted]
 
         def primal(arrays: list[Any]) -> tuple[Any, ...]:
             return self._on_any_platform(arrays, constants)
 
         def forward(arrays: list[Any]) -> tuple[Any, Any]:
+            for position in definition.inout_positions:
+                if arrays[position] is not None and is_floating(arrays[position].dtype.name):
+                    raise definition.inout_has_no_gradient(position)
             if definition.backward is None:
                 raise definition.no_backward()
             results = differentiable(arrays)
-            return results, (arrays, outputs_among(results) if definition.save_outputs else [])
+            # As in PyTorch, `backward` sees what was written in place.
+            saved = list(arrays)
+            for position, value in zip(
+                definition.inout_positions, among(results, "inout"), strict=True
+            ):
+                saved[position] = value
+            return results, (saved, among(results, "out") if definition.save_outputs else [])
 
         def backward(saved: Any, cotangents: Sequence[Any]) -> tuple[list[Any]]:
             arrays, outputs = saved
-            floating = [it for it in outputs_among(cotangents) if it.dtype != jax.dtypes.float0]
+            floating = [it for it in among(cotangents, "out") if it.dtype != jax.dtypes.float0]
             dtypes = [None if array is None else array.dtype.name for array in arrays]
             return (definition.gradients(floating, _merge(arrays, constants), outputs, dtypes),)
 
@@ -120,22 +129,10 @@ class JaxOperator:
         differentiable.defvjp(forward, backward)
 
         def call(arrays: list[Any]) -> Any:
-            for position in definition.inout_positions:
-                arrays[position] = self._refuse_gradient(position, arrays[position])
             return differentiable(arrays)
 
         call.__name__ = definition.name
         return jax.jit(call, inline=True)
-
-    def _refuse_gradient(self, position: int, array: Any) -> Any:
-        def refuse(*_: Any) -> Any:
-            raise self._definition.inout_has_no_gradient(position)
-
-        if array is None or not is_floating(array.dtype.name):
-            return array
-        identity = jax.custom_jvp(lambda same: same)
-        identity.defjvp(refuse)
-        return identity(array)
 
     def _on_any_platform(self, arrays: list[Any], constants: Arguments) -> tuple[Any, ...]:
         """A trace does not know its device, so it has a branch for each that a kernel fits."""

@@ -2,8 +2,8 @@
 
 mod key;
 
-use crate::call;
 use crate::value::Value;
+use crate::{blocks, call};
 pub use key::layout_key;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -104,6 +104,10 @@ impl Shortcut {
             return declined();
         }
         if let Some(guards) = &self.guards {
+            // The framework's stream must then wait for the one that was chosen.
+            if blocks::innermost(py)?.is_some() {
+                return declined();
+            }
             for mode in &guards.modes {
                 if mode.bind(py).call0()?.is_truthy()? {
                     return declined();
