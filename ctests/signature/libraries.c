@@ -10,6 +10,8 @@ static void a_library_declares_its_own(void) {
   CHECK_OK(call(scale, VALUES(TenonAnyDLTensor(&x))));
   CHECK(data[0] == 3 && data[1] == 6);
   CHECK_FAILS(call(scale, VALUES(TenonAnyInt(1))), "TypeError", "scale: x must be a tensor");
+  CHECK_FAILS(TenonFunctionDeclare(scale, "x: float32[_]", &names), "ValueError",
+              "scale: x is already declared inout, not read");
   TVMFFIObjectDecRef(scale);
 
   TVMFFIAny found;

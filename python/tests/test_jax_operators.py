@@ -55,6 +55,8 @@ def test_what_cannot_work_is_named(declared, affine, monkeypatch):
         jax.jit(lambda gain: affine(x, W, gain=gain))(2.0)
     with pytest.raises(TypeError, match="no kernel takes x: int32, w: float32 on cpu"):
         affine(x.astype("int32"), W)
+    with pytest.raises(ValueError, match="top: k is a size, and must be 0 or more, not -1"):
+        tenon.op(declared.top)(x[0], -1)
     with pytest.raises(Exception, match=r"affine: w must have shape \[n\] with n = 2"):
         affine(x, W[:1]).block_until_ready()
     monkeypatch.setattr("tenon._op.xla._accelerator", lambda: "rocm")

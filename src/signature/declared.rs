@@ -1,9 +1,9 @@
 //! Declared functions, which check each call against a signature before they pass it on.
 
 use super::check::{Fit, big_to_float};
-use super::{Literal, MAX_PARAMETERS, Parameter, Signature, Type};
+use super::{Access, Literal, MAX_PARAMETERS, Parameter, Signature, Type};
 use crate::abi::{TVMFFIAny, index};
-use crate::error::{Lossy, Result};
+use crate::error::{Error, Lossy, Result};
 use crate::function::{Function, FunctionObj, Named, arguments};
 use crate::value::{Any, AnyView};
 use smallvec::SmallVec;
@@ -21,6 +21,9 @@ impl FunctionObj {
     pub(crate) fn declare(&self, text: &[u8], alias: Option<&[u8]>) -> Result<Function> {
         let name = self.name().as_deref().or(alias).unwrap_or(b"<callback>").to_vec();
         let signature = Signature::parse(text).map_err(|why| why.within(Lossy(&name)))?;
+        if let Some(older) = self.signature() {
+            signature.require_agreement(older).map_err(|why| why.within(Lossy(&name)))?;
+        }
         let signature = Arc::new(signature);
         let mut contract = self.contract();
         contract.signature = Some(signature.clone());
@@ -37,6 +40,18 @@ impl Named {
 }
 
 impl Signature {
+    /// Streams see only the newest signature, so it must not hide a read or a write.
+    fn require_agreement(&self, older: &Self) -> Result<()> {
+        for (position, parameter) in self.parameters.iter().enumerate() {
+            let (old, new) = (older.access(position), parameter.access);
+            if old != new && old != Access::Any && !matches!(new, Access::InOut | Access::Any) {
+                let (name, old, new) = (&parameter.name, old.name(), new.name());
+                return Err(Error::value(format!("{name} is already declared {old}, not {new}")));
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses what a call of the function `name` would refuse.
     pub(crate) fn verify(&self, name: &[u8], args: &[AnyView<'_>]) -> Result<()> {
         self.check(args).map(drop).map_err(|found| self.refusal(name, args, found))

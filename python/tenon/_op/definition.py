@@ -112,9 +112,14 @@ class Kernel:
     def _as_int(self, parameter: Parameter, value: Any) -> Any:
         if type(value).__name__ == "SymInt":
             return value
-        if hasattr(value, "__index__"):
-            return value.__index__()
-        raise TypeError(f"{self.name}: {parameter.name} must be int, not {type(value).__name__}")
+        subject = f"{self.name}: {parameter.name}"
+        if not hasattr(value, "__index__"):
+            raise TypeError(f"{subject} must be int, not {type(value).__name__}")
+        number = value.__index__()
+        # XLA does not run a kernel whose outputs are empty, so its own check would miss this.
+        if number < 0 and any(parameter.name in _variables(it) for it in self.allocated):
+            raise ValueError(f"{subject} is a size, and must be 0 or more, not {number}")
+        return number
 
     def _learn(self, parameter: Parameter, value: Any, known: dict[str, Any]) -> None:
         wanted = f"{self.name}: {parameter.name} must be a tensor, {parameter.type}"

@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .. import _native
 from .._function import Function
 from .._object import is_instance
 from .._parameters import bind
@@ -185,6 +186,7 @@ def op(
     gradients of the floating tensor inputs; with `save_outputs` the outputs follow the arguments.
     `name` is its name in `torch.ops.tenon`, and so in exported programs.
     """
+    _native.require_tenon("tenon.op")
     if backward is not None and not callable(backward):
         raise TypeError(f"`backward` must be callable, not {type(backward).__name__}")
     listed = function if isinstance(function, Sequence) else [function]
