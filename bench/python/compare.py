@@ -74,7 +74,11 @@ def prepare_gpu(api: Any, torch: Any, folder: str) -> dict[str, Any]:
     read = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
     capsule = torch.Tensor.__dlpack_c_exchange_api__
     table = read(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dlpack_exchange_api")
-    on_gpu = type("OnGpu", (torch.Tensor,), {"__dlpack_c_exchange_api__": relabel.relabel(table)})
+    members = {
+        "__dlpack_c_exchange_api__": relabel.relabel(table),
+        "__torch_function__": torch._C._disabled_torch_function_impl,  # As for a plain tensor.
+    }
+    on_gpu = type("OnGpu", (torch.Tensor,), members)
     names: dict[str, Any] = {f"g{name}": torch.ones(4, 4).as_subclass(on_gpu) for name in "pqr"}
     if api.__name__ == "tenon":
         ours, names["pytorchs"] = api.Stream("cuda"), api.Stream("cuda")

@@ -20,6 +20,7 @@ from ._torch import to_torch as to_torch
 from ._torch import torch_note_write as torch_note_write
 from ._torch import torch_storage as torch_storage
 from ._torch import torch_stream as torch_stream
+from ._torch import torch_version_incrementer as torch_version_incrementer
 from ._torch_fields import torch_describe as torch_describe
 from ._torch_fields import torch_keys_are_plain as torch_keys_are_plain
 from ._torch_fields import torch_offsets as torch_offsets

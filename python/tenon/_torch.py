@@ -1,8 +1,10 @@
 """PyTorch, through its public interface. Nothing here imports it: a tensor shows it is there."""
 
 import contextlib
+import functools
 import operator
 import sys
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -101,11 +103,18 @@ def to_tensor(tensor: Any, must_order: bool) -> Value:
     return layout.wrap((exported, torch_storage(tensor)))
 
 
+@functools.cache
+def torch_version_incrementer() -> Callable[[Sequence[Any]], object]:
+    """It makes a backward pass that saved any of some tensors fail, as PyTorch's own writes do."""
+    torch = _torch()
+    increment: Callable[[Any], object] = torch.autograd.graph.increment_version
+    if _release() < (2, 6):  # It takes one tensor, and not one from inference mode.
+        return lambda tensors: [increment(it) for it in tensors if not it.is_inference()]
+    return getattr(torch._C, "_increment_version", increment)
+
+
 def torch_note_write(tensor: Any) -> None:
-    """Makes a backward pass that saved this tensor fail, as PyTorch's own writes do."""
-    if tensor.is_inference():
-        return
-    _torch().autograd.graph.increment_version(tensor)
+    torch_version_incrementer()((tensor,))
     if (written := written_in_capture.get()) is not None:
         written[id(tensor)] = tensor
 
@@ -119,8 +128,8 @@ def note_writes(arrays: list[Any]) -> None:
 
 def note_replayed_writes(tensors: list[Any]) -> None:
     """The same, and quicker, for what `written_in_capture` collected."""
-    if written_in_capture.get() is None and _release() >= (2, 5):
-        _torch().autograd.graph.increment_version(tensors)
+    if written_in_capture.get() is None:
+        torch_version_incrementer()(tensors)
     else:
         note_writes(tensors)
 

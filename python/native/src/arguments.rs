@@ -97,7 +97,10 @@ impl<'a, 'py> Arguments<'a, 'py> {
         let (object, class) = (value.as_ptr(), value.get_type_ptr());
         // SAFETY: the class is checked before each read.
         unsafe {
-            if class == &raw mut ffi::PyLong_Type {
+            if let Some(tensor) = binding::own_tensor(value) {
+                self.note_device(Kind::BindingObject, tensor);
+                Ok(View::object(tensor.handle()))
+            } else if class == &raw mut ffi::PyLong_Type {
                 self.int(value)
             } else if class == &raw mut ffi::PyFloat_Type {
                 Ok(View::float(ffi::PyFloat_AS_DOUBLE(object)))
@@ -108,11 +111,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
             } else {
                 let entry = kinds::of(value)?;
                 let view = self.object(value, entry)?;
-                if let Some(tensor) = view.as_tensor()
-                    && tensor.device.device_type != device_type::CPU
-                {
-                    self.note_gpu_tensor(entry.kind(), tensor.device);
-                }
+                self.note_device(entry.kind(), view);
                 Ok(view)
             }
         }
@@ -367,8 +366,13 @@ impl<'a, 'py> Arguments<'a, 'py> {
         Ok(())
     }
 
-    #[inline]
-    fn note_gpu_tensor(&mut self, kind: Kind, device: DLDevice) {
+    /// Notes what a tensor that is not the CPU's means for the call.
+    #[inline(always)]
+    fn note_device(&mut self, kind: Kind, value: View<'_>) {
+        let Some(&DLTensor { device, .. }) = value.as_tensor() else { return };
+        if device.device_type == device_type::CPU {
+            return;
+        }
         self.may_need_order |= kind != Kind::Torch;
         if let Some(block) = self.block
             && !block.serves(device)

@@ -137,6 +137,7 @@ pub unsafe fn exchange_of(
 struct TensorClasses {
     theirs: Py<PyAny>,
     ours: Py<PyAny>,
+    handle_offset: Option<usize>,
 }
 
 /// Never freed. It is replaced only when a package, as TVM does, changes the binding's class.
@@ -153,12 +154,32 @@ fn tensor_class(py: Python<'_>, binding: &Description) -> Result<*mut ffi::PyTyp
         Some(known) if known.theirs.is(&theirs()?) => known,
         _ => {
             let ours = hooks::tensor_class(py)?.unbind();
-            let classes = Box::leak(Box::new(TensorClasses { theirs: theirs()?.unbind(), ours }));
+            let handle_offset = binding.handle_offset;
+            let classes = Box::leak(Box::new(TensorClasses {
+                theirs: theirs()?.unbind(),
+                ours,
+                handle_offset,
+            }));
             TENSOR_CLASSES.store(classes, Ordering::Release);
             classes
         }
     };
     Ok(classes.ours.as_ptr().cast())
+}
+
+/// The object behind one of the package's own tensors, which are the commonest arguments.
+#[inline(always)]
+pub fn own_tensor<'a>(object: &'a Bound<'_, PyAny>) -> Option<View<'a>> {
+    // SAFETY: it is NULL or was leaked above.
+    let classes = unsafe { TENSOR_CLASSES.load(Ordering::Acquire).as_ref() }?;
+    if object.get_type_ptr().cast() != classes.ours.as_ptr() {
+        return None;
+    }
+    // SAFETY: the class derives from the binding's object, and an instance keeps its handle alive.
+    unsafe {
+        let handle = *field(object.as_ptr(), classes.handle_offset?);
+        (!handle.is_null()).then(|| View::object(handle))
+    }
 }
 
 /// An instance of the package's subclass of the binding's tensor.

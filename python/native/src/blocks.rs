@@ -119,10 +119,16 @@ fn set_for_this_task<'py>(py: Python<'py>, blocks: Vec<Bound<'py, PyAny>>) -> Re
     Ok(())
 }
 
+/// If not, no task is in one.
+#[inline]
+pub fn any_exist() -> bool {
+    ALIVE.load(Relaxed) != 0
+}
+
 /// This task's innermost block of those that are `wanted`.
 #[inline]
 fn find(py: Python<'_>, wanted: impl Fn(&Block) -> bool) -> Result<Option<Bound<'_, Block>>> {
-    if ALIVE.load(Relaxed) == 0 {
+    if !any_exist() {
         return Ok(None);
     }
     for block in of_this_task(py)?.as_slice().iter().rev() {

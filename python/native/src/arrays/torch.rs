@@ -6,9 +6,9 @@
 
 use super::lent::{MAX_DIMENSIONS, Owner, Pool};
 use crate::any::Any;
-use crate::hooks;
 use crate::interpreter::{self, Result};
 use crate::kinds::{self, Kind};
+use crate::{blocks, hooks};
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -129,8 +129,17 @@ pub unsafe fn read(
 
 /// Tells autograd that `argument` is written, if it is a PyTorch tensor.
 pub fn note_write(argument: &Bound<'_, PyAny>) -> Result<()> {
-    if kinds::of(argument)?.kind() == Kind::Torch {
-        hooks::torch_note_write(argument.py(), argument)?;
+    static INCREMENT: OnceBox<Py<PyAny>> = OnceBox::new();
+    let py = argument.py();
+    if kinds::of(argument)?.kind() != Kind::Torch {
+        return Ok(());
     }
-    Ok(())
+    // A capture is a block.
+    if blocks::any_exist() {
+        return hooks::torch_note_write(py, argument).map(drop);
+    }
+    let increment =
+        INCREMENT.get_or_try_init(|| hooks::torch_version_incrementer(py).map(Box::new))?;
+    let tensors = PyTuple::new(py, [argument])?.into_any();
+    interpreter::call(increment.bind(py), &[tensors]).map(drop)
 }
