@@ -97,7 +97,7 @@ def _compiler(language: str, architecture: str | None) -> list[str]:
 def _include_folders() -> list[Path]:
     """Tenon's, and those of TVM FFI's own C++ API."""
     binding = importlib.util.find_spec("tvm_ffi")
-    folders = (binding.submodule_search_locations or []) if binding else []
+    folders = list[str](binding.submodule_search_locations or []) if binding else []
     return [PACKAGE / "include", *(Path(folder, "include") for folder in folders)]
 
 

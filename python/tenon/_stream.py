@@ -26,6 +26,7 @@ from ._import import as_operand
 from ._layout import Layout, to_tensor
 from ._native import ASCEND, CUDA, ROCM, Value
 from ._object import Object, is_instance, type_name
+from ._op.operator import Operator
 from ._tensor import ShapeLike, as_ints
 
 Access: TypeAlias = Literal["r", "w", "rw"] | None
@@ -195,6 +196,9 @@ class Stream(Object):
 
     def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         """Calls a function on this stream, with its arrays where they are."""
+        if isinstance(function, Operator):  # It needs the frameworks' own arrays, for gradients.
+            with self:
+                return function(*args, **keywords)
         value, args, written = prepare_call(function, args, keywords)
         return _native.call_on(self._value, value, args, written or 0)
 
@@ -211,6 +215,8 @@ class Stream(Object):
         argument: reads it ("r"), writes every element ("w"), or both ("rw"). None passes it
         as it is.
         """
+        if isinstance(function, Operator):
+            raise TypeError("an operator cannot be staged: stage its function, or use `call`")
         value, args, written = prepare_call(function, args, keywords)
         codes = None if access is None else _access_codes(access, len(args))
         return _native.call_staged(self._value, value, args, codes, written)

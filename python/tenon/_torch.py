@@ -4,7 +4,7 @@ import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -113,17 +113,19 @@ def torch_version_incrementer() -> Callable[[Sequence[Any]], object]:
     return getattr(torch._C, "_increment_version", increment)
 
 
-def torch_note_write(tensor: Any) -> None:
-    torch_version_incrementer()((tensor,))
-    if (written := written_in_capture.get()) is not None:
-        written[id(tensor)] = tensor
+def torch_note_write(value: Any) -> None:
+    if is_tensor_class(type(value)):
+        torch_version_incrementer()((value,))
+        if (written := written_in_capture.get()) is not None:
+            written[id(value)] = value
+    elif isinstance(value, list | tuple | dict) and "torch" in sys.modules:
+        note_writes(value.values() if isinstance(value, dict) else value)
 
 
-def note_writes(arrays: list[Any]) -> None:
-    """The same for any arrays."""
-    for array in arrays:
-        if is_tensor_class(type(array)):
-            torch_note_write(array)
+def note_writes(values: Iterable[Any]) -> None:
+    """Tells autograd, and any capture, of writes to the PyTorch tensors among and inside these."""
+    for value in values:
+        torch_note_write(value)
 
 
 def note_replayed_writes(tensors: list[Any]) -> None:

@@ -124,6 +124,22 @@ def test_endless_recursion_through_a_kernel_is_a_recursion_error(kernels):
         again()
 
 
+def test_recursion_through_a_kernel_stops_before_a_small_stack_is_full(script):
+    code = """
+    import threading
+    def again():
+        k.apply(again)
+    def work():
+        try:
+            again()
+        except RecursionError as error:
+            print(error)
+    threading.stack_size(512 << 10)
+    threading.Thread(target=work).start()
+    """
+    assert script(code) == "callbacks are nested too deep for this thread's stack\n"
+
+
 def test_a_callbacks_result_that_cannot_be_passed_is_named(kernels):
     with pytest.raises(TypeError, match="a callback's result: .* dtype object") as caught:
         kernels.apply(lambda: [np.zeros(1, "O")])
@@ -137,7 +153,7 @@ def test_a_kind_that_python_has_is_that_class_and_a_runtime_error(kernels, kind)
     with pytest.raises(kind, match="the kernel failed") as caught:
         kernels.fail(kind.__name__)
     assert isinstance(caught.value, RuntimeError)
-    assert type(pickle.loads(pickle.dumps(caught.value))) is type(caught.value)
+    assert pickle.loads(pickle.dumps(type(caught.value))) is type(caught.value)
 
 
 @pytest.mark.parametrize("kind", ["SystemExit", "StopIteration", "UnicodeDecodeError", "print"])

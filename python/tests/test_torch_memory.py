@@ -88,6 +88,11 @@ def test_a_call_that_keeps_nothing_does_not_ask_for_the_storage(kernels):
     assert not asked
 
 
+def operator_on_a_stream(stream, kernels, y):
+    operator = tenon.op(tenon.declare(kernels.nap, "inout y: T[n]"))
+    return lambda: stream.call(operator, y)
+
+
 def replayed_fill(stream, kernels, y):
     """The capture comes before the tensor is saved, so only the launch can be noticed."""
     with stream.capture() as graph:
@@ -103,6 +108,8 @@ def replayed_fill(stream, kernels, y):
         lambda stream, k, y: lambda: stream.copy(torch.ones(2), y),
         lambda stream, k, y: lambda: stream.call_staged(k.add, torch.ones(2), y),
         lambda stream, k, y: lambda: stream.call_staged(k.add, y + 0, y, access=["r", "rw"]),
+        lambda stream, k, y: lambda: tenon.declare(k.last, "items: any")({"y": [y]}),
+        operator_on_a_stream,
         replayed_fill,
     ],
 )
@@ -113,6 +120,14 @@ def test_a_backward_pass_refuses_a_saved_tensor_that_tenon_wrote(kernels, prepar
     write()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_an_operator_keeps_its_gradient_on_a_stream(root):
+    x, stream = torch.tensor([4.0], requires_grad=True), tenon.Stream("cpu")
+    (x + stream.call(root, x)).sum().backward()
+    assert x.grad.tolist() == [1.25]
+    with pytest.raises(TypeError, match="an operator cannot be staged"):
+        stream.call_staged(root, x)
 
 
 def test_reading_a_saved_tensor_leaves_the_gradient_right(kernels):

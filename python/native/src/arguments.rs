@@ -21,8 +21,8 @@ use tenon_sys::*;
 
 /// How deep lists and dicts may nest.
 const MAX_DEPTH: u32 = 500;
-/// Nesting up to this depth needs so little stack that it is not checked.
-const UNCHECKED_DEPTH: u32 = 4;
+/// Stack for one more level, the Python code that it may call, and raising an exception.
+const STACK_ROOM: usize = 48 << 10;
 
 #[pyclass(eq, frozen, module = "tenon._native", rename_all = "UPPERCASE")]
 #[derive(Clone, Copy, PartialEq)]
@@ -202,7 +202,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
             let message = format!("an argument is nested more than {MAX_DEPTH} deep");
             return Err(PyRecursionError::new_err(message).into());
         }
-        if self.depth >= UNCHECKED_DEPTH && stack::is_nearly_full() {
+        if stack::is_nearly_full(self.depth, STACK_ROOM) {
             let message = "an argument is nested too deep for this thread's stack";
             return Err(PyRecursionError::new_err(message).into());
         }
@@ -219,7 +219,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
         // SAFETY: the view is retained at once.
         let view = self.nested(|this| unsafe { this.convert(&simpler) }.map(Any::retain));
         interpreter::discard(simpler);
-        view.inspect(|&view| self.may_need_order |= containers::is_container(view))
+        view
     }
 
     /// # Safety
@@ -319,7 +319,6 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// # Safety
     /// As for `convert`, and `value` is one of the binding's containers.
     unsafe fn container(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
-        self.may_need_order = true;
         // SAFETY: `value` is a container, and keeps its object.
         let (view, table) = unsafe {
             let Some(view) = binding::handle_of(value)? else { return self.simplified(value) };
@@ -366,10 +365,13 @@ impl<'a, 'py> Arguments<'a, 'py> {
         Ok(())
     }
 
-    /// Notes what a tensor that is not the CPU's means for the call.
+    /// Notes what a container, or a tensor that is not the CPU's, means for the call.
     #[inline(always)]
     fn note_device(&mut self, kind: Kind, value: View<'_>) {
-        let Some(&DLTensor { device, .. }) = value.as_tensor() else { return };
+        let Some(&DLTensor { device, .. }) = value.as_tensor() else {
+            self.may_need_order |= containers::is_container(value);
+            return;
+        };
         if device.device_type == device_type::CPU {
             return;
         }

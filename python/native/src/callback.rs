@@ -5,12 +5,16 @@ use crate::arguments::{Arguments, Purpose};
 use crate::arrays::lent;
 use crate::error::{self, new_object, new_value};
 use crate::interpreter::{self, Result};
-use crate::results;
 use crate::thread::Thread;
+use crate::{results, stack};
+use pyo3::exceptions::PyRecursionError;
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 use std::ffi::{c_int, c_void};
 use tenon_sys::*;
+
+/// Stack for one more callback, the kernel that it may call, and raising an exception through both.
+const STACK_ROOM: usize = 96 << 10;
 
 pub fn create(callable: &Bound<'_, PyAny>) -> Result<Any> {
     let (context, release) = (callable.as_ptr().cast(), Some(interpreter::release as _));
@@ -68,12 +72,22 @@ fn run(callable: &Bound<'_, PyAny>, args: &[View<'_>]) -> Result<Any> {
             results::convert(py, owned?)
         })?);
     }
-    let returned = interpreter::call(callable, &objects)?;
-    let result = Thread::with(|thread| {
+    Thread::with(|thread| {
+        // Python's recursion limit does not allow for the frames of kernels and of Tenon.
+        let depth = thread.callback_depth.get();
+        if stack::is_nearly_full(depth, STACK_ROOM) {
+            let message = "callbacks are nested too deep for this thread's stack";
+            return Err(PyRecursionError::new_err(message).into());
+        }
+        thread.callback_depth.set(depth + 1);
+        let returned = interpreter::call(callable, &objects);
+        thread.callback_depth.set(depth);
+        let returned = returned?;
         let mut arguments = Arguments::new(py, thread, Purpose::Result, None);
         // SAFETY: the view is retained at once.
-        unsafe { arguments.convert(&returned) }.map(Any::retain)
-    });
-    interpreter::discard(returned);
-    result
+        let result = unsafe { arguments.convert(&returned) }.map(Any::retain);
+        drop(arguments);
+        interpreter::discard(returned);
+        result
+    })
 }

@@ -69,9 +69,9 @@ hooks! {
     fn torch_keys_are_plain(tensor: &Object<'py>) -> bool;
     /// The object that owns a tensor's memory.
     fn torch_storage(tensor: &Object<'py>) -> Object<'py>;
-    /// Tells autograd that a tensor was written, and any capture that it will write it.
-    fn torch_note_write(tensor: &Object<'py>) -> Object<'py>;
-    /// A function that does only the first, for a tuple of tensors, and more quickly.
+    /// Tells autograd, and any capture, of a write to a tensor or to those in a container.
+    fn torch_note_write(value: &Object<'py>) -> Object<'py>;
+    /// A function that tells only autograd, of a tuple of tensors, and more quickly.
     fn torch_version_incrementer() -> Py<PyAny>;
     /// These three stand in for PyTorch's exchange table, where it has none or that is wrong.
     fn torch_describe(tensor: &Object<'py>) -> Option<torch::Description<'py>>;

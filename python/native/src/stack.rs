@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-/// Enough for one more level, the Python code that it may call, and raising an exception.
-const ROOM: usize = 48 << 10;
+/// Recursion up to this depth needs so little stack that it is not checked.
+const UNCHECKED_DEPTH: u32 = 4;
 
 thread_local! {
     static LOWEST_ADDRESS: Cell<Option<usize>> = const { Cell::new(None) };
@@ -25,9 +25,14 @@ fn lowest_address() -> usize {
     start.addr()
 }
 
-/// False on a fiber's stack, whose size nobody can tell.
-pub fn is_nearly_full() -> bool {
+/// Whether recursion at `depth` has less than `room` bytes left. False on a fiber's stack, whose
+/// size nobody can tell.
+#[inline]
+pub fn is_nearly_full(depth: u32, room: usize) -> bool {
+    if depth < UNCHECKED_DEPTH {
+        return false;
+    }
     let lowest = LOWEST_ADDRESS.get().unwrap_or_else(lowest_address);
     LOWEST_ADDRESS.set(Some(lowest));
-    (&raw const lowest).addr().wrapping_sub(lowest) < ROOM
+    (&raw const lowest).addr().wrapping_sub(lowest) < room
 }

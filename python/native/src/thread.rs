@@ -3,7 +3,7 @@
 use crate::any::Any;
 use crate::arrays::lent::Pool;
 use crate::environment::Replaced;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use tenon_sys::TVMFFIStreamHandle;
 
 /// A `with` block that one of this thread's tasks has open, and so has put in the environment.
@@ -20,6 +20,8 @@ pub struct Thread {
     /// Newest last. It is never borrowed while other code runs.
     pub open_blocks: RefCell<Vec<OpenBlock>>,
     pub pool: Pool,
+    /// How many callbacks it is inside.
+    pub callback_depth: Cell<u32>,
 }
 
 thread_local! {
@@ -28,7 +30,11 @@ thread_local! {
 
 impl Thread {
     const fn new() -> Self {
-        Self { open_blocks: RefCell::new(Vec::new()), pool: Pool::new() }
+        Self {
+            open_blocks: RefCell::new(Vec::new()),
+            pool: Pool::new(),
+            callback_depth: Cell::new(0),
+        }
     }
 
     /// A thread that is ending, and has lost its state, gets an empty one.

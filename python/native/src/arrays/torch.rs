@@ -127,16 +127,17 @@ pub unsafe fn read(
     }
 }
 
-/// Tells autograd that `argument` is written, if it is a PyTorch tensor.
+/// Tells autograd that `argument` is written, if it is or holds PyTorch's tensors.
 pub fn note_write(argument: &Bound<'_, PyAny>) -> Result<()> {
     static INCREMENT: OnceBox<Py<PyAny>> = OnceBox::new();
     let py = argument.py();
-    if kinds::of(argument)?.kind() != Kind::Torch {
-        return Ok(());
-    }
-    // A capture is a block.
-    if blocks::any_exist() {
-        return hooks::torch_note_write(py, argument).map(drop);
+    match kinds::of(argument)?.kind() {
+        // A capture is a block, so there is none to tell.
+        Kind::Torch if !blocks::any_exist() => {}
+        Kind::Torch | Kind::Sequence | Kind::Dict => {
+            return hooks::torch_note_write(py, argument).map(drop);
+        }
+        _ => return Ok(()),
     }
     let increment =
         INCREMENT.get_or_try_init(|| hooks::torch_version_incrementer(py).map(Box::new))?;
