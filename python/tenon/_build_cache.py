@@ -30,6 +30,8 @@ class Recipe(NamedTuple):
     after: list[str]
     inputs: list[str]
     """Files that the compiler will not list, such as itself and objects to link."""
+    include_folders: list[str]
+    """Those that the caller named, where a new header may hide one that was read."""
     context: dict[str, str]
 
 
@@ -53,6 +55,7 @@ def _cached(folder: Path) -> Path | None:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         library = folder / f"{manifest['library']}.so"
         is_current = all(_stamp(path) == stamp for path, stamp in manifest["inputs"].items())
+        is_current &= not any(map(os.path.exists, manifest["absent"]))
         return library if is_current and _hash(library.read_bytes()) == library.stem else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
@@ -93,6 +96,17 @@ def _compile(recipe: Recipe, source: Path, output: Path) -> list[str]:
     return _prerequisites(os.fsdecode(rule.read_bytes()))
 
 
+def _possible_shadows(headers: list[str], include_folders: list[str]) -> list[str]:
+    """The absent files that the compiler might have read in place of these headers."""
+    folders = [Path(os.path.abspath(folder)) for folder in include_folders]
+    names: set[Path] = set()
+    for header in map(Path, headers):
+        names.add(Path(header.name))
+        names.update(header.relative_to(it) for it in folders if header.is_relative_to(it))
+    paths = (folder / name for folder in folders for name in names)
+    return sorted(str(path) for path in paths if not path.exists())
+
+
 def _build(recipe: Recipe, folder: Path) -> Path:
     import tempfile
 
@@ -107,7 +121,9 @@ def _build(recipe: Recipe, folder: Path) -> Path:
         # A file that changed during the build may have been read before or after.
         if all(changed <= started for _, _, changed in stamps.values()):
             draft = Path(scratch, _MANIFEST)
-            draft.write_text(json.dumps({"library": library.stem, "inputs": stamps}))
+            absent = _possible_shadows(list(stamps), recipe.include_folders)
+            manifest = {"library": library.stem, "inputs": stamps, "absent": absent}
+            draft.write_text(json.dumps(manifest))
             draft.replace(folder / _MANIFEST)
     return library
 

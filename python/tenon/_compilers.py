@@ -101,6 +101,20 @@ def _include_folders() -> list[Path]:
     return [PACKAGE / "include", *(Path(folder, "include") for folder in folders)]
 
 
+def _named_files(options: list[str]) -> list[str]:
+    """Such as `lib.a`, `@flags.rsp` and `-Wl,--version-script=exports.map`."""
+    words = {word for option in options for word in [option, *re.split("[@=,]", option)]}
+    return sorted(filter(os.path.isfile, words))
+
+
+def _named_include_folders(options: list[str]) -> list[str]:
+    folders = []
+    for option, following in zip(options, [*options[1:], ""], strict=False):
+        if found := re.fullmatch("-(?:I|isystem|iquote)(.*)", option):
+            folders.append(found[1] or following)
+    return folders
+
+
 def recipe(text: str, language: str, options: list[str], architecture: str | None) -> Recipe:
     if language not in _SUFFIXES:
         raise ValueError(f"the language is one of {', '.join(_SUFFIXES)}, not {language!r}")
@@ -122,6 +136,7 @@ def recipe(text: str, language: str, options: list[str], architecture: str | Non
     # A launcher such as ccache names the real compiler, and nvcc runs the host's.
     programs = [_which(word) for word in compiler if not word.startswith("-")]
     programs += [_which("gcc")] if language == "cuda" else []
-    inputs = [*filter(None, programs), *filter(os.path.isfile, options)]
+    inputs = [*filter(None, programs), *_named_files(options)]
+    folders = _named_include_folders(options) + (["."] if has_local_headers else [])
     file_name = f"source.{_SUFFIXES[language]}"
-    return Recipe(text, file_name, before, [*options, "-lm"], inputs, context)
+    return Recipe(text, file_name, before, [*options, "-lm"], inputs, folders, context)

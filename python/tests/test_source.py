@@ -63,6 +63,20 @@ def test_a_changed_header_is_noticed(builds):
     assert builds() == 2
 
 
+def test_a_changed_response_file_is_noticed():
+    for value in (1, 2):
+        Path("flags.rsp").write_text(f"-DN={value}")
+        assert answer("N", options=["@flags.rsp"])() == value
+
+
+def test_a_new_header_that_hides_another_is_noticed():
+    for value, folder in [(1, "second"), (2, "first")]:
+        Path(folder, "inner").mkdir(parents=True)
+        Path(folder, "inner/value.h").write_text(f"#define VALUE {value}\n")
+        source = "#include <inner/value.h>\n" + ANSWER
+        assert tenon.load_source(source, "c", options=["-I", "first", "-Isecond"]).answer() == value
+
+
 @pytest.mark.parametrize("pattern", ["*.so", "manifest.json"])
 def test_a_cache_that_is_cut_short_is_rebuilt(run, cache, pattern):
     code = f"import tenon; print(tenon.load_source({ANSWER.replace('VALUE', '6')!r}, 'c').answer())"
