@@ -13,7 +13,8 @@ length = struct.unpack("<Q", old[:8])[0] + len(note) - 1
 open("m.safetensors", "wb").write(struct.pack("<Q", length) + note + old[9:])
 PYTHON
 save_floats other.safetensors y=100,200
-tenon call add.so add other.safetensors:y m.safetensors:y --save ./m.safetensors >/dev/null
+expect_status 0 '"y" is saved as "y#2"' \
+  tenon call add.so add other.safetensors:y m.safetensors:y --save ./m.safetensors
 tenon call add.so add 'float32[2]' m.safetensors:x --save m.safetensors >/dev/null
 expect_output 'x: float32[2] [1.0, 2.0]
 y: float32[2] [110.0, 220.0]

@@ -244,7 +244,7 @@ template <class Read> class Cursor {
 
 // Calls `body(T())` with that one of the types whose dtype is `dtype`. Throws TypeError if none is.
 template <class... Types, class Body> void dispatch(DLDataType dtype, Body &&body) {
-  bool is_found = ((dtype == dtype_of<Types>() && (body(Types()), true)) || ...);
+  bool is_found = ((dtype == dtype_of<Types>() ? (body(Types()), true) : false) || ...);
   if (!is_found) throw Error("TypeError", "there is no code for " + detail::dtype_name(dtype));
 }
 

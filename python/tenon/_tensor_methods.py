@@ -34,7 +34,9 @@ class Methods:
         return shape[0]
 
     def __bool__(self) -> bool:
-        """As any `tvm_ffi` object is, whatever its length."""
+        """True, as any `tvm_ffi` object is. A scalar refuses: `if mask[i]` means its value."""
+        if not _layout(self).shape:
+            raise TypeError("a tensor's value is not read as a bool: use numpy.asarray")
         return True
 
     @property

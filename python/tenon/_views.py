@@ -90,6 +90,10 @@ class Views:
             raise TypeError("a tensor with no axes cannot be iterated over")
         return (self[position] for position in range(shape[0]))
 
+    def __contains__(self, item: object) -> bool:
+        """Refused, since iterating would compare objects and not values."""
+        raise TypeError("a tensor's values are not compared: use numpy.asarray")
+
     def __getitem__(self, index: Any) -> _types.Tensor:
         """NumPy's basic indexing: ints, slices, None and `...`."""
         view = _native.convert(self)

@@ -42,6 +42,14 @@ def test_what_is_no_basic_index_is_refused():
     assert [tuple(row.shape) for row in x] == [(3,), (3,)]
 
 
+def test_an_element_is_never_mistaken_for_its_value():
+    x = tenon.from_dlpack(np.zeros(2))
+    for question in [lambda: bool(x[0]), lambda: any(x), lambda: 0.0 in x]:
+        with pytest.raises(TypeError, match="numpy.asarray"):
+            question()
+    assert x and x[:0]
+
+
 def test_a_view_of_read_only_memory_is_read_only():
     view = tenon.from_dlpack(np.frombuffer(bytes(8), "uint8"))[2:].reshape(2, 3)
     assert not np.asarray(view).flags.writeable

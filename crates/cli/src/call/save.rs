@@ -42,11 +42,14 @@ fn update(path: &Path, tensors: &[Named]) -> Result<()> {
         names.take(name);
     }
     for Named { name, tensor, source } in tensors {
-        let name = match source {
+        let stored = match source {
             Some(source) if is_same_file(&source.file, path) => source.name.clone(),
             _ => names.take(name),
         };
-        contents.insert(name, tensor.clone());
+        if stored != *name {
+            eprintln!("tenon: {name:?} is saved as {stored:?}, since the file keeps its names");
+        }
+        contents.insert(stored, tensor.clone());
     }
     Ok(weights::save_with_metadata(path, &contents, &weights::metadata(path)?)?)
 }
