@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from . import _globals, _native, _types
 from ._layout import Layout, to_tensor
+from ._object import is_instance
 
 
 class Selection(NamedTuple):
@@ -23,7 +24,8 @@ class Selection(NamedTuple):
 def _position(item: Any, axis: int, extent: int) -> int:
     # To NumPy a bool is a mask, and an array of one element is no int. Both would copy.
     is_array = getattr(item, "ndim", 0) != 0
-    if is_array or isinstance(item, bool) or not hasattr(item, "__index__"):
+    is_bool = isinstance(item, bool) or is_instance(item, "numpy", "bool_")
+    if is_array or is_bool or not hasattr(item, "__index__"):
         raise TypeError(f"an index is an int, a slice, None or ..., not {type(item).__name__}")
     position = operator.index(item)
     if not -extent <= position < extent:
