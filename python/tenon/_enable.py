@@ -13,13 +13,16 @@ _NAME = "00-tenon-enable.pth"
 # The library's module is found by its path, so the line does nothing once Tenon is uninstalled.
 _TEXT = (
     "# Written by `tenon enable`. Remove it with `tenon disable`.\n"
-    "import importlib.machinery as m, importlib.util as u, sys; "
+    "import importlib.machinery as m, importlib.util as u, os, sys; "
     "spec = m.PathFinder.find_spec('_library', {folders}); "
     "library = spec and u.module_from_spec(spec); "
     "library and (spec.loader.exec_module(library), library.load())\n"
 )
 # Python has put the file's own folder on the path by then, wherever the environment has moved to.
-_ON_THE_PATH = "[folder + '/tenon' for folder in sys.path]"
+_BESIDE_THE_FILE = (
+    f"[file.removesuffix('{_NAME}') + 'tenon' for file in "
+    f"filter(os.path.exists, [folder + '/{_NAME}' for folder in sys.path])]"
+)
 
 
 def _file() -> Path:
@@ -30,7 +33,7 @@ def _file() -> Path:
 def enable() -> str:
     file = _file()
     is_beside_the_file = PACKAGE.parent.samefile(file.parent)
-    folders = _ON_THE_PATH if is_beside_the_file else ascii([str(PACKAGE)])
+    folders = _BESIDE_THE_FILE if is_beside_the_file else ascii([str(PACKAGE)])
     # Renamed into place, since another Python may be starting.
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         draft = Path(folder, _NAME)
