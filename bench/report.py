@@ -2,7 +2,8 @@
 
 usage: report.py OURS.so UPSTREAM.so PROGRAM_FOLDER SECTION [ROW_PREFIX]
 
-Exits 1 if a target is missed. A whole run of the yardstick also redraws docs/performance.svg.
+Exits 1 if a target is missed. A whole run of the yardstick also redraws
+docs/reference/performance.svg.
 """
 
 import os
@@ -104,7 +105,7 @@ class Comparison:
             groups[row.split(".")[0]].append(ratio)
         if not self.prefix:
             groups["overall"] = list(ratios.values())
-            (ROOT / "docs/performance.svg").write_text(chart.draw(ratios))
+            (ROOT / "docs/reference/performance.svg").write_text(chart.draw(ratios))
         elif self.prefix.partition(".")[2]:
             return  # A group's target is for all of its rows.
         heading("Group", "Geometric mean", "Target")

@@ -1,4 +1,4 @@
-# What tests the GPU back ends, apart from the device suite itself (docs/gpu-check.md).
+# What tests the GPU back ends, apart from the device suite itself (docs/internals/gpu-check.md).
 # The target `area.gpu.<folder>` builds one folder.
 
 # The part of the device suite that needs no simulator: `streams` is the target `device.streams`.

@@ -28,7 +28,7 @@ new_project() {
 
 new_project kernel false
 printf '[lib]\ncrate-type = ["cdylib"]\n' >>kernel/Cargo.toml
-block docs/rust.md rust 4 >kernel/src/lib.rs
+block docs/guides/rust.md rust 4 >kernel/src/lib.rs
 cat "$SOURCE/ctests/languages/rust/more_kernels.rs" >>kernel/src/lib.rs
 cargo build --quiet --manifest-path kernel/Cargo.toml
 [ -z "$(find target -name libtvm_ffi.so)" ] || fail "a kernel library built the runtime"
@@ -38,8 +38,8 @@ new_project user true
 mkdir user/src/bin
 cp rust/src/main.rs user/src/bin/example.rs
 cp "$SOURCE/ctests/languages/rust/one_runtime.rs" user/src/bin
-block docs/rust.md rust 1 >user/src/bin/page1.rs
-block docs/writing-kernels.md c 1 >scale.c
+block docs/guides/rust.md rust 1 >user/src/bin/page1.rs
+block docs/guides/writing-kernels.md c 1 >scale.c
 expect_output $'1 4 9\nTypeError: map: x must have dtype float32, not int32' \
   cargo run --quiet --manifest-path user/Cargo.toml --bin example ./kernel.so
 

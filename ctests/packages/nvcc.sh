@@ -9,7 +9,7 @@ build_cudart_stand_in . "$TENON_CUDA_LIBRARY"
 build_host flashinfer "$HERE/hosts/flashinfer.cc"
 ./flashinfer "$FLASHINFER_MODULE"
 
-block docs/writing-kernels.md cuda >scale.cu
+block docs/guides/writing-kernels.md cuda >scale.cu
 "$CUDA_TOOLKIT/bin/nvcc" -std=c++17 -arch=sm_90 -shared -Xcompiler -fPIC -I"$SOURCE/include" \
   scale.cu -o gpu.so -cudart none -L. -l:libcudart.so.13
 build_host scale "$HERE/hosts/scale.cc"

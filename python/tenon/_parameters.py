@@ -28,7 +28,10 @@ class Formula(NamedTuple):
 
 
 class Parameter(NamedTuple):
-    """docs/signatures.md describes the fields. Those from `dtype_variable` on are a tensor's."""
+    """docs/reference/signatures.md describes the fields.
+
+    Those from `dtype_variable` on are a tensor's.
+    """
 
     name: str
     keyword: str

@@ -1,4 +1,4 @@
-//! Object graphs to and from JSON, in the format that `docs/json-graph.md` describes.
+//! Object graphs to and from JSON, in the format that `docs/reference/json-graph.md` describes.
 #![forbid(unsafe_code)]
 
 mod decode;

@@ -34,7 +34,7 @@ impl Literal {
 }
 
 impl Signature {
-    /// docs/signatures.md lists the keys.
+    /// docs/reference/signatures.md lists the keys.
     pub(crate) fn describe(&self) -> Result<Map> {
         let positions = 0..self.parameters.len();
         let parameters = Array::collect(positions.map(|at| self.describe_parameter(at)))?;

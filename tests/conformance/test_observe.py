@@ -1,4 +1,4 @@
-"""The variables of docs/debugging.md, on programs that use Apache TVM and upstream's binding."""
+"""The debugging variables, on programs that use Apache TVM and upstream's binding."""
 
 import json
 import os
@@ -75,7 +75,7 @@ def test_a_crash_is_replayed_with_no_python(tmp_path):
     assert replayed.returncode == -signal.SIGSEGV
     assert replayed.stdout == "00000001 gather: same\n00000002 gather: "
 
-    # The files are what docs/dump-format.md says, to a reader that is not Tenon's.
+    # The files are what docs/reference/dump-format.md says, to a reader that is not Tenon's.
     text = (tmp_path / "dump/00000002/call.json").read_bytes()
     data = (tmp_path / "dump/00000002/call.safetensors").read_bytes()
     record, size = json.loads(text), int.from_bytes(data[:8], "little")

@@ -50,7 +50,7 @@ def reader(environment, tmp_path):
 @pytest.fixture(scope="session")
 def scale_libraries(environment, tmp_path_factory):
     """scale.so as Writing kernels builds it, by the name of its source."""
-    steps = steps_of((ROOT / "docs/writing-kernels.md").read_text())
+    steps = steps_of((ROOT / "docs/guides/writing-kernels.md").read_text())
     libraries = {}
     for source, build in zip(steps, steps[1:], strict=False):
         if isinstance(source, File) and source.name in ("scale.c", "scale.cc"):

@@ -12,27 +12,31 @@ from steps import Command, steps_of
 # What each page tells its reader to have: fixtures of conftest.py. All have the Python package.
 NEEDS = {
     "README.md": ["checkout", "own_packages"],
-    "docs/calling-kernels.md": ["scale"],
-    "docs/command.md": ["scale_in_cpp"],
-    "docs/compiled-models.md": ["checkout", "tvm"],
-    "docs/debugging.md": ["scale"],
-    "docs/dump-format.md": ["scale"],
-    "docs/installing.md": ["checkout", "own_packages"],
-    "docs/languages.md": ["checkout"],
-    "docs/launching.md": ["axpy"],
-    "docs/operators.md": ["frameworks"],
-    "docs/python-frameworks.md": ["frameworks", "scale"],
-    "docs/python.md": ["scale", "axpy"],
-    "docs/replacing-tvm-ffi.md": ["checkout", "stock_binding"],
-    "docs/rust.md": ["cargo", "scale"],
-    "docs/signatures.md": ["scale"],
+    "docs/guides/calling-kernels.md": ["scale"],
+    "docs/reference/command.md": ["scale_in_cpp"],
+    "docs/guides/compiled-models.md": ["checkout", "tvm"],
+    "docs/guides/debugging.md": ["scale"],
+    "docs/reference/dump-format.md": ["scale"],
+    "docs/start/installing.md": ["checkout", "own_packages"],
+    "docs/guides/languages.md": ["checkout"],
+    "docs/guides/launching.md": ["axpy"],
+    "docs/guides/operators.md": ["frameworks"],
+    "docs/guides/python-frameworks.md": ["frameworks", "scale"],
+    "docs/guides/python.md": ["scale", "axpy"],
+    "docs/guides/replacing-tvm-ffi.md": ["checkout", "stock_binding"],
+    "docs/guides/rust.md": ["cargo", "scale"],
+    "docs/reference/signatures.md": ["scale"],
     "docs/start/rust.md": ["cargo"],
     "python/README.md": ["scale"],
 }
 
 # Pages whose programs use the default device run on the CPU, and then on these simulated ones.
 SIMULATED = ["cuda", "rocm", "ascend"]
-DEVICES = {"docs/devices.md": SIMULATED, "docs/graphs.md": SIMULATED, "docs/weights.md": SIMULATED}
+DEVICES = {
+    "docs/guides/devices.md": SIMULATED,
+    "docs/guides/graphs.md": SIMULATED,
+    "docs/guides/weights.md": SIMULATED,
+}
 
 NOT_RUN = {
     "scripts/test": "it is CI itself",
@@ -88,7 +92,7 @@ def test_page(page, device, reader, request, subtests):
 
 
 def test_the_hosts_call_the_cpp_kernel_too(reader, scale_in_cpp):
-    for step in steps("docs/calling-kernels.md"):
+    for step in steps("docs/guides/calling-kernels.md"):
         reader.take(step)
 
 

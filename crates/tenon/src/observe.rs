@@ -8,7 +8,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// What to observe in a [`Region`]. Each setting is as its variable, such as `TENON_LOG`, in
-/// `docs/debugging.md`. One that is not given stays as it was, and an empty one is turned off.
+/// `docs/guides/debugging.md`. One that is not given stays as it was, and an empty one is
+/// turned off.
 ///
 /// ```no_run
 /// let region = tenon::Observe::new().trace("step.json").check("nan").begin()?;

@@ -1,4 +1,4 @@
-//! Saves calls, and runs them again. docs/dump-format.md describes the files.
+//! Saves calls, and runs them again. docs/reference/dump-format.md describes the files.
 
 mod compare;
 mod decode;
