@@ -46,11 +46,16 @@ def navigation(readme: str) -> str:
     return "\n" + "".join(trees)
 
 
+def is_text(path: Path) -> bool:
+    """An example's folder may also hold what a reader has built there."""
+    return path.is_file() and b"\0" not in path.read_bytes()
+
+
 def code_pages(target: Path) -> dict[str, str]:
     """A page that shows a file, or each source file of a folder."""
     name = str(target.relative_to(ROOT))
     text = f"---\norphan: true\nnosearch: true\n---\n# `{name}`\n\n"
-    files = [target] if target.is_file() else sorted(filter(Path.is_file, target.iterdir()))
+    files = [target] if target.is_file() else sorted(filter(is_text, target.iterdir()))
     for file in files:
         if file != target:
             text += f"## `{file.name}`\n\n"
