@@ -12,6 +12,11 @@ find_package(Threads REQUIRED)
 find_program(TENON_VALGRIND valgrind)
 
 set(tenon_ctests "${PROJECT_SOURCE_DIR}/ctests")
+# The part of the device suite that needs no simulator: `streams` is the target `device.streams`.
+file(GLOB portable_device_tests CONFIGURE_DEPENDS
+  RELATIVE "${tenon_ctests}/device" "${tenon_ctests}/device/*.c")
+list(TRANSFORM portable_device_tests REPLACE "\\.c$" "")
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)

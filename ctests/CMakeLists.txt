@@ -20,11 +20,11 @@ tenon_add_area(stress)
 tenon_add_area(reflect)
 tenon_add_area(dataclass)
 tenon_add_area(device)
-tenon_add_area(gpu) # after device, whose programs it installs
+tenon_add_area(gpu)
 tenon_add_area(weights)
 tenon_add_area(command)
 tenon_add_area(compile)
 tenon_add_area(launch)
-tenon_add_area(packages) # after gpu, whose simulators it uses
+tenon_add_area(packages)
 tenon_add_area(structural)
 tenon_add_area(observe)

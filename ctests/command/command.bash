@@ -5,7 +5,7 @@ source "$SOURCE/ctests/script.sh"
 install_tenon
 PATH="$PREFIX/bin:$PATH"
 cp "$BUILD"/ctests/command/kernels/*.so .
-SIMS="$BUILD/ctests/gpu/sim"
+SIMS="$BUILD/tools/simulators"
 unset TENON_DEVICE
 export TENON_CUDA_LIBRARY=/no/cuda.so TENON_HIP_LIBRARY=/no/hip.so
 

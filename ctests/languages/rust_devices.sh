@@ -5,7 +5,7 @@ source "$SOURCE/ctests/script.sh"
 tests="$(cd "$SOURCE" && TENON_LIBRARY="$(realpath "$LIBRARY")" cargo test --locked --workspace \
   --test api --no-run --message-format=json-render-diagnostics |
   sed -n 's/.*"executable":"\([^"]*\/api-[^"]*\)".*/\1/p')"
-sims="$BUILD/ctests/gpu/sim"
+sims="$BUILD/tools/simulators"
 
 ln -s "$BUILD/ctests/languages/kernels/axpy_body.so" axpy.so
 LD_PRELOAD=./axpy.so TENON_DEVICE=cuda:1 TENON_CUDA_LIBRARY="$sims/libsim_cuda13.so" \

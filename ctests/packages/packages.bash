@@ -8,12 +8,12 @@ source "$SOURCE/scripts/lib/packages.sh"
 source "$SOURCE/ctests/script.sh"
 
 HERE="$SOURCE/ctests/packages"
-SIMULATORS="$BUILD/ctests/gpu/sim"
+SIMULATORS="$BUILD/tools/simulators"
 
 # build_host OUTPUT SOURCE...: a C or C++ program on Tenon.
 build_host() {
   local compiler=(cc)
   [[ "$2" != *.cc ]] || compiler=(c++ -std=c++17)
   "${compiler[@]}" "${STRICT[@]}" -D_GNU_SOURCE -I"$SOURCE/include" -I"$SOURCE/ctests" \
-    -I"$SOURCE/ctests/gpu/sim" -I"$SOURCE/ctests/gpu/hsa" -o "$@" "${LINK[@]}" -ldl -pthread
+    -I"$SOURCE/tools/simulators" -I"$SOURCE/tools/hsa" -o "$@" "${LINK[@]}" -ldl -pthread
 }

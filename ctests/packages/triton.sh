@@ -9,8 +9,8 @@ TENON_DEVICE=cuda TENON_CUDA_LIBRARY="$SIMULATORS/libsim_cuda13.so" ./triton cud
 TENON_DEVICE=rocm TENON_HIP_LIBRARY="$SIMULATORS/libsim_hip7.so" ./triton hip
 
 # The same on AMD's own runtime, if that is installed.
-if [ -e "$BUILD/ctests/gpu/hsa/libhsa_stand_in.so" ]; then
-  LD_LIBRARY_PATH="$BUILD/ctests/gpu/hsa" LD_PRELOAD=libhsa_stand_in.so TENON_DEVICE=rocm \
+if [ -e "$BUILD/tools/hsa/libhsa_stand_in.so" ]; then
+  LD_LIBRARY_PATH="$BUILD/tools/hsa" LD_PRELOAD=libhsa_stand_in.so TENON_DEVICE=rocm \
     TENON_HIP_LIBRARY="$TOOLS/hip-libraries/prefix/lib/libamdhip64.so.6" ./triton hip
 fi
 

@@ -15,8 +15,8 @@ CUDA_HOME="$CUDA_TOOLKIT" "${cuda[@]}" ./flip cuda.so source
 TENON_DEVICE=rocm:1 TENON_HIP_LIBRARY="$SIMULATORS/libsim_hip6.so" ./flip rocm.so hsaco
 
 # The same on AMD's own runtime, if that is installed.
-if [ -e "$BUILD/ctests/gpu/hsa/libhsa_stand_in.so" ]; then
-  LD_LIBRARY_PATH="$BUILD/ctests/gpu/hsa" LD_PRELOAD=libhsa_stand_in.so TENON_DEVICE=rocm \
+if [ -e "$BUILD/tools/hsa/libhsa_stand_in.so" ]; then
+  LD_LIBRARY_PATH="$BUILD/tools/hsa" LD_PRELOAD=libhsa_stand_in.so TENON_DEVICE=rocm \
     TENON_HIP_LIBRARY="$TOOLS/hip-libraries/prefix/lib/libamdhip64.so.6" ./flip rocm.so hsaco
 fi
 

@@ -53,7 +53,7 @@ def build_library(compile_c, tmp_path_factory):
     def build_library(*names):
         path = tmp_path_factory.mktemp("kernels") / "kërnel library.so"
         first, *rest = map(Path(__file__).with_name, names)
-        headers = f"-I{os.environ['TEST_SOURCE']}/ctests/gpu/sim"
+        headers = f"-I{os.environ['TEST_SOURCE']}/tools/simulators"
         return compile_c(first, path, "-shared", "-fPIC", "-pthread", headers, *rest)
 
     return build_library

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-SIMULATOR = Path(os.environ["TEST_SIMULATORS"]).with_name("ascend") / "libsim_ascend.so"
+SIMULATOR = Path(os.environ["TEST_SIMULATORS"]) / "libsim_ascend.so"
 
 
 @pytest.fixture

@@ -142,7 +142,7 @@ def test_cuda_source_is_built_by_the_nvcc_that_pip_installed(kernels, tmp_path, 
         pytest.skip("nvcc is installed only with TENON_TEST_VENDORS=1")
     monkeypatch.syspath_prepend(Path(toolkit).parents[1])
     runtime = tmp_path / "libstand_in.so"
-    stand_in = Path(os.environ["TEST_SOURCE"], "ctests/gpu/cudart/cudart.c")
+    stand_in = Path(os.environ["TEST_SOURCE"], "tools/cudart/cudart.c")
     driver = os.environ["TENON_CUDA_LIBRARY"]
     build = ["cc", "-shared", "-fPIC", f"-I{toolkit}/include", stand_in, driver, "-o", runtime]
     subprocess.run(build, check=True)

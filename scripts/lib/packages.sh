@@ -84,7 +84,7 @@ need_flashinfer_module() {
 # build_cudart_stand_in FOLDER SIMULATOR: a libcudart.so.13 there, over that simulated driver.
 build_cudart_stand_in() {
   cc -Wall -Wextra -Werror -shared -fPIC -isystem "$CUDA_TOOLKIT/include" \
-    "$ROOT/ctests/gpu/cudart/cudart.c" "$2" -o "$1/libcudart.so.13" \
+    "$ROOT/tools/cudart/cudart.c" "$2" -o "$1/libcudart.so.13" \
     -Wl,-soname,libcudart.so.13,--default-symver
 }
 

@@ -37,7 +37,7 @@ def environment(tmp_path_factory):
         "TENON_DEVICE": "cpu",
         "TENON_CUDA_LIBRARY": f"{simulators}/libsim_cuda13.so",
         "TENON_HIP_LIBRARY": f"{simulators}/libsim_hip7.so",
-        "TENON_ASCEND_LIBRARY": f"{simulators}/../ascend/libsim_ascend.so",
+        "TENON_ASCEND_LIBRARY": f"{simulators}/libsim_ascend.so",
     }
 
 

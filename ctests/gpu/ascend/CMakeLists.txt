@@ -1,18 +1,6 @@
-# The simulated ACL, on the core of ../sim, and the tests that only Ascend needs.
-#   sim_ascend             every function
-#   sim_ascend_old         an older CANN: no capture, kernel binaries, 32-bit fills or device facts
-#   sim_ascend_incomplete  no aclrtStreamWaitEvent
-
-sim_objects(sim_ascend_front sim/devices.c sim/kernels.c sim/memory.c sim/streams.c)
-target_link_libraries(sim_ascend_front PRIVATE sim_control)
-sim_library(sim_ascend sim_ascend_front)
-sim_library_without(sim_ascend_incomplete sim_ascend_front aclrtStreamWaitEvent)
-string(JOIN "; " newer aclmdlRI* aclrtBinary* aclrtFunction* aclrtLaunch* aclrtMemsetD32Async
-       aclrtGetDeviceInfo aclrtPointerGetAttributes)
-sim_library_without(sim_ascend_old sim_ascend_front "${newer}")
+# The tests that only Ascend needs, and those of its simulator.
 
 add_executable(sim_ascend_rules rules.c)
-target_include_directories(sim_ascend_rules PRIVATE sim)
 target_compile_options(sim_ascend_rules PRIVATE -O0 -Wall -Wextra -Werror)
 target_link_libraries(sim_ascend_rules PRIVATE sim_ascend sim_control Threads::Threads)
 add_dependencies(area.gpu.ascend sim_ascend_rules)

@@ -2,8 +2,8 @@
 #include <elf.h>
 
 #include "device/device.h"
-#include "sim/acl.h"
-#include "sim/chips.h"
+#include "ascend/acl.h"
+#include "ascend/chips.h"
 
 #define ACL(name) ((__typeof__(&name))dlsym(acl, #name))
 #define EXTENSION ((DLDevice){kDLExtDev, 0})

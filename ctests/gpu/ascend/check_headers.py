@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-HERE = Path(__file__).parent
+SIMULATED_HEADER = Path(__file__).parents[3] / "tools/simulators/ascend/acl.h"
 
 # Reduces a type to what Rust declares of it: no const, an int for an enum, and void for the structs
 # that are only ever passed as NULL.
@@ -80,7 +80,7 @@ def simulator_assertions(header: str) -> Iterator[str]:
 
 
 def main(include: str, sys_rs: str) -> int:
-    source, header = Path(sys_rs).read_text(), (HERE / "sim/acl.h").read_text()
+    source, header = Path(sys_rs).read_text(), SIMULATED_HEADER.read_text()
     ours = list(rust_assertions(source))
     # A declaration that the patterns miss must not pass unchecked.
     missed = set(re.findall(r"\b(?:fn (?=acl)|(?=ACL_))(\w+)", source)) - set(

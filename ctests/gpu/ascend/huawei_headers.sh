@@ -7,7 +7,7 @@ need_wheel_folder ascend-headers torch-npu==2.14.0 torch_npu/include/third_party
 python3 "$HERE/check_headers.py" "$FOLDER" "$SOURCE/src/device/backends/ascend/sys.rs"
 
 # The simulator's own tests, written with Huawei's types and constants.
-cc "${STRICT[@]}" -DHUAWEI_HEADERS -isystem "$FOLDER" -I"$HERE/sim" -I"$HERE/../sim" \
+cc "${STRICT[@]}" -DHUAWEI_HEADERS -isystem "$FOLDER" -I"$SOURCE/tools/simulators" \
   "$HERE/rules.c" "$SIMULATOR" -Xlinker -rpath -Xlinker "$(dirname "$SIMULATOR")" -ldl -pthread \
   -o rules
 ./rules "$SIMULATOR"

@@ -2,7 +2,7 @@
  * Usage: (FILE notes|vector|core)... */
 #include "check.h"
 #include "sim.h"
-#include "sim/acl.h"
+#include "ascend/acl.h"
 
 static int load(const char *data, size_t size) {
   TVMFFIObjectHandle image = NULL;

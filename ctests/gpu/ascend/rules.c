@@ -9,9 +9,9 @@
 #ifdef HUAWEI_HEADERS
 #include <acl/acl.h>
 #else
-#include "acl.h"
+#include "ascend/acl.h"
 #endif
-#include "chips.h"
+#include "ascend/chips.h"
 #include "sim.h"
 
 static const Sim *sim;

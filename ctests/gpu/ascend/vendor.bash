@@ -4,7 +4,7 @@ source "$SOURCE/scripts/lib/vendors.sh"
 source "$SOURCE/ctests/script.sh"
 
 HERE="$SOURCE/ctests/gpu/ascend"
-SIMULATOR="$BUILD/ctests/gpu/ascend/libsim_ascend.so"
+SIMULATOR="$BUILD/tools/simulators/libsim_ascend.so"
 
 # need_wheel_folder NAME REQUIREMENT INSIDE: sets FOLDER, or skips the test.
 need_wheel_folder() {

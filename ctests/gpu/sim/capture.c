@@ -1,237 +1,257 @@
-/* Stream capture, and the calls that harm one. */
-#include <stdlib.h>
+/* Stream capture and graphs. */
+#include <pthread.h>
+#include <stdatomic.h>
 
-#include "core.h"
+#include "rules.h"
 
-Table captures;
+#define BEGIN(stream, mode) API(StreamBeginCapture)(stream, (int)(mode))
+#define RECORD API(EventRecord)
+#define WAIT(stream, event) API(StreamWaitEvent)(stream, event, 0)
 
-int capture_harm(Capture *capture, int status, const char *how) {
-  if (capture->invalidated) return status;
-  capture->invalidated = true;
-  return violation(status, "a capture is invalidated by %s", how);
+static int end(Stream stream) {
+  Graph graph = (Graph)1;
+  int status = API(StreamEndCapture)(stream, &graph);
+  return status ? (graph ? -1 : status) : (int)API(GraphDestroy)(graph);
 }
 
-int capture_risk(Capture *capture, int status, const char *how) {
-  if (!vendor.hip) return capture_harm(capture, status, how);
-  return violation(0, "on other drivers, a capture is invalidated by %s", how);
-}
-
-static int guard(int (*affect)(Capture *, int, const char *)) {
-  int status = 0;
-  if (thread.capture_mode == SIM_RELAXED) return 0;
-  EACH(Capture, capture, captures) {
-    bool own = capture->thread == thread.id && capture->mode != SIM_RELAXED;
-    bool global = capture->mode == SIM_GLOBAL && thread.capture_mode == SIM_GLOBAL;
-    if (own || global) status = affect(capture, E_UNSUPPORTED, "an unsafe call");
-  }
+static int status_of(Stream stream) {
+  PICK(CUstreamCaptureStatus, hipStreamCaptureStatus) status;
+  OK(API(StreamIsCapturing)(stream, &status));
   return status;
 }
 
-int capture_guard_unsafe(void) { return guard(capture_harm); }
-int capture_guard_risky(void) { return guard(capture_risk); }
-int capture_guard_since_hip_7(void) { return guard(hip_7() ? capture_harm : capture_risk); }
+static void set_mode(SimCaptureMode wanted) {
+  PICK(CUstreamCaptureMode, hipStreamCaptureMode) mode = (int)wanted;
+  OK(API(ThreadExchangeStreamCaptureMode)(&mode));
+}
 
-static bool blocks_legacy(const Capture *capture, int device) {
-  for (int i = 0; i < capture->member_count; i++) {
-    const Stream *member = capture->members[i];
-    if ((member->blocking || vendor.ascend) && member->device == device) return true;
+TEST(captured_work_runs_only_at_each_launch) {
+  char *pinned, pageable = 0;
+  Stream stream = start();
+  Address address = new_memory(1);
+  OK(PIN(&pinned, 1, 1));
+  IS(BEGIN(NULL, SIM_RELAXED), 900);
+  IS(end(stream), 401);
+  OK(BEGIN(stream, SIM_RELAXED));
+  IS(BEGIN(stream, SIM_RELAXED), 401);
+  IS(status_of(stream), 1);
+  OK(UPLOAD(address, pinned, 1, stream));
+  CAUGHT(UPLOAD(address, &pageable, 1, stream), 1, "pageable");
+  Executable graph = end_and_instantiate(stream);
+  IS(sim->counters().pending_work, 0);
+  for (*pinned = 1; *pinned < 3; ++*pinned) {
+    OK(API(GraphLaunch)(graph, stream));
+    OK(SYNC(stream));
+    IS(byte_at(address), *pinned);
   }
-  return false;
+  OK(FREE(address));
+  CAUGHT(API(GraphLaunch)(graph, stream), 0, "freed");
+  use_device(1);
+  CAUGHT(API(GraphLaunch)(graph, new_stream()), 400, "wrong device");
 }
 
-int capture_guard_legacy(const Stream *stream, bool copies) {
-  int status = 0;
-  if (!stream->legacy) return 0;
-  EACH(Capture, capture, captures) {
-    if (blocks_legacy(capture, stream->device) || (vendor.hip && copies)) {
-      status = capture_risk(capture, E_IMPLICIT, "work on the legacy stream");
-    }
-  }
-  return status;
+TEST(an_invalidated_capture_refuses_work_and_must_be_ended) {
+  Stream stream = start();
+  Address address = new_memory(1);
+  OK(BEGIN(stream, SIM_RELAXED));
+  CAUGHT(SYNC(stream), 900, "invalidated");
+  IS(status_of(stream), 2);
+  IS(FILL(address, 0, 1, stream), 901);
+  IS(end(stream), 901);
+  IS(status_of(stream), PICK(0, 2));
+  IS(SYNC(stream), PICK(0, 900));
+  OK(BEGIN(stream, SIM_RELAXED));
+  OK(end(stream));
+  OK(SYNC(stream));
 }
 
-int capture_guard_blocking_copy(void) {
-  int status = 0;
-  EACH(Capture, capture, captures) {
-    if (vendor.hip) status = capture_harm(capture, E_IMPLICIT, "a blocking copy");
-  }
-  return status;
+#define HARMS(stream, mode, code, want)   \
+  do {                                    \
+    OK(BEGIN(stream, mode));              \
+    CAUGHT(code, want, "is invalidated"); \
+    IS(end(stream), 901);                 \
+  } while (0)
+
+/* HIP gives no failure for these, and goes on capturing. */
+#define RISKS(stream, mode, code, want)                 \
+  do {                                                  \
+    OK(BEGIN(stream, mode));                            \
+    CAUGHT(code, UNLESS_HIP(want), "is invalidated"); \
+    IS(end(stream), UNLESS_HIP(901));                 \
+  } while (0)
+
+TEST(some_calls_are_illegal_in_every_mode) {
+  Stream stream = start(), other = new_stream(), blocking = sim->stream_create(0, true);
+  Event inside = new_event(0), outside = new_event(0);
+  Address address = new_memory(1);
+  OK(RECORD(outside, other));
+  OK(BEGIN(stream, SIM_RELAXED));
+  Executable graph = end_and_instantiate(stream);
+  set_mode(SIM_RELAXED);
+  HARMS(stream, SIM_RELAXED, API(StreamQuery)(stream), 900);
+  HARMS(stream, SIM_RELAXED, SYNC_DEVICE(), 900);
+  if (!HIP) HARMS(stream, SIM_RELAXED, API(StreamDestroy)(stream), 900);
+  RISKS(stream, SIM_RELAXED, API(GraphLaunch)(graph, stream), 900);
+  HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), API(EventQuery)(inside)), 907);
+  HARMS(stream, SIM_RELAXED, (RECORD(inside, stream), WAIT(NULL, inside)), 906);
+  OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, stream) || WAIT(other, inside));
+  CAUGHT(end(other), 903, "is invalidated");
+  IS(end(stream), UNLESS_HIP(901));
+  RISKS(stream, SIM_RELAXED, WAIT(stream, outside), 905);
+  RISKS(blocking, SIM_RELAXED, FILL(address, 0, 1, NULL), 906);
+  CAUGHT(API(EventSynchronize)(inside), UNLESS_HIP(907), "has ended");
+  OK(BEGIN(other, SIM_RELAXED));
+  OK(BEGIN(stream, SIM_RELAXED) || RECORD(inside, other));
+  CAUGHT(WAIT(stream, inside), UNLESS_HIP(902), "is invalidated");
+  IS(end(stream), HIP ? 904 : 901);
+  IS(end(other), UNLESS_HIP(901));
 }
 
-int capture_guard_device(int device) {
-  int status = 0;
-  EACH(Capture, capture, captures) {
-    if (vendor.hip || capture->members[0]->device == device) {
-      status = capture_harm(capture, E_UNSUPPORTED, "a wait for the whole device");
-    }
-  }
-  return status;
+TEST(asking_the_legacy_stream_does_no_harm) {
+  use_device(0);
+  Stream blocking = sim->stream_create(0, true);
+  PICK(CUstreamCaptureStatus, hipStreamCaptureStatus) status;
+  OK(BEGIN(blocking, SIM_GLOBAL));
+  IS(API(StreamIsCapturing)(NULL, &status), 906);
+  OK(end(blocking));
 }
 
-int capture_guard_wait(Stream *stream) {
-  if (stream->stale || stream->lost || stream->stranded_by) return E_UNSUPPORTED;
-  if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "a wait for its stream");
-  TRY(capture_guard_legacy(stream, false));
-  return capture_guard_unsafe();
+TEST(hip_lets_no_null_stream_copy_or_device_wait_near_any_capture) {
+  use_device(1);
+  Address address = new_memory(1);
+  sim->foreign_capture_begin(0);
+  CAUGHT(FILL(address, 0, 1, NULL), 0, PICK(NULL, "is invalidated"));
+  IS(sim->foreign_capture_end(), 0);
+  sim->foreign_capture_begin(0);
+  CAUGHT(SYNC_DEVICE(), PICK(0, 900), PICK(NULL, "is invalidated"));
+  IS(sim->foreign_capture_end(), PICK(0, 901));
 }
 
-int capture_exchange_mode(int *mode) {
-  if (!mode || *mode < SIM_GLOBAL || *mode > SIM_RELAXED) return E_INVALID_VALUE;
-  int before = thread.capture_mode;
-  thread.capture_mode = *mode;
-  return store(mode, before);
-}
-
-static void add_member(Capture *capture, Stream *stream) {
-  if (capture->member_count == ADDED_NODES) abort();
-  capture->members[capture->member_count++] = stream;
-  stream->capture = capture;
-  stream->clock = (Clock){0};
-  stream->stale = false;
-}
-
-int capture_begin(void *handle, int mode) {
-  Stream *stream;
-  TRY(stream_use(handle, &stream));
-  if (mode < SIM_GLOBAL || mode > SIM_RELAXED) return E_INVALID_VALUE;
-  if (stream->legacy) return E_UNSUPPORTED;
-  if (stream->capture || stream->lost || stream->stranded_by) return E_ILLEGAL_STATE;
-  Capture *capture = zeroed(sizeof *capture);
-  capture->handle = handle_new(&captures, capture);
-  capture->mode = mode;
-  capture->thread = thread.id;
-  capture->program = zeroed(sizeof *capture->program);
-  *capture->program = (Program){.device = stream->device, .owners = 1};
-  add_member(capture, stream);
-  return 0;
-}
-
-void program_append(Program *program, Work *work) {
-  work->next = NULL;
-  *(program->first ? &program->last->next : &program->first) = work;
-  program->last = work;
-}
-
-int capture_record(Stream *stream, const Work *work) {
-  Capture *capture = stream->capture;
-  if (capture->invalidated) return E_INVALIDATED;
-  if (capture->crossed) return E_INVALID_VALUE;
-  Program *program = capture->program;
-  Work *copy = zeroed(sizeof *copy);
-  *copy = *work;
-  while (capture->members[copy->member] != stream) copy->member++;
-  copy->needs = stream->clock;
-  stream->clock.of[copy->member]++;
-  program_append(program, copy);
-  return 0;
-}
-
-static bool is_ready(const Work *work, const Clock *done) {
-  for (int i = 0; i < CAPTURE_STREAMS; i++) {
-    if (work->needs.of[i] > done->of[i]) return false;
-  }
-  return true;
-}
-
-/* Sorts a graph's nodes topologically, always taking the latest that is ready. That is the valid
- * order furthest from the order of the calls, so a missing dependency shows. */
-static void reorder(Program *program) {
-  Work *waiting = program->first;
-  Clock done = {0};
-  for (program->first = NULL; waiting;) {
-    Work **latest = &waiting;
-    for (Work **link = &waiting; *link; link = &(*link)->next) {
-      if (is_ready(*link, &done)) latest = link;
-    }
-    Work *work = *latest;
-    *latest = work->next;
-    done.of[work->member]++;
-    program_append(program, work);
-  }
-}
-
-int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
-  if (capture->invalidated) return E_INVALIDATED;
-  if (stream->legacy) return capture_harm(capture, E_IMPLICIT, "the legacy stream joining it");
-  if (stream->capture && stream->capture != capture) {
-    *(vendor.hip ? &stream->capture->crossed : &stream->capture->invalidated) = true;
-    return capture_risk(capture, E_MERGE, "a wait from another capture");
-  }
-  if (!stream->capture) add_member(capture, stream);
-  for (int i = 0; i < CAPTURE_STREAMS; i++) {
-    if (stream->clock.of[i] < clock->of[i]) stream->clock.of[i] = clock->of[i];
-  }
-  return 0;
-}
-
-static void release_forks(const Stream *origin) {
-  EACH(Stream, fork, streams) {
-    if (fork->stranded_by == origin->handle) fork->stranded_by = NULL;
-  }
-}
-
-void capture_forget(Stream *stream) {
-  Capture *capture = stream->capture;
-  if (capture) {
-    capture->mode = SIM_RELAXED;
-    capture_end(capture->members[0]->handle, NULL);
-  }
-  release_forks(stream);
-}
-
-int capture_end(void *handle, void **graph) {
-  Stream *stream;
-  TRY(stream_use(handle, &stream));
-  if (graph) *graph = NULL;
-  if (stream->lost) return violation(E_ILLEGAL_STATE, "a second end after 904 crashes HIP");
-  Capture *capture = stream->capture;
-  if (!capture) return E_ILLEGAL_STATE;
-  if (capture->members[0] != stream) {
-    capture_risk(capture, E_UNMATCHED, "ending a fork");
-    return E_UNMATCHED;
-  }
-  if (capture->mode != SIM_RELAXED && capture->thread != thread.id) {
-    return violation(E_WRONG_THREAD, "a capture is ended on the wrong thread");
-  }
-  int status = capture->invalidated ? E_INVALIDATED : capture->crossed ? E_UNJOINED : 0;
-  for (int i = 0; i < capture->member_count; i++) {
-    Stream *member = capture->members[i];
-    if (!status && stream->clock.of[i] < member->clock.of[i]) status = E_UNJOINED;
-    member->capture = NULL;
-  }
-  for (int i = 1; status && vendor.hip && i < capture->member_count; i++) {
-    capture->members[i]->stranded_by = handle;
-  }
-  if (!status) release_forks(stream);
-  stream->stale = vendor.hip && status == E_INVALIDATED;
-  stream->lost = vendor.hip && status == E_UNJOINED;
-  if (graph && !status && !thread.verdict) {
-    if (capture->member_count > 1) reorder(capture->program);
-    *graph = handle_new(&graphs, capture->program);
+TEST(unsafe_calls_need_the_relaxed_mode) {
+  Stream stream = start(), other = new_stream();
+  Event event = new_event(0);
+  Address address = new_memory(1), more;
+  Module module;
+  size_t size;
+  void *pinned, *image = sim->image("none", false, &size);
+  OK(API(ModuleLoadData)(&module, image));
+  HARMS(stream, SIM_THREAD_LOCAL, ALLOCATE(&more, 1), 900);
+  HARMS(stream, SIM_GLOBAL, PIN(&pinned, 1, 1), 900);
+  HARMS(stream, SIM_GLOBAL, FREE(address), 900);
+  HARMS(stream, SIM_GLOBAL, SYNC(other), 900);
+  if (HIP == 6) {
+    RISKS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
+    RISKS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
   } else {
-    program_release(capture->program);
+    HARMS(stream, SIM_GLOBAL, API(EventQuery)(event), 900);
+    HARMS(stream, SIM_GLOBAL, API(ModuleUnload)(module), 900);
   }
-  table_remove(&captures, (uintptr_t)capture->handle);
-  free(capture);
-  return status;
+  RISKS(stream, SIM_GLOBAL, API(ModuleLoadData)(&module, image), 900);
+  OK(BEGIN(stream, SIM_RELAXED));
+  OK(ALLOCATE(&more, 1));
+  OK(end(stream));
+  set_mode(SIM_RELAXED);
+  OK(BEGIN(stream, SIM_GLOBAL));
+  OK(FREE(address));
+  OK(end(stream));
 }
 
-int capture_status(void *handle, int *out) {
-  Stream *stream;
-  TRY(stream_find(handle, &stream));
-  EACH(Capture, capture, captures) {
-    if (stream->legacy && blocks_legacy(capture, stream->device)) return E_IMPLICIT;
-  }
-  const Capture *capture = stream->capture;
-  bool knows = capture && (!vendor.hip || capture->members[0] == stream);
-  if (stream->stale || (knows && capture->invalidated)) return store(out, STATUS_INVALIDATED);
-  return store(out, capture || stream->lost || stream->stranded_by ? STATUS_ACTIVE : STATUS_NONE);
+TEST(a_global_capture_on_another_thread_restricts_this_one) {
+  Address address;
+  use_device(0);
+  sim->foreign_capture_begin(1);
+  CAUGHT(ALLOCATE(&address, 1), 900, "is invalidated");
+  IS(sim->foreign_capture_end(), 901);
+  sim->foreign_capture_begin(1);
+  set_mode(SIM_THREAD_LOCAL);
+  OK(ALLOCATE(&address, 1));
+  OK(sim->foreign_capture_end());
+  IS(sim->counters().streams, 0);
 }
 
-int capture_identify(void *handle, int *status, uint64_t *id) {
-  Stream *stream;
-  TRY(capture_status(handle, status));
-  TRY(stream_find(handle, &stream));
-  if (id && *status == STATUS_ACTIVE && stream->capture) *id = (uintptr_t)stream->capture->handle;
-  return 0;
+static int status_elsewhere;
+static void *end_elsewhere(void *stream) {
+  use_device(0);
+  status_elsewhere = end(stream);
+  return NULL;
+}
+
+TEST(only_a_relaxed_capture_may_end_on_another_thread) {
+  Stream stream = start();
+  OK(BEGIN(stream, SIM_RELAXED));
+  on_thread(end_elsewhere, stream);
+  OK(status_elsewhere);
+  OK(BEGIN(stream, SIM_GLOBAL));
+  on_thread(end_elsewhere, stream);
+  CAUGHT(status_elsewhere, 908, "wrong thread");
+}
+
+TEST(a_fork_must_be_joined) {
+  Stream stream = start(), side = new_stream();
+  Event event = new_event(2);
+  Address address = new_memory(1);
+  for (int join = 1; join >= 0; join--) {
+    OK(BEGIN(stream, SIM_RELAXED));
+    OK(RECORD(event, stream));
+    OK(WAIT(side, event));
+    IS(status_of(side), 1);
+    OK(FILL(address, 1, 1, side));
+    if (join) OK(RECORD(event, side) || WAIT(stream, event));
+    IS(end(stream), join ? 0 : 904);
+    IS(status_of(side), HIP && !join);
+  }
+  CAUGHT(FILL(address, 1, 1, side), 0, HIP ? "work is lost" : NULL);
+  IS(status_of(stream), PICK(0, 1));
+  CAUGHT(end(stream), 401, PICK(NULL, "second end"));
+  OK(API(StreamDestroy)(stream));
+  IS(status_of(side), 0);
+}
+
+TEST(branches_that_are_not_ordered_run_in_reverse) {
+  Stream stream = start(), side = new_stream();
+  Event event = new_event(2);
+  Address a = new_memory(1), b = new_memory(1);
+  OK(BEGIN(stream, SIM_RELAXED) || FILL(a, 1, 1, stream));
+  OK(RECORD(event, stream) || WAIT(side, event));
+  OK(FILL(a, 2, 1, stream) || MOVE(b, a, 1, side));
+  OK(RECORD(event, side) || WAIT(stream, event));
+  OK(API(GraphLaunch)(end_and_instantiate(stream), stream) || SYNC(stream));
+  TRUE(byte_at(a) == 2 && byte_at(b) == 1);
+}
+
+TEST(launches_of_one_graph_run_in_order) {
+  Stream stream = start(), other = new_stream();
+  Address address = new_memory(1);
+  OK(BEGIN(stream, SIM_RELAXED));
+  OK(FILL(address, 1, 1, stream));
+  Executable graph = end_and_instantiate(stream);
+  OK(API(GraphLaunch)(graph, stream));
+  OK(API(GraphLaunch)(graph, other));
+  OK(SYNC(other));
+  IS(sim->counters().pending_work, 0);
+  OK(API(GraphExecDestroy)(graph));
+  CAUGHT(API(GraphLaunch)(graph, stream), 1, "stale");
+}
+
+static atomic_int clash;
+static void *launch_until_clash(void *graph) {
+  sim->set_current(0, true);
+  Stream stream = sim->stream_create(0, false);
+  while (!clash) {
+    int status = API(GraphLaunch)(graph, stream);
+    if (status) clash = status;
+    sim->stream_synchronize(stream);
+  }
+  return NULL;
+}
+
+TEST(an_executable_graph_needs_a_lock) {
+  pthread_t other;
+  Stream stream = start();
+  OK(BEGIN(stream, SIM_RELAXED));
+  Executable graph = end_and_instantiate(stream);
+  OK(pthread_create(&other, NULL, launch_until_clash, graph));
+  launch_until_clash(graph);
+  pthread_join(other, NULL);
+  CAUGHT(clash, 401, "two threads");
 }

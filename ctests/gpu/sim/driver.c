@@ -1,238 +1,280 @@
-/* What every call passes through: the lock, the driver's life cycle, faults and violations. */
-#include <pthread.h>
+/* Loading, devices, contexts, injected faults, exit and fork. */
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "core.h"
+#include "rules.h"
 
-Options options = {.devices = SIM_DEVICES, .peers = 1};
-SimCounters totals;
-_Thread_local Thread thread;
+#define VERSION PICK(cuDriverGetVersion, hipRuntimeGetVersion)
+#define COUNT_DEVICES PICK(cuDeviceGetCount, hipGetDeviceCount)
 
-/* Recursive, because a kernel may use the controls. */
-static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-static bool init_tried, initialized, forked, unloaded;
-
-/* Moves to shared memory at init, so that a parent sees what its forked child did. */
-static struct Log {
-  _Atomic int64_t count;
-  char text[512];
-} private_log, *violations = &private_log;
-
-static struct {
-  char function[64], failed[64];
-  int64_t countdown;
-  int status;
-} fault;
-
-static struct {
-  const char *name;
-  int64_t count;
-} calls[256];
-
-void lock(void) {
-  static uint64_t threads;
-  pthread_mutex_lock(&mutex);
-  if (!thread.id) thread.id = ++threads;
+static bool exports(const char *path, const char *name) {
+  return dlsym(dlopen(path, RTLD_NOW), name) != NULL;
 }
 
-void unlock(void) { pthread_mutex_unlock(&mutex); }
-
-bool hip_7(void) { return vendor.hip && options.version >= 70000000; }
-
-int violation(int status, const char *format, ...) {
-  char *text = violations->text;
-  int used = snprintf(text, sizeof violations->text, "%s: ", thread.call ? thread.call : "host");
-  va_list list;
-  va_start(list, format);
-  vsnprintf(text + used, sizeof violations->text - used, format, list);
-  va_end(list);
-  const char *name = vendor.hip ? "HIP" : vendor.ascend ? "ACL" : "CUDA";
-  fprintf(stderr, "simulated %s: violation in %s\n", name, text);
-  violations->count++;
-  if (unloaded) _exit(SIM_EXIT_VIOLATION);
-  return status;
+TEST(only_the_headers_symbols_are_exported) {
+  TRUE(!dlopen(PICK("libcuda.so.1", "libamdhip64.so"), RTLD_NOW | RTLD_NOLOAD));
+#if HIP
+  TRUE(exports(library_path, "hipGetDevicePropertiesR0600"));
+  TRUE(!exports(library_path, "hipGetDeviceProperties"));
+  TRUE(!exports(incomplete_path, "hipGetDevicePropertiesR0600"));
+#else
+  TRUE(exports(library_path, "cuMemAlloc_v2") && !exports(library_path, "cuMemAlloc"));
+  TRUE(!exports(library_path, "cuStreamBeginCapture"));
+  TRUE(!exports(library_path, "cuGraphInstantiate"));
+  IS(exports(library_path, "cuEventElapsedTime_v2"), CUDA_VERSION >= 13000);
+  IS(exports(library_path, "cuEventElapsedTime"), CUDA_VERSION < 13000);
+  TRUE(!exports(incomplete_path, "cuGraphLaunch"));
+#endif
+  TRUE(exports(incomplete_path, PICK("cuInit", "hipInit")));
 }
 
-int64_t violation_count(bool take) {
-  int64_t count = violations->count;
-  if (take) violations->count -= count;
-  return count;
+TEST(version_answers_before_init_and_can_be_old) {
+  int version = 0;
+  OK(VERSION(&version));
+  IS(version, PICK(CUDA_VERSION, HIP_VERSION));
+  sim->set("version", 11080);
+  OK(VERSION(&version));
+  IS(version, 11080);
+  IS(sim->counters().inits, 0);
+  IS(sim->device_type, PICK(2, 10));
 }
 
-const char *violation_text(void) { return violations->text; }
+TEST(no_device_is_error_100) {
+  int count = -1;
+  sim->set("devices", 0);
+  IS(API(Init)(1), 1);
+  IS(API(Init)(0), 100);
+  IS(COUNT_DEVICES(&count), PICK(3, 100));
+  IS(count, PICK(-1, 0));
+#if HIP
+  IS(hipGetLastError(), 100);
+  IS(hipGetLastError(), 100);
+  OK(strcmp(hipGetErrorString(100), "no ROCm-capable device is detected"));
+  OK(strcmp(hipGetErrorString(12345), "unknown error"));
+#else
+  const char *text;
+  OK(cuGetErrorString(100, &text));
+  OK(strcmp(text, "no CUDA-capable device is detected"));
+  IS(cuGetErrorString(12345, &text), 1);
+  TRUE(!text);
+#endif
+}
 
-void option_set(const char *name, int64_t value) {
-#define OPTION(field) {#field, &options.field}
-  static const struct {
-    const char *name;
-    int64_t *value;
-  } known[] = {OPTION(devices), OPTION(version),         OPTION(stub),           OPTION(memory),
-               OPTION(sticky),  OPTION(pageable_blocks), OPTION(refuse_pitches), OPTION(shutdown),
-               OPTION(peers)};
-  for (size_t i = 0; i < COUNT(known); i++) {
-    if (strcmp(name, known[i].name)) continue;
-    *known[i].value = value;
-    if (options.devices > SIM_DEVICES) options.devices = SIM_DEVICES;
-    for (int device = 0; options.sticky && device < SIM_DEVICES; device++) device_drain(device);
-    return;
+TEST(attributes_differ_from_each_other_and_by_device) {
+  const int *a = sim->devices[0].attributes, *b = sim->devices[1].attributes;
+  for (int i = 0; i < SIM_ATTRIBUTES; i++) {
+    TRUE(a[i] != b[i]);
+    for (int j = 0; j < i && j < SIM_CLUSTER_LAUNCH; j++) {
+      TRUE(a[i] != a[j] && b[i] != b[j]);
+    }
   }
-  fprintf(stderr, "the simulator has no option '%s'\n", name);
-  abort();
+  int value;
+  char name[64];
+  use_device(0);
+  OK(API(DeviceGetAttribute)(&value, PICK(16, 63), 1));
+  IS(value, b[SIM_MULTIPROCESSORS]);
+  OK(API(DeviceGetName)(name, sizeof name, 1));
+  OK(strcmp(name, sim->devices[1].name));
+  IS(API(DeviceGetAttribute)(&value, PICK(16, 63), 2), 101);
+  CAUGHT(API(DeviceGetAttribute)(&value, PICK(63, 16), 0), 1, "not simulated");
 }
 
-static size_t length_less_suffix(const char *name) {
-  const char *suffix = strstr(name, "_v2");
-  return suffix ? (size_t)(suffix - name) : strlen(name);
+static void *has_no_device_yet(void *unused) {
+  Address address;
+  IS(sim->current_device(), PICK(-1, 0));
+  if (!HIP) CAUGHT(ALLOCATE(&address, 8), 201, "no context");
+  IS(sim->counters().capture_mode, SIM_GLOBAL);
+  return unused;
 }
 
-static bool same_function(const char *a, const char *b) {
-  size_t length = length_less_suffix(a);
-  return length == length_less_suffix(b) && !strncmp(a, b, length);
+TEST(device_and_capture_mode_belong_to_a_thread) {
+  use_device(1);
+  PICK(CUstreamCaptureMode, hipStreamCaptureMode) mode = 2;
+  OK(API(ThreadExchangeStreamCaptureMode)(&mode));
+  IS(mode, 0);
+  on_thread(has_no_device_yet, NULL);
+  IS(sim->current_device(), 1);
+  IS(sim->counters().capture_mode, SIM_RELAXED);
 }
 
-void fault_arm(const char *function, int64_t nth, int status) {
-  snprintf(fault.function, sizeof fault.function, "%s", function ? function : "");
-  fault.failed[0] = 0;
-  fault.countdown = nth;
-  fault.status = status;
-  if (vendor.hip) thread.depth = 0; /* no set of the device from here on undoes an earlier one */
+TEST(handles_fail_on_the_wrong_device_or_when_stale) {
+  Stream stream = start();
+  Event event = new_event(0);
+  Address address = new_memory(8);
+  use_device(1);
+  Stream other = new_stream();
+  CAUGHT(SYNC(stream), 400, "wrong device");
+  CAUGHT(API(EventRecord)(event, other), 400, "wrong device");
+  CAUGHT(FREE(address), 400, "wrong device");
+  OK(API(StreamWaitEvent)(other, event, 0));
+  use_device(0);
+  OK(API(StreamDestroy)(stream));
+  OK(API(EventDestroy)(event));
+  CAUGHT(SYNC(stream), 400, "stale");
+  CAUGHT(API(EventQuery)(event), 400, "stale");
+  CAUGHT(API(StreamDestroy)(NULL), 400, "default stream");
 }
 
-const char *fault_disarm(void) {
-  fault.countdown = 0;
-  return fault.failed[0] ? fault.failed : NULL;
+TEST(the_nth_call_fails_once) {
+  Address address;
+  use_device(0);
+  sim->fail(PICK("cuMemAlloc", "hipMalloc"), 2, 719);
+  OK(ALLOCATE(&address, 8));
+  Stream stream = new_stream();
+  IS(ALLOCATE(&address, 8), 719);
+  OK(ALLOCATE(&address, 8));
+  OK(strcmp(sim->failed(), PICK("cuMemAlloc", "hipMalloc")));
+  IS(sim->calls(PICK("cuMemAlloc_v2", "hipMalloc")), 3);
+  IS(sim->counters().allocations, 2);
+  sim->fail(NULL, 2, 999);
+  OK(SYNC(stream));
+  TRUE(!sim->failed());
+  OK(SYNC(stream));
 }
 
-static int fault_for(const char *call) {
-  if (fault.countdown <= 0 || (fault.function[0] && !same_function(fault.function, call))) return 0;
-  if (--fault.countdown) return 0;
-  snprintf(fault.failed, sizeof fault.failed, "%.*s", (int)length_less_suffix(call), call);
-  return fault.status;
+TEST(a_failed_wait_release_or_restore_still_takes_effect) {
+  Stream stream = start();
+  Address address = new_memory(8);
+  OK(FILL(address, 7, 8, stream));
+  sim->fail(NULL, 1, 999);
+  IS(SYNC(stream), 999);
+  IS(byte_at(address), 7);
+  sim->fail(NULL, 1, 999);
+  IS(FREE(address), 999);
+  IS(sim->counters().allocations, 0);
+#if HIP
+  sim->fail(NULL, 1, 999);
+  IS(hipSetDevice(1), 999);
+  IS(sim->current_device(), 0);
+  sim->fail(NULL, 2, 999);
+  OK(hipSetDevice(1));
+  IS(hipSetDevice(0), 999);
+  IS(sim->current_device(), 0);
+#else
+  sim->fail(NULL, 1, 999);
+  IS(cuCtxPopCurrent(NULL), 999);
+  IS(sim->counters().stack_depth, 0);
+#endif
 }
 
-static void count_call(const char *call) {
-  size_t i = 0;
-  while (calls[i].name && calls[i].name != call) i++;
-  calls[i].name = call;
-  calls[i].count++;
+TEST(counters_follow_what_is_alive) {
+  Stream stream = start();
+  Event event = new_event(0);
+  void *pinned;
+  OK(PIN(&pinned, 8, 1));
+  OK(API(StreamBeginCapture)(stream, 2));
+  Executable graph = end_and_instantiate(stream);
+  OK(SYNC(stream));
+  OK(SYNC_DEVICE());
+  SimCounters now = sim->counters();
+  TRUE(now.streams == 1 && now.events == 1 && now.pinned_blocks == 1 && now.graphs == 1);
+  TRUE(now.syncs == 2 && now.device_syncs == 1 && now.retains == !HIP && now.allocations == 0);
+  OK(API(GraphExecDestroy)(graph));
+  OK(API(EventDestroy)(event));
+  OK(API(StreamDestroy)(stream));
+  OK(UNPIN(pinned));
+  now = sim->counters();
+  IS(now.streams + now.events + now.pinned_blocks + now.graphs, 0);
 }
 
-int64_t call_count(const char *function) {
-  int64_t count = 0;
-  for (size_t i = 0; calls[i].name; i++) {
-    if (!function || same_function(function, calls[i].name)) count += calls[i].count;
-  }
-  return count;
+static void call_after_exit(void) {
+  if (FREE(0) != 4) _exit(1);
 }
 
-/* The status of a call that cannot run at all, or 0. */
-static int refusal(int flags) {
-  if (forked) {
-    /* As the real one does. */
-    if (!strcmp(thread.call, "cuInit")) raise(violation(SIGSEGV, "called again after fork"));
-    return violation(E_NOT_INITIALIZED, "called in a forked child");
-  }
-  if (thread.in_kernel) return violation(E_NOT_SUPPORTED, "called from a stream's work");
-  if (options.stub && vendor.stub) return vendor.stub;
-  if (options.shutdown) {
-    return vendor.hip ? violation(E_DEINITIALIZED, "called after exit") : E_DEINITIALIZED;
-  }
-  if (!initialized && !(flags & BEFORE_INIT)) {
-    if (vendor.hip) return driver_init(0);
-    if (init_tried) return E_NOT_INITIALIZED;
-    return violation(E_NOT_INITIALIZED, "called before %s", vendor.ascend ? "aclInit" : "cuInit");
-  }
-  if (!vendor.hip && (flags & NEEDS_CONTEXT)) {
-    const Context *context = context_current();
-    if (!context) return violation(E_INVALID_CONTEXT, "no context is current");
-    if (!context->primary) return violation(E_INVALID_CONTEXT, "the host's own context is current");
-    return context_check(context);
-  }
-  return 0;
+static void exit_with_late_handler(void) {
+  atexit(call_after_exit);
+  use_device(0);
 }
 
-bool enter(const char *call, int flags) {
-  if (flags & MAY_BLOCK) pthread_testcancel();
-  lock();
-  thread.call = call;
-  count_call(call);
-  thread.verdict = refusal(flags);
-  if (thread.verdict) return false;
-  thread.verdict = fault_for(call);
-  if (!thread.verdict && !(flags & (SURVIVES | BEFORE_INIT))) thread.verdict = (int)options.sticky;
-  return !thread.verdict || (flags & COMPLETES);
+TEST(a_call_after_exit_gives_4_on_cuda_and_is_a_violation_on_hip) {
+  IS(in_child(exit_with_late_handler), PICK(0, SIM_EXIT_VIOLATION));
 }
 
-int leave(int status) {
-  if (thread.verdict) status = thread.verdict;
-  if (!hip_7() || (status && status != E_NOT_READY)) thread.last_error = status;
-  thread.verdict = 0;
-  thread.call = NULL;
-  unlock();
-  return status;
+static void exit_with_violation(void) {
+  use_device(0);
+  (void)SYNC((Stream)64);
 }
 
-int driver_last_error(const char *call, bool take) {
-  lock();
-  count_call(call);
-  int status = init_tried && !initialized ? E_NO_DEVICE : thread.last_error;
-  if (forked) violation(0, "%s called in a forked child", call);
-  if (take) thread.last_error = 0;
-  unlock();
-  return status;
+TEST(a_violation_that_nobody_took_fails_the_process) {
+  IS(in_child(exit_with_violation), SIM_EXIT_VIOLATION);
 }
 
-static void shut_down(void) {
-  lock();
-  options.shutdown = 1;
-  unlock();
+static void free_in_child(void) { _exit(FREE(0)); }
+static void init_in_child(void) { _exit(API(Init)(0)); }
+
+TEST(a_forked_child_may_make_no_call) {
+  OK(in_child(init_in_child));
+  use_device(0);
+  CAUGHT(in_child(free_in_child), 3, "forked child");
+  CAUGHT(in_child(init_in_child), PICK(-SIGSEGV, 3), PICK("after fork", "forked child"));
 }
 
-static void enter_child(void) {
-  mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-  forked = init_tried;
+#if HIP
+
+TEST(stream_handle_1_is_a_violation) {
+  use_device(0);
+  OK(SYNC(NULL));
+  OK(SYNC(hipStreamPerThread));
+  CAUGHT(SYNC((Stream)1), 400, "handle 1");
 }
 
-int driver_init(unsigned flags) {
-  totals.inits++;
-  if (flags) return E_INVALID_VALUE;
-  if (!init_tried) {
-    init_tried = true;
-    struct Log *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED) abort();
-    memcpy(shared, violations, sizeof *shared);
-    violations = shared;
-    atexit(shut_down);
-  }
-  initialized = options.devices > 0;
-  return initialized ? 0 : E_NO_DEVICE;
+TEST(last_error_follows_the_versions_rule) {
+  Stream stream = start();
+  IS(hipSetDevice(5), 101);
+  OK(SYNC(stream));
+  IS(hipGetLastError(), HIP >= 7 ? 101 : 0);
+  OK(FILL(new_memory(8), 0, 8, stream));
+  IS(hipStreamQuery(stream), 600);
+  IS(sim->peek_last_error(), HIP >= 7 ? 0 : 600);
+  IS(hipSetDevice(5), 101);
+  IS(hipGetLastError(), 101);
+  IS(hipGetLastError(), 0);
 }
 
-__attribute__((constructor)) static void on_load(void) {
-  options.version = vendor.version;
-  pthread_atfork(lock, unlock, enter_child);
-  const char *text = getenv(vendor.hip      ? "TENON_SIM_HIP"
-                            : vendor.ascend ? "TENON_SIM_ASCEND"
-                                            : "TENON_SIM_CUDA");
-  char name[32];
-  long long value;
-  int used;
-  while (text && sscanf(text, "%31[^=]=%lld%n", name, &value, &used) == 2) {
-    option_set(name, value);
-    text += used + (text[used] == ',');
-  }
+TEST(properties_have_the_current_layout) {
+  hipDeviceProp_t properties;
+  OK(hipGetDeviceProperties(&properties, 1));
+  OK(strcmp((char *)&properties + 1160, sim->devices[1].architecture));
 }
 
-__attribute__((destructor)) static void on_unload(void) {
-  unloaded = true;
-  if (!violations->count) return;
-  fflush(NULL);
-  _exit(SIM_EXIT_VIOLATION);
+#else
+
+TEST(the_stub_gives_34_and_writes_nothing) {
+  int version = -1;
+  const char *text = "untouched";
+  sim->set("stub", 1);
+  IS(cuDriverGetVersion(&version), 34);
+  IS(cuInit(0), 34);
+  IS(cuGetErrorString(34, &text), 34);
+  TRUE(version == -1 && !strcmp(text, "untouched"));
 }
+
+TEST(contexts_form_a_stack) {
+  CUcontext first, second, popped;
+  Address address;
+  CAUGHT(ALLOCATE(&address, 8), 3, "before cuInit");
+  OK(cuInit(0));
+  OK(cuDevicePrimaryCtxRetain(&first, 0));
+  OK(cuDevicePrimaryCtxRetain(&second, 1));
+  OK(cuCtxPushCurrent(first));
+  OK(cuCtxPushCurrent(second));
+  IS(sim->counters().stack_depth, 2);
+  OK(cuCtxPopCurrent(&popped));
+  TRUE(popped == second && sim->current_context() == first);
+  OK(cuCtxPopCurrent(&popped));
+  CAUGHT(cuCtxPopCurrent(&popped), 201, "empty");
+  CAUGHT(cuCtxPushCurrent((CUcontext)&popped), 201, "no context");
+  sim->set_current(0, false);
+  CAUGHT(ALLOCATE(&address, 8), 201, "host's own context");
+}
+
+TEST(the_last_release_resets_the_context) {
+  use_device(0);
+  Address address = new_memory(8);
+  CAUGHT(cuDevicePrimaryCtxRelease(0), 0, "resets the context");
+  IS(sim->counters().allocations, 0);
+  CAUGHT(FREE(address), 709, "not retained");
+  CAUGHT(cuDevicePrimaryCtxRelease(0), 201, "not retained");
+}
+
+#endif

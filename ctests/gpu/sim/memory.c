@@ -1,157 +1,159 @@
-/* Memory whose addresses are never reused. A device's cannot be touched by the host. */
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
+/* Allocation, and the checks on every access. */
+#include <signal.h>
 
-#include "core.h"
+#include "rules.h"
 
-enum { ALIGNMENT = 256, RANGE_BYTES = 1 << 28 };
-enum { RESERVE = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+static volatile char *touched;
+static void touch(void) { *touched = 1; }
 
-Table blocks;
-static Table ranges; /* a Span for each reservation of addresses */
-static size_t used[SIM_DEVICES];
-
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
-/* Fresh addresses with a gap after them, so that no overrun lands in another block. */
-static uintptr_t reserve(size_t bytes, size_t unit) {
-  static uintptr_t next, end;
-  size_t size = round_up(bytes, unit) + unit;
-  if (round_up(next, unit) + size > end) {
-    Span *range = zeroed(sizeof *range);
-    range->bytes = round_up(size, RANGE_BYTES);
-    void *start = mmap(NULL, range->bytes, PROT_NONE, RESERVE, -1, 0);
-    if (start == MAP_FAILED) abort();
-    next = range->address = (uintptr_t)start;
-    end = next + range->bytes;
-    table_insert(&ranges, next, range);
-  }
-  uintptr_t address = round_up(next, unit);
-  next = address + size;
-  return address;
+TEST(the_host_cannot_touch_device_memory_or_freed_pinned_memory) {
+  use_device(0);
+  touched = (char *)new_memory(8);
+  IS(in_child(touch), -SIGSEGV);
+  OK(PIN(&touched, 8, 1));
+  OK(in_child(touch));
+  OK(UNPIN((void *)touched));
+  IS(in_child(touch), -SIGSEGV);
 }
 
-bool driver_owns(uintptr_t address) {
-  const Span *range = table_floor(&ranges, address);
-  return range && address - range->address < range->bytes;
+TEST(new_memory_is_poisoned_and_addresses_are_never_reused) {
+  Stream stream = start();
+  Address first = new_memory(100);
+  IS(byte_at(first + 99), SIM_POISON);
+  IS((uintptr_t)first % 256, 0);
+  OK(FREE(first));
+  TRUE(new_memory(100) != first);
+  CAUGHT(FILL(first, 0, 1, stream), 1, "freed");
+  CAUGHT(FREE(first), 1, "freed twice");
+  CAUGHT(UNPIN((void *)new_memory(8)), 1, "wrong kind");
 }
 
-Block *block_at(uintptr_t address) {
-  Block *block = table_floor(&blocks, address);
-  return block && address - block->address < block->bytes ? block : NULL;
+TEST(size_0_and_running_out) {
+  Address address = (Address)1;
+  size_t available, total;
+  use_device(0);
+  IS(ALLOCATE(&address, 0), PICK(1, 0));
+  IS(address, PICK(1, 0));
+  IS(ALLOCATE(&address, SIZE_MAX), 2);
+  sim->set("memory", 1000);
+  Address held = new_memory(600);
+  OK(API(MemGetInfo)(&available, &total));
+  IS(available, 400);
+  IS(ALLOCATE(&address, 600), 2);
+  OK(FREE(held));
+  OK(ALLOCATE(&address, 600));
 }
 
-int span_check(Span span, int device) {
-  const Block *block = block_at(span.address);
-  void *address = (void *)span.address;
-  if (!driver_owns(span.address)) {
-    return violation(E_INVALID_VALUE, "%p is pageable, or no memory at all", address);
-  }
-  if (!block) return violation(E_INVALID_VALUE, "%p is freed, or out of bounds", address);
-  if (span.bytes > block->bytes - (span.address - block->address)) {
-    return violation(E_INVALID_VALUE, "%zu bytes at %p are out of bounds", span.bytes, address);
-  }
-  if (device >= 0 && !peer_reaches(device, block)) {
-    return violation(E_INVALID_VALUE, "%p of device %d is used on the wrong device, %d", address,
-                     block->device, device);
-  }
-  return 0;
+TEST(accesses_are_checked_for_bounds_direction_overlap_and_device) {
+  char host[32], *pinned;
+  Stream stream = start();
+  Address address = new_memory(16);
+  CAUGHT(UPLOAD(address + 1, host, 16, stream), 1, "out of bounds");
+  CAUGHT(UPLOAD((Address)host, host + 16, 16, stream), PICK(1, 21), "direction");
+  CAUGHT(DOWNLOAD((void *)new_memory(16), address, 16, stream), PICK(1, 21), "direction");
+  CAUGHT(UPLOAD(address, NULL, 16, stream), 1, "NULL");
+  CAUGHT(MOVE(address, address + 4, 8, stream), 1, "overlap");
+  CAUGHT(API(MemsetD32Async)(address + 2, 0, 1, stream), PICK(1, 0), "misaligned");
+  CAUGHT(API(MemsetD16Async)(address, 0, 9, stream), 1, "out of bounds");
+  CAUGHT(FILL((Address)host, 0, 1, stream), 1, "pageable");
+  OK(PIN(&pinned, 16, 0));
+  use_device(1);
+  Stream other = new_stream();
+  CAUGHT(UPLOAD(address, host, 16, other), 1, "wrong device");
+  CAUGHT(MOVE(new_memory(16), address, 16, other), 1, "wrong device");
+  CAUGHT(UPLOAD(new_memory(16), pinned, 16, other), 1, "wrong device");
 }
 
-void *span_host(Span span) {
-  const Block *block = block_at(span.address);
-  return block ? block->backing + (span.address - block->address) : (void *)span.address;
+TEST(fills_repeat_their_element) {
+  unsigned char host[8];
+  Stream stream = start();
+  Address address = new_memory(8);
+  OK(API(MemsetD32Async)(address, 0x04030201, 2, stream));
+  OK(API(MemsetD16Async)(address, 0x0605, 1, stream));
+  OK(DOWNLOAD(host, address, 8, stream));
+  OK(SYNC(stream));
+  OK(memcmp(host, "\5\6\3\4\1\2\3\4", 8));
 }
 
-static size_t capacity(int device) {
-  return options.memory ? (size_t)options.memory : devices[device].memory;
+TEST(a_peer_copy_names_both_devices) {
+  use_device(1);
+  PICK(const void *, int) one = PICK(sim->current_context(), 1);
+  Address to = new_memory(8);
+  Stream stream = start();
+  PICK(const void *, int) zero = PICK(sim->current_context(), 0);
+  Address from = new_memory(8);
+#define OWNER(owner) PICK((CUcontext)owner, owner)
+  CAUGHT(API(MemcpyPeerAsync)(to, OWNER(zero), from, OWNER(one), 8, stream), 1, "wrong device");
+  OK(FILL(from, 9, 8, stream));
+  OK(API(MemcpyPeerAsync)(to, OWNER(one), from, OWNER(zero), 8, stream));
+  OK(SYNC(stream));
+  IS(byte_at(to + 7), 9);
 }
 
-size_t memory_available(int device) {
-  return capacity(device) > used[device] ? capacity(device) - used[device] : 0;
+static int copy_2d(Address to, size_t to_pitch, Address from, size_t from_pitch, size_t width,
+                   size_t height, Stream stream) {
+#if HIP
+  return hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, hipMemcpyDefault, stream);
+#else
+  CUDA_MEMCPY2D copy = {.WidthInBytes = width, .Height = height};
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+  copy.srcDevice = from, copy.srcPitch = from_pitch;
+  copy.dstDevice = to, copy.dstPitch = to_pitch;
+  return cuMemcpy2DAsync(&copy, stream);
+#endif
 }
 
-int memory_info(size_t *free_bytes, size_t *total) {
-  if (free_bytes) *free_bytes = memory_available(current_device());
-  if (total) *total = devices[current_device()].memory;
-  return 0;
+TEST(a_2d_copy_checks_its_pitches) {
+  char host[] = "abcdef";
+  Stream stream = start();
+  Address address = new_memory(12);
+  OK(copy_2d(address, 4, (Address)host, 2, 2, 3, stream));
+  OK(copy_2d(address + 2, 4, address, 4, 2, 3, stream)); /* interleaved, not overlapping */
+  OK(SYNC(stream));
+  OK(memcmp(sim->peek((void *)address, 12), "ababcdcdefef", 12));
+  CAUGHT(copy_2d(address + 1, 4, address, 4, 2, 3, stream), 1, "overlap");
+  CAUGHT(copy_2d(address, 6, (Address)host, 2, 2, 3, stream), 1, "out of bounds");
+  IS(copy_2d(address, 1, (Address)host, 2, 2, 3, stream), PICK(1, 12));
+  IS(copy_2d(address, (1 << 20) + 1, (Address)host, 2, 2, 1, stream), PICK(1, 12));
+  sim->set("refuse_pitches", 1);
+  IS(copy_2d(address + 2, 4, address, 4, 2, 3, stream), PICK(1, 12));
 }
 
-static Block *block_new(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
-  Block *block = zeroed(sizeof *block);
-  *block = (Block){.bytes = bytes, .kind = kind, .device = device};
-  if (kind == SIM_DEVICE_MEMORY) {
-    block->address = reserve(bytes, ALIGNMENT);
-    block->backing = zeroed(bytes);
+TEST(pointer_attributes_tell_the_kinds_apart) {
+  char host;
+  use_device(1);
+  Address address = new_memory(8);
+#if HIP
+  hipPointerAttribute_t found;
+  OK(hipPointerGetAttributes(&found, address + 3));
+  TRUE(found.type == hipMemoryTypeDevice && found.device == 1);
+  OK(hipPointerGetAttributes(&found, sim->allocate(0, 8, SIM_MANAGED_MEMORY)));
+  TRUE(found.type == hipMemoryTypeManaged && found.isManaged);
+  OK(hipPointerGetAttributes(&found, &host));
+  IS(found.type, 0);
+#else
+  int type, device;
+  CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void *outs[] = {&type, &device};
+  OK(cuPointerGetAttributes(2, names, outs, address + 3));
+  TRUE(type == CU_MEMORYTYPE_DEVICE && device == 1);
+  OK(cuPointerGetAttributes(2, names, outs, (Address)sim->allocate(0, 8, SIM_PINNED_MEMORY)));
+  IS(type, CU_MEMORYTYPE_HOST);
+  OK(cuPointerGetAttributes(2, names, outs, (Address)&host));
+  IS(type, 0);
+#endif
+}
+
+TEST(only_hips_free_waits_for_pending_work) {
+  Stream stream = start();
+  Address address = new_memory(8);
+  OK(FILL(address, 1, 8, stream));
+  if (HIP) {
+    OK(FREE(address));
+    IS(sim->counters().device_syncs, 1);
   } else {
-    block->address = reserve(bytes, getpagesize());
-    block->backing = (void *)block->address;
-    block->portable = true;
-    if (mprotect(block->backing, bytes, PROT_READ | PROT_WRITE)) abort();
+    CAUGHT(FREE(address), 0, "work pending");
+    CAUGHT(SYNC(stream), 0, "freed"); /* the access is checked again when it runs */
   }
-  memset(block->backing, SIM_POISON, bytes);
-  totals.allocations_made++;
-  table_insert(&blocks, block->address, block);
-  *out = block->address;
-  return block;
-}
-
-Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
-  bool pinned = kind == SIM_PINNED_MEMORY;
-  if (bytes > (pinned ? devices[0].memory : memory_available(device))) return NULL;
-  if (!pinned) used[device] += bytes;
-  return block_new(out, bytes, kind, device);
-}
-
-void memory_retire(Block *block) {
-  if (block->kind == SIM_DEVICE_MEMORY) {
-    free(block->backing);
-  } else if (mmap(block->backing, block->bytes, PROT_NONE, RESERVE | MAP_FIXED, -1, 0) ==
-             MAP_FAILED) {
-    abort();
-  }
-  if (block->kind != SIM_PINNED_MEMORY) used[block->device] -= block->bytes;
-  table_remove(&blocks, block->address);
-  free(block);
-}
-
-int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable) {
-  if (!out) return E_INVALID_VALUE;
-  TRY(capture_guard_unsafe());
-  if (!bytes) {
-    if (vendor.hip) *out = 0;
-    return vendor.hip ? 0 : E_INVALID_VALUE;
-  }
-  Block *block = memory_block(out, bytes, kind, current_device());
-  if (!block) return E_OUT_OF_MEMORY;
-  block->portable = portable;
-  return 0;
-}
-
-static int block_to_free(uintptr_t address, bool pinned, Block **out) {
-  Block *block = *out = block_at(address);
-  if (!block || block->address != address) {
-    return violation(E_INVALID_VALUE, "%p is freed twice, or is no allocation", (void *)address);
-  }
-  if (pinned != (block->kind == SIM_PINNED_MEMORY)) {
-    return violation(E_INVALID_VALUE, "%p is freed as the wrong kind of memory", (void *)address);
-  }
-  return pinned ? 0 : require_current(block->device, "memory");
-}
-
-int memory_free(uintptr_t address, bool pinned) {
-  if (!address) return 0;
-  Block *block;
-  TRY(capture_guard_unsafe());
-  TRY(block_to_free(address, pinned, &block));
-  if (vendor.hip) {
-    totals.syncs++;
-    totals.device_syncs++;
-    device_drain(current_device());
-  }
-  if (block->pending) violation(0, "%p is freed with work pending", (void *)address);
-  memory_retire(block);
-  return 0;
 }

@@ -105,7 +105,7 @@ versions() {
   fi
   need nvcc && limited nvcc --version
   need python3 && limited python3 --version
-  program gpu.check.kernels report
+  program check_kernels report
 }
 
 device_suite() {
@@ -122,7 +122,7 @@ cubin() {
   [ -z "$rehearse" ] || target=sm_90
   [ -f "$scratch/kernels.cubin" ] ||
     limited nvcc -cubin -arch="$target" "$HERE/kernels.cu" -o "$scratch/kernels.cubin" || return
-  program gpu.check.kernels "$1" "$scratch/kernels.cubin"
+  program check_kernels "$1" "$scratch/kernels.cubin"
 }
 
 python_program() {
@@ -204,10 +204,10 @@ first_half() {
   step flashinfer flashinfer
   step driver-rules driver_rules
   for test in "${SERVING_TESTS[@]}"; do
-    step "serving/$test" program gpu.check.serving "$test" "$HERE/kernels.ptx"
+    step "serving/$test" program check_serving "$test" "$HERE/kernels.ptx"
   done
   for test in "${KERNEL_TESTS[@]}"; do
-    step "ptx/$test" program gpu.check.kernels "$test" "$HERE/kernels.ptx"
+    step "ptx/$test" program check_kernels "$test" "$HERE/kernels.ptx"
   done
   step python python_program package.py
   step tilelang/python on_hopper python_program product.py
@@ -228,12 +228,12 @@ second_half() {
     step "cubin/$test" cubin "$test"
   done
   for test in launch shared_memory graph; do
-    step "sanitizer/$test" sanitized gpu.check.kernels "$test" "$HERE/kernels.ptx"
+    step "sanitizer/$test" sanitized check_kernels "$test" "$HERE/kernels.ptx"
   done
-  step sanitizer/reuse_in_order sanitized gpu.check.serving reuse_in_order "$HERE/kernels.ptx"
+  step sanitizer/reuse_in_order sanitized check_serving reuse_in_order "$HERE/kernels.ptx"
   step sanitizer/tilelang on_hopper sanitized tilelang_host
   # Last, since a kernel's fault can leave a GPU slow to recover.
-  step ptx/sticky_error program gpu.check.kernels sticky_error "$HERE/kernels.ptx"
+  step ptx/sticky_error program check_kernels sticky_error "$HERE/kernels.ptx"
 }
 
 for half in "${halves[@]}"; do

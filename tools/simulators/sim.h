@@ -1,4 +1,4 @@
-/* How a test controls a simulated driver: CUDA, HIP or ACL (../ascend/sim/front.h says how that
+/* How a test controls a simulated driver: CUDA, HIP or ACL (ascend/front.h says how that
  * differs). Needs no vendor header; link with -ldl.
  *
  *   const Sim *sim = sim_open(getenv("TENON_CUDA_LIBRARY"));   // the file that Tenon will open

@@ -1,5 +1,5 @@
 /* The part of Huawei's ACL that the simulator has. Huawei's own headers may not be shipped, so the
- * default tests use these declarations; ../check_headers.py compares the two. */
+ * default tests use these declarations; ctests/gpu/ascend compares the two. */
 #ifndef TENON_SIM_ACL_H
 #define TENON_SIM_ACL_H
 

@@ -2,10 +2,14 @@
 # no CTest tests: that folder's run.sh runs them.
 
 set(programs probe_cuda12 device_bench tilelang_host)
-foreach(source kernels.c serving.c)
-  tenon_add_program(${source} name target)
-  target_link_libraries(${target} PRIVATE sim_control cuda12_headers)
-  list(APPEND programs ${target})
+foreach(name kernels serving)
+  add_executable(check_${name} ${name}.c)
+  target_compile_definitions(check_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(check_${name} PRIVATE -g1 -Wall -Wextra -Werror)
+  target_include_directories(check_${name} PRIVATE "${tenon_ctests}")
+  target_link_libraries(
+    check_${name} PRIVATE tenon::tenon Threads::Threads m sim_control cuda12_headers)
+  list(APPEND programs check_${name})
 endforeach()
 
 add_library(kernel_bodies MODULE kernel_bodies.c "${tenon_ctests}/packages/hosts/matmul_body.c")
@@ -19,12 +23,9 @@ foreach(target kernel_bodies null_driver device_bench tilelang_host)
   target_compile_options(${target} PRIVATE -O2 -Wall -Wextra -Werror)
 endforeach()
 
-# Keeps the benchmark and its driver working. No time is judged.
-tenon_add_run(gpu/check/benchmark_runs device_bench NO_VALGRIND
-  ARGS --quick ENVIRONMENT TENON_CUDA_LIBRARY=$<TARGET_FILE:null_driver>)
-
 list(TRANSFORM portable_device_tests PREPEND device. OUTPUT_VARIABLE suite)
-add_dependencies(area.gpu.check sim_cuda13 kernel_bodies null_driver ${programs} ${suite})
+add_custom_target(gpu_check)
+add_dependencies(gpu_check sim_cuda13 kernel_bodies null_driver ${programs} ${suite})
 
 # Installing also drops each program's path to the build folder.
 set(only COMPONENT gpu-check EXCLUDE_FROM_ALL)
