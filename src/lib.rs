@@ -66,7 +66,7 @@ static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         os::prepare();
         error::prepare();
-        sync::install_fork_handlers();
+        sync::install_fork_handlers(crate::os::at_fork);
         cxx::install();
         capi::context::install_defaults();
         builtins::register().expect("the built-in types and functions are consistent");

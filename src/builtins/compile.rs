@@ -6,10 +6,9 @@ use crate::compile::{compile, set_package_folders};
 use crate::container::Array;
 use crate::convert::{Bytes, Of, OwnedBytes, Str, Text};
 use crate::error::try_collect;
+use crate::os;
 use crate::tvm_runtime::gpu;
 use crate::value::Any;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 
 pub(super) fn register() {
     def("tenon.Compile", |source: Str, architecture: Str, options: Of<Array, (Text,)>| {
@@ -17,7 +16,7 @@ pub(super) fn register() {
         OwnedBytes::new(&compile(source.0, architecture.0, &try_collect(options)?, &[])?)
     });
     def("tenon.SetPackageFolders", |folders: Of<Array, (OwnedBytes,)>| {
-        let path = |folder: &Any| Ok(OsStr::from_bytes(folder.cast::<Bytes>()?.0).into());
+        let path = |folder: &Any| Ok(os::path(folder.cast::<Bytes>()?.0).into());
         try_collect(folders.0.items().iter().map(path)).map(set_package_folders)
     });
     def("tenon.LibraryDeviceCode", |path: Str| gpu::describe_library(path.0));

@@ -9,10 +9,9 @@ use crate::error::{Result, bounded};
 use crate::function::FunctionObj;
 use crate::object::Obj;
 use crate::observe::{self, Region, Replay};
+use crate::os;
 use crate::trace::{self, Summary};
 use crate::value::{Any, Value};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub(super) fn register() {
@@ -41,7 +40,7 @@ fn text(value: &Value) -> Result<&[u8]> {
 }
 
 fn path(value: &Value) -> Result<&Path> {
-    Ok(Path::new(OsStr::from_bytes(text(value)?)))
+    Ok(os::path(text(value)?))
 }
 
 fn table_and_json(summary: &Summary) -> Result<Array> {

@@ -8,10 +8,9 @@ use crate::convert::{OwnedBytes, Str};
 use crate::error::{Error, Result, bounded, try_collect};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Ref};
+use crate::os;
 use crate::tensor::TensorObj;
 use crate::weights::{self, Checkpoint};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 type Weights = Obj<Checkpoint>;
@@ -34,7 +33,7 @@ pub(super) fn register() {
         weights.entry(name.0).map(|entry| entry.dtype)
     });
     def("tenon.WeightsFile", |weights: &Weights, name: Str| {
-        OwnedBytes::new(weights.entry(name.0)?.file().as_os_str().as_bytes())
+        OwnedBytes::new(weights.entry(name.0)?.file().as_os_str().as_encoded_bytes())
     });
     def("tenon.WeightsReadAll", |weights: &Weights, device: DLDevice, progress: Progress| {
         weights.read_all(device, progress)
@@ -55,7 +54,7 @@ pub(super) fn register() {
 }
 
 fn path(text: Str<'_>) -> Result<&Path> {
-    Ok(Path::new(OsStr::from_bytes(bounded(text.0, "a path")?)))
+    Ok(os::path(bounded(text.0, "a path")?))
 }
 
 fn slices(ints: &Ints) -> Result<Vec<TenonSlice>> {

@@ -6,11 +6,11 @@ use crate::container::MapObj;
 use crate::error::{Result, guard};
 use crate::function::FunctionObj;
 use crate::object::{Object, Ref};
+use crate::os;
 use crate::value::AnyView;
 use crate::weights::{self, Checkpoint};
 use std::borrow::Cow;
-use std::ffi::{OsStr, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_int;
 use std::path::Path;
 
 fn to_map(object: &Object, name: &str) -> Result<crate::container::Map> {
@@ -20,7 +20,7 @@ fn to_map(object: &Object, name: &str) -> Result<crate::container::Map> {
 }
 
 fn to_path(path: Text<'_>) -> Result<&Path> {
-    Ok(Path::new(OsStr::from_bytes(path.text("path")?)))
+    Ok(os::path(path.text("path")?))
 }
 
 fn to_callback(progress: Handle<'_>) -> Result<Option<&FunctionObj>> {

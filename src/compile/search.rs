@@ -6,7 +6,6 @@ use crate::sync::Mutex;
 use std::cmp::Reverse;
 use std::env;
 use std::ffi::CStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// What is known of a compiler before it is opened.
@@ -148,7 +147,8 @@ impl Compiler {
             (newest_usable.is_some_and(|newest| version.0 > newest), Reverse(version))
         });
         let is_it = |file: &PathBuf| {
-            file.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes()))
+            file.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()))
         };
         let loaded = os::loaded_paths().into_iter().filter(is_it);
         loaded.chain(found.into_iter().map(|(_, file)| file)).collect()

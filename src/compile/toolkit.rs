@@ -5,7 +5,6 @@ use crate::error::{Error, Result};
 use crate::os::{Binding, Library, LoadedFile};
 use crate::sync::OnceCell;
 use std::ffi::{CString, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,8 +87,9 @@ impl Toolkit {
         let includes = includes.filter(|folder| {
             folder != Path::new("/usr/include") || compiler.prefix == NVRTC.prefix
         });
-        let option =
-            |folder: PathBuf| CString::new([b"-I", folder.as_os_str().as_bytes()].concat()).ok();
+        let option = |folder: PathBuf| {
+            CString::new([b"-I", folder.as_os_str().as_encoded_bytes()].concat()).ok()
+        };
         toolkit.include_options = includes.filter_map(option).collect();
         Ok(toolkit)
     }

@@ -12,8 +12,6 @@ use object::{NativeEndian as NE, Pod, ReadRef, U16, U32, U64, bytes_of, bytes_of
 use std::ffi::c_void;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 type Header = FileHeader64<object::NativeEndian>;
@@ -26,15 +24,11 @@ pub(super) fn create<'a>(
 ) -> io::Result<(File, PathBuf)> {
     let like = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
     let mut file = os::memory_file(c"tenon-companion")?;
-    file.write_all(&image(like, path.as_os_str().as_bytes(), functions))?;
-    // By the process's number: a debugger opens the same name, and has a `self` of its own.
-    let folder = Path::new("/proc/self/fd").canonicalize().map_err(|why| {
-        io::Error::other(format!(
-            "it imports {}, which takes /proc to supply: {why}",
-            functions[0].0
-        ))
+    file.write_all(&image(like, path.as_os_str().as_encoded_bytes(), functions))?;
+    let name = os::shared_descriptor_path(&file).map_err(|why| {
+        let (import, _) = functions[0];
+        io::Error::other(format!("it imports {import}, which takes /proc to supply: {why}"))
     })?;
-    let name = folder.join(file.as_raw_fd().to_string());
     Ok((file, name))
 }
 

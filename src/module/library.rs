@@ -8,8 +8,7 @@ use crate::object::KeepAlive;
 use crate::os::{self, Binding, LoadedFile};
 use crate::sync::{Mutex, NameTable, OnceCell};
 use crate::value::Any;
-use std::ffi::{OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_void;
 use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -181,7 +180,7 @@ pub(crate) fn load_symbols(path: &[u8], binding: Binding) -> Result<Module> {
 }
 
 fn open_shared(path: &[u8], binding: Binding) -> Result<Library> {
-    let path = Path::new(OsStr::from_bytes(bounded(path, "a library's path")?));
+    let path = os::path(bounded(path, "a library's path")?);
     // SAFETY: the caller asked for this file's code to be run.
     let dlopen = |path: &Path| unsafe { os::Library::open(path, binding) };
     shared::open(path, binding, dlopen).map(Library::Shared)

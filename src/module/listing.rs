@@ -4,12 +4,11 @@
 use super::{Method, ModuleObj, elf};
 use crate::container::Array;
 use crate::error::{Error, Lossy, Result, bounded, try_collect};
+use crate::os;
 use crate::value::Any;
 use object::ReadCache;
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 
 /// Exports that share the functions' prefix, and describe a function or the library.
 const NOT_FUNCTIONS: [&[u8]; 5] =
@@ -23,12 +22,9 @@ pub(crate) fn read_library<T>(
     let refuse = |why: &dyn Display| {
         Error::runtime(format!("Failed to read shared library {}: {why}", Lossy(path)))
     };
-    let path = OsStr::from_bytes(bounded(path, "a library's path")?);
-    // Asked first, since opening a pipe would wait for a writer.
-    if !std::fs::metadata(path).map_err(|why| refuse(&why))?.is_file() {
-        return Err(refuse(&"it is not a file"));
-    }
-    read(&ReadCache::new(File::open(path).map_err(|why| refuse(&why))?), &|why| refuse(&why))
+    let path = os::path(bounded(path, "a library's path")?);
+    let file = os::open_regular(path).map_err(|why| refuse(&why))?;
+    read(&ReadCache::new(file), &|why| refuse(&why))
 }
 
 /// The names, sorted.

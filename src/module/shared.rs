@@ -4,16 +4,14 @@
 
 use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
-use crate::os::{Binding, Library, LoadedFile};
+use crate::os::{self, Binding, FileId, Library, LoadedFile};
 use crate::sync::{Mutex, OnceCell};
 use object::ReadCache;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::hash::Hasher;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -30,7 +28,7 @@ struct Loaded {
     library: Library,
     size: u64,
     /// When the inode last changed. Unlike the modification time, nobody can set it.
-    changed: (i64, i64),
+    changed: i128,
     contents_hash: u64,
     relocation_checksum: usize,
     /// Every import is known to be resolvable.
@@ -38,7 +36,7 @@ struct Loaded {
 }
 
 /// By device and inode. A mapped file's inode cannot be reused.
-static LOADED: Mutex<BTreeMap<(u64, u64), Loaded>> = Mutex::new(BTreeMap::new());
+static LOADED: Mutex<BTreeMap<FileId, Loaded>> = Mutex::new(BTreeMap::new());
 
 /// `dlopen` is the step that runs a file's code, which is its caller's to vouch for.
 pub(super) fn open(
@@ -82,19 +80,15 @@ fn open_file(
     binding: Binding,
     dlopen: impl Fn(&Path) -> Result<Library, Refusal>,
 ) -> Result<Library, Refusal> {
-    // Asked first, since opening a pipe would wait for a writer.
-    if !path.metadata()?.is_file() {
-        return Err("it is not a file".into());
-    }
-    let file = File::open(path)?;
+    let file = os::open_regular(path)?;
     let metadata = file.metadata()?;
     let contents = ReadCache::new(&file);
     if let Some(machine) = elf::foreign_machine(&contents) {
         let ours = std::env::consts::ARCH;
         return Err(format!("it is built for another processor, {machine}, not {ours}").into());
     }
-    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > metadata.size()) {
-        return Err(format!("it is truncated, at {} of {needed} bytes", metadata.size()).into());
+    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > metadata.len()) {
+        return Err(format!("it is truncated, at {} of {needed} bytes", metadata.len()).into());
     }
     let supplied = elf::undefined_among(&contents, symbols::importable()).unwrap_or_default();
     let dlopen = |path: &Path| {
@@ -109,7 +103,7 @@ fn open_file(
         let (_file, name) = companion::create(&contents, path, &supplied)?;
         dlopen(&fresh_spelling(&name)).and_then(|_| dlopen(path))
     };
-    let identity = (metadata.dev(), metadata.ino());
+    let identity = FileId::of(&metadata);
     let known = LOADED.lock().get(&identity).copied();
     let mut loaded = match known {
         Some(known) => known.confirm(&file, &metadata)?,
@@ -148,9 +142,9 @@ impl Loaded {
     ) -> std::io::Result<Self> {
         Ok(Self {
             library,
-            size: metadata.size(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-            contents_hash: hash_start(file, metadata.size())?,
+            size: metadata.len(),
+            changed: os::change_time(metadata),
+            contents_hash: hash_start(file, metadata.len())?,
             relocation_checksum: relocation_checksum(library),
             is_bound,
         })
@@ -158,8 +152,8 @@ impl Loaded {
 
     /// Refuses a file that was written to: its mapped pages have changed under the running code.
     fn confirm(self, file: &File, metadata: &Metadata) -> Result<Self, Refusal> {
-        let changed = (metadata.ctime(), metadata.ctime_nsec());
-        let is_intact = metadata.size() == self.size
+        let changed = os::change_time(metadata);
+        let is_intact = metadata.len() == self.size
             && (changed == self.changed || hash_start(file, self.size)? == self.contents_hash)
             && relocation_checksum(self.library) == self.relocation_checksum;
         if !is_intact {
@@ -178,12 +172,13 @@ fn relocation_checksum(library: Library) -> usize {
     library.file().map_or(0, |file| file.dynamic_entries().fold(0, add))
 }
 
-fn hash_start(file: &File, size: u64) -> std::io::Result<u64> {
+fn hash_start(mut file: &File, size: u64) -> std::io::Result<u64> {
     let mut hasher = foldhash::fast::FoldHasher::with_seed(0, foldhash::SharedSeed::global_fixed());
     let mut buffer = vec![0; 16 << 10];
+    file.rewind()?;
     for start in (0..size.min(HASHED_BYTES)).step_by(buffer.len()) {
         let length = buffer.len().min((size - start) as usize);
-        file.read_exact_at(&mut buffer[..length], start)?;
+        file.read_exact(&mut buffer[..length])?;
         hasher.write(&buffer[..length]);
     }
     Ok(hasher.finish())
@@ -192,11 +187,11 @@ fn hash_start(file: &File, size: u64) -> std::io::Result<u64> {
 /// Whether `library` is the open `file`, which `path` named before it was loaded.
 fn is_loaded_from(library: Library, file: &File, path: &Path) -> bool {
     // Given a new name for an open file, the loader compares inodes with what it has loaded.
-    let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+    let by_descriptor = os::descriptor_path(file);
     if let Some(same) = Library::already_loaded(&fresh_spelling(&by_descriptor)) {
         return same == library;
     }
-    let identity = |metadata: Metadata| (metadata.dev(), metadata.ino());
+    let identity = |metadata: Metadata| FileId::of(&metadata);
     let has_proc = by_descriptor.exists();
     !has_proc && path.metadata().ok().map(identity) == file.metadata().ok().map(identity)
 }
@@ -204,7 +199,7 @@ fn is_loaded_from(library: Library, file: &File, path: &Path) -> bool {
 /// The file that a name means, unless only the loader's own search can tell. Tenon's loader also
 /// looks for a bare name in the current folder, where upstream's does not.
 fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
-    let name = path.as_os_str().as_bytes();
+    let name = path.as_os_str().as_encoded_bytes();
     if name.is_empty() || name.contains(&b'/') {
         // The loader expands `$ORIGIN` and its like.
         return (!name.contains(&b'$') || path.exists()).then(|| path.into());
@@ -227,7 +222,9 @@ fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
 /// if that adds a `$`, which the loader might expand.
 fn absolute_if_safe(path: PathBuf) -> PathBuf {
     let absolute = std::path::absolute(&path).ok();
-    absolute.filter(|absolute| !absolute.as_os_str().as_bytes().contains(&b'$')).unwrap_or(path)
+    absolute
+        .filter(|absolute| !absolute.as_os_str().as_encoded_bytes().contains(&b'$'))
+        .unwrap_or(path)
 }
 
 /// The same path, spelled as it never has been. The loader answers a name that it knows with the

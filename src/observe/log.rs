@@ -6,14 +6,12 @@ use super::describe::{Described, DeviceName};
 use super::library;
 use crate::env;
 use crate::error::Result;
+use crate::os;
 use crate::sync::Mutex;
 use crate::trace::{self, Ids, OutputFile, OutputPath, Shown, say};
 use crate::value::Any;
 use std::fmt::{Arguments, Write as _};
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -45,7 +43,7 @@ impl Log {
         let Destination::File(path) = &self.destination else { return Ok(()) };
         let path = path.here();
         // It is private, since it has the text of arguments.
-        let opened = File::options().append(true).create(true).mode(0o600).open(&path);
+        let opened = os::private::file_options().append(true).open(&path);
         let file = opened.and_then(OutputFile::new).map(Arc::new);
         *self.opened.lock() =
             Opened { process: Ids::here().process, file: file.as_ref().ok().cloned() };
@@ -68,10 +66,9 @@ impl Log {
 
     fn write(&self, line: &[u8]) -> io::Result<()> {
         // Whatever the descriptor is now, since test runners and notebooks redirect it.
-        let write_to = |it: BorrowedFd<'_>| File::from(it.try_clone_to_owned()?).write_all(line);
         match self.destination {
-            Destination::Stdout => write_to(io::stdout().as_fd()),
-            Destination::Stderr => write_to(io::stderr().as_fd()),
+            Destination::Stdout => os::write_unlocked(io::stdout(), line),
+            Destination::Stderr => os::write_unlocked(io::stderr(), line),
             Destination::File(_) => self.file().map_or(Ok(()), |file| (&**file).write_all(line)),
         }
     }

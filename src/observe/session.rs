@@ -15,7 +15,6 @@ use crate::trace::{self, Category, Shown, Summary, say, say_once};
 use crate::types::dynamic_type;
 use arc_swap::ArcSwapOption;
 use bstr::ByteSlice;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -177,11 +176,11 @@ pub(crate) fn start_from_environment() {
         let Some(value) = std::env::var_os(variable) else { continue };
         let name = variable["TENON_".len()..].to_ascii_lowercase();
         let settings = &mut layer.get_or_insert_default().settings;
-        if let Err(why) = settings.set(name.as_bytes(), value.as_bytes()) {
+        if let Err(why) = settings.set(name.as_bytes(), value.as_encoded_bytes()) {
             say(format_args!("{variable} is ignored: {why}"));
         }
         if let ("TENON_TRACE", Some(Some(target))) = (variable, &mut settings.trace) {
-            target.run = trace::run_id(&[b"TENON_TRACE=", value.as_bytes()].concat());
+            target.run = os::run_id(&[b"TENON_TRACE=", value.as_encoded_bytes()].concat());
         }
     }
     let Some(layer) = layer.map(Arc::new) else { return };

@@ -10,7 +10,6 @@ use crate::sync::Mutex;
 use crate::trace::{OutputPath, Shown, Summary, Target};
 use bstr::ByteSlice;
 use bytesize::ByteSize;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 /// A setting that is `None` is left as it was. `Some(None)` turns an output off.
@@ -120,7 +119,7 @@ fn path(value: &[u8], wanted: &str) -> Result<Option<OutputPath>, String> {
         [b'~', rest @ ..] if rest.is_empty() || rest[0] == b'/' => {
             let home = std::env::var_os("HOME").filter(|home| !home.is_empty());
             let home = home.ok_or("it starts with ~, and HOME is not set")?;
-            Ok(Some(OutputPath::new(&[home.as_bytes(), rest].concat())))
+            Ok(Some(OutputPath::new(&[home.as_encoded_bytes(), rest].concat())))
         }
         [b'~' | b'$', ..] => Err("only a shell expands its start; give the whole path".into()),
         _ => Ok(Some(OutputPath::new(value))),

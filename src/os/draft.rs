@@ -1,10 +1,10 @@
 //! Writes a file whole or not at all, through a temporary file and a rename.
 #![forbid(unsafe_code)]
 
+use super::descriptor_path;
 use rustix::fs::{AtFlags, CWD, OFlags, XattrFlags};
 use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
@@ -66,7 +66,7 @@ impl Draft {
         // `linkat` cannot replace a file, so an unnamed one gets a temporary name first.
         let link = |path: &Path| {
             let flags = AtFlags::SYMLINK_FOLLOW;
-            Ok(rustix::fs::linkat(CWD, path_in_proc(&self.file), CWD, path, flags)?)
+            Ok(rustix::fs::linkat(CWD, descriptor_path(&self.file), CWD, path, flags)?)
         };
         let name = match self.name {
             Some(name) => name,
@@ -92,14 +92,10 @@ fn hidden() -> tempfile::Builder<'static, 'static> {
     builder
 }
 
-fn path_in_proc(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
-}
-
 /// `None` if the file system has no such files, or there is no `/proc` through which to name one.
 fn create_unnamed(folder: &Path, mut options: OpenOptions) -> Option<File> {
     let file = options.custom_flags(OFlags::TMPFILE.bits() as i32).open(folder).ok()?;
-    path_in_proc(&file).exists().then_some(file)
+    descriptor_path(&file).exists().then_some(file)
 }
 
 /// Some file systems cannot sync, and a folder may be writable but not readable.

@@ -1,15 +1,49 @@
 //! Files and their names.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
-use std::fs::File;
-use std::io::{Error, ErrorKind, Result};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
+use std::fs::{File, Metadata};
+use std::io::{Error, ErrorKind, Result, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 
 unsafe extern "C" {
     #[link_name = "close"]
     safe fn close_descriptor(descriptor: OwnedFd) -> c_int;
     fn memfd_create(name: *const c_char, flags: c_uint) -> Option<OwnedFd>;
+}
+
+/// The path that a caller's bytes name. `OsStr::as_encoded_bytes` goes the other way.
+pub(crate) fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Tells a file from every other that exists, whatever their names.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self { device: metadata.dev(), inode: metadata.ino() }
+    }
+}
+
+/// When a file's contents or attributes last changed, in nanoseconds. No program can set it.
+pub(crate) fn change_time(metadata: &Metadata) -> i128 {
+    i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec())
+}
+
+/// Opens a file for reading. Anything else is refused unopened: a pipe would wait for a writer.
+pub(crate) fn open_regular(path: &Path) -> Result<File> {
+    if !path.metadata()?.is_file() {
+        return Err(Error::new(ErrorKind::InvalidInput, "it is not a file"));
+    }
+    File::open(path)
 }
 
 /// Reports the error that dropping a `File` would discard.
@@ -44,6 +78,16 @@ pub(crate) fn read_exact_at(
         }
     }
     Ok(())
+}
+
+pub(crate) fn write_all_at(file: &File, bytes: &[u8], offset: u64) -> Result<()> {
+    file.write_all_at(bytes, offset)
+}
+
+/// Writes to `io::stdout()` or `io::stderr()` without its lock, which a forked child may find held.
+pub(crate) fn write_unlocked(stream: impl AsFd, bytes: &[u8]) -> Result<()> {
+    let descriptor = stream.as_fd().try_clone_to_owned()?;
+    File::from(descriptor).write_all(bytes)
 }
 
 /// Whether `name` matches `glob`, by the shell's rules.

@@ -1,4 +1,5 @@
-//! Safe wrappers for what Linux and glibc offer and the standard library does not.
+//! Safe wrappers for what Linux and glibc offer beyond the portable standard library. No other
+//! module names libc, `std::os` or `/proc`, which `scripts/ladder` checks.
 
 mod cancel;
 mod draft;
@@ -8,12 +9,17 @@ mod loaded;
 mod locale;
 pub(crate) mod malloc;
 mod memory;
+pub(crate) mod private;
 mod process;
+mod procfs;
 mod thread_exit;
 
 pub(crate) use cancel::uncancellable;
 pub(crate) use draft::{Draft, Durability};
-pub(crate) use file::{matches_glob, memory_file, read_exact_at};
+pub(crate) use file::{
+    FileId, change_time, matches_glob, memory_file, open_regular, path, read_exact_at,
+    write_all_at, write_unlocked,
+};
 pub(crate) use library::{Binding, Library};
 pub(crate) use loaded::{FileIdentity, LoadedFile, loaded_paths, prepare};
 pub(crate) use locale::keeping_locale;
@@ -21,7 +27,10 @@ pub(crate) use memory::{
     Advice, Mapping, advise, can_map, free_memory, is_mapped, l2_cache_size, total_memory,
 };
 pub(crate) use process::{
-    ExitHandler, at_exit, effective_user, in_forked_children, is_privileged, now, parse_variable,
+    ExitHandler, at_exit, at_fork, in_forked_children, is_privileged, now, parse_variable,
     thread_id, thread_stack,
+};
+pub(crate) use procfs::{
+    MappedFile, descriptor_path, processor_name, program_path, run_id, shared_descriptor_path,
 };
 pub(crate) use thread_exit::ThreadExit;

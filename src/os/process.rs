@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 unsafe extern "C" {
     #[link_name = "geteuid"]
-    pub(crate) safe fn effective_user() -> libc::uid_t;
+    pub(super) safe fn effective_user() -> libc::uid_t;
     safe fn getauxval(kind: c_ulong) -> c_ulong;
     safe fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -> c_int;
     /// Safe, since the library is never unloaded.
@@ -20,6 +20,12 @@ type Handler = extern "C" fn();
 /// Handlers run in the reverse order of their registration.
 pub(crate) fn at_exit(handler: Handler) {
     atexit(handler);
+}
+
+/// Has these run around each later `fork`.
+pub(crate) fn at_fork(before: Handler, in_parent: Handler, in_child: Handler) {
+    // SAFETY: the library is never unloaded, so the handlers stay valid.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Has `handler` run in the child of each later `fork`. It may take no lock.

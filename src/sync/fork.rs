@@ -1,7 +1,6 @@
 //! Makes `fork` wait until no other thread holds a `Mutex`, and counts forks.
 
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -50,13 +49,8 @@ extern "C" fn leave() {
 
 type Handler = extern "C" fn();
 
-unsafe extern "C" {
-    /// Safe, since the library is never unloaded.
-    safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> c_int;
-}
-
-/// Called once, at load.
-pub(crate) fn install_fork_handlers() {
+/// Called once, at load, with `os::at_fork`.
+pub(crate) fn install_fork_handlers(at_fork: fn(Handler, Handler, Handler)) {
     extern "C" fn before() {
         enter(|| Guard::Exclusive(GATE.write().unwrap_or_else(PoisonError::into_inner)));
     }
@@ -66,7 +60,7 @@ pub(crate) fn install_fork_handlers() {
     }
     // The first hash map takes a spin lock to make its seed, so that is done now.
     foldhash::SharedSeed::global_random();
-    pthread_atfork(before, leave, in_child);
+    at_fork(before, leave, in_child);
 }
 
 /// How many forks lie between the process that loaded the library and this one.

@@ -4,11 +4,11 @@
 use super::event::{self, Label, SpanWriter};
 use super::read::StoredEvent;
 use super::{Ids, OutputFile, Shown, say};
+use crate::os;
 use serde::Deserialize;
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 const CLOSER: &[u8] = b"\n]\n";
@@ -137,10 +137,10 @@ impl Output {
         let file = &*self.file;
         let added = text.len() as u64;
         text.extend_from_slice(CLOSER);
-        if let Err(why) = file.write_all_at(text, self.length) {
+        if let Err(why) = os::write_all_at(file, text, self.length) {
             // Undoing it needs no new space, so it works on a full disk.
             file.set_len(self.length + CLOSER.len() as u64)?;
-            file.write_all_at(CLOSER, self.length)?;
+            os::write_all_at(file, CLOSER, self.length)?;
             return Err(why);
         }
         self.length += added;
@@ -177,10 +177,8 @@ fn open_and_lock(path: &Path) -> io::Result<Option<File>> {
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut options = File::options();
     // It is private, since it has the text of errors.
-    options.read(true).write(true).create(true).truncate(false).mode(0o600);
-    let file = options.open(path)?;
+    let file = os::private::file_options().read(true).write(true).open(path)?;
     // Other failures are of file systems that have no locks.
     let is_live = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
     Ok((!is_live).then_some(file))

@@ -2,16 +2,13 @@
 #![forbid(unsafe_code)]
 
 use super::Ids;
+use crate::os::{self, FileId};
 use crate::sync::NameTable;
 use bstr::ByteSlice;
-use std::ffi::OsString;
 use std::fmt::{self, Display, Write as _};
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Deref;
-use std::os::fd::AsFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// A path in which `%p` is the process id. It stays put when the host changes its folder.
@@ -33,7 +30,7 @@ impl OutputPath {
     /// The path for this process.
     pub(crate) fn here(&self) -> PathBuf {
         let path = self.pattern.replace("%p", Ids::here().process.to_string());
-        self.base.join(OsString::from_vec(path))
+        self.base.join(os::path(&path))
     }
 }
 
@@ -42,20 +39,19 @@ impl OutputPath {
 pub(crate) struct OutputFile {
     /// `None` only while it is dropped.
     file: Option<File>,
-    /// The device and the inode.
-    identity: (u64, u64),
+    identity: FileId,
 }
 
 impl OutputFile {
     pub(crate) fn new(file: File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        Ok(Self { file: Some(file), identity: (metadata.dev(), metadata.ino()) })
+        Ok(Self { file: Some(file), identity: FileId::of(&metadata) })
     }
 
     /// `None` if the descriptor is no longer this file's.
     pub(crate) fn length(&self) -> Option<u64> {
         let metadata = self.metadata().ok()?;
-        ((metadata.dev(), metadata.ino()) == self.identity).then_some(metadata.len())
+        (FileId::of(&metadata) == self.identity).then_some(metadata.len())
     }
 }
 
@@ -78,10 +74,7 @@ impl Drop for OutputFile {
 /// Prints a notice for the user, where there is no caller to give an error to.
 #[cold]
 pub(crate) fn say(notice: impl Display) {
-    // Not through `Stderr` itself, whose lock a forked child may find held.
-    if let Ok(stderr) = io::stderr().as_fd().try_clone_to_owned() {
-        let _ = File::from(stderr).write_all(format!("tenon: {notice}\n").as_bytes());
-    }
+    let _ = os::write_unlocked(io::stderr(), format!("tenon: {notice}\n").as_bytes());
 }
 
 /// As `say`, but only the first time that this process is given `subject`.
@@ -100,7 +93,7 @@ pub(crate) struct Shown<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Shown<'a> {
     pub(crate) fn path(path: &'a Path) -> Self {
-        Self(path.as_os_str().as_bytes())
+        Self(path.as_os_str().as_encoded_bytes())
     }
 }
 

@@ -3,6 +3,8 @@
 
 use super::metadata::Metadata;
 use crate::error::{Error, Result};
+use crate::os;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Files {
@@ -36,9 +38,8 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::runtime(format!("cannot read {}: {why}", path.display()))
     };
-    // Asked first, since opening a pipe would wait for a writer.
-    if !std::fs::metadata(path).map_err(|why| refuse(&why))?.is_file() {
-        return Err(refuse(&"it is not a file"));
-    }
-    std::fs::read(path).map_err(|why| refuse(&why))
+    let mut file = os::open_regular(path).map_err(|why| refuse(&why))?;
+    let mut contents = Vec::new();
+    file.read_to_end(&mut contents).map_err(|why| refuse(&why))?;
+    Ok(contents)
 }

@@ -9,13 +9,11 @@ use crate::device::{self, Device, Image, Kernel, Launch, LaunchAttribute};
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Function, Origin};
 use crate::object::{Obj, Ref};
+use crate::os;
 use crate::tvm_runtime::gpu::workspace;
 use crate::types::dynamic_type;
 use crate::value::{Any, AnyView};
 use smallvec::SmallVec;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 pub(crate) struct TritonKernel {
     kernel: Ref<Kernel>,
@@ -34,7 +32,7 @@ dynamic_type!(final TritonKernel = "tenon.TritonKernel");
 impl TritonKernel {
     /// `path` names its image or its metadata, and the other files lie beside that.
     pub(crate) fn load_files(device: Option<DLDevice>, path: &[u8]) -> Result<Ref<Self>> {
-        let file = Path::new(OsStr::from_bytes(bounded(path, "a kernel's path")?));
+        let file = os::path(bounded(path, "a kernel's path")?);
         let load = || {
             let files = files::read(file)?;
             Self::from_parts(device, &files.image, &files.metadata, files.ir.as_deref())

@@ -3,9 +3,10 @@
 
 use super::{read_error, unreadable};
 use crate::error::{Result, require_memory};
+use crate::os;
 use safetensors::tensor::Metadata;
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 /// The `safetensors` library's own limit.
@@ -16,12 +17,10 @@ const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// Opens a regular file.
 pub(super) fn open_file(path: &Path) -> Result<File> {
-    let failed = |why| read_error(path, why);
-    // Asked first, since opening a pipe would wait for a writer.
-    if !path.metadata().map_err(failed)?.is_file() {
-        return Err(unreadable(path, "it is not a file"));
-    }
-    File::open(path).map_err(failed)
+    os::open_regular(path).map_err(|why| match why.kind() {
+        ErrorKind::InvalidInput => unreadable(path, why),
+        _ => read_error(path, why),
+    })
 }
 
 /// Reads up to `limit` bytes of JSON, if there is also the memory to parse them. The parser cannot

@@ -4,11 +4,12 @@
 use super::header::{self, open_file};
 use super::read_error;
 use crate::error::Result;
+use crate::os::FileId;
 use safetensors::tensor::Metadata;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// The kind of error that a changed file gives.
 pub(super) const CHANGED: ErrorKind = ErrorKind::InvalidData;
@@ -16,16 +17,15 @@ pub(super) const CHANGED: ErrorKind = ErrorKind::InvalidData;
 /// What a write or a replacement changes, and a rename or a removal does not.
 #[derive(PartialEq)]
 struct Version {
-    inode: u64,
+    file: FileId,
     size: u64,
-    modified: (i64, i64),
+    modified: SystemTime,
 }
 
 impl Version {
     fn of(file: &File) -> io::Result<Self> {
         let status = file.metadata()?;
-        let modified = (status.mtime(), status.mtime_nsec());
-        Ok(Self { inode: status.ino(), size: status.len(), modified })
+        Ok(Self { file: FileId::of(&status), size: status.len(), modified: status.modified()? })
     }
 }
 

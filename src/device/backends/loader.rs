@@ -4,7 +4,6 @@ use crate::error::{Error, Result};
 use crate::os::{self, Binding, Library, LoadedFile};
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::marker::PhantomData;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// A driver's library, which is never closed.
@@ -69,7 +68,7 @@ impl DriverFile {
 
 /// The path of a library that is already loaded, and whose file name starts with `stem`.
 pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
-    let matches = |name: &OsStr| name.as_bytes().starts_with(stem.as_bytes());
+    let matches = |name: &OsStr| name.as_encoded_bytes().starts_with(stem.as_bytes());
     os::loaded_paths().into_iter().find(|path| path.file_name().is_some_and(matches))
 }
 

@@ -1,17 +1,13 @@
 //! Opens each loaded file's symbols and debug information once, for all threads.
 #![forbid(unsafe_code)]
 
-use crate::os::{self, FileIdentity, LoadedFile};
+use crate::os::{self, FileIdentity, LoadedFile, MappedFile};
 use crate::sync::{PerProcess, lock};
 use addr2line::Loader;
 use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB};
 use object::read::elf::{CompressionHeader, FileHeader, SectionHeader};
 use object::{NativeEndian, ReadCache};
-use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -45,7 +41,7 @@ pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)
 
 fn open(binary: LoadedFile<'_>) -> Option<Open> {
     let path = current_path(binary)?;
-    let size = path.metadata().ok()?.size() as usize;
+    let size = path.metadata().ok()?.len() as usize;
     let working_memory = working_memory(&path)?;
     if !os::can_map(size.saturating_add(working_memory)) {
         return None;
@@ -61,21 +57,14 @@ fn open(binary: LoadedFile<'_>) -> Option<Open> {
 
 /// A path to the very file that is mapped, which may have been renamed, replaced or removed.
 fn current_path(binary: LoadedFile<'_>) -> Option<PathBuf> {
-    let Ok(maps) = File::open("/proc/self/maps") else { return binary.path().map(Path::to_owned) };
-    let Some(name) = binary.path() else { return Some("/proc/self/exe".into()) };
-    BufReader::new(maps).split(b'\n').map_while(Result::ok).find_map(|line| {
-        // The fields are the range, permissions, offset, device, inode and path.
-        let fields: Vec<_> = line.splitn(6, |&byte| byte == b' ').collect();
-        let [range, _, _, _, inode, path] = fields[..] else { return None };
-        let (start, end) = str::from_utf8(range).ok()?.split_once('-')?;
-        let [start, end] = [start, end].map(|bound| usize::from_str_radix(bound, 16).ok());
-        (start?..end?).contains(&binary.start()).then_some(())?;
-        // A file in memory counts as deleted, yet its name under /proc still reaches it.
-        if name.metadata().is_ok_and(|file| file.ino().to_string().as_bytes() == inode) {
-            return Some(name.to_owned());
-        }
-        (!path.ends_with(b" (deleted)")).then(|| OsStr::from_bytes(path.trim_ascii_start()).into())
-    })
+    let Ok(mut files) = MappedFile::all() else { return binary.path().map(Path::to_owned) };
+    let Some(name) = binary.path() else { return Some(os::program_path()) };
+    let mapped = files.find(|file| file.addresses.contains(&binary.start()))?;
+    // A file in memory counts as deleted, yet the name that it was loaded by still reaches it.
+    if mapped.is_at(name) {
+        return Some(name.to_owned());
+    }
+    (!mapped.is_deleted).then_some(mapped.path)
 }
 
 /// A generous estimate of what parsing can allocate, which aborts if it runs out. Each factor is

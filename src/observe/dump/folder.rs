@@ -1,4 +1,6 @@
 //! The folder of a dump: its privacy, the numbers of its calls, and its size limit.
+//!
+//! It is private because whoever can add a call to it can choose the code that a replay runs.
 #![forbid(unsafe_code)]
 
 use super::BEFORE;
@@ -6,10 +8,8 @@ use crate::os;
 use crate::sync::Mutex;
 use crate::trace::{Ids, OutputPath, Shown, say, say_once};
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ impl Calls {
             numbered.into_iter().map(|(_, it)| it).filter(|it| it.join(BEFORE.record).exists());
         let entries = folder.read_dir()?.filter_map(Result::ok);
         let partial =
-            entries.filter(|it| it.file_name().as_bytes().starts_with(SCRATCH.as_bytes()));
+            entries.filter(|it| it.file_name().as_encoded_bytes().starts_with(SCRATCH.as_bytes()));
         for call in whole.chain(partial.map(|entry| entry.path())) {
             let files = call.read_dir().into_iter().flatten();
             let sizes = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len()));
@@ -113,10 +113,11 @@ impl Folder {
     pub(in crate::observe) fn open(&self) -> Result<(), String> {
         let path = self.path();
         let process = Ids::here().process;
-        let surveyed = create_private(&path).and_then(|()| match self.is_as_left(&path) {
-            true => Ok(None),
-            false => Calls::survey(&path).map(Some),
-        });
+        let surveyed =
+            os::private::create_folder(&path).and_then(|()| match self.is_as_left(&path) {
+                true => Ok(None),
+                false => Calls::survey(&path).map(Some),
+            });
         let mut state = self.state.lock();
         if state.process != process {
             *state = State { process, ..State::default() };
@@ -160,11 +161,7 @@ impl Folder {
         fill: impl FnOnce(&Path) -> io::Result<()>,
     ) -> io::Result<PathBuf> {
         let folder = self.path();
-        let mut builder = tempfile::Builder::new();
-        let draft = builder
-            .prefix(SCRATCH)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(&folder)?;
+        let draft = os::private::temporary_folder(&folder, SCRATCH)?;
         fill(draft.path())?;
         loop {
             let mut state = self.state.lock();
@@ -196,16 +193,6 @@ impl Folder {
             drop(fs::remove_dir_all(scratch));
         }
     }
-}
-
-fn create_private(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    // Whoever can add a call to the folder can choose the code that a replay runs.
-    let metadata = path.metadata()?;
-    if metadata.uid() != os::effective_user() || metadata.mode() & 0o002 != 0 {
-        return Err(io::Error::other("it is another user's, or anyone may write to it"));
-    }
-    Ok(())
 }
 
 /// The bytes of a folder's limit that one call has taken. Dropping it gives them back.

@@ -12,13 +12,13 @@ use crate::error::{Error, Result};
 use crate::object::invalid_object;
 use crate::observe::elements::HOST;
 use crate::observe::library;
+use crate::os;
 use crate::tensor::TensorObj;
 use crate::trace::{Shown, say};
 use crate::value::{Any, AnyView};
 use crate::weights;
 use serde::de::DeserializeOwned;
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// The folder and function name of each call in a dump, in order. `folder` may be one call's.
@@ -27,7 +27,7 @@ pub(crate) fn list_calls(folder: &Path) -> Result<Array> {
         // What is wrong with one record is told when that call is replayed.
         let name = read_record::<CallRecord>(call, BEFORE).map_or(b"?".into(), |it| it.function.0);
         let name = Any::str(format!("{:.200}", Shown(&name)))?;
-        Ok(Array::of([Any::bytes(call.as_os_str().as_bytes())?, name])?.into())
+        Ok(Array::of([Any::bytes(call.as_os_str().as_encoded_bytes())?, name])?.into())
     }))
 }
 
@@ -88,7 +88,8 @@ pub(super) fn placement(
 
 pub(super) fn read_record<T: DeserializeOwned>(call: &Path, files: Files) -> Result<T> {
     let mut text = Vec::new();
-    let read = library::open(&call.join(files.record)).and_then(|mut it| it.read_to_end(&mut text));
+    let read =
+        os::open_regular(&call.join(files.record)).and_then(|mut it| it.read_to_end(&mut text));
     read.map_err(|why| damaged(format_args!("{}: {why}", files.record)))?;
     record::read(&text).map_err(|error| error.within(files.record))
 }
@@ -102,7 +103,7 @@ pub(super) fn read_values(
     let mut data = None;
     if !values.blocks.is_empty() {
         let path = call.join(files.data);
-        let checksum = library::open(&path).and_then(library::crc32);
+        let checksum = os::open_regular(&path).and_then(library::crc32);
         let checksum = checksum.map_err(|why| damaged(format_args!("{}: {why}", files.data)))?;
         if Some(checksum) != values.data_crc32 {
             return Err(damaged(format_args!("{} has the wrong checksum", files.data)));

@@ -17,11 +17,10 @@ use crate::observe::elements::HOST;
 use crate::observe::find::{self, Place};
 use crate::observe::library;
 use crate::observe::streams::Streams;
+use crate::os;
 use crate::signature::{Access, Signature};
 use crate::trace::Shown;
 use crate::value::{Any, AnyView};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// What to change from the saved call.
@@ -81,7 +80,7 @@ impl Replay<'_> {
                 skipped("it is no library's symbol; --library can name an export of its module")
             }
             record::Origin::Global => {
-                let path = self.library_of(record)?.map(|path| path.as_os_str().as_bytes());
+                let path = self.library_of(record)?.map(|path| path.as_os_str().as_encoded_bytes());
                 // Its library may be one that only an interpreter can load.
                 let loaded = path.map(|path| module::load_shared(path, Binding::Now)).transpose();
                 match (registry::get_watched(name), loaded) {
@@ -102,8 +101,10 @@ impl Replay<'_> {
                 // A bare name is a file in this folder, and not one for the loader to search for.
                 let file = Path::new(".").join(path);
                 // Bound lazily, as upstream does, since it may import what it never calls.
-                let library =
-                    module::load_symbols(file.as_os_str().as_bytes(), Binding::OnFirstCall)?;
+                let library = module::load_symbols(
+                    file.as_os_str().as_encoded_bytes(),
+                    Binding::OnFirstCall,
+                )?;
                 let found = library.search(Method::GetFunction, &*Any::str(name)?, true)?;
                 let missing = || ("missing", format!("{} has no such function", Shown::path(path)));
                 Ok(found.cast::<Option<Function>>()?.ok_or_else(missing))
@@ -114,7 +115,7 @@ impl Replay<'_> {
     /// The build that the user named, or else the saved one, which must not have changed.
     fn library_of<'a>(&'a self, record: &'a CallRecord) -> Result<Option<&'a Path>> {
         let (None, Some(saved)) = (self.library, &record.library) else { return Ok(self.library) };
-        let path = Path::new(OsStr::from_bytes(&saved.path.0));
+        let path = os::path(&saved.path.0);
         let problem = match (saved.crc32, library::checksum(path)) {
             (None, _) => "had been deleted or replaced before the call was saved".into(),
             (Some(then), Ok(now)) if then == now => return Ok(Some(path)),

@@ -17,7 +17,6 @@ use crate::weights;
 use serde::Serialize;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -118,8 +117,8 @@ fn call_record(call: &Call<'_>, checks: Checks, contents: Contents) -> CallRecor
         function: Text::of(call.name),
         origin,
         library: mapping.map(|mapping| record::Library {
-            path: Text::of(mapping.path.as_os_str().as_bytes()),
-            crc32: mapping.checksum(),
+            path: Text::of(mapping.path.as_os_str().as_encoded_bytes()),
+            crc32: library::mapped_checksum(mapping),
         }),
         process,
         thread,

@@ -1,4 +1,4 @@
-//! Huawei's Ascend NPUs, through ACL. It has run only on the simulator in ctests/gpu/ascend.
+//! Huawei's Ascend NPUs, through ACL. It has run only on the simulator in tools/simulators.
 
 mod arguments;
 mod chip;

@@ -1,7 +1,5 @@
 //! The host as a device, whose streams run their work at once.
 
-mod name;
-
 use crate::abi::device_type::CPU;
 use crate::device::hal::*;
 use crate::device::layout::host_copy;
@@ -63,7 +61,7 @@ impl Backend for Cpu {
 
     fn identify(&self, _: i32) -> Result<Identity> {
         Ok(Identity {
-            name: name::of_this_host(),
+            name: crate::os::processor_name(),
             architecture: std::env::consts::ARCH.into(),
             total_memory: os::total_memory(),
         })
