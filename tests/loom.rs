@@ -30,7 +30,8 @@ struct Object {
 
 impl Object {
     fn new() -> Arc<Self> {
-        let (contents, times_freed) = (UnsafeCell::new(Some(7)), UnsafeCell::new(0));
+        let contents = UnsafeCell::new(Some(7));
+        let times_freed = UnsafeCell::new(0);
         Arc::new(Self { counts: Counts::new(), contents, times_freed })
     }
 

@@ -51,7 +51,8 @@ fn row(
     // SAFETY: the function and its arguments are alive, and its result is an int.
     let mut plain = || unsafe {
         let mut result = Value::NONE.into_raw();
-        let (handle, count) = (handle.payload.v_ptr, args.len() as i32);
+        let handle = handle.payload.v_ptr;
+        let count = args.len() as i32;
         assert_eq!(sys::TVMFFIFunctionCall(handle, args.as_mut_ptr(), count, &mut result), 0);
         result.payload.v_int64
     };
@@ -74,7 +75,8 @@ fn main() -> tenon::Result<ExitCode> {
     let wrap = unsafe { Function::global("ffi.FunctionFromExternC") }?;
     let ours: Function = wrap.call((null, count as *mut c_void, null))?;
     ours.register("bench.count")?;
-    let (raw, theirs) = (Value::new(&ours)?, tvm_ffi::Function::get_global("bench.count").unwrap());
+    let raw = Value::new(&ours)?;
+    let theirs = tvm_ffi::Function::get_global("bench.count").unwrap();
     macro_rules! ours {
         ($($arg:expr),*) => { || ours.call::<i64>(($($arg,)*)).unwrap() };
     }
@@ -83,7 +85,9 @@ fn main() -> tenon::Result<ExitCode> {
     }
     let x = Tensor::from_vec(vec![0f32; 4], &[4])?;
     let their_x = tvm_ffi::Tensor::from_slice(&[0f32; 4], &[4]).unwrap();
-    let (input, mut output, text) = ([0f32; 4], [0f32; 4], "a sixteen letter");
+    let input = [0f32; 4];
+    let mut output = [0f32; 4];
+    let text = "a sixteen letter";
     let numbers = [Value::new(1)?, Value::new(2)?, Value::new(0.5)?];
     let tensors = [Value::new(&x)?, Value::new(&x)?, Value::new(&x)?];
     let (n, scale) = black_box((1i64, 0.5f64));

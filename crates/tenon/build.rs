@@ -40,7 +40,8 @@ fn build_runtime() -> Result<PathBuf, Box<dyn Error>> {
     for input in ["src", "crates/abi", "build.rs", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
-    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let target = env::var("TARGET")?;
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--release", "--locked", "--package=tenon", "--target", &target]);
     cargo.arg("--manifest-path").arg(root.join("Cargo.toml"));

@@ -210,7 +210,8 @@ fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
     };
     let access = access.cast::<Option<Bytes>>()?.map(|access| access.0);
     if let Some(access) = access.filter(|access| access.len() != args.len()) {
-        let (modes, count) = (access.len(), args.len());
+        let modes = access.len();
+        let count = args.len();
         return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
     }
     stream.cast::<&Obj<Stream>>()?.call_staged(function.cast::<&FunctionObj>()?, args, access)

@@ -170,7 +170,8 @@ fn converters() -> Result<()> {
                 return Ok(Any::NONE);
             }
             coerce(value, to)?.ok_or_else(|| {
-                let (from, to) = (value.type_key(), cxx_name(to));
+                let from = value.type_key();
+                let to = cxx_name(to);
                 Error::wrong_type(format!("Cannot cast from `{from}` to `{to}`"))
             })
         };

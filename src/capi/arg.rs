@@ -53,7 +53,7 @@ pub(super) unsafe fn bytes<'a>(array: &TVMFFIByteArray, name: &str) -> Result<&'
     fn unreadable(name: &str, size: usize) -> Error {
         Error::value(format!("`{name}` has NULL data, or an impossible size ({size})"))
     }
-    // SAFETY: by the caller's promise.
+    // SAFETY: only a C caller can make this parameter, and it passes a readable array.
     unsafe { bytes_of(array) }.ok_or_else(|| unreadable(name, array.size))
 }
 

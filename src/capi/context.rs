@@ -117,7 +117,8 @@ unsafe extern "C" fn free_workspace(
 /// Several threads at once may call `body` with `data`.
 unsafe extern "C" fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_int) -> c_int {
     guard(|| {
-        let (body, data) = (body.ok_or_else(|| arg::null("flambda"))?, data.expose_provenance());
+        let body = body.ok_or_else(|| arg::null("flambda"))?;
+        let data = data.expose_provenance();
         parallel::launch(tasks, move |task, env| {
             let data = with_exposed_provenance_mut(data);
             // SAFETY: by the contract above, and every task ends before `launch` returns.

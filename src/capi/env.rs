@@ -105,7 +105,8 @@ pub unsafe extern "C" fn TVMFFIHandleInitOnce(
         let handle = unsafe { handle_addr.cast::<AtomicPtr<c_void>>().as_ref() };
         let handle = handle.ok_or_else(|| arg::null("handle_addr"))?;
         init_once::init(handle, || {
-            let (init, mut made) = (init_func.ok_or_else(|| arg::null("init_func"))?, null_mut());
+            let init = init_func.ok_or_else(|| arg::null("init_func"))?;
+            let mut made = null_mut();
             // SAFETY: by the contract above.
             check_status(unsafe { init(&mut made) }).map(|()| made)
         })

@@ -69,7 +69,7 @@ unsafe extern "C" fn call_or_refuse(
 ) -> c_int {
     let call = || {
         let function = func.object::<TVMFFIFunctionCell>("func")?;
-        // SAFETY: by the caller's promise.
+        // SAFETY: `args` holds `count` values, as `TVMFFIFunctionCall` requires.
         unsafe { arguments(args, count.into()) }?;
         if result.is_null() {
             return Err(arg::null("result"));
@@ -151,7 +151,8 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobal(
     allow_override: c_int,
 ) -> c_int {
     guard(|| {
-        let (name, function) = (name.name("name")?, f.object::<TVMFFIFunctionCell>("f")?);
+        let name = name.name("name")?;
+        let function = f.object::<TVMFFIFunctionCell>("f")?;
         registry::set(name, function.to_owned(), Metadata::Empty, allow_override != 0)
     })
 }
@@ -175,7 +176,8 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobalFromMethodInfo(
                 Value::from_raw(&info.method),
             )
         };
-        let (name, metadata) = (bounded(name, "`name`")?, bounded(metadata, "`metadata`")?);
+        let name = bounded(name, "`name`")?;
+        let metadata = bounded(metadata, "`metadata`")?;
         let metadata = Metadata::Given(metadata.into());
         registry::set(name, function.cast::<Function>()?, metadata, allow_override != 0)
     })

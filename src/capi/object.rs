@@ -13,7 +13,8 @@ use std::ffi::{c_int, c_void};
 /// `out_version` is writable, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIGetVersion(out_version: Out<'_, TVMFFIVersion>) {
-    let (major, minor) = (TVM_FFI_VERSION_MAJOR, TVM_FFI_VERSION_MINOR);
+    let major = TVM_FFI_VERSION_MAJOR;
+    let minor = TVM_FFI_VERSION_MINOR;
     out_version.write(TVMFFIVersion { major, minor, patch: TVM_FFI_VERSION_PATCH });
 }
 

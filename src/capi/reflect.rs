@@ -41,7 +41,8 @@ pub unsafe extern "C" fn TenonObjectCall(
     out: Out<'_, TVMFFIAny>,
 ) -> c_int {
     return_value(out, || {
-        let (object, method) = (object.object::<()>("object")?, method.text("method")?);
+        let object = object.object::<()>("object")?;
+        let method = method.text("method")?;
         // SAFETY: by the contract above.
         object.call_method(method, unsafe { arguments(args, count.into()) }?)
     })

@@ -88,8 +88,8 @@ pub unsafe extern "C" fn TVMFFITensorCreateUnsafeView(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        let (source, layout) =
-            (source.object::<DLTensor>("source")?, prototype.layout("prototype")?);
+        let source = source.object::<DLTensor>("source")?;
+        let layout = prototype.layout("prototype")?;
         // SAFETY: by the contract above.
         unsafe { source.view(layout) }
     })

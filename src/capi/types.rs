@@ -45,7 +45,8 @@ pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
             return Err(Error::value(format!("type `{key}` has depth {depth}, not {type_depth}")));
         }
         let static_index = (static_type_index >= 0).then_some(static_type_index);
-        let (child_slots, can_overflow) = (num_child_slots, child_slots_can_overflow != 0);
+        let child_slots = num_child_slots;
+        let can_overflow = child_slots_can_overflow != 0;
         Ok(types::register(NewType { key, parent, static_index, child_slots, can_overflow })?
             .index())
     };
@@ -103,7 +104,8 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
 ) -> c_int {
     // SAFETY: by the contract above.
     guard(|| unsafe {
-        let (record, info) = (types::require(type_index)?, info.get("info")?);
+        let record = types::require(type_index)?;
+        let info = info.get("info")?;
         let method = Value::from_raw(&info.method);
         let watched = Function::watched_method(record, bytes_of(&info.name), method);
         record.add_method(&TVMFFIMethodInfo {
@@ -142,7 +144,8 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
         if type_index == index::NONE {
             return Column::find_or_create(name).map(drop);
         }
-        let (value, record) = (attr_value.value("attr_value")?, types::require(type_index)?);
+        let value = attr_value.value("attr_value")?;
+        let record = types::require(type_index)?;
         // SAFETY: by the contract above.
         unsafe { container::register_attribute(name, record, value) }
     })

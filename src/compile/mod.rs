@@ -10,6 +10,7 @@ pub(crate) use search::set_package_folders;
 
 use crate::error::{Error, Lossy, Result, bounded, try_collect};
 use crate::os;
+use crate::value::without_bom;
 use headers::{NUMERIC, NVRTC_ONLY};
 use std::ffi::CString;
 use toolkit::{Toolkit, Vendor};
@@ -37,7 +38,7 @@ pub(crate) fn compile(
         }
     };
     // Editors on Windows start a file with a byte order mark.
-    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let source = without_bom(source);
     let source = c_string(source, "the source, which must be UTF-8,")?;
     let target = c_string(&[flag.as_bytes(), architecture].concat(), "the architecture");
     let options = options.iter().map(|option| c_string(option, "an option"));

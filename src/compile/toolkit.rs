@@ -122,7 +122,7 @@ impl Toolkit {
     pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
         let Compiler { title, prefix, .. } = self.compiler;
         let name = format!("{prefix}{name}");
-        // SAFETY: by the caller's promise.
+        // SAFETY: `F` is the function's type, as this function requires.
         unsafe { self.library.function(&name) }
             .ok_or_else(|| Error::runtime(format!("cannot use {title}: undefined symbol: {name}")))
     }

@@ -29,7 +29,8 @@ const JUMPS: [usize; 126] = {
         4914370, 7371555, 11057333, 16585999, 24878998, 37318497, 55977745, 83966618, 125949926,
         188924889, 283387334, 425081001, 637621501, 956432251, 1434648376, 2151972564, 3227958845,
     ];
-    let (mut jumps, mut at) = ([0; 126], 0);
+    let mut jumps = [0; 126];
+    let mut at = 0;
     while at < jumps.len() {
         let n = if at < 83 { at.saturating_sub(10) } else { FAR[at - 83] };
         jumps[at] = if at < 16 { at } else { n * (n + 1) / 2 };
@@ -46,7 +47,7 @@ pub(super) struct Item {
 }
 
 #[repr(C)]
-struct Block {
+struct SlotGroup {
     meta: [u8; BLOCK_SLOTS],
     items: [MaybeUninit<Item>; BLOCK_SLOTS],
 }
@@ -60,7 +61,7 @@ pub(super) struct Dense {
     last: Cell<usize>,
 }
 
-const _: () = assert!(size_of::<Block>() == 784 && size_of::<Dense>() == 56);
+const _: () = assert!(size_of::<SlotGroup>() == 784 && size_of::<Dense>() == 56);
 
 /// The fewest slots that hold `count` items.
 pub(super) fn slots_for(count: usize) -> usize {
@@ -73,7 +74,7 @@ pub(super) fn bytes_for(slots: usize) -> usize {
     if slots > MAX_SLOTS {
         isize::MAX as usize
     } else {
-        slots.div_ceil(BLOCK_SLOTS) * size_of::<Block>()
+        slots.div_ceil(BLOCK_SLOTS) * size_of::<SlotGroup>()
     }
 }
 
@@ -115,9 +116,9 @@ impl Dense {
     // size, or read from the table's own links.
 
     #[inline]
-    fn block(&self, slot: usize) -> *mut Block {
+    fn block(&self, slot: usize) -> *mut SlotGroup {
         debug_assert!(slot < self.slots());
-        self.table.data.get().cast::<Block>().wrapping_add(slot / BLOCK_SLOTS)
+        self.table.data.get().cast::<SlotGroup>().wrapping_add(slot / BLOCK_SLOTS)
     }
 
     #[inline]
@@ -133,7 +134,7 @@ impl Dense {
 
     #[inline]
     fn item(&self, slot: usize) -> *mut Item {
-        let items = self.block(slot).wrapping_byte_add(offset_of!(Block, items));
+        let items = self.block(slot).wrapping_byte_add(offset_of!(SlotGroup, items));
         items.cast::<Item>().wrapping_add(slot % BLOCK_SLOTS)
     }
 
@@ -158,7 +159,8 @@ impl Dense {
     #[inline(always)]
     pub(super) fn occupied(&self) -> impl Iterator<Item = usize> {
         // The first slot of the next block, and a bit for each occupied slot left in this one.
-        let (mut end, mut bits) = (0, 0u32);
+        let mut end = 0;
+        let mut bits = 0u32;
         std::iter::from_fn(move || {
             while bits == 0 {
                 let count = self.slots().checked_sub(end).filter(|&left| left > 0)?;

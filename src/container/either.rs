@@ -64,7 +64,7 @@ impl<'a> Container<'a> {
         self,
         replace: impl FnMut(&Value) -> Result<Option<Any>>,
     ) -> Result<()> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: this function requires what both callees do.
         unsafe {
             match self {
                 Self::Sequence(items) => items.replace_each(replace),

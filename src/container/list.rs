@@ -101,7 +101,8 @@ impl ListBody {
     #[inline]
     fn with_items<T>(&self, change: impl FnOnce(&mut [Any]) -> T) -> T {
         let data = self.data.replace(std::ptr::null_mut());
-        let (size, capacity) = (self.size.take(), self.capacity.take());
+        let size = self.size.take();
+        let capacity = self.capacity.take();
         let delete = self.data_deleter.get();
         let items = match size {
             0 => &mut [],
@@ -132,7 +133,8 @@ impl ListBody {
     }
 
     pub(crate) fn insert(&self, index: i64, item: Any) -> Result<()> {
-        let (at, size) = (index as usize, self.len());
+        let at = index as usize;
+        let size = self.len();
         if at > size {
             return Err(Error::index(format!("Index {index} out of bounds [0, {size}]")));
         }

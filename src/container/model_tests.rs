@@ -52,8 +52,10 @@ proptest! {
         keys in prop::sample::select(vec![3u16, 6, 40, 600]),
         edits in prop::collection::vec((0..200u8, any::<u16>(), 0..8usize), 0..900),
     ) {
-        let (values, dict) = (witnesses(), Dict::empty().unwrap());
-        let (mut model, mut is_dense) = (Vec::<(u16, usize)>::new(), false);
+        let values = witnesses();
+        let dict = Dict::empty().unwrap();
+        let mut model = Vec::<(u16, usize)>::new();
+        let mut is_dense = false;
         for (edit, key, value) in edits {
             let key = key % keys;
             let known = model.iter().position(|pair| pair.0 == key);
@@ -97,11 +99,14 @@ proptest! {
     fn a_list_agrees_with_a_vector(
         edits in prop::collection::vec((0..7u8, -1..40i64, -1..40i64, 0..8usize), 0..200),
     ) {
-        let (values, list) = (witnesses(), List::with_capacity(0).unwrap());
+        let values = witnesses();
+        let list = List::with_capacity(0).unwrap();
         let mut model = Vec::<u64>::new();
         for (edit, at, end, value) in edits {
             let item = Any::from(values[value].clone());
-            let (address, index, size) = (item.payload(), at as usize, model.len());
+            let address = item.payload();
+            let index = at as usize;
+            let size = model.len();
             let (result, is_valid) = match edit {
                 0 | 1 => (list.push(item), true),
                 2 => (list.insert(at, item), index <= size),

@@ -38,7 +38,7 @@ pub(crate) unsafe fn register_attribute(
     let is =
         |hook: &Attribute| Column::find(name).is_some_and(|it| std::ptr::eq(it, hook.column()));
     let Some(address) = value.as_pointer().filter(|_| is(&ANY_HASH) || is(&ANY_EQUAL)) else {
-        // SAFETY: by the caller's promise.
+        // SAFETY: this function requires what `Column::set` does.
         return unsafe { Column::set(name, owner, value) };
     };
     if address.is_null() {
@@ -46,13 +46,13 @@ pub(crate) unsafe fn register_attribute(
     }
     let type_index = owner.index();
     if is(&ANY_HASH) {
-        // SAFETY: by the caller's promise.
+        // SAFETY: a pointer under this name is a hash hook, as this function requires.
         let hook = unsafe { transmute::<*mut std::ffi::c_void, RawHash>(address) };
         let hook = HashHook { hook, type_index, kind: AtomicU8::new(UNKNOWN) };
         return ANY_HASH
             .set(type_index, Function::typed("hash", move |key: &Value| hook.call(key)));
     }
-    // SAFETY: by the caller's promise.
+    // SAFETY: a pointer under this name is an equality hook, as this function requires.
     let hook = EqualHook(unsafe { transmute::<*mut std::ffi::c_void, RawEqual>(address) });
     let equal = move |a: &Value, b: &Value| Ok(hook.call(a, b)?.0);
     ANY_EQUAL.set(type_index, Function::typed("equal", equal))?;

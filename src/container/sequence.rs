@@ -33,7 +33,9 @@ impl Sequence {
     /// With no buffer.
     #[inline]
     pub(super) fn new(data_deleter: Release) -> Self {
-        let (data, size, capacity) = (std::ptr::null_mut::<Any>().into(), 0.into(), 0.into());
+        let data = std::ptr::null_mut::<Any>().into();
+        let size = 0.into();
+        let capacity = 0.into();
         Self { data, size, capacity, data_deleter: data_deleter.into() }
     }
 

@@ -38,7 +38,7 @@ pub(crate) struct Table {
 pub(super) unsafe trait TableBody: Body {}
 
 /// The result of a search.
-pub(super) struct Place {
+pub(super) struct Lookup {
     pub(super) slot: Option<usize>,
     /// The key's hash if the table is dense, and meaningless otherwise.
     pub(super) hash: u64,
@@ -121,7 +121,8 @@ impl Table {
     /// caller's code, which even dropping a value can do.
     #[inline]
     pub(crate) unsafe fn pairs(&self) -> impl Iterator<Item = &Pair> {
-        let (dense, mut left) = (self.dense(), self.len());
+        let dense = self.dense();
+        let mut left = self.len();
         let mut next = self.first_slot().map_or(std::ptr::null_mut(), |slot| self.pair(slot));
         std::iter::from_fn(move || {
             left = left.checked_sub(1)?;
@@ -148,17 +149,17 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(super) fn locate(&self, key: Key<'_>) -> Result<Place> {
+    pub(super) fn locate(&self, key: Key<'_>) -> Result<Lookup> {
         if key.has_any_hook() {
             return self.locate_by_hooks(key);
         }
         let hash = if self.dense().is_some() { key.plain_hash() } else { 0 };
-        Ok(Place { slot: self.find(hash, |other| key.matches(other)), hash })
+        Ok(Lookup { slot: self.find(hash, |other| key.matches(other)), hash })
     }
 
     /// Hooks may change the table, so they get copies of its keys, and it is searched again after.
     #[inline(never)]
-    fn locate_by_hooks(&self, key: Key<'_>) -> Result<Place> {
+    fn locate_by_hooks(&self, key: Key<'_>) -> Result<Lookup> {
         let (hash, found) = self.while_unchanged(|| {
             let hash = if self.dense().is_some() { key.hash()? } else { 0 };
             let mut candidates = SmallVec::<[Any; 4]>::new();
@@ -176,13 +177,14 @@ impl Table {
             Ok((hash, None))
         })?;
         let is_found = |other: &Any| key.may_equal(other) && Some(other.payload()) == found;
-        Ok(Place { slot: self.find(hash, is_found), hash })
+        Ok(Lookup { slot: self.find(hash, is_found), hash })
     }
 
     /// Runs hooks, and refuses if they changed the table's size or form.
     pub(super) fn while_unchanged<T>(&self, hooks: impl FnOnce() -> Result<T>) -> Result<T> {
         let state = || (self.data.get(), self.size.get(), self.slots.get());
-        let (before, result) = (state(), hooks()?);
+        let before = state();
+        let result = hooks()?;
         if state() != before {
             return Err(Error::runtime("a Dict was changed while its keys were being compared"));
         }

@@ -141,7 +141,8 @@ impl Table {
     /// Moves the pairs to a larger buffer. A failure changes nothing.
     #[cold]
     fn grow(&self) -> Result<()> {
-        let (old, delete) = (self.data.get(), self.data_deleter.get());
+        let old = self.data.get();
+        let delete = self.data_deleter.get();
         if self.dense().is_none() && self.len() < SMALL_SLOTS {
             let pairs =
                 buffer(SMALL_SLOTS * size_of::<Pair>()).ok_or_else(|| no_room(SMALL_SLOTS))?;

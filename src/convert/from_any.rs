@@ -41,7 +41,8 @@ impl Value {
     #[inline]
     pub(crate) fn cast<T: FromAny>(&self) -> Result<T::Arg<'_>> {
         T::from_any(self)?.ok_or_else(|| {
-            let (from, to) = (self.type_key(), T::schema());
+            let from = self.type_key();
+            let to = T::schema();
             Error::wrong_type(format!("Cannot convert from type `{from}` to `{to}`"))
         })
     }

@@ -43,7 +43,8 @@ struct ReferenceField {
 /// Zeros are a valid body for the type, and a copy of its fields is a valid copy. That is so for a
 /// class that a binding has just registered, and not for a type with a body of Tenon's own.
 pub(crate) unsafe fn register_class(record: &'static TypeRecord, size: i32) -> Result<()> {
-    let (type_index, key) = (record.index(), Lossy(record.key()));
+    let type_index = record.index();
+    let key = Lossy(record.key());
     let class = Class::new(record, size)
         .map_err(|why| Error::value(format!("cannot define the class `{key}`: {why}")))?;
     if [&NEW, &SHALLOW_COPY, &INIT].iter().any(|column| column.get(type_index).is_some()) {
@@ -110,9 +111,11 @@ impl Class {
         if i64::from(size) < HEADER {
             return Err(format!("{size} bytes cannot hold an object's header"));
         }
-        let (mut fields, mut references) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut references = Vec::new();
         for field in record.all_fields() {
-            let (offset, name) = (field.offset, Lossy(field.name()));
+            let offset = field.offset;
+            let name = Lossy(field.name());
             if offset < HEADER || offset.saturating_add(field.size) > size.into() {
                 return Err(format!("field `{name}` is not inside the body of {size} bytes"));
             }

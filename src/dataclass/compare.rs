@@ -92,7 +92,8 @@ impl Comparer {
         }
         if left.type_index() != right.type_index() {
             return self.unordered(|| {
-                let (left, right) = (left.type_key(), right.type_key());
+                let left = left.type_key();
+                let right = right.type_key();
                 format!("Cannot compare values of different types: {left} vs {right}")
             });
         }
@@ -184,7 +185,8 @@ impl Comparer {
         }
         let fields = left.fields()?.filter(|field| !field.has(flag::COMPARE_OFF));
         first_difference(fields.map(|field| {
-            let (left, right) = (field.get()?, field.of(right).get()?);
+            let left = field.get()?;
+            let right = field.of(right).get()?;
             self.values([Child::of_field(&left), Child::of_field(&right)])
         }))
     }

@@ -72,7 +72,8 @@ impl Copier {
         }
         let is_unfinished_container = is_shared && is_container(original.type_index());
         if is_shared {
-            let (original, copy) = (original.to_owned(), copy.clone());
+            let original = original.to_owned();
+            let copy = copy.clone();
             self.copied.try_reserve(1)?;
             self.copied.insert(address, Copied { original, copy, is_unfinished_container });
         }

@@ -43,7 +43,8 @@ fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<Object
         })
     };
     let parameters = by_position(false).chain(by_position(true));
-    let (most, given) = (parameters.clone().count(), positional.len());
+    let most = parameters.clone().count();
+    let given = positional.len();
     if given > most {
         return Err(call.refuse(&format!(
             "takes at most {most} positional argument(s), but {given} were given"

@@ -185,7 +185,8 @@ impl Printer {
 
     /// Prints at the end of the output, and then takes that text away again for the hook to place.
     fn for_hook(&mut self, [value]: [Child<'_>; 1]) -> Result<Any> {
-        let (start, printed) = (self.out.len(), self.printed.len());
+        let start = self.out.len();
+        let printed = self.printed.len();
         let text = self.value(value).and_then(|()| Any::str(&self.out[start..]));
         self.out.truncate(start);
         self.printed.drain(printed..).for_each(|object| self.memo.forget([&object]));

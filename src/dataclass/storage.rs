@@ -54,14 +54,15 @@ impl Converter {
     /// `convert` is 0 or the address of a `Convert`, which any thread may call with `state` at any
     /// later time, and which leaves an owned value when it returns 0.
     pub(crate) unsafe fn new(state: i64, convert: i64) -> Result<Self> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `convert` is 0 or the address of a `Convert`, as this function requires.
         let convert = unsafe { std::mem::transmute::<i64, Option<Convert>>(convert) };
         let convert = convert.ok_or_else(|| Error::value("the conversion function is NULL"))?;
         Ok(Self { state: state as *mut c_void, convert })
     }
 
     fn apply(&self, value: &Value) -> Result<Any> {
-        let (value, mut result) = (value.to_any()?, Any::NONE.into_raw());
+        let value = value.to_any()?;
+        let mut result = Any::NONE.into_raw();
         // SAFETY: by the contract of `new`.
         unsafe {
             check_status((self.convert)(self.state, &value.raw(), &mut result))?;

@@ -98,7 +98,8 @@ pub(super) trait Walk<const N: usize>: Sized {
         if !is_shared {
             return descend(|| first_time(self));
         }
-        let (key, memo) = (addresses(objects), &mut self.memo().0);
+        let key = addresses(objects);
+        let memo = &mut self.memo().0;
         if let Some(&(_, seen)) = memo.get(&key) {
             return self.again(objects, seen);
         }

@@ -211,7 +211,8 @@ impl Allocator {
     /// The free ranges that are large enough, whichever stream they wait for: their sizes,
     /// addresses and segments. A capture can also adopt an idle segment of about the right size.
     fn candidates(&self, request: Request) -> impl Iterator<Item = (usize, usize, &Segment)> {
-        let (is_small, needed) = (request.is_small(), request.bytes);
+        let is_small = request.is_small();
+        let needed = request.bytes;
         let ranges_of = move |pool| {
             let first = Bin { pool, is_small, stream: 0 };
             let last = Bin { stream: u64::MAX, ..first };

@@ -61,8 +61,8 @@ pub(super) fn use_of<'a>(
 /// them unchecked. A typical call's copies fit on the stack.
 #[inline(never)]
 pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-    let (mut tensors, mut strides) =
-        (SmallVec::<[DLTensor; 8]>::new(), SmallVec::<[i64; 32]>::new());
+    let mut tensors = SmallVec::<[DLTensor; 8]>::new();
+    let mut strides = SmallVec::<[i64; 32]>::new();
     let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
     let no_memory = |_| crate::error::Error::no_memory("a call's arguments");
     passed.try_reserve(args.len()).map_err(no_memory)?;
@@ -84,7 +84,8 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
         strides[first..].reverse();
     }
     // The vectors have stopped growing, so their addresses are final.
-    let (mut copies, mut next_strides) = (tensors.iter_mut(), strides.as_mut_ptr());
+    let mut copies = tensors.iter_mut();
+    let mut next_strides = strides.as_mut_ptr();
     for arg in args {
         passed.push(match without_strides(arg).and_then(|_| copies.next()) {
             Some(copy) => {

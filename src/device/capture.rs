@@ -455,7 +455,8 @@ impl Capture {
                 Err(self.first_error.map_or(error, Error::from))
             }
             Ok(executable) if wants_graph => {
-                let (steps, memory) = (self.steps, memory?);
+                let steps = self.steps;
+                let memory = memory?;
                 Ok(Some(Recording { executable, steps, kept, memory, writes_host }))
             }
             _ => Ok(None),

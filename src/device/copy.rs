@@ -38,7 +38,8 @@ impl Stream {
     pub(crate) fn copy(&self, from: &TensorObj, to: &TensorObj) -> Result<()> {
         let layout = from.layout()?;
         if layout.shape != to.layout()?.shape || from.dtype != to.dtype {
-            let (from, to) = (describe(from)?, describe(to)?);
+            let from = describe(from)?;
+            let to = describe(to)?;
             return Err(Error::value(format!(
                 "cannot copy {from} to {to}: shape or dtype mismatch"
             )));
@@ -73,7 +74,8 @@ impl Stream {
     pub(crate) fn fill(&self, tensor: &TensorObj, element: &[u8]) -> Result<()> {
         let target = writable(tensor)?;
         if tensor.layout()?.element_bytes() != Some(element.len()) {
-            let (tensor, size) = (describe(tensor)?, element.len());
+            let tensor = describe(tensor)?;
+            let size = element.len();
             return Err(Error::value(format!("cannot fill {tensor} with a value of {size} bytes")));
         }
         if target.is_empty() {

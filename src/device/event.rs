@@ -85,7 +85,8 @@ impl Event {
     /// Waits for both, and gives the milliseconds from this one to `end`.
     pub(crate) fn elapsed(&self, end: &Self) -> Result<f64> {
         if self.device.id != end.device.id {
-            let (start, end) = (Named(self.device.id), Named(end.device.id));
+            let start = Named(self.device.id);
+            let end = Named(end.device.id);
             return Err(Error::value(format!(
                 "cannot time events of two devices, {start} and {end}"
             )));

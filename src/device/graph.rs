@@ -272,7 +272,8 @@ impl Graph {
         let [from, to] = [from, to].map(|block| {
             Description::new(self.device.id, byte, &shape).at(block.range.start as _, 0)
         });
-        let (from, to) = (View::of(from.layout()?)?, View::of(to.layout()?)?);
+        let from = View::of(from.layout()?)?;
+        let to = View::of(to.layout()?)?;
         // SAFETY: these are two blocks of this device. The launch is among the tensor's last uses,
         // and the backup is plain memory, so neither is reused before the copy is done.
         unsafe { stream.router().copy_in_order(&from, &to) }

@@ -134,7 +134,9 @@ impl Device {
     }
 
     fn out_of_memory(&self, request: Request, cause: &Error, note: &str) -> Error {
-        let (device, bytes, cause) = (Named(self.id), request.bytes, Lossy(cause.message()));
+        let device = Named(self.id);
+        let bytes = request.bytes;
+        let cause = Lossy(cause.message());
         if self.is_cpu() || request.pool == Pool::Plain(Memory::Pinned) {
             return Error::no_memory(format_args!("{bytes} bytes on the host: {cause}{note}"));
         }

@@ -67,7 +67,8 @@ impl Router<'_> {
                     return Err(unrecordable("a copy that ends inside a byte"));
                 }
                 // No driver writes a part of a byte, so the host merges the last one.
-                let (mut source, mut target) = ([0], [0]);
+                let mut source = [0];
+                let mut target = [0];
                 self.stream.finish()?;
                 self.bounce(&from.byte, &View::of_bytes_mut(&mut source))?;
                 self.bounce(&to.byte, &View::of_bytes_mut(&mut target))?;
@@ -110,7 +111,8 @@ impl Router<'_> {
     /// # Safety
     /// See the module's contract.
     unsafe fn bounce(&self, from: &View, to: &View) -> Result<()> {
-        let (mut downloaded, mut to_upload) = (Vec::new(), Vec::new());
+        let mut downloaded = Vec::new();
+        let mut to_upload = Vec::new();
         let mut source = from.clone();
         if Device::accelerator_at(from.device)?.is_none() {
             use_view_on_host(from, false)?;
@@ -202,7 +204,8 @@ impl Router<'_> {
         let (Some(source), Some(target)) = (self.side(from), self.side(to)) else {
             return Ok(None);
         };
-        let (sides, own) = ([source, target], Side::Device(device.id.device_id));
+        let sides = [source, target];
+        let own = Side::Device(device.id.device_id);
         let is_reached = match sides {
             _ if sides.contains(&own) => true,
             [Side::Device(_), _] | [_, Side::Device(_)] => false,

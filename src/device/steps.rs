@@ -91,7 +91,9 @@ impl SavedCall {
         _tensors: Vec<Tensor>,
         memory: &CaptureMemory,
     ) -> Result<Self> {
-        let (mut saved, mut bytes, mut raw) = (Vec::new(), Vec::new(), Vec::new());
+        let mut saved = Vec::new();
+        let mut bytes = Vec::new();
+        let mut raw = Vec::new();
         saved.try_reserve_exact(args.len())?;
         bytes.try_reserve_exact(args.len())?;
         raw.try_reserve_exact(args.len())?;

@@ -133,7 +133,8 @@ impl Stream {
 
     #[cold]
     pub(super) fn elsewhere(&self, place: DLDevice, what: &str) -> Error {
-        let (theirs, ours) = (Named(place), Named(self.device.id));
+        let theirs = Named(place);
+        let ours = Named(self.device.id);
         Error::value(format!("the {what} is on {theirs}, but the stream is on {ours}"))
     }
 }

@@ -7,13 +7,13 @@ use std::borrow::Cow;
 pub(super) const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 const SMALLEST_HEADER: usize = 64;
 
-pub(super) struct Entry<'a> {
+pub(super) struct FatbinEntry<'a> {
     header: &'a [u8],
     body: &'a [u8],
 }
 
 /// A library's section holds one fatbin after another, with zeros between them.
-pub(super) fn entries(mut code: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+pub(super) fn entries(mut code: &[u8]) -> impl Iterator<Item = FatbinEntry<'_>> {
     let mut rest: &[u8] = &[];
     std::iter::from_fn(move || {
         while rest.is_empty() {
@@ -26,7 +26,7 @@ pub(super) fn entries(mut code: &[u8]) -> impl Iterator<Item = Entry<'_>> {
         let header = part(rest, 0, number(rest, 4, 4)?.max(SMALLEST_HEADER))?;
         let body = part(rest, header.len(), number(rest, 8, 8)?)?;
         rest = &rest[header.len() + body.len()..];
-        Some(Entry { header, body })
+        Some(FatbinEntry { header, body })
     })
 }
 
@@ -40,7 +40,7 @@ pub(super) fn oldest_driver(code: &[u8]) -> Option<(usize, usize)> {
     cubins.find_map(|entry| cubin::oldest_driver(&entry.code()?))
 }
 
-impl Entry<'_> {
+impl FatbinEntry<'_> {
     fn field(&self, at: usize, size: usize) -> usize {
         number(self.header, at, size).unwrap_or_default()
     }

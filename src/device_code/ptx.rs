@@ -1,10 +1,11 @@
 //! PTX, NVIDIA's portable assembly.
 
 use super::bytes::{KernelInfo, Kind, ParameterInfo};
+use crate::value::without_bom;
 
 /// Its lines, trimmed and without their comments. A cubin's copy ends each with a NUL.
 fn lines(code: &[u8]) -> impl Iterator<Item = &str> {
-    let code = code.strip_prefix("\u{feff}".as_bytes()).unwrap_or(code);
+    let code = without_bom(code);
     code.split(|byte| matches!(byte, b'\n' | 0)).filter_map(|line| {
         let end = memchr::memmem::find(line, b"//").unwrap_or(line.len());
         str::from_utf8(&line[..end]).ok().map(str::trim)

@@ -59,7 +59,8 @@ fn short_name(DLDataType { code, bits, lanes }: DLDataType) -> Option<Any> {
     if lanes != 1 || bits >= 100 {
         return None;
     }
-    let (tens, units) = (u64::from(b'0' + bits / 10), u64::from(b'0' + bits % 10));
+    let tens = u64::from(b'0' + bits / 10);
+    let units = u64::from(b'0' + bits % 10);
     let (digits, count) = if bits < 10 { (units, 1) } else { (tens | units << 8, 2) };
     let word = last_word(family) | digits << (8 * family.len());
     Any::small_str(&word.to_le_bytes(), family.len() + count)

@@ -37,7 +37,8 @@ fn take_table() -> Arc<Table> {
 
 #[inline]
 fn slot(device: DLDevice) -> Option<usize> {
-    let (kind, id) = (device.device_type as u32, device.device_id as u32);
+    let kind = device.device_type as u32;
+    let id = device.device_id as u32;
     if (kind / DEVICE_TYPES) | (id / DEVICE_IDS) != 0 {
         std::hint::cold_path();
         return None;
@@ -88,7 +89,8 @@ fn exchange(cell: &Stream, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
 }
 
 fn out_of_range(DLDevice { device_type, device_id }: DLDevice) -> Error {
-    let (last_type, last_id) = (DEVICE_TYPES - 1, DEVICE_IDS - 1);
+    let last_type = DEVICE_TYPES - 1;
+    let last_id = DEVICE_IDS - 1;
     Error::value(format!(
         "cannot set a stream for device type {device_type} and id {device_id}: \
          types run from 0 to {last_type}, ids to {last_id}"

@@ -69,7 +69,8 @@ impl<T, const N: usize> TryPush<T> for SmallVec<[T; N]> {
 
 /// Each item may make small allocations of its own.
 pub(crate) fn try_collect<T>(items: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let (items, mut all) = (items.into_iter(), Vec::new());
+    let items = items.into_iter();
+    let mut all = Vec::new();
     all.try_reserve_exact(items.size_hint().0)?;
     for item in items {
         all.try_push(item?)?;

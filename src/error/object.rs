@@ -214,7 +214,8 @@ unsafe extern "C" fn update_backtrace(
     let (Some(error), Some(text)) = given else { return };
     let append = mode == kTVMFFIBacktraceUpdateModeAppend as i32;
     let kept = if append { error.public.backtrace() } else { &[] };
-    let (kept_size, size) = (kept.len(), kept.len() + text.len());
+    let kept_size = kept.len();
+    let size = kept.len() + text.len();
     let mut buffer = error.changed_backtrace.take();
     let has_room = kept.as_ptr() == buffer.as_ptr() && size < buffer.capacity();
     if has_room && !buffer.as_ptr_range().contains(&text.as_ptr()) {

@@ -45,7 +45,8 @@ impl Segment {
     }
 
     fn run<T>(&mut self, body: impl FnOnce() -> T) -> std::thread::Result<T> {
-        let (start, size) = (self.0.start().wrapping_add(GUARD_BYTES), self.stack().len());
+        let start = self.0.start().wrapping_add(GUARD_BYTES);
+        let size = self.stack().len();
         // SAFETY: the memory is aligned and has no other user, and nothing unwinds off it.
         unsafe { psm::on_stack(start, size, || catch_unwind(AssertUnwindSafe(body))) }
     }

@@ -102,7 +102,7 @@ impl Any {
     /// As for `from_owned`, except that the value may be one that only arguments should be.
     #[inline]
     pub(crate) unsafe fn from_returned(result: TVMFFIAny) -> Result<Self> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the caller gives up this value.
         let result = unsafe { Self::from_owned(result) };
         // C functions do return string literals, which no owned value may hold.
         if (index::RAW_STR..=index::RVALUE_REF).contains(&result.type_index()) {

@@ -1,7 +1,7 @@
 //! Reads the tokens of JSON text, and reports syntax errors in Python's words.
 
 use crate::error::{Error, Result};
-use crate::value::{Any, plain_length};
+use crate::value::{Any, plain_length, without_bom};
 
 const EXPECTING_VALUE: &str = "Expecting value";
 
@@ -15,7 +15,7 @@ pub(crate) struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     /// Starts after a byte-order mark, if there is one.
     pub(crate) fn new(text: &'a [u8]) -> Self {
-        Self { text: text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), at: 0 }
+        Self { text: without_bom(text), at: 0 }
     }
 
     #[inline(always)]

@@ -109,7 +109,9 @@ impl Writer {
     }
 
     fn shared_container(&mut self, value: &Value, depth: usize) -> Result<()> {
-        let (address, start, repeated) = (value.payload(), self.out.len(), self.repeated);
+        let address = value.payload();
+        let start = self.out.len();
+        let repeated = self.repeated;
         match self.shared.try_put(address, None)? {
             None => self.container(value, depth)?,
             Some(None) => return Err(Error::value("Cycle detected: List contains itself")),

@@ -13,7 +13,7 @@ use std::collections::hash_map;
 const THIS_LIBRARY: &[u8] = b"_lib";
 
 /// One module. The first is the root.
-pub(crate) struct Entry<'a> {
+pub(crate) struct PackedModule<'a> {
     pub(crate) kind: &'a [u8],
     pub(crate) payload: &'a [u8],
     pub(crate) imports: Vec<usize>,
@@ -38,7 +38,7 @@ fn take_numbers(input: &mut &[u8]) -> Result<Vec<usize>> {
 }
 
 /// Checks the whole blob, which starts with its own length, before anything is loaded from it.
-pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
+pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<PackedModule<'_>>> {
     let input = &mut take(&mut blob, 1)?;
     let offsets = take_numbers(input)?;
     let children = take_numbers(input)?;
@@ -52,7 +52,7 @@ pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
         let imports = imports.ok_or_else(|| damaged("it imports a module that is not there"))?;
         let kind = take(input, 1)?;
         let payload = if kind == THIS_LIBRARY { &[] } else { take(input, 1)? };
-        Ok(Entry { kind, payload, imports: try_collect(imports.iter().copied().map(Ok))? })
+        Ok(PackedModule { kind, payload, imports: try_collect(imports.iter().copied().map(Ok))? })
     });
     let entries = try_collect(entries)?;
     if entries.iter().filter(|entry| entry.kind == THIS_LIBRARY).count() > 1 {
@@ -66,7 +66,7 @@ pub(crate) fn parse(mut blob: &[u8]) -> Result<Vec<Entry<'_>>> {
 }
 
 /// Kahn's algorithm: removes modules that no remaining one imports, until only cycles are left.
-fn has_cycle(entries: &[Entry<'_>]) -> bool {
+fn has_cycle(entries: &[PackedModule<'_>]) -> bool {
     let mut importers = vec![0usize; entries.len()];
     entries.iter().flat_map(|entry| &entry.imports).for_each(|&import| importers[import] += 1);
     let mut free: Vec<_> = (0..entries.len()).filter(|&at| importers[at] == 0).collect();
@@ -89,7 +89,7 @@ pub(crate) fn set_default_loader(loader: DefaultLoader) {
 }
 
 /// Through its kind's global function, or else the default.
-fn load_embedded(Entry { kind, payload, .. }: &Entry<'static>) -> Result<Module> {
+fn load_embedded(PackedModule { kind, payload, .. }: &PackedModule<'static>) -> Result<Module> {
     let name = try_concat(&[b"ffi.Module.load_from_bytes.", kind])?;
     if let Some(loader) = registry::get(&name) {
         return loader.call_with([&*Any::bytes(payload)?])?.cast::<Module>();
@@ -104,7 +104,7 @@ fn load_embedded(Entry { kind, payload, .. }: &Entry<'static>) -> Result<Module>
 }
 
 /// Loads each module, links them, and gives the root.
-pub(super) fn load(entries: &[Entry<'static>], library: &Module) -> Result<Module> {
+pub(super) fn load(entries: &[PackedModule<'static>], library: &Module) -> Result<Module> {
     let modules = entries.iter().map(|entry| match entry.kind {
         THIS_LIBRARY => Ok(library.clone()),
         _ => load_embedded(entry),
@@ -117,7 +117,7 @@ pub(super) fn load(entries: &[Entry<'static>], library: &Module) -> Result<Modul
 }
 
 /// Loads only what the library's own code can reach: its imports, and theirs. Gives the library.
-pub(super) fn load_imports(entries: &[Entry<'static>], library: &Module) -> Result<Module> {
+pub(super) fn load_imports(entries: &[PackedModule<'static>], library: &Module) -> Result<Module> {
     let start = entries.iter().position(|entry| entry.kind == THIS_LIBRARY);
     let mut loaded: HashMap<_, _> = start.map(|at| (at, library.clone())).into_iter().collect();
     let mut unlinked = Vec::from_iter(start);

@@ -133,7 +133,10 @@ impl Library {
     }
 
     /// `link` loads the modules that the library embeds, and gives the one to return.
-    fn load(&self, link: fn(&[blob::Entry<'static>], &Module) -> Result<Module>) -> Result<Module> {
+    fn load(
+        &self,
+        link: fn(&[blob::PackedModule<'static>], &Module) -> Result<Module>,
+    ) -> Result<Module> {
         let variable = |name: &[u8]| {
             self.find(b"", name)
                 // SAFETY: by the ABI, a symbol of either kind of name is a pointer variable.

@@ -140,7 +140,8 @@ impl ModuleObj {
     /// `context` is NULL, or the C++ address of a module that lives for `'a`.
     pub(crate) unsafe fn from_context<'a>(context: *mut c_void) -> Option<&'a Self> {
         (!context.is_null())
-            // SAFETY: by the caller's promise.
+            // SAFETY: `context` is the address of a module that lives for `'a`, as this function
+            // requires.
             .then(|| unsafe { Self::from_borrowed(context.byte_add(VTABLE_POINTER)) })?
     }
 }

@@ -101,7 +101,7 @@ fn open_file(
             return alone;
         }
         let (_file, name) = companion::create(&contents, path, &supplied)?;
-        dlopen(&fresh_spelling(&name)).and_then(|_| dlopen(path))
+        dlopen(&uncached_path(&name)).and_then(|_| dlopen(path))
     };
     let identity = FileId::of(&metadata);
     let known = LOADED.lock().get(&identity).copied();
@@ -109,7 +109,7 @@ fn open_file(
         Some(known) => known.confirm(&file, &metadata)?,
         None => {
             let is_new = Library::already_loaded(path).is_none();
-            let library = if is_new { dlopen(path) } else { dlopen(&fresh_spelling(path)) }?;
+            let library = if is_new { dlopen(path) } else { dlopen(&uncached_path(path)) }?;
             if !is_loaded_from(library, &file, path) {
                 // The file was replaced meanwhile, and the loader took its successor.
                 return Ok(library);
@@ -188,7 +188,7 @@ fn hash_start(mut file: &File, size: u64) -> std::io::Result<u64> {
 fn is_loaded_from(library: Library, file: &File, path: &Path) -> bool {
     // Given a new name for an open file, the loader compares inodes with what it has loaded.
     let by_descriptor = os::descriptor_path(file);
-    if let Some(same) = Library::already_loaded(&fresh_spelling(&by_descriptor)) {
+    if let Some(same) = Library::already_loaded(&uncached_path(&by_descriptor)) {
         return same == library;
     }
     let identity = |metadata: Metadata| FileId::of(&metadata);
@@ -227,9 +227,9 @@ fn absolute_if_safe(path: PathBuf) -> PathBuf {
         .unwrap_or(path)
 }
 
-/// The same path, spelled as it never has been. The loader answers a name that it knows with the
-/// old library, but for a new name it looks at the file, which may have been rebuilt.
-fn fresh_spelling(path: &Path) -> PathBuf {
+/// Adds `./` segments to make a name that is new, since dlopen caches libraries by name and the file
+/// may have been rebuilt.
+fn uncached_path(path: &Path) -> PathBuf {
     // Relaxed: the numbers need only be distinct.
     static SPELLINGS: AtomicU64 = AtomicU64::new(1);
     let number = SPELLINGS.fetch_add(1, Ordering::Relaxed);

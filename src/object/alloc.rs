@@ -38,7 +38,7 @@ impl<T> Ref<T> {
         tail: usize,
         body: impl FnOnce(*mut u8) -> T,
     ) -> Option<Self> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: this function requires what `with_index` does.
         unsafe { Self::with_tail_from(heap::allocate, type_index, tail, body) }
     }
 

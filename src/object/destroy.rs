@@ -79,7 +79,7 @@ pub(super) unsafe fn finish_or_postpone(
 ) {
     let [running, waiting] = deleter_counts();
     let depth = running.get();
-    // SAFETY: by the caller's promise.
+    // SAFETY: the object's deleter was asked for this, as this function requires.
     if depth >= MAX_NESTING && unsafe { postpone(object, last) } {
         return;
     }

@@ -119,7 +119,7 @@ impl<T> Obj<T> {
     /// A valid `U` follows the header.
     #[inline]
     pub(crate) unsafe fn cast<U>(&self) -> &Obj<U> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: a valid `U` follows the header, as this function requires.
         unsafe { &*self.handle().cast() }
     }
 
@@ -127,7 +127,7 @@ impl<T> Obj<T> {
     /// `handle` is NULL, or an object with a `T` that lives for `'a`.
     #[inline]
     pub(crate) unsafe fn from_borrowed<'a>(handle: TVMFFIObjectHandle) -> Option<&'a Self> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `handle` is NULL or an object that lives for `'a`, as this function requires.
         unsafe { handle.cast::<Self>().as_ref() }
     }
 }

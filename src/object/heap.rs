@@ -88,7 +88,7 @@ pub(crate) fn allocate_with_reserve(size: usize) -> *mut u8 {
 pub(super) unsafe fn free(block: *mut u8) {
     match chunk_of(block) {
         Some(first) => return_to_reserve(first),
-        // SAFETY: by the caller's promise.
+        // SAFETY: the block is `malloc`'s and is not used again, as this function requires.
         None => unsafe { malloc::free(block.cast()) },
     }
 }
@@ -128,7 +128,7 @@ fn or_reserve(block: *mut u8, layout: Layout) -> *mut u8 {
 unsafe impl GlobalAlloc for WithReserve {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `System` has the same contract as this method.
         or_reserve(unsafe { System.alloc(layout) }, layout)
     }
 

@@ -75,7 +75,7 @@ pub(crate) fn place<T>(value: T) -> NonNull<T> {
 pub(crate) unsafe fn give<T>(block: NonNull<T>) {
     let list = const { size_class::<T>() }.map(FreeList::of);
     let Some(list) = list.filter(|list| list.room.get() > 0) else {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the block came from `place` and is not used again, as this function requires.
         return unsafe { free(block.cast()) };
     };
     list.room.update(|room| room - 1);
@@ -90,7 +90,7 @@ pub(crate) unsafe fn give<T>(block: NonNull<T>) {
 #[cold]
 #[inline(never)]
 unsafe extern "C" fn free(block: NonNull<u8>) {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the block came from the heap and is not used again, as this function requires.
     unsafe { heap::free(block.as_ptr()) };
     let [has_started, ..] = spare_words();
     // Valgrind and AddressSanitizer see a use after release only if the block is really freed.

@@ -12,7 +12,7 @@ use crate::device::Probe;
 use crate::error::{Error, Result};
 use crate::function::Origin;
 use crate::signature::Signature;
-use crate::trace::{self, Category, Label, Shapes, Shown, Stopwatch, say_once};
+use crate::trace::{self, Category, Label, Shapes, Shown, Stopwatch, warn_once};
 use crate::value::{Any, AnyView};
 use bstr::ByteSlice;
 use std::fmt::{self, Display};
@@ -105,7 +105,7 @@ impl Call<'_> {
         let obstacle = if streams.is_capturing() {
             let notice =
                 "calls that a GPU graph captures are not checked, and their data is not dumped";
-            say_once(notice, notice);
+            warn_once(notice, notice);
             Some("it was captured into a GPU graph")
         } else if let Err(error) = streams.synchronize() {
             if is_strict {
@@ -154,7 +154,7 @@ impl Call<'_> {
             let name = self.name();
             let why = Shown(error.message());
             let subject = format_args!("unreadable {name}");
-            say_once(subject, format_args!("{} of `{name}` is not checked: {why}", found.place));
+            warn_once(subject, format_args!("{} of `{name}` is not checked: {why}", found.place));
         }
         attempt.ok()
     }

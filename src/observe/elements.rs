@@ -1,24 +1,18 @@
 //! Reads and writes a tensor's memory, on any device.
 
 use super::geometry::Geometry;
-use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, device_type, index};
+use crate::abi::{DLDataType, DLDevice, device_type, index};
 use crate::device::{self, Probe};
 use crate::error::{Error, Result};
 use crate::object::Owner;
 use crate::os::{self, Advice};
-use crate::tensor::{Description, Layout, Tensor, TensorObj};
+use crate::tensor::{BYTE, Description, Layout, Tensor, TensorObj, is_host_memory};
 use crate::value::{AnyView, Value};
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range;
 
 pub(super) const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
-pub(super) const BYTE: DLDataType =
-    DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
-
-fn is_host_memory(device: DLDevice) -> bool {
-    device_type::is_host_accessible(device.device_type)
-}
 
 /// A tensor that is known to be valid. A `DLTensor*` is only if it is an argument: one inside a
 /// container may have outlived what it pointed to.

@@ -13,14 +13,14 @@ use std::rc::Rc;
 
 /// The way to a value, such as `argument #1["bias"]`.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum ValuePath {
     /// With its parameter's name, if the function is declared.
     Argument(usize, Option<String>),
     Result,
-    Item(Rc<Place>, Any),
+    Item(Rc<ValuePath>, Any),
 }
 
-impl Display for Place {
+impl Display for ValuePath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut place = self;
         let mut keys = Vec::new();
@@ -37,7 +37,7 @@ impl Display for Place {
     }
 }
 
-impl Place {
+impl ValuePath {
     pub(super) fn argument(at: usize, signature: Option<&Signature>) -> Self {
         let parameter = signature.and_then(|signature| signature.parameters().get(at));
         Self::Argument(at, parameter.map(|parameter| parameter.name.clone()))
@@ -50,7 +50,7 @@ impl Place {
 }
 
 pub(super) struct Found<'a> {
-    pub(super) place: Place,
+    pub(super) place: ValuePath,
     pub(super) tensor: TensorRef<'a>,
     pub(super) access: Access,
 }
@@ -72,7 +72,7 @@ pub(super) fn in_arguments<'a>(
 ) -> Result<Vec<Found<'a>>> {
     let mut search = Search::default();
     for (at, &arg) in args.iter().enumerate() {
-        let place = || Place::argument(at, signature);
+        let place = || ValuePath::argument(at, signature);
         let access = signature.map_or(Access::Any, |signature| signature.access(at));
         match TensorRef::of_argument(arg) {
             Some(tensor) => search.found.push(Found { place: place(), tensor, access }),
@@ -84,7 +84,7 @@ pub(super) fn in_arguments<'a>(
 
 pub(super) fn in_result(result: &Value) -> Result<Vec<Found<'static>>> {
     let mut search = Search::default();
-    search.look(result, || Place::Result)?;
+    search.look(result, || ValuePath::Result)?;
     Ok(search.found)
 }
 
@@ -95,7 +95,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn look(&mut self, value: &Value, place: impl FnOnce() -> Place) -> Result<()> {
+    fn look(&mut self, value: &Value, place: impl FnOnce() -> ValuePath) -> Result<()> {
         let Some(value) = &value.normalized() else { return Ok(()) };
         if let Some(tensor) = TensorRef::of_value(value) {
             self.found.try_reserve(1)?;
@@ -106,7 +106,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn look_inside(&mut self, container: &Value, place: Rc<Place>) -> Result<()> {
+    fn look_inside(&mut self, container: &Value, place: Rc<ValuePath>) -> Result<()> {
         self.seen.try_reserve(1)?;
         let is_new = self.seen.insert(container.payload());
         let Some(items) = Items::of(container)?.filter(|_| is_new) else { return Ok(()) };

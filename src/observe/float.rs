@@ -96,7 +96,8 @@ impl Float {
         // Adding one to an exponent of all ones carries into the sign's place.
         let width = 8 * self.bytes as u32;
         let ones = u64::MAX / (u64::MAX >> (64 - width));
-        let (exponents, units) = (ones * mask, ones << self.mantissa_bits());
+        let exponents = ones * mask;
+        let units = ones << self.mantissa_bits();
         let (words, rest) = numbers.as_chunks::<8>();
         let carries = words.iter().fold(0, |carries, word| {
             carries | (u64::from_le_bytes(*word) & exponents).wrapping_add(units)
@@ -105,8 +106,10 @@ impl Float {
     }
 
     pub(super) fn value(self, number: &[u8]) -> f64 {
-        let (bits, mantissa_bits) = (self.bits(number), self.mantissa_bits());
-        let (exponent, mantissa) = (bits >> mantissa_bits, bits & ((1 << mantissa_bits) - 1));
+        let bits = self.bits(number);
+        let mantissa_bits = self.mantissa_bits();
+        let exponent = bits >> mantissa_bits;
+        let mantissa = bits & ((1 << mantissa_bits) - 1);
         let sign = if exponent >> self.exponent_bits == 0 { 1.0 } else { -1.0 };
         let exponent = (exponent & ((1 << self.exponent_bits) - 1)) as i32;
         let fraction = mantissa as f64 * self.epsilon();

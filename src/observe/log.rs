@@ -8,7 +8,7 @@ use crate::env;
 use crate::error::Result;
 use crate::os;
 use crate::sync::Mutex;
-use crate::trace::{self, Ids, OutputFile, OutputPath, Shown, say};
+use crate::trace::{self, Ids, OutputFile, OutputPath, Shown, warn};
 use crate::value::Any;
 use std::fmt::{Arguments, Write as _};
 use std::io::{self, Write};
@@ -60,7 +60,7 @@ impl Log {
         // The old descriptor goes first, since the new one may get its number.
         *opened = Opened::default();
         drop(opened);
-        self.open().unwrap_or_else(say);
+        self.open().unwrap_or_else(warn);
         self.opened.lock().file.clone()
     }
 
@@ -85,7 +85,7 @@ impl Log {
         if let Err(why) = self.write(line.as_bytes())
             && self.opened.lock().file.take().is_some()
         {
-            say(format_args!("the log ends here, since it cannot be written: {why}"));
+            warn(format_args!("the log ends here, since it cannot be written: {why}"));
         }
     }
 

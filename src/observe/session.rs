@@ -11,7 +11,7 @@ use crate::function::{Named, Origin, watcher};
 use crate::object::Ref;
 use crate::os::{self, ExitHandler};
 use crate::sync::Mutex;
-use crate::trace::{self, Category, Shown, Summary, say, say_once};
+use crate::trace::{self, Category, Shown, Summary, warn, warn_once};
 use crate::types::dynamic_type;
 use arc_swap::ArcSwapOption;
 use bstr::ByteSlice;
@@ -119,7 +119,7 @@ impl Layer {
                 if is_checked { "checked" } else { "seen" }
             ));
         }
-        notices.iter().for_each(|notice| say_once(notice, notice));
+        notices.iter().for_each(|notice| warn_once(notice, notice));
     }
 }
 
@@ -177,7 +177,7 @@ pub(crate) fn start_from_environment() {
         let name = variable["TENON_".len()..].to_ascii_lowercase();
         let settings = &mut layer.get_or_insert_default().settings;
         if let Err(why) = settings.set(name.as_bytes(), value.as_encoded_bytes()) {
-            say(format_args!("{variable} is ignored: {why}"));
+            warn(format_args!("{variable} is ignored: {why}"));
         }
         if let ("TENON_TRACE", Some(Some(target))) = (variable, &mut settings.trace) {
             target.run = os::run_id(&[b"TENON_TRACE=", value.as_encoded_bytes()].concat());

@@ -6,7 +6,7 @@ use super::find::Found;
 use crate::abi::DLDevice;
 use crate::device::Probe;
 use crate::error::Result;
-use crate::trace::{Shown, say_once};
+use crate::trace::{Shown, warn_once};
 
 pub(super) struct Streams<'call>(Vec<Probe<'call>>);
 
@@ -37,7 +37,7 @@ impl<'call> Streams<'call> {
                         DeviceName(device),
                         Shown(error.message())
                     );
-                    say_once(&notice, &notice);
+                    warn_once(&notice, &notice);
                 }
             }
         }

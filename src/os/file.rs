@@ -64,9 +64,11 @@ pub(crate) fn read_exact_at(
     buffer: &mut [MaybeUninit<u8>],
     offset: u64,
 ) -> Result<()> {
-    let (file, mut done) = (file.as_raw_fd(), 0);
+    let file = file.as_raw_fd();
+    let mut done = 0;
     while done < buffer.len() {
-        let (rest, offset) = (&mut buffer[done..], offset + done as u64);
+        let rest = &mut buffer[done..];
+        let offset = offset + done as u64;
         // SAFETY: the system writes at most `rest.len()` bytes to `rest`.
         match unsafe { libc::pread(file, rest.as_mut_ptr().cast(), rest.len(), offset as _) } {
             0 => return Err(ErrorKind::UnexpectedEof.into()),

@@ -25,7 +25,7 @@ impl Library {
     /// The library's initialisers run, so it must be one that the caller trusts.
     pub(crate) unsafe fn open(path: &Path, binding: Binding) -> Result<Self, libloading::Error> {
         let mode = if binding == Binding::Now { RTLD_NOW } else { RTLD_LAZY };
-        // SAFETY: by the caller's promise.
+        // SAFETY: the caller trusts the library's initialisers, as this function requires.
         uncancellable(|| unsafe { unix::Library::open(Some(path), mode | RTLD_LOCAL) })
             .map(Self::keep)
     }
@@ -82,7 +82,8 @@ impl Library {
     }
 
     fn lookup(self, name: &[u8], version: Option<&[u8]>) -> Option<*mut c_void> {
-        let (scope, name) = (self.0 as *mut c_void, CString::new(name).ok()?);
+        let scope = self.0 as *mut c_void;
+        let name = CString::new(name).ok()?;
         let version = version.map(CString::new).transpose().ok()?;
         // SAFETY: the scope is the default one or an open library, and the names are C strings.
         unsafe {

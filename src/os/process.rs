@@ -56,7 +56,9 @@ pub(crate) fn thread_id() -> u32 {
 
 /// The addresses that this thread's own stack may take, or `0..0` if the system cannot say.
 pub(crate) fn thread_stack() -> Range<usize> {
-    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    let mut attributes = MaybeUninit::uninit();
+    let mut start = std::ptr::null_mut();
+    let mut size = 0;
     // SAFETY: the attributes are read and destroyed only once they have been written.
     unsafe {
         if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {

@@ -88,7 +88,8 @@ impl AccessPathObj {
     /// The steps, starting at the root. Reflection can store anything in a path, so each parent
     /// must be a path of less depth, which also rules out a cycle.
     pub(crate) fn steps(&self) -> Result<Vec<AccessStep>> {
-        let (mut steps, mut path) = (Vec::new(), self.to_owned());
+        let mut steps = Vec::new();
+        let mut path = self.to_owned();
         while let Some(parent) = path.parent.get() {
             let parent = parent.downcast::<AccessPathBody>();
             let parent = parent.filter(|parent| parent.depth.get() < path.depth.get());
@@ -103,7 +104,8 @@ impl AccessPathObj {
     }
 
     pub(crate) fn is_prefix_of(&self, other: &Self) -> Result<bool> {
-        let (own, others) = (self.steps()?, other.steps()?);
+        let own = self.steps()?;
+        let others = other.steps()?;
         if own.len() > others.len() {
             return Ok(false);
         }

@@ -49,7 +49,8 @@ impl TypeRecord {
         } else {
             format!("it has {}", Lossy(&known))
         };
-        let (key, name) = (Lossy(self.key()), Lossy(name));
+        let key = Lossy(self.key());
+        let name = Lossy(name);
         Error::new("AttributeError", format!("`{key}` has no {what} `{name}`; {hint}"))
     }
 
@@ -119,7 +120,8 @@ impl Object {
 
     /// The last of that name, which hides an ancestor's.
     fn field(&self, name: &[u8]) -> Result<ObjectField<'_>> {
-        let (record, found) = (self.record()?, self.fields()?.filter(|field| field.name() == name));
+        let record = self.record()?;
+        let found = self.fields()?.filter(|field| field.name() == name);
         found
             .last()
             .ok_or_else(|| record.lacks("field", name, record.all_fields().map(Field::name)))
@@ -132,7 +134,8 @@ impl Object {
     pub(crate) fn set_field(&self, name: &[u8], value: &Value) -> Result<()> {
         let field = self.field(name)?;
         if !field.has(flag::WRITABLE) {
-            let (name, key) = (Lossy(name), types::key_of(self.type_index()));
+            let name = Lossy(name);
+            let key = types::key_of(self.type_index());
             return Err(Error::new(
                 "AttributeError",
                 format!("field `{name}` of `{key}` is read-only"),

@@ -45,7 +45,8 @@ impl TypeRecord {
 
     /// An object with the given fields, and defaults for the rest.
     pub(crate) fn create_from(&self, named: &[(&[u8], &Value)]) -> Result<ObjectRef> {
-        let (object, key) = (self.create_blank()?, Lossy(self.key()));
+        let object = self.create_blank()?;
+        let key = Lossy(self.key());
         let mut is_used = try_collect(named.iter().map(|_| Ok(false)))?;
         for field in object.fields()? {
             let given = named.iter().zip(&mut is_used).find(|((name, _), _)| *name == field.name());
@@ -82,7 +83,8 @@ impl Object {
 fn expect_type(made: Any, type_index: i32, maker: &str) -> Result<ObjectRef> {
     #[cold]
     fn refuse(given: i32, wanted: i32, maker: &str) -> Error {
-        let (given, wanted) = (types::key_of(given), types::key_of(wanted));
+        let given = types::key_of(given);
+        let wanted = types::key_of(wanted);
         Error::wrong_type(format!("the {maker} of `{wanted}` returned a `{given}`"))
     }
     let given = made.type_index();

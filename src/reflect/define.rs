@@ -88,7 +88,8 @@ impl<T: Body> TypeDef<T> {
         flags: i64,
         body: F,
     ) -> Result<Function> {
-        let (function, metadata) = (Function::typed(name, body), F::schema().metadata());
+        let function = Function::typed(name, body);
+        let metadata = F::schema().metadata();
         self.0.define_method([name.as_bytes(), b"", &metadata], flags, function.clone())?;
         Ok(function)
     }

@@ -57,7 +57,8 @@ impl ObjectField<'_> {
 
     #[cold]
     fn lacks(&self, what: &str) -> Error {
-        let (name, key) = (Lossy(self.name()), types::key_of(self.object.type_index()));
+        let name = Lossy(self.name());
+        let key = types::key_of(self.object.type_index());
         Error::wrong_type(format!("field `{name}` of `{key}` has no {what}"))
     }
 

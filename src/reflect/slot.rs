@@ -49,7 +49,7 @@ impl<T: PlainClone> Slot<T> {
     /// `field` holds a `T` for `'a`.
     #[inline]
     pub(crate) unsafe fn at<'a>(field: *mut c_void) -> &'a Self {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `field` holds a `T` for `'a`, as this function requires.
         unsafe { &*field.cast() }
     }
 
@@ -188,7 +188,7 @@ pub(crate) unsafe extern "C" fn getter<T: PlainClone + Into<Any>>(
     if field.is_null() || result.is_null() {
         return null_argument().raise();
     }
-    // SAFETY: by the caller's promise.
+    // SAFETY: `field` holds a `T` and `result` is writable, as this function requires.
     unsafe { result.write(Slot::<T>::at(field).get().into().into_raw()) };
     0
 }
@@ -200,7 +200,7 @@ pub(super) unsafe extern "C" fn setter<F: FieldType>(
     value: *const TVMFFIAny,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `field` holds an `F` and `value` is valid, as this function requires.
         let given = unsafe {
             field.cast::<Slot<F::Stored>>().as_ref().zip(value.as_ref().map(|v| Value::from_raw(v)))
         };

@@ -181,7 +181,8 @@ impl Decoder {
             index::MAP => Map::split_off(&mut self.items, start)?.into(),
             index::LIST => List::collect(self.items.drain(start..).map(Ok))?.into(),
             _ => {
-                let (dict, mut items) = (Dict::empty()?, self.items.drain(start..));
+                let dict = Dict::empty()?;
+                let mut items = self.items.drain(start..);
                 while let (Some(key), Some(value)) = (items.next(), items.next()) {
                     dict.insert(key, value)?;
                 }
@@ -197,7 +198,8 @@ impl Decoder {
             if let Some(data) = member(&members, field.name())? {
                 field.set(&*self.field_value(at, field, data)?)?;
             } else if !field.set_default()? {
-                let (name, key) = (Lossy(field.name()), Lossy(record.key()));
+                let name = Lossy(field.name());
+                let key = Lossy(record.key());
                 let message = format!("Required field `{name}` not set in type `{key}`");
                 return Err(Error::wrong_type(message));
             }

@@ -30,7 +30,8 @@ pub(crate) fn from_text(text: &[u8]) -> Result<Any> {
 
 /// Gives up on any other text, well formed or not, and leaves it to the parser to say which.
 fn read_compact(text: &[u8]) -> Option<(Decoder, i64)> {
-    let (mut parser, mut graph) = (Parser::default(), Decoder::default());
+    let mut parser = Parser::default();
+    let mut graph = Decoder::default();
     let text = &mut Scanner::new(text);
     text.take(r#"{"root_index":"#).then_some(())?;
     let root = text.natural()?;

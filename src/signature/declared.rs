@@ -43,9 +43,12 @@ impl Signature {
     /// Streams see only the newest signature, so it must not hide a read or a write.
     fn require_agreement(&self, older: &Self) -> Result<()> {
         for (position, parameter) in self.parameters.iter().enumerate() {
-            let (old, new) = (older.access(position), parameter.access);
+            let old = older.access(position);
+            let new = parameter.access;
             if old != new && old != Access::Any && !matches!(new, Access::InOut | Access::Any) {
-                let (name, old, new) = (&parameter.name, old.name(), new.name());
+                let name = &parameter.name;
+                let old = old.name();
+                let new = new.name();
                 return Err(Error::value(format!("{name} is already declared {old}, not {new}")));
             }
         }

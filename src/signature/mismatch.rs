@@ -45,7 +45,8 @@ impl Refused<'_> {
     fn explain(&self, problem: Problem) -> String {
         let signature = self.signature;
         let Some(parameter) = signature.parameters.get(self.position) else {
-            let (most, given) = (signature.parameters.len(), self.args.len());
+            let most = signature.parameters.len();
+            let given = self.args.len();
             let plural = if most == 1 { "" } else { "s" };
             return format!("it takes {most} argument{plural}, not {given} ({signature})");
         };
@@ -54,7 +55,8 @@ impl Refused<'_> {
         let layout = arg.and_then(|arg| arg.tensor_layout()?.ok());
         match (problem, &parameter.kind, layout) {
             (Problem::Missing, ..) => {
-                let (most, given) = (signature.parameters.len(), self.args.len());
+                let most = signature.parameters.len();
+                let given = self.args.len();
                 format!("{name} is missing: it has {given} of {most} arguments ({signature})")
             }
             (Problem::Invalid(why), ..) => format!("{name} is an {}", Lossy(why.message())),

@@ -7,7 +7,7 @@ use crate::object::{Object, thread_words};
 use std::cell::Cell;
 
 /// What a walk is working on: a node's address, and that of the other node or of the walker.
-pub(super) type Place = [u64; 2];
+pub(super) type NodeIds = [u64; 2];
 
 thread_words! {
     /// The nesting depth of this thread's walks, and the checkpoint of Brent's cycle detection.
@@ -56,14 +56,14 @@ impl Descent {
     }
 
     /// `enter`, for this level and the unchecked ones below it.
-    pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn enter<T>(place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
         enter_levels(STRIDE.into(), place, body)
     }
 }
 
 /// Runs the walk of one node's children, unless that is too deep or has found a cycle.
 #[inline]
-pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(super) fn enter<T>(place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
     enter_levels(1, place, body)
 }
 
@@ -71,7 +71,7 @@ pub(super) fn enter<T>(place: Place, body: impl FnOnce() -> Result<T>) -> Result
 /// from it a hundred thousand times. So this is Brent's cycle detection: each place is compared
 /// with one earlier place, which moves down whenever the depth doubles.
 #[inline]
-fn enter_levels<T>(levels: usize, place: Place, body: impl FnOnce() -> Result<T>) -> Result<T> {
+fn enter_levels<T>(levels: usize, place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
     /// No cycle is reported at a lesser depth, so a callback may go round one a few times.
     const FIRST_CHECKPOINT: usize = 16;
     /// Decrements the depth rather than restoring it, since fibers' walks need not end in order.

@@ -104,7 +104,7 @@ unsafe fn serve<Table: 'static, H: Handler<Table, N>, const N: usize>(
 where
     Walker<Table>: Body,
 {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the walker and the values are valid, as this function requires.
     let (walker, values) =
         unsafe { (Object::from_borrowed(walker), values.each_ref().map(|it| Value::from_raw(it))) };
     guard_as_value(|| {

@@ -3,7 +3,7 @@
 //! Only what was costly to walk is kept: most shared parts are quicker to walk than to look up.
 #![forbid(unsafe_code)]
 
-use super::descent::Place;
+use super::descent::NodeIds;
 use crate::error::{Result, TryPut};
 use crate::object::{Object, ObjectRef};
 use foldhash::{HashMap, HashSet};
@@ -13,7 +13,7 @@ const WORTH_KEEPING: usize = 64;
 
 /// Results for `N` nodes at a time. The nodes are held, so that no other can take their address.
 pub(super) struct Repeats<T, const N: usize> {
-    known: Option<HashMap<Place, (T, [ObjectRef; N])>>,
+    known: Option<HashMap<NodeIds, (T, [ObjectRef; N])>>,
     work: usize,
     /// The addresses of the map keys that the walk has not met elsewhere, once there has been one.
     unknown_keys: Option<HashSet<u64>>,
@@ -29,7 +29,7 @@ pub(super) struct Start {
 }
 
 #[inline]
-fn place<const N: usize>(nodes: [&Object; N]) -> Place {
+fn place<const N: usize>(nodes: [&Object; N]) -> NodeIds {
     std::array::from_fn(|at| nodes.get(at).map_or(0, |node| node.handle() as u64))
 }
 

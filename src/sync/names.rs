@@ -8,14 +8,14 @@ use std::ptr::null_mut;
 
 const FIRST_CAPACITY: usize = if cfg!(test) { 2 } else { 64 };
 
-pub(super) struct Entry<V> {
+pub(super) struct NamedValue<V> {
     name: Box<[u8]>,
     value: V,
 }
 
 /// Open addressing, never more than half full, so every search ends at an empty slot.
 pub(super) struct Slots<V: 'static> {
-    slots: Box<[AtomicPtr<Entry<V>>]>,
+    slots: Box<[AtomicPtr<NamedValue<V>>]>,
     /// Kept, because a reader may still be searching it.
     _superseded: Option<&'static Slots<V>>,
 }
@@ -24,7 +24,7 @@ pub(super) struct Slots<V: 'static> {
 pub(crate) struct NameTable<V: 'static> {
     pub(super) current: AtomicPtr<Slots<V>>,
     /// Every entry, in order of arrival. Holding it is the right to write.
-    pub(super) entries: Mutex<Vec<&'static Entry<V>>>,
+    pub(super) entries: Mutex<Vec<&'static NamedValue<V>>>,
 }
 
 #[inline]
@@ -40,7 +40,7 @@ fn publish<T>(pointer: &AtomicPtr<T>, value: &'static T) {
 impl<V> Slots<V> {
     /// The name's entry, or else the empty slot where it belongs.
     #[inline]
-    fn search(&self, name: &[u8]) -> Result<&'static Entry<V>, &AtomicPtr<Entry<V>>> {
+    fn search(&self, name: &[u8]) -> Result<&'static NamedValue<V>, &AtomicPtr<NamedValue<V>>> {
         let seed = foldhash::SharedSeed::global_fixed();
         let mut hasher = foldhash::fast::FoldHasher::with_seed(0, seed);
         hasher.write(name);
@@ -55,7 +55,7 @@ impl<V> Slots<V> {
         }
     }
 
-    fn insert(&self, entry: &'static Entry<V>) {
+    fn insert(&self, entry: &'static NamedValue<V>) {
         if let Err(slot) = self.search(&entry.name) {
             publish(slot, entry);
         }
@@ -97,7 +97,7 @@ impl<V: Sync> NameTable<V> {
                 grown
             }
         };
-        let entry = &*Box::leak(Box::new(Entry { name: name.into(), value: make() }));
+        let entry = &*Box::leak(Box::new(NamedValue { name: name.into(), value: make() }));
         entries.push(entry);
         table.insert(entry);
         Ok(&entry.value)

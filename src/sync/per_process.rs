@@ -22,7 +22,8 @@ impl<T> PerProcess<T> {
 impl<T: Default> PerProcess<T> {
     #[inline]
     pub(crate) fn get(&'static self) -> &'static T {
-        let (generation, mut link) = (fork::generation(), self);
+        let generation = fork::generation();
+        let mut link = self;
         loop {
             let instance = link.0.get_or_init(|| Instance {
                 generation,

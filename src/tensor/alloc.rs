@@ -33,8 +33,9 @@ pub(crate) unsafe fn allocate_with(
     }
 
     let Some(allocator) = allocator else { return default(prototype) };
-    let (mut request, mut managed, mut error) =
-        (*prototype.raw, null_mut::<DLManagedTensorVersioned>(), None::<ErrorRef>);
+    let mut request = *prototype.raw;
+    let mut managed = null_mut::<DLManagedTensorVersioned>();
+    let mut error = None::<ErrorRef>;
     // SAFETY: by the caller's promise; only the pointers' types and the unwinding differ.
     let status = catch_foreign(|| unsafe {
         let allocator: MayThrow = std::mem::transmute(allocator);

@@ -53,7 +53,9 @@ impl<'a> Description<'a> {
     /// A compact tensor whose `data` is NULL.
     pub(crate) fn new(device: DLDevice, dtype: DLDataType, shape: &'a [i64]) -> Self {
         let ndim = i32::try_from(shape.len()).unwrap_or(i32::MAX);
-        let (data, shape, strides) = (null_mut(), shape.as_ptr().cast_mut(), null_mut());
+        let data = null_mut();
+        let shape = shape.as_ptr().cast_mut();
+        let strides = null_mut();
         Self(DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 }, PhantomData)
     }
 
@@ -94,14 +96,16 @@ impl<'a> Layout<'a> {
         }
         let read = |values: *mut i64| {
             (!values.is_null())
-                // SAFETY: by the caller's promise.
+                // SAFETY: the array has `ndim` values that last for `'a`, as this function
+                // requires.
                 .then(|| unsafe { std::slice::from_raw_parts(values, ndim as usize) })
         };
         let Some(shape) = read(raw.shape).or((ndim == 0).then_some(&[])) else {
             return Err(invalid(format_args!("its shape is NULL, with ndim {}", raw.ndim)));
         };
         // Zeros are left out of the product, so that compact strides cannot overflow either.
-        let (mut product, mut is_empty) = (1i64, false);
+        let mut product = 1i64;
+        let mut is_empty = false;
         for &extent in shape {
             match product.checked_mul(extent) {
                 Some(more @ 1..) => product = more,

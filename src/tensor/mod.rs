@@ -16,3 +16,14 @@ pub(crate) use geometry::AxesMut;
 pub(crate) use layout::{Description, Layout, MAX_DIMENSIONS};
 pub(crate) use object::{Storage, Tensor, TensorObj};
 pub(crate) use search::find_in;
+
+use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, device_type};
+
+/// The dtype of raw memory.
+pub(crate) const BYTE: DLDataType =
+    DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
+
+/// Whether the host can read and write memory there.
+pub(crate) fn is_host_memory(device: DLDevice) -> bool {
+    device_type::is_host_accessible(device.device_type)
+}

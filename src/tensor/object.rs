@@ -136,7 +136,8 @@ impl ValidMemory<'_> {
         // SAFETY: `Own` starts with the `DLTensor`, and the tail has room for the two arrays.
         let tensor = unsafe {
             let own = Ref::with_tail(index::TENSOR, 2 * size_of_val(layout.shape), |tail| {
-                let (shape, strides) = (tail.cast::<i64>(), tail.cast::<i64>().add(ndim));
+                let shape = tail.cast::<i64>();
+                let strides = tail.cast::<i64>().add(ndim);
                 let mut compact = 1;
                 for (axis, &extent) in layout.shape.iter().enumerate().rev() {
                     shape.add(axis).write(extent);

@@ -40,7 +40,8 @@ proptest! {
         let (mut shape, mut strides): (Vec<_>, Vec<_>) = axes.iter().copied().unzip();
         let in_order: Vec<_> = (0..shape.iter().product()).collect();
         let expected = if has_strides { offsets(&axes) } else { in_order.clone() };
-        let (deletions, address) = (Cell::new(0u32), 0x3000);
+        let deletions = Cell::new(0u32);
+        let address = 0x3000;
         let mut managed = DLManagedTensorVersioned {
             version: DLPackVersion { major: 1, minor: 9 },
             manager_ctx: deletions.as_ptr().cast(),

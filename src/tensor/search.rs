@@ -17,7 +17,8 @@ pub(crate) fn find_in<T>(
         use index::*;
         matches!(value.type_index(), TENSOR | DLTENSOR_PTR | ARRAY | LIST | MAP | DICT)
     };
-    let (mut waiting, mut seen) = (SmallVec::<[Any; 8]>::new(), HashSet::default());
+    let mut waiting = SmallVec::<[Any; 8]>::new();
+    let mut seen = HashSet::default();
     let mut expand = |value: &Value, waiting: &mut SmallVec<[Any; 8]>| {
         let start = waiting.len();
         if let Some(array) = value.to_array()? {

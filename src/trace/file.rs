@@ -3,7 +3,7 @@
 
 use super::event::{self, Label, SpanWriter};
 use super::read::StoredEvent;
-use super::{Ids, OutputFile, Shown, say};
+use super::{Ids, OutputFile, Shown, warn};
 use crate::os;
 use serde::Deserialize;
 use std::fs::{File, TryLockError};
@@ -117,7 +117,7 @@ impl Output {
             if is_from_run(&file, run) {
                 let taken = Shown::path(&candidate);
                 let own = numbered(path, attempt + 1);
-                say(format_args!("{taken} is from this run too, so see {}", Shown::path(&own)));
+                warn(format_args!("{taken} is from this run too, so see {}", Shown::path(&own)));
                 continue;
             }
             file.set_len(0)?;

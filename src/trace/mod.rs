@@ -13,7 +13,7 @@ mod thread;
 
 pub(crate) use crate::os::now;
 pub(crate) use event::{Category, Label};
-pub(crate) use output::{OutputFile, OutputPath, Shown, say, say_once};
+pub(crate) use output::{OutputFile, OutputPath, Shown, warn, warn_once};
 pub(crate) use read::summarize;
 pub(crate) use shapes::{DtypeName, Shapes};
 pub(crate) use summary::Summary;

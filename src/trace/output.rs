@@ -73,18 +73,18 @@ impl Drop for OutputFile {
 
 /// Prints a notice for the user, where there is no caller to give an error to.
 #[cold]
-pub(crate) fn say(notice: impl Display) {
+pub(crate) fn warn(notice: impl Display) {
     let _ = os::write_unlocked(io::stderr(), format!("tenon: {notice}\n").as_bytes());
 }
 
-/// As `say`, but only the first time that this process is given `subject`.
+/// As `warn`, but only the first time that this process is given `subject`.
 #[cold]
-pub(crate) fn say_once(subject: impl Display, notice: impl Display) {
+pub(crate) fn warn_once(subject: impl Display, notice: impl Display) {
     static SAID: NameTable<()> = NameTable::new();
     let mut is_first = false;
     SAID.get_or_insert(subject.to_string().as_bytes(), || is_first = true);
     if is_first {
-        say(notice);
+        warn(notice);
     }
 }
 

@@ -83,7 +83,8 @@ extern "C" fn export_table(id: u32) -> *const c_void {
         static TABLES: [[Option<&AtomicPtr<c_void>>; 17]; 2] = [slots(&CORE), slots(&UNUSED)];
         /// Id 0 is no function, and a NULL ends the table.
         const fn slots(of: &[AtomicPtr<c_void>; 16]) -> [Option<&AtomicPtr<c_void>>; 17] {
-            let (mut slots, mut id) = ([None; 17], 1);
+            let mut slots = [None; 17];
+            let mut id = 1;
             while id < of.len() {
                 slots[id] = Some(&of[id]);
                 id += 1;

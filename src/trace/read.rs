@@ -1,8 +1,9 @@
 //! Reads traces into a summary, a piece at a time.
 #![forbid(unsafe_code)]
 
-use super::{Category, Shown, Summary, say};
+use super::{Category, Shown, Summary, warn};
 use crate::error::{Error, Result};
+use crate::value::without_bom;
 use bstr::ByteSlice;
 use serde::Deserialize;
 use std::borrow::Cow;
@@ -38,7 +39,7 @@ pub(crate) fn summarize(traces: &[&Path]) -> Result<Summary> {
         match File::open(path).and_then(|file| add_events(file, &mut summary)) {
             Ok(Ending::Whole) => {}
             Ok(Ending::CutShort) => {
-                say(format_args!("{name} is cut short; its whole events count"))
+                warn(format_args!("{name} is cut short; its whole events count"))
             }
             Err(why) => return Err(Error::runtime(format!("cannot read the trace {name}: {why}"))),
         }
@@ -103,7 +104,7 @@ fn ends_early(text: &[u8], why: &serde_json::Error) -> bool {
 
 /// Tenon writes an array. Viewers and merging tools save it as the member `traceEvents`.
 fn first_event(start: &[u8]) -> io::Result<usize> {
-    let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+    let text = without_bom(start).trim_ascii_start();
     let array = match text {
         [] => return Err(io::Error::other("it is empty")),
         [0x1f, 0x8b, ..] => {

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::file::{Replace, TraceFile};
-use super::{Ids, OutputPath, Shown, say};
+use super::{Ids, OutputPath, Shown, warn};
 use crate::os::ExitHandler;
 use crate::sync::{self, PerProcess, lock};
 use std::io;
@@ -61,7 +61,7 @@ pub(super) fn with_file(id: u64, add: impl FnOnce(&mut TraceFile) -> io::Result<
 fn write(slot: &mut Option<TraceFile>, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
     if let Some(Err(why)) = slot.as_mut().map(write) {
         *slot = None;
-        say(format_args!("the trace ends here, since it cannot be written: {why}"));
+        warn(format_args!("the trace ends here, since it cannot be written: {why}"));
     }
 }
 
@@ -69,7 +69,7 @@ fn write(slot: &mut Option<TraceFile>, write: impl FnOnce(&mut TraceFile) -> io:
 fn first_use(files: &mut Files, id: u64) -> Option<usize> {
     let target = TARGET.lock().clone().filter(|target| target.id == id)?;
     let file = target.create().unwrap_or_else(|why| {
-        say(why);
+        warn(why);
         None
     });
     files.push((id, file));

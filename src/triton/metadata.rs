@@ -4,6 +4,7 @@
 use crate::abi::device_type;
 use crate::device::LaunchAttribute;
 use crate::error::{Error, Result};
+use crate::value::without_bom;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -41,7 +42,7 @@ pub(super) struct Descriptor {
 
 impl Metadata {
     pub(super) fn parse(text: &[u8]) -> Result<Self> {
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let text = without_bom(text);
         serde_json::from_slice(text)
             .map_err(|why| Error::value(format!("its metadata is not Triton's: {why}")))
     }

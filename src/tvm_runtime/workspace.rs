@@ -15,17 +15,17 @@ const MAX_KEPT_BYTES: usize = 256 << 20;
 struct Line(usize);
 
 /// Its one element is a header that holds the vector's capacity. The spare capacity is lent out.
-struct Block(Vec<Line>);
+struct Workspace(Vec<Line>);
 
 thread_local! {
     /// Oldest first.
-    static KEPT: ManuallyDrop<RefCell<Vec<Block>>> =
+    static KEPT: ManuallyDrop<RefCell<Vec<Workspace>>> =
         const { ManuallyDrop::new(RefCell::new(Vec::new())) };
 }
 
 static AT_EXIT: ThreadExit = ThreadExit::new(release_kept);
 
-impl Block {
+impl Workspace {
     fn new(bytes: usize) -> Option<Self> {
         let mut lines = Vec::new();
         lines.try_reserve_exact(1 + bytes.div_ceil(size_of::<Line>())).ok()?;
@@ -44,7 +44,7 @@ fn release_kept() {
 }
 
 /// The smallest kept block that holds `bytes`.
-fn take_kept(bytes: usize) -> Option<Block> {
+fn take_kept(bytes: usize) -> Option<Workspace> {
     KEPT.with(|kept| {
         let mut kept = kept.borrow_mut();
         let fitting = (0..kept.len()).rev().filter(|&at| kept[at].capacity() >= bytes);
@@ -52,7 +52,7 @@ fn take_kept(bytes: usize) -> Option<Block> {
     })
 }
 
-fn keep(block: Block) {
+fn keep(block: Workspace) {
     if block.capacity() > MAX_KEPT_BYTES {
         return;
     }
@@ -63,7 +63,7 @@ fn keep(block: Block) {
         }
         kept.push(block);
         while kept.len() > MAX_KEPT_BLOCKS
-            || kept.iter().map(Block::capacity).sum::<usize>() > MAX_KEPT_BYTES
+            || kept.iter().map(Workspace::capacity).sum::<usize>() > MAX_KEPT_BYTES
         {
             kept.remove(0);
         }
@@ -73,9 +73,9 @@ fn keep(block: Block) {
 /// Memory that is not cleared, and never NULL, which compiled code would take for a failure.
 pub(crate) fn allocate(bytes: u64) -> Result<*mut c_void> {
     let size = usize::try_from(bytes).unwrap_or(usize::MAX);
-    let block = take_kept(size).or_else(|| Block::new(size)).or_else(|| {
+    let block = take_kept(size).or_else(|| Workspace::new(size)).or_else(|| {
         release_kept();
-        Block::new(size)
+        Workspace::new(size)
     });
     let block =
         block.ok_or_else(|| Error::no_memory(format_args!("a workspace of {bytes} bytes")))?;
@@ -88,6 +88,6 @@ pub(crate) unsafe fn free(memory: *mut c_void) {
     if !memory.is_null() {
         let header = memory.cast::<Line>().wrapping_sub(1);
         // SAFETY: by the caller's promise, this is the vector that `allocate` gave up.
-        keep(Block(unsafe { Vec::from_raw_parts(header, 1, (*header).0) }));
+        keep(Workspace(unsafe { Vec::from_raw_parts(header, 1, (*header).0) }));
     }
 }

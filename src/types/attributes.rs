@@ -32,10 +32,12 @@ impl Column {
     /// the kind that this attribute's readers call.
     pub(crate) unsafe fn set(name: &[u8], owner: &TypeRecord, value: &Value) -> Result<()> {
         let value = own(value, "a type attribute")?;
-        let (column, at) = (Self::find_or_create(name)?, owner.index());
+        let column = Self::find_or_create(name)?;
+        let at = owner.index();
         let mut writer = WRITING.lock();
         if column.get(at).is_some() {
-            let (name, key) = (Lossy(name), Lossy(owner.key()));
+            let name = Lossy(name);
+            let key = Lossy(owner.key());
             return Err(Error::runtime(format!(
                 "Type attr `{name}` is already set for type `{key}`"
             )));

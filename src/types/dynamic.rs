@@ -61,7 +61,8 @@ pub(crate) use dynamic_type;
 /// Cannot fail: a known key gives its existing type, and built-in parents allow overflow.
 #[cold]
 pub(crate) fn register_own<Parent: Body>(key: &str, child_slots: i32) -> i32 {
-    let (key, parent) = (key.as_bytes(), super::get(Parent::type_index()));
+    let key = key.as_bytes();
+    let parent = super::get(Parent::type_index());
     let new = NewType { key, parent, static_index: None, child_slots, can_overflow: true };
     super::register(new).map(TypeRecord::index).expect("a built-in type can be registered")
 }

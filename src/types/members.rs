@@ -113,7 +113,7 @@ impl Field {
 /// # Safety
 /// Each array that is not NULL is readable for `'a`.
 unsafe fn texts<'a, const N: usize>(arrays: [&TVMFFIByteArray; N]) -> Result<[&'a [u8]; N]> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: each array is readable for `'a`, as this function requires.
     let texts = arrays.map(|array| unsafe { bytes_of(array) });
     if texts.contains(&None) {
         return Err(Error::value("a name, doc or metadata has NULL data or an impossible size"));
@@ -136,7 +136,7 @@ impl TypeRecord {
     /// Every thread may use the default, as if it were `Shared`.
     pub(crate) unsafe fn add_field(&self, info: &TVMFFIFieldInfo) -> Result<()> {
         let has = |bit| info.flags & bit != 0;
-        // SAFETY: by the caller's promise.
+        // SAFETY: whatever `info` points at is valid, as this function requires.
         let ([name, doc, metadata], default, setter) = unsafe {
             let default = Value::from_raw(&info.default_value_or_factory);
             let setter = has(flag::SETTER_IS_FUNCTION).then(|| Object::from_borrowed(info.setter));
@@ -176,7 +176,7 @@ impl TypeRecord {
     /// # Safety
     /// Whatever `info` points at is valid, and every thread may use the method.
     pub(crate) unsafe fn add_method(&self, info: &TVMFFIMethodInfo) -> Result<()> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: whatever `info` points at is valid, as this function requires.
         let (texts, method) = unsafe {
             (texts([&info.name, &info.doc, &info.metadata])?, Value::from_raw(&info.method))
         };
@@ -194,7 +194,8 @@ impl TypeRecord {
     }
 
     fn push_method(&self, texts: [&[u8]; 3], flags: i64, function: Any) -> Result<()> {
-        let (texts, function) = (texts.map(StaticText::copy_of), function.into());
+        let texts = texts.map(StaticText::copy_of);
+        let function = function.into();
         self.members.second().push(&mut WRITING.lock(), Method { texts, flags, function })
     }
 
@@ -206,7 +207,7 @@ impl TypeRecord {
     /// # Safety
     /// The doc is readable, and the creator makes objects of this type.
     pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the doc is readable, as this function requires.
         let [doc] = unsafe { texts([&metadata.doc]) }?;
         let _writing = WRITING.lock();
         if self.metadata().is_some() {

@@ -14,11 +14,11 @@ const MAX_TYPES: usize = 1 << 20;
 const MAX_DEPTH: usize = 4096;
 
 static BY_INDEX: [StaticRef<TypeRecord>; MAX_TYPES] = [const { StaticRef::none() }; MAX_TYPES];
-static BY_KEY: NameTable<Entry> = NameTable::new();
-/// The first index that no type has reserved. Holding it is the right to register.
+static BY_KEY: NameTable<RegisteredType> = NameTable::new();
+/// The first index that no type has reserved. Its lock guards registration.
 static NEXT_INDEX: Mutex<i32> = Mutex::new(index::DYNAMIC_BEGIN);
 
-struct Entry {
+struct RegisteredType {
     record: &'static TypeRecord,
     /// What is left of the indices that it reserved for its descendants.
     spare: Mutex<Range<i32>>,
@@ -118,7 +118,7 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
     let entry = BY_KEY.try_get_or_insert(new.key, || {
         let record = TypeRecord::new(index, new.key, new.parent);
         BY_INDEX[index as usize].set(Some(record));
-        Entry {
+        RegisteredType {
             record,
             spare: Mutex::new(index + 1..index + 1 + reserved),
             can_overflow: new.can_overflow && parent.is_none_or(|parent| parent.can_overflow),
@@ -127,7 +127,11 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
     Ok(entry.record)
 }
 
-fn choose_index(new: &NewType<'_>, parent: Option<&Entry>, next: &mut i32) -> Result<i32, String> {
+fn choose_index(
+    new: &NewType<'_>,
+    parent: Option<&RegisteredType>,
+    next: &mut i32,
+) -> Result<i32, String> {
     if !(0..MAX_TYPES as i32).contains(&new.child_slots) {
         return Err(format!("it asks for {} child slots", new.child_slots));
     }

@@ -145,7 +145,8 @@ impl Value {
 
     #[inline]
     pub(crate) fn as_device(&self) -> Option<DLDevice> {
-        let (device_type, device_id) = (self.payload() as i32, (self.payload() >> 32) as i32);
+        let device_type = self.payload() as i32;
+        let device_id = (self.payload() >> 32) as i32;
         (self.type_index() == index::DEVICE).then_some(DLDevice { device_type, device_id })
     }
 
@@ -185,14 +186,17 @@ impl Value {
     /// The usual values, whose payload is a whole word: a number, a pointer or an object.
     #[inline]
     pub(crate) fn as_word(&self) -> Option<AnyView<'_>> {
-        let (type_index, payload) = (self.type_index(), self.payload());
+        let type_index = self.type_index();
+        let payload = self.payload();
         let is_word = self.is_number() || type_index >= index::OBJECT && payload != 0;
         is_word.then(|| AnyView::of(type_index, payload))
     }
 
     #[inline(never)]
     fn normalized_rare(&self) -> Option<Normalized<'_>> {
-        let (type_index, length, payload) = (self.type_index(), self.0.length(), self.payload());
+        let type_index = self.type_index();
+        let length = self.0.length();
+        let payload = self.payload();
         let mut _offered = None;
         let view = match type_index {
             index::SMALL_STR | index::SMALL_BYTES if length > SMALL_MAX => return None,

@@ -54,7 +54,8 @@ pub(crate) fn last_word(bytes: &[u8]) -> u64 {
     // Two loads that may overlap are quicker than a copy of unknown length.
     match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
         (Some(low), Some(high)) => {
-            let (low, high) = (u32::from_le_bytes(*low), u32::from_le_bytes(*high));
+            let low = u32::from_le_bytes(*low);
+            let high = u32::from_le_bytes(*high);
             u64::from(low) | u64::from(high) << (8 * (bytes.len() - 4))
         }
         _ => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),

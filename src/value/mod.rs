@@ -9,4 +9,4 @@ mod text;
 pub(crate) use any::{Any, AnyView, Normalized, Value};
 pub(crate) use big_int::BigIntBody;
 pub(crate) use escape::{plain_length, write_quoted};
-pub(crate) use text::{TextKind, byte_array, bytes_of};
+pub(crate) use text::{TextKind, byte_array, bytes_of, without_bom};

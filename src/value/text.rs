@@ -42,7 +42,7 @@ pub(crate) unsafe fn bytes_of<'a>(array: &TVMFFIByteArray) -> Option<&'a [u8]> {
     if array.data.is_null() || array.size > isize::MAX as usize {
         return (array.size == 0).then_some(&[]);
     }
-    // SAFETY: by the caller's promise.
+    // SAFETY: the bytes are readable for `'a`, as this function requires.
     Some(unsafe { std::slice::from_raw_parts(array.data.cast(), array.size) })
 }
 
@@ -69,7 +69,8 @@ impl Value {
 
     #[inline]
     pub(crate) fn as_text(&self, kind: TextKind) -> Option<&[u8]> {
-        let (type_index, address) = (self.type_index(), self.address());
+        let type_index = self.type_index();
+        let address = self.address();
         // SAFETY: each branch reads what a value of that index holds or points at, unless NULL.
         unsafe {
             if type_index == kind as i32 {
@@ -134,4 +135,9 @@ impl Any {
         // SAFETY: the body starts with a byte array, whose bytes it owns.
         Some(unsafe { Ref::with_index(index::STR, body) }.into())
     }
+}
+
+/// Text without the UTF-8 byte-order mark that some editors save at its start.
+pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }

@@ -21,12 +21,12 @@ const HUGE_PAGE_BYTES: usize = 2 << 20;
 const SMALLEST_BYTES: usize = 64 << 10;
 
 /// One tensor's share of the mapping.
-struct Block {
+struct Allocation {
     mapping: Arc<Mapping>,
     offsets: Range<usize>,
 }
 
-impl Drop for Block {
+impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: only this block's tensor used the range, and it is gone.
         unsafe { self.mapping.discard(self.offsets.clone()) }
@@ -58,7 +58,8 @@ pub(super) fn allocate(
             return device::empty(part.describe(cpu).layout()?);
         };
         let placed = part.describe(cpu).at(mapping.start().wrapping_add(used).cast(), 0);
-        let block = Block { mapping: Arc::clone(mapping), offsets: used..used + room_for(part) };
+        let block =
+            Allocation { mapping: Arc::clone(mapping), offsets: used..used + room_for(part) };
         used = block.offsets.end;
         // SAFETY: the block has room for the part, and keeps the mapping.
         unsafe { Tensor::wrap(placed.layout()?, 0, || Owner::boxed(block)) }

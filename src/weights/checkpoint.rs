@@ -16,7 +16,7 @@ pub(crate) struct Checkpoint {
     path: PathBuf,
     shards: Vec<Arc<Shard>>,
     /// By shard, and then in the order of their data.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<StoredTensor>,
     /// Positions in `entries`, sorted by name.
     by_name: Vec<usize>,
 }
@@ -24,7 +24,7 @@ pub(crate) struct Checkpoint {
 dynamic_type!(final Checkpoint = "tenon.Weights");
 
 /// One tensor, as its file describes it.
-pub(crate) struct Entry {
+pub(crate) struct StoredTensor {
     pub(super) name: String,
     pub(super) shard: Arc<Shard>,
     /// From the start of the file.
@@ -33,7 +33,7 @@ pub(crate) struct Entry {
     pub(crate) dtype: DLDataType,
 }
 
-impl Entry {
+impl StoredTensor {
     fn new(shard: &Arc<Shard>, name: String) -> Result<Self> {
         let refuse = |why: &str| unreadable(&shard.path, format_args!("tensor `{name}` {why}"));
         let info = shard.header.info(&name).ok_or_else(|| refuse("is not in it"))?;
@@ -61,13 +61,13 @@ impl Checkpoint {
     /// `path` is a file, an index of shards, or a folder with either. Every header is checked.
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut shards = Vec::new();
-        let mut entries: Vec<Entry> = Vec::new();
+        let mut entries: Vec<StoredTensor> = Vec::new();
         for (shard, names) in folder::open(path)? {
             let shard = Arc::new(shard);
             let first = entries.len();
             for name in names {
                 check_memory()?;
-                entries.try_push(Entry::new(&shard, name)?)?;
+                entries.try_push(StoredTensor::new(&shard, name)?)?;
             }
             entries[first..].sort_unstable_by(|a, b| (a.offset, &a.name).cmp(&(b.offset, &b.name)));
             shards.try_push(shard)?;
@@ -82,7 +82,7 @@ impl Checkpoint {
         Array::collect(self.entries.iter().map(|entry| Any::str(&entry.name)))
     }
 
-    pub(crate) fn entry(&self, name: &[u8]) -> Result<&Entry> {
+    pub(crate) fn entry(&self, name: &[u8]) -> Result<&StoredTensor> {
         let found =
             self.by_name.binary_search_by_key(&name, |&at| self.entries[at].name.as_bytes());
         found.map(|rank| &self.entries[self.by_name[rank]]).map_err(|_| {

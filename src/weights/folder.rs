@@ -5,6 +5,7 @@ use super::header::{MAX_HEADER_BYTES, open_file, read_json_text, refuse_lfs_poin
 use super::shard::Shard;
 use super::{read_error, unreadable};
 use crate::error::{Error, Result, TryPush, check_memory};
+use crate::value::without_bom;
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
@@ -151,7 +152,7 @@ fn read_index(index: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     }
     let text = read_json_text(index, file, size as usize)?;
     refuse_lfs_pointer(index, &text)?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let text = without_bom(&text);
     let json: serde_json::Value = serde_json::from_slice(text)
         .map_err(|why| unreadable(index, format_args!("it is not JSON in UTF-8: {why}")))?;
     let places = json.get("weight_map").and_then(|places| places.as_object());

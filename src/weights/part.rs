@@ -1,7 +1,7 @@
 //! The bytes that a slice of a stored tensor takes from its file.
 #![forbid(unsafe_code)]
 
-use super::checkpoint::Entry;
+use super::checkpoint::StoredTensor;
 use super::{CPU, error, read_error};
 use crate::abi::{DLDevice, TenonSlice};
 use crate::error::{Error, Lossy, Result};
@@ -25,7 +25,7 @@ struct Axis {
 
 /// A slice's elements, in row-major order, are runs of equal length in the file.
 pub(super) struct Part<'a> {
-    pub(super) entry: &'a Entry,
+    pub(super) entry: &'a StoredTensor,
     pub(super) shape: Vec<i64>,
     pub(super) bytes: usize,
     /// Of the first run, in the file.
@@ -36,7 +36,7 @@ pub(super) struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    pub(super) fn new(entry: &'a Entry, slices: &[TenonSlice]) -> Result<Self> {
+    pub(super) fn new(entry: &'a StoredTensor, slices: &[TenonSlice]) -> Result<Self> {
         let refuse = |kind, why: &[u8]| {
             error(kind, format_args!("cannot read a slice of `{}`: {}", entry.name, Lossy(why)))
         };

@@ -3,7 +3,7 @@
 use super::checkpoint::Checkpoint;
 use super::part::Part;
 use super::progress::Progress;
-use super::staging::{Staging, is_host_memory, stream_after_work_on};
+use super::staging::{Staging, stream_after_work_on};
 use super::{arena, error, host};
 use crate::abi::{DLDevice, TenonSlice, device_type};
 use crate::container::{Map, MapBuilder};
@@ -12,7 +12,7 @@ use crate::dtype;
 use crate::error::{Lossy, Result, try_collect};
 use crate::function::FunctionObj;
 use crate::object::Ref;
-use crate::tensor::{Layout, Tensor, TensorObj};
+use crate::tensor::{Layout, Tensor, TensorObj, is_host_memory};
 use crate::value::Any;
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! Writes tensors as one safetensors file.
 
 use super::header::{LENGTH_BYTES, MAX_HEADER_BYTES};
-use super::staging::{Staging, is_host_memory, on_cpu, stream_after_work_on};
+use super::staging::{Staging, on_cpu, stream_after_work_on};
 use super::{ALIGNMENT, dtypes, error, folder, system_error};
 use crate::abi::{DLDevice, DLTensor};
 use crate::container::{MapBuilder, MapObj};
@@ -9,7 +9,7 @@ use crate::dtype;
 use crate::error::{Error, Lossy, Result, require_memory, try_collect};
 use crate::object::Owner;
 use crate::os::{Draft, Durability};
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::{Layout, Tensor, is_host_memory};
 use crate::value::Value;
 use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;

@@ -1,22 +1,16 @@
 //! Moves tensors of any strides and devices from and to the host, through two bounded buffers.
 
 use super::{ALIGNMENT, CPU};
-use crate::abi::{DLDataType, DLDevice, TenonSlice, device_type};
+use crate::abi::{DLDevice, TenonSlice, device_type};
 use crate::device::{self, Device, Event, Stream};
 use crate::env;
 use crate::error::Result;
 use crate::object::{Owner, Ref};
-use crate::tensor::{Description, Tensor, TensorObj};
+use crate::tensor::{BYTE, Description, Tensor, TensorObj, is_host_memory};
 use std::mem::MaybeUninit;
 
 /// There are two buffers of this size: the file is read into one while the other is uploaded.
 const BUFFER_BYTES: usize = 16 << 20;
-const BYTE: DLDataType = DLDataType { code: 1, bits: 8, lanes: 1 };
-
-/// Whether the host can read and write memory there.
-pub(super) fn is_host_memory(place: DLDevice) -> bool {
-    device_type::is_host_accessible(place.device_type)
-}
 
 /// Waits for the work that a caller has queued on its tensor, and gives a stream that can copy it.
 /// That is the environment's stream for a GPU's memory, and one of the CPU's for the host's.

@@ -8,13 +8,13 @@ use crate::{Bytes, Result, Value, ValueView};
 /// Whether an argument or a parameter borrows a tensor's elements, as a slice does.
 #[doc(hidden)]
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Loan {
+pub enum BorrowKind {
     None,
     Shared,
     Mutable,
 }
 
-impl Loan {
+impl BorrowKind {
     pub(crate) const fn is_some(self) -> bool {
         !matches!(self, Self::None)
     }
@@ -30,7 +30,7 @@ pub unsafe trait Arg {
     #[doc(hidden)]
     type Held;
     #[doc(hidden)]
-    const LOAN: Loan = Loan::None;
+    const BORROW: BorrowKind = BorrowKind::None;
     /// The first step, which does whatever can fail.
     #[doc(hidden)]
     fn hold(self) -> Result<Self::Held>;
@@ -50,9 +50,9 @@ pub unsafe trait Arg {
 pub unsafe trait Args {
     #[doc(hidden)]
     const BORROWS: bool;
-    /// Each argument's `LOAN` for a tuple, and empty for a slice.
+    /// Each argument's `BORROW` for a tuple, and empty for a slice.
     #[doc(hidden)]
-    const LOANS: &'static [Loan] = &[];
+    const BORROW_KINDS: &'static [BorrowKind] = &[];
     #[doc(hidden)]
     fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R>;
 }
@@ -80,11 +80,11 @@ macro_rules! by_value {
 pub(crate) use by_value;
 
 macro_rules! lent_values {
-    ($($type:ty: $loan:ident),*) => {$(
+    ($($type:ty: $borrow:ident),*) => {$(
         // SAFETY: the borrow keeps the value.
         unsafe impl Arg for &$type {
             type Held = Self;
-            const LOAN: Loan = Loan::$loan;
+            const BORROW: BorrowKind = BorrowKind::$borrow;
 
             #[inline]
             fn hold(self) -> Result<Self> {
@@ -130,7 +130,7 @@ unsafe impl<B: AsRef<[u8]>> Arg for Bytes<B> {
 // SAFETY: as for `A`.
 unsafe impl<A: Arg> Arg for Option<A> {
     type Held = Option<A::Held>;
-    const LOAN: Loan = A::LOAN;
+    const BORROW: BorrowKind = A::BORROW;
 
     #[inline]
     fn hold(self) -> Result<Self::Held> {
@@ -173,8 +173,8 @@ macro_rules! tuple {
     ($($name:ident: $type:ident)*) => {
         // SAFETY: each argument says whether it borrows.
         unsafe impl<$($type: Arg),*> Args for ($($type,)*) {
-            const BORROWS: bool = false $(|| $type::LOAN.is_some())*;
-            const LOANS: &'static [Loan] = &[$($type::LOAN),*];
+            const BORROWS: bool = false $(|| $type::BORROW.is_some())*;
+            const BORROW_KINDS: &'static [BorrowKind] = &[$($type::BORROW),*];
 
             #[inline(always)]
             fn with<Out>(self, body: impl FnOnce(&[ValueView]) -> Result<Out>) -> Result<Out> {

@@ -1,6 +1,6 @@
 //! Calls a typed Rust function with a caller's values.
 
-use crate::args::{Loan, for_each_arity};
+use crate::args::{BorrowKind, for_each_arity};
 use crate::container::{any_tensor, may_hold_tensors};
 use crate::convert::named;
 use crate::error::guard;
@@ -14,17 +14,17 @@ use std::ops::Range;
 /// the borrowed types in [the crate's table](crate#types).
 ///
 /// # Safety
-/// Only this crate implements it. `LOAN` says how it borrows a tensor's elements.
+/// Only this crate implements it. `BORROW` says how it borrows a tensor's elements.
 pub unsafe trait Param {
     /// The type, with the lifetime of one call.
     #[doc(hidden)]
     type During<'a>;
     #[doc(hidden)]
-    const LOAN: Loan = Loan::None;
+    const BORROW: BorrowKind = BorrowKind::None;
     #[doc(hidden)]
     fn describe() -> String;
     /// # Safety
-    /// Nothing else uses the tensor's elements in a way that the loan forbids.
+    /// Nothing else uses the tensor's elements in a way that the borrow forbids.
     #[doc(hidden)]
     unsafe fn read(value: &ValueView) -> Result<Self::During<'_>>;
 }
@@ -45,11 +45,11 @@ unsafe impl<T: FromValue> Param for T {
 
 /// Implements `Param` for a borrowed type, and for an option of it.
 macro_rules! borrowed_param {
-    ([$($generics:tt)*] $type:ty, $during:ty, $key:literal, $loan:ident, |$value:ident| $read:expr) => {
-        // SAFETY: each use of this macro gives the `Loan` that matches its type.
+    ([$($generics:tt)*] $type:ty, $during:ty, $key:literal, $borrow:ident, |$value:ident| $read:expr) => {
+        // SAFETY: each use of this macro gives the `BorrowKind` that matches its type.
         unsafe impl<$($generics)*> $crate::Param for $type {
             type During<'a> = $during;
-            const LOAN: $crate::args::Loan = $crate::args::Loan::$loan;
+            const BORROW: $crate::args::BorrowKind = $crate::args::BorrowKind::$borrow;
 
             fn describe() -> String {
                 $crate::convert::named($key)
@@ -64,7 +64,7 @@ macro_rules! borrowed_param {
         // SAFETY: as for the type itself.
         unsafe impl<$($generics)*> $crate::Param for Option<$type> {
             type During<'a> = Option<$during>;
-            const LOAN: $crate::args::Loan = $crate::args::Loan::$loan;
+            const BORROW: $crate::args::BorrowKind = $crate::args::BorrowKind::$borrow;
 
             fn describe() -> String {
                 $crate::convert::generic("Optional", &[$crate::convert::named($key)])
@@ -127,7 +127,7 @@ macro_rules! callable {
         where
             Body: Fn($($type),*) -> Out + for<'a> Fn($($type::During<'a>),*) -> Out,
         {
-            const BORROWS: bool = false $(|| $type::LOAN.is_some())*;
+            const BORROWS: bool = false $(|| $type::BORROW.is_some())*;
 
             fn schema(&self) -> String {
                 function_schema(&[$($type::describe()),*], &Out::schema())
@@ -140,10 +140,10 @@ macro_rules! callable {
                 fn apply<Out, $($type),*>(body: impl Fn($($type),*) -> Out, $($name: $type),*) -> Out {
                     body($($name),*)
                 }
-                let loans: &[Loan] = &[$($type::LOAN),*];
-                let [$($name),*] = args else { return Err(wrong_count(loans.len(), args.len())) };
-                if loans.iter().any(|loan| loan.is_some()) {
-                    refuse_aliases(args, loans, names)?;
+                let borrows: &[BorrowKind] = &[$($type::BORROW),*];
+                let [$($name),*] = args else { return Err(wrong_count(borrows.len(), args.len())) };
+                if borrows.iter().any(|borrow| borrow.is_some()) {
+                    refuse_aliases(args, borrows, names)?;
                 }
                 // SAFETY: by the caller's promise, and no other argument aliases a slice.
                 $(let $name = unsafe { $type::read($name) }.map_err(|why| blame(why, $name, args, names))?;)*
@@ -179,12 +179,12 @@ fn blame(error: Error, culprit: &ValueView, args: &[ValueView], names: &[&str]) 
 }
 
 /// Enforces Rust's rules for the slices, since a caller may pass one tensor twice.
-fn refuse_aliases(args: &[ValueView], loans: &[Loan], names: &[&str]) -> Result<()> {
-    for borrowed in (0..args.len()).filter(|&at| loans[at].is_some()) {
-        let is_mutable = loans[borrowed] == Loan::Mutable;
+fn refuse_aliases(args: &[ValueView], borrows: &[BorrowKind], names: &[&str]) -> Result<()> {
+    for borrowed in (0..args.len()).filter(|&at| borrows[at].is_some()) {
+        let is_mutable = borrows[borrowed] == BorrowKind::Mutable;
         // Two shared slices may overlap, and a mutable one is checked in its own turn.
         let others = (0..args.len()).filter(|&at| {
-            at != borrowed && (is_mutable || !loans[at].is_some()) && may_hold_tensors(&args[at])
+            at != borrowed && (is_mutable || !borrows[at].is_some()) && may_hold_tensors(&args[at])
         });
         for other in others {
             let Some(own) = host_span(&args[borrowed]) else { break };
@@ -224,7 +224,7 @@ pub unsafe fn answer(
         if count < 0 || (count > 0 && args.is_null()) || result.is_null() {
             return Err(Error::value("a call has a negative count, or NULL arguments or result"));
         }
-        // SAFETY: by the caller's promise.
+        // SAFETY: `args` holds `count` values and `result` is writable, as this function requires.
         unsafe { result.write(body(slice(args.cast(), count as usize))?.into_raw()) };
         Ok(())
     })

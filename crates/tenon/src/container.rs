@@ -71,7 +71,7 @@ fn collect<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
 /// # Safety
 /// The value is an Array or a List. A List must not change while its items are borrowed.
 unsafe fn items(sequence: &ValueView) -> &[ValueView] {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the value is a sequence that does not change meanwhile, as this function requires.
     unsafe {
         let cell = &*sequence.body::<TVMFFISeqCell>();
         slice(cell.data.cast(), cell.size as usize)
@@ -128,7 +128,8 @@ pub(crate) fn any_tensor(value: &ValueView, test: impl Fn(&ValueView) -> bool) -
         return Ok(test(value));
     }
     // Depth-first search. `seen` is needed because a List or a Dict can contain itself.
-    let (mut pending, mut seen) = (vec![value.to_value()?], HashSet::new());
+    let mut pending = vec![value.to_value()?];
+    let mut seen = HashSet::new();
     while let Some(next) = pending.pop() {
         seen.try_reserve(1)?;
         if !seen.insert(next.object()) {
@@ -177,7 +178,8 @@ macro_rules! sequence {
 
             /// Converts one item. A bad index is an `IndexError`.
             pub fn get<T: FromValue>(&self, index: usize) -> Result<T> {
-                let (this, len) = (Value::new(self)?, self.len());
+                let this = Value::new(self)?;
+                let len = self.len();
                 // SAFETY: the item is copied before anything can change the object.
                 let found = unsafe { items(&this) }.get(index).map(ValueView::to_value);
                 let missing = || Error::new("IndexError", format!("no item {index} among {len}"));

@@ -174,7 +174,8 @@ conversions!(Value, "Any", from: |value| value.to_value(), into: |value| Ok(valu
 
 conversions!(String, "ffi.String",
     from: |value| {
-        let (text, mut copy) = (value.as_str()?, String::new());
+        let text = value.as_str()?;
+        let mut copy = String::new();
         copy.try_reserve_exact(text.len())?;
         Ok(copy + text)
     },
@@ -206,7 +207,8 @@ crate::args::by_value!([] & Path);
 
 impl FromValue for Bytes {
     fn from_value(value: &ValueView) -> Result<Self> {
-        let (bytes, mut copy) = (value.as_bytes()?, Vec::new());
+        let bytes = value.as_bytes()?;
+        let mut copy = Vec::new();
         copy.try_reserve_exact(bytes.len())?;
         copy.extend_from_slice(bytes);
         Ok(Self(copy))

@@ -146,7 +146,8 @@ impl Error {
         unsafe {
             let with_cause = cause.as_ref().map(|cause| {
                 let cause = cause.to_object()?;
-                let (cause, context) = (cause.raw(), null_mut());
+                let cause = cause.raw();
+                let context = null_mut();
                 output!(TVMFFIErrorCreateWithCauseAndExtraContext(
                     &kind, &message, &trace, cause, context
                 ))

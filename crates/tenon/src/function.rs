@@ -178,6 +178,6 @@ unsafe extern "C" fn call_boxed<F: Fn(&[ValueView]) -> Result<Value>>(
 /// # Safety
 /// `context` is a `Box<T>`, which is not used again.
 pub(crate) unsafe extern "C" fn drop_boxed<T>(context: *mut c_void) {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `context` is a box that is not used again, as this function requires.
     drop_quietly(unsafe { Box::from_raw(context.cast::<T>()) });
 }

@@ -38,7 +38,8 @@ impl Object {
     pub fn new(type_key: &str, args: impl Args) -> Result<Self> {
         let key = c_string(type_key)?;
         refuse_loans(args, || type_key.to_owned())?.with(|args| {
-            let (values, count) = (args.as_ptr().cast(), args.len().try_into().unwrap_or(i32::MAX));
+            let values = args.as_ptr().cast();
+            let count = args.len().try_into().unwrap_or(i32::MAX);
             // SAFETY: whoever loaded the type's library vouched for it. The output is a new reference.
             unsafe { Handle::from_owned(output!(TenonObjectCreate(key.as_ptr(), values, count))?) }
                 .map(Self)
@@ -47,7 +48,8 @@ impl Object {
 
     /// Calls a method of its type or of an ancestor. A missing one is an `AttributeError`.
     pub fn call<R: FromValue>(&self, method: &str, args: impl Args) -> Result<R> {
-        let (object, method) = (self.0.raw(), c_string(method)?);
+        let object = self.0.raw();
+        let method = c_string(method)?;
         refuse_loans(args, || self.type_of().map(Type::key).unwrap_or_default())?.with(|args| {
             // SAFETY: whoever loaded the type's library vouched for it.
             unsafe {
@@ -68,7 +70,8 @@ impl Object {
 
     /// Sets a field. A missing or read-only one is an `AttributeError`.
     pub fn set(&self, field: &str, value: impl IntoValue) -> Result<()> {
-        let (field, value) = (c_string(field)?, value.into_value()?);
+        let field = c_string(field)?;
+        let value = value.into_value()?;
         // SAFETY: the handle is an object, and the value is valid.
         unsafe { check!(TenonObjectSetField(self.0.raw(), field.as_ptr(), &value.as_raw())) }
     }
@@ -82,7 +85,8 @@ impl Object {
 impl Type {
     /// Calls a static method. Any other takes its object as the first argument.
     pub fn call<R: FromValue>(self, method: &str, args: impl Args) -> Result<R> {
-        let (key, method) = (c_string(self.key())?, c_string(method)?);
+        let key = c_string(self.key())?;
+        let method = c_string(method)?;
         // SAFETY: the texts are C strings, and the output is a function.
         let method =
             unsafe { crate::handle::create!(TenonTypeGetMethod(key.as_ptr(), method.as_ptr())) };

@@ -15,14 +15,14 @@ pub(crate) fn byte_array(bytes: &[u8]) -> TVMFFIByteArray {
 /// `data` is NULL, or has `count` items that stay unchanged for `'a`.
 #[inline]
 pub(crate) unsafe fn slice<'a, T>(data: *const T, count: usize) -> &'a [T] {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `data` has `count` items that last for `'a`, as this function requires.
     if data.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(data, count) } }
 }
 
 /// # Safety
 /// The array is readable.
 pub(crate) unsafe fn lossy(array: TVMFFIByteArray) -> String {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the array is readable, as this function requires.
     String::from_utf8_lossy(unsafe { slice(array.data.cast(), array.size) }).into_owned()
 }
 

@@ -125,7 +125,7 @@ impl Type {
 /// The two are a record's count and array.
 unsafe fn members<T>(count: *const i32, array: *const *const T) -> &'static [T] {
     use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Acquire};
-    // SAFETY: by the caller's promise.
+    // SAFETY: the count and the array are one record's, as this function requires.
     unsafe {
         let count = AtomicI32::from_ptr(count.cast_mut()).load(Acquire);
         slice(AtomicPtr::<T>::from_ptr(array.cast_mut().cast()).load(Acquire), count as usize)

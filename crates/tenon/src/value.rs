@@ -251,7 +251,7 @@ impl Drop for Value {
 /// `object` is NULL, or a reference that the caller gives up.
 #[inline(never)]
 unsafe fn release(object: TVMFFIObjectHandle) {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the caller gives up this reference.
     drop(unsafe { Handle::from_owned(object) });
 }
 

@@ -25,7 +25,8 @@ impl<'a> View<'a> {
 
     #[inline]
     const fn plain(type_index: i32, v_int64: i64) -> Self {
-        let (length, payload) = (TVMFFIAnyLength { zero_padding: 0 }, TVMFFIAnyPayload { v_int64 });
+        let length = TVMFFIAnyLength { zero_padding: 0 };
+        let payload = TVMFFIAnyPayload { v_int64 };
         Self(TVMFFIAny { type_index, length, payload }, std::marker::PhantomData)
     }
 
@@ -64,7 +65,7 @@ impl<'a> View<'a> {
     /// `object` lives for `'a`.
     #[inline]
     pub unsafe fn object(object: TVMFFIObjectHandle) -> Self {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `object` is alive, as this function requires.
         Self::plain(unsafe { (*object.cast::<TVMFFIObject>()).type_index }, object as i64)
     }
 
@@ -91,7 +92,7 @@ impl<'a> View<'a> {
     #[inline]
     unsafe fn cell<T>(self, type_index: i32) -> Option<&'a T> {
         let header = self.bits() as *const TVMFFIObject;
-        // SAFETY: by the caller's promise.
+        // SAFETY: objects of this index have a `T` after their header, as this function requires.
         (self.type_index() == type_index).then(|| unsafe { &*header.add(1).cast() })
     }
 
@@ -146,7 +147,7 @@ impl Any {
     /// `object` is a reference that the caller gives up.
     #[inline]
     pub unsafe fn from_object(object: TVMFFIObjectHandle) -> Self {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the caller gives up this reference, so the object is alive.
         Self(unsafe { View::object(object) }.0)
     }
 
@@ -211,7 +212,7 @@ impl Drop for Any {
 pub unsafe fn bytes_of<'a>(array: TVMFFIByteArray) -> &'a [u8] {
     match array.size {
         0 => &[],
-        // SAFETY: by the caller's promise.
+        // SAFETY: the bytes last for `'a`, as this function requires.
         size => unsafe { std::slice::from_raw_parts(array.data.cast(), size) },
     }
 }

@@ -7,7 +7,7 @@ use crate::blocks::{self, Block};
 use crate::error::{self, new_value};
 use crate::function::Callable;
 use crate::interpreter::{self, Raised, Result, owned};
-use crate::kinds::{self, Entry, Kind};
+use crate::kinds::{self, CachedKind, Kind};
 use crate::thread::Thread;
 use crate::value::Value;
 use crate::{binding, callback, containers, environment, globals, hooks, stack};
@@ -94,7 +94,8 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// The view is used only while both `value` and `self` live.
     #[inline(always)]
     pub unsafe fn convert(&mut self, value: &Bound<'py, PyAny>) -> Result<View<'a>> {
-        let (object, class) = (value.as_ptr(), value.get_type_ptr());
+        let object = value.as_ptr();
+        let class = value.get_type_ptr();
         // SAFETY: the class is checked before each read.
         unsafe {
             if let Some(tensor) = binding::own_tensor(value) {
@@ -130,7 +131,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// # Safety
     /// As for `convert`, and `entry` is that of `value`'s class.
     #[inline(always)]
-    unsafe fn object(&mut self, value: &Bound<'py, PyAny>, entry: Entry) -> Result<View<'a>> {
+    unsafe fn object(&mut self, value: &Bound<'py, PyAny>, entry: CachedKind) -> Result<View<'a>> {
         // SAFETY: the kind says what `value` is an instance of.
         unsafe {
             match entry.kind() {
@@ -151,8 +152,13 @@ impl<'a, 'py> Arguments<'a, 'py> {
     /// # Safety
     /// As for `object`.
     #[inline(never)]
-    unsafe fn less_common(&mut self, value: &Bound<'py, PyAny>, entry: Entry) -> Result<View<'a>> {
-        let (py, object) = (self.py, value.as_ptr());
+    unsafe fn less_common(
+        &mut self,
+        value: &Bound<'py, PyAny>,
+        entry: CachedKind,
+    ) -> Result<View<'a>> {
+        let py = self.py;
+        let object = value.as_ptr();
         // SAFETY: the kind says what `value` is an instance of.
         unsafe {
             match entry.kind() {
@@ -228,7 +234,8 @@ impl<'a, 'py> Arguments<'a, 'py> {
         let mut views = Vec::new();
         views.try_reserve_exact(items.len()).map_err(error::no_memory)?;
         for item in items {
-            // SAFETY: by the caller's promise.
+            // SAFETY: the view is used only while `items` and `self` live, as this function
+            // requires.
             views.push(unsafe { self.convert(item) }?);
         }
         Ok(views)

@@ -91,7 +91,8 @@ pub fn to_binding<'py>(
 /// What the binding would pass to a function for `object`.
 #[pyfunction]
 pub fn from_binding(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    let (py, mut value) = (object.py(), Any::NONE);
+    let py = object.py();
+    let mut value = Any::NONE;
     let address = (value.as_mut_ptr() as usize).into_bound_py_any(py)?;
     interpreter::call(describe(py)?.take.bind(py), &[address, object.clone()])?;
     Ok(Value::new(value))
@@ -101,7 +102,7 @@ pub fn from_binding(object: &Bound<'_, PyAny>) -> PyResult<Value> {
 /// `object` has a pointer at `offset`.
 #[inline]
 unsafe fn field(object: *mut PyObject, offset: usize) -> *mut *mut c_void {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the object has a pointer at `offset`, as this function requires.
     unsafe { object.byte_add(offset).cast() }
 }
 
@@ -191,7 +192,8 @@ pub fn wrap_tensor(py: Python<'_>, tensor: Any) -> Result<Bound<'_, PyAny>> {
     else {
         return wrap(py, tensor.view(), None);
     };
-    let (class, dltensor) = (tensor_class(py, binding)?, std::ptr::from_ref(dltensor));
+    let class = tensor_class(py, binding)?;
+    let dltensor = std::ptr::from_ref(dltensor);
     // SAFETY: the class derives from the binding's tensor, which has these two fields, and whose
     // deallocation releases the handle.
     unsafe {
@@ -209,7 +211,8 @@ static BINDING_TENSOR: AtomicPtr<ffi::PyTypeObject> = AtomicPtr::new(null_mut())
 unsafe extern "C" fn deallocate_tensor(object: *mut PyObject) {
     // SAFETY: CPython passes an instance of `tensor_base`'s class, with the lock held.
     unsafe {
-        let (class, base) = (ffi::Py_TYPE(object), BINDING_TENSOR.load(Ordering::Acquire));
+        let class = ffi::Py_TYPE(object);
+        let base = BINDING_TENSOR.load(Ordering::Acquire);
         let offset = BINDING.get().and_then(|binding| binding.handle_offset);
         let handle = offset.map(|offset| *field(object, offset)).filter(|handle| !handle.is_null());
         let may_wait = |tensor: &View<'_>| {

@@ -29,7 +29,8 @@ fn with_converted<'py, T>(
     first: isize,
     work: impl FnOnce(&Arguments<'_, 'py>, *mut TVMFFIAny, i32) -> Result<T>,
 ) -> Result<T> {
-    let (mut inline, mut spilled) = ([MaybeUninit::uninit(); INLINE_ARGUMENTS], Vec::new());
+    let mut inline = [MaybeUninit::uninit(); INLINE_ARGUMENTS];
+    let mut spilled = Vec::new();
     let count = i32::try_from(args.len()).map_err(error::no_memory)?;
     let views = if args.len() <= INLINE_ARGUMENTS {
         &mut inline[..]
@@ -52,7 +53,7 @@ fn with_converted<'py, T>(
 #[inline(always)]
 unsafe fn without_lock(py: Python<'_>, call: impl FnOnce(*mut TVMFFIAny) -> c_int) -> Result<Any> {
     let mut result = Any::NONE;
-    // SAFETY: by the caller's promise.
+    // SAFETY: `call` touches no Python object, as this function requires.
     let status = unsafe { interpreter::detach(py, || call(result.as_mut_ptr())) };
     if status != 0 {
         // The ABI does not say what a failed call leaves there.
@@ -138,7 +139,8 @@ fn on_no_stream<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     let mut arguments = Arguments::new(py, thread, Purpose::Kernel, None);
     with_converted(&mut arguments, args, 0, |arguments, args, count| {
-        let (function, may_need_order) = (function.handle(), arguments.may_need_order);
+        let function = function.handle();
+        let may_need_order = arguments.may_need_order;
         // SAFETY: the function and the arguments outlive the call.
         let call = || unsafe {
             without_lock(py, |out| match may_need_order {
@@ -161,7 +163,8 @@ fn on_stream<'py>(
     function: View<'_>,
     args: &[Bound<'py, PyAny>],
 ) -> Result<Bound<'py, PyAny>> {
-    let (stream, function) = (block.stream().handle(), function.handle());
+    let stream = block.stream().handle();
+    let function = function.handle();
     Thread::with(|thread| {
         let mut arguments = Arguments::new(py, thread, Purpose::Kernel, Some(block));
         with_converted(&mut arguments, args, 0, |arguments, args, count| {
@@ -228,7 +231,8 @@ pub fn call_staged<'py>(
         return Err(PyValueError::new_err("`access` needs one entry for each argument"));
     }
     let py = args.py();
-    let (handle, function) = (stream.view().handle(), function.view().handle());
+    let handle = stream.view().handle();
+    let function = function.view().handle();
     let modes = access.map_or(null(), <[u8]>::as_ptr);
     blocks::within(py, stream, |block| {
         Thread::with(|thread| {
@@ -258,7 +262,8 @@ pub fn call_global<'py>(
     args: &Bound<'py, PyTuple>,
     skip: isize,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, function) = (args.py(), function.view().handle());
+    let py = args.py();
+    let function = function.view().handle();
     let block = blocks::innermost(py)?;
     let block = block.as_ref().map(Bound::get);
     let result = Thread::with(|thread| {

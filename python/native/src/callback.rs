@@ -17,7 +17,8 @@ use tenon_sys::*;
 const STACK_ROOM: usize = 96 << 10;
 
 pub fn create(callable: &Bound<'_, PyAny>) -> Result<Any> {
-    let (context, release) = (callable.as_ptr().cast(), Some(interpreter::release as _));
+    let context = callable.as_ptr().cast();
+    let release = Some(interpreter::release as _);
     // SAFETY: on success the function owns the reference that is added below.
     let function = unsafe {
         new_object(callable.py(), |out| TVMFFIFunctionCreate(context, Some(enter), release, out))

@@ -30,7 +30,7 @@ pub unsafe fn new_object(
 ) -> Result<Any> {
     let mut handle = null_mut();
     check(py, make(&mut handle))?;
-    // SAFETY: by the caller's promise.
+    // SAFETY: `make` returned 0, so it has written a new reference.
     Ok(unsafe { Any::from_object(handle) })
 }
 
@@ -43,7 +43,8 @@ pub fn new_value(py: Python<'_>, make: impl FnOnce(*mut TVMFFIAny) -> c_int) -> 
 
 /// An object that stands for a Python object, and keeps it alive.
 pub fn opaque(object: &Bound<'_, PyAny>) -> Result<Any> {
-    let (address, release) = (object.as_ptr().cast(), Some(interpreter::release as _));
+    let address = object.as_ptr().cast();
+    let release = Some(interpreter::release as _);
     // SAFETY: on success the new object owns the reference that is added below.
     let opaque = unsafe {
         new_object(object.py(), |out| {
@@ -124,7 +125,8 @@ fn to_error(exception: &Bound<'_, PyAny>) -> Result<Any> {
     });
     let [kind, message, backtrace] = texts.each_ref().map(|text| byte_array(text));
     let context = opaque(exception)?;
-    let (cause, context) = (null_mut(), context.view().handle());
+    let cause = null_mut();
+    let context = context.view().handle();
     // SAFETY: the texts and the context outlive the call.
     unsafe {
         new_object(py, |out| {

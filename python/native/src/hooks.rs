@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 
 type Object<'py> = Bound<'py, PyAny>;
 /// DLPack's device type, and an id.
-type Place = (i32, i32);
+type DeviceId = (i32, i32);
 
 /// Makes a field of `Hooks` for each declaration, and a function that calls it.
 macro_rules! hooks {
@@ -61,7 +61,7 @@ hooks! {
 
     /// Has a framework's native stream wait for a stream on the same device.
     fn precede_framework(stream: Value, native: usize) -> Object<'py>;
-    fn warn_of_stray_tensor(tensor: Place, stream: Place) -> Object<'py>;
+    fn warn_of_stray_tensor(tensor: DeviceId, stream: DeviceId) -> Object<'py>;
 
     /// `None` for a release whose layout has not been checked.
     fn torch_offsets() -> Option<torch::Offsets>;

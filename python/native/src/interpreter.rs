@@ -133,7 +133,7 @@ pub unsafe fn detach<T>(_py: Python<'_>, work: impl FnOnce() -> T) -> T {
 /// `object` is a new reference, or NULL with an exception set.
 #[inline]
 pub unsafe fn owned(py: Python<'_>, object: *mut PyObject) -> Result<Bound<'_, PyAny>> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `object` is NULL or a new reference, as this function requires.
     unsafe { Bound::from_owned_ptr_or_opt(py, object) }.ok_or(Raised)
 }
 
@@ -144,7 +144,9 @@ pub fn call<'py>(
 ) -> Result<Bound<'py, PyAny>> {
     // SAFETY: a `Bound` is laid out as its pointer, and shows that this thread holds the lock.
     unsafe {
-        let (target, start, count) = (callable.as_ptr(), args.as_ptr().cast(), args.len());
+        let target = callable.as_ptr();
+        let start = args.as_ptr().cast();
+        let count = args.len();
         owned(callable.py(), or_park!(PyObject_VectorcallDict(target, start, count, null_mut())))
     }
 }
@@ -167,7 +169,7 @@ pub fn discard(object: Bound<'_, PyAny>) {
 /// # Safety
 /// `object` is a reference that the caller gives up.
 pub unsafe extern "C" fn release(object: *mut c_void) {
-    // SAFETY: by the caller's promise.
+    // SAFETY: the caller gives up this reference.
     attach(|py| discard(unsafe { Bound::from_owned_ptr(py, object.cast()) }));
 }
 
@@ -186,7 +188,9 @@ pub fn has_exception(_py: Python<'_>) -> bool {
 #[cold]
 #[allow(deprecated, reason = "its replacement needs Python 3.12")]
 pub fn take_exception(py: Python<'_>, _: Raised) -> Bound<'_, PyAny> {
-    let (mut kind, mut value, mut traceback) = (null_mut(), null_mut(), null_mut());
+    let mut kind = null_mut();
+    let mut value = null_mut();
+    let mut traceback = null_mut();
     // SAFETY: the lock is held, and each of the three is NULL or a reference that is now ours.
     unsafe {
         if !has_exception(py) {
@@ -207,14 +211,16 @@ pub fn take_exception(py: Python<'_>, _: Raised) -> Bound<'_, PyAny> {
 #[cold]
 #[allow(deprecated, reason = "its replacement needs Python 3.12")]
 pub fn raise(exception: Bound<'_, PyAny>) -> Raised {
-    let (py, object) = (exception.py(), exception.as_ptr());
+    let py = exception.py();
+    let object = exception.as_ptr();
     // SAFETY: the lock is held. Only an exception has its context read, and `PyErr_Restore` takes
     // over its three references.
     unsafe {
         let has_context = ffi::PyExceptionInstance_Check(object) != 0
             && Bound::from_owned_ptr_or_opt(py, ffi::PyException_GetContext(object)).is_some();
         if has_context {
-            let (class, traceback) = (exception.get_type(), ffi::PyException_GetTraceback(object));
+            let class = exception.get_type();
+            let traceback = ffi::PyException_GetTraceback(object);
             ffi::PyErr_Restore(class.into_ptr(), exception.into_ptr(), traceback);
         } else {
             // This makes the exception that is being handled, if any, its context.

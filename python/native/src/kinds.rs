@@ -32,7 +32,7 @@ pub enum Kind {
 /// no address uses. One word is read and replaced with no lock. An entry owns a reference to its
 /// class, so that no other class can get that address.
 #[derive(Clone, Copy)]
-pub struct Entry(usize);
+pub struct CachedKind(usize);
 
 const ADDRESS_BITS: u32 = 48;
 const SLOTS: usize = 256;
@@ -43,7 +43,7 @@ static CACHE: [AtomicUsize; SLOTS + PROBES] = [const { AtomicUsize::new(0) }; _]
 /// Exchange tables, which live as long as the process. The first stays 0, for classes with none.
 static TABLES: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; _];
 
-impl Entry {
+impl CachedKind {
     fn class(self) -> usize {
         self.0 & ((1 << ADDRESS_BITS) - 1)
     }
@@ -69,9 +69,9 @@ fn slots_of(class: usize) -> &'static [AtomicUsize] {
 }
 
 #[inline]
-pub fn of(value: &Bound<'_, PyAny>) -> Result<Entry> {
+pub fn of(value: &Bound<'_, PyAny>) -> Result<CachedKind> {
     let class = value.get_type_ptr() as usize;
-    let mut entries = slots_of(class).iter().map(|slot| Entry(slot.load(Ordering::Acquire)));
+    let mut entries = slots_of(class).iter().map(|slot| CachedKind(slot.load(Ordering::Acquire)));
     entries.find(|entry| entry.class() == class).map_or_else(|| learn(value), Ok)
 }
 
@@ -84,22 +84,23 @@ fn index_of(table: usize) -> Option<usize> {
 }
 
 #[cold]
-fn learn(value: &Bound<'_, PyAny>) -> Result<Entry> {
-    let (py, class) = (value.py(), value.get_type());
+fn learn(value: &Bound<'_, PyAny>) -> Result<CachedKind> {
+    let py = value.py();
+    let class = value.get_type();
     let (kind, table) = hooks::classify(py, &class)?;
     let (kind, table) = index_of(table).map_or((Kind::Other, 0), |index| (kind, index));
     let tag = (table << 8 | kind as usize) << ADDRESS_BITS;
     let address = class.as_ptr() as usize;
     if address >> ADDRESS_BITS != 0 {
-        return Ok(Entry(tag));
+        return Ok(CachedKind(tag));
     }
     let slots = slots_of(address);
     // Relaxed: this only picks a slot, and the swap says what was in it.
     let slot = slots.iter().find(|slot| slot.load(Ordering::Relaxed) == 0).unwrap_or(&slots[0]);
-    let evicted = Entry(slot.swap(tag | class.into_ptr() as usize, Ordering::AcqRel));
+    let evicted = CachedKind(slot.swap(tag | class.into_ptr() as usize, Ordering::AcqRel));
     // SAFETY: the entry was empty, or owned a reference to its class.
     if let Some(class) = unsafe { Bound::from_owned_ptr_or_opt(py, evicted.class() as *mut _) } {
         interpreter::discard(class);
     }
-    Ok(Entry(tag))
+    Ok(CachedKind(tag))
 }

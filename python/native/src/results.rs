@@ -28,7 +28,8 @@ pub fn scalar<'py>(py: Python<'py>, value: View<'_>) -> Option<Result<Bound<'py,
 }
 
 fn bytes<'py>(py: Python<'py>, content: &[u8]) -> Result<Bound<'py, PyAny>> {
-    let (start, size) = (content.as_ptr().cast(), content.len() as isize);
+    let start = content.as_ptr().cast();
+    let size = content.len() as isize;
     // SAFETY: as in `scalar`.
     unsafe { owned(py, ffi::PyBytes_FromStringAndSize(start, size)) }
 }
@@ -42,7 +43,8 @@ pub fn convert(py: Python<'_>, value: Any) -> Result<Bound<'_, PyAny>> {
         index::TENSOR => binding::wrap_tensor(py, value),
         index::SMALL_STR | index::STR => {
             let text = value.content();
-            let (start, size) = (text.as_ptr().cast(), text.len() as isize);
+            let start = text.as_ptr().cast();
+            let size = text.len() as isize;
             // SAFETY: as in `scalar`.
             unsafe { owned(py, ffi::PyUnicode_FromStringAndSize(start, size)) }
         }

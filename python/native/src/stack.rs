@@ -14,7 +14,9 @@ thread_local! {
 /// 0 if the system cannot say.
 #[cold]
 fn lowest_address() -> usize {
-    let (mut attributes, mut start, mut size) = (MaybeUninit::uninit(), null_mut(), 0);
+    let mut attributes = MaybeUninit::uninit();
+    let mut start = null_mut();
+    let mut size = 0;
     // SAFETY: the attributes are read and destroyed only once they have been written.
     unsafe {
         if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {

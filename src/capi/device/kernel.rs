@@ -72,7 +72,8 @@ pub unsafe extern "C" fn TenonKernelLaunch(
 ) -> c_int {
     // SAFETY: by the contract above.
     guard(|| unsafe {
-        let (kernel, config) = (kernel.object::<Kernel>("kernel")?, config.get("config")?);
+        let kernel = kernel.object::<Kernel>("kernel")?;
+        let config = config.get("config")?;
         let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
         let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
         let stream = stream.object::<Stream>("stream")?;
@@ -141,12 +142,13 @@ pub unsafe extern "C" fn TenonTritonLoad(
 /// The config's attributes are NULL, or as many as it says.
 #[inline(always)]
 unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttribute; 3]>> {
-    let (mut attributes, count) = (SmallVec::new(), config.num_attributes);
+    let mut attributes = SmallVec::new();
+    let count = config.num_attributes;
     if count < 0 || count > 0 && config.attributes.is_null() {
         return Err(Error::value(format!("cannot read {count} attributes: a bad count, or NULL")));
     }
     for at in 0..count as usize {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the config has this many attributes, as this function requires.
         let TenonLaunchAttribute { kind, value } = unsafe { config.attributes.add(at).read() };
         attributes.try_extend(match kind {
             _ if kind == kTenonLaunchCluster as i32 => Some(LaunchAttribute::Cluster(value)),

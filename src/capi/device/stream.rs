@@ -230,7 +230,8 @@ pub unsafe extern "C" fn TenonStreamCall(
     result: Out<'_, TVMFFIAny>,
 ) -> c_int {
     result.fill("result", || {
-        let (stream, function) = (stream.object::<Stream>("stream")?, function.object("function")?);
+        let stream = stream.object::<Stream>("stream")?;
+        let function = function.object("function")?;
         // SAFETY: by the contract above.
         let args = unsafe { arguments(args, count.into()) }?;
         Ok(stream.call(function, args)?.into_raw())
@@ -282,7 +283,8 @@ pub unsafe extern "C" fn TenonStreamCallStaged(
     result: Out<'_, TVMFFIAny>,
 ) -> c_int {
     result.fill("result", || {
-        let (stream, function) = (stream.object::<Stream>("stream")?, function.object("function")?);
+        let stream = stream.object::<Stream>("stream")?;
+        let function = function.object("function")?;
         // SAFETY: by the contract above.
         let args = unsafe { arguments(args, count.into()) }?;
         // SAFETY: by the contract above.

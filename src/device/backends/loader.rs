@@ -47,7 +47,7 @@ impl DriverFile {
     /// # Safety
     /// `F` is the type of a pointer to the function of that name.
     pub(crate) unsafe fn function<F: Copy>(self, name: &str) -> Result<F> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `F` is the function's type, as this function requires.
         unsafe { self.0.function(name) }.ok_or_else(|| {
             let path = self.0.file().and_then(|file| file.path()).unwrap_or(Path::new("driver"));
             Error::runtime(format!("{}: undefined symbol: {name}", path.display()))
@@ -75,7 +75,7 @@ pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
 /// # Safety
 /// `text` is NULL, or a C string.
 pub(crate) unsafe fn text_at(text: *const c_char) -> Option<String> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `text` is not NULL, so it is a C string, as this function requires.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 

@@ -93,7 +93,9 @@ pub(crate) fn copy(
         if !policy.accepts(runs / height, height * plan.run, plan.element) {
             return Ok(false);
         }
-        let (from_pitch, to_pitch, width) = (from as usize, to as usize, plan.run);
+        let from_pitch = from as usize;
+        let to_pitch = to as usize;
+        let width = plan.run;
         let copied = walk(&outer, plan.from, plan.to, &mut |from, to| {
             let rows =
                 Rows { from, from_pitch, to, to_pitch, width, height, path, stream, _valid: () };

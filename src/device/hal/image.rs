@@ -3,6 +3,7 @@
 
 use super::{ImageHandle, Unique, kind};
 use crate::error::{Error, Result};
+use crate::value::without_bom;
 use object::LittleEndian;
 use object::elf::{ELFCLASS32, ELFDATA2MSB, ELFMAG, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
@@ -29,7 +30,7 @@ pub(crate) struct ImageBytes {
 impl ImageBytes {
     pub(crate) fn copy_of(bytes: &[u8]) -> Result<Self> {
         // Editors on Windows start a text with a byte order mark.
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = without_bom(bytes);
         let mut buffer = Vec::<u8>::new();
         buffer.try_reserve_exact(ALIGNMENT + bytes.len() + PADDING)?;
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;

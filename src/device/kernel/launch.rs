@@ -80,7 +80,8 @@ impl Kernel {
     ) -> Result<()> {
         let device = self.image.device;
         StreamHandle::with_environment(device.id, |stream| {
-            // SAFETY: by the caller's promise.
+            // SAFETY: each value has its declared size and suits the kernel, as this function
+            // requires.
             let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, stream) };
             self.queue(&device.context, &call)
         })

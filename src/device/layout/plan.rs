@@ -34,7 +34,8 @@ pub(crate) struct Plan {
 impl Plan {
     /// The views have one shape and dtype, and are not empty.
     pub(crate) fn new(source: &View, target: &View) -> Self {
-        let (mut from, mut to) = (source.address, target.address);
+        let mut from = source.address;
+        let mut to = target.address;
         let mut given = SmallVec::<[Dim; 4]>::new();
         for (read, written) in source.axes.iter().zip(&target.axes) {
             let dim = Dim { extent: read.extent, from: read.stride, to: written.stride };
@@ -47,7 +48,8 @@ impl Plan {
             }
         }
         given.sort_unstable_by_key(|dim| dim.to);
-        let (mut run, mut dims) = (source.element, SmallVec::<[Dim; 4]>::new());
+        let mut run = source.element;
+        let mut dims = SmallVec::<[Dim; 4]>::new();
         for dim in given {
             let continues = |inner: &Dim| {
                 let next = |stride: isize| stride.checked_mul(inner.extent as isize);

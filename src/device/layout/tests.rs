@@ -20,7 +20,8 @@ fn axes() -> impl Strategy<Value = Axes> {
 proptest! {
     #[test]
     fn overlap_agrees_with_enumeration(a in axes(), b in axes(), shift in 0..60usize) {
-        let (first, second) = (View::of_axes(1000, &a), View::of_axes(1000 + shift, &b));
+        let first = View::of_axes(1000, &a);
+        let second = View::of_axes(1000 + shift, &b);
         let own: HashSet<_> = offsets(1000, &a).into_iter().collect();
         let shares = offsets(1000 + shift, &b).iter().any(|at| own.contains(at));
         prop_assert_eq!(first.overlap(&second), if shares { Overlap::Yes } else { Overlap::No });
@@ -30,7 +31,8 @@ proptest! {
 
     #[test]
     fn a_plan_pairs_the_same_bytes(source in axes(), is_reversed: bool) {
-        let (mut target, mut stride) = (source.clone(), if is_reversed { -1 } else { 1 });
+        let mut target = source.clone();
+        let mut stride = if is_reversed { -1 } else { 1 };
         for axis in target.iter_mut().rev() {
             (axis.1, stride) = (stride, stride * axis.0 as isize);
         }

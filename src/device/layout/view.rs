@@ -48,7 +48,8 @@ impl<'a> View<'a> {
     /// Elements that do not end on a byte are moved as the bytes that hold them.
     pub(crate) fn of(layout: Layout<'a>) -> Result<Self> {
         layout.require_data()?;
-        let (raw, bytes) = (layout.raw, layout.compact_bytes()?);
+        let raw = layout.raw;
+        let bytes = layout.compact_bytes()?;
         let address = (raw.data as usize).wrapping_add(raw.byte_offset as usize);
         let mut view = Self::run(address, 0, raw.device);
         if bytes == 0 {
@@ -64,7 +65,8 @@ impl<'a> View<'a> {
             let tail_bits = (layout.elements as u64 % 8 * bits % 8) as u8;
             return Ok(Self { tail_bits, ..Self::run(address, bytes, raw.device) });
         };
-        let (mut compact, mut span) = (1, element as i128);
+        let mut compact = 1;
+        let mut span = element as i128;
         for (axis, &extent) in layout.shape.iter().enumerate().rev().filter(|axis| *axis.1 > 1) {
             let stride = i128::from(layout.strides.map_or(compact, |given| given[axis]));
             let stride = stride * element as i128;
@@ -123,7 +125,8 @@ impl<'a> View<'a> {
     /// The addresses of its lowest and highest bytes.
     pub(crate) fn bounds(&self) -> [i128; 2] {
         let reaches = self.axes.iter().map(|axis| (axis.extent - 1) as i128 * axis.stride as i128);
-        let (below, above) = (reaches.clone().filter(|&by| by < 0), reaches.filter(|&by| by > 0));
+        let below = reaches.clone().filter(|&by| by < 0);
+        let above = reaches.filter(|&by| by > 0);
         let first = self.address as i128;
         [first + below.sum::<i128>(), first + above.sum::<i128>() + self.element as i128 - 1]
     }
@@ -134,7 +137,8 @@ impl<'a> View<'a> {
         let mut axes = self.axes.clone();
         let mut order: SmallVec<[_; 4]> = axes.iter_mut().filter(|axis| axis.stride != 0).collect();
         order.sort_by_key(|axis| axis.stride.abs());
-        let (mut bytes, mut first) = (self.element, 0);
+        let mut bytes = self.element;
+        let mut first = 0;
         for axis in order {
             first += if axis.stride < 0 { (axis.extent - 1) * bytes } else { 0 };
             axis.stride = axis.stride.signum() * bytes as isize;

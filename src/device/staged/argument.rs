@@ -73,7 +73,8 @@ pub(super) struct Host<'a> {
 
 impl<'a> Host<'a> {
     fn of_tensor(layout: Layout<'a>) -> Result<Self> {
-        let (view, is_contiguous) = (View::of(layout)?, layout.is_contiguous());
+        let view = View::of(layout)?;
+        let is_contiguous = layout.is_contiguous();
         Ok(Self { view, shape: layout.shape.into(), dtype: layout.raw.dtype, is_contiguous })
     }
 
@@ -165,7 +166,8 @@ pub(super) fn choose_all<'a>(
             choice => choice,
         };
         let choice = choice.map_err(|why| {
-            let (kind, why) = (arg.type_key(), Lossy(why.message()));
+            let kind = arg.type_key();
+            let why = Lossy(why.message());
             Error::value(format!("cannot stage argument #{at} ({kind}): {why}"))
         })?;
         let Some((host, direction)) = choice else { continue };
@@ -229,7 +231,8 @@ fn choose<'a>(
     let is_read_only = arg.downcast::<DLTensor>().is_some_and(|tensor| tensor.is_read_only());
     let passes = device.reaches(raw.device) && !is_host(raw.device);
     if !passes && !Device::host().reaches(raw.device) {
-        let (theirs, ours) = (Named(raw.device), Named(device.id));
+        let theirs = Named(raw.device);
+        let ours = Named(device.id);
         return refuse(format!("it is on {theirs}, but the stream is on {ours}"));
     }
     if must_be_writable && is_read_only {

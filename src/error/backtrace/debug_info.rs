@@ -26,7 +26,8 @@ pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)
     /// The latest used is last.
     static OPEN: PerProcess<Mutex<Vec<Open>>> = PerProcess::new();
 
-    let (identity, mut files) = (binary.identity(), lock(OPEN.get()));
+    let identity = binary.identity();
+    let mut files = lock(OPEN.get());
     let known = files.iter().position(|open| open.identity == identity).map(|at| files.remove(at));
     let Some(file) = known.or_else(|| open(binary)) else { return };
     // Asked each time, since a compilation unit is parsed when it is first needed.
@@ -71,7 +72,8 @@ fn current_path(binary: LoadedFile<'_>) -> Option<PathBuf> {
 /// the size of a parsed record over its smallest usual size in the file, with room for growth.
 fn working_memory(path: &Path) -> Option<usize> {
     const LEAST: u64 = 2 << 20;
-    let (file, endian) = (&ReadCache::new(File::open(path).ok()?), NativeEndian);
+    let file = &ReadCache::new(File::open(path).ok()?);
+    let endian = NativeEndian;
     let sections = FileHeader64::parse(file).ok()?.sections(endian, file).ok()?;
     let total = sections.iter().fold(LEAST, |total, section| {
         let name = sections.section_name(endian, section).unwrap_or_default();

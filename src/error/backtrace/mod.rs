@@ -116,7 +116,9 @@ impl Trace {
     /// Adds frames while they are known, and gives the call sites from the first that is not.
     #[inline(always)]
     fn add_known(&mut self, sites: &Sites) -> Vec<usize> {
-        let (mut unknown, mut file, mut identity) = (Vec::new(), None::<LoadedFile<'_>>, None);
+        let mut unknown = Vec::new();
+        let mut file = None::<LoadedFile<'_>>;
+        let mut identity = None;
         unwind::for_each_frame(|return_address| {
             // A call can be the last instruction of its function, so look just before its return.
             let address = return_address - 1;
@@ -203,7 +205,8 @@ pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
         return &EMPTY.0;
     }
     trace.push(0);
-    let (description, mut cache) = (byte_array(&trace[..trace.len() - 1]), ThreadCache::take());
+    let description = byte_array(&trace[..trace.len() - 1]);
+    let mut cache = ThreadCache::take();
     cache.lent = (trace, description);
     let lent = &raw const cache.lent.1;
     cache.put_back();

@@ -11,7 +11,7 @@ use crate::observe::elements::{self, TensorRef};
 use crate::observe::find::Found;
 use crate::observe::streams::Streams;
 use crate::tensor::{Layout, Tensor, TensorObj};
-use crate::trace::say_once;
+use crate::trace::warn_once;
 use crate::value::{Any, AnyView};
 use foldhash::HashMap;
 
@@ -86,7 +86,7 @@ impl<'a> Copies<'a> {
                  which under check=bounds has a copy, so its results may be wrong; the filter \
                  -{name} leaves it out"
             );
-            say_once(format_args!("shares {name}"), notice);
+            warn_once(format_args!("shares {name}"), notice);
         }
         let mut verdict = Ok(());
         for block in &mut blocks {
@@ -100,7 +100,7 @@ impl<'a> Copies<'a> {
                 "`{name}` keeps a tensor that it is given, which under check=bounds is a copy, so \
                  later writes to one miss the other; the filter -{name} leaves it out"
             );
-            say_once(format_args!("keeps {name}"), notice);
+            warn_once(format_args!("keeps {name}"), notice);
         }
         verdict
     }

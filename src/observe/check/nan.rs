@@ -7,7 +7,7 @@ use crate::observe::elements::Elements;
 use crate::observe::find::{self, Found};
 use crate::observe::float::Float;
 use crate::signature::Access;
-use crate::trace::say_once;
+use crate::trace::warn_once;
 use crate::value::Value;
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -89,7 +89,7 @@ impl<'a> Before<'a> {
                  it is an output, the check cannot tell whether the call wrote that again: clear \
                  it first, or declare the function's signature"
             );
-            say_once(format_args!("stale {name}"), notice);
+            warn_once(format_args!("stale {name}"), notice);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::error::{Result, descend};
 use crate::object::invalid_object;
 use crate::observe::describe::Described;
 use crate::observe::elements::{Elements, TensorRef};
-use crate::observe::find::Place;
+use crate::observe::find::ValuePath;
 use crate::observe::float::Float;
 use crate::value::{AnyView, Value};
 use foldhash::HashSet;
@@ -42,7 +42,7 @@ impl Comparison {
         &mut self,
         saved: &Value,
         now: &Value,
-        place: Place,
+        place: ValuePath,
     ) -> Result<Option<String>> {
         let shape = |value| Value::downcast::<TVMFFIShapeCell>(value).map(|it| it.extents());
         let agrees = if saved.is_identical(&AnyView::from(invalid_object())) {
@@ -97,7 +97,7 @@ impl Comparison {
         &mut self,
         saved: &Items<'_>,
         now: &Items<'_>,
-        place: Rc<Place>,
+        place: Rc<ValuePath>,
     ) -> Result<Option<String>> {
         for (at, ((key, ours), (_, theirs))) in saved.iter().zip(now.iter()).enumerate() {
             let theirs = match (key, now) {
@@ -122,7 +122,7 @@ impl Comparison {
         &self,
         saved: &Elements<'_>,
         now: &Elements<'_>,
-        place: &Place,
+        place: &ValuePath,
     ) -> Result<Option<String>> {
         let ours = saved.memory.to_vec()?;
         let theirs = now.memory.to_vec()?;

@@ -213,7 +213,7 @@ impl Decoded {
 pub(crate) fn read_for_fuzzing(input: &[u8]) -> Result<()> {
     use super::compare::Comparison;
     use super::record::{CallRecord, Contents, ResultRecord};
-    use crate::observe::{elements::HOST, find::Place};
+    use crate::observe::{elements::HOST, find::ValuePath};
     drop(record::read::<CallRecord>(input));
     let body = &input[..input.iter().rposition(|&byte| byte == b',').unwrap_or(0)];
     let record: ResultRecord = record::read(&record::seal(body.into()))?;
@@ -224,7 +224,7 @@ pub(crate) fn read_for_fuzzing(input: &[u8]) -> Result<()> {
     first.pass(|views| super::encode::snapshot(views, None, |_, _| Ok(())))?;
     let mut comparison = Comparison::default();
     for (saved, now) in first.arguments.iter().zip(&second.arguments) {
-        assert_eq!(comparison.difference(saved, now, Place::Result)?, None);
+        assert_eq!(comparison.difference(saved, now, ValuePath::Result)?, None);
     }
     Ok(())
 }

@@ -8,8 +8,8 @@ use crate::abi::{DLDataType, TVMFFIShapeCell, index};
 use crate::container::{Items, is_container};
 use crate::convert::to_decimal;
 use crate::error::{Lossy, Result, descend};
-use crate::observe::elements::{self, BYTE, Elements, Memory, TensorRef};
-use crate::tensor::Layout;
+use crate::observe::elements::{self, Elements, Memory, TensorRef};
+use crate::tensor::{BYTE, Layout};
 use crate::value::{AnyView, TextKind, Value};
 use foldhash::HashMap;
 

@@ -6,7 +6,7 @@
 use super::BEFORE;
 use crate::os;
 use crate::sync::Mutex;
-use crate::trace::{Ids, OutputPath, Shown, say, say_once};
+use crate::trace::{Ids, OutputPath, Shown, warn, warn_once};
 use std::collections::VecDeque;
 use std::fs::{self};
 use std::io::{self, ErrorKind};
@@ -149,7 +149,7 @@ impl Folder {
     /// is told on each process's first use.
     pub(super) fn space(&self, limit: u64) -> Option<Space<'_>> {
         if self.state.lock().process != Ids::here().process {
-            self.open().unwrap_or_else(say);
+            self.open().unwrap_or_else(warn);
         }
         let is_usable = self.state.lock().is_usable;
         is_usable.then(|| Space { folder: self, limit, bytes: 0 })
@@ -230,7 +230,7 @@ impl Space<'_> {
                  oldest calls are being deleted",
                 Shown::path(&self.folder.path())
             );
-            say_once(&notice, &notice);
+            warn_once(&notice, &notice);
         }
         oldest.iter().for_each(|call| self.folder.delete(call));
         Ok(())

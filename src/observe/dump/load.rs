@@ -14,7 +14,7 @@ use crate::observe::elements::HOST;
 use crate::observe::library;
 use crate::os;
 use crate::tensor::TensorObj;
-use crate::trace::{Shown, say};
+use crate::trace::{Shown, warn};
 use crate::value::{Any, AnyView};
 use crate::weights;
 use serde::de::DeserializeOwned;
@@ -39,7 +39,7 @@ pub(crate) fn load_arguments(folder: &Path, device: Option<DLDevice>) -> Result<
     let values = record.values()?.map_err(Error::value)?;
     let decoded = read_values(&call, BEFORE, values, &placement(values, device))?;
     if let Some(why) = &decoded.unsaved {
-        say(format_args!("{why}; None stands for it"));
+        warn(format_args!("{why}; None stands for it"));
     }
     let is_saved = |arg: &Any| !arg.is_identical(&AnyView::from(invalid_object()));
     let arguments = decoded.arguments().iter();

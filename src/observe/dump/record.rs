@@ -4,6 +4,7 @@
 use crate::abi::{DLDataType, DLDevice};
 use crate::error::{Error, Result};
 use crate::observe::check::Checks;
+use crate::value::without_bom;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
@@ -257,7 +258,7 @@ pub(super) fn read<T: DeserializeOwned>(file: &[u8]) -> Result<T> {
         true => damaged(why),
         false => damaged(format_args!("it is not JSON ({why})")),
     };
-    let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
+    let file = without_bom(file);
     let envelope: Envelope = serde_json::from_slice(file).map_err(malformed)?;
     if envelope.format != FORMAT {
         return Err(damaged("it is not a record of Tenon's"));

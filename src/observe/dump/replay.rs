@@ -14,7 +14,7 @@ use crate::module::{self, Binding, Method};
 use crate::observe::call::{Call, Callee};
 use crate::observe::check::{Checked, Checks};
 use crate::observe::elements::HOST;
-use crate::observe::find::{self, Place};
+use crate::observe::find::{self, ValuePath};
 use crate::observe::library;
 use crate::observe::streams::Streams;
 use crate::os;
@@ -181,9 +181,10 @@ impl Replay<'_> {
         let is_scratch = |at| signature.is_some_and(|it| it.access(at) == Access::Scratch);
         let pairs =
             saved.arguments().iter().zip(args).enumerate().filter(|(at, _)| !is_scratch(*at));
-        let pairs = pairs.map(|(at, (saved, now))| (saved, now, Place::argument(at, signature)));
+        let pairs =
+            pairs.map(|(at, (saved, now))| (saved, now, ValuePath::argument(at, signature)));
         let mut comparison = Comparison::new(self.rtol, self.atol);
-        for (saved, now, place) in pairs.chain([(&saved.result, &result, Place::Result)]) {
+        for (saved, now, place) in pairs.chain([(&saved.result, &result, ValuePath::Result)]) {
             if let Some(difference) = comparison.difference(saved, now, place)? {
                 return Ok(("differs", difference));
             }

@@ -11,7 +11,7 @@ use crate::observe::call::{Call, Callee};
 use crate::observe::check::{Checked, Checks};
 use crate::observe::library;
 use crate::os::{Draft, Durability};
-use crate::trace::{Ids, Shown, say_once};
+use crate::trace::{Ids, Shown, warn_once};
 use crate::value::{Any, Value};
 use crate::weights;
 use serde::Serialize;
@@ -136,7 +136,7 @@ impl Writer<'_> {
         let why = Shown(why.as_bytes());
         let notice =
             format_args!("a call of `{name}` is not dumped in full, nor perhaps later ones: {why}");
-        say_once(format_args!("unsaved {}", self.dump.folder.path().display()), notice);
+        warn_once(format_args!("unsaved {}", self.dump.folder.path().display()), notice);
     }
 
     /// Writes the tensors' bytes to `file`, and gives the values, or else why they are not saved.

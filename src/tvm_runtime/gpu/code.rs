@@ -35,7 +35,7 @@ type PerDevice<T> = [OnceCell<T>; MAX_DEVICES];
 /// Like the library that holds it, it is never unloaded, so no stream or graph has to keep it.
 pub(super) struct Code {
     pub(super) device_type: i32,
-    pub(super) kernels: Vec<Entry>,
+    pub(super) kernels: Vec<EmbeddedKernel>,
     payload: &'static [u8],
     is_source: bool,
     code: &'static [u8],
@@ -45,7 +45,7 @@ pub(super) struct Code {
     runtimes_module: OnceCell<Module>,
 }
 
-pub(super) struct Entry {
+pub(super) struct EmbeddedKernel {
     pub(super) signature: Signature<'static>,
     loaded: PerDevice<Ref<Kernel>>,
     runtimes_function: OnceCell<Function>,
@@ -73,7 +73,11 @@ impl Code {
         }
         let parsed = payload::parse(kind, payload)?;
         let entry = |signature| {
-            Ok(Entry { signature, loaded: per_device(), runtimes_function: OnceCell::new() })
+            Ok(EmbeddedKernel {
+                signature,
+                loaded: per_device(),
+                runtimes_function: OnceCell::new(),
+            })
         };
         let code = Self {
             device_type: parsed.device_type,
@@ -95,7 +99,7 @@ impl Code {
 
     /// The kernel as TVM's or TileLang's runtime has it, if one has been loaded since.
     #[inline]
-    pub(super) fn taken_over<'a>(&self, entry: &'a Entry) -> Result<Option<&'a Function>> {
+    pub(super) fn taken_over<'a>(&self, entry: &'a EmbeddedKernel) -> Result<Option<&'a Function>> {
         let Some(loader) = registry::get(&self.loader) else { return Ok(None) };
         let load = || loader.call_with([&*Any::bytes(self.payload)?])?.cast::<Module>();
         let find = || {
@@ -108,7 +112,11 @@ impl Code {
     }
 
     #[inline]
-    pub(super) fn kernel<'a>(&self, entry: &'a Entry, device_id: i32) -> Result<&'a Obj<Kernel>> {
+    pub(super) fn kernel<'a>(
+        &self,
+        entry: &'a EmbeddedKernel,
+        device_id: i32,
+    ) -> Result<&'a Obj<Kernel>> {
         let Some(cell) = entry.loaded.get(device_id as usize) else {
             let last = MAX_DEVICES - 1;
             return Err(Error::value(format!("it runs on devices 0 to {last}, not {device_id}")));

@@ -1,6 +1,6 @@
 //! Turns a call from a library's host code into a launch on the environment's stream.
 
-use super::code::{Code, Entry};
+use super::code::{Code, EmbeddedKernel};
 use super::payload::{Parameter, Setting, Signature};
 use super::services;
 use crate::device::kernel::Parameter as Declared;
@@ -18,7 +18,7 @@ const REQUIRED_BLOCK: [u32; 3] = [1, 1, 1];
 
 /// `args` are the kernel's parameters, and then the settings that its launch tags or fields name.
 #[inline]
-pub(super) fn call(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<Any> {
+pub(super) fn call(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<Any> {
     if let Some(function) = code.taken_over(entry)? {
         return function.call(args);
     }
@@ -29,7 +29,7 @@ pub(super) fn call(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<A
 }
 
 #[inline]
-fn launch(code: &Code, entry: &Entry, args: &[AnyView<'_>]) -> Result<()> {
+fn launch(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<()> {
     let Signature { parameters, settings, .. } = &entry.signature;
     let wanted = parameters.len() + settings.len();
     if args.len() != wanted {

@@ -20,7 +20,8 @@ impl Bar {
     pub(super) fn show(&self, done: usize, total: usize) {
         if self.started.elapsed() >= DELAY {
             let filled = "#".repeat(WIDTH * done / total.max(1));
-            let (done, total) = (done >> 20, total >> 20);
+            let done = done >> 20;
+            let total = total >> 20;
             _ = write!(std::io::stderr(), "\rReading [{filled:WIDTH$}] {done} of {total} MiB");
         }
     }

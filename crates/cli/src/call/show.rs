@@ -32,7 +32,8 @@ fn first<T: Element, Shown: Debug>(tensor: &Tensor, decode: fn(T) -> Shown) -> R
     let compact =
         if is_contiguous { tensor.clone() } else { Stream::new(Device::CPU)?.upload(tensor)? };
     let view = compact.view();
-    let (shape, more) = ([view.len().min(SHOWN)], if view.len() > SHOWN { ", ..." } else { "" });
+    let shape = [view.len().min(SHOWN)];
+    let more = if view.len() > SHOWN { ", ..." } else { "" };
     // SAFETY: these are the first elements of the owner, and `T` is as wide as they are.
     let start = unsafe {
         Tensor::from_raw_parts(
@@ -49,7 +50,8 @@ fn first<T: Element, Shown: Debug>(tensor: &Tensor, decode: fn(T) -> Shown) -> R
 }
 
 fn from_half(bits: u16) -> f32 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 0x1f), f32::from(bits & 0x3ff) / 1024.0);
+    let exponent = i32::from(bits >> 10 & 0x1f);
+    let fraction = f32::from(bits & 0x3ff) / 1024.0;
     let magnitude = match exponent {
         0 => fraction * 2f32.powi(-14),
         31 if fraction == 0.0 => f32::INFINITY,

@@ -11,14 +11,16 @@ const BUDGET: Duration = Duration::from_secs(1);
 const MIN_BATCHES: usize = 3;
 
 pub(super) fn measure(stream: &Stream, call: impl Fn() -> Result<()>) -> Result<String> {
-    let (start, end) = (Event::new(stream.device())?, Event::new(stream.device())?);
+    let start = Event::new(stream.device())?;
+    let end = Event::new(stream.device())?;
     let batch = |calls: u32| {
         start.record(stream)?;
         (0..calls).try_for_each(|_| call())?;
         end.record(stream)?;
         end.duration_since(&start)
     };
-    let (began, mut calls) = (Instant::now(), 1);
+    let began = Instant::now();
+    let mut calls = 1;
     while batch(calls)? < BATCH && calls < MAX_BATCH_CALLS && began.elapsed() < BUDGET {
         calls *= 2;
     }
@@ -28,7 +30,9 @@ pub(super) fn measure(stream: &Stream, call: impl Fn() -> Result<()>) -> Result<
     }
     stream.synchronize()?;
     times.sort();
-    let (median, least, batches) = (times[times.len() / 2], times[0], times.len());
+    let median = times[times.len() / 2];
+    let least = times[0];
+    let batches = times.len();
     Ok(format!(
         "{median:.1?} a call on {}: the median of {batches} batches of {calls}; the best is {least:.1?}",
         stream.device()

@@ -85,7 +85,8 @@ fn inspect(path: &Path) -> Result<Json> {
         }
     }
     let stand_ins: Vec<_> = missing.iter().filter_map(|need| need["name"].as_str()).collect();
-    let (globals, types) = (before.new_globals(&stand_ins)?, before.new_types()?);
+    let globals = before.new_globals(&stand_ins)?;
+    let types = before.new_types()?;
     let device_code = device_code.unwrap_or_else(|why| {
         missing.push(need("other", "GPU code that Tenon can run", why.message()));
         Vec::new()
@@ -147,7 +148,8 @@ fn survives(attempt: impl FnOnce()) -> bool {
     let Ok(nowhere) = File::create("/dev/null") else { return false };
     // SAFETY: no other thread runs yet, and the child leaves by `_exit`.
     unsafe {
-        let (child, mut status) = (libc::fork(), 0);
+        let child = libc::fork();
+        let mut status = 0;
         if child == 0 {
             libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO);
             libc::dup2(nowhere.as_raw_fd(), libc::STDERR_FILENO);

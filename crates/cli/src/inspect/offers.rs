@@ -59,7 +59,9 @@ impl Registries {
         let (old_fields, old_methods) = known.unwrap_or_default();
         let fields = found.fields().into_iter().skip(old_fields).map(|field| {
             let schema = schema::of(&field.metadata);
-            let (name, doc, writable) = (field.name, field.doc, field.is_writable);
+            let name = field.name;
+            let doc = field.doc;
+            let writable = field.is_writable;
             let spelling = schema::spell(&schema);
             json!({ "name": name, "type": spelling, "schema": schema, "doc": doc, "writable": writable })
         });
@@ -70,7 +72,9 @@ impl Registries {
         });
         let (fields, methods): (Vec<_>, Vec<_>) = (fields.collect(), methods.collect());
         (known.is_none() || !fields.is_empty() || !methods.is_empty()).then(|| {
-            let (key, parent, doc) = (found.key(), found.parent().map(Type::key), found.doc());
+            let key = found.key();
+            let parent = found.parent().map(Type::key);
+            let doc = found.doc();
             json!({ "key": key, "parent": parent, "doc": doc, "fields": fields, "methods": methods })
         })
     }

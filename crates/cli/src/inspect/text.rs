@@ -78,7 +78,9 @@ pub(super) fn offers(report: &Json) -> String {
     for code in page.section("GPU code:", &report["device_code"]) {
         let targets: String =
             list(&code["architectures"]).iter().map(|name| format!(" {}", text(name))).collect();
-        let (kind, format, size) = (text(&code["kind"]), text(&code["format"]), &code["bytes"]);
+        let kind = text(&code["kind"]);
+        let format = text(&code["format"]);
+        let size = &code["bytes"];
         page.line(2, &format!("{kind} {format}{targets}, {size} bytes"));
         list(&code["kernels"]).iter().for_each(|kernel| page.line(4, text(kernel)));
     }
@@ -89,8 +91,9 @@ pub(super) fn offers(report: &Json) -> String {
 }
 
 pub(super) fn verdict(report: &Json) -> String {
-    let (mut page, library, missing) =
-        (Page::default(), text(&report["library"]), list(&report["missing"]));
+    let mut page = Page::default();
+    let library = text(&report["library"]);
+    let missing = list(&report["missing"]);
     if let ([only], false) = (missing, report["loaded"] == true)
         && only["kind"] == "other"
     {

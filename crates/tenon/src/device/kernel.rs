@@ -56,7 +56,8 @@ pub struct Launch {
 impl Launch {
     /// A launch with no dynamic shared memory and no option; set the fields for those.
     pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        let (cooperative, programmatic_serialization) = (false, false);
+        let cooperative = false;
+        let programmatic_serialization = false;
         Self {
             grid,
             block,
@@ -119,7 +120,8 @@ impl Image {
     /// `"pointer, int32, float32"`, from `pointer`, `bool`, `int8` to `uint64`, `float16` to
     /// `float64`, `bfloat16`, `bytesN` for a struct, and `tensor_map(box=64x64)`.
     pub fn kernel(&self, name: &str, parameters: &str) -> Result<Kernel> {
-        let (name, parameters) = (c_string(name)?, c_string(parameters)?);
+        let name = c_string(name)?;
+        let parameters = c_string(parameters)?;
         // SAFETY: the handle is an image, and the texts are C strings.
         unsafe { create!(TenonImageGetKernel(self.0.raw(), name.as_ptr(), parameters.as_ptr())) }
             .map(Kernel)

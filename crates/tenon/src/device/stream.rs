@@ -1,7 +1,7 @@
 //! Queues of work on one device.
 
 use super::graph::{note_arguments, submit};
-use crate::args::Loan;
+use crate::args::BorrowKind;
 use crate::function::{drop_boxed, returned};
 use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
@@ -181,7 +181,8 @@ impl Stream {
             });
             return Tensor::new(on_host?).to_vec();
         }
-        let (mut elements, count) = (Vec::new(), tensor.view().len());
+        let mut elements = Vec::new();
+        let count = tensor.view().len();
         elements.try_reserve_exact(count)?;
         // SAFETY: every bit pattern is a valid element.
         elements.resize(count, unsafe { std::mem::zeroed::<T>() });
@@ -202,7 +203,8 @@ impl Stream {
     /// ```
     #[inline]
     pub fn call<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
-        let (stream, function) = (self.handle.raw(), function.0.raw());
+        let stream = self.handle.raw();
+        let function = function.0.raw();
         kept(args).with(|args| {
             note_arguments(args);
             // SAFETY: the stream keeps or copies whatever outlasts the call.
@@ -220,17 +222,17 @@ impl Stream {
     ///
     /// Other threads' copies of those tensors wait meanwhile.
     pub fn call_staged<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
-        fn loans<A: Args>(_: &A) -> &'static [Loan] {
-            A::LOANS
+        fn borrows<A: Args>(_: &A) -> &'static [BorrowKind] {
+            A::BORROW_KINDS
         }
-        let loans = loans(&args);
+        let borrows = borrows(&args);
         args.with(|args| {
             note_arguments(args);
             let mut access = smallvec::SmallVec::<[u8; 32]>::new();
             let mut uses = Uses::default();
             for (at, arg) in args.iter().enumerate() {
-                let is_written =
-                    loans.get(at) == Some(&Loan::Mutable) || arg.is_writable_tensor_object();
+                let is_written = borrows.get(at) == Some(&BorrowKind::Mutable)
+                    || arg.is_writable_tensor_object();
                 access
                     .push(if is_written { kTenonAccessReadWrite } else { kTenonAccessRead } as u8);
                 if arg.is_tensor() {
@@ -238,7 +240,8 @@ impl Stream {
                     uses = if is_written { uses.write(tensor) } else { uses.read(tensor) };
                 }
             }
-            let (stream, function) = (self.handle.raw(), function.0.raw());
+            let stream = self.handle.raw();
+            let function = function.0.raw();
             let access = access.as_ptr();
             // SAFETY: it writes only what was lent for writing, and a capture refuses to keep that.
             unsafe {

@@ -19,7 +19,8 @@ impl Layout {
         if ndim > MAX_DIMENSIONS {
             return Err(Error::value(format!("a tensor has at most {MAX_DIMENSIONS} dimensions")));
         }
-        let (mut words, mut stride) = (SmallVec::from_elem(0, 2 * ndim), 1i64);
+        let mut words = SmallVec::from_elem(0, 2 * ndim);
+        let mut stride = 1i64;
         for (axis, &extent) in shape.iter().enumerate().rev() {
             let sizes = i64::try_from(extent).ok().and_then(|n| Some((n, stride.checked_mul(n)?)));
             words[ndim + axis] = stride;
@@ -47,8 +48,11 @@ impl Layout {
     /// A description that is good while `self` stays in place.
     #[inline]
     pub(crate) fn describe(&self, data: *mut c_void, dtype: DataType, device: Device) -> DLTensor {
-        let (shape, ndim) = (self.0.as_ptr().cast_mut(), self.0.len() / 2);
-        let (strides, dtype, device) = (shape.wrapping_add(ndim), dtype.into(), device.into());
+        let shape = self.0.as_ptr().cast_mut();
+        let ndim = self.0.len() / 2;
+        let strides = shape.wrapping_add(ndim);
+        let dtype = dtype.into();
+        let device = device.into();
         DLTensor { data, device, ndim: ndim as i32, dtype, shape, strides, byte_offset: 0 }
     }
 }

@@ -142,7 +142,7 @@ impl Tensor {
     /// # Safety
     /// `managed` is valid until its deleter is called, which any thread may do.
     pub unsafe fn from_dlpack(managed: *mut DLManagedTensorVersioned) -> Result<Self> {
-        // SAFETY: by the caller's promise.
+        // SAFETY: `managed` is valid until its deleter runs, as this function requires.
         unsafe { create!(TVMFFITensorFromDLPackVersioned(managed, 0, 0)) }.map(Self::new)
     }
 
@@ -197,7 +197,8 @@ impl Tensor {
     /// # Ok::<(), tenon::Error>(())
     /// ```
     pub fn reinterpret(&self, shape: &[usize], dtype: DataType) -> Result<Self> {
-        let (layout, view) = (Layout::new(shape)?, self.view());
+        let layout = Layout::new(shape)?;
+        let view = self.view();
         let alignment = usize::from(dtype.bits / 8).clamp(1, 8).next_power_of_two();
         let count = shape.iter().rfold(1, |count, extent| count * extent);
         let flaw = if dtype.bytes_for(count) != view.size_in_bytes() {
@@ -240,7 +241,8 @@ impl Tensor {
     pub fn copy_from_slice<T: Element>(&self, elements: &[T]) -> Result<()> {
         self.view().require_dtype::<T>()?;
         Layout::holding(self.shape(), elements.len())?;
-        let (data, stream) = (elements.as_ptr().cast_mut().cast(), Stream::new(Device::CPU)?);
+        let data = elements.as_ptr().cast_mut().cast();
+        let stream = Stream::new(Device::CPU)?;
         // SAFETY: a new stream of the CPU is in no capture, so it only reads the source, at once.
         let source =
             unsafe { Self::from_raw_parts(data, self.shape(), T::DATA_TYPE, Device::CPU, ()) }?;

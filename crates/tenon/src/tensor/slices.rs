@@ -4,7 +4,7 @@
 //! its argument asks for a tensor object, and so refuses these with a `TypeError`.
 
 use super::{Layout, TensorView};
-use crate::args::Loan;
+use crate::args::BorrowKind;
 use crate::callee::borrowed_param;
 use crate::sys::{DLTensor, TVMFFIAny, index};
 use crate::value::raw_pointer;
@@ -92,7 +92,7 @@ impl<T> DerefMut for TensorMut<'_, T> {
 #[inline]
 unsafe fn shared<T: Element>(value: &ValueView) -> Result<(&[T], &[usize])> {
     let view = TensorView::new(value)?;
-    // SAFETY: by the caller's promise.
+    // SAFETY: this function requires what `as_slice` does.
     Ok((unsafe { view.as_slice() }?, view.shape()))
 }
 
@@ -102,7 +102,7 @@ unsafe fn shared<T: Element>(value: &ValueView) -> Result<(&[T], &[usize])> {
 #[expect(clippy::mut_from_ref, reason = "the value only describes the elements")]
 unsafe fn mutable<T: Element>(value: &ValueView) -> Result<(&mut [T], &[usize])> {
     let view = TensorView::new(value)?;
-    // SAFETY: by the caller's promise.
+    // SAFETY: this function requires what `as_mut_slice` does.
     Ok((unsafe { view.as_mut_slice() }?, view.shape()))
 }
 
@@ -128,11 +128,11 @@ borrowed_param!([T: Element] TensorMut<'_, T>, TensorMut<'a, T>, "DLTensor*", Mu
 pub struct Flat(DLTensor, [i64; 2]);
 
 macro_rules! flat_args {
-    ($([$($generics:tt)*] $type:ty, $loan:ident, |$this:ident| $slice:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty, $borrow:ident, |$this:ident| $slice:expr;)*) => {$(
         // SAFETY: the borrow outlasts the call, and the description points into what is held.
         unsafe impl<T: Element, $($generics)*> Arg for $type {
             type Held = Flat;
-            const LOAN: Loan = Loan::$loan;
+            const BORROW: BorrowKind = BorrowKind::$borrow;
 
             #[inline]
             fn hold(self) -> Result<Flat> {
@@ -169,11 +169,11 @@ flat_args! {
 }
 
 macro_rules! shaped_args {
-    ($($type:ty, $loan:ident, $pointer:ident;)*) => {$(
+    ($($type:ty, $borrow:ident, $pointer:ident;)*) => {$(
         // SAFETY: the elements, the layout and the description are all held.
         unsafe impl<T: Element> Arg for $type {
             type Held = (Self, MaybeUninit<DLTensor>);
-            const LOAN: Loan = Loan::$loan;
+            const BORROW: BorrowKind = BorrowKind::$borrow;
 
             #[inline]
             fn hold(self) -> Result<Self::Held> {

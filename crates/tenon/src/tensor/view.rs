@@ -1,6 +1,6 @@
 //! Describes anyone's tensor, without lending its elements.
 
-use crate::args::{Loan, without_move};
+use crate::args::{BorrowKind, without_move};
 use crate::callee::borrowed_param;
 use crate::runtime::call;
 use crate::sys::{DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, TVMFFIAny, index};
@@ -230,7 +230,8 @@ impl<'a> TensorView<'a> {
             return None;
         }
         // In elements, from the first one.
-        let (mut below, mut above) = (0usize, self.len());
+        let mut below = 0usize;
+        let mut above = self.len();
         if let Some(strides) = self.strides() {
             above = 1;
             for (&extent, &stride) in self.shape().iter().zip(strides) {
@@ -256,7 +257,7 @@ borrowed_param!([] TensorView<'_>, TensorView<'a>, "DLTensor*", None, |value| Te
 // SAFETY: the view's owner keeps the value.
 unsafe impl Arg for TensorView<'_> {
     type Held = Self;
-    const LOAN: Loan = Loan::Shared;
+    const BORROW: BorrowKind = BorrowKind::Shared;
 
     #[inline]
     fn hold(self) -> Result<Self> {

@@ -10,12 +10,12 @@ thread_local!(static COUNT: Cell<usize> = const { Cell::new(0) });
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         COUNT.set(COUNT.get() + 1);
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: `System` has the same contract as this method.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the block came from `System`, with this layout.
         unsafe { System.dealloc(block, layout) }
     }
 }
@@ -28,8 +28,10 @@ fn a_typed_call_allocates_nothing() {
     let body = |a: TensorView, b: TensorView, text: &str, bytes: Bytes<&[u8]>, n: usize| {
         a.len() + b.len() + text.len() + bytes.0.len() + n
     };
-    let (function, stream) = (Function::new(body).unwrap(), Stream::new(Device::CPU).unwrap());
-    let (tensor, mut data) = (Tensor::from_vec(vec![0u8; 2], &[2]).unwrap(), [0f32; 6]);
+    let function = Function::new(body).unwrap();
+    let stream = Stream::new(Device::CPU).unwrap();
+    let tensor = Tensor::from_vec(vec![0u8; 2], &[2]).unwrap();
+    let mut data = [0f32; 6];
     let mut round = || {
         let matrix = TensorMut::new(&mut data, &[2, 3]).unwrap();
         let args = (matrix, &tensor, "more than seven", Bytes(b"more than seven"), 1);

@@ -12,8 +12,10 @@ fn stream() -> Stream {
 
 #[test]
 fn events_order_two_streams() -> Result<()> {
-    let (first, second) = (stream(), stream());
-    let (start, ready) = (Event::new(first.device())?, Event::new(first.device())?);
+    let first = stream();
+    let second = stream();
+    let start = Event::new(first.device())?;
+    let ready = Event::new(first.device())?;
     let x = Tensor::zeros(&[3], DataType::of::<i16>(), first.device())?;
     start.record(&first)?;
     first.fill(&x, -2i16)?;
@@ -44,7 +46,8 @@ fn a_function_sees_its_stream_and_allocates_there() -> Result<()> {
 
 #[test]
 fn a_wrapped_stream_keeps_its_owner() -> Result<()> {
-    let (stream, owner) = (stream(), Arc::new(()));
+    let stream = stream();
+    let owner = Arc::new(());
     // SAFETY: the owner holds the stream whose handle this is.
     let wrapped = unsafe {
         Stream::from_native(stream.device(), stream.native()?, (stream, Arc::clone(&owner)))
@@ -72,7 +75,8 @@ fn a_staged_call_writes_back_only_what_was_lent_for_writing() -> Result<()> {
         }
         Ok(tenon::Value::NONE)
     })?;
-    let (mut slice, tensor) = ([0f32; 2], Tensor::from_vec(vec![0f32; 2], &[2])?);
+    let mut slice = [0f32; 2];
+    let tensor = Tensor::from_vec(vec![0f32; 2], &[2])?;
     stream.call_staged::<()>(&set_all, (&CONSTANT, &mut slice, &tensor))?;
     assert_eq!((CONSTANT, slice, tensor.to_vec::<f32>()?), ([1.0; 2], [9.0; 2], vec![9.0; 2]));
     let captured = stream.capture(|| stream.call_staged(&set_all, (&mut slice,)));
@@ -117,7 +121,8 @@ fn a_failed_capture_leaves_the_stream_usable() -> Result<()> {
 
 #[test]
 fn a_graph_does_not_take_a_list_to_another_thread() -> Result<()> {
-    let (stream, list) = (Stream::new(Device::CPU)?, List::new([0; 0])?);
+    let stream = Stream::new(Device::CPU)?;
+    let list = List::new([0; 0])?;
     let push = Function::new(|list: List| list.push(1))?;
     let graph = stream.capture(|| stream.call(&push, (&list,)))?;
     graph.launch(&stream)?;
@@ -166,8 +171,10 @@ fn compiling_names_an_unknown_architecture() {
 
 #[test]
 fn stream_ordered_memory_orders_the_streams_that_use_it() -> Result<()> {
-    let (first, device) = (stream(), Device::preferred()?);
-    let (second, third) = (Stream::with_priority(device, -100)?, stream());
+    let first = stream();
+    let device = Device::preferred()?;
+    let second = Stream::with_priority(device, -100)?;
+    let third = stream();
     let x = first.zeros(&[1000], DataType::F32)?;
     first.fill(&x, 3f32)?;
     assert_eq!(second.download::<f32>(&x)?, [3.0; 1000]);
@@ -183,8 +190,10 @@ fn stream_ordered_memory_orders_the_streams_that_use_it() -> Result<()> {
 
 #[test]
 fn a_capture_forks_and_joins() -> Result<()> {
-    let (main, side) = (stream(), stream());
-    let (fork, join) = (Event::new(main.device())?, Event::new(main.device())?);
+    let main = stream();
+    let side = stream();
+    let fork = Event::new(main.device())?;
+    let join = Event::new(main.device())?;
     let x = Tensor::zeros(&[1], DataType::of::<u8>(), main.device())?;
     x.copy_from_slice(&[1u8])?;
     let graph = main.capture(|| {

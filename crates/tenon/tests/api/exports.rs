@@ -79,7 +79,8 @@ fn an_export_has_a_signature_and_a_doc() {
 
 #[test]
 fn an_export_borrows_slices() {
-    let (add, mut y) = (symbol!(__tvm_ffi_add), [1f32; 4]);
+    let add = symbol!(__tvm_ffi_add);
+    let mut y = [1f32; 4];
     let matrix = TensorMut::new(&mut y, &[2, 2]).unwrap();
     assert_eq!(add.call::<usize>((&[1f32, 2.0, 3.0, 4.0], matrix, &[10f32])).unwrap(), 2);
     assert_eq!(y, [12.0, 13.0, 14.0, 15.0]);
@@ -96,7 +97,8 @@ fn an_export_borrows_slices() {
 fn an_export_refuses_what_a_slice_cannot_be() {
     static PAIR: [i64; 1] = [2];
     let pair = PAIR.as_ptr().cast_mut();
-    let (add, all) = (symbol!(__tvm_ffi_add), Tensor::from_vec(vec![1f32; 4], &[4]).unwrap());
+    let add = symbol!(__tvm_ffi_add);
+    let all = Tensor::from_vec(vec![1f32; 4], &[4]).unwrap();
     let part =
         |byte_offset| altered(&all, |raw, _| (raw.shape, raw.byte_offset) = (pair, byte_offset));
     let refuses =
@@ -119,7 +121,8 @@ fn an_export_refuses_what_a_slice_cannot_be() {
 fn an_export_refuses_every_other_way_to_a_slices_memory() -> tenon::Result<()> {
     static ONE_TWO_BACK: [i64; 3] = [1, 2, -3];
     let number = |at: usize| (&raw const ONE_TWO_BACK[at]).cast_mut();
-    let (read, write) = (symbol!(__tvm_ffi_read_beside), symbol!(__tvm_ffi_write_beside));
+    let read = symbol!(__tvm_ffi_read_beside);
+    let write = symbol!(__tvm_ffi_write_beside);
     let all = Tensor::from_vec(vec![1f32; 5], &[5])?;
     let element =
         |at: u64| altered(&all, |raw, _| (raw.shape, raw.byte_offset) = (number(0), 4 * at));

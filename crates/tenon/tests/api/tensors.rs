@@ -38,7 +38,9 @@ fn a_wrong_shape_is_refused() {
 
 #[test]
 fn safe_code_sees_no_stale_memory() -> tenon::Result<()> {
-    let (stream, shape, dtype) = (Stream::new(Device::CPU)?, [1000], DataType::of::<u8>());
+    let stream = Stream::new(Device::CPU)?;
+    let shape = [1000];
+    let dtype = DataType::of::<u8>();
     let ones = Tensor::from_vec(vec![0xffu8; 1000], &shape)?;
     let is_cleared = |make: &dyn Fn() -> tenon::Result<Tensor>| -> tenon::Result<bool> {
         // Leaves dirty blocks of the same size for the allocator to reuse.
@@ -99,7 +101,8 @@ fn a_vec_that_nobody_else_holds_comes_back_with_no_copy() -> tenon::Result<()> {
 
 #[test]
 fn an_owner_is_dropped_once_after_the_last_user() -> tenon::Result<()> {
-    let (owner, mut data) = (Arc::new(()), [1u32, 2]);
+    let owner = Arc::new(());
+    let mut data = [1u32, 2];
     let address = data.as_mut_ptr().cast();
     // SAFETY: `data` outlives every tensor here.
     let wrap = |at| unsafe {

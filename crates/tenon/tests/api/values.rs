@@ -62,7 +62,8 @@ fn text_that_is_not_utf8_is_only_bytes() {
 
 #[test]
 fn containers_are_read_and_changed() -> tenon::Result<()> {
-    let (list, dict) = (List::new([1, 2, 3])?, Dict::new([("a", 1)])?);
+    let list = List::new([1, 2, 3])?;
+    let dict = Dict::new([("a", 1)])?;
     list.set(0, "one")?;
     assert_eq!(list.remove(1)?.get::<i32>()?, 2);
     (0..20).try_for_each(|n| dict.insert(n, &list))?;
@@ -94,8 +95,10 @@ fn a_conversion_may_change_the_list_that_is_being_read() -> tenon::Result<()> {
 
 #[test]
 fn containers_print_their_contents() -> tenon::Result<()> {
-    let (array, list) = (Array::new([1, 2])?, List::new(["a"])?);
-    let (map, dict) = (Map::new([(1, 2)])?, Dict::new([("k", 0.5)])?);
+    let array = Array::new([1, 2])?;
+    let list = List::new(["a"])?;
+    let map = Map::new([(1, 2)])?;
+    let dict = Dict::new([("k", 0.5)])?;
     assert_eq!(format!("{array:?} {list:?} {map:?} {dict:?}"), r#"(1, 2) ["a"] {1: 2} {"k": 0.5}"#);
     Ok(())
 }

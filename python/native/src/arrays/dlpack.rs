@@ -78,7 +78,7 @@ impl Export {
     /// `managed` is the only loan, and the consumer will not use it again.
     pub unsafe fn reclaim(self, managed: *mut DLManagedTensorVersioned) {
         if Arc::strong_count(&self.0) > 1 {
-            // SAFETY: by the caller's promise.
+            // SAFETY: the consumer has finished with its only export, as this function requires.
             unsafe { end_loan(managed) }
         }
     }
@@ -87,7 +87,7 @@ impl Export {
 /// # Safety
 /// `capsule` is a Python object, and the lock is held.
 unsafe fn pointer_in<T>(capsule: *mut PyObject, name: &CStr) -> Option<*mut T> {
-    // SAFETY: by the caller's promise.
+    // SAFETY: `capsule` is an object and the lock is held, as this function requires.
     unsafe {
         (ffi::PyCapsule_IsValid(capsule, name.as_ptr()) != 0)
             .then(|| ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast())
@@ -112,7 +112,8 @@ pub fn to_capsule<'py>(
     is_versioned: bool,
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, tensor) = (tensor.py(), tensor.get().view());
+    let py = tensor.py();
+    let tensor = tensor.get().view();
     let (managed, name): (*mut c_void, _) = if is_versioned {
         let flags = if is_copy { DLPACK_FLAG_BITMASK_IS_COPIED } else { 0 };
         (Export::new(py, tensor, flags)?.lend().cast(), VERSIONED)
@@ -129,7 +130,8 @@ pub fn to_capsule<'py>(
 /// Consumes a capsule. After a failure it is still unused.
 #[pyfunction]
 pub fn from_capsule(capsule: &Bound<'_, PyAny>, read_only: bool) -> PyResult<Value> {
-    let (py, capsule) = (capsule.py(), capsule.as_ptr());
+    let py = capsule.py();
+    let capsule = capsule.as_ptr();
     // SAFETY: DLPack gives each name its meaning. The new names are static.
     let tensor = unsafe {
         let (tensor, used) = if let Some(managed) = pointer_in(capsule, VERSIONED) {

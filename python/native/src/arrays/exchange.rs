@@ -90,7 +90,8 @@ impl<'py> Framework<'py> {
             return hooks::to_torch(py, binding::wrap_tensor(py, tensor)?);
         };
         if let Some(import) = table.managed_tensor_to_py_object_no_sync {
-            let (export, mut array) = (Export::new(py, tensor.view(), 0)?, null_mut());
+            let export = Export::new(py, tensor.view(), 0)?;
+            let mut array = null_mut();
             let managed = export.lend();
             // SAFETY: the lock is held. DLPack does not say whether a failed import has called the
             // deleter, so `reclaim` finds out.

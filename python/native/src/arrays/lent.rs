@@ -30,7 +30,7 @@ pub enum Owner {
 }
 
 #[repr(C)]
-struct Block {
+struct LentTensor {
     /// Zeros, where binding 0.1.13 looks for the header of its own allocator.
     prefix: [usize; 2],
     header: TVMFFIObject,
@@ -39,13 +39,13 @@ struct Block {
     owner_kind: Owner,
     /// NULL, or the owner's storage once the tensor may outlive its call.
     storage: AtomicPtr<ffi::PyObject>,
-    next_spare: *mut Block,
+    next_spare: *mut LentTensor,
     shape: [i64; MAX_DIMENSIONS],
     strides: [i64; MAX_DIMENSIONS],
 }
 
-fn block_of(object: TVMFFIObjectHandle) -> *mut Block {
-    object.wrapping_byte_sub(offset_of!(Block, header)).cast()
+fn block_of(object: TVMFFIObjectHandle) -> *mut LentTensor {
+    object.wrapping_byte_sub(offset_of!(LentTensor, header)).cast()
 }
 
 /// Not inlined, so that it has one address for `Pool::release` to compare.
@@ -69,7 +69,7 @@ unsafe extern "C" fn delete(object: *mut c_void, flags: c_int) {
 
 /// The block of a value that is a lent tensor.
 #[inline]
-fn as_lent(value: View<'_>) -> Option<*mut Block> {
+fn as_lent(value: View<'_>) -> Option<*mut LentTensor> {
     let ours: unsafe extern "C" fn(_, _) = delete;
     // SAFETY: the handle is NULL or a live object, whose deleter never changes.
     let deleter = unsafe {
@@ -92,7 +92,8 @@ pub fn hold_storage(py: Python<'_>, value: View<'_>) {
     }
     let storage = interpreter::despite_exception(py, || hooks::torch_storage(py, &owner));
     let Some(storage) = storage else { return };
-    let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
+    let success = Ordering::AcqRel;
+    let failure = Ordering::Acquire;
     if slot.compare_exchange(null_mut(), storage.as_ptr(), success, failure).is_ok() {
         std::mem::forget(storage);
     }
@@ -100,7 +101,7 @@ pub fn hold_storage(py: Python<'_>, value: View<'_>) {
 
 /// One thread's spare blocks.
 pub struct Pool {
-    first: Cell<*mut Block>,
+    first: Cell<*mut LentTensor>,
     count: Cell<usize>,
 }
 
@@ -110,7 +111,7 @@ impl Pool {
     }
 
     #[inline]
-    fn pop(&self) -> Option<*mut Block> {
+    fn pop(&self) -> Option<*mut LentTensor> {
         let block = self.first.get();
         // SAFETY: the pool owns the blocks on its list.
         self.first.set(unsafe { block.as_ref() }?.next_spare);
@@ -119,9 +120,9 @@ impl Pool {
     }
 
     #[cold]
-    fn allocate() -> *mut Block {
+    fn allocate() -> *mut LentTensor {
         // SAFETY: zeros are valid for every field.
-        let mut block: Box<Block> = Box::new(unsafe { MaybeUninit::zeroed().assume_init() });
+        let mut block: Box<LentTensor> = Box::new(unsafe { MaybeUninit::zeroed().assume_init() });
         block.header.combined_ref_count = UNIQUE;
         block.header.type_index = index::TENSOR;
         block.header.deleter = Some(delete);
@@ -152,7 +153,7 @@ impl Pool {
             (*block).tensor = DLTensor { shape, strides, ..tensor };
             (*block).owner = owner.clone().into_ptr();
             (*block).owner_kind = kind;
-            Any::from_object(block.byte_add(offset_of!(Block, header)).cast())
+            Any::from_object(block.byte_add(offset_of!(LentTensor, header)).cast())
         }
     }
 

@@ -110,7 +110,8 @@ pub unsafe fn read(object: &Bound<'_, PyAny>, pool: &Pool) -> Result<Option<Any>
             return Ok(None);
         }
         let device = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        let (no_shape, byte_offset) = (null_mut(), 0);
+        let no_shape = null_mut();
+        let byte_offset = 0;
         let tensor =
             DLTensor { data, device, ndim, dtype, shape: no_shape, strides: no_shape, byte_offset };
         let axis = |at| (*shape.add(at) as i64, (*strides.add(at) >> shift) as i64);

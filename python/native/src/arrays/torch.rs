@@ -34,7 +34,7 @@ static PLAIN: [AtomicU64; 16] = [const { AtomicU64::new(u64::MAX) }; 16];
 static NEXT_PLAIN: AtomicUsize = AtomicUsize::new(0);
 
 #[cold]
-fn judge(tensor: &Bound<'_, PyAny>, keys: u64) -> Result<bool> {
+fn check_dispatch_keys(tensor: &Bound<'_, PyAny>, keys: u64) -> Result<bool> {
     let is_plain = hooks::torch_keys_are_plain(tensor.py(), tensor)?;
     if is_plain {
         PLAIN[NEXT_PLAIN.fetch_add(1, Relaxed) % PLAIN.len()].store(keys, Relaxed);
@@ -97,7 +97,9 @@ pub unsafe fn read(
         }
         let keys = *inner.byte_add(offsets.keys);
         let skipped = *inner.byte_add(offsets.storage_offset);
-        if !PLAIN.iter().any(|plain| plain.load(Relaxed) == keys) && !judge(object, keys)? {
+        if !PLAIN.iter().any(|plain| plain.load(Relaxed) == keys)
+            && !check_dispatch_keys(object, keys)?
+        {
             return Ok(None);
         }
         let mut axes = MaybeUninit::uninit();

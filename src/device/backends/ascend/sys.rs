@@ -181,7 +181,8 @@ impl Binaries {
         });
         let list = option.as_ref().map(|options| aclrtBinaryLoadOptions { options, numOpt: 1 });
         let options = list.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
-        let (data, bytes) = (image.as_ptr(), image.bytes().len());
+        let data = image.as_ptr();
+        let bytes = image.bytes().len();
         // SAFETY: the image is whole and outlasts the binary, and the options outlast the call.
         let binary =
             read(|out| unsafe { self.aclrtBinaryLoadFromData(data, bytes, options, out) })?;

@@ -220,7 +220,8 @@ impl Vendor for Cuda {
 
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
         let Some(api) = &self.parameters else { return Ok(None) };
-        let (mut sizes, mut size) = (Vec::new(), 0);
+        let mut sizes = Vec::new();
+        let mut size = 0;
         let past_the_last = &[code::INVALID_VALUE];
         while succeeded(
             api.cuFuncGetParamInfo(kernel, sizes.len(), &mut 0, &mut size),

@@ -174,10 +174,13 @@ impl Required {
 
     /// An error has the PTX compiler's log.
     pub(super) fn load_image(&self, image: ImageBytes) -> Result<LoadedImage> {
-        let (mut module, mut log) = (Unique::default(), vec![0u8; 4096]);
+        let mut module = Unique::default();
+        let mut log = vec![0u8; 4096];
         let options = [JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE];
         let mut values = [log.as_mut_ptr() as usize, log.len()];
-        let (data, options, values) = (image.as_ptr(), options.as_ptr(), values.as_mut_ptr());
+        let data = image.as_ptr();
+        let options = options.as_ptr();
+        let values = values.as_mut_ptr();
         // SAFETY: the image is whole and outlasts the module; each of the two options has a value.
         match unsafe { self.cuModuleLoadDataEx(&mut module, data, 2, options, values) } {
             Ok(()) => Ok(LoadedImage::new(module, image)),
@@ -234,10 +237,12 @@ impl Attributed {
         let mut raw = SmallVec::<[RawAttribute; 4]>::new();
         raw.try_reserve(attributes.len()).map_err(|_| Error::no_memory("launch attributes"))?;
         raw.extend(attributes.iter().map(RawAttribute::new));
-        let (attributes, attribute_count) = (raw.as_ptr(), raw.len() as u32);
+        let attributes = raw.as_ptr();
+        let attribute_count = raw.len() as u32;
         let config =
             LaunchConfig { grid, block, shared_bytes, stream, attributes, attribute_count };
-        let (values, extra) = (call.addresses().as_ptr(), std::ptr::null());
+        let values = call.addresses().as_ptr();
+        let extra = std::ptr::null();
         // SAFETY: a `KernelCall` has a value for each parameter; the attributes outlive the call.
         Ok(unsafe { self.cuLaunchKernelEx(&config, kernel, values, extra) }?)
     }
@@ -268,7 +273,8 @@ impl TensorMaps {
     pub(super) fn encode(&self, map: &TensorMap) -> Result<[u8; 128]> {
         let TensorMap { data_type, rank, address, ref sizes, ref strides, ref steps, .. } = *map;
         assert!(rank <= sizes.len());
-        let (mut out, rank) = (EncodedMap([0; 128]), rank as c_uint);
+        let mut out = EncodedMap([0; 128]);
+        let rank = rank as c_uint;
         let [interleave, swizzle, promotion, fill] = map.modes;
         // SAFETY: each array is long enough for the largest rank, and `address` is not followed.
         unsafe {

@@ -40,7 +40,8 @@ pub(super) fn start<V: Vendor>() -> Result<Box<dyn Backend>, Unusable> {
 /// Binds every symbol before calling any, so that a driver that lacks one is never started.
 fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Box<dyn Backend>> {
     let errors = V::errors(file)?;
-    let (common, mut vendor) = (Common::load(file, errors, names)?, V::load(file, errors)?);
+    let common = Common::load(file, errors, names)?;
+    let mut vendor = V::load(file, errors)?;
     let version = read(|out| common.version(out))?;
     let [found, oldest] = [version, V::OLDEST_VERSION].map(|version| {
         let (major, minor) = V::split_version(version);

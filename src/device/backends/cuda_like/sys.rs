@@ -121,7 +121,8 @@ impl Common {
     pub(super) fn launch_plain(&self, call: &KernelCall) -> Status {
         let (kernel, launch, stream) = call.parts();
         let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes: shared, .. } = *launch;
-        let (values, extra) = (call.addresses().as_ptr(), std::ptr::null());
+        let values = call.addresses().as_ptr();
+        let extra = std::ptr::null();
         // SAFETY: a `KernelCall` has a value for each parameter.
         unsafe { self.launch(kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra) }
     }

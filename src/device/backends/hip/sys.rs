@@ -203,7 +203,8 @@ impl Required {
         if nodes.is_empty() {
             return Ok(());
         }
-        let (first, count) = (nodes.as_ptr(), nodes.len());
+        let first = nodes.as_ptr();
+        let count = nodes.len();
         // SAFETY: the list has `count` nodes, and the driver only reads it.
         Ok(unsafe { self.hipStreamUpdateCaptureDependencies(stream, first, count, ADD_NODES) }?)
     }

@@ -39,7 +39,8 @@ fn gather<T, const STRIDE: isize>(plane: &Plane) -> bool {
     for left in (0..columns.extent).step_by(strip) {
         for row in 0..rows.extent {
             let (from, to) = plane.at(row, left);
-            let (from, to) = (from.cast::<MaybeUninit<T>>(), to.cast::<MaybeUninit<T>>());
+            let from = from.cast::<MaybeUninit<T>>();
+            let to = to.cast::<MaybeUninit<T>>();
             for column in 0..strip.min(columns.extent - left) {
                 // SAFETY: by the strides checked above, this is one element of the plane.
                 unsafe {

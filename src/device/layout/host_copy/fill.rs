@@ -15,7 +15,8 @@ pub(in crate::device) unsafe fn fill(plan: &Plan, element: &[u8]) {
             first.write_bytes(element[0], plan.run);
         } else {
             copy_nonoverlapping(element.as_ptr(), first, element.len());
-            let (mut written, piece) = (element.len(), PIECE.next_multiple_of(element.len()));
+            let mut written = element.len();
+            let piece = PIECE.next_multiple_of(element.len());
             while written < plan.run {
                 let more = written.min(plan.run - written).min(piece);
                 copy_nonoverlapping(first, first.add(written), more);

@@ -28,10 +28,10 @@ use transpose::Simd;
 pub(in crate::device) unsafe fn copy(plan: &Plan) {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = avx2::Avx2::detect() {
-        // SAFETY: by the caller's promise.
+        // SAFETY: the plan's two sides are accessible and disjoint, as this function requires.
         return unsafe { copy_by_planes(plan, avx2) };
     }
-    // SAFETY: by the caller's promise.
+    // SAFETY: the plan's two sides are accessible and disjoint, as this function requires.
     unsafe { copy_by_planes(plan, portable::Portable) }
 }
 

@@ -16,13 +16,13 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8, _between: isize) -> Lane {
-        // SAFETY: by the caller's promise.
+        // SAFETY: a lane can be read at `from`, as this method requires.
         unsafe { from.cast::<Lane>().read_unaligned() }.map(u64::from_le)
     }
 
     #[inline(always)]
     unsafe fn store(self, vector: Lane, to: *mut u8) {
-        // SAFETY: by the caller's promise.
+        // SAFETY: a vector can be written at `to`, as this method requires.
         unsafe { to.cast::<Lane>().write_unaligned(vector.map(u64::to_le)) }
     }
 
@@ -47,7 +47,8 @@ impl Simd for Portable {
 /// One step of the transpose, for quarters that are `BYTES` wide: a delta swap between two rows.
 #[inline(always)]
 fn swap_quarters<T, const BYTES: usize>(rows: &mut [Lane; LANE]) {
-    let (apart, bits) = (BYTES / size_of::<T>(), 8 * BYTES);
+    let apart = BYTES / size_of::<T>();
+    let bits = 8 * BYTES;
     if apart == 0 {
         return;
     }

@@ -34,7 +34,8 @@ fn assert_copies(run: usize, dims: &[Dim]) {
     }
     for is_portable in [true, false] {
         let mut target = vec![UNTOUCHED; expected.len()];
-        let (from, to) = (source.as_ptr() as usize + first as usize, target.as_mut_ptr() as usize);
+        let from = source.as_ptr() as usize + first as usize;
+        let to = target.as_mut_ptr() as usize;
         let plan = Plan { from, to: to + 1, element: run, run, dims: dims.into() };
         // SAFETY: each buffer holds every offset of its end.
         unsafe { if is_portable { copy_by_planes(&plan, Portable) } else { copy(&plan) } };
@@ -73,7 +74,8 @@ fn transposes_into_rows_a_power_of_two_apart_are_right() {
 fn channels_are_separated_and_interleaved() {
     for size in [1, 2, 4, 8] {
         for channels in 2..=4 {
-            let (pixels, pixel) = (131, channels * size);
+            let pixels = 131;
+            let pixel = channels * size;
             assert_copies(size, &[dim(channels, size, pixels * size), dim(pixels, pixel, size)]);
             assert_copies(size, &[dim(pixels, size, pixel), dim(channels, pixels * size, size)]);
         }
@@ -139,7 +141,8 @@ proptest! {
     ) {
         let mut dims: Vec<_> = axes.iter().map(|axis| dim(axis.0, 0, 0)).collect();
         let mut order: Vec<_> = (0..axes.len()).rev().collect();
-        let (mut from, mut to) = (run as isize, run);
+        let mut from = run as isize;
+        let mut to = run;
         for &i in &order {
             to += axes[i].3 * run;
             dims[i].to = to as isize;

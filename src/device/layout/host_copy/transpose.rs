@@ -67,7 +67,8 @@ pub(super) fn try_copy<S: Simd, T>(simd: S, plane: &Plane) -> bool {
 unsafe fn copy_tiles<S: Simd, T>(simd: S, plane: Plane, read: usize, written: usize) {
     let size = size_of::<T>();
     let [rows, columns] = plane.dims();
-    let (height, width) = (LANE / size, S::LANES * LANE / size);
+    let height = LANE / size;
+    let width = S::LANES * LANE / size;
     for top in (0..rows.extent).step_by(read / size) {
         for left in (0..columns.extent).step_by(written / size) {
             for row in (top..rows.extent.min(top + read / size)).step_by(height) {
@@ -97,7 +98,7 @@ unsafe fn block<S: Simd, T>(
     to_pitch: isize,
 ) {
     let n = LANE / size_of::<T>();
-    // SAFETY: by the caller's promise.
+    // SAFETY: every row can be read or written, as this function requires.
     unsafe {
         let between = from_pitch * n as isize;
         let mut rows = [simd.load(from, between); LANE];
