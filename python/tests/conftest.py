@@ -1,4 +1,4 @@
-"""These tests run on an installed package: scripts/test-python sets them up."""
+"""These tests run on an installed package: scripts/suites/python sets them up."""
 
 import gc
 import os
