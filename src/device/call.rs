@@ -68,19 +68,17 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     passed.try_reserve(args.len()).map_err(no_memory)?;
     let bare = args.iter().filter(|arg| without_strides(arg).is_some());
     for layout in bare.filter_map(|arg| arg.tensor_layout()) {
-        let (raw, shape) = layout.map(|layout| (layout.raw, layout.shape))?;
-        tensors
-            .try_reserve(1)
-            .and_then(|()| strides.try_reserve(shape.len()))
-            .map_err(no_memory)?;
-        tensors.push(*raw);
+        let layout = layout?;
+        let shape = layout.shape;
+        tensors.try_reserve(1).map_err(no_memory)?;
+        strides.try_reserve(shape.len()).map_err(no_memory)?;
+        tensors.push(*layout.raw);
         let first = strides.len();
-        strides.extend(
-            shape
-                .iter()
-                .rev()
-                .scan(1, |compact, &extent| Some(std::mem::replace(compact, *compact * extent))),
-        );
+        let mut stride = 1;
+        for extent in shape.iter().rev() {
+            strides.push(stride);
+            stride *= extent;
+        }
         strides[first..].reverse();
     }
     // The vectors have stopped growing, so their addresses are final.

@@ -24,6 +24,11 @@ pub(super) enum Access {
     Write,
 }
 
+impl Access {
+    /// A batch and an access share one word, as `batch * RADIX + access`.
+    const RADIX: u64 = 4;
+}
+
 /// An object that a piece of work needs.
 #[derive(Clone, Copy)]
 pub(super) struct Use<'a> {
@@ -55,12 +60,14 @@ impl<'a> Use<'a> {
     #[inline(always)]
     fn is_noted_in(&self, batch: u64) -> bool {
         let last = self.last_use.map_or(0, |last| last.load(Ordering::Acquire));
-        last / 4 == batch && last % 4 >= self.access as u64
+        let last_batch = last / Access::RADIX;
+        let last_access = last % Access::RADIX;
+        last_batch == batch && last_access >= self.access as u64
     }
 
     fn note_in(&self, batch: u64) {
         if let Some(last) = self.last_use {
-            last.store(batch * 4 + self.access as u64, Ordering::Release);
+            last.store(batch * Access::RADIX + self.access as u64, Ordering::Release);
         }
     }
 

@@ -97,15 +97,19 @@ impl Function {
     /// Another function that calls this one, and is watched under `name`.
     #[cold]
     pub(crate) fn wrapped(self, name: &[u8], origin: Origin) -> Self {
-        let ((call, context), code) = match (self.as_named(), self.safe_call) {
-            (Some(inner), _) if inner.origin == Origin::Callback => {
-                ((inner.call, inner.context.load(Ordering::Relaxed)), inner.code)
+        let Some(mut call) = self.safe_call else { return self };
+        let mut context = self.handle();
+        let mut code = call as usize;
+        if let Some(inner) = self.as_named() {
+            code = inner.code;
+            if inner.origin == Origin::Callback {
+                // It has no name of its own, so it is bypassed, and not watched twice.
+                call = inner.call;
+                context = inner.context.load(Ordering::Relaxed);
+            } else if *inner.name == *name || origin == Origin::Module {
+                return self;
             }
-            (Some(inner), _) if *inner.name == *name || origin == Origin::Module => return self,
-            (Some(inner), Some(call)) => ((call, self.handle()), inner.code),
-            (None, Some(call)) => ((call, self.handle()), call as usize),
-            (_, None) => return self,
-        };
+        }
         let contract = self.contract();
         let _keeper = Owner::of(self.into_object());
         Self::named(name, origin, code, contract, Callback { call, context, _keeper })

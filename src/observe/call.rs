@@ -149,7 +149,7 @@ impl Call<'_> {
     }
 
     /// A tensor that cannot be read is left out of the checks, and the user is told once.
-    pub(super) fn or_say<T>(&self, found: &Found<'_>, attempt: Result<T>) -> Option<T> {
+    pub(super) fn or_warn<T>(&self, found: &Found<'_>, attempt: Result<T>) -> Option<T> {
         if let Err(error) = &attempt {
             let name = self.name();
             let why = Shown(error.message());

@@ -46,7 +46,7 @@ pub(super) unsafe extern "C" fn call(
     let callee = Callee::Function { origin: function.origin, code: function.code };
     let call = Call { name: &function.name, callee, signature: function.signature(), args };
     let mut refusal = None;
-    let panicked = guard(|| {
+    let guard_status = guard(|| {
         match call.observe(session, run) {
             // SAFETY: `result` is writable, and holds nothing.
             Ok(value) => unsafe { result.write(value.into_raw()) },
@@ -54,11 +54,16 @@ pub(super) unsafe extern "C" fn call(
         }
         Ok(())
     });
-    let Some((status, error)) = failure else { return refusal.map_or(panicked, Error::raise) };
-    if let Some(error) = error {
-        raised::set(error);
+    match (failure, refusal) {
+        (Some((status, error)), _) => {
+            if let Some(error) = error {
+                raised::set(error);
+            }
+            status
+        }
+        (None, Some(refusal)) => refusal.raise(),
+        (None, None) => guard_status,
     }
-    status
 }
 
 /// Has `launch` queue the kernel `name` on `stream`, seen by the tools as a call of that name.

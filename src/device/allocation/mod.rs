@@ -185,6 +185,8 @@ impl Allocation {
             self.uses.lock().add(stream.now(), writes);
             return Ok(true);
         }
+        // Asking about a capture costs a driver call. So it is done only for a change of stream,
+        // here, or before a wait, below.
         let is_new_stream = !self.uses.lock().was_last_on(stream);
         if is_new_stream && stream.is_in_host_capture()? {
             self.escape();

@@ -110,7 +110,7 @@ impl<'a> Copies<'a> {
 fn guard_all<'a>(call: &Call<'_>, found: &'a [Found<'a>]) -> Vec<Guarded<'a>> {
     let mut members = Vec::new();
     for found in found {
-        if let Some(elements) = call.or_say(found, found.tensor.elements()) {
+        if let Some(elements) = call.or_warn(found, found.tensor.elements()) {
             members.push(Some(Member { found, elements }));
         }
     }
@@ -119,7 +119,7 @@ fn guard_all<'a>(call: &Call<'_>, found: &'a [Found<'a>]) -> Vec<Guarded<'a>> {
     for (number, block) in blocks.into_iter().enumerate() {
         let own: Vec<_> = block.members.iter().filter_map(|&at| members[at].take()).collect();
         let first = own[0].found;
-        guarded.extend(call.or_say(first, Guarded::new(block.memory, own, number)));
+        guarded.extend(call.or_warn(first, Guarded::new(block.memory, own, number)));
     }
     guarded
 }

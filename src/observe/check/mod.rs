@@ -14,7 +14,7 @@ use crate::value::Any;
 use bounds::Copies;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Checks {
     pub(super) bounds: bool,
@@ -54,7 +54,7 @@ impl Checks {
     pub(super) const ALL: Self = Self { bounds: true, nan: true, readonly: true, sync: true };
 
     pub(super) fn any(self) -> bool {
-        self.bounds || self.nan || self.readonly || self.sync
+        self != Self::default()
     }
 
     /// Runs the call, and waits for it. The streams must be idle.

@@ -32,7 +32,7 @@ impl<'a> Before<'a> {
             let Some(mut floats) = Floats::of(call, found) else { continue };
             // What an output held is the last run's, and excuses nothing.
             if !matches!(found.access, Access::Out | Access::Scratch) {
-                let Some(before) = call.or_say(found, floats.bytes_unless_finite()) else {
+                let Some(before) = call.or_warn(found, floats.bytes_unless_finite()) else {
                     continue;
                 };
                 floats.before = before;
@@ -74,7 +74,7 @@ impl<'a> Before<'a> {
 
     fn check_tensor(&self, tensor: &Floats<'_>) -> Result<()> {
         let Found { place, access, .. } = tensor.found;
-        let now = self.call.or_say(tensor.found, tensor.bytes_unless_finite());
+        let now = self.call.or_warn(tensor.found, tensor.bytes_unless_finite());
         let Some(Some(now)) = now else { return Ok(()) };
         if let Some((index, value)) = tensor.first_new(&now) {
             let described = &tensor.found.tensor;
@@ -107,7 +107,7 @@ impl<'a> Before<'a> {
 impl<'a> Floats<'a> {
     fn of(call: &Call<'_>, found: &'a Found<'a>) -> Option<Self> {
         let float = Float::of(found.tensor.view().as_dltensor()?.dtype)?;
-        let elements = call.or_say(found, found.tensor.elements())?;
+        let elements = call.or_warn(found, found.tensor.elements())?;
         Some(Self { found, elements, float, before: None })
     }
 

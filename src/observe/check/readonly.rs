@@ -18,13 +18,13 @@ pub(super) struct Before<'a> {
 impl<'a> Before<'a> {
     pub(super) fn new(call: &'a Call<'a>, found: &'a [Found<'a>]) -> Self {
         let located =
-            |found: &'a Found| Some((found, call.or_say(found, found.tensor.elements())?));
+            |found: &'a Found| Some((found, call.or_warn(found, found.tensor.elements())?));
         let tensors: Vec<_> = found.iter().filter_map(located).collect();
         let mut blocks = Vec::new();
         for block in elements::blocks(tensors.iter().map(|(_, elements)| elements.memory)) {
             let mut members = block.members.iter().map(|&member| tensors[member].0);
             if let Some(protected) = members.find(|found| found.protection().is_some())
-                && let Some(bytes) = call.or_say(protected, block.memory.to_vec())
+                && let Some(bytes) = call.or_warn(protected, block.memory.to_vec())
             {
                 blocks.push((block, bytes));
             }
@@ -37,7 +37,7 @@ impl<'a> Before<'a> {
             let members = || block.members.iter().map(|&member| &self.tensors[member]);
             let offset = |elements: &Elements| elements.memory.start() - block.memory.start();
             let first = self.tensors[block.members[0]].0;
-            let Some(now) = self.call.or_say(first, block.memory.to_vec()) else { continue };
+            let Some(now) = self.call.or_warn(first, block.memory.to_vec()) else { continue };
             // A call in place changes its input through its output.
             for (_, elements) in members().filter(|(found, _)| found.protection().is_none()) {
                 elements.geometry.for_each_run(offset(elements), |run| {
