@@ -20,6 +20,7 @@ static std::string error_of(const Function &function, Args... args) {
 }
 
 int main(int, char **argv) {
+  const bool is_stock = argv[1] == std::string("stock");
   Module module = Module::LoadFromFile("./scale.so");
   auto get = [&](const char *name) { return module->GetFunction(name).value(); };
 
@@ -32,8 +33,10 @@ int main(int, char **argv) {
 
   Tensor counted = get("iota")(3).cast<Tensor>();
   assert(counted.numel() == 3 && static_cast<int32_t *>(counted.data_ptr())[2] == 2);
+  // Tenon enforces the signature. The stock library leaves it to the Rust function's own check.
   assert(error_of(get("scale"), counted, 3) ==
-         "TypeError: argument 0 (x): expected a tensor of float32, not of int32");
+         (is_stock ? "TypeError: argument 0 (x): expected a tensor of float32, not of int32"
+                   : "TypeError: scale: x must have dtype float32, not int32"));
   assert(error_of(get("panics"), "on purpose") == "RuntimeError: Rust code panicked: on purpose");
 
   Map<String, Array<int64_t>> map = {{"a", {1, 2}}, {"a longer key", {3}}};
@@ -47,5 +50,5 @@ int main(int, char **argv) {
   assert(twice(3).cast<int64_t>() == 81 && error_of(twice, 10) == "KeyError: too large");
 
   bool is_named = error_of(get("needs_tenon")).find("has no TenonStreamCreate") != std::string::npos;
-  assert(is_named == (argv[1] == std::string("stock")));
+  assert(is_named == is_stock);
 }
