@@ -10,11 +10,10 @@ fn main() -> std::io::Result<()> {
         sources.extend(path.extension().is_some_and(|end| end == "cc").then_some(path));
     }
     sources.sort();
-    sources.push(WRAPPERS.into());
-    cc::Build::new()
+    let mut build = cc::Build::new();
+    build
         .cpp(true)
         .std("c++17")
-        .files(sources)
         // Inline functions stay private, so that none stands in for a caller's of the same name.
         .flags(["-fvisibility=hidden", "-fvisibility-inlines-hidden", "-Wno-attributes"])
         // A module's header is still read after its destructor has run.
@@ -23,8 +22,10 @@ fn main() -> std::io::Result<()> {
         .warnings_into_errors(std::env::var_os("CI").is_some())
         // Without these, rustc drops or hides what only callers refer to.
         .link_lib_modifier("+whole-archive")
-        .link_lib_modifier("+export-symbols")
-        .compile("tenon_cxx");
+        .link_lib_modifier("+export-symbols");
+    build.clone().files(sources).compile("tenon_cxx");
+    // An archive of their own, since tests/loom.rs needs them without the rest.
+    build.file(WRAPPERS).compile("tenon_cancellation");
     println!("cargo:rerun-if-changed=src/cxx");
     println!("cargo:rerun-if-changed={WRAPPERS}");
     for line in std::fs::read_to_string(WRAPPERS)?.lines() {

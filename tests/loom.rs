@@ -12,6 +12,11 @@ use loom::sync::{self, Arc, atomic};
 use loom::thread;
 use names::NameTable;
 
+// build.rs redirects system calls to these wrappers in every target, but links them only to the
+// library.
+#[link(name = "tenon_cancellation", kind = "static", modifiers = "+whole-archive")]
+unsafe extern "C" {}
+
 /// The real one also holds `fork` off, and there is no fork here.
 struct Mutex<T>(sync::Mutex<T>);
 
