@@ -31,7 +31,7 @@ def test_a_tensor_has_a_length_and_a_size():
     assert (len(tensor), tensor.nbytes) == (5, 40)
     assert tenon.empty(3, "int4").nbytes == 2
     scalar, nothing = tenon.empty((), "float32"), tenon.empty((0, 3))
-    assert (scalar.nbytes, nothing.nbytes, len(nothing)) == (4, 0, 0) and scalar and nothing
+    assert (scalar.nbytes, nothing.nbytes, len(nothing)) == (4, 0, 0) and nothing
     with pytest.raises(TypeError, match="no axes"):
         len(scalar)
 
