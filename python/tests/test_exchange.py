@@ -4,6 +4,7 @@ The simulated drivers run work only when something waits for it, so a missing or
 """
 
 import ctypes
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -164,3 +165,15 @@ def test_the_consumers_stream_may_be_given_in_any_form():
         x = ours.upload(np.arange(2.0))
         shared = tenon.from_dlpack(x.__dlpack__(stream=named))
         assert np.asarray(theirs.download(shared)).tolist() == [0, 1]
+
+
+def test_a_finished_export_lets_go_of_a_wrapper_over_stream_ordered_memory():
+    memory = upload(tenon.Stream("cuda"), 1, 2)
+    owner = np.zeros(1)
+    alive = weakref.ref(owner)
+    wrapper = tenon.from_pointer(memory.data_ptr(), 2, "cuda:0", dtype="float32", owner=owner)
+    capsule = wrapper.__dlpack__(stream=1)
+    del wrapper, owner
+    assert alive() is not None
+    del capsule
+    assert alive() is None

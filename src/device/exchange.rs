@@ -111,7 +111,12 @@ impl Obj<Stream> {
             return self.order_after_uses(tensor, writes).map(|()| tensor.to_owned());
         }
         let access = if writes { Access::MayWrite } else { Access::Read };
-        self.submit_without_step([Use::tensor(tensor, access)], || Ok(()))?;
+        // Tenon may never wait for the consumer's stream, and so never release what that keeps.
+        let used = match recorder {
+            None => Use::unkept(tensor, access),
+            Some(_) => Use::tensor(tensor, access),
+        };
+        self.submit_without_step([used], || Ok(()))?;
         match Allocation::owned_by(tensor) {
             Some(allocation) if !self.is_capturing()? => {
                 let consumer = Arc::clone(gpu);

@@ -37,12 +37,19 @@ pub(super) struct Use<'a> {
     /// The batch and the access of the object's last noted use. While that batch is open, a repeat
     /// needs nothing more: another stream's conflicting use would have closed it.
     last_use: Option<&'a AtomicU64>,
+    /// Whether the stream sees that the object outlasts the work.
+    is_kept: bool,
 }
 
 impl<'a> Use<'a> {
     #[inline(always)]
     pub(super) fn tensor(tensor: &'a TensorObj, access: Access) -> Self {
-        Self { object: tensor.as_object(), access, last_use: tensor.last_use() }
+        Self { object: tensor.as_object(), access, last_use: tensor.last_use(), is_kept: true }
+    }
+
+    /// For a tensor that whoever queues the work keeps alive, as the consumer of an export does.
+    pub(super) fn unkept(tensor: &'a TensorObj, access: Access) -> Self {
+        Self { object: tensor.as_object(), access, last_use: None, is_kept: false }
     }
 
     /// For a tensor that a function or a kernel is given, with no word of what it does to it.
@@ -54,7 +61,7 @@ impl<'a> Use<'a> {
     /// For an object that is no tensor, and only has to stay alive.
     #[inline(always)]
     pub(super) fn object(object: &'a Object, last_use: Option<&'a AtomicU64>) -> Self {
-        Self { object, access: Access::Read, last_use }
+        Self { object, access: Access::Read, last_use, is_kept: true }
     }
 
     #[inline(always)]
@@ -156,7 +163,7 @@ fn note(stream: &Arc<GpuStream>, capture: Option<&CaptureMemory>, used: Use) -> 
     };
     let allocations = Allocation::covering(tensor);
     let own = allocations.first().filter(|_| tensor.storage().is_some());
-    let needs_keeping = !own.is_some_and(|own| own.is_reused_only_after_its_uses());
+    let needs_keeping = used.is_kept && !own.is_some_and(|own| own.is_reused_only_after_its_uses());
     let bytes = allocations.iter().map(|allocation| allocation.range.len()).sum();
     let needs_sweep = needs_keeping && stream.keep(used.object, bytes);
     note_if_on_host(stream, capture, tensor, used.access);
