@@ -1,10 +1,9 @@
 //! Makes objects: one block each, for the header, the body and any data of variable size.
 
 use super::counts::{Counts, Last};
-use super::destroy::finish_or_postpone;
+use super::destroy::{DROP, DROP_AND_FREE, FREE, finish_or_postpone};
 use super::handle::{Body, Deleter, Obj, Ref, SelfContained};
 use super::{heap, spare};
-use crate::abi::TVMFFIObjectDeleterFlagBitMask::*;
 use std::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
@@ -22,7 +21,7 @@ impl<T> Ref<T> {
     #[inline]
     pub(crate) unsafe fn with_index(type_index: i32, body: T) -> Self {
         let block = spare::place(Obj::new(type_index, delete::<T, false>, body));
-        // For `whole`.
+        // `whole` recovers this provenance from a reference to the object.
         block.expose_provenance();
         Self(block)
     }
@@ -51,7 +50,10 @@ impl<T> Ref<T> {
         tail: usize,
         body: impl FnOnce(*mut u8) -> T,
     ) -> Option<Self> {
-        let size = size_of::<Obj<T>>().checked_add(tail).filter(|&n| n <= isize::MAX as usize)?;
+        let size = size_of::<Obj<T>>().saturating_add(tail);
+        if size > isize::MAX as usize {
+            return None;
+        }
         let block = NonNull::new(allocate(size).cast::<Obj<T>>())?;
         let body = body(block.as_ptr().wrapping_add(1).cast());
         // SAFETY: the block is new, and large enough.
@@ -80,21 +82,25 @@ pub(crate) unsafe trait Extends: Sized {
 
     #[inline]
     fn into_ref(self) -> Ref<Self::Public> {
-        // SAFETY: by the trait's contract.
+        // SAFETY: `Self` starts with a valid `Public`, as the trait requires.
         unsafe { Ref::with_index(Self::Public::type_index(), self).cast_into() }
     }
 
     /// The whole body, if Tenon made the object.
     #[inline]
     fn of(object: &Obj<Self::Public>) -> Option<&Self> {
+        let deleter = object.deleter?;
         let ours: [Deleter; 2] = [delete::<Self, false>, delete::<Self, true>];
-        let is_ours = |its| ours.iter().any(|&our| std::ptr::fn_addr_eq(its, our));
+        if !ours.iter().any(|&our| std::ptr::fn_addr_eq(deleter, our)) {
+            return None;
+        }
         // SAFETY: among objects of this type, only those with this body have these deleters.
-        object.deleter.is_some_and(is_ours).then(|| &**unsafe { object.cast::<Self>() })
+        Some(unsafe { object.cast::<Self>() })
     }
 }
 
-/// Not inlined, so that it has one address for `Extends::of` to compare.
+/// The deleter of every object that this file makes. Not inlined, so that it has one address for
+/// `Extends::of` to compare.
 #[inline(never)]
 unsafe extern "C" fn delete<T, const HAS_TAIL: bool>(object: *mut c_void, flags: c_int) {
     // SAFETY: this module made the object, and the ABI passes each flag once, contents first.
@@ -102,19 +108,19 @@ unsafe extern "C" fn delete<T, const HAS_TAIL: bool>(object: *mut c_void, flags:
         let block = NonNull::new_unchecked(object.cast::<Obj<T>>());
         let drop_body = || (&raw mut (*block.as_ptr()).body).drop_in_place();
         let free = || if HAS_TAIL { heap::free(object.cast()) } else { spare::give(block) };
-        if flags == kTVMFFIObjectDeleterFlagBitMaskBoth as c_int {
-            if !std::mem::needs_drop::<T>() {
-                return free();
+        if flags != DROP_AND_FREE {
+            std::hint::cold_path();
+            match flags {
+                DROP => finish_or_postpone(block.cast(), Last::Strong, drop_body),
+                FREE => free(),
+                _ => {}
             }
-            return finish_or_postpone(block.cast(), Last::OfAll, || {
+        } else if std::mem::needs_drop::<T>() {
+            finish_or_postpone(block.cast(), Last::OfAll, || {
                 drop_body();
                 free();
             });
-        }
-        std::hint::cold_path();
-        if flags == kTVMFFIObjectDeleterFlagBitMaskStrong as c_int {
-            finish_or_postpone(block.cast(), Last::Strong, drop_body);
-        } else if flags == kTVMFFIObjectDeleterFlagBitMaskWeak as c_int {
+        } else {
             free();
         }
     }

@@ -8,16 +8,17 @@ const WEAK: u64 = 1 << 32;
 /// One strong reference, and the weak one that all strong references hold together.
 const SOLE_OWNER: u64 = STRONG | WEAK;
 
-/// What was left when the last strong reference went.
+/// Says that the last strong reference has been released, and whether weak ones remain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Last {
-    /// Nothing: the object can be destroyed and freed in one step.
+    /// No weak reference remains, so the object can be destroyed and freed in one step.
     OfAll,
-    /// Weak references: destroy the contents, then call `release_weak`.
+    /// Weak references remain: destroy the contents, then call `release_weak`.
     Strong,
 }
 
+/// The strong count in the low 32 bits, and the weak count in the high ones.
 #[repr(transparent)]
 pub(crate) struct Counts(AtomicU64);
 

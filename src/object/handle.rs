@@ -72,8 +72,10 @@ pub(crate) type ObjectRef = Ref<()>;
 const _: () = assert!(size_of::<Object>() == size_of::<TVMFFIObject>());
 const _: () = assert!(offset_of!(Object, deleter) == offset_of!(TVMFFIObject, deleter));
 
-/// The address of part of an object, with the provenance of the whole allocation, which its maker
-/// exposed. A reference may reach only its own type's bytes, and an object is often larger.
+/// A pointer to `part` that may access the whole of the object around it.
+///
+/// A pointer made from a reference may access only the bytes of that reference's type. This one has
+/// the provenance of the allocation, which the object's maker exposed.
 #[inline(always)]
 pub(crate) fn whole<T>(part: &T) -> *mut c_void {
     std::ptr::with_exposed_provenance_mut(std::ptr::from_ref(part).addr())
@@ -132,6 +134,7 @@ impl<T> Obj<T> {
     }
 }
 
+/// The body.
 impl<T> Deref for Obj<T> {
     type Target = T;
 

@@ -40,29 +40,44 @@ fn mask(length: usize) -> u64 {
 /// NULL if there is no room.
 #[cold]
 fn take_from_reserve(size: usize) -> *mut u8 {
-    let length = size.div_ceil(CHUNK).max(1);
     if size > SMALL {
         return null_mut();
     }
-    let first_fit = |bits: u64| (0..=ROW - length).find(|at| bits & (mask(length) << at) == 0);
-    let claim = |bits| Some(bits | mask(length) << first_fit(bits)?);
-    let take = |(row, taken): (usize, &AtomicU64)| {
-        let before = taken.try_update(Ordering::Acquire, Ordering::Relaxed, claim).ok()?;
-        Some(row * ROW + first_fit(before)?)
-    };
-    let Some(first) = TAKEN.iter().enumerate().find_map(take) else { return null_mut() };
-    LENGTHS[first].store(length as u8, Ordering::Relaxed);
-    CHUNKS_IN_USE.fetch_add(length, Ordering::Relaxed);
-    RESERVE.0.get().cast::<u8>().wrapping_add(first * CHUNK)
+    let length = size.div_ceil(CHUNK).max(1);
+    for (row, taken) in TAKEN.iter().enumerate() {
+        if let Some(column) = take_run(taken, length) {
+            let first = row * ROW + column;
+            LENGTHS[first].store(length as u8, Ordering::Relaxed);
+            CHUNKS_IN_USE.fetch_add(length, Ordering::Relaxed);
+            return RESERVE.0.get().cast::<u8>().wrapping_add(first * CHUNK);
+        }
+    }
+    null_mut()
 }
 
+/// Sets the first run of `length` clear bits in a row, and gives the position of its first.
+fn take_run(row: &AtomicU64, length: usize) -> Option<usize> {
+    let mut bits = row.load(Ordering::Relaxed);
+    loop {
+        let column = (0..=ROW - length).find(|column| bits & (mask(length) << column) == 0)?;
+        let taken = bits | (mask(length) << column);
+        match row.compare_exchange(bits, taken, Ordering::Acquire, Ordering::Relaxed) {
+            Ok(_) => return Some(column),
+            Err(changed) => bits = changed,
+        }
+    }
+}
+
+/// # Safety
+/// `first` is the first chunk of a block from the reserve, which is not used again.
 #[cold]
-fn return_to_reserve(first: usize) {
+unsafe fn return_to_reserve(first: usize) {
     let length = LENGTHS[first].load(Ordering::Relaxed).into();
     CHUNKS_IN_USE.fetch_sub(length, Ordering::Relaxed);
     TAKEN[first / ROW].fetch_and(!(mask(length) << (first % ROW)), Ordering::Release);
 }
 
+/// The chunk where a block starts, or `None` if the block is not from the reserve.
 #[inline]
 fn chunk_of(block: *mut u8) -> Option<usize> {
     let offset = block.addr().wrapping_sub(RESERVE.0.get().addr());
@@ -86,10 +101,12 @@ pub(crate) fn allocate_with_reserve(size: usize) -> *mut u8 {
 /// `block` came from this module, and is not used again.
 #[inline]
 pub(super) unsafe fn free(block: *mut u8) {
-    match chunk_of(block) {
-        Some(first) => return_to_reserve(first),
-        // SAFETY: the block is `malloc`'s and is not used again, as this function requires.
-        None => unsafe { malloc::free(block.cast()) },
+    // SAFETY: the block is unused, and is either the reserve's or `malloc`'s.
+    unsafe {
+        match chunk_of(block) {
+            Some(first) => return_to_reserve(first),
+            None => malloc::free(block.cast()),
+        }
     }
 }
 
@@ -133,27 +150,29 @@ unsafe impl GlobalAlloc for WithReserve {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: by the caller's promise; a block from the reserve has that size.
-        unsafe {
-            let block = or_reserve(System.alloc_zeroed(layout), layout);
-            chunk_of(block).inspect(|_| block.write_bytes(0, layout.size()));
-            block
+        // SAFETY: `System` has the same contract as this method.
+        let block = or_reserve(unsafe { System.alloc_zeroed(layout) }, layout);
+        if chunk_of(block).is_some() {
+            // SAFETY: the block is new, and has this size.
+            unsafe { block.write_bytes(0, layout.size()) };
         }
+        block
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-        // SAFETY: by the caller's promise. The system's blocks are `malloc`'s.
+        // SAFETY: the block came from this allocator, and `System`'s blocks are `malloc`'s.
         unsafe { free(block) }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: by the caller's promise. A failed `realloc` leaves the block as it was.
+        // SAFETY: the block is live and has this layout. A failed `realloc` leaves it as it was.
         unsafe {
-            let resized =
-                chunk_of(block).map_or_else(|| System.realloc(block, layout, size), |_| null_mut());
-            if !resized.is_null() {
-                return resized;
+            if chunk_of(block).is_none() {
+                let resized = System.realloc(block, layout, size);
+                if !resized.is_null() {
+                    return resized;
+                }
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             if !moved.is_null() {
@@ -178,7 +197,10 @@ mod tests {
         blocks.sort();
         assert!(blocks.len() > 100 && !is_exhausted());
         assert!(blocks.windows(2).all(|pair| pair[0].0.addr() + pair[0].1 <= pair[1].0.addr()));
-        blocks.iter().for_each(|&(block, _)| return_to_reserve(chunk_of(block).unwrap()));
+        for (block, _) in blocks {
+            // SAFETY: each block came from the reserve, and is freed once.
+            unsafe { free(block) };
+        }
         assert!(TAKEN.iter().all(|row| row.load(Ordering::Relaxed) == 0));
     }
 }

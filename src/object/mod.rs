@@ -20,3 +20,16 @@ pub(crate) use markers::{invalid_object, kwargs_object};
 pub(crate) use opaque::{Owner, Release, new_opaque};
 pub(crate) use thread_words::thread_words;
 pub(crate) use threads::{KeepAlive, Shared, ThreadSafe};
+
+/// What a deleter needs of its thread. In a shared library each thread-local costs a call of
+/// `__tls_get_addr`, so the two parts share one.
+struct ThreadState {
+    deleters: destroy::Deleters,
+    spares: spare::Spares,
+}
+
+thread_local! {
+    /// It has no destructor, so objects can still be released while their thread ends.
+    static THREAD: ThreadState =
+        const { ThreadState { deleters: destroy::Deleters::new(), spares: spare::Spares::new() } };
+}

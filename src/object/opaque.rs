@@ -1,4 +1,4 @@
-//! Ownership of something that only its maker understands.
+//! Ownership of a resource through a pointer and its release function.
 
 use super::{ObjectRef, Ref};
 use crate::abi::index;
@@ -54,7 +54,7 @@ impl Drop for Owner {
     #[inline]
     fn drop(&mut self) {
         if let Some(release) = self.release {
-            // SAFETY: by the contract of `new`.
+            // SAFETY: `new` allows one call of `release(pointer)`, on any thread, and this is it.
             unsafe { release(self.pointer) }
         }
     }

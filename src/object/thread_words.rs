@@ -18,22 +18,3 @@ macro_rules! thread_words {
 }
 
 pub(crate) use thread_words;
-
-thread_words! {
-    /// One block, so that a deleter finds both of its parts with one lookup.
-    fn object_words() -> [Cell<usize>; 11]
-}
-
-/// How many of our deleters are running, and how many objects are waiting for them.
-#[inline(always)]
-pub(super) fn deleter_counts() -> [&'static std::cell::Cell<usize>; 2] {
-    let [running, waiting, ..] = object_words();
-    [running, waiting]
-}
-
-/// The words of `spare`.
-#[inline(always)]
-pub(super) fn spare_words() -> &'static [std::cell::Cell<usize>; 9] {
-    let [_, _, spare @ ..] = object_words();
-    spare
-}

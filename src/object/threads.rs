@@ -26,9 +26,9 @@ unsafe impl ThreadSafe for DLTensor {}
 
 // SAFETY: the counts are atomic, any thread may call a deleter, and `T` allows the rest.
 unsafe impl<T: ThreadSafe> Sync for Obj<T> {}
-// SAFETY: as above.
+// SAFETY: a `Ref` is a counted `&Obj<T>`, which is `Sync`, and any thread may release it.
 unsafe impl<T: ThreadSafe> Send for Ref<T> {}
-// SAFETY: as above.
+// SAFETY: a `&Ref` gives only `&Obj<T>`, which is `Sync`, and clones, which count atomically.
 unsafe impl<T: ThreadSafe> Sync for Ref<T> {}
 
 /// A strong reference to any object, which gives no access to the body.
@@ -70,9 +70,9 @@ impl<T> From<&Obj<T>> for KeepAlive {
 /// A value that is `Send` and `Sync` by its creator's promise, and not by its type.
 pub(crate) struct Shared<T>(T);
 
-// SAFETY: by the contract of `new`.
+// SAFETY: `new` requires that any thread may drop the value.
 unsafe impl<T> Send for Shared<T> {}
-// SAFETY: by the contract of `new`.
+// SAFETY: `new` requires that no thread changes the value while another uses it.
 unsafe impl<T> Sync for Shared<T> {}
 
 impl<T> Shared<T> {

@@ -6,7 +6,7 @@ use crate::abi::{
     device_type, index,
 };
 use crate::error::{Error, Result};
-use crate::object::{Body, Extends, Obj, Object, Owner, Ref};
+use crate::object::{Body, Extends, Obj, Object, Owner, Ref, spare};
 use crate::value::{AnyView, Value};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -33,6 +33,9 @@ struct Own {
     last_use: AtomicU64,
     keeper: Keeper,
 }
+
+// A DLPack import makes one for each call's argument, which `malloc` would slow by a third.
+const _: () = assert!(size_of::<Obj<Own>>() <= spare::LARGEST);
 
 // SAFETY: this file makes one only of a valid description, and never changes it.
 unsafe impl Extends for Own {
