@@ -7,7 +7,9 @@ fn main() -> std::io::Result<()> {
     let mut sources = Vec::new();
     for entry in std::fs::read_dir("src/cxx")? {
         let path = entry?.path();
-        sources.extend(path.extension().is_some_and(|end| end == "cc").then_some(path));
+        if path.extension().is_some_and(|extension| extension == "cc") {
+            sources.push(path);
+        }
     }
     sources.sort();
     let mut build = cc::Build::new();

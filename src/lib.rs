@@ -66,7 +66,12 @@ static AT_LOAD: extern "C" fn() = {
     extern "C" fn at_load() {
         os::prepare();
         error::prepare();
-        sync::install_fork_handlers(crate::os::at_fork);
+        sync::prepare();
+        os::at_fork(os::ForkHandlers {
+            before: Some(sync::before_fork),
+            in_parent: Some(sync::after_fork_in_parent),
+            in_child: Some(sync::after_fork_in_child),
+        });
         cxx::install();
         capi::context::install_defaults();
         builtins::register().expect("the built-in types and functions are consistent");

@@ -38,7 +38,7 @@ pub(super) static BACKENDS: [Registration; FAMILIES.len()] = {
 /// must see only upstream's types.
 pub(crate) fn prepare() {
     // A handler that was registered on first use would be missed by a fork already under way.
-    os::in_forked_children(note_fork);
+    os::at_fork(os::ForkHandlers { in_child: Some(note_fork), ..Default::default() });
     Device::host();
 }
 

@@ -31,10 +31,7 @@ impl Draft {
     /// An empty file, with the owner, group, mode and attributes of any that is at `target`.
     pub(crate) fn beside(target: &Path) -> io::Result<Self> {
         let target = std::path::absolute(target)?;
-        let old = target.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Err(io::Error::other("it is not a file"));
-        }
+        let old = super::regular_metadata(&target)?;
         let folder = folder_of(&target);
         let mut options = OpenOptions::new();
         options.read(true).write(true).mode(if old.is_some() { 0o600 } else { 0o666 });
@@ -75,10 +72,11 @@ impl Draft {
         // NFS reports a full disk or quota only now.
         super::file::close(self.file)?;
         name.persist(&self.target)?;
-        match durability {
-            Durability::Synced => where_supported(File::open(folder).and_then(|it| it.sync_all())),
-            Durability::Cached => Ok(()),
+        if durability == Durability::Synced {
+            let synced = File::open(folder).and_then(|folder| folder.sync_all());
+            where_supported(synced)?;
         }
+        Ok(())
     }
 }
 
@@ -86,6 +84,7 @@ fn folder_of(absolute: &Path) -> &Path {
     absolute.parent().unwrap_or(absolute)
 }
 
+/// Makes temporary names that start with a dot.
 fn hidden() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".tenon-");
@@ -98,7 +97,8 @@ fn create_unnamed(folder: &Path, mut options: OpenOptions) -> Option<File> {
     descriptor_path(&file).exists().then_some(file)
 }
 
-/// Some file systems cannot sync, and a folder may be writable but not readable.
+/// Ignores a failure to sync where none is possible: some file systems cannot, and a folder may be
+/// writable but not readable.
 fn where_supported(synced: io::Result<()>) -> io::Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match synced {
@@ -107,8 +107,8 @@ fn where_supported(synced: io::Result<()>) -> io::Result<()> {
     }
 }
 
-/// As far as the caller may and the mount can: only root gives a file away, and a bucket or a FAT
-/// volume has no owners or modes.
+/// Copies the group, mode and owner where that is possible. Only root may change an owner, and a
+/// mounted bucket or a FAT volume has no owners or modes.
 fn copy_access(old: &Metadata, file: &File) {
     let mut mode = old.mode() & 0o777;
     if fchown(file, None, Some(old.gid())).is_err() {
@@ -121,19 +121,21 @@ fn copy_access(old: &Metadata, file: &File) {
 
 /// Copies the access control list and the user's extended attributes, where there are any.
 fn copy_attributes(old: &Path, file: &File) {
-    /// Linux's limit for a value, and for the list of names.
-    const MOST_BYTES: usize = 1 << 16;
-    let mut buffer = Vec::new();
-    if buffer.try_reserve_exact(2 * MOST_BYTES).is_err() {
-        return;
-    }
-    buffer.resize(2 * MOST_BYTES, 0u8);
-    let (names, value) = buffer.split_at_mut(MOST_BYTES);
-    let length = rustix::fs::listxattr(old, &mut *names).unwrap_or(0);
-    for name in names[..length].split(|&byte| byte == 0) {
-        let is_kept = name.starts_with(b"user.") || name.starts_with(b"system.");
-        if is_kept && let Ok(size) = rustix::fs::getxattr(old, name, &mut *value) {
-            _ = rustix::fs::fsetxattr(file, name, &value[..size], XattrFlags::empty());
+    let names = read_sized(|buffer| rustix::fs::listxattr(old, buffer)).unwrap_or_default();
+    for name in names.split(|&byte| byte == 0) {
+        if !name.starts_with(b"user.") && !name.starts_with(b"system.") {
+            continue;
+        }
+        if let Some(value) = read_sized(|buffer| rustix::fs::getxattr(old, name, buffer)) {
+            _ = rustix::fs::fsetxattr(file, name, &value, XattrFlags::empty());
         }
     }
+}
+
+/// Calls a function that fills a buffer, and that returns the size it needs if given an empty one.
+fn read_sized(read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
+    let mut buffer = vec![0; read(&mut []).ok()?];
+    let size = read(&mut buffer).ok()?;
+    buffer.truncate(size);
+    Some(buffer)
 }

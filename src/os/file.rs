@@ -20,7 +20,7 @@ pub(crate) fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Tells a file from every other that exists, whatever their names.
+/// A file's device and inode, which identify it whatever its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FileId {
     device: u64,
@@ -38,11 +38,21 @@ pub(crate) fn change_time(metadata: &Metadata) -> i128 {
     i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec())
 }
 
-/// Opens a file for reading. Anything else is refused unopened: a pipe would wait for a writer.
-pub(crate) fn open_regular(path: &Path) -> Result<File> {
-    if !path.metadata()?.is_file() {
+/// The metadata of the regular file at `path`, or `None` if nothing can be found there.
+///
+/// A folder, a device or a pipe is an error. Call this before opening a caller's path, since
+/// opening a pipe would wait for its other end.
+pub(crate) fn regular_metadata(path: &Path) -> Result<Option<Metadata>> {
+    let Ok(metadata) = path.metadata() else { return Ok(None) };
+    if !metadata.is_file() {
         return Err(Error::new(ErrorKind::InvalidInput, "it is not a file"));
     }
+    Ok(Some(metadata))
+}
+
+/// Opens a regular file for reading.
+pub(crate) fn open_regular(path: &Path) -> Result<File> {
+    regular_metadata(path)?;
     File::open(path)
 }
 

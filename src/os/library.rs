@@ -26,8 +26,8 @@ impl Library {
     pub(crate) unsafe fn open(path: &Path, binding: Binding) -> Result<Self, libloading::Error> {
         let mode = if binding == Binding::Now { RTLD_NOW } else { RTLD_LAZY };
         // SAFETY: the caller trusts the library's initialisers, as this function requires.
-        uncancellable(|| unsafe { unix::Library::open(Some(path), mode | RTLD_LOCAL) })
-            .map(Self::keep)
+        let open = || unsafe { unix::Library::open(Some(path), mode | RTLD_LOCAL) };
+        uncancellable(open).map(Self::keep)
     }
 
     /// The library that has this name, or else that was loaded from the file of this name.
@@ -53,8 +53,10 @@ impl Library {
 
     /// `None` for the global scope.
     pub(crate) fn file(self) -> Option<LoadedFile<'static>> {
+        if self == Self::GLOBAL {
+            return None;
+        }
         let mut map = std::ptr::null::<LinkMap>();
-        (self != Self::GLOBAL).then_some(())?;
         // SAFETY: the library is never closed, so the loader keeps its map and its segments.
         unsafe {
             libc::dlinfo(self.0 as *mut c_void, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
@@ -71,8 +73,9 @@ impl Library {
     /// `F` is the type of a pointer to the function of that name.
     pub(crate) unsafe fn function<F: Copy>(self, name: &str) -> Option<F> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-        // SAFETY: by the caller's promise, and the library is never closed.
-        self.symbol(name.as_bytes()).map(|address| unsafe { std::mem::transmute_copy(&address) })
+        let address = self.symbol(name.as_bytes())?;
+        // SAFETY: `F` is the symbol's type, and the library is never closed.
+        Some(unsafe { std::mem::transmute_copy(&address) })
     }
 
     /// Whether the process's global scope or this library's own has the symbol.
@@ -91,8 +94,10 @@ impl Library {
                 Some(version) => libc::dlvsym(scope, name.as_ptr(), version.as_ptr()),
                 None => libc::dlsym(scope, name.as_ptr()),
             };
-            // Also leaves no stale message for the host's next `dlerror`.
-            (libc::dlerror().is_null() || !address.is_null()).then_some(address)
+            // A symbol's value may be NULL. Asking also clears the message, which the host's next
+            // `dlerror` would otherwise get.
+            let has_failed = !libc::dlerror().is_null() && address.is_null();
+            if has_failed { None } else { Some(address) }
         }
     }
 }

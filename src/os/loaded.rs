@@ -6,11 +6,10 @@ use crate::sync::{NoFork, OnceCell};
 use object::elf::{DT_GNU_HASH, DT_HASH, DT_NULL, DT_STRSZ, DT_STRTAB, DT_SYMTAB, Sym64};
 use object::read::elf::Sym;
 use object::{NativeEndian, Pod};
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::hash::Hasher;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// An executable or library that stays loaded for `'a`.
@@ -27,7 +26,7 @@ pub(crate) struct LoadedFile<'a> {
 pub(crate) struct FileIdentity {
     start: usize,
     end: usize,
-    /// Of its headers and build id. The addresses can repeat when another file takes its place.
+    /// A hash of its headers and build id, since another file may be loaded at the same addresses.
     hash: u64,
 }
 
@@ -49,7 +48,7 @@ pub(super) struct LinkMap {
 
 /// glibc's `struct dl_find_object`.
 #[repr(C)]
-struct Found {
+struct DlFindObject {
     flags: u64,
     start: usize,
     end: usize,
@@ -57,7 +56,7 @@ struct Found {
     rest: [u64; 8],
 }
 
-type FindObject = unsafe extern "C" fn(address: usize, found: *mut Found) -> c_int;
+type FindObject = unsafe extern "C" fn(address: usize, found: *mut DlFindObject) -> c_int;
 
 /// From glibc 2.35. It takes no lock, so it is quick and is safe in a forked child.
 static FIND_OBJECT: OnceCell<Option<FindObject>> = OnceCell::new();
@@ -65,7 +64,7 @@ static FIND_OBJECT: OnceCell<Option<FindObject>> = OnceCell::new();
 /// Called at load, since `dlsym` waits for any library's initialiser that is running, and that may
 /// be waiting for a thread which raises an error.
 pub(crate) fn prepare() {
-    // SAFETY: that is its type.
+    // SAFETY: `FindObject` is glibc's signature for this function.
     FIND_OBJECT.get_or_init(|| unsafe { Library::GLOBAL.function("_dl_find_object") });
 }
 
@@ -79,11 +78,12 @@ pub(crate) fn loaded_paths() -> Vec<PathBuf> {
 /// `visit` runs under the loader's lock, which keeps each file loaded meanwhile.
 fn for_each_file(mut visit: &mut dyn FnMut(LoadedFile<'_>)) {
     unsafe extern "C" fn step(info: *mut libc::dl_phdr_info, _: usize, data: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a loaded file, and `data` is `visit`.
-        let (info, headers, visit) = unsafe {
-            let headers = std::slice::from_raw_parts((*info).dlpi_phdr, (*info).dlpi_phnum.into());
-            (&*info, headers, &mut *data.cast::<&mut dyn FnMut(LoadedFile<'_>)>())
-        };
+        // SAFETY: `data` is the address of `visit`, which nothing else uses meanwhile.
+        let visit = unsafe { &mut *data.cast::<&mut dyn FnMut(LoadedFile<'_>)>() };
+        // SAFETY: the loader passes the description of a loaded file.
+        let info = unsafe { &*info };
+        // SAFETY: the description points at this many program headers.
+        let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
         let bias = info.dlpi_addr as usize;
         let segments = |kind| {
             headers.iter().filter(move |header| header.p_type == kind).map(|header| {
@@ -116,15 +116,27 @@ impl<'a> LoadedFile<'a> {
     /// The file that holds `address`, if there is one, stays loaded for `'a`.
     #[inline]
     pub(crate) unsafe fn containing(address: usize) -> Option<Self> {
-        let Some(Some(find)) = FIND_OBJECT.get() else { return Self::search(address) };
-        let mut found = Found { flags: 0, start: 0, end: 0, map: std::ptr::null(), rest: [0; 8] };
+        let Some(Some(find)) = FIND_OBJECT.get() else {
+            // SAFETY: the file stays loaded for `'a`, as this function requires.
+            return unsafe { Self::search(address) };
+        };
+        let mut found =
+            DlFindObject { flags: 0, start: 0, end: 0, map: std::ptr::null(), rest: [0; 8] };
         // SAFETY: `found` is writable, and on success its map is live.
-        let map = unsafe { (find(address, &mut found) == 0).then(|| *found.map) }?;
+        let map = unsafe {
+            if find(address, &mut found) != 0 {
+                return None;
+            }
+            *found.map
+        };
         Some(Self { start: found.start, end: found.end, map, loaded: PhantomData })
     }
 
-    /// The slow way of `containing`, which alone calls this.
-    fn search(address: usize) -> Option<Self> {
+    /// `containing` for glibc before 2.35, by visiting every file.
+    ///
+    /// # Safety
+    /// As for `containing`.
+    unsafe fn search(address: usize) -> Option<Self> {
         let mut found = None;
         for_each_file(&mut |file @ LoadedFile { start, end, map, .. }| {
             if file.contains(address) {
@@ -161,8 +173,8 @@ impl<'a> LoadedFile<'a> {
     /// The name that it was loaded by, which may mean another file by now. `None` for the program.
     pub(crate) fn path(&self) -> Option<&'a Path> {
         // SAFETY: the loader keeps a file's name while the file is loaded.
-        let name = (!self.map.name.is_null()).then(|| unsafe { CStr::from_ptr(self.map.name) })?;
-        (!name.is_empty()).then(|| Path::new(OsStr::from_bytes(name.to_bytes())))
+        let name = unsafe { super::c_bytes(self.map.name) }?;
+        (!name.is_empty()).then(|| super::path(name))
     }
 
     pub(crate) fn identity(&self) -> FileIdentity {
@@ -180,9 +192,9 @@ impl<'a> LoadedFile<'a> {
     /// The tags and values of the dynamic section.
     pub(crate) fn dynamic_entries(&self) -> impl Iterator<Item = [usize; 2]> {
         let first = self.map.dynamic as *const [usize; 2];
-        let places = (0..).take_while(move |_| !first.is_null());
+        let most = if first.is_null() { 0 } else { usize::MAX };
         // SAFETY: the section is mapped, and ends with a `DT_NULL`, where `take_while` stops.
-        let entries = places.map(move |at| unsafe { first.add(at).read() });
+        let entries = (0..most).map(move |at| unsafe { first.add(at).read() });
         entries.take_while(|entry| entry[0] != DT_NULL as usize).fuse()
     }
 
@@ -197,7 +209,8 @@ impl<'a> LoadedFile<'a> {
     }
 
     fn dynamic_value(&self, tag: u32) -> Option<usize> {
-        Some(self.dynamic_entries().find(|entry| entry[0] == tag as usize)?[1])
+        let [_, value] = self.dynamic_entries().find(|&[found, _]| found == tag as usize)?;
+        Some(value)
     }
 
     fn table_address(&self, tag: u32) -> Option<usize> {
@@ -224,36 +237,41 @@ impl<'a> LoadedFile<'a> {
         Some(first_hashed + at + 1)
     }
 
-    /// Unlike `dladdr`, this takes no lock.
+    /// The dynamic symbol table.
+    fn symbols(&self) -> Option<&'a [Sym64<NativeEndian>]> {
+        self.items(self.table_address(DT_SYMTAB)?, self.symbol_count()?)
+    }
+
+    /// The dynamic string table.
+    fn strings(&self) -> Option<&'a [u8]> {
+        self.items(self.table_address(DT_STRTAB)?, self.dynamic_value(DT_STRSZ)?)
+    }
+
+    /// The symbols that the file defines. Unlike `dladdr`, this takes no lock.
     pub(crate) fn exports(self) -> impl Iterator<Item = Export<'a>> {
-        let tables = || -> Option<(&[Sym64<NativeEndian>], &[u8])> {
-            let symbols = self.items(self.table_address(DT_SYMTAB)?, self.symbol_count()?)?;
-            Some((
-                symbols,
-                self.items(self.table_address(DT_STRTAB)?, self.dynamic_value(DT_STRSZ)?)?,
-            ))
-        };
-        let (symbols, names) = tables().unwrap_or_default();
-        symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian)).filter_map(
-            move |symbol| {
-                let name =
-                    CStr::from_bytes_until_nul(names.get(symbol.st_name(NativeEndian) as usize..)?);
-                let start = self.bias().wrapping_add(symbol.st_value(NativeEndian) as usize);
-                let end = start.wrapping_add(symbol.st_size(NativeEndian) as usize);
-                Some(Export { name: name.ok()?.to_bytes(), addresses: start..end })
-            },
-        )
+        let symbols = self.symbols().unwrap_or_default();
+        let strings = self.strings().unwrap_or_default();
+        let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian));
+        defined.filter_map(move |symbol| {
+            let from_name = strings.get(symbol.st_name(NativeEndian) as usize..)?;
+            let name = CStr::from_bytes_until_nul(from_name).ok()?;
+            let start = self.bias().wrapping_add(symbol.st_value(NativeEndian) as usize);
+            let end = start.wrapping_add(symbol.st_size(NativeEndian) as usize);
+            Some(Export { name: name.to_bytes(), addresses: start..end })
+        })
     }
 }
 
 #[test]
 fn both_ways_of_searching_agree() {
+    // SAFETY: the test unloads nothing.
+    let search = |address| unsafe { LoadedFile::search(address) };
     let address = libc::qsort as *const () as usize;
     let quick = Library::already_loaded(Path::new("libc.so.6")).unwrap().file().unwrap();
-    let slow = LoadedFile::search(address).unwrap();
+    let slow = search(address).unwrap();
     assert_eq!((quick.bias(), quick.map.dynamic), (slow.bias(), slow.map.dynamic));
     assert!(loaded_paths().iter().any(|path| Some(&**path) == slow.path()));
     let export = slow.exports().find(|export| export.addresses.contains(&address)).unwrap();
     assert_eq!(export.name, b"qsort");
-    assert!(LoadedFile::search(8).is_none());
+    assert!(search(8).is_none());
 }

@@ -1,21 +1,21 @@
 //! The process's locale, which some libraries reset.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 fn current() -> Option<CString> {
-    // SAFETY: with NULL it only asks, and gives NULL or a C string, which is copied at once.
-    unsafe {
-        let name = libc::setlocale(libc::LC_ALL, std::ptr::null());
-        (!name.is_null()).then(|| CStr::from_ptr(name).to_owned())
-    }
+    // SAFETY: given NULL, `setlocale` changes nothing and returns NULL or a C string, copied at once.
+    let name = unsafe { super::c_bytes(libc::setlocale(libc::LC_ALL, std::ptr::null())) }?;
+    CString::new(name).ok()
 }
 
 /// Puts the locale back if `call` has changed it, and otherwise never sets it.
 pub(crate) fn keeping_locale<T>(call: impl FnOnce() -> T) -> T {
     let before = current();
     let result = call();
-    if let Some(before) = before.filter(|before| Some(before) != current().as_ref()) {
-        // SAFETY: it is a name that `setlocale` has given.
+    if current() != before
+        && let Some(before) = before
+    {
+        // SAFETY: `before` is a C string that `setlocale` returned.
         unsafe { libc::setlocale(libc::LC_ALL, before.as_ptr()) };
     }
     result

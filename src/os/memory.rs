@@ -13,15 +13,17 @@ fn page_size() -> usize {
     sysconf(libc::_SC_PAGESIZE) as usize
 }
 
-/// This and the next two are in bytes, and 0 where the system cannot tell.
+/// The machine's memory in bytes, or 0 if the system cannot tell.
 pub(crate) fn total_memory() -> usize {
     sysconf(libc::_SC_PHYS_PAGES).max(0) as usize * page_size()
 }
 
+/// The machine's unused memory in bytes, or 0 if the system cannot tell.
 pub(crate) fn free_memory() -> usize {
     sysconf(libc::_SC_AVPHYS_PAGES).max(0) as usize * page_size()
 }
 
+/// In bytes, or 0 if the system cannot tell.
 pub(crate) fn l2_cache_size() -> usize {
     sysconf(libc::_SC_LEVEL2_CACHE_SIZE).max(0) as usize
 }

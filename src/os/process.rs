@@ -11,27 +11,32 @@ unsafe extern "C" {
     pub(super) safe fn effective_user() -> libc::uid_t;
     safe fn getauxval(kind: c_ulong) -> c_ulong;
     safe fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -> c_int;
-    /// Safe, since the library is never unloaded.
+    /// Any handler stays valid, since the library is never unloaded.
     safe fn atexit(handler: Handler) -> c_int;
 }
 
 type Handler = extern "C" fn();
 
-/// Handlers run in the reverse order of their registration.
+/// Runs `handler` at `exit`. Handlers run in the reverse order of their registration.
 pub(crate) fn at_exit(handler: Handler) {
     atexit(handler);
 }
 
-/// Has these run around each later `fork`.
-pub(crate) fn at_fork(before: Handler, in_parent: Handler, in_child: Handler) {
-    // SAFETY: the library is never unloaded, so the handlers stay valid.
-    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+/// The functions that `fork` runs.
+#[derive(Default)]
+pub(crate) struct ForkHandlers {
+    pub(crate) before: Option<Handler>,
+    pub(crate) in_parent: Option<Handler>,
+    /// Must take no lock.
+    pub(crate) in_child: Option<Handler>,
 }
 
-/// Has `handler` run in the child of each later `fork`. It may take no lock.
-pub(crate) fn in_forked_children(handler: Handler) {
-    // SAFETY: the library is never unloaded, so the handler stays valid.
-    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+/// Registers handlers for each later `fork`.
+pub(crate) fn at_fork(handlers: ForkHandlers) {
+    let for_c = |handler: Option<Handler>| handler.map(|handler| handler as _);
+    let ForkHandlers { before, in_parent, in_child } = handlers;
+    // SAFETY: the library is never unloaded, so the handlers stay valid.
+    unsafe { libc::pthread_atfork(for_c(before), for_c(in_parent), for_c(in_child)) };
 }
 
 /// Whether the program is set-uid or the like, and so must not obey its environment.
@@ -71,30 +76,28 @@ pub(crate) fn thread_stack() -> Range<usize> {
 
 /// An environment variable's value, if it is a `T`. Unlike `std::env::var`, this allocates nothing.
 pub(crate) fn parse_variable<T: FromStr>(name: &CStr) -> Option<T> {
-    // SAFETY: the answer is NULL or a C string, which is read at once.
-    let text = unsafe {
-        let text = libc::getenv(name.as_ptr());
-        (!text.is_null()).then(|| CStr::from_ptr(text))
-    };
-    text?.to_str().ok()?.trim().parse().ok()
+    // SAFETY: `getenv` takes a C string and returns NULL or another, which is read at once.
+    let text = unsafe { super::c_bytes(libc::getenv(name.as_ptr())) }?;
+    let text = str::from_utf8(text).ok()?;
+    text.trim().parse().ok()
 }
 
 /// A function that runs at `exit`, once it has been registered.
 pub(crate) struct ExitHandler {
-    handler: extern "C" fn(),
+    handler: Handler,
     /// Relaxed: it only chooses which thread registers, and guards no data.
     is_registered: AtomicBool,
 }
 
 impl ExitHandler {
-    pub(crate) const fn new(handler: extern "C" fn()) -> Self {
+    pub(crate) const fn new(handler: Handler) -> Self {
         Self { handler, is_registered: AtomicBool::new(false) }
     }
 
-    /// Only the first call counts. Handlers run in the reverse order of their registration.
+    /// As `at_exit`, but only the first call counts.
     pub(crate) fn register(&self) {
         if !self.is_registered.swap(true, Ordering::Relaxed) {
-            atexit(self.handler);
+            at_exit(self.handler);
         }
     }
 }

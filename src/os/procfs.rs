@@ -69,8 +69,8 @@ impl MappedFile {
 pub(crate) fn run_id(variable: &[u8]) -> String {
     let mut id = String::new();
     let mut process = "self".to_owned();
-    while let Some([own, parent, started]) = status_of(&process) {
-        id = format!("{own}@{started}");
+    while let Some(ProcessStatus { pid, parent, start_time }) = ProcessStatus::of(&process) {
+        id = format!("{pid}@{start_time}");
         let environment = fs::read(format!("/proc/{parent}/environ")).unwrap_or_default();
         if !environment.split_str("\0").any(|entry| entry == variable) {
             break;
@@ -80,13 +80,23 @@ pub(crate) fn run_id(variable: &[u8]) -> String {
     id
 }
 
-/// Fields 1, 4 and 22 of proc_pid_stat(5). The second, in parentheses, may hold any text.
-fn status_of(process: &str) -> Option<[String; 3]> {
-    let status = fs::read(format!("/proc/{process}/stat")).ok()?;
-    let (own, _) = status.split_once_str(" (")?;
-    let (_, rest) = status.rsplit_once_str(") ")?;
-    let fields: Vec<_> = rest.split_str(" ").collect();
-    Some([own, fields.get(1)?, fields.get(19)?].map(|field| field.to_str_lossy().into_owned()))
+/// Fields 1, 4 and 22 of proc_pid_stat(5).
+struct ProcessStatus {
+    pid: String,
+    parent: String,
+    start_time: String,
+}
+
+impl ProcessStatus {
+    fn of(process: &str) -> Option<Self> {
+        let status = fs::read(format!("/proc/{process}/stat")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        // The second field is the program's name in parentheses, and may hold any text.
+        let (pid, _) = status.split_once(" (")?;
+        let (_, from_third) = status.rsplit_once(") ")?;
+        let field = |number: usize| from_third.split(' ').nth(number - 3).map(String::from);
+        Some(Self { pid: pid.into(), parent: field(4)?, start_time: field(22)? })
+    }
 }
 
 pub(crate) fn processor_name() -> String {
@@ -95,7 +105,7 @@ pub(crate) fn processor_name() -> String {
     model_name(&cpuinfo).unwrap_or(std::env::consts::ARCH).into()
 }
 
-/// That of the first processor that is listed.
+/// The model name of the first processor in the list.
 fn model_name(cpuinfo: &str) -> Option<&str> {
     let mut fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
     let (_, name) = fields.find(|(key, _)| key.trim() == "model name")?;

@@ -22,7 +22,8 @@ impl ThreadExit {
         let key = self.key.get_or_init(|| {
             let mut key = 0;
             // SAFETY: `key` is writable, and the library is never unloaded, so `run` stays valid.
-            (unsafe { libc::pthread_key_create(&mut key, Some(run)) } == 0).then_some(key)
+            let status = unsafe { libc::pthread_key_create(&mut key, Some(run)) };
+            (status == 0).then_some(key)
         });
         if let Some(key) = *key {
             // SAFETY: the key exists and is never deleted.
@@ -33,5 +34,6 @@ impl ThreadExit {
 
 unsafe extern "C" fn run(hook: *mut c_void) {
     // SAFETY: the key's only value is the `&'static ThreadExit` that `arm` stored.
-    (unsafe { &*hook.cast::<ThreadExit>() }.clean)();
+    let hook = unsafe { &*hook.cast::<ThreadExit>() };
+    (hook.clean)();
 }

@@ -1,4 +1,5 @@
 //! Makes `fork` wait until no other thread holds a `Mutex`, and counts forks.
+#![forbid(unsafe_code)]
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 /// Read-locked by each thread that holds a `Mutex`, and write-locked during `fork`.
-static GATE: RwLock<()> = RwLock::new(());
+static FORK_LOCK: RwLock<()> = RwLock::new(());
 /// Written only in a new child, which has one thread, so relaxed accesses are enough.
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
@@ -17,8 +18,8 @@ enum Guard {
     Exclusive(RwLockWriteGuard<'static, ()>),
 }
 
-/// A thread's lock on `GATE`. It is re-entrant, since locks nest and since another library's
-/// fork handler may call Tenon.
+/// One thread's hold on `FORK_LOCK`. It is re-entrant, since locks nest and since another
+/// library's fork handler may call Tenon.
 struct Hold {
     depth: Cell<usize>,
     guard: Cell<Option<Guard>>,
@@ -32,35 +33,34 @@ thread_local! {
 #[inline]
 fn enter(acquire: impl FnOnce() -> Guard) {
     HOLD.with(|hold| {
-        if hold.depth.replace(hold.depth.get() + 1) == 0 {
+        hold.depth.update(|depth| depth + 1);
+        if hold.depth.get() == 1 {
             hold.guard.set(Some(acquire()));
         }
     });
 }
 
 #[inline]
-extern "C" fn leave() {
+fn leave() {
     HOLD.with(|hold| {
-        if hold.depth.replace(hold.depth.get() - 1) == 1 {
+        hold.depth.update(|depth| depth - 1);
+        if hold.depth.get() == 0 {
             hold.guard.set(None);
         }
     });
 }
 
-type Handler = extern "C" fn();
+pub(crate) extern "C" fn before_fork() {
+    enter(|| Guard::Exclusive(FORK_LOCK.write().unwrap_or_else(PoisonError::into_inner)));
+}
 
-/// Called once, at load, with `os::at_fork`.
-pub(crate) fn install_fork_handlers(at_fork: fn(Handler, Handler, Handler)) {
-    extern "C" fn before() {
-        enter(|| Guard::Exclusive(GATE.write().unwrap_or_else(PoisonError::into_inner)));
-    }
-    extern "C" fn in_child() {
-        GENERATION.fetch_add(1, Ordering::Relaxed);
-        leave();
-    }
-    // The first hash map takes a spin lock to make its seed, so that is done now.
-    foldhash::SharedSeed::global_random();
-    at_fork(before, leave, in_child);
+pub(crate) extern "C" fn after_fork_in_parent() {
+    leave();
+}
+
+pub(crate) extern "C" fn after_fork_in_child() {
+    GENERATION.fetch_add(1, Ordering::Relaxed);
+    leave();
 }
 
 /// How many forks lie between the process that loaded the library and this one.
@@ -69,13 +69,13 @@ pub(super) fn generation() -> usize {
     GENERATION.load(Ordering::Relaxed)
 }
 
-/// Other threads' forks wait while this lives. It stays on its thread.
+/// A guard that makes other threads' calls of `fork` wait. It is not `Send`.
 pub(crate) struct NoFork(PhantomData<*const ()>);
 
 impl NoFork {
     #[inline]
     pub(crate) fn new() -> Self {
-        enter(|| Guard::Shared(GATE.read().unwrap_or_else(PoisonError::into_inner)));
+        enter(|| Guard::Shared(FORK_LOCK.read().unwrap_or_else(PoisonError::into_inner)));
         Self(PhantomData)
     }
 }

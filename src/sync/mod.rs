@@ -18,11 +18,17 @@ mod per_process;
 // `names` reaches its atomics through this name, so that its loom test can supply loom's.
 use std::sync::atomic;
 
-pub(crate) use fork::{NoFork, install_fork_handlers};
+pub(crate) use fork::{NoFork, after_fork_in_child, after_fork_in_parent, before_fork};
 pub(crate) use mutex::{Mutex, lock};
 pub(crate) use names::NameTable;
 pub(crate) use once::OnceCell;
 pub(crate) use per_process::PerProcess;
+
+/// Called at load. The first hash map takes a spin lock to make its seed, which a forked child
+/// could otherwise find held.
+pub(crate) fn prepare() {
+    foldhash::SharedSeed::global_random();
+}
 
 // Here, and not in `names`, because loom's atomics cannot be made in a constant.
 impl<V> NameTable<V> {

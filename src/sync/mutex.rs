@@ -5,13 +5,14 @@ use super::fork::NoFork;
 use std::ops::{Deref, DerefMut};
 use std::sync::{self, PoisonError};
 
-/// `fork` waits until every one of these is free, and meanwhile no thread can take its first. So
-/// hold one only briefly: never across a caller's code, the dynamic loader or a wait for a thread.
-/// There is no poisoning.
+/// A mutex that `fork` waits for, with no poisoning.
+///
+/// A waiting `fork` blocks every thread that holds no such mutex and wants one. So hold it only
+/// briefly: never across a caller's code, the dynamic loader or a wait for a thread.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(sync::Mutex<T>);
 
-/// The fields are dropped in this order.
+/// Fields are dropped in order, so the mutex is unlocked before `fork` may proceed.
 pub(crate) struct MutexGuard<'a, T> {
     data: sync::MutexGuard<'a, T>,
     _no_fork: NoFork,

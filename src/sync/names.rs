@@ -8,6 +8,7 @@ use std::ptr::null_mut;
 
 const FIRST_CAPACITY: usize = if cfg!(test) { 2 } else { 64 };
 
+/// One item of a `NameTable`.
 pub(super) struct NamedValue<V> {
     name: Box<[u8]>,
     value: V,
@@ -16,14 +17,14 @@ pub(super) struct NamedValue<V> {
 /// Open addressing, never more than half full, so every search ends at an empty slot.
 pub(super) struct Slots<V: 'static> {
     slots: Box<[AtomicPtr<NamedValue<V>>]>,
-    /// Kept, because a reader may still be searching it.
+    /// The smaller table that this one replaced, which a reader may still be searching.
     _superseded: Option<&'static Slots<V>>,
 }
 
 /// Names and values stay where they are until the process ends.
 pub(crate) struct NameTable<V: 'static> {
     pub(super) current: AtomicPtr<Slots<V>>,
-    /// Every entry, in order of arrival. Holding it is the right to write.
+    /// Every entry, in order of insertion. Its lock guards all writes to the table.
     pub(super) entries: Mutex<Vec<&'static NamedValue<V>>>,
 }
 
@@ -38,6 +39,22 @@ fn publish<T>(pointer: &AtomicPtr<T>, value: &'static T) {
 }
 
 impl<V> Slots<V> {
+    /// A table of `entries` with twice the slots of `full`.
+    fn grown(
+        full: Option<&'static Self>,
+        entries: &[&'static NamedValue<V>],
+    ) -> Result<Self, TryReserveError> {
+        let capacity = full.map_or(FIRST_CAPACITY, |full| full.slots.len() * 2);
+        let mut slots = Vec::new();
+        slots.try_reserve_exact(capacity)?;
+        slots.resize_with(capacity, || AtomicPtr::new(null_mut()));
+        let grown = Self { slots: slots.into(), _superseded: full };
+        for entry in entries {
+            grown.insert(entry);
+        }
+        Ok(grown)
+    }
+
     /// The name's entry, or else the empty slot where it belongs.
     #[inline]
     fn search(&self, name: &[u8]) -> Result<&'static NamedValue<V>, &AtomicPtr<NamedValue<V>>> {
@@ -65,7 +82,8 @@ impl<V> Slots<V> {
 impl<V: Sync> NameTable<V> {
     #[inline]
     pub(crate) fn get(&self, name: &[u8]) -> Option<&'static V> {
-        Some(&load(&self.current)?.search(name).ok()?.value)
+        let entry = load(&self.current)?.search(name).ok()?;
+        Some(&entry.value)
     }
 
     /// As `try_get_or_insert`, for names whose number no caller decides.
@@ -87,12 +105,7 @@ impl<V: Sync> NameTable<V> {
         let table = match load(&self.current) {
             Some(current) if entries.len() * 2 < current.slots.len() => current,
             full => {
-                let capacity = full.map_or(FIRST_CAPACITY, |full| full.slots.len() * 2);
-                let mut slots = Vec::new();
-                slots.try_reserve_exact(capacity)?;
-                slots.resize_with(capacity, || AtomicPtr::new(null_mut()));
-                let grown = &*Box::leak(Box::new(Slots { slots: slots.into(), _superseded: full }));
-                entries.iter().for_each(|entry| grown.insert(entry));
+                let grown = &*Box::leak(Box::new(Slots::grown(full, &entries)?));
                 publish(&self.current, grown);
                 grown
             }
@@ -103,7 +116,7 @@ impl<V: Sync> NameTable<V> {
         Ok(&entry.value)
     }
 
-    /// Everything so far, in order of arrival. No lock is held between two items.
+    /// The names and values so far, in order of insertion. No lock is held between two items.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&'static [u8], &'static V)> {
         let count = self.entries.lock().len();
         let entries = (0..count).map(|at| self.entries.lock()[at]);

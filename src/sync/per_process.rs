@@ -7,6 +7,7 @@ use super::{OnceCell, fork};
 /// `T` may hold standard locks, a `OnceLock`, condition variables and threads.
 pub(crate) struct PerProcess<T>(OnceCell<Instance<T>>);
 
+/// A node of a list with one value for each ancestor process that used it, oldest first.
 struct Instance<T> {
     generation: usize,
     value: std::mem::ManuallyDrop<T>,
