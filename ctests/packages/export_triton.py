@@ -42,7 +42,7 @@ def compile_scale(vendor):
 
 def save(kernel, folder):
     for name, path in kernel.metadata_group.items():
-        if name.endswith((".cubin", ".hsaco", ".json", ".ttir")):
+        if name.endswith((".cubin", ".hsaco", ".json", ".ttir", ".ttgir")):
             shutil.copy(path, folder / name)
 
 
@@ -56,4 +56,5 @@ if __name__ == "__main__":
         (double_rows, {"x": "*fp32", "rows": "i32"}),
     ]:
         save(triton.compile(ASTSource(function, types), TARGETS[vendor]), folder)
-    shutil.copytree(folder, folder / "no IR", ignore=shutil.ignore_patterns("*.ttir"))
+    for copy, left_out in [("no ttir", "*.ttir"), ("no IR", "*ir")]:
+        shutil.copytree(folder, folder / copy, ignore=shutil.ignore_patterns(left_out))

@@ -36,7 +36,8 @@ def _load_compiled(kernel: Any, device: Value | None) -> Value:
     import json
 
     metadata = json.dumps(kernel.metadata._asdict(), default=str)
-    value: Value = _globals.TritonFromParts(device, kernel.kernel, metadata, kernel.asm.get("ttir"))
+    ir = kernel.asm.get("ttir") or kernel.asm.get("ttgir")  # A Gluon kernel has only the second.
+    value: Value = _globals.TritonFromParts(device, kernel.kernel, metadata, ir)
     return value
 
 

@@ -1,35 +1,7 @@
-//! What the readers of each format share.
+//! Bounds-checked reads and decompression, for the readers of each format.
 
 use std::borrow::Cow;
 use std::io::Read;
-
-pub(crate) struct KernelInfo {
-    /// Its symbol, which is mangled unless it was declared `extern "C"`.
-    pub(crate) name: String,
-    pub(crate) parameters: Vec<ParameterInfo>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct ParameterInfo {
-    pub(crate) size: usize,
-    pub(crate) kind: Kind,
-}
-
-/// As much of a parameter's type as the format records.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Pointer,
-    /// Or an address that the compiler has not marked as one.
-    Integer,
-    Float,
-    Unknown,
-}
-
-impl KernelInfo {
-    pub(crate) fn sizes(&self) -> Vec<usize> {
-        self.parameters.iter().map(|parameter| parameter.size).collect()
-    }
-}
 
 pub(super) fn part(code: &[u8], at: usize, size: usize) -> Option<&[u8]> {
     code.get(at..at.checked_add(size)?)
@@ -37,7 +9,9 @@ pub(super) fn part(code: &[u8], at: usize, size: usize) -> Option<&[u8]> {
 
 /// A little-endian number of up to 8 bytes.
 pub(super) fn number(code: &[u8], at: usize, size: usize) -> Option<usize> {
-    Some(part(code, at, size)?.iter().rev().fold(0, |high, &low| high << 8 | usize::from(low)))
+    let mut bytes = [0; 8];
+    bytes[..size].copy_from_slice(part(code, at, size)?);
+    Some(usize::from_le_bytes(bytes))
 }
 
 /// The letters and digits that follow each occurrence of `start`.
@@ -49,7 +23,7 @@ pub(super) fn words_after<'a>(code: &'a [u8], start: &'a str) -> impl Iterator<I
     })
 }
 
-/// The `object` crate reads only aligned files, and embedded code may lie anywhere.
+/// Copies code that is not aligned to 8 bytes, which the `object` crate cannot read.
 pub(super) fn aligned(code: &[u8]) -> Option<Cow<'_, [u8]>> {
     if code.as_ptr().cast::<u64>().is_aligned() {
         return Some(Cow::Borrowed(code));

@@ -1,71 +1,106 @@
 //! A fatbin, which holds cubins and PTX for several architectures.
 
-use super::bytes::{KernelInfo, expand_zstd, number, part};
-use super::{cubin, ptx};
+use super::bytes::{expand_zstd, number, part};
+use super::{DriverVersion, KernelInfo, cubin, ptx};
 use std::borrow::Cow;
 
 pub(super) const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
-const SMALLEST_HEADER: usize = 64;
+const MIN_FATBIN_HEADER: usize = 16;
+const MIN_ENTRY_HEADER: usize = 64;
 
+/// A little-endian number in a header.
+struct Field {
+    offset: usize,
+    size: usize,
+}
+
+// A fatbin's header and an entry's both have this field.
+const BODY_SIZE: Field = Field { offset: 8, size: 8 };
+const FATBIN_HEADER_SIZE: Field = Field { offset: 6, size: 2 };
+
+// The fields of an entry's header.
+const KIND: Field = Field { offset: 0, size: 2 };
+const ENTRY_HEADER_SIZE: Field = Field { offset: 4, size: 4 };
+const COMPRESSED_SIZE: Field = Field { offset: 16, size: 4 };
+const PTX_MINOR: Field = Field { offset: 24, size: 2 };
+const PTX_MAJOR: Field = Field { offset: 26, size: 2 };
+const ARCHITECTURE: Field = Field { offset: 28, size: 4 };
+const FLAGS: Field = Field { offset: 40, size: 8 };
+const EXPANDED_SIZE: Field = Field { offset: 56, size: 8 };
+
+const KIND_PTX: usize = 1;
+const FLAG_ZSTD: usize = 0x8000;
+
+impl Field {
+    fn read(&self, header: &[u8]) -> Option<usize> {
+        number(header, self.offset, self.size)
+    }
+}
+
+/// The code for one architecture.
 pub(super) struct FatbinEntry<'a> {
     header: &'a [u8],
     body: &'a [u8],
 }
 
-/// A library's section holds one fatbin after another, with zeros between them.
+/// The entries of all the fatbins in `code`. A library's section holds several, with zeros between.
 pub(super) fn entries(mut code: &[u8]) -> impl Iterator<Item = FatbinEntry<'_>> {
-    let mut rest: &[u8] = &[];
+    let mut unread: &[u8] = &[];
     std::iter::from_fn(move || {
-        while rest.is_empty() {
-            code = &code[code.iter().position(|&byte| byte != 0)?..];
-            code.strip_prefix(MAGIC)?;
-            let header = number(code, 6, 2)?.max(16);
-            rest = part(code, header, number(code, 8, 8)?)?;
-            code = &code[header + rest.len()..];
+        while unread.is_empty() {
+            let start = code.iter().position(|&byte| byte != 0)?;
+            code = &code[start..];
+            if !code.starts_with(MAGIC) {
+                return None;
+            }
+            let header_size = FATBIN_HEADER_SIZE.read(code)?.max(MIN_FATBIN_HEADER);
+            unread = part(code, header_size, BODY_SIZE.read(code)?)?;
+            code = &code[header_size + unread.len()..];
         }
-        let header = part(rest, 0, number(rest, 4, 4)?.max(SMALLEST_HEADER))?;
-        let body = part(rest, header.len(), number(rest, 8, 8)?)?;
-        rest = &rest[header.len() + body.len()..];
+        let header_size = ENTRY_HEADER_SIZE.read(unread)?.max(MIN_ENTRY_HEADER);
+        let header = part(unread, 0, header_size)?;
+        let body = part(unread, header_size, BODY_SIZE.read(header)?)?;
+        unread = &unread[header_size + body.len()..];
         Some(FatbinEntry { header, body })
     })
 }
 
 /// One toolkit has built all entries, and its machine code asks less of a driver than its PTX.
-pub(super) fn oldest_driver(code: &[u8]) -> Option<(usize, usize)> {
+pub(super) fn oldest_driver(code: &[u8]) -> Option<DriverVersion> {
     if entries(code).all(|entry| entry.is_ptx()) {
         let first = entries(code).next()?;
-        return Some(ptx::driver_for(first.field(26, 2), first.field(24, 2)));
+        return Some(ptx::driver_for(first.get(PTX_MAJOR), first.get(PTX_MINOR)));
     }
     let mut cubins = entries(code).filter(|entry| !entry.is_ptx());
     cubins.find_map(|entry| cubin::oldest_driver(&entry.code()?))
 }
 
 impl FatbinEntry<'_> {
-    fn field(&self, at: usize, size: usize) -> usize {
-        number(self.header, at, size).unwrap_or_default()
+    fn get(&self, field: Field) -> usize {
+        field.read(self.header).unwrap_or_default()
     }
 
     fn is_ptx(&self) -> bool {
-        self.field(0, 2) == 1
-    }
-
-    fn flags(&self) -> usize {
-        self.field(40, 8)
+        self.get(KIND) == KIND_PTX
     }
 
     pub(super) fn architecture(&self) -> String {
         let prefix = if self.is_ptx() { "compute" } else { "sm" };
-        let suffix = ["", "a", "f", ""][self.flags() >> 20 & 3];
-        format!("{prefix}_{}{suffix}", self.field(28, 4))
+        let suffix = match (self.get(FLAGS) >> 20) & 3 {
+            1 => "a",
+            2 => "f",
+            _ => "",
+        };
+        format!("{prefix}_{}{suffix}", self.get(ARCHITECTURE))
     }
 
-    /// `None` for one that is compressed in another way than with Zstandard, as before CUDA 12.8.
+    /// The cubin or the PTX. `None` unless it is uncompressed, or compressed with Zstandard as it is
+    /// from CUDA 12.8 on.
     fn code(&self) -> Option<Cow<'_, [u8]>> {
-        const ZSTD: usize = 0x8000;
-        match self.field(16, 4) {
+        match self.get(COMPRESSED_SIZE) {
             0 => Some(Cow::Borrowed(self.body)),
-            size if self.flags() & ZSTD != 0 => {
-                expand_zstd(self.body.get(..size)?, self.field(56, 8))
+            size if self.get(FLAGS) & FLAG_ZSTD != 0 => {
+                expand_zstd(self.body.get(..size)?, self.get(EXPANDED_SIZE))
             }
             _ => None,
         }

@@ -1,6 +1,7 @@
 //! An hsaco, the ELF file of AMD's machine code. A note describes its kernels in MessagePack.
 
-use super::bytes::{KernelInfo, Kind, ParameterInfo, aligned, words_after};
+use super::KernelInfo;
+use super::bytes::{aligned, words_after};
 use object::LittleEndian;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Well past the metadata's own nesting, and little enough for a small stack.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 /// Both an hsaco's note and a bundle's index name their targets in full.
 pub(super) fn architectures(code: &[u8]) -> BTreeSet<String> {
@@ -25,9 +26,10 @@ pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {
         let Some(mut notes) = section.notes(LittleEndian, code).ok()? else { continue };
         while let Some(note) = notes.next().ok()? {
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA {
-                let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), DEEPEST);
-                kernels
-                    .extend(metadata.ok()?["amdhsa.kernels"].as_array()?.iter().flat_map(kernel));
+                let metadata = rmpv::decode::read_value_with_max_depth(&mut note.desc(), MAX_DEPTH);
+                let metadata = metadata.ok()?;
+                let listed = metadata["amdhsa.kernels"].as_array()?;
+                kernels.extend(listed.iter().filter_map(kernel));
             }
         }
     }
@@ -35,15 +37,12 @@ pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {
 }
 
 fn kernel(metadata: &Value) -> Option<KernelInfo> {
-    let mut parameters = Vec::new();
+    let mut parameter_sizes = Vec::new();
     for argument in metadata[".args"].as_array().into_iter().flatten() {
-        let kind = match argument[".value_kind"].as_str()? {
-            // The runtime fills these in.
-            hidden if hidden.starts_with("hidden_") => continue,
-            "global_buffer" => Kind::Pointer,
-            _ => Kind::Unknown,
-        };
-        parameters.push(ParameterInfo { size: argument[".size"].as_u64()? as usize, kind });
+        // The runtime fills in the hidden ones.
+        if !argument[".value_kind"].as_str()?.starts_with("hidden_") {
+            parameter_sizes.push(argument[".size"].as_u64()? as usize);
+        }
     }
-    Some(KernelInfo { name: metadata[".name"].as_str()?.to_owned(), parameters })
+    Some(KernelInfo { name: metadata[".name"].as_str()?.to_owned(), parameter_sizes })
 }

@@ -1,23 +1,38 @@
 //! Reads what a GPU's code says about itself, with no driver. What cannot be read is left out.
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod bytes;
-
+mod cubin;
+mod fatbin;
 mod hsaco;
+mod names;
 mod ptx;
 
-mod cubin;
-
-mod bundle;
-mod fatbin;
-
-mod names;
-
-pub(crate) use bytes::{KernelInfo, Kind, ParameterInfo};
 pub(crate) use names::{list_names, resolve_name};
 
 use object::elf::{ELFMAG, EM_AMDGPU, EM_CUDA};
 use std::collections::BTreeSet;
+
+/// A kernel, as its image describes it.
+pub(crate) struct KernelInfo {
+    /// Its symbol, which is mangled unless it was declared `extern "C"`.
+    pub(crate) name: String,
+    parameter_sizes: Vec<usize>,
+}
+
+impl KernelInfo {
+    /// The size of each parameter, in bytes.
+    pub(crate) fn sizes(&self) -> Vec<usize> {
+        self.parameter_sizes.clone()
+    }
+}
+
+/// A version of the CUDA driver, such as 12.9.
+pub(crate) struct DriverVersion {
+    pub(crate) major: usize,
+    pub(crate) minor: usize,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -30,7 +45,7 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    /// Going by the bytes, since a label may be wrong.
+    /// Recognises the format by its bytes, since a file's name or label may be wrong.
     pub(crate) fn of(code: &[u8]) -> Option<Self> {
         const MACHINE: usize = 18;
         if code.starts_with(&ELFMAG) {
@@ -63,7 +78,7 @@ impl Format {
         matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
     }
 
-    /// Such as `sm_90a`, `compute_80` for PTX, or `gfx942`.
+    /// The targets that the code was built for, such as `sm_90a`, `compute_80` for PTX, or `gfx942`.
     pub(crate) fn architectures(self, code: &[u8]) -> BTreeSet<String> {
         match self {
             Self::Ptx => ptx::target(code).into_iter().collect(),
@@ -74,8 +89,8 @@ impl Format {
         }
     }
 
-    /// The oldest CUDA driver that can load the code, as a major and a minor version.
-    pub(crate) fn oldest_driver(self, code: &[u8]) -> Option<(usize, usize)> {
+    /// The oldest CUDA driver that can load the code.
+    pub(crate) fn oldest_driver(self, code: &[u8]) -> Option<DriverVersion> {
         match self {
             Self::Ptx => ptx::oldest_driver(code),
             Self::Cubin => cubin::oldest_driver(code),
@@ -85,8 +100,8 @@ impl Format {
     }
 }
 
-/// The kernels, sorted by name. A container repeats them for each architecture, and so its first
-/// readable member speaks for all.
+/// The kernels, sorted by name. A container repeats them for each architecture, so only its first
+/// readable member is read.
 pub(crate) fn kernels(code: &[u8]) -> Vec<KernelInfo> {
     let listed = |kernels: Option<Vec<KernelInfo>>| kernels.filter(|kernels| !kernels.is_empty());
     let kernels = match Format::of(code) {

@@ -1,13 +1,17 @@
 //! Finds a C++ kernel by the name that its source has.
 
-use super::bytes::KernelInfo;
+use super::KernelInfo;
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// Such as `fill<float>(float*)`, or without `parameters` just `fill<float>`.
-fn demangle(symbol: &str, parameters: bool) -> Option<String> {
-    let options = DemangleOptions::new().no_return_type();
-    let options = if parameters { options } else { options.no_params() };
-    symbol.strip_prefix("_Z")?;
+/// The C++ name, such as `fill<float>(float*)`, or just `fill<float>`.
+fn demangle(symbol: &str, with_parameters: bool) -> Option<String> {
+    if !symbol.starts_with("_Z") {
+        return None;
+    }
+    let mut options = DemangleOptions::new().no_return_type();
+    if !with_parameters {
+        options = options.no_params();
+    }
     Symbol::new(symbol).ok()?.demangle(&options).ok()
 }
 
@@ -29,6 +33,8 @@ pub(crate) fn list_names<'a>(kernels: impl ExactSizeIterator<Item = &'a KernelIn
         format!("`{}`", demangle(&kernel.name, true).as_ref().unwrap_or(&kernel.name))
     };
     let mut names: Vec<_> = kernels.take(SHOWN).map(show).collect();
-    names.extend((more > 0).then(|| format!("and {more} more")));
+    if more > 0 {
+        names.push(format!("and {more} more"));
+    }
     names.join(", ")
 }

@@ -1,9 +1,9 @@
 //! PTX, NVIDIA's portable assembly.
 
-use super::bytes::{KernelInfo, Kind, ParameterInfo};
+use super::{DriverVersion, KernelInfo};
 use crate::value::without_bom;
 
-/// Its lines, trimmed and without their comments. A cubin's copy ends each with a NUL.
+/// The lines, trimmed and without their comments. A NUL ends one too.
 fn lines(code: &[u8]) -> impl Iterator<Item = &str> {
     let code = without_bom(code);
     code.split(|byte| matches!(byte, b'\n' | 0)).filter_map(|line| {
@@ -22,14 +22,17 @@ pub(super) fn target(code: &[u8]) -> Option<String> {
     Some(format!("compute_{}", directive(code, ".target")?.strip_prefix("sm_")?))
 }
 
-pub(super) fn oldest_driver(code: &[u8]) -> Option<(usize, usize)> {
+pub(super) fn oldest_driver(code: &[u8]) -> Option<DriverVersion> {
     let (major, minor) = directive(code, ".version")?.split_once('.')?;
-    Some(driver_for(major.parse::<u8>().ok()?.into(), minor.parse::<u8>().ok()?.into()))
+    let major: u8 = major.parse().ok()?;
+    let minor: u8 = minor.parse().ok()?;
+    Some(driver_for(major.into(), minor.into()))
 }
 
 /// PTX 7.0 came with CUDA 11.0, and the two have risen together, but CUDA 12.6 brought no new PTX.
-pub(super) fn driver_for(major: usize, minor: usize) -> (usize, usize) {
-    (major + 4, if major == 8 && minor >= 6 { minor + 1 } else { minor })
+pub(super) fn driver_for(major: usize, minor: usize) -> DriverVersion {
+    let minor = if major == 8 && minor >= 6 { minor + 1 } else { minor };
+    DriverVersion { major: major + 4, minor }
 }
 
 pub(super) fn kernels(code: &[u8]) -> Vec<KernelInfo> {
@@ -58,26 +61,17 @@ fn kernel(heading: &str) -> Option<KernelInfo> {
     let declarations = list.split(',').filter(|declaration| !declaration.trim().is_empty());
     Some(KernelInfo {
         name: name.split_whitespace().next()?.to_owned(),
-        parameters: declarations.map(parameter).collect::<Option<_>>()?,
+        parameter_sizes: declarations.map(parameter_size).collect::<Option<_>>()?,
     })
 }
 
 /// Reads `.param .u64 .ptr a`, or an array such as `.param .align 8 .b8 a[24]`.
-fn parameter(declaration: &str) -> Option<ParameterInfo> {
-    let words = || declaration.split(['.', ' ', '\t']);
-    let (letter, bits) = words().find_map(|word| {
-        let bits = word.strip_prefix(['b', 'f', 's', 'u'])?.parse::<usize>().ok()?;
-        Some((word.as_bytes()[0], bits))
-    })?;
-    if let Some((_, length)) = declaration.split_once('[') {
-        let length: usize = length.split(']').next()?.trim().parse().ok()?;
-        return Some(ParameterInfo { size: length.checked_mul(bits / 8)?, kind: Kind::Unknown });
-    }
-    let kind = match letter {
-        _ if words().any(|word| word == "ptr") => Kind::Pointer,
-        b's' | b'u' => Kind::Integer,
-        b'f' => Kind::Float,
-        _ => Kind::Unknown,
+fn parameter_size(declaration: &str) -> Option<usize> {
+    let bits_of = |word: &str| word.strip_prefix(['b', 'f', 's', 'u'])?.parse::<usize>().ok();
+    let bits = declaration.split(['.', ' ', '\t']).find_map(bits_of)?;
+    let length: usize = match declaration.split_once('[') {
+        Some((_, rest)) => rest.split(']').next()?.trim().parse().ok()?,
+        None => 1,
     };
-    Some(ParameterInfo { size: bits / 8, kind })
+    length.checked_mul(bits / 8)
 }

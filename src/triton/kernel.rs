@@ -1,8 +1,8 @@
 //! A loaded Triton kernel, and the functions that launch it.
 
+use super::arguments::Arguments;
 use super::metadata::Metadata;
-use super::plan::Plan;
-use super::{files, signature};
+use super::{files, ir};
 use crate::abi::DLDevice;
 use crate::device::kernel::{Grid, Parameter};
 use crate::device::{self, Device, Image, Kernel, Launch, LaunchAttribute};
@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 pub(crate) struct TritonKernel {
     kernel: Ref<Kernel>,
     device: DLDevice,
-    plan: Plan,
+    arguments: Arguments,
     threads: u32,
     shared_bytes: u32,
     blocks_per_program: u32,
@@ -69,26 +69,38 @@ impl TritonKernel {
             }
             None => DLDevice { device_type, device_id: device::current(device_type)? },
         };
-        let image = Image::load(Device::get(device)?, image)?;
-        let listed = image.listing().iter().find(|kernel| kernel.name == metadata.name);
-        let listed = listed.ok_or_else(|| {
-            Error::value(format!("its image has no kernel `{:.256}`", metadata.name))
-        })?;
-        let declared = match ir {
-            Some(ir) => {
-                signature::from_ir(&String::from_utf8_lossy(ir), &metadata, &listed.parameters)?
-            }
-            None => signature::from_image(&metadata, &listed.parameters)?,
+        // An image does not always tell an int from a float, and never says what the compiler
+        // assumed. A call that got either wrong would give wrong results with no error.
+        let Some(ir) = ir else {
+            return Err(Error::value(format!(
+                "its IR is missing, and only that has its parameters' types and alignments; \
+                 copy {:.256}.ttir, which Triton writes beside the image, along with it",
+                metadata.name
+            )));
         };
-        let (plan, mut parameters) = Plan::new(declared);
-        let hidden = listed.parameters.len().saturating_sub(parameters.len());
-        let scratch = [metadata.global_scratch_size, metadata.profile_scratch_size];
-        let scratch: Vec<_> = scratch.into_iter().take(hidden).map(|it| it.unwrap_or(0)).collect();
-        parameters.extend(scratch.iter().map(|_| Parameter::Pointer));
+        let image = Image::load(Device::get(device)?, image)?;
+        let Some(listed) = image.listing().iter().find(|kernel| kernel.name == metadata.name)
+        else {
+            return Err(Error::value(format!("its image has no kernel `{:.256}`", metadata.name)));
+        };
+        let sizes = listed.sizes();
+        let mut arguments = Arguments::default();
+        let mut parameters = Vec::new();
+        for declared in ir::parameters(&String::from_utf8_lossy(ir), &metadata, &sizes)? {
+            arguments.add(declared.name, declared.assumptions);
+            parameters.push(declared.parameter);
+        }
+        let hidden_count = sizes.len() - parameters.len();
+        let mut scratch = Vec::new();
+        for bytes in &[metadata.global_scratch_size, metadata.profile_scratch_size][..hidden_count]
+        {
+            scratch.push(bytes.unwrap_or(0));
+            parameters.push(Parameter::Pointer);
+        }
         Ok(Ref::new(Self {
             kernel: image.kernel_with(metadata.name.as_bytes(), |_| Ok(parameters))?,
             device,
-            plan,
+            arguments,
             threads: metadata.threads(),
             shared_bytes: metadata.shared,
             blocks_per_program: metadata.num_ctas.max(1),
@@ -102,18 +114,23 @@ impl TritonKernel {
     unsafe fn call(&self, grid: &Grid, args: &[AnyView<'_>]) -> Result<()> {
         let refuse =
             |why: Error| why.within(format_args!("kernel `{}`", Lossy(self.kernel.name())));
-        // The allocator sees to it that queued work and graphs can use these after their release.
+        // Released on return: the allocator keeps the memory for queued work and graphs.
         let mut scratch = SmallVec::<[_; 2]>::new();
-        let mut values = self.plan.values(args).map_err(refuse)?;
+        let mut values = self.arguments.expand(args).map_err(refuse)?;
         let [programs, y, z] = grid.for_call(args)?;
-        let x = programs.checked_mul(self.blocks_per_program);
-        let x = x.ok_or_else(|| refuse(Error::value("its grid has too many blocks")))?;
-        let blocks = [x, y, z].into_iter().map(u64::from).fold(1, u64::saturating_mul);
-        for bytes in self.scratch.iter().map(|bytes| bytes.saturating_mul(blocks)) {
-            let wanted = (bytes > 0).then(|| workspace::new_tensor(self.device, bytes));
-            scratch.push(wanted.transpose().map_err(refuse)?);
+        let Some(x) = programs.checked_mul(self.blocks_per_program) else {
+            return Err(refuse(Error::value("its grid has too many blocks")));
+        };
+        let blocks = (u64::from(x) * u64::from(y)).saturating_mul(z.into());
+        for bytes_per_block in &self.scratch {
+            scratch.push(match bytes_per_block.saturating_mul(blocks) {
+                0 => None,
+                bytes => Some(workspace::new_tensor(self.device, bytes).map_err(refuse)?),
+            });
         }
-        values.extend(scratch.iter().map(|it| it.as_deref().map_or(AnyView::NONE, AnyView::from)));
+        for tensor in &scratch {
+            values.push(tensor.as_deref().map_or(AnyView::NONE, AnyView::from));
+        }
 
         let launch = Launch {
             grid: [x, y, z],
@@ -121,7 +138,8 @@ impl TritonKernel {
             shared_bytes: self.shared_bytes,
             attributes: &self.attributes,
         };
-        // SAFETY: by the caller's promise, and the parameters are those that Triton recorded.
+        // SAFETY: the parameters are those that Triton recorded, and this function requires a
+        // kernel that is sound with these arguments.
         unsafe { self.kernel.call_in_environment(&launch, &values) }
     }
 }
@@ -134,8 +152,9 @@ impl Obj<TritonKernel> {
     pub(crate) unsafe fn bind(&self, grid: Grid) -> Function {
         let kernel = self.to_owned();
         let function = Function::packed(move |args| {
-            // SAFETY: by the promise of whoever bound it.
-            unsafe { kernel.call(&grid, args) }.map(|()| Any::NONE)
+            // SAFETY: `bind` requires a kernel that is sound with each call's arguments.
+            unsafe { kernel.call(&grid, args) }?;
+            Ok(Any::NONE)
         });
         function.wrapped(self.kernel.name(), Origin::Module)
     }

@@ -21,7 +21,7 @@ pub(super) struct Metadata {
     launch_cooperative_grid: bool,
     #[serde(default)]
     launch_pdl: bool,
-    /// In bytes for each block. A release that has one of these has a hidden parameter for it.
+    /// The bytes of scratch memory that each block needs, for the two hidden parameters.
     pub(super) global_scratch_size: Option<u64>,
     pub(super) profile_scratch_size: Option<u64>,
     /// One for each tensor descriptor that the hardware takes as a tensor map.
@@ -31,9 +31,8 @@ pub(super) struct Metadata {
 #[derive(Deserialize)]
 pub(super) struct Descriptor {
     pub(super) block_size: Vec<u32>,
-    /// As the driver's enum numbers it.
+    /// A `CUtensorMapSwizzle`.
     pub(super) swizzle: usize,
-    pub(super) elem_size: u8,
     #[serde(default)]
     pub(super) fp4_padded: bool,
     #[serde(default)]
@@ -59,21 +58,17 @@ impl Metadata {
         u32::from(self.num_warps) * u32::from(self.warp_size.unwrap_or(32))
     }
 
-    /// How many pointers to scratch memory follow the kernel's own parameters.
-    pub(super) fn hidden_pointers(&self) -> usize {
-        match (self.profile_scratch_size, self.global_scratch_size) {
-            (Some(_), _) => 2,
-            (None, Some(_)) => 1,
-            (None, None) => 0,
-        }
-    }
-
     pub(super) fn attributes(&self) -> Vec<LaunchAttribute> {
-        let attributes = [
-            (self.num_ctas > 1).then_some(LaunchAttribute::Cluster([self.num_ctas, 1, 1])),
-            self.launch_cooperative_grid.then_some(LaunchAttribute::Cooperative),
-            self.launch_pdl.then_some(LaunchAttribute::ProgrammaticSerialization),
-        ];
-        attributes.into_iter().flatten().collect()
+        let mut attributes = Vec::new();
+        if self.num_ctas > 1 {
+            attributes.push(LaunchAttribute::Cluster([self.num_ctas, 1, 1]));
+        }
+        if self.launch_cooperative_grid {
+            attributes.push(LaunchAttribute::Cooperative);
+        }
+        if self.launch_pdl {
+            attributes.push(LaunchAttribute::ProgrammaticSerialization);
+        }
+        attributes
     }
 }

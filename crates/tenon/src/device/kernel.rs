@@ -172,7 +172,7 @@ impl Kernel {
 
 impl TritonKernel {
     /// `path` names its image (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other
-    /// lies beside it. With `add.ttir` there too, calls are checked against what it was compiled for.
+    /// lies beside it. So must its IR (`add.ttir`), against which each call is checked.
     ///
     /// # Safety
     /// The caller vouches for the code: in each call it stays inside its tensors.

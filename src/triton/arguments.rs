@@ -1,9 +1,8 @@
-//! How the arguments of a call become the values of a kernel's parameters.
+//! Checks the arguments of a call, and expands them to the values of a kernel's parameters.
 #![forbid(unsafe_code)]
 
-use super::signature::{Assumptions, Declared};
+use super::ir::Assumptions;
 use crate::abi::{DLDataType, DLDataTypeCode};
-use crate::device::kernel::Parameter;
 use crate::dtype;
 use crate::error::{Error, Lossy, Result};
 use crate::tensor::Layout;
@@ -12,11 +11,12 @@ use smallvec::SmallVec;
 
 pub(super) type Values<'a> = SmallVec<[AnyView<'a>; 32]>;
 
-pub(super) struct Plan {
+/// What a kernel's caller passes. A tensor descriptor is one argument, but several parameters.
+#[derive(Default)]
+pub(super) struct Arguments {
     arguments: Vec<Argument>,
 }
 
-/// What a caller passes.
 struct Argument {
     name: String,
     assumptions: Assumptions,
@@ -24,6 +24,7 @@ struct Argument {
     derived: Vec<Derived>,
 }
 
+/// A parameter whose value comes from the tensor of the descriptor before it.
 enum Derived {
     Extent(usize),
     Stride(usize),
@@ -45,26 +46,20 @@ impl Derived {
     }
 }
 
-impl Plan {
-    /// Gives the plan, and each parameter's type.
-    pub(super) fn new(all: Vec<Declared>) -> (Self, Vec<Parameter>) {
-        let mut arguments = Vec::<Argument>::new();
-        let mut parameters = Vec::new();
-        for Declared { name, parameter, assumptions } in all {
-            parameters.push(parameter);
-            if let Some(last) = arguments.last_mut()
-                && let Some(derived) = name.strip_prefix(&last.name).and_then(Derived::parse)
-            {
-                last.derived.push(derived);
-            } else {
-                arguments.push(Argument { name, assumptions, derived: Vec::new() });
-            }
+impl Arguments {
+    /// Adds the kernel's next parameter, as a new argument or as a part of the last one.
+    pub(super) fn add(&mut self, name: String, assumptions: Assumptions) {
+        if let Some(last) = self.arguments.last_mut()
+            && let Some(derived) = name.strip_prefix(&last.name).and_then(Derived::parse)
+        {
+            last.derived.push(derived);
+        } else {
+            self.arguments.push(Argument { name, assumptions, derived: Vec::new() });
         }
-        (Self { arguments }, parameters)
     }
 
     /// The values of all parameters but the hidden ones.
-    pub(super) fn values<'a>(&self, args: &[AnyView<'a>]) -> Result<Values<'a>> {
+    pub(super) fn expand<'a>(&self, args: &[AnyView<'a>]) -> Result<Values<'a>> {
         if args.len() != self.arguments.len() {
             let names: Vec<_> = self.arguments.iter().map(|it| it.name.as_str()).collect();
             let wanted = names.len();
@@ -139,7 +134,7 @@ fn address(tensor: Layout<'_>) -> u64 {
     (tensor.raw.data as u64).wrapping_add(tensor.raw.byte_offset)
 }
 
-/// The bytes from its first element to its furthest.
+/// The distance in bytes from a tensor's first element to its furthest.
 fn reach(tensor: Layout<'_>) -> u64 {
     let steps = tensor.shape.iter().enumerate().map(|(axis, &size)| {
         stride(tensor, axis).unsigned_abs().saturating_mul(size.max(1) as u64 - 1)
@@ -147,7 +142,8 @@ fn reach(tensor: Layout<'_>) -> u64 {
     steps.fold(0, u64::saturating_add).saturating_mul(tensor.raw.dtype.bits.into()) / 8
 }
 
-/// The IR's integers have no sign, and its 8-bit floats are not DLPack's one for one.
+/// Whether `dtype` suits an element type of the IR, whose integers have no sign, and whose 8-bit
+/// floats do not map one to one onto DLPack's.
 fn is_element(dtype: DLDataType, element: &str) -> bool {
     use DLDataTypeCode::*;
     let is = |code: DLDataTypeCode| dtype.code == code as u8;
@@ -158,7 +154,6 @@ fn is_element(dtype: DLDataType, element: &str) -> bool {
         _ if element == "i1" || element.starts_with("f8") => bits == 8,
         Some(("f", number)) => is(kDLFloat) && has_bits(number),
         Some(("i", number)) => has_bits(number) && !is(kDLFloat) && !is(kDLBfloat),
-        Some(("b", number)) => has_bits(number),
         _ => true,
     }
 }
@@ -166,8 +161,11 @@ fn is_element(dtype: DLDataType, element: &str) -> bool {
 impl Assumptions {
     /// Code that was specialised gives wrong results, with no error, for other arguments.
     fn check(&self, arg: AnyView<'_>, tensor: Option<Layout<'_>>) -> Result<()> {
-        let number = tensor.map(address).or(arg.as_int().map(i64::unsigned_abs));
-        let number = number.or(arg.as_pointer().map(|pointer| pointer as u64));
+        let number = match (tensor, arg.as_int()) {
+            (Some(tensor), _) => Some(address(tensor)),
+            (None, Some(int)) => Some(int.unsigned_abs()),
+            (None, None) => arg.as_pointer().map(|pointer| pointer as u64),
+        };
         if let (Some(number), Some(factor)) = (number, self.multiple_of)
             && !number.is_multiple_of(factor)
         {
@@ -175,7 +173,8 @@ impl Assumptions {
             return Err(Error::value(format!("it was compiled for {what} multiple of {factor}")));
         }
         let Some(tensor) = tensor else { return Ok(()) };
-        if let Some(element) = self.element.as_ref().filter(|it| !is_element(tensor.raw.dtype, it))
+        if let Some(element) = &self.element
+            && !is_element(tensor.raw.dtype, element)
         {
             let name = dtype::name(tensor.raw.dtype)?;
             let given = Lossy(name.as_str().unwrap_or_default());
