@@ -8,12 +8,51 @@ mod toolkit;
 pub(crate) use headers::Header;
 pub(crate) use search::set_package_folders;
 
-use crate::error::{Error, Lossy, Result, bounded, try_collect};
+use crate::error::{Error, Lossy, Result, TryPush, bounded, try_concat};
 use crate::os;
 use crate::value::without_bom;
 use headers::{NUMERIC, NVRTC_ONLY};
-use std::ffi::CString;
-use toolkit::{Toolkit, Vendor};
+use search::Vendor;
+use std::ffi::{CStr, CString};
+use toolkit::Toolkit;
+
+/// The kind of image to make.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Output {
+    Cubin,
+    Ptx,
+    Hsaco,
+}
+
+impl Output {
+    fn for_architecture(architecture: &[u8]) -> Result<Self> {
+        if architecture.starts_with(b"sm_") {
+            Ok(Self::Cubin)
+        } else if architecture.starts_with(b"compute_") {
+            Ok(Self::Ptx)
+        } else if architecture.starts_with(b"gfx") {
+            Ok(Self::Hsaco)
+        } else {
+            Err(Error::value(format!(
+                "`{}` is no GPU architecture: use one such as sm_90a, compute_80 or gfx942",
+                Lossy(architecture)
+            )))
+        }
+    }
+
+    fn vendor(self) -> Vendor {
+        if self == Self::Hsaco { Vendor::Amd } else { Vendor::Nvidia }
+    }
+
+    /// Its name in the compiler's functions, as in `nvrtcGetCUBIN`.
+    fn api_name(self) -> &'static str {
+        match self {
+            Self::Cubin => "CUBIN",
+            Self::Ptx => "PTX",
+            Self::Hsaco => "Code",
+        }
+    }
+}
 
 /// `architecture` chooses the compiler and the result: `sm_90a` a cubin, `compute_80` PTX, and
 /// `gfx942` an hsaco.
@@ -24,56 +63,55 @@ pub(crate) fn compile(
     headers: &[Header<'_>],
 ) -> Result<Vec<u8>> {
     let architecture = bounded(architecture, "an architecture")?;
-    let (vendor, flag, output) = match architecture {
-        [b's', b'm', b'_', ..] => (Vendor::Nvidia, "--gpu-architecture=", "CUBIN"),
-        _ if architecture.starts_with(b"compute_") => {
-            (Vendor::Nvidia, "--gpu-architecture=", "PTX")
-        }
-        [b'g', b'f', b'x', ..] => (Vendor::Amd, "--offload-arch=", "Code"),
-        _ => {
-            return Err(Error::value(format!(
-                "`{}` is no GPU architecture: use one such as sm_90a, compute_80 or gfx942",
-                Lossy(architecture)
-            )));
-        }
+    let output = Output::for_architecture(architecture)?;
+    let source = c_string(without_bom(source), "the source, which must be UTF-8,")?;
+    let flag: &[u8] = match output.vendor() {
+        Vendor::Nvidia => b"--gpu-architecture=",
+        Vendor::Amd => b"--offload-arch=",
     };
-    // Editors on Windows start a file with a byte order mark.
-    let source = without_bom(source);
-    let source = c_string(source, "the source, which must be UTF-8,")?;
-    let target = c_string(&[flag.as_bytes(), architecture].concat(), "the architecture");
-    let options = options.iter().map(|option| c_string(option, "an option"));
-    let mut all = try_collect(std::iter::once(target).chain(options))?;
-    let run = || {
-        let toolkit = Toolkit::get(vendor)?;
-        let shown = Lossy(architecture);
-        if !toolkit.may_have(architecture) {
-            let title = toolkit.compiler.title;
-            return Err(Error::runtime(format!("this {title} has no architecture {shown}")));
-        }
-        all.extend(toolkit.include_options.iter().cloned());
-        let compile_with = |standard: &[&[Header<'_>]]| {
-            let headers = [headers, &standard.concat()].concat();
-            program::compile(toolkit, &source, &all, &headers, output)
-        };
-        let image = match vendor {
-            Vendor::Nvidia => compile_with(&[&NUMERIC, &NVRTC_ONLY]),
-            // hipRTC reads the host's headers, which are complete, but work only with some releases.
-            Vendor::Amd => compile_with(&[]).or_else(|_| compile_with(&[&NUMERIC])),
-        };
-        image.map_err(|why| why.within(format_args!("cannot compile for {shown}")))
-    };
+    let mut all_options = vec![c_string(&[flag, architecture].concat(), "the architecture")?];
+    for option in options {
+        all_options.try_push(c_string(option, "an option")?)?;
+    }
+    let run = || run_compiler(&source, architecture, output, all_options, headers);
     // NVRTC 12.4 sets the process's locale to C.
     let mut image = os::uncancellable(|| os::keeping_locale(run))?;
     // The size of PTX counts a final NUL, which ptxas refuses.
-    if output == "PTX" {
+    if output == Output::Ptx {
         image.pop_if(|last| *last == 0);
     }
     Ok(image)
 }
 
+fn run_compiler(
+    source: &CStr,
+    architecture: &[u8],
+    output: Output,
+    mut options: Vec<CString>,
+    headers: &[Header<'_>],
+) -> Result<Vec<u8>> {
+    let toolkit = Toolkit::get(output.vendor())?;
+    let shown = Lossy(architecture);
+    if !toolkit.may_have(architecture) {
+        let title = toolkit.compiler.title;
+        return Err(Error::runtime(format!("this {title} has no architecture {shown}")));
+    }
+    options.try_extend(toolkit.include_options.iter().cloned())?;
+    let compile_with = |headers: &[Header<'_>]| {
+        program::compile(toolkit, source, &options, headers, output.api_name())
+    };
+    let image = match output.vendor() {
+        Vendor::Nvidia => compile_with(&[headers, &NUMERIC, &NVRTC_ONLY].concat()),
+        // hipRTC reads the host's headers, which are complete, but work only with some releases.
+        Vendor::Amd => {
+            compile_with(headers).or_else(|_| compile_with(&[headers, &NUMERIC].concat()))
+        }
+    };
+    image.map_err(|why| why.within(format_args!("cannot compile for {shown}")))
+}
+
 fn c_string(text: &[u8], what: &str) -> Result<CString> {
-    let mut copy = Vec::new();
-    copy.try_reserve_exact(text.len() + 1)?;
-    copy.extend_from_slice(text);
-    CString::new(copy).map_err(|_| Error::value(format!("{what} has a NUL in it")))
+    let terminated = try_concat(&[text, b"\0"])?;
+    CString::from_vec_with_nul(terminated)
+        .map_err(|_| Error::value(format!("{what} has a NUL in it")))
 }

@@ -32,22 +32,15 @@ pub(super) fn compile(
 ) -> Result<Vec<u8>> {
     let program = Program::new(toolkit, source, headers)?;
     let count = c_int::try_from(options.len()).map_err(|_| Error::value("too many options"))?;
-    // SAFETY: that is its type, and there are `count` strings.
+    let option_pointers = pointers(options)?;
+    // SAFETY: `CompileProgram` has this type, and there are `count` strings.
     let status = unsafe {
-        toolkit.function::<Compile>("CompileProgram")?(
-            program.handle,
-            count,
-            pointers(options)?.as_ptr(),
-        )
+        let compile = toolkit.function::<Compile>("CompileProgram")?;
+        compile(program.handle, count, option_pointers.as_ptr())
     };
-    let image = program.check(status).and_then(|()| program.get(output)).map_err(|why| {
-        let log = program.get("ProgramLog").unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        let log = log.trim_end_matches(['\0', '\n']);
-        // hipRTC logs nothing about an option that it refuses.
-        let log = if log.is_empty() { &format!("Its options were {options:?}") } else { log };
-        Error::runtime(format!("{}\n{log}", Lossy(why.message())))
-    })?;
+    let with_log = |why| program.with_log(why, options);
+    program.check(status).map_err(with_log)?;
+    let image = program.get(output).map_err(with_log)?;
     if image.is_empty() {
         return Err(Error::value("with these options there is no kernel image"));
     }
@@ -60,14 +53,17 @@ fn pointers(texts: &[CString]) -> Result<Vec<*const c_char>> {
 
 impl Program {
     fn new(toolkit: &'static Toolkit, source: &CStr, headers: &[Header<'_>]) -> Result<Self> {
-        let copy = |text: &str| c_string(text.as_bytes(), "a header");
-        let names = headers.iter().map(|header| copy(header.0)).collect::<Result<Vec<_>>>()?;
-        let texts = headers.iter().map(|header| copy(header.1)).collect::<Result<Vec<_>>>()?;
-        // SAFETY: those are their types, and both arrays have a string for each header.
+        let mut names = Vec::new();
+        let mut texts = Vec::new();
+        for (name, text) in headers {
+            names.push(c_string(name.as_bytes(), "a header")?);
+            texts.push(c_string(text.as_bytes(), "a header")?);
+        }
+        // SAFETY: the two functions have these types, and both arrays have a string for each header.
         unsafe {
             let create = toolkit.function::<Create>("CreateProgram")?;
-            let mut program =
-                Self { toolkit, handle: null_mut(), destroy: toolkit.function("DestroyProgram")? };
+            let destroy = toolkit.function::<Destroy>("DestroyProgram")?;
+            let mut program = Self { toolkit, handle: null_mut(), destroy };
             let status = create(
                 &mut program.handle,
                 source.as_ptr(),
@@ -76,29 +72,38 @@ impl Program {
                 pointers(&texts)?.as_ptr(),
                 pointers(&names)?.as_ptr(),
             );
-            program.check(status).map(|()| program)
+            program.check(status)?;
+            Ok(program)
         }
     }
 
+    /// One of the compiler's outputs, through `Get<what>Size` and `Get<what>`.
     fn get(&self, what: &str) -> Result<Vec<u8>> {
         let mut size = 0;
         let mut bytes = Vec::new();
-        // SAFETY: those are their types, and the second writes as much as the first has said. One
-        // more byte is there in case a size leaves out its text's NUL.
+        // SAFETY: the two functions have these types, and `get` writes `size` bytes. There is room
+        // for one more, in case a size leaves out its text's NUL.
         unsafe {
-            self.check(self.toolkit.function::<GetSize>(&format!("Get{what}Size"))?(
-                self.handle,
-                &mut size,
-            ))?;
+            let get_size = self.toolkit.function::<GetSize>(&format!("Get{what}Size"))?;
+            let get = self.toolkit.function::<Get>(&format!("Get{what}"))?;
+            self.check(get_size(self.handle, &mut size))?;
             bytes.try_reserve_exact(size + 1)?;
             bytes.resize(size + 1, 0);
-            self.check(self.toolkit.function::<Get>(&format!("Get{what}"))?(
-                self.handle,
-                bytes.as_mut_ptr(),
-            ))?;
+            self.check(get(self.handle, bytes.as_mut_ptr()))?;
         }
         bytes.truncate(size);
         Ok(bytes)
+    }
+
+    /// Adds the compiler's diagnostics to a failure.
+    fn with_log(&self, why: Error, options: &[CString]) -> Error {
+        let why = Lossy(why.message());
+        let log = self.get("ProgramLog").unwrap_or_default();
+        match String::from_utf8_lossy(&log).trim_end_matches(['\0', '\n']) {
+            // hipRTC logs nothing about an option that it refuses.
+            "" => Error::runtime(format!("{why}\nIts options were {options:?}")),
+            log => Error::runtime(format!("{why}\n{log}")),
+        }
     }
 
     fn check(&self, status: c_int) -> Result<()> {
@@ -106,7 +111,7 @@ impl Program {
     }
 
     fn describe(&self, status: c_int) -> String {
-        // SAFETY: that is its type, and it gives NULL or a static string.
+        // SAFETY: `GetErrorString` has this type, and gives NULL or a static string.
         let text = unsafe {
             let describe = self.toolkit.function::<Describe>("GetErrorString").ok();
             describe.and_then(|describe| describe(status).as_ref()).map(|text| CStr::from_ptr(text))

@@ -8,32 +8,43 @@ use std::env;
 use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Vendor {
+    Nvidia,
+    Amd,
+}
+
 /// What is known of a compiler before it is opened.
 pub(super) struct Compiler {
+    pub(super) vendor: Vendor,
     pub(super) title: &'static str,
-    /// Of its functions, and of its file after `lib`.
+    /// Starts its functions' names, and follows `lib` in its file's.
     pub(super) prefix: &'static str,
-    /// Names the only file to try.
+    /// The environment variable that names the only file to try.
     pub(super) variable: &'static str,
     /// The major versions that the system's loader is asked for.
     versions: [u32; 2],
-    /// Variables that name an installation, and then its usual place.
-    roots: ([&'static str; 2], &'static str),
+    /// Environment variables that name an installation.
+    root_variables: [&'static str; 2],
+    usual_root: &'static str,
     /// An installation's program, which may be on `PATH`.
     program: &'static str,
     /// The Python packages that may hold it, in their `lib` or in that of a folder inside.
     packages: &'static [&'static str],
-    /// From the library's folder. The later ones are where pip and conda put them.
+    /// Header folders, relative to the library's. The later ones are where pip and conda put them.
     pub(super) includes: &'static [&'static str],
+    /// The file name that its diagnostics show.
     pub(super) source_name: &'static CStr,
 }
 
 pub(super) const NVRTC: Compiler = Compiler {
+    vendor: Vendor::Nvidia,
     title: "NVRTC",
     prefix: "nvrtc",
     variable: "TENON_NVRTC_LIBRARY",
     versions: [13, 12],
-    roots: (["CUDA_HOME", "CUDA_PATH"], "/usr/local/cuda"),
+    root_variables: ["CUDA_HOME", "CUDA_PATH"],
+    usual_root: "/usr/local/cuda",
     program: "nvcc",
     packages: &["nvidia"],
     includes: &[
@@ -46,11 +57,13 @@ pub(super) const NVRTC: Compiler = Compiler {
 };
 
 pub(super) const HIPRTC: Compiler = Compiler {
+    vendor: Vendor::Amd,
     title: "hipRTC",
     prefix: "hiprtc",
     variable: "TENON_HIPRTC_LIBRARY",
     versions: [7, 6],
-    roots: (["ROCM_PATH", "HIP_PATH"], "/opt/rocm"),
+    root_variables: ["ROCM_PATH", "HIP_PATH"],
+    usual_root: "/opt/rocm",
     program: "hipcc",
     packages: &["_rocm_sdk_core", "torch"],
     includes: &["../include"],
@@ -64,12 +77,16 @@ pub(crate) fn set_package_folders(folders: Vec<PathBuf>) {
     *PACKAGE_FOLDERS.lock() = folders;
 }
 
-/// The host's, then `PYTHONPATH`'s, then the one that holds this library's own package.
+/// Where Python packages may be: the host's folders, `PYTHONPATH`, and beside Tenon's own package.
 fn package_folders() -> Vec<PathBuf> {
     let mut folders = PACKAGE_FOLDERS.lock().clone();
     folders.extend(paths_in("PYTHONPATH"));
-    let own = LoadedFile::tenon().and_then(|file| Some(file.path()?.parent()?.to_owned()));
-    folders.extend(own.filter(|own| own.ends_with("lib")).map(|own| own.join("../..")));
+    if let Some(tenon) = LoadedFile::tenon()
+        && let Some(folder) = tenon.path().and_then(Path::parent)
+        && folder.ends_with("lib")
+    {
+        folders.push(folder.join("../.."));
+    }
     folders
 }
 
@@ -78,7 +95,7 @@ fn paths_in(variable: &str) -> Vec<PathBuf> {
     env::split_paths(&paths).filter(|path| !path.as_os_str().is_empty()).collect()
 }
 
-/// Sorted, and none if it cannot be read.
+/// The sorted paths in a folder, or none if it cannot be read.
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let found = folder.read_dir().into_iter().flatten().flatten();
     let mut paths: Vec<_> = found.map(|entry| entry.path()).collect();
@@ -86,23 +103,35 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Major and minor.
-type Version = (u32, u32);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Version {
+    major: u32,
+    minor: u32,
+}
+
+/// A compiler's library that may be there.
+struct Candidate {
+    version: Version,
+    path: PathBuf,
+}
 
 impl Compiler {
     /// The installations that variables name, and the usual one.
-    pub(super) fn roots(&self) -> impl Iterator<Item = PathBuf> {
-        let named =
-            self.roots.0.into_iter().filter_map(env::var_os).filter(|root| !root.is_empty());
-        named.map(PathBuf::from).chain([self.roots.1.into()])
+    pub(super) fn roots(&self) -> Vec<PathBuf> {
+        let named = self.root_variables.into_iter().filter_map(env::var_os);
+        let mut roots: Vec<_> = named.filter(|root| !root.is_empty()).map(PathBuf::from).collect();
+        roots.push(self.usual_root.into());
+        roots
     }
 
     fn library_folders(&self) -> Vec<PathBuf> {
-        let mut roots: Vec<_> = self.roots().collect();
-        let programs = paths_in("PATH").into_iter().map(|folder| folder.join(self.program));
-        roots.extend(programs.filter_map(|program| {
-            Some(program.canonicalize().ok()?.ancestors().nth(2)?.to_owned())
-        }));
+        let mut roots = self.roots();
+        for folder in paths_in("PATH") {
+            // The program is ROOT/bin/NAME.
+            if let Ok(program) = folder.join(self.program).canonicalize() {
+                roots.extend(program.ancestors().nth(2).map(Path::to_owned));
+            }
+        }
         roots.extend(paths_in("CONDA_PREFIX"));
         for folder in package_folders() {
             for package in self.packages.iter().map(|name| folder.join(name)) {
@@ -113,23 +142,20 @@ impl Compiler {
         roots.iter().flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
     }
 
-    /// The newest copy in a folder. NVIDIA's wheels give the minor version only in the name of the
-    /// compiler's companion. A file with no version counts as the oldest.
-    fn newest_in(&self, folder: &Path) -> Option<(Version, PathBuf)> {
+    /// The newest copy in a folder. NVIDIA's wheels give the minor version only in the name of
+    /// `libnvrtc-builtins`. A file with no version counts as the oldest.
+    fn newest_in(&self, folder: &Path) -> Option<Candidate> {
         let stem = format!("lib{}", self.prefix);
-        let version = |file: &PathBuf| {
+        let version_of = |file: &PathBuf| {
             let rest = file.file_name()?.to_str()?.strip_prefix(&stem)?;
             let rest = rest.strip_prefix("-builtins").unwrap_or(rest).strip_prefix(".so")?;
             let mut numbers = rest.split('.').skip(1).map(|number| number.parse().unwrap_or(0));
-            Some((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+            Some(Version { major: numbers.next().unwrap_or(0), minor: numbers.next().unwrap_or(0) })
         };
-        let version: Version = entries(folder).iter().filter_map(version).max()?;
-        let names = [format!("{stem}.so.{}", version.0), format!("{stem}.so")];
-        names
-            .iter()
-            .map(|name| folder.join(name))
-            .find(|file| file.exists())
-            .map(|it| (version, it))
+        let version = entries(folder).iter().filter_map(version_of).max()?;
+        let names = [format!("{stem}.so.{}", version.major), format!("{stem}.so")];
+        let path = names.iter().map(|name| folder.join(name)).find(|path| path.exists())?;
+        Some(Candidate { version, path })
     }
 
     /// The files to try, in order, and never none. A copy that the host has loaded comes first, and
@@ -139,18 +165,24 @@ impl Compiler {
             return vec![only.into()];
         }
         let stem = format!("lib{}.so", self.prefix);
-        let by_name = |major| ((major, u32::MAX), PathBuf::from(format!("{stem}.{major}")));
-        let mut found = Vec::from(self.versions.map(by_name));
-        found.push(((0, u32::MAX), stem.clone().into()));
-        found.extend(self.library_folders().iter().filter_map(|folder| self.newest_in(folder)));
-        found.sort_by_key(|&(version, _)| {
-            (newest_usable.is_some_and(|newest| version.0 > newest), Reverse(version))
-        });
-        let is_it = |file: &PathBuf| {
-            file.file_name()
-                .is_some_and(|name| name.as_encoded_bytes().starts_with(stem.as_bytes()))
+        // A bare name, which the system's loader searches for, beats any file of its major version.
+        let bare = |major, name: String| Candidate {
+            version: Version { major, minor: u32::MAX },
+            path: name.into(),
         };
-        let loaded = os::loaded_paths().into_iter().filter(is_it);
-        loaded.chain(found.into_iter().map(|(_, file)| file)).collect()
+        let mut found =
+            Vec::from(self.versions.map(|major| bare(major, format!("{stem}.{major}"))));
+        found.push(bare(0, stem.clone()));
+        found.extend(self.library_folders().iter().filter_map(|folder| self.newest_in(folder)));
+        found.sort_by_key(|candidate| {
+            let is_too_new = newest_usable.is_some_and(|newest| candidate.version.major > newest);
+            (is_too_new, Reverse(candidate.version))
+        });
+        let is_compiler = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default();
+            name.as_encoded_bytes().starts_with(stem.as_bytes())
+        };
+        let loaded = os::loaded_paths().into_iter().filter(is_compiler);
+        loaded.chain(found.into_iter().map(|candidate| candidate.path)).collect()
     }
 }

@@ -1,17 +1,13 @@
 //! Opens a vendor's compiler, and finds the headers that are installed beside it.
 
-use super::search::{Compiler, HIPRTC, NVRTC};
+use super::search::{Compiler, HIPRTC, NVRTC, Vendor};
 use crate::error::{Error, Result};
 use crate::os::{Binding, Library, LoadedFile};
 use crate::sync::OnceCell;
 use std::ffi::{CString, c_char, c_int};
 use std::path::{Path, PathBuf};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Vendor {
-    Nvidia,
-    Amd,
-}
+type GetVersion = unsafe extern "C" fn(major: *mut c_int, minor: *mut c_int) -> c_int;
 
 /// An open compiler. It is never closed.
 pub(super) struct Toolkit {
@@ -19,7 +15,7 @@ pub(super) struct Toolkit {
     library: Library,
     pub(super) include_options: Vec<CString>,
     /// AMD's code object manager, which is the compiler under hipRTC.
-    manager: Option<Library>,
+    comgr: Option<Library>,
 }
 
 impl Toolkit {
@@ -35,84 +31,34 @@ impl Toolkit {
     }
 
     fn open(compiler: &'static Compiler) -> Result<Self> {
-        let mut failures = Vec::new();
-        let newest_usable =
-            if compiler.prefix == NVRTC.prefix { cuda_driver_major() } else { None };
-        let library = compiler.candidates(newest_usable).into_iter().find_map(|path| {
-            open_library(&path).map_err(|why| failures.push(why.to_string())).ok()
-        });
-        let library = library.ok_or_else(|| {
-            // A file that is there but does not load says more than one that is not there.
-            let telling = failures.iter().find(|why| {
-                !why.contains(&format!("lib{}", compiler.prefix)) || !why.contains("No such file")
-            });
-            let Compiler { title, variable, .. } = compiler;
-            let why = telling.unwrap_or(&failures[0]);
-            Error::runtime(format!(
-                "cannot open {title}: {why}; install it, or set {variable} to its file"
-            ))
-        })?;
-        let mut toolkit = Self { compiler, library, include_options: Vec::new(), manager: None };
-        let mut major = 0;
-        let mut minor = 0;
-        // SAFETY: both compilers have this function, which writes two numbers and stays loaded.
-        let file = unsafe {
-            let version = toolkit
-                .function::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("Version")?;
-            if compiler.prefix == NVRTC.prefix {
-                version(&mut major, &mut minor);
+        let library = open_first_candidate(compiler)?;
+        let mut toolkit = Self { compiler, library, include_options: Vec::new(), comgr: None };
+        // SAFETY: `nvrtcVersion` and `hiprtcVersion` have this type.
+        let get_version = unsafe { toolkit.function::<GetVersion>("Version") }?;
+        let folder = folder_of(get_version);
+        match (&folder, compiler.vendor) {
+            (None, _) => {}
+            (Some(folder), Vendor::Nvidia) => {
+                let mut major = 0;
+                let mut minor = 0;
+                // SAFETY: it only writes the two numbers.
+                unsafe { get_version(&mut major, &mut minor) };
+                // NVRTC opens this by its bare name, which finds only a copy that is loaded already
+                // unless its folder is on the loader's path.
+                _ = open_library(&folder.join(format!("libnvrtc-builtins.so.{major}.{minor}")));
             }
-            LoadedFile::containing(version as usize)
-        };
-        let file = file.and_then(|file| file.path()?.canonicalize().ok());
-        let folder = file.as_deref().and_then(Path::parent);
-        if let Some(folder) = folder.filter(|_| compiler.prefix == NVRTC.prefix) {
-            // NVRTC opens this by its bare name, which finds only a copy that is loaded already
-            // unless its folder is on the loader's path.
-            _ = open_library(&folder.join(format!("libnvrtc-builtins.so.{major}.{minor}")));
+            (Some(folder), Vendor::Amd) => {
+                let names = ["libamd_comgr.so.3", "libamd_comgr.so.2"];
+                toolkit.comgr = names.iter().find_map(|name| open_library(&folder.join(name)).ok());
+            }
         }
-        if let Some(folder) = folder.filter(|_| compiler.prefix == HIPRTC.prefix) {
-            let mut files = ["libamd_comgr.so.3", "libamd_comgr.so.2"].into_iter();
-            toolkit.manager = files.find_map(|file| open_library(&folder.join(file)).ok());
-        }
-        let folders = folder
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(compiler.roots().map(|root| root.join("lib")));
-        let includes =
-            folders.flat_map(|folder| compiler.includes.iter().map(move |to| folder.join(to)));
-        let includes = includes.filter_map(|folder| folder.canonicalize().ok());
-        // The host's C headers would hide hipRTC's built-in ones. NVRTC has none built in, and a
-        // distribution may install CUDA's there.
-        let includes = includes.filter(|folder| {
-            folder != Path::new("/usr/include") || compiler.prefix == NVRTC.prefix
-        });
-        let option = |folder: PathBuf| {
-            CString::new([b"-I", folder.as_os_str().as_encoded_bytes()].concat()).ok()
-        };
-        toolkit.include_options = includes.filter_map(option).collect();
+        toolkit.include_options = include_options(compiler, folder);
         Ok(toolkit)
     }
 
-    /// False only if it is known not to. hipRTC crashes on an architecture that it does not have.
+    /// False only if the compiler is known to lack the architecture, on which hipRTC would crash.
     pub(super) fn may_have(&self, architecture: &[u8]) -> bool {
-        type Find = unsafe extern "C" fn(*const c_char, *mut u64) -> c_int;
-        type Destroy = unsafe extern "C" fn(u64) -> c_int;
-        let ask = |manager: Library| {
-            let name = CString::new([b"amdgcn-amd-amdhsa--", architecture].concat()).ok()?;
-            // SAFETY: those are their types, and a description that is found is ours to destroy.
-            unsafe {
-                let find = manager.function::<Find>("amd_comgr_get_isa_metadata")?;
-                let destroy = manager.function::<Destroy>("amd_comgr_destroy_metadata")?;
-                let mut description = 0;
-                let is_found = find(name.as_ptr(), &mut description) == 0;
-                if is_found {
-                    destroy(description);
-                }
-                Some(is_found)
-            }
-        };
-        self.manager.and_then(ask).unwrap_or(true)
+        self.comgr.and_then(|comgr| comgr_has(comgr, architecture)).unwrap_or(true)
     }
 
     /// The function whose name is the compiler's prefix and then `name`.
@@ -128,17 +74,81 @@ impl Toolkit {
     }
 }
 
+fn open_first_candidate(compiler: &Compiler) -> Result<Library> {
+    let newest_usable = if compiler.vendor == Vendor::Nvidia { cuda_driver_major() } else { None };
+    let mut failures = Vec::new();
+    for path in compiler.candidates(newest_usable) {
+        match open_library(&path) {
+            Ok(library) => return Ok(library),
+            Err(why) => failures.push(why.to_string()),
+        }
+    }
+    let Compiler { title, prefix, variable, .. } = compiler;
+    // A file that is there but does not load says more than one that is not there.
+    let is_absent =
+        |why: &str| why.contains(&format!("lib{prefix}")) && why.contains("No such file");
+    let why = failures.iter().find(|why| !is_absent(why)).unwrap_or(&failures[0]);
+    Err(Error::runtime(format!(
+        "cannot open {title}: {why}; install it, or set {variable} to its file"
+    )))
+}
+
 fn open_library(path: &Path) -> Result<Library, libloading::Error> {
     // SAFETY: it is the vendor's library, or one that the user has named in its place.
     unsafe { Library::open(path, Binding::Now) }
 }
 
-/// Of the driver that the process has loaded, if any. It cannot run a later major version's code.
+/// The folder of the file that defines a compiler's function, with links resolved.
+fn folder_of(function: GetVersion) -> Option<PathBuf> {
+    // SAFETY: a compiler's library is never closed.
+    let file = unsafe { LoadedFile::containing(function as usize) }?;
+    file.path()?.canonicalize().ok()?.parent().map(Path::to_owned)
+}
+
+/// An `-I` for each header folder beside the compiler's library, or in a known installation.
+fn include_options(compiler: &Compiler, library_folder: Option<PathBuf>) -> Vec<CString> {
+    let mut folders = Vec::from_iter(library_folder);
+    folders.extend(compiler.roots().iter().map(|root| root.join("lib")));
+    let mut options = Vec::new();
+    for folder in folders {
+        for relative in compiler.includes {
+            let Ok(include) = folder.join(relative).canonicalize() else { continue };
+            // The host's C headers would hide hipRTC's built-in ones. NVRTC has none built in, and
+            // a distribution may install CUDA's there.
+            if compiler.vendor == Vendor::Amd && include == Path::new("/usr/include") {
+                continue;
+            }
+            options.extend(CString::new([b"-I", include.as_os_str().as_encoded_bytes()].concat()));
+        }
+    }
+    options
+}
+
+/// Whether AMD's code object manager knows an architecture. `None` if it cannot be asked.
+fn comgr_has(comgr: Library, architecture: &[u8]) -> Option<bool> {
+    type GetMetadata = unsafe extern "C" fn(*const c_char, *mut u64) -> c_int;
+    type DestroyMetadata = unsafe extern "C" fn(u64) -> c_int;
+    let name = CString::new([b"amdgcn-amd-amdhsa--", architecture].concat()).ok()?;
+    // SAFETY: the two functions have these types, and metadata that is found is ours to destroy.
+    unsafe {
+        let get = comgr.function::<GetMetadata>("amd_comgr_get_isa_metadata")?;
+        let destroy = comgr.function::<DestroyMetadata>("amd_comgr_destroy_metadata")?;
+        let mut metadata = 0;
+        let is_found = get(name.as_ptr(), &mut metadata) == 0;
+        if is_found {
+            destroy(metadata);
+        }
+        Some(is_found)
+    }
+}
+
+/// The major version of the CUDA driver, if one is loaded. It cannot run a later compiler's code.
 fn cuda_driver_major() -> Option<u32> {
-    type GetVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
+    type GetDriverVersion = unsafe extern "C" fn(*mut c_int) -> c_int;
     let driver = Library::already_loaded(Path::new("libcuda.so.1"))?;
     let mut version = 0;
-    // SAFETY: that is its type, and it needs no started driver.
-    let status = unsafe { driver.function::<GetVersion>("cuDriverGetVersion")?(&mut version) };
+    // SAFETY: `cuDriverGetVersion` has this type, and needs no started driver.
+    let status =
+        unsafe { driver.function::<GetDriverVersion>("cuDriverGetVersion")?(&mut version) };
     (status == 0).then_some(version as u32 / 1000)
 }

@@ -16,15 +16,16 @@ use std::path::{Path, PathBuf};
 
 type Header = FileHeader64<object::NativeEndian>;
 
-/// The companion of `library`, the file at `path`, and a name for it that lasts while it is open.
+/// Makes the companion of `library`, the file at `path`. Gives the companion's file, and a path to
+/// it that works while that file is open.
 pub(super) fn create<'a>(
     library: impl ReadRef<'a>,
     path: &Path,
     functions: &[(&str, *mut c_void)],
 ) -> io::Result<(File, PathBuf)> {
-    let like = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
+    let model = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
     let mut file = os::memory_file(c"tenon-companion")?;
-    file.write_all(&image(like, path.as_os_str().as_encoded_bytes(), functions))?;
+    file.write_all(&image(model, path.as_os_str().as_encoded_bytes(), functions))?;
     let name = os::shared_descriptor_path(&file).map_err(|why| {
         let (import, _) = functions[0];
         io::Error::other(format!("it imports {import}, which takes /proc to supply: {why}"))
@@ -40,8 +41,8 @@ fn append<T: Pod>(image: &mut Vec<u8>, table: &[T]) -> u64 {
     offset as u64
 }
 
-/// An ELF file for the same machine as `like`.
-fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec<u8> {
+/// An ELF file for the same machine as `model`.
+fn image(model: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec<u8> {
     const SEGMENTS: usize = 3;
     let mut names = [b"\0", needed, b"\0"].concat();
     let mut symbols = vec![Sym64::default()];
@@ -81,7 +82,7 @@ fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec
         p_memsz: U64::new(NE, end - start),
         p_align: U64::new(NE, alignment),
     };
-    // Without the last, the loader would make every stack executable.
+    // Without `PT_GNU_STACK`, the loader would make every stack executable.
     let segments: [_; SEGMENTS] = [
         segment(PT_LOAD, 0, end, 1 << 16),
         segment(PT_DYNAMIC, dynamic_at, end, 8),
@@ -94,7 +95,7 @@ fn image(like: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec
         e_shoff: U64::new(NE, 0),
         e_shnum: U16::new(NE, 0),
         e_shstrndx: U16::new(NE, 0),
-        ..*like
+        ..*model
     };
     let start = [bytes_of(&header), bytes_of_slice(&segments)].concat();
     image[..start.len()].copy_from_slice(&start);

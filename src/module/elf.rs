@@ -1,22 +1,38 @@
 //! Reads from a shared library's file what the system's loader does not check.
 #![forbid(unsafe_code)]
 
-use object::elf::{self, FileHeader32, FileHeader64, PT_LOAD, SHT_DYNSYM, STB_WEAK};
-use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
+use object::elf::{
+    self, FileHeader32, FileHeader64, PT_LOAD, ProgramHeader64, SHT_DYNSYM, STB_WEAK,
+};
+use object::read::elf::{
+    FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym, SymbolTable,
+};
 use object::{Endianness, NativeEndian, ReadRef};
 
 type Header = FileHeader64<NativeEndian>;
+
+fn sections<'a, R: ReadRef<'a>>(file: R) -> object::Result<SectionTable<'a, Header, R>> {
+    Header::parse(file)?.sections(NativeEndian, file)
+}
+
+fn dynamic_symbols<'a, R: ReadRef<'a>>(file: R) -> object::Result<SymbolTable<'a, Header, R>> {
+    sections(file)?.symbols(NativeEndian, file, SHT_DYNSYM)
+}
+
+/// The segments that the loader maps.
+fn loaded_segments<'a>(
+    file: impl ReadRef<'a>,
+) -> object::Result<impl Iterator<Item = &'a ProgramHeader64<NativeEndian>>> {
+    let segments = Header::parse(file)?.program_headers(NativeEndian, file)?;
+    Ok(segments.iter().filter(|segment| segment.p_type(NativeEndian) == PT_LOAD))
+}
 
 /// How long the file must be for all of its segments to be there. The loader maps them without
 /// looking, and a missing page is then a bus error. `None` if it is no library that could get that
 /// far, which the loader itself reports.
 pub(crate) fn needed_length<'a>(file: impl ReadRef<'a>) -> Option<u64> {
-    let segments = Header::parse(file).ok()?.program_headers(NativeEndian, file).ok()?;
-    let loaded = segments.iter().filter(|segment| segment.p_type(NativeEndian) == PT_LOAD);
-    loaded
-        .map(|segment| segment.file_range(NativeEndian))
-        .map(|(start, size)| start.saturating_add(size))
-        .max()
+    let ranges = loaded_segments(file).ok()?.map(|segment| segment.file_range(NativeEndian));
+    ranges.map(|(start, size)| start.saturating_add(size)).max()
 }
 
 /// The processor that an ELF file is for, unless it is this one. The loader passes over such a
@@ -36,10 +52,14 @@ pub(super) fn foreign_machine<'a>(file: impl ReadRef<'a>) -> Option<String> {
     // The field has the same place in both classes of header.
     let header = file.read_at::<FileHeader32<Endianness>>(0).ok()?;
     let machine = header.e_machine(header.endian().ok()?);
-    let ours = KNOWN.iter().find(|(_, name)| *name == std::env::consts::ARCH)?.0;
-    let name = KNOWN.iter().find(|(number, _)| *number == machine).map(|(_, name)| *name);
-    (header.e_ident.magic == elf::ELFMAG && machine != ours)
-        .then(|| name.map_or_else(|| format!("ELF machine {machine}"), String::from))
+    let &(ours, _) = KNOWN.iter().find(|(_, name)| *name == std::env::consts::ARCH)?;
+    if header.e_ident.magic != elf::ELFMAG || machine == ours {
+        return None;
+    }
+    Some(match KNOWN.iter().find(|(number, _)| *number == machine) {
+        Some(&(_, name)) => name.into(),
+        None => format!("ELF machine {machine}"),
+    })
 }
 
 /// A symbol that the library cannot do without: it is undefined, and a relocation uses it.
@@ -48,11 +68,11 @@ pub(crate) struct Import<'a> {
     pub(super) version: Option<&'a [u8]>,
 }
 
-/// One for each relocation, so a symbol may repeat. Those that cannot be read are left out.
+/// The imports, once for each relocation that uses them. Those that cannot be read are left out.
 pub(crate) fn imports<'a>(
     file: impl ReadRef<'a>,
 ) -> object::Result<impl Iterator<Item = Import<'a>>> {
-    let sections = Header::parse(file)?.sections(NativeEndian, file)?;
+    let sections = sections(file)?;
     let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
     let versions = sections.versions(NativeEndian, file)?.unwrap_or_default();
     let tables =
@@ -62,7 +82,9 @@ pub(crate) fn imports<'a>(
     Ok(relocations.filter_map(move |relocation| {
         let index = relocation.symbol(NativeEndian, false)?;
         let symbol = symbols.symbol(index).ok()?;
-        (symbol.is_undefined(NativeEndian) && symbol.st_bind() != STB_WEAK).then_some(())?;
+        if !symbol.is_undefined(NativeEndian) || symbol.st_bind() == STB_WEAK {
+            return None;
+        }
         let version = versions.version(versions.version_index(NativeEndian, index)).ok()?;
         let name = symbols.symbol_name(NativeEndian, symbol).ok()?;
         Some(Import { name, version: version.map(|version| version.name()) })
@@ -73,8 +95,7 @@ pub(crate) fn imports<'a>(
 pub(super) fn exports<'a>(
     file: impl ReadRef<'a>,
 ) -> object::Result<impl Iterator<Item = &'a [u8]>> {
-    let sections = Header::parse(file)?.sections(NativeEndian, file)?;
-    let symbols = sections.symbols(NativeEndian, file, SHT_DYNSYM)?;
+    let symbols = dynamic_symbols(file)?;
     let defined = symbols.iter().filter(|symbol| !symbol.is_undefined(NativeEndian));
     Ok(defined.filter_map(move |symbol| symbols.symbol_name(NativeEndian, symbol).ok()))
 }
@@ -84,18 +105,18 @@ pub(crate) fn symbol_data<'a>(
     file: impl ReadRef<'a>,
     name: &[u8],
 ) -> object::Result<Option<&'a [u8]>> {
-    let header = Header::parse(file)?;
-    let symbols = header.sections(NativeEndian, file)?.symbols(NativeEndian, file, SHT_DYNSYM)?;
+    let symbols = dynamic_symbols(file)?;
     let is_named = |symbol: &&_| symbols.symbol_name(NativeEndian, symbol) == Ok(name);
     let Some(symbol) = symbols.iter().find(is_named) else { return Ok(None) };
     let address = symbol.st_value(NativeEndian);
     let size = symbol.st_size(NativeEndian);
-    let segments = header.program_headers(NativeEndian, file)?.iter();
-    let mut loaded = segments.filter(|segment| segment.p_type(NativeEndian) == PT_LOAD);
-    Ok(loaded.find_map(|segment| {
-        let within = address.checked_sub(segment.p_vaddr(NativeEndian))?;
+    Ok(loaded_segments(file)?.find_map(|segment| {
+        let offset = address.checked_sub(segment.p_vaddr(NativeEndian))?;
         let (start, length) = segment.file_range(NativeEndian);
-        (within < length).then(|| file.read_bytes_at(start.checked_add(within)?, size).ok())?
+        if offset >= length {
+            return None;
+        }
+        file.read_bytes_at(start.checked_add(offset)?, size).ok()
     }))
 }
 
@@ -104,31 +125,22 @@ pub(crate) fn section_data<'a>(
     file: impl ReadRef<'a>,
     name: &str,
 ) -> object::Result<Option<&'a [u8]>> {
-    let sections = Header::parse(file)?.sections(NativeEndian, file)?;
-    let found = sections.section_by_name(NativeEndian, name.as_bytes());
+    let found = sections(file)?.section_by_name(NativeEndian, name.as_bytes());
     found.map(|(_, section)| section.data(NativeEndian, file)).transpose()
 }
 
 /// Those of `names` that the library leaves undefined, used or not. Quicker than `imports`.
 pub(super) fn undefined_among<'a, T>(
     file: impl ReadRef<'a>,
-    names: Vec<(&'static str, T)>,
+    mut names: Vec<(&'static str, T)>,
 ) -> object::Result<Vec<(&'static str, T)>> {
-    let symbols = Header::parse(file)?.sections(NativeEndian, file)?.symbols(
-        NativeEndian,
-        file,
-        SHT_DYNSYM,
-    )?;
-    let undefined = symbols.iter().filter(|symbol| symbol.is_undefined(NativeEndian));
-    let mut is_undefined = vec![false; names.len()];
-    for found in undefined.filter_map(|symbol| symbols.symbol_name(NativeEndian, symbol).ok()) {
-        if let Some(at) = names.iter().position(|(name, _)| name.as_bytes() == found) {
-            is_undefined[at] = true;
+    let symbols = dynamic_symbols(file)?;
+    let mut found = Vec::new();
+    for symbol in symbols.iter().filter(|symbol| symbol.is_undefined(NativeEndian)) {
+        let Ok(undefined) = symbols.symbol_name(NativeEndian, symbol) else { continue };
+        if let Some(at) = names.iter().position(|(name, _)| name.as_bytes() == undefined) {
+            found.push(names.remove(at));
         }
     }
-    Ok(names
-        .into_iter()
-        .zip(is_undefined)
-        .filter_map(|(name, keep)| keep.then_some(name))
-        .collect())
+    Ok(found)
 }

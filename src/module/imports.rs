@@ -23,7 +23,8 @@ impl ModuleObj {
     /// If an item is no Module.
     pub(crate) fn set_imports(&self, new: Option<Array>) {
         assert!(new.iter().flat_map(|new| new.items()).all(|it| it.cast::<&Self>().is_ok()));
-        drop(self.with_fields(|imports, _| std::mem::replace(imports, new)));
+        // Released after the lock, since a module's deleter may be a caller's code.
+        let _old = self.with_fields(|imports, _| std::mem::replace(imports, new));
     }
 
     /// This module and then everything that it imports, depth first, each once.
@@ -55,15 +56,15 @@ impl ModuleObj {
         _old = self.with_fields(|imports, _| {
             let items = imports.iter().flat_map(|imports| imports.items()).cloned();
             let items = try_collect(items.chain([other.to_owned().into()]).map(Ok))?;
-            Array::of(items).map(|longer| imports.replace(longer))
+            let longer = Array::of(items)?;
+            Ok::<_, Error>(imports.replace(longer))
         })?;
         Ok(())
     }
 
     /// What `ClearImports` does unless a subclass overrides it.
     pub(crate) fn clear_imports(&self) -> Result<()> {
-        let none = Array::of([])?;
-        drop(self.with_fields(|imports, _| imports.replace(none)));
+        self.set_imports(Some(Array::of([])?));
         Ok(())
     }
 
@@ -91,9 +92,13 @@ impl ModuleObj {
     }
 
     fn search_imports(&self, method: Method, name: &Value) -> Result<Option<Any>> {
-        let imports = self.with_imports()?;
-        let mut answers = imports[1..].iter().map(|import| import.call(method, &[name]));
-        answers.find(|answer| answer.as_ref().map_or(true, is_found)).transpose()
+        for import in &self.with_imports()?[1..] {
+            let answer = import.call(method, &[name])?;
+            if is_found(&answer) {
+                return Ok(Some(answer));
+            }
+        }
+        Ok(None)
     }
 
     /// A function from the imports or else the globals, lent for as long as this module lives.
@@ -116,20 +121,26 @@ impl ModuleObj {
 
     /// The function already lent by this name, or else `function`, which is kept from now on.
     fn lend(&self, name: &Any, function: Option<&Function>) -> Result<Option<TVMFFIObjectHandle>> {
+        // The empty Map that a C++ constructor left in the field. It is released after the lock.
+        let mut _placeholder = None;
         // The keys are strings and no value is replaced, so none of this runs a caller's code.
-        let lent = self.with_fields(|_, lookups| {
-            let known =
-                lookups.as_ref().and_then(|known| Some(known.downcast::<DictBody>()?.to_owned()));
-            let known = known.map_or_else(Dict::empty, Ok)?;
-            let placeholder = lookups.replace(known.clone().into_object());
+        self.with_fields(|_, lookups| {
+            let known = match lookups.as_ref().and_then(|known| known.downcast::<DictBody>()) {
+                Some(known) => known.to_owned(),
+                None => {
+                    let new = Dict::empty()?;
+                    _placeholder = lookups.replace(new.clone().into_object());
+                    new
+                }
+            };
             if let Some(function) = function
                 && !known.contains(name)?
             {
                 known.insert(name.clone(), function.clone().into())?;
             }
-            Ok::<_, Error>((known.get(name)?, placeholder))
-        })?;
-        Ok(lent.0.as_ref().and_then(|function| Some(function.as_object()?.handle())))
+            let lent = known.get(name)?;
+            Ok(lent.and_then(|function| Some(function.as_object()?.handle())))
+        })
     }
 
     /// Starts the lookups afresh, and gives whatever keeps the functions lent so far.

@@ -1,8 +1,9 @@
 //! Modules whose functions are symbols, of a shared library or of the system library.
 
-use super::{Method, Module, ModuleObj, blob, listing, shared, symbols};
+use super::{Functions, Module, ModuleObj, blob, listing, shared, symbols};
+use crate::container::Array;
 use crate::convert::Str;
-use crate::error::{Error, Lossy, Result, bounded, require_memory};
+use crate::error::{Error, Lossy, Result, bounded};
 use crate::function::{Contract, Function, SafeCall, registry};
 use crate::object::KeepAlive;
 use crate::os::{self, Binding, LoadedFile};
@@ -12,8 +13,9 @@ use std::ffi::c_void;
 use std::path::Path;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
+/// Where a module looks its symbols up.
 #[derive(Clone)]
-enum Library {
+enum SymbolSource {
     Shared(os::Library),
     /// The registered symbols, preferring those with this prefix.
     System(Vec<u8>),
@@ -32,65 +34,78 @@ impl From<Module> for Permanent {
     }
 }
 
-impl Library {
+/// Starts the symbol of each function.
+const FUNCTION: &[u8] = b"__tvm_ffi_";
+// Each starts the symbol of a function that takes nothing, and gives this text about another.
+const DOC: &[u8] = b"__tvm_ffi__doc_";
+const METADATA: &[u8] = b"__tvm_ffi__metadata_";
+const SIGNATURE: &[u8] = b"__tvm_ffi__signature_";
+
+impl Functions for SymbolSource {
+    fn get(&self, module: &ModuleObj, name: &[u8]) -> Result<Option<Function>> {
+        let Some(symbol) = self.function_symbol(name) else { return Ok(None) };
+        let contract = Contract { assumes_alignment: self.is_from_tvm(), signature: None };
+        // SAFETY: by the ABI, a symbol with a function's prefix is a packed function.
+        let function = unsafe { function_at(symbol, name, contract, module) };
+        match self.text_about(module, SIGNATURE, name)?.as_str() {
+            Some(signature) => function.declare(signature, None).map(Some),
+            None => Ok(Some(function)),
+        }
+    }
+
+    fn contains(&self, name: &[u8]) -> bool {
+        self.function_symbol(name).is_some()
+    }
+
+    fn names(&self) -> Result<Array> {
+        match self {
+            Self::Shared(library) => {
+                let exports = library.file().into_iter().flat_map(LoadedFile::exports);
+                listing::functions_among(exports.map(|export| export.name), b"")
+            }
+            Self::System(prefix) => {
+                listing::functions_among(symbols::SYSTEM.all().map(|(name, _)| name), prefix)
+            }
+        }
+    }
+
+    fn doc(&self, module: &ModuleObj, name: &[u8]) -> Result<Any> {
+        self.text_about(module, DOC, name)
+    }
+
+    fn metadata(&self, module: &ModuleObj, name: &[u8]) -> Result<Any> {
+        self.text_about(module, METADATA, name)
+    }
+}
+
+impl SymbolSource {
     /// The symbol `kind + name`. A system library's prefix goes between the two.
     fn find(&self, kind: &[u8], name: &[u8]) -> Option<*mut c_void> {
         let bare = [kind, name].concat();
         match self {
             Self::Shared(library) => library.symbol(&bare),
-            Self::System(prefix) => symbols::SYSTEM
-                .get(&[kind, prefix, name].concat())
-                .or_else(|| symbols::SYSTEM.get(&bare)),
+            Self::System(prefix) => {
+                let prefixed = [kind, prefix, name].concat();
+                symbols::SYSTEM.get(&prefixed).or_else(|| symbols::SYSTEM.get(&bare))
+            }
         }
     }
 
-    fn answer(&self, module: &ModuleObj, method: i32, name: &[u8]) -> Result<Any> {
-        let is = |other: Method| method == other as i32;
-        if is(Method::ListFunctions) {
-            return Ok(match self {
-                Self::Shared(library) => {
-                    let exports = library.file().into_iter().flat_map(LoadedFile::exports);
-                    listing::functions_among(exports.map(|export| export.name), b"")?
-                }
-                Self::System(prefix) => {
-                    listing::functions_among(symbols::SYSTEM.all().map(|(name, _)| name), prefix)?
-                }
-            }
-            .into());
+    fn function_symbol(&self, name: &[u8]) -> Option<*mut c_void> {
+        // These two are data, and calling them would crash.
+        if matches!(name, b"_library_ctx" | b"_library_bin") {
+            return None;
         }
-        // The name is copied a few times.
-        require_memory(8 * name.len(), "a function's name")?;
-        let symbol = if is(Method::GetFunctionDoc) {
-            self.find(b"", &[b"__tvm_ffi__doc_", name].concat())
-        } else if is(Method::GetFunctionMetadata) {
-            self.find(b"", &[b"__tvm_ffi__metadata_", name].concat())
-        } else {
-            // These two are data, and calling them would crash.
-            self.find(b"__tvm_ffi_", name)
-                .filter(|_| !matches!(name, b"_library_ctx" | b"_library_bin"))
-        };
-        if is(Method::ImplementsFunction) {
-            return Ok(symbol.is_some().into());
-        }
-        let Some(symbol) = symbol else { return Ok(Any::NONE) };
-        let function_at = |symbol: *mut c_void, contract: Contract| {
-            // SAFETY: by the ABI, a symbol of each of these names is a packed function.
-            unsafe {
-                let call = std::mem::transmute::<*mut c_void, SafeCall>(symbol);
-                Function::from_symbol(call, name, contract, module.as_object())
-            }
-        };
-        let text_at = |symbol| function_at(symbol, Contract::default()).call_unwatched(&[]);
-        if !is(Method::GetFunction) {
-            return Any::str(text_at(symbol)?.cast::<Str>()?.0);
-        }
-        let contract = Contract { assumes_alignment: self.is_from_tvm(), signature: None };
-        let function = function_at(symbol, contract);
-        Ok(match self.find(b"", &[b"__tvm_ffi__signature_", name].concat()) {
-            Some(signature) => function.declare(text_at(signature)?.cast::<Str>()?.0, None)?,
-            None => function,
-        }
-        .into())
+        self.find(FUNCTION, name)
+    }
+
+    /// A function's `DOC`, `METADATA` or `SIGNATURE` as a string, or None if it has none.
+    fn text_about(&self, module: &ModuleObj, kind: &[u8], name: &[u8]) -> Result<Any> {
+        let Some(symbol) = self.find(b"", &[kind, name].concat()) else { return Ok(Any::NONE) };
+        // SAFETY: by the ABI, a symbol of each of those three kinds is a packed function.
+        let getter = unsafe { function_at(symbol, name, Contract::default(), module) };
+        let text = getter.call_unwatched(&[])?;
+        Any::str(text.cast::<Str>()?.0)
     }
 
     /// TVM's LLVM back end exports its own half-float conversions from every library, where a C
@@ -102,29 +117,29 @@ impl Library {
     }
 
     fn new_module(&self) -> Result<Module> {
-        let library = self.clone();
-        Module::from_source(
-            c"library",
-            &Function::typed("library", move |module: &ModuleObj, method: i32, name: Str| {
-                library.answer(module, method, name.0)
-            }),
-        )
+        Module::with_functions(c"library", self.clone())
     }
 
-    /// A module for a library whose code finds its module through `slot`. That code can run at any
-    /// later time, and keeps what it is lent, so such modules are never freed; one that nobody
-    /// holds any more is used again.
+    /// A module for a library whose code finds its module through the variable at address `slot`.
+    /// That code can run at any later time, and keeps the functions that it has looked up, so such
+    /// modules are never freed. One that nobody holds any more is used again.
     fn module_for_slot(&self, slot: usize) -> Result<Module> {
         static MODULES: Mutex<Vec<(usize, Permanent)>> = Mutex::new(Vec::new());
-        static LENT: Mutex<Vec<KeepAlive>> = Mutex::new(Vec::new());
+        static OLD_LOOKUPS: Mutex<Vec<KeepAlive>> = Mutex::new(Vec::new());
 
-        let is_idle =
-            |(owner, kept): &&(usize, Permanent)| *owner == slot && kept.module.is_unique();
-        let idle = MODULES.lock().iter().find(is_idle).map(|(_, kept)| kept.module.clone());
-        if let Some(module) = idle.filter(|_| matches!(self, Self::Shared(_))) {
+        let find_idle = || {
+            let modules = MODULES.lock();
+            let mut own = modules.iter().filter(|(owner, _)| *owner == slot);
+            let (_, idle) = own.find(|(_, kept)| kept.module.is_unique())?;
+            Some(idle.module.clone())
+        };
+        if matches!(self, Self::Shared(_))
+            && let Some(module) = find_idle()
+        {
             module.clear_imports()?;
-            let lent = module.take_lookups()?;
-            LENT.lock().extend(lent.map(KeepAlive::from));
+            if let Some(lookups) = module.take_lookups()? {
+                OLD_LOOKUPS.lock().push(lookups.into());
+            }
             return Ok(module);
         }
         let module = self.new_module()?;
@@ -138,9 +153,10 @@ impl Library {
         link: fn(&[blob::PackedModule<'static>], &Module) -> Result<Module>,
     ) -> Result<Module> {
         let variable = |name: &[u8]| {
-            self.find(b"", name)
-                // SAFETY: by the ABI, a symbol of either kind of name is a pointer variable.
-                .map(|slot| unsafe { AtomicPtr::from_ptr(slot.cast::<*mut c_void>()) })
+            let address = self.find(b"", name)?;
+            // SAFETY: by the ABI, `__tvm_ffi__library_ctx` and each context symbol are pointer
+            // variables, and only those names are passed here.
+            Some(unsafe { AtomicPtr::from_ptr(address.cast::<*mut c_void>()) })
         };
         let entries = self.blob().map(blob::parse).transpose()?;
         let context = variable(b"__tvm_ffi__library_ctx");
@@ -149,25 +165,48 @@ impl Library {
             None => self.new_module()?,
         };
         symbols::fill_context(variable);
-        let root = entries.map_or(Ok(module.clone()), |entries| link(&entries, &module))?;
-        context.inspect(|slot| slot.store(module.context(), Ordering::Release));
+        let root = match entries {
+            Some(entries) => link(&entries, &module)?,
+            None => module.clone(),
+        };
+        if let Some(slot) = context {
+            slot.store(module.context(), Ordering::Release);
+        }
         Ok(root)
     }
 
+    /// The modules that a compiler embedded, still packed.
     fn blob(&self) -> Option<&'static [u8]> {
         let start = self.find(b"", b"__tvm_ffi__library_bin")?;
+
         // SAFETY: the symbol lasts for ever. It has the size that its file's symbol table gives,
-        // or else the one that its first word states.
+        // or else its first word and as many bytes as that states.
         unsafe {
-            let exports =
-                LoadedFile::containing(start.addr()).into_iter().flat_map(LoadedFile::exports);
+            let file = LoadedFile::containing(start.addr());
+            let exports = file.into_iter().flat_map(LoadedFile::exports);
             let mut ranges = exports.map(|export| export.addresses);
-            let known = ranges.find(|range| range.start == start.addr() && !range.is_empty());
-            let stated = || {
-                start.cast::<usize>().read_unaligned().saturating_add(8).min(isize::MAX as usize)
+            let listed = ranges.find(|range| range.start == start.addr() && !range.is_empty());
+            let size = match listed {
+                Some(range) => range.len(),
+                None => start.cast::<usize>().read_unaligned().saturating_add(8),
             };
-            Some(std::slice::from_raw_parts(start.cast(), known.map_or_else(stated, |it| it.len())))
+            Some(std::slice::from_raw_parts(start.cast(), size.min(isize::MAX as usize)))
         }
+    }
+}
+
+/// # Safety
+/// `symbol` is a packed function that stays mapped.
+unsafe fn function_at(
+    symbol: *mut c_void,
+    name: &[u8],
+    contract: Contract,
+    module: &ModuleObj,
+) -> Function {
+    // SAFETY: `symbol` is a packed function that stays mapped, as this function requires.
+    unsafe {
+        let call = std::mem::transmute::<*mut c_void, SafeCall>(symbol);
+        Function::from_symbol(call, name, contract, module.as_object())
     }
 }
 
@@ -182,18 +221,19 @@ pub(crate) fn load_symbols(path: &[u8], binding: Binding) -> Result<Module> {
     open_shared(path, binding)?.load(blob::load_imports)
 }
 
-fn open_shared(path: &[u8], binding: Binding) -> Result<Library> {
+fn open_shared(path: &[u8], binding: Binding) -> Result<SymbolSource> {
     let path = os::path(bounded(path, "a library's path")?);
     // SAFETY: the caller asked for this file's code to be run.
     let dlopen = |path: &Path| unsafe { os::Library::open(path, binding) };
-    shared::open(path, binding, dlopen).map(Library::Shared)
+    shared::open(path, binding, dlopen).map(SymbolSource::Shared)
 }
 
 /// Loads a file through the global function that is registered for its extension. With `Now`, a
 /// shared library, or a file that no such function claims, is opened directly.
 pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
     let path = bounded(path, "a module's path")?;
-    let extension = match path.iter().rposition(|&byte| byte == b'.').map(|dot| &path[dot + 1..]) {
+    let last_dot = path.iter().rposition(|&byte| byte == b'.');
+    let extension = match last_dot.map(|dot| &path[dot + 1..]) {
         Some(b"dll" | b"dylib" | b"dso") => Some(&b"so"[..]),
         other => other,
     };
@@ -203,19 +243,20 @@ pub(crate) fn load_file(path: &[u8], binding: Binding) -> Result<Module> {
         return load_shared(path, binding);
     }
     let shown = Lossy(path);
-    let extension = extension
-        .ok_or_else(|| Error::runtime(format!("Failed to get file format from {shown}")))?;
-    let loader = loader.ok_or_else(|| {
+    let Some(extension) = extension else {
+        return Err(Error::runtime(format!("Failed to get file format from {shown}")));
+    };
+    let Some(loader) = loader else {
         let extension = Lossy(extension);
         let name = Lossy(&name);
-        Error::runtime(format!(
+        return Err(Error::runtime(format!(
             "Loader for `.{extension}` files is not registered: {shown} needs the global {name}"
-        ))
-    })?;
+        )));
+    };
     loader.call_with([&*Any::str(path)?, &*Any::str(extension)?])?.cast::<Module>()
 }
 
-/// The one module for this prefix.
+/// The system library's module for this prefix, which is made once.
 pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
     static MODULES: NameTable<OnceCell<Permanent>> = NameTable::new();
     let slot = MODULES.try_get_or_insert(bounded(prefix, "a prefix")?, OnceCell::new)?;
@@ -223,6 +264,6 @@ pub(crate) fn system_library(prefix: &[u8]) -> Result<Module> {
         return Ok(known.module.clone());
     }
     // Loading runs callers' loaders, so it is done outside the cell; the first to finish wins.
-    let module = Library::System(prefix.into()).load(blob::load)?;
+    let module = SymbolSource::System(prefix.into()).load(blob::load)?;
     Ok(slot.get_or_init(|| module.clone().into()).module.clone())
 }

@@ -14,7 +14,7 @@ use std::fs::File;
 const NOT_FUNCTIONS: [&[u8]; 5] =
     [b"_doc_", b"_metadata_", b"_signature_", b"_library_bin", b"_library_ctx"];
 
-/// Gives `read` a library's file, and the way to word a failure to parse it.
+/// Opens a library's file for `read`, which also gets a function that words a failure to parse it.
 pub(crate) fn read_library<T>(
     path: &[u8],
     read: impl FnOnce(&ReadCache<File>, &dyn Fn(object::Error) -> Error) -> Result<T>,
@@ -27,7 +27,7 @@ pub(crate) fn read_library<T>(
     read(&ReadCache::new(file), &|why| refuse(&why))
 }
 
-/// The names, sorted.
+/// The sorted names of the functions that a library's file exports.
 pub(crate) fn list_functions(path: &[u8]) -> Result<Array> {
     read_library(path, |file, unreadable| {
         functions_among(elf::exports(file).map_err(unreadable)?, b"")

@@ -49,7 +49,7 @@ pub(crate) enum Method {
     InspectSource = 9,
     ImportModule = 10,
     ClearImports = 11,
-    /// No virtual method: only Tenon's own modules answer, and others give None.
+    /// Not a virtual method: only Tenon's own modules answer, and others give None.
     ListFunctions = 100,
 }
 
@@ -57,7 +57,7 @@ pub(crate) enum Method {
 unsafe extern "C" {
     fn tenon_module_create(
         kind: *const c_char,
-        source: TVMFFIObjectHandle,
+        dispatcher: TVMFFIObjectHandle,
         out: *mut TVMFFIAny,
     ) -> c_int;
     fn tenon_module_call(
@@ -71,13 +71,13 @@ unsafe extern "C" {
 const VTABLE_POINTER: usize = size_of::<*const c_void>();
 
 impl Module {
-    /// `ListFunctions`, and its four methods that take a function's name, are answered by
-    /// `source(module, method, name)`.
-    pub(crate) fn from_source(kind: &'static CStr, source: &Function) -> Result<Self> {
+    /// A module that forwards `ListFunctions`, and the four methods that take a function's name, to
+    /// `dispatcher(module, method, name)`.
+    pub(super) fn from_dispatcher(kind: &'static CStr, dispatcher: &Function) -> Result<Self> {
         let mut module = Any::NONE.into_raw();
         // SAFETY: the function is borrowed, and success leaves an owned value.
         let module = unsafe {
-            check_status(tenon_module_create(kind.as_ptr(), source.handle(), &mut module))?;
+            check_status(tenon_module_create(kind.as_ptr(), dispatcher.handle(), &mut module))?;
             Any::from_owned(module)
         };
         module.cast::<Self>()
@@ -118,15 +118,11 @@ impl ModuleObj {
         if !owned[..expected].iter().all(is_suitable) {
             return Err(Error::wrong_type("a module's method was given the wrong arguments"));
         }
+        let args = owned.as_ptr().cast();
         let mut result = Any::NONE.into_raw();
         // SAFETY: the arguments suit the method, and success leaves an owned value.
         unsafe {
-            check_status(tenon_module_call(
-                self.handle(),
-                method,
-                owned.as_ptr().cast(),
-                &mut result,
-            ))?;
+            check_status(tenon_module_call(self.handle(), method, args, &mut result))?;
             Ok(Any::from_owned(result))
         }
     }
@@ -139,9 +135,11 @@ impl ModuleObj {
     /// # Safety
     /// `context` is NULL, or the C++ address of a module that lives for `'a`.
     pub(crate) unsafe fn from_context<'a>(context: *mut c_void) -> Option<&'a Self> {
-        (!context.is_null())
-            // SAFETY: `context` is the address of a module that lives for `'a`, as this function
-            // requires.
-            .then(|| unsafe { Self::from_borrowed(context.byte_add(VTABLE_POINTER)) })?
+        if context.is_null() {
+            return None;
+        }
+        // SAFETY: `context` is the address of a module that lives for `'a`, as this function
+        // requires, and the header follows the vtable pointer.
+        unsafe { Self::from_borrowed(context.byte_add(VTABLE_POINTER)) }
     }
 }

@@ -24,7 +24,7 @@ type Refusal = Box<dyn std::error::Error>;
 
 /// A library, and the state of its file when it was loaded.
 #[derive(Clone, Copy)]
-struct Loaded {
+struct LoadedLibrary {
     library: Library,
     size: u64,
     /// When the inode last changed. Unlike the modification time, nobody can set it.
@@ -36,9 +36,9 @@ struct Loaded {
 }
 
 /// By device and inode. A mapped file's inode cannot be reused.
-static LOADED: Mutex<BTreeMap<FileId, Loaded>> = Mutex::new(BTreeMap::new());
+static LOADED: Mutex<BTreeMap<FileId, LoadedLibrary>> = Mutex::new(BTreeMap::new());
 
-/// `dlopen` is the step that runs a file's code, which is its caller's to vouch for.
+/// Opens a library. The caller supplies `dlopen`, since that step is unsafe: it runs the file's code.
 pub(super) fn open(
     path: &Path,
     binding: Binding,
@@ -46,15 +46,18 @@ pub(super) fn open(
 ) -> Result<Library> {
     make_tenon_global();
     let dlopen = |path: &Path| Ok(dlopen(path)?);
-    let opened = match locate(path, binding) {
-        Some(found) => open_file(&absolute_if_safe(found), binding, dlopen),
-        // The loader answers a name that it has seen with the old library, so ask the file.
-        None => dlopen(path).and_then(|library| match absolute_path(library) {
+    let open = || {
+        if let Some(found) = locate(path, binding) {
+            return open_file(&absolute_if_safe(found), binding, dlopen);
+        }
+        let library = dlopen(path)?;
+        // The loader answers a name that it has seen with the old library, so check its file too.
+        match absolute_path(library) {
             Some(found) if binding == Binding::Now => open_file(found, binding, dlopen),
             _ => Ok(library),
-        }),
+        }
     };
-    opened.map_err(|why| {
+    open().map_err(|why| {
         Error::runtime(format!("Failed to load dynamic shared library {}: {why}", path.display()))
     })
 }
@@ -83,30 +86,25 @@ fn open_file(
     let file = os::open_regular(path)?;
     let metadata = file.metadata()?;
     let contents = ReadCache::new(&file);
-    if let Some(machine) = elf::foreign_machine(&contents) {
-        let ours = std::env::consts::ARCH;
-        return Err(format!("it is built for another processor, {machine}, not {ours}").into());
-    }
-    if let Some(needed) = elf::needed_length(&contents).filter(|&needed| needed > metadata.len()) {
-        return Err(format!("it is truncated, at {} of {needed} bytes", metadata.len()).into());
-    }
+    check_loadable(&contents, metadata.len())?;
     let supplied = elf::undefined_among(&contents, symbols::importable()).unwrap_or_default();
     let dlopen = |path: &Path| {
-        // Alone first, so that a runtime which the library itself needs comes before Tenon.
+        // First with no companion, so that a runtime which the library needs comes before Tenon.
         let alone = dlopen(path);
-        let binds = |(name, _): &(&str, _)| {
+        let is_bound = |(name, _): &(&str, _)| {
             alone.as_ref().is_ok_and(|library| library.can_bind(name.as_bytes(), None))
         };
-        if supplied.iter().all(binds) {
+        if supplied.iter().all(is_bound) {
             return alone;
         }
-        let (_file, name) = companion::create(&contents, path, &supplied)?;
-        dlopen(&uncached_path(&name)).and_then(|_| dlopen(path))
+        let (_file, companion) = companion::create(&contents, path, &supplied)?;
+        dlopen(&uncached_path(&companion))?;
+        dlopen(path)
     };
     let identity = FileId::of(&metadata);
     let known = LOADED.lock().get(&identity).copied();
     let mut loaded = match known {
-        Some(known) => known.confirm(&file, &metadata)?,
+        Some(known) => known.check_unchanged(&file, &metadata)?,
         None => {
             let is_new = Library::already_loaded(path).is_none();
             let library = if is_new { dlopen(path) } else { dlopen(&uncached_path(path)) }?;
@@ -114,7 +112,7 @@ fn open_file(
                 // The file was replaced meanwhile, and the loader took its successor.
                 return Ok(library);
             }
-            Loaded::new(library, &file, &metadata, is_new && binding == Binding::Now)?
+            LoadedLibrary::new(library, &file, &metadata, is_new && binding == Binding::Now)?
         }
     };
     // The loader does not bind again a library that someone has opened lazily.
@@ -133,7 +131,21 @@ fn open_file(
     }
 }
 
-impl Loaded {
+/// Refuses a file that the loader would crash on, or would report as missing.
+fn check_loadable(contents: &ReadCache<&File>, size: u64) -> Result<(), Refusal> {
+    if let Some(machine) = elf::foreign_machine(contents) {
+        let ours = std::env::consts::ARCH;
+        return Err(format!("it is built for another processor, {machine}, not {ours}").into());
+    }
+    if let Some(needed) = elf::needed_length(contents)
+        && needed > size
+    {
+        return Err(format!("it is truncated, at {size} of {needed} bytes").into());
+    }
+    Ok(())
+}
+
+impl LoadedLibrary {
     fn new(
         library: Library,
         file: &File,
@@ -151,7 +163,7 @@ impl Loaded {
     }
 
     /// Refuses a file that was written to: its mapped pages have changed under the running code.
-    fn confirm(self, file: &File, metadata: &Metadata) -> Result<Self, Refusal> {
+    fn check_unchanged(self, file: &File, metadata: &Metadata) -> Result<Self, Refusal> {
         let changed = os::change_time(metadata);
         let is_intact = metadata.len() == self.size
             && (changed == self.changed || hash_start(file, self.size)? == self.contents_hash)
@@ -202,7 +214,8 @@ fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
     let name = path.as_os_str().as_encoded_bytes();
     if name.is_empty() || name.contains(&b'/') {
         // The loader expands `$ORIGIN` and its like.
-        return (!name.contains(&b'$') || path.exists()).then(|| path.into());
+        let needs_expanding = name.contains(&b'$') && !path.exists();
+        return if needs_expanding { None } else { Some(path.into()) };
     }
     let here = Path::new(".").join(path);
     if binding == Binding::Now && here.is_file() {
@@ -221,23 +234,24 @@ fn locate(path: &Path, binding: Binding) -> Option<PathBuf> {
 /// The absolute path, which the loader cannot confuse with the same name in another folder. Not
 /// if that adds a `$`, which the loader might expand.
 fn absolute_if_safe(path: PathBuf) -> PathBuf {
-    let absolute = std::path::absolute(&path).ok();
-    absolute
-        .filter(|absolute| !absolute.as_os_str().as_encoded_bytes().contains(&b'$'))
-        .unwrap_or(path)
+    match std::path::absolute(&path) {
+        Ok(absolute) if !absolute.as_os_str().as_encoded_bytes().contains(&b'$') => absolute,
+        _ => path,
+    }
 }
 
 /// Adds `./` segments to make a name that is new, since dlopen caches libraries by name and the file
 /// may have been rebuilt.
 fn uncached_path(path: &Path) -> PathBuf {
     // Relaxed: the numbers need only be distinct.
-    static SPELLINGS: AtomicU64 = AtomicU64::new(1);
-    let number = SPELLINGS.fetch_add(1, Ordering::Relaxed);
-    let mut spelling = OsString::from(path.parent().unwrap_or(Path::new("/")));
-    spelling.push("/.//");
+    static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
+    let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+    let mut unique = OsString::from(path.parent().unwrap_or(Path::new("/")));
+    unique.push("/.//");
+    // The number in binary, with `./` for a one and `/` for a zero.
     for bit in 0..=number.ilog2() {
-        spelling.push(if number >> bit & 1 == 1 { "./" } else { "/" });
+        unique.push(if number >> bit & 1 == 1 { "./" } else { "/" });
     }
-    spelling.push(path.file_name().unwrap_or_default());
-    spelling.into()
+    unique.push(path.file_name().unwrap_or_default());
+    unique.into()
 }

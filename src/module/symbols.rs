@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// A pointer variable of a library, which stays mapped.
 type Variable = &'static AtomicPtr<c_void>;
+/// Gives names with their addresses.
 type Defaults = fn() -> Vec<(&'static str, *mut c_void)>;
 
 /// Values for the pointer variables, of the same names, in each library that is loaded.
@@ -20,7 +21,7 @@ pub(super) static SYSTEM: Symbols = Symbols(NameTable::new());
 static DEFAULTS: OnceCell<Defaults> = OnceCell::new();
 /// Functions for a library that imports them by name, if nothing else defines them.
 static IMPORTABLE: OnceCell<Defaults> = OnceCell::new();
-/// The variables that hold a default, by name. Holding it is the right to fill any variable.
+/// The variables that hold a default, by name. Its lock also guards writes to all context variables.
 static DEFAULTED: Mutex<Vec<(&'static [u8], Variable)>> = Mutex::new(Vec::new());
 
 pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
@@ -28,12 +29,14 @@ pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
 impl Symbols {
     /// The latest registration of a name wins.
     fn register(&self, name: &[u8], address: *mut c_void) -> Result<()> {
-        self.0.try_get_or_insert(name, || address.into())?.store(address, Ordering::Release);
+        let slot = self.0.try_get_or_insert(name, || address.into())?;
+        slot.store(address, Ordering::Release);
         Ok(())
     }
 
     pub(crate) fn get(&self, name: &[u8]) -> Option<*mut c_void> {
-        Some(self.0.get(name)?.load(Ordering::Acquire)).filter(|address| !address.is_null())
+        let address = self.0.get(name)?.load(Ordering::Acquire);
+        if address.is_null() { None } else { Some(address) }
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = (&'static [u8], *mut c_void)> {
@@ -59,8 +62,8 @@ pub(super) fn importable() -> Vec<(&'static str, *mut c_void)> {
     IMPORTABLE.get().map_or_else(Vec::new, |functions| functions())
 }
 
-/// A default gives way even in a library that is loaded already, so that a host which brings its
-/// own thread pool late does not end up with two.
+/// Sets the value of a context variable. It replaces a default even in a library that is loaded
+/// already, so that a host which brings its own thread pool late does not end up with two.
 ///
 /// # Safety
 /// Any library's symbol of this name is a pointer variable, and `address` is NULL or is for ever
@@ -79,8 +82,9 @@ pub(crate) unsafe fn register_context(name: &[u8], address: *mut c_void) -> Resu
 pub(super) fn fill_context(find: impl Fn(&[u8]) -> Option<Variable>) {
     let defaults = DEFAULTS.get().map_or_else(Vec::new, |defaults| defaults());
     let defaults = defaults.into_iter().map(|(name, default)| (name.as_bytes(), default));
-    for (name, default) in defaults.chain(CONTEXT.all().map(|(name, _)| (name, null_mut()))) {
-        // Found outside the lock: this waits for the loader, under which initialisers register.
+    let without_defaults = CONTEXT.all().map(|(name, _)| (name, null_mut()));
+    for (name, default) in defaults.chain(without_defaults) {
+        // Before locking: `find` takes the loader's lock, whose holder may be registering a name.
         let Some(variable) = find(name) else { continue };
         let mut defaulted = DEFAULTED.lock();
         if let Some(address) = CONTEXT.get(name) {

@@ -13,7 +13,7 @@ const ALIGNMENT: u64 = 64;
 const CPU: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
 impl Function {
-    /// If this function assumes alignment, one that stages the arrays that lack it.
+    /// Wraps a function that assumes alignment, so that it gets aligned copies of other arrays.
     pub(crate) fn taking_any_alignment(self) -> Self {
         let contract = self.contract();
         if !contract.assumes_alignment {
@@ -29,7 +29,7 @@ impl Function {
     }
 }
 
-/// TVM's code takes no `byte_offset` either.
+/// A `byte_offset` counts as misaligned, since TVM's code takes none.
 #[inline]
 fn is_misaligned(arg: &AnyView<'_>) -> bool {
     arg.as_dltensor().is_some_and(|tensor| {
@@ -45,7 +45,8 @@ fn call_staged(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         // The copies would pass checks that the arrays fail.
         signature.verify(&function.name().unwrap_or_default(), args)?;
     }
-    let modes = args.iter().enumerate().map(|(position, arg)| {
+    let mut modes = Vec::new();
+    for (position, arg) in args.iter().enumerate() {
         let is_read_only = arg.downcast::<DLTensor>().is_some_and(|it| it.is_read_only());
         let mode = match signature.map_or(Access::Any, |it| it.access(position)) {
             _ if !is_misaligned(arg) => kTenonAccessAsIs,
@@ -54,9 +55,8 @@ fn call_staged(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
             Access::Any if is_read_only => kTenonAccessRead,
             Access::InOut | Access::Any => kTenonAccessReadWrite,
         };
-        mode as u8
-    });
-    let modes: Vec<_> = modes.collect();
+        modes.push(mode as u8);
+    }
     let inner = function.to_owned();
     let unwatched = Function::packed(move |args| inner.call_unwatched(args));
     Stream::create(Device::get(CPU)?)?.call_staged(&unwatched, args, Some(&modes))

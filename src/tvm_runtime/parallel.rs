@@ -5,7 +5,7 @@ use super::pools::{self, MAX_THREADS, Pool};
 use crate::error::{Error, Result, check_status, guard};
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 /// What a task is told of its loop, laid out as TVM's `TVMParallelGroupEnv`.
@@ -25,9 +25,15 @@ pub(crate) trait Task:
 }
 impl<F: Fn(i32, *mut TaskEnv) -> Result<()> + Copy + Send + Sync + 'static> Task for F {}
 
+#[derive(Clone, Copy)]
+struct RunningTask {
+    env: *const TaskEnv,
+    group: *const Group,
+}
+
 thread_local! {
     /// The innermost task that this thread is running.
-    static RUNNING: Cell<(*const TaskEnv, *const Group)> = const { Cell::new((null(), null())) };
+    static RUNNING: Cell<Option<RunningTask>> = const { Cell::new(None) };
 }
 
 /// Runs `tasks` tasks at once, or for 0 as many as there are threads to spare, and waits for them.
@@ -39,7 +45,7 @@ pub(crate) fn launch(tasks: i32, body: impl Task) -> Result<()> {
         )));
     };
     // The loop around a nested one already keeps every processor busy.
-    let is_nested = !RUNNING.get().0.is_null();
+    let is_nested = RUNNING.get().is_some();
     let available = if is_nested { 1 } else { pools::usual_threads() };
     let wanted = if asked == 0 { available } else { asked };
     if (2..=available).contains(&wanted)
@@ -69,7 +75,7 @@ fn run_on(pool: &Pool, tasks: usize, body: impl Task) -> Result<()> {
 
 fn run_task(group: &Group, task: usize, tasks: usize, body: impl Task) {
     let mut env = TaskEnv { sync_handle: null_mut(), num_task: tasks as i32 };
-    let outer = RUNNING.replace((&raw const env, group));
+    let outer = RUNNING.replace(Some(RunningTask { env: &raw const env, group }));
     // Guarded, since the loop must be waited for whatever becomes of one task.
     let outcome = check_status(guard(|| body(task as i32, &raw mut env)));
     RUNNING.set(outer);
@@ -78,10 +84,9 @@ fn run_task(group: &Group, task: usize, tasks: usize, body: impl Task) {
 
 /// Waits for the other tasks of the loop that gave this thread `env`.
 pub(crate) fn barrier(env: *const TaskEnv) -> Result<()> {
-    let (running, group) = RUNNING.get();
-    if env.is_null() || env != running {
+    let Some(task) = RUNNING.get().filter(|task| task.env == env) else {
         return Err(Error::value("a barrier must be in a task of the loop that it names"));
-    }
+    };
     // SAFETY: `run_task` borrows the group for as long as it is in `RUNNING`.
-    unsafe { &*group }.barrier()
+    unsafe { &*task.group }.barrier()
 }

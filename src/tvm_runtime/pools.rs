@@ -65,8 +65,8 @@ pub(super) fn poll(is_ready: impl Fn() -> bool) {
     }
 }
 
-/// Only ever tried, so nobody waits for a loop that may in turn be waiting for them. A forked child
-/// would inherit them without their threads.
+/// These locks are only ever tried, so nobody waits for a loop that may in turn be waiting for
+/// them. A forked child gets new pools, since it has none of the threads.
 static POOLS: PerProcess<[Mutex<Option<Pool>>; SHARED_POOLS]> = PerProcess::new();
 
 /// The threads that a loop uses unless it asks for a number, the launching one included.
@@ -75,11 +75,11 @@ pub(super) fn usual_threads() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     let mut threads = THREADS.load(Ordering::Relaxed);
     if threads == 0 {
-        let chosen =
-            std::env::var("TVM_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
-        let chosen = chosen.filter(|count| (1..=MAX_THREADS).contains(count));
-        let processors = || std::thread::available_parallelism().map_or(1, |count| count.get());
-        threads = chosen.unwrap_or_else(processors).min(MAX_THREADS);
+        let variable = std::env::var("TVM_NUM_THREADS").unwrap_or_default();
+        threads = match variable.trim().parse() {
+            Ok(count @ 1..=MAX_THREADS) => count,
+            _ => std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS),
+        };
         THREADS.store(threads, Ordering::Relaxed);
     }
     threads

@@ -14,7 +14,8 @@ const MAX_KEPT_BYTES: usize = 256 << 20;
 #[repr(C, align(64))]
 struct Line(usize);
 
-/// Its one element is a header that holds the vector's capacity. The spare capacity is lent out.
+/// A block, as a vector whose one element is a header that holds its capacity. The kernel gets the
+/// spare capacity.
 struct Workspace(Vec<Line>);
 
 thread_local! {
@@ -48,7 +49,8 @@ fn take_kept(bytes: usize) -> Option<Workspace> {
     KEPT.with(|kept| {
         let mut kept = kept.borrow_mut();
         let fitting = (0..kept.len()).rev().filter(|&at| kept[at].capacity() >= bytes);
-        fitting.min_by_key(|&at| kept[at].capacity()).map(|at| kept.remove(at))
+        let best = fitting.min_by_key(|&at| kept[at].capacity())?;
+        Some(kept.remove(best))
     })
 }
 
@@ -73,12 +75,14 @@ fn keep(block: Workspace) {
 /// Memory that is not cleared, and never NULL, which compiled code would take for a failure.
 pub(crate) fn allocate(bytes: u64) -> Result<*mut c_void> {
     let size = usize::try_from(bytes).unwrap_or(usize::MAX);
-    let block = take_kept(size).or_else(|| Workspace::new(size)).or_else(|| {
+    let mut block = take_kept(size).or_else(|| Workspace::new(size));
+    if block.is_none() {
         release_kept();
-        Workspace::new(size)
-    });
-    let block =
-        block.ok_or_else(|| Error::no_memory(format_args!("a workspace of {bytes} bytes")))?;
+        block = Workspace::new(size);
+    }
+    let Some(block) = block else {
+        return Err(Error::no_memory(format_args!("a workspace of {bytes} bytes")));
+    };
     Ok(ManuallyDrop::new(block).0.as_mut_ptr().wrapping_add(1).cast())
 }
 
@@ -87,7 +91,8 @@ pub(crate) fn allocate(bytes: u64) -> Result<*mut c_void> {
 pub(crate) unsafe fn free(memory: *mut c_void) {
     if !memory.is_null() {
         let header = memory.cast::<Line>().wrapping_sub(1);
-        // SAFETY: by the caller's promise, this is the vector that `allocate` gave up.
+        // SAFETY: `memory` came from `allocate`, so the line before it starts a vector of one
+        // element, which holds that vector's capacity.
         keep(Workspace(unsafe { Vec::from_raw_parts(header, 1, (*header).0) }));
     }
 }

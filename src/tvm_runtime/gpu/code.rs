@@ -1,11 +1,11 @@
 //! A library's GPU code, compiled and loaded on each device when it is first needed there.
 #![forbid(unsafe_code)]
 
-use super::payload::{self, Parameter, Signature};
+use super::payload::{self, KernelRecord, Parameter};
 use crate::abi::{DLDevice, device_type};
 use crate::compile::{Header, compile};
 use crate::convert::Str;
-use crate::device::kernel::Parameter as Declared;
+use crate::device::kernel::Parameter as DeviceParameter;
 use crate::device::{Device, Image, Kernel};
 use crate::error::{Error, Lossy, Result, try_collect, try_concat};
 use crate::function::{Function, registry};
@@ -32,7 +32,7 @@ const CUDA_OPTIONS: [&[u8]; 3] = [b"--use_fast_math", b"-default-device", b"--de
 
 type PerDevice<T> = [OnceCell<T>; MAX_DEVICES];
 
-/// Like the library that holds it, it is never unloaded, so no stream or graph has to keep it.
+/// One embedded GPU module. Like its library it is never unloaded, so no stream has to keep it.
 pub(super) struct Code {
     pub(super) device_type: i32,
     pub(super) kernels: Vec<EmbeddedKernel>,
@@ -40,15 +40,16 @@ pub(super) struct Code {
     is_source: bool,
     code: &'static [u8],
     images: PerDevice<Ref<Image>>,
-    /// The global by which a runtime would load this payload, and the module that it has made.
+    /// The name of the global by which TVM's or TileLang's runtime would load this payload.
     loader: Vec<u8>,
-    runtimes_module: OnceCell<Module>,
+    /// What that loader has made of it.
+    tvm_module: OnceCell<Module>,
 }
 
 pub(super) struct EmbeddedKernel {
-    pub(super) signature: Signature<'static>,
+    pub(super) record: KernelRecord<'static>,
     loaded: PerDevice<Ref<Kernel>>,
-    runtimes_function: OnceCell<Function>,
+    tvm_function: OnceCell<Function>,
 }
 
 fn per_device<T>() -> PerDevice<T> {
@@ -56,15 +57,16 @@ fn per_device<T>() -> PerDevice<T> {
 }
 
 #[inline]
-fn get_or_make<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(made) => Ok(made),
-        None => make().map(|made| cell.get_or_init(|| made)),
+fn get_or_try_init<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(made) = cell.get() {
+        return Ok(made);
     }
+    let made = make()?;
+    Ok(cell.get_or_init(|| made))
 }
 
 impl Code {
-    /// One for each payload, however often its library is loaded. `None` if `kind` is no GPU's.
+    /// The one `Code` of a payload, however often it is loaded. `None` if `kind` is not for a GPU.
     pub(super) fn of(kind: &[u8], payload: &'static [u8]) -> Result<Option<&'static Self>> {
         static KNOWN: Mutex<BTreeMap<usize, &'static Code>> = Mutex::new(BTreeMap::new());
         payload::refuse_unsupported(kind)?;
@@ -72,12 +74,8 @@ impl Code {
             return Ok(None);
         }
         let parsed = payload::parse(kind, payload)?;
-        let entry = |signature| {
-            Ok(EmbeddedKernel {
-                signature,
-                loaded: per_device(),
-                runtimes_function: OnceCell::new(),
-            })
+        let entry = |record| {
+            Ok(EmbeddedKernel { record, loaded: per_device(), tvm_function: OnceCell::new() })
         };
         let code = Self {
             device_type: parsed.device_type,
@@ -87,28 +85,31 @@ impl Code {
             code: parsed.code,
             images: per_device(),
             loader: [b"ffi.Module.load_from_bytes.", kind].concat(),
-            runtimes_module: OnceCell::new(),
+            tvm_module: OnceCell::new(),
         };
         let mut known = KNOWN.lock();
-        Ok(Some(known.entry(payload.as_ptr().addr()).or_insert_with(|| Box::leak(Box::new(code)))))
+        let entry = known.entry(payload.as_ptr().addr());
+        Ok(Some(entry.or_insert_with(|| Box::leak(Box::new(code)))))
     }
 
     pub(super) fn kind(&self) -> &'static CStr {
         if self.device_type == device_type::CUDA { c"cuda" } else { c"hip" }
     }
 
-    /// The kernel as TVM's or TileLang's runtime has it, if one has been loaded since.
+    /// The kernel's function in TVM's or TileLang's runtime, if that was loaded after the library.
     #[inline]
-    pub(super) fn taken_over<'a>(&self, entry: &'a EmbeddedKernel) -> Result<Option<&'a Function>> {
+    pub(super) fn tvm_function<'a>(
+        &self,
+        entry: &'a EmbeddedKernel,
+    ) -> Result<Option<&'a Function>> {
         let Some(loader) = registry::get(&self.loader) else { return Ok(None) };
         let load = || loader.call_with([&*Any::bytes(self.payload)?])?.cast::<Module>();
         let find = || {
-            let module = get_or_make(&self.runtimes_module, load)?;
-            module
-                .call(Method::GetFunction, &[&*Any::str(entry.signature.name)?])?
-                .cast::<Function>()
+            let module = get_or_try_init(&self.tvm_module, load)?;
+            let name = Any::str(entry.record.name)?;
+            module.call(Method::GetFunction, &[&name])?.cast::<Function>()
         };
-        get_or_make(&entry.runtimes_function, find).map(Some)
+        get_or_try_init(&entry.tvm_function, find).map(Some)
     }
 
     #[inline]
@@ -121,29 +122,27 @@ impl Code {
             let last = MAX_DEVICES - 1;
             return Err(Error::value(format!("it runs on devices 0 to {last}, not {device_id}")));
         };
-        Ok(get_or_make(cell, || self.load_kernel(&entry.signature, device_id))?)
+        Ok(get_or_try_init(cell, || self.load_kernel(&entry.record, device_id))?)
     }
 
     #[cold]
-    fn load_kernel(&self, signature: &Signature<'_>, device_id: i32) -> Result<Ref<Kernel>> {
+    fn load_kernel(&self, record: &KernelRecord<'_>, device_id: i32) -> Result<Ref<Kernel>> {
         let device = Device::get(DLDevice { device_type: self.device_type, device_id })?;
-        let image = get_or_make(&self.images[device_id as usize], || match self.is_source {
-            true => Image::load(device, &self.compile_for(device)?),
-            false => Image::load(device, self.code),
-        })?;
-        image.kernel_with(signature.name, |actual| {
-            let declare = |(at, parameter): (usize, &Parameter)| {
-                Declared::Bytes(match (*parameter, actual.and_then(|sizes| sizes.get(at))) {
-                    // An integer is packed in a whole word, so any width of it can be read. TileLang
-                    // records a bool of one byte as an int32.
-                    (Parameter::Int(_), Some(&size @ (1 | 2 | 4 | 8))) => size,
-                    (Parameter::Int(size) | Parameter::Float(size), _) => size.into(),
-                    (Parameter::BFloat16, _) => 2,
-                    (Parameter::Pointer, _) => 8,
-                    (Parameter::TensorMap, _) => 128,
-                })
-            };
-            Ok(signature.parameters.iter().enumerate().map(declare).collect())
+        let load = || {
+            if self.is_source {
+                Image::load(device, &self.compile_for(device)?)
+            } else {
+                Image::load(device, self.code)
+            }
+        };
+        let image = get_or_try_init(&self.images[device_id as usize], load)?;
+        image.kernel_with(record.name, |actual_sizes| {
+            let mut parameters = Vec::new();
+            for (at, &parameter) in record.parameters.iter().enumerate() {
+                let actual = actual_sizes.and_then(|sizes| sizes.get(at).copied());
+                parameters.push(DeviceParameter::Bytes(passed_size(parameter, actual)));
+            }
+            Ok(parameters)
         })
     }
 
@@ -161,5 +160,18 @@ impl Code {
         let name = if number >= Some(90) { name + "a" } else { name };
         let source = try_concat(&[CUDA_PRELUDE, self.code])?;
         compile(&source, name.as_bytes(), &CUDA_OPTIONS, &[CUDA_HEADER])
+    }
+}
+
+/// The bytes to pass for a parameter, whose `actual` size in the image may be known.
+fn passed_size(parameter: Parameter, actual: Option<usize>) -> usize {
+    match (parameter, actual) {
+        // An integer is packed in a whole word, so any width of it can be read. TileLang records a
+        // bool of one byte as an int32.
+        (Parameter::Int(_), Some(size @ (1 | 2 | 4 | 8))) => size,
+        (Parameter::Int(size) | Parameter::Float(size), _) => size.into(),
+        (Parameter::BFloat16, _) => 2,
+        (Parameter::Pointer, _) => 8,
+        (Parameter::TensorMap, _) => 128,
     }
 }

@@ -5,7 +5,7 @@ use super::payload;
 use crate::abi::device_type;
 use crate::container::{Array, MapBuilder};
 use crate::device::check_image;
-use crate::device_code::{self, Format};
+use crate::device_code::{self, DriverVersion, Format};
 use crate::error::{Error, Lossy, Result};
 use crate::module::{blob, elf, read_library};
 use crate::value::Any;
@@ -43,7 +43,7 @@ pub(crate) fn describe_library(path: &[u8]) -> Result<Array> {
     Array::of(found)
 }
 
-/// Only the start is read to tell, since a library may be huge.
+/// The file's format and contents, if it is an image. Of any other file only the start is read.
 fn bare_image<'a>(file: impl ReadRef<'a>) -> Option<(Format, &'a [u8])> {
     const START: u64 = 64 << 10;
     let size = file.len().ok()?;
@@ -53,7 +53,7 @@ fn bare_image<'a>(file: impl ReadRef<'a>) -> Option<(Format, &'a [u8])> {
 
 fn describe_payload(kind: &[u8], bytes: &[u8]) -> Result<Any> {
     let module = payload::parse(kind, bytes)?;
-    module.kernels.iter().try_for_each(payload::Signature::check)?;
+    module.kernels.iter().try_for_each(payload::KernelRecord::check)?;
     let is_nvidia = module.device_type == device_type::CUDA;
     let usual = if is_nvidia { Format::Cubin } else { Format::Hsaco };
     let format = (!module.is_source).then(|| Format::of(module.code).unwrap_or(usual));
@@ -61,7 +61,7 @@ fn describe_payload(kind: &[u8], bytes: &[u8]) -> Result<Any> {
     describe(is_nvidia, format, module.code, &names)
 }
 
-/// Source has no `format`.
+/// `format` is `None` for source.
 fn describe(
     is_nvidia: bool,
     format: Option<Format>,
@@ -70,7 +70,7 @@ fn describe(
 ) -> Result<Any> {
     let architectures = format.map(|it| it.architectures(code)).unwrap_or_default().into_iter();
     let driver = match format.and_then(|format| format.oldest_driver(code)) {
-        Some((major, minor)) => Any::str(format!("{major}.{minor}"))?,
+        Some(DriverVersion { major, minor }) => Any::str(format!("{major}.{minor}"))?,
         None => Any::NONE,
     };
     let pairs = [

@@ -1,11 +1,12 @@
 //! Turns a call from a library's host code into a launch on the environment's stream.
 
 use super::code::{Code, EmbeddedKernel};
-use super::payload::{Parameter, Setting, Signature};
+use super::payload::{Flags, KernelRecord, Parameter, Setting};
 use super::services;
-use crate::device::kernel::Parameter as Declared;
+use crate::device::kernel::Parameter as DeviceParameter;
 use crate::device::{Launch, LaunchAttribute};
 use crate::error::{Error, Lossy, Result};
+use crate::function::Function;
 use crate::value::{Any, AnyView};
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -16,65 +17,104 @@ const USUAL_PARAMETERS: usize = 64;
 /// CUDA's stand-in for the block that is compiled into a kernel.
 const REQUIRED_BLOCK: [u32; 3] = [1, 1, 1];
 
-/// `args` are the kernel's parameters, and then the settings that its launch tags or fields name.
-#[inline]
-pub(super) fn call(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<Any> {
-    if let Some(function) = code.taken_over(entry)? {
-        return function.call(args);
-    }
-    entry.signature.check()?;
-    launch(code, entry, args).map(|()| Any::NONE).map_err(|why| {
-        why.within(format_args!("cannot launch kernel `{}`", Lossy(entry.signature.name)))
+/// The function by which host code launches a kernel. It takes the kernel's parameters, and then
+/// the settings that its launch tags or fields name.
+pub(super) fn function(code: &'static Code, kernel: &'static EmbeddedKernel) -> Function {
+    Function::packed(move |args| {
+        if let Some(function) = code.tvm_function(kernel)? {
+            return function.call(args);
+        }
+        kernel.record.check()?;
+        // SAFETY: the arguments come from the trusted library that holds the kernel.
+        unsafe { launch(code, kernel, args) }.map_err(|why| {
+            why.within(format_args!("cannot launch kernel `{}`", Lossy(kernel.record.name)))
+        })?;
+        Ok(Any::NONE)
     })
 }
 
+/// A launch's shape, from its kernel's record and the arguments that follow the parameters.
+struct Settings {
+    grid: [u32; 3],
+    block: [u32; 3],
+    cluster: [u32; 3],
+    preferred_cluster: [u32; 3],
+    shared_bytes: u32,
+    flags: Flags,
+}
+
+impl Settings {
+    #[inline]
+    fn read(record: &KernelRecord<'_>, args: &[AnyView<'_>]) -> Result<Self> {
+        let mut all = Self {
+            grid: [1; 3],
+            block: [1; 3],
+            cluster: [1; 3],
+            preferred_cluster: [1; 3],
+            shared_bytes: 0,
+            flags: record.flags,
+        };
+        for (setting, arg) in record.settings.iter().zip(args) {
+            let value = || {
+                let value = arg.as_int().and_then(|value| u32::try_from(value).ok());
+                value.ok_or_else(|| bad_size(arg))
+            };
+            match *setting {
+                Setting::Grid(axis) => all.grid[usize::from(axis)] = value()?,
+                Setting::Block(axis) => all.block[usize::from(axis)] = value()?,
+                Setting::Cluster(axis) => all.cluster[usize::from(axis)] = value()?.max(1),
+                Setting::PreferredCluster(axis) => {
+                    all.preferred_cluster[usize::from(axis)] = value()?.max(1)
+                }
+                Setting::SharedBytes => all.shared_bytes = value()?,
+                Setting::IsCooperative => all.flags.is_cooperative = value()? != 0,
+                Setting::IsProgrammatic => all.flags.is_programmatic = value()? != 0,
+                Setting::Hint => {}
+            }
+        }
+        Ok(all)
+    }
+
+    #[inline]
+    fn attributes(&self) -> SmallVec<[LaunchAttribute; 4]> {
+        let mut attributes = SmallVec::new();
+        if self.flags.has_cluster && !self.flags.has_required_block {
+            attributes.push(LaunchAttribute::Cluster(self.cluster));
+            if self.preferred_cluster != [1; 3] {
+                attributes.push(LaunchAttribute::PreferredCluster(self.preferred_cluster));
+            }
+        }
+        if self.flags.is_cooperative {
+            attributes.push(LaunchAttribute::Cooperative);
+        }
+        if self.flags.is_programmatic {
+            attributes.push(LaunchAttribute::ProgrammaticSerialization);
+        }
+        attributes
+    }
+}
+
+/// # Safety
+/// The kernel is sound with these arguments, and a tensor map's address has its 128 bytes.
 #[inline]
-fn launch(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<()> {
-    let Signature { parameters, settings, .. } = &entry.signature;
-    let wanted = parameters.len() + settings.len();
+unsafe fn launch(code: &Code, kernel: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<()> {
+    let parameters = &kernel.record.parameters;
+    let wanted = parameters.len() + kernel.record.settings.len();
     if args.len() != wanted {
         let given = args.len();
         return Err(Error::wrong_type(format!("it takes {wanted} arguments, but got {given}")));
     }
-    let mut flags = entry.signature.flags;
-    let [mut grid, mut block, mut cluster, mut preferred] = [[1; 3]; 4];
-    let mut shared_bytes = 0;
-    for (setting, arg) in settings.iter().zip(&args[parameters.len()..]) {
-        let value = || {
-            let value = arg.as_int().and_then(|value| u32::try_from(value).ok());
-            value.ok_or_else(|| bad_size(arg))
-        };
-        match *setting {
-            Setting::Grid(axis) => grid[usize::from(axis)] = value()?,
-            Setting::Block(axis) => block[usize::from(axis)] = value()?,
-            Setting::Cluster(axis) => cluster[usize::from(axis)] = value()?.max(1),
-            Setting::PreferredCluster(axis) => preferred[usize::from(axis)] = value()?.max(1),
-            Setting::SharedBytes => shared_bytes = value()?,
-            Setting::IsCooperative => flags.is_cooperative = value()? != 0,
-            Setting::IsProgrammatic => flags.is_programmatic = value()? != 0,
-            Setting::Hint => {}
-        }
-    }
+    let settings = Settings::read(&kernel.record, &args[parameters.len()..])?;
+    let Settings { mut grid, mut block, shared_bytes, .. } = settings;
     // A tensor with no elements gives a loop of no steps.
     if grid.contains(&0) || block.contains(&0) {
         return Ok(());
     }
-
-    let mut attributes = SmallVec::<[LaunchAttribute; 4]>::new();
-    if flags.has_required_block {
-        grid = count_clusters(grid, cluster, preferred)?;
+    if settings.flags.has_required_block {
+        grid = count_clusters(grid, settings.cluster, settings.preferred_cluster)?;
         block = REQUIRED_BLOCK;
-    } else if flags.has_cluster {
-        attributes.push(LaunchAttribute::Cluster(cluster));
-        attributes
-            .extend((preferred != [1; 3]).then_some(LaunchAttribute::PreferredCluster(preferred)));
     }
-    if flags.is_cooperative {
-        attributes.push(LaunchAttribute::Cooperative);
-    }
-    if flags.is_programmatic {
-        attributes.push(LaunchAttribute::ProgrammaticSerialization);
-    }
+    let attributes = settings.attributes();
 
     // Not `SmallVec`s: moving two of this size into place, and pushing, showed in profiles.
     let count = parameters.len();
@@ -87,8 +127,8 @@ fn launch(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<(
     for (at, word) in words.iter_mut().enumerate() {
         let parameter = parameters[at];
         let arg = &args[at];
-        let word =
-            word.write(pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?);
+        let packed = pack(parameter, arg).ok_or_else(|| bad_argument(at, parameter, arg))?;
+        let word = word.write(packed);
         addresses[at].write(match parameter {
             Parameter::TensorMap => *word as *const c_void,
             _ => std::ptr::from_ref(word).cast(),
@@ -96,9 +136,10 @@ fn launch(code: &Code, entry: &EmbeddedKernel, args: &[AnyView<'_>]) -> Result<(
     }
     // SAFETY: the loop has written each one.
     let addresses = unsafe { addresses.assume_init_ref() };
-    let kernel = code.kernel(entry, services::chosen_device(code.device_type)?)?;
+    let kernel = code.kernel(kernel, services::chosen_device(code.device_type)?)?;
     let launch = Launch { grid, block, shared_bytes, attributes: &attributes };
-    // SAFETY: the library that declared the parameters gives their values, and its code is trusted.
+    // SAFETY: each address has a value of its parameter's size, and this function requires that the
+    // kernel is sound with them.
     unsafe { kernel.launch_in_environment(&launch, addresses) }
 }
 
@@ -125,8 +166,8 @@ fn pack(parameter: Parameter, arg: &AnyView<'_>) -> Option<u64> {
         Parameter::Pointer => address().or(arg.is_none().then_some(0)),
         Parameter::TensorMap => address().filter(|&address| address != 0),
         Parameter::Int(_) => arg.as_int().map(|int| int as u64),
-        Parameter::Float(size) => Declared::Float(size.into()).pack_float(float()?),
-        Parameter::BFloat16 => Declared::BFloat16.pack_float(float()?),
+        Parameter::Float(size) => DeviceParameter::Float(size.into()).pack_float(float()?),
+        Parameter::BFloat16 => DeviceParameter::BFloat16.pack_float(float()?),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Reads the GPU module that TVM or TileLang embeds in a library: its code, and how to launch each
-//! of its kernels. Counts and lengths are little-endian and of 64 bits.
+//! of its kernels.
 #![forbid(unsafe_code)]
 
 use crate::abi::{DLDataTypeCode, device_type};
 use crate::error::{Error, Lossy, Result, TryPush};
+use crate::module::Reader;
 
 /// TileLang's dtype code for a tensor map that is passed by value.
 const GRID_CONSTANT: u8 = 30;
@@ -30,12 +31,13 @@ pub(crate) struct Payload<'a> {
     pub(super) device_type: i32,
     /// Whether `code` has yet to be compiled. An image's own label is not to be trusted.
     pub(super) is_source: bool,
-    pub(crate) kernels: Vec<Signature<'a>>,
+    pub(crate) kernels: Vec<KernelRecord<'a>>,
     pub(super) code: &'a [u8],
 }
 
+/// How to launch one kernel.
 #[derive(Default)]
-pub(crate) struct Signature<'a> {
+pub(crate) struct KernelRecord<'a> {
     pub(super) name: &'a [u8],
     pub(super) parameters: Vec<Parameter>,
     /// What each of the arguments after the parameters gives.
@@ -50,13 +52,14 @@ pub(super) enum Parameter {
     Pointer,
     /// A pointer to the 128 bytes that the kernel takes.
     TensorMap,
-    /// These two have a size in bytes. An integer may be signed or not.
+    /// An integer of this many bytes, signed or not.
     Int(u8),
+    /// A float of this many bytes.
     Float(u8),
     BFloat16,
 }
 
-/// A number that is in a variant is an axis, from 0 to 2.
+/// What a launch argument sets. The number in a variant is an axis, from 0 to 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Setting {
     Grid(u8),
@@ -100,12 +103,12 @@ pub(crate) fn refuse_unsupported(kind: &[u8]) -> Result<()> {
 
 pub(crate) fn parse<'a>(kind: &[u8], bytes: &'a [u8]) -> Result<Payload<'a>> {
     let place = format_args!("the library's `{}` module cannot be used", Lossy(kind));
-    read(kind, &mut Reader(bytes)).map_err(|why| why.within(place))
+    read(kind, &mut Reader::new(bytes, "it")).map_err(|why| why.within(place))
 }
 
 fn read<'a>(kind: &[u8], input: &mut Reader<'a>) -> Result<Payload<'a>> {
     let device_type = device_type_of(kind).ok_or_else(|| Error::value("it is not for a GPU"))?;
-    let is_source = match (device_type, input.items(1)?) {
+    let is_source = match (device_type, input.bytes()?) {
         (device_type::CUDA, b"cubin" | b"fatbin" | b"ptx") | (device_type::ROCM, b"hsaco") => false,
         (device_type::CUDA, b"cuda") | (device_type::ROCM, b"hip") => true,
         (_, format) => {
@@ -113,41 +116,45 @@ fn read<'a>(kind: &[u8], input: &mut Reader<'a>) -> Result<Payload<'a>> {
         }
     };
     let kernels = input.list(|input| {
-        let name = input.items(1)?;
-        read_signature(name, input)
-            .map_err(|why| why.within(format_args!("kernel `{}`", Lossy(name))))
+        let name = input.bytes()?;
+        read_kernel(name, input).map_err(|why| why.within(format_args!("kernel `{}`", Lossy(name))))
     })?;
     // TVM's own loader reads no further than the code either.
-    Ok(Payload { device_type, is_source, kernels, code: input.items(1)? })
+    Ok(Payload { device_type, is_source, kernels, code: input.bytes()? })
 }
 
-fn read_signature<'a>(name: &'a [u8], input: &mut Reader<'a>) -> Result<Signature<'a>> {
-    let is_second_version = input.items(1)? == SECOND_VERSION;
+fn read_kernel<'a>(name: &'a [u8], input: &mut Reader<'a>) -> Result<KernelRecord<'a>> {
+    let is_second_version = input.bytes()? == SECOND_VERSION;
     if is_second_version {
-        let _same_name = input.items(1)?;
+        let _same_name = input.bytes()?;
     }
-    let mut signature = Signature { name, ..Signature::default() };
-    let dtypes = input.items(4)?.as_chunks::<4>().0;
-    for tag in input.list(|input| input.items(1))? {
-        signature.add_tag(tag)?;
+    let mut kernel = KernelRecord { name, ..KernelRecord::default() };
+    let dtypes = input.array::<4>()?;
+    for tag in input.list(Reader::bytes)? {
+        kernel.add_tag(tag)?;
     }
-    let extra_tags = input.items(4)?.as_chunks::<4>().0;
+    let extra_tags = input.array::<4>()?;
     for (at, dtype) in dtypes.iter().enumerate() {
         let extra_tag = extra_tags.get(at).map_or(0, |tag| u32::from_le_bytes(*tag));
-        signature.add_parameter(at, *dtype, extra_tag)?;
+        kernel.add_parameter(at, *dtype, extra_tag)?;
     }
-    if is_second_version {
-        for field in input.list(|input| input.items(1))? {
-            signature.add_setting(field, setting_of_field(field))?;
+    if !is_second_version {
+        return Ok(kernel);
+    }
+    for field in input.list(Reader::bytes)? {
+        kernel.add_setting(field, setting_of_field(field))?;
+    }
+    for _ in 0..input.number()? {
+        let attribute = input.bytes()?;
+        let value = input.number()?;
+        if attribute == b"required_block_size" && value != 0 {
+            kernel.flags.has_required_block = true;
         }
-        let attributes = input.list(|input| Ok((input.items(1)?, input.count()?)))?;
-        signature.flags.has_required_block |=
-            attributes.iter().any(|&(name, value)| name == b"required_block_size" && value != 0);
     }
-    Ok(signature)
+    Ok(kernel)
 }
 
-impl Signature<'_> {
+impl KernelRecord<'_> {
     /// Refuses a kernel that Tenon cannot launch.
     pub(crate) fn check(&self) -> Result<()> {
         let Some(why) = &self.obstacle else { return Ok(()) };
@@ -238,34 +245,4 @@ fn parameter_of([code, bits, lanes @ ..]: [u8; 4], extra_tag: u32) -> Option<Par
         (0, BFLOAT, 16, 1) => Parameter::BFloat16,
         _ => return None,
     })
-}
-
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn cut_short() -> Error {
-        Error::value("it is damaged: a length runs past its end")
-    }
-
-    fn count(&mut self) -> Result<usize> {
-        let count;
-        (count, self.0) = self.0.split_first_chunk().ok_or_else(Self::cut_short)?;
-        Ok(usize::from_le_bytes(*count))
-    }
-
-    /// A count, and then that many items of `width` bytes.
-    fn items(&mut self, width: usize) -> Result<&'a [u8]> {
-        let bytes = self.count()?.checked_mul(width).ok_or_else(Self::cut_short)?;
-        self.0.split_off(..bytes).ok_or_else(Self::cut_short)
-    }
-
-    /// A count, and then that many items, each of which takes some of the input.
-    fn list<T>(&mut self, read: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        for _ in 0..self.count()? {
-            items.try_reserve(1)?;
-            items.push(read(self)?);
-        }
-        Ok(items)
-    }
 }

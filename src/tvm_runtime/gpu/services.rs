@@ -10,21 +10,7 @@ use crate::value::{Any, AnyView};
 use std::cell::Cell;
 use std::ffi::c_void;
 
-type Service = fn(&[AnyView<'_>]) -> Result<Any>;
-
 const SET_DEVICE: &[u8] = b"__tvm_set_device";
-
-const SERVICES: [(&[u8], Service); 7] = [
-    (b"__tvm_tensormap_create_tiled", tensor_map::tilelang_tiled),
-    (b"__tvm_tensormap_create_im2col", tensor_map::tilelang_im2col),
-    (b"runtime.cuTensorMapEncodeTiled", tensor_map::tvm_tiled),
-    (b"tl.cuda.current_device", current_device),
-    (b"tl.cuda.get_host_mapped_pointer", mapped_pointer),
-    // These are hints for the L2 cache, which change no result. Following them would change limits
-    // that the whole process shares.
-    (b"__tvm_cuda_stream_set_access_policy_window", |_| Ok(Any::NONE)),
-    (b"__tvm_cuda_stream_reset_access_policy_window", |_| Ok(Any::NONE)),
-];
 
 thread_local! {
     /// Where host code has sent this thread's next kernels. The thread's own device is left alone.
@@ -32,13 +18,24 @@ thread_local! {
 }
 
 pub(super) fn find(name: &[u8]) -> Option<Function> {
-    if name == SET_DEVICE {
-        return Some(Function::packed(set_device));
-    }
-    let &(name, default) = SERVICES.iter().find(|service| service.0 == name)?;
+    let default = match name {
+        SET_DEVICE => return Some(Function::packed(set_device)),
+        b"__tvm_tensormap_create_tiled" => tensor_map::function(tensor_map::tilelang_tiled),
+        b"__tvm_tensormap_create_im2col" => tensor_map::function(tensor_map::tilelang_im2col),
+        b"runtime.cuTensorMapEncodeTiled" => tensor_map::function(tensor_map::tvm_tiled),
+        b"tl.cuda.current_device" => Function::packed(current_device),
+        b"tl.cuda.get_host_mapped_pointer" => Function::packed(mapped_pointer),
+        // These are hints for the L2 cache, which change no result. Following them would change
+        // limits that the whole process shares.
+        b"__tvm_cuda_stream_set_access_policy_window"
+        | b"__tvm_cuda_stream_reset_access_policy_window" => Function::packed(|_| Ok(Any::NONE)),
+        _ => return None,
+    };
+    let name = name.to_vec();
     // Host code keeps what it has found, so each call looks again for a runtime's own.
-    Some(Function::packed(move |args| {
-        registry::get(name).map_or_else(|| default(args), |own| own.call(args))
+    Some(Function::packed(move |args| match registry::get(&name) {
+        Some(global) => global.call(args),
+        None => default.call_unwatched(args),
     }))
 }
 
