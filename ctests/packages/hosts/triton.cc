@@ -94,12 +94,12 @@ static void check_kernels(const std::string &folder) {
   CHECK_THROWS(stream.call(scale, x, y, 0.5, 2048, 256), "TypeError", "takes 4 arguments");
   stream.call(scale, x, y, 3, 2048);
   CHECK(last_of(stream, y) == 3 * 2047);
-  CHECK_THROWS(stream.call(scale, x, y, 0.5, 2048.0), "TypeError", "must be int32");
   Tensor ints = stream.empty({2048}, tenon::dtype_of<int32_t>());
   CHECK_THROWS(stream.call(scale, x, ints, 1, 2048), "TypeError", "compiled for f32, not int32");
   CHECK_THROWS(stream.call(scale, x.slice(1, 1, 32), y, 1, 8), "ValueError", "multiple of 16");
 
   Function double_rows = TritonKernel::load(GPU, folder + "/double_rows.json").bind(2);
+  CHECK_THROWS(stream.call(double_rows, x, 64.0), "TypeError", "must be int32");
   stream.call(double_rows, x, 64);
   tenon::Capture capture(stream);
   stream.call(double_rows, x, 64);
