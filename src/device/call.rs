@@ -3,6 +3,7 @@
 use super::allocation::Allocation;
 use super::device::Device;
 use super::graph_pool::CaptureMemory;
+use super::hal::StreamHandle;
 use super::steps::{SavedCall, Step};
 use super::stream::Stream;
 use super::submit::{Access, Use};
@@ -209,7 +210,6 @@ fn objects_to_keep(
 /// Calls a function as it is, unless an argument has stream-ordered memory. Then the call is
 /// submitted to the environment's stream for that tensor's device.
 pub(crate) fn call_ordered(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-    const PER_THREAD_STREAM: usize = 2;
     let ordered_place = |value: &Value| {
         let tensor = value.downcast::<DLTensor>()?;
         let is_ordered = tensor.device.device_type != device_type::CPU
@@ -224,7 +224,7 @@ pub(crate) fn call_ordered(function: &FunctionObj, args: &[AnyView<'_>]) -> Resu
         let Some(place) = place else { continue };
         let mut handle = env::stream::get(place);
         // It has no handle that other threads can use, and is ordered with the default stream.
-        if handle.addr() == PER_THREAD_STREAM {
+        if handle.addr() == StreamHandle::PER_THREAD {
             handle = std::ptr::null_mut();
         }
         // SAFETY: the environment's stream stays valid while it is set, which outlasts this call.

@@ -7,7 +7,7 @@ use super::graph_pool::{CaptureMemory, GraphMemory, GraphPool};
 use super::hal::{CaptureStatus, Graphs, Unique, kind};
 use super::kept::Kept;
 use super::native::NativeStream;
-use super::resource::{self, Owned, Reservation};
+use super::resource::{self, Owned};
 use super::steps::Step;
 use super::thread::ThreadId;
 use crate::abi::DLDevice;
@@ -474,12 +474,11 @@ impl Capture {
             let _ = self.join(fork).or_else(|_| self.join(fork));
         }
         let NativeStream { context, handle } = *self.origin();
-        let room = wants_graph.then(|| Reservation::new(&context)).transpose();
         let mut executable = None;
         context.run_cleanup(|| {
-            let ended = graphs.end(handle, matches!(room, Ok(Some(_))));
+            let ended = graphs.end(handle, wants_graph);
             *is_lost = ended.is_lost;
-            executable = ended.graph?.zip(room?).map(|(graph, room)| room.own(graph));
+            executable = ended.graph?.map(|graph| Owned::new(&context, graph));
             Ok(())
         })?;
         Ok(executable)

@@ -1,11 +1,12 @@
 //! The state that a thread must be in to call one device's driver.
 #![forbid(unsafe_code)]
 
-use super::hal::{Backend, ContextHandle, Entered};
+use super::hal::{Backend, ContextHandle, Entered, relaxed};
 use super::runtime::Runtime;
 use crate::error::Result;
 use std::mem::ManuallyDrop;
 
+/// One device of a back end, with the driver's context in which its work is queued.
 #[derive(Clone, Copy)]
 pub(crate) struct Context {
     pub(super) runtime: &'static Runtime,
@@ -50,7 +51,7 @@ impl Context {
     }
 
     pub(super) fn is_primary(&self) -> bool {
-        self.native.bits() == 0
+        self.native.is_null()
     }
 
     #[inline(always)]
@@ -71,7 +72,8 @@ impl Context {
     fn enter(&self) -> Result<Guard<'_>> {
         self.runtime.require_alive()?;
         self.runtime.note_use(self.device_id);
-        Ok(Guard { context: self, entered: self.backend().enter(self.device_id, self.native)? })
+        let entered = self.backend().enter(self.device_id, self.native)?;
+        Ok(Guard { context: self, entered })
     }
 
     #[inline(always)]
@@ -98,21 +100,15 @@ impl Context {
 
     /// As `run`, in the relaxed capture mode, so that `body` invalidates no other stream's capture.
     pub(super) fn run_relaxed<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.run(|| {
-            let Some(graphs) = self.runtime.graphs else { return body() };
-            let mode = graphs.relax()?;
-            let result = body();
-            let restored = graphs.restore_mode(mode);
-            result.and_then(|value| restored.map(|()| value))
-        })
+        self.run(|| relaxed(self.runtime.graphs, body))
     }
 
     /// As `run_relaxed`, for work that must not be skipped. If entering the context fails, it
     /// retries once, and returns the first error.
     pub(super) fn run_cleanup(&self, body: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mut body = Some(body);
-        let first = self.run_relaxed(|| body.take().map_or(Ok(()), |body| body()));
-        if let Some(body) = body {
+        let mut pending = Some(body);
+        let first = self.run_relaxed(|| pending.take().expect("it has not run")());
+        if let Some(body) = pending {
             let _ = self.run_relaxed(body);
         }
         first

@@ -19,10 +19,11 @@
 use super::allocator::Allocator;
 use super::context::Context;
 use super::gpu_stream::GpuStream;
-use super::hal::Unused;
+use super::hal::{Handle, Unique};
 use super::native::NativeStream;
 use super::runtime::Runtime;
 use crate::abi::DLDevice;
+use crate::env;
 use crate::error::{Result, try_collect};
 use crate::sync::Mutex;
 use std::collections::VecDeque;
@@ -83,6 +84,16 @@ impl Device {
         self.runtime().is_used(self.id.device_id)
     }
 
+    /// Lends this thread's environment stream for the device to `work`.
+    #[inline]
+    pub(super) fn with_environment_stream<T>(&self, work: impl FnOnce(NativeStream) -> T) -> T {
+        let bits = env::stream::get(self.id).addr();
+        // SAFETY: `TVMFFIEnvSetStream` requires a stream of this device, which is live while it is
+        // set. The handle cannot leave `work`.
+        let handle = unsafe { Handle::new(self.runtime().id, bits) };
+        work(NativeStream { context: self.context, handle })
+    }
+
     /// Gives idle segments back to the driver: `all`, or those past the limit. It returns the first
     /// failure.
     pub(super) fn free_segments(&self, all: bool) -> Result<()> {
@@ -92,8 +103,8 @@ impl Device {
         while let Some((memory, address)) = evict() {
             // SAFETY: the allocator had the only record of this device's segment, and evicts one
             // only if no tensor, graph or work uses it.
-            let address = unsafe { Unused::new(address) };
-            let freed = self.context.run_cleanup(|| self.context.backend().free(memory, address));
+            let segment = unsafe { Unique::new(self.runtime().id, address) };
+            let freed = self.context.run_cleanup(|| self.context.backend().free(memory, segment));
             result = result.and(freed);
         }
         result
@@ -131,7 +142,7 @@ impl Device {
         let at = at.expect("a stream with an object is open");
         streams.open[at].1 -= 1;
         let is_last = streams.open[at].1 == 0;
-        if is_last && !stream.native.is_default() {
+        if is_last && !stream.native.handle.is_null() {
             streams.open.swap_remove(at);
             streams.released.push_back(Arc::clone(stream));
         }

@@ -6,7 +6,7 @@ use super::backends::cpu;
 use super::capture::{self, Recorder};
 use super::device::Device;
 use super::gpu_stream::GpuStream;
-use super::hal::{Memory, StreamHandle};
+use super::hal::Memory;
 use super::native::NativeStream;
 use super::registry::{Named, Registration};
 use super::stream::Stream;
@@ -53,9 +53,8 @@ pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
     if device.is_cpu() || prototype.elements == 0 {
         return empty(prototype);
     }
-    StreamHandle::with_environment(device.id, |handle| {
-        let environment = NativeStream { context: device.context, handle };
-        if handle.capturable().is_some() && environment.is_captured()? {
+    device.with_environment_stream(|environment| {
+        if !environment.handle.is_default() && environment.is_captured()? {
             return empty_for_captured_kernel(device, prototype, &environment);
         }
         match call_on(device, &environment).filter(|_| memory == Memory::Device) {

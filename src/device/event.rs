@@ -45,7 +45,7 @@ dynamic_type!(final Event = "tenon.Event");
 
 impl Event {
     pub(crate) fn create(device: &'static Device) -> Result<Ref<Self>> {
-        let native = Arc::new(NativeEvent::new(&device.context, true)?);
+        let native = Arc::new(NativeEvent::timed(&device.context)?);
         let state = Mutex::new(State { native, record: None, captured: None });
         Ok(Ref::new(Self { device, state, records: AtomicU64::new(0) }))
     }
@@ -118,7 +118,7 @@ impl Obj<Event> {
         let mut native = state.native;
         // An event can be recorded only in the context that made it.
         if native.context().native != stream.context().native {
-            native = Arc::new(NativeEvent::new(stream.context(), true)?);
+            native = Arc::new(NativeEvent::timed(stream.context())?);
         }
         stream.submit_without_step([Use::object(self.as_object(), None)], || {
             let number = self.records.fetch_add(1, Ordering::SeqCst) + 1;
@@ -177,9 +177,7 @@ impl Obj<Stream> {
             return recorder.join(point);
         }
         drop(self.require_uncaptured("wait for an event of another capture")?);
-        if !self.device.is_cpu() && self.native_stream().handle.capturable().is_none() {
-            return Err(Error::runtime("the default stream cannot be captured; create a stream"));
-        }
+        self.native_stream().require_capturable()?;
         point.fork(&self.state, self.into())
     }
 }

@@ -244,7 +244,7 @@ impl GpuStream {
         let event = if self.capture.is_some() {
             let graphs = context.runtime.graphs.ok_or_else(|| unsupported("graphs"))?;
             nodes = context.run(|| graphs.last_nodes(self.native.handle))?.map(Arc::new);
-            Arc::new(NativeEvent::new(context, false)?)
+            Arc::new(NativeEvent::untimed(context)?)
         } else {
             if state.marks.len() > 1 {
                 self.poll_marks(state)?;

@@ -52,6 +52,7 @@ impl Stream {
             self.require_device(graph.device, "graph to share with")?;
         }
         drop(self.require_uncaptured("begin another capture")?);
+        self.native_stream().require_capturable()?;
         let pool = match share.filter(|_| !self.device.is_cpu()) {
             Some(graph) => Arc::clone(&graph.pool),
             None => GraphPool::new(self.device),

@@ -7,7 +7,7 @@ use super::allocator::{Pool, Request};
 use super::capture;
 use super::device::Device;
 use super::gpu_stream::Fences;
-use super::hal::{Allocated, Memory, StreamHandle};
+use super::hal::{Allocated, Memory};
 use super::native::{NativeEvent, NativeStream};
 use super::registry::Named;
 use crate::error::{Error, Lossy, Result, try_collect};
@@ -214,15 +214,13 @@ impl Device {
                 return Ok(true);
             }
         }
-        StreamHandle::with_environment(self.id, |environment| {
-            let environment = environment.capturable().filter(|_| reason == Reason::Allocation);
-            for handle in environment.into_iter().chain([StreamHandle::default()]) {
-                if (NativeStream { context: self.context, handle }).is_captured()? {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
-        })
+        let is_environment_captured = |stream: NativeStream| {
+            Ok::<_, Error>(!stream.handle.is_default() && stream.is_captured()?)
+        };
+        if reason == Reason::Allocation && self.with_environment_stream(is_environment_captured)? {
+            return Ok(true);
+        }
+        NativeStream::default_of(self.context).is_captured()
     }
 
     fn has_blocks_waiting_for_device(&self) -> bool {

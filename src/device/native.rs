@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::context::Context;
-use super::hal::{CaptureStatus, StreamHandle, Unique, kind};
+use super::hal::{CaptureStatus, EventHandle, StreamHandle, Unique, kind};
 use super::resource::Owned;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ const MAX_SPARE_EVENTS: usize = 256;
 /// Events that can be recorded again, so that a steady loop creates none.
 static SPARE_EVENTS: Mutex<Vec<NativeEvent>> = Mutex::new(Vec::new());
 
+/// A driver's stream, with the context for its work.
 #[derive(Clone, Copy)]
 pub(crate) struct NativeStream<'a> {
     pub(super) context: Context,
@@ -23,12 +24,20 @@ pub(crate) struct NativeStream<'a> {
 }
 
 impl NativeStream<'_> {
-    pub(super) fn is_same(&self, other: &NativeStream) -> bool {
-        self.context.has_same_device(&other.context) && self.handle.bits() == other.handle.bits()
+    pub(super) fn default_of(context: Context) -> Self {
+        Self { context, handle: StreamHandle::null(context.runtime.id) }
     }
 
-    pub(super) fn is_default(&self) -> bool {
-        self.handle.bits() == 0
+    pub(super) fn is_same(&self, other: &NativeStream) -> bool {
+        self.context.has_same_device(&other.context) && self.handle == other.handle
+    }
+
+    /// Refuses a GPU's default stream. The driver's own error would say that it is capturing.
+    pub(super) fn require_capturable(&self) -> Result<()> {
+        if self.handle.is_default() && !self.context.runtime.capabilities.is_cpu {
+            return Err(Error::runtime("the default stream cannot be captured; create a stream"));
+        }
+        Ok(())
     }
 
     /// Asks the driver, so it sees the host's captures as well as Tenon's.
@@ -66,18 +75,37 @@ impl NativeStream<'_> {
     }
 }
 
-pub(super) type NativeEvent = Owned<Unique<kind::Event>>;
+/// A driver's event.
+pub(super) struct NativeEvent(Owned<Unique<kind::Event>>);
 
 impl NativeEvent {
-    pub(super) fn new(context: &Context, is_timed: bool) -> Result<Self> {
-        Self::create(context, |backend| backend.create_event(is_timed))
+    pub(super) fn timed(context: &Context) -> Result<Self> {
+        Owned::create(context, |backend| backend.create_event(true)).map(Self)
+    }
+
+    pub(super) fn untimed(context: &Context) -> Result<Self> {
+        Owned::create(context, |backend| backend.create_event(false)).map(Self)
+    }
+
+    pub(super) fn handle(&self) -> EventHandle<'_> {
+        self.0.handle()
+    }
+
+    /// The context in which it was made, which may since have been destroyed.
+    pub(super) fn context(&self) -> &Context {
+        self.0.context()
     }
 
     /// An event that only orders work: a spare one, or else a new one.
     pub(super) fn reuse(context: &Context) -> Result<Self> {
-        let spare = if context.is_primary() { take_spare(context) } else { None };
-        let is_timed = context.runtime.capabilities.events_read_their_stream;
-        spare.map_or_else(|| Self::new(context, is_timed), Ok)
+        if context.is_primary()
+            && let Some(spare) = take_spare(context)
+        {
+            return Ok(spare);
+        }
+        // `is_done` times such an event, in place of querying it.
+        let needs_timing = context.runtime.capabilities.events_read_their_stream;
+        if needs_timing { Self::timed(context) } else { Self::untimed(context) }
     }
 
     /// Keeps an event from `reuse` for later. A host's context may go, so its events are not kept.

@@ -1,13 +1,14 @@
 //! Lets the debugging tools wait for, read through and time the environment's stream.
 
 use super::device::Device;
-use super::hal::{CopyPath, CopyPolicy, Memory, Side, StreamHandle, Transfer};
+use super::hal::{CopyPath, CopyPolicy, Handle, Memory, Side, Transfer};
 use super::layout::{Plan, View};
 use super::native::{NativeEvent, NativeStream};
 use super::registry::{BACKENDS, Registration};
 use super::stream::adopt;
 use super::thread::Call;
 use crate::abi::{DLDevice, device_type};
+use crate::env;
 use crate::error::{Error, Result};
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -25,8 +26,9 @@ impl Probe<'_> {
     /// The probe does not outlast the call into Tenon that makes it.
     pub(crate) unsafe fn new(id: DLDevice) -> Result<Self> {
         let device = Device::get(id)?;
-        // SAFETY: the stream is not used after that call has returned.
-        let handle = unsafe { StreamHandle::of_environment(id) };
+        // SAFETY: the environment's stream is live while it is set, and the probe does not outlast
+        // the call during which it is.
+        let handle = unsafe { Handle::new(device.runtime().id, env::stream::get(id).addr()) };
         Ok(Self { stream: adopt(device, handle)?, _this_thread: PhantomData })
     }
 
@@ -103,7 +105,7 @@ impl Probe<'_> {
 
     /// Marks the stream's work so far. The stream must not be capturing.
     pub(crate) fn mark(&self) -> Result<Mark> {
-        let event = NativeEvent::new(&self.stream.context, true)?;
+        let event = NativeEvent::timed(&self.stream.context)?;
         event.record(self.stream)?;
         Ok(Mark { event: Some(event), is_done: false })
     }

@@ -3,7 +3,7 @@
 use super::backends::FAMILIES;
 use super::device::Device;
 use super::hal::{Family, Memory, Unusable};
-use super::runtime::{Life, Runtime};
+use super::runtime::{Liveness, Runtime};
 use crate::abi::{DLDevice, device_type};
 use crate::error::{Error, Result};
 use crate::os;
@@ -15,8 +15,8 @@ use std::sync::atomic::Ordering;
 /// A back end's place in this process, whether or not it has started.
 pub(super) struct Registration {
     pub(super) family: &'static Family,
-    life: Life,
-    /// A forked child never finds it held: it is locked only after `life.start()`, and a child
+    liveness: Liveness,
+    /// A forked child never finds it held: it is locked only after `liveness.start()`, and a child
     /// refuses a started driver first.
     starting: Mutex<()>,
     devices: OnceCell<Result<Vec<Device>, Unusable>>,
@@ -44,18 +44,24 @@ pub(crate) fn prepare() {
 
 impl Registration {
     const fn new(family: &'static Family) -> Self {
-        Self { family, life: Life::new(), starting: Mutex::new(()), devices: OnceCell::new() }
+        Self {
+            family,
+            liveness: Liveness::new(),
+            starting: Mutex::new(()),
+            devices: OnceCell::new(),
+        }
     }
 
     /// The back end, and the kind of its memory, that a DLPack device type names.
     #[inline]
     pub(super) fn of_memory(device_type: i32) -> Option<(&'static Self, Memory)> {
         // Try the CPU first, since Ascend lists the CPU's type for its pinned memory too.
-        let own = BACKENDS.iter().rev().find_map(|backend| {
-            let found = backend.family.memories.iter().find(|known| known.1 == device_type)?;
-            Some((backend, found.0))
-        });
-        own.or_else(|| Some((Self::of_alias(device_type)?, Memory::Device)))
+        for backend in BACKENDS.iter().rev() {
+            if let Some(memory) = backend.family.memory_of(device_type) {
+                return Some((backend, memory));
+            }
+        }
+        Some((Self::of_alias(device_type)?, Memory::Device))
     }
 
     #[cold]
@@ -78,10 +84,6 @@ impl Registration {
         BACKENDS.iter().find(|backend| backend.family.names.iter().any(is_named))
     }
 
-    pub(super) fn device_type(&self) -> i32 {
-        self.family.type_of(Memory::Device).expect("every back end has devices")
-    }
-
     /// Whether this is the back end of `device`.
     pub(super) fn has(&self, device: &Device) -> bool {
         std::ptr::eq(self.family, device.runtime().family)
@@ -89,13 +91,13 @@ impl Registration {
 
     /// Its devices if it has started and is usable, and otherwise none.
     pub(super) fn started(&self) -> &[Device] {
-        let devices = self.devices.get().filter(|_| self.life.is_alive());
+        let devices = self.devices.get().filter(|_| self.liveness.is_alive());
         devices.and_then(|devices| devices.as_deref().ok()).unwrap_or_default()
     }
 
     /// Whether its devices were lost to this process by a fork, or by its exit.
     pub(super) fn is_cut_off(&self) -> bool {
-        !self.life.is_alive() && !matches!(self.devices.get(), Some(Err(_)))
+        !self.liveness.is_alive() && !matches!(self.devices.get(), Some(Err(_)))
     }
 
     /// Starts the driver, if nothing has, and gives its devices or why it has none.
@@ -103,8 +105,8 @@ impl Registration {
     pub(super) fn probe(&'static self) -> Result<&'static [Device], Unusable> {
         let devices = match self.devices.get() {
             Some(Err(unusable)) => return Err(unusable.clone()),
-            _ if !self.life.is_alive() => {
-                return Err(Unusable { why: self.life.why_dead(self.family), file: None });
+            _ if !self.liveness.is_alive() => {
+                return Err(Unusable { why: self.liveness.why_dead(self.family), file: None });
             }
             Some(devices) => devices,
             None => self.start_once(),
@@ -124,20 +126,20 @@ impl Registration {
     #[cold]
     fn start_once(&'static self) -> &'static Result<Vec<Device>, Unusable> {
         if !self.family.capabilities.is_cpu {
-            self.life.start();
+            self.liveness.start();
         }
         let _starting = lock(&self.starting);
         self.devices.get_or_init(|| self.start())
     }
 
     fn start(&'static self) -> Result<Vec<Device>, Unusable> {
-        let driver = Box::leak((self.family.start)()?);
+        let driver = Box::leak((self.family.start)(self.family.id())?);
         if !self.family.capabilities.is_cpu {
             // It is registered after the driver's own exit handlers, so it runs before them.
             os::at_exit(note_exit);
         }
-        let runtime = &*Box::leak(Box::new(Runtime::new(self.family, &self.life, driver)));
-        let device_type = self.device_type();
+        let runtime = &*Box::leak(Box::new(Runtime::new(self.family, &self.liveness, driver)));
+        let device_type = self.family.device_type();
         let ids = (0..runtime.backend.device_count())
             .map(|device_id| DLDevice { device_type, device_id });
         Ok(ids.map(|id| Device::new(runtime, id)).collect())
@@ -145,11 +147,11 @@ impl Registration {
 }
 
 extern "C" fn note_fork() {
-    BACKENDS.iter().for_each(|backend| backend.life.end(Life::FORKED));
+    BACKENDS.iter().for_each(|backend| backend.liveness.end(Liveness::FORKED));
 }
 
 extern "C" fn note_exit() {
-    BACKENDS.iter().for_each(|backend| backend.life.end(Life::EXITED));
+    BACKENDS.iter().for_each(|backend| backend.liveness.end(Liveness::EXITED));
 }
 
 impl Device {

@@ -72,7 +72,7 @@ pub(crate) fn from_name(text: &[u8]) -> Result<DLDevice> {
     let parsed = str::from_utf8(text).ok().and_then(parse);
     let (backend, device_id) =
         parsed.ok_or_else(|| Error::value(format!("`{}` is not {EXAMPLES}", Lossy(text))))?;
-    Ok(DLDevice { device_type: backend.device_type(), device_id })
+    Ok(DLDevice { device_type: backend.family.device_type(), device_id })
 }
 
 /// The devices of every usable back end, the default's first. It starts each driver.

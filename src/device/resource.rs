@@ -7,46 +7,33 @@ use super::runtime::{Garbage, Runtime};
 use crate::error::Result;
 use std::ops::Deref;
 
-/// Room for one resource in its back end's list of postponed ones. It is taken before the resource
-/// is created, where running out of memory can still be reported.
-pub(super) struct Reservation(Context);
-
-impl Reservation {
-    pub(super) fn new(context: &Context) -> Result<Self> {
-        context.runtime.reserve().map(|()| Self(*context))
-    }
-
-    /// `resource` was made in the reservation's context.
-    pub(super) fn own<R: Into<Resource> + Default>(self, resource: R) -> Owned<R> {
-        Owned { resource, reservation: self }
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.0.runtime.unreserve();
-    }
-}
-
 /// Destroys its resource when it is dropped, or after the captures that are open then.
 pub(crate) struct Owned<R: Into<Resource> + Default> {
     resource: R,
-    reservation: Reservation,
+    context: Context,
 }
 
 impl<R: Into<Resource> + Default> Owned<R> {
+    /// `resource` was made in `context`.
+    pub(super) fn new(context: &Context, resource: R) -> Self {
+        Self { resource, context: *context }
+    }
+
     /// Runs `create` with the device current.
     pub(super) fn create(
         context: &Context,
         create: impl FnOnce(&dyn Backend) -> Result<R>,
     ) -> Result<Self> {
-        let reservation = Reservation::new(context)?;
-        context.run(|| Ok(reservation.own(create(context.backend())?)))
+        // It is owned before the context is left, since that may fail.
+        context.run(|| {
+            let resource = create(context.backend())?;
+            Ok(Self::new(context, resource))
+        })
     }
 
     /// The context in which it was made, which may since have been destroyed.
     pub(super) fn context(&self) -> &Context {
-        &self.reservation.0
+        &self.context
     }
 }
 

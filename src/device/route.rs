@@ -45,8 +45,7 @@ impl Router<'_> {
         self.stream.finish()?;
         let Some(gpu) = Device::accelerator_at(target.device)? else {
             use_view_on_host(target, true)?;
-            let stream =
-                NativeStream { context: Device::host().context, handle: Default::default() };
+            let stream = NativeStream::default_of(Device::host().context);
             let host = Router { device: Device::host(), stream };
             return fill(&host, host.local_path(target, target));
         };

@@ -1,20 +1,20 @@
 //! One started back end: whether it may still be called, and what waits for its captures to end.
 #![forbid(unsafe_code)]
 
-use super::hal::{Backend, Capabilities, Family, Graphs, Resource};
+use super::hal::{Backend, BackendId, Capabilities, Family, Graphs, Resource};
 use crate::error::{Error, Result};
 use crate::sync::lock;
-use std::collections::VecDeque;
+use std::collections::LinkedList;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 
-/// The state of a driver in this process.
+/// Whether a driver can still be called in this process.
 ///
 /// It is read with relaxed order. `FORKED` is written while the child has one thread, and a thread
 /// that races with `exit` could equally have checked just before it.
-pub(super) struct Life(AtomicU8);
+pub(super) struct Liveness(AtomicU8);
 
-impl Life {
+impl Liveness {
     const UNTOUCHED: u8 = 0;
     const STARTED: u8 = 1;
     pub(super) const FORKED: u8 = 2;
@@ -53,12 +53,14 @@ impl Life {
     }
 }
 
+/// A started back end.
 pub(super) struct Runtime {
     pub(super) family: &'static Family,
+    pub(super) id: BackendId,
     pub(super) capabilities: Capabilities,
     pub(super) backend: &'static dyn Backend,
     pub(super) graphs: Option<&'static dyn Graphs>,
-    life: &'static Life,
+    liveness: &'static Liveness,
     /// Which devices Tenon has made current, which costs time and device memory the first time.
     /// Relaxed: a reader that must know has taken a lock, such as the cache's, after that work.
     used: Box<[AtomicBool]>,
@@ -71,11 +73,9 @@ pub(super) struct Runtime {
 struct CaptureState {
     open: usize,
     device_waits: usize,
-    /// Destroyed when the last capture ends, since destroying may wait for the device.
-    postponed: VecDeque<Garbage>,
-    /// How many live resources there are. `postponed` has room for them all, so that dropping one
-    /// never allocates.
-    reserved: usize,
+    /// Destroyed when the last capture ends, since destroying may wait for the device. It is a
+    /// linked list so that a deleter, which cannot fail, makes only a small allocation.
+    postponed: LinkedList<Garbage>,
 }
 
 /// A resource that has lost its owner.
@@ -90,15 +90,16 @@ pub(super) struct DeviceWait(&'static Runtime);
 impl Runtime {
     pub(super) fn new(
         family: &'static Family,
-        life: &'static Life,
+        liveness: &'static Liveness,
         backend: &'static dyn Backend,
     ) -> Self {
         Self {
             family,
+            id: family.id(),
             capabilities: family.capabilities,
             backend,
             graphs: backend.graphs(),
-            life,
+            liveness,
             used: (0..backend.device_count()).map(|_| AtomicBool::new(false)).collect(),
             captures: Mutex::default(),
             device_waits_ended: Condvar::new(),
@@ -108,12 +109,16 @@ impl Runtime {
     /// Whether its driver may be called, and its locks taken.
     #[inline]
     pub(super) fn is_alive(&self) -> bool {
-        self.life.is_alive()
+        self.liveness.is_alive()
     }
 
     #[inline]
     pub(super) fn require_alive(&self) -> Result<()> {
-        if self.is_alive() { Ok(()) } else { Err(Error::runtime(self.life.why_dead(self.family))) }
+        if self.is_alive() {
+            Ok(())
+        } else {
+            Err(Error::runtime(self.liveness.why_dead(self.family)))
+        }
     }
 
     pub(super) fn is_used(&self, device_id: i32) -> bool {
@@ -136,8 +141,7 @@ impl Runtime {
     pub(super) fn open_capture(&self) {
         let mut captures = lock(&self.captures);
         captures.open += 1;
-        let waited = self.device_waits_ended.wait_while(captures, |now| now.device_waits > 0);
-        drop(waited.unwrap_or_else(PoisonError::into_inner));
+        let _waited = self.device_waits_ended.wait_while(captures, |now| now.device_waits > 0);
     }
 
     pub(super) fn close_capture(&self) {
@@ -148,23 +152,6 @@ impl Runtime {
     pub(super) fn next_postponed(&self) -> Option<Garbage> {
         let mut captures = lock(&self.captures);
         if captures.open == 0 { captures.postponed.pop_front() } else { None }
-    }
-
-    /// Makes room to postpone one more resource.
-    pub(super) fn reserve(&self) -> Result<()> {
-        self.require_alive()?;
-        if self.graphs.is_some() {
-            let captures = &mut *lock(&self.captures);
-            captures.postponed.try_reserve(captures.reserved + 1)?;
-            captures.reserved += 1;
-        }
-        Ok(())
-    }
-
-    pub(super) fn unreserve(&self) {
-        if self.graphs.is_some() && self.is_alive() {
-            lock(&self.captures).reserved -= 1;
-        }
     }
 
     /// Keeps the resource if a capture is open, and otherwise gives it back.
@@ -182,10 +169,11 @@ impl Runtime {
     /// `None` if a capture is open.
     pub(super) fn begin_device_wait(&'static self) -> Option<DeviceWait> {
         let mut captures = lock(&self.captures);
-        (captures.open == 0).then(|| {
-            captures.device_waits += 1;
-            DeviceWait(self)
-        })
+        if captures.open > 0 {
+            return None;
+        }
+        captures.device_waits += 1;
+        Some(DeviceWait(self))
     }
 }
 

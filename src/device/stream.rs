@@ -48,7 +48,7 @@ impl Stream {
         let context = device.context;
         let owned = Owned::create(&context, |backend| backend.create_stream(priority))?;
         // SAFETY: the stream's state keeps `owned` until it has stopped using the handle.
-        let handle = unsafe { Handle::new(owned.handle().bits()) };
+        let handle = unsafe { owned.handle().unbounded() };
         let native = NativeStream { context, handle };
         let state = if device.is_cpu() {
             AnyStream::Cpu(Arc::new(CpuStream::new(native, Some(owned))))
@@ -70,7 +70,7 @@ impl Stream {
         owner: impl FnOnce() -> Owner,
     ) -> Result<Ref<Self>> {
         // SAFETY: the handle is as this function requires.
-        let handle = unsafe { Handle::new(native as usize) };
+        let handle = unsafe { Handle::new(device.runtime().id, native.addr()) };
         let native = adopt(device, handle)?;
         let state = if device.is_cpu() {
             AnyStream::Cpu(Arc::new(CpuStream::new(native, None)))
@@ -193,7 +193,8 @@ impl Stream {
             return Ok(());
         }
         // SAFETY: the handle is as this function requires.
-        let other = adopt(self.device, unsafe { Handle::new(other as usize) })?;
+        let other = unsafe { Handle::new(self.device.runtime().id, other.addr()) };
+        let other = adopt(self.device, other)?;
         let event = NativeEvent::reuse(&other.context)?;
         let order = || event.order_before(self.native_stream());
         let result = event.record(other).and_then(|()| self.submit_without_step([], order));
@@ -245,7 +246,7 @@ impl Drop for Stream {
         if !device.release_stream(gpu) {
             return;
         }
-        if gpu.native.is_default() {
+        if gpu.native.handle.is_null() {
             // Its handle stays valid, so it is never closed.
             if gpu.writes_host() && matches!(gpu.now().wait(), Ok(true)) {
                 gpu.release_completed();

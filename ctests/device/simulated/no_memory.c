@@ -71,14 +71,11 @@ static void a_block_that_the_cache_could_not_take_back_is_refused(void) {
 }
 
 static void any_number_of_handles_can_wait_for_a_capture_to_end(void) {
-  int count;
-  UNTIL_MEMORY_ERROR(count, TenonEventCreate(device.device_type, 0, &handles[count]));
-  CHECK(sim->counters().events == count);
-  for (refuse_none(); count < kEvents; ++count) handles[count] = new_event();
+  for (int i = 0; i < kEvents; ++i) handles[i] = new_event();
   CHECK_OK(TenonGraphBegin(stream));
   refuse_all();
-  release_all(handles, count);
-  CHECK(sim->counters().events >= count); /* the capture has one of its own */
+  release_all(handles, kEvents);
+  CHECK(sim->counters().events >= kEvents); /* the capture has one of its own */
   CHECK_OK(TenonGraphEnd(stream, NULL));
   refuse_none();
   CHECK(sim->counters().events <= 1);
@@ -119,12 +116,12 @@ static void a_stream_keeps_its_tensors_until_its_work_is_done(void) {
   RELEASE(base, ignore);
 }
 
-static void a_capture_that_cannot_list_an_event_goes_on(void) {
+static void a_capture_records_any_number_of_events(void) {
   Handle graph;
-  int count;
   for (int i = 0; i < 2 * kEvents; ++i) handles[i] = new_event();
   CHECK_OK(TenonGraphBegin(stream));
-  UNTIL_MEMORY_ERROR(count, TenonEventRecord(handles[count], stream));
+  refuse_large();
+  for (int i = 0; i < 2 * kEvents; ++i) CHECK_OK(TenonEventRecord(handles[i], stream));
   refuse_none();
   CHECK_OK(TenonGraphEnd(stream, &graph));
   release_all(handles, 2 * kEvents);
@@ -157,7 +154,7 @@ int main(void) {
   run(any_number_of_handles_can_wait_for_a_capture_to_end);
   run(a_stream_that_cannot_be_listed_is_refused_and_stays_the_caller_s);
   run(a_stream_keeps_its_tensors_until_its_work_is_done);
-  run(a_capture_that_cannot_list_an_event_goes_on);
+  run(a_capture_records_any_number_of_events);
   run(long_lists_are_refused);
   return close_device();
 }

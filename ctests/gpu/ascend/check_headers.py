@@ -35,7 +35,6 @@ C_TYPES = {
     "Address": "void *",
     "CText": "char *",
     "Null": "void *",
-    "Unused": "void *",
     "c_char": "char",
     "c_int": "int",
     "c_void": "void",

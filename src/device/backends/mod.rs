@@ -4,6 +4,8 @@
 
 mod loader;
 mod pieces;
+mod status;
+mod table;
 
 mod cuda_like;
 

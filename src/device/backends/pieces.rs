@@ -2,7 +2,8 @@
 
 use crate::device::hal::{CopyPath, CopyPolicy, Fill, StreamHandle, Transfer};
 use crate::device::layout::{Dim, Plan, walk};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use smallvec::SmallVec;
 
 // Only this module can make the next three, and it lends them immutably. Each is a part of a
 // `Transfer` or a `Fill`, so it is safe to queue.
@@ -82,42 +83,63 @@ pub(crate) fn copy(
     transfer: Transfer,
     policy: CopyPolicy,
 ) -> Result<bool> {
-    let (plan, path, stream) = transfer.parts();
+    let plan = transfer.plan();
     if plan.dims.iter().any(|dim| dim.from < 0) {
         return Ok(false);
     }
     let runs: usize = plan.dims.iter().map(|dim| dim.extent).product();
-    if let Some(axis) = axis_of_rows(engine, plan, path)? {
-        let mut outer = plan.dims.clone();
-        let Dim { extent: height, from, to } = outer.remove(axis);
+    if let Some(axis) = axis_of_rows(engine, plan, transfer.path())? {
+        let height = plan.dims[axis].extent;
         if !policy.accepts(runs / height, height * plan.run, plan.element) {
             return Ok(false);
         }
-        let from_pitch = from as usize;
-        let to_pitch = to as usize;
-        let width = plan.run;
-        let copied = walk(&outer, plan.from, plan.to, &mut |from, to| {
-            let rows =
-                Rows { from, from_pitch, to, to_pitch, width, height, path, stream, _valid: () };
-            match engine.copy_rows(&rows) {
-                Ok(true) => Ok(()),
-                Ok(false) => Err(None),
-                Err(error) => Err(Some(error)),
-            }
-        });
-        match copied {
-            Ok(()) => return Ok(true),
-            Err(Some(error)) => return Err(error),
-            Err(None) => {}
+        if copy_by_rows(engine, transfer, axis)? {
+            return Ok(true);
         }
     }
     if !policy.accepts(runs, plan.run, plan.element) {
         return Ok(false);
     }
+    let path = transfer.path();
+    let stream = transfer.stream();
     walk(&plan.dims, plan.from, plan.to, &mut |from, to| {
         engine.copy_run(&Run { from, to, bytes: plan.run, path, stream, _valid: () })
     })?;
     Ok(true)
+}
+
+/// Copies with one 2D copy for each index of the other axes. False if the driver refuses one.
+fn copy_by_rows(engine: &impl CopyEngine, transfer: Transfer, axis: usize) -> Result<bool> {
+    enum Stop {
+        Refused,
+        Failed(Error),
+    }
+    let plan = transfer.plan();
+    let mut outer = plan.dims.clone();
+    let dim = outer.remove(axis);
+    let copied = walk(&outer, plan.from, plan.to, &mut |from, to| {
+        let rows = Rows {
+            from,
+            from_pitch: dim.from as usize,
+            to,
+            to_pitch: dim.to as usize,
+            width: plan.run,
+            height: dim.extent,
+            path: transfer.path(),
+            stream: transfer.stream(),
+            _valid: (),
+        };
+        match engine.copy_rows(&rows) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Stop::Refused),
+            Err(error) => Err(Stop::Failed(error)),
+        }
+    });
+    match copied {
+        Ok(()) => Ok(true),
+        Err(Stop::Refused) => Ok(false),
+        Err(Stop::Failed(error)) => Err(error),
+    }
 }
 
 /// The longest axis whose strides can be a 2D copy's pitches.
@@ -130,10 +152,8 @@ fn axis_of_rows(engine: &impl CopyEngine, plan: &Plan, path: CopyPath) -> Result
     };
     let is_pitch =
         |stride: isize| stride > 0 && (plan.run..=limits.pitch).contains(&(stride as usize));
-    let fitting =
-        plan.dims.iter().enumerate().filter(|(_, dim)| {
-            dim.extent <= limits.height && is_pitch(dim.from) && is_pitch(dim.to)
-        });
+    let fits = |dim: &Dim| dim.extent <= limits.height && is_pitch(dim.from) && is_pitch(dim.to);
+    let fitting = plan.dims.iter().enumerate().filter(|(_, dim)| fits(dim));
     Ok(fitting.max_by_key(|(_, dim)| dim.extent).map(|(axis, _)| axis))
 }
 
@@ -141,25 +161,31 @@ fn axis_of_rows(engine: &impl CopyEngine, plan: &Plan, path: CopyPath) -> Result
 /// That takes few calls for any element and strides, and no host memory, so a capture can record
 /// it.
 pub(crate) fn fill(engine: &impl CopyEngine, fill: Fill) -> Result<()> {
-    let (plan, path, stream) = fill.parts();
-    let double = |written: usize, total: usize, piece: &dyn Fn(usize, usize) -> Plan| {
-        let sizes = std::iter::successors(Some(written), |size| size.checked_mul(2));
-        sizes.take_while(|&size| size < total).try_for_each(|size| {
-            let piece = piece(size, size.min(total - size));
-            // SAFETY: each piece below goes from one part of the fill's target to a later part.
-            let transfer = unsafe { Transfer::new(&piece, path, stream) };
-            copy(engine, transfer, CopyPolicy::Always).map(drop)
-        })
+    let plan = fill.plan();
+    let copy_piece = |piece: Plan| {
+        // SAFETY: each piece below goes from one part of the fill's target to a later part.
+        let transfer = unsafe { Transfer::new(&piece, fill.path(), fill.stream()) };
+        copy(engine, transfer, CopyPolicy::Always)
     };
-    let first = Plan { from: plan.to, dims: Default::default(), ..*plan };
-    let written = start_fill(engine, fill)?;
-    double(written, plan.run, &|at, run| Plan { to: plan.to + at, run, ..first.clone() })?;
+    let mut written = start_fill(engine, fill)?;
+    while written < plan.run {
+        let run = written.min(plan.run - written);
+        let to = plan.to + written;
+        copy_piece(Plan { from: plan.to, to, run, dims: Default::default(), ..*plan })?;
+        written += run;
+    }
     for (axis, dim) in plan.dims.iter().enumerate().rev() {
-        double(1, dim.extent, &|at, extent| {
-            let along = (extent > 1).then_some(Dim { extent, ..*dim });
-            let dims = along.into_iter().chain(plan.dims[axis + 1..].iter().copied());
-            Plan { to: plan.to + at * dim.to as usize, dims: dims.collect(), ..first }
-        })?;
+        let mut written = 1;
+        while written < dim.extent {
+            let extent = written.min(dim.extent - written);
+            let mut dims = SmallVec::from_slice(&plan.dims[axis + 1..]);
+            if extent > 1 {
+                dims.insert(0, Dim { extent, ..*dim });
+            }
+            let to = plan.to + written * dim.to as usize;
+            copy_piece(Plan { from: plan.to, to, dims, ..*plan })?;
+            written += extent;
+        }
     }
     Ok(())
 }
@@ -167,14 +193,17 @@ pub(crate) fn fill(engine: &impl CopyEngine, fill: Fill) -> Result<()> {
 /// Fills the whole first run if one memset can, and otherwise its first element. Returns the number
 /// of bytes written.
 fn start_fill(engine: &impl CopyEngine, fill: Fill) -> Result<usize> {
-    let ((&Plan { to: at, run, .. }, _, stream), element) = (fill.parts(), fill.element());
+    let Plan { to: at, run, .. } = *fill.plan();
+    let element = fill.element();
+    let stream = fill.stream();
     let memset =
         |at, pattern, count| engine.memset(&Memset { at, pattern, count, stream, _valid: () });
     let widths = engine.memset_widths().iter().copied();
     let widths = widths.filter(|width| (at | element.len()).is_multiple_of(*width));
     let repeats = |&width: &usize| element.chunks(width).all(|part| *part == element[..width]);
     if let Some(width) = widths.clone().find(repeats) {
-        return memset(at, &element[..width], run / width).map(|()| run);
+        memset(at, &element[..width], run / width)?;
+        return Ok(run);
     }
     let width = widths.max().unwrap_or(1);
     for (index, part) in element.chunks(width).enumerate() {

@@ -3,7 +3,7 @@
 
 use super::{
     Allocated, ContextHandle, CopyPolicy, EventHandle, Fill, Graphs, Kernels, LoadedImage, Memory,
-    StreamHandle, Transfer, Unique, Unused, kind,
+    StreamHandle, Transfer, Unique, kind,
 };
 use crate::error::{Error, Result};
 
@@ -24,17 +24,29 @@ pub(crate) enum Resource {
     Image(LoadedImage),
 }
 
-macro_rules! resources {
-    ($($variant:ident: $type:ty),*) => {$(
-        impl From<$type> for Resource {
-            fn from(resource: $type) -> Self {
-                Self::$variant(resource)
-            }
-        }
-    )*};
+impl From<Unique<kind::Stream>> for Resource {
+    fn from(stream: Unique<kind::Stream>) -> Self {
+        Self::Stream(stream)
+    }
 }
-resources!(Stream: Unique<kind::Stream>, Event: Unique<kind::Event>);
-resources!(Graph: Unique<kind::GraphExec>, Image: LoadedImage);
+
+impl From<Unique<kind::Event>> for Resource {
+    fn from(event: Unique<kind::Event>) -> Self {
+        Self::Event(event)
+    }
+}
+
+impl From<Unique<kind::GraphExec>> for Resource {
+    fn from(graph: Unique<kind::GraphExec>) -> Self {
+        Self::Graph(graph)
+    }
+}
+
+impl From<LoadedImage> for Resource {
+    fn from(image: LoadedImage) -> Self {
+        Self::Image(image)
+    }
+}
 
 /// A framework's stream, as Tenon should use it.
 pub(crate) struct Adopted<'a> {
@@ -43,6 +55,7 @@ pub(crate) struct Adopted<'a> {
     pub(crate) context: ContextHandle,
 }
 
+/// What reports say of a device.
 pub(crate) struct Identity {
     pub(crate) name: String,
     pub(crate) architecture: String,
@@ -74,7 +87,7 @@ pub(crate) enum Attribute {
 /// which its handles belong. The caller relaxes the thread's capture mode around any method that
 /// waits, queries, allocates, loads or destroys. No copy, fill, allocation or grid is empty.
 pub(crate) trait Backend: Send + Sync {
-    /// Its file and version.
+    /// The driver's file and version.
     fn describe(&self) -> String;
     /// At least 1.
     fn device_count(&self) -> i32;
@@ -111,7 +124,7 @@ pub(crate) trait Backend: Send + Sync {
     fn free_memory(&self) -> Result<usize>;
     /// Aligned to 64 bytes or better.
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated>;
-    fn free(&self, memory: Memory, address: Unused) -> Result<()>;
+    fn free(&self, memory: Memory, segment: Unique<kind::Segment>) -> Result<()>;
     /// Whether a graph may refer to this host address.
     fn is_pinned(&self, address: usize) -> Result<bool>;
     /// The device that has the memory at this address, if the driver knows of one.

@@ -1,7 +1,7 @@
 //! What is known of a back end before it starts.
 #![forbid(unsafe_code)]
 
-use super::{Backend, Memory};
+use super::{Backend, BackendId, Memory};
 
 pub(crate) struct Family {
     /// Its name in reports and messages.
@@ -14,7 +14,7 @@ pub(crate) struct Family {
     pub(crate) alias: Option<Alias>,
     pub(crate) capabilities: Capabilities,
     /// Opens and starts the driver.
-    pub(crate) start: fn() -> Result<Box<dyn Backend>, Unusable>,
+    pub(crate) start: fn(BackendId) -> Result<Box<dyn Backend>, Unusable>,
 }
 
 /// A second device type by which some framework names the same devices. While it is active, tensors
@@ -49,6 +49,7 @@ impl Capabilities {
     };
 }
 
+/// Why a back end could not start.
 #[derive(Clone)]
 pub(crate) struct Unusable {
     pub(crate) why: String,
@@ -59,6 +60,23 @@ pub(crate) struct Unusable {
 impl Family {
     /// DLPack's device type for one kind of its memory.
     pub(crate) fn type_of(&self, memory: Memory) -> Option<i32> {
-        self.memories.iter().find(|known| known.0 == memory).map(|known| known.1)
+        let &(_, device_type) = self.memories.iter().find(|&&(kind, _)| kind == memory)?;
+        Some(device_type)
+    }
+
+    /// The kind of its memory that a DLPack device type names.
+    #[inline]
+    pub(crate) fn memory_of(&self, device_type: i32) -> Option<Memory> {
+        let &(memory, _) = self.memories.iter().find(|&&(_, known)| known == device_type)?;
+        Some(memory)
+    }
+
+    /// DLPack's type for its devices.
+    pub(crate) fn device_type(&self) -> i32 {
+        self.type_of(Memory::Device).expect("every back end has devices")
+    }
+
+    pub(crate) fn id(&self) -> BackendId {
+        BackendId(self.device_type())
     }
 }

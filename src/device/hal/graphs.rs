@@ -32,7 +32,7 @@ pub(crate) trait Graphs: Sync {
     /// Whether a copy or a fill on this stream invalidates the captures of all others.
     fn breaks_captures(&self, stream: StreamHandle) -> bool;
 
-    /// Begins a capture that any thread may end.
+    /// Begins a capture that any thread may end. The stream is not the default one.
     fn begin(&self, stream: StreamHandle) -> Result<()>;
     /// Called straight after `begin`, for a driver whose graphs need a single first node.
     fn add_root(&self, _stream: StreamHandle) -> Result<()> {
@@ -53,4 +53,18 @@ pub(crate) trait Graphs: Sync {
     }
     /// One thread at a time for each graph.
     fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()>;
+}
+
+/// Runs `body` in the relaxed capture mode, so that it invalidates no other stream's capture.
+pub(crate) fn relaxed<T>(
+    graphs: Option<&dyn Graphs>,
+    body: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let Some(graphs) = graphs else { return body() };
+    let mode = graphs.relax()?;
+    let result = body();
+    let restored = graphs.restore_mode(mode);
+    let value = result?;
+    restored?;
+    Ok(value)
 }

@@ -1,8 +1,10 @@
-//! A driver's opaque handles, each with a type of its own.
+//! A driver's opaque handles, each of which knows its kind and its back end.
 
-use crate::abi::DLDevice;
-use crate::env;
 use std::marker::PhantomData;
+
+/// Names a back end, by the DLPack type of its devices. The default names none.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct BackendId(pub(super) i32);
 
 /// What a handle can name.
 pub(crate) mod kind {
@@ -18,11 +20,18 @@ pub(crate) mod kind {
     pub(crate) enum Kernel {}
     /// One step of a graph that is being captured.
     pub(crate) enum Node {}
+    /// The address of one of the driver's allocations.
+    pub(crate) enum Segment {}
 }
 
-/// A handle of kind `K` that is live for `'a`. The default is NULL.
-#[repr(transparent)]
-pub(crate) struct Handle<'a, K>(usize, PhantomData<&'a K>);
+/// A handle of kind `K` that is live for `'a`.
+///
+/// The default is NULL and has no back end, so no driver accepts it.
+pub(crate) struct Handle<'a, K> {
+    bits: usize,
+    backend: BackendId,
+    _kind: PhantomData<&'a K>,
+}
 
 /// NULL stands for the device's primary context.
 pub(crate) type ContextHandle = Handle<'static, kind::Context>;
@@ -35,38 +44,66 @@ pub(crate) type KernelHandle<'a> = Handle<'a, kind::Kernel>;
 
 impl<K> Handle<'_, K> {
     /// # Safety
-    /// `bits` is a live handle of this kind for as long as the result is given to a driver.
-    pub(crate) unsafe fn new(bits: usize) -> Self {
-        Self(bits, PhantomData)
+    /// `bits` is a live handle of this kind and back end for as long as a driver is given the result.
+    #[inline]
+    pub(crate) unsafe fn new(backend: BackendId, bits: usize) -> Self {
+        Self { bits, backend, _kind: PhantomData }
     }
 
+    pub(crate) fn null(backend: BackendId) -> Self {
+        Self { bits: 0, backend, _kind: PhantomData }
+    }
+
+    /// The same handle, for an owner that the borrow checker cannot follow.
+    ///
+    /// # Safety
+    /// No driver is given the result after the resource is destroyed.
+    pub(crate) unsafe fn unbounded(self) -> Handle<'static, K> {
+        Handle { bits: self.bits, backend: self.backend, _kind: PhantomData }
+    }
+
+    #[inline]
+    pub(crate) fn is_null(self) -> bool {
+        self.bits == 0
+    }
+
+    /// The number that users see. A driver is given `bits_for` instead.
+    #[inline]
     pub(crate) fn bits(self) -> usize {
-        self.0
+        self.bits
+    }
+
+    pub(crate) fn backend(self) -> BackendId {
+        self.backend
+    }
+
+    /// The number to give to that back end's driver.
+    ///
+    /// # Panics
+    /// If the handle is another back end's, which is a bug in Tenon.
+    #[inline]
+    pub(crate) fn bits_for(self, backend: BackendId) -> usize {
+        assert!(self.backend == backend, "a handle was given to another back end's driver");
+        self.bits
+    }
+
+    /// Clears the handle, and gives the place where that back end's driver may write a new one.
+    #[inline]
+    pub(crate) fn as_output_of(&mut self, backend: BackendId) -> *mut usize {
+        *self = Self::null(backend);
+        &raw mut self.bits
     }
 }
 
 impl StreamHandle<'_> {
-    /// This thread's environment stream for a device.
-    ///
-    /// # Safety
-    /// The result is not used after Tenon has returned to the caller that set the stream.
-    #[inline]
-    pub(crate) unsafe fn of_environment(device: DLDevice) -> Self {
-        // SAFETY: `TVMFFIEnvSetStream` requires a stream to be live while it is set.
-        unsafe { Self::new(env::stream::get(device) as usize) }
-    }
+    /// CUDA's second name for the default stream, which DLPack uses for every device.
+    pub(crate) const LEGACY: usize = 1;
+    /// CUDA's name for a default stream of each thread's own.
+    pub(crate) const PER_THREAD: usize = 2;
 
-    /// Lends this thread's environment stream for a device to `work`.
-    #[inline]
-    pub(crate) fn with_environment<T>(device: DLDevice, work: impl FnOnce(StreamHandle) -> T) -> T {
-        // SAFETY: the handle cannot leave `work`.
-        work(unsafe { Self::of_environment(device) })
-    }
-
-    /// `None` for a default stream, which is never captured.
-    pub(crate) fn capturable(self) -> Option<Self> {
-        const LEGACY: usize = 1;
-        (self.0 > LEGACY).then_some(self)
+    /// Whether it is the default stream, under either of its names. That cannot be captured.
+    pub(crate) fn is_default(self) -> bool {
+        self.bits <= Self::LEGACY
     }
 }
 
@@ -81,36 +118,40 @@ impl<K> Copy for Handle<'_, K> {}
 
 impl<K> Default for Handle<'_, K> {
     fn default() -> Self {
-        Self(0, PhantomData)
+        Self::null(BackendId::default())
     }
 }
 
 impl<K> PartialEq for Handle<'_, K> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        self.bits == other.bits && self.backend == other.backend
     }
 }
 
 /// The only owner of a handle: a driver writes one when it creates a resource, and consumes it to
-/// destroy that resource. Dropping it leaks the resource. The default is NULL.
-#[repr(transparent)]
-pub(crate) struct Unique<K>(usize, PhantomData<K>);
+/// destroy that resource. Dropping it leaks the resource.
+pub(crate) struct Unique<K: 'static>(Handle<'static, K>);
 
 impl<K> Unique<K> {
     /// # Safety
-    /// `bits` is a live handle of this kind, which nothing else will destroy.
-    pub(crate) unsafe fn new(bits: usize) -> Self {
-        Self(bits, PhantomData)
+    /// `bits` is a live handle of this kind and back end. Nothing else will use or destroy it.
+    pub(crate) unsafe fn new(backend: BackendId, bits: usize) -> Self {
+        Self(Handle { bits, backend, _kind: PhantomData })
     }
 
     #[inline]
     pub(crate) fn handle(&self) -> Handle<'_, K> {
-        Handle(self.0, PhantomData)
+        self.0
+    }
+
+    /// See [`Handle::as_output_of`].
+    pub(crate) fn as_output_of(&mut self, backend: BackendId) -> *mut usize {
+        self.0.as_output_of(backend)
     }
 }
 
 impl<K> Default for Unique<K> {
     fn default() -> Self {
-        Self(0, PhantomData)
+        Self(Handle::default())
     }
 }

@@ -14,6 +14,7 @@ const ALIGNMENT: usize = 16;
 const PADDING: usize = 64;
 
 const EM_CUDA: u16 = 190;
+/// Relocatable cubins have sections for global and shared memory, which have only a size.
 const CUDA_SECTIONS_WITHOUT_BYTES: [u32; 2] = [0x7000_0007, 0x7000_000a];
 
 const FATBIN: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
@@ -109,50 +110,72 @@ pub(crate) fn check_image(image: &[u8]) -> Result<(), &'static str> {
 
 /// A little-endian number of up to 8 bytes.
 fn number(image: &[u8], offset: u64, size: u64) -> Option<u64> {
-    Some(part(image, offset, size)?.iter().rev().fold(0, |high, &low| high << 8 | u64::from(low)))
+    let bytes = part(image, offset, size)?;
+    let mut word = [0; 8];
+    word[..bytes.len()].copy_from_slice(bytes);
+    Some(u64::from_le_bytes(word))
 }
 
+/// `None` if it reaches past the end. The checks below pass that on.
 fn part(image: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
-    image.get(offset as usize..offset.checked_add(size)? as usize)
+    let end = offset.checked_add(size)?;
+    image.get(offset as usize..end as usize)
 }
 
 fn check_elf(image: &[u8]) -> Option<()> {
+    const PROGRAM_HEADER_SIZE: u64 = 56;
+    const SECTION_HEADER_SIZE: u64 = 64;
     let header = FileHeader64::<LittleEndian>::parse(image).ok()?;
     let endian = header.endian().ok()?;
     // `object` treats a table at offset 0 as absent, but a driver might read it.
-    part(image, header.e_phoff(endian), u64::from(header.e_phnum(endian)) * 56)?;
-    part(image, header.e_shoff(endian), u64::from(header.e_shnum(endian)) * 64)?;
-    let segments = header.program_headers(endian, image).ok()?.iter();
-    let sections = header.section_headers(endian, image).ok()?.iter();
-    // Relocatable cubins have sections for global and shared memory, which have a size and no
-    // bytes.
+    part(image, header.e_phoff(endian), u64::from(header.e_phnum(endian)) * PROGRAM_HEADER_SIZE)?;
+    part(image, header.e_shoff(endian), u64::from(header.e_shnum(endian)) * SECTION_HEADER_SIZE)?;
+    for segment in header.program_headers(endian, image).ok()? {
+        let (offset, size) = segment.file_range(endian);
+        if size > 0 {
+            part(image, offset, size)?;
+        }
+    }
     let is_cuda = header.e_machine(endian) == EM_CUDA;
-    let sections = sections.filter(|section| {
-        !(is_cuda && CUDA_SECTIONS_WITHOUT_BYTES.contains(&section.sh_type(endian)))
-    });
-    let ranges = segments.map(|segment| segment.file_range(endian));
-    let ranges = ranges.chain(sections.filter_map(|section| section.file_range(endian)));
-    ranges
-        .filter(|range| range.1 > 0)
-        .try_for_each(|(offset, size)| part(image, offset, size).map(drop))
+    for section in header.section_headers(endian, image).ok()? {
+        if is_cuda && CUDA_SECTIONS_WITHOUT_BYTES.contains(&section.sh_type(endian)) {
+            continue;
+        }
+        if let Some((offset, size @ 1..)) = section.file_range(endian) {
+            part(image, offset, size)?;
+        }
+    }
+    Some(())
 }
 
 fn check_fatbin(image: &[u8]) -> Option<()> {
-    part(image, number(image, 6, 2)?, number(image, 8, 8)?).map(drop)
+    let header_size = number(image, 6, 2)?;
+    let body_size = number(image, 8, 8)?;
+    part(image, header_size, body_size)?;
+    Some(())
 }
 
+/// After the magic comes a count, and for each entry an offset, a size and the name of its target.
 fn check_bundle(image: &[u8]) -> Option<()> {
-    let mut at = BUNDLE.len() as u64 + 8;
-    for _ in 0..number(image, at - 8, 8)? {
-        part(image, number(image, at, 8)?, number(image, at + 8, 8)?)?;
-        at += 24 + part(image, at + 24, number(image, at + 16, 8)?)?.len() as u64;
+    let count = number(image, BUNDLE.len() as u64, 8)?;
+    let mut entry = BUNDLE.len() as u64 + 8;
+    for _ in 0..count {
+        let offset = number(image, entry, 8)?;
+        let size = number(image, entry + 8, 8)?;
+        let name_size = number(image, entry + 16, 8)?;
+        part(image, offset, size)?;
+        part(image, entry + 24, name_size)?;
+        entry += 24 + name_size;
     }
     Some(())
 }
 
 fn check_compressed_bundle(image: &[u8]) -> Option<()> {
-    let (width, header) = if number(image, 4, 2)? == 2 { (4, 24) } else { (8, 32) };
-    part(image, 0, number(image, 8, width)?.max(header)).map(drop)
+    let version = number(image, 4, 2)?;
+    let (size_width, header_size) = if version == 2 { (4, 24) } else { (8, 32) };
+    let total_size = number(image, 8, size_width)?;
+    part(image, 0, total_size.max(header_size))?;
+    Some(())
 }
 
 fn check_text(image: &[u8]) -> Result<(), &'static str> {

@@ -32,7 +32,7 @@ pub(crate) struct KernelCall<'a> {
 impl<'a> KernelCall<'a> {
     /// # Safety
     /// For each of the kernel's parameters, `values` points at as many initialised bytes as `sizes`
-    /// says. The kernel is sound with them, and is of the same back end as `stream`.
+    /// says. The kernel is sound with them.
     #[inline]
     pub(crate) unsafe fn new(
         kernel: KernelHandle<'a>,
@@ -45,8 +45,18 @@ impl<'a> KernelCall<'a> {
     }
 
     #[inline]
-    pub(crate) fn parts(&self) -> (KernelHandle<'a>, &'a Launch<'a>, StreamHandle<'a>) {
-        (self.kernel, self.launch, self.stream)
+    pub(crate) fn kernel(&self) -> KernelHandle<'a> {
+        self.kernel
+    }
+
+    #[inline]
+    pub(crate) fn launch(&self) -> &'a Launch<'a> {
+        self.launch
+    }
+
+    #[inline]
+    pub(crate) fn stream(&self) -> StreamHandle<'a> {
+        self.stream
     }
 
     /// The address of each argument.
@@ -59,7 +69,7 @@ impl<'a> KernelCall<'a> {
     #[inline]
     pub(crate) fn arguments(&self) -> impl Iterator<Item = &'a [u8]> {
         self.values.iter().zip(self.sizes).map(|(&value, &size)| {
-            // SAFETY: by the contract of `new`.
+            // SAFETY: `new` requires each value to have that many initialised bytes.
             unsafe { std::slice::from_raw_parts(value.cast(), size) }
         })
     }

@@ -1,4 +1,5 @@
 //! Kinds of memory, and the ends of a copy.
+#![forbid(unsafe_code)]
 
 use crate::error::Error;
 
@@ -13,24 +14,8 @@ pub(crate) enum Memory {
 
 pub(crate) enum Allocated {
     At(usize),
+    /// It has the driver's own error.
     OutOfMemory(Error),
-}
-
-/// The address of an allocation that is safe to free, once.
-#[repr(transparent)]
-pub(crate) struct Unused(usize);
-
-impl Unused {
-    /// # Safety
-    /// The result is given only to the allocator that made `address`, with its kind of memory.
-    /// Nothing uses the memory.
-    pub(crate) unsafe fn new(address: usize) -> Self {
-        Self(address)
-    }
-
-    pub(crate) fn address(self) -> usize {
-        self.0
-    }
 }
 
 /// Where one end of a copy is.

@@ -1,8 +1,8 @@
 //! What a back end supplies: a core, and optional parts for graphs and kernels.
 //!
 //! Every method is safe. What a driver must take on trust arrives as a type whose constructor
-//! checks it or is unsafe: `Transfer`, `Fill`, `KernelCall`, `ImageBytes`, `Unused` and the
-//! handles. Those types do not record their back end, so `Context` is what pairs each with its own.
+//! checks it or is unsafe: `Transfer`, `Fill`, `KernelCall`, `ImageBytes` and the handles. Each
+//! handle records its back end, and no other back end's driver is ever given it.
 
 mod handle;
 

@@ -13,30 +13,42 @@ pub(crate) struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     /// # Safety
-    /// Source and target are where `path` says, do not overlap, and last until the copy is done.
-    /// The target is writable. The result is given only to the back end of `stream`.
+    /// The source and the target are where `path` says, as the back end of `stream` sees them. They
+    /// do not overlap, and last until the copy is done. The target is writable.
     #[inline]
     pub(crate) unsafe fn new(plan: &'a Plan, path: CopyPath, stream: StreamHandle<'a>) -> Self {
         Self { plan, path, stream }
     }
 
     #[inline]
-    pub(crate) fn parts(self) -> (&'a Plan, CopyPath, StreamHandle<'a>) {
-        (self.plan, self.path, self.stream)
+    pub(crate) fn plan(self) -> &'a Plan {
+        self.plan
+    }
+
+    #[inline]
+    pub(crate) fn path(self) -> CopyPath {
+        self.path
+    }
+
+    #[inline]
+    pub(crate) fn stream(self) -> StreamHandle<'a> {
+        self.stream
     }
 }
 
 /// A strided fill that is safe to queue on its stream.
 #[derive(Clone, Copy)]
 pub(crate) struct Fill<'a> {
-    target: Transfer<'a>,
+    plan: &'a Plan,
     element: &'a [u8],
+    path: CopyPath,
+    stream: StreamHandle<'a>,
 }
 
 impl<'a> Fill<'a> {
     /// # Safety
-    /// `plan` goes from the target to itself, and `element` has the size of its elements and lies
-    /// outside it. Otherwise as for `Transfer::new`.
+    /// `plan` goes from the target to itself. The target is writable, is where `path` says, and lasts
+    /// until the fill is done. `element` has the size of its elements, and lies outside it.
     #[inline]
     pub(crate) unsafe fn new(
         plan: &'a Plan,
@@ -44,16 +56,26 @@ impl<'a> Fill<'a> {
         path: CopyPath,
         stream: StreamHandle<'a>,
     ) -> Self {
-        Self { target: Transfer { plan, path, stream }, element }
+        Self { plan, element, path, stream }
     }
 
     #[inline]
-    pub(crate) fn parts(self) -> (&'a Plan, CopyPath, StreamHandle<'a>) {
-        self.target.parts()
+    pub(crate) fn plan(self) -> &'a Plan {
+        self.plan
     }
 
     #[inline]
     pub(crate) fn element(self) -> &'a [u8] {
         self.element
+    }
+
+    #[inline]
+    pub(crate) fn path(self) -> CopyPath {
+        self.path
+    }
+
+    #[inline]
+    pub(crate) fn stream(self) -> StreamHandle<'a> {
+        self.stream
     }
 }

@@ -4,7 +4,7 @@ use super::parameters::{self, Parameter};
 use crate::device::device::Device;
 use crate::device::hal::{ImageBytes, KernelHandle, Kernels, LoadedImage};
 use crate::device::registry::Named;
-use crate::device::resource::{Owned, Reservation};
+use crate::device::resource::Owned;
 use crate::device_code::{self, KernelInfo};
 use crate::error::{Error, Lossy, Result, bounded};
 use crate::object::{Obj, Ref};
@@ -56,8 +56,7 @@ impl Image {
                 Named(device.id)
             ))
         })?;
-        let reservation = Reservation::new(context)?;
-        let module = context.run_relaxed(|| Ok(reservation.own(api.load_image(bytes)?)))?;
+        let module = context.run_relaxed(|| Ok(Owned::new(context, api.load_image(bytes)?)))?;
         Ok(Ref::new(Self {
             device,
             api,
@@ -141,7 +140,7 @@ impl Obj<Image> {
         Ok(Ref::new(Kernel {
             image: self.to_owned(),
             // SAFETY: the handle lasts as long as the image, which the kernel keeps.
-            handle: unsafe { KernelHandle::new(handle.bits()) },
+            handle: unsafe { handle.unbounded() },
             name: name.to_vec(),
             parameters,
             sizes,

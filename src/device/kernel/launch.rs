@@ -4,7 +4,8 @@ use super::image::Kernel;
 use super::parameters::Packed;
 use crate::abi::DLTensor;
 use crate::device::context::Context;
-use crate::device::hal::{KernelCall, Launch, StreamHandle};
+use crate::device::hal::{KernelCall, Launch};
+use crate::device::native::NativeStream;
 use crate::device::stream::Stream;
 use crate::device::submit::Use;
 use crate::error::{Error, Lossy, Result};
@@ -78,18 +79,17 @@ impl Kernel {
         launch: &Launch,
         values: &[*const c_void],
     ) -> Result<()> {
-        let device = self.image.device;
-        StreamHandle::with_environment(device.id, |stream| {
+        self.image.device.with_environment_stream(|NativeStream { context, handle }| {
             // SAFETY: each value has its declared size and suits the kernel, as this function
             // requires.
-            let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, stream) };
-            self.queue(&device.context, &call)
+            let call = unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, handle) };
+            self.queue(&context, &call)
         })
     }
 
     #[inline(always)]
     fn queue(&self, context: &Context, call: &KernelCall) -> Result<()> {
-        let (_, launch, _) = call.parts();
+        let launch = call.launch();
         if launch.block.contains(&0) {
             let block = launch.block;
             return Err(Error::value(format!(

@@ -5,8 +5,8 @@ use super::Ascend;
 use super::errors::{OUT_OF_MEMORY, UNANSWERED, UNSUPPORTED};
 use super::kernels::MOST_BLOCKS;
 use super::sys::*;
-use crate::device::backends::loader::read;
 use crate::device::backends::pieces;
+use crate::device::backends::status::read;
 use crate::device::hal::*;
 use crate::error::{Error, Result};
 use std::ffi::c_int;
@@ -93,21 +93,23 @@ impl Backend for Ascend {
         }
         api.aclrtDeviceEnablePeerAccess(peer, 0)?;
         let entered = self.switch_to(peer, ContextHandle::default())?;
-        let enabled = api.aclrtDeviceEnablePeerAccess(device, 0).map_err(Error::from);
-        enabled.and(self.switch_back(entered.context))?;
+        let enabled = api.aclrtDeviceEnablePeerAccess(device, 0);
+        let restored = self.switch_back(entered.context);
+        enabled?;
+        restored?;
         self.are_peers(device, peer).store(true, Ordering::Release);
         Ok(true)
     }
 
     /// A chip has HBM or DDR, and reports a total of 0 for the other.
     fn free_memory(&self) -> Result<usize> {
-        let info = |kind| {
-            read(|[free, total]: &mut [usize; 2]| self.core.aclrtGetMemInfo(kind, free, total))
-        };
-        match info(ACL_HBM_MEM)? {
-            [_, 0] => Ok(info(ACL_DDR_MEM)?[0]),
-            [free, _] => Ok(free),
+        let mut free = 0;
+        let mut total = 0;
+        self.core.aclrtGetMemInfo(ACL_HBM_MEM, &mut free, &mut total)?;
+        if total == 0 {
+            self.core.aclrtGetMemInfo(ACL_DDR_MEM, &mut free, &mut total)?;
         }
+        Ok(free)
     }
 
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated> {
@@ -126,10 +128,10 @@ impl Backend for Ascend {
         }
     }
 
-    fn free(&self, memory: Memory, address: Unused) -> Result<()> {
+    fn free(&self, memory: Memory, segment: Unique<kind::Segment>) -> Result<()> {
         Ok(match memory {
-            Memory::Pinned => self.core.aclrtFreeHost(address),
-            Memory::Device | Memory::Managed => self.core.aclrtFree(address),
+            Memory::Pinned => self.core.aclrtFreeHost(segment),
+            Memory::Device | Memory::Managed => self.core.aclrtFree(segment),
         }?)
     }
 
@@ -148,7 +150,7 @@ impl Backend for Ascend {
 
     fn fill(&self, fill: Fill) -> Result<()> {
         // Host memory gets here only in a capture. ACL has no asynchronous host-to-host copy.
-        if fill.parts().1.to == Side::Host {
+        if fill.path().to == Side::Host {
             return Err(Error::value("a capture cannot record a fill of host memory on Ascend"));
         }
         pieces::fill(self, fill)
@@ -163,8 +165,10 @@ impl Backend for Ascend {
     fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
         // DLPack's numbers for CUDA's special streams, which ACL would follow as pointers.
         let stream = match stream.bits() {
-            1 => StreamHandle::default(),
-            2 => return Err(Error::value("Ascend has no per-thread stream (handle 2)")),
+            StreamHandle::LEGACY => Handle::null(stream.backend()),
+            StreamHandle::PER_THREAD => {
+                return Err(Error::value("Ascend has no per-thread stream (handle 2)"));
+            }
             _ => stream,
         };
         Ok(Adopted { stream, context: self.context_of(device, stream)? })
@@ -205,7 +209,8 @@ impl Backend for Ascend {
         if !(self.is_event_done(end)? && self.is_event_done(start)?) {
             return Ok(None);
         }
-        read(|out| self.core.aclrtEventElapsedTime(out, start, end)).map(|time| Some(time.into()))
+        let milliseconds = read(|out| self.core.aclrtEventElapsedTime(out, start, end))?;
+        Ok(Some(milliseconds.into()))
     }
 
     fn destroy(&self, resource: Resource) -> Result<()> {

@@ -1,19 +1,21 @@
 //! Captures work as ACL's models, which need no step to become executable.
 #![forbid(unsafe_code)]
 
-use super::Ascend;
 use super::errors::{Messages, UNSUPPORTED};
 use super::sys::*;
-use crate::device::backends::loader::read;
+use crate::device::backends::status::read;
 use crate::device::hal::{CaptureStatus, Ended, GraphHandle, Graphs, StreamHandle};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 impl Captures {
     /// ACL exports these functions for every chip. One with no graphs refuses each call of them.
     pub(super) fn is_supported(&self, messages: &Messages) -> Result<bool> {
         let mut mode = ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
         match self.aclmdlRICaptureThreadExchangeMode(&mut mode) {
-            Ok(()) => self.restore_mode(mode).map(|()| true),
+            Ok(()) => {
+                self.restore_mode(mode)?;
+                Ok(true)
+            }
             // This thread may have no context yet, which says nothing against the chip.
             Err(failure) if failure.code == ACL_ERROR_RT_CONTEXT_NULL => {
                 messages.clear();
@@ -21,17 +23,6 @@ impl Captures {
             }
             refused => messages.succeeded(refused, &UNSUPPORTED),
         }
-    }
-}
-
-impl Ascend {
-    /// Makes a call that waits or queries, which a capture elsewhere would otherwise forbid.
-    pub(super) fn relaxed<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(captures) = &self.captures else { return call() };
-        let mode = captures.relax()?;
-        let outcome = call();
-        let restored = captures.restore_mode(mode);
-        outcome.and_then(|value| restored.map(|()| value))
     }
 }
 
@@ -48,7 +39,7 @@ impl Graphs for Captures {
 
     fn status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
         // The default stream cannot be captured, and has no order with any other.
-        if stream.bits() == 0 {
+        if stream.is_null() {
             return Ok(CaptureStatus::None);
         }
         Ok(match read(|out| self.aclmdlRICaptureGetInfo(stream, out, &mut 0))? {
@@ -59,15 +50,10 @@ impl Graphs for Captures {
     }
 
     fn breaks_captures(&self, stream: StreamHandle) -> bool {
-        stream.bits() == 0
+        stream.is_null()
     }
 
     fn begin(&self, stream: StreamHandle) -> Result<()> {
-        if stream.bits() == 0 {
-            return Err(Error::runtime(
-                "the default stream cannot be captured; use another stream",
-            ));
-        }
         Ok(self.aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_RELAXED)?)
     }
 
@@ -77,7 +63,8 @@ impl Graphs for Captures {
             if wants_graph {
                 return Ok(Some(model));
             }
-            self.aclmdlRIDestroy(model).map(|()| None).map_err(Error::from)
+            self.aclmdlRIDestroy(model)?;
+            Ok(None)
         });
         Ended { graph, is_lost: false }
     }

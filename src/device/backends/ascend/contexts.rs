@@ -7,8 +7,8 @@
 
 use super::Ascend;
 use super::sys::*;
-use crate::device::backends::loader::read;
-use crate::device::hal::{ContextHandle, Entered, StreamHandle};
+use crate::device::backends::status::read;
+use crate::device::hal::{Backend, ContextHandle, Entered, StreamHandle, relaxed};
 use crate::error::Result;
 use crate::os;
 use std::cell::Cell;
@@ -49,7 +49,7 @@ impl Ascend {
             Some(wanted) if wanted != before => self.core.aclrtSetCurrentContext(wanted)?,
             Some(_) => return Ok(Entered { has_switched: false, context: before, device: 0 }),
         }
-        if before.bits() != 0 && REPLACED.get().is_none() {
+        if !before.is_null() && REPLACED.get().is_none() {
             REPLACED.set(Some(before));
         }
         Ok(Entered { has_switched: true, context: before, device: 0 })
@@ -60,9 +60,12 @@ impl Ascend {
     #[cold]
     fn open_device(&self, device: i32, before: ContextHandle) -> Result<()> {
         os::uncancellable(|| self.core.aclrtSetDevice(device))?;
-        let made = read(|out| self.core.aclrtGetCurrentContext(out)).inspect_err(|_| {
+        let mut made = ContextHandle::default();
+        if let Err(failure) = self.core.aclrtGetCurrentContext(&mut made) {
+            let error = failure.into();
             let _ = self.switch_back(before);
-        })?;
+            return Err(error);
+        }
         self.contexts[device as usize].get_or_init(|| made);
         Ok(())
     }
@@ -74,7 +77,7 @@ impl Ascend {
             forget_replaced();
         }
         // If the query fails, set the context anyway.
-        if before.bits() != 0 && self.current_context().ok() != Some(before) {
+        if !before.is_null() && self.current_context().ok() != Some(before) {
             self.core.aclrtSetCurrentContext(before)?;
         }
         Ok(())
@@ -90,17 +93,18 @@ impl Ascend {
         if !self.messages.succeeded(self.core.aclrtSetCurrentContext(context), &DESTROYED)? {
             return Ok(None);
         }
-        let outcome = work();
+        let result = work();
         let restored = self.switch_back(before);
-        outcome.and_then(|value| restored.map(|()| Some(value)))
+        let value = result?;
+        restored?;
+        Ok(Some(value))
     }
 
     /// The context of a stream that the host hands over, or NULL for the default one. ACL cannot
     /// say, so the only other that is tried is the one that the host had current.
     pub(super) fn context_of(&self, device: i32, stream: StreamHandle) -> Result<ContextHandle> {
         let is_default = |context| self.contexts.iter().any(|known| known.get() == Some(&context));
-        let candidate =
-            REPLACED.get().filter(|&context| stream.bits() != 0 && !is_default(context));
+        let candidate = REPLACED.get().filter(|&context| !stream.is_null() && !is_default(context));
         let Some(context) = candidate else { return Ok(ContextHandle::default()) };
         let owns_stream =
             || Ok(read(|out| self.core.aclrtGetDevice(out))? == device && self.accepts(stream)?);
@@ -127,7 +131,7 @@ impl Ascend {
                 return Ok(true);
             }
         }
-        self.relaxed(|| is_ours(self.core.aclrtStreamQuery(stream, &mut 0)))
+        relaxed(self.graphs(), || is_ours(self.core.aclrtStreamQuery(stream, &mut 0)))
     }
 
     /// `aclrtSynchronizeDevice` waits only for the current context, so this repeats it under each
@@ -144,7 +148,7 @@ impl Ascend {
         let current = self.current_context()?;
         for (owner, context) in others {
             if owner == device && context != current && self.under(context, wait)?.is_none() {
-                self.host_contexts.lock().retain(|known| known.1 != context);
+                self.host_contexts.lock().retain(|&(_, known)| known != context);
             }
         }
         Ok(())

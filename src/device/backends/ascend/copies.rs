@@ -5,7 +5,7 @@ use super::Ascend;
 use super::errors::UNSUPPORTED;
 use super::sys::*;
 use crate::device::backends::pieces::{self, CopyEngine, Memset, RowLimits, Rows, Run};
-use crate::device::hal::{CopyPath, CopyPolicy, Side, Transfer};
+use crate::device::hal::{Backend, CopyPath, CopyPolicy, Side, Transfer, relaxed};
 use crate::error::Result;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -19,7 +19,7 @@ impl Ascend {
 
     /// Implements `Backend::copy`.
     pub(super) fn try_copy(&self, transfer: Transfer, policy: CopyPolicy) -> Result<bool> {
-        let (_, path, _) = transfer.parts();
+        let path = transfer.path();
         let host_ends = [path.from, path.to].iter().filter(|&&side| side == Side::Host).count();
         let lacks_peer_access =
             path.peers().is_some_and(|(a, b)| !self.are_peers(a, b).load(Ordering::Acquire));
@@ -28,7 +28,7 @@ impl Ascend {
         }
         let copy = || pieces::copy(self, transfer, policy);
         // A pageable copy synchronizes its stream.
-        if host_ends == 1 && !path.is_captured { self.relaxed(copy) } else { copy() }
+        if host_ends == 1 && !path.is_captured { relaxed(self.graphs(), copy) } else { copy() }
     }
 }
 

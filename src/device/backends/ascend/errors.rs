@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::sys::*;
-use crate::device::backends::loader::{Errors, Status, succeeded};
+use crate::device::backends::status::{Errors, Status, succeeded};
 use crate::error::Result;
 use std::ffi::c_int;
 
@@ -32,7 +32,7 @@ impl Messages {
         self.take();
     }
 
-    /// As `loader::succeeded`, and clears the text of an expected status.
+    /// As `status::succeeded`, and clears the text of an expected status.
     #[inline]
     pub(super) fn succeeded(&self, status: Status, answers: &[c_int]) -> Result<bool> {
         let has_succeeded = succeeded(status, answers)?;

@@ -5,7 +5,7 @@ use super::arguments::{PackedCall, Placement};
 use super::binary;
 use super::errors::{Messages, UNANSWERED};
 use super::sys::*;
-use crate::device::backends::loader::{Status, read};
+use crate::device::backends::status::{Status, read};
 use crate::device::hal::*;
 use crate::error::{Error, Result};
 use crate::sync::Mutex;
@@ -115,8 +115,8 @@ impl Kernels for Launcher {
     }
 
     fn launch(&self, call: &KernelCall) -> Result<()> {
-        let (kernel, launch, _) = call.parts();
-        let blocks = blocks(launch)?;
-        self.binaries.launch(&mut PackedCall::new(call, || self.table(kernel))?, blocks)
+        let blocks = blocks(call.launch())?;
+        let mut packed = PackedCall::new(call, || self.table(call.kernel()))?;
+        self.binaries.launch(&mut packed, blocks)
     }
 }

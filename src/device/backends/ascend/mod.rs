@@ -1,4 +1,4 @@
-//! Huawei's Ascend NPUs, through ACL. It has run only on the simulator in tools/simulators.
+//! Huawei's Ascend NPUs, through ACL.
 
 mod arguments;
 mod chip;
@@ -16,10 +16,11 @@ mod kernels;
 
 mod backend;
 
-use super::loader::{DriverFile, read};
+use super::loader::{self, DriverFile, Search};
+use super::status::read;
 use crate::abi::DLDeviceType::{kDLAscend, kDLCPU, kDLExtDev};
-use crate::device::hal::{Alias, Backend, Capabilities, ContextHandle, Family, Memory, Unusable};
-use crate::error::{Error, Lossy, Result};
+use crate::device::hal::{Alias, Capabilities, ContextHandle, Family, Memory};
+use crate::error::{Error, Result};
 use crate::sync::{Mutex, OnceCell};
 use errors::Messages;
 use kernels::Launcher;
@@ -37,7 +38,7 @@ pub(super) const FAMILY: Family = Family {
         block_padding: 63,
         ..Capabilities::ACCELERATOR
     },
-    start,
+    start: |id| loader::start(id, &SEARCH, Ascend::start),
 };
 
 struct Ascend {
@@ -62,16 +63,8 @@ struct Ascend {
     description: String,
 }
 
-fn start() -> Result<Box<dyn Backend>, Unusable> {
-    let unusable = |why: Error, file| Unusable { why: Lossy(why.message()).to_string(), file };
-    let file = DriverFile::open("TENON_ASCEND_LIBRARY", search::candidates)
-        .map_err(|why| unusable(why, None))?;
-    let path = file.path_of("aclInit");
-    match Ascend::start(file, path.as_deref().unwrap_or_default()) {
-        Ok(ascend) => Ok(Box::new(ascend)),
-        Err(why) => Err(unusable(why, path)),
-    }
-}
+const SEARCH: Search =
+    Search { variable: "TENON_ASCEND_LIBRARY", candidates: search::candidates, symbol: "aclInit" };
 
 impl Ascend {
     /// Binds every required symbol before calling any. ACL is never finalized, since that would end

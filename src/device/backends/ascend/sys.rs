@@ -2,8 +2,10 @@
 //! ctests/gpu/ascend/check_headers.py checks each against Huawei's headers.
 
 use super::arguments::PackedCall;
-use crate::device::backends::loader::{CText, DriverFile, Status, driver_table, read, text_at};
+use crate::device::backends::loader::{DriverFile, text_at};
 use crate::device::backends::pieces::{Memset, Rows, Run};
+use crate::device::backends::status::{Status, read};
+use crate::device::backends::table::{CText, Plain, driver_table};
 use crate::device::hal::*;
 use crate::error::Result;
 use std::ffi::{c_char, c_int, c_void};
@@ -53,8 +55,8 @@ driver_table! {
     safe fn aclrtQueryEventStatus(event: EventHandle, status: &mut c_int);
     safe fn aclrtEventElapsedTime(milliseconds: &mut f32, start: EventHandle, end: EventHandle);
     unsafe fn aclInit(configuration: *const c_char);
-    safe fn aclrtFree(address: Unused);
-    safe fn aclrtFreeHost(address: Unused);
+    safe fn aclrtFree(segment: Unique<kind::Segment>);
+    safe fn aclrtFreeHost(segment: Unique<kind::Segment>);
     unsafe fn aclrtMemcpyAsync(
         to: Address, room: usize, from: Address, bytes: usize, kind: c_int, stream: StreamHandle
     );
@@ -191,7 +193,9 @@ impl Binaries {
 
     #[inline]
     pub(super) fn launch(&self, packed: &mut PackedCall, blocks: u32) -> Result<()> {
-        let ((kernel, _, stream), (buffer, bytes)) = (packed.call().parts(), packed.buffer());
+        let kernel = packed.call().kernel();
+        let stream = packed.call().stream();
+        let (buffer, bytes) = packed.buffer();
         // SAFETY: the buffer has a `KernelCall`'s arguments, and ACL copies it before it returns.
         Ok(unsafe {
             self.aclrtLaunchKernelWithHostArgs(
@@ -248,6 +252,9 @@ struct aclrtBinaryLoadOptions {
     options: *const aclrtBinaryLoadOption,
     numOpt: usize,
 }
+
+impl Plain for Null {}
+impl Plain for aclrtPtrAttributes {}
 
 const _: () = assert!(size_of::<aclrtBinaryLoadOption>() == 20);
 const _: () = assert!(offset_of!(aclrtBinaryLoadOption, value) == 4);

@@ -16,12 +16,13 @@ pub(super) const FAMILY: Family = Family {
     memories: &[(Memory::Device, CPU)],
     alias: None,
     capabilities: Capabilities { is_cpu: true, ..Capabilities::ACCELERATOR },
-    start: || Ok(Box::new(Cpu { started: Instant::now() })),
+    start: |id| Ok(Box::new(Cpu { id, started: Instant::now() })),
 };
 
 const ALIGNMENT: usize = 64;
 
 struct Cpu {
+    id: BackendId,
     started: Instant,
 }
 
@@ -29,14 +30,18 @@ struct Cpu {
 /// only gives it a distinct address. Relaxed: a time guards no other data.
 type Stamp = AtomicU64;
 
-fn new_stamp<K>() -> Result<Unique<K>> {
-    // SAFETY: the box lives until `destroy`.
-    Ok(unsafe { Unique::new(Box::into_raw(Box::<Stamp>::default()) as usize) })
-}
+impl Cpu {
+    fn new_stamp<K>(&self) -> Unique<K> {
+        let stamp = Box::into_raw(Box::<Stamp>::default());
+        // SAFETY: the box lives until `destroy`.
+        unsafe { Unique::new(self.id, stamp as usize) }
+    }
 
-fn stamp<'a>(event: EventHandle<'a>) -> &'a Stamp {
-    // SAFETY: `new_stamp` made every event of this back end.
-    unsafe { (event.bits() as *const Stamp).as_ref() }.expect("an event is not NULL")
+    fn stamp<'a>(&self, event: EventHandle<'a>) -> &'a Stamp {
+        let stamp = event.bits_for(self.id) as *const Stamp;
+        // SAFETY: `new_stamp` made every event of this back end, and this one is live for `'a`.
+        unsafe { stamp.as_ref() }.expect("an event is not NULL")
+    }
 }
 
 /// Memory that is not cleared, with the owner that frees it.
@@ -103,15 +108,20 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, _: Memory, bytes: usize) -> Result<Allocated> {
-        Ok(allocate(bytes).map_or_else(Allocated::OutOfMemory, |(address, owner)| {
-            std::mem::forget(owner);
-            Allocated::At(address)
-        }))
+        match allocate(bytes) {
+            Ok((address, owner)) => {
+                // `free` takes the owner's place.
+                std::mem::forget(owner);
+                Ok(Allocated::At(address))
+            }
+            Err(error) => Ok(Allocated::OutOfMemory(error)),
+        }
     }
 
-    fn free(&self, _: Memory, address: Unused) -> Result<()> {
-        // SAFETY: `allocate` gave the address, and nothing uses it.
-        unsafe { malloc::free(address.address() as *mut c_void) };
+    fn free(&self, _: Memory, segment: Unique<kind::Segment>) -> Result<()> {
+        let address = segment.handle().bits_for(self.id);
+        // SAFETY: `allocate` made every segment of this back end, and nothing else uses this one.
+        unsafe { malloc::free(address as *mut c_void) };
         Ok(())
     }
 
@@ -120,19 +130,21 @@ impl Backend for Cpu {
     }
 
     fn copy(&self, transfer: Transfer, _: CopyPolicy) -> Result<bool> {
+        assert!(transfer.stream().backend() == self.id);
         // SAFETY: a `Transfer` for this back end is between disjoint parts of the host's memory.
-        unsafe { host_copy::copy(transfer.parts().0) };
+        unsafe { host_copy::copy(transfer.plan()) };
         Ok(true)
     }
 
     fn fill(&self, fill: Fill) -> Result<()> {
+        assert!(fill.stream().backend() == self.id);
         // SAFETY: a `Fill` for this back end is of the host's memory, and its element lies outside.
-        unsafe { host_copy::fill(fill.parts().0, fill.element()) };
+        unsafe { host_copy::fill(fill.plan(), fill.element()) };
         Ok(())
     }
 
     fn create_stream(&self, _: i32) -> Result<Unique<kind::Stream>> {
-        new_stamp()
+        Ok(self.new_stamp())
     }
 
     fn adopt_stream<'a>(&self, _: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
@@ -148,11 +160,12 @@ impl Backend for Cpu {
     }
 
     fn create_event(&self, _: bool) -> Result<Unique<kind::Event>> {
-        new_stamp()
+        Ok(self.new_stamp())
     }
 
     fn record_event(&self, event: EventHandle, _: StreamHandle) -> Result<()> {
-        stamp(event).store(self.started.elapsed().as_nanos() as u64, Ordering::Relaxed);
+        let now = self.started.elapsed().as_nanos() as u64;
+        self.stamp(event).store(now, Ordering::Relaxed);
         Ok(())
     }
 
@@ -169,18 +182,19 @@ impl Backend for Cpu {
     }
 
     fn elapsed(&self, start: EventHandle, end: EventHandle) -> Result<Option<f64>> {
-        let [start, end] = [start, end].map(|event| stamp(event).load(Ordering::Relaxed) as i64);
+        let start = self.stamp(start).load(Ordering::Relaxed) as i64;
+        let end = self.stamp(end).load(Ordering::Relaxed) as i64;
         Ok(Some((end - start) as f64 / 1e6))
     }
 
     fn destroy(&self, resource: Resource) -> Result<()> {
         let stamp = match resource {
-            Resource::Stream(stream) => stream.handle().bits(),
-            Resource::Event(event) => event.handle().bits(),
+            Resource::Stream(stream) => stream.handle().bits_for(self.id),
+            Resource::Event(event) => event.handle().bits_for(self.id),
             Resource::Graph(_) | Resource::Image(_) => return Ok(()),
         };
-        // SAFETY: `new_stamp` made every handle of this back end but NULL, and this one was unique.
-        drop((stamp != 0).then(|| unsafe { Box::from_raw(stamp as *mut Stamp) }));
+        // SAFETY: `new_stamp` made every `Unique` stream and event of this back end.
+        drop(unsafe { Box::from_raw(stamp as *mut Stamp) });
         Ok(())
     }
 }

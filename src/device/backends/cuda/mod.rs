@@ -5,9 +5,10 @@ mod sys;
 use super::cuda_like::{self, Names, PriorityNames, UploadNames, Vendor, code};
 use super::loader::*;
 use super::pieces::{Rows, Run};
+use super::status::*;
 use crate::abi::device_type::{CUDA, CUDA_HOST, CUDA_MANAGED};
 use crate::device::hal::*;
-use crate::error::{Result, TryPush};
+use crate::error::Result;
 use crate::sync::OnceCell;
 use std::ffi::c_int;
 use sys::*;
@@ -33,43 +34,74 @@ struct Cuda {
     parameters: Option<Parameters>,
     attributed: Option<Attributed>,
     tensor_maps: Option<TensorMaps>,
-    /// The driver's number for each device, and its primary context once that is retained.
-    devices: Vec<(c_int, OnceCell<Context>)>,
+    devices: Vec<CudaDevice>,
     retaining: std::sync::Mutex<()>,
+}
+
+struct CudaDevice {
+    /// The driver's `CUdevice`.
+    number: c_int,
+    /// Retained on first use, and never released: the last release would free all its memory.
+    primary_context: OnceCell<Context>,
 }
 
 impl Cuda {
     #[inline]
     fn context(&self, device: i32) -> Result<Context> {
-        let (number, context) = &self.devices[device as usize];
-        context.get().map_or_else(|| self.retain(*number, context), |&context| Ok(context))
+        let device = &self.devices[device as usize];
+        match device.primary_context.get() {
+            Some(&context) => Ok(context),
+            None => self.retain(device),
+        }
     }
 
-    /// On a 12.x driver, `cuStreamGetCtx` refuses a green context's stream.
-    fn stream_context(&self, stream: StreamHandle) -> Result<Context> {
-        let mut context = Context::default();
-        let api = match (self.api.cuStreamGetCtx(stream, &mut context), &self.green) {
-            (Err(failure), Some(api)) if failure.code == NOT_SUPPORTED => api,
-            (status, _) => return Ok(status.map(|()| context)?),
-        };
-        let mut green = Handle::default();
-        let context = read(|out| api.cuStreamGetCtx_v2(stream, out, &mut green))?;
-        if green.bits() == 0 { Ok(context) } else { read(|out| api.cuCtxFromGreenCtx(out, green)) }
-    }
-
-    /// Never released: the last release would reset the context, and with it all memory.
     #[cold]
-    fn retain(&self, number: c_int, slot: &OnceCell<Context>) -> Result<Context> {
+    fn retain(&self, device: &CudaDevice) -> Result<Context> {
         let _retaining = crate::sync::lock(&self.retaining);
-        if let Some(&context) = slot.get() {
+        if let Some(&context) = device.primary_context.get() {
             return Ok(context);
         }
-        let context = read(|out| self.api.cuDevicePrimaryCtxRetain(out, number))?;
-        Ok(*slot.get_or_init(|| context))
+        let context = read(|out| self.api.cuDevicePrimaryCtxRetain(out, device.number))?;
+        Ok(*device.primary_context.get_or_init(|| context))
+    }
+
+    #[inline]
+    fn current_context(&self) -> Result<Context> {
+        read(|out| self.api.cuCtxGetCurrent(out))
+    }
+
+    fn stream_context(&self, stream: StreamHandle) -> Result<Context> {
+        let mut context = Context::default();
+        let Err(failure) = self.api.cuStreamGetCtx(stream, &mut context) else {
+            return Ok(context);
+        };
+        // On a 12.x driver, that refuses a green context's stream.
+        let Some(api) = self.green.as_ref().filter(|_| failure.code == NOT_SUPPORTED) else {
+            return Err(failure.into());
+        };
+        let mut green = Handle::default();
+        api.cuStreamGetCtx_v2(stream, &mut context, &mut green)?;
+        if green.is_null() { Ok(context) } else { read(|out| api.cuCtxFromGreenCtx(out, green)) }
+    }
+
+    /// Undoes a push. If that fails and changes nothing, it tries once more.
+    fn pop_context(&self, before: Context) -> Result<()> {
+        let pop = || self.api.cuCtxPopCurrent_v2(&mut Context::default());
+        let result = pop();
+        if result.is_err() && self.current_context().is_ok_and(|now| now != before) {
+            let _ = pop();
+        }
+        Ok(result?)
     }
 }
 
 impl Vendor for Cuda {
+    /// A bare `libcuda.so` is often the toolkit's link stub, so it is not tried.
+    const SEARCH: Search = Search {
+        variable: "TENON_CUDA_LIBRARY",
+        candidates: || vec!["libcuda.so.1".into()],
+        symbol: "cuInit",
+    };
     const OLDEST_VERSION: c_int = 12000;
     const BAD_PITCH: &[c_int] = &[code::INVALID_VALUE];
     const HAS_FRAGILE_NULL_STREAM: bool = false;
@@ -77,11 +109,6 @@ impl Vendor for Cuda {
     const UPLOAD_NAMES: UploadNames = UploadNames { graph_upload: "cuGraphUpload" };
     const PRIORITY_NAMES: PriorityNames =
         PriorityNames { stream_create: "cuStreamCreateWithPriority" };
-
-    /// A bare `libcuda.so` is often the toolkit's link stub, so it is not tried.
-    fn open() -> Result<DriverFile> {
-        DriverFile::open("TENON_CUDA_LIBRARY", || ["libcuda.so.1"])
-    }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
         static ERRORS: OnceCell<CudaErrors> = OnceCell::new();
@@ -108,7 +135,8 @@ impl Vendor for Cuda {
     }
 
     fn set_devices(&mut self, devices: &[c_int]) {
-        self.devices = devices.iter().map(|&number| (number, OnceCell::new())).collect();
+        let device = |&number| CudaDevice { number, primary_context: OnceCell::new() };
+        self.devices = devices.iter().map(device).collect();
     }
 
     fn split_version(version: c_int) -> (c_int, c_int) {
@@ -126,11 +154,11 @@ impl Vendor for Cuda {
 
     /// With no context it is 0, as for the CUDA runtime.
     fn current_device(&self) -> Result<i32> {
-        if read(|out| self.api.cuCtxGetCurrent(out))?.bits() == 0 {
+        if self.current_context()?.is_null() {
             return Ok(0);
         }
         let number = read(|out| self.api.cuCtxGetDevice(out))?;
-        Ok(self.devices.iter().position(|device| device.0 == number).unwrap_or(0) as i32)
+        Ok(self.devices.iter().position(|device| device.number == number).unwrap_or(0) as i32)
     }
 
     fn set_current_device(&self, device: i32) -> Result<()> {
@@ -139,8 +167,8 @@ impl Vendor for Cuda {
 
     #[inline(always)]
     fn enter(&self, device: i32, context: Context) -> Result<Entered> {
-        let context = if context.bits() == 0 { self.context(device)? } else { context };
-        let before = read(|out| self.api.cuCtxGetCurrent(out))?;
+        let context = if context.is_null() { self.context(device)? } else { context };
+        let before = self.current_context()?;
         if before != context {
             self.api.cuCtxPushCurrent_v2(context)?;
         }
@@ -149,20 +177,17 @@ impl Vendor for Cuda {
 
     #[inline]
     fn leave(&self, entered: &Entered) -> Result<()> {
-        let current = || read(|out| self.api.cuCtxGetCurrent(out));
+        let before = entered.context;
         if entered.has_switched {
-            let pop = || read(|out| self.api.cuCtxPopCurrent_v2(out)).map(drop);
-            return pop().inspect_err(|_| {
-                if current().is_ok_and(|now| now != entered.context) {
-                    let _ = pop();
-                }
-            });
+            return self.pop_context(before);
         }
-        let now = current();
-        if !now.as_ref().is_ok_and(|&now| now == entered.context) {
-            self.api.cuCtxSetCurrent(entered.context)?;
+        // A kernel may have changed it. If the query fails, it is set anyway.
+        let now = self.current_context();
+        if !now.as_ref().is_ok_and(|&now| now == before) {
+            self.api.cuCtxSetCurrent(before)?;
         }
-        now.map(drop)
+        now?;
+        Ok(())
     }
 
     /// A green context's stream has a context of its own, on the same device.
@@ -174,17 +199,19 @@ impl Vendor for Cuda {
         let entered = self.enter(device, context)?;
         let number = read(|out| self.api.cuCtxGetDevice(out));
         self.leave(&entered)?;
-        Ok((number? == self.devices[device as usize].0).then_some(context))
+        Ok((number? == self.devices[device as usize].number).then_some(context))
     }
 
     fn enable_peer_access(&self, device: i32, peer: i32) -> Result<bool> {
         let Some(api) = &self.peers else { return Ok(false) };
-        let [ours, theirs] = [device, peer].map(|id| self.devices[id as usize].0);
+        let ours = self.devices[device as usize].number;
+        let theirs = self.devices[peer as usize].number;
         if read(|out| api.cuDeviceCanAccessPeer(out, ours, theirs))? == 0 {
             return Ok(false);
         }
         let status = api.cuCtxEnablePeerAccess(self.context(peer)?, 0);
-        succeeded(status, &[code::PEER_ALREADY_ENABLED]).map(|_| true)
+        succeeded(status, &[code::PEER_ALREADY_ENABLED])?;
+        Ok(true)
     }
 
     fn allocate_managed(&self, out: &mut usize, bytes: usize) -> Result<Status> {
@@ -197,8 +224,10 @@ impl Vendor for Cuda {
     }
 
     fn device_of(&self, address: usize) -> Result<Option<i32>> {
-        let is_known = self.api.memory_type(address)? != 0;
-        is_known.then(|| self.api.device_ordinal(address)).transpose()
+        if self.api.memory_type(address)? == 0 {
+            return Ok(None);
+        }
+        self.api.device_ordinal(address).map(Some)
     }
 
     fn copy(&self, run: &Run) -> Result<()> {
@@ -221,15 +250,15 @@ impl Vendor for Cuda {
     fn parameter_sizes(&self, kernel: KernelHandle) -> Result<Option<Vec<usize>>> {
         let Some(api) = &self.parameters else { return Ok(None) };
         let mut sizes = Vec::new();
-        let mut size = 0;
-        let past_the_last = &[code::INVALID_VALUE];
-        while succeeded(
-            api.cuFuncGetParamInfo(kernel, sizes.len(), &mut 0, &mut size),
-            past_the_last,
-        )? {
-            sizes.try_push(size)?;
+        loop {
+            let mut size = 0;
+            let status = api.cuFuncGetParamInfo(kernel, sizes.len(), &mut 0, &mut size);
+            // That is the answer past the last parameter.
+            if !succeeded(status, &[code::INVALID_VALUE])? {
+                return Ok(Some(sizes));
+            }
+            sizes.push(size);
         }
-        Ok(Some(sizes))
     }
 
     fn encode_tensor_map(&self, map: &TensorMap) -> Result<[u8; 128]> {
@@ -241,7 +270,6 @@ impl Vendor for Cuda {
     }
 
     fn launch_with_attributes(&self, call: &KernelCall) -> Result<()> {
-        let (kernel, launch, _) = call.parts();
         let api = self.attributed.as_ref().ok_or_else(|| unsupported("launch attributes"))?;
         let is_large = |attribute: &LaunchAttribute| match attribute {
             LaunchAttribute::Cluster(size) | LaunchAttribute::PreferredCluster(size) => {
@@ -249,8 +277,8 @@ impl Vendor for Cuda {
             }
             _ => false,
         };
-        if launch.attributes.iter().any(is_large) {
-            self.api.cuFuncSetAttribute(kernel, NON_PORTABLE_CLUSTER_SIZE, 1)?;
+        if call.launch().attributes.iter().any(is_large) {
+            self.api.cuFuncSetAttribute(call.kernel(), NON_PORTABLE_CLUSTER_SIZE, 1)?;
         }
         api.launch(call)
     }

@@ -6,8 +6,10 @@
 use crate::device::backends::cuda_like::Names;
 use crate::device::backends::loader::*;
 use crate::device::backends::pieces::{Rows, Run};
+use crate::device::backends::status::*;
+use crate::device::backends::table::*;
 use crate::device::hal::*;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush};
 use smallvec::SmallVec;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -74,7 +76,10 @@ impl Errors for CudaErrors {
             self.0(code, &mut text);
             text_at(text)
         };
-        text.or((code == STUB_LIBRARY).then(|| "the library is a link stub, and no driver".into()))
+        if text.is_none() && code == STUB_LIBRARY {
+            return Some("the library is a link stub, and no driver".into());
+        }
+        text
     }
 }
 
@@ -233,10 +238,10 @@ driver_table! {
 
 impl Attributed {
     pub(super) fn launch(&self, call: &KernelCall) -> Result<()> {
-        let (kernel, &Launch { grid, block, shared_bytes, attributes }, stream) = call.parts();
+        let Launch { grid, block, shared_bytes, attributes } = *call.launch();
+        let stream = call.stream().bits_for(self.backend);
         let mut raw = SmallVec::<[RawAttribute; 4]>::new();
-        raw.try_reserve(attributes.len()).map_err(|_| Error::no_memory("launch attributes"))?;
-        raw.extend(attributes.iter().map(RawAttribute::new));
+        raw.try_extend(attributes.iter().map(RawAttribute::new))?;
         let attributes = raw.as_ptr();
         let attribute_count = raw.len() as u32;
         let config =
@@ -244,7 +249,7 @@ impl Attributed {
         let values = call.addresses().as_ptr();
         let extra = std::ptr::null();
         // SAFETY: a `KernelCall` has a value for each parameter; the attributes outlive the call.
-        Ok(unsafe { self.cuLaunchKernelEx(&config, kernel, values, extra) }?)
+        Ok(unsafe { self.cuLaunchKernelEx(&config, call.kernel(), values, extra) }?)
     }
 }
 
@@ -385,14 +390,18 @@ impl RawAttribute {
 }
 
 #[repr(C)]
-struct LaunchConfig<'a> {
+struct LaunchConfig {
     grid: [c_uint; 3],
     block: [c_uint; 3],
     shared_bytes: c_uint,
-    stream: StreamHandle<'a>,
+    stream: usize,
     attributes: *const RawAttribute,
     attribute_count: c_uint,
 }
+
+impl Plain for Copy2D {}
+impl Plain for EncodedMap {}
+impl Plain for LaunchConfig {}
 
 const _: () = {
     assert!(size_of::<Copy2D>() == 128 && std::mem::offset_of!(End2D, host) == 24);

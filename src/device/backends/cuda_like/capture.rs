@@ -3,9 +3,9 @@
 
 use super::sys::*;
 use super::{Driver, Vendor};
-use crate::device::backends::loader::{read, succeeded};
+use crate::device::backends::status::{read, succeeded};
 use crate::device::hal::*;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 impl<V: Vendor> Graphs for Driver<V> {
     fn relax(&self) -> Result<i32> {
@@ -16,7 +16,12 @@ impl<V: Vendor> Graphs for Driver<V> {
 
     fn restore_mode(&self, mode: i32) -> Result<()> {
         let restore = || self.common.capture_exchange_mode(&mut { mode });
-        Ok(restore().inspect_err(|_| _ = restore())?)
+        let result = restore();
+        if result.is_err() {
+            // The thread must not be left in the relaxed mode, so try once more.
+            let _ = restore();
+        }
+        Ok(result?)
     }
 
     fn status(&self, stream: StreamHandle) -> Result<CaptureStatus> {
@@ -32,14 +37,10 @@ impl<V: Vendor> Graphs for Driver<V> {
     }
 
     fn breaks_captures(&self, stream: StreamHandle) -> bool {
-        V::HAS_FRAGILE_NULL_STREAM && stream.bits() == 0
+        V::HAS_FRAGILE_NULL_STREAM && stream.is_null()
     }
 
     fn begin(&self, stream: StreamHandle) -> Result<()> {
-        // The driver's own error would say that the stream is capturing, which it is not.
-        if stream.bits() <= STREAM_LEGACY {
-            return Err(Error::runtime("the default stream cannot be captured; create a stream"));
-        }
         Ok(self.common.capture_begin(stream, CAPTURE_RELAXED)?)
     }
 
@@ -56,7 +57,10 @@ impl<V: Vendor> Graphs for Driver<V> {
     }
 
     fn upload(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
-        self.uploads.as_ref().map_or(Ok(()), |api| Ok(api.graph_upload(graph, stream)?))
+        if let Some(api) = &self.uploads {
+            api.graph_upload(graph, stream)?;
+        }
+        Ok(())
     }
 
     fn launch(&self, graph: GraphHandle, stream: StreamHandle) -> Result<()> {
@@ -82,16 +86,20 @@ impl<V: Vendor> Driver<V> {
         template: Unique<kind::GraphTemplate>,
         wants_graph: bool,
     ) -> Result<Option<Unique<kind::GraphExec>>> {
-        let instantiate = || read(|out| self.common.graph_instantiate(out, template.handle(), 0));
-        let executable = wants_graph.then(instantiate).transpose();
-        let destroyed = self.common.graph_destroy(template);
-        match (executable?, destroyed) {
-            (executable, Ok(())) => Ok(executable),
-            (executable, Err(failure)) => {
-                let _ = executable.map(|graph| self.common.executable_destroy(graph));
-                Err(failure.into())
-            }
+        let mut instantiated = Ok(None);
+        if wants_graph {
+            let executable = read(|out| self.common.graph_instantiate(out, template.handle(), 0));
+            instantiated = executable.map(Some);
         }
+        let destroyed = self.common.graph_destroy(template);
+        let executable = instantiated?;
+        if let Err(failure) = destroyed {
+            if let Some(executable) = executable {
+                let _ = self.common.executable_destroy(executable);
+            }
+            return Err(failure.into());
+        }
+        Ok(executable)
     }
 
     /// Whether the stream is usable again, after the end of its capture gave `code`.

@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use super::{Driver, Vendor};
-use crate::device::backends::loader::read;
+use crate::device::backends::status::read;
 use crate::device::hal::*;
 use crate::error::Result;
 use std::ffi::CStr;
@@ -29,7 +29,7 @@ impl<V: Vendor> Kernels for Driver<V> {
     }
 
     fn launch(&self, call: &KernelCall) -> Result<()> {
-        let (_, launch, _) = call.parts();
+        let launch = call.launch();
         V::check_launch(launch)?;
         if launch.attributes.is_empty() {
             Ok(self.common.launch_plain(call)?)

@@ -2,8 +2,8 @@
 #![forbid(unsafe_code)]
 
 use super::{Driver, Vendor, code};
-use crate::device::backends::loader::{Status, succeeded};
 use crate::device::backends::pieces::{CopyEngine, Memset, RowLimits, Rows, Run};
+use crate::device::backends::status::{Status, succeeded};
 use crate::device::hal::*;
 use crate::error::Result;
 

@@ -11,10 +11,11 @@ mod memory;
 pub(super) use sys::{Names, PriorityNames, UploadNames, code};
 pub(super) use vendor::Vendor;
 
-use super::loader::{DriverFile, read, succeeded};
+use super::loader::{self, DriverFile};
 use super::pieces;
+use super::status::{read, succeeded};
 use crate::device::hal::*;
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Result};
 use std::ffi::c_int;
 use sys::*;
 
@@ -28,26 +29,23 @@ struct Driver<V> {
     description: String,
 }
 
-pub(super) fn start<V: Vendor>() -> Result<Box<dyn Backend>, Unusable> {
-    let unusable = |why: Error, file| Unusable { why: Lossy(why.message()).to_string(), file };
-    let file = V::open().map_err(|why| unusable(why, None))?;
-    let names = V::names(file);
-    let path = file.path_of(names.init);
-    start_in::<V>(file, &names, path.as_deref().unwrap_or_default())
-        .map_err(|why| unusable(why, path))
+pub(super) fn start<V: Vendor>(id: BackendId) -> Result<Box<dyn Backend>, Unusable> {
+    loader::start(id, &V::SEARCH, start_driver::<V>)
 }
 
 /// Binds every symbol before calling any, so that a driver that lacks one is never started.
-fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Box<dyn Backend>> {
+fn start_driver<V: Vendor>(file: DriverFile, path: &str) -> Result<Driver<V>> {
     let errors = V::errors(file)?;
-    let common = Common::load(file, errors, names)?;
+    let common = Common::load(file, errors, &V::names(file))?;
     let mut vendor = V::load(file, errors)?;
     let version = read(|out| common.version(out))?;
-    let [found, oldest] = [version, V::OLDEST_VERSION].map(|version| {
+    let show = |version| {
         let (major, minor) = V::split_version(version);
         format!("{major}.{minor} ({version})")
-    });
+    };
+    let found = show(version);
     if version < V::OLDEST_VERSION {
+        let oldest = show(V::OLDEST_VERSION);
         return Err(Error::runtime(format!(
             "the driver, version {found}, is too old: {oldest} is needed"
         )));
@@ -63,7 +61,7 @@ fn start_in<V: Vendor>(file: DriverFile, names: &Names, path: &str) -> Result<Bo
     let description = format!("{path}, version {found}");
     let uploads = Uploads::load(file, errors, &V::UPLOAD_NAMES).ok();
     let priorities = Priorities::load(file, errors, &V::PRIORITY_NAMES).ok();
-    Ok(Box::new(Driver { common, uploads, priorities, vendor, devices, description }))
+    Ok(Driver { common, uploads, priorities, vendor, devices, description })
 }
 
 impl<V> Driver<V> {
@@ -150,10 +148,10 @@ impl<V: Vendor> Backend for Driver<V> {
         memory::allocated(status, address)
     }
 
-    fn free(&self, memory: Memory, address: Unused) -> Result<()> {
+    fn free(&self, memory: Memory, segment: Unique<kind::Segment>) -> Result<()> {
         Ok(match memory {
-            Memory::Pinned => self.common.free_pinned(address),
-            Memory::Device | Memory::Managed => self.common.free(address),
+            Memory::Pinned => self.common.free_pinned(segment),
+            Memory::Device | Memory::Managed => self.common.free(segment),
         }?)
     }
 
@@ -181,11 +179,13 @@ impl<V: Vendor> Backend for Driver<V> {
     }
 
     fn adopt_stream<'a>(&self, device: i32, stream: StreamHandle<'a>) -> Result<Adopted<'a>> {
-        let default = |stream| Ok(Adopted { stream, context: Handle::default() });
+        let in_primary = |stream| Ok(Adopted { stream, context: Handle::default() });
         match stream.bits() {
-            STREAM_LEGACY if V::HAS_FRAGILE_NULL_STREAM => default(Handle::default()),
-            0 | STREAM_LEGACY => default(stream),
-            STREAM_PER_THREAD => Err(Error::value(
+            StreamHandle::LEGACY if V::HAS_FRAGILE_NULL_STREAM => {
+                in_primary(Handle::null(stream.backend()))
+            }
+            0 | StreamHandle::LEGACY => in_primary(stream),
+            StreamHandle::PER_THREAD => Err(Error::value(
                 "the per-thread stream (handle 2) cannot be wrapped: it differs on each thread",
             )),
             _ => match self.vendor.context_of(device, stream)? {

@@ -1,7 +1,9 @@
 //! The functions and numbers that CUDA and HIP have in common, under each vendor's own names.
 
-use crate::device::backends::loader::{CText, Status, driver_table, text_in};
+use crate::device::backends::loader::text_in;
 use crate::device::backends::pieces::Memset;
+use crate::device::backends::status::Status;
+use crate::device::backends::table::{CText, driver_table};
 use crate::device::hal::*;
 use crate::error::Result;
 use std::ffi::{c_int, c_uint, c_void};
@@ -18,8 +20,6 @@ pub(crate) mod code {
 }
 
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
-pub(super) const STREAM_LEGACY: usize = 1;
-pub(super) const STREAM_PER_THREAD: usize = 2;
 pub(super) const EVENT_WITHOUT_TIMING: c_uint = 2;
 pub(super) const PINNED_PORTABLE: c_uint = 1;
 pub(super) const CAPTURE_RELAXED: c_int = 2;
@@ -58,8 +58,8 @@ driver_table! {
     );
     #[nonblocking]
     safe fn graph_launch(executable: GraphHandle, stream: StreamHandle);
-    safe fn free(address: Unused);
-    safe fn free_pinned(address: Unused);
+    safe fn free(segment: Unique<kind::Segment>);
+    safe fn free_pinned(segment: Unique<kind::Segment>);
     safe fn stream_destroy(stream: Unique<kind::Stream>);
     safe fn event_destroy(event: Unique<kind::Event>);
     safe fn graph_destroy(template: Unique<kind::GraphTemplate>);
@@ -119,8 +119,10 @@ impl Common {
     /// Ignores the launch's attributes.
     #[inline]
     pub(super) fn launch_plain(&self, call: &KernelCall) -> Status {
-        let (kernel, launch, stream) = call.parts();
-        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes: shared, .. } = *launch;
+        let kernel = call.kernel();
+        let stream = call.stream();
+        let Launch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes: shared, .. } =
+            *call.launch();
         let values = call.addresses().as_ptr();
         let extra = std::ptr::null();
         // SAFETY: a `KernelCall` has a value for each parameter.

@@ -2,14 +2,16 @@
 #![forbid(unsafe_code)]
 
 use super::{Names, PriorityNames, UploadNames};
-use crate::device::backends::loader::{DriverFile, Errors, Status};
+use crate::device::backends::loader::{DriverFile, Search};
 use crate::device::backends::pieces::{Rows, Run};
+use crate::device::backends::status::{Errors, Status};
 use crate::device::hal::*;
 use crate::error::Result;
 use std::ffi::c_int;
 
 /// Where `hal` has a method of the same name, its contract holds.
 pub(crate) trait Vendor: Sized + Send + Sync + 'static {
+    const SEARCH: Search;
     const OLDEST_VERSION: c_int;
     /// The statuses with which the driver refuses a 2D copy's pitch.
     const BAD_PITCH: &[c_int];
@@ -20,7 +22,6 @@ pub(crate) trait Vendor: Sized + Send + Sync + 'static {
     const UPLOAD_NAMES: UploadNames;
     const PRIORITY_NAMES: PriorityNames;
 
-    fn open() -> Result<DriverFile>;
     fn errors(file: DriverFile) -> Result<&'static dyn Errors>;
     fn names(file: DriverFile) -> Names;
     /// Binds the functions that only this vendor has, without calling any.

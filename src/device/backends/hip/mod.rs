@@ -6,6 +6,7 @@ mod sys;
 use super::cuda_like::{self, Names, PriorityNames, UploadNames, Vendor, code};
 use super::loader::*;
 use super::pieces::{Rows, Run};
+use super::status::*;
 use crate::abi::device_type::{ROCM, ROCM_HOST};
 use crate::device::hal::*;
 use crate::error::{Error, Result};
@@ -29,6 +30,8 @@ struct Hip {
 }
 
 impl Vendor for Hip {
+    const SEARCH: Search =
+        Search { variable: "TENON_HIP_LIBRARY", candidates: search::candidates, symbol: "hipInit" };
     const OLDEST_VERSION: c_int = 60_000_000;
     const BAD_PITCH: &[c_int] = &[code::INVALID_VALUE, INVALID_PITCH];
     const HAS_FRAGILE_NULL_STREAM: bool = true;
@@ -36,10 +39,6 @@ impl Vendor for Hip {
     const UPLOAD_NAMES: UploadNames = UploadNames { graph_upload: "hipGraphUpload" };
     const PRIORITY_NAMES: PriorityNames =
         PriorityNames { stream_create: "hipStreamCreateWithPriority" };
-
-    fn open() -> Result<DriverFile> {
-        DriverFile::open("TENON_HIP_LIBRARY", search::candidates)
-    }
 
     fn errors(file: DriverFile) -> Result<&'static dyn Errors> {
         let errors = HipErrors::load(file)?;
@@ -75,7 +74,8 @@ impl Vendor for Hip {
     fn architecture(&self, device: i32, _: &dyn Fn(Attribute) -> Result<i64>) -> Result<String> {
         let mut properties = Properties([0; _]);
         self.api.hipGetDevicePropertiesR0600(&mut properties, device)?;
-        Ok(text_in(&properties.0[ARCHITECTURE]).split(':').next().unwrap_or_default().into())
+        let with_features = text_in(&properties.0[ARCHITECTURE]);
+        Ok(with_features.split(':').next().unwrap_or_default().into())
     }
 
     #[inline]
@@ -100,14 +100,20 @@ impl Vendor for Hip {
     fn leave(&self, entered: &Entered) -> Result<()> {
         let before = entered.device;
         if entered.has_switched {
-            let restore = || self.set_current_device(before);
-            return restore().inspect_err(|_| _ = restore());
+            let result = self.set_current_device(before);
+            if result.is_err() {
+                // The host's thread must not be left on another device, so try once more.
+                let _ = self.set_current_device(before);
+            }
+            return result;
         }
+        // A kernel may have changed it. If the query fails, it is set anyway.
         let now = self.current_device();
         if !now.as_ref().is_ok_and(|&now| now == before) {
             self.set_current_device(before)?;
         }
-        now.map(drop)
+        now?;
+        Ok(())
     }
 
     fn context_of(&self, device: i32, stream: StreamHandle) -> Result<Option<ContextHandle>> {
@@ -120,8 +126,8 @@ impl Vendor for Hip {
         if read(|out| api.hipDeviceCanAccessPeer(out, device, peer))? == 0 {
             return Ok(false);
         }
-        succeeded(api.hipDeviceEnablePeerAccess(peer, 0), &[code::PEER_ALREADY_ENABLED])
-            .map(|_| true)
+        succeeded(api.hipDeviceEnablePeerAccess(peer, 0), &[code::PEER_ALREADY_ENABLED])?;
+        Ok(true)
     }
 
     fn is_pinned(&self, address: usize) -> Result<bool> {
@@ -154,7 +160,8 @@ impl Vendor for Hip {
     /// HIP overflows the stack at the end of a capture whose streams have waited for each other's
     /// events in a cycle.
     fn last_nodes(&self, stream: StreamHandle) -> Result<Option<CaptureNodes>> {
-        Ok(Some(self.api.capture_so_far(stream)?.1))
+        let (_, nodes) = self.api.capture_so_far(stream)?;
+        Ok(Some(nodes))
     }
 
     fn depend_on(&self, stream: StreamHandle, nodes: &CaptureNodes) -> Result<()> {

@@ -3,6 +3,8 @@
 use crate::device::backends::cuda_like::{Names, code};
 use crate::device::backends::loader::*;
 use crate::device::backends::pieces::{Rows, Run};
+use crate::device::backends::status::*;
+use crate::device::backends::table::*;
 use crate::device::hal::*;
 use crate::error::{Error, Result};
 use std::ffi::{c_char, c_int, c_uint, c_void};
@@ -116,14 +118,14 @@ driver_table! {
         status: &mut c_int,
         id: &mut u64,
         graph: &mut Template,
-        nodes: &mut *const Node,
+        nodes: &mut *const usize,
         count: &mut usize,
     );
     unsafe fn hipGraphAddEmptyNode(
-        out: &mut Node, graph: Template, dependencies: *const Node, count: usize,
+        out: &mut Node, graph: Template, dependencies: *const usize, count: usize,
     );
     unsafe fn hipStreamUpdateCaptureDependencies(
-        stream: StreamHandle, nodes: *const Node, count: usize, flags: c_uint,
+        stream: StreamHandle, nodes: *const usize, count: usize, flags: c_uint,
     );
     unsafe fn hipModuleLoadData(out: &mut Unique<kind::CodeObject>, image: *const c_void);
 }
@@ -168,8 +170,10 @@ impl Required {
 
     /// A capturing stream's graph, and the nodes that its next work would come after.
     pub(super) fn capture_so_far(&self, stream: StreamHandle) -> Result<(Template, CaptureNodes)> {
-        let (mut status, mut graph, mut count) = Default::default();
+        let mut status = 0;
+        let mut graph = Template::default();
         let mut nodes = std::ptr::null();
+        let mut count = 0;
         // SAFETY: each output has its own place.
         unsafe {
             self.hipStreamGetCaptureInfo_v2(
@@ -184,11 +188,10 @@ impl Required {
         if status != CAPTURE_ACTIVE {
             return Err(Error::runtime("the capture was invalidated by an earlier error"));
         }
-        if count == 0 {
-            return Ok((graph, Vec::new()));
-        }
-        // SAFETY: the driver's list has `count` nodes, and lasts until its next call on the stream.
-        Ok((graph, unsafe { std::slice::from_raw_parts(nodes, count) }.to_vec()))
+        // SAFETY: the driver's list has `count` of the capture's nodes, and lasts until its next
+        // call on the stream. The nodes last until the capture ends.
+        let node = |at| unsafe { Node::new(self.backend, nodes.add(at).read()) };
+        Ok((graph, (0..count).map(node).collect()))
     }
 
     pub(super) fn add_empty_node(&self, stream: StreamHandle) -> Result<()> {
@@ -203,6 +206,7 @@ impl Required {
         if nodes.is_empty() {
             return Ok(());
         }
+        let nodes: Vec<_> = nodes.iter().map(|node| node.bits_for(self.backend)).collect();
         let first = nodes.as_ptr();
         let count = nodes.len();
         // SAFETY: the list has `count` nodes, and the driver only reads it.
@@ -256,6 +260,9 @@ pub(super) fn attribute_code(attribute: Attribute) -> c_int {
 pub(super) struct Properties(pub(super) [u8; 1472]);
 
 pub(super) const ARCHITECTURE: std::ops::Range<usize> = 1160..1160 + 256;
+
+impl Plain for Properties {}
+impl Plain for PointerAttributes {}
 
 /// `hipPointerAttribute_t`.
 #[repr(C, align(8))]
