@@ -42,7 +42,7 @@ has out "FloatingPointError: \`reciprocal\` returned inf"
 TENON_CHECK=nann TENON_DUMP_LIMIT=lots TENON_LOG=no/log TENON_TRACE=no/trace \
   TENON_DUMP=/dev/null/x exits 0 host scale scale nan_made
 has out 'tenon: ' 5
-has out "TENON_CHECK is ignored: \`nann\` is not bounds, nan, readonly or sync"
+has out "TENON_CHECK is ignored: \`nann\` is not one of bounds, "
 TENON_LOG=/dev/full exits 0 host scale scale
 has out 'the log ends here, since it cannot be written: No space left'
 

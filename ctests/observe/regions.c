@@ -79,7 +79,7 @@ static int try_setting(const char *setting) {
 }
 
 static void a_bad_setting_turns_nothing_on(void) {
-  CHECK_FAILS(try_setting("check=nan,oops"), "ValueError", "`oops` is not bounds, nan, readonly or sync");
+  CHECK_FAILS(try_setting("check=nan,oops"), "ValueError", "`oops` is not one of bounds, ");
   CHECK_FAILS(try_setting("colour=red"), "ValueError", "the settings are log, trace");
   CHECK_FAILS(try_setting("log"), "ValueError", "name=value");
   CHECK_FAILS(try_setting("dump_limit=99999999999T"), "ValueError", "is not a size");
@@ -91,7 +91,7 @@ static void a_bad_setting_turns_nothing_on(void) {
   CHECK_FAILS(try_setting("log=$HOME/x"), "ValueError", "only a shell expands");
   CHECK_FAILS(try_setting(NULL), "ValueError", "NULL");
   CHECK_FAILS(try_setting("log=no/such"), "RuntimeError", "no/such: No such file");
-  CHECK_FAILS(try_setting("trace=."), "RuntimeError", "not a regular file");
+  CHECK_FAILS(try_setting("trace=."), "RuntimeError", "not a file");
   CHECK_FAILS(try_setting("dump=/tmp"), "RuntimeError", "anyone may write");
   CHECK_OK(RUN("reciprocal", TenonAnyFloat(0)));
 }

@@ -55,6 +55,6 @@ fn replay(
     atol: Option<f64>,
 ) -> Result<Array> {
     let library = (!library.is_none()).then(|| path(library)).transpose()?;
-    let (verdict, detail) = Replay { device, library, rtol, atol }.run(path(call)?)?;
-    Array::of([Any::str(verdict)?, Any::str(detail)?])
+    let verdict = Replay { device, library, rtol, atol }.run(path(call)?)?;
+    Array::of([Any::str(verdict.status.name())?, Any::str(verdict.detail)?])
 }

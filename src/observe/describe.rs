@@ -14,9 +14,11 @@ const MOST_ITEMS: usize = 16;
 const MOST_LEVELS: usize = 3;
 const MOST_TEXT: usize = 200;
 
+/// Displays a value in a line of bounded length.
 pub(super) struct Described<'a>(pub(super) &'a Value);
 /// As `Described`, but it also shows a `DLTensor*`.
-pub(super) struct Argument<'a>(pub(super) AnyView<'a>);
+pub(super) struct DescribedArgument<'a>(pub(super) AnyView<'a>);
+/// Displays a device as in `cuda:0`.
 pub(super) struct DeviceName(pub(super) DLDevice);
 
 impl Display for Described<'_> {
@@ -25,7 +27,7 @@ impl Display for Described<'_> {
     }
 }
 
-impl Display for Argument<'_> {
+impl Display for DescribedArgument<'_> {
     fn fmt(&self, out: &mut Formatter<'_>) -> Result {
         match TensorRef::of_argument(self.0) {
             Some(tensor) => tensor.fmt(out),
@@ -55,8 +57,10 @@ fn describe(out: &mut Formatter<'_>, value: &Value, levels: usize) -> Result {
     } else if let Some(device) = value.as_device() {
         write!(out, "{}", DeviceName(device))
     } else if let Some(shape) = value.downcast::<TVMFFIShapeCell>() {
-        let (extents, rest) = shape.extents().split_at(shape.extents().len().min(MOST_ITEMS));
-        write!(out, "Shape({extents:?}{})", if rest.is_empty() { "" } else { "..." })
+        match shape.extents().split_at_checked(MOST_ITEMS) {
+            Some((shown, [_, ..])) => write!(out, "Shape({shown:?}...)"),
+            _ => write!(out, "Shape({:?})", shape.extents()),
+        }
     } else if let Some(tensor) = TensorRef::of_value(value) {
         write!(out, "{tensor}")
     } else if let Some(function) = value.downcast().and_then(FunctionObj::as_named) {

@@ -9,19 +9,26 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The default chooses all but Tenon's own functions.
 #[derive(Default)]
 pub(super) struct Filter {
-    /// Each with whether it has chosen a call. Relaxed: the flags only decide a notice.
-    included: Vec<(CString, AtomicBool)>,
+    included: Vec<IncludedGlob>,
     excluded: Vec<CString>,
 }
 
+struct IncludedGlob {
+    glob: CString,
+    /// Relaxed: the flag only decides a notice.
+    has_chosen_call: AtomicBool,
+}
+
 impl Filter {
-    /// One that starts with `-` leaves names out.
+    /// A glob that starts with `-` leaves names out.
     pub(super) fn new<'a>(globs: impl Iterator<Item = &'a [u8]>) -> Self {
         let mut filter = Self::default();
         for glob in globs {
-            match glob.strip_prefix(b"-") {
-                Some(glob) => filter.excluded.extend(CString::new(glob)),
-                None => filter.included.extend(CString::new(glob).map(|it| (it, false.into()))),
+            if let Some(glob) = glob.strip_prefix(b"-") {
+                filter.excluded.push(until_nul(glob));
+            } else {
+                let glob = until_nul(glob);
+                filter.included.push(IncludedGlob { glob, has_chosen_call: false.into() });
             }
         }
         filter
@@ -31,7 +38,7 @@ impl Filter {
         let name = until_nul(name);
         let is_included = match &self.included[..] {
             [] => origin != Origin::Builtin,
-            globs => globs.iter().any(|(glob, _)| matches_glob(glob, &name)),
+            included => included.iter().any(|it| matches_glob(&it.glob, &name)),
         };
         is_included && !self.excluded.iter().any(|glob| matches_glob(glob, &name))
     }
@@ -39,15 +46,15 @@ impl Filter {
     /// Notes that a chosen function has been called.
     pub(super) fn note_call(&self, name: &[u8]) {
         let name = until_nul(name);
-        for (glob, is_used) in &self.included {
-            is_used.fetch_or(matches_glob(glob, &name), Ordering::Relaxed);
+        for included in self.included.iter().filter(|it| matches_glob(&it.glob, &name)) {
+            included.has_chosen_call.store(true, Ordering::Relaxed);
         }
     }
 
     /// The globs that have chosen no call.
     pub(super) fn unused(&self) -> impl Iterator<Item = &[u8]> {
-        let unused = self.included.iter().filter(|(_, is_used)| !is_used.load(Ordering::Relaxed));
-        unused.map(|(glob, _)| glob.as_bytes())
+        let unused = self.included.iter().filter(|it| !it.has_chosen_call.load(Ordering::Relaxed));
+        unused.map(|it| it.glob.as_bytes())
     }
 }
 

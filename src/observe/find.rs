@@ -11,26 +11,35 @@ use foldhash::HashSet;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
-/// The way to a value, such as `argument #1["bias"]`.
+/// Where a value is in a call, such as `argument #1["bias"]`.
 #[derive(Clone)]
 pub(super) enum ValuePath {
-    /// With its parameter's name, if the function is declared.
-    Argument(usize, Option<String>),
+    Argument {
+        position: usize,
+        /// The parameter's name, if the function is declared.
+        name: Option<String>,
+    },
     Result,
-    Item(Rc<ValuePath>, Any),
+    Item {
+        container: Rc<ValuePath>,
+        /// A table's key, or a position in a sequence.
+        key: Any,
+    },
 }
 
 impl Display for ValuePath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut place = self;
+        let mut root = self;
         let mut keys = Vec::new();
-        while let Self::Item(container, key) = place {
+        while let Self::Item { container, key } = root {
             keys.push(key);
-            place = container;
+            root = container;
         }
-        match place {
-            Self::Argument(at, None) => write!(out, "argument #{at}")?,
-            Self::Argument(at, Some(name)) => write!(out, "argument #{at} `{name}`")?,
+        match root {
+            Self::Argument { position, name: None } => write!(out, "argument #{position}")?,
+            Self::Argument { position, name: Some(name) } => {
+                write!(out, "argument #{position} `{name}`")?;
+            }
             _ => out.write_str("its result")?,
         }
         keys.iter().rev().try_for_each(|key| write!(out, "[{}]", Described(key)))
@@ -38,29 +47,37 @@ impl Display for ValuePath {
 }
 
 impl ValuePath {
-    pub(super) fn argument(at: usize, signature: Option<&Signature>) -> Self {
-        let parameter = signature.and_then(|signature| signature.parameters().get(at));
-        Self::Argument(at, parameter.map(|parameter| parameter.name.clone()))
+    pub(super) fn argument(position: usize, signature: Option<&Signature>) -> Self {
+        let parameter = signature.and_then(|signature| signature.parameters().get(position));
+        Self::Argument { position, name: parameter.map(|parameter| parameter.name.clone()) }
     }
 
-    /// The place of the item that has this key, or else this position.
-    pub(super) fn item(self: &Rc<Self>, key: Option<&Any>, at: usize) -> Self {
-        Self::Item(self.clone(), key.map_or((at as i64).into(), Any::clone))
+    /// The path of the item that has this key, or else this position.
+    pub(super) fn item(self: &Rc<Self>, key: Option<&Any>, position: usize) -> Self {
+        let key = key.map_or((position as i64).into(), Any::clone);
+        Self::Item { container: self.clone(), key }
     }
 }
 
-pub(super) struct Found<'a> {
-    pub(super) place: ValuePath,
+/// A tensor among a call's arguments, or in its result.
+pub(super) struct CallTensor<'a> {
+    pub(super) path: ValuePath,
     pub(super) tensor: TensorRef<'a>,
     pub(super) access: Access,
 }
 
-impl Found<'_> {
-    /// Why the call must not write it, if it must not.
-    pub(super) fn protection(&self) -> Option<&'static str> {
+impl CallTensor<'_> {
+    /// Whether the call must not write the tensor.
+    pub(super) fn is_input(&self) -> bool {
+        self.why_input().is_some()
+    }
+
+    /// Why the call must not write the tensor, for a message.
+    pub(super) fn why_input(&self) -> Option<&'static str> {
         match self.access {
             Access::Read => Some("is declared as an input"),
-            _ => self.tensor.is_read_only().then_some("is read-only"),
+            _ if self.tensor.is_read_only() => Some("is read-only"),
+            _ => None,
         }
     }
 }
@@ -69,50 +86,55 @@ impl Found<'_> {
 pub(super) fn in_arguments<'a>(
     args: &[AnyView<'a>],
     signature: Option<&Signature>,
-) -> Result<Vec<Found<'a>>> {
+) -> Result<Vec<CallTensor<'a>>> {
     let mut search = Search::default();
     for (at, &arg) in args.iter().enumerate() {
-        let place = || ValuePath::argument(at, signature);
+        let path = || ValuePath::argument(at, signature);
         let access = signature.map_or(Access::Any, |signature| signature.access(at));
         match TensorRef::of_argument(arg) {
-            Some(tensor) => search.found.push(Found { place: place(), tensor, access }),
-            None => search.look(&arg, place)?,
+            Some(tensor) => search.found.push(CallTensor { path: path(), tensor, access }),
+            None => search.visit(&arg, path)?,
         }
     }
     Ok(search.found)
 }
 
-pub(super) fn in_result(result: &Value) -> Result<Vec<Found<'static>>> {
+pub(super) fn in_result(result: &Value) -> Result<Vec<CallTensor<'static>>> {
     let mut search = Search::default();
-    search.look(result, || ValuePath::Result)?;
+    search.visit(result, || ValuePath::Result)?;
     Ok(search.found)
 }
 
 #[derive(Default)]
 struct Search<'a> {
-    found: Vec<Found<'a>>,
+    found: Vec<CallTensor<'a>>,
+    /// The addresses of the containers that have been searched.
     seen: HashSet<u64>,
 }
 
 impl Search<'_> {
-    fn look(&mut self, value: &Value, place: impl FnOnce() -> ValuePath) -> Result<()> {
+    fn visit(&mut self, value: &Value, path: impl FnOnce() -> ValuePath) -> Result<()> {
         let Some(value) = &value.normalized() else { return Ok(()) };
         if let Some(tensor) = TensorRef::of_value(value) {
             self.found.try_reserve(1)?;
-            self.found.push(Found { place: place(), tensor, access: Access::Any });
+            self.found.push(CallTensor { path: path(), tensor, access: Access::Any });
         } else if is_container(value.type_index()) {
-            self.look_inside(value, Rc::new(place()))?;
+            self.visit_items(value, Rc::new(path()))?;
         }
         Ok(())
     }
 
-    fn look_inside(&mut self, container: &Value, place: Rc<ValuePath>) -> Result<()> {
+    fn visit_items(&mut self, container: &Value, path: Rc<ValuePath>) -> Result<()> {
         self.seen.try_reserve(1)?;
-        let is_new = self.seen.insert(container.payload());
-        let Some(items) = Items::of(container)?.filter(|_| is_new) else { return Ok(()) };
+        if !self.seen.insert(container.payload()) {
+            return Ok(());
+        }
+        let Some(items) = Items::of(container)? else { return Ok(()) };
         descend(|| {
-            let mut items = items.iter().enumerate();
-            items.try_for_each(|(at, (key, item))| self.look(item, || place.item(key, at)))
+            for (position, (key, item)) in items.iter().enumerate() {
+                self.visit(item, || path.item(key, position))?;
+            }
+            Ok(())
         })
     }
 }

@@ -3,8 +3,8 @@
 
 use crate::error::{Error, Result};
 use crate::tensor::Layout;
-use smallvec::SmallVec;
-use std::ops::{ControlFlow, Range};
+use smallvec::{SmallVec, smallvec};
+use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Axis {
@@ -21,7 +21,7 @@ pub(super) struct Geometry {
     axes: Axes,
     /// The bytes in an element.
     pub(super) element: usize,
-    /// Where the element at index zero is in the span.
+    /// The offset in the span of the element at index zero.
     pub(super) first: usize,
     /// The bytes in the span; 0 if there are no elements.
     pub(super) size: usize,
@@ -34,7 +34,7 @@ impl Geometry {
                 return Err(Error::value("its elements are narrower than a byte, and strided"));
             }
             let size = layout.compact_bytes()?;
-            let axes = [Axis { extent: size, stride: 1 }].into_iter().collect();
+            let axes = smallvec![Axis { extent: size, stride: 1 }];
             return Ok(Self { axes, element: 1, first: 0, size });
         };
         if layout.elements == 0 || element == 0 {
@@ -47,75 +47,113 @@ impl Geometry {
         let mut axes = Axes::new();
         let mut first = 0;
         let mut size = element as isize;
-        let mut compact = 1;
+        let mut compact_stride = 1;
         for (axis, &extent) in layout.shape.iter().enumerate().rev() {
-            let stride = layout.strides.map_or(compact, |strides| strides[axis]) as isize;
+            let stride = layout.strides.map_or(compact_stride, |strides| strides[axis]) as isize;
             let stride = if extent == 1 { 0 } else { stride.checked_mul(element as isize)? };
             let reach = stride.checked_abs()?.checked_mul(extent as isize - 1)?;
             size = size.checked_add(reach)?;
-            first += if stride < 0 { reach as usize } else { 0 };
-            compact *= extent;
+            if stride < 0 {
+                first += reach as usize;
+            }
+            compact_stride *= extent;
             axes.push(Axis { extent: extent as usize, stride });
         }
         axes.reverse();
         Some(Self { axes, element, first, size: size as usize })
     }
 
-    /// Whether `test` holds for some run of adjacent elements. The runs cover every element, in
-    /// the order of memory and not of indices, so a transposed tensor is one run.
-    pub(super) fn any_run(&self, mut test: impl FnMut(Range<usize>) -> bool) -> bool {
-        let moving = self.axes.iter().filter(|axis| axis.stride != 0);
-        let mut axes: Axes =
-            moving.map(|axis| Axis { stride: axis.stride.abs(), ..*axis }).collect();
+    /// The bytes of each run of adjacent elements, in a block in which the span starts at `offset`.
+    /// The runs follow the order of memory and not of indices, so a transposed tensor is one run.
+    pub(super) fn runs(&self, offset: usize) -> Cursor {
+        let mut axes = self.axes.clone();
+        axes.retain(|axis| axis.stride != 0);
+        for axis in &mut axes {
+            axis.stride = axis.stride.abs();
+        }
         axes.sort_unstable_by_key(|axis| -axis.stride);
+        // Inner axes that leave no gaps become part of the run.
         let mut run = self.element;
         while let Some(inner) = axes.last().filter(|inner| inner.stride as usize <= run) {
             run += inner.stride as usize * (inner.extent - 1);
             axes.pop();
         }
-        let outer = Self { axes, first: 0, ..*self };
-        let found = outer.walk(&outer, |_, [start, _]| match test(start..start + run) {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        });
-        found.is_some()
+        Self { axes, element: run, first: offset, size: self.size }.cursor()
     }
 
-    /// Visits each run, as it lies in a block in which the span starts at `offset`.
-    pub(super) fn for_each_run(&self, offset: usize, mut visit: impl FnMut(Range<usize>)) {
-        self.any_run(|run| {
-            visit(offset + run.start..offset + run.end);
-            false
-        });
+    /// The bytes of each element, in the order of their indices. Along a broadcast axis, only index
+    /// 0 is visited.
+    pub(super) fn cursor(&self) -> Cursor {
+        self.cursor_beside(self)
     }
 
-    /// Visits each index in order, with its element's place here and in `other`, which has the same
-    /// shape. Along an axis on which neither moves, only index 0 is visited.
-    pub(super) fn walk<T>(
-        &self,
-        other: &Self,
-        mut visit: impl FnMut(&[usize], [usize; 2]) -> ControlFlow<T>,
-    ) -> Option<T> {
-        if self.size == 0 {
-            return None;
-        }
-        let mut index = SmallVec::<[usize; 6]>::from_elem(0, self.axes.len());
-        let mut places = [self.first, other.first];
-        'elements: loop {
-            if let ControlFlow::Break(found) = visit(&index, places) {
-                return Some(found);
+    /// As `cursor`, to move in step with that of `other`, which has the same shape. An axis is
+    /// skipped only if it is broadcast in both.
+    pub(super) fn cursor_beside(&self, other: &Self) -> Cursor {
+        let mut axes = self.axes.clone();
+        for (axis, theirs) in axes.iter_mut().zip(&other.axes) {
+            if axis.stride == 0 && theirs.stride == 0 {
+                axis.extent = 1;
             }
-            for ((at, ours), theirs) in index.iter_mut().zip(&self.axes).zip(&other.axes).rev() {
-                let strides = [ours.stride, theirs.stride];
-                let goes_on = *at + 1 < ours.extent && strides != [0, 0];
-                let steps = if goes_on { 1 } else { -(*at as isize) };
-                *at = at.wrapping_add_signed(steps);
-                places = [0, 1].map(|side| places[side].wrapping_add_signed(steps * strides[side]));
-                if goes_on {
-                    continue 'elements;
-                }
-            }
-            return None;
         }
+        Cursor {
+            index: smallvec![0; axes.len()],
+            axes,
+            length: self.element,
+            offset: self.first,
+            progress: if self.size == 0 { Progress::Done } else { Progress::NotStarted },
+        }
+    }
+}
+
+/// An iterator over ranges of bytes, which counts through their indices as an odometer does.
+pub(super) struct Cursor {
+    axes: Axes,
+    index: SmallVec<[usize; 6]>,
+    /// Of the range at `index`.
+    offset: usize,
+    length: usize,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    NotStarted,
+    Started,
+    Done,
+}
+
+impl Cursor {
+    /// The index of the range that `next` gave last.
+    pub(super) fn index(&self) -> &[usize] {
+        &self.index
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Progress {
+        for (position, axis) in self.index.iter_mut().zip(&self.axes).rev() {
+            if *position + 1 < axis.extent {
+                *position += 1;
+                self.offset = self.offset.wrapping_add_signed(axis.stride);
+                return Progress::Started;
+            }
+            self.offset = self.offset.wrapping_add_signed(-axis.stride * *position as isize);
+            *position = 0;
+        }
+        Progress::Done
+    }
+}
+
+impl Iterator for Cursor {
+    type Item = Range<usize>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Range<usize>> {
+        self.progress = match self.progress {
+            Progress::NotStarted => Progress::Started,
+            Progress::Started => self.advance(),
+            Progress::Done => Progress::Done,
+        };
+        (self.progress == Progress::Started).then(|| self.offset..self.offset + self.length)
     }
 }

@@ -1,41 +1,43 @@
 //! Tells which file a function's code came from, and whether a file is still the same.
 
+use crate::function::Named;
 use crate::os::{self, FileId, LoadedFile, MappedFile};
 use crate::sync::{Mutex, NameTable};
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-/// The name by which the library with the running function at `code` was loaded. `None` for the
-/// program, and for code that was made in memory.
-pub(super) fn loaded_name(code: usize) -> Option<PathBuf> {
-    // SAFETY: a library stays loaded while one of its functions is being called.
-    let file = unsafe { LoadedFile::containing(code) }?;
+/// The name by which the function's library was loaded. `None` for the program, and for code that
+/// was made in memory.
+pub(super) fn loaded_name(function: &Named) -> Option<PathBuf> {
+    // SAFETY: a function's code stays loaded for as long as the function can be called.
+    let file = unsafe { LoadedFile::containing(function.code) }?;
     Some(file.path()?.components().collect())
 }
 
-/// `None` for code that was made in memory.
-pub(super) fn containing(code: usize) -> Option<&'static MappedFile> {
+/// The mapping that holds the function's code. `None` for code that was made in memory.
+pub(super) fn mapping_of(function: &Named) -> Option<&'static MappedFile> {
     static KNOWN: NameTable<Option<MappedFile>> = NameTable::new();
-    let key = code.to_ne_bytes();
+    let key = function.code.to_ne_bytes();
     let known = KNOWN.get(&key).unwrap_or_else(|| {
-        let found = search(code);
+        let found = search(function);
         KNOWN.get_or_insert(&key, || found)
     });
     known.as_ref()
 }
 
-/// Reading the list takes time in proportion to the libraries, so the last one read is used again
-/// if it agrees with the loader.
-fn search(code: usize) -> Option<MappedFile> {
+/// Reading the process's mappings takes time in proportion to its libraries, so the last list that
+/// was read is used again if it agrees with the loader.
+fn search(function: &Named) -> Option<MappedFile> {
     static LAST_READ: Mutex<Vec<MappedFile>> = Mutex::new(Vec::new());
+    let code = function.code;
     let find = || {
         let list = LAST_READ.lock();
         let at = list.partition_point(|it| it.addresses.end <= code);
         list.get(at).filter(|it| it.addresses.contains(&code)).cloned()
     };
     if let Some(known) = find()
-        && loaded_name(code).is_some_and(|name| known.is_at(&name))
+        && loaded_name(function).is_some_and(|name| known.is_at(&name))
     {
         return Some(known);
     }
@@ -51,11 +53,20 @@ pub(super) fn mapped_checksum(file: &MappedFile) -> Option<u32> {
 
 /// A library's CRC-32. It is read once for as long as it does not change.
 pub(super) fn checksum(path: &Path) -> io::Result<u32> {
-    /// By the file, its length and the time of its last change.
-    static KNOWN: Mutex<BTreeMap<(FileId, u64, i128), u32>> = Mutex::new(BTreeMap::new());
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct FileVersion {
+        id: FileId,
+        length: u64,
+        change_time: i128,
+    }
+    static KNOWN: Mutex<BTreeMap<FileVersion, u32>> = Mutex::new(BTreeMap::new());
     let file = os::open_regular(path)?;
     let metadata = file.metadata()?;
-    let version = (FileId::of(&metadata), metadata.len(), os::change_time(&metadata));
+    let version = FileVersion {
+        id: FileId::of(&metadata),
+        length: metadata.len(),
+        change_time: os::change_time(&metadata),
+    };
     if let Some(&known) = KNOWN.lock().get(&version) {
         return Ok(known);
     }

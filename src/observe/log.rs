@@ -10,7 +10,7 @@ use crate::os;
 use crate::sync::Mutex;
 use crate::trace::{self, Ids, OutputFile, OutputPath, Shown, warn};
 use crate::value::Any;
-use std::fmt::{Arguments, Write as _};
+use std::fmt::Arguments;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,14 +24,23 @@ pub(super) enum Destination {
 
 pub(super) struct Log {
     destination: Destination,
-    opened: Mutex<Opened>,
+    opened: Mutex<OpenedLog>,
 }
 
-#[derive(Clone, Default)]
-struct Opened {
+#[derive(Default)]
+struct OpenedLog {
+    /// The process that opened the file. A forked child opens it again.
     process: u32,
-    /// `None` if it could not be opened or written.
+    /// `None` if the file could not be opened or written.
     file: Option<Arc<OutputFile>>,
+}
+
+/// A call whose first line has been written.
+pub(super) struct LogEntry<'a> {
+    log: &'a Log,
+    call: &'a Call<'a>,
+    /// Pairs the call's two lines.
+    number: u64,
 }
 
 impl Log {
@@ -42,12 +51,16 @@ impl Log {
     pub(super) fn open(&self) -> Result<(), String> {
         let Destination::File(path) = &self.destination else { return Ok(()) };
         let path = path.here();
-        // It is private, since it has the text of arguments.
-        let opened = os::private::file_options().append(true).open(&path);
-        let file = opened.and_then(OutputFile::new).map(Arc::new);
-        *self.opened.lock() =
-            Opened { process: Ids::here().process, file: file.as_ref().ok().cloned() };
-        file.map(drop).map_err(|why| format!("cannot write the log {}: {why}", Shown::path(&path)))
+        // The file is private, since it has the text of arguments.
+        let file = os::private::file_options().append(true).open(&path).and_then(OutputFile::new);
+        let mut opened = OpenedLog { process: Ids::here().process, file: None };
+        let mut status = Ok(());
+        match file {
+            Ok(file) => opened.file = Some(Arc::new(file)),
+            Err(why) => status = Err(format!("cannot write the log {}: {why}", Shown::path(&path))),
+        }
+        *self.opened.lock() = opened;
+        status
     }
 
     /// Opens the file on each process's first use, and again if the host has closed it.
@@ -58,9 +71,11 @@ impl Log {
             return opened.file.clone();
         }
         // The old descriptor goes first, since the new one may get its number.
-        *opened = Opened::default();
+        *opened = OpenedLog::default();
         drop(opened);
-        self.open().unwrap_or_else(warn);
+        if let Err(why) = self.open() {
+            warn(why);
+        }
         self.opened.lock().file.clone()
     }
 
@@ -79,45 +94,43 @@ impl Log {
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let seconds = time.as_secs();
         let micros = time.subsec_micros();
-        let indent = 2 * trace::depth().get().min(32);
+        let indent = 2 * trace::depth().min(32);
         let line =
             format!("{seconds}.{micros:06} {process}/{thread} #{number} {:indent$}{text}\n", "");
-        if let Err(why) = self.write(line.as_bytes())
-            && self.opened.lock().file.take().is_some()
-        {
+        let Err(why) = self.write(line.as_bytes()) else { return };
+        let failed_file = self.opened.lock().file.take();
+        if failed_file.is_some() {
             warn(format_args!("the log ends here, since it cannot be written: {why}"));
         }
     }
 
-    /// Gives the number that pairs the call's two lines.
-    pub(super) fn before(&self, call: &Call<'_>) -> u64 {
+    /// Writes the line that comes before a call.
+    pub(super) fn begin<'a>(&'a self, call: &'a Call<'a>) -> LogEntry<'a> {
         // Relaxed: the numbers need only be distinct.
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let device = call.device();
         let stream = env::stream::get(device).addr();
         let mut text = format!("{call} on {} stream {stream:#x}", DeviceName(device));
-        if let Callee::Function { code, .. } = call.callee
-            && let Some(path) = library::loaded_name(code)
+        if let Callee::Function(function) = call.callee
+            && let Some(path) = library::loaded_name(function)
         {
-            let _ = write!(text, " in {}", Shown::path(&path));
+            text += &format!(" in {}", Shown::path(&path));
         }
         self.line(number, format_args!("> {text}"));
-        number
+        LogEntry { log: self, call, number }
     }
+}
 
-    pub(super) fn after(
-        &self,
-        number: u64,
-        call: &Call<'_>,
-        outcome: &Result<Any>,
-        nanoseconds: u64,
-    ) {
-        let ending = match outcome {
-            Ok(result) => format!("returned {}", Described(result)),
+impl LogEntry<'_> {
+    /// Writes the line that comes after the call.
+    pub(super) fn end(self, result: &Result<Any>, nanoseconds: u64) {
+        let ending = match result {
+            Ok(value) => format!("returned {}", Described(value)),
             Err(error) => format!("raised {}: {}", Shown(error.kind()), Shown(error.message())),
         };
+        let name = self.call.name();
         let micros = nanoseconds as f64 / 1e3;
-        self.line(number, format_args!("< {} took {micros:.1} us, {ending}", call.name()));
+        self.log.line(self.number, format_args!("< {name} took {micros:.1} us, {ending}"));
     }
 }

@@ -1,8 +1,14 @@
 //! Sees inside calls: logs, traces, checks and dumps them, and replays the dumps.
 //!
-//! `session` knows what is on, and makes `watch` the watcher of named functions while anything is.
-//! `call` then runs each chosen call through the tools.
+//! 1. `region` parses `settings`, from the environment or from a program, and hands them to
+//!    `session`, which knows what is on.
+//! 2. While anything is on, every call of a named function goes through `watch`.
+//! 3. `call` runs each one that the `filter` chooses through the tools: `log`, the crate's `trace`
+//!    with `device_time`, `check` and `dump`.
+//!
+//! The checks and the dump `find` a call's tensors, and reach their `elements` through `memory`.
 
+mod arguments;
 mod call;
 mod check;
 mod describe;
@@ -15,6 +21,8 @@ mod float;
 mod geometry;
 mod library;
 mod log;
+mod memory;
+mod region;
 mod session;
 mod settings;
 mod streams;
@@ -23,5 +31,5 @@ mod watch;
 #[cfg(any(test, fuzzing))]
 pub(crate) use dump::read_for_fuzzing;
 pub(crate) use dump::{Replay, list_calls, load_arguments};
-pub(crate) use session::{Region, start_from_environment};
+pub(crate) use region::{Region, start_from_environment};
 pub(crate) use watch::launch;

@@ -1,27 +1,26 @@
 //! What is on now: the environment's settings, with those of each open region laid over them.
+#![forbid(unsafe_code)]
 
 use super::check::Checks;
 use super::dump::Dump;
 use super::filter::Filter;
 use super::log::Log;
 use super::settings::{DEFAULT_DUMP_LIMIT, Settings};
-use super::{device_time, watch};
-use crate::error::{Error, Result};
+use super::watch;
 use crate::function::{Named, Origin, watcher};
-use crate::object::Ref;
-use crate::os::{self, ExitHandler};
 use crate::sync::Mutex;
-use crate::trace::{self, Category, Shown, Summary, warn, warn_once};
-use crate::types::dynamic_type;
+use crate::trace::{self, Category, Shown, Summary, Target, warn_once};
 use arc_swap::ArcSwapOption;
-use bstr::ByteSlice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+/// The settings in force. A new session is made whenever a region begins or ends.
 pub(super) struct Session {
     id: u64,
-    layers: Vec<Arc<Layer>>,
+    /// The oldest first.
+    pub(super) layers: Vec<Arc<Layer>>,
     filter: Arc<Filter>,
+    trace: Option<Target>,
     pub(super) log: Option<Arc<Log>>,
     pub(super) checks: Checks,
     pub(super) dump: Option<Dump>,
@@ -30,8 +29,8 @@ pub(super) struct Session {
 
 /// The environment's settings, or a region's. Relaxed: the flags only decide a notice.
 #[derive(Default)]
-struct Layer {
-    settings: Settings,
+pub(super) struct Layer {
+    pub(super) settings: Settings,
     /// Whether the program has had a function that a filter could choose.
     has_seen_function: AtomicBool,
     has_seen_call: AtomicBool,
@@ -43,6 +42,7 @@ pub(super) struct Summaries(Arc<[Arc<Mutex<Summary>>]>);
 
 /// The oldest first. Guards writes to `CURRENT`.
 static LAYERS: Mutex<Vec<Arc<Layer>>> = Mutex::new(Vec::new());
+/// `None` while no tool is on.
 pub(super) static CURRENT: ArcSwapOption<Session> = ArcSwapOption::const_empty();
 
 static WATCHER: watcher::Watcher = watcher::Watcher {
@@ -50,23 +50,85 @@ static WATCHER: watcher::Watcher = watcher::Watcher {
     call: watch::call,
 };
 
+pub(super) fn add_layer(settings: Settings) -> Arc<Layer> {
+    let layer = Arc::new(Layer { settings, ..Layer::default() });
+    change_layers(|layers| layers.push(layer.clone()));
+    layer
+}
+
+/// False if the layer had been removed already.
+pub(super) fn remove_layer(layer: &Arc<Layer>) -> bool {
+    change_layers(|layers| {
+        let count = layers.len();
+        layers.retain(|other| !Arc::ptr_eq(other, layer));
+        layers.len() < count
+    })
+}
+
+fn change_layers<T>(change: impl FnOnce(&mut Vec<Arc<Layer>>) -> T) -> T {
+    // A thread's first use of an `ArcSwap` waits for the dynamic loader, so it precedes the lock.
+    drop(CURRENT.load());
+    let mut layers = LAYERS.lock();
+    let result = change(&mut layers);
+    let session = Session::new(&layers);
+    trace::set(session.trace.as_ref());
+    if session.is_on() {
+        CURRENT.store(Some(Arc::new(session)));
+        watcher::set(Some(&WATCHER));
+    } else {
+        CURRENT.store(None);
+        watcher::set(None);
+    }
+    result
+}
+
 impl Session {
-    /// A function caches the answer of the last session that asked. Relaxed: the session's id and
-    /// its answer share one word.
+    /// Each setting comes from the newest layer that has it.
+    fn new(layers: &[Arc<Layer>]) -> Self {
+        // Relaxed: the ids need only be distinct.
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let newest_first = || layers.iter().rev().map(|layer| &layer.settings);
+        let folder = newest_first().find_map(|it| it.dump.clone()).flatten();
+        let limit = newest_first().find_map(|it| it.dump_limit).unwrap_or(DEFAULT_DUMP_LIMIT);
+        let keep = newest_first().find_map(|it| it.dump_keep).unwrap_or_default();
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            layers: layers.to_vec(),
+            filter: newest_first().find_map(|it| it.filter.clone()).unwrap_or_default(),
+            trace: newest_first().find_map(|it| it.trace.clone()).flatten(),
+            log: newest_first().find_map(|it| it.log.clone()).flatten(),
+            checks: newest_first().find_map(|it| it.check).unwrap_or_default(),
+            dump: folder.map(|folder| Dump { folder, limit, keep }),
+            summaries: Summaries(newest_first().filter_map(|it| it.summary.clone()).collect()),
+        }
+    }
+
+    fn is_on(&self) -> bool {
+        self.trace.is_some()
+            || self.log.is_some()
+            || self.checks.any()
+            || self.dump.is_some()
+            || !self.summaries.is_empty()
+    }
+
+    /// Whether to observe a call of `function` that is about to be made.
     #[inline]
     pub(super) fn chooses(&self, function: &Named) -> bool {
         if function.origin == Origin::Callback {
-            return trace::depth().get() > 0;
+            return trace::depth() > 0;
         }
-        let mut note = function.note.load(Ordering::Relaxed);
-        if note >> 1 != self.id {
-            note = self.id << 1 | u64::from(self.chooses_name(&function.name, function.origin));
-            function.note.store(note, Ordering::Relaxed);
+        // The function caches the id of the last session that asked, with its answer in the lowest
+        // bit. Relaxed: the two share one word.
+        let cached = function.note.load(Ordering::Relaxed);
+        if cached >> 1 == self.id {
+            return cached & 1 == 1;
         }
-        note & 1 == 1
+        let is_chosen = self.chooses_name(&function.name, function.origin);
+        function.note.store(self.id << 1 | u64::from(is_chosen), Ordering::Relaxed);
+        is_chosen
     }
 
-    /// Whether to observe a call that is about to be made.
+    /// As `chooses`, with no cache.
     #[cold]
     pub(super) fn chooses_name(&self, name: &[u8], origin: Origin) -> bool {
         if !self.wants(name, origin) {
@@ -74,14 +136,19 @@ impl Session {
         }
         for layer in &self.layers {
             layer.has_seen_call.store(true, Ordering::Relaxed);
-            layer.settings.filter.iter().for_each(|filter| filter.note_call(name));
+            if let Some(filter) = &layer.settings.filter {
+                filter.note_call(name);
+            }
         }
         true
     }
 
+    /// Whether the filter chooses a function that the program has, and may yet call.
     fn wants(&self, name: &[u8], origin: Origin) -> bool {
-        for layer in self.layers.iter().filter(|_| origin != Origin::Builtin) {
-            layer.has_seen_function.store(true, Ordering::Relaxed);
+        if origin != Origin::Builtin {
+            for layer in &self.layers {
+                layer.has_seen_function.store(true, Ordering::Relaxed);
+            }
         }
         self.filter.chooses(name, origin)
     }
@@ -102,154 +169,28 @@ impl Summaries {
 }
 
 impl Layer {
-    /// Says what saw no call, since its silence would look like a pass.
-    fn report_unused(&self) {
+    pub(super) fn has_seen_function(&self) -> bool {
+        self.has_seen_function.load(Ordering::Relaxed)
+    }
+
+    /// Tells the user of a glob or a check that saw no call, since silence would look like a pass.
+    pub(super) fn report_unused(&self) {
         let mut notices = Vec::new();
-        let filter = self.settings.filter.as_ref();
-        let has_seen_function = self.has_seen_function.load(Ordering::Relaxed);
-        for glob in filter.filter(|_| has_seen_function).iter().flat_map(|it| it.unused()) {
+        let filter = self.settings.filter.as_ref().filter(|_| self.has_seen_function());
+        for glob in filter.iter().flat_map(|filter| filter.unused()) {
             notices.push(format!("the filter `{:.200}` chose no call", Shown(glob)));
         }
         let is_checked = self.settings.check.is_some_and(Checks::any);
-        let is_filtered = filter.is_some() && has_seen_function && notices.is_empty();
+        let is_filtered = filter.is_some() && notices.is_empty();
         if (is_checked || is_filtered) && !self.has_seen_call.load(Ordering::Relaxed) {
+            let verb = if is_checked { "checked" } else { "seen" };
             notices.push(format!(
-                "no call was {}: the filter chose none, or none was made but of globals that were \
-                 looked up beforehand",
-                if is_checked { "checked" } else { "seen" }
+                "no call was {verb}: the filter chose none, or none was made but of globals that \
+                 were looked up beforehand"
             ));
         }
-        notices.iter().for_each(|notice| warn_once(notice, notice));
-    }
-}
-
-fn change_layers(change: impl FnOnce(&mut Vec<Arc<Layer>>)) {
-    // Relaxed: the ids need only be distinct.
-    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-    // A thread's first use of an `ArcSwap` waits for the dynamic loader, so it precedes the lock.
-    drop(CURRENT.load());
-    let mut layers = LAYERS.lock();
-    change(&mut layers);
-    let newest_first = || layers.iter().rev().map(|layer| &layer.settings);
-    let target = newest_first().find_map(|it| it.trace.as_ref()).and_then(Option::as_ref);
-    let dump = newest_first().find_map(|it| it.dump.clone()).flatten().map(|folder| Dump {
-        folder,
-        limit: newest_first().find_map(|it| it.dump_limit).unwrap_or(DEFAULT_DUMP_LIMIT),
-        keep: newest_first().find_map(|it| it.dump_keep).unwrap_or_default(),
-    });
-    let session = Session {
-        id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-        layers: layers.clone(),
-        filter: newest_first().find_map(|it| it.filter.clone()).unwrap_or_default(),
-        log: newest_first().find_map(|it| it.log.clone()).flatten(),
-        checks: newest_first().find_map(|it| it.check).unwrap_or_default(),
-        dump,
-        summaries: Summaries(newest_first().filter_map(|it| it.summary.clone()).collect()),
-    };
-    let is_on = target.is_some()
-        || session.log.is_some()
-        || session.checks.any()
-        || session.dump.is_some()
-        || !session.summaries.is_empty();
-    trace::set(target);
-    CURRENT.store(is_on.then(|| Arc::new(session)));
-    watcher::set(is_on.then_some(&WATCHER));
-}
-
-/// Called once, at load. Files are opened by the first call that is seen, so that a helper process
-/// which inherits the variables and calls nothing leaves them alone.
-pub(crate) fn start_from_environment() {
-    const VARIABLES: [&str; 7] = [
-        "TENON_LOG",
-        "TENON_TRACE",
-        "TENON_CHECK",
-        "TENON_DUMP",
-        "TENON_DUMP_LIMIT",
-        "TENON_DUMP_KEEP",
-        "TENON_FILTER",
-    ];
-    if os::is_privileged() {
-        return;
-    }
-    let mut layer: Option<Layer> = None;
-    for variable in VARIABLES {
-        let Some(value) = std::env::var_os(variable) else { continue };
-        let name = variable["TENON_".len()..].to_ascii_lowercase();
-        let settings = &mut layer.get_or_insert_default().settings;
-        if let Err(why) = settings.set(name.as_bytes(), value.as_encoded_bytes()) {
-            warn(format_args!("{variable} is ignored: {why}"));
+        for notice in notices {
+            warn_once(&notice, &notice);
         }
-        if let ("TENON_TRACE", Some(Some(target))) = (variable, &mut settings.trace) {
-            target.run = os::run_id(&[b"TENON_TRACE=", value.as_encoded_bytes()].concat());
-        }
-    }
-    let Some(layer) = layer.map(Arc::new) else { return };
-    change_layers(|layers| layers.push(layer));
-    static AT_EXIT: ExitHandler = ExitHandler::new(report_environment);
-    AT_EXIT.register();
-}
-
-/// A helper process, which has no function to call, says nothing.
-extern "C" fn report_environment() {
-    let session = CURRENT.load();
-    let environment = session.as_ref().and_then(|session| session.layers.first());
-    if let Some(layer) = environment.filter(|it| it.has_seen_function.load(Ordering::Relaxed)) {
-        layer.report_unused();
-    }
-}
-
-/// Settings that hold, for all threads, until it ends.
-pub(crate) struct Region(Arc<Layer>);
-
-dynamic_type!(final Region = "tenon.ObserveRegion");
-
-impl Region {
-    /// Each setting is `name=value`.
-    pub(crate) fn begin<'a>(given: impl Iterator<Item = Result<&'a [u8]>>) -> Result<Ref<Self>> {
-        let mut settings = Settings::default();
-        for setting in given {
-            let setting = setting?;
-            let set = match setting.split_once_str("=") {
-                Some((name, value)) => settings.set(name, value),
-                None => Err("it is not of the form name=value".into()),
-            };
-            set.map_err(|why| {
-                Error::value(format!("cannot use `{:.200}`: {why}", Shown(setting)))
-            })?;
-        }
-        settings.open().map_err(Error::runtime)?;
-        let layer = Arc::new(Layer { settings, ..Layer::default() });
-        change_layers(|layers| layers.push(layer.clone()));
-        Ok(Ref::new(Self(layer)))
-    }
-
-    /// A second time does nothing.
-    pub(crate) fn end(&self) {
-        let mut was_open = false;
-        change_layers(|layers| {
-            was_open = layers.extract_if(.., |layer| Arc::ptr_eq(layer, &self.0)).count() > 0;
-        });
-        if !was_open {
-            return;
-        }
-        if let Some(Some(target)) = &self.0.settings.trace {
-            device_time::finish();
-            target.close();
-        }
-        self.0.report_unused();
-    }
-
-    /// The time of its calls so far. It waits for those that are being timed on a GPU.
-    pub(crate) fn summary(&self) -> Result<Summary> {
-        let missing = || Error::value("the region was begun without `summary=1`");
-        let summary = self.0.settings.summary.as_ref().ok_or_else(missing)?;
-        device_time::finish();
-        Ok(summary.lock().clone())
-    }
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        self.end();
     }
 }

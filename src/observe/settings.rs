@@ -1,5 +1,4 @@
-//! What the environment, or one region, asks for. A value means what a person would mean by it, or
-//! is refused.
+//! Parses what the environment, or one region, asks for.
 #![forbid(unsafe_code)]
 
 use super::check::Checks;
@@ -12,7 +11,7 @@ use bstr::ByteSlice;
 use bytesize::ByteSize;
 use std::sync::Arc;
 
-/// A setting that is `None` is left as it was. `Some(None)` turns an output off.
+/// A setting that is `None` is inherited from the older layers. `Some(None)` turns an output off.
 #[derive(Default)]
 pub(super) struct Settings {
     pub(super) log: Option<Option<Arc<Log>>>,
@@ -28,7 +27,7 @@ pub(super) struct Settings {
 pub(super) const DEFAULT_DUMP_LIMIT: u64 = 4 << 30;
 
 impl Settings {
-    /// Opens no file.
+    /// Parses one setting. No file is opened yet.
     pub(super) fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), String> {
         if value.contains(&0) {
             return Err("it has a NUL in it".into());
@@ -57,9 +56,16 @@ impl Settings {
     /// Opens the outputs now, for a caller who can be told that one is unusable. The trace is
     /// last, since it replaces a file.
     pub(super) fn open(&self) -> Result<(), String> {
-        self.log.iter().flatten().try_for_each(|log| log.open())?;
-        self.dump.iter().flatten().try_for_each(|folder| folder.open())?;
-        self.trace.iter().flatten().try_for_each(Target::open)
+        if let Some(Some(log)) = &self.log {
+            log.open()?;
+        }
+        if let Some(Some(folder)) = &self.dump {
+            folder.open()?;
+        }
+        if let Some(Some(trace)) = &self.trace {
+            trace.open()?;
+        }
+        Ok(())
     }
 }
 
@@ -102,18 +108,16 @@ fn file(value: &[u8], example: &str) -> Result<Option<OutputPath>, String> {
     path(value, &format!("a file, such as {example}"))
 }
 
-/// `None` if the value says off.
+/// `None` if the value says off. A word that was hardly meant as a path is refused.
 fn path(value: &[u8], wanted: &str) -> Result<Option<OutputPath>, String> {
+    if switch(value) == Some(false) {
+        return Ok(None);
+    }
     let is_stream = matches!(&value.to_ascii_lowercase()[..], b"stdout" | b"stderr" | b"-");
-    match switch(value) {
-        Some(false) => return Ok(None),
-        None if !is_stream && !value.iter().all(u8::is_ascii_digit) => {}
-        _ => {
-            return Err(format!(
-                "it must name {wanted}; ./{0:.64} is one named {0:.64}",
-                Shown(value)
-            ));
-        }
+    let is_number = value.iter().all(u8::is_ascii_digit);
+    if is_stream || is_number || switch(value) == Some(true) {
+        let value = Shown(value);
+        return Err(format!("it must name {wanted}; ./{value:.64} is one named {value:.64}"));
     }
     match value {
         [b'~', rest @ ..] if rest.is_empty() || rest[0] == b'/' => {
@@ -132,13 +136,9 @@ fn checks(value: &[u8]) -> Result<Checks, String> {
     }
     let mut checks = Checks::default();
     for word in words(value) {
-        match &word.to_ascii_lowercase()[..] {
-            b"bounds" => checks.bounds = true,
-            b"nan" | b"inf" => checks.nan = true,
-            b"readonly" => checks.readonly = true,
-            b"sync" => checks.sync = true,
-            _ => return Err(format!("`{:.64}` is not bounds, nan, readonly or sync", Shown(word))),
-        }
+        // `nan` finds infinities too.
+        let name = if word.eq_ignore_ascii_case(b"inf") { b"nan" } else { word };
+        checks = checks.with(name)?;
     }
     Ok(checks)
 }

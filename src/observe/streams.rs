@@ -1,51 +1,45 @@
 //! The GPU streams that may be working on a call's tensors.
 
-use super::call::Call;
 use super::describe::DeviceName;
-use super::find::Found;
+use super::find::CallTensor;
 use crate::abi::DLDevice;
 use crate::device::Probe;
 use crate::error::Result;
 use crate::trace::{Shown, warn_once};
 
+/// The environment's stream on each GPU that a call uses.
 pub(super) struct Streams<'call>(Vec<Probe<'call>>);
 
-impl Call<'_> {
-    /// The environment's stream on `device`.
-    pub(super) fn probe(&self, device: DLDevice) -> Result<Probe<'_>> {
-        // SAFETY: the probe borrows `self`, which lasts only for the call.
-        unsafe { Probe::new(device) }
+/// The GPUs that hold the tensors, and the one whose stream this thread is calling on.
+pub(super) fn gpus_of(tensors: &[CallTensor<'_>]) -> Vec<DLDevice> {
+    let gpu_of = |found: &CallTensor| Probe::gpu_of(found.tensor.view().as_dltensor()?.device);
+    let mut gpus = Vec::new();
+    for gpu in tensors.iter().filter_map(gpu_of).chain(Probe::calling()) {
+        if !gpus.contains(&gpu) {
+            gpus.push(gpu);
+        }
     }
+    gpus
 }
 
-impl<'call> Streams<'call> {
-    pub(super) fn of(call: &'call Call<'_>, tensors: &[Found<'_>]) -> Self {
-        let places = tensors.iter().filter_map(|found| found.tensor.view().as_dltensor());
-        let mut devices = Vec::new();
-        for device in places.filter_map(|raw| Probe::gpu_of(raw.device)).chain(Probe::calling()) {
-            if !devices.contains(&device) {
-                devices.push(device);
-            }
-        }
+impl Streams<'_> {
+    /// Lends `body` the streams of a call that has these tensors. A GPU that cannot be used is left
+    /// out, and the user is told once.
+    pub(super) fn with<T>(tensors: &[CallTensor<'_>], body: impl FnOnce(&Streams<'_>) -> T) -> T {
         let mut probes = Vec::new();
-        for device in devices {
-            match call.probe(device) {
+        for gpu in gpus_of(tensors) {
+            // SAFETY: the probe is only lent to `body`, and is dropped before this returns.
+            match unsafe { Probe::new(gpu) } {
                 Ok(probe) => probes.push(probe),
                 Err(error) => {
-                    let notice = format!(
-                        "calls on {} are not checked or dumped in full: {}",
-                        DeviceName(device),
-                        Shown(error.message())
-                    );
+                    let gpu = DeviceName(gpu);
+                    let why = Shown(error.message());
+                    let notice = format!("calls on {gpu} are not checked or dumped in full: {why}");
                     warn_once(&notice, &notice);
                 }
             }
         }
-        Self(probes)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        body(&Streams(probes))
     }
 
     pub(super) fn is_capturing(&self) -> bool {

@@ -1,15 +1,17 @@
 //! Where calls enter the tools: a named function's call, and a kernel's launch.
 
 use super::call::{Call, Callee};
-use super::session::CURRENT;
+use super::session::{CURRENT, Session};
 use crate::abi::{TVMFFIAny, device_type};
 use crate::device::Stream;
-use crate::error::{Error, Result, guard, raised};
+use crate::error::{Error, ErrorRef, Result, guard, raised};
 use crate::function::{Function, Named, Origin, arguments, watcher};
 use crate::os;
 use crate::value::{Any, AnyView};
 use std::ffi::c_int;
 
+/// Stands in for each call of a named function while any tool is on.
+///
 /// # Safety
 /// The arguments keep to the packed calling convention.
 pub(super) unsafe extern "C" fn call(
@@ -18,51 +20,90 @@ pub(super) unsafe extern "C" fn call(
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    let session = CURRENT.load();
-    let chosen = session.as_deref().filter(|it| it.chooses(function) && !result.is_null());
-    // SAFETY: `raw_args` points to `count` values, as the convention requires.
-    let (Some(session), Ok(args)) = (chosen, unsafe { arguments(raw_args, count.into()) }) else {
-        drop(session);
-        // SAFETY: the arguments are passed on as they came.
-        return unsafe { function.call(raw_args, count, result) };
-    };
-    // The function's own status and error reach its caller as they are, whatever they are.
+    if let Some(session) = &*CURRENT.load()
+        && session.chooses(function)
+        && !result.is_null()
+        // SAFETY: by the calling convention, `raw_args` points to `count` values.
+        && let Ok(args) = unsafe { arguments(raw_args, count.into()) }
+    {
+        // SAFETY: `result` is not NULL, so by the convention it is writable and owns nothing.
+        let deliver = |value: Any| unsafe { result.write(value.into_raw()) };
+        return call_observed(session, function, args, deliver);
+    }
+    // SAFETY: the arguments are passed on as they came.
+    unsafe { function.call(raw_args, count, result) }
+}
+
+/// How a function failed. Its caller gets this very status and error, whatever they are.
+struct Failure {
+    status: c_int,
+    error: Option<ErrorRef>,
+}
+
+#[inline(always)]
+fn call_observed(
+    session: &Session,
+    function: &Named,
+    args: &[AnyView<'_>],
+    deliver: impl FnOnce(Any),
+) -> c_int {
     let mut failure = None;
-    let run = |args: &[AnyView<'_>]| {
-        let mut value = Any::NONE.into_raw();
-        // SAFETY: a view has the layout of a `TVMFFIAny`, and `value` is writable.
-        let call = || unsafe { function.call(args.as_ptr().cast(), args.len() as i32, &mut value) };
-        // Cancellation could not unwind through these frames.
-        let status = os::uncancellable(call);
-        if status == 0 {
-            // SAFETY: success leaves an owned value.
-            return Ok(unsafe { Any::from_owned(value) });
-        }
-        let error = if status == -1 { raised::take() } else { None };
-        failure = Some((status, error.clone()));
-        let silent = || Error::runtime(format!("status {status}, with no error of its own"));
-        Err(error.map_or_else(silent, Error::from))
+    let run = |args: &[AnyView<'_>]| match call_unobserved(function, args) {
+        Ok(value) => Ok(value),
+        Err(failed) => Err(failure.insert(failed).to_error()),
     };
-    let callee = Callee::Function { origin: function.origin, code: function.code };
-    let call = Call { name: &function.name, callee, signature: function.signature(), args };
-    let mut refusal = None;
+    let call = Call {
+        name: &function.name,
+        callee: Callee::Function(function),
+        signature: function.signature(),
+        args,
+    };
+    // Kept, and not raised, since the function's own failure takes precedence.
+    let mut observed_error = None;
     let guard_status = guard(|| {
         match call.observe(session, run) {
-            // SAFETY: `result` is writable, and holds nothing.
-            Ok(value) => unsafe { result.write(value.into_raw()) },
-            Err(error) => refusal = Some(error),
+            Ok(value) => deliver(value),
+            Err(error) => observed_error = Some(error),
         }
         Ok(())
     });
-    match (failure, refusal) {
-        (Some((status, error)), _) => {
-            if let Some(error) = error {
-                raised::set(error);
-            }
-            status
-        }
-        (None, Some(refusal)) => refusal.raise(),
+    match (failure, observed_error) {
+        (Some(failure), _) => failure.raise(),
+        (None, Some(error)) => error.raise(),
         (None, None) => guard_status,
+    }
+}
+
+#[inline(always)]
+fn call_unobserved(function: &Named, args: &[AnyView<'_>]) -> Result<Any, Failure> {
+    let mut value = Any::NONE.into_raw();
+    // SAFETY: a view has the layout of a `TVMFFIAny`, and `value` is writable.
+    let call = || unsafe { function.call(args.as_ptr().cast(), args.len() as i32, &mut value) };
+    // Cancellation could not unwind through these frames.
+    match os::uncancellable(call) {
+        // SAFETY: success leaves an owned value.
+        0 => Ok(unsafe { Any::from_owned(value) }),
+        -1 => Err(Failure { status: -1, error: raised::take() }),
+        status => Err(Failure { status, error: None }),
+    }
+}
+
+impl Failure {
+    /// The error that the tools record.
+    #[cold]
+    fn to_error(&self) -> Error {
+        match &self.error {
+            Some(error) => error.clone().into(),
+            None => Error::runtime(format!("status {}, with no error of its own", self.status)),
+        }
+    }
+
+    #[cold]
+    fn raise(self) -> c_int {
+        if let Some(error) = self.error {
+            raised::set(error);
+        }
+        self.status
     }
 }
 
@@ -87,14 +128,20 @@ fn launch_watched(
     args: &[AnyView<'_>],
     launch: &dyn Fn(&[AnyView<'_>]) -> Result<()>,
 ) -> Result<()> {
+    let Some(session) = CURRENT.load_full() else { return launch(args) };
     // The CPU has no kernels, and its capture would keep the lent function.
     let is_gpu = stream.device_id().device_type != device_type::CPU;
-    let chosen = CURRENT.load_full().filter(|it| is_gpu && it.chooses_name(name, Origin::Export));
-    let Some(session) = chosen else { return launch(args) };
-    let observed = |(): &mut (), args: &[AnyView<'_>]| {
-        let call = Call { name, callee: Callee::Kernel, signature: None, args };
-        call.observe(&session, |args| launch(args).map(|()| Any::NONE))
+    if !is_gpu || !session.chooses_name(name, Origin::Export) {
+        return launch(args);
+    }
+    let run = |args: &[AnyView<'_>]| {
+        launch(args)?;
+        Ok(Any::NONE)
     };
-    // As a call on the stream, it has its tensors ordered before the checks read them.
-    Function::lend(&mut (), observed, |function| stream.call(function, args)).map(drop)
+    let observed = |(): &mut (), args: &[AnyView<'_>]| {
+        Call { name, callee: Callee::Kernel, signature: None, args }.observe(&session, run)
+    };
+    // As a call on the stream, the launch has its tensors ordered before the checks read them.
+    Function::lend(&mut (), observed, |function| stream.call(function, args))?;
+    Ok(())
 }

@@ -25,7 +25,7 @@ pub(crate) enum Category {
     Other,
 }
 
-/// What a span is of.
+/// Everything about a span but its times and its track.
 #[derive(Hash)]
 pub(crate) struct Label<'a> {
     pub(crate) category: Category,
@@ -46,11 +46,11 @@ struct Event<'a> {
     ph: &'a str,
     pid: u32,
     tid: u32,
-    args: Args<'a>,
+    args: EventArgs<'a>,
 }
 
 #[derive(Default, Serialize)]
-struct Args<'a> {
+struct EventArgs<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     name: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -71,9 +71,9 @@ impl Event<'_> {
     }
 }
 
-/// The event that names a process or a track. `run` is a process's: see `run_id`.
+/// The event that names a process or a track. Only a process has a `run`: see `os::run_id`.
 pub(super) fn metadata(kind: &str, ids: Ids, name: &str, run: &str) -> Vec<u8> {
-    let args = Args { name, run, ..Args::default() };
+    let args = EventArgs { name, run, ..EventArgs::default() };
     Event { name: kind, cat: None, ph: "M", pid: ids.process, tid: ids.thread, args }.to_json()
 }
 
@@ -82,15 +82,15 @@ pub(super) fn metadata(kind: &str, ids: Ids, name: &str, run: &str) -> Vec<u8> {
 #[derive(Default)]
 pub(super) struct SpanWriter {
     /// An event with no closing brace, by its label and ids.
-    known: HashMap<Box<[u8]>, Box<[u8]>>,
-    key: Key,
+    cache: HashMap<Box<[u8]>, Box<[u8]>>,
+    key: CacheKey,
 }
 
-/// The bytes that a value feeds to a hasher, which tell it from any other of its type.
+/// Collects the bytes that `Hash` feeds it. They identify a label exactly, with no allocation.
 #[derive(Default)]
-struct Key(Vec<u8>);
+struct CacheKey(Vec<u8>);
 
-impl Hasher for Key {
+impl Hasher for CacheKey {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
@@ -113,7 +113,7 @@ impl SpanWriter {
     ) {
         self.key.0.clear();
         (label, ids).hash(&mut self.key);
-        match self.known.get(&self.key.0[..]) {
+        match self.cache.get(&self.key.0[..]) {
             Some(text) => out.extend_from_slice(text),
             None => self.write_new(out, label, ids),
         }
@@ -127,10 +127,11 @@ impl SpanWriter {
 
     #[cold]
     fn write_new(&mut self, out: &mut Vec<u8>, label: &Label<'_>, ids: Ids) {
-        const MOST_KNOWN: usize = 4096;
-        const LONGEST_KEPT: usize = 1024;
+        const MOST_CACHED: usize = 4096;
+        const LONGEST_CACHED: usize = 1024;
         let tensors = label.tensors.map(Shapes::to_string).unwrap_or_default();
-        let mut args = Args { tensors: &tensors, nested: label.is_nested, ..Args::default() };
+        let mut args =
+            EventArgs { tensors: &tensors, nested: label.is_nested, ..EventArgs::default() };
         match label.category {
             Category::Device => args.detail = label.note.unwrap_or_default(),
             _ => args.error = label.note.unwrap_or_default(),
@@ -139,13 +140,14 @@ impl SpanWriter {
         let cat = Some(label.category);
         let mut text =
             Event { name, cat, ph: "X", pid: ids.process, tid: ids.thread, args }.to_json();
+        // The times go before the closing brace.
         text.pop();
         out.extend_from_slice(&text);
-        if self.known.len() == MOST_KNOWN {
-            self.known.clear();
+        if self.cache.len() == MOST_CACHED {
+            self.cache.clear();
         }
-        if text.len() <= LONGEST_KEPT {
-            self.known.insert(self.key.0[..].into(), text.into());
+        if text.len() <= LONGEST_CACHED {
+            self.cache.insert(self.key.0[..].into(), text.into());
         }
     }
 }

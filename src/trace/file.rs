@@ -7,10 +7,11 @@ use super::{Ids, OutputFile, Shown, warn};
 use crate::os;
 use serde::Deserialize;
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+/// Ends the array. Each batch is written over it.
 const CLOSER: &[u8] = b"\n]\n";
 const LARGEST_BATCH: usize = 64 << 10;
 /// Events are written at once until they come faster than one in this many nanoseconds, so a
@@ -19,43 +20,42 @@ const WRITE_INTERVAL: u64 = 1_000_000;
 /// How many writes may be saved up for a burst.
 const WRITE_BURST: u64 = 128;
 
-/// Which of the files that a process may find at its path it replaces. None replaces a live trace.
+/// Which file a process replaces, if it finds one at its path. A live trace is never replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Replace {
-    /// Any that another run wrote.
+    /// Any but one that this run wrote.
     OtherRuns,
     /// An empty one.
     Empty,
-    /// None: the path is the parent's.
+    /// None, since the path is the parent's.
     Nothing,
 }
 
 pub(super) struct TraceFile {
     path: PathBuf,
     run: String,
-    output: Output,
+    array: JsonArray,
     spans: SpanWriter,
     batch: Vec<u8>,
     /// The time from which an event is written at once (a token bucket).
     next_write: u64,
-    pub(super) is_buffered: bool,
+    is_buffered: bool,
 }
 
 /// An open, locked file that holds a whole array.
-struct Output {
+struct JsonArray {
     file: OutputFile,
-    /// Where the closer is.
-    length: u64,
+    closer_offset: u64,
 }
 
 impl TraceFile {
     /// If `path` is taken, `run.json` becomes `run.PID.json`.
     pub(super) fn create(path: PathBuf, run: String, replace: Replace) -> io::Result<Self> {
-        let output = Output::create(&path, &run, replace)?;
+        let array = JsonArray::create(&path, &run, replace)?;
         Ok(Self {
             path,
             run,
-            output,
+            array,
             spans: SpanWriter::default(),
             batch: Vec::new(),
             next_write: 0,
@@ -88,26 +88,33 @@ impl TraceFile {
         self.flush()
     }
 
-    /// Starts a new array if the file has been truncated or rewritten since the last batch.
+    /// Writes the batch, and each later event at once.
+    pub(super) fn stop_buffering(&mut self) -> io::Result<()> {
+        self.is_buffered = false;
+        self.flush()
+    }
+
+    /// Writes the batch. Starts a new array if the file has been truncated or rewritten meanwhile.
     #[cold]
     pub(super) fn flush(&mut self) -> io::Result<()> {
         if self.batch.is_empty() {
             return Ok(());
         }
-        if !self.output.is_unchanged() {
-            self.output.unlock();
-            self.output = Output::create(&self.path, &self.run, Replace::Empty)?;
+        if !self.array.is_unchanged() {
+            self.array.unlock();
+            self.array = JsonArray::create(&self.path, &self.run, Replace::Empty)?;
         }
-        let written = self.output.extend(&mut self.batch);
+        let written = self.array.extend(&mut self.batch);
         self.batch.clear();
         written
     }
 }
 
-impl Output {
+impl JsonArray {
     fn create(path: &Path, run: &str, replace: Replace) -> io::Result<Self> {
         const MOST_ATTEMPTS: u32 = 1000;
-        let first = u32::from(replace == Replace::Nothing);
+        // Attempt 0 is the path itself.
+        let first = if replace == Replace::Nothing { 1 } else { 0 };
         for attempt in first..MOST_ATTEMPTS {
             let candidate = numbered(path, attempt);
             let Some(file) = open_and_lock(&candidate)? else { continue };
@@ -121,15 +128,15 @@ impl Output {
                 continue;
             }
             file.set_len(0)?;
-            let mut output = Self { file: OutputFile::new(file)?, length: 0 };
-            output.extend(&mut opening(run))?;
-            return Ok(output);
+            let mut array = Self { file: OutputFile::new(file)?, closer_offset: 0 };
+            array.extend(&mut opening(run))?;
+            return Ok(array);
         }
         Err(io::Error::other("it is in use, as are its numbered names"))
     }
 
     fn is_unchanged(&self) -> bool {
-        self.file.length() == Some(self.length + CLOSER.len() as u64)
+        self.file.length() == Some(self.closer_offset + CLOSER.len() as u64)
     }
 
     /// Writes `text` over the closer, with a new closer after it.
@@ -137,25 +144,25 @@ impl Output {
         let file = &*self.file;
         let added = text.len() as u64;
         text.extend_from_slice(CLOSER);
-        if let Err(why) = os::write_all_at(file, text, self.length) {
+        if let Err(why) = os::write_all_at(file, text, self.closer_offset) {
             // Undoing it needs no new space, so it works on a full disk.
-            file.set_len(self.length + CLOSER.len() as u64)?;
-            os::write_all_at(file, CLOSER, self.length)?;
+            file.set_len(self.closer_offset + CLOSER.len() as u64)?;
+            os::write_all_at(file, CLOSER, self.closer_offset)?;
             return Err(why);
         }
-        self.length += added;
+        self.closer_offset += added;
         Ok(())
     }
 
     /// Closing is not enough, since a forked child may have the descriptor, and with it the lock.
     fn unlock(&self) {
         if self.file.length().is_some() {
-            drop(self.file.unlock());
+            _ = self.file.unlock();
         }
     }
 }
 
-impl Drop for Output {
+impl Drop for JsonArray {
     fn drop(&mut self) {
         self.unlock();
     }
@@ -174,14 +181,12 @@ fn numbered(path: &Path, attempt: u32) -> PathBuf {
 
 /// `None` if the file is a live trace.
 fn open_and_lock(path: &Path) -> io::Result<Option<File>> {
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    // It is private, since it has the text of errors.
+    os::regular_metadata(path)?;
+    // The file is private, since it has the text of errors.
     let file = os::private::file_options().read(true).write(true).open(path)?;
     // Other failures are of file systems that have no locks.
     let is_live = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-    Ok((!is_live).then_some(file))
+    Ok(if is_live { None } else { Some(file) })
 }
 
 /// The bracket and a first event, so that every other event follows a comma.
@@ -191,11 +196,14 @@ fn opening(run: &str) -> Vec<u8> {
     [b"[".into(), event::metadata("process_name", Ids::here(), &name, run)].concat()
 }
 
+/// Whether the first event of the file names this run.
 fn is_from_run(file: &File, run: &str) -> bool {
-    let mut line = Vec::new();
-    if run.is_empty() || BufReader::new(file.take(4096)).read_until(b'\n', &mut line).is_err() {
+    if run.is_empty() {
         return false;
     }
-    let mut first = serde_json::Deserializer::from_slice(line.get(1..).unwrap_or_default());
-    StoredEvent::deserialize(&mut first).is_ok_and(|event| event.args.run == run)
+    let mut start = Vec::new();
+    _ = file.take(4096).read_to_end(&mut start);
+    let Some(events) = start.strip_prefix(b"[") else { return false };
+    let mut parser = serde_json::Deserializer::from_slice(events);
+    StoredEvent::deserialize(&mut parser).is_ok_and(|event| event.args.run == run)
 }

@@ -1,5 +1,8 @@
 //! Records spans of time as Chrome's trace events. Higher layers report to it; `observe` turns
 //! it on. While it is off, a span costs one load.
+//!
+//! A `Stopwatch` times a span, `target` finds the trace's `file`, and `event` writes the span into
+//! it. `read` adds a stored trace up into a `summary`.
 
 mod event;
 mod file;
@@ -18,9 +21,10 @@ pub(crate) use read::summarize;
 pub(crate) use shapes::{DtypeName, Shapes};
 pub(crate) use summary::Summary;
 pub(crate) use target::{Target, finish_at_exit, is_on, set};
-pub(crate) use thread::{Ids, depth};
+pub(crate) use thread::{Ids, depth, nested};
 
 use std::ops::Range;
+use target::TargetId;
 
 /// Times a span on this thread, for the trace that was on when it started, if any.
 pub(crate) struct Stopwatch {
@@ -32,7 +36,7 @@ impl Stopwatch {
     #[inline]
     pub(crate) fn start(name: &[u8]) -> Self {
         let track = Track { target: target::current(), ids: Ids::here() };
-        if track.target != 0 {
+        if track.target != TargetId::NONE {
             profilers::push(name);
         }
         Self { track, start: now() }
@@ -42,7 +46,7 @@ impl Stopwatch {
     #[inline]
     pub(crate) fn stop(&self, label: &Label<'_>) -> u64 {
         let end = now();
-        if self.track.target != 0 {
+        if self.track.target != TargetId::NONE {
             profilers::pop();
             // A span that began before a fork is the parent's.
             if self.track.ids == Ids::here() {
@@ -63,14 +67,14 @@ struct OpenSpan {
     stopwatch: Stopwatch,
 }
 
-/// `detail` runs only while tracing.
+/// Begins a span. `detail` runs only while tracing.
 #[inline(always)]
 pub(crate) fn span(name: &'static str, detail: impl FnOnce() -> String) -> Span {
     #[cold]
     fn begin(name: &'static str, detail: impl FnOnce() -> String) -> Box<OpenSpan> {
         Box::new(OpenSpan { name, detail: detail(), stopwatch: Stopwatch::start(name.as_bytes()) })
     }
-    Span(is_on().then(|| begin(name, detail)))
+    if is_on() { Span(Some(begin(name, detail))) } else { Span(None) }
 }
 
 impl Drop for Span {
@@ -95,16 +99,16 @@ impl Drop for Span {
 /// A row of one trace: a thread, or a GPU's stream.
 #[derive(Clone, Copy)]
 pub(crate) struct Track {
-    /// 0 if no trace was on.
-    target: u64,
+    target: TargetId,
     ids: Ids,
 }
 
 impl Track {
-    /// Adds a row that is no thread to the current trace. `number` tells it from the others.
+    /// Adds a row for a GPU's stream to the current trace. Each has its own `number`.
     pub(crate) fn new(number: u32, name: &str) -> Self {
-        // Linux's thread ids end at 2^22.
-        let ids = Ids { thread: (1 << 23) + number, ..Ids::here() };
+        /// Above every thread's id, since Linux's end at 2^22.
+        const FIRST_ID: u32 = 1 << 23;
+        let ids = Ids { thread: FIRST_ID + number % FIRST_ID, ..Ids::here() };
         let target = target::current();
         let event = event::metadata("thread_name", ids, name, "");
         target::with_file(target, |file| file.add_event(&event));
@@ -118,7 +122,7 @@ impl Track {
     /// Adds a span that is over. The times are as `now` gives them.
     #[inline]
     pub(crate) fn add(self, label: &Label<'_>, times: Range<u64>) {
-        if self.target != 0 {
+        if self.target != TargetId::NONE {
             target::with_file(self.target, |file| file.add_span(label, self.ids, times));
         }
     }

@@ -74,15 +74,15 @@ impl Drop for OutputFile {
 /// Prints a notice for the user, where there is no caller to give an error to.
 #[cold]
 pub(crate) fn warn(notice: impl Display) {
-    let _ = os::write_unlocked(io::stderr(), format!("tenon: {notice}\n").as_bytes());
+    _ = os::write_unlocked(io::stderr(), format!("tenon: {notice}\n").as_bytes());
 }
 
 /// As `warn`, but only the first time that this process is given `subject`.
 #[cold]
 pub(crate) fn warn_once(subject: impl Display, notice: impl Display) {
-    static SAID: NameTable<()> = NameTable::new();
+    static WARNED: NameTable<()> = NameTable::new();
     let mut is_first = false;
-    SAID.get_or_insert(subject.to_string().as_bytes(), || is_first = true);
+    WARNED.get_or_insert(subject.to_string().as_bytes(), || is_first = true);
     if is_first {
         warn(notice);
     }
@@ -100,23 +100,27 @@ impl<'a> Shown<'a> {
 /// The precision is the most bytes to show, and `#` also escapes double quotes.
 impl Display for Shown<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shown, rest) = self.0.split_at(self.0.len().min(out.precision().unwrap_or(4096)));
+        let most_bytes = out.precision().unwrap_or(4096);
+        let (shown, rest) = self.0.split_at(self.0.len().min(most_bytes));
         for chunk in shown.utf8_chunks() {
             for letter in chunk.valid().chars() {
-                // Line separators, and the marks that turn text around.
-                let is_layout = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-                if letter.is_control()
-                    || is_layout
-                    || letter == '\\'
-                    || letter == '"' && out.alternate()
-                {
+                let is_quote = letter == '"' && out.alternate();
+                if needs_escape(letter) || is_quote {
                     write!(out, "{}", letter.escape_default())?;
                 } else {
                     out.write_char(letter)?;
                 }
             }
-            chunk.invalid().iter().try_for_each(|byte| write!(out, "\\x{byte:02x}"))?;
+            for byte in chunk.invalid() {
+                write!(out, "\\x{byte:02x}")?;
+            }
         }
         out.write_str(if rest.is_empty() { "" } else { "..." })
     }
+}
+
+fn needs_escape(letter: char) -> bool {
+    // Line separators, and the marks that change the direction of text.
+    let is_layout = matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    letter.is_control() || is_layout || letter == '\\'
 }

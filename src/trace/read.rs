@@ -11,6 +11,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// How much is read at a time, and so the most that an event may take.
 const PIECE: u64 = 1 << 20;
 
 /// As much of an event as is read back.
@@ -55,21 +56,22 @@ enum Ending {
 /// serde_json parses a slice several times as fast as a reader, so each event is parsed from a
 /// buffer, which is refilled when an event runs past its end.
 fn add_events(mut file: File, summary: &mut Summary) -> io::Result<Ending> {
+    let mut read_piece = |buffer: &mut Vec<u8>| file.by_ref().take(PIECE).read_to_end(buffer);
     let mut buffer = Vec::new();
-    file.by_ref().take(PIECE).read_to_end(&mut buffer)?;
+    read_piece(&mut buffer)?;
     let mut at = first_event(&buffer)?;
     let mut count = 0u64;
     loop {
         at += buffer[at..].iter().take_while(|byte| b", \t\r\n".contains(byte)).count();
         if buffer.get(at) == Some(&b']') {
-            file.take(PIECE).read_to_end(&mut buffer)?;
+            read_piece(&mut buffer)?;
             if buffer[at + 1..].trim_ascii_start().starts_with(b"[") {
                 return Err(io::Error::other("it has several traces; name each as a file"));
             }
             return Ok(Ending::Whole);
         }
-        let mut events =
-            serde_json::Deserializer::from_slice(&buffer[at..]).into_iter::<StoredEvent>();
+        let text = &buffer[at..];
+        let mut events = serde_json::Deserializer::from_slice(text).into_iter::<StoredEvent>();
         match events.next() {
             Some(Ok(event)) => {
                 if let Some((category, micros)) = event.cat.zip(event.dur) {
@@ -78,15 +80,14 @@ fn add_events(mut file: File, summary: &mut Summary) -> io::Result<Ending> {
                 at += events.byte_offset();
                 count += 1;
             }
-            Some(Err(why))
-                if buffer[at..].len() as u64 > PIECE || !ends_early(&buffer[at..], &why) =>
-            {
+            Some(Err(why)) if text.len() as u64 > PIECE || !ends_early(text, &why) => {
                 return Err(io::Error::other(format!("event {} is malformed: {why}", count + 1)));
             }
+            // The buffer ends inside the event, or just before it.
             _ => {
                 buffer.drain(..at);
                 at = 0;
-                if file.by_ref().take(PIECE).read_to_end(&mut buffer)? == 0 {
+                if read_piece(&mut buffer)? == 0 {
                     return Ok(Ending::CutShort);
                 }
             }
@@ -102,7 +103,8 @@ fn ends_early(text: &[u8], why: &serde_json::Error) -> bool {
     why.is_eof() || (why.line(), why.column()) == (lines, last_line.len())
 }
 
-/// Tenon writes an array. Viewers and merging tools save it as the member `traceEvents`.
+/// The offset after the array's bracket. Tenon writes a bare array.
+/// Viewers and merging tools save it as the member `traceEvents`.
 fn first_event(start: &[u8]) -> io::Result<usize> {
     let text = without_bom(start).trim_ascii_start();
     let array = match text {

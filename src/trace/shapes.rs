@@ -22,7 +22,9 @@ impl Shapes {
             let DLDataType { code, bits, lanes } = layout.raw.dtype;
             let dtype = i64::from(code) | i64::from(bits) << 8 | i64::from(lanes) << 16;
             self.0.push((layout.shape.len() as i64) << 32 | dtype);
-            layout.shape.iter().for_each(|&extent| self.0.push(extent));
+            for &extent in layout.shape {
+                self.0.push(extent);
+            }
         }
     }
 }
@@ -49,13 +51,15 @@ impl Display for Shapes {
     }
 }
 
+/// Displays a dtype as in `float32`.
 pub(crate) struct DtypeName(pub(crate) DLDataType);
 
 impl Display for DtypeName {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let DLDataType { code, bits, lanes } = self.0;
-        // A custom type's name comes from a caller's function.
-        let name = (code < 128).then(|| dtype::name(self.0).ok()).flatten();
+        // A custom type's name would come from a caller's function, which must not run here.
+        let is_custom = code >= 128;
+        let name = if is_custom { None } else { dtype::name(self.0).ok() };
         match name.as_ref().and_then(|name| name.as_str()) {
             Some(b"") => out.write_str("void"),
             Some(name) => write!(out, "{}", Shown(name)),

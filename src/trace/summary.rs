@@ -2,16 +2,22 @@
 #![forbid(unsafe_code)]
 
 use super::{Category, Shown};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use std::fmt::{self, Display};
 
 #[derive(Clone, Default)]
 pub(crate) struct Summary {
-    /// Each function's time on the host, and on the device.
-    functions: HashMap<Box<[u8]>, [Total; 2]>,
-    /// The microseconds of the calls that are inside no other, likewise.
-    outermost: [f64; 2],
+    host: Totals,
+    device: Totals,
+}
+
+/// The time on the host, or on the device.
+#[derive(Clone, Default)]
+struct Totals {
+    by_function: HashMap<Box<[u8]>, Total>,
+    /// The time of the calls that are inside no other.
+    outermost_micros: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,35 +44,34 @@ struct Time {
 
 impl Summary {
     pub(crate) fn add(&mut self, category: Category, name: &[u8], micros: f64, is_nested: bool) {
-        let side = match category {
-            Category::Call | Category::Callback => 0,
-            Category::Gpu => 1,
+        let totals = match category {
+            Category::Call | Category::Callback => &mut self.host,
+            Category::Gpu => &mut self.device,
             Category::Device | Category::Other => return,
         };
-        let totals = match self.functions.get_mut(name) {
-            Some(known) => known,
-            None => self.functions.entry(name.into()).or_default(),
+        // Looked up first, so that only a function's first call copies its name.
+        let total = match totals.by_function.get_mut(name) {
+            Some(total) => total,
+            None => totals.by_function.entry(name.into()).or_default(),
         };
-        totals[side].calls += 1;
-        totals[side].micros += micros;
+        total.calls += 1;
+        total.micros += micros;
         if !is_nested {
-            self.outermost[side] += micros;
+            totals.outermost_micros += micros;
         }
     }
 
     /// The largest total first.
     fn rows(&self) -> Vec<Row> {
-        // An outer call that never returned has no span, and no share may pass 1 for that.
-        let wholes = [0, 1].map(|side| {
-            let totals = self.functions.values().map(|totals| totals[side].micros);
-            totals.fold(self.outermost[side], f64::max)
-        });
+        let host = self.host.times();
+        let device = self.device.times();
+        let names: HashSet<&[u8]> = host.keys().chain(device.keys()).copied().collect();
         let mut rows = Vec::new();
-        for (name, [host, device]) in &self.functions {
+        for name in names {
             rows.push(Row {
                 function: String::from_utf8_lossy(name).into_owned(),
-                host: host.as_part_of(wholes[0]),
-                device: device.as_part_of(wholes[1]),
+                host: host.get(name).copied(),
+                device: device.get(name).copied(),
             });
         }
         rows.sort_unstable_by(|a, b| {
@@ -80,14 +85,18 @@ impl Summary {
     }
 }
 
-impl Total {
-    fn as_part_of(self, whole: f64) -> Option<Time> {
-        (self.calls > 0).then(|| Time {
-            calls: self.calls,
-            total_us: self.micros,
-            mean_us: self.micros / self.calls as f64,
-            share: if whole > 0.0 { self.micros / whole } else { 0.0 },
-        })
+impl Totals {
+    fn times(&self) -> HashMap<&[u8], Time> {
+        // An outer call that never returned has no span, and no share may pass 1 for that.
+        let totals = self.by_function.values().map(|total| total.micros);
+        let whole = totals.fold(self.outermost_micros, f64::max);
+        let time = |&Total { calls, micros }: &Total| Time {
+            calls,
+            total_us: micros,
+            mean_us: micros / calls as f64,
+            share: if whole > 0.0 { micros / whole } else { 0.0 },
+        };
+        self.by_function.iter().map(|(name, total)| (&**name, time(total))).collect()
     }
 }
 

@@ -10,95 +10,116 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct TargetId(u64);
+
+impl TargetId {
+    /// Stands for no trace.
+    pub(super) const NONE: Self = Self(0);
+}
+
 /// A trace that someone asked for.
 #[derive(Clone)]
 pub(crate) struct Target {
-    id: u64,
+    id: TargetId,
     path: OutputPath,
     /// The process that asked, as opposed to its forked children.
     process: u32,
-    /// Set if other processes may inherit the path: see `run_id`.
+    /// Set if other processes may inherit the path: see `os::run_id`.
     pub(crate) run: String,
 }
 
-/// The id of `TARGET`, or 0. Relaxed: the target itself is read under its lock.
-static CURRENT: AtomicU64 = AtomicU64::new(0);
-/// Locked after `FILES`.
+/// This process's output for one target.
+struct OpenTrace {
+    target: TargetId,
+    /// `None` if the target has no file, or its file has failed.
+    file: Option<TraceFile>,
+}
+
+/// The id of `TARGET`. Relaxed: the target itself is read under its lock.
+static CURRENT: AtomicU64 = AtomicU64::new(TargetId::NONE.0);
+/// Locked after `OPEN`.
 static TARGET: sync::Mutex<Option<Target>> = sync::Mutex::new(None);
-/// By the id of their target. `None` is for one that has no file, or whose file failed.
-type Files = Vec<(u64, Option<TraceFile>)>;
-static FILES: PerProcess<Mutex<Files>> = PerProcess::new();
+static OPEN: PerProcess<Mutex<Vec<OpenTrace>>> = PerProcess::new();
 
 #[inline(always)]
-pub(super) fn current() -> u64 {
-    CURRENT.load(Ordering::Relaxed)
+pub(super) fn current() -> TargetId {
+    TargetId(CURRENT.load(Ordering::Relaxed))
 }
 
 #[inline(always)]
 pub(crate) fn is_on() -> bool {
-    current() != 0
+    current() != TargetId::NONE
 }
 
 /// Sends the spans that begin from now on to `target`.
 pub(crate) fn set(target: Option<&Target>) {
     let mut current = TARGET.lock();
     *current = target.cloned();
-    CURRENT.store(target.map_or(0, |target| target.id), Ordering::Relaxed);
+    let id = target.map_or(TargetId::NONE, |target| target.id);
+    CURRENT.store(id.0, Ordering::Relaxed);
 }
 
-/// Runs `add` on the target's file, which is made on first use.
+/// Runs `write` on the target's file, which is made on first use.
 #[inline]
-pub(super) fn with_file(id: u64, add: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
-    let mut files = lock(FILES.get());
-    let known = files.iter().position(|(its, _)| *its == id);
-    if let Some(at) = known.or_else(|| first_use(&mut files, id)) {
-        write(&mut files[at].1, add);
+pub(super) fn with_file(id: TargetId, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
+    let mut open = lock(OPEN.get());
+    let trace = match open.iter().position(|trace| trace.target == id) {
+        Some(at) => Some(&mut open[at]),
+        None => open_on_first_use(&mut open, id),
+    };
+    if let Some(trace) = trace {
+        trace.write(write);
     }
 }
 
-/// A failure ends that trace.
-#[inline]
-fn write(slot: &mut Option<TraceFile>, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
-    if let Some(Err(why)) = slot.as_mut().map(write) {
-        *slot = None;
-        warn(format_args!("the trace ends here, since it cannot be written: {why}"));
-    }
-}
-
+/// `None` if the target is no longer the current one.
 #[cold]
-fn first_use(files: &mut Files, id: u64) -> Option<usize> {
+fn open_on_first_use(open: &mut Vec<OpenTrace>, id: TargetId) -> Option<&mut OpenTrace> {
     let target = TARGET.lock().clone().filter(|target| target.id == id)?;
-    let file = target.create().unwrap_or_else(|why| {
-        warn(why);
-        None
-    });
-    files.push((id, file));
-    Some(files.len() - 1)
+    let mut trace = OpenTrace { target: id, file: None };
+    match target.create_file() {
+        Ok(file) => trace.file = file,
+        Err(why) => warn(why),
+    }
+    Some(open.push_mut(trace))
+}
+
+impl OpenTrace {
+    /// A failure ends the trace.
+    #[inline]
+    fn write(&mut self, write: impl FnOnce(&mut TraceFile) -> io::Result<()>) {
+        let Some(file) = &mut self.file else { return };
+        if let Err(why) = write(file) {
+            self.file = None;
+            warn(format_args!("the trace ends here, since it cannot be written: {why}"));
+        }
+    }
 }
 
 impl Target {
     pub(crate) fn new(path: OutputPath) -> Self {
         // Relaxed: the ids need only be distinct.
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let id = TargetId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
         Self { id, path, process: Ids::here().process, run: String::new() }
     }
 
     /// Makes the file now, and not at the first event.
     pub(crate) fn open(&self) -> Result<(), String> {
-        let file = self.create()?;
-        lock(FILES.get()).push((self.id, file));
+        let file = self.create_file()?;
+        lock(OPEN.get()).push(OpenTrace { target: self.id, file });
         Ok(())
     }
 
     /// Completes the file. The target must not be the current one.
     pub(crate) fn close(&self) {
-        for (_, mut slot) in lock(FILES.get()).extract_if(.., |(id, _)| *id == self.id) {
-            write(&mut slot, TraceFile::flush);
+        for mut trace in lock(OPEN.get()).extract_if(.., |trace| trace.target == self.id) {
+            trace.write(TraceFile::flush);
         }
     }
 
-    fn create(&self) -> Result<Option<TraceFile>, String> {
+    fn create_file(&self) -> Result<Option<TraceFile>, String> {
         static AT_EXIT: ExitHandler = ExitHandler::new(finish_at_exit);
         let path = self.path.here();
         // For those who want only their profiler's ranges.
@@ -108,10 +129,13 @@ impl Target {
         let is_forked = self.process != Ids::here().process;
         let is_parents = is_forked && !self.path.has_process_id();
         let replace = if is_parents { Replace::Nothing } else { Replace::OtherRuns };
-        let mut file = TraceFile::create(path.clone(), self.run.clone(), replace)
-            .map_err(|why| format!("cannot write the trace {}: {why}", Shown::path(&path)))?;
+        let unwritable = |why| format!("cannot write the trace {}: {why}", Shown::path(&path));
+        let mut file =
+            TraceFile::create(path.clone(), self.run.clone(), replace).map_err(unwritable)?;
         // A forked worker usually ends with `_exit`, which would lose its last batch.
-        file.is_buffered = !is_forked;
+        if is_forked {
+            file.stop_buffering().map_err(unwritable)?;
+        }
         AT_EXIT.register();
         Ok(Some(file))
     }
@@ -122,12 +146,9 @@ pub(crate) extern "C" fn finish_at_exit() {
     // `exit` may have been called by a signal handler that interrupted an event, so the wait for
     // the lock is bounded.
     for _ in 0..100 {
-        if let Ok(mut files) = FILES.get().try_lock() {
-            for (_, slot) in files.iter_mut() {
-                write(slot, |file| {
-                    file.is_buffered = false;
-                    file.flush()
-                });
+        if let Ok(mut open) = OPEN.get().try_lock() {
+            for trace in open.iter_mut() {
+                trace.write(TraceFile::stop_buffering);
             }
             return;
         }

@@ -1,6 +1,6 @@
 //! The ids of this process and thread, and how deep the thread is in observed calls.
+#![forbid(unsafe_code)]
 
-use crate::object::thread_words;
 use crate::os;
 use crate::sync::PerProcess;
 use std::cell::Cell;
@@ -19,9 +19,16 @@ impl Default for ProcessId {
     }
 }
 
-thread_words! {
-    /// This thread's ids, with the process's in the upper half; and `depth`.
-    fn trace_words() -> [Cell<usize>; 2]
+struct ThreadState {
+    /// After a fork these are still the parent's, until `Ids::here` sees that.
+    ids: Cell<Ids>,
+    depth: Cell<usize>,
+}
+
+thread_local! {
+    static STATE: ThreadState = const {
+        ThreadState { ids: Cell::new(Ids { process: 0, thread: 0 }), depth: Cell::new(0) }
+    };
 }
 
 impl Ids {
@@ -29,16 +36,29 @@ impl Ids {
     #[inline]
     pub(crate) fn here() -> Self {
         static PROCESS: PerProcess<ProcessId> = PerProcess::new();
-        let (process, [known, _]) = (PROCESS.get().0, trace_words());
-        if known.get() >> 32 != process as usize {
-            known.set((process as usize) << 32 | os::thread_id() as usize);
-        }
-        Self { process, thread: known.get() as u32 }
+        let process = PROCESS.get().0;
+        STATE.with(|state| {
+            if state.ids.get().process != process {
+                state.ids.set(Self { process, thread: os::thread_id() });
+            }
+            state.ids.get()
+        })
     }
 }
 
 /// How many observed calls this thread is inside.
 #[inline]
-pub(crate) fn depth() -> &'static Cell<usize> {
-    &trace_words()[1]
+pub(crate) fn depth() -> usize {
+    STATE.with(|state| state.depth.get())
+}
+
+/// Runs an observed call, which counts in `depth` meanwhile.
+#[inline(always)]
+pub(crate) fn nested<T>(call: impl FnOnce() -> T) -> T {
+    STATE.with(|state| {
+        state.depth.update(|depth| depth + 1);
+        let result = call();
+        state.depth.update(|depth| depth - 1);
+        result
+    })
 }

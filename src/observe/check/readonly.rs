@@ -1,79 +1,82 @@
-//! Finds a write to a tensor that is read-only, or is declared as an input.
+//! Finds a write to an input: a tensor that is read-only, or is declared as only read.
 #![forbid(unsafe_code)]
 
+use super::{Check, Operand};
 use crate::error::{Error, Result};
 use crate::observe::call::Call;
-use crate::observe::elements::{self, Elements};
-use crate::observe::find::Found;
-use crate::observe::geometry::Geometry;
-use std::ops::ControlFlow::{Break, Continue};
+use crate::observe::find::CallTensor;
+use crate::observe::memory::{AliasGroup, alias_groups};
+use crate::value::Any;
 
-pub(super) struct Before<'a> {
+struct ReadOnlyCheck<'a> {
     call: &'a Call<'a>,
-    tensors: Vec<(&'a Found<'a>, Elements<'a>)>,
-    /// Each block of memory that holds a protected tensor, with its bytes.
-    blocks: Vec<(elements::Block<'a>, Vec<u8>)>,
+    snapshots: Vec<Snapshot<'a>>,
 }
 
-impl<'a> Before<'a> {
-    pub(super) fn new(call: &'a Call<'a>, found: &'a [Found<'a>]) -> Self {
-        let located =
-            |found: &'a Found| Some((found, call.or_warn(found, found.tensor.elements())?));
-        let tensors: Vec<_> = found.iter().filter_map(located).collect();
-        let mut blocks = Vec::new();
-        for block in elements::blocks(tensors.iter().map(|(_, elements)| elements.memory)) {
-            let mut members = block.members.iter().map(|&member| tensors[member].0);
-            if let Some(protected) = members.find(|found| found.protection().is_some())
-                && let Some(bytes) = call.or_warn(protected, block.memory.to_vec())
-            {
-                blocks.push((block, bytes));
-            }
-        }
-        Self { call, tensors, blocks }
-    }
+/// Overlapping tensors of which at least one is an input, and their bytes before the call.
+struct Snapshot<'a> {
+    group: AliasGroup<'a, Operand<'a>>,
+    bytes: Vec<u8>,
+}
 
-    pub(super) fn check(self) -> Result<()> {
-        for (block, mut expected) in self.blocks {
-            let members = || block.members.iter().map(|&member| &self.tensors[member]);
-            let offset = |elements: &Elements| elements.memory.start() - block.memory.start();
-            let first = self.tensors[block.members[0]].0;
-            let Some(now) = self.call.or_warn(first, block.memory.to_vec()) else { continue };
+pub(super) fn begin<'a>(
+    call: &'a Call<'a>,
+    tensors: &'a [CallTensor<'a>],
+) -> Result<Box<dyn Check + 'a>> {
+    let mut snapshots = Vec::new();
+    for group in alias_groups(Operand::all(call, tensors), |operand| operand.elements.memory) {
+        if let Some(input) = group.members.iter().find(|operand| operand.tensor.is_input())
+            && let Some(bytes) = call.or_warn(input.tensor, group.memory.to_vec())
+        {
+            snapshots.push(Snapshot { group, bytes });
+        }
+    }
+    Ok(Box::new(ReadOnlyCheck { call, snapshots }))
+}
+
+impl Check for ReadOnlyCheck<'_> {
+    fn finish(self: Box<Self>, result: Option<&mut Any>) -> Result<()> {
+        if result.is_none() {
+            return Ok(());
+        }
+        for Snapshot { group, bytes: mut expected } in self.snapshots {
+            let now = self.call.or_warn(group.members[0].tensor, group.memory.to_vec());
+            let Some(now) = now else { continue };
             // A call in place changes its input through its output.
-            for (_, elements) in members().filter(|(found, _)| found.protection().is_none()) {
-                elements.geometry.for_each_run(offset(elements), |run| {
+            for output in group.members.iter().filter(|operand| !operand.tensor.is_input()) {
+                let offset = group.memory.offset_of(output.elements.memory);
+                for run in output.elements.geometry.runs(offset) {
                     expected[run.clone()].copy_from_slice(&now[run]);
-                });
+                }
             }
-            for (found, elements) in members() {
-                let at = offset(elements);
-                refuse_write(self.call, found, &elements.geometry, &expected[at..], &now[at..])?;
+            for operand in &group.members {
+                let offset = group.memory.offset_of(operand.elements.memory);
+                refuse_written_input(self.call, operand, &expected[offset..], &now[offset..])?;
             }
         }
         Ok(())
     }
 }
 
-/// Fails if the tensor is protected and has changed. Both slices start at its lowest element.
-pub(super) fn refuse_write(
+/// Fails if the tensor is an input, and has changed. Both slices start at its lowest element.
+pub(super) fn refuse_written_input(
     call: &Call<'_>,
-    found: &Found<'_>,
-    geometry: &Geometry,
+    operand: &Operand<'_>,
     before: &[u8],
     now: &[u8],
 ) -> Result<()> {
-    let Some(protection) = found.protection() else { return Ok(()) };
-    if !geometry.any_run(|run| before[run.clone()] != now[run]) {
+    let Some(why_input) = operand.tensor.why_input() else { return Ok(()) };
+    let geometry = &operand.elements.geometry;
+    // Whole runs are compared first, which is much faster.
+    if geometry.runs(0).all(|run| before[run.clone()] == now[run]) {
         return Ok(());
     }
-    let index = geometry.walk(geometry, |index, [start, _]| {
-        let element = start..start + geometry.element;
-        if before[element.clone()] == now[element] { Continue(()) } else { Break(index.to_vec()) }
-    });
+    let mut cursor = geometry.cursor();
+    cursor.find(|element| before[element.clone()] != now[element.clone()]);
+    let CallTensor { path, tensor, .. } = operand.tensor;
     Err(Error::runtime(format!(
-        "`{}` wrote to {}, which {protection}, first at index {:?} ({})",
+        "`{}` wrote to {path}, which {why_input}, first at index {:?} ({tensor})",
         call.name(),
-        found.place,
-        index.unwrap_or_default(),
-        found.tensor
+        cursor.index(),
     )))
 }

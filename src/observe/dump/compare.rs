@@ -1,25 +1,27 @@
 //! Compares what a replayed call left with what the saved one did.
 #![forbid(unsafe_code)]
 
+use super::decode::is_unsaved;
 use crate::abi::{DLDataType, DLDataTypeCode, TVMFFIShapeCell, index};
 use crate::container::Items;
 use crate::error::{Result, descend};
-use crate::object::invalid_object;
 use crate::observe::describe::Described;
 use crate::observe::elements::{Elements, TensorRef};
 use crate::observe::find::ValuePath;
 use crate::observe::float::Float;
-use crate::value::{AnyView, Value};
+use crate::value::Value;
 use foldhash::HashSet;
-use std::ops::ControlFlow;
+use num_bigint::{BigInt, BigUint};
 use std::rc::Rc;
 
-/// A float agrees if `|now - saved| <= atol + rtol * |saved|`, or if both are NaN.
+/// A float agrees if `|now - saved| <= atol + rtol * |saved|`, or if both are NaN. A tolerance that
+/// is `None` depends on the float's format.
 #[derive(Default)]
 pub(super) struct Comparison {
-    pub(super) rtol: Option<f64>,
-    pub(super) atol: Option<f64>,
-    seen: HashSet<[u64; 2]>,
+    rtol: Option<f64>,
+    atol: Option<f64>,
+    /// The addresses of each pair of containers that has been compared.
+    compared: HashSet<[u64; 2]>,
 }
 
 impl Comparison {
@@ -27,155 +29,179 @@ impl Comparison {
         Self { rtol, atol, ..Self::default() }
     }
 
-    /// By default, a few units in the last place of the format, and what a long sum may lose.
-    fn agrees(&self, saved: f64, now: f64, epsilon: f64) -> bool {
-        let default = if epsilon < 1e-10 { 1e-9 } else { 1e-5 };
-        let rtol = self.rtol.unwrap_or(f64::max(default, f64::min(2.0 * epsilon, 0.25)));
-        let allowed = self.atol.unwrap_or(default) + rtol * saved.abs();
-        saved == now
-            || saved.is_nan() && now.is_nan()
-            || saved.is_finite() && (now - saved).abs() <= allowed
-    }
-
-    /// Describes the first difference.
+    /// Describes the first difference, if there is one.
     pub(super) fn difference(
         &mut self,
         saved: &Value,
         now: &Value,
-        place: ValuePath,
+        path: ValuePath,
     ) -> Result<Option<String>> {
-        let shape = |value| Value::downcast::<TVMFFIShapeCell>(value).map(|it| it.extents());
-        let agrees = if saved.is_identical(&AnyView::from(invalid_object())) {
-            true
-        } else if let (Some(ours), Some(theirs)) =
-            (TensorRef::of_value(saved), TensorRef::of_value(now))
+        if is_unsaved(saved) {
+            return Ok(None);
+        }
+        if let Some(saved) = TensorRef::of_value(saved)
+            && let Some(now) = TensorRef::of_value(now)
         {
-            let ours = ours.elements()?;
-            let theirs = theirs.elements()?;
-            if ours.layout.raw.dtype == theirs.layout.raw.dtype
-                && ours.layout.shape == theirs.layout.shape
+            let saved = saved.elements()?;
+            let now = now.elements()?;
+            if saved.layout.raw.dtype == now.layout.raw.dtype
+                && saved.layout.shape == now.layout.shape
             {
-                return self.tensors(&ours, &theirs, &place);
+                return self.tensor_difference(&saved, &now, &path);
             }
-            false
-        } else if let (Some(ours), Some(theirs)) = (Items::of(saved)?, Items::of(now)?) {
-            if saved.type_index() == now.type_index()
-                && ours.as_container().len() == theirs.as_container().len()
-            {
-                self.seen.try_reserve(1)?;
-                let is_new = self.seen.insert([saved.payload(), now.payload()]);
-                return if is_new {
-                    descend(|| self.items(&ours, &theirs, Rc::new(place)))
-                } else {
-                    Ok(None)
-                };
+        } else if saved.type_index() == now.type_index()
+            && let Some(saved_items) = Items::of(saved)?
+            && let Some(items) = Items::of(now)?
+            && saved_items.as_container().len() == items.as_container().len()
+        {
+            self.compared.try_reserve(1)?;
+            if !self.compared.insert([saved.payload(), now.payload()]) {
+                return Ok(None);
             }
-            false
-        } else if let Some((saved, now)) = saved.as_float().zip(now.as_float()) {
-            // Most are a `float` that has been widened.
-            self.agrees(saved, now, f32::EPSILON.into())
-        } else if let Some(kind) = saved.text_kind() {
-            saved.as_text(kind) == now.as_text(kind)
-        } else {
-            match saved.type_index() {
-                // The call may have been moved to another.
-                index::DEVICE => now.as_device().is_some(),
-                index::SHAPE => shape(saved) == shape(now),
-                index::BIG_INT => saved.as_int_words() == now.as_int_words(),
-                index::BOOL => {
-                    now.type_index() == index::BOOL
-                        && (now.payload() == 0) == (saved.payload() == 0)
-                }
-                _ => now.normalized().is_some_and(|now| saved.is_identical(&now)),
-            }
-        };
-        Ok((!agrees)
-            .then(|| format!("{place} is {}, and was {}", Described(now), Described(saved))))
+            return descend(|| self.item_difference(&saved_items, &items, Rc::new(path)));
+        } else if self.leaves_agree(saved, now) {
+            return Ok(None);
+        }
+        Ok(Some(format!("{path} is {}, and was {}", Described(now), Described(saved))))
     }
 
-    fn items(
+    fn leaves_agree(&self, saved: &Value, now: &Value) -> bool {
+        if let Some((saved, now)) = saved.as_float().zip(now.as_float()) {
+            // Most are a C `float` that has been widened.
+            return self.floats_agree(saved, now, f32::EPSILON.into());
+        }
+        if let Some(kind) = saved.text_kind() {
+            return saved.as_text(kind) == now.as_text(kind);
+        }
+        let extents = |value| Value::downcast::<TVMFFIShapeCell>(value).map(|it| it.extents());
+        match saved.type_index() {
+            // The call may have been moved to another device.
+            index::DEVICE => now.as_device().is_some(),
+            index::SHAPE => extents(saved) == extents(now),
+            index::BIG_INT => saved.as_int_words() == now.as_int_words(),
+            index::BOOL => {
+                now.type_index() == index::BOOL && (now.payload() == 0) == (saved.payload() == 0)
+            }
+            _ => now.normalized().is_some_and(|now| saved.is_identical(&now)),
+        }
+    }
+
+    /// The default allows two units in the format's last place, or what a long sum may lose.
+    fn floats_agree(&self, saved: f64, now: f64, epsilon: f64) -> bool {
+        if !saved.is_finite() {
+            return saved == now || (saved.is_nan() && now.is_nan());
+        }
+        let is_double = epsilon < 1e-10;
+        let summing_error = if is_double { 1e-9 } else { 1e-5 };
+        let rtol = self.rtol.unwrap_or((2.0 * epsilon).clamp(summing_error, 0.25));
+        let atol = self.atol.unwrap_or(summing_error);
+        saved == now || (now - saved).abs() <= atol + rtol * saved.abs()
+    }
+
+    /// The two containers are of one type and length.
+    fn item_difference(
         &mut self,
         saved: &Items<'_>,
         now: &Items<'_>,
-        place: Rc<ValuePath>,
+        path: Rc<ValuePath>,
     ) -> Result<Option<String>> {
-        for (at, ((key, ours), (_, theirs))) in saved.iter().zip(now.iter()).enumerate() {
-            let theirs = match (key, now) {
-                // A key that is an object is not the very same one, and is matched by position.
-                (Some(key), Items::Table(map))
+        for (at, ((key, saved_item), (_, at_same_position))) in
+            saved.iter().zip(now.iter()).enumerate()
+        {
+            let item = match (key, now) {
+                // Any other key is equal only to itself, so its item is matched by position.
+                (Some(key), Items::Table(table))
                     if key.as_object().is_none() || key.text_kind().is_some() =>
                 {
-                    map.find_value(key)?
+                    table.find_value(key)?
                 }
-                _ => Some(theirs),
+                _ => Some(at_same_position),
             };
-            let place = place.item(key, at);
-            let Some(theirs) = theirs else { return Ok(Some(format!("{place} is missing"))) };
-            if let Some(difference) = self.difference(ours, theirs, place)? {
+            let path = path.item(key, at);
+            let Some(item) = item else { return Ok(Some(format!("{path} is missing"))) };
+            if let Some(difference) = self.difference(saved_item, item, path)? {
                 return Ok(Some(difference));
             }
         }
         Ok(None)
     }
 
-    fn tensors(
+    /// The two tensors are of one dtype and shape.
+    fn tensor_difference(
         &self,
         saved: &Elements<'_>,
         now: &Elements<'_>,
-        place: &ValuePath,
+        path: &ValuePath,
     ) -> Result<Option<String>> {
-        let ours = saved.memory.to_vec()?;
-        let theirs = now.memory.to_vec()?;
-        if saved.geometry == now.geometry && ours == theirs {
+        let saved_bytes = saved.memory.to_vec()?;
+        let bytes = now.memory.to_vec()?;
+        if saved.geometry == now.geometry && saved_bytes == bytes {
             return Ok(None);
         }
         let dtype = saved.layout.raw.dtype;
-        let float = Float::of(dtype);
-        let element = saved.geometry.element;
+        let format = Float::of(dtype);
+
         let mut first = None;
         let mut count = 0u64;
         let mut largest = 0f64;
-        saved.geometry.walk(&now.geometry, |index, [at_saved, at_now]| {
-            let width = float.map_or(element, |float| float.bytes);
-            let pairs = ours[at_saved..][..element]
-                .chunks(width)
-                .zip(theirs[at_now..][..element].chunks(width));
-            let differs = |(ours, theirs): &(&[u8], &[u8])| {
-                let is_close =
-                    |it: Float| self.agrees(it.value(ours), it.value(theirs), it.epsilon());
-                ours != theirs && !float.is_some_and(is_close)
-            };
-            if let Some((ours, theirs)) = pairs.into_iter().find(differs) {
-                count += 1;
-                largest =
-                    largest.max(float.map_or(0.0, |it| (it.value(ours) - it.value(theirs)).abs()));
-                first.get_or_insert_with(|| {
-                    (index.to_vec(), [theirs, ours].map(|it| number(dtype, it)))
-                });
+        let mut cursor = now.geometry.cursor_beside(&saved.geometry);
+        for saved_element in saved.geometry.cursor_beside(&now.geometry) {
+            let element = cursor.next().expect("the two have one shape");
+            let numbers =
+                self.differing_numbers(format, &saved_bytes[saved_element], &bytes[element]);
+            let Some((was, is)) = numbers else { continue };
+            count += 1;
+            if let Some(format) = format {
+                largest = largest.max((format.value(was) - format.value(is)).abs());
             }
-            ControlFlow::<()>::Continue(())
-        });
-        Ok(first.map(|(index, [is, was])| {
-            let by =
-                if largest > 0.0 { format!(", by up to {largest:.3e}") } else { String::new() };
-            let elements = if count == 1 { "element differs" } else { "elements differ" };
-            format!("{place} is {is} at index {index:?}, and was {was}; {count} {elements}{by}")
-        }))
+            if first.is_none() {
+                let is = show_number(dtype, is);
+                let was = show_number(dtype, was);
+                first =
+                    Some(format!("{path} is {is} at index {:?}, and was {was}", cursor.index()));
+            }
+        }
+
+        let Some(first) = first else { return Ok(None) };
+        let elements = if count == 1 { "element differs" } else { "elements differ" };
+        let by = if largest > 0.0 { format!(", by up to {largest:.3e}") } else { String::new() };
+        Ok(Some(format!("{first}; {count} {elements}{by}")))
+    }
+
+    /// The bytes of the first numbers that disagree in two elements. A complex or a vector element
+    /// is several numbers.
+    fn differing_numbers<'a>(
+        &self,
+        format: Option<Float>,
+        saved: &'a [u8],
+        now: &'a [u8],
+    ) -> Option<(&'a [u8], &'a [u8])> {
+        if saved == now {
+            return None;
+        }
+        let Some(format) = format else { return Some((saved, now)) };
+        let mut pairs = saved.chunks(format.bytes).zip(now.chunks(format.bytes));
+        pairs.find(|(saved, now)| {
+            !self.floats_agree(format.value(saved), format.value(now), format.epsilon())
+        })
     }
 }
 
-fn number(dtype: DLDataType, bytes: &[u8]) -> String {
-    let unsigned = || bytes.iter().rev().fold(0u64, |int, &byte| int << 8 | u64::from(byte));
-    let spare_bits = 64usize.saturating_sub(8 * bytes.len());
-    match Float::of(dtype) {
-        Some(float) if float.bytes <= 4 => format!("{:?}", float.value(bytes) as f32),
-        Some(float) => format!("{:?}", float.value(bytes)),
-        None if usize::from(dtype.bits) != 8 * bytes.len() || bytes.len() > 8 => {
-            format!("the bytes {:02x?}", &bytes[..bytes.len().min(16)])
-        }
-        None if dtype.code == DLDataTypeCode::kDLInt as u8 => {
-            ((unsigned() << spare_bits) as i64 >> spare_bits).to_string()
-        }
-        None => unsigned().to_string(),
+fn show_number(dtype: DLDataType, bytes: &[u8]) -> String {
+    if let Some(format) = Float::of(dtype) {
+        let value = format.value(bytes);
+        return if format.bytes <= 4 {
+            format!("{:?}", value as f32)
+        } else {
+            format!("{value:?}")
+        };
+    }
+    if usize::from(dtype.bits) != 8 * bytes.len() || bytes.len() > 8 {
+        return format!("the bytes {:02x?}", &bytes[..bytes.len().min(16)]);
+    }
+    if dtype.code == DLDataTypeCode::kDLInt as u8 {
+        BigInt::from_signed_bytes_le(bytes).to_string()
+    } else {
+        BigUint::from_bytes_le(bytes).to_string()
     }
 }

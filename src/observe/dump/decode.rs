@@ -1,125 +1,146 @@
 //! Makes a record's values again, with their tensors in new memory.
+#![forbid(unsafe_code)]
 
 use super::ALIGNMENT;
 use super::record::{self, Object, Values, damaged};
-use crate::abi::{
-    DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY, DLTensor, TVMFFIAny, TVMFFIByteArray, index,
-};
+use crate::abi::{DLDataType, DLDevice, DLPACK_FLAG_BITMASK_READ_ONLY};
 use crate::container::{Array, Dict, List, Shape};
 use crate::convert::from_decimal;
-use crate::error::{Lossy, Result};
-use crate::function::arguments;
-use crate::object::{Owner, invalid_object};
-use crate::observe::elements::Buffer;
+use crate::error::{Error, Lossy, Result};
+use crate::object::invalid_object;
+use crate::observe::arguments::{self, Argument};
 use crate::observe::geometry::Geometry;
-use crate::tensor::{Description, Tensor};
+use crate::observe::memory::{Buffer, tensor_without_bytes};
+use crate::tensor::{Description, Tensor, TensorObj};
 use crate::trace::Shown;
-use crate::value::{Any, AnyView, byte_array};
-use std::ptr::{self, null_mut};
+use crate::value::{Any, AnyView, Value};
+use std::ffi::c_void;
+use std::ops::Range;
 
-/// Where to put what was on a device.
+/// Gives the device on which to put what was saved from another.
 pub(super) type Placement<'a> = &'a dyn Fn(DLDevice) -> DLDevice;
 
+/// A record's values.
 #[derive(Default)]
 pub(super) struct Decoded {
-    arguments: Vec<Any>,
-    forms: Vec<Form>,
+    pub(super) arguments: Vec<Any>,
+    /// The same arguments, in the forms in which they were passed.
+    passed: Vec<Argument<'static>>,
     pub(super) result: Any,
-    /// Names the first value that was not saved. `MISSING` stands for each such value.
+    /// Names the first value that was not saved.
     pub(super) unsaved: Option<String>,
 }
 
-/// How an argument was passed. A C function may accept nothing else.
-enum Form {
-    Owned,
-    RawStr,
-    RawBytes(TVMFFIByteArray),
-    Bare(DLTensor),
+/// Whether a decoded value stands for one that was not saved.
+pub(super) fn is_unsaved(value: &Value) -> bool {
+    value.is_identical(&AnyView::from(invalid_object()))
+}
+
+impl Decoded {
+    /// Runs `call` with the arguments in the forms that they had.
+    pub(super) fn lend_arguments<T>(
+        &self,
+        call: impl FnOnce(&[AnyView<'_>]) -> Result<T>,
+    ) -> Result<T> {
+        arguments::lend(&self.passed, call)
+    }
 }
 
 struct Decoder<'a> {
     placement: Placement<'a>,
-    blocks: Vec<Block>,
-    /// Each object, and what in it was not saved.
-    objects: Vec<(Any, Option<String>)>,
-    /// The first thing found, since this was cleared, that was not saved.
+    blocks: Vec<LoadedBlock>,
+    objects: Vec<DecodedObject>,
+    /// The first thing that was not saved, in the value or object that is being decoded.
     unsaved: Option<String>,
 }
 
-struct Block {
+struct LoadedBlock {
     buffer: Buffer,
-    /// Where its bytes are in the buffer.
-    offset: usize,
-    size: usize,
+    /// Where the block's bytes are in the buffer.
+    range: Range<usize>,
 }
 
-/// `data` gives a block's bytes by its name.
+struct DecodedObject {
+    value: Any,
+    /// The first thing inside the object that was not saved.
+    unsaved: Option<String>,
+}
+
+/// `bytes_of` gives a block's bytes by its name.
 pub(super) fn decode<'d>(
     values: &Values,
-    data: impl Fn(&str) -> Result<&'d [u8]>,
+    bytes_of: impl Fn(&str) -> Result<&'d [u8]>,
     placement: Placement<'_>,
 ) -> Result<Decoded> {
     let mut decoder = Decoder { placement, blocks: Vec::new(), objects: Vec::new(), unsaved: None };
     for block in &values.blocks {
-        let bytes = data(&block.name)?;
+        let bytes = bytes_of(&block.name)?;
         let mut buffer = Buffer::new(placement(block.device.into()), bytes.len() + ALIGNMENT)?;
-        let offset = buffer.offset_like(block.misalignment.into(), ALIGNMENT);
-        buffer.write(offset, bytes)?;
-        decoder.blocks.push(Block { buffer, offset, size: bytes.len() });
+        let start = buffer.offset_aligned_like(block.misalignment.into(), ALIGNMENT);
+        buffer.write(start, bytes)?;
+        decoder.blocks.push(LoadedBlock { buffer, range: start..start + bytes.len() });
     }
     for object in &values.objects {
-        let object = decoder.object(object)?;
-        decoder.objects.push((object, decoder.unsaved.take()));
+        let value = decoder.object(object)?;
+        let unsaved = decoder.unsaved.take();
+        decoder.objects.push(DecodedObject { value, unsaved });
     }
     let mut decoded = Decoded::default();
     if let Some(result) = &values.result {
         decoded.result = decoder.value(result)?;
-        decoded.unsaved =
-            decoder.unsaved.take().map(|it| format!("its result was not saved: {it}"));
+        if let Some(what) = decoder.unsaved.take() {
+            decoded.unsaved = Some(format!("its result was not saved: {what}"));
+        }
     }
     for (at, saved) in values.arguments.iter().enumerate() {
         let value = decoder.value(saved)?;
         if let Some(what) = decoder.unsaved.take() {
             decoded.unsaved.get_or_insert(format!("argument #{at} was not saved: {what}"));
         }
-        decoded.forms.push(match (saved, value.downcast::<DLTensor>()) {
-            (record::Value::RawStr(_), _) => Form::RawStr,
-            (record::Value::RawBytes(_), _) => Form::RawBytes(byte_array(&[])),
-            (&record::Value::Dltensor(number), Some(raw)) => match &values.objects[number] {
-                Object::Tensor(record::Tensor { strides: None, .. }) => {
-                    Form::Bare(DLTensor { strides: null_mut(), ..**raw })
-                }
-                _ => Form::Bare(**raw),
-            },
-            _ => Form::Owned,
-        });
+        decoded.passed.push(in_saved_form(value.clone(), saved, &values.objects));
         decoded.arguments.push(value);
     }
     Ok(decoded)
 }
 
+fn in_saved_form(value: Any, saved: &record::Value, objects: &[Object]) -> Argument<'static> {
+    if let record::Value::Dltensor(number) = *saved
+        && let Some(Object::Tensor(saved)) = objects.get(number)
+        && let Some(tensor) = value.downcast().map(TensorObj::to_owned)
+    {
+        return Argument::Bare { tensor, has_strides: saved.strides.is_some() };
+    }
+    match saved {
+        record::Value::RawStr(_) => Argument::RawStr(value),
+        record::Value::RawBytes(_) => Argument::RawBytes(value),
+        _ => Argument::Owned(value),
+    }
+}
+
 impl Decoder<'_> {
     fn value(&mut self, saved: &record::Value) -> Result<Any> {
-        use record::Value::*;
+        use record::Value as Saved;
         Ok(match saved {
-            None => Any::NONE,
-            &Bool(flag) => flag.into(),
-            &Int(int) => int.into(),
-            Float(text) => text.parse::<f64>().map_err(damaged)?.into(),
-            BigInt(digits) => from_decimal(digits.as_bytes())?,
-            Str(text) | RawStr(text) => Any::str(&text.0)?,
-            Bytes(text) | RawBytes(text) => Any::bytes(&text.0)?,
-            &Dtype(dtype) => crate::abi::DLDataType::from(dtype).into(),
-            &Device(device) => (self.placement)(device.into()).into(),
-            Shape(extents) => self::Shape::of(extents)?.into(),
-            Pointer(_) => null_mut::<std::ffi::c_void>().into(),
-            &Object(number) | &Dltensor(number) => {
-                let earlier = self.objects.get(number);
-                let (object, unsaved) = earlier.ok_or_else(|| damaged("an object is missing"))?;
-                self.unsaved = self.unsaved.take().or_else(|| unsaved.clone());
-                object.clone()
+            Saved::None => Any::NONE,
+            &Saved::Bool(flag) => flag.into(),
+            &Saved::Int(int) => int.into(),
+            Saved::Float(text) => text.parse::<f64>().map_err(damaged)?.into(),
+            Saved::BigInt(digits) => from_decimal(digits.as_bytes())?,
+            Saved::Str(text) | Saved::RawStr(text) => Any::str(&text.0)?,
+            Saved::Bytes(text) | Saved::RawBytes(text) => Any::bytes(&text.0)?,
+            &Saved::Dtype(dtype) => DLDataType::from(dtype).into(),
+            &Saved::Device(device) => (self.placement)(device.into()).into(),
+            Saved::Shape(extents) => Shape::of(extents)?.into(),
+            Saved::Pointer(_) => std::ptr::null_mut::<c_void>().into(),
+            &Saved::Object(number) | &Saved::Dltensor(number) => {
+                let object = self.objects.get(number);
+                let object = object.ok_or_else(|| damaged("an object is missing"))?;
+                if self.unsaved.is_none() {
+                    self.unsaved = object.unsaved.clone();
+                }
+                object.value.clone()
             }
-            Unsaved(what) => {
+            Saved::Unsaved(what) => {
                 self.unsaved.get_or_insert(format!("{:.200}", Shown(&what.0)));
                 invalid_object().to_owned().into()
             }
@@ -145,103 +166,32 @@ impl Decoder<'_> {
     }
 
     fn tensor(&self, saved: &record::Tensor) -> Result<Tensor> {
+        let as_damage = |error: Error| damaged(Lossy(error.message()));
         let strides = saved.strides.as_deref();
         if strides.is_some_and(|strides| strides.len() != saved.shape.len()) {
             return Err(damaged("a tensor's shape and strides differ in length"));
         }
         let device = (self.placement)(saved.device.into());
-        let description =
-            Description::new(device, saved.dtype.into(), &saved.shape).with_strides(strides);
-        let geometry = description.layout().and_then(Geometry::of);
-        let geometry = geometry.map_err(|error| damaged(Lossy(error.message())))?;
-        let mut data = 0;
-        let mut owner = Owner::nothing();
-        if geometry.size > 0 {
-            let lowest = saved.start.checked_sub(geometry.first);
-            let end = lowest.and_then(|lowest| lowest.checked_add(geometry.size));
-            let holds_it = |it: &&Block| {
-                end.is_some_and(|end| end <= it.size) && it.buffer.memory().device() == device
-            };
-            let block = saved.block.and_then(|number| self.blocks.get(number)).filter(holds_it);
-            let block = block.ok_or_else(|| damaged("a tensor is outside its block"))?;
-            let first = block.buffer.memory().start() + block.offset + saved.start;
-            let base = first.checked_sub(saved.byte_offset as usize).filter(|&base| base > 0);
-            data = base.ok_or_else(|| damaged("a tensor's byte offset is too large"))?;
-            owner = block.buffer.owner();
-        }
+        let description = Description::new(device, saved.dtype.into(), &saved.shape)
+            .with_strides(strides)
+            .at(std::ptr::null_mut(), saved.byte_offset);
+        let layout = description.layout().map_err(as_damage)?;
+        let geometry = Geometry::of(layout).map_err(as_damage)?;
         let flags = if saved.read_only { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 };
-        let description = description.at(data as _, saved.byte_offset);
-        // SAFETY: every element is inside the block, which the tensor keeps.
-        unsafe { Tensor::wrap(description.layout()?, flags, || owner) }
-    }
-}
-
-impl Decoded {
-    /// Shows `call` the arguments in the forms that they had.
-    pub(super) fn pass<T>(&mut self, call: impl FnOnce(&[AnyView<'_>]) -> Result<T>) -> Result<T> {
-        let pointer = |type_index, address: usize| TVMFFIAny {
-            type_index,
-            ..AnyView::from(address as i64).raw()
-        };
-        let mut raw = Vec::new();
-        for (value, form) in self.arguments.iter().zip(&mut self.forms) {
-            raw.push(match form {
-                Form::Owned => value.raw(),
-                // Owned text always ends in a NUL.
-                Form::RawStr => {
-                    pointer(index::RAW_STR, value.as_str().map_or(0, |it| it.as_ptr() as usize))
-                }
-                Form::RawBytes(array) => {
-                    *array = byte_array(value.as_bytes().unwrap_or_default());
-                    pointer(index::BYTE_ARRAY_PTR, ptr::from_mut(array) as usize)
-                }
-                Form::Bare(tensor) => pointer(index::DLTENSOR_PTR, ptr::from_mut(tensor) as usize),
-            });
+        if geometry.size == 0 {
+            return tensor_without_bytes(layout, flags);
         }
-        // SAFETY: each value points only at what `self` keeps.
-        call(unsafe { arguments(raw.as_ptr(), raw.len() as i64) }?)
-    }
 
-    pub(super) fn arguments(&self) -> &[Any] {
-        &self.arguments
-    }
-}
-
-/// Reads a record, with its checksum put right and 64 bytes in each block. Whatever is accepted
-/// must have every element inside its memory, and be the same as itself.
-#[cfg(any(test, fuzzing))]
-pub(crate) fn read_for_fuzzing(input: &[u8]) -> Result<()> {
-    use super::compare::Comparison;
-    use super::record::{CallRecord, Contents, ResultRecord};
-    use crate::observe::{elements::HOST, find::ValuePath};
-    drop(record::read::<CallRecord>(input));
-    let body = &input[..input.iter().rposition(|&byte| byte == b',').unwrap_or(0)];
-    let record: ResultRecord = record::read(&record::seal(body.into()))?;
-    let Contents::Saved(values) = record.contents else { return Err(damaged("it has no values")) };
-    let read = || decode(&values, |_| Ok(&[0x7f; 64]), &|_| HOST);
-    let mut first = read()?;
-    let second = read()?;
-    first.pass(|views| super::encode::snapshot(views, None, |_, _| Ok(())))?;
-    let mut comparison = Comparison::default();
-    for (saved, now) in first.arguments.iter().zip(&second.arguments) {
-        assert_eq!(comparison.difference(saved, now, ValuePath::Result)?, None);
-    }
-    Ok(())
-}
-
-/// Most of the reader's checks are on numbers, which a fuzzer is slow to get to their extremes.
-#[test]
-fn any_number_in_a_record_may_be_extreme() {
-    let record = include_str!("../../../tests/fuzz/dump/every-value");
-    let values = record.find(r#""arguments""#).unwrap();
-    let is_digit = |at: usize| record.as_bytes()[at].is_ascii_digit();
-    let mut verdicts = [0; 2];
-    for start in (values..record.len()).filter(|&at| is_digit(at) && !is_digit(at - 1)) {
-        let end = (start..).find(|&at| !is_digit(at)).unwrap();
-        for number in [0, -1, 7, 255, 1 << 31, 1 << 61, i64::MAX, i64::MIN] {
-            let changed = format!("{}{number}{}", &record[..start], &record[end..]);
-            verdicts[usize::from(read_for_fuzzing(changed.as_bytes()).is_ok())] += 1;
+        let outside = || damaged("a tensor is outside its block");
+        let block = saved.block.and_then(|number| self.blocks.get(number)).ok_or_else(outside)?;
+        let LoadedBlock { buffer, range } = block;
+        if !(geometry.first..range.len()).contains(&saved.start) {
+            return Err(outside());
         }
+        let first = range.start + saved.start;
+        if saved.byte_offset as usize >= buffer.memory().start() + first {
+            return Err(damaged("a tensor's byte offset is too large"));
+        }
+        buffer.tensor_in(first - geometry.first..range.end, layout, flags).map_err(as_damage)
     }
-    assert!(verdicts.iter().all(|&count| count > 100), "refused and accepted: {verdicts:?}");
 }

@@ -8,13 +8,14 @@ use crate::abi::{DLDataType, TVMFFIShapeCell, index};
 use crate::container::{Items, is_container};
 use crate::convert::to_decimal;
 use crate::error::{Lossy, Result, descend};
-use crate::observe::elements::{self, Elements, Memory, TensorRef};
+use crate::observe::elements::TensorRef;
+use crate::observe::memory::{AliasGroup, Memory, alias_groups};
 use crate::tensor::{BYTE, Layout};
 use crate::value::{AnyView, TextKind, Value};
 use foldhash::HashMap;
 
-/// The bytes of one of a record's blocks, as the safetensors file shows them.
-pub(super) struct Data<'a> {
+/// The memory of one of a record's blocks, with the dtype and shape that its file gives it.
+pub(super) struct BlockData<'a> {
     pub(super) memory: Memory<'a>,
     pub(super) dtype: DLDataType,
     pub(super) shape: Vec<i64>,
@@ -23,41 +24,46 @@ pub(super) struct Data<'a> {
 #[derive(Default)]
 struct Encoder<'a> {
     objects: Vec<Object>,
-    /// An object's number by its address; `None` while its items are being described.
+    /// An object's index in `objects`, by its address. `None` while its items are being encoded.
     numbers: HashMap<u64, Option<usize>>,
-    tensors: Vec<Listed<'a>>,
+    tensors: Vec<EncodedTensor<'a>>,
 }
 
-struct Listed<'a> {
+struct EncodedTensor<'a> {
     tensor: TensorRef<'a>,
+    /// Its index in `objects`.
     number: usize,
-    /// What a block that starts with it is called.
+    /// The name of its block, if it is the block's first tensor.
     name: String,
 }
 
-/// Shows `write` the values as they are now, and the memory of each block, which is not copied.
+/// Lends `write` the values as they are now, and the memory of each block, which is not copied.
 /// `result` is `None` before the call.
 pub(super) fn snapshot<T>(
     args: &[AnyView<'_>],
     result: Option<&Value>,
-    write: impl FnOnce(Values, &[Data<'_>]) -> Result<T>,
+    write: impl FnOnce(Values, &[BlockData<'_>]) -> Result<T>,
 ) -> Result<T> {
     let mut encoder = Encoder::default();
     let mut arguments = Vec::new();
     for (at, &arg) in args.iter().enumerate() {
         let name = Some(format!("argument{at}"));
-        arguments.push(match TensorRef::of_argument(arg) {
-            _ if arg.type_index() == index::RVALUE_REF && result.is_some() => {
-                unsaved("a value that was moved")
-            }
-            Some(tensor) => encoder.tensor(tensor, name)?,
-            None => encoder.value(&arg, name)?,
+        let may_be_moved = arg.type_index() == index::RVALUE_REF && result.is_some();
+        arguments.push(if may_be_moved {
+            unsaved("a value that was moved")
+        } else if let Some(tensor) = TensorRef::of_argument(arg) {
+            encoder.tensor(tensor, name)?
+        } else {
+            encoder.value(&arg, name)?
         });
     }
-    let result = result.map(|result| encoder.value(result, Some("result".into()))).transpose()?;
+    let result = match result {
+        Some(result) => Some(encoder.value(result, Some("result".into()))?),
+        None => None,
+    };
     let Encoder { objects, tensors, .. } = encoder;
     let mut values = Values { arguments, result, objects, blocks: Vec::new(), data_crc32: None };
-    let data = place_in_blocks(&tensors, &mut values)?;
+    let data = assign_blocks(&tensors, &mut values)?;
     write(values, &data)
 }
 
@@ -102,7 +108,7 @@ impl<'a> Encoder<'a> {
         })
     }
 
-    /// Its place in a block is filled in later.
+    /// `assign_blocks` fills in the tensor's block and start later.
     fn tensor(&mut self, tensor: TensorRef<'a>, name: Option<String>) -> Result<record::Value> {
         let reference = match tensor {
             TensorRef::Bare(_) => record::Value::Dltensor,
@@ -128,7 +134,7 @@ impl<'a> Encoder<'a> {
         };
         let number = self.add(address, Object::Tensor(described));
         let name = name.unwrap_or_else(|| format!("object{number}"));
-        self.tensors.push(Listed { tensor, number, name });
+        self.tensors.push(EncodedTensor { tensor, number, name });
         Ok(reference(number))
     }
 
@@ -136,15 +142,18 @@ impl<'a> Encoder<'a> {
         match self.numbers.get(&container.payload()) {
             Some(&Some(known)) => return Ok(record::Value::Object(known)),
             Some(None) => return Ok(unsaved("a container that holds itself")),
-            None => self.numbers.insert(container.payload(), None),
-        };
+            None => {}
+        }
+        self.numbers.insert(container.payload(), None);
         let items = Items::of(container)?.ok_or_else(|| container.unusable())?;
         let mut keys = Vec::new();
         let mut values = Vec::new();
         values.try_reserve_exact(items.as_container().len())?;
         descend(|| {
             for (key, item) in items.iter() {
-                keys.extend(key.map(|key| self.value(key, None)).transpose()?);
+                if let Some(key) = key {
+                    keys.push(self.value(key, None)?);
+                }
                 values.push(self.value(item, None)?);
             }
             Ok(())
@@ -159,41 +168,47 @@ impl<'a> Encoder<'a> {
     }
 
     fn add(&mut self, address: u64, object: Object) -> usize {
-        self.numbers.insert(address, Some(self.objects.len()));
+        let number = self.objects.len();
         self.objects.push(object);
-        self.objects.len() - 1
+        self.numbers.insert(address, Some(number));
+        number
     }
 }
 
 /// Tensors that overlap share a block, which is how their aliasing survives.
-fn place_in_blocks<'a>(tensors: &'a [Listed<'_>], values: &mut Values) -> Result<Vec<Data<'a>>> {
-    let all: Vec<Elements> =
-        tensors.iter().map(|it| it.tensor.elements()).collect::<Result<_>>()?;
+fn assign_blocks<'a>(
+    tensors: &'a [EncodedTensor<'_>],
+    values: &mut Values,
+) -> Result<Vec<BlockData<'a>>> {
+    let mut located = Vec::new();
+    for encoded in tensors {
+        located.push((encoded, encoded.tensor.elements()?));
+    }
     let mut data = Vec::new();
-    for elements::Block { memory, members } in elements::blocks(all.iter().map(|it| it.memory)) {
-        for &member in &members {
-            if let Object::Tensor(described) = &mut values.objects[tensors[member].number] {
-                described.block = Some(values.blocks.len());
-                let Elements { memory: own, geometry, .. } = &all[member];
-                described.start = own.start() - memory.start() + geometry.first;
+    for AliasGroup { memory, members } in alias_groups(located, |(_, elements)| elements.memory) {
+        for (encoded, elements) in &members {
+            if let Object::Tensor(tensor) = &mut values.objects[encoded.number] {
+                tensor.block = Some(values.blocks.len());
+                tensor.start = memory.offset_of(elements.memory) + elements.geometry.first;
             }
         }
+        let (first, elements) = &members[0];
         values.blocks.push(record::Block {
-            name: tensors[members[0]].name.clone(),
+            name: first.name.clone(),
             device: memory.device().into(),
             misalignment: (memory.start() % ALIGNMENT) as u8,
         });
-        let first = &all[members[0]];
-        data.push(if first.memory.size() == memory.size() && is_plain(first.layout) {
-            Data { memory, dtype: first.layout.raw.dtype, shape: first.layout.shape.into() }
+        let layout = elements.layout;
+        data.push(if elements.memory.size() == memory.size() && is_plain(layout) {
+            BlockData { memory, dtype: layout.raw.dtype, shape: layout.shape.into() }
         } else {
-            Data { memory, dtype: BYTE, shape: vec![memory.size() as i64] }
+            BlockData { memory, dtype: BYTE, shape: vec![memory.size() as i64] }
         });
     }
     Ok(data)
 }
 
-/// Whether any reader of safetensors can show it as it is.
+/// Whether every reader of safetensors can show the tensor with its own dtype and shape.
 fn is_plain(layout: Layout<'_>) -> bool {
     let DLDataType { code, bits, lanes } = layout.raw.dtype;
     let is_known = match bits {

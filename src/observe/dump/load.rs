@@ -1,21 +1,20 @@
 //! Reads a dump's files.
 #![forbid(unsafe_code)]
 
-use super::decode::{self, Decoded, Placement};
+use super::decode::{Decoded, Placement, decode, is_unsaved};
 use super::folder::calls_in;
 use super::record::{self, CallRecord, Contents, Values, damaged};
-use super::{BEFORE, Files};
+use super::{BEFORE, FileNames};
 use crate::abi::{DLDevice, device_type};
 use crate::container::Array;
 use crate::device::Probe;
 use crate::error::{Error, Result};
-use crate::object::invalid_object;
-use crate::observe::elements::HOST;
 use crate::observe::library;
+use crate::observe::memory::HOST;
 use crate::os;
 use crate::tensor::TensorObj;
 use crate::trace::{Shown, warn};
-use crate::value::{Any, AnyView};
+use crate::value::Any;
 use crate::weights;
 use serde::de::DeserializeOwned;
 use std::io::Read;
@@ -25,25 +24,28 @@ use std::path::{Path, PathBuf};
 pub(crate) fn list_calls(folder: &Path) -> Result<Array> {
     Array::collect(calls(folder)?.iter().map(|call| {
         // What is wrong with one record is told when that call is replayed.
-        let name = read_record::<CallRecord>(call, BEFORE).map_or(b"?".into(), |it| it.function.0);
-        let name = Any::str(format!("{:.200}", Shown(&name)))?;
-        Ok(Array::of([Any::bytes(call.as_os_str().as_encoded_bytes())?, name])?.into())
+        let name = match read_record::<CallRecord>(call, BEFORE) {
+            Ok(record) => format!("{:.200}", Shown(&record.function.0)),
+            Err(_) => "?".into(),
+        };
+        let path = Any::bytes(call.as_os_str().as_encoded_bytes())?;
+        Ok(Array::of([path, Any::str(name)?])?.into())
     }))
 }
 
 /// The arguments that a call was given. `folder` is that call's, or a dump whose last call it is.
 pub(crate) fn load_arguments(folder: &Path, device: Option<DLDevice>) -> Result<Array> {
-    let empty = || Error::value(format!("{} holds no saved call", Shown::path(folder)));
-    let call = calls(folder)?.pop().ok_or_else(empty)?;
+    let Some(call) = calls(folder)?.pop() else {
+        return Err(Error::value(format!("{} holds no saved call", Shown::path(folder))));
+    };
     let record: CallRecord = read_record(&call, BEFORE)?;
     let values = record.values()?.map_err(Error::value)?;
     let decoded = read_values(&call, BEFORE, values, &placement(values, device))?;
     if let Some(why) = &decoded.unsaved {
         warn(format_args!("{why}; None stands for it"));
     }
-    let is_saved = |arg: &Any| !arg.is_identical(&AnyView::from(invalid_object()));
-    let arguments = decoded.arguments().iter();
-    Array::collect(arguments.map(|arg| Ok(if is_saved(arg) { arg.clone() } else { Any::NONE })))
+    let or_none = |arg: Any| if is_unsaved(&arg) { Any::NONE } else { arg };
+    Array::collect(decoded.arguments.into_iter().map(or_none).map(Ok))
 }
 
 fn calls(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -55,7 +57,7 @@ fn calls(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 impl CallRecord {
-    /// Its values, or why there are none.
+    /// The values, or why there are none.
     pub(super) fn values(&self) -> Result<Result<&Values, String>> {
         match &self.contents {
             Contents::Saved(values) => Ok(Ok(values)),
@@ -68,7 +70,7 @@ impl CallRecord {
 }
 
 impl Values {
-    /// The GPU that its tensors were on, if any.
+    /// The GPU that the tensors were on, if any.
     pub(super) fn gpu(&self) -> Option<DLDevice> {
         self.blocks.iter().find_map(|block| Probe::gpu_of(block.device.into()))
     }
@@ -86,34 +88,36 @@ pub(super) fn placement(
     }
 }
 
-pub(super) fn read_record<T: DeserializeOwned>(call: &Path, files: Files) -> Result<T> {
+pub(super) fn read_record<T: DeserializeOwned>(call: &Path, names: FileNames) -> Result<T> {
+    let unreadable = |why| damaged(format_args!("{}: {why}", names.record));
+    let mut file = os::open_regular(&call.join(names.record)).map_err(unreadable)?;
     let mut text = Vec::new();
-    let read =
-        os::open_regular(&call.join(files.record)).and_then(|mut it| it.read_to_end(&mut text));
-    read.map_err(|why| damaged(format_args!("{}: {why}", files.record)))?;
-    record::read(&text).map_err(|error| error.within(files.record))
+    file.read_to_end(&mut text).map_err(unreadable)?;
+    record::read(&text).map_err(|error| error.within(names.record))
 }
 
+/// Decodes a record's values, with their tensors' bytes from the call's folder.
 pub(super) fn read_values(
     call: &Path,
-    files: Files,
+    names: FileNames,
     values: &Values,
     placement: Placement<'_>,
 ) -> Result<Decoded> {
-    let mut data = None;
-    if !values.blocks.is_empty() {
-        let path = call.join(files.data);
-        let checksum = os::open_regular(&path).and_then(library::crc32);
-        let checksum = checksum.map_err(|why| damaged(format_args!("{}: {why}", files.data)))?;
-        if Some(checksum) != values.data_crc32 {
-            return Err(damaged(format_args!("{} has the wrong checksum", files.data)));
-        }
-        data = Some(weights::load(&path, HOST)?);
+    let missing = || damaged("a block is missing");
+    if values.blocks.is_empty() {
+        return decode(values, |_| Err(missing()), placement);
     }
-    let bytes = |name: &str| {
-        let found = data.as_ref().map(|data| data.find_value(&*Any::str(name)?)).transpose()?;
-        let tensor: Option<&TensorObj> = found.flatten().and_then(|it| it.downcast());
-        tensor.ok_or_else(|| damaged("a block is missing"))?.host_bytes("read")
+    let path = call.join(names.data);
+    let checksum = os::open_regular(&path).and_then(library::crc32);
+    let checksum = checksum.map_err(|why| damaged(format_args!("{}: {why}", names.data)))?;
+    if Some(checksum) != values.data_crc32 {
+        return Err(damaged(format_args!("{} has the wrong checksum", names.data)));
+    }
+    let blocks = weights::load(&path, HOST)?;
+    let bytes_of = |name: &str| {
+        let block = blocks.find_value(&*Any::str(name)?)?.ok_or_else(missing)?;
+        let tensor: &TensorObj = block.downcast().ok_or_else(missing)?;
+        tensor.host_bytes("read")
     };
-    decode::decode(values, bytes, placement)
+    decode(values, bytes_of, placement)
 }

@@ -20,7 +20,7 @@ const BEFORE_CHECKSUM: &str = ",\"crc32\":";
 #[derive(Serialize, Deserialize)]
 pub(super) struct CallRecord {
     pub(super) function: Text,
-    pub(super) origin: Origin,
+    pub(super) origin: CalleeKind,
     pub(super) library: Option<Library>,
     #[serde(skip_deserializing)]
     pub(super) process: u32,
@@ -58,7 +58,7 @@ pub(super) struct Values {
     pub(super) arguments: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) result: Option<Value>,
-    /// Each comes after those that it holds.
+    /// Each object comes after those that it holds.
     pub(super) objects: Vec<Object>,
     pub(super) blocks: Vec<Block>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +67,7 @@ pub(super) struct Values {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Origin {
+pub(super) enum CalleeKind {
     Library,
     Module,
     Global,
@@ -105,7 +105,7 @@ pub(super) enum Value {
     Object(usize),
     /// An object that was passed as a `DLTensor*`.
     Dltensor(usize),
-    /// What was there.
+    /// Names a value that could not be saved.
     Unsaved(Text),
     #[serde(untagged)]
     None,
@@ -139,6 +139,7 @@ pub(super) struct Tensor {
     pub(super) start: usize,
 }
 
+/// The bytes of one or more tensors that overlap. `name` is its key in the safetensors file.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Block {
     pub(super) name: String,
@@ -146,13 +147,15 @@ pub(super) struct Block {
     pub(super) misalignment: u8,
 }
 
+/// DLPack's code, bits and lanes, stored as an array.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Dtype(u8, u8, u16);
 
+/// DLPack's type and id, stored as an array.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Device(i32, i32);
 
-/// Any bytes.
+/// Any bytes: a JSON string, or base64 if they are not UTF-8.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "StoredText", try_from = "StoredText")]
 pub(super) struct Text(pub(super) Vec<u8>);
@@ -220,7 +223,7 @@ impl From<Device> for DLDevice {
     }
 }
 
-/// A whole file: one line.
+/// The text of a record's file, which is one line.
 pub(super) fn write(record: &impl Serialize) -> Vec<u8> {
     #[derive(Serialize)]
     struct Versioned<T> {
@@ -231,13 +234,15 @@ pub(super) fn write(record: &impl Serialize) -> Vec<u8> {
     }
     let versioned = Versioned { format: FORMAT, version: VERSION, record };
     let mut text = serde_json::to_vec(&versioned).expect("a record's keys are all strings");
+    // The checksum goes before the closing brace.
     text.pop();
     seal(text)
 }
 
 /// Ends a record, which has no closing brace yet, with its checksum.
 pub(super) fn seal(mut body: Vec<u8>) -> Vec<u8> {
-    body.extend(format!("{BEFORE_CHECKSUM}{}}}\n", crc32fast::hash(&body)).into_bytes());
+    let checksum = crc32fast::hash(&body);
+    body.extend_from_slice(format!("{BEFORE_CHECKSUM}{checksum}}}\n").as_bytes());
     body
 }
 
@@ -245,6 +250,7 @@ pub(super) fn damaged(why: impl Display) -> Error {
     Error::value(format!("the dump is damaged: {why}"))
 }
 
+/// Checks the version and the checksum, and parses the record.
 pub(super) fn read<T: DeserializeOwned>(file: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Envelope {
