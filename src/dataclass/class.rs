@@ -14,16 +14,16 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::ptr::fn_addr_eq;
 
-/// By the bytes of the type's index, which is all that a deleter is told.
+/// The classes by the bytes of their type index, which is all that a deleter knows of an object.
 static CLASSES: NameTable<Class> = NameTable::new();
 
 struct Class {
     type_index: i32,
-    /// With the header.
+    /// An object's size, with its header.
     size: usize,
     /// The bytes that each field takes.
     fields: Vec<Range<usize>>,
-    /// The places that may hold a reference, each once even if two fields share it.
+    /// The fields that may hold a reference. Of two at the same offset, only one is listed.
     references: Vec<ReferenceField>,
 }
 
@@ -75,14 +75,15 @@ impl ReferenceField {
         Some(Self { bytes, storage, foreign_getter: getter.filter(|_| !is_tenons) })
     }
 
-    /// A bitwise copy of the reference that is here, if there is one.
+    /// A bitwise copy of the reference that this field of `object` holds, if it holds one.
     ///
     /// # Safety
     /// `object` is of this field's class.
     #[inline]
     unsafe fn reference(&self, object: *mut c_void) -> Option<ManuallyDrop<ObjectRef>> {
-        // SAFETY: by the caller's promise, the field has this size and alignment and suits its
-        // getter. Its bytes count as a reference only if they are known or shown to be one.
+        // SAFETY: `object` is of this field's class, so the field has this size and alignment and
+        // suits its getter. Its bytes are a reference if the storage is Tenon's own, or if the
+        // getter returns that same object.
         unsafe {
             let field = object.byte_add(self.bytes.start);
             let handle = match self.storage {
@@ -90,11 +91,15 @@ impl ReferenceField {
                 Storage::Any => field.cast::<*mut c_void>().add(1).read(),
                 _ => field.cast::<*mut c_void>().read(),
             };
-            if let Some(getter) = self.foreign_getter.filter(|_| !handle.is_null()) {
-                let mut shown = Any::NONE.into_raw();
-                check_status(getter(field, &mut shown)).ok()?;
-                let shown = Any::from_returned(shown).ok()?;
-                shown.as_object().filter(|shown| shown.handle() == handle)?;
+            if let Some(getter) = self.foreign_getter
+                && !handle.is_null()
+            {
+                let mut value = Any::NONE.into_raw();
+                check_status(getter(field, &mut value)).ok()?;
+                let value = Any::from_returned(value).ok()?;
+                if value.as_object()?.handle() != handle {
+                    return None;
+                }
             }
             ObjectRef::from_owned(handle).map(ManuallyDrop::new)
         }
@@ -127,10 +132,10 @@ impl Class {
             }
             references.push(reference);
         }
-        let meets = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+        let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
         for ReferenceField { bytes, .. } in &references {
             let sharers = references.iter().filter(|other| other.bytes == *bytes).count();
-            if fields.iter().filter(|field| meets(field, bytes)).count() > sharers {
+            if fields.iter().filter(|field| overlap(field, bytes)).count() > sharers {
                 return Err("a field overlaps one that holds a reference".into());
             }
         }
@@ -151,13 +156,16 @@ impl Class {
                 Instance
             })
         };
-        let no_room = || Error::no_memory(format_args!("an object of {} bytes", self.size));
-        object.map(Ref::into_object).ok_or_else(no_room)
+        match object {
+            Some(object) => Ok(object.into_object()),
+            None => Err(Error::no_memory(format_args!("an object of {} bytes", self.size))),
+        }
     }
 
     fn copy(&self, original: &Object) -> Result<ObjectRef> {
         if !types::is_instance(original.type_index(), self.type_index) {
-            let [given, wanted] = [original.type_index(), self.type_index].map(types::key_of);
+            let given = types::key_of(original.type_index());
+            let wanted = types::key_of(self.type_index);
             return Err(Error::wrong_type(format!("Cannot copy a `{given}` as a `{wanted}`")));
         }
         let copy = self.blank()?;
@@ -165,11 +173,15 @@ impl Class {
         // now hold is counted once more.
         unsafe {
             for field in &self.fields {
-                let [from, to] = [original, &copy].map(|it| it.handle().byte_add(field.start));
+                let from = original.handle().byte_add(field.start);
+                let to = copy.handle().byte_add(field.start);
                 to.copy_from_nonoverlapping(from, field.len());
             }
-            let owned = self.references.iter().filter_map(|field| field.reference(copy.handle()));
-            owned.for_each(|owned| std::mem::forget(ObjectRef::clone(&owned)));
+            for field in &self.references {
+                if let Some(reference) = field.reference(copy.handle()) {
+                    std::mem::forget(ObjectRef::clone(&reference));
+                }
+            }
         }
         Ok(copy)
     }
@@ -183,10 +195,12 @@ impl Drop for Instance {
         let handle = whole(self).cast::<Object>().wrapping_sub(1);
         // SAFETY: a body follows its header, whose class this is. Nothing reads the fields again.
         unsafe {
-            if let Some(class) = CLASSES.get(&(*handle).type_index().to_ne_bytes()) {
-                let owned =
-                    class.references.iter().filter_map(|field| field.reference(handle.cast()));
-                owned.map(ManuallyDrop::into_inner).for_each(drop);
+            let type_index = (*handle).type_index();
+            let Some(class) = CLASSES.get(&type_index.to_ne_bytes()) else { return };
+            for field in &class.references {
+                if let Some(reference) = field.reference(handle.cast()) {
+                    drop(ManuallyDrop::into_inner(reference));
+                }
             }
         }
     }

@@ -14,11 +14,13 @@ pub(crate) static EQUAL: Attribute = Attribute::new("__ffi_eq__");
 pub(crate) static COMPARE: Attribute = Attribute::new("__ffi_compare__");
 
 pub(crate) fn equal(left: &Any, right: &Any) -> Result<bool> {
-    Comparer::new(false).values([left, right].map(|root| Child::given(root))).map(Ordering::is_eq)
+    let mut comparer = Comparer { needs_order: false, ..Comparer::default() };
+    Ok(comparer.values([Child::given(left), Child::given(right)])?.is_eq())
 }
 
 pub(crate) fn compare(left: &Any, right: &Any) -> Result<Ordering> {
-    Comparer::new(true).values([left, right].map(|root| Child::given(root)))
+    let mut comparer = Comparer { needs_order: true, ..Comparer::default() };
+    comparer.values([Child::given(left), Child::given(right)])
 }
 
 /// The order of two ints or BigInts, each in its fewest words.
@@ -33,12 +35,13 @@ pub(crate) fn compare_integers(left: &Value, right: &Value) -> Ordering {
     signed_length(left).cmp(&signed_length(right)).then_with(by_words)
 }
 
+#[derive(Default)]
 struct Comparer {
     memo: Memo<Ordering, 2>,
-    /// If not, any answer but `Equal` only means that the two differ.
+    /// False when testing equality, where any result but `Equal` only means that the two differ.
     needs_order: bool,
     /// Whether a memoised answer assumes that a pair still being compared (a cycle) is equal.
-    has_guessed: bool,
+    has_assumed_equal: bool,
 }
 
 impl Walk<2> for Comparer {
@@ -48,7 +51,7 @@ impl Walk<2> for Comparer {
         &mut self.memo
     }
 
-    fn again(&mut self, _: [&Object; 2], seen: Seen<Ordering>) -> Result<Ordering> {
+    fn revisit(&mut self, _: [&Object; 2], seen: Seen<Ordering>) -> Result<Ordering> {
         match seen {
             Seen::Done(order) => Ok(order),
             Seen::Open if self.needs_order => {
@@ -56,7 +59,7 @@ impl Walk<2> for Comparer {
             }
             // Any difference will be found by the walk that is already inside these two.
             Seen::Open => {
-                self.has_guessed = true;
+                self.has_assumed_equal = true;
                 Ok(Equal)
             }
         }
@@ -64,10 +67,6 @@ impl Walk<2> for Comparer {
 }
 
 impl Comparer {
-    fn new(needs_order: bool) -> Self {
-        Self { memo: Memo::default(), needs_order, has_guessed: false }
-    }
-
     /// The answer for two values that differ and have no order.
     fn unordered(&self, why: impl FnOnce() -> String) -> Result<Ordering> {
         if self.needs_order { Err(Error::wrong_type(why())) } else { Ok(Greater) }
@@ -85,10 +84,10 @@ impl Comparer {
             let [left, right] = [&left, &right].map(|text| text.as_text(kind).unwrap_or_default());
             // For compatibility: upstream orders by signed `char`, so "é" comes before "z".
             let signed = |byte: &u8| *byte as i8;
-            return Ok(match left == right {
-                true => Equal,
-                false => left.iter().map(signed).cmp(right.iter().map(signed)),
-            });
+            if left == right {
+                return Ok(Equal);
+            }
+            return Ok(left.iter().map(signed).cmp(right.iter().map(signed)));
         }
         if left.type_index() != right.type_index() {
             return self.unordered(|| {
@@ -97,15 +96,18 @@ impl Comparer {
                 format!("Cannot compare values of different types: {left} vs {right}")
             });
         }
-        match left.as_object().zip(right.as_object()) {
-            None => self.plain(&left, &right),
-            Some(_) if left.payload() == right.payload() => Ok(Equal),
-            Some(objects) => self.enter(objects.into(), left.is_shared || right.is_shared, |it| {
-                it.objects([&left, &right], objects.into())
-            }),
+        let (Some(left_object), Some(right_object)) = (left.as_object(), right.as_object()) else {
+            return self.plain(&left, &right);
+        };
+        if left_object.handle() == right_object.handle() {
+            return Ok(Equal);
         }
+        let objects = [left_object, right_object];
+        let is_shared = left.is_shared || right.is_shared;
+        self.enter(objects, is_shared, |comparer| comparer.objects([&left, &right], objects))
     }
 
+    /// Two values of one type that are not objects.
     fn plain(&self, left: &Value, right: &Value) -> Result<Ordering> {
         if let Some((left, right)) = left.as_float().zip(right.as_float()) {
             return match left.partial_cmp(&right) {
@@ -114,17 +116,26 @@ impl Comparer {
                 None => self.unordered(|| "Cannot order NaN values".into()),
             };
         }
-        let parts = |value: &Value| {
-            let dtype =
-                value.as_dtype().map(|it| [it.code.into(), it.bits.into(), it.lanes.into()]);
-            let device = || value.as_device().map(|it| [it.device_type, it.device_id, 0]);
-            dtype.or_else(device).or(value.as_int().map(|flag| [(flag != 0).into(), 0, 0]))
-        };
-        match parts(left).zip(parts(right)) {
-            Some((left, right)) => Ok(left.cmp(&right)),
-            None if left.payload() == right.payload() => Ok(Equal),
-            None => self.unordered(|| format!("Cannot order values of type {}", left.type_key())),
+        if let Some((left, right)) = left.as_dtype().zip(right.as_dtype()) {
+            return Ok((left.code, left.bits, left.lanes).cmp(&(
+                right.code,
+                right.bits,
+                right.lanes,
+            )));
         }
+        if let Some((left, right)) = left.as_device().zip(right.as_device()) {
+            return Ok(
+                (left.device_type, left.device_id).cmp(&(right.device_type, right.device_id))
+            );
+        }
+        // Ints were compared earlier, so these are bools.
+        if let Some((left, right)) = left.as_int().zip(right.as_int()) {
+            return Ok((left != 0).cmp(&(right != 0)));
+        }
+        if left.payload() == right.payload() {
+            return Ok(Equal);
+        }
+        self.unordered(|| format!("Cannot order values of type {}", left.type_key()))
     }
 
     /// Two distinct objects of one type.
@@ -142,9 +153,13 @@ impl Comparer {
                 if !self.needs_order && by_length.is_ne() {
                     return Ok(by_length);
                 }
-                let pairs = left.items().iter().zip(right.items());
-                let orders = pairs.map(|(left, right)| self.items([left, right], holders));
-                Ok(first_difference(orders)?.then(by_length))
+                for (left, right) in left.items().iter().zip(right.items()) {
+                    let order = self.items([left, right], holders)?;
+                    if order.is_ne() {
+                        return Ok(order);
+                    }
+                }
+                Ok(by_length)
             }
             (Items::Table(left), Items::Table(right))
                 if self.tables_match(left, right, holders)? =>
@@ -183,25 +198,25 @@ impl Comparer {
             let resume = |it: &mut Self, pair: [Child; 2]| Ok((it.for_hook(pair)? as i32).into());
             return Ok(self.call_hook(hook, objects, resume)?.cast::<i64>()?.cmp(&0));
         }
-        let fields = left.fields()?.filter(|field| !field.has(flag::COMPARE_OFF));
-        first_difference(fields.map(|field| {
+        for field in left.fields()?.filter(|field| !field.has(flag::COMPARE_OFF)) {
             let left = field.get()?;
             let right = field.of(right).get()?;
-            self.values([Child::of_field(&left), Child::of_field(&right)])
-        }))
+            let order = self.values([Child::of_field(&left), Child::of_field(&right)])?;
+            if order.is_ne() {
+                return Ok(order);
+            }
+        }
+        Ok(Equal)
     }
 
-    /// A difference ends the whole walk unless a hook goes on from it, and it may have shown a
-    /// guess to be wrong.
+    /// The callback that a hook is given. A hook may carry on after a difference, which may disprove
+    /// the assumption that a cycle is equal, so the results that could rest on it are forgotten.
     fn for_hook(&mut self, pair: [Child<'_>; 2]) -> Result<Ordering> {
         let order = self.values(pair);
-        if !matches!(order, Ok(Equal)) && std::mem::take(&mut self.has_guessed) {
+        if self.has_assumed_equal && !matches!(order, Ok(Equal)) {
+            self.has_assumed_equal = false;
             self.memo.forget_done();
         }
         order
     }
-}
-
-fn first_difference(mut orders: impl Iterator<Item = Result<Ordering>>) -> Result<Ordering> {
-    orders.find(|order| !matches!(order, Ok(Equal))).unwrap_or(Ok(Equal))
 }

@@ -5,7 +5,7 @@
 
 use crate::abi::index;
 use crate::container::{Container, is_container};
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPush, TryPut, descend};
 use crate::object::{Body, Object, ObjectRef};
 use crate::reflect::EnumBody;
 use crate::types;
@@ -15,8 +15,11 @@ use foldhash::HashMap;
 pub(crate) fn deep_copy(value: Any) -> Result<Any> {
     let Some(object) = copyable(&value) else { return Ok(value) };
     let mut copier = Copier::default();
-    let copy = copier.object(object, true).and_then(|copy| copier.set_postponed().map(|()| copy));
-    copy.inspect_err(|_| copier.break_cycles()).map(Any::from)
+    let copy = copier.root(object);
+    if copy.is_err() {
+        copier.break_cycles();
+    }
+    copy.map(Any::from)
 }
 
 /// The object, unless the value is one that a copy shares with its original.
@@ -42,27 +45,43 @@ fn shallow_copy(object: &Object) -> Result<ObjectRef> {
 }
 
 struct Copied {
-    /// Kept alive, so that its address is not used again.
+    /// Kept alive, so that its address is not reused.
     original: ObjectRef,
     copy: ObjectRef,
     is_unfinished_container: bool,
 }
 
+/// A container to store in a field of a copy, once every container is finished.
+struct PostponedField {
+    owner: ObjectRef,
+    position: usize,
+    value: Any,
+}
+
 #[derive(Default)]
 struct Copier {
-    /// By address, each original that there may be a second way to reach.
+    /// The originals that may be reached a second time, by address.
     copied: HashMap<usize, Copied>,
-    /// Whether a cycle has closed on a container. A setter may rebuild the container that it is
-    /// given, and would keep the originals in an unfinished one, so from then on it has to wait.
+    /// Whether a cycle has closed on an unfinished container. A setter may rebuild the container
+    /// that it is given, and would then keep the original items, so from then on setters must wait.
     must_postpone: bool,
-    /// A copy, the position of one of its fields, and the container to store there.
-    postponed: Vec<(ObjectRef, usize, Any)>,
+    postponed: Vec<PostponedField>,
 }
 
 impl Copier {
+    fn root(&mut self, original: &Object) -> Result<ObjectRef> {
+        let copy = self.object(original, true)?;
+        for PostponedField { owner, position, value } in &self.postponed {
+            if let Some(field) = owner.fields()?.nth(*position) {
+                field.set(value)?;
+            }
+        }
+        Ok(copy)
+    }
+
     fn object(&mut self, original: &Object, is_shared: bool) -> Result<ObjectRef> {
         let address = original.handle().addr();
-        if let Some(copied) = is_shared.then(|| self.copied.get(&address)).flatten() {
+        if is_shared && let Some(copied) = self.copied.get(&address) {
             self.must_postpone |= copied.is_unfinished_container;
             return Ok(copied.copy.clone());
         }
@@ -74,8 +93,7 @@ impl Copier {
         if is_shared {
             let original = original.to_owned();
             let copy = copy.clone();
-            self.copied.try_reserve(1)?;
-            self.copied.insert(address, Copied { original, copy, is_unfinished_container });
+            self.copied.try_put(address, Copied { original, copy, is_unfinished_container })?;
         }
         descend(|| match Container::of(&copy) {
             // SAFETY: the copy is the copier's own. Nobody else can reach one that is not
@@ -89,7 +107,8 @@ impl Copier {
         Ok(copy)
     }
 
-    /// `is_exposed` if a caller's code could reach the item's container, and remove it.
+    /// The copy of a container's item, or `None` to keep the item. `is_exposed` says that a caller's
+    /// code could reach the container, and remove the item while it is being copied.
     #[inline(always)]
     fn item(&mut self, item: &Value, is_exposed: bool) -> Result<Option<Any>> {
         copyable(item).map(|object| self.object_item(object, is_exposed)).transpose()
@@ -108,22 +127,16 @@ impl Copier {
         for (at, field) in fields.filter(|(_, field)| !is_plain(field.static_type())) {
             let value = field.get()?;
             let Some(object) = copyable(&value) else { continue };
-            // Two fields can be one place, so a count says nothing here about sharing.
+            // Two fields can have the same offset, so even a sole reference may be met again.
             let value = Any::from(self.object(object, true)?);
             if self.must_postpone && is_container(object.type_index()) {
-                self.postponed.try_reserve(1)?;
-                self.postponed.push((copy.to_owned(), at, value));
+                let owner = copy.to_owned();
+                self.postponed.try_push(PostponedField { owner, position: at, value })?;
             } else {
                 field.of(copy).set(&value)?;
             }
         }
         Ok(())
-    }
-
-    fn set_postponed(&self) -> Result<()> {
-        self.postponed.iter().try_for_each(|(copy, at, value)| {
-            copy.fields()?.nth(*at).map_or(Ok(()), |field| field.set(value))
-        })
     }
 
     /// After a failure, lets go of the unfinished copies' children. Every cycle among them passes
@@ -139,7 +152,8 @@ impl Copier {
     }
 }
 
-/// Does what it can: there is already an error to report.
+/// Points a copy's fields back at the original's values. Failures are ignored, since there is
+/// already an error to report.
 fn restore_fields(original: &Object, copy: &Object) {
     for field in original.fields().into_iter().flatten() {
         if let Some(value) = field.get().ok().filter(|value| copyable(value).is_some()) {

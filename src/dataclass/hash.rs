@@ -32,7 +32,7 @@ impl Walk<1> for Hasher {
         &mut self.0
     }
 
-    fn again(&mut self, [object]: [&Object; 1], seen: Seen<u64>) -> Result<u64> {
+    fn revisit(&mut self, [object]: [&Object; 1], seen: Seen<u64>) -> Result<u64> {
         match seen {
             Seen::Open => Ok(object.record()?.key_hash()),
             Seen::Done(hash) => Ok(hash),
@@ -64,9 +64,11 @@ impl Hasher {
         let mut child = |value: &Value| self.value(Child::held_by(holders, value));
         match &items {
             Items::Sequence(array) => {
-                let seed = mix(seed, array.len() as u64);
-                let mut items = array.items().iter().zip(0..);
-                items.try_fold(seed, |seed, (item, at)| Ok(mix(seed, mix(child(item)?, at))))
+                let mut hash = mix(seed, array.len() as u64);
+                for (at, item) in array.items().iter().enumerate() {
+                    hash = mix(hash, mix(child(item)?, at as u64));
+                }
+                Ok(hash)
             }
             Items::Table(pairs) => {
                 let mut hashes = Vec::new();
@@ -93,11 +95,13 @@ impl Hasher {
                 value.type_key()
             )));
         }
-        let mut fields =
-            object.fields()?.filter(|field| !field.has(flag::HASH_OFF | flag::COMPARE_OFF));
-        fields.try_fold(seed, |seed, field| {
-            Ok(mix(seed, self.value(Child::of_field(&*field.get()?))?))
-        })
+        let mut hash = seed;
+        for field in object.fields()?.filter(|field| !field.has(flag::HASH_OFF | flag::COMPARE_OFF))
+        {
+            let value = field.get()?;
+            hash = mix(hash, self.value(Child::of_field(&value))?);
+        }
+        Ok(hash)
     }
 }
 
@@ -105,12 +109,12 @@ fn plain(value: &Value) -> u64 {
     let seed = value.type_index() as u64;
     if let Some(float) = value.as_float() {
         // Adding zero turns -0.0 into 0.0.
-        return mix(seed, if float.is_nan() { f64::NAN } else { float + 0.0 }.to_bits());
+        let canonical = if float.is_nan() { f64::NAN } else { float + 0.0 };
+        return mix(seed, canonical.to_bits());
     }
     if let Some(dtype) = value.as_dtype() {
-        return [dtype.code.into(), dtype.bits.into(), dtype.lanes.into()]
-            .into_iter()
-            .fold(seed, mix);
+        let parts = [dtype.code.into(), dtype.bits.into(), dtype.lanes.into()];
+        return parts.into_iter().fold(seed, mix);
     }
     if let Some(device) = value.as_device() {
         return mix(mix(seed, device.device_type as u64), device.device_id as u64);

@@ -22,7 +22,7 @@ fn is_parameter(field: &Field) -> bool {
 
 /// Takes positional arguments, then optionally the KWARGS object and names and values in pairs.
 fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<ObjectRef> {
-    let call = Call(record);
+    let call = InitCall(record);
     let marker = AnyView::from(kwargs_object());
     let (positional, named) = match args.iter().position(|arg| arg.is_identical(&marker)) {
         Some(at) => (&args[..at], &args[at + 1..]),
@@ -56,25 +56,27 @@ fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<Object
     }
     for [name, value] in named {
         let name = name.cast::<Str>()?;
-        let at = fields.iter().rposition(|field| field.name() == name.0 && is_parameter(field));
-        let at =
-            at.ok_or_else(|| call.refuse(&format!("got an unexpected keyword argument '{name}'")))?;
-        if std::mem::replace(&mut is_set[at], true) {
+        let is_named = |field: &ObjectField<'_>| field.name() == name.0 && is_parameter(field);
+        let Some(at) = fields.iter().rposition(is_named) else {
+            return Err(call.refuse(&format!("got an unexpected keyword argument '{name}'")));
+        };
+        if is_set[at] {
             return Err(call.refuse(&format!("got multiple values for argument '{name}'")));
         }
+        is_set[at] = true;
         call.set(&fields[at], value, "field")?;
     }
     for (field, _) in fields.iter().zip(is_set).filter(|(_, is_set)| !is_set) {
-        call.fill(field)?;
+        call.set_default(field)?;
     }
     drop(fields);
     Ok(object)
 }
 
 /// Builds the error messages of one type's initialiser.
-struct Call(&'static TypeRecord);
+struct InitCall(&'static TypeRecord);
 
-impl Call {
+impl InitCall {
     fn describe(&self, what: &str) -> String {
         format!("{}.__ffi_init__() {what}", Lossy(self.0.key()))
     }
@@ -101,8 +103,8 @@ impl Call {
         })
     }
 
-    /// Deals with a field that was given no argument.
-    fn fill(&self, field: &ObjectField<'_>) -> Result<()> {
+    /// Gives a field that had no argument its default, or refuses the call if it needs one.
+    fn set_default(&self, field: &ObjectField<'_>) -> Result<()> {
         if let Some(default) = field.make_default()? {
             return self.set(field, &default, "default for field");
         }

@@ -6,7 +6,7 @@ use super::walk::{Child, Memo, Seen, Walk};
 use crate::abi::{flag, index};
 use crate::container::Items;
 use crate::convert::{Str, Text};
-use crate::error::{Error, Result, TryPush};
+use crate::error::{Error, Result, TryPush, TryPut};
 use crate::object::{Object, ObjectRef};
 use crate::reflect::EnumBody;
 use crate::types::Attribute;
@@ -18,8 +18,8 @@ pub(crate) static REPR: Attribute = Attribute::new("__ffi_repr__");
 /// A shared object is printed in full each time, so a few hundred bytes of Arrays could otherwise
 /// ask for more text than any machine holds.
 const MAX_REPEATED: usize = 1 << 28;
-/// Bounds the hooks' answers that are kept, since in a chain each one holds all the later ones.
-const MAX_ANSWERS: usize = 1 << 24;
+/// Bounds the cache of hooks' texts, since in a chain of objects each text holds all the later ones.
+const MAX_HOOK_TEXTS: usize = 1 << 24;
 
 pub(crate) fn repr(value: &Any) -> Result<Text> {
     let shows_addresses = std::env::var_os("TVM_FFI_REPR_WITH_ADDR").is_some_and(|on| on == "1");
@@ -28,8 +28,12 @@ pub(crate) fn repr(value: &Any) -> Result<Text> {
     Text::new(printer.out)
 }
 
-/// Where an object's text starts and ends in the output.
-type Span = (usize, usize);
+/// Where an object's text is in the output.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: usize,
+    end: usize,
+}
 
 #[derive(Default)]
 struct Printer {
@@ -39,8 +43,8 @@ struct Printer {
     printed: Vec<ObjectRef>,
     /// What hooks have returned, by their object's address. Spans do not outlast a hook's callback,
     /// so without this the hook of a shared object would run once for every path to it.
-    answers: HashMap<usize, (ObjectRef, Any)>,
-    answers_size: usize,
+    hook_texts: HashMap<usize, (ObjectRef, Any)>,
+    hook_texts_size: usize,
     /// How many bytes were copied from earlier in the output.
     repeated: usize,
     shows_addresses: bool,
@@ -53,17 +57,18 @@ impl Walk<1> for Printer {
         &mut self.memo
     }
 
-    fn again(&mut self, [object]: [&Object; 1], seen: Seen<Span>) -> Result<Span> {
+    fn revisit(&mut self, [object]: [&Object; 1], seen: Seen<Span>) -> Result<Span> {
         let start = self.out.len();
-        if let Seen::Done((from, to)) = seen {
-            self.count_repeated(to - from)?;
-            self.out.try_reserve(to - from)?;
-            self.out.extend_from_within(from..to);
+        if let Seen::Done(earlier) = seen {
+            let earlier = earlier.start..earlier.end;
+            self.count_repeated(earlier.len())?;
+            self.out.try_reserve(earlier.len())?;
+            self.out.extend_from_within(earlier);
         } else {
             self.write(b"...")?;
             self.address(object)?;
         }
-        Ok((start, self.out.len()))
+        Ok(Span { start, end: self.out.len() })
     }
 }
 
@@ -92,26 +97,30 @@ impl Printer {
 
     fn value(&mut self, value: Child<'_>) -> Result<()> {
         if write_leaf(&mut self.out, &value)? {
-            let tensor = value.as_object().filter(|object| object.type_index() == index::TENSOR);
-            return tensor.map_or(Ok(()), |tensor| self.address(tensor));
+            return match value.as_object() {
+                Some(object) if object.type_index() == index::TENSOR => self.address(object),
+                _ => Ok(()),
+            };
         }
         let object = value.as_object().ok_or_else(|| value.unusable())?;
-        self.enter([object], value.is_shared, |it| {
-            let start = it.out.len();
-            it.object(&value, object)?;
-            it.printed.try_extend(value.is_shared.then(|| object.to_owned()))?;
-            Ok((start, it.out.len()))
+        self.enter([object], value.is_shared, |printer| {
+            let start = printer.out.len();
+            printer.object(&value, object)?;
+            if value.is_shared {
+                printer.printed.try_push(object.to_owned())?;
+            }
+            Ok(Span { start, end: printer.out.len() })
         })?;
         Ok(())
     }
 
     fn object(&mut self, value: &Value, object: &Object) -> Result<()> {
         if let Some(hook) = REPR.get(object.type_index()) {
-            return self.hooked(hook, object);
+            return self.with_hook(hook, object);
         }
         let Some(items) = Items::of(value)? else { return self.record(object) };
         let holders = items.references();
-        let child = |it: &mut Self, value: &Any| it.value(Child::held_by(holders, value));
+        let child = |printer: &mut Self, value: &Any| printer.value(Child::held_by(holders, value));
         match &items {
             Items::Sequence(array) => {
                 let brackets = match (object.type_index(), array.len()) {
@@ -121,18 +130,18 @@ impl Printer {
                 };
                 self.list(brackets, array.items().iter(), child)?
             }
-            Items::Table(pairs) => self.list(["{", "}"], pairs.iter(), |it, pair| {
-                child(it, &pair.key)?;
-                it.write(b": ")?;
-                child(it, &pair.value)
+            Items::Table(pairs) => self.list(["{", "}"], pairs.iter(), |printer, pair| {
+                child(printer, &pair.key)?;
+                printer.write(b": ")?;
+                child(printer, &pair.value)
             })?,
         }
         self.address(object)
     }
 
-    fn hooked(&mut self, hook: &Value, object: &Object) -> Result<()> {
+    fn with_hook(&mut self, hook: &Value, object: &Object) -> Result<()> {
         let address = object.handle().addr();
-        if let Some((_, text)) = self.answers.get(&address).cloned() {
+        if let Some((_, text)) = self.hook_texts.get(&address).cloned() {
             let text = text.cast::<Str>()?.0;
             self.count_repeated(text.len())?;
             return self.write(text);
@@ -140,13 +149,12 @@ impl Printer {
         let answer = self.call_hook(hook, [object], Self::for_hook)?;
         let text = answer.cast::<Str>()?.0;
         self.write(text)?;
-        self.answers_size += text.len();
-        if self.answers_size > MAX_ANSWERS {
-            self.answers.clear();
-            self.answers_size = text.len();
+        self.hook_texts_size += text.len();
+        if self.hook_texts_size > MAX_HOOK_TEXTS {
+            self.hook_texts.clear();
+            self.hook_texts_size = text.len();
         }
-        self.answers.try_reserve(1)?;
-        self.answers.insert(address, (object.to_owned(), answer));
+        self.hook_texts.try_put(address, (object.to_owned(), answer))?;
         Ok(())
     }
 
@@ -162,10 +170,10 @@ impl Printer {
         if fields.peek().is_none() {
             return Ok(());
         }
-        self.list(["(", ")"], fields, |it, field| {
-            it.write(field.name())?;
-            it.write(b"=")?;
-            it.value(Child::of_field(&*field.get()?))
+        self.list(["(", ")"], fields, |printer, field| {
+            printer.write(field.name())?;
+            printer.write(b"=")?;
+            printer.value(Child::of_field(&*field.get()?))
         })
     }
 
@@ -177,19 +185,24 @@ impl Printer {
     ) -> Result<()> {
         self.write(open.as_bytes())?;
         for (at, item) in items.enumerate() {
-            self.write(if at == 0 { b"" } else { b", " })?;
+            if at > 0 {
+                self.write(b", ")?;
+            }
             print(self, item)?;
         }
         self.write(close.as_bytes())
     }
 
-    /// Prints at the end of the output, and then takes that text away again for the hook to place.
+    /// The callback that a hook is given. It prints a value at the end of the output, and then
+    /// moves that text into its result.
     fn for_hook(&mut self, [value]: [Child<'_>; 1]) -> Result<Any> {
         let start = self.out.len();
         let printed = self.printed.len();
         let text = self.value(value).and_then(|()| Any::str(&self.out[start..]));
         self.out.truncate(start);
-        self.printed.drain(printed..).for_each(|object| self.memo.forget([&object]));
+        for object in self.printed.drain(printed..) {
+            self.memo.forget([&object]);
+        }
         text
     }
 }

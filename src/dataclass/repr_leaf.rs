@@ -10,14 +10,24 @@ use crate::object::{invalid_object, kwargs_object};
 use crate::reflect::{AccessKind, AccessPathObj, AccessStepObj};
 use crate::value::{AnyView, Value};
 
-/// Appends the value's text, and says whether it is such a value.
+/// Appends the text of a value that has no children. For any other value it returns false.
 pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
-    let is = |marker| value.is_identical(&AnyView::from(marker));
-    let text = if let Some(text) = value.as_str() {
-        return write_string(out, text).map(|()| true);
+    if let Some(text) = value.as_str() {
+        write_string(out, text)?;
     } else if let Some(bytes) = value.as_bytes() {
-        return write_bytes(out, bytes).map(|()| true);
-    } else if let Some(float) = value.as_float() {
+        write_bytes(out, bytes)?;
+    } else if let Some(text) = leaf_text(value)? {
+        out.try_reserve(text.len())?;
+        out.extend_from_slice(text.as_bytes());
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+fn leaf_text(value: &Value) -> Result<Option<String>> {
+    let is = |marker| value.is_identical(&AnyView::from(marker));
+    let text = if let Some(float) = value.as_float() {
         float_text(float)
     } else if let Some(dtype) = value.as_dtype() {
         dtype::name(dtype)?.cast::<Str>()?.to_string()
@@ -39,15 +49,13 @@ pub(super) fn write_leaf(out: &mut Vec<u8>, value: &Value) -> Result<bool> {
             ..index::OBJECT => value.type_key().into(),
             index::OBJECT if is(invalid_object()) => "<MISSING>".into(),
             index::OBJECT if is(kwargs_object()) => "<KWARGS>".into(),
-            _ => return Ok(false),
+            _ => return Ok(None),
         }
     };
-    out.try_reserve(text.len())?;
-    out.extend_from_slice(text.as_bytes());
-    Ok(true)
+    Ok(Some(text))
 }
 
-/// As C's `%g` prints it, whatever the locale.
+/// Formats a float as C's `%g` does, whatever the locale.
 fn float_text(float: f64) -> String {
     let scientific = format!("{float:.5e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
@@ -97,10 +105,13 @@ fn extents_text(extents: &[i64]) -> Result<String> {
 /// `\x`, `\u` or `\U`, and as many hexadecimal digits as that takes.
 fn write_escape(out: &mut Vec<u8>, letter: u8, digits: u32, code: u32) {
     out.extend([b'\\', letter]);
-    out.extend((0..digits).rev().map(|at| b"0123456789abcdef"[(code >> (4 * at) & 15) as usize]));
+    for at in (0..digits).rev() {
+        let digit = (code >> (4 * at)) & 15;
+        out.push(b"0123456789abcdef"[digit as usize]);
+    }
 }
 
-/// No byte takes more than four to print.
+/// Reserves room for `text` as a quoted literal, in which no byte takes more than four.
 fn reserve_for(out: &mut Vec<u8>, text: &[u8]) -> Result<()> {
     let escaped = text.iter().filter(|byte| !is_plain(**byte)).count();
     Ok(out.try_reserve(text.len() + 3 * escaped + 3)?)
@@ -127,7 +138,9 @@ fn write_string(out: &mut Vec<u8>, text: &[u8]) -> Result<()> {
                 _ => write_escape(out, b'U', 8, letter.into()),
             }
         }
-        chunk.invalid().iter().for_each(|&byte| write_escape(out, b'x', 2, byte.into()));
+        for &byte in chunk.invalid() {
+            write_escape(out, b'x', 2, byte.into());
+        }
     }
     out.push(b'"');
     Ok(())
@@ -159,7 +172,8 @@ pub(crate) fn step_repr(step: &AccessStepObj, repr: &FunctionObj) -> Result<Text
 pub(crate) fn path_repr(path: &AccessPathObj, repr: &FunctionObj) -> Result<Text> {
     let mut out = b"<root>".to_vec();
     for step in path.steps()? {
-        out.try_extend(step_repr(&step, repr)?.cast::<Str>()?.0.iter().copied())?;
+        let text = step_repr(&step, repr)?;
+        out.try_extend(text.cast::<Str>()?.0.iter().copied())?;
     }
     Text::new(out)
 }

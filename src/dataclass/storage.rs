@@ -22,7 +22,7 @@ pub(crate) enum Storage {
     Object,
 }
 
-/// One byte, which callers may set to any number.
+/// A bool field's byte. It is not a Rust `bool`, since callers may store any number in it.
 #[derive(Clone)]
 #[repr(transparent)]
 struct Flag(u8);
@@ -63,7 +63,7 @@ impl Converter {
     fn apply(&self, value: &Value) -> Result<Any> {
         let value = value.to_any()?;
         let mut result = Any::NONE.into_raw();
-        // SAFETY: by the contract of `new`.
+        // SAFETY: `new` requires a function that takes this state and leaves an owned value.
         unsafe {
             check_status((self.convert)(self.state, &value.raw(), &mut result))?;
             Any::from_returned(result)
@@ -100,7 +100,7 @@ impl Storage {
         })
     }
 
-    /// A function of a field's address and a value.
+    /// The field's setter, which takes the field's address and a value.
     pub(crate) fn setter(self, converter: Converter) -> Function {
         Function::typed("a field's setter", move |field: *mut c_void, value: &Value| {
             if field.is_null() {

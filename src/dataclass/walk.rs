@@ -1,7 +1,7 @@
 //! The traversal that repr, hash and compare share: where a walk has been, and its hooks.
 #![forbid(unsafe_code)]
 
-use crate::error::{Error, Result, descend};
+use crate::error::{Error, Result, TryPut, descend};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
 use crate::value::{Any, AnyView, Value};
@@ -19,18 +19,18 @@ pub(super) struct Child<'a> {
 }
 
 impl<'a> Child<'a> {
-    /// A root, or what a hook passed to its callback, of which nothing is known.
+    /// A root, or a value from a hook. Its other holders are unknown, so it counts as shared.
     pub(super) fn given(value: &'a Value) -> Self {
         Self { value, is_shared: true }
     }
 
-    /// `holders` counts the references that the parent and the walk have between them.
+    /// An item of a container. `holders` counts the references that the parent and the walk have between them.
     #[inline]
     pub(super) fn held_by(holders: u32, value: &'a Value) -> Self {
         Self { value, is_shared: value.as_object().is_some_and(|it| !it.has_at_most(holders)) }
     }
 
-    /// What a field's getter returned.
+    /// A value from a field's getter: the field holds one reference, and the walk another.
     #[inline]
     pub(super) fn of_field(value: &'a Value) -> Self {
         Self::held_by(2, value)
@@ -54,7 +54,7 @@ pub(super) enum Seen<T> {
     Done(T),
 }
 
-/// Remembers `N` objects at a time. It keeps them alive, so that no address is used again.
+/// Results by the addresses of `N` objects, which it keeps alive so that no address is reused.
 pub(super) struct Memo<T, const N: usize>(HashMap<[usize; N], ([ObjectRef; N], Seen<T>)>);
 
 fn addresses<const N: usize>(objects: [&Object; N]) -> [usize; N] {
@@ -79,13 +79,13 @@ impl<T, const N: usize> Memo<T, N> {
 
 /// A depth-first walk over `N` values side by side.
 pub(super) trait Walk<const N: usize>: Sized {
-    /// What it works out for an object.
+    /// The walk's result for an object.
     type Answer: Copy;
 
     fn memo(&mut self) -> &mut Memo<Self::Answer, N>;
 
     /// The answer for objects that were met before.
-    fn again(&mut self, objects: [&Object; N], seen: Seen<Self::Answer>) -> Result<Self::Answer>;
+    fn revisit(&mut self, objects: [&Object; N], seen: Seen<Self::Answer>) -> Result<Self::Answer>;
 
     /// Goes a level down into `objects` with `first_time`, unless they were met before.
     #[inline]
@@ -101,10 +101,9 @@ pub(super) trait Walk<const N: usize>: Sized {
         let key = addresses(objects);
         let memo = &mut self.memo().0;
         if let Some(&(_, seen)) = memo.get(&key) {
-            return self.again(objects, seen);
+            return self.revisit(objects, seen);
         }
-        memo.try_reserve(1)?;
-        memo.insert(key, (objects.map(ToOwned::to_owned), Seen::Open));
+        memo.try_put(key, (objects.map(ToOwned::to_owned), Seen::Open))?;
         let answer = descend(|| first_time(self));
         match (&answer, self.memo().0.get_mut(&key)) {
             (&Ok(answer), Some((_, seen))) => *seen = Seen::Done(answer),

@@ -2,11 +2,11 @@
 
 use super::POWERS_OF_TEN;
 
-/// Enough digits to tell any two floats apart.
+/// Significant digits: enough to tell any two floats apart.
 const PRECISION: i32 = 17;
 
 #[inline]
-pub(crate) fn write_int(out: &mut Vec<u8>, value: impl itoa::Integer) {
+pub(super) fn write_int(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
@@ -18,26 +18,34 @@ pub(super) fn write_float(out: &mut Vec<u8>, value: f64) {
     if value.is_sign_negative() {
         out.push(b'-');
     }
-    let size = value.abs();
-    if size.is_infinite() {
+    let magnitude = value.abs();
+    if magnitude.is_infinite() {
         out.extend_from_slice(b"Infinity");
-    } else if size < (1u64 << 53) as f64 && size as i64 as f64 == size {
-        write_int(out, size as i64);
+    } else if magnitude < (1u64 << 53) as f64 && magnitude as i64 as f64 == magnitude {
+        write_int(out, magnitude as i64);
         out.extend_from_slice(b".0");
     } else {
-        let (digits, exponent) = round_common(size).unwrap_or_else(|| round_any(size));
-        write_general(out, digits, exponent);
+        write_general(
+            out,
+            round_quickly(magnitude).unwrap_or_else(|| round_by_formatting(magnitude)),
+        );
     }
 }
 
-/// The 17 leading digits, and the power of ten of the first, of a number from 0.0001 to 2^52.
-/// There the significand times the power of ten fits 128 bits.
-fn round_common(size: f64) -> Option<(u64, i32)> {
-    if !(1e-4..(1u64 << 52) as f64).contains(&size) {
+/// A positive number, rounded to `PRECISION` significant digits.
+struct Decimal {
+    digits: u64,
+    /// The power of ten of the first digit.
+    exponent: i32,
+}
+
+/// Rounds a number from 0.0001 to 2^52, where the significand times the power of ten fits 128 bits.
+fn round_quickly(magnitude: f64) -> Option<Decimal> {
+    if !(1e-4..(1u64 << 52) as f64).contains(&magnitude) {
         return None;
     }
-    let binary_exponent = (size.to_bits() >> 52) as i32 - 1023;
-    let significand = u128::from(size.to_bits() & ((1 << 52) - 1) | 1 << 52);
+    let binary_exponent = (magnitude.to_bits() >> 52) as i32 - 1023;
+    let significand = u128::from(magnitude.to_bits() & ((1 << 52) - 1) | 1 << 52);
     let shift = 52 - binary_exponent;
     // 1233 / 4096 is log10(2), so this is the exponent or one less.
     let mut exponent = (binary_exponent * 1233) >> 12;
@@ -46,21 +54,23 @@ fn round_common(size: f64) -> Option<(u64, i32)> {
         let to_nearest_even = (1 << (shift - 1)) - 1 + (scaled >> shift & 1);
         let digits = (scaled + to_nearest_even) >> shift;
         if digits < POWERS_OF_TEN[PRECISION as usize] {
-            return Some((digits as u64, exponent));
+            return Some(Decimal { digits: digits as u64, exponent });
         }
         exponent += 1;
     }
 }
 
-fn round_any(size: f64) -> (u64, i32) {
-    let text = format!("{size:.16e}");
+fn round_by_formatting(magnitude: f64) -> Decimal {
+    let text = format!("{magnitude:.16e}");
     let (digits, exponent) = text.split_once('e').unwrap_or_default();
     let digits = digits.bytes().filter(u8::is_ascii_digit);
     let digits = digits.fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));
-    (digits, exponent.parse().unwrap_or_default())
+    Decimal { digits, exponent: exponent.parse().unwrap_or_default() }
 }
 
-fn write_general(out: &mut Vec<u8>, mut digits: u64, exponent: i32) {
+/// Writes as `%g` does: with no trailing zeros, and with an exponent only if it is small or large.
+fn write_general(out: &mut Vec<u8>, Decimal { mut digits, exponent }: Decimal) {
+    // These steps add up to any number of trailing zeros.
     for power in [10u64.pow(8), 10u64.pow(8), 10_000, 100, 10] {
         if digits.is_multiple_of(power) {
             digits /= power;
@@ -77,7 +87,9 @@ fn write_general(out: &mut Vec<u8>, mut digits: u64, exponent: i32) {
         _ => {
             write_with_point(out, digits, 1);
             out.extend_from_slice(if exponent < 0 { b"e-" } else { b"e+" });
-            out.extend((exponent.abs() < 10).then_some(b'0'));
+            if exponent.abs() < 10 {
+                out.push(b'0');
+            }
             write_int(out, exponent.abs());
         }
     }

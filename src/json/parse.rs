@@ -8,14 +8,18 @@ use crate::value::Any;
 pub(crate) fn parse(text: &[u8]) -> Result<Any> {
     let mut scanner = Scanner::new(text);
     let value = Parser::default().value(&mut scanner)?;
-    if scanner.peek().is_none() { Ok(value) } else { Err(scanner.error("Extra data")) }
+    if scanner.peek().is_some() {
+        return Err(scanner.error("Extra data"));
+    }
+    Ok(value)
 }
 
 /// A container whose end has not been read.
 #[derive(Clone, Copy)]
-struct Open {
+struct OpenContainer {
     /// Where its items start in `Parser::items`.
     start: usize,
+    /// Its closing bracket.
     closer: u8,
 }
 
@@ -24,14 +28,15 @@ struct Open {
 pub(crate) struct Parser {
     /// The items of every open container, so that each is allocated once and at its exact size.
     items: Vec<Any>,
-    open: Vec<Open>,
+    open: Vec<OpenContainer>,
+    /// A buffer for decoding strings that have escapes.
     unescaped: Vec<u8>,
 }
 
 impl Parser {
     /// Takes one value from `text`. After an error the parser is of no further use.
     pub(crate) fn value(&mut self, text: &mut Scanner<'_>) -> Result<Any> {
-        // A copy, which nothing points at, can stay in registers.
+        // A local copy can stay in registers.
         let mut scanner = *text;
         loop {
             match scanner.peek() {
@@ -83,7 +88,7 @@ impl Parser {
         }
         let closer = if opener == b'[' { b']' } else { b'}' };
         check_memory()?;
-        self.open.try_push(Open { start: self.items.len(), closer })?;
+        self.open.try_push(OpenContainer { start: self.items.len(), closer })?;
         scanner.advance();
         let has_members = scanner.peek() != Some(closer);
         if has_members && closer == b'}' {
@@ -95,11 +100,12 @@ impl Parser {
     /// Closes the containers that end here, and says whether another value follows.
     #[inline(always)]
     fn find_next_value(&mut self, scanner: &mut Scanner<'_>) -> Result<bool> {
-        while let Some(&Open { start, closer }) = self.open.last() {
+        while let Some(&OpenContainer { start, closer }) = self.open.last() {
             if scanner.take_mark(b',') {
                 if scanner.peek().is_none() {
                     return Err(scanner.error("Syntax error near"));
-                } else if closer == b'}' {
+                }
+                if closer == b'}' {
                     self.key(scanner)?;
                 }
                 return Ok(true);

@@ -28,6 +28,7 @@ impl<'a> Scanner<'a> {
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.get(self.at)? {
+                // The common case, in one comparison.
                 byte @ b'!'.. => return Some(byte),
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
                 byte => return Some(byte),
@@ -78,7 +79,7 @@ impl<'a> Scanner<'a> {
         Error::value(format!("{what}: line {line} column {column} (char {at}){hint}"))
     }
 
-    /// Takes digits onto the end of `value`, which is right for up to 18. Gives how many.
+    /// Takes digits, appends them to `value`, and gives their count. Past 18 digits `value` may wrap.
     #[inline(always)]
     fn digits(&mut self, value: &mut u64) -> usize {
         let start = self.at;
@@ -89,11 +90,14 @@ impl<'a> Scanner<'a> {
         self.at - start
     }
 
-    /// Takes the digits of a number that is not negative. The caller checks what follows them.
+    /// Takes a whole number of up to 18 digits, with no sign. The caller checks what follows it.
     #[inline(always)]
-    pub(crate) fn natural(&mut self) -> Option<i64> {
+    pub(crate) fn unsigned(&mut self) -> Option<i64> {
         let mut value = 0;
-        matches!(self.digits(&mut value), 1..=18).then_some(value as i64)
+        match self.digits(&mut value) {
+            1..=18 => Some(value as i64),
+            _ => None,
+        }
     }
 
     /// Takes a number or a word: any value but a string, an array or an object.
@@ -118,15 +122,17 @@ impl<'a> Scanner<'a> {
         let negative = self.take("-");
         let mut digits = 0;
         let whole = self.digits(&mut digits);
-        let fraction = self.take(".").then(|| self.digits(&mut digits));
+        let fraction = if self.take(".") { Some(self.digits(&mut digits)) } else { None };
+        // Short numbers with no exponent need no general parser.
         if matches!(whole, 1..=18) && !self.text.get(self.at).is_some_and(is_in_number) {
             match fraction {
                 None if negative => return Ok((-(digits as i64)).into()),
                 None => return Ok((digits as i64).into()),
                 // Both operands are exact, so the one rounding is the right one.
                 Some(places) if whole + places <= 15 => {
-                    let size = digits as i64 as f64 / super::POWERS_OF_TEN[places] as i64 as f64;
-                    return Ok(if negative { -size } else { size }.into());
+                    let scale = super::POWERS_OF_TEN[places] as i64 as f64;
+                    let magnitude = digits as i64 as f64 / scale;
+                    return Ok(if negative { -magnitude } else { magnitude }.into());
                 }
                 Some(_) => {}
             }
@@ -140,11 +146,13 @@ impl<'a> Scanner<'a> {
     fn long_number(self) -> Result<(Any, usize)> {
         let length = self.rest().iter().take_while(|byte| is_in_number(byte)).count();
         let token = std::str::from_utf8(&self.rest()[..length]).unwrap_or_default();
-        match token.parse::<i64>().map_err(|_| token.parse::<f64>()) {
-            Ok(int) => Ok((int.into(), length)),
-            Err(Ok(float)) if float.is_finite() => Ok((float.into(), length)),
-            Err(Ok(_)) => Err(self.error("Number too large for a float")),
-            Err(Err(_)) => Err(self.error(EXPECTING_VALUE)),
+        if let Ok(int) = token.parse::<i64>() {
+            return Ok((int.into(), length));
+        }
+        match token.parse::<f64>() {
+            Ok(float) if float.is_finite() => Ok((float.into(), length)),
+            Ok(_) => Err(self.error("Number too large for a float")),
+            Err(_) => Err(self.error(EXPECTING_VALUE)),
         }
     }
 
@@ -185,6 +193,7 @@ impl<'a> Scanner<'a> {
         Ok(buffer)
     }
 
+    /// Decodes the rest of a string into `buffer`, and gives the position after it.
     fn escaped_string(mut self, buffer: &mut Vec<u8>) -> Result<Self> {
         let quote = self.at - 1;
         buffer.clear();
@@ -195,7 +204,8 @@ impl<'a> Scanner<'a> {
             if self.take("\"") {
                 return Ok(self);
             } else if self.take("\\") {
-                buffer.extend_from_slice(self.escape()?.encode_utf8(&mut [0; 4]).as_bytes());
+                let letter = self.escape()?;
+                buffer.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
             } else if self.rest().is_empty() {
                 return Err(self.error_at(quote, "Unterminated string starting at"));
             } else {
@@ -220,25 +230,26 @@ impl<'a> Scanner<'a> {
         Ok(meaning)
     }
 
-    /// Like upstream, this blames the `u` of a first escape and the first digit of a second.
+    /// Takes `uXXXX`, and a second such escape after a high surrogate. As upstream's do, errors point
+    /// at the `u` of the first escape, or at the first digit of the second.
     fn code_point(&mut self) -> Result<char> {
-        let mut blamed = *self;
+        let mut error_position = *self;
         self.advance();
-        let mut units = [self.code_unit(blamed)?, 0];
+        let mut units = [self.code_unit(error_position)?, 0];
         if (0xd800..0xdc00).contains(&units[0]) && self.take("\\u") {
-            blamed = *self;
-            units[1] = self.code_unit(blamed)?;
+            error_position = *self;
+            units[1] = self.code_unit(error_position)?;
         }
         let decoded = char::decode_utf16(units).next().and_then(Result::ok);
-        decoded.ok_or_else(|| blamed.error("Invalid surrogate pair of \\uXXXX escapes"))
+        decoded.ok_or_else(|| error_position.error("Invalid surrogate pair of \\uXXXX escapes"))
     }
 
     /// Takes four hexadecimal digits.
-    fn code_unit(&mut self, blamed: Self) -> Result<u16> {
+    fn code_unit(&mut self, error_position: Self) -> Result<u16> {
         let append = |unit, &digit: &u8| Some(unit << 4 | char::from(digit).to_digit(16)? as u16);
         let unit = self.rest().get(..4).and_then(|digits| digits.iter().try_fold(0, append));
         self.at += 4;
-        unit.ok_or_else(|| blamed.error("Invalid \\uXXXX escape"))
+        unit.ok_or_else(|| error_position.error("Invalid \\uXXXX escape"))
     }
 }
 

@@ -23,21 +23,28 @@ pub(crate) fn stringify(value: &Value, indent: i32) -> Result<Text> {
     if indent > MAX_INDENT {
         return Err(Error::value(format!("an indent of {indent} is more than {MAX_INDENT}")));
     }
-    let indent = (indent != 0).then_some(indent.max(0) as usize);
+    let indent = if indent == 0 { None } else { Some(indent.max(0) as usize) };
     let mut writer = Writer { indent, ..Writer::default() };
     writer.value(value)?;
     Text::from_buffer(writer.out)
 }
 
-/// Text in the making. Each method reserves its own room, so too much text is an error.
+/// A growing JSON text. Each method reserves its own room, so too much text is a `MemoryError`.
 #[derive(Default)]
 pub(crate) struct Writer {
     pub(crate) out: Vec<u8>,
     indent: Option<usize>,
-    /// Where the text of each shared container is, by its address. `None` until it is closed.
-    shared: HashMap<u64, Option<Range<usize>>>,
+    /// The shared containers that have been met, by address.
+    shared: HashMap<u64, Written>,
     /// The bytes that repeat the text of a shared container.
     repeated: usize,
+}
+
+enum Written {
+    /// The writer is still inside the container.
+    Partly,
+    /// Where its text is in the output.
+    At(Range<usize>),
 }
 
 impl Writer {
@@ -58,9 +65,12 @@ impl Writer {
 
     #[inline]
     pub(crate) fn string(&mut self, text: &[u8]) -> Result<()> {
-        // Any byte may need a backslash, and a control character four bytes more.
-        let count = || text.iter().filter(|byte| byte.is_ascii_control()).count();
-        let controls = if text.len() < 4096 { text.len() } else { count() };
+        // Any byte may need a backslash, and a control character four bytes more. Only in a long
+        // text are those worth counting.
+        let controls = match text.len() {
+            short @ ..4096 => short,
+            _ => text.iter().filter(|byte| byte.is_ascii_control()).count(),
+        };
         self.out.try_reserve(2 + 2 * text.len() + 4 * controls)?;
         write_quoted(&mut self.out, text);
         Ok(())
@@ -69,7 +79,7 @@ impl Writer {
     #[inline]
     pub(crate) fn value(&mut self, value: &Value) -> Result<()> {
         self.value_at(value, 0)?;
-        // The next value may be made at the addresses of this one's parts.
+        // Forget this value's addresses, which the next value may reuse.
         if !self.shared.is_empty() {
             self.shared = HashMap::default();
         }
@@ -112,16 +122,19 @@ impl Writer {
         let address = value.payload();
         let start = self.out.len();
         let repeated = self.repeated;
-        match self.shared.try_put(address, None)? {
+        match self.shared.try_put(address, Written::Partly)? {
             None => self.container(value, depth)?,
-            Some(None) => return Err(Error::value("Cycle detected: List contains itself")),
-            Some(Some(earlier)) if repeated + earlier.len() > MAX_REPEATED => {
+            Some(Written::Partly) => {
+                return Err(Error::value("Cycle detected: List contains itself"));
+            }
+            Some(Written::At(earlier)) if repeated + earlier.len() > MAX_REPEATED => {
                 return Err(Error::value(format!(
                     "the JSON text would repeat shared values for more than {MAX_REPEATED} bytes; \
                      a JSON graph stores each once"
                 )));
             }
-            Some(Some(earlier)) => {
+            Some(Written::At(earlier)) => {
+                // Indented text depends on the depth, and so cannot be copied.
                 if self.indent.is_some() {
                     self.container(value, depth)?;
                 } else {
@@ -131,7 +144,7 @@ impl Writer {
                 self.repeated = repeated + (self.out.len() - start);
             }
         }
-        self.shared.try_put(address, Some(start..self.out.len()))?;
+        self.shared.try_put(address, Written::At(start..self.out.len()))?;
         Ok(())
     }
 

@@ -46,11 +46,11 @@ pub(super) fn member(object: &Map, name: &[u8]) -> Result<Option<Any>> {
     object.get(&*Any::str(name)?)
 }
 
-/// A node's index, for error messages.
+/// A node's position. Its methods read the node's data, and name the node in their errors.
 #[derive(Clone, Copy)]
-struct At(i64);
+struct NodeIndex(i64);
 
-impl At {
+impl NodeIndex {
     #[cold]
     fn expected(self, what: impl Display) -> Error {
         malformed(format_args!("node {}: expected {what}", self.0))
@@ -83,32 +83,39 @@ impl At {
     fn bytes(self, data: &Value) -> Result<Any> {
         let text = self.data::<Str>(data)?.0;
         require_memory(text.len(), "decoded bytes")?;
-        let bytes = BASE64.decode(text);
-        Any::bytes(&bytes.map_err(|_| self.expected("base64 text"))?)
+        let bytes = BASE64.decode(text).map_err(|_| self.expected("base64 text"))?;
+        Any::bytes(&bytes)
     }
 
     fn enum_member(self, record: &TypeRecord, data: &Value) -> Result<Any> {
-        let (key, shown) = match types::is_instance(record.index(), IntEnumBody::type_index()) {
-            true => self.data::<i64>(data).map(|number| (Any::from(number), number.to_string()))?,
-            false => {
-                self.data::<Str>(data).and_then(|name| Ok((data.to_any()?, name.to_string())))?
-            }
-        };
-        let members = enum_members(record.index());
-        members.map(|members| members.get(&key)).transpose()?.flatten().ok_or_else(|| {
-            self.expected(format_args!("a member of enum `{}`, not {shown}", Lossy(record.key())))
-        })
+        let key;
+        let shown;
+        if types::is_instance(record.index(), IntEnumBody::type_index()) {
+            let number = self.data::<i64>(data)?;
+            shown = number.to_string();
+            key = Any::from(number);
+        } else {
+            shown = self.data::<Str>(data)?.to_string();
+            key = data.to_any()?;
+        }
+        if let Some(members) = enum_members(record.index())
+            && let Some(member) = members.get(&key)?
+        {
+            return Ok(member);
+        }
+        Err(self.expected(format_args!("a member of enum `{}`, not {shown}", Lossy(record.key()))))
     }
 }
 
 impl Decoder {
+    /// The value of a node, which is made on first use.
     #[inline]
     pub(super) fn value(&mut self, index: i64) -> Result<Any> {
         match self.nodes.get_mut(index as usize) {
             Some(Node::Made(value)) => Ok(value.clone()),
             Some(node) => {
                 let node = std::mem::replace(node, Node::Open);
-                let value = descend(|| self.make(At(index), node))?;
+                let value = descend(|| self.make(NodeIndex(index), node))?;
                 self.nodes[index as usize] = Node::Made(value.clone());
                 Ok(value)
             }
@@ -116,7 +123,7 @@ impl Decoder {
         }
     }
 
-    fn make(&mut self, at: At, node: Node) -> Result<Any> {
+    fn make(&mut self, at: NodeIndex, node: Node) -> Result<Any> {
         match node {
             Node::Json(node) => self.make_from_json(at, &at.object(&node)?),
             Node::Typed(record, data) => self.make_typed(at, record, &data),
@@ -126,7 +133,7 @@ impl Decoder {
         }
     }
 
-    fn make_from_json(&mut self, at: At, node: &Map) -> Result<Any> {
+    fn make_from_json(&mut self, at: NodeIndex, node: &Map) -> Result<Any> {
         let key = member(node, b"type")?.unwrap_or_default();
         let key = key.as_str().ok_or_else(|| at.expected("a `type` string"))?;
         let record = types::find(key).ok_or_else(|| {
@@ -138,13 +145,16 @@ impl Decoder {
         }
     }
 
-    fn make_typed(&mut self, at: At, record: &TypeRecord, data: &Any) -> Result<Any> {
+    fn make_typed(&mut self, at: NodeIndex, record: &TypeRecord, data: &Any) -> Result<Any> {
         Ok(match record.index() {
             index::NONE => Any::NONE,
             index::BOOL => at.data::<bool>(data)?.into(),
             index::INT => at.data::<i64>(data)?.into(),
             index::FLOAT => at.data::<f64>(data)?.into(),
-            index::STR => at.data::<Str>(data).map(|_| data.clone())?,
+            index::STR => {
+                at.data::<Str>(data)?;
+                data.clone()
+            }
             index::BYTES => at.bytes(data)?,
             index::DTYPE => dtype::parse(at.data::<Str>(data)?.0)?.into(),
             index::DEVICE => at.device(data)?.into(),
@@ -166,12 +176,11 @@ impl Decoder {
         })
     }
 
-    fn container(&mut self, at: At, type_index: i32, children: Range<usize>) -> Result<Any> {
+    fn container(&mut self, at: NodeIndex, type_index: i32, children: Range<usize>) -> Result<Any> {
         if matches!(type_index, index::MAP | index::DICT) && !children.len().is_multiple_of(2) {
             return Err(at.expected("keys and values by turns"));
         }
         let start = self.items.len();
-        self.items.try_reserve(children.len())?;
         for child in children {
             let item = self.value(self.children[child])?;
             self.items.try_push(item)?;
@@ -191,12 +200,13 @@ impl Decoder {
         })
     }
 
-    fn reflected(&mut self, at: At, record: &TypeRecord, data: &Value) -> Result<Any> {
+    fn reflected(&mut self, at: NodeIndex, record: &TypeRecord, data: &Value) -> Result<Any> {
         let object = record.create_blank()?;
         let members = at.object(data)?;
         for field in object.fields()? {
             if let Some(data) = member(&members, field.name())? {
-                field.set(&*self.field_value(at, field, data)?)?;
+                let value = self.field_value(at, field, data)?;
+                field.set(&value)?;
             } else if !field.set_default()? {
                 let name = Lossy(field.name());
                 let key = Lossy(record.key());
@@ -207,11 +217,13 @@ impl Decoder {
         Ok(object.into())
     }
 
-    fn field_value(&mut self, at: At, field: ObjectField<'_>, data: Any) -> Result<Any> {
+    fn field_value(&mut self, at: NodeIndex, field: ObjectField<'_>, data: Any) -> Result<Any> {
         if !is_inline(&field) {
-            let name = Lossy(field.name());
-            let refuse = || at.expected(format_args!("a node index for field `{name}`"));
-            return self.value(data.as_int().ok_or_else(refuse)?);
+            let Some(index) = data.as_int() else {
+                let name = Lossy(field.name());
+                return Err(at.expected(format_args!("a node index for field `{name}`")));
+            };
+            return self.value(index);
         }
         Ok(match field.static_type() {
             index::BOOL => at.data::<bool>(&data)?.into(),

@@ -5,7 +5,7 @@ use crate::abi::{TVMFFIShapeCell, index};
 use crate::container::Dict;
 use crate::container::key::Key;
 use crate::dtype;
-use crate::error::{Error, Result, TryPush, TryPut, descend, require_memory, try_collect};
+use crate::error::{Error, Result, TryPush, TryPut, descend, require_memory};
 use crate::function::FunctionObj;
 use crate::object::Object;
 use crate::reflect::{EnumBody, IntEnumBody};
@@ -14,6 +14,7 @@ use crate::value::{Any, TextKind, Value};
 use base64::Engine;
 use foldhash::{HashMap, HashSet};
 
+/// A name and a value in a JSON object.
 pub(super) type Member = (&'static [u8], Any);
 
 /// A node's `data`.
@@ -25,12 +26,12 @@ pub(super) enum Data<'a> {
 }
 
 /// Where the nodes go, in order.
-pub(super) trait Nodes {
+pub(super) trait NodeSink {
     fn push(&mut self, type_key: &[u8], data: Data<'_>) -> Result<()>;
 }
 
-/// Gives the root's index.
-pub(super) fn encode(root: &Value, nodes: &mut impl Nodes) -> Result<i64> {
+/// Gives `nodes` each node of `root`'s graph, and returns the root's index.
+pub(super) fn encode(root: &Value, nodes: &mut impl NodeSink) -> Result<i64> {
     let mut encoder = Encoder {
         nodes,
         count: 0,
@@ -45,7 +46,7 @@ pub(super) fn encode(root: &Value, nodes: &mut impl Nodes) -> Result<i64> {
 struct Encoder<'a, N> {
     nodes: &'a mut N,
     count: i64,
-    /// The index of each value that is no object, by its 16 bytes.
+    /// The index of each value that is not an object, by its 16 bytes.
     known_plain: HashMap<(u64, u64), i64>,
     /// The index of each object that may be met again. It keeps them alive, so that no address can
     /// come to mean another object.
@@ -56,12 +57,12 @@ struct Encoder<'a, N> {
     indices: Vec<i64>,
 }
 
-impl<N: Nodes> Encoder<'_, N> {
+impl<N: NodeSink> Encoder<'_, N> {
     fn index_of(&mut self, value: &Any) -> Result<i64> {
         if value.type_index() < index::OBJECT {
             return self.index_of_plain(value);
         }
-        // Callers can make an object of a short text, which still equals the plain one.
+        // A short text that a caller has put in an object shares the node of its inline form.
         if let Some(kind) = value.text_kind()
             && let Some(short) = value.as_text(kind).and_then(|text| Any::small_text(kind, text))
         {
@@ -101,12 +102,14 @@ impl<N: Nodes> Encoder<'_, N> {
         Ok(self.count - 1)
     }
 
+    /// Writes the node of a value that has no children.
     fn plain(&mut self, value: &Value) -> Result<i64> {
         if value.text_kind() == Some(TextKind::Str) {
             self.push(index::STR, Data::Value(value))
         } else if let Some(bytes) = value.as_bytes() {
             require_memory(bytes.len().saturating_mul(2), "base64 text")?;
-            self.push(index::BYTES, Data::Value(&*Any::str(BASE64.encode(bytes))?))
+            let text = Any::str(BASE64.encode(bytes))?;
+            self.push(index::BYTES, Data::Value(&text))
         } else if let Some(dtype) = value.as_dtype() {
             self.push(index::DTYPE, Data::Value(&*dtype::name(dtype)?))
         } else if let Some(device) = value.as_device() {
@@ -158,13 +161,14 @@ impl<N: Nodes> Encoder<'_, N> {
     fn container<'v>(
         &mut self,
         type_index: i32,
-        mut children: impl Iterator<Item = &'v Any>,
+        children: impl Iterator<Item = &'v Any>,
     ) -> Result<i64> {
         let start = self.indices.len();
-        children.try_for_each(|child| -> Result<()> {
+        for child in children {
             let index = self.index_of(child)?;
-            self.indices.try_push(index)
-        })?;
+            self.indices.try_push(index)?;
+        }
+        // Moved out meanwhile, since `push` borrows the whole encoder.
         let mut indices = std::mem::take(&mut self.indices);
         let index = self.push(type_index, Data::Ints(&indices[start..]));
         indices.truncate(start);
@@ -180,15 +184,18 @@ impl<N: Nodes> Encoder<'_, N> {
                 types::key_of(object.type_index())
             )));
         }
-        let members = object.fields()?.map(|field| {
+        let mut members = Vec::new();
+        for field in object.fields()? {
             let value = field.get()?;
-            let data = match value.as_dtype() {
-                _ if !is_inline(&field) => self.index_of(&value)?.into(),
-                Some(dtype) => dtype::name(dtype)?,
-                None => value,
+            let data = if !is_inline(&field) {
+                self.index_of(&value)?.into()
+            } else if let Some(dtype) = value.as_dtype() {
+                dtype::name(dtype)?
+            } else {
+                value
             };
-            Ok((field.name(), data))
-        });
-        try_collect(members)
+            members.try_push((field.name(), data))?;
+        }
+        Ok(members)
     }
 }

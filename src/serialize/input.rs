@@ -9,9 +9,12 @@ use crate::types;
 use crate::value::{Any, Value};
 
 pub(crate) fn from_tree(tree: &Value) -> Result<Any> {
-    let tree = tree.to_map()?.ok_or_else(|| malformed("expected an object"))?.into_owned();
-    let root = member(&tree, b"root_index")?.filter(|root| root.type_index() == index::INT);
-    let root = root.ok_or_else(|| malformed("expected `root_index` integer field"))?;
+    let Some(tree) = tree.to_map()? else { return Err(malformed("expected an object")) };
+    let tree = tree.into_owned();
+    let root = member(&tree, b"root_index")?.unwrap_or_default();
+    if root.type_index() != index::INT {
+        return Err(malformed("expected `root_index` integer field"));
+    }
     let nodes = member(&tree, b"nodes")?.unwrap_or_default();
     let nodes = nodes.to_array()?.ok_or_else(|| malformed("expected `nodes` array field"))?;
     let mut graph = Decoder::default();
@@ -28,14 +31,15 @@ pub(crate) fn from_text(text: &[u8]) -> Result<Any> {
     }
 }
 
-/// Gives up on any other text, well formed or not, and leaves it to the parser to say which.
+/// Reads text that is laid out as `to_text` writes it, and gives its nodes and its root's index.
+/// `None` for any other text, which is left to the JSON parser to read or refuse.
 fn read_compact(text: &[u8]) -> Option<(Decoder, i64)> {
     let mut parser = Parser::default();
     let mut graph = Decoder::default();
     let text = &mut Scanner::new(text);
-    text.take(r#"{"root_index":"#).then_some(())?;
-    let root = text.natural()?;
-    text.take(r#","nodes":["#).then_some(())?;
+    expect(text, r#"{"root_index":"#)?;
+    let root = text.unsigned()?;
+    expect(text, r#","nodes":["#)?;
     read_list(text, |text| {
         let node = read_node(text, &mut parser, &mut graph.children)?;
         graph.nodes.try_push(node).ok()
@@ -43,20 +47,31 @@ fn read_compact(text: &[u8]) -> Option<(Decoder, i64)> {
     if text.take(r#","metadata":"#) {
         parser.value(text).ok()?;
     }
-    (text.take("}") && text.peek().is_none()).then_some((graph, root))
+    expect(text, "}")?;
+    if text.peek().is_some() {
+        return None;
+    }
+    Some((graph, root))
+}
+
+/// Takes `literal`, or gives `None` if something else comes next.
+#[inline(always)]
+fn expect(text: &mut Scanner<'_>, literal: &str) -> Option<()> {
+    if text.take(literal) { Some(()) } else { None }
 }
 
 #[inline]
 fn read_node(text: &mut Scanner<'_>, parser: &mut Parser, children: &mut Vec<i64>) -> Option<Node> {
-    text.take(r#"{"type":""#).then_some(())?;
+    expect(text, r#"{"type":""#)?;
     let record = types::find(text.plain_text())?;
     if record.index() == index::NONE {
-        return text.take(r#""}"#).then_some(Node::Made(Any::NONE));
+        expect(text, r#""}"#)?;
+        return Some(Node::Made(Any::NONE));
     }
-    text.take(r#"","data":"#).then_some(())?;
+    expect(text, r#"","data":"#)?;
     let node = if is_container(record.index()) && text.take("[") {
         let start = children.len();
-        read_list(text, |text| children.try_push(text.natural()?).ok())?;
+        read_list(text, |text| children.try_push(text.unsigned()?).ok())?;
         Node::Container(record.index(), start..children.len())
     } else {
         match (record.index(), parser.value(text).ok()?) {
@@ -65,7 +80,8 @@ fn read_node(text: &mut Scanner<'_>, parser: &mut Parser, children: &mut Vec<i64
             (_, data) => Node::Typed(record, data),
         }
     };
-    text.take("}").then_some(node)
+    expect(text, "}")?;
+    Some(node)
 }
 
 /// Takes an array's items and its closing bracket.
@@ -80,7 +96,7 @@ fn read_list<'a>(
     loop {
         read_item(text)?;
         if !text.take(",") {
-            return text.take("]").then_some(());
+            return expect(text, "]");
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The two forms that a graph is saved in: text, and a tree of Maps and Arrays.
 
-use super::encode::{Data, Nodes, encode};
+use super::encode::{Data, Member, NodeSink, encode};
 use crate::container::{Array, MapBuilder};
 use crate::convert::Text;
 use crate::error::{Result, TryPush};
@@ -24,7 +24,7 @@ pub(crate) fn to_text(value: &Value, metadata: &Value) -> Result<Text> {
     Text::from_buffer(writer.out)
 }
 
-impl Nodes for Writer {
+impl NodeSink for Writer {
     #[inline]
     fn push(&mut self, type_key: &[u8], data: Data<'_>) -> Result<()> {
         if !self.out.is_empty() {
@@ -69,15 +69,15 @@ fn list<T>(
 pub(crate) fn to_tree(value: &Value, metadata: &Value) -> Result<Any> {
     let mut nodes = Vec::new();
     let root = encode(value, &mut nodes)?;
-    let members: [(&[u8], Any); 3] = [
-        (b"root_index", root.into()),
-        (b"nodes", Array::of(nodes)?.into()),
-        (b"metadata", metadata.to_any()?),
-    ];
-    object(&members[..if metadata.is_none() { 2 } else { 3 }])
+    let mut members: Vec<Member> =
+        vec![(b"root_index", root.into()), (b"nodes", Array::of(nodes)?.into())];
+    if !metadata.is_none() {
+        members.push((b"metadata", metadata.to_any()?));
+    }
+    object(&members)
 }
 
-impl Nodes for Vec<Any> {
+impl NodeSink for Vec<Any> {
     fn push(&mut self, type_key: &[u8], data: Data<'_>) -> Result<()> {
         let data = match data {
             Data::Absent => None,
@@ -94,7 +94,7 @@ impl Nodes for Vec<Any> {
     }
 }
 
-fn object(members: &[(&[u8], Any)]) -> Result<Any> {
+fn object(members: &[Member]) -> Result<Any> {
     let mut map = MapBuilder::with_capacity(members.len())?;
     for (name, value) in members {
         map.insert(Any::str(name)?, value.clone())?;

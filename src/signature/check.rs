@@ -1,7 +1,7 @@
 //! Checks a call's arguments against a signature, in one pass that allocates nothing.
 #![forbid(unsafe_code)]
 
-use super::place::{self, DeviceKind, HOST};
+use super::devices::{DeviceKind, HOST, device_of};
 use super::{
     Axis, DTYPE_VARIABLES, Literal, MAX_SIZE_NAMES, Parameter, Signature, Strides, TensorType, Type,
 };
@@ -12,7 +12,7 @@ use crate::tensor::Layout;
 use crate::value::AnyView;
 use std::hint::cold_path;
 
-/// What is wrong with one argument. `mismatch.rs` words it.
+/// What is wrong with one argument. `mismatch.rs` turns it into a message.
 pub(super) enum Problem {
     Missing,
     Extra,
@@ -20,19 +20,19 @@ pub(super) enum Problem {
     Invalid(Error),
     ReadOnly,
     Dtype,
-    /// It differs from that of an earlier tensor with the same letter.
+    /// An earlier tensor with the same dtype variable has this dtype.
     OtherDtype(DLDataType),
     Device,
-    /// It differs from that of the first tensor.
+    /// The first tensor is on this device.
     OtherDevice(DLDevice),
     Rank,
     LeadingAxes,
-    /// `axis` counts the declared axes. `size` is that of its name, if it was known.
+    /// A declared axis has the wrong extent. `size` is the value of the axis's name, if known.
     Extent {
         axis: usize,
         size: Option<i64>,
     },
-    /// An int differs from the size of its name.
+    /// An int parameter names a size, which an earlier tensor has fixed at this value.
     OtherSize(i64),
     NegativeSize,
     Strides,
@@ -52,8 +52,8 @@ pub(super) enum Fit {
     Incomplete,
 }
 
-/// What the arguments so far have fixed.
-struct Known<'a> {
+/// The device, sizes and dtypes that the arguments so far have fixed.
+struct Checker<'a> {
     fit: Fit,
     device: Option<DLDevice>,
     leading_axes: Option<&'a [i64]>,
@@ -63,6 +63,7 @@ struct Known<'a> {
 
 /// Up to 32 variables, each of which keeps the first value that it is given.
 struct Bindings<T, const N: usize> {
+    /// A bit for each variable.
     is_bound: u32,
     values: [T; N],
 }
@@ -80,11 +81,12 @@ impl<T: Copy, const N: usize> Bindings<T, N> {
 
     #[inline(always)]
     fn get_or_insert(&mut self, variable: u8, value: T) -> T {
-        self.get(variable).unwrap_or_else(|| {
-            self.is_bound |= 1 << variable;
-            self.values[usize::from(variable)] = value;
-            value
-        })
+        if let Some(bound) = self.get(variable) {
+            return bound;
+        }
+        self.is_bound |= 1 << variable;
+        self.values[usize::from(variable)] = value;
+        value
     }
 }
 
@@ -108,7 +110,7 @@ fn natural_alignment(dtype: DLDataType) -> u64 {
 impl Signature {
     #[inline(always)]
     pub(super) fn check(&self, args: &[AnyView<'_>]) -> Result<Fit, Mismatch> {
-        let mut known = Known {
+        let mut checker = Checker {
             fit: Fit::Exact,
             device: None,
             leading_axes: None,
@@ -117,16 +119,16 @@ impl Signature {
         };
         if args.len() != self.parameters.len() {
             self.check_count(args.len())?;
-            known.fit = Fit::Incomplete;
+            checker.fit = Fit::Incomplete;
         }
         for (position, parameter) in self.parameters.iter().enumerate() {
             let checked = match args.get(position) {
-                Some(&arg) => known.argument(parameter, arg, &self.devices),
-                None => known.default(parameter),
+                Some(&arg) => checker.argument(parameter, arg, &self.devices),
+                None => checker.default(parameter),
             };
             checked.map_err(|problem| Mismatch { position, problem })?;
         }
-        Ok(known.fit)
+        Ok(checker.fit)
     }
 
     fn check_count(&self, count: usize) -> Result<(), Mismatch> {
@@ -140,7 +142,7 @@ impl Signature {
     }
 }
 
-impl<'a> Known<'a> {
+impl<'a> Checker<'a> {
     #[inline(always)]
     fn argument(
         &mut self,
@@ -152,11 +154,11 @@ impl<'a> Known<'a> {
             (Type::Tensor(tensor), index::TENSOR | index::DLTENSOR_PTR) => {
                 let layout = arg.tensor_layout().ok_or(Problem::Type)?;
                 self.tensor(tensor, layout.map_err(Problem::Invalid)?, devices)?;
-                let is_read_only =
-                    || arg.downcast::<DLTensor>().is_some_and(|it| it.is_read_only());
-                require(!(parameter.access.needs_writable() && is_read_only()), || {
-                    Problem::ReadOnly
-                })
+                if !parameter.access.needs_writable() {
+                    return Ok(());
+                }
+                let is_read_only = arg.downcast::<DLTensor>().is_some_and(|it| it.is_read_only());
+                require(!is_read_only, || Problem::ReadOnly)
             }
             (Type::Int { size }, index::INT) => self.int(*size, arg.payload() as i64),
             (Type::Int { size }, index::BOOL) => {
@@ -230,14 +232,14 @@ impl<'a> Known<'a> {
     fn device(
         &mut self,
         tensor: &TensorType,
-        place: DLDevice,
+        memory: DLDevice,
         devices: &[DeviceKind],
     ) -> Result<(), Problem> {
         if tensor.is_on_host {
-            let device = place::device_of(place, &[DeviceKind(HOST.device_type)]);
+            let device = device_of(memory, &[DeviceKind(HOST.device_type)]);
             return require(device == HOST, || Problem::Device);
         }
-        let device = place::device_of(place, devices);
+        let device = device_of(memory, devices);
         if let Some(first) = self.device {
             return require(device == first, || Problem::OtherDevice(first));
         }
@@ -273,8 +275,10 @@ impl<'a> Known<'a> {
                     require(extent == fixed, || Problem::Extent { axis, size: None })?;
                 }
                 Axis::Named(name, formula) => {
-                    let solved = formula.solve(extent);
-                    let fits = solved.is_some_and(|it| self.sizes.get_or_insert(name, it) == it);
+                    let fits = match formula.solve(extent) {
+                        Some(size) => self.sizes.get_or_insert(name, size) == size,
+                        None => false,
+                    };
                     require(fits, || Problem::Extent { axis, size: self.sizes.get(name) })?;
                 }
             }
@@ -293,7 +297,9 @@ pub(super) fn first_address(tensor: &DLTensor) -> u64 {
 pub(super) fn big_to_float(arg: &AnyView<'_>) -> Option<f64> {
     /// One more than the words of the largest float.
     const MAX_WORDS: usize = 17;
-    arg.as_int_words().filter(|words| words.len() <= MAX_WORDS)?;
+    if arg.as_int_words()?.len() > MAX_WORDS {
+        return None;
+    }
     let decimal = crate::convert::to_decimal(arg).ok()?;
     decimal.parse().ok().filter(|float: &f64| float.is_finite())
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 impl FunctionObj {
-    /// Takes no lock and allocates nothing. A watched function has its inner function's.
+    /// The declared signature, also through a watcher. It takes no lock and allocates nothing.
     #[inline]
     pub(crate) fn signature(&self) -> Option<&Signature> {
         self.as_named()?.signature()
@@ -57,7 +57,10 @@ impl Signature {
 
     /// Refuses what a call of the function `name` would refuse.
     pub(crate) fn verify(&self, name: &[u8], args: &[AnyView<'_>]) -> Result<()> {
-        self.check(args).map(drop).map_err(|found| self.refusal(name, args, found))
+        match self.check(args) {
+            Ok(_) => Ok(()),
+            Err(mismatch) => Err(self.refusal(name, args, mismatch)),
+        }
     }
 
     #[inline(always)]
@@ -110,7 +113,7 @@ fn is_rvalue(arg: &AnyView<'_>) -> bool {
 }
 
 impl Parameter {
-    /// `arg` has passed this parameter's check.
+    /// Converts a number that has passed this parameter's check to the parameter's type.
     #[inline]
     fn convert<'a>(&self, arg: AnyView<'a>) -> AnyView<'a> {
         match (&self.kind, arg.as_int()) {

@@ -1,16 +1,16 @@
-//! Words a failed check: the function, the parameter, what it must be and what it is.
+//! The message of a failed check: the function, the parameter, what it must be and what it is.
 #![forbid(unsafe_code)]
 
 use super::check::{Mismatch, Problem, first_address};
 use super::print::{dtype_name, dtype_names};
-use super::{Axis, Formula, Literal, Parameter, Signature, Strides, TensorType, Type, place};
+use super::{Axis, Formula, Literal, Parameter, Signature, Strides, TensorType, Type, devices};
 use crate::abi::index;
 use crate::error::{Error, Lossy};
 use crate::tensor::Layout;
 use crate::value::AnyView;
 
 /// A call that was refused at `position`.
-struct Refused<'a> {
+struct RefusedCall<'a> {
     signature: &'a Signature,
     args: &'a [AnyView<'a>],
     position: usize,
@@ -25,7 +25,7 @@ impl Signature {
             Problem::Dtype | Problem::OtherDtype(_) => "TypeError",
             _ => "ValueError",
         };
-        let why = Refused { signature: self, args, position }.explain(problem);
+        let why = RefusedCall { signature: self, args, position }.explain(problem);
         Error::new(kind, format!("{}: {why}", Lossy(function)))
     }
 }
@@ -41,12 +41,12 @@ fn type_of(arg: &AnyView<'_>) -> String {
     }
 }
 
-impl Refused<'_> {
+impl RefusedCall<'_> {
     fn explain(&self, problem: Problem) -> String {
         let signature = self.signature;
+        let most = signature.parameters.len();
+        let given = self.args.len();
         let Some(parameter) = signature.parameters.get(self.position) else {
-            let most = signature.parameters.len();
-            let given = self.args.len();
             let plural = if most == 1 { "" } else { "s" };
             return format!("it takes {most} argument{plural}, not {given} ({signature})");
         };
@@ -55,8 +55,6 @@ impl Refused<'_> {
         let layout = arg.and_then(|arg| arg.tensor_layout()?.ok());
         match (problem, &parameter.kind, layout) {
             (Problem::Missing, ..) => {
-                let most = signature.parameters.len();
-                let given = self.args.len();
                 format!("{name} is missing: it has {given} of {most} arguments ({signature})")
             }
             (Problem::Invalid(why), ..) => format!("{name} is an {}", Lossy(why.message())),
@@ -90,13 +88,14 @@ impl Refused<'_> {
         let shape = layout.shape;
         let declared = self.signature.shape_text(tensor);
         let dtype = dtype_name(layout.raw.dtype);
-        let device = place::show(place::device_of(layout.raw.device, &self.signature.devices));
+        let device = devices::show(devices::device_of(layout.raw.device, &self.signature.devices));
         match problem {
             Problem::Dtype => {
                 format!("must have dtype {}, not {dtype}", dtype_names(&tensor.dtypes).join(" or "))
             }
             Problem::OtherDtype(known) => {
-                let (source, _) = self.first(|it| it.dtype_variable == tensor.dtype_variable);
+                let (source, _) =
+                    self.first_tensor(|it| it.dtype_variable == tensor.dtype_variable);
                 format!("must have dtype {} (as {source} has), not {dtype}", dtype_name(known))
             }
             Problem::Device if tensor.is_on_host => format!("must be on the host, not {device}"),
@@ -104,12 +103,12 @@ impl Refused<'_> {
                 format!("must be on {}, not {device}", self.signature.device_names().join(" or "))
             }
             Problem::OtherDevice(known) => {
-                let (source, _) = self.first(|it| !it.is_on_host);
-                format!("must be on {} (as {source} is), not {device}", place::show(known))
+                let (source, _) = self.first_tensor(|it| !it.is_on_host);
+                format!("must be on {} (as {source} is), not {device}", devices::show(known))
             }
             Problem::Rank => format!("must have shape {declared}, not {shape:?}"),
             Problem::LeadingAxes => {
-                let (source, leading) = self.first(|it| it.has_leading_axes);
+                let (source, leading) = self.first_tensor(|it| it.has_leading_axes);
                 format!(
                     "must have shape {declared} with ... = {leading:?} (from {source}), \
                      not {shape:?}"
@@ -159,15 +158,20 @@ impl Refused<'_> {
     }
 
     /// The name and leading axes of the first tensor that `matches`.
-    fn first(&self, matches: impl Fn(&TensorType) -> bool) -> (&str, &[i64]) {
-        let found = self.earlier().find_map(|(parameter, arg)| {
-            let Type::Tensor(tensor) = &parameter.kind else { return None };
-            let shape = arg.tensor_layout()?.ok().filter(|_| matches(tensor))?.shape;
-            Some((&*parameter.name, &shape[..shape.len().saturating_sub(tensor.axes.len())]))
-        });
-        found.unwrap_or_default()
+    fn first_tensor(&self, matches: impl Fn(&TensorType) -> bool) -> (&str, &[i64]) {
+        for (parameter, arg) in self.earlier() {
+            if let Type::Tensor(tensor) = &parameter.kind
+                && matches(tensor)
+                && let Some(Ok(layout)) = arg.tensor_layout()
+            {
+                let leading_count = layout.shape.len().saturating_sub(tensor.axes.len());
+                return (&parameter.name, &layout.shape[..leading_count]);
+            }
+        }
+        ("", &[])
     }
 
+    /// Names what fixed a size: the first tensor with such an axis, or the int argument.
     fn source_of_size(&self, size: u8) -> &str {
         let has_size = |axis: &Axis| matches!(axis, Axis::Named(name, _) if *name == size);
         let found = self.earlier().find(|(parameter, _)| match &parameter.kind {

@@ -9,14 +9,14 @@
 mod check;
 mod declared;
 mod describe;
+mod devices;
 mod mismatch;
 mod parse;
-mod place;
 mod print;
 mod tokens;
 
 use crate::abi::DLDataType;
-use place::DeviceKind;
+use devices::DeviceKind;
 use std::ffi::CString;
 
 const MAX_PARAMETERS: usize = 64;
@@ -128,7 +128,7 @@ impl Signature {
         matches!(kind, Some(Type::Tensor(tensor)) if tensor.is_on_host)
     }
 
-    /// The access of the argument at `position`. One past the last is `Any`.
+    /// The access of the argument at `position`, or `Any` if there is no such parameter.
     #[inline]
     pub(crate) fn access(&self, position: usize) -> Access {
         self.parameters.get(position).map_or(Access::Any, |parameter| parameter.access)

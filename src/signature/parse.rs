@@ -10,7 +10,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
-use super::place::DeviceKind;
+use super::devices::DeviceKind;
 use super::tokens::{Tokens, is_name};
 use super::{
     Access, Axis, DTYPE_VARIABLES, Formula, Literal, MAX_PARAMETERS, MAX_SIZE_NAMES, Parameter,
@@ -30,7 +30,7 @@ struct Parser<'a> {
     parameters: Vec<Parameter>,
     size_names: Vec<&'a str>,
     /// What each capital letter has been limited to.
-    limits: [Vec<DLDataType>; DTYPE_VARIABLES],
+    allowed_dtypes: [Vec<DLDataType>; DTYPE_VARIABLES],
 }
 
 impl Signature {
@@ -44,7 +44,7 @@ impl Signature {
             tokens: Tokens::new(text),
             parameters: Vec::new(),
             size_names: Vec::new(),
-            limits: Default::default(),
+            allowed_dtypes: Default::default(),
         };
         parser.signature()
     }
@@ -87,7 +87,7 @@ impl<'a> Parser<'a> {
             if let Type::Tensor(tensor) = &mut parameter.kind
                 && let Some(variable) = tensor.dtype_variable
             {
-                tensor.dtypes = self.limits[usize::from(variable)].clone();
+                tensor.dtypes = self.allowed_dtypes[usize::from(variable)].clone();
             }
         }
         let size_names = self.size_names.into_iter().map(String::from).collect();
@@ -99,7 +99,11 @@ impl<'a> Parser<'a> {
         let mut ahead = self.tokens;
         let [first, second, third, fourth] = std::array::from_fn(|_| ahead.take());
         let parameter_follows = fourth == ":" || access_named(third).is_some();
-        second == "|" || second == ":" && (DeviceKind::named(first).is_some() || parameter_follows)
+        match second {
+            "|" => true,
+            ":" => DeviceKind::named(first).is_some() || parameter_follows,
+            _ => false,
+        }
     }
 
     fn devices(&mut self) -> Result<Vec<DeviceKind>> {
@@ -151,9 +155,8 @@ impl<'a> Parser<'a> {
             return Err(self.tokens.expected(name, "a parameter's name"));
         }
         if self.parameters.iter().any(|known| known.name == name) {
-            return Err(self
-                .tokens
-                .refuse(name, format_args!("two parameters are named `{name}`")));
+            let why = format_args!("two parameters are named `{name}`");
+            return Err(self.tokens.refuse(name, why));
         }
         if self.parameters.len() == MAX_PARAMETERS {
             let why = format_args!("there may be at most {MAX_PARAMETERS} parameters");
@@ -205,10 +208,10 @@ impl<'a> Parser<'a> {
         let variable = letter - b'A';
         self.tokens.take();
         if self.tokens.accept("=") {
-            if !self.limits[usize::from(variable)].is_empty() {
+            if !self.allowed_dtypes[usize::from(variable)].is_empty() {
                 return Err(self.tokens.refuse(word, format_args!("`{word}` is limited twice")));
             }
-            self.limits[usize::from(variable)] = self.dtypes()?;
+            self.allowed_dtypes[usize::from(variable)] = self.dtypes()?;
         }
         Ok(Some(variable))
     }

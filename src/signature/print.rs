@@ -97,7 +97,10 @@ impl Signature {
     pub(super) fn type_text(&self, position: usize) -> String {
         let kind = &self.parameters[position].kind;
         let Type::Tensor(tensor) = kind else { return kind.name().into() };
-        let shares_variable = |earlier: &Parameter| matches!(&earlier.kind, Type::Tensor(it) if it.dtype_variable == tensor.dtype_variable);
+        let shares_variable = |earlier: &Parameter| match &earlier.kind {
+            Type::Tensor(other) => other.dtype_variable == tensor.dtype_variable,
+            _ => false,
+        };
         let is_repeated = self.parameters[..position].iter().any(shares_variable);
         let dtypes = dtype_names(&tensor.dtypes).join("|");
         let mut text = match tensor.dtype_variable.map(letter) {

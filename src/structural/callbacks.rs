@@ -1,7 +1,7 @@
 //! The functions that a caller asks a visit or a mutation to run, chosen by a value's type.
 #![forbid(unsafe_code)]
 
-use super::entry::unless_error;
+use super::dispatch::unless_error;
 use crate::abi::index;
 use crate::error::{Error, Result, descend, require_memory};
 use crate::function::Function;
@@ -30,11 +30,11 @@ impl Timing {
 pub(super) struct Callback {
     type_index: i32,
     function: Function,
-    /// Whether it takes the last of the arguments on offer: the region, or the in-place mode.
-    takes_all: bool,
+    /// Whether it takes an extra last argument: the region, or the in-place mode.
+    takes_extra: bool,
 }
 
-/// The first that suits a value is the one that runs.
+/// For each value, the first callback whose type matches is the one that runs.
 pub(crate) struct Callbacks(Vec<Callback>);
 
 impl Callbacks {
@@ -44,24 +44,13 @@ impl Callbacks {
         let Some(list) = list.to_array()? else { return Ok(None) };
         // With room for `or_with_region` too.
         require_memory(4 * list.len() * size_of::<Callback>(), "a list of callbacks")?;
-        let read = |entry: &Any| {
-            let (type_index, function, takes_all) = match entry.to_array().ok()??.items() {
-                [at, function] if !has_flags => (at.as_int()?, function.clone(), false),
-                [at, function, flag] if has_flags => {
-                    (at.as_int()?, function.clone(), flag.as_int()? != 0)
-                }
-                _ => return None,
-            };
-            let type_index = type_index.try_into().ok()?;
-            let function = function.into_ref().ok()?;
-            Some(Callback { type_index, function, takes_all })
-        };
-        Ok(list.items().iter().map(read).collect::<Option<_>>().map(Self))
+        let callbacks = list.items().iter().map(|item| Callback::read(item, has_flags));
+        Ok(callbacks.collect::<Option<_>>().map(Self))
     }
 
     /// Adds callbacks that are also given the region.
     pub(crate) fn or_with_region(mut self, others: Self) -> Self {
-        self.0.extend(others.0.into_iter().map(|other| Callback { takes_all: true, ..other }));
+        self.0.extend(others.0.into_iter().map(|other| Callback { takes_extra: true, ..other }));
         self
     }
 
@@ -78,14 +67,30 @@ impl Callbacks {
 }
 
 impl Callback {
-    /// `optional` is passed last, if the callback takes it.
+    fn read(item: &Value, has_flag: bool) -> Option<Self> {
+        let item = item.to_array().ok()??;
+        let [type_index, function, rest @ ..] = item.items() else { return None };
+        let takes_extra = match rest {
+            [] if !has_flag => false,
+            [flag] if has_flag => flag.as_int()? != 0,
+            _ => return None,
+        };
+        Some(Self {
+            type_index: type_index.as_int()?.try_into().ok()?,
+            function: function.clone().into_ref().ok()?,
+            takes_extra,
+        })
+    }
+
+    /// `extra` is passed last, if the callback takes it.
     #[inline]
-    pub(super) fn call<const N: usize>(&self, args: [&Value; N], optional: i32) -> Result<Any> {
-        let optional = AnyView::from(optional);
-        unless_error(descend(|| match (self.takes_all, &args[..]) {
-            (true, &[value]) => self.function.call_with([value, &optional]),
-            (true, &[value, walker]) => self.function.call_with([value, walker, &optional]),
+    pub(super) fn call<const N: usize>(&self, args: [&Value; N], extra: i32) -> Result<Any> {
+        let extra = AnyView::from(extra);
+        let answer = descend(|| match (self.takes_extra, &args[..]) {
+            (true, &[value]) => self.function.call_with([value, &extra]),
+            (true, &[value, walker]) => self.function.call_with([value, walker, &extra]),
             _ => self.function.call_with(args),
-        })?)
+        })?;
+        unless_error(answer)
     }
 }

@@ -3,8 +3,8 @@
 //! A map shows a walk its values, never its keys.
 
 use super::descent::enter;
-use super::entry::{Entry, Handler, MUTATE, MUTATE_IN_PLACE, VISIT};
-use super::mutate::{Access, Edits, Replacement, answer};
+use super::dispatch::{Handler, MUTATE, MUTATE_IN_PLACE, VISIT, WalkFn};
+use super::mutate::{Edits, Mode, Replacement, answer};
 use super::{MutatorObj, MutatorTable, VisitorObj, VisitorTable};
 use crate::abi::index;
 use crate::container::{Container, Items};
@@ -13,13 +13,13 @@ use crate::value::{Any, Value};
 
 pub(crate) fn register_hooks() -> Result<()> {
     for container in [index::ARRAY, index::LIST, index::MAP, index::DICT] {
-        VISIT.set(container, Entry::of::<VisitItems>())?;
-        MUTATE.set(container, Entry::of::<MutateItems<false>>())?;
-        MUTATE_IN_PLACE.set(container, Entry::of::<MutateItems<true>>())?;
+        VISIT.set(container, WalkFn::of::<VisitItems>())?;
+        MUTATE.set(container, WalkFn::of::<MutateItems<false>>())?;
+        MUTATE_IN_PLACE.set(container, WalkFn::of::<MutateItems<true>>())?;
     }
     for leaf in [index::STR, index::BYTES, index::BIG_INT] {
-        MUTATE.set(leaf, Entry::unchanged())?;
-        MUTATE_IN_PLACE.set(leaf, Entry::unchanged())?;
+        MUTATE.set(leaf, WalkFn::unchanged())?;
+        MUTATE_IN_PLACE.set(leaf, WalkFn::unchanged())?;
     }
     Ok(())
 }
@@ -29,8 +29,8 @@ struct VisitItems;
 impl Handler<VisitorTable> for VisitItems {
     #[inline]
     fn handle(visitor: &VisitorObj, [container]: [&Value; 1]) -> Result<Any> {
-        let place = [container.payload(), visitor.handle() as u64];
-        enter(place, || visitor.visit_items(&items_of(container)?)).map(Any::from)
+        let ids = [container.payload(), visitor.handle() as u64];
+        enter(ids, || visitor.visit_items(&items_of(container)?)).map(Any::from)
     }
 }
 
@@ -39,9 +39,9 @@ struct MutateItems<const IN_PLACE: bool>;
 impl<const IN_PLACE: bool> Handler<MutatorTable> for MutateItems<IN_PLACE> {
     #[inline]
     fn handle(mutator: &MutatorObj, [container]: [&Value; 1]) -> Result<Any> {
-        let access = if IN_PLACE { Access::InPlace } else { Access::Copy };
-        let place = [container.payload(), mutator.handle() as u64];
-        enter(place, || mutate_container(mutator, container, access)).map(answer)
+        let mode = if IN_PLACE { Mode::InPlace } else { Mode::Copy };
+        let ids = [container.payload(), mutator.handle() as u64];
+        enter(ids, || mutate_container(mutator, container, mode)).map(answer)
     }
 }
 
@@ -52,35 +52,40 @@ fn items_of(container: &Value) -> Result<Items<'_>> {
     })
 }
 
-fn mutate_container(
-    mutator: &MutatorObj,
-    container: &Value,
-    access: Access,
-) -> Result<Replacement> {
+fn mutate_container(mutator: &MutatorObj, container: &Value, mode: Mode) -> Result<Replacement> {
     let items = items_of(container)?;
     let mut edits = Edits::new();
-    let walked = mutator.mutate_items(&items, access, &mut edits);
+    let walked = mutator.mutate_items(&items, mode, &mut edits);
     if edits.is_empty() {
-        return walked.map(|()| None);
+        walked?;
+        return Ok(None);
     }
-    let copy = match access {
-        Access::Copy if walked.is_err() => return walked.map(|()| None),
-        Access::Copy => Some(Any::from(items.as_container().copy_as(container.type_index())?)),
-        Access::InPlace if items.references() > 1 && !are_same(&items, &items_of(container)?) => {
-            let key = container.type_key();
-            let changed = format!("a `{key}` was changed while it was being mutated in place");
-            return walked.and(Err(Error::runtime(changed)));
+    if mode == Mode::Copy {
+        walked?;
+        let copy = items.as_container().copy_as(container.type_index())?;
+        if let Some(target) = Container::of(&copy) {
+            // SAFETY: nobody has seen the copy.
+            unsafe { target.exchange(&mut edits) };
         }
-        // Even after a failure: a hook that replaced an item may have taken the old one apart.
-        Access::InPlace => None,
-    };
+        return Ok(Some(copy.into()));
+    }
+    // The items of a List or a Dict are a snapshot, so a callback may have changed the container.
+    if items.references() > 1 && !are_same(&items, &items_of(container)?) {
+        walked?;
+        let key = container.type_key();
+        return Err(Error::runtime(format!(
+            "a `{key}` was changed while it was being mutated in place"
+        )));
+    }
     drop(items);
-    if let Some(target) = copy.as_deref().unwrap_or(container).as_object().and_then(Container::of) {
-        // SAFETY: nobody has seen a copy, and `Access::InPlace` means that the caller is the
-        // container's only holder. The old values stay in `edits` until it is in order.
+    // The edits apply even after a failure: a hook that replaced an item may have taken it apart.
+    if let Some(target) = container.as_object().and_then(Container::of) {
+        // SAFETY: `Mode::InPlace` means that the caller is the container's only holder. The old
+        // values stay in `edits` until the container is in order.
         unsafe { target.exchange(&mut edits) };
     }
-    walked.map(|()| copy)
+    walked?;
+    Ok(None)
 }
 
 fn are_same(before: &Items<'_>, after: &Items<'_>) -> bool {

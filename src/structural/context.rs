@@ -52,26 +52,30 @@ fn context_of(error: &ErrorBody) -> Option<&Obj<ContextBody>> {
     extra_context(error)?.downcast()
 }
 
-/// Names the value in a failure's context, if it is an object and not the last one named.
+/// Adds the value to a failure's context, if it is an object and is not the last one there.
 #[inline]
 pub(super) fn at_node<T>(value: &Value, result: Result<T>) -> Result<T> {
     #[cold]
-    fn name(value: &Value, error: Error) -> Error {
+    fn add_node(value: &Value, error: Error) -> Error {
         let Some(node) = value.as_object() else { return error };
         let error = error.into_object();
         // With no memory for the context, the failure itself is still worth having.
-        with_node(&error, node).ok().flatten().unwrap_or(error).into()
+        match with_node(&error, node) {
+            Ok(Some(copy)) => copy.into(),
+            Ok(None) | Err(_) => error.into(),
+        }
     }
-    result.map_err(|error| name(value, error))
+    result.map_err(|error| add_node(value, error))
 }
 
-/// Copy-on-write: an error or a context that is shared is copied before it is changed.
+/// Adds a node to an error's context. If either is shared, this gives a changed copy of the error.
 fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
     let ([cause, _], extra) = (error.links(), extra_context(error));
     let context = match context_of(error) {
         Some(context) if context.ends_with(node) => return Ok(None),
         Some(context) if error.is_unique() && context.is_unique() => {
-            return context.push(node).map(|()| None);
+            context.push(node)?;
+            return Ok(None);
         }
         Some(context) => ContextBody::clone(context),
         None => ContextBody { nodes: Slot::default(), previous: extra.map(Obj::to_owned).into() },
@@ -87,7 +91,11 @@ pub(super) fn enrich(root: &Value, error: Error) -> Error {
     let hook: Option<&FunctionObj> = ENRICH.get(root.type_index()).and_then(|it| it.downcast());
     let Some(hook) = hook.filter(|_| root.as_object().is_some()) else { return error };
     let error = error.into_object();
-    let answer =
-        context_of(&error).and_then(|_| hook.call_with([&AnyView::from(&*error), root]).ok());
-    answer.and_then(|answer| answer.into_ref().ok()).unwrap_or(error).into()
+    if context_of(&error).is_some()
+        && let Ok(answer) = hook.call_with([&AnyView::from(&*error), root])
+        && let Ok(reworded) = answer.into_ref::<ErrorBody>()
+    {
+        return reworded.into();
+    }
+    error.into()
 }

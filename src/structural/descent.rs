@@ -1,18 +1,30 @@
 //! The state that a walk passes down, with its depth limit and cycle detection.
+#![forbid(unsafe_code)]
 
 use super::Options;
 use super::node::Region;
 use crate::error::{Error, Result, descend_by};
-use crate::object::{Object, thread_words};
+use crate::object::Object;
 use std::cell::Cell;
 
 /// What a walk is working on: a node's address, and that of the other node or of the walker.
 pub(super) type NodeIds = [u64; 2];
 
-thread_words! {
-    /// The nesting depth of this thread's walks, and the checkpoint of Brent's cycle detection.
-    fn cycle_state() -> [Cell<usize>; 3]
+/// The state of Brent's cycle detection, which all of a thread's walks share.
+struct CycleDetector {
+    /// How many calls of `enter` are in progress.
+    depth: Cell<usize>,
+    /// A node that the walk is inside, or zeros.
+    checkpoint: Cell<NodeIds>,
 }
+
+thread_local! {
+    static CYCLES: CycleDetector =
+        const { CycleDetector { depth: Cell::new(0), checkpoint: Cell::new([0; 2]) } };
+}
+
+/// No cycle is reported at a lesser depth, so a callback may go round one a few times.
+const FIRST_CHECKPOINT: usize = 16;
 
 /// Equality and hashing check their stack and their depth only once in this many levels.
 const STRIDE: u16 = 8;
@@ -28,9 +40,9 @@ pub(super) struct Descent {
 }
 
 impl Descent {
-    /// For a value that a hook passes, which it may well pass again.
+    /// The `references` of a value from a hook. It always counts as shared, since it may come again.
     pub(super) const UNKNOWN: u32 = 0;
-    /// For a value from a getter: the field's reference, and the getter's.
+    /// The `references` of a value from a getter: the field's, and the getter's.
     pub(super) const FIELD: u32 = 2;
 
     pub(super) fn root(options: Options) -> Self {
@@ -56,46 +68,49 @@ impl Descent {
     }
 
     /// `enter`, for this level and the unchecked ones below it.
-    pub(super) fn enter<T>(place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        enter_levels(STRIDE.into(), place, body)
+    pub(super) fn enter<T>(ids: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        enter_levels(STRIDE.into(), ids, body)
     }
 }
 
 /// Runs the walk of one node's children, unless that is too deep or has found a cycle.
 #[inline]
-pub(super) fn enter<T>(place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    enter_levels(1, place, body)
+pub(super) fn enter<T>(ids: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    enter_levels(1, ids, body)
 }
 
 /// The depth limit alone would end a cycle too, but only after walking everything that hangs
-/// from it a hundred thousand times. So this is Brent's cycle detection: each place is compared
-/// with one earlier place, which moves down whenever the depth doubles.
+/// from it a hundred thousand times. So this is Brent's cycle detection: each node is compared
+/// with one of its ancestors, the checkpoint, which moves down whenever the depth doubles.
 #[inline]
-fn enter_levels<T>(levels: usize, place: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    /// No cycle is reported at a lesser depth, so a callback may go round one a few times.
-    const FIRST_CHECKPOINT: usize = 16;
-    /// Decrements the depth rather than restoring it, since fibers' walks need not end in order.
-    struct Leave(&'static [Cell<usize>; 3], [usize; 2]);
-
-    impl Drop for Leave {
-        #[inline]
-        fn drop(&mut self) {
-            let [entered, checkpoint @ ..] = self.0;
-            entered.set(entered.get() - 1);
-            let before = if entered.get() == 0 { [0; 2] } else { self.1 };
-            checkpoint.iter().zip(before).for_each(|(word, before)| word.set(before));
+fn enter_levels<T>(levels: usize, ids: NodeIds, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    CYCLES.with(|detector| {
+        let outer_checkpoint = detector.checkpoint.get();
+        if outer_checkpoint == ids {
+            return Err(Error::value("the value contains itself: it has a cyclic reference"));
         }
-    }
+        let depth = detector.depth.get() + 1;
+        detector.depth.set(depth);
+        let _leave = Leave { detector, outer_checkpoint };
+        if depth >= FIRST_CHECKPOINT && depth.is_power_of_two() {
+            detector.checkpoint.set(ids);
+        }
+        descend_by(levels, body)
+    })
+}
 
-    let words @ [entered, checkpoint @ ..] = cycle_state();
-    let place = place.map(|address| address as usize);
-    if checkpoint.each_ref().map(Cell::get) == place {
-        return Err(Error::value("the value contains itself: it has a cyclic reference"));
+/// Undoes one level of `enter` when it is dropped.
+struct Leave<'a> {
+    detector: &'a CycleDetector,
+    outer_checkpoint: NodeIds,
+}
+
+impl Drop for Leave<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // Decremented, and not restored, since the walks of fibers need not end in order.
+        let depth = self.detector.depth.get() - 1;
+        self.detector.depth.set(depth);
+        self.detector.checkpoint.set(if depth == 0 { [0; 2] } else { self.outer_checkpoint });
     }
-    let _outer = Leave(words, checkpoint.each_ref().map(Cell::get));
-    entered.set(entered.get() + 1);
-    if entered.get() >= FIRST_CHECKPOINT && entered.get().is_power_of_two() {
-        checkpoint.iter().zip(place).for_each(|(word, address)| word.set(address));
-    }
-    descend_by(levels, body)
 }

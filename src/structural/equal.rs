@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
+use super::cache::ResultCache;
 use super::descent::Descent;
-use super::node::{Kind, Region, as_item, fields};
-use super::repeats::Repeats;
+use super::node::{NodeKind, Region, as_item, fields};
 use crate::abi::index;
 use crate::container::{ArrayObj, Items, MapObj, ShapeObj};
 use crate::convert::Text;
@@ -21,7 +21,7 @@ use foldhash::HashMap;
 static HOOK: Attribute = Attribute::new("__s_equal__");
 
 pub(crate) fn equal(values: [&Value; 2], options: Options) -> Result<bool> {
-    Comparer::new(options, false).arguments(values, Descent::root(options))
+    Comparer::new(options).arguments(values, Descent::root(options))
 }
 
 /// The path into each value at which they first differ, if they do.
@@ -29,10 +29,13 @@ pub(crate) fn first_mismatch(
     values: [&Value; 2],
     options: Options,
 ) -> Result<Option<[AccessPath; 2]>> {
-    let mut comparer = Comparer::new(options, true);
-    let is_equal = comparer.arguments(values, Descent::root(options))?;
-    let path = |side: usize| AccessPath::of(comparer.trail.iter().rev().map(|at| at[side].clone()));
-    (!is_equal).then(|| Ok([path(LEFT)?, path(RIGHT)?])).transpose()
+    let mut comparer = Comparer { wants_trail: true, ..Comparer::new(options) };
+    if comparer.arguments(values, Descent::root(options))? {
+        return Ok(None);
+    }
+    let path =
+        |side: usize| AccessPath::of(comparer.trail.iter().rev().map(|steps| steps[side].clone()));
+    Ok(Some([path(LEFT)?, path(RIGHT)?]))
 }
 
 const LEFT: usize = 0;
@@ -48,7 +51,7 @@ struct Comparer {
     /// For each side, the variables and DAG nodes that have been paired, by address. Each entry
     /// holds the partner, and so keeps alive the key of an entry on the other side.
     partners: Option<[HashMap<u64, ObjectRef>; 2]>,
-    repeats: Repeats<(), 2>,
+    cache: ResultCache<(), 2>,
 }
 
 #[inline(always)]
@@ -73,10 +76,17 @@ fn leaves_equal(left: &Value, right: &Value) -> bool {
 }
 
 impl Comparer {
-    fn new(options: Options, wants_trail: bool) -> Self {
-        Self { options, wants_trail, trail: Trail::new(), partners: None, repeats: Repeats::new() }
+    fn new(options: Options) -> Self {
+        Self {
+            options,
+            wants_trail: false,
+            trail: Trail::new(),
+            partners: None,
+            cache: ResultCache::new(),
+        }
     }
 
+    /// Two values from a caller, which may be in any borrowed form.
     fn arguments(&mut self, [left, right]: [&Value; 2], descent: Descent) -> Result<bool> {
         as_item(left, |left| as_item(right, |right| self.values(left, right, descent)))
     }
@@ -93,7 +103,7 @@ impl Comparer {
         }
     }
 
-    /// Adds a step to the trail of a difference.
+    /// Reports a difference: adds a step on each side to its trail, and gives false.
     #[cold]
     fn differ(&mut self, kinds: [AccessKind; 2], keys: [&Value; 2]) -> Result<bool> {
         if self.wants_trail {
@@ -111,13 +121,15 @@ impl Comparer {
 
     /// Two objects of one type.
     fn nodes(&mut self, left: &Value, right: &Value, descent: Descent) -> Result<bool> {
-        let nodes: [&Object; 2] =
-            left.as_object().zip(right.as_object()).ok_or_else(|| left.unusable())?.into();
+        let (Some(left_node), Some(right_node)) = (left.as_object(), right.as_object()) else {
+            return Err(left.unusable());
+        };
+        let nodes = [left_node, right_node];
         let is_shared = descent.is_shared(nodes[LEFT]) || descent.is_shared(nodes[RIGHT]);
-        if is_shared && self.repeats.get(nodes).is_some() {
+        if is_shared && self.cache.get(nodes).is_some() {
             return Ok(true);
         }
-        let start = self.repeats.start();
+        let start = self.cache.start();
         let item = descent.child(descent.region, 1);
         let is_equal = match left.type_index() {
             index::DYNAMIC_BEGIN.. => self.objects(nodes, descent),
@@ -130,7 +142,7 @@ impl Comparer {
             _ => self.other_builtins(nodes, descent),
         }?;
         if is_shared && is_equal {
-            self.repeats.offer(start, nodes, ())?;
+            self.cache.offer(start, nodes, ())?;
         }
         Ok(is_equal)
     }
@@ -141,7 +153,7 @@ impl Comparer {
         if left.len() != right.len() && !self.wants_trail {
             return Ok(false);
         }
-        self.repeats.charge(left.len());
+        self.cache.charge(left.len());
         for (at, (left, right)) in left.iter().zip(right).enumerate() {
             if !self.values(left, right, descent)? {
                 return self.differ([ArrayItem; 2], [&AnyView::from(at as i64); 2]);
@@ -160,11 +172,11 @@ impl Comparer {
         if left.len() != right.len() && !self.wants_trail {
             return Ok(false);
         }
-        self.repeats.charge(left.len());
+        self.cache.charge(left.len());
         // Equal maps were mostly filled in the same order, which saves searching for a key.
-        let mut beside = right.iter();
+        let mut right_pairs = right.iter();
         for pair in left.iter() {
-            let is_equal = match beside.next() {
+            let is_equal = match right_pairs.next() {
                 Some(other) if is_same_plain_key(&pair.key, &other.key) => {
                     self.values(&pair.value, &other.value, descent)?
                         || self.differ([MapItem; 2], [&pair.key, &other.key])?
@@ -175,13 +187,13 @@ impl Comparer {
                 return Ok(false);
             }
         }
-        if left.len() == right.len() { Ok(true) } else { self.name_extra_key(left, right) }
+        if left.len() == right.len() { Ok(true) } else { self.differ_by_extra_key(left, right) }
     }
 
     /// Compares one pair of the left map with whatever the right one has for its key.
     #[inline(never)]
     fn search(&mut self, key: &Any, value: &Any, right: &MapObj, descent: Descent) -> Result<bool> {
-        let other_key = self.translate(LEFT, key)?;
+        let other_key = self.key_on_other_side(LEFT, key)?;
         let Some(other) = right.find_value(&other_key)? else {
             return self.differ([MapItem, MapItemMissing], [key, &other_key]);
         };
@@ -189,9 +201,9 @@ impl Comparer {
     }
 
     #[cold]
-    fn name_extra_key(&mut self, left: &MapObj, right: &MapObj) -> Result<bool> {
+    fn differ_by_extra_key(&mut self, left: &MapObj, right: &MapObj) -> Result<bool> {
         for pair in right.iter() {
-            let key = self.translate(RIGHT, &pair.key)?;
+            let key = self.key_on_other_side(RIGHT, &pair.key)?;
             if !left.contains(&key)? {
                 return self.differ([MapItemMissing, MapItem], [&key, &pair.key]);
             }
@@ -199,14 +211,14 @@ impl Comparer {
         Ok(false)
     }
 
-    /// What a key on one side is called on the other.
-    fn translate(&mut self, side: usize, key: &Any) -> Result<Any> {
+    /// The key to look for in the other side's map: a paired node's partner, or else the key itself.
+    fn key_on_other_side(&mut self, side: usize, key: &Any) -> Result<Any> {
         let Some(object) = key.as_object() else { return Ok(key.clone()) };
         if let Some(partner) = self.partner(side, object) {
             return Ok(partner.clone().into());
         }
-        if types::get(key.type_index()).and_then(Kind::of).is_some_and(Kind::has_identity) {
-            self.repeats.meet_unknown_key(key.payload())?;
+        if types::get(key.type_index()).and_then(NodeKind::of).is_some_and(NodeKind::has_identity) {
+            self.cache.note_unknown_key(key.payload())?;
         }
         Ok(key.clone())
     }
@@ -216,6 +228,7 @@ impl Comparer {
         self.partners.as_ref()?[side].get(&(object.handle() as u64))
     }
 
+    /// Two built-in objects of one type, other than Arrays and Maps.
     #[inline(never)]
     fn other_builtins(&mut self, nodes: [&Object; 2], descent: Descent) -> Result<bool> {
         let [left, right] = nodes.map(AnyView::from);
@@ -247,15 +260,15 @@ impl Comparer {
             return Ok(is_alike);
         }
         let content = left.host_bytes("compare")?;
-        self.repeats.charge(content.len() / 16);
+        self.cache.charge(content.len() / 16);
         Ok(content == right.host_bytes("compare")?)
     }
 
     #[inline(never)]
     fn objects(&mut self, [left, right]: [&Object; 2], descent: Descent) -> Result<bool> {
-        let kind = Kind::require(left.record()?)?;
+        let kind = NodeKind::require(left.record()?)?;
         let is_same = left.handle() == right.handle();
-        if kind == Kind::Singleton || kind == Kind::ConstTree && is_same {
+        if kind == NodeKind::Singleton || kind == NodeKind::ConstTree && is_same {
             return Ok(is_same);
         }
         if kind.has_identity() {
@@ -265,7 +278,7 @@ impl Comparer {
                 None => {}
             }
         }
-        let start = self.repeats.start();
+        let start = self.cache.start();
         let inside = descent.region.inside(Some(kind));
         if let Some(hook) = HOOK.get(left.type_index()) {
             if !self.call_hook(hook, [left, right], descent.child(inside, Descent::UNKNOWN))? {
@@ -273,66 +286,72 @@ impl Comparer {
             }
         } else {
             for (field, region) in fields(left, inside)? {
-                self.repeats.charge(1);
-                let values = (field.get()?, field.of(right).get()?);
-                if !self.values(&values.0, &values.1, descent.child(region, Descent::FIELD))? {
+                self.cache.charge(1);
+                let left_value = field.get()?;
+                let right_value = field.of(right).get()?;
+                if !self.values(&left_value, &right_value, descent.child(region, Descent::FIELD))? {
                     return self.differ([Attr; 2], [&*Any::str(field.name())?; 2]);
                 }
             }
         }
-        if kind == Kind::Variable && descent.region == Region::Use && !is_same {
+        if kind == NodeKind::Variable && descent.region == Region::Use && !is_same {
             return Ok(false);
         }
         if kind.has_identity() {
             let partners = self.partners.get_or_insert_default();
             partners[LEFT].try_put(left.handle() as u64, right.to_owned())?;
             partners[RIGHT].try_put(right.handle() as u64, left.to_owned())?;
-            self.repeats.reset_cost(start);
-            self.repeats.learn_node(left.handle() as u64);
+            self.cache.reset_cost(start);
+            self.cache.note_node(left.handle() as u64);
         }
         Ok(true)
     }
 
     #[inline(never)]
     fn call_hook(&mut self, hook: &Value, objects: [&Object; 2], descent: Descent) -> Result<bool> {
-        let (hook, [left, right]) = (hook.cast::<&FunctionObj>()?, objects.map(AnyView::from));
-        let mut state = (self, Trail::new());
-        let callback = move |(comparer, first): &mut (&mut Self, Trail), args: &[AnyView<'_>]| {
-            comparer.child(args, descent, first)
-        };
-        let answer = Function::lend(&mut state, callback, |callback| {
+        let hook = hook.cast::<&FunctionObj>()?;
+        let [left, right] = objects.map(AnyView::from);
+        let mut call = HookCall { comparer: self, descent, first_difference: Trail::new() };
+        let answer = Function::lend(&mut call, HookCall::compare_children, |callback| {
             descend(|| hook.call(&[left, right, callback.into()]))
-        });
-        let ((comparer, first), is_equal) = (state, answer?.cast::<bool>()?);
+        })?;
+        let is_equal = answer.cast::<bool>()?;
         if !is_equal {
-            comparer.trail = first;
+            self.trail = call.first_difference;
         }
         Ok(is_equal)
     }
+}
 
-    /// The callback that a hook is given. The hook may overlook a difference, so the trail of the
-    /// first one is put aside until it has answered.
-    fn child(
-        &mut self,
-        args: &[AnyView<'_>],
-        mut descent: Descent,
-        first: &mut Trail,
-    ) -> Result<Any> {
+/// A call of `__s_equal__` that is in progress.
+struct HookCall<'a> {
+    comparer: &'a mut Comparer,
+    descent: Descent,
+    /// Kept apart until the hook has answered, since the hook may overlook a difference.
+    first_difference: Trail,
+}
+
+impl HookCall<'_> {
+    /// The callback that the hook is given.
+    fn compare_children(&mut self, args: &[AnyView<'_>]) -> Result<Any> {
         let [left, right, region, name] = args else {
             return Err(Error::wrong_type(
                 "the callback of `__s_equal__` takes two values, a region and a field's name",
             ));
         };
+        let comparer = &mut *self.comparer;
+        let mut descent = self.descent;
         descent.region = descent.region.opening(Region::from_number(region.cast::<i64>()?));
-        self.repeats.charge(1);
-        let is_equal = descend(|| self.arguments([left, right], descent));
-        let mut trail = std::mem::take(&mut self.trail);
-        if matches!(is_equal, Ok(false)) && self.wants_trail && first.is_empty() {
+        comparer.cache.charge(1);
+        let is_equal = descend(|| comparer.arguments([left, right], descent));
+        let mut trail = std::mem::take(&mut comparer.trail);
+        let is_equal = is_equal?;
+        if !is_equal && comparer.wants_trail && self.first_difference.is_empty() {
             let step = Attr.step(name.cast::<Text>()?.to_any()?);
             trail.try_push([step.clone(), step])?;
-            *first = trail;
+            self.first_difference = trail;
         }
-        is_equal.map(Any::from)
+        Ok(is_equal.into())
     }
 }
 

@@ -23,20 +23,27 @@ pub(crate) fn find_paths(
     let nodes = nodes.iter().flat_map(|nodes| nodes.items()).filter_map(|node| node.as_object());
     let mut wanted = try_collect(nodes.map(Ok))?;
     wanted.dedup_by_key(|node| node.handle());
-    let mut search =
-        Search { allow_prefix, found: Vec::new(), met: HashMap::default(), revisits: 0 };
+    let mut search = Search { allow_prefix, ..Search::default() };
     if !wanted.is_empty() {
         search.node(root, &AccessPath::root(), &wanted)?;
     }
     Ok(search.found)
 }
 
+struct Visited {
+    /// Whether a finished search found a path through the node. Only then is the node searched
+    /// again, so a cycle is not followed.
+    has_paths: bool,
+    /// Kept alive, so that its address is not reused.
+    _node: ObjectRef,
+}
+
+#[derive(Default)]
 struct Search {
     allow_prefix: bool,
     found: Vec<AccessPath>,
-    /// By address and by how many nodes were still wanted: whether a finished search found anything
-    /// there. Only such a place is searched again, so a cycle is simply not followed.
-    met: HashMap<(u64, usize), (bool, ObjectRef)>,
+    /// By a node's address, and by how many nodes were still wanted on reaching it.
+    visited: HashMap<(u64, usize), Visited>,
     revisits: usize,
 }
 
@@ -47,12 +54,13 @@ impl Search {
             [rest @ .., next] if next.handle() == node.handle() => rest,
             _ => wanted,
         };
-        let place = (node.handle() as u64, wanted.len());
+        let key = (node.handle() as u64, wanted.len());
+        let visited = |has_paths| Visited { has_paths, _node: node.to_owned() };
         let found_before = self.found.len();
         check_memory()?;
-        match self.met.try_put(place, (false, node.to_owned()))? {
-            Some((false, _)) => return Ok(()),
-            Some((true, _)) => self.revisits += 1,
+        match self.visited.try_put(key, visited(false))? {
+            Some(Visited { has_paths: false, .. }) => return Ok(()),
+            Some(Visited { has_paths: true, .. }) => self.revisits += 1,
             None => {}
         }
         if self.revisits > MAX_REVISITS {
@@ -69,7 +77,7 @@ impl Search {
             self.found.try_push(path.clone())?;
         }
         if self.found.len() > found_before {
-            self.met.try_put(place, (true, node.to_owned()))?;
+            self.visited.try_put(key, visited(true))?;
         }
         Ok(())
     }
@@ -80,10 +88,13 @@ impl Search {
             None => Ok(()),
         };
         if let Some(items) = Items::of(&AnyView::from(node))? {
-            return items.iter().enumerate().try_for_each(|(at, (key, value))| match key {
-                Some(key) => child(value, AccessKind::MapItem, key.clone()),
-                None => child(value, AccessKind::ArrayItem, (at as i64).into()),
-            });
+            for (at, (key, value)) in items.iter().enumerate() {
+                match key {
+                    Some(key) => child(value, AccessKind::MapItem, key.clone())?,
+                    None => child(value, AccessKind::ArrayItem, (at as i64).into())?,
+                }
+            }
+            return Ok(());
         }
         // Unlike the other walks, this one looks in structurally ignored fields too.
         if node.record()?.metadata().is_some() {

@@ -2,9 +2,9 @@
 #![forbid(unsafe_code)]
 
 use super::Options;
+use super::cache::ResultCache;
 use super::descent::Descent;
-use super::node::{Kind, Region, as_item, fields};
-use super::repeats::Repeats;
+use super::node::{NodeKind, Region, as_item, fields};
 use crate::abi::index;
 use crate::container::{ArrayBody, Items, MapObj, ShapeObj};
 use crate::error::{Error, Result, TryPut, descend};
@@ -19,9 +19,12 @@ use smallvec::SmallVec;
 
 static HOOK: Attribute = Attribute::new("__s_hash__");
 
+/// The bits by which every NaN is hashed, but for a map's key.
+const QUIET_NAN: u64 = 0x7ff8 << 48;
+
 pub(crate) fn hash(value: &Value, options: Options) -> Result<u64> {
     let mut hasher =
-        Hasher { options, objects: None, repeats: Repeats::new(), variables: 0, dag_nodes: 0 };
+        Hasher { options, objects: None, cache: ResultCache::new(), variables: 0, dag_nodes: 0 };
     as_item(value, |value| hasher.value(value, Descent::root(options)))
 }
 
@@ -30,8 +33,8 @@ struct Hasher {
     /// By address, the reflected objects that could be met again, as a child or as a map's key.
     objects: Option<HashMap<u64, (u64, ObjectRef)>>,
     /// The same for containers and tensors, which never count as keys.
-    repeats: Repeats<u64, 1>,
-    /// How many have been numbered so far.
+    cache: ResultCache<u64, 1>,
+    /// How many variables, and how many DAG nodes, have been numbered so far.
     variables: u64,
     dag_nodes: u64,
 }
@@ -69,7 +72,7 @@ impl Hasher {
     #[inline(always)]
     fn value(&mut self, value: &Value, descent: Descent) -> Result<u64> {
         if value.as_float().is_some_and(f64::is_nan) {
-            return Ok(mix(index::FLOAT as u64, 0x7ff8 << 48));
+            return Ok(mix(index::FLOAT as u64, QUIET_NAN));
         }
         match leaf(value) {
             Some(hash) => Ok(hash),
@@ -89,10 +92,10 @@ impl Hasher {
             return self.object(node, descent);
         }
         let is_shared = descent.is_shared(node);
-        if is_shared && let Some(hash) = self.repeats.get([node]) {
+        if is_shared && let Some(hash) = self.cache.get([node]) {
             return Ok(hash);
         }
-        let start = self.repeats.start();
+        let start = self.cache.start();
         let item = descent.child(descent.region, 1);
         let hash = match (node.downcast::<ArrayBody>(), node.downcast()) {
             (Some(array), _) => self.sequence(node, array.items(), item),
@@ -100,14 +103,14 @@ impl Hasher {
             _ => self.other_builtin(node, descent),
         }?;
         if is_shared {
-            self.repeats.offer(start, [node], hash)?;
+            self.cache.offer(start, [node], hash)?;
         }
         Ok(hash)
     }
 
     #[inline]
     fn sequence(&mut self, node: &Object, items: &[Any], descent: Descent) -> Result<u64> {
-        self.repeats.charge(items.len());
+        self.cache.charge(items.len());
         let mut hash = seed(node, items.len())?;
         for item in items {
             hash = mix(hash, self.value(item, descent)?);
@@ -120,7 +123,7 @@ impl Hasher {
     /// tie, their values are left out.
     #[inline]
     fn table(&mut self, node: &Object, map: &MapObj, descent: Descent) -> Result<u64> {
-        self.repeats.charge(map.len());
+        self.cache.charge(map.len());
         let mut pairs = SmallVec::<[(u64, &Any); 8]>::new();
         if map.len() > pairs.capacity() {
             pairs.try_reserve_exact(map.len()).map_err(|_| Error::no_memory("a map's hashes"))?;
@@ -148,7 +151,7 @@ impl Hasher {
     fn known_key(&mut self, key: &Value) -> Result<Option<u64>> {
         let hash = self.known(key.payload());
         if hash.is_none() && key.type_index() >= index::DYNAMIC_BEGIN {
-            self.repeats.meet_unknown_key(key.payload())?;
+            self.cache.note_unknown_key(key.payload())?;
         }
         Ok(hash)
     }
@@ -158,6 +161,7 @@ impl Hasher {
         Some(self.objects.as_ref()?.get(&address)?.0)
     }
 
+    /// A built-in object other than an Array or a Map.
     #[inline(never)]
     fn other_builtin(&mut self, node: &Object, descent: Descent) -> Result<u64> {
         if let Some(items) = Items::of(&AnyView::from(node))? {
@@ -183,7 +187,7 @@ impl Hasher {
             return Ok(hash);
         }
         let content = tensor.host_bytes("hash")?;
-        self.repeats.charge(content.len() / 16);
+        self.cache.charge(content.len() / 16);
         Ok(mix(hash, hash::bytes(content)))
     }
 
@@ -196,33 +200,39 @@ impl Hasher {
             return Ok(hash);
         }
         let record = types::require(object.type_index())?;
-        let kind = Kind::require(record)?;
+        let kind = NodeKind::require(record)?;
         let hook = HOOK.get(object.type_index());
-        let start = self.repeats.start();
+        let start = self.cache.start();
         let inside = descent.region.inside(Some(kind));
         let mut hash = record.key_hash();
         if let Some(hook) = hook {
             hash = self.call_hook(hook, object, hash, descent.child(inside, Descent::UNKNOWN))?;
         } else {
             for (field, region) in fields(object, inside)? {
-                self.repeats.charge(1);
-                hash =
-                    mix(hash, self.value(&*field.get()?, descent.child(region, Descent::FIELD))?);
+                self.cache.charge(1);
+                let value = field.get()?;
+                hash = mix(hash, self.value(&value, descent.child(region, Descent::FIELD))?);
             }
         }
-        let number = |count: &mut u64| mix(hash, std::mem::replace(count, *count + 1));
-        let hash = match kind {
-            Kind::Variable if descent.region == Region::Use => address,
-            Kind::Variable => number(&mut self.variables),
-            Kind::Dag => number(&mut self.dag_nodes),
-            _ => hash,
-        };
-        // An unshared object is met again only inside a small shared container. Hashing it anew
-        // then gives the same result, and nobody can tell, unless one of the other three holds.
-        if is_shared || kind.has_identity() || hook.is_some() || self.repeats.has_unknown_keys() {
+        match kind {
+            NodeKind::Variable if descent.region == Region::Use => hash = address,
+            NodeKind::Variable => {
+                hash = mix(hash, self.variables);
+                self.variables += 1;
+            }
+            NodeKind::Dag => {
+                hash = mix(hash, self.dag_nodes);
+                self.dag_nodes += 1;
+            }
+            _ => {}
+        }
+        // An unshared object is met again only inside a shared container that was too small to
+        // cache. It may be hashed anew, unless that would number it again, run its hook again, or
+        // count a map's key that has become known since.
+        if is_shared || kind.has_identity() || hook.is_some() || self.cache.has_unknown_keys() {
             self.objects.get_or_insert_default().try_put(address, (hash, object.to_owned()))?;
-            self.repeats.reset_cost(start);
-            self.repeats.learn_node(address);
+            self.cache.reset_cost(start);
+            self.cache.note_node(address);
         }
         Ok(hash)
     }

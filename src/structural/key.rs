@@ -25,8 +25,12 @@ impl KeyObj {
     }
 
     pub(crate) fn equals(&self, other: &Self) -> Result<bool> {
-        Ok(self.handle() == other.handle()
-            || self.hash.get() == other.hash.get()
-                && equal([&self.key.get(), &other.key.get()], Options::default())?)
+        if self.handle() == other.handle() {
+            return Ok(true);
+        }
+        if self.hash.get() != other.hash.get() {
+            return Ok(false);
+        }
+        equal([&self.key.get(), &other.key.get()], Options::default())
     }
 }

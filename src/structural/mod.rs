@@ -4,18 +4,18 @@
 //! give up (`descent`). Equality and hashing run wholly inside Tenon. Visiting and mutation pass
 //! control back and forth with callers' code, through the objects in `walker`.
 
+mod cache;
 mod callbacks;
 mod container_hooks;
 mod context;
 mod descent;
-mod entry;
+mod dispatch;
 mod equal;
 mod find;
 mod hash;
 mod key;
 mod mutate;
 mod node;
-mod repeats;
 mod visit;
 mod walker;
 

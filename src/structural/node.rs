@@ -11,7 +11,7 @@ use crate::value::Value;
 
 /// The part that a type's objects play in a structure.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Tree,
     Variable,
     /// A node whose sharing is part of the structure.
@@ -21,7 +21,7 @@ pub(super) enum Kind {
     Singleton,
 }
 
-impl Kind {
+impl NodeKind {
     #[inline]
     pub(super) fn of(record: &TypeRecord) -> Option<Self> {
         let declared = record.metadata()?.structural_eq_hash_kind;
@@ -35,7 +35,7 @@ impl Kind {
         })
     }
 
-    /// Equality and hashing refuse a type that declares no kind.
+    /// As `of`, for equality and hashing, which refuse a type that declares no kind.
     #[inline]
     pub(super) fn require(record: &TypeRecord) -> Result<Self> {
         #[cold]
@@ -87,8 +87,8 @@ impl Region {
 
     /// The region that the children of a node in this one start from.
     #[inline]
-    pub(super) fn inside(self, kind: Option<Kind>) -> Self {
-        if self == Self::Simple && kind == Some(Kind::Variable) { Self::Use } else { self }
+    pub(super) fn inside(self, kind: Option<NodeKind>) -> Self {
+        if self == Self::Simple && kind == Some(NodeKind::Variable) { Self::Use } else { self }
     }
 }
 
@@ -100,15 +100,18 @@ pub(super) fn fields(
 ) -> Result<impl Iterator<Item = (ObjectField<'_>, Region)>> {
     let counted = object.fields()?.filter(|field| !field.has(flag::STRUCTURAL_IGNORE));
     Ok(counted.map(move |field| {
-        match (field.has(flag::DEF_SIMPLE), field.has(flag::DEF_PATTERN)) {
-            (true, _) => (field, inside.opening(Region::Simple)),
-            (_, true) => (field, Region::Pattern),
-            _ => (field, inside),
-        }
+        let region = if field.has(flag::DEF_SIMPLE) {
+            inside.opening(Region::Simple)
+        } else if field.has(flag::DEF_PATTERN) {
+            Region::Pattern
+        } else {
+            inside
+        };
+        (field, region)
     }))
 }
 
-/// Shows `body` a value that a caller passed, in the form that a container would hold it in. An
+/// Calls `body` with a caller's value, converted to the form in which a container would hold it. An
 /// object is only borrowed, since counting a reference to it would cost as much as comparing it.
 #[inline(always)]
 pub(super) fn as_item<T>(value: &Value, body: impl FnOnce(&Value) -> Result<T>) -> Result<T> {

@@ -1,9 +1,9 @@
-//! Visitors: driving anyone's, and Tenon's own, which runs a caller's callbacks.
+//! Visitors: the operations on any visitor, and Tenon's own, which runs a caller's callbacks.
 
 use super::context::{at_node, enrich};
 use super::descent::enter;
-use super::entry::{Entry, Handler, VISIT, own, unless_error};
-use super::node::{Kind, fields};
+use super::dispatch::{Handler, VISIT, WalkFn, downcast_walker, unless_error};
+use super::node::{NodeKind, fields};
 use super::{Callbacks, Timing, Walker};
 use crate::abi::index;
 use crate::container::Items;
@@ -36,7 +36,7 @@ unsafe impl Body for InterruptBody {
 
 #[repr(C)]
 pub(crate) struct VisitorTable {
-    visit: Option<Entry<Self>>,
+    visit: Option<WalkFn<Self>>,
 }
 
 pub(crate) type VisitorBody = Walker<VisitorTable>;
@@ -60,18 +60,23 @@ impl VisitorObj {
     /// Visits a value in this visitor's own way.
     #[inline]
     pub(crate) fn visit(&self, value: &Value) -> Result<Option<Interrupt>> {
-        interrupt(self.entry(|table| &table.visit)?.call(self, value)?)
+        let visit = self.function(|table| &table.visit)?;
+        interrupt(visit.call(self, value)?)
     }
 
     /// `visit` for each item, with one guard against exceptions for them all.
     #[inline]
     pub(super) fn visit_items(&self, items: &Items<'_>) -> Result<Option<Interrupt>> {
-        let entry = self.entry(|table| &table.visit)?;
-        let answer = catch_foreign(|| {
-            let mut answers = items.iter().map(|(_, item)| entry.call_uncaught(self, item));
-            answers.find(|answer| !answer.as_ref().is_ok_and(|answer| answer.is_none()))
-        })?;
-        answer.map_or(Ok(None), |answer| interrupt(unless_error(answer?)?))
+        let visit = self.function(|table| &table.visit)?;
+        catch_foreign(|| {
+            for (_, item) in items.iter() {
+                let answer = visit.call_uncaught(self, item)?;
+                if !answer.is_none() {
+                    return interrupt(unless_error(answer)?);
+                }
+            }
+            Ok(None)
+        })?
     }
 
     /// Visits a value's children: those that its hook chooses, or else its fields.
@@ -86,7 +91,8 @@ impl VisitorObj {
     }
 
     fn visit_fields(&self, object: &Object) -> Result<Option<Interrupt>> {
-        for (field, region) in fields(object, self.region().inside(Kind::of(object.record()?)))? {
+        let inside = self.region().inside(NodeKind::of(object.record()?));
+        for (field, region) in fields(object, inside)? {
             let value = field.get()?;
             if let Some(interrupt) = self.in_region(region, || self.visit(&value))? {
                 return Ok(Some(interrupt));
@@ -97,14 +103,14 @@ impl VisitorObj {
 }
 
 #[repr(C)]
-struct Engine {
+struct CallbackVisitor {
     public: VisitorBody,
     callbacks: Callbacks,
     timing: Timing,
 }
 
 // SAFETY: it is `repr(C)`, and Tenon's only visitor.
-unsafe impl Extends for Engine {
+unsafe impl Extends for CallbackVisitor {
     type Public = VisitorBody;
 }
 
@@ -114,19 +120,20 @@ pub(crate) fn visit(
     callbacks: Callbacks,
     timing: Timing,
 ) -> Result<Option<Interrupt>> {
-    static TABLE: VisitorTable = VisitorTable { visit: Some(Entry::of::<Engine>()) };
-    let visitor = Engine { public: Walker::new(&TABLE), callbacks, timing }.into_ref();
+    static TABLE: VisitorTable = VisitorTable { visit: Some(WalkFn::of::<CallbackVisitor>()) };
+    let visitor = CallbackVisitor { public: Walker::new(&TABLE), callbacks, timing }.into_ref();
     visitor.visit(root).map_err(|error| enrich(root, error))
 }
 
-impl Handler<VisitorTable> for Engine {
+impl Handler<VisitorTable> for CallbackVisitor {
     #[inline]
     fn handle(visitor: &VisitorObj, [value]: [&Value; 1]) -> Result<Any> {
-        at_node(value, own::<Self>(visitor)?.run(visitor, value)).map(Any::from)
+        let result = downcast_walker::<Self>(visitor)?.run(visitor, value);
+        at_node(value, result).map(Any::from)
     }
 }
 
-impl Engine {
+impl CallbackVisitor {
     fn run(&self, visitor: &VisitorObj, value: &Value) -> Result<Option<Interrupt>> {
         /// What a callback returns to leave its value's children out; other ints mean "go on".
         const SKIP: i64 = 1;

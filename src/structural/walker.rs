@@ -21,10 +21,11 @@ impl<Table> Walker<Table> {
         Self { table: Some(table), region: Cell::new(Region::Use as i32) }
     }
 
+    /// The function that `pick` chooses from the table.
     #[inline]
-    pub(super) fn entry<F>(&self, pick: impl FnOnce(&Table) -> &Option<F>) -> Result<&F> {
-        let entry = self.table.and_then(|table| pick(table).as_ref());
-        entry.ok_or_else(|| Error::value("a visitor's or mutator's table has a NULL entry"))
+    pub(super) fn function<F>(&self, pick: impl FnOnce(&Table) -> &Option<F>) -> Result<&F> {
+        let function = self.table.and_then(|table| pick(table).as_ref());
+        function.ok_or_else(|| Error::value("a visitor's or mutator's table has a NULL entry"))
     }
 
     #[inline]

@@ -16,23 +16,24 @@ use std::ops::Range;
 use std::sync::Arc;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
-/// A tensor's first and last pages are shared, and last as long as the mapping. For a smaller one
-/// they would be too much of it.
+/// A smaller tensor is allocated alone. A tensor's first and last pages are shared, and so last as
+/// long as the mapping, which would keep most of a small one.
 const SMALLEST_BYTES: usize = 64 << 10;
 
 /// One tensor's share of the mapping.
-struct Allocation {
+struct MappedRange {
     mapping: Arc<Mapping>,
     offsets: Range<usize>,
 }
 
-impl Drop for Allocation {
+impl Drop for MappedRange {
     fn drop(&mut self) {
-        // SAFETY: only this block's tensor used the range, and it is gone.
+        // SAFETY: only one tensor used the range, and it is gone.
         unsafe { self.mapping.discard(self.offsets.clone()) }
     }
 }
 
+/// The bytes that a part takes in the mapping, or 0 if it is allocated alone.
 fn room_for(part: &Part<'_>) -> usize {
     if part.bytes < SMALLEST_BYTES { 0 } else { part.bytes.next_multiple_of(ALIGNMENT) }
 }
@@ -46,8 +47,9 @@ pub(super) fn allocate(
     let size: usize = parts.iter().map(room_for).sum();
     let mut mapping = None;
     if size >= 2 * HUGE_PAGE_BYTES {
-        let new = Mapping::anonymous(size);
-        let new = new.map_err(|_| Error::no_memory(format_args!("{size} bytes of weights")))?;
+        let Ok(new) = Mapping::anonymous(size) else {
+            return Err(Error::no_memory(format_args!("{size} bytes of weights")));
+        };
         os::advise(new.addresses(), Advice::HugePages);
         mapping = Some(Arc::new(new));
     }
@@ -58,11 +60,11 @@ pub(super) fn allocate(
             return device::empty(part.describe(cpu).layout()?);
         };
         let placed = part.describe(cpu).at(mapping.start().wrapping_add(used).cast(), 0);
-        let block =
-            Allocation { mapping: Arc::clone(mapping), offsets: used..used + room_for(part) };
-        used = block.offsets.end;
-        // SAFETY: the block has room for the part, and keeps the mapping.
-        unsafe { Tensor::wrap(placed.layout()?, 0, || Owner::boxed(block)) }
+        let range =
+            MappedRange { mapping: Arc::clone(mapping), offsets: used..used + room_for(part) };
+        used = range.offsets.end;
+        // SAFETY: the range has room for the part, and keeps the mapping.
+        unsafe { Tensor::wrap(placed.layout()?, 0, || Owner::boxed(range)) }
     }))?;
     fill(&tensors)?;
 

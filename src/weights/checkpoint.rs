@@ -1,5 +1,6 @@
 //! An open checkpoint: what its headers say, with no tensor read.
 
+use super::folder::SelectedShard;
 use super::shard::Shard;
 use super::{CPU, dtypes, error, folder, unreadable};
 use crate::abi::{DLDataType, DLDevice};
@@ -27,7 +28,7 @@ dynamic_type!(final Checkpoint = "tenon.Weights");
 pub(crate) struct StoredTensor {
     pub(super) name: String,
     pub(super) shard: Arc<Shard>,
-    /// From the start of the file.
+    /// Where its data starts in the file.
     pub(super) offset: u64,
     pub(crate) shape: Vec<i64>,
     pub(crate) dtype: DLDataType,
@@ -62,7 +63,7 @@ impl Checkpoint {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let mut shards = Vec::new();
         let mut entries: Vec<StoredTensor> = Vec::new();
-        for (shard, names) in folder::open(path)? {
+        for SelectedShard { shard, names } in folder::open(path)? {
             let shard = Arc::new(shard);
             let first = entries.len();
             for name in names {
@@ -77,18 +78,19 @@ impl Checkpoint {
         Ok(Self { path: path.into(), shards, entries, by_name })
     }
 
-    /// In the order in which they are stored, which is the fastest in which to read them.
+    /// The tensors' names in the order of their data, which is the fastest order to read them in.
     pub(crate) fn keys(&self) -> Result<Array> {
         Array::collect(self.entries.iter().map(|entry| Any::str(&entry.name)))
     }
 
     pub(crate) fn entry(&self, name: &[u8]) -> Result<&StoredTensor> {
-        let found =
-            self.by_name.binary_search_by_key(&name, |&at| self.entries[at].name.as_bytes());
-        found.map(|rank| &self.entries[self.by_name[rank]]).map_err(|_| {
-            let path = self.path.display();
-            error("KeyError", format_args!("{path} has no tensor `{}`", Lossy(name)))
-        })
+        match self.by_name.binary_search_by_key(&name, |&at| self.entries[at].name.as_bytes()) {
+            Ok(rank) => Ok(&self.entries[self.by_name[rank]]),
+            Err(_) => {
+                let path = self.path.display();
+                Err(error("KeyError", format_args!("{path} has no tensor `{}`", Lossy(name))))
+            }
+        }
     }
 
     /// The strings that the headers have beside the tensors. Where shards differ, the last wins.

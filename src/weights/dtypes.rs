@@ -34,7 +34,7 @@ const CODES: [(Dtype, u8); 22] = [
 /// PyTorch holds 4-bit floats in pairs, where the format counts each one.
 const FLOAT4_PAIR: DLDataType = DLDataType { code: kDLFloat4_e2m1fn as u8, bits: 4, lanes: 2 };
 
-/// Also changes the file's shape to the tensor's.
+/// The DLPack type of a stored tensor. For paired 4-bit floats, it also halves the last extent.
 pub(super) fn to_dlpack(dtype: Dtype, shape: &mut [i64]) -> Option<DLDataType> {
     if let (Dtype::F4, Some(last)) = (dtype, shape.last_mut())
         && *last % 2 == 0
@@ -46,7 +46,7 @@ pub(super) fn to_dlpack(dtype: Dtype, shape: &mut [i64]) -> Option<DLDataType> {
     Some(DLDataType { code, bits: dtype.bitsize() as u8, lanes: 1 })
 }
 
-/// Also changes the tensor's shape to the file's.
+/// The type to store a tensor as. For paired 4-bit floats, it also doubles the last extent.
 pub(super) fn from_dlpack(dtype: DLDataType, shape: &mut [usize]) -> Option<Dtype> {
     if dtype == FLOAT4_PAIR {
         *shape.last_mut()? *= 2;

@@ -15,8 +15,13 @@ const INDEX_MARK: &str = ".safetensors.index";
 /// Later shards are opened again for each read, since a process may have few descriptors.
 const MAX_OPEN_SHARDS: usize = 16;
 
-/// Each file, with the names to take from it.
-pub(super) type Selection = Vec<(Shard, Vec<String>)>;
+/// A file, with the names of the tensors to take from it.
+pub(super) struct SelectedShard {
+    pub(super) shard: Shard,
+    pub(super) names: Vec<String>,
+}
+
+type Selection = Vec<SelectedShard>;
 
 pub(super) fn open(path: &Path) -> Result<Selection> {
     if path.is_dir() {
@@ -35,16 +40,19 @@ pub(super) fn is_index(path: &Path) -> bool {
 fn open_whole(path: &Path) -> Result<Selection> {
     let shard = Shard::open(path)?;
     let names = shard.header.offset_keys();
-    Ok(vec![(shard, names)])
+    Ok(vec![SelectedShard { shard, names }])
 }
 
-/// Among several models, only the one named `model` will do.
+/// Opens the model named `model`, or else the folder's only one.
 fn open_folder(folder: &Path) -> Result<Selection> {
     const USUAL_INDEX: &str = "model.safetensors.index.json";
     const USUAL_FILE: &str = "model.safetensors";
     let names = list(folder)?;
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let ending = |end: &str| names.iter().filter(|name| name.ends_with(end)).take(16).collect();
+    let ending = |end: &str| {
+        // No more than a message can list.
+        names.iter().filter(|name| name.ends_with(end)).take(16).collect()
+    };
 
     if has(USUAL_INDEX) {
         return open_index_or_file(folder, USUAL_INDEX, &names);
@@ -88,14 +96,15 @@ fn list(folder: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// As in `model-00001-of-00004.safetensors`, which may have a variant before its ending.
+/// Whether a name is a shard's, as `model-00001-of-00004.safetensors` is. A variant may precede the
+/// ending.
 fn is_one_of_several(name: &str) -> bool {
     let total = name.rsplit_once("-of-").and_then(|(_, rest)| rest.split_once('.'));
     total.and_then(|(total, _)| total.parse::<u32>().ok()).is_some_and(|total| total > 1)
 }
 
-/// A model that is saved again, in one file or in shards, leaves its other form in the folder.
-/// Nothing says which is newer, so only one may be complete.
+/// Opens an index, or the single file of the same model. Saving a model again in the other form
+/// leaves both in the folder, and nothing says which is newer, so only one may be complete.
 fn open_index_or_file(folder: &Path, index: &str, names: &[String]) -> Result<Selection> {
     let (stem, ending) = index.split_once(INDEX_MARK).unwrap_or_default();
     let variant = ending.strip_suffix(".json").unwrap_or_default();
@@ -106,15 +115,13 @@ fn open_index_or_file(folder: &Path, index: &str, names: &[String]) -> Result<Se
     let is_incomplete = |why: &Error| matches!(why.kind(), b"FileNotFoundError" | b"ValueError");
     match (indexed, open_whole(&folder.join(twin))) {
         (Ok(indexed), Ok(whole)) => {
-            let is_a_shard = indexed.iter().any(|(shard, _)| shard.path == whole[0].0.path);
-            match (is_a_shard, indexed.len()) {
-                (true, 1) => Ok(whole),
-                (true, _) => Ok(indexed),
-                (false, _) => Err(unreadable(
-                    folder,
-                    format_args!("both {twin} and {index} are complete; name or remove one"),
-                )),
+            let twin_path = &whole[0].shard.path;
+            if !indexed.iter().any(|selected| selected.shard.path == *twin_path) {
+                let why = format_args!("both {twin} and {index} are complete; name or remove one");
+                return Err(unreadable(folder, why));
             }
+            // The single file is one of the index's shards.
+            Ok(if indexed.len() == 1 { whole } else { indexed })
         }
         (Ok(complete), Err(why)) | (Err(why), Ok(complete)) if is_incomplete(&why) => Ok(complete),
         (Err(why), _) | (_, Err(why)) => Err(why),
@@ -138,7 +145,7 @@ fn open_indexed(index: &Path) -> Result<Selection> {
             shard.close();
         }
         check_memory()?;
-        selection.try_push((shard, names))?;
+        selection.try_push(SelectedShard { shard, names })?;
     }
     Ok(selection)
 }
@@ -155,10 +162,11 @@ fn read_index(index: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     let text = without_bom(&text);
     let json: serde_json::Value = serde_json::from_slice(text)
         .map_err(|why| unreadable(index, format_args!("it is not JSON in UTF-8: {why}")))?;
-    let places = json.get("weight_map").and_then(|places| places.as_object());
-    let places = places.ok_or_else(|| unreadable(index, "it has no `weight_map` object"))?;
+    let Some(weight_map) = json["weight_map"].as_object() else {
+        return Err(unreadable(index, "it has no `weight_map` object"));
+    };
     let mut by_file = BTreeMap::<_, Vec<_>>::new();
-    for (name, file) in places {
+    for (name, file) in weight_map {
         let file = file.as_str().ok_or_else(|| {
             unreadable(index, format_args!("it gives no file's name for `{name}`"))
         })?;

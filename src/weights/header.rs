@@ -31,17 +31,16 @@ pub(super) fn read_json_text(path: &Path, input: impl Read, limit: usize) -> Res
         limit * PARSED_BYTES_PER_BYTE,
         format_args!("the header of {}", path.display()),
     )?;
-    let mut text = Vec::new();
-    text.try_reserve_exact(limit)?;
+    let mut text = Vec::with_capacity(limit);
     input.take(limit as u64).read_to_end(&mut text).map_err(|why| read_error(path, why))?;
     Ok(text)
 }
 
 pub(super) fn refuse_lfs_pointer(path: &Path, start: &[u8]) -> Result<()> {
-    match start.starts_with(LFS_POINTER) {
-        true => Err(unreadable(path, "it is a Git LFS pointer; run `git lfs pull` to fetch it")),
-        false => Ok(()),
+    if start.starts_with(LFS_POINTER) {
+        return Err(unreadable(path, "it is a Git LFS pointer; run `git lfs pull` to fetch it"));
     }
+    Ok(())
 }
 
 /// The header of a file of `size` bytes, and where the data starts.

@@ -9,7 +9,8 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, thread};
 
-/// The most that a thread reads at a time. This and the next are in the units of a part's cost.
+// These two count a part's cost: its bytes, times `Part::cost_of_a_byte`.
+/// The most that a thread reads at a time.
 const MAX_BATCH: usize = 8 << 20;
 /// The least that is worth starting a thread for.
 const MIN_SHARE: usize = 768 << 10;
@@ -35,33 +36,35 @@ pub(super) unsafe fn read(
     let total = parts.iter().map(cost).fold(0, usize::saturating_add);
     let threads = threads_for(total);
     // Several batches each even out the threads' late starts.
-    let batch = if threads == 1 { MAX_BATCH } else { MAX_BATCH.min(total / threads / 4) };
+    let batch_cost = if threads == 1 { MAX_BATCH } else { MAX_BATCH.min(total / threads / 4) };
 
     // Neighbours go to one thread, so that threads seldom fault on the same huge page.
-    let mut batches: Vec<Vec<Piece<'_>>> = Vec::new();
-    let mut room = 0;
+    let mut batches = Vec::new();
+    let mut batch = Vec::new();
+    let mut room = batch_cost;
     for (part, tensor) in parts.iter().zip(tensors).filter(|(part, _)| part.bytes > 0) {
         let data = tensor.data.wrapping_byte_add(tensor.byte_offset as usize);
         // SAFETY: the tensor has this much memory for us alone, as this function requires.
         let mut rest = unsafe { std::slice::from_raw_parts_mut(data.cast(), part.bytes) };
         while !rest.is_empty() {
             if room == 0 {
-                batches.try_push(Vec::new())?;
-                room = batch;
+                batches.try_push(std::mem::take(&mut batch))?;
+                room = batch_cost;
             }
             let at = part.bytes - rest.len();
-            let buffer;
-            (buffer, rest) =
-                rest.split_at_mut(room.div_ceil(part.cost_of_a_byte()).min(rest.len()));
-            room = room.saturating_sub(buffer.len() * part.cost_of_a_byte());
-            batches.last_mut().expect("one was pushed").try_push(Piece { part, at, buffer })?;
+            let size = room.div_ceil(part.cost_of_a_byte()).min(rest.len());
+            let (buffer, later) = rest.split_at_mut(size);
+            batch.try_push(Piece { part, at, buffer })?;
+            room = room.saturating_sub(size * part.cost_of_a_byte());
+            rest = later;
         }
     }
+    batches.try_push(batch)?;
     read_batches(batches, threads, progress)
 }
 
 fn threads_for(cost: usize) -> usize {
-    // Asking reads several files, which takes as long as a small read.
+    // Cached, since counting them reads several files and takes as long as a small read.
     static PROCESSORS: OnceCell<usize> = OnceCell::new();
     let count = || thread::available_parallelism().map_or(1, usize::from);
     match (cost / MIN_SHARE).min(MAX_THREADS) {
@@ -70,23 +73,26 @@ fn threads_for(cost: usize) -> usize {
     }
 }
 
-/// A read that failed. It is no `Error` yet, since that cannot leave its thread.
-type Failure<'a> = (&'a Part<'a>, io::Error);
+/// A read that failed. It is not yet an `Error`, since one of those cannot leave its thread.
+struct Failure<'a> {
+    part: &'a Part<'a>,
+    why: io::Error,
+}
 
-struct Queue<'a> {
+struct BatchQueue<'a> {
     batches: Mutex<std::vec::IntoIter<Vec<Piece<'a>>>>,
     /// Relaxed: it is only shown.
     done_bytes: AtomicUsize,
 }
 
-impl<'a> Queue<'a> {
-    /// False if there was none left.
+impl<'a> BatchQueue<'a> {
+    /// Reads the next batch, or gives false if there is none.
     fn read_next(&self) -> Result<bool, Failure<'a>> {
         let Some(batch) = self.batches.lock().next() else { return Ok(false) };
         for Piece { part, at, buffer } in batch {
             if let Err(why) = part.read(at, buffer) {
                 self.abandon();
-                return Err((part, why));
+                return Err(Failure { part, why });
             }
             self.done_bytes.fetch_add(buffer.len(), Ordering::Relaxed);
         }
@@ -103,8 +109,8 @@ fn read_batches(
     threads: usize,
     progress: &mut Progress<'_>,
 ) -> Result<()> {
-    let queue = Queue { batches: Mutex::new(batches.into_iter()), done_bytes: 0.into() };
-    let to_error = |(part, why): Failure<'_>| part.error(why);
+    let queue = BatchQueue { batches: Mutex::new(batches.into_iter()), done_bytes: 0.into() };
+    let to_error = |Failure { part, why }| part.error(why);
     let help = || {
         while queue.read_next()? {}
         Ok(())

@@ -13,26 +13,27 @@ use std::mem::MaybeUninit;
 
 /// A smaller gap is read through: a disk gives whole pages anyway, and a system call costs as much.
 const GAP_BYTES: usize = 4096;
-/// What is read at a time of runs with such gaps. It stays in the processor's cache.
+/// The size of the buffer for runs that are read with their gaps. It fits the processor's cache.
 const SCRATCH_BYTES: usize = 64 << 10;
 
+/// An axis along which runs repeat.
 #[derive(Clone, Copy)]
-struct Axis {
+struct RunAxis {
     extent: usize,
-    /// In bytes, once the part is made.
+    /// In elements from `runs_of`, and in bytes in a `Part`.
     stride: i64,
 }
 
-/// A slice's elements, in row-major order, are runs of equal length in the file.
+/// A slice of a stored tensor. Its elements, in row-major order, are runs of equal length in the file.
 pub(super) struct Part<'a> {
     pub(super) entry: &'a StoredTensor,
     pub(super) shape: Vec<i64>,
     pub(super) bytes: usize,
-    /// Of the first run, in the file.
+    /// Where the first run starts in the file.
     offset: u64,
     run_bytes: usize,
     /// Where the runs are, innermost axis first.
-    axes: Vec<Axis>,
+    axes: Vec<RunAxis>,
 }
 
 impl<'a> Part<'a> {
@@ -70,12 +71,12 @@ impl<'a> Part<'a> {
         Ok(Self { entry, shape, bytes, offset, run_bytes, axes })
     }
 
-    /// A compact tensor to hold it.
+    /// Describes a compact tensor that can hold the part.
     pub(super) fn describe(&self, device: DLDevice) -> Description<'_> {
         Description::new(device, self.entry.dtype, &self.shape)
     }
 
-    /// What reading a byte of it costs, in bytes of a plain read. Gaps and system calls add to that.
+    /// The cost of reading one byte, relative to a contiguous read. Gaps and system calls raise it.
     pub(super) fn cost_of_a_byte(&self) -> usize {
         let Some(axis) = self.axes.first() else { return 1 };
         (axis.stride.unsigned_abs() as usize).min(self.run_bytes + GAP_BYTES) / self.run_bytes
@@ -149,9 +150,9 @@ impl<'a> Part<'a> {
 }
 
 /// The length of a slice's runs of neighbouring elements, and the fewest axes that place them.
-fn runs_of(shape: &[i64], strides: &[i64]) -> (i64, Vec<Axis>) {
+fn runs_of(shape: &[i64], strides: &[i64]) -> (i64, Vec<RunAxis>) {
     let mut run = 1;
-    let mut axes: Vec<Axis> = Vec::new();
+    let mut axes: Vec<RunAxis> = Vec::new();
     for (&extent, &stride) in shape.iter().zip(strides).rev() {
         match axes.last_mut() {
             _ if extent == 1 => {}
@@ -159,7 +160,7 @@ fn runs_of(shape: &[i64], strides: &[i64]) -> (i64, Vec<Axis>) {
             Some(inner) if stride == inner.stride * inner.extent as i64 => {
                 inner.extent *= extent as usize;
             }
-            _ => axes.push(Axis { extent: extent as usize, stride }),
+            _ => axes.push(RunAxis { extent: extent as usize, stride }),
         }
     }
     (run, axes)

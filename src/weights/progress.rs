@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::function::FunctionObj;
 use crate::value::Any;
 
-/// The least progress that is worth a call, but for the last.
+/// The least progress between two calls, but for the last.
 const STEP_BYTES: usize = 4 << 20;
 
 /// Calls `callback(done, total)`, in bytes. An error from it ends the read.
@@ -36,6 +36,7 @@ impl<'a> Progress<'a> {
 
     fn report(&self, done: usize) -> Result<()> {
         let Some(callback) = self.callback else { return Ok(()) };
-        callback.call_with([&Any::from(done as i64), &Any::from(self.total as i64)]).map(drop)
+        callback.call_with([&Any::from(done as i64), &Any::from(self.total as i64)])?;
+        Ok(())
     }
 }

@@ -21,7 +21,7 @@ pub(crate) fn load(path: &Path, device: DLDevice) -> Result<Map> {
     Checkpoint::open(path)?.read_all(device, None)
 }
 
-/// What these read is complete on return, and nothing that happens to the file later changes it.
+/// The tensors are complete when a read returns, and later changes to the file do not affect them.
 impl Checkpoint {
     pub(crate) fn read_all(&self, device: DLDevice, progress: Option<&FunctionObj>) -> Result<Map> {
         let parts = try_collect(self.entries.iter().map(|entry| Part::new(entry, &[])))?;
@@ -90,7 +90,8 @@ fn show(layout: Layout<'_>) -> Result<String> {
     Ok(format!("{}{:?}", Lossy(dtype.as_str().unwrap_or_default()), layout.shape))
 }
 
-/// All memory is allocated first, so that a model which does not fit is refused before it is read.
+/// Reads each part into a new tensor. All memory is allocated first, so that a model which does not
+/// fit is refused before it is read.
 fn read_new(
     parts: &[Part<'_>],
     device: DLDevice,
@@ -133,7 +134,7 @@ fn upload(
             progress.reach(done)
         })
     });
-    // After a failure too, so that no copy is left to write to a caller's tensor.
+    // Waits after a failure too, so that no copy is left to write to a caller's tensor.
     let finished = staging.finish();
     queued.and(finished)
 }

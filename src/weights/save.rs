@@ -20,7 +20,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-/// Its maps are sorted, so that equal saves are equal bytes.
+/// A file's JSON header. Its maps are sorted, so that equal saves are equal bytes.
 #[derive(Serialize)]
 struct Header<'a> {
     #[serde(rename = "__metadata__", skip_serializing_if = "BTreeMap::is_empty")]
@@ -29,7 +29,7 @@ struct Header<'a> {
     tensors: BTreeMap<&'a str, TensorInfo>,
 }
 
-struct Item<'a> {
+struct SavedTensor<'a> {
     name: &'a str,
     tensor: Tensor,
     dtype: Dtype,
@@ -48,11 +48,14 @@ pub(crate) unsafe fn save_borrowed(
 ) -> Result<()> {
     let mut objects = MapBuilder::with_capacity(tensors.len())?;
     for pair in tensors.iter() {
-        // SAFETY: by the caller's promise; the tensor that is made here does not outlive the call.
+        // SAFETY: a `DLTensor*` and its memory are valid until this returns, as this function
+        // requires, and the tensor object that wraps it does not outlive the call.
         let object = unsafe {
-            match pair.value.view().as_dltensor().filter(|_| pair.value.as_object().is_none()) {
-                Some(raw) => Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing)?.into(),
-                None => pair.value.clone(),
+            match pair.value.view().as_dltensor() {
+                Some(raw) if pair.value.as_object().is_none() => {
+                    Tensor::wrap_pointer(Layout::new(raw)?, 0, Owner::nothing)?.into()
+                }
+                _ => pair.value.clone(),
             }
         };
         objects.insert(pair.key.clone(), object)?;
@@ -73,11 +76,13 @@ pub(crate) fn save(
         let path = path.display();
         return Err(error("ValueError", format_args!("cannot write weights to {path}: {why}")));
     }
-    let mut items = try_collect(tensors.iter().map(|pair| Item::new(&pair.key, &pair.value)))?;
+    let mut items =
+        try_collect(tensors.iter().map(|pair| SavedTensor::new(&pair.key, &pair.value)))?;
     // The format allows no gaps. For readers that map the file, this order keeps every tensor
     // aligned to its element, and as many as it can to 64 bytes.
     items.sort_unstable_by_key(|item| {
-        (!item.bytes.is_multiple_of(ALIGNMENT), Reverse(item.dtype.bitsize()), item.name)
+        let breaks_alignment = !item.bytes.is_multiple_of(ALIGNMENT);
+        (breaks_alignment, Reverse(item.dtype.bitsize()), item.name)
     });
     let header = header(&items, metadata)?;
 
@@ -100,7 +105,7 @@ fn text(value: &Value, what: impl std::fmt::Display) -> Result<&str> {
         .map_err(|_| error("ValueError", format_args!("{what} is not UTF-8: {}", Lossy(bytes))))
 }
 
-impl<'a> Item<'a> {
+impl<'a> SavedTensor<'a> {
     fn new(name: &'a Value, value: &Value) -> Result<Self> {
         let name = text(name, "a tensor's name")?;
         let shown = Lossy(name.as_bytes());
@@ -134,7 +139,7 @@ impl<'a> Item<'a> {
 }
 
 /// The length and the JSON, padded with spaces so that the data starts aligned.
-fn header(items: &[Item<'_>], metadata: Option<&MapObj>) -> Result<Vec<u8>> {
+fn header(items: &[SavedTensor<'_>], metadata: Option<&MapObj>) -> Result<Vec<u8>> {
     let pairs = || metadata.into_iter().flat_map(|metadata| metadata.iter());
     let text_bytes = |text: &Value| text.as_str().map_or(0, <[u8]>::len) + 16;
     let strings: usize = pairs().map(|pair| text_bytes(&pair.key) + text_bytes(&pair.value)).sum();
@@ -157,17 +162,18 @@ fn header(items: &[Item<'_>], metadata: Option<&MapObj>) -> Result<Vec<u8>> {
         start = end;
     }
     let mut json = serde_json::to_vec(&header).expect("its keys are strings");
-    json.resize((LENGTH_BYTES + json.len()).next_multiple_of(ALIGNMENT) - LENGTH_BYTES, b' ');
+    let data_start = (LENGTH_BYTES + json.len()).next_multiple_of(ALIGNMENT);
+    json.resize(data_start - LENGTH_BYTES, b' ');
     if json.len() > MAX_HEADER_BYTES {
         return Err(too_large(&format!("a header may have {MAX_HEADER_BYTES} bytes")));
     }
     Ok([&(json.len() as u64).to_le_bytes(), &json[..]].concat())
 }
 
-fn write_data(items: &[Item<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+fn write_data(items: &[SavedTensor<'_>], mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let largest = items.iter().map(|item| item.bytes).max().unwrap_or(0);
     let mut stagings = HashMap::<DLDevice, Staging>::new();
-    for Item { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
+    for SavedTensor { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
         let stream = stream_after_work_on(tensor, false)?;
         if is_host_memory(tensor.device) && tensor.layout()?.is_contiguous() {
             write(on_cpu(tensor)?.host_bytes("save")?)?;

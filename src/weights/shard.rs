@@ -1,10 +1,10 @@
-//! One safetensors file, which is read only while it holds what it held when it was opened.
+//! One safetensors file. Reading it fails if it has changed since it was opened.
 #![forbid(unsafe_code)]
 
 use super::header::{self, open_file};
 use super::read_error;
 use crate::error::Result;
-use crate::os::FileId;
+use crate::os::{self, FileId};
 use safetensors::tensor::Metadata;
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -14,7 +14,7 @@ use std::time::SystemTime;
 /// The kind of error that a changed file gives.
 pub(super) const CHANGED: ErrorKind = ErrorKind::InvalidData;
 
-/// What a write or a replacement changes, and a rename or a removal does not.
+/// Identifies a file's contents: a write or a replacement changes it, and a rename does not.
 #[derive(PartialEq)]
 struct Version {
     file: FileId,
@@ -50,16 +50,16 @@ impl Shard {
         Ok(Self { path, header, data_start, version, file: Some(file) })
     }
 
-    /// Gives back its descriptor.
+    /// Closes the file, which each read will then open again.
     pub(super) fn close(&mut self) {
         self.file = None;
     }
 
-    /// Has `read` use the file, and fails if what it read may be of another version.
+    /// Calls `read` with the file, and then fails if the file has changed.
     pub(super) fn read(&self, read: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
-            None => &File::open(&self.path)?,
+            None => &os::open_regular(&self.path)?,
         };
         read(file)?;
         if Version::of(file)? == self.version { Ok(()) } else { Err(CHANGED.into()) }

@@ -17,19 +17,19 @@ const BUFFER_BYTES: usize = 16 << 20;
 /// `writes` says that the tensor is about to be written, so that its readers must finish too.
 pub(super) fn stream_after_work_on(tensor: &TensorObj, writes: bool) -> Result<Ref<Stream>> {
     device::use_on_host(tensor, writes)?;
-    let place = match tensor.device.device_type {
+    let device = match tensor.device.device_type {
         device_type::CUDA_MANAGED => DLDevice { device_type: device_type::CUDA, ..tensor.device },
         _ if is_host_memory(tensor.device) => return Stream::create(Device::get(CPU)?),
         _ => tensor.device,
     };
-    let native = env::stream::get(place);
+    let native = env::stream::get(device);
     // SAFETY: the environment's stream stays valid while it is set, which outlasts a read or a save.
-    let stream = unsafe { Stream::wrap(Device::get(place)?, native, Owner::nothing) }?;
+    let stream = unsafe { Stream::wrap(Device::get(device)?, native, Owner::nothing) }?;
     stream.synchronize()?;
     Ok(stream)
 }
 
-struct Buffer {
+struct PinnedBuffer {
     memory: Tensor,
     /// Recorded after the copies that read it.
     is_free: Ref<Event>,
@@ -37,25 +37,28 @@ struct Buffer {
 
 pub(super) struct Staging {
     stream: Ref<Stream>,
-    /// The first is being filled.
-    buffers: [Buffer; 2],
+    filling: PinnedBuffer,
+    /// Queued copies may still be reading this one.
+    other: PinnedBuffer,
+    /// The size of each buffer.
     capacity: usize,
+    /// How much of `filling` is taken.
     used: usize,
 }
 
 impl Staging {
     /// `bytes` is the most that will be in flight.
     pub(super) fn new(stream: Ref<Stream>, bytes: usize) -> Result<Self> {
-        let place = stream.device_id();
+        let device = stream.device_id();
         // There are few sizes, so that the next read finds these buffers in the cache.
         let capacity = bytes.clamp(ALIGNMENT, BUFFER_BYTES).next_power_of_two();
-        let buffer = || -> Result<Buffer> {
-            let memory =
-                device::empty_pinned(Description::new(place, BYTE, &[capacity as i64]).layout()?)?;
+        let buffer = || -> Result<PinnedBuffer> {
+            let shape = [capacity as i64];
+            let memory = device::empty_pinned(Description::new(device, BYTE, &shape).layout()?)?;
             assert!(is_host_memory(memory.device), "every back end has pinned memory");
-            Ok(Buffer { memory, is_free: Event::create(Device::get(place)?)? })
+            Ok(PinnedBuffer { memory, is_free: Event::create(Device::get(device)?)? })
         };
-        Ok(Self { buffers: [buffer()?, buffer()?], stream, capacity, used: 0 })
+        Ok(Self { filling: buffer()?, other: buffer()?, stream, capacity, used: 0 })
     }
 
     /// Queues the filling of a tensor. `read(at, buffer)` gives its row-major bytes from `at` on.
@@ -68,14 +71,15 @@ impl Staging {
         for_each_piece(tensor, self.capacity, &mut |piece| {
             let count = piece.layout()?.compact_bytes()?;
             if self.used + count > self.capacity {
-                self.buffers[0].is_free.record_on(&self.stream)?;
-                self.buffers.swap(0, 1);
-                self.buffers[0].is_free.synchronize()?;
+                self.filling.is_free.record_on(&self.stream)?;
+                std::mem::swap(&mut self.filling, &mut self.other);
+                self.filling.is_free.synchronize()?;
                 self.used = 0;
             }
             let staged = self.room_for(piece)?;
             // SAFETY: this part of the buffer is host memory that no queued copy reads.
-            read(at, unsafe { std::slice::from_raw_parts_mut(staged.data.cast(), count) })?;
+            let buffer = unsafe { std::slice::from_raw_parts_mut(staged.data.cast(), count) };
+            read(at, buffer)?;
             self.used += count.next_multiple_of(ALIGNMENT);
             at += count;
             self.stream.copy(&staged, piece)
@@ -100,9 +104,9 @@ impl Staging {
         })
     }
 
-    /// A compact tensor like `piece`, at the start of the first buffer's free part.
+    /// A compact tensor like `piece`, at the start of the free part of `filling`.
     fn room_for(&self, piece: &TensorObj) -> Result<Tensor> {
-        let memory = &self.buffers[0].memory;
+        let memory = &self.filling.memory;
         let placed = Description::new(memory.device, piece.dtype, piece.layout()?.shape);
         let placed = placed.at(memory.data.wrapping_byte_add(self.used), 0);
         let layout = placed.layout()?;
@@ -123,10 +127,8 @@ fn for_each_piece(
         return Ok(());
     }
     // As bytes, packed elements can be cut anywhere.
-    let mut rows = tensor.to_owned();
-    if tensor.layout()?.is_contiguous() {
-        rows = bytes_on(tensor.device, tensor)?;
-    }
+    let is_contiguous = tensor.layout()?.is_contiguous();
+    let rows = if is_contiguous { bytes_on(tensor.device, tensor)? } else { tensor.to_owned() };
     if bytes <= limit {
         return visit(&rows);
     }
@@ -148,7 +150,7 @@ pub(super) fn on_cpu(tensor: &TensorObj) -> Result<Tensor> {
     bytes_on(CPU, tensor)
 }
 
-/// `device` is the tensor's own, or else the CPU for host memory.
+/// A compact tensor's bytes, as a tensor on `device`: its own, or the CPU if it is in host memory.
 fn bytes_on(device: DLDevice, tensor: &TensorObj) -> Result<Tensor> {
     let layout = tensor.layout()?;
     assert!(layout.is_contiguous());

@@ -1,7 +1,7 @@
-//! The calls between walkers, their tables' entries and types' raw hooks.
+//! Calls through the function pointers in a walker's table, and through types' raw hooks.
 //!
-//! Entries and raw hooks have one convention: they take the walker and borrowed values, and return
-//! an owned value, which is an Error if they failed.
+//! Both have one convention: they take the walker and borrowed values, and return an owned value,
+//! which is an Error if they failed.
 
 use super::{MutatorTable, VisitorTable, Walker};
 use crate::abi::{TVMFFIAny, TVMFFIObjectHandle, index};
@@ -13,24 +13,24 @@ use crate::value::{Any, AnyView, Normalized, Value};
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
-type RawEntry = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, TVMFFIAny) -> TVMFFIAny;
-type RawPairEntry =
+type RawWalkFn = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, TVMFFIAny) -> TVMFFIAny;
+type RawPairWalkFn =
     unsafe extern "C-unwind" fn(TVMFFIObjectHandle, TVMFFIAny, TVMFFIAny) -> TVMFFIAny;
 
-/// An entry or a raw hook that takes one value, for walkers with this kind of table.
+/// A function in a table, or a raw hook, that takes one value and a walker with this kind of table.
 #[repr(transparent)]
-pub(super) struct Entry<Table>(RawEntry, PhantomData<fn(&Table)>);
+pub(super) struct WalkFn<Table>(RawWalkFn, PhantomData<fn(&Table)>);
 
-/// Likewise, with two values.
+/// A `WalkFn` that takes two values.
 #[repr(transparent)]
-pub(super) struct PairEntry<Table>(RawPairEntry, PhantomData<fn(&Table)>);
+pub(super) struct PairWalkFn<Table>(RawPairWalkFn, PhantomData<fn(&Table)>);
 
-/// The body of one of Tenon's own entries or hooks, which takes `N` values.
+/// The body of one of Tenon's own table functions or hooks, which takes `N` values.
 pub(super) trait Handler<Table, const N: usize = 1> {
     fn handle(walker: &Obj<Walker<Table>>, values: [&Value; N]) -> Result<Any>;
 }
 
-impl<Table: 'static> Entry<Table>
+impl<Table: 'static> WalkFn<Table>
 where
     Walker<Table>: Body,
 {
@@ -42,12 +42,12 @@ where
         walker: TVMFFIObjectHandle,
         value: TVMFFIAny,
     ) -> TVMFFIAny {
-        // SAFETY: an entry's caller passes a walker and a valid value.
+        // SAFETY: by the convention above, the caller passes a walker and a valid value.
         unsafe { serve::<Table, H, 1>(walker, [value]) }
     }
 }
 
-impl<Table> Entry<Table> {
+impl<Table> WalkFn<Table> {
     /// The mutate hook of a type that has no children.
     pub(super) fn unchanged() -> Self {
         extern "C-unwind" fn hook(_: TVMFFIObjectHandle, _: TVMFFIAny) -> TVMFFIAny {
@@ -64,12 +64,12 @@ impl<Table> Entry<Table> {
     /// For a loop that has one `catch_foreign` around it. The answer may be an Error.
     #[inline]
     pub(super) fn call_uncaught(&self, walker: &Obj<Walker<Table>>, value: &Value) -> Result<Any> {
-        // SAFETY: the entry is for such a walker, and keeps to the convention above.
+        // SAFETY: the function is for such a walker, and keeps to the convention above.
         unsafe { Any::from_returned(self.0(walker.handle(), value.raw())) }
     }
 }
 
-impl<Table: 'static> PairEntry<Table>
+impl<Table: 'static> PairWalkFn<Table>
 where
     Walker<Table>: Body,
 {
@@ -82,17 +82,19 @@ where
         first: TVMFFIAny,
         second: TVMFFIAny,
     ) -> TVMFFIAny {
-        // SAFETY: an entry's caller passes a walker and valid values.
+        // SAFETY: by the convention above, the caller passes a walker and valid values.
         unsafe { serve::<Table, H, 2>(walker, [first, second]) }
     }
 
     pub(super) fn call(&self, walker: &Obj<Walker<Table>>, [a, b]: [&Value; 2]) -> Result<Any> {
-        // SAFETY: the entry is for such a walker, and keeps to the convention above.
+        // SAFETY: the function is for such a walker, and keeps to the convention above.
         let call = || unsafe { Any::from_returned(self.0(walker.handle(), a.raw(), b.raw())) };
         unless_error(catch_foreign(call)??)
     }
 }
 
+/// Checks the raw arguments of a call, and runs `H` on them.
+///
 /// # Safety
 /// `walker` is NULL, a live object, or a walker that is a C++ local variable, whose header is all
 /// zeros. The values are valid.
@@ -109,7 +111,7 @@ where
         unsafe { (Object::from_borrowed(walker), values.each_ref().map(|it| Value::from_raw(it))) };
     guard_as_value(|| {
         let walker = match walker {
-            // SAFETY: by the caller's promise, only a walker comes without a type.
+            // SAFETY: this function requires that an object with no type is a local walker.
             Some(local) if local.type_index() == index::NONE => Some(unsafe { local.cast() }),
             _ => walker.and_then(Object::downcast),
         };
@@ -123,7 +125,7 @@ where
     })
 }
 
-/// A type attribute whose values are Functions, or pointers to an `Entry<Table>`.
+/// A type attribute whose values are Functions, or pointers to a `WalkFn<Table>`.
 pub(super) struct Hooks<Table>(Attribute, PhantomData<fn(&Table)>);
 
 pub(super) static VISIT: Hooks<VisitorTable> = Hooks(Attribute::new("__s_visit__"), PhantomData);
@@ -132,7 +134,7 @@ pub(super) static MUTATE_IN_PLACE: Hooks<MutatorTable> =
     Hooks(Attribute::new("__s_maybe_inplace_mutate__"), PhantomData);
 
 impl<Table> Hooks<Table> {
-    pub(super) fn set(&self, type_index: i32, hook: Entry<Table>) -> Result<()> {
+    pub(super) fn set(&self, type_index: i32, hook: WalkFn<Table>) -> Result<()> {
         let owner = types::require(type_index)?;
         let hook = Any::from(hook.0 as *mut c_void);
         // SAFETY: `call` is this column's reader, and expects such a hook.
@@ -146,8 +148,8 @@ impl<Table> Hooks<Table> {
         Some(descend(|| {
             if let Some(address) = hook.as_pointer().filter(|address| !address.is_null()) {
                 // SAFETY: by the contract of `Column::set`, a pointer here is such a hook.
-                let entry = unsafe { std::mem::transmute::<*mut c_void, RawEntry>(address) };
-                return Entry(entry, PhantomData).call(walker, value);
+                let raw = unsafe { std::mem::transmute::<*mut c_void, RawWalkFn>(address) };
+                return WalkFn(raw, PhantomData).call(walker, value);
             }
             let function: &FunctionObj = hook.downcast().ok_or_else(|| {
                 let name = self.0.name();
@@ -171,9 +173,9 @@ pub(super) fn unless_error(answer: Any) -> Result<Any> {
     }
 }
 
-/// The walker of Tenon's own that starts with this public part.
+/// The whole of a walker that Tenon made, from its public part.
 #[inline]
-pub(super) fn own<Engine: Extends>(walker: &Obj<Engine::Public>) -> Result<&Engine> {
+pub(super) fn downcast_walker<Engine: Extends>(walker: &Obj<Engine::Public>) -> Result<&Engine> {
     Engine::of(walker)
         .ok_or_else(|| Error::wrong_type("a table's entry was called with another table's walker"))
 }

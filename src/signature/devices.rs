@@ -26,26 +26,28 @@ const NAMES: [(&str, i32); 6] = [
 
 impl DeviceKind {
     pub(super) fn named(name: &str) -> Option<Self> {
-        NAMES.iter().find(|known| known.0 == name).map(|known| Self(known.1))
+        let &(_, device_type) = NAMES.iter().find(|(known, _)| *known == name)?;
+        Some(Self(device_type))
     }
 
     pub(super) fn name(self) -> Option<&'static str> {
-        NAMES.iter().find(|known| known.1 == self.0).map(|known| known.0)
+        let &(name, _) = NAMES.iter().find(|(_, device_type)| *device_type == self.0)?;
+        Some(name)
     }
 }
 
-/// The device whose kernels use memory that is at `place`, for a function that runs on `kinds`.
+/// The device that a tensor in `memory` counts as being on, for a function that runs on `kinds`.
 #[inline]
-pub(super) fn device_of(place: DLDevice, kinds: &[DeviceKind]) -> DLDevice {
+pub(super) fn device_of(memory: DLDevice, kinds: &[DeviceKind]) -> DLDevice {
     use device_type::*;
-    match place.device_type {
+    match memory.device_type {
         CPU | CUDA_HOST | ROCM_HOST => HOST,
         CUDA_MANAGED if kinds.is_empty() || kinds.contains(&DeviceKind(CUDA)) => {
-            DLDevice { device_type: CUDA, ..place }
+            DLDevice { device_type: CUDA, ..memory }
         }
         CUDA_MANAGED => HOST,
-        EXTENSION => DLDevice { device_type: ASCEND, ..place },
-        _ => place,
+        EXTENSION => DLDevice { device_type: ASCEND, ..memory },
+        _ => memory,
     }
 }
 

@@ -12,10 +12,11 @@ use foldhash::{HashMap, HashSet};
 const WORTH_KEEPING: usize = 64;
 
 /// Results for `N` nodes at a time. The nodes are held, so that no other can take their address.
-pub(super) struct Repeats<T, const N: usize> {
+pub(super) struct ResultCache<T, const N: usize> {
     known: Option<HashMap<NodeIds, (T, [ObjectRef; N])>>,
+    /// How many children the walk has looked at, less those under results that are kept.
     work: usize,
-    /// The addresses of the map keys that the walk has not met elsewhere, once there has been one.
+    /// The addresses of the objects that the walk has met only as map keys. `None` until the first.
     unknown_keys: Option<HashSet<u64>>,
     /// Incremented whenever the memo is invalidated.
     generation: u64,
@@ -23,39 +24,40 @@ pub(super) struct Repeats<T, const N: usize> {
 
 /// The state before a walk whose result may be kept.
 #[derive(Clone, Copy)]
-pub(super) struct Start {
+pub(super) struct CostMark {
     work: usize,
     generation: u64,
 }
 
 #[inline]
-fn place<const N: usize>(nodes: [&Object; N]) -> NodeIds {
+fn ids_of<const N: usize>(nodes: [&Object; N]) -> NodeIds {
     std::array::from_fn(|at| nodes.get(at).map_or(0, |node| node.handle() as u64))
 }
 
-impl<T: Copy, const N: usize> Repeats<T, N> {
+impl<T: Copy, const N: usize> ResultCache<T, N> {
     pub(super) fn new() -> Self {
         Self { known: None, work: 0, unknown_keys: None, generation: 0 }
     }
 
     #[inline]
     pub(super) fn get(&self, nodes: [&Object; N]) -> Option<T> {
-        Some(self.known.as_ref()?.get(&place(nodes))?.0)
+        Some(self.known.as_ref()?.get(&ids_of(nodes))?.0)
     }
 
+    /// Counts work towards the cost of the nodes that the walk is inside.
     #[inline]
     pub(super) fn charge(&mut self, children: usize) {
         self.work = self.work.saturating_add(children);
     }
 
     #[inline]
-    pub(super) fn start(&self) -> Start {
-        Start { work: self.work, generation: self.generation }
+    pub(super) fn start(&self) -> CostMark {
+        CostMark { work: self.work, generation: self.generation }
     }
 
     /// Memoises a result if it was costly and nothing has invalidated it since `start`.
     #[inline]
-    pub(super) fn offer(&mut self, start: Start, nodes: [&Object; N], result: T) -> Result<()> {
+    pub(super) fn offer(&mut self, start: CostMark, nodes: [&Object; N], result: T) -> Result<()> {
         if self.work - start.work >= WORTH_KEEPING && self.generation == start.generation {
             self.keep(nodes, result)?;
             self.reset_cost(start);
@@ -66,18 +68,19 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
     #[cold]
     fn keep(&mut self, nodes: [&Object; N], result: T) -> Result<()> {
         let entry = (result, nodes.map(ToOwned::to_owned));
-        self.known.get_or_insert_default().try_put(place(nodes), entry).map(drop)
+        self.known.get_or_insert_default().try_put(ids_of(nodes), entry)?;
+        Ok(())
     }
 
     /// Discounts the work since `start`: it is memoised, so it adds nothing to a parent's cost.
     #[inline]
-    pub(super) fn reset_cost(&mut self, start: Start) {
+    pub(super) fn reset_cost(&mut self, start: CostMark) {
         self.work = start.work;
     }
 
-    /// A map has a key that the walk has not met elsewhere. If it does so later, walking that map
+    /// Records a map key that the walk has not met elsewhere. Once it does meet it, walking that map
     /// again would give another result.
-    pub(super) fn meet_unknown_key(&mut self, address: u64) -> Result<()> {
+    pub(super) fn note_unknown_key(&mut self, address: u64) -> Result<()> {
         let keys = self.unknown_keys.get_or_insert_default();
         keys.try_reserve(1)?;
         keys.insert(address);
@@ -89,9 +92,9 @@ impl<T: Copy, const N: usize> Repeats<T, N> {
         self.unknown_keys.is_some()
     }
 
-    /// The walk has met a node. If it is such a key, any result may have gone stale.
+    /// Records that the walk has met a node. If it was an unknown key, every result may be stale.
     #[inline]
-    pub(super) fn learn_node(&mut self, address: u64) {
+    pub(super) fn note_node(&mut self, address: u64) {
         if self.unknown_keys.as_mut().is_some_and(|keys| keys.remove(&address)) {
             self.generation += 1;
             self.known = None;
