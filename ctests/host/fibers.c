@@ -34,9 +34,21 @@ static void deep_walks(void) {
   ++finished;
 }
 
-/* A hook that lets the other fiber run, in the middle of a walk. */
+static TVMFFIAny kept_callbacks[2];
+
+static int print_seven(TVMFFIAny callback, TVMFFIAny *text) {
+  TVMFFIAny seven = TenonAnyInt(7);
+  *text = TenonAnyNone();
+  return TVMFFIFunctionCall(callback.v_obj, &seven, 1, text);
+}
+
+/* A hook that lets the other fiber run, in the middle of a walk, and then continues its own. */
 PACKED(yield) {
+  TVMFFIAny text;
+  CHECK_OK(TVMFFIAnyViewToOwnedAny(&args[1], &kept_callbacks[running]));
   CHECK(!swapcontext(&fibers[running], &home));
+  CHECK_OK(print_seven(args[1], &text));
+  CHECK_TEXT(&text, "7");
   *result = TenonAnyString("yielded");
   return 0;
 }
@@ -76,6 +88,12 @@ static void *run_all(void *unused) {
   run_fibers(1, first_error_has_a_backtrace);
   run_fibers(1, deep_walks);
   run_fibers(2, interrupted_walk);
+  /* The hooks returned in the order that they began, which is not that of one stack. */
+  for (int i = 0; i < COUNT(kept_callbacks); ++i) {
+    TVMFFIAny text;
+    CHECK_FAILS(print_seven(kept_callbacks[i], &text), "RuntimeError", "after the hook returned");
+    TenonAnyRelease(&kept_callbacks[i]);
+  }
   return unused;
 }
 

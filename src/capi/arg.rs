@@ -8,6 +8,7 @@
 use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, TVMFFIObjectHandle};
 use crate::error::{Error, Result, bounded, guard};
 use crate::object::{Body, Obj, Object, Ref};
+use crate::os;
 use crate::tensor::{Layout, MAX_DIMENSIONS};
 use crate::types;
 use crate::value::{Any, Value, bytes_of};
@@ -53,7 +54,7 @@ pub(super) unsafe fn bytes<'a>(array: &TVMFFIByteArray, name: &str) -> Result<&'
     fn unreadable(name: &str, size: usize) -> Error {
         Error::value(format!("`{name}` has NULL data, or an impossible size ({size})"))
     }
-    // SAFETY: only a C caller can make this parameter, and it passes a readable array.
+    // SAFETY: the array's data is NULL or readable for `'a`, as this function requires.
     unsafe { bytes_of(array) }.ok_or_else(|| unreadable(name, array.size))
 }
 
@@ -69,7 +70,7 @@ pub(super) unsafe fn texts<'a>(
     match count {
         0 => Ok(&[]),
         1.. if !array.is_null() => {
-            // SAFETY: by the caller's promise; a `Text` has the layout of its pointer.
+            // SAFETY: `array` holds `count` C strings or NULLs, and a `Text` is such a pointer.
             Ok(unsafe { std::slice::from_raw_parts(array.cast(), count as usize) })
         }
         _ => Err(Error::value(format!("cannot read {count} {what}: a bad count, or a NULL array"))),
@@ -151,18 +152,24 @@ impl<'a> Handle<'a> {
         let object = self.optional().ok_or_else(|| null(name))?;
         object.downcast().ok_or_else(|| wrong_object(name, T::KEY, object))
     }
+
+    /// As `object`, but NULL is `None`.
+    pub(super) fn optional_object<T: Body>(self, name: &str) -> Result<Option<&'a Obj<T>>> {
+        if self.0.is_null() { Ok(None) } else { self.object(name).map(Some) }
+    }
 }
 
 impl<'a> Text<'a> {
     #[inline]
     pub(crate) fn optional(self) -> Option<&'a [u8]> {
         // SAFETY: it is a C string unless it is NULL.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+        unsafe { os::c_bytes(self.0) }
     }
 
     /// A name or a path, whose length is limited.
     pub(super) fn text(self, name: &str) -> Result<&'a [u8]> {
-        bounded(self.optional().ok_or_else(|| null(name))?, format_args!("`{name}`"))
+        let text = self.optional().ok_or_else(|| null(name))?;
+        bounded(text, format_args!("`{name}`"))
     }
 }
 
@@ -189,7 +196,8 @@ impl<T> Out<'_, T> {
             if self.is_null() {
                 return Err(null(name));
             }
-            make().map(|made| self.write(made))
+            self.write(make()?);
+            Ok(())
         })
     }
 }

@@ -2,9 +2,9 @@
 
 use super::arg::{self, Handle, In, Out, Text, return_handle, return_value};
 use crate::abi::*;
-use crate::error::backtrace::{self, GivenFrame};
-use crate::error::{Error, ErrorBody, ErrorRef, Result, guard, raised};
-use crate::object::{KeepAlive, Object};
+use crate::error::backtrace::{self, Extent, GivenFrame};
+use crate::error::{Error, ErrorBody, ErrorParts, ErrorRef, Result, guard, raised};
+use crate::object::KeepAlive;
 use crate::value::Any;
 use std::ffi::{c_char, c_int};
 use std::ptr::null_mut;
@@ -53,7 +53,7 @@ pub unsafe extern "C" fn TVMFFIErrorSetRaisedFromCStrParts(
     message_parts: *mut *const c_char,
     num_parts: i32,
 ) {
-    // SAFETY: by the contract above.
+    // SAFETY: `message_parts` holds `num_parts` C strings or NULLs, as this function requires.
     let parts = unsafe { arg::texts(message_parts, num_parts, "parts") }.unwrap_or_default();
     guard(|| {
         let mut message = Vec::new();
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn TVMFFIErrorCreate(
     backtrace: In<'_, TVMFFIByteArray>,
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    return_handle(out, || create(kind, message, backtrace, [None, None]))
+    return_handle(out, || create(read_texts(kind, message, backtrace)?))
 }
 
 /// As `TVMFFIErrorCreate`. The error takes its own references to `cause_chain`, which is an Error
@@ -100,26 +100,30 @@ pub unsafe extern "C" fn TVMFFIErrorCreateWithCauseAndExtraContext(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        let cause = cause_chain.optional();
-        if cause.is_some() {
-            cause_chain.object::<ErrorBody>("cause_chain")?;
-        }
-        create(kind, message, backtrace, [cause, extra_context.optional()])
+        let cause = cause_chain.optional_object::<ErrorBody>("cause_chain")?;
+        create(ErrorParts {
+            cause: cause.map(KeepAlive::from),
+            context: extra_context.optional().map(KeepAlive::from),
+            ..read_texts(kind, message, backtrace)?
+        })
     })
 }
 
-fn create(
-    kind: In<'_, TVMFFIByteArray>,
-    message: In<'_, TVMFFIByteArray>,
-    backtrace: In<'_, TVMFFIByteArray>,
-    links: [Option<&Object>; 2],
-) -> Result<ErrorRef> {
-    let backtrace = if backtrace.is_null() { &[] } else { backtrace.bytes("backtrace")? };
-    ErrorRef::create(
-        [kind.bytes("kind")?, message.bytes("message")?, backtrace],
-        links.map(|link| link.map(KeepAlive::from)),
-    )
-    .ok_or_else(|| Error::no_memory("an error"))
+fn read_texts<'a>(
+    kind: In<'a, TVMFFIByteArray>,
+    message: In<'a, TVMFFIByteArray>,
+    backtrace: In<'a, TVMFFIByteArray>,
+) -> Result<ErrorParts<'a>> {
+    Ok(ErrorParts {
+        kind: kind.bytes("kind")?,
+        message: message.bytes("message")?,
+        backtrace: if backtrace.is_null() { &[] } else { backtrace.bytes("backtrace")? },
+        ..Default::default()
+    })
+}
+
+fn create(parts: ErrorParts<'_>) -> Result<ErrorRef> {
+    ErrorRef::from_parts(parts).ok_or_else(|| Error::no_memory("an error"))
 }
 
 /// Gives an error as an owned string for people, in the style of Python's tracebacks: its causes,
@@ -150,5 +154,6 @@ pub unsafe extern "C" fn TVMFFIBacktrace(
 ) -> *const TVMFFIByteArray {
     let given = filename.optional().zip(func.optional());
     let given = given.map(|(file, function)| GivenFrame { file, line: lineno, function });
-    backtrace::lend(backtrace::capture(given, cross_ffi_boundary != 0))
+    let extent = if cross_ffi_boundary != 0 { Extent::WholeStack } else { Extent::ToInterpreter };
+    backtrace::lend(backtrace::capture(given, extent))
 }

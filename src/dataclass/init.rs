@@ -3,7 +3,7 @@
 
 use crate::abi::flag;
 use crate::convert::Str;
-use crate::error::{Error, ErrorRef, Lossy, Result, TryPush};
+use crate::error::{Error, Lossy, Result, TryPush};
 use crate::function::Function;
 use crate::object::{ObjectRef, kwargs_object};
 use crate::reflect::{INIT, ObjectField};
@@ -97,9 +97,7 @@ impl InitCall {
                     return cause.clone().into();
                 }
             }
-            let named =
-                ErrorRef::create([cause.kind(), &message, cause.backtrace()], cause.links());
-            named.unwrap_or(cause).into()
+            cause.with_message(&message).into()
         })
     }
 

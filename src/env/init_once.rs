@@ -2,7 +2,7 @@
 #![forbid(unsafe_code)]
 
 use crate::error::{Error, Result};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, thread_mark};
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
@@ -18,6 +18,7 @@ struct Claim {
 
 static CLAIMS: Mutex<Vec<Claim>> = Mutex::new(Vec::new());
 
+/// Stores what `make` gives in `handle`, unless that is already set.
 #[inline]
 pub(crate) fn init(
     handle: &AtomicPtr<c_void>,
@@ -27,15 +28,20 @@ pub(crate) fn init(
         return Ok(());
     }
     let claim = claim(handle)?;
-    let result =
-        if handle.load(Ordering::Acquire).is_null() { fill(handle, make()) } else { Ok(()) };
+    let result = fill(handle, make);
     CLAIMS.lock().retain(|other| *other != claim);
     result
 }
 
-fn fill(handle: &AtomicPtr<c_void>, made: Result<*mut c_void>) -> Result<()> {
-    let made = Some(made?).filter(|made| !made.is_null());
-    let made = made.ok_or_else(|| Error::runtime("init_func succeeded but gave a NULL handle"))?;
+fn fill(handle: &AtomicPtr<c_void>, make: impl FnOnce() -> Result<*mut c_void>) -> Result<()> {
+    // Another thread may have filled it while this one waited for its claim.
+    if !handle.load(Ordering::Acquire).is_null() {
+        return Ok(());
+    }
+    let made = make()?;
+    if made.is_null() {
+        return Err(Error::runtime("init_func succeeded but gave a NULL handle"));
+    }
     handle.store(made, Ordering::Release);
     Ok(())
 }
@@ -43,25 +49,20 @@ fn fill(handle: &AtomicPtr<c_void>, made: Result<*mut c_void>) -> Result<()> {
 /// Waits until no other thread is initialising `handle`.
 #[cold]
 fn claim(handle: &AtomicPtr<c_void>) -> Result<Claim> {
-    // Unlike `thread::current`, an address is still there while a thread ends.
-    thread_local!(static MARK: u8 = const { 0 });
-    let thread = MARK.with(|mark| std::ptr::from_ref(mark).addr());
-    let mine = Claim { handle: handle.as_ptr().addr(), process: std::process::id(), thread };
+    let handle = handle.as_ptr().addr();
+    let mine = Claim { handle, process: std::process::id(), thread: thread_mark() };
+    let is_rival = |other: &Claim| other.handle == handle && other.process == mine.process;
     loop {
         let mut claims = CLAIMS.lock();
-        match claims.iter().find(|&&other| Claim { thread, ..other } == mine) {
-            None => {
-                claims.push(mine);
-                return Ok(mine);
-            }
-            Some(&other) if other == mine => {
-                return Err(Error::runtime(
-                    "init_func asked for the handle that it is initialising",
-                ));
-            }
-            Some(_) => drop(claims),
+        if claims.contains(&mine) {
+            return Err(Error::runtime("init_func asked for the handle that it is initialising"));
         }
-        // A condition variable would take the lock again behind the back of `fork`.
+        if !claims.iter().any(is_rival) {
+            claims.push(mine);
+            return Ok(mine);
+        }
+        drop(claims);
+        // Polls, since a condition variable would lock the mutex again without holding `fork` off.
         std::thread::sleep(Duration::from_micros(100));
     }
 }

@@ -1,6 +1,6 @@
 //! Catches panics on their way into C, and C++ exceptions on their way into Rust.
 
-use super::{Error, ErrorRef, Result, raised};
+use super::{ALREADY_SET_KIND, Error, ErrorRef, Result, raised};
 use crate::abi::TVMFFIAny;
 use crate::object::heap;
 use crate::value::Any;
@@ -34,9 +34,12 @@ fn raise_out_of_memory() -> c_int {
 /// `guard` for a raw hook, which returns an owned value and fails by returning an Error.
 #[inline]
 pub(crate) fn guard_as_value(body: impl FnOnce() -> Result<Any>) -> TVMFFIAny {
-    let result = catch_unwind(AssertUnwindSafe(body));
-    let result = result.unwrap_or_else(|panic| Err(Error::from_panic(panic)));
-    result.unwrap_or_else(|error| error.into_object().into()).into_raw()
+    let error = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(value)) => return value.into_raw(),
+        Ok(Err(error)) => error,
+        Err(panic) => Error::from_panic(panic),
+    };
+    Any::from(error.into_object()).into_raw()
 }
 
 impl Error {
@@ -51,12 +54,14 @@ impl Error {
     #[cold]
     fn from_status(status: c_int) -> Self {
         if status == ALREADY_SET {
-            return Self::new("EnvErrorAlreadySet", "");
+            return Self::new(ALREADY_SET_KIND, "");
         }
-        raised::take().map_or_else(
-            || Self::runtime(format!("a call failed with status {status} and raised no error")),
-            Self::from,
-        )
+        match raised::take() {
+            Some(error) => error.into(),
+            None => {
+                Self::runtime(format!("a call failed with status {status} and raised no error"))
+            }
+        }
     }
 }
 
@@ -75,13 +80,22 @@ unsafe extern "C" {
 /// nothing else: in particular it must not panic.
 #[inline]
 pub(crate) fn catch_foreign<F: FnOnce() -> T, T>(call: F) -> Result<T> {
-    unsafe extern "C-unwind" fn run<F: FnOnce() -> T, T>(data: *mut c_void) {
-        // SAFETY: `data` is the pair below, which outlives this call.
-        let (call, result) = unsafe { &mut *data.cast::<(Option<F>, Option<T>)>() };
-        *result = call.take().map(|call| call());
+    struct Frame<F, T> {
+        call: Option<F>,
+        /// Still `None` if the call threw.
+        result: Option<T>,
     }
-    let mut data = (Some(call), None::<T>);
-    // SAFETY: `run` receives the pair that it expects.
-    let status = unsafe { tenon_cxx_catch(run::<F, T>, (&raw mut data).cast()) };
-    data.1.ok_or_else(|| Error::from_status(status))
+
+    unsafe extern "C-unwind" fn run<F: FnOnce() -> T, T>(frame: *mut c_void) {
+        // SAFETY: `frame` is the local below, which outlives this call.
+        let frame = unsafe { &mut *frame.cast::<Frame<F, T>>() };
+        if let Some(call) = frame.call.take() {
+            frame.result = Some(call());
+        }
+    }
+
+    let mut frame = Frame { call: Some(call), result: None::<T> };
+    // SAFETY: `run` receives the `Frame` that it expects.
+    let status = unsafe { tenon_cxx_catch(run::<F, T>, (&raw mut frame).cast()) };
+    frame.result.ok_or_else(|| Error::from_status(status))
 }

@@ -36,6 +36,7 @@ pub(crate) fn require_memory(bytes: usize, what: impl Display) -> Result<()> {
     }
 }
 
+/// `push` and `extend`, for a length that a caller chose.
 pub(crate) trait TryPush<T> {
     fn try_push(&mut self, item: T) -> Result<()>;
 
@@ -67,7 +68,7 @@ impl<T, const N: usize> TryPush<T> for SmallVec<[T; N]> {
     }
 }
 
-/// Each item may make small allocations of its own.
+/// Collects as many items as a caller chose. Each may make small allocations of its own.
 pub(crate) fn try_collect<T>(items: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
     let items = items.into_iter();
     let mut all = Vec::new();
@@ -82,12 +83,14 @@ pub(crate) fn try_collect<T>(items: impl IntoIterator<Item = Result<T>>) -> Resu
 pub(crate) fn try_concat(parts: &[&[u8]]) -> Result<Vec<u8>> {
     let mut whole = Vec::new();
     whole.try_reserve_exact(parts.iter().map(|part| part.len()).sum())?;
-    parts.iter().for_each(|part| whole.extend_from_slice(part));
+    for part in parts {
+        whole.extend_from_slice(part);
+    }
     Ok(whole)
 }
 
+/// `insert`, for a map whose size a caller chose.
 pub(crate) trait TryPut<K, V> {
-    /// As `insert`.
     fn try_put(&mut self, key: K, value: V) -> Result<Option<V>>;
 }
 

@@ -9,7 +9,7 @@ mod stack;
 
 pub(crate) use guard::{catch_foreign, check_status, guard, guard_as_value};
 pub(crate) use memory::{TryPush, TryPut, check_memory, require_memory, try_collect, try_concat};
-pub(crate) use object::{ErrorBody, ErrorRef};
+pub(crate) use object::{ErrorBody, ErrorParts, ErrorRef};
 pub(crate) use stack::{MAX_DEPTH, descend, descend_by};
 
 use crate::object::heap;
@@ -18,16 +18,21 @@ use std::fmt;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Does at load what raising an error must not have to do.
+/// The kind that stands for an exception which Python already holds. It has no message.
+const ALREADY_SET_KIND: &str = "EnvErrorAlreadySet";
+
+/// Makes the shared `MemoryError` at load, while there is memory for it.
 pub(crate) fn prepare() {
     drop(ErrorRef::out_of_memory());
 }
 
-/// A failure on its way out. It costs no backtrace unless it leaves Rust.
+/// The error of every fallible function here. It gets a backtrace only when it leaves Rust.
 pub(crate) struct Error(Box<Form>);
 
 enum Form {
+    /// One of Tenon's own, which is not an object yet.
     Described { kind: &'static str, message: String },
+    /// An Error object, such as one that a caller's function raised.
     Made(ErrorRef),
 }
 
@@ -88,6 +93,17 @@ impl Error {
             Form::Described { message, .. } => message.as_bytes(),
             Form::Made(error) => error.message(),
         }
+    }
+
+    /// The same error, with `place` before its message.
+    #[cold]
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        if self.kind() == ALREADY_SET_KIND.as_bytes() {
+            return self;
+        }
+        let error = self.into_object();
+        let message = format!("{place}: {}", Lossy(error.message()));
+        error.with_message(message.as_bytes()).into()
     }
 
     /// The error as callers see it. One that Tenon described gets its backtrace now.

@@ -1,6 +1,7 @@
 //! Error objects.
 
-use super::{Result, backtrace};
+use super::Result;
+use super::backtrace::{self, Extent};
 use crate::abi::TVMFFIBacktraceUpdateMode::kTVMFFIBacktraceUpdateModeAppend;
 use crate::abi::{TVMFFIByteArray, TVMFFIErrorCell, TVMFFIObjectHandle, index};
 use crate::object::{Body, KeepAlive, Obj, Object, ObjectRef, Ref, ThreadSafe, heap};
@@ -8,8 +9,10 @@ use crate::sync::OnceCell;
 use crate::value::{byte_array, bytes_of};
 use std::cell::{Cell, UnsafeCell};
 use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
 
-/// Anyone's error. It is read field by field, since the oldest callers' cells are shorter.
+/// The body of an Error, whoever made it. Code built against 0.1.7 or earlier makes a *short* cell,
+/// which ends before the cause.
 #[repr(transparent)]
 pub(crate) struct ErrorBody(UnsafeCell<TVMFFIErrorCell>);
 
@@ -30,9 +33,21 @@ unsafe impl ThreadSafe for ErrorBody {}
 
 /// An error that Tenon made. Its three texts follow it, until the backtrace is changed.
 #[repr(C)]
-struct Own {
+struct OwnError {
     public: ErrorBody,
     changed_backtrace: Cell<Vec<u8>>,
+}
+
+/// What an error is made of.
+#[derive(Default)]
+pub(crate) struct ErrorParts<'a> {
+    pub(crate) kind: &'a [u8],
+    pub(crate) message: &'a [u8],
+    pub(crate) backtrace: &'a [u8],
+    /// The error that led to this one.
+    pub(crate) cause: Option<KeepAlive>,
+    /// Any object that says more.
+    pub(crate) context: Option<KeepAlive>,
 }
 
 impl ErrorBody {
@@ -62,16 +77,18 @@ impl ErrorBody {
         self.text(|cell| &cell.backtrace)
     }
 
-    /// Whether code built against 0.1.7 or earlier made it. Its cell ends before the cause, and
-    /// the private word there is a copy of the kind's address.
+    /// In a short cell, the private word where the cause would be is a copy of the kind's address.
     fn is_short(&self) -> bool {
         let cell = self.fields();
         cell.cause_chain.cast_const() == cell.kind.data.cast()
     }
 
     fn link(&self, pick: fn(&TVMFFIErrorCell) -> TVMFFIObjectHandle) -> Option<&Object> {
-        // SAFETY: in a whole cell each word is NULL or a reference that the error owns.
-        (!self.is_short()).then(|| unsafe { Object::from_borrowed(pick(self.fields())) })?
+        if self.is_short() {
+            return None;
+        }
+        // SAFETY: in a whole cell each link is NULL or a reference that the error owns.
+        unsafe { Object::from_borrowed(pick(self.fields())) }
     }
 
     fn cause(&self) -> Option<&Object> {
@@ -85,9 +102,15 @@ impl ErrorBody {
         self.link(|cell| cell.extra_context)
     }
 
-    /// The cause and the extra context, to put in another error.
-    pub(crate) fn links(&self) -> [Option<KeepAlive>; 2] {
-        [self.cause(), self.link(|cell| cell.extra_context)].map(|link| link.map(KeepAlive::from))
+    /// Its parts, from which to make a changed copy.
+    pub(crate) fn parts(&self) -> ErrorParts<'_> {
+        ErrorParts {
+            kind: self.kind(),
+            message: self.message(),
+            backtrace: self.backtrace(),
+            cause: self.cause().map(KeepAlive::from),
+            context: self.link(|cell| cell.extra_context).map(KeepAlive::from),
+        }
     }
 
     /// A report in Python's style: causes first, each with its outermost frame first.
@@ -97,82 +120,116 @@ impl ErrorBody {
         let causes = std::iter::successors(Some(self), |error| {
             error.cause()?.downcast::<Self>().map(|cause| &**cause)
         });
+        let chain: Vec<_> = causes.take(MAX_CAUSES).collect();
         let mut out = Vec::new();
-        for error in causes.take(MAX_CAUSES).collect::<Vec<_>>().into_iter().rev() {
-            const MOST_ADDED: usize = 128;
-            let texts = [error.kind(), error.message(), error.backtrace()];
-            out.try_reserve(texts.iter().fold(MOST_ADDED, |size, text| size + text.len()))?;
-            if !out.is_empty() {
-                out.extend_from_slice(b"\n\nThat error caused this one:\n\n");
-            }
-            if !error.backtrace().is_empty() {
-                out.extend_from_slice(b"Traceback (most recent call last):\n");
-            }
-            let frames = error.backtrace().rsplit(|&byte| byte == b'\n');
-            for frame in frames.filter(|frame| !frame.is_empty()) {
-                out.extend_from_slice(frame);
-                out.push(b'\n');
-            }
-            for part in [error.kind(), b": ", error.message()] {
-                out.extend_from_slice(part);
-            }
+        for error in chain.into_iter().rev() {
+            error.append_report(&mut out)?;
         }
         Ok(out)
     }
+
+    fn append_report(&self, out: &mut Vec<u8>) -> Result<()> {
+        /// More than the fixed words below take.
+        const HEADINGS: usize = 128;
+        out.try_reserve(
+            HEADINGS + self.kind().len() + self.message().len() + self.backtrace().len(),
+        )?;
+        if !out.is_empty() {
+            out.extend_from_slice(b"\n\nThat error caused this one:\n\n");
+        }
+        if !self.backtrace().is_empty() {
+            out.extend_from_slice(b"Traceback (most recent call last):\n");
+        }
+        let frames = self.backtrace().rsplit(|&byte| byte == b'\n');
+        for frame in frames.filter(|frame| !frame.is_empty()) {
+            out.extend_from_slice(frame);
+            out.push(b'\n');
+        }
+        for part in [self.kind(), b": ", self.message()] {
+            out.extend_from_slice(part);
+        }
+        Ok(())
+    }
+}
+
+/// Copies a text and a NUL to `*next`, and moves that past them.
+///
+/// # Safety
+/// `*next` has room for them.
+unsafe fn copy_text(text: &[u8], next: &mut *mut u8) -> TVMFFIByteArray {
+    let copy = *next;
+    // SAFETY: there is room for the text and a NUL, as this function requires.
+    unsafe {
+        copy.copy_from_nonoverlapping(text.as_ptr(), text.len());
+        copy.add(text.len()).write(0);
+        *next = copy.add(text.len() + 1);
+    }
+    TVMFFIByteArray { data: copy.cast(), size: text.len() }
+}
+
+/// An error may use the reserve, but not the part that running work needs in order to end.
+fn allocate(size: usize) -> *mut u8 {
+    if heap::is_exhausted() { null_mut() } else { heap::allocate_with_reserve(size) }
 }
 
 impl ErrorRef {
-    /// The error, or a copy if its cell is short: newer callers read the whole cell unguarded.
-    pub(crate) fn with_whole_cell(self) -> Self {
-        let copy = || Self::create([self.kind(), self.message(), self.backtrace()], [None, None]);
-        self.is_short().then(copy).flatten().unwrap_or(self)
-    }
-
-    /// Copies the kind, the message and the backtrace. `None` if there is no memory for them.
-    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<KeepAlive>; 2]) -> Option<Self> {
-        let size = texts.iter().try_fold(3usize, |size, text| size.checked_add(text.len()))?;
-        let allocate = |size| {
-            if heap::is_exhausted() {
-                std::ptr::null_mut()
-            } else {
-                heap::allocate_with_reserve(size)
-            }
+    /// An error with copies of the texts. `None` if there is no memory for them.
+    pub(crate) fn from_parts(parts: ErrorParts<'_>) -> Option<Self> {
+        let ErrorParts { kind, message, backtrace, cause, context } = parts;
+        let sizes = [kind, message, backtrace].map(|text| text.len() + 1);
+        let size = sizes.into_iter().try_fold(0, usize::checked_add)?;
+        let into_handle = |link: Option<KeepAlive>| {
+            link.map_or(null_mut(), |link| ManuallyDrop::new(link).handle())
         };
-        // SAFETY: `Own` starts with the cell, and the tail has room for each text and its NUL.
+        // SAFETY: `OwnError` starts with the cell, and the tail has room for each text and its NUL.
         unsafe {
             let error = Ref::with_tail_from(allocate, index::ERROR, size, |mut tail| {
-                let [kind, message, backtrace] = texts.map(|text| {
-                    let copy = TVMFFIByteArray { data: tail.cast(), size: text.len() };
-                    tail.copy_from_nonoverlapping(text.as_ptr(), text.len());
-                    tail.add(text.len()).write(0);
-                    tail = tail.add(text.len() + 1);
-                    copy
-                });
-                let [cause_chain, extra_context] = links.map(|link| {
-                    link.map_or(std::ptr::null_mut(), |link| ManuallyDrop::new(link).handle())
-                });
                 let cell = TVMFFIErrorCell {
-                    kind,
-                    message,
-                    backtrace,
+                    kind: copy_text(kind, &mut tail),
+                    message: copy_text(message, &mut tail),
+                    backtrace: copy_text(backtrace, &mut tail),
                     update_backtrace: Some(update_backtrace),
-                    cause_chain,
-                    extra_context,
+                    cause_chain: into_handle(cause),
+                    extra_context: into_handle(context),
                 };
-                Own { public: ErrorBody(cell.into()), changed_backtrace: Cell::default() }
-            });
-            Some(error?.cast_into())
+                OwnError { public: ErrorBody(cell.into()), changed_backtrace: Cell::default() }
+            })?;
+            Some(error.cast_into())
         }
+    }
+
+    /// `from_parts`, for a kind, a message and a backtrace, and what `links` gives.
+    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<KeepAlive>; 2]) -> Option<Self> {
+        let [kind, message, backtrace] = texts;
+        let [cause, context] = links;
+        Self::from_parts(ErrorParts { kind, message, backtrace, cause, context })
+    }
+
+    /// The cause and the context.
+    pub(crate) fn links(&self) -> [Option<KeepAlive>; 2] {
+        let parts = self.parts();
+        [parts.cause, parts.context]
+    }
+
+    /// A copy with another message, or else the error itself if there is no memory for one.
+    pub(crate) fn with_message(self, message: &[u8]) -> Self {
+        Self::from_parts(ErrorParts { message, ..self.parts() }).unwrap_or(self)
+    }
+
+    /// The error, or a copy if its cell is short: newer callers read the whole cell unguarded.
+    pub(crate) fn with_whole_cell(self) -> Self {
+        if self.is_short() { Self::from_parts(self.parts()).unwrap_or(self) } else { self }
     }
 
     /// An error with this thread's backtrace, or without if that does not fit. If the message does
     /// not fit either, it is a MemoryError.
     #[inline(always)]
     pub(crate) fn traced(kind: &[u8], message: &[u8]) -> Self {
-        let trace = backtrace::capture(None, false);
-        Self::create([kind, message, &trace], [None, None])
-            .or_else(|| Self::create([kind, message, b""], [None, None]))
-            .unwrap_or_else(Self::out_of_memory)
+        let with = |backtrace| {
+            Self::from_parts(ErrorParts { kind, message, backtrace, ..Default::default() })
+        };
+        let backtrace = backtrace::capture(None, Extent::ToInterpreter);
+        with(&backtrace).or_else(|| with(b"")).unwrap_or_else(Self::out_of_memory)
     }
 
     /// One MemoryError for all threads. It is made at load, and never changes.
@@ -181,8 +238,12 @@ impl ErrorRef {
         extern "C" fn ignore(_: TVMFFIObjectHandle, _: *const TVMFFIByteArray, _: i32) {}
         static SHARED: OnceCell<ErrorRef> = OnceCell::new();
         let make = || {
-            let error = Self::create([b"MemoryError", b"not enough memory", b""], [None, None]);
-            let error = error.expect("there is memory at load");
+            let parts = ErrorParts {
+                kind: b"MemoryError",
+                message: b"not enough memory",
+                ..Default::default()
+            };
+            let error = Self::from_parts(parts).expect("there is memory at load");
             // SAFETY: nobody else has the error yet.
             unsafe { (*error.cell()).update_backtrace = Some(ignore) };
             error
@@ -191,7 +252,40 @@ impl ErrorRef {
     }
 }
 
-impl Drop for Own {
+impl OwnError {
+    /// Appends `text` to the backtrace, or replaces that. Without memory nothing changes.
+    ///
+    /// # Safety
+    /// No other thread is using the error, and nothing but `text` borrows its backtrace.
+    unsafe fn change_backtrace(&self, text: &[u8], append: bool) {
+        let kept = if append { self.public.backtrace() } else { &[] };
+        let kept_size = kept.len();
+        let size = kept_size + text.len();
+        let mut buffer = self.changed_backtrace.take();
+        let has_room = kept.as_ptr() == buffer.as_ptr() && size < buffer.capacity();
+        let is_own_text = buffer.as_ptr_range().contains(&text.as_ptr());
+        if has_room && !is_own_text {
+            buffer.truncate(kept_size);
+            buffer.extend_from_slice(text);
+        } else {
+            // Room for twice what is kept, since an interpreter appends once for each of its frames.
+            let mut grown = Vec::new();
+            if grown.try_reserve_exact(size.saturating_add(kept_size + 1)).is_err() {
+                self.changed_backtrace.set(buffer);
+                return;
+            }
+            grown.extend_from_slice(kept);
+            grown.extend_from_slice(text);
+            buffer = grown;
+        }
+        buffer.push(0);
+        // SAFETY: nothing else is using the cell, and the error keeps the buffer.
+        unsafe { (*self.public.cell()).backtrace = byte_array(&buffer[..size]) };
+        self.changed_backtrace.set(buffer);
+    }
+}
+
+impl Drop for OwnError {
     fn drop(&mut self) {
         // Read now, since callers' inlined code replaces the context of an error that it owns.
         let cell = self.public.0.get_mut();
@@ -208,30 +302,11 @@ unsafe extern "C" fn update_backtrace(
     text: *const TVMFFIByteArray,
     mode: i32,
 ) {
-    // SAFETY: callers find this function in one of our errors, and pass that error to it.
-    let given =
-        unsafe { (Obj::<Own>::from_borrowed(error), text.as_ref().and_then(|t| bytes_of(t))) };
-    let (Some(error), Some(text)) = given else { return };
-    let append = mode == kTVMFFIBacktraceUpdateModeAppend as i32;
-    let kept = if append { error.public.backtrace() } else { &[] };
-    let kept_size = kept.len();
-    let size = kept.len() + text.len();
-    let mut buffer = error.changed_backtrace.take();
-    let has_room = kept.as_ptr() == buffer.as_ptr() && size < buffer.capacity();
-    if has_room && !buffer.as_ptr_range().contains(&text.as_ptr()) {
-        buffer.truncate(kept_size);
-        buffer.extend_from_slice(text);
-    } else {
-        // Twice what is kept, since an interpreter appends once for each of its frames.
-        let mut grown = Vec::new();
-        if grown.try_reserve_exact(size.saturating_add(kept_size + 1)).is_err() {
-            return error.changed_backtrace.set(buffer);
-        }
-        [kept, text].iter().for_each(|part| grown.extend_from_slice(part));
-        buffer = grown;
+    // SAFETY: callers find this function in one of our errors, and pass that error, of which they
+    // are the only user, with a readable text.
+    unsafe {
+        let Some(error) = Obj::<OwnError>::from_borrowed(error) else { return };
+        let Some(text) = text.as_ref().and_then(|text| bytes_of(text)) else { return };
+        error.change_backtrace(text, mode == kTVMFFIBacktraceUpdateModeAppend as i32);
     }
-    buffer.push(0);
-    // SAFETY: the caller is the error's only user, and the error keeps the buffer.
-    unsafe { (*error.public.cell()).backtrace = byte_array(&buffer[..size]) };
-    error.changed_backtrace.set(buffer);
 }

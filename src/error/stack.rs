@@ -1,7 +1,6 @@
 //! Lets a walk recurse on any stack, by moving to a new segment when there is no known room.
 
 use super::{Error, Result, check_memory};
-use crate::object::thread_words;
 use crate::os::{self, Mapping, ThreadExit};
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -17,13 +16,18 @@ const SEGMENT_BYTES: usize = 4 << 20;
 /// Inaccessible, below each segment. It is a whole number of pages for every page size in use.
 const GUARD_BYTES: usize = 64 << 10;
 
-thread_words! {
-    /// The depth, shared by every walk so that a hook which starts a new one cannot escape the
-    /// limit. Then the start and length of a range of stack addresses that have `ROOM` below them.
-    fn stack_words() -> [Cell<usize>; 3]
+/// What each level of a walk needs to know, in one thread-local so that it takes one lookup.
+struct Walks {
+    /// Shared by all of the thread's walks, so that a hook which starts one cannot escape the limit.
+    depth: Cell<usize>,
+    /// The start and length of a range of stack addresses that have `ROOM` below them.
+    room_start: Cell<usize>,
+    room_length: Cell<usize>,
 }
 
 thread_local! {
+    static WALKS: Walks =
+        const { Walks { depth: Cell::new(0), room_start: Cell::new(0), room_length: Cell::new(0) } };
     static THREAD_STACK: Cell<Option<ThreadStack>> = const { Cell::new(None) };
     /// Cached, since a walk at the end of its stack switches stacks once for each child node.
     static IDLE_SEGMENT: ManuallyDrop<Cell<Option<Segment>>> =
@@ -90,24 +94,27 @@ fn stack_pointer() -> usize {
     local.as_ptr().addr()
 }
 
+/// Records the stack that this thread is known to have.
 fn note_room(stack: Range<usize>) {
-    let [_, start, length] = stack_words();
-    start.set(stack.start + ROOM);
-    length.set(stack.len().saturating_sub(ROOM));
+    WALKS.with(|walks| {
+        walks.room_start.set(stack.start + ROOM);
+        walks.room_length.set(stack.len().saturating_sub(ROOM));
+    });
 }
 
 #[inline(always)]
 fn has_room() -> bool {
-    let [_, start, length] = stack_words();
-    stack_pointer().wrapping_sub(start.get()) < length.get()
+    let here = stack_pointer();
+    WALKS.with(|walks| here.wrapping_sub(walks.room_start.get()) < walks.room_length.get())
 }
 
 /// Runs `body` on a new segment, whatever room there is here. `None` without memory for one.
 pub(super) fn on_new_stack<T>(body: impl FnOnce() -> T) -> Option<T> {
-    Some(Segment::new()?.run(body).unwrap_or_else(|panic| resume_unwind(panic)))
+    let result = Segment::new()?.run(body);
+    Some(result.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
-/// The stack is nearly full, or has not been measured, or is a fiber's, whose size nobody can tell.
+/// Runs `body` when the stack is nearly full, has not been measured, or is a fiber's of unknown size.
 #[cold]
 #[inline(never)]
 fn find_room<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -136,23 +143,25 @@ pub(crate) fn descend<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 /// `descend` for a walk that calls it only once every `levels` levels.
 #[inline]
 pub(crate) fn descend_by<T>(levels: usize, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    /// Subtracts, and does not restore, since fibers' walks need not end in order.
-    struct Levels(&'static Cell<usize>, usize);
+    /// Subtracts its levels when dropped. Restoring the earlier depth would be wrong, since fibers'
+    /// walks need not end in order.
+    struct Ascend {
+        levels: usize,
+    }
 
-    impl Drop for Levels {
+    impl Drop for Ascend {
         #[inline]
         fn drop(&mut self) {
-            self.0.set(self.0.get() - self.1);
+            WALKS.with(|walks| walks.depth.update(|depth| depth - self.levels));
         }
     }
 
-    let [depth, ..] = stack_words();
-    if depth.get() >= MAX_DEPTH {
+    if WALKS.with(|walks| walks.depth.get()) >= MAX_DEPTH {
         return Err(too_deep());
     }
     check_memory()?;
-    depth.set(depth.get() + levels);
-    let _levels = Levels(depth, levels);
+    WALKS.with(|walks| walks.depth.update(|depth| depth + levels));
+    let _ascend = Ascend { levels };
     if has_room() { body() } else { find_room(body) }
 }
 

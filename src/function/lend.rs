@@ -1,37 +1,31 @@
 //! Lends state on the stack to a caller's hook, as a function that it may call back.
 
-use super::{Function, FunctionObj, arguments};
+use super::object::{serve_call, state_of};
+use super::{Function, FunctionObj};
 use crate::abi::TVMFFIAny;
-use crate::error::{Error, Result, guard};
-use crate::object::thread_words;
+use crate::error::{Error, Result};
+use crate::sync::thread_mark;
 use crate::value::{Any, AnyView};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// Writes its result where the caller wants it, which saves a copy that would stall.
-type Callback<'a> = &'a mut dyn FnMut(&[AnyView<'_>], &mut MaybeUninit<Any>) -> Result<()>;
-
-thread_words! {
-    /// The addresses of the one lent function that may be called now, and of its `Callback`.
-    fn open_loan() -> [Cell<usize>; 2]
+/// The state of a function that `lend` made.
+struct BorrowedClosure<F> {
+    /// The lending thread's mark, or 0 once `closure` is gone. Relaxed: only that thread can find
+    /// its own mark here, and no other goes on to use the remaining fields.
+    thread: AtomicUsize,
+    is_running: Cell<bool>,
+    closure: *mut F,
 }
 
-/// Holds the loan that was open before, and opens it again when dropped.
-struct Outer(&'static [Cell<usize>; 2], [usize; 2]);
+/// Disables a lent function when `lend` returns or unwinds.
+struct Revoke<'a>(&'a AtomicUsize);
 
-impl Outer {
-    #[inline]
-    fn replace([function, callback]: [usize; 2]) -> Self {
-        let open = open_loan();
-        Self(open, [open[0].replace(function), open[1].replace(callback)])
-    }
-}
-
-impl Drop for Outer {
+impl Drop for Revoke<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.iter().zip(self.1).for_each(|(word, before)| word.set(before));
+        self.0.store(0, Ordering::Relaxed);
     }
 }
 
@@ -45,41 +39,49 @@ impl Function {
         callback: impl Fn(&mut S, &[AnyView<'_>]) -> Result<Any>,
         borrow: impl FnOnce(&FunctionObj) -> T,
     ) -> T {
-        let mut callback: Callback<'_> = &mut move |args, result| {
-            result.write(callback(state, args)?);
-            Ok(())
-        };
-        // SAFETY: `call_lent` is a packed function that needs no state.
-        let function = unsafe { Self::with_state(call_lent, ()) };
-        let _outer = Outer::replace([function.handle() as usize, &raw mut callback as usize]);
-        borrow(&function)
+        lend_closure(move |args| callback(state, args), borrow)
     }
 }
 
-unsafe extern "C" fn call_lent(
+#[inline]
+fn lend_closure<F, T>(mut closure: F, borrow: impl FnOnce(&FunctionObj) -> T) -> T
+where
+    F: FnMut(&[AnyView<'_>]) -> Result<Any>,
+{
+    let borrowed = BorrowedClosure {
+        thread: thread_mark().into(),
+        is_running: Cell::new(false),
+        closure: &raw mut closure,
+    };
+    // SAFETY: `call_lent::<F>` expects this state, and uses the closure only until it is revoked.
+    let function = unsafe { Function::with_state(call_lent::<F>, borrowed) };
+    // SAFETY: the function was just made with this state, and outlives the guard.
+    let borrowed = unsafe { state_of::<BorrowedClosure<F>>(function.handle()) };
+    let _revoke = Revoke(&borrowed.thread);
+    borrow(&function)
+}
+
+unsafe extern "C" fn call_lent<F: FnMut(&[AnyView<'_>]) -> Result<Any>>(
     function: *mut c_void,
     args: *const TVMFFIAny,
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    guard(|| {
-        let taken = Outer::replace([0; 2]);
-        let [open, callback] = taken.1;
-        if open == 0 || open != function as usize {
+    let body = |args: &[AnyView<'_>]| {
+        // SAFETY: the calling convention passes the object that `lend_closure` made.
+        let borrowed = unsafe { state_of::<BorrowedClosure<F>>(function) };
+        if borrowed.thread.load(Ordering::Relaxed) != thread_mark() || borrowed.is_running.get() {
             return Err(Error::runtime(
                 "a hook's callback was called after the hook returned, \
                  while it was running, or on another thread",
             ));
         }
-        if result.is_null() {
-            return Err(Error::value("`result` is NULL"));
-        }
-        // SAFETY: the loan is open, so `lend` is running further up this thread's stack, and no
-        // other call can reach its callback until `taken` is dropped. The calling convention
-        // passes valid arguments, and a result that holds nothing.
-        unsafe {
-            let callback = &mut *(callback as *mut Callback<'_>);
-            callback(arguments(args, count.into())?, &mut *result.cast())
-        }
-    })
+        borrowed.is_running.set(true);
+        // SAFETY: `lend_closure` has not returned, this is its thread, and no other call is running.
+        let outcome = unsafe { (*borrowed.closure)(args) };
+        borrowed.is_running.set(false);
+        outcome
+    };
+    // SAFETY: the calling convention passes valid arguments, and a result that holds no object.
+    unsafe { serve_call(args, count, result, body) }
 }

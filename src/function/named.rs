@@ -1,28 +1,34 @@
 //! Functions that carry their name, and whose calls a watcher can take over.
 
-use super::object::{Callback, WithState, call_packed};
+use super::callback::Callback;
+use super::object::state_of;
 use super::{Function, FunctionObj, SafeCall, watcher};
-use crate::abi::{TVMFFIAny, TVMFFIFunctionCell};
+use crate::abi::TVMFFIAny;
 use crate::error::Result;
-use crate::object::{Obj, Object, Owner};
+use crate::object::{Object, Owner};
 use crate::value::{Any, AnyView};
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
-/// How a function came by its name.
+/// The name that is shown for a function that has none.
+const UNNAMED: &[u8] = b"<callback>";
+
+/// Where a function's name comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// A symbol of a library.
     Export,
-    /// A caller's own kind of module gave it.
+    /// A function of a module that is no library, or a bound kernel.
     Module,
+    /// A global that a caller registered.
     Global,
     /// One of Tenon's own globals.
     Builtin,
+    /// A method of a registered type.
     Method,
-    /// It has no name of its own.
+    /// A function with no name.
     Callback,
 }
 
@@ -35,25 +41,34 @@ pub(crate) struct Contract {
     pub(crate) assumes_alignment: bool,
 }
 
+/// The state of a function that has a name.
 pub(crate) struct Named {
-    call: SafeCall,
-    /// Relaxed: it is written only before the function is shared.
-    context: AtomicPtr<c_void>,
+    callback: Callback,
     pub(crate) name: Box<[u8]>,
     pub(crate) origin: Origin,
-    /// An address in the code that does the work, which tells its library.
+    /// An address in the code that does the work, from which its library can be found.
     pub(crate) code: usize,
-    /// The watcher's own note about this function; 0 at first.
+    /// A word that the watcher may use for this function; 0 at first.
     pub(crate) note: AtomicU64,
     pub(crate) contract: Contract,
-    _keeper: Owner,
 }
 
 impl Named {
+    fn new(name: &[u8], origin: Origin, callback: Callback) -> Self {
+        let code = callback.address();
+        let contract = Contract::default();
+        Self { callback, name: name.into(), origin, code, note: 0.into(), contract }
+    }
+
+    fn into_function(self) -> Function {
+        // SAFETY: `call_named` expects this state.
+        unsafe { Function::with_state(call_named, self) }
+    }
+
     /// Calls the function, unwatched.
     ///
     /// # Safety
-    /// The arguments keep to the packed calling convention.
+    /// `args` holds `count` valid values, and `result` is writable and holds no object.
     #[inline]
     pub(crate) unsafe fn call(
         &self,
@@ -61,8 +76,8 @@ impl Named {
         count: i32,
         result: *mut TVMFFIAny,
     ) -> c_int {
-        // SAFETY: by the caller's promise, and that of whoever made the function.
-        unsafe { (self.call)(self.context.load(Ordering::Relaxed), args, count, result) }
+        // SAFETY: this function requires what `call_raw` does.
+        unsafe { self.callback.call_raw(args, count, result) }
     }
 }
 
@@ -77,63 +92,48 @@ impl Function {
         contract: Contract,
         module: &Object,
     ) -> Self {
-        let _keeper = Owner::of(module.to_owned());
-        let callback = Callback { call: symbol, context: null_mut(), _keeper };
-        Self::named(name, Origin::Export, symbol as usize, contract, callback)
+        // SAFETY: `symbol` is a packed function, and a library's takes no context.
+        let callback = unsafe { Callback::new(symbol, null_mut(), Owner::of(module.to_owned())) };
+        Named { contract, ..Named::new(name, Origin::Export, callback) }.into_function()
     }
 
-    /// A caller's function whose calls are to be watched. With no context, it sees this object.
+    /// A caller's unnamed function, whose calls are to be watched.
     #[cold]
-    pub(super) fn watched_callback(callback: Callback, has_context: bool) -> Self {
-        let code = callback.call as usize;
-        let function =
-            Self::named(b"<callback>", Origin::Callback, code, Contract::default(), callback);
-        if let Some(named) = function.as_named().filter(|_| !has_context) {
-            named.context.store(function.handle(), Ordering::Relaxed);
+    pub(super) fn watched_callback(callback: Callback) -> Self {
+        Named::new(UNNAMED, Origin::Callback, callback).into_function()
+    }
+
+    /// Has a `watched_callback` pass its own handle to the callback.
+    ///
+    /// # Safety
+    /// The callback accepts that as its context, and no other thread has this function yet.
+    #[cold]
+    pub(super) unsafe fn with_itself_as_context(self) -> Self {
+        if let Some(named) = self.as_named() {
+            // SAFETY: the object outlives its own state, and the rest is as this function requires.
+            unsafe { named.callback.set_context(self.handle()) };
         }
-        function
+        self
     }
 
     /// Another function that calls this one, and is watched under `name`.
     #[cold]
     pub(crate) fn wrapped(self, name: &[u8], origin: Origin) -> Self {
-        let Some(mut call) = self.safe_call else { return self };
-        let mut context = self.handle();
-        let mut code = call as usize;
-        if let Some(inner) = self.as_named() {
-            code = inner.code;
-            if inner.origin == Origin::Callback {
-                // It has no name of its own, so it is bypassed, and not watched twice.
-                call = inner.call;
-                context = inner.context.load(Ordering::Relaxed);
-            } else if *inner.name == *name || origin == Origin::Module {
-                return self;
+        let callback = match self.as_named() {
+            // An unnamed function is bypassed, so that one call is not watched twice.
+            Some(inner) if inner.origin == Origin::Callback => {
+                let owner = Owner::of(self.as_object().to_owned());
+                // SAFETY: the owner keeps this function, which holds the callback.
+                Some(unsafe { inner.callback.share(owner) })
             }
-        }
-        let contract = self.contract();
-        let _keeper = Owner::of(self.into_object());
-        Self::named(name, origin, code, contract, Callback { call, context, _keeper })
-    }
-
-    fn named(
-        name: &[u8],
-        origin: Origin,
-        code: usize,
-        contract: Contract,
-        callback: Callback,
-    ) -> Self {
-        let named = Named {
-            call: callback.call,
-            context: callback.context.into(),
-            name: name.into(),
-            origin,
-            code,
-            note: 0.into(),
-            contract,
-            _keeper: callback._keeper,
+            // It is already watched under a name that is as good.
+            Some(inner) if *inner.name == *name || origin == Origin::Module => None,
+            _ => Callback::of(&self),
         };
-        // SAFETY: `call_named` expects this state, which holds a valid `Callback`'s parts.
-        unsafe { Self::with_state(call_named, named) }
+        match callback {
+            Some(callback) => self.stand_in(name, origin, self.contract(), callback),
+            None => self,
+        }
     }
 }
 
@@ -150,38 +150,49 @@ impl FunctionObj {
         body: impl Fn(&[AnyView<'_>]) -> Result<Any> + Send + Sync + 'static,
     ) -> Function {
         let name = self.name();
-        let own_code = self.safe_call.map_or(0, |call| call as usize);
-        let code = self.as_named().map_or(own_code, |named| named.code);
         let origin = match self.as_named().map(|named| named.origin) {
             None | Some(Origin::Callback) if name.is_some() => Origin::Global,
             origin => origin.unwrap_or(Origin::Callback),
         };
-        let body = Function::packed(body);
-        let call = body.safe_call.expect("a packed function has a `safe_call`");
-        let context = body.handle();
-        let callback = Callback { call, context, _keeper: Owner::of(body.into_object()) };
-        Function::named(name.as_deref().unwrap_or(b"<callback>"), origin, code, contract, callback)
+        let callback = Callback::of(&Function::packed(body)).expect("a closure has a `safe_call`");
+        self.stand_in(name.as_deref().unwrap_or(UNNAMED), origin, contract, callback)
+    }
+
+    /// A function that runs `callback`, and counts as code of this function's library.
+    fn stand_in(
+        &self,
+        name: &[u8],
+        origin: Origin,
+        contract: Contract,
+        callback: Callback,
+    ) -> Function {
+        let code = match self.as_named() {
+            Some(named) => named.code,
+            None => self.safe_call.map_or(0, |call| call as usize),
+        };
+        Named { code, contract, ..Named::new(name, origin, callback) }.into_function()
     }
 
     /// As `call`, but the watcher does not see it.
     #[inline(always)]
     pub(crate) fn call_unwatched(&self, args: &[AnyView<'_>]) -> Result<Any> {
-        let Some(named) = self.as_named() else { return self.call(args) };
-        // SAFETY: a `Named` holds a packed function and its context.
-        unsafe { call_packed(named.call, named.context.load(Ordering::Relaxed), args) }
+        match self.as_named() {
+            Some(named) => named.callback.call(args),
+            None => self.call(args),
+        }
     }
 
     #[inline]
     pub(crate) fn as_named(&self) -> Option<&Named> {
-        let cell: &TVMFFIFunctionCell = self;
-        let is_named =
-            cell.safe_call.is_some_and(|call| std::ptr::fn_addr_eq(call, call_named as SafeCall));
-        // SAFETY: only `named` makes functions with that `safe_call`.
-        is_named.then(|| &unsafe { self.cast::<WithState<Named>>() }.state)
+        if !std::ptr::fn_addr_eq(self.safe_call?, call_named as SafeCall) {
+            return None;
+        }
+        // SAFETY: only `Named::into_function` makes functions with that `safe_call`.
+        Some(unsafe { state_of(self.handle()) })
     }
 }
 
-/// Both ways out are tail calls. Not inlined, so that it has one address for `as_named`.
+/// Both branches end in tail calls. Not inlined, so that it has one address for `as_named`.
 #[inline(never)]
 unsafe extern "C" fn call_named(
     function: *mut c_void,
@@ -189,9 +200,10 @@ unsafe extern "C" fn call_named(
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    // SAFETY: the calling convention passes the object that `named` made, and valid arguments.
+    // SAFETY: the calling convention passes the object that `Named::into_function` made, valid
+    // arguments, and a result that holds no object.
     unsafe {
-        let named = &(&*function.cast::<Obj<WithState<Named>>>()).state;
+        let named = state_of::<Named>(function);
         match watcher::current() {
             None => named.call(args, count, result),
             Some(watcher) => {

@@ -1,5 +1,6 @@
 //! Function objects: calling anyone's, and making ours from closures and C callbacks.
 
+use super::callback::Callback;
 use super::watcher;
 use crate::abi::{TVMFFIAny, TVMFFIFunctionCell, index};
 use crate::error::{Error, Result, check_status, guard};
@@ -10,6 +11,7 @@ use std::ptr::null_mut;
 
 pub(crate) type FunctionObj = Obj<TVMFFIFunctionCell>;
 pub(crate) type Function = Ref<TVMFFIFunctionCell>;
+/// `TVMFFISafeCallType`, when it is not NULL.
 pub(crate) type SafeCall =
     unsafe extern "C" fn(*mut c_void, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int;
 
@@ -22,18 +24,20 @@ unsafe impl Body for TVMFFIFunctionCell {
     }
 }
 
-/// The public cell, then what `safe_call` needs.
+/// The body of a function that Tenon made: the public cell, then what its `safe_call` needs.
 #[repr(C)]
-pub(super) struct WithState<S> {
+struct WithState<S> {
     cell: TVMFFIFunctionCell,
-    pub(super) state: S,
+    state: S,
 }
 
-/// Any thread may call `call(context, ...)` as a packed function, as long as `_keeper` lives.
-pub(super) struct Callback {
-    pub(super) call: SafeCall,
-    pub(super) context: *mut c_void,
-    pub(super) _keeper: Owner,
+/// # Safety
+/// `Function::with_state` made `function` with an `S`, and it lives for `'a`.
+#[inline(always)]
+pub(super) unsafe fn state_of<'a, S>(function: *mut c_void) -> &'a S {
+    // SAFETY: the object has this body for `'a`, as this function requires.
+    let function = unsafe { &*function.cast::<Obj<WithState<S>>>() };
+    &function.state
 }
 
 /// C's argument array as a slice.
@@ -50,34 +54,32 @@ pub(crate) unsafe fn arguments<'a>(
         Error::value(format!("cannot read {count} values: a bad count, or a NULL array"))
     }
     if count > 0 && !args.is_null() && count <= isize::MAX as i64 / 16 {
-        // SAFETY: by the caller's promise; a view has the layout of a `TVMFFIAny`.
+        // SAFETY: `args` holds `count` values, and a view has the layout of a `TVMFFIAny`.
         return Ok(unsafe { std::slice::from_raw_parts(args.cast(), count as usize) });
     }
     if count == 0 { Ok(&[]) } else { Err(refuse(count)) }
 }
 
 impl FunctionObj {
-    /// As `call`, for values in any form.
-    #[inline(always)]
-    pub(crate) fn call_with<const N: usize>(&self, args: [&Value; N]) -> Result<Any> {
-        // SAFETY: the views go only to the function, which `call` trusts with any address.
-        self.call(&args.map(|arg| unsafe { arg.view() }))
-    }
-
-    /// Runs a caller's code, so hold no lock, and no borrow of a List's or Dict's items.
-    ///
-    /// This is the limit of what types can check. A packed function may take an int or a pointer
-    /// for an address, as kernels and `tenon.TensorWrap` do, and nothing marks those that do. So
-    /// Tenon calls only functions whose contract it knows, and those that a caller supplied for
-    /// the very values that they are given.
+    /// Calls the function. That runs a caller's code, so hold no lock, and no borrow of a List's or
+    /// Dict's items. The module's documentation says why this is safe.
     #[inline(always)]
     pub(crate) fn call(&self, args: &[AnyView<'_>]) -> Result<Any> {
         let call = self.safe_call.ok_or_else(|| Error::value("the function has no safe_call"))?;
         // SAFETY: a function's `safe_call` takes the function as its context.
         unsafe { call_packed(call, self.handle(), args) }
     }
+
+    /// As `call`, for values that may be owned or borrowed.
+    #[inline(always)]
+    pub(crate) fn call_with<const N: usize>(&self, args: [&Value; N]) -> Result<Any> {
+        // SAFETY: the views go only to the function, which `call` trusts with any address.
+        self.call(&args.map(|arg| unsafe { arg.view() }))
+    }
 }
 
+/// The caller's side of the calling convention.
+///
 /// # Safety
 /// `call` keeps to the packed calling convention, given `context`.
 #[inline(always)]
@@ -88,18 +90,42 @@ pub(super) unsafe fn call_packed(
 ) -> Result<Any> {
     let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
     let mut result = Any::NONE.into_raw();
-    // SAFETY: by that convention, success leaves an owned value.
-    unsafe {
-        check_status(call(context, args.as_ptr().cast(), count, &mut result))?;
-        Any::from_returned(result)
-    }
+    // SAFETY: `args` holds `count` values, and `result` is writable and holds None.
+    let status = unsafe { call(context, args.as_ptr().cast(), count, &mut result) };
+    check_status(status)?;
+    // SAFETY: a packed function that succeeds leaves a value that its caller owns.
+    unsafe { Any::from_returned(result) }
+}
+
+/// The callee's side of the calling convention: runs `body`, and writes its result or raises.
+///
+/// # Safety
+/// `args` is NULL or holds `count` valid values. `result` is NULL, or writable and holds no object.
+#[inline(always)]
+pub(super) unsafe fn serve_call(
+    args: *const TVMFFIAny,
+    count: i32,
+    result: *mut TVMFFIAny,
+    body: impl FnOnce(&[AnyView<'_>]) -> Result<Any>,
+) -> c_int {
+    guard(|| {
+        if result.is_null() {
+            return Err(Error::value("`result` is NULL"));
+        }
+        // SAFETY: `args` is NULL or holds `count` values, as this function requires.
+        let args = unsafe { arguments(args, count.into()) }?;
+        let value = body(args)?;
+        // SAFETY: `result` is not NULL, so it is writable, and there is no old object to release.
+        unsafe { result.write(value.into_raw()) };
+        Ok(())
+    })
 }
 
 impl Any {
     /// Takes over what a caller's function left as its result.
     ///
     /// # Safety
-    /// As for `from_owned`, except that the value may be one that only arguments should be.
+    /// As for `from_owned`, except that the value may also be raw text or an rvalue reference.
     #[inline]
     pub(crate) unsafe fn from_returned(result: TVMFFIAny) -> Result<Self> {
         // SAFETY: the caller gives up this value.
@@ -122,8 +148,8 @@ impl Function {
         unsafe { Self::with_state(call_closure::<F>, body) }
     }
 
-    /// A caller's function, which calls `call(context, ...)` and ends with `release(context)`. As
-    /// upstream's does, one with neither is called directly, and sees the function object.
+    /// A function that calls `call(context, ...)`, and `release(context)` when it is destroyed. If
+    /// `context` and `release` are both NULL, `call` gets the function object, as upstream's does.
     ///
     /// # Safety
     /// `call` keeps to the packed calling convention, and any thread may call either.
@@ -134,13 +160,15 @@ impl Function {
         release: Release,
     ) -> Self {
         let has_context = !context.is_null() || release.is_some();
-        // SAFETY: by the caller's promise; `call_callback` expects this state.
+        // SAFETY: `call` is a packed function that takes `context`, or else any object, and
+        // `call_callback` expects a `Callback` as its state.
         unsafe {
-            let callback = || Callback { call, context, _keeper: Owner::new(context, release) };
+            let callback = || Callback::new(call, context, Owner::new(context, release));
             match watcher::current() {
                 None if has_context => Self::with_state(call_callback, callback()),
                 None => Self::with_state(call, ()),
-                Some(_) => Self::watched_callback(callback(), has_context),
+                Some(_) if has_context => Self::watched_callback(callback()),
+                Some(_) => Self::watched_callback(callback()).with_itself_as_context(),
             }
         }
     }
@@ -161,18 +189,9 @@ unsafe extern "C" fn call_closure<F: Fn(&[AnyView<'_>]) -> Result<Any>>(
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    guard(|| {
-        if result.is_null() {
-            return Err(Error::value("`result` is NULL"));
-        }
-        // SAFETY: the calling convention passes the object that `packed` made, valid arguments,
-        // and a result that holds nothing.
-        unsafe {
-            let body = &(&*function.cast::<Obj<WithState<F>>>()).state;
-            result.write(body(arguments(args, count.into())?)?.into_raw());
-        }
-        Ok(())
-    })
+    // SAFETY: the calling convention passes the object that `packed` made, valid arguments, and a
+    // result that holds no object.
+    unsafe { serve_call(args, count, result, state_of::<F>(function)) }
 }
 
 unsafe extern "C" fn call_callback(
@@ -181,9 +200,7 @@ unsafe extern "C" fn call_callback(
     count: i32,
     result: *mut TVMFFIAny,
 ) -> c_int {
-    // SAFETY: the calling convention passes an object that was made with a `Callback`.
-    unsafe {
-        let Callback { call, context, .. } = &(&*function.cast::<Obj<WithState<Callback>>>()).state;
-        call(*context, args, count, result)
-    }
+    // SAFETY: the calling convention passes the object that `from_foreign` made, valid arguments,
+    // and a result that holds no object.
+    unsafe { state_of::<Callback>(function).call_raw(args, count, result) }
 }

@@ -15,7 +15,7 @@ static GLOBALS: NameTable<Global> = NameTable::new();
 struct Global {
     /// Read without a lock; a replaced function is released once no reader can still take it.
     function: ArcSwapAny<Option<Function>>,
-    /// Holding it is the right to write `function`.
+    /// Its lock also guards writes to `function`.
     metadata: Mutex<Metadata>,
     /// Tenon's own function of this name, whatever callers have registered since.
     builtin: Option<Function>,
@@ -28,14 +28,25 @@ impl Global {
         drop(self.function.load());
         self.metadata.lock()
     }
+
+    fn is_defined(&self) -> bool {
+        self.function.load().is_some()
+    }
+
+    fn holds(&self, function: &FunctionObj) -> bool {
+        let current = self.function.load();
+        current.as_ref().is_some_and(|current| current.handle() == function.handle())
+    }
 }
 
+/// The JSON text that describes a global.
 #[derive(Clone, Default)]
 pub(crate) enum Metadata {
     #[default]
     Empty,
+    /// What a caller registered.
     Given(Vec<u8>),
-    /// Written only if someone asks, which keeps loading quick.
+    /// A built-in function's schema, which is written out on request to keep loading quick.
     Of(fn() -> Schema),
 }
 
@@ -44,7 +55,7 @@ pub(crate) fn get(name: &[u8]) -> Option<Function> {
     GLOBALS.get(name)?.function.load_full()
 }
 
-/// As `get`, for a function that goes to a caller.
+/// As `get`, but wrapped if calls are being watched. It is for a function that goes to a caller.
 #[inline]
 pub(crate) fn get_watched(name: &[u8]) -> Option<Function> {
     #[cold]
@@ -58,12 +69,11 @@ pub(crate) fn get_watched(name: &[u8]) -> Option<Function> {
 
 /// The earliest name that this very object is registered under.
 pub(super) fn name_of(function: &FunctionObj) -> Option<&'static [u8]> {
-    let is_it = |global: &Global| {
-        global.function.load().as_ref().is_some_and(|its| its.handle() == function.handle())
-    };
-    GLOBALS.entries().find(|(_, global)| is_it(global)).map(|(name, _)| name)
+    let (name, _) = GLOBALS.entries().find(|(_, global)| global.holds(function))?;
+    Some(name)
 }
 
+/// Registers a global. A name that is taken is an error, unless `replace` is set.
 pub(crate) fn set(
     name: &[u8],
     function: Function,
@@ -72,14 +82,15 @@ pub(crate) fn set(
 ) -> Result<()> {
     let global = GLOBALS.try_get_or_insert(name, Global::default)?;
     let mut current = global.lock();
-    if !replace && global.function.load().is_some() {
+    if !replace && global.is_defined() {
         let name = Lossy(name);
         return Err(Error::runtime(format!("Global Function `{name}` is already registered")));
     }
     *current = metadata;
     let old = global.function.swap(Some(function));
-    // The old function's deleter may come back here, so the lock goes first.
-    drop((current, old));
+    // The old function's deleter may use the registry, so the lock is released first.
+    drop(current);
+    drop(old);
     Ok(())
 }
 
@@ -94,15 +105,16 @@ pub(crate) fn remove(name: &[u8]) -> bool {
 }
 
 pub(crate) fn names() -> Result<Vec<&'static [u8]>> {
-    let defined = GLOBALS.entries().filter(|(_, global)| global.function.load().is_some());
+    let defined = GLOBALS.entries().filter(|(_, global)| global.is_defined());
     try_collect(defined.map(|(name, _)| Ok(name)))
 }
 
 pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
-    let global = GLOBALS.get(name).filter(|global| global.function.load().is_some());
-    let global = global
-        .ok_or_else(|| Error::runtime(format!("Global Function is not found: {}", Lossy(name))))?;
-    Ok(match global.metadata.lock().clone() {
+    let Some(global) = GLOBALS.get(name).filter(|global| global.is_defined()) else {
+        return Err(Error::runtime(format!("Global Function is not found: {}", Lossy(name))));
+    };
+    let metadata = global.metadata.lock().clone();
+    Ok(match metadata {
         Metadata::Empty => Vec::new(),
         Metadata::Given(text) => text,
         Metadata::Of(schema) => schema().metadata(),
@@ -111,15 +123,16 @@ pub(crate) fn metadata(name: &[u8]) -> Result<Vec<u8>> {
 
 /// Records one of Tenon's own functions, at load. With a schema it is also a global.
 pub(crate) fn define_builtin(name: &str, function: Function, schema: Option<fn() -> Schema>) {
-    let mut function = Some(function);
+    assert!(GLOBALS.get(name.as_bytes()).is_none(), "`{name}` is defined twice");
+    let public = schema.is_some().then(|| function.clone());
     GLOBALS.get_or_insert(name.as_bytes(), || Global {
-        function: ArcSwapAny::new(schema.and_then(|_| function.clone())),
+        function: ArcSwapAny::new(public),
         metadata: Mutex::new(schema.map_or(Metadata::Empty, Metadata::Of)),
-        builtin: function.take(),
+        builtin: Some(function),
     });
-    assert!(function.is_none(), "`{name}` is defined twice");
 }
 
+/// Tenon's own function of this name, even if a caller has replaced or removed the global.
 pub(crate) fn builtin(name: &[u8]) -> Option<&'static Function> {
     GLOBALS.get(name)?.builtin.as_ref()
 }

@@ -31,8 +31,16 @@ fn wrong_count(name: &str, schema: fn() -> Schema, expected: usize, given: usize
 }
 
 #[cold]
-fn wrong_argument(name: &str, schemas: [fn() -> Schema; 2], at: usize, given: &Value) -> Error {
-    let ([signature, expected], given) = (schemas.map(|schema| schema()), given.type_key());
+fn wrong_argument(
+    name: &str,
+    signature: fn() -> Schema,
+    at: usize,
+    expected: fn() -> Schema,
+    given: &Value,
+) -> Error {
+    let signature = signature();
+    let expected = expected();
+    let given = given.type_key();
     Error::wrong_type(format!(
         "Mismatched type on argument #{at} when calling: `{name}{signature}`. \
          Expected `{expected}` but got `{given}`"
@@ -64,7 +72,7 @@ macro_rules! typed {
                     return Err(wrong_count(name, schema, $count, args.len()));
                 };
                 $(let Some($arg) = $type::from_any($arg)? else {
-                    return Err(wrong_argument(name, [schema, $type::schema], $at, $arg));
+                    return Err(wrong_argument(name, schema, $at, $type::schema, $arg));
                 };)*
                 apply(self, $($arg),*).into_any()
             }

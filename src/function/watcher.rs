@@ -11,7 +11,8 @@ use std::ffi::c_int;
 pub(crate) struct Watcher {
     /// Whether a function of this name is worth wrapping.
     pub(crate) wants: fn(&[u8], Origin) -> bool,
-    /// Stands in for each call of a named function, and makes the call itself.
+    /// Receives each call of a named function, and passes it on with `Named::call`. It may require
+    /// only what that does.
     pub(crate) call: unsafe extern "C" fn(&Named, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int,
 }
 
@@ -27,7 +28,7 @@ pub(crate) fn current() -> Option<&'static Watcher> {
 }
 
 impl Function {
-    /// What a caller who found this function by `name` is given.
+    /// Wraps the function if the watcher wants to see calls under this name.
     #[inline]
     pub(crate) fn watched(self, name: &[u8], origin: Origin) -> Self {
         match current() {
@@ -36,14 +37,16 @@ impl Function {
         }
     }
 
-    /// What to register in place of a caller's method, if it is to be watched.
+    /// The function to register in place of a caller's method. `None` if there is no watcher, or if
+    /// the method is malformed, which registering it then reports.
     pub(crate) fn watched_method(
         owner: &TypeRecord,
         name: Option<&[u8]>,
         method: &Value,
     ) -> Option<Any> {
         current()?;
-        let name = [owner.key(), b".", bounded(name?, "a name").ok()?].concat();
+        let name = bounded(name?, "a name").ok()?;
+        let name = [owner.key(), b".", name].concat();
         let method: &FunctionObj = method.downcast()?;
         Some(method.to_owned().watched(&name, Origin::Method).into())
     }

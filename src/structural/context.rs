@@ -1,7 +1,7 @@
 //! VisitErrorContext: the nodes that a failure passed on its way out of a visit or a mutation.
 
 use crate::container::Array;
-use crate::error::{Error, ErrorBody, ErrorRef, Result};
+use crate::error::{Error, ErrorBody, ErrorParts, ErrorRef, Result};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Object, ObjectRef, Ref};
 use crate::reflect::{Blank, Slot};
@@ -70,7 +70,7 @@ pub(super) fn at_node<T>(value: &Value, result: Result<T>) -> Result<T> {
 
 /// Adds a node to an error's context. If either is shared, this gives a changed copy of the error.
 fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
-    let ([cause, _], extra) = (error.links(), extra_context(error));
+    let extra = extra_context(error);
     let context = match context_of(error) {
         Some(context) if context.ends_with(node) => return Ok(None),
         Some(context) if error.is_unique() && context.is_unique() => {
@@ -81,8 +81,8 @@ fn with_node(error: &ErrorRef, node: &Object) -> Result<Option<ErrorRef>> {
         None => ContextBody { nodes: Slot::default(), previous: extra.map(Obj::to_owned).into() },
     };
     context.push(node)?;
-    let texts = [error.kind(), error.message(), error.backtrace()];
-    Ok(ErrorRef::create(texts, [cause, Some(Ref::new(context).into())]))
+    let context = Some(Ref::new(context).into());
+    Ok(ErrorRef::from_parts(ErrorParts { context, ..error.parts() }))
 }
 
 /// Lets the root's type reword a failure that has a context. If that fails, the first one stands.

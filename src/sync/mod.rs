@@ -30,6 +30,14 @@ pub(crate) fn prepare() {
     foldhash::SharedSeed::global_random();
 }
 
+/// A number that no other running thread has, and never 0. Unlike `thread::current`, this still
+/// works while the thread ends.
+#[inline]
+pub(crate) fn thread_mark() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+}
+
 // Here, and not in `names`, because loom's atomics cannot be made in a constant.
 impl<V> NameTable<V> {
     pub(crate) const fn new() -> Self {

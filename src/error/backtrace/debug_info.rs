@@ -14,7 +14,7 @@ use std::sync::Mutex;
 /// How many files stay open.
 const MAX_OPEN_FILES: usize = 8;
 
-struct Open {
+struct DebugFile {
     identity: FileIdentity,
     loader: Loader,
     working_memory: usize,
@@ -23,13 +23,16 @@ struct Open {
 /// Runs `read` on the information, unless the file is gone or there may be too little memory to
 /// parse it. Other threads wait meanwhile, since a parse can take a hundred megabytes.
 pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)) {
-    /// The latest used is last.
-    static OPEN: PerProcess<Mutex<Vec<Open>>> = PerProcess::new();
+    /// The least recently used comes first.
+    static OPEN: PerProcess<Mutex<Vec<DebugFile>>> = PerProcess::new();
 
     let identity = binary.identity();
     let mut files = lock(OPEN.get());
-    let known = files.iter().position(|open| open.identity == identity).map(|at| files.remove(at));
-    let Some(file) = known.or_else(|| open(binary)) else { return };
+    let file = match files.iter().position(|file| file.identity == identity) {
+        Some(at) => Some(files.remove(at)),
+        None => open(binary),
+    };
+    let Some(file) = file else { return };
     // Asked each time, since a compilation unit is parsed when it is first needed.
     if os::can_map(file.working_memory) {
         read(&file.loader);
@@ -40,20 +43,19 @@ pub(super) fn with_debug_info(binary: LoadedFile<'_>, read: impl FnOnce(&Loader)
     files.push(file);
 }
 
-fn open(binary: LoadedFile<'_>) -> Option<Open> {
+fn open(binary: LoadedFile<'_>) -> Option<DebugFile> {
     let path = current_path(binary)?;
     let size = path.metadata().ok()?.len() as usize;
     let working_memory = working_memory(&path)?;
     if !os::can_map(size.saturating_add(working_memory)) {
         return None;
     }
-    let loader = Loader::new(&path);
-    // Asked again, since the file may have been replaced meanwhile.
-    (current_path(binary)? == path).then_some(Open {
-        identity: binary.identity(),
-        loader: loader.ok()?,
-        working_memory,
-    })
+    let loader = Loader::new(&path).ok()?;
+    // The file may have been replaced meanwhile.
+    if current_path(binary)? != path {
+        return None;
+    }
+    Some(DebugFile { identity: binary.identity(), loader, working_memory })
 }
 
 /// A path to the very file that is mapped, which may have been renamed, replaced or removed.
@@ -75,7 +77,8 @@ fn working_memory(path: &Path) -> Option<usize> {
     let file = &ReadCache::new(File::open(path).ok()?);
     let endian = NativeEndian;
     let sections = FileHeader64::parse(file).ok()?.sections(endian, file).ok()?;
-    let total = sections.iter().fold(LEAST, |total, section| {
+    let mut total = LEAST;
+    for section in sections.iter() {
         let name = sections.section_name(endian, section).unwrap_or_default();
         let compressed = section.compression(endian, file).ok().flatten();
         let size = compressed.map_or(section.sh_size(endian), |(head, ..)| head.ch_size(endian));
@@ -85,7 +88,9 @@ fn working_memory(path: &Path) -> Option<usize> {
             _ if matches!(section.sh_type(endian), SHT_SYMTAB | SHT_DYNSYM) => 4,
             _ => 0,
         };
-        total.saturating_add(size.saturating_mul(factor + u64::from(compressed.is_some())))
-    });
+        // A compressed section is also held once in full.
+        let factor = factor + u64::from(compressed.is_some());
+        total = total.saturating_add(size.saturating_mul(factor));
+    }
     Some(total as usize)
 }

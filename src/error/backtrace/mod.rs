@@ -30,6 +30,14 @@ pub(crate) struct GivenFrame<'a> {
     pub(crate) function: &'a [u8],
 }
 
+/// Where a backtrace ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    /// Where Python's interpreter begins, since that adds its own frames.
+    ToInterpreter,
+    WholeStack,
+}
+
 /// What is known about one return address.
 struct Site {
     address: usize,
@@ -44,8 +52,10 @@ struct Sites(Vec<Site>);
 
 struct ThreadCache {
     sites: Sites,
-    /// The trace that `lend` was last given, and C's description of it.
-    lent: (Vec<u8>, TVMFFIByteArray),
+    /// The trace that `lend` was last given.
+    lent_text: Vec<u8>,
+    /// Points at `lent_text`.
+    lent: TVMFFIByteArray,
 }
 
 thread_local! {
@@ -56,12 +66,14 @@ thread_local! {
 static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(CACHE.with(|slot| slot.take())));
 
 impl ThreadCache {
-    /// Moves it out, so that an error raised by a signal handler or an allocator finds none.
+    /// Moves this thread's cache out of its slot. An error that a signal handler or an allocator
+    /// raises meanwhile then starts a new one.
     fn take() -> Box<Self> {
-        CACHE.with(|slot| slot.take()).unwrap_or_else(|| {
-            AT_EXIT.arm();
-            Box::new(Self { sites: Sites::default(), lent: (Vec::new(), byte_array(&[])) })
-        })
+        if let Some(cache) = CACHE.with(|slot| slot.take()) {
+            return cache;
+        }
+        AT_EXIT.arm();
+        Box::new(Self { sites: Sites::default(), lent_text: Vec::new(), lent: byte_array(&[]) })
     }
 
     fn put_back(self: Box<Self>) {
@@ -71,35 +83,46 @@ impl ThreadCache {
 
 impl Sites {
     fn get(&self, address: usize, file: Option<FileIdentity>) -> Option<&Lines> {
-        let site = &self.0[self.0.binary_search_by_key(&address, |site| site.address).ok()?];
+        let at = self.0.binary_search_by_key(&address, |site| site.address).ok()?;
+        let site = &self.0[at];
         (site.file == file).then_some(&site.lines)
     }
 
     fn insert(&mut self, site: Site) {
-        let full = self.0.len() == MAX_SITES;
-        self.0.retain(|other| !full && other.address != site.address);
-        if self.0.try_reserve(1).is_ok() {
-            self.0.insert(self.0.partition_point(|other| other.address < site.address), site);
+        if self.0.len() == MAX_SITES {
+            self.0.clear();
+        }
+        // The cache outgrows what the reserve serves, and raising an error must not fail.
+        if self.0.try_reserve(1).is_err() {
+            return;
+        }
+        match self.0.binary_search_by_key(&site.address, |other| other.address) {
+            Ok(at) => self.0[at] = site,
+            Err(at) => self.0.insert(at, site),
         }
     }
 }
 
+/// A backtrace that is being written.
 struct Trace {
     text: Vec<u8>,
     frames_left: usize,
     /// The first frame outside Tenon has been written already, from a `GivenFrame`.
     skip_caller: bool,
-    cross_boundary: bool,
+    extent: Extent,
 }
 
 impl Trace {
     fn add(&mut self, lines: &Lines) -> ControlFlow<()> {
-        if lines.is_boundary && !self.cross_boundary {
+        if lines.is_interpreter && self.extent == Extent::ToInterpreter {
             return ControlFlow::Break(());
         }
-        let skipped = !lines.frames.is_empty() && std::mem::take(&mut self.skip_caller);
-        let shown = lines.frames.iter().skip(skipped.into()).flatten();
-        for line in shown.take(self.frames_left) {
+        let mut frames = lines.frames.as_slice();
+        if self.skip_caller && !frames.is_empty() {
+            self.skip_caller = false;
+            frames = &frames[1..];
+        }
+        for line in frames.iter().flatten().take(self.frames_left) {
             if self.text.try_reserve(line.len() + 1).is_err() {
                 return ControlFlow::Break(());
             }
@@ -113,7 +136,7 @@ impl Trace {
         }
     }
 
-    /// Adds frames while they are known, and gives the call sites from the first that is not.
+    /// Unwinds, and adds frames as long as the cache has them. Returns the addresses of the rest.
     #[inline(always)]
     fn add_known(&mut self, sites: &Sites) -> Vec<usize> {
         let mut unknown = Vec::new();
@@ -144,7 +167,8 @@ impl Trace {
         unknown
     }
 
-    /// Reads files, which takes more stack than a fiber may have.
+    /// Adds the frames at `addresses`, and caches them. That reads files, which takes more stack
+    /// than a fiber may have, so it runs on a new one.
     #[cold]
     #[inline(never)]
     fn add_unknown(&mut self, sites: &mut Sites, addresses: &[usize]) {
@@ -166,10 +190,9 @@ impl Trace {
     }
 }
 
-/// This thread's frames outside Tenon, innermost first. Unless `cross_boundary`, it ends where an
-/// interpreter begins, since that adds its own frames. It ends early if memory runs out.
+/// This thread's frames outside Tenon, innermost first. It ends early if memory runs out.
 #[inline(always)]
-pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Vec<u8> {
+pub(crate) fn capture(given: Option<GivenFrame<'_>>, extent: Extent) -> Vec<u8> {
     if heap::is_exhausted() {
         return Vec::new();
     }
@@ -177,9 +200,11 @@ pub(crate) fn capture(given: Option<GivenFrame<'_>>, cross_boundary: bool) -> Ve
         text: Vec::with_capacity(1000),
         frames_left: os::parse_variable(c"TVM_TRACEBACK_LIMIT").unwrap_or(DEFAULT_LIMIT),
         skip_caller: given.is_some(),
-        cross_boundary,
+        extent,
     };
-    if let Some(GivenFrame { file, line, function }) = given.filter(|_| trace.frames_left > 0) {
+    if trace.frames_left > 0
+        && let Some(GivenFrame { file, line, function }) = given
+    {
         write_frame(&mut trace.text, file, line.into(), function);
         trace.frames_left -= 1;
     }
@@ -205,10 +230,10 @@ pub(crate) fn lend(mut trace: Vec<u8>) -> *const TVMFFIByteArray {
         return &EMPTY.0;
     }
     trace.push(0);
-    let description = byte_array(&trace[..trace.len() - 1]);
     let mut cache = ThreadCache::take();
-    cache.lent = (trace, description);
-    let lent = &raw const cache.lent.1;
+    cache.lent = byte_array(&trace[..trace.len() - 1]);
+    cache.lent_text = trace;
+    let lent = &raw const cache.lent;
     cache.put_back();
     lent
 }
@@ -220,7 +245,10 @@ fn write_frame(out: &mut Vec<u8>, file: &[u8], line: i64, function: &[u8]) {
     let mut digits = itoa::Buffer::new();
     let line = digits.format(line).as_bytes();
     let parts = [b"  File \"", file, b"\", line ", line, b", in ", function, b"\n"];
-    if out.try_reserve(parts.iter().map(|part| part.len()).sum()).is_ok() {
-        parts.iter().for_each(|part| out.extend_from_slice(part));
+    if out.try_reserve(parts.iter().map(|part| part.len()).sum()).is_err() {
+        return;
+    }
+    for part in parts {
+        out.extend_from_slice(part);
     }
 }

@@ -22,8 +22,11 @@ pub(super) fn for_each_frame<F: FnMut(usize) -> ControlFlow<()>>(mut visit: F) {
         data: *mut c_void,
     ) -> c_int {
         // SAFETY: `frame` is the unwinder's own, and `data` is the closure below.
-        let (address, visit) = unsafe { (_Unwind_GetIP(frame), &mut *data.cast::<F>()) };
-        (address == 0 || visit(address).is_break()).into()
+        let stops = unsafe {
+            let address = _Unwind_GetIP(frame);
+            address == 0 || (*data.cast::<F>())(address).is_break()
+        };
+        stops.into()
     }
     // The unwinder takes locks, for generated code and before glibc 2.35, that `fork` ignores.
     let _no_fork = NoFork::new();
