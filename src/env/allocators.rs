@@ -21,9 +21,8 @@ static mut DEFAULT_OBJECTS: TVMFFICustomAllocator =
 pub(crate) fn for_tensors() -> DLPackManagedTensorAllocator {
     let global = GLOBAL_TENSORS.load(Ordering::Acquire);
     // SAFETY: `set_for_tensors` stored a function of this type, or NULL.
-    THREAD_TENSORS
-        .get()
-        .or(unsafe { std::mem::transmute::<*mut (), DLPackManagedTensorAllocator>(global) })
+    let global = unsafe { std::mem::transmute::<*mut (), DLPackManagedTensorAllocator>(global) };
+    THREAD_TENSORS.get().or(global)
 }
 
 /// Sets this thread's tensor allocator, and gives the one that the thread had before.
@@ -35,8 +34,8 @@ pub(crate) unsafe fn set_for_tensors(
     also_global: bool,
 ) -> DLPackManagedTensorAllocator {
     if also_global {
-        GLOBAL_TENSORS
-            .store(allocator.map_or(null_mut(), |call| call as *mut ()), Ordering::Release);
+        let address = allocator.map_or(null_mut(), |allocator| allocator as *mut ());
+        GLOBAL_TENSORS.store(address, Ordering::Release);
     }
     THREAD_TENSORS.replace(allocator)
 }
@@ -67,6 +66,7 @@ extern "C" fn allocate(size: usize, alignment: usize, _: i32, _: *mut c_void) ->
         Error::value(format!("alignment {alignment} is no power of two")).raise();
         return null_mut();
     }
+    // The bytes before the block, which hold the prefix and keep the block aligned.
     let lead = alignment.max(size_of::<Prefix>());
     let total = size.checked_add(lead).filter(|&total| total <= isize::MAX as usize);
     let allocation = total.map_or(null_mut(), |total| malloc::allocate_aligned(total, lead));

@@ -2,45 +2,66 @@
 
 use crate::error::{Error, Lossy, Result};
 use std::ffi::{c_int, c_void};
-use std::mem::transmute;
+use std::mem::transmute_copy;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-/// The last is a host's own check. It takes any lock itself, and replaces the other three.
-const NAMES: [&str; 4] =
-    ["PyErr_CheckSignals", "PyGILState_Ensure", "PyGILState_Release", "TenonCheckSignals"];
-static FUNCTIONS: [AtomicPtr<c_void>; 4] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 4];
+/// A function that a host may register by name.
+struct HostFunction {
+    name: &'static str,
+    address: AtomicPtr<c_void>,
+}
+
+static CHECK_SIGNALS: HostFunction = HostFunction::new("PyErr_CheckSignals");
+static ENSURE_GIL: HostFunction = HostFunction::new("PyGILState_Ensure");
+static RELEASE_GIL: HostFunction = HostFunction::new("PyGILState_Release");
+/// A host's own check, which takes any lock itself and replaces the other three.
+static OWN_CHECK: HostFunction = HostFunction::new("TenonCheckSignals");
+
+impl HostFunction {
+    const fn new(name: &'static str) -> Self {
+        Self { name, address: AtomicPtr::new(std::ptr::null_mut()) }
+    }
+
+    /// # Safety
+    /// `F` is the type of a pointer to the function of this name.
+    unsafe fn get<F: Copy>(&self) -> Option<F> {
+        let address = NonNull::new(self.address.load(Ordering::Acquire))?;
+        // SAFETY: `register` stores only the function of this name, whose type is `F`.
+        Some(unsafe { transmute_copy(&address) })
+    }
+}
 
 /// # Safety
 /// `function` is NULL, CPython's function of that name, or a check that any thread may call.
 pub(crate) unsafe fn register(name: &[u8], function: *mut c_void) -> Result<()> {
-    let at = NAMES.iter().position(|known| known.as_bytes() == name).ok_or_else(|| {
-        Error::value(format!(
-            "Unknown env API `{}`: the known ones are {}",
-            Lossy(name),
-            NAMES.join(", ")
-        ))
-    })?;
-    FUNCTIONS[at].store(function, Ordering::Release);
+    let all = [&CHECK_SIGNALS, &ENSURE_GIL, &RELEASE_GIL, &OWN_CHECK];
+    let Some(known) = all.iter().find(|known| known.name.as_bytes() == name) else {
+        let name = Lossy(name);
+        let names = all.map(|known| known.name).join(", ");
+        return Err(Error::value(format!("Unknown env API `{name}`: the known ones are {names}")));
+    };
+    known.address.store(function, Ordering::Release);
     Ok(())
 }
 
 /// True if Python ran a signal's handler and now holds an exception.
 pub(crate) fn is_interrupted() -> bool {
-    type Ask = Option<unsafe extern "C" fn() -> c_int>;
-    type ReleaseGil = Option<unsafe extern "C" fn(c_int)>;
-    let [check, ensure, release, own] =
-        FUNCTIONS.each_ref().map(|slot| slot.load(Ordering::Acquire));
-    // SAFETY: by the contract of `register`. The check runs with the interpreter's lock held.
+    type ReturnsInt = unsafe extern "C" fn() -> c_int;
+    type TakesInt = unsafe extern "C" fn(c_int);
+    // SAFETY: these are the four functions' types. CPython's check runs with the interpreter's lock
+    // held, which a host that registers no way to take it holds already.
     unsafe {
-        if let Some(own) = transmute::<*mut c_void, Ask>(own) {
-            return own() != 0;
+        if let Some(own_check) = OWN_CHECK.get::<ReturnsInt>() {
+            return own_check() != 0;
         }
-        let Some(check) = transmute::<*mut c_void, Ask>(check) else { return false };
-        let lock = transmute::<*mut c_void, Ask>(ensure)
-            .zip(transmute::<*mut c_void, ReleaseGil>(release));
-        let held = lock.map(|(ensure, release)| (ensure(), release));
+        let Some(check) = CHECK_SIGNALS.get::<ReturnsInt>() else { return false };
+        let ensure = ENSURE_GIL.get::<ReturnsInt>();
+        let release = RELEASE_GIL.get::<TakesInt>();
+        let Some((ensure, release)) = ensure.zip(release) else { return check() != 0 };
+        let state = ensure();
         let status = check();
-        held.inspect(|&(state, release)| release(state));
+        release(state);
         status != 0
     }
 }

@@ -2,11 +2,11 @@
 
 use crate::abi::{DLDevice, TVMFFIStreamHandle};
 use crate::error::{Error, Result, require_memory};
-use crate::object::thread_words;
 use crate::os::ThreadExit;
 use crate::sync::Mutex;
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -16,27 +16,48 @@ const DEVICE_IDS: u32 = 4096;
 
 /// Relaxed: Tenon never reads through the handle, and another thread touches an entry only to undo
 /// a capture, which the caller orders with this thread's own use.
-type Stream = AtomicPtr<c_void>;
-/// Indexed by `slot`. Its thread reads and writes entries with no lock, and locks it to grow it.
-type Table = Mutex<Vec<Stream>>;
+type StreamCell = AtomicPtr<c_void>;
+/// Indexed by `position`. Its thread reads and writes entries with no lock, and locks it to grow it.
+type Table = Mutex<Vec<StreamCell>>;
 
-thread_words! {
-    /// The address and length of the table's entries, and a leaked `Arc` of the table; or zeros.
-    fn stream_table() -> [Cell<usize>; 3]
+struct ThreadStreams {
+    /// The entries of `table`, which only this thread moves, or an empty slice.
+    entries: Cell<*const [StreamCell]>,
+    table: ManuallyDrop<Cell<Option<Arc<Table>>>>,
 }
 
-static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(take_table()));
+thread_local! {
+    static STREAMS: ThreadStreams = const {
+        ThreadStreams { entries: Cell::new(&[]), table: ManuallyDrop::new(Cell::new(None)) }
+    };
+}
 
-fn take_table() -> Arc<Table> {
-    match stream_table().each_ref().map(Cell::take) {
-        [.., 0] => Arc::default(),
-        // SAFETY: `Slot::of` leaked this reference, and `cell` lends from it only for a moment.
-        [.., table] => unsafe { Arc::from_raw(table as _) },
+static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(STREAMS.with(ThreadStreams::take_table)));
+
+impl ThreadStreams {
+    fn take_table(&self) -> Option<Arc<Table>> {
+        self.entries.set(&[]);
+        self.table.take()
+    }
+
+    /// The table, with at least `length` entries.
+    fn grow(&self, length: usize) -> Arc<Table> {
+        let table = self.take_table().unwrap_or_default();
+        let mut entries = table.lock();
+        if entries.len() < length {
+            entries.resize_with(length, StreamCell::default);
+        }
+        self.table.set(Some(Arc::clone(&table)));
+        self.entries.set(entries.as_slice());
+        drop(entries);
+        AT_EXIT.arm();
+        table
     }
 }
 
+/// The index of a device's entry. `None` if its type or id is out of range.
 #[inline]
-fn slot(device: DLDevice) -> Option<usize> {
+fn position(device: DLDevice) -> Option<usize> {
     let kind = device.device_type as u32;
     let id = device.device_id as u32;
     if (kind / DEVICE_TYPES) | (id / DEVICE_IDS) != 0 {
@@ -46,23 +67,32 @@ fn slot(device: DLDevice) -> Option<usize> {
     Some((id * DEVICE_TYPES + kind) as usize)
 }
 
+/// This thread's entry for a device, if its table has one.
+///
+/// # Safety
+/// The reference is dropped before this thread grows or frees its table.
 #[inline]
-fn cell<T>(device: DLDevice, with: impl FnOnce(&Stream) -> T) -> Option<T> {
-    let (slot, [table, length, _]) = (slot(device)?, stream_table());
-    // SAFETY: the table is this thread's, and `with` only reads or writes the one cell.
-    (slot < length.get()).then(|| with(unsafe { &*(table.get() as *const Stream).add(slot) }))
+unsafe fn entry<'a>(device: DLDevice) -> Option<&'a StreamCell> {
+    let position = position(device)?;
+    // SAFETY: the thread keeps its table, which does not move while the reference is in use.
+    let entries = unsafe { &*STREAMS.with(|streams| streams.entries.get()) };
+    entries.get(position)
 }
 
 /// NULL unless this thread has set one.
 #[inline]
 pub(crate) fn get(device: DLDevice) -> TVMFFIStreamHandle {
-    cell(device, |cell| cell.load(Relaxed)).unwrap_or(null_mut())
+    // SAFETY: the entry is read at once.
+    unsafe { entry(device) }.map_or(null_mut(), |entry| entry.load(Relaxed))
 }
 
 /// Sets the stream, and gives the one before.
 #[inline]
 pub(crate) fn replace(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<TVMFFIStreamHandle> {
-    replace_in_place(device, stream).map_or_else(|| replace_growing(device, stream), Ok)
+    match replace_in_place(device, stream) {
+        Some(previous) => Ok(previous),
+        None => replace_growing(device, stream),
+    }
 }
 
 /// As `replace`, but `None`, with no change, if this thread's table has no entry for the device.
@@ -71,7 +101,9 @@ pub(crate) fn replace_in_place(
     device: DLDevice,
     stream: TVMFFIStreamHandle,
 ) -> Option<TVMFFIStreamHandle> {
-    cell(device, |cell| exchange(cell, stream))
+    // SAFETY: the entry is written at once.
+    let entry = unsafe { entry(device) }?;
+    Some(exchange(entry, stream))
 }
 
 #[cold]
@@ -82,7 +114,7 @@ fn replace_growing(device: DLDevice, stream: TVMFFIStreamHandle) -> Result<TVMFF
 
 /// Not an atomic swap, which would cost more than the rest of a call on a stream.
 #[inline]
-fn exchange(cell: &Stream, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
+fn exchange(cell: &StreamCell, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
     let previous = cell.load(Relaxed);
     cell.store(stream, Relaxed);
     previous
@@ -97,34 +129,32 @@ fn out_of_range(DLDevice { device_type, device_id }: DLDevice) -> Error {
     ))
 }
 
-/// One thread's stream for one device, which another thread can change: to undo a capture.
-pub(crate) struct Slot(Arc<Table>, usize);
+/// One thread's entry for one device. Another thread can change it, in order to undo a capture.
+pub(crate) struct Slot {
+    table: Arc<Table>,
+    position: usize,
+}
 
 impl Slot {
-    /// This thread's.
+    /// The calling thread's entry for a device.
     #[cold]
     pub(crate) fn of(device: DLDevice) -> Result<Self> {
-        let slot = slot(device).ok_or_else(|| out_of_range(device))?;
-        require_memory((slot + 1).next_power_of_two() * size_of::<Stream>(), "streams")?;
-        let (table, [entries, length, leaked]) = (take_table(), stream_table());
-        {
-            let mut streams = table.lock();
-            let size = streams.len().max((slot + 1).next_power_of_two());
-            streams.resize_with(size, Stream::default);
-            entries.set(streams.as_ptr() as usize);
-            length.set(size);
-        }
-        leaked.set(Arc::into_raw(Arc::clone(&table)) as usize);
-        AT_EXIT.arm();
-        Ok(Self(table, slot))
+        let position = position(device).ok_or_else(|| out_of_range(device))?;
+        let length = (position + 1).next_power_of_two();
+        require_memory(length * size_of::<StreamCell>(), "streams")?;
+        let table = STREAMS.with(|streams| streams.grow(length));
+        Ok(Self { table, position })
     }
 
+    /// Sets the stream, and gives the one before.
     pub(crate) fn replace(&self, stream: TVMFFIStreamHandle) -> TVMFFIStreamHandle {
-        exchange(&self.0.lock()[self.1], stream)
+        let entries = self.table.lock();
+        exchange(&entries[self.position], stream)
     }
 
     /// False, with no change, if the stream is not `old`.
     pub(crate) fn replace_if(&self, old: TVMFFIStreamHandle, new: TVMFFIStreamHandle) -> bool {
-        self.0.lock()[self.1].compare_exchange(old, new, Relaxed, Relaxed).is_ok()
+        let entries = self.table.lock();
+        entries[self.position].compare_exchange(old, new, Relaxed, Relaxed).is_ok()
     }
 }

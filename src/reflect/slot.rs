@@ -167,13 +167,6 @@ impl<T: FieldType, Items: ItemTypes> FieldType for Of<T, Items> {
     }
 }
 
-impl<T> From<Option<Ref<T>>> for Any {
-    #[inline]
-    fn from(object: Option<Ref<T>>) -> Self {
-        object.map_or(Self::NONE, Self::from)
-    }
-}
-
 #[cold]
 pub(crate) fn null_argument() -> Error {
     Error::value("a field's accessor was given a NULL pointer")

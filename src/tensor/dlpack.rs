@@ -24,22 +24,29 @@ impl Requirements {
             0 => true,
             alignment => alignment > 0 && layout.is_aligned(alignment as u64),
         };
-        if is_aligned && (!self.contiguous || layout.is_contiguous()) {
-            return Ok(());
+        if !is_aligned {
+            return Err(not_aligned(self.alignment));
         }
-        Err(self.refuse(is_aligned, layout.shape, layout.strides.unwrap_or_default()))
+        if self.contiguous && !layout.is_contiguous() {
+            return Err(not_contiguous(layout.shape, layout.strides.unwrap_or_default()));
+        }
+        Ok(())
     }
+}
 
-    #[cold]
-    fn refuse(self, is_aligned: bool, shape: &[i64], strides: &[i64]) -> Error {
-        match self.alignment {
-            _ if is_aligned => Error::runtime(format!(
-                "FromDLPack: Tensor is not contiguous: shape {shape:?}, strides {strides:?}"
-            )),
-            bytes @ ..0 => Error::value(format!("FromDLPack: alignment {bytes} is negative")),
-            bytes => Error::runtime(format!("FromDLPack: Data is not aligned to {bytes} bytes")),
-        }
+#[cold]
+fn not_aligned(bytes: i32) -> Error {
+    if bytes < 0 {
+        return Error::value(format!("FromDLPack: alignment {bytes} is negative"));
     }
+    Error::runtime(format!("FromDLPack: Data is not aligned to {bytes} bytes"))
+}
+
+#[cold]
+fn not_contiguous(shape: &[i64], strides: &[i64]) -> Error {
+    Error::runtime(format!(
+        "FromDLPack: Tensor is not contiguous: shape {shape:?}, strides {strides:?}"
+    ))
 }
 
 impl Tensor {
@@ -52,7 +59,8 @@ impl Tensor {
         managed: NonNull<DLManagedTensorVersioned>,
         needs: Requirements,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise. Every version starts with its number.
+        // SAFETY: `managed` is valid until its deleter is called. Every version of the struct starts
+        // with its number, and the rest is read only if that is known.
         unsafe {
             let DLPackVersion { major, minor } = managed.cast().read();
             if major > DLPACK_MAJOR_VERSION {
@@ -70,13 +78,19 @@ impl Tensor {
         managed: NonNull<DLManagedTensor>,
         needs: Requirements,
     ) -> Result<Self> {
-        // SAFETY: by the caller's promise. The context of one of our own exports is its tensor.
+        // SAFETY: `managed` is valid until its deleter is called, and the context of one of our own
+        // exports is its tensor.
         unsafe {
             let DLManagedTensor { dl_tensor, manager_ctx, deleter } = managed.as_ref();
+            // This form has no flags, but one of our own exports leads to a tensor that has them.
             let ours: unsafe extern "C" fn(_) = delete_export::<DLManagedTensor>;
-            let is_ours = deleter.is_some_and(|its| std::ptr::fn_addr_eq(its, ours));
-            let lender = is_ours.then(|| TensorObj::from_borrowed(*manager_ctx)).flatten();
-            import(managed, *deleter, dl_tensor, lender.map_or(0, TensorObj::flags), needs)
+            let mut flags = 0;
+            if deleter.is_some_and(|deleter| std::ptr::fn_addr_eq(deleter, ours))
+                && let Some(exported) = TensorObj::from_borrowed(*manager_ctx)
+            {
+                flags = exported.flags();
+            }
+            import(managed, *deleter, dl_tensor, flags, needs)
         }
     }
 }
@@ -101,7 +115,8 @@ unsafe fn import<M>(
     flags: u64,
     needs: Requirements,
 ) -> Result<Tensor> {
-    // SAFETY: by the caller's promise. Functions of one pointer are called alike.
+    // SAFETY: `raw` and its arrays last until the owner calls the deleter, whose type differs from
+    // `Release` only in what its parameter points at.
     unsafe {
         let layout = Layout::new(raw)?;
         needs.check(layout)?;
@@ -134,8 +149,9 @@ impl Managed for DLManagedTensorVersioned {
 unsafe extern "C" fn delete_export<M: Managed>(managed: *mut M) {
     // SAFETY: the consumer passes back, once, a spare block whose context is a tensor's reference.
     unsafe {
-        let _tensor = Tensor::from_owned((*managed).context());
+        let tensor = Tensor::from_owned((*managed).context());
         spare::give(NonNull::new_unchecked(managed));
+        drop(tensor);
     }
 }
 

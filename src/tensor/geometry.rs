@@ -15,13 +15,13 @@ pub(super) struct Axes<'a> {
     pub(super) strides: &'a [i64],
 }
 
-/// A view's axes, which are worked out where they will stay.
+/// A view's axes, which the operations below write in place.
 pub(crate) struct AxesMut<'a> {
     pub(crate) shape: &'a mut [i64],
     pub(crate) strides: &'a mut [i64],
 }
 
-/// A negative axis counts from the last.
+/// The position of a caller's axis. A negative one counts from the last.
 #[inline]
 fn resolve(shape: &[i64], axis: i64) -> Result<usize> {
     let ndim = shape.len() as i64;
@@ -75,7 +75,7 @@ impl AxesMut<'_> {
         Ok(start.wrapping_mul(stride))
     }
 
-    /// Becomes one position of an axis of `from`, without that axis. Gives the position's offset.
+    /// Takes the axes of `from` but one, and gives the offset of position `index` along that one.
     #[inline]
     pub(super) fn select(&mut self, from: Axes<'_>, axis: i64, index: i64) -> Result<i64> {
         let axis = resolve(from.shape, axis)?;
@@ -99,9 +99,9 @@ impl AxesMut<'_> {
         let ndim = order.len() as i64;
         for (to, &given) in order.iter().enumerate() {
             let axis = resolve(from.shape, given)?;
-            let spellings = [axis as i64, axis as i64 - ndim];
-            if order[..to].iter().any(|&earlier| earlier == spellings[0] || earlier == spellings[1])
-            {
+            let names_this_axis =
+                |&other: &i64| other == axis as i64 || other == axis as i64 - ndim;
+            if order[..to].iter().any(names_this_axis) {
                 return Err(refuse());
             }
             self.shape[to] = from.shape[axis];
@@ -110,7 +110,8 @@ impl AxesMut<'_> {
         Ok(())
     }
 
-    /// Becomes the elements of `from`, in their order. One extent may be -1, for whatever is left.
+    /// Takes the shape `wanted`, with strides that give the elements of `from` in their order. One
+    /// extent may be -1, for whatever is left.
     #[inline]
     pub(super) fn reshape(&mut self, from: Axes<'_>, wanted: &[i64]) -> Result<()> {
         let refuse = |why: &str| {
@@ -145,8 +146,9 @@ impl AxesMut<'_> {
                 _ => return Err("only one extent may be negative, and it must be -1"),
             }
         }
+        let known_elements = if is_empty { 0 } else { product };
         match unknown {
-            None if elements == if is_empty { 0 } else { product } => {}
+            None if elements == known_elements => {}
             Some(_) if is_empty => return Err("the -1 could stand for any extent"),
             Some(slot) if elements % product == 0 => *slot = elements / product,
             _ => return Err(MISMATCH),

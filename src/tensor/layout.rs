@@ -1,23 +1,23 @@
 //! Checks a caller's description of a tensor, and answers questions about it.
 
-use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
+use crate::abi::{self, DLDataType, DLDevice, DLTensor, device_type};
 use crate::error::{Error, Result};
 use std::ffi::c_void;
 use std::hint::cold_path;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 
 /// Far above NumPy's 64, and low enough that a wild `ndim` is refused before its shape is read.
 pub(crate) const MAX_DIMENSIONS: i32 = 1024;
 
 /// A `DLTensor` whose shape is readable and sane. Its data is not looked at.
 #[derive(Clone, Copy)]
-pub(crate) struct Layout<'a>(Parts<'a>);
+pub(crate) struct Layout<'a>(LayoutFields<'a>);
 
 /// What a `Layout` dereferences to, so that its fields can be read but cannot be made to disagree.
 #[derive(Clone, Copy)]
-pub(crate) struct Parts<'a> {
+pub(crate) struct LayoutFields<'a> {
     pub(crate) raw: &'a DLTensor,
     pub(crate) shape: &'a [i64],
     /// `None` means compact and row-major.
@@ -26,10 +26,10 @@ pub(crate) struct Parts<'a> {
 }
 
 impl<'a> Deref for Layout<'a> {
-    type Target = Parts<'a>;
+    type Target = LayoutFields<'a>;
 
     #[inline(always)]
-    fn deref(&self) -> &Parts<'a> {
+    fn deref(&self) -> &LayoutFields<'a> {
         &self.0
     }
 }
@@ -39,11 +39,30 @@ fn invalid(why: std::fmt::Arguments<'_>) -> Error {
     Error::value(format!("invalid tensor: {why}"))
 }
 
-/// Whether `data` is a byte address there, and not some API's handle.
+/// Whether `data` is known to be a byte address on this device, and not some API's handle.
 #[inline]
 fn is_addressable(device: DLDevice) -> bool {
     use device_type::*;
     matches!(device.device_type, CPU | CUDA | CUDA_HOST | CUDA_MANAGED | ROCM | ROCM_HOST)
+}
+
+/// `None` if an extent is negative, or if the product of those that are not 0 overflows. Zeros are
+/// left out so that an empty tensor's compact strides cannot overflow either.
+#[inline]
+fn count_elements(shape: &[i64]) -> Option<i64> {
+    let mut product = 1i64;
+    let mut is_empty = false;
+    for &extent in shape {
+        match product.checked_mul(extent)? {
+            more @ 1.. => product = more,
+            0 => {
+                cold_path();
+                is_empty = true;
+            }
+            _ => return None,
+        }
+    }
+    Some(if is_empty { 0 } else { product })
 }
 
 /// A `DLTensor` whose shape and strides are borrowed, from which a `Layout` can be had safely.
@@ -59,10 +78,12 @@ impl<'a> Description<'a> {
         Self(DLTensor { data, device, ndim, dtype, shape, strides, byte_offset: 0 }, PhantomData)
     }
 
+    /// The same tensor on another device.
     pub(crate) fn on(self, device: DLDevice) -> Self {
         Self(DLTensor { device, ..self.0 }, PhantomData)
     }
 
+    /// The same tensor at another address.
     pub(crate) fn at(self, data: *mut c_void, byte_offset: u64) -> Self {
         Self(DLTensor { data, byte_offset, ..self.0 }, PhantomData)
     }
@@ -95,32 +116,20 @@ impl<'a> Layout<'a> {
             )));
         }
         let read = |values: *mut i64| {
-            (!values.is_null())
-                // SAFETY: the array has `ndim` values that last for `'a`, as this function
-                // requires.
-                .then(|| unsafe { std::slice::from_raw_parts(values, ndim as usize) })
+            let values = NonNull::new(values)?;
+            // SAFETY: the array has `ndim` values that last for `'a`, as this function requires.
+            Some(unsafe { std::slice::from_raw_parts(values.as_ptr(), ndim as usize) })
         };
-        let Some(shape) = read(raw.shape).or((ndim == 0).then_some(&[])) else {
-            return Err(invalid(format_args!("its shape is NULL, with ndim {}", raw.ndim)));
+        let shape = match read(raw.shape) {
+            Some(shape) => shape,
+            None if ndim == 0 => &[],
+            None => return Err(invalid(format_args!("its shape is NULL, with ndim {}", raw.ndim))),
         };
-        // Zeros are left out of the product, so that compact strides cannot overflow either.
-        let mut product = 1i64;
-        let mut is_empty = false;
-        for &extent in shape {
-            match product.checked_mul(extent) {
-                Some(more @ 1..) => product = more,
-                Some(0) => {
-                    cold_path();
-                    is_empty = true;
-                }
-                _ => return Err(Self::bad_shape(shape)),
-            }
-        }
-        let elements = if is_empty { 0 } else { product };
-        Ok(Self(Parts { raw, shape, strides: read(raw.strides), elements }))
+        let Some(elements) = count_elements(shape) else { return Err(Self::bad_shape(shape)) };
+        Ok(Self(LayoutFields { raw, shape, strides: read(raw.strides), elements }))
     }
 
-    /// A copy of the description, to make another of.
+    /// A copy of the description, from which to make a changed one.
     #[inline]
     pub(crate) fn description(&self) -> Description<'a> {
         Description(*self.raw, PhantomData)
@@ -134,10 +143,13 @@ impl<'a> Layout<'a> {
         invalid(format_args!("the product of its shape {shape:?} overflows 64 bits"))
     }
 
+    /// Refuses NULL data where there are elements and `data` is an address.
     #[inline]
     pub(crate) fn require_data(&self) -> Result<()> {
         if self.raw.data.is_null() && self.elements > 0 && is_addressable(self.raw.device) {
-            return Err(invalid(format_args!("its data is NULL, with shape {:?}", { self.shape })));
+            // A copy, so that the message does not force the whole layout into memory.
+            let shape = self.shape;
+            return Err(invalid(format_args!("its data is NULL, with shape {shape:?}")));
         }
         Ok(())
     }
@@ -145,13 +157,7 @@ impl<'a> Layout<'a> {
     /// Whether it is compact and row-major. The strides that are never used do not count.
     #[inline]
     pub(crate) fn is_contiguous(&self) -> bool {
-        let Some(strides) = self.strides.filter(|_| self.elements > 0) else { return true };
-        let mut expected = 1;
-        self.shape.iter().zip(strides).rev().all(|(&extent, &stride)| {
-            let fits = stride == expected || extent == 1;
-            expected *= extent;
-            fits
-        })
+        self.strides.is_none_or(|strides| abi::strides::are_contiguous(self.shape, strides))
     }
 
     /// Whether the first element is at a multiple of `alignment`, which is not 0.
@@ -182,10 +188,10 @@ impl<'a> Layout<'a> {
 
     /// The bytes that a compact tensor of this shape and dtype takes.
     pub(crate) fn compact_bytes(&self) -> Result<usize> {
-        let bytes =
-            isize::try_from((self.elements as u128 * self.element_bits() as u128).div_ceil(8));
-        bytes
-            .map(|bytes| bytes as usize)
-            .map_err(|_| Error::no_memory(format_args!("a tensor of shape {:?}", self.shape)))
+        let bits = self.elements as u128 * self.element_bits() as u128;
+        match isize::try_from(bits.div_ceil(8)) {
+            Ok(bytes) => Ok(bytes as usize),
+            Err(_) => Err(Error::no_memory(format_args!("a tensor of shape {:?}", self.shape))),
+        }
     }
 }

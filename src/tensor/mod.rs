@@ -23,7 +23,7 @@ use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, device_type};
 pub(crate) const BYTE: DLDataType =
     DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
 
-/// Whether the host can read and write memory there.
+/// Whether the host can read and write this device's memory.
 pub(crate) fn is_host_memory(device: DLDevice) -> bool {
     device_type::is_host_accessible(device.device_type)
 }

@@ -6,7 +6,7 @@ use crate::abi::{
     device_type, index,
 };
 use crate::error::{Error, Result};
-use crate::object::{Body, Extends, Obj, Object, Owner, Ref, spare};
+use crate::object::{Body, Extends, Obj, Object, Owner, Ref, spare, whole};
 use crate::value::{AnyView, Value};
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -24,44 +24,52 @@ unsafe impl Body for DLTensor {
     }
 }
 
-/// A tensor that Tenon made. Its shape and strides follow it, unless its keeper keeps them.
+/// A tensor that Tenon made. Its shape and strides follow it, or belong to a DLPack producer.
 #[repr(C)]
-struct Own {
+struct OwnTensor {
     public: DLTensor,
     is_read_only: bool,
-    /// See `last_use`.
+    /// See `TensorObj::last_use`.
     last_use: AtomicU64,
     keeper: Keeper,
 }
 
-// A DLPack import makes one for each call's argument, which `malloc` would slow by a third.
-const _: () = assert!(size_of::<Obj<Own>>() <= spare::LARGEST);
+// A DLPack import makes one for each of a call's arguments, and must not need `malloc`.
+const _: () = assert!(size_of::<Obj<OwnTensor>>() <= spare::LARGEST);
 
-// SAFETY: this file makes one only of a valid description, and never changes it.
-unsafe impl Extends for Own {
+// SAFETY: this file makes one only of a valid description, and never changes it once it is shared.
+unsafe impl Extends for OwnTensor {
     type Public = DLTensor;
 }
 
+/// What keeps a tensor's memory alive.
 enum Keeper {
-    Owner {
-        _owner: Owner,
-    },
+    /// Memory that is someone else's to free, such as a DLPack producer's.
+    Owner { _owner: Owner },
+    /// Memory from a device's allocator.
     Storage(Arc<dyn Storage>),
     /// A view keeps the tensor that has the memory, and never another view, so that no chain grows.
     Parent(Tensor),
 }
 
-/// A description whose memory is valid for as long as anyone uses a tensor made of it. Only the
-/// `unsafe` functions below make one, on their callers' word.
-struct ValidMemory<'a> {
-    layout: Layout<'a>,
-    is_read_only: bool,
-}
-
-/// Keeps memory whose allocator follows its use. A tensor's views share it.
+/// Memory whose allocator follows its use. A tensor's views share it.
 pub(crate) trait Storage: std::any::Any + Send + Sync {
     /// Called when a tensor is lent to a DLPack consumer.
     fn note_export(self: Arc<Self>);
+}
+
+/// Where a view's first element is.
+pub(super) struct FirstElement {
+    pub(super) data: *mut c_void,
+    pub(super) byte_offset: u64,
+}
+
+impl OwnTensor {
+    #[inline(always)]
+    fn new(public: DLTensor, flags: u64, keeper: Keeper) -> Self {
+        let is_read_only = flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0;
+        Self { public, is_read_only, last_use: AtomicU64::new(0), keeper }
+    }
 }
 
 impl Tensor {
@@ -77,10 +85,12 @@ impl Tensor {
         flags: u64,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
-        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
-        memory.into_tensor(|| Keeper::Owner { _owner: owner() })
+        // SAFETY: the memory outlasts the tensor's use, as this function requires.
+        unsafe { Self::with_copied_axes(layout, flags, || Keeper::Owner { _owner: owner() }) }
     }
 
+    /// As `wrap`, for memory from a device's allocator.
+    ///
     /// # Safety
     /// The storage keeps the memory that `layout` describes.
     pub(crate) unsafe fn over_storage(
@@ -88,11 +98,11 @@ impl Tensor {
         flags: u64,
         storage: Arc<dyn Storage>,
     ) -> Result<Self> {
-        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
-        memory.into_tensor(|| Keeper::Storage(storage))
+        // SAFETY: the tensor keeps the storage, which keeps the memory.
+        unsafe { Self::with_copied_axes(layout, flags, || Keeper::Storage(storage)) }
     }
 
-    /// As `wrap`, for a caller's raw pointer, which may be NULL on no device if there are elements.
+    /// As `wrap`, but refuses NULL data with elements on every device, even where data is a handle.
     ///
     /// # Safety
     /// As for `wrap`.
@@ -105,65 +115,88 @@ impl Tensor {
         if layout.raw.data.is_null() && layout.elements > 0 {
             return Err(Error::value("invalid tensor: its data is NULL, but it has elements"));
         }
-        let memory = ValidMemory { layout, is_read_only: accept(layout, flags)? };
-        memory.into_tensor(|| Keeper::Owner { _owner: owner() })
+        // SAFETY: this function requires what `wrap` does.
+        unsafe { Self::wrap(layout, flags, owner) }
     }
 
     /// As `wrap`, but uses the layout's own shape and strides where it has them.
     ///
     /// # Safety
-    /// As for `wrap`, and they too last as long as the owner does.
+    /// As for `wrap`, and the shape and strides also last as long as the owner does.
     #[inline(always)]
     pub(super) unsafe fn adopt(
         layout: Layout<'_>,
         flags: u64,
         owner: impl FnOnce() -> Owner,
     ) -> Result<Self> {
-        let is_read_only = accept(layout, flags)?;
-        let keeper = || Keeper::Owner { _owner: owner() };
         if layout.strides.is_none() {
             // Only producers older than DLPack 1.2 leave them out.
             std::hint::cold_path();
-            return ValidMemory { layout, is_read_only }.into_tensor(keeper);
+            // SAFETY: this function requires what `wrap` does.
+            return unsafe { Self::wrap(layout, flags, owner) };
         }
-        let last_use = AtomicU64::new(0);
-        Ok(Own { public: *layout.raw, is_read_only, last_use, keeper: keeper() }.into_ref())
+        require_supported(layout, flags)?;
+        let keeper = Keeper::Owner { _owner: owner() };
+        Ok(OwnTensor::new(*layout.raw, flags, keeper).into_ref())
     }
-}
 
-impl ValidMemory<'_> {
-    /// A tensor with its own copy of the shape and strides.
-    fn into_tensor(self, keeper: impl FnOnce() -> Keeper) -> Result<Tensor> {
-        let Self { layout, is_read_only } = self;
-        let ndim = layout.shape.len();
-        // SAFETY: `Own` starts with the `DLTensor`, and the tail has room for the two arrays.
-        let tensor = unsafe {
-            let own = Ref::with_tail(index::TENSOR, 2 * size_of_val(layout.shape), |tail| {
-                let shape = tail.cast::<i64>();
-                let strides = tail.cast::<i64>().add(ndim);
-                let mut compact = 1;
-                for (axis, &extent) in layout.shape.iter().enumerate().rev() {
-                    shape.add(axis).write(extent);
-                    strides.add(axis).write(layout.strides.map_or(compact, |given| given[axis]));
-                    compact *= extent;
-                }
-                let public = DLTensor { ndim: ndim as i32, shape, strides, ..*layout.raw };
-                Own { public, is_read_only, last_use: AtomicU64::new(0), keeper: keeper() }
-            });
-            own.map(|own| own.cast_into())
+    /// # Safety
+    /// The memory that `layout` describes is valid for as long as anyone uses the tensor.
+    unsafe fn with_copied_axes(
+        layout: Layout<'_>,
+        flags: u64,
+        keeper: impl FnOnce() -> Keeper,
+    ) -> Result<Self> {
+        require_supported(layout, flags)?;
+        // SAFETY: both arrays have room for each axis, and the loop fills them.
+        unsafe {
+            let tensor = Self::with_blank_axes(layout.raw, layout.shape.len(), flags, keeper)?;
+            let mut compact_stride = 1;
+            for (axis, &extent) in layout.shape.iter().enumerate().rev() {
+                let stride = layout.strides.map_or(compact_stride, |strides| strides[axis]);
+                tensor.shape.add(axis).write(extent);
+                tensor.strides.add(axis).write(stride);
+                compact_stride *= extent;
+            }
+            Ok(tensor)
+        }
+    }
+
+    /// A tensor that is like `like`, but has `ndim` uninitialised extents and then as many strides.
+    /// `keeper` is called only if this succeeds.
+    ///
+    /// # Safety
+    /// The caller makes the description valid before anything reads it, or else drops the tensor.
+    #[inline]
+    unsafe fn with_blank_axes(
+        like: &DLTensor,
+        ndim: usize,
+        flags: u64,
+        keeper: impl FnOnce() -> Keeper,
+    ) -> Result<Self> {
+        let body = |tail: *mut u8| {
+            let shape = tail.cast::<i64>();
+            let strides = shape.wrapping_add(ndim);
+            OwnTensor::new(DLTensor { ndim: ndim as i32, shape, strides, ..*like }, flags, keeper())
         };
-        tensor.ok_or_else(|| Error::no_memory("a tensor object"))
+        // SAFETY: `OwnTensor` starts with the `DLTensor`, which the caller makes valid.
+        unsafe {
+            match Ref::with_tail(index::TENSOR, 2 * ndim * size_of::<i64>(), body) {
+                Some(tensor) => Ok(tensor.cast_into()),
+                None => Err(Error::no_memory("a tensor object")),
+            }
+        }
     }
 }
 
-/// Refuses what no tensor object can stand for, and says whether the memory is read-only.
+/// Refuses what no tensor object can stand for.
 #[inline]
-fn accept(layout: Layout<'_>, flags: u64) -> Result<bool> {
+fn require_supported(layout: Layout<'_>, flags: u64) -> Result<()> {
     layout.require_data()?;
     if flags & DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED != 0 {
         return Err(Error::runtime("Subbyte type padded tensors are not supported"));
     }
-    Ok(flags & DLPACK_FLAG_BITMASK_READ_ONLY != 0)
+    Ok(())
 }
 
 impl TensorObj {
@@ -173,15 +206,16 @@ impl TensorObj {
         if self.is_read_only() { DLPACK_FLAG_BITMASK_READ_ONLY } else { 0 }
     }
 
+    /// `None` unless the memory is from a device's allocator.
     #[inline]
     pub(crate) fn storage(&self) -> Option<&Arc<dyn Storage>> {
-        match &Own::of(self)?.keeper {
+        match &OwnTensor::of(self)?.keeper {
             Keeper::Storage(storage) => Some(storage),
             Keeper::Owner { .. } | Keeper::Parent(_) => None,
         }
     }
 
-    /// Called when it is lent to a DLPack consumer.
+    /// Tells the storage that the tensor is being lent to a DLPack consumer.
     #[inline]
     pub(super) fn note_export(&self) {
         if let Some(storage) = self.storage() {
@@ -189,10 +223,11 @@ impl TensorObj {
         }
     }
 
-    /// Where a stream notes that it has seen this object. Only Tenon's own tensors have room.
+    /// A word in which streams record the batch that last used this object, or 0. `None` for a
+    /// tensor that someone else made.
     #[inline]
     pub(crate) fn last_use(&self) -> Option<&AtomicU64> {
-        Own::of(self).map(|own| &own.last_use)
+        OwnTensor::of(self).map(|own| &own.last_use)
     }
 
     #[inline]
@@ -221,7 +256,7 @@ impl TensorObj {
 
     #[inline]
     pub(crate) fn is_read_only(&self) -> bool {
-        Own::of(self).is_some_and(|own| own.is_read_only)
+        OwnTensor::of(self).is_some_and(|own| own.is_read_only)
     }
 
     /// Another description of this tensor's memory, which keeps it alive.
@@ -230,53 +265,39 @@ impl TensorObj {
     /// `layout` describes memory that this tensor keeps.
     #[inline]
     pub(crate) unsafe fn view(&self, layout: Layout<'_>) -> Result<Tensor> {
-        let memory = ValidMemory { layout, is_read_only: accept(layout, self.flags())? };
-        memory.into_tensor(|| self.keeper_for_view())
+        // SAFETY: the view keeps what keeps this tensor's memory, which `layout` describes.
+        unsafe { Tensor::with_copied_axes(layout, self.flags(), || self.keeper_for_view()) }
     }
 
-    /// As `view`, but quicker: `arrange` writes the view's `ndim` axes in their place, and gives its
-    /// `data` and `byte_offset`.
+    /// As `view`, with no copy of the axes: `arrange` writes the view's `ndim` axes in place.
     ///
     /// # Safety
-    /// If it succeeds, that is a valid description of memory that this tensor keeps.
+    /// If `arrange` succeeds, it has described memory that this tensor keeps, with a valid shape.
     #[inline]
     pub(super) unsafe fn view_with(
         &self,
         ndim: usize,
-        arrange: impl FnOnce(&mut AxesMut<'_>) -> Result<(*mut c_void, u64)>,
+        arrange: impl FnOnce(&mut AxesMut<'_>) -> Result<FirstElement>,
     ) -> Result<Tensor> {
-        let mut outcome = Ok(());
-        let body = |tail: *mut u8| {
-            let shape = tail.cast::<i64>();
-            let strides = shape.wrapping_add(ndim);
-            // SAFETY: the tail is new, and has room for the two arrays.
-            let mut axes = unsafe {
-                shape.write_bytes(0, 2 * ndim);
-                let shape = std::slice::from_raw_parts_mut(shape, ndim);
-                AxesMut { shape, strides: std::slice::from_raw_parts_mut(strides, ndim) }
-            };
-            let mut public = DLTensor { ndim: ndim as i32, shape, strides, ..**self };
-            outcome = arrange(&mut axes).map(|place| (public.data, public.byte_offset) = place);
-            let is_read_only = self.is_read_only();
-            Own {
-                public,
-                is_read_only,
-                last_use: AtomicU64::new(0),
-                keeper: self.keeper_for_view(),
-            }
-        };
-        // SAFETY: `Own` starts with the `DLTensor`. One that is not valid is dropped unread.
-        let view = unsafe {
-            Ref::with_tail(index::TENSOR, 2 * ndim * size_of::<i64>(), body)
-                .map(|own| own.cast_into())
-        };
-        outcome?;
-        view.ok_or_else(|| Error::no_memory("a tensor object"))
+        // SAFETY: nobody else has the view yet, and its two arrays are adjacent. It is returned only
+        // once `arrange` has made it valid.
+        unsafe {
+            let view =
+                Tensor::with_blank_axes(self, ndim, self.flags(), || self.keeper_for_view())?;
+            view.shape.write_bytes(0, 2 * ndim);
+            let (shape, strides) =
+                std::slice::from_raw_parts_mut(view.shape, 2 * ndim).split_at_mut(ndim);
+            let first = arrange(&mut AxesMut { shape, strides })?;
+            let description = whole::<DLTensor>(&view).cast::<DLTensor>();
+            (*description).data = first.data;
+            (*description).byte_offset = first.byte_offset;
+            Ok(view)
+        }
     }
 
     #[inline]
     fn keeper_for_view(&self) -> Keeper {
-        match Own::of(self).map(|own| &own.keeper) {
+        match OwnTensor::of(self).map(|own| &own.keeper) {
             Some(Keeper::Storage(storage)) => Keeper::Storage(Arc::clone(storage)),
             Some(Keeper::Parent(parent)) => Keeper::Parent(parent.clone()),
             Some(Keeper::Owner { .. }) | None => Keeper::Parent(self.to_owned()),

@@ -1,10 +1,10 @@
 //! Checked views of a tensor. Each keeps the tensor's memory, flags and stream order.
 
 use super::geometry::{Axes, AxesMut};
+use super::object::FirstElement;
 use super::{Layout, MAX_DIMENSIONS, Tensor, TensorObj};
 use crate::abi::{TenonSlice, device_type};
 use crate::error::{Error, Result};
-use std::ffi::c_void;
 
 impl TensorObj {
     #[inline]
@@ -23,7 +23,10 @@ impl TensorObj {
 
     #[inline]
     pub(crate) fn permute(&self, order: &[i64]) -> Result<Tensor> {
-        self.checked_view(self.ndim as usize, |from, to| to.permute(from, order).map(|()| 0))
+        self.checked_view(self.ndim as usize, |from, to| {
+            to.permute(from, order)?;
+            Ok(0)
+        })
     }
 
     #[inline]
@@ -31,11 +34,14 @@ impl TensorObj {
         if shape.len() > MAX_DIMENSIONS as usize {
             return Err(Error::value(format!("a tensor has at most {MAX_DIMENSIONS} dimensions")));
         }
-        self.checked_view(shape.len(), |from, to| to.reshape(from, shape).map(|()| 0))
+        self.checked_view(shape.len(), |from, to| {
+            to.reshape(from, shape)?;
+            Ok(0)
+        })
     }
 
-    /// `ndim` is taken before the description is checked, and is used only afterwards.
-    /// `arrange` is one of `geometry`'s operations, and gives the first element's offset.
+    /// A view with `ndim` axes. `arrange` is one of `geometry`'s operations, and returns the offset
+    /// of the first element. The tensor is checked before `ndim` is used, so that may be its own.
     #[inline]
     fn checked_view(
         &self,
@@ -48,29 +54,30 @@ impl TensorObj {
             Some(strides) => strides,
             None => &compact_strides(layout.shape),
         };
-        let place = |to: &mut AxesMut<'_>| {
+        let arrange = |to: &mut AxesMut<'_>| {
             let offset = arrange(Axes { shape: layout.shape, strides }, to)?;
             // An empty view has no first element.
             let is_empty = to.shape.contains(&0);
-            self.place_of(layout, if is_empty { 0 } else { offset })
+            self.first_element(layout, if is_empty { 0 } else { offset })
         };
-        // SAFETY: those operations give a valid shape, and only elements of this tensor.
-        unsafe { self.view_with(ndim, place) }
+        // SAFETY: each caller above passes an operation of `geometry`, all of which give a valid
+        // shape, and only elements of this tensor.
+        unsafe { self.view_with(ndim, arrange) }
     }
 
-    /// The `data` and `byte_offset` of a view that starts at this element.
+    /// The start of a view whose first element is `element` elements after this tensor's.
     #[inline]
-    fn place_of(&self, layout: Layout<'_>, element: i64) -> Result<(*mut c_void, u64)> {
+    fn first_element(&self, layout: Layout<'_>, element: i64) -> Result<FirstElement> {
         let bits = i128::from(element) * layout.element_bits() as i128;
         if bits % 8 != 0 {
             return Err(Error::value("a view of packed elements must start on a whole byte"));
         }
         let offset = self.byte_offset.wrapping_add((bits >> 3) as u64);
         if self.has_opaque_data() {
-            return Ok((self.data, offset));
+            return Ok(FirstElement { data: self.data, byte_offset: offset });
         }
         // Kernels that are built on upstream's headers ignore `byte_offset`.
-        Ok((self.data.wrapping_byte_add(offset as usize), 0))
+        Ok(FirstElement { data: self.data.wrapping_byte_add(offset as usize), byte_offset: 0 })
     }
 
     /// Whether `data` is an API's buffer handle, to which no offset can be added.

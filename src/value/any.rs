@@ -13,7 +13,7 @@ use std::ops::Deref;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Bits {
     index_and_length: u64,
-    pub(super) payload: u64,
+    payload: u64,
     /// A value may refer to a List or a Dict, which changes through `&self`.
     not_send_or_sync: PhantomData<*const ()>,
 }
@@ -50,14 +50,14 @@ pub(crate) struct AnyView<'a>(pub(super) Bits, pub(super) PhantomData<&'a Value>
 /// A borrowed value whose unused bytes are zero.
 pub(crate) struct Normalized<'a> {
     view: AnyView<'a>,
-    /// The object behind an rvalue reference, which whoever is given that may take and free.
-    _offered: Option<ObjectRef>,
+    /// Keeps the object behind an rvalue reference alive, since a hook could take and release it.
+    _moved_object: Option<ObjectRef>,
 }
 
 impl<'a> From<AnyView<'a>> for Normalized<'a> {
     #[inline]
     fn from(view: AnyView<'a>) -> Self {
-        Self { view, _offered: None }
+        Self { view, _moved_object: None }
     }
 }
 
@@ -94,6 +94,13 @@ impl Value {
     #[inline]
     pub(crate) fn payload(&self) -> u64 {
         self.0.payload
+    }
+
+    /// The last 8 bytes, where they lie.
+    #[inline]
+    pub(super) fn payload_bytes(&self) -> &[u8; 8] {
+        // SAFETY: any `u64` is 8 valid bytes.
+        unsafe { &*(&raw const self.0.payload).cast() }
     }
 
     /// All 16 bytes.
@@ -197,7 +204,6 @@ impl Value {
         let type_index = self.type_index();
         let length = self.0.length();
         let payload = self.payload();
-        let mut _offered = None;
         let view = match type_index {
             index::SMALL_STR | index::SMALL_BYTES if length > SMALL_MAX => return None,
             index::SMALL_STR | index::SMALL_BYTES => {
@@ -207,19 +213,18 @@ impl Value {
             index::NONE => AnyView::NONE,
             index::OBJECT.. if payload == 0 => return None,
             index::DTYPE => AnyView::of(type_index, payload & u64::from(u32::MAX)),
-            // SAFETY: such a value is NULL or the address of a handle, which is NULL or live.
-            index::RVALUE_REF => match unsafe { Object::from_borrowed(*self.rvalue_slot()?) } {
-                Some(object) => {
-                    _offered = Some(object.to_owned());
-                    object.into()
-                }
-                None => AnyView::NONE,
-            },
+            index::RVALUE_REF => {
+                // SAFETY: an rvalue reference is the address of a handle, which is NULL or live.
+                let object = unsafe { Object::from_borrowed(*self.rvalue_slot()?) };
+                let view = object.map_or(AnyView::NONE, AnyView::from);
+                return Some(Normalized { view, _moved_object: object.map(Object::to_owned) });
+            }
             _ => AnyView::of(type_index, payload),
         };
-        Some(Normalized { view, _offered })
+        Some(view.into())
     }
 
+    /// The address of the handle that an rvalue reference offers, unless that is NULL.
     fn rvalue_slot(&self) -> Option<*mut TVMFFIObjectHandle> {
         (self.payload() != 0).then_some(self.address().cast())
     }
@@ -231,23 +236,25 @@ impl Value {
         if self.is_number() {
             return Some(Any::of(Bits::new(self.type_index(), 0, self.payload())));
         }
-        match self.as_word() {
-            Some(object) => Some(object.retained()),
-            None => {
-                let owned = self.own_rare();
-                (!owned.is_identical(&Any::FAILED)).then_some(owned)
-            }
+        if let Some(object) = self.as_word() {
+            return Some(object.retained());
         }
+        let owned = self.own_rare();
+        if owned.is_identical(&Any::FAILED) { None } else { Some(owned) }
     }
 
+    /// The same bits, with one more reference if they are an object. They must not be raw text or an
+    /// rvalue reference.
     #[inline(always)]
     fn retained(&self) -> Any {
-        std::mem::forget(self.as_object().map(ToOwned::to_owned));
+        if let Some(object) = self.as_object() {
+            std::mem::forget(object.to_owned());
+        }
         Any::of(self.0)
     }
 
-    /// Fails with `Any::FAILED`. An `Option` would be returned through memory, and would make the
-    /// usual values take that way too, with a store-forwarding stall.
+    /// Returns `Any::FAILED` in place of `None`. An `Option<Any>` is returned through memory, which
+    /// would cost the common values in `try_own` a store-forwarding stall too.
     #[inline(never)]
     fn own_rare(&self) -> Any {
         self.try_own_rare().unwrap_or(Any::FAILED)
@@ -257,11 +264,12 @@ impl Value {
         match self.type_index() {
             index::RAW_STR => Any::text(TextKind::Str, self.as_str()?),
             index::BYTE_ARRAY_PTR => Any::text(TextKind::Bytes, self.as_bytes()?),
-            // SAFETY: the caller offered this reference, and nulling its handle accepts it.
-            index::RVALUE_REF => Some(unsafe {
-                ObjectRef::from_owned(self.rvalue_slot()?.replace(std::ptr::null_mut()))
-                    .map_or(Any::NONE, Any::from)
-            }),
+            index::RVALUE_REF => {
+                let slot = self.rvalue_slot()?;
+                // SAFETY: the slot offers a reference, which setting it to NULL takes over.
+                let object = unsafe { ObjectRef::from_owned(slot.replace(std::ptr::null_mut())) };
+                Some(object.map_or(Any::NONE, Any::from))
+            }
             _ => Some(self.normalized_rare()?.retained()),
         }
     }
@@ -298,8 +306,9 @@ impl Any {
         if !T::covers(self.type_index()) {
             return Err(self);
         }
-        // SAFETY: the value owns a reference to such an object, which the `Ref` takes over.
-        unsafe { Ref::from_owned(ManuallyDrop::new(self).address()) }.ok_or(Self::NONE)
+        let handle = ManuallyDrop::new(self).address();
+        // SAFETY: the value owned a reference to such an object, which the `Ref` takes over.
+        unsafe { Ref::from_owned(handle) }.ok_or(Self::NONE)
     }
 }
 
@@ -357,7 +366,15 @@ impl Drop for Any {
 impl<T> From<Ref<T>> for Any {
     #[inline]
     fn from(object: Ref<T>) -> Self {
-        Self::of(AnyView::of(object.type_index(), object.into_handle() as u64).0)
+        let type_index = object.type_index();
+        Self::of(Bits::new(type_index, 0, object.into_handle() as u64))
+    }
+}
+
+impl<T> From<Option<Ref<T>>> for Any {
+    #[inline]
+    fn from(object: Option<Ref<T>>) -> Self {
+        object.map_or(Self::NONE, Self::from)
     }
 }
 

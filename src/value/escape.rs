@@ -25,7 +25,7 @@ pub(crate) fn plain_length<const N: usize>(text: &[u8], stops: [u8; N]) -> usize
             return at * 8 + length;
         }
     }
-    // The padding is made of control characters.
+    // `last_word` pads with zeros, which are control characters and so end the search.
     words.len() * 8 + first_stop(last_word(rest))
 }
 

@@ -4,7 +4,7 @@ use super::any::{Any, Bits, Value};
 use super::hash::last_word;
 use crate::abi::{TVMFFIByteArray, index};
 use crate::object::{Obj, Ref};
-use std::ffi::CStr;
+use crate::os;
 
 /// The most bytes that fit inside a value, leaving room for a NUL.
 pub(super) const SMALL_MAX: usize = 7;
@@ -76,10 +76,9 @@ impl Value {
             if type_index == kind as i32 {
                 bytes_of(Obj::<TVMFFIByteArray>::from_borrowed(address)?)
             } else if type_index == kind.small_index() {
-                let inline = &*(&raw const self.0.payload).cast::<[u8; SMALL_MAX]>();
-                inline.get(..self.0.length())
+                self.payload_bytes()[..SMALL_MAX].get(..self.0.length())
             } else if type_index == index::RAW_STR && kind == TextKind::Str {
-                (!address.is_null()).then(|| CStr::from_ptr(address.cast()).to_bytes())
+                os::c_bytes(address.cast())
             } else if type_index == index::BYTE_ARRAY_PTR && kind == TextKind::Bytes {
                 bytes_of(address.cast::<TVMFFIByteArray>().as_ref()?)
             } else {
@@ -111,20 +110,23 @@ impl Any {
     /// `None` unless the bytes fit inside a value.
     #[inline]
     pub(crate) fn small_text(kind: TextKind, bytes: &[u8]) -> Option<Self> {
-        (bytes.len() <= SMALL_MAX)
-            .then(|| Self::of(Bits::new(kind.small_index(), bytes.len(), last_word(bytes))))
+        if bytes.len() > SMALL_MAX {
+            return None;
+        }
+        Some(Self::of(Bits::new(kind.small_index(), bytes.len(), last_word(bytes))))
     }
 
     /// A string of the first `length` bytes of `window`, if that many fit inside a value.
     #[inline]
     pub(crate) fn small_str(window: &[u8; 8], length: usize) -> Option<Self> {
-        (length <= SMALL_MAX).then(|| {
-            let payload = u64::from_le_bytes(*window) & ((1 << (8 * length)) - 1);
-            Self::of(Bits::new(index::SMALL_STR, length, payload))
-        })
+        if length > SMALL_MAX {
+            return None;
+        }
+        let payload = u64::from_le_bytes(*window) & ((1 << (8 * length)) - 1);
+        Some(Self::of(Bits::new(index::SMALL_STR, length, payload)))
     }
 
-    /// A string that keeps `buffer`, and so needs no second block as large. `None` without memory.
+    /// A string that takes `buffer` over, with no copy. `None` without memory for its NUL.
     pub(crate) fn str_in(mut buffer: Vec<u8>) -> Option<Self> {
         #[repr(C)]
         struct InBuffer(TVMFFIByteArray, Vec<u8>);

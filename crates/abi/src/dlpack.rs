@@ -237,6 +237,25 @@ pub mod device_type {
     }
 }
 
+/// Rules about a tensor's `shape` and `strides`.
+///
+/// cbindgen:ignore
+pub mod strides {
+    /// Whether the strides are those of a compact, row-major tensor. Strides that are never used do
+    /// not count: that of an axis of extent 1, and all those of an empty tensor.
+    #[inline]
+    pub fn are_contiguous(shape: &[i64], strides: &[i64]) -> bool {
+        let mut expected = 1i64;
+        for (&extent, &stride) in shape.iter().zip(strides).rev() {
+            if stride != expected && extent != 1 {
+                return shape.contains(&0);
+            }
+            expected = expected.wrapping_mul(extent);
+        }
+        true
+    }
+}
+
 const _: () = {
     assert!(size_of::<DLTensor>() == 48 && offset_of!(DLTensor, shape) == 24);
     assert!(size_of::<DLManagedTensor>() == 64);
