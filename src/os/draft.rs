@@ -121,21 +121,20 @@ fn copy_access(old: &Metadata, file: &File) {
 
 /// Copies the access control list and the user's extended attributes, where there are any.
 fn copy_attributes(old: &Path, file: &File) {
-    let names = read_sized(|buffer| rustix::fs::listxattr(old, buffer)).unwrap_or_default();
-    for name in names.split(|&byte| byte == 0) {
-        if !name.starts_with(b"user.") && !name.starts_with(b"system.") {
-            continue;
-        }
-        if let Some(value) = read_sized(|buffer| rustix::fs::getxattr(old, name, buffer)) {
-            _ = rustix::fs::fsetxattr(file, name, &value, XattrFlags::empty());
+    /// Linux's limit for a value, and for the list of names.
+    const MOST_BYTES: usize = 1 << 16;
+    let mut buffer = Vec::new();
+    // This is more than the allocator's reserve serves.
+    if buffer.try_reserve_exact(2 * MOST_BYTES).is_err() {
+        return;
+    }
+    buffer.resize(2 * MOST_BYTES, 0u8);
+    let (names, value) = buffer.split_at_mut(MOST_BYTES);
+    let length = rustix::fs::listxattr(old, &mut *names).unwrap_or(0);
+    for name in names[..length].split(|&byte| byte == 0) {
+        let is_kept = name.starts_with(b"user.") || name.starts_with(b"system.");
+        if is_kept && let Ok(size) = rustix::fs::getxattr(old, name, &mut *value) {
+            _ = rustix::fs::fsetxattr(file, name, &value[..size], XattrFlags::empty());
         }
     }
-}
-
-/// Calls a function that fills a buffer, and that returns the size it needs if given an empty one.
-fn read_sized(read: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Option<Vec<u8>> {
-    let mut buffer = vec![0; read(&mut []).ok()?];
-    let size = read(&mut buffer).ok()?;
-    buffer.truncate(size);
-    Some(buffer)
 }
