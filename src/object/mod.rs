@@ -8,7 +8,6 @@ pub(crate) mod heap;
 mod markers;
 mod opaque;
 pub(crate) mod spare;
-mod thread_words;
 mod threads;
 
 // `counts` reaches its atomics through this name, so that its loom test can supply loom's.
@@ -18,7 +17,6 @@ pub(crate) use alloc::Extends;
 pub(crate) use handle::{Body, Obj, Object, ObjectRef, Ref, SelfContained, whole};
 pub(crate) use markers::{invalid_object, kwargs_object};
 pub(crate) use opaque::{Owner, Release, new_opaque};
-pub(crate) use thread_words::thread_words;
 pub(crate) use threads::{KeepAlive, Shared, ThreadSafe};
 
 /// What a deleter needs of its thread. In a shared library each thread-local costs a call of
