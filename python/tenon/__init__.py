@@ -24,14 +24,16 @@ from ._device import (
     set_cache_limit,
     set_current_device,
 )
+from ._event import Event
 from ._function import Function, declare
+from ._graph import Graph
 from ._image import Image, Kernel, tensor_map
 from ._module import Module, load_module
 from ._native import __version__ as __version__
 from ._observe import Observation, load_call, observe
 from ._op.operator import Operator, op
 from ._source import load_source
-from ._stream import Event, Graph, Stream
+from ._stream import Stream
 from ._tensor import empty, from_dlpack, from_pointer
 from ._triton import TritonKernel, load_triton
 from ._weights import Weights, load_weights, open_weights, save_weights, weights_metadata

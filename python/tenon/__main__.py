@@ -39,9 +39,10 @@ def _dispatch() -> None:
             options = _parse()
             _run(["--", options.script, *options.args])
         case ["enable" | "disable", *_]:
-            print(_enable.enable() if _parse().command == "enable" else _enable.disable())
+            action = _enable.enable if _parse().command == "enable" else _enable.disable
+            print(action())
         case arguments:
-            # It looks for the vendors' compilers among these packages.
+            # The native program looks for the vendors' compilers among these packages.
             os.environ["PYTHONPATH"] = os.pathsep.join(package_folders())
             os.execv(PACKAGE / "bin/tenon", ["tenon", *arguments])
 

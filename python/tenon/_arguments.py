@@ -9,14 +9,14 @@ from typing import Any
 
 from . import _import, _native, _torch
 from ._binding import exchange_table, object_class
-from ._device import framework_place
+from ._device import framework_device
 from ._dtype import framework_name, from_framework_name
 from ._first_use import binding
 from ._function import Function
-from ._native import OPAQUE, Kind, Purpose, Value
+from ._native import OPAQUE, DeviceId, Kind, Purpose, Value
 from ._object import Object, is_instance, is_subclass, type_name
 
-# With one of these, a value is whatever the binding makes of it.
+# The binding converts a value that has one of these attributes.
 _PROTOCOLS = (
     "__tvm_ffi_opaque_ptr__",
     "__tvm_ffi_int__",
@@ -25,11 +25,19 @@ _PROTOCOLS = (
     "__dlpack_device__",
     "__cuda_stream__",
 )
-_BUILT_IN = {int: Kind.INT, float: Kind.FLOAT, str: Kind.STR, bytes: Kind.BYTES, dict: Kind.DICT}
+_BUILT_IN = {
+    int: Kind.INT,
+    float: Kind.FLOAT,
+    str: Kind.STR,
+    bytes: Kind.BYTES,
+    dict: Kind.DICT,
+    list: Kind.SEQUENCE,
+    tuple: Kind.SEQUENCE,
+}
 
 
 class _Unsupported(TypeError):
-    """`blame` adds the argument's position."""
+    """An argument that a kernel cannot take. `add_position` then says which."""
 
 
 def _refusal(reason: str, is_result: bool) -> TypeError:
@@ -44,18 +52,25 @@ def _is_the_bindings_own(cls: type) -> bool:
     return issubclass(cls, (object_class(core), core.PyNativeObject, core.Device, tvm_ffi.dtype))
 
 
+def _is_callback_class(cls: type) -> bool:
+    # A class is callable too, but may stand for a dtype.
+    if issubclass(cls, type) or hasattr(cls, "__tvm_ffi_value__"):
+        return False
+    return any("__call__" in vars(base) for base in cls.__mro__)
+
+
 def _kind_of(cls: Any) -> Kind:
     if cls is Value:
         return Kind.VALUE
+    if cls is DeviceId:
+        return Kind.DEVICE
     if is_subclass(cls, "tvm_ffi.core", "CContainerBase"):
         return Kind.BINDING_CONTAINER
     if is_subclass(cls, "tvm_ffi.core", "CObject") or is_subclass(cls, "tvm_ffi.core", "Object"):
         return Kind.BINDING_OBJECT
     if hasattr(cls, "__tvm_ffi_object__"):
-        is_ours = (
-            issubclass(cls, Function) and cls.__tvm_ffi_object__ is Function.__tvm_ffi_object__
-        )
-        return Kind.FUNCTION if is_ours else Kind.OTHER
+        is_overridden = cls.__tvm_ffi_object__ is not Function.__tvm_ffi_object__
+        return Kind.FUNCTION if issubclass(cls, Function) and not is_overridden else Kind.OTHER
     if _is_the_bindings_own(cls):
         return Kind.OTHER
     if _torch.is_tensor_class(cls):
@@ -63,31 +78,28 @@ def _kind_of(cls: Any) -> Kind:
     if exchange_table(cls):
         return Kind.EXCHANGE
     if _import.is_numpy_class(cls):
-        return Kind.NUMPY if sys.modules["numpy"].__version__[:2] in ("1.", "2.") else Kind.OTHER
+        has_known_abi = sys.modules["numpy"].__version__.startswith(("1.", "2."))
+        return Kind.NUMPY if has_known_abi else Kind.OTHER
     if hasattr(cls, "__dlpack__"):
         return Kind.OTHER
     for base, kind in _BUILT_IN.items():
         if issubclass(cls, base):
             return kind
-    if issubclass(cls, list | tuple):
-        return Kind.SEQUENCE
-    # A class may be a dtype.
-    is_callable = any("__call__" in vars(base) for base in cls.__mro__) and not issubclass(
-        cls, type
-    )
-    return Kind.CALLBACK if is_callable and not hasattr(cls, "__tvm_ffi_value__") else Kind.OTHER
+    return Kind.CALLBACK if _is_callback_class(cls) else Kind.OTHER
 
 
 def classify(cls: type) -> tuple[Kind, int]:
-    """Its kind, and the address of its exchange table or 0."""
+    """A class's kind, and the address of its exchange table or 0."""
     kind = _kind_of(cls)
-    if kind is Kind.TORCH and not exchange_table(cls):
-        binding()  # Importing it gives an older PyTorch a table, if one can be had.
-    return kind, exchange_table(cls) if kind in (Kind.TORCH, Kind.EXCHANGE) else 0
+    if kind not in (Kind.TORCH, Kind.EXCHANGE):
+        return kind, 0
+    if not exchange_table(cls):
+        binding()  # Importing the binding gives an older PyTorch a table, if one can be had.
+    return kind, exchange_table(cls)
 
 
 def _number(value: Any) -> Value | bool | int | float | None:
-    if isinstance(value, int):  # It is past 64 bits.
+    if isinstance(value, int):  # The extension takes those of up to 64 bits itself.
         size = 8 * (value.bit_length() // 64 + 1)
         return Value.big_int(value.to_bytes(size, "little", signed=True))
     if isinstance(value, Real):
@@ -121,7 +133,8 @@ def _by_the_binding(value: object, is_result: bool) -> Value:
 
 def simplify(value: Any, purpose: Purpose) -> object:
     """A value of a kind that the extension knows. A callback's result may be any object."""
-    cls, is_result = type(value), purpose == Purpose.RESULT
+    cls = type(value)
+    is_result = purpose == Purpose.RESULT
     if _is_the_bindings_own(cls):
         return _native.from_binding(value)
     if hasattr(cls, "__tvm_ffi_object__"):
@@ -146,19 +159,20 @@ def simplify(value: Any, purpose: Purpose) -> object:
         except TypeError as error:
             raise _refusal(str(error), is_result) from None
     if isinstance(value, type):
-        return functools.partial(value)
+        return functools.partial(value)  # Any other class is a callback.
     if isinstance(value, ctypes.c_void_p):
         return Value.pointer(value.value or 0)
     if hasattr(value, "__tvm_ffi_value__"):
         return value.__tvm_ffi_value__()
     # A device that DLPack lacks, such as PyTorch's "meta", is like any unknown object.
     with contextlib.suppress(ValueError):
-        if place := framework_place(value):
-            return Value.device(*place)
+        if device := framework_device(value):
+            return device
     return _by_the_binding(value, is_result)
 
 
-def blame(exception: BaseException, position: int) -> BaseException:
+def add_position(exception: BaseException, position: int) -> BaseException:
+    """A negative position is that of an argument which the package has added itself."""
     if not isinstance(exception, _Unsupported):
         return exception
     named = TypeError(f"argument #{position}: {exception}" if position >= 0 else str(exception))

@@ -35,8 +35,9 @@ def _dtype(view: memoryview) -> str:
 
 
 def describe(view: memoryview) -> Layout:
-    """It is valid for as long as `view` lives."""
-    dtype, shape = _dtype(view), view.shape or ()
+    """The result is valid for as long as `view` lives."""
+    dtype = _dtype(view)
+    shape = view.shape or ()
     strides = element_strides(view.strides or (), shape, view.itemsize)
     address = _native.buffer_address(view)
     return Layout(address, HOST, dtype, view.itemsize * 8, shape, strides, view.readonly)

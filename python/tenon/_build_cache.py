@@ -28,11 +28,13 @@ class Recipe(NamedTuple):
     before: list[str]
     """The command, up to the source's name."""
     after: list[str]
+    """The rest of the command, without the output."""
     inputs: list[str]
     """Files that the compiler will not list, such as itself and objects to link."""
     include_folders: list[str]
-    """Those that the caller named, where a new header may hide one that was read."""
+    """The folders that the caller named, where a new header may hide one that was read."""
     context: dict[str, str]
+    """What else the compiler depends on, such as its environment. It is only hashed."""
 
 
 def _hash(data: bytes) -> str:
@@ -50,13 +52,15 @@ def _stamp(path: str) -> list[int]:
 
 
 def _cached(folder: Path) -> Path | None:
-    """Its library, if that is whole and none of its inputs has changed."""
+    """A recipe's library, if that is whole and none of its inputs has changed."""
     try:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         library = folder / f"{manifest['library']}.so"
-        is_current = all(_stamp(path) == stamp for path, stamp in manifest["inputs"].items())
-        is_current &= not any(map(os.path.exists, manifest["absent"]))
-        return library if is_current and _hash(library.read_bytes()) == library.stem else None
+        if any(_stamp(path) != stamp for path, stamp in manifest["inputs"].items()):
+            return None
+        if any(map(os.path.exists, manifest["absent"])):
+            return None
+        return library if _hash(library.read_bytes()) == library.stem else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
@@ -115,8 +119,10 @@ def _build(recipe: Recipe, folder: Path) -> Path:
     started = source.stat().st_ctime_ns
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         output = Path(scratch, "library.so")
-        inputs = {*recipe.inputs, *_compile(recipe, source, output)} - {str(source)}
-        library = output.replace(folder / f"{_hash(output.read_bytes())}.so")
+        files_read = _compile(recipe, source, output)
+        library = folder / f"{_hash(output.read_bytes())}.so"
+        output.replace(library)
+        inputs = {*recipe.inputs, *files_read} - {str(source)}
         stamps = {os.path.abspath(path): _stamp(path) for path in inputs}
         # A file that changed during the build may have been read before or after.
         if all(changed <= started for _, _, changed in stamps.values()):
@@ -129,7 +135,7 @@ def _build(recipe: Recipe, folder: Path) -> Path:
 
 
 def library_for(recipe: Recipe) -> Path:
-    """Of several processes that ask at once, one builds it and the others wait."""
+    """The cached or newly built library. If several processes ask at once, one builds it."""
     folder = _root() / _hash(json.dumps([os.uname().machine, recipe]).encode())
     if library := _cached(folder):
         return library

@@ -11,9 +11,9 @@ from pathlib import Path
 from . import _globals
 from ._build_cache import Recipe
 from ._compile import package_folders
-from ._device import device_properties, name_of
+from ._device import device_properties
 from ._library import PACKAGE
-from ._native import CUDA, ROCM
+from ._native import CUDA, ROCM, DeviceId
 from ._neighbours import before_driver
 
 _SUFFIXES = {"c": "c", "c++": "cc", "cuda": "cu", "hip": "hip"}
@@ -57,7 +57,7 @@ def _architectures(asked: str | None, device_type: int, example: str) -> list[st
     if asked:
         return [asked]
     before_driver()
-    devices = [name_of((device_type, index)) for index in range(_globals.DeviceCount(device_type))]
+    devices = [DeviceId(device_type, index) for index in range(_globals.DeviceCount(device_type))]
     present = sorted({str(device_properties(device)["architecture"]) for device in devices})
     if not present:
         raise RuntimeError(f"there is no GPU to compile for: pass one, as architecture={example!r}")
@@ -82,7 +82,7 @@ def _hipcc(architecture: str | None) -> list[str]:
 
 
 def _compiler(language: str, architecture: str | None) -> list[str]:
-    """C++ is hidden, or an edited source would share the static variables of its earlier build."""
+    """C++ symbols are hidden, or an edited source would share its earlier build's statics."""
     if language == "cuda":
         return _nvcc(architecture)
     if language == "hip":
@@ -102,7 +102,7 @@ def _include_folders() -> list[Path]:
 
 
 def _named_files(options: list[str]) -> list[str]:
-    """Such as `lib.a`, `@flags.rsp` and `-Wl,--version-script=exports.map`."""
+    """The files in options such as `lib.a`, `@flags.rsp` and `-Wl,--version-script=a.map`."""
     words = {word for option in options for word in [option, *re.split("[@=,]", option)]}
     return sorted(filter(os.path.isfile, words))
 
@@ -115,15 +115,8 @@ def _named_include_folders(options: list[str]) -> list[str]:
     return folders
 
 
-def recipe(text: str, language: str, options: list[str], architecture: str | None) -> Recipe:
-    if language not in _SUFFIXES:
-        raise ValueError(f"the language is one of {', '.join(_SUFFIXES)}, not {language!r}")
-    compiler = _compiler(language, architecture)
-    before = [*compiler, "-O2", "-shared", *(f"-I{folder}" for folder in _include_folders())]
-    has_local_headers = bool(_QUOTED_INCLUDE.search(text))
-    if has_local_headers:
-        before += ["-I."] if language == "cuda" else ["-iquote", "."]
-
+def _context(compiler: list[str], options: list[str], has_local_headers: bool) -> dict[str, str]:
+    """What shapes a build besides its command and its files."""
     context = {
         name: value
         for name, value in sorted(os.environ.items())
@@ -133,10 +126,33 @@ def recipe(text: str, language: str, options: list[str], architecture: str | Non
         context["folder"] = os.getcwd()
     if any(word.endswith("=native") for word in [*compiler, *options]):
         context["machine"] = os.uname().nodename
-    # A launcher such as ccache names the real compiler, and nvcc runs the host's.
-    programs = [_which(word) for word in compiler if not word.startswith("-")]
-    programs += [_which("gcc")] if language == "cuda" else []
-    inputs = [*filter(None, programs), *_named_files(options)]
-    folders = _named_include_folders(options) + (["."] if has_local_headers else [])
-    file_name = f"source.{_SUFFIXES[language]}"
-    return Recipe(text, file_name, before, [*options, "-lm"], inputs, folders, context)
+    return context
+
+
+def _programs(compiler: list[str], language: str) -> list[str]:
+    """A launcher such as ccache names the real compiler, and nvcc runs the host's."""
+    names = [word for word in compiler if not word.startswith("-")]
+    if language == "cuda":
+        names.append("gcc")
+    return [program for program in map(_which, names) if program]
+
+
+def recipe(text: str, language: str, options: list[str], architecture: str | None) -> Recipe:
+    if language not in _SUFFIXES:
+        raise ValueError(f"the language is one of {', '.join(_SUFFIXES)}, not {language!r}")
+    compiler = _compiler(language, architecture)
+    before = [*compiler, "-O2", "-shared", *(f"-I{folder}" for folder in _include_folders())]
+    include_folders = _named_include_folders(options)
+    has_local_headers = bool(_QUOTED_INCLUDE.search(text))
+    if has_local_headers:
+        before += ["-I."] if language == "cuda" else ["-iquote", "."]
+        include_folders.append(".")
+    return Recipe(
+        text,
+        file_name=f"source.{_SUFFIXES[language]}",
+        before=before,
+        after=[*options, "-lm"],
+        inputs=[*_programs(compiler, language), *_named_files(options)],
+        include_folders=include_folders,
+        context=_context(compiler, options, has_local_headers),
+    )

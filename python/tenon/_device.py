@@ -9,97 +9,105 @@ from typing import Any, TypeAlias
 
 from . import _globals, _native, _types
 from ._first_use import binding
-from ._native import ASCEND, CPU, CUDA, ROCM, Value
+from ._native import ASCEND, CPU, CUDA, ROCM, DeviceId
 from ._neighbours import before_driver
 from ._object import is_instance, type_name
 
 DeviceLike: TypeAlias = str | Any
 """A `Device`, a name such as "cuda:1", or PyTorch's, JAX's or CuPy's device object."""
 
-Place: TypeAlias = tuple[int, int]
-"""DLPack's device type, and an id. Unlike a `Device`, it needs no binding."""
-
-HOST: Place = (CPU, 0)
+HOST = DeviceId(CPU, 0)
 
 
-def to_device(place: Place) -> _types.Device:
-    device: _types.Device = binding().device(*place)
+def to_device(device: DeviceId) -> _types.Device:
+    """The public form, which imports the binding."""
+    public: _types.Device = binding().device(*device.as_pair())
+    return public
+
+
+def name_of(device: DeviceId) -> str:
+    return str(_globals.DeviceName(device) if _native.is_on_tenon() else device.as_pair())
+
+
+def current_of_type(device_type: int) -> DeviceId:
+    return DeviceId(device_type, _globals.DeviceGetCurrent(device_type))
+
+
+def _from_binding(device: Any) -> DeviceId:
+    return DeviceId(device.dlpack_device_type(), device.index)
+
+
+def _from_name(name: str) -> DeviceId:
+    if not _native.is_on_tenon():
+        return _from_binding(binding().device(name))
+    try:
+        device: DeviceId = _globals.DeviceFromName(name)
+    except ValueError:
+        # The binding knows more names, for devices that Tenon does not drive.
+        with contextlib.suppress(ValueError):
+            return _from_binding(binding().device(name))
+        raise
     return device
 
 
-def name_of(place: Place) -> str:
-    return str(_globals.DeviceName(Value.device(*place)) if _native.is_on_tenon() else place)
+def _from_torch(device: Any) -> DeviceId:
+    # A PyTorch that was built for HIP still calls its devices "cuda".
+    is_hip = device.type == "cuda" and sys.modules["torch"].version.hip
+    device_type = _from_name("rocm" if is_hip else device.type).type
+    if device.index is None and device_type != CPU:
+        return current_of_type(device_type)
+    return DeviceId(device_type, device.index or 0)
 
 
-def _from_name(name: str) -> Place:
-    """The binding knows more names, for devices that Tenon does not drive."""
-    if not _native.is_on_tenon():
-        return _place_of(binding().device(name))
-    try:
-        place: Place = _globals.DeviceFromName(name)
-    except ValueError:
-        with contextlib.suppress(ValueError):
-            return _place_of(binding().device(name))
-        raise
-    return place
+def jax_platform(device: Any) -> str:
+    """The kind of one of JAX's devices, as Tenon names it."""
+    if device.platform != "gpu":
+        return str(device.platform)
+    return "rocm" if "rocm" in device.client.platform_version.lower() else "cuda"
 
 
-def _from_torch(torch: Any, device: Any) -> Place:
-    # Built for HIP, it still calls its devices "cuda". With no index it means the current one.
-    kind, _ = _from_name("rocm" if device.type == "cuda" and torch.version.hip else device.type)
-    if device.index is not None or kind == CPU:
-        return kind, device.index or 0
-    return kind, _globals.DeviceGetCurrent(kind)
-
-
-def _from_jax(device: Any) -> Place:
-    if device.platform == "cpu":
-        return HOST
-    is_hip = "rocm" in device.client.platform_version.lower()
-    name = ("rocm" if is_hip else "cuda") if device.platform == "gpu" else device.platform
-    return _from_name(name)[0], device.local_hardware_id
-
-
-def framework_place(value: Any) -> Place | None:
-    """Of PyTorch's, JAX's or CuPy's device object. Otherwise None."""
+def framework_device(value: Any) -> DeviceId | None:
+    """Reads PyTorch's, JAX's or CuPy's device object. None for any other value."""
     if is_instance(value, "torch", "device"):
-        return _from_torch(sys.modules["torch"], value)
+        return _from_torch(value)
     if is_instance(value, "jax", "Device"):
-        return _from_jax(value)
+        if value.platform == "cpu":
+            return HOST
+        return DeviceId(_from_name(jax_platform(value)).type, value.local_hardware_id)
     if is_instance(value, "cupy.cuda", "Device"):
-        return ROCM if sys.modules["cupy.cuda"].runtime.is_hip else CUDA, value.id
+        is_hip = sys.modules["cupy.cuda"].runtime.is_hip
+        return DeviceId(ROCM if is_hip else CUDA, value.id)
     return None
 
 
-def as_place(device: DeviceLike | None) -> Place:
-    if device is None:
-        before_driver()
-        default: Place = _globals.DeviceDefault()
-        return default
-    place = _place_of(device)
-    before_driver(_native.driver_of(place[0]))
-    return place
-
-
-def _place_of(device: DeviceLike) -> Place:
+def _read(device: DeviceLike) -> DeviceId:
+    if isinstance(device, DeviceId):
+        return device
     if isinstance(device, str):
         return _from_name(device)
     if is_instance(device, "tvm_ffi.core", "Device"):
-        known: Any = device
-        return known.dlpack_device_type(), known.index
-    if place := framework_place(device):
-        return place
+        return _from_binding(device)
+    if known := framework_device(device):
+        return known
     raise TypeError(f"a device is a Device or a name such as 'cuda:0', not {type_name(device)}")
 
 
-def as_device(device: DeviceLike | None) -> Value:
-    return Value.device(*as_place(device))
+def as_device(device: DeviceLike | None) -> DeviceId:
+    """Reads a user's argument for a call that may start the device's driver."""
+    if device is None:
+        before_driver()
+        default: DeviceId = _globals.DeviceDefault()
+        return default
+    known = _read(device)
+    before_driver(known.driver.type)
+    return known
 
 
 def framework_gpu_type(what: str) -> int:
     """What a framework means by "cuda", since those built for HIP use that name too."""
     before_driver(ROCM)
-    has_hip, has_cuda = (_globals.DeviceCount(kind) > 0 for kind in (ROCM, CUDA))
+    has_hip = _globals.DeviceCount(ROCM) > 0
+    has_cuda = _globals.DeviceCount(CUDA) > 0
     if has_hip and has_cuda:
         raise ValueError(f"the {what} could be HIP's or CUDA's: pass `device`")
     return ROCM if has_hip else CUDA
@@ -107,7 +115,7 @@ def framework_gpu_type(what: str) -> int:
 
 def default_device() -> _types.Device:
     """The device that TENON_DEVICE names, or else the first that `devices()` lists."""
-    return to_device(as_place(None))
+    return to_device(as_device(None))
 
 
 def devices() -> list[_types.Device]:
@@ -118,18 +126,17 @@ def devices() -> list[_types.Device]:
 
 def current_device(kind: DeviceLike | None = None) -> _types.Device:
     """This thread's current device of a kind such as "cuda", as drivers and frameworks see it."""
-    device_type, _ = as_place(kind)
-    return to_device((device_type, _globals.DeviceGetCurrent(device_type)))
+    return to_device(current_of_type(as_device(kind).type))
 
 
 def set_current_device(device: DeviceLike) -> None:
-    """For kernels that are called on no stream. A stream makes its own device current."""
-    place = as_place(device)
-    _globals.DeviceSetCurrent(Value.device(*place))
+    """Sets this thread's current device, which kernels that are called on no stream use."""
+    device_id = as_device(device)
+    _globals.DeviceSetCurrent(device_id)
     # torch_npu remembers each thread's device, and would go on as if it had not changed.
     npu: Any = getattr(sys.modules.get("torch_npu"), "npu", None)
-    if _native.driver_of(place[0]) == ASCEND and hasattr(npu, "set_device"):
-        npu.set_device(place[1])
+    if device_id.driver.type == ASCEND and hasattr(npu, "set_device"):
+        npu.set_device(device_id.index)
 
 
 def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
@@ -138,7 +145,7 @@ def device_properties(device: DeviceLike | None = None) -> dict[str, int | str]:
 
 
 def device_report() -> str:
-    """Each back end with its devices, or why it is unusable."""
+    """Describes each back end with its devices, or why it is unusable."""
     before_driver()
     return str(_globals.DeviceReport())
 
@@ -154,13 +161,14 @@ def memory_info(device: DeviceLike | None = None) -> dict[str, int]:
 
 
 def set_cache_limit(size: int, device: DeviceLike | None = None) -> None:
-    """How many bytes of dropped tensors Tenon may keep for reuse. It is 256 MiB at first."""
+    """Limits the bytes of dropped tensors that Tenon keeps for reuse."""
     _globals.DeviceSetCacheLimit(as_device(device), operator.index(size))
 
 
 def enable_peer_access(device: DeviceLike, peer: DeviceLike) -> bool:
     """Lets `device` use the memory of `peer` directly. False if the hardware cannot."""
-    ours, theirs = as_place(device), as_place(peer)
-    if ours[0] != theirs[0]:
+    ours = as_device(device)
+    theirs = as_device(peer)
+    if ours.type != theirs.type:
         raise ValueError(f"{name_of(ours)} and {name_of(theirs)} are not of one kind")
-    return bool(_globals.DeviceEnablePeerAccess(Value.device(*ours), theirs[1]))
+    return bool(_globals.DeviceEnablePeerAccess(ours, theirs.index))

@@ -12,7 +12,7 @@ _KNOWN = r"bool|u?int\d+|float(16|32|64)|bfloat16|b?complex(32|64|128)|float[468
 
 
 def framework_name(value: Any) -> str | None:
-    """Of NumPy's or PyTorch's dtype, or of a class such as `jax.numpy.float32`. Otherwise None."""
+    """The name of NumPy's or PyTorch's dtype, or of a class like `jax.numpy.float32`, or None."""
     is_scalar_class = isinstance(value, type) and (
         is_subclass(value, "numpy", "generic")
         or (value.__module__.startswith("jax") and hasattr(value, "dtype"))
@@ -24,24 +24,24 @@ def framework_name(value: Any) -> str | None:
     return None
 
 
-def from_framework_name(name: str) -> Value:
-    if not re.fullmatch(_KNOWN, name):
-        raise TypeError(f"no tensor has elements of the dtype {name}")
-    return Value.dtype(name)
-
-
-def element_dtype(array: Any) -> Value | None:
-    """A NumPy array's, if a tensor can have it."""
-    name = str(array.dtype)
+def find_dtype(name: str) -> Value | None:
+    """The dtype that a framework has this name for, if a tensor can have it."""
     return Value.dtype(name) if re.fullmatch(_KNOWN, name) else None
 
 
-def numpy_dtype(array: Any) -> int:
-    dtype = element_dtype(array)
-    return 0 if dtype is None else dtype.bits
+def from_framework_name(name: str) -> Value:
+    dtype = find_dtype(name)
+    if dtype is None:
+        raise TypeError(f"no tensor has elements of the dtype {name}")
+    return dtype
+
+
+def numpy_dtype(array: Any) -> Value | None:
+    return find_dtype(str(array.dtype))
 
 
 def as_dtype(value: object) -> Value:
+    """Reads a user's argument."""
     if isinstance(value, str):
         if re.fullmatch("[fiu][1248]", value):
             raise ValueError(

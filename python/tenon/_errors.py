@@ -18,13 +18,16 @@ _NAMES = {cls: kind for kind, cls in _CLASSES.items()}
 
 @functools.cache
 def error_class(kind: str) -> type[Exception]:
-    """Python's class of that name. The binding has a `RuntimeError` for most, so it is one too."""
+    """Python's class of that name, or else `RuntimeError`.
+
+    Where the binding would raise a `RuntimeError` for the kind, the class derives from that too.
+    """
     cls = getattr(builtins, kind, None)
     is_error = isinstance(cls, type) and issubclass(cls, Exception) and kind.endswith("Error")
     # The subclasses of `UnicodeError` take more than a message.
     if cls is None or not is_error or UnicodeError in cls.__mro__[1:]:
         return RuntimeError
-    # A full device is both, as in PyTorch.
+    # A `MemoryError` is a `RuntimeError` too, as PyTorch's error for a full device is.
     if issubclass(cls, RuntimeError) or (kind in _CLASSES and cls is not MemoryError):
         known: type[Exception] = cls
         return known
@@ -32,35 +35,38 @@ def error_class(kind: str) -> type[Exception]:
 
 
 def __getattr__(name: str) -> type[Exception]:
-    """Lets a pickle find those classes."""
+    """Lets a pickle find the classes that `error_class` makes."""
     cls = error_class(name)
     if cls.__module__ != __name__:
         raise AttributeError(name)
     return cls
 
 
-def _binding() -> Any:
-    """Its core, if it is imported so far that it has registered its errors."""
+def _binding_core() -> Any:
+    """`tvm_ffi.core`, or None until the binding's import has registered its errors."""
     return sys.modules["tvm_ffi.core"] if hasattr(sys.modules.get("tvm_ffi"), "Module") else None
 
 
-def _stand_in() -> Iterator[None]:
+def _frame_template() -> Iterator[None]:
+    """A generator's frame has no caller, so it keeps no argument alive and makes no cycle."""
     yield
 
 
 def _frames(backtrace: str) -> TracebackType | None:
-    """A generator's frame has no caller, so it keeps no argument alive and makes no cycle."""
+    """A Python traceback with a frame for each line of the runtime's backtrace."""
     frames = None
     for file, line, name in re.findall(r'(?m)^ *File "(.*)", line (\d{1,9}), in (.*)', backtrace):
         if file == _native.__file__ or "tenon_python::" in name:
             continue  # The extension's own frames tell a user nothing.
-        code = _stand_in.__code__.replace(co_filename=file, co_name=name, co_firstlineno=int(line))
-        frames = TracebackType(frames, FunctionType(code, {})().gi_frame, -1, int(line))
+        template = _frame_template.__code__
+        code = template.replace(co_filename=file, co_name=name, co_firstlineno=int(line))
+        generator = FunctionType(code, {})()
+        frames = TracebackType(frames, generator.gi_frame, -1, int(line))
     return frames
 
 
 def make_exception(kind: str, message: str, backtrace: str, error: _native.Value) -> BaseException:
-    core = _binding()
+    core = _binding_core()
     cls = core.ERROR_NAME_TO_TYPE.get(kind) if core else None
     if cls is None or cls is _CLASSES.get(kind):
         cls = error_class(kind)
@@ -71,10 +77,10 @@ def make_exception(kind: str, message: str, backtrace: str, error: _native.Value
 
 
 def describe_exception(exception: BaseException) -> list[bytes]:
-    """Its kind, message and backtrace, for callers other than Python."""
+    """An exception's kind, message and backtrace, for callers other than Python."""
     import traceback  # It is slow to import, and seldom needed.
 
-    core = _binding()
+    core = _binding_core()
     kind = (core.ERROR_TYPE_TO_NAME if core else _NAMES).get(type(exception), "RuntimeError")
     try:
         message = str(exception)

@@ -1,55 +1,91 @@
 """How a tensor offers its memory to other packages."""
 
+import importlib
 import sys
 from types import SimpleNamespace
 from typing import Any
 
 from . import _native, _order, _torch
-from ._device import HOST, Place, name_of
-from ._foreign_stream import handle_of
-from ._layout import Layout
-from ._native import ASCEND, CPU, CUDA, CUDA_MANAGED, EXT_DEV, ROCM, is_host_accessible
+from ._device import HOST, name_of
+from ._layout import TYPESTR_KINDS, Layout
+from ._native import ASCEND, CPU, CUDA, CUDA_MANAGED, EXT_DEV, ROCM, DeviceId, Value
+from ._stream_like import handle_of
+
+_TYPESTR_LETTERS = {kind: letter for letter, kind in TYPESTR_KINDS.items()}
+_BYTE_ORDER = "<" if sys.byteorder == "little" else ">"
 
 
-def _is_pinned(place: Place) -> bool:
-    return is_host_accessible(place[0]) and place[0] not in (CPU, CUDA_MANAGED)
+def _is_pinned(device: DeviceId) -> bool:
+    return device.is_host_accessible and device.type not in (CPU, CUDA_MANAGED)
 
 
-def _as_consumers_know(place: Place) -> Place:
-    return (EXT_DEV, place[1]) if place[0] == ASCEND and "torch_npu" in sys.modules else place
+def _exported_device(device: DeviceId) -> DeviceId:
+    """torch_npu knows an Ascend NPU only as DLPack's extension device."""
+    if device.type == ASCEND and "torch_npu" in sys.modules:
+        return DeviceId(EXT_DEV, device.index)
+    return device
 
 
-def _consumers_stream(stream: Any, place: Place) -> int:
-    if stream is None:
+def _default_target(device: DeviceId, is_versioned: bool) -> DeviceId:
+    """The device that an export names, unless its consumer asks for one."""
+    # PyTorch calls its own pinned memory the CPU's, and its CPU builds take it no other way.
+    may_be_for_torch = is_versioned or _torch.imports_only_legacy_capsules()
+    return HOST if may_be_for_torch and _is_pinned(device) else _exported_device(device)
+
+
+def _can_share(device: DeviceId, target: DeviceId) -> bool:
+    if target == HOST:
+        return device.is_host_accessible
+    return target in (device, _exported_device(device))
+
+
+def _forbids_copy(copy: bool | None) -> bool:
+    return copy is not None and not copy
+
+
+def _copy_for_export(tensor: Value, target: DeviceId, is_versioned: bool) -> object:
+    try:
+        copy = _order.finished_copy(tensor, target)
+        return _native.to_capsule(copy, is_versioned=is_versioned, is_copy=True)
+    except (RuntimeError, ValueError) as error:
+        raise BufferError(f"the tensor could not be copied: {error}") from error
+
+
+def _order_consumer(tensor: Value, target: DeviceId, stream: Any) -> None:
+    """Has the consumer's `stream`, or the host, wait for the tensor's queued work."""
+    if target.type == CPU or _is_pinned(target):
+        _order.before_host_read(tensor)
+    elif stream is None:
         # torch_npu names no stream, and works on its current one, which is never ACL's default.
-        return _order.torch_npu_stream(_order.driver_place(place))
-    if isinstance(stream, int) and stream < 0:
+        _order.before_export(tensor, target, _order.torch_npu_stream(target.driver))
+    elif isinstance(stream, int) and stream < 0:
         raise ValueError(f"{stream} is not a stream")
-    return handle_of(stream)
+    else:
+        _order.before_export(tensor, target, handle_of(stream))
 
 
 def _array_interface(layout: Layout, typestr: str) -> dict[str, Any]:
-    size = layout.element_bits // 8
-    strides = layout.strides and tuple(stride * size for stride in layout.strides)
-    data = (layout.address, layout.is_read_only)
-    return {"version": 3, "shape": layout.shape, "strides": strides or None} | {
+    element_bytes = layout.element_bits // 8
+    strides = tuple(stride * element_bytes for stride in layout.strides or ())
+    return {
+        "version": 3,
+        "shape": layout.shape,
+        "strides": strides or None,
         "typestr": typestr,
-        "data": data,
+        "data": (layout.address, layout.is_read_only),
     }
 
 
 def _typestr(layout: Layout) -> str | None:
-    kind = layout.dtype.rstrip("0123456789")
-    letter = {"bool": "b", "int": "i", "uint": "u", "float": "f", "complex": "c"}.get(kind)
-    order = "|" if layout.element_bits == 8 else "<" if sys.byteorder == "little" else ">"
+    """The array interface's name for the dtype, such as "<f4", if it has one."""
+    letter = _TYPESTR_LETTERS.get(layout.dtype.rstrip("0123456789"))
     if letter is None or layout.element_bits % 8 or layout.dtype == "complex32":
         return None
+    order = "|" if layout.element_bits == 8 else _BYTE_ORDER
     return f"{order}{letter}{layout.element_bits // 8}"
 
 
 def _numpy_dtype(layout: Layout) -> Any:
-    import importlib
-
     numpy = importlib.import_module("numpy")
     try:
         dtype = _typestr(layout) or getattr(importlib.import_module("ml_dtypes"), layout.dtype)
@@ -65,8 +101,9 @@ class Exports:
 
     __slots__ = ()
 
-    def __dlpack_device__(self) -> Place:
-        return _as_consumers_know(Layout.of(_native.convert(self)).place)
+    def __dlpack_device__(self) -> tuple[int, int]:
+        """DLPack's device type, and the device's index."""
+        return _exported_device(Layout.of(self).device).as_pair()
 
     def __dlpack__(
         self,
@@ -76,64 +113,58 @@ class Exports:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """As the array API standard has it."""
+        """A DLPack capsule, with the keywords of the array API standard."""
         tensor = _native.convert(self)
-        is_versioned = max_version is not None and max_version[0] >= 1
         layout = Layout.of(tensor)
-        own = _as_consumers_know(layout.place)
-        if dl_device is not None:
-            place = (int(dl_device[0]), int(dl_device[1]))
+        is_versioned = max_version is not None and max_version[0] >= 1
+        if dl_device is None:
+            target = _default_target(layout.device, is_versioned)
         else:
-            # As PyTorch does with its own pinned memory, which its CPU builds take no other way.
-            is_for_torch = is_versioned or _torch.imports_only_legacy_capsules()
-            place = HOST if is_for_torch and _is_pinned(layout.place) else own
-        can_share = place in (own, layout.place) or (place == HOST and is_host_accessible(own[0]))
-        if copy or not can_share:
-            if copy is not None and not copy:
-                its, wanted = name_of(layout.place), name_of(place)
-                raise BufferError(f"a tensor on {its} reaches {wanted} only as a copy")
-            try:
-                return _native.to_capsule(_order.finished_copy(tensor, place), is_versioned, True)
-            except (RuntimeError, ValueError) as error:
-                raise BufferError(f"the tensor could not be copied: {error}") from error
+            target = DeviceId(int(dl_device[0]), int(dl_device[1]))
+        if copy or not _can_share(layout.device, target):
+            if _forbids_copy(copy):
+                raise BufferError(
+                    f"a tensor on {name_of(layout.device)} reaches {name_of(target)} only as a copy"
+                )
+            return _copy_for_export(tensor, target, is_versioned)
         if stream != _order.NO_ORDER:
-            if place[0] == CPU or _is_pinned(place):
-                _order.before_host_read(tensor)
-            else:
-                _order.before_export(tensor, place, _consumers_stream(stream, place))
-        if place != layout.place:
-            tensor = layout._replace(place=place).wrap(tensor)
-        return _native.to_capsule(tensor, is_versioned, False)
+            _order_consumer(tensor, target, stream)
+        if target != layout.device:
+            tensor = layout._replace(device=target).wrap(tensor)
+        return _native.to_capsule(tensor, is_versioned=is_versioned)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         """`numpy.asarray` shares the memory of a tensor that the host can read."""
         tensor = _native.convert(self)
         layout = Layout.of(tensor)
-        if not is_host_accessible(layout.place[0]):
-            raise TypeError(f"NumPy cannot read {name_of(layout.place)}: use Stream.download")
-        own, numpy = _numpy_dtype(layout), sys.modules["numpy"]
+        if not layout.device.is_host_accessible:
+            raise TypeError(f"NumPy cannot read {name_of(layout.device)}: use Stream.download")
+        numpy = importlib.import_module("numpy")
+        own_dtype = _numpy_dtype(layout)
+        wanted_dtype = own_dtype if dtype is None else numpy.dtype(dtype)
+        if _forbids_copy(copy) and wanted_dtype != own_dtype:
+            raise ValueError(f"{own_dtype} becomes {wanted_dtype} only as a copy")
         _order.before_host_read(tensor)
         if layout.address:
-            interface = _array_interface(layout, f"|V{own.itemsize}")
+            # The interface cannot name ml_dtypes' types, so the elements cross as raw bytes.
+            interface = _array_interface(layout, f"|V{own_dtype.itemsize}")
             array = numpy.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor))
         else:
-            array = numpy.empty(layout.shape, own)
-        if copy is not None and not copy and dtype is not None and numpy.dtype(dtype) != own:
-            raise ValueError(f"{own} becomes {numpy.dtype(dtype)} only as a copy")
-        return array.view(own).astype(own if dtype is None else dtype, copy=bool(copy))
+            array = numpy.empty(layout.shape, own_dtype)
+        return array.view(own_dtype).astype(wanted_dtype, copy=bool(copy))
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        """Only a GPU's tensor has this. CUDA's default stream waits for Tenon's, and is named."""
+        """Only a GPU's tensor has this. It names CUDA's default stream, which waits for Tenon's."""
         tensor = _native.convert(self)
         layout = Layout.of(tensor)
-        kind, typestr = layout.place[0], _typestr(layout)
-        if kind not in (CUDA, CUDA_MANAGED, ROCM) or typestr is None:
-            what = f"a {layout.dtype} tensor on {name_of(layout.place)}"
+        typestr = _typestr(layout)
+        if layout.device.type not in (CUDA, CUDA_MANAGED, ROCM) or typestr is None:
+            what = f"a {layout.dtype} tensor on {name_of(layout.device)}"
             raise AttributeError(f"{what} has no __cuda_array_interface__")
-        if kind == ROCM:
+        if layout.device.type == ROCM:
             # The interface has no name for HIP's default stream, so the work must be done.
             _order.before_host_read(tensor)
             return _array_interface(layout, typestr) | {"stream": None}
-        _order.before_export(tensor, layout.place, 0)
+        _order.before_export(tensor, layout.device, 0)
         return _array_interface(layout, typestr) | {"stream": 1}

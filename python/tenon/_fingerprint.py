@@ -10,7 +10,7 @@ Identity: TypeAlias = tuple[int, int, int]
 
 
 def identity(path: str) -> Identity | None:
-    """It costs no read, and survives a `touch`. None for a name that the loader looks up."""
+    """A file's device, inode and size. None for a bare name that the loader looks up."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -35,6 +35,7 @@ def _current_digest(path: str) -> str:
 
 
 def digest_of_loaded(path: str, loaded: Identity | None) -> str | None:
+    """`loaded` is the identity that the file had when it was loaded."""
     if loaded is None:
         return None
     if identity(path) != loaded:

@@ -23,11 +23,12 @@ class _Module(Protocol):
     def __getitem__(self, name: str) -> Function: ...
 
 
-class _OfInstances:
+class _ComputedAttribute:
     """An attribute that instances work out when asked, and that the class has its own value for."""
 
     def __init__(self, compute: Callable[[Function], object], of_class: object = None) -> None:
-        self.compute, self.of_class = compute, of_class
+        self.compute = compute
+        self.of_class = of_class
 
     def __get__(self, instance: Function | None, cls: type | None = None) -> Any:
         return self.of_class if instance is None else self.compute(instance)
@@ -35,19 +36,25 @@ class _OfInstances:
 
 def _name(function: Function) -> str:
     if function._export:
-        return function._export[1]
+        _, exported_name = function._export
+        return exported_name
     name = getattr(function._source, "__name__", None)
     if not name and _native.is_on_tenon():
         name = _globals.FunctionGetName(function._value)
     return name or "<anonymous>"
 
 
-def _ask_module(function: Function, question: str) -> str | None:
+def _exported(function: Function, getter: str) -> str | None:
+    """The text that its library exports for a function, by the global that gets it."""
     if function._export is None:
         return None
     module, name = function._export
-    answer: str | None = _globals.named(f"ffi.ModuleGetFunction{question}")(module, name, True)
-    return answer
+    text: str | None = _globals.named(getter)(module, name, True)
+    return text
+
+
+def _metadata(function: Function) -> str | None:
+    return _exported(function, "ffi.ModuleGetFunctionMetadata")
 
 
 def _is_python(function: Function) -> bool:
@@ -56,12 +63,16 @@ def _is_python(function: Function) -> bool:
 
 
 def _doc(function: Function) -> str | None:
-    return function._source.__doc__ if _is_python(function) else _ask_module(function, "Doc")
+    if _is_python(function):
+        doc: str | None = function._source.__doc__
+        return doc
+    return _exported(function, "ffi.ModuleGetFunctionDoc")
 
 
 def _help(function: Function) -> str | None:
     """`help` shows an instance's doc and not its signature, so the doc starts with that."""
-    declaration, doc = declaration_of(function._value), _doc(function)
+    declaration = declaration_of(function._value)
+    doc = _doc(function)
     if declaration is None:
         return doc
     return f"{function.__name__}({declaration.text})" + (f"\n\n{doc}" if doc else "")
@@ -77,44 +88,33 @@ def _signature(function: Function) -> inspect.Signature:
     if _is_python(function):
         with contextlib.suppress(ValueError):  # Some built-in functions have none.
             return inspect.signature(function._source)
-    return from_metadata(_ask_module(function, "Metadata"))
+    return from_metadata(_metadata(function))
 
 
 class Function(_native.Callable):
-    __doc__ = _OfInstances(
-        _help, "A kernel. `Function(f)` gives any `tvm_ffi` function Tenon's arguments and streams."
-    )
-    __name__: str = _OfInstances(_name)  # type: ignore[assignment]
-    __signature__: inspect.Signature = _OfInstances(_signature)  # type: ignore[assignment]
+    """A kernel. `Function(f)` gives any `tvm_ffi` function Tenon's arguments and streams."""
+
+    __doc__ = _ComputedAttribute(_help, __doc__)
+    __name__: str = _ComputedAttribute(_name)  # type: ignore[assignment]
+    __signature__: inspect.Signature = _ComputedAttribute(_signature)  # type: ignore[assignment]
 
     # What it was made from: a callable, or a module and a name.
     _source: Any = None
     _export: tuple[_Module, str] | None = None
     # The signatures that `declare` has added since.
     _declared: tuple[str, ...] = ()
-    _written: int | None = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._attach(as_function(function))
         if isinstance(function, Function):
-            self._source, self._export = function._source, function._export
+            self._source = function._source
+            self._export = function._export
             self._declared = function._declared
         else:
             self._source = function
 
     def _attach(self, value: Value) -> None:
-        written = written_positions(value)
-        self._bind(value, written or 0)
-        if written is not None:
-            self._written = written
-
-    def _positional(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        if not keywords:
-            return args
-        declaration = declaration_of(self._value)
-        if declaration is None:
-            raise TypeError(f"{self.__name__} takes no keyword arguments: it has no signature")
-        return bind(self.__name__, declaration.parameters, args, keywords)
+        self._bind(value, written_positions(value))
 
     def __tvm_ffi_object__(self) -> tvm_ffi.Function:
         function: tvm_ffi.Function = _native.to_binding(self._value)
@@ -123,7 +123,7 @@ class Function(_native.Callable):
     def __repr__(self) -> str:
         if declaration := declaration_of(self._value):
             return f"<tenon.Function {self.__name__}({declaration.text})>"
-        signature = self.__signature__ if _ask_module(self, "Metadata") else ""
+        signature = self.__signature__ if _metadata(self) else ""
         return f"<tenon.Function {self.__name__}{signature}>"
 
     def __copy__(self) -> Function:
@@ -133,10 +133,10 @@ class Function(_native.Callable):
         """The copy shares the kernel, and copies the attributes that a subclass has added."""
         import copy
 
-        twin = memo[id(self)] = self.__copy__()
+        duplicate = memo[id(self)] = self.__copy__()
         added = {key: item for key, item in vars(self).items() if key not in ("_source", "_export")}
-        vars(twin).update(copy.deepcopy(added, memo))
-        return twin
+        vars(duplicate).update(copy.deepcopy(added, memo))
+        return duplicate
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By its library's path and its name, or as the Python callable that it was made from."""
@@ -158,7 +158,10 @@ def _unpickle(
     source: Any,
     declared: tuple[str, ...] = (),
 ) -> Function:
-    function = export[0][export[1]] if export else source
+    function = source
+    if export:
+        module, name = export
+        function = module[name]
     for signature in declared:
         function = declare(function, signature)
     return _restore(cls, as_function(function), {})
@@ -173,16 +176,26 @@ def declare(function: Callable[..., Any], signature: str) -> Function:
         raise TypeError(f"a signature is a str, not {type_name(signature)}")
     inner = Function(function)
     value = _globals.FunctionDeclare(inner._value, signature, inner.__name__)
-    origin = {"_source": inner._source, "_export": inner._export}
-    return _restore(Function, value, origin | {"_declared": (*inner._declared, signature)})
+    declared = make_function(value, inner._export)
+    declared._source = inner._source
+    declared._declared = (*inner._declared, signature)
+    return declared
 
 
-def prepare_call(
-    function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
-) -> tuple[Value, tuple[Any, ...], int | None]:
-    """The runtime's function, the arguments by position, and its `written_positions`."""
-    known = function if isinstance(function, Function) else Function(function)
-    return known._value, known._positional(args, keywords) if keywords else args, known._written
+def bind_keywords(
+    function: Any, args: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, ...]:
+    """A call's arguments, with each keyword's value in its position."""
+    if not keywords:
+        return args
+    declaration = declaration_of(function._value)
+    if declaration is None:
+        raise TypeError(f"{function.__name__} takes no keyword arguments: it has no signature")
+    return bind(function.__name__, declaration.parameters, args, keywords)
+
+
+def to_function(function: Callable[..., Any]) -> Function:
+    return function if isinstance(function, Function) else Function(function)
 
 
 def make_function(value: Value, export: tuple[_Module, str] | None = None) -> Function:
@@ -190,6 +203,7 @@ def make_function(value: Value, export: tuple[_Module, str] | None = None) -> Fu
 
 
 def as_function(function: Callable[..., Any]) -> Value:
+    """The runtime's function for a user's argument."""
     if isinstance(function, Function):
         return function._value
     if callable(function) or hasattr(function, "__tvm_ffi_object__"):

@@ -1,6 +1,6 @@
 """The library's `tenon.*` global functions, as attributes: `_globals.StreamCreate(device)`.
 
-They run on no stream and without the interpreter lock. A device comes back as a pair of numbers,
+They run on no stream and without the interpreter lock. A device comes back as a `DeviceId`,
 a container as a list or a dict, and any other object as a `Value`.
 """
 

@@ -5,15 +5,18 @@ import ctypes
 import sys
 import warnings
 
-from . import _device, _native
-from ._arguments import blame as blame
+from . import _native
+from ._arguments import add_position as add_position
 from ._arguments import classify as classify
 from ._arguments import simplify as simplify
 from ._binding import describe_binding as describe_binding
+from ._device import name_of
 from ._dtype import numpy_dtype as numpy_dtype
 from ._errors import describe_exception as describe_exception
 from ._errors import make_exception as make_exception
+from ._function import bind_keywords as bind_keywords
 from ._function import make_function as make_function
+from ._native import DeviceId
 from ._order import precede_framework as precede_framework
 from ._tensor_class import tensor_class as tensor_class
 from ._torch import to_torch as to_torch
@@ -36,15 +39,20 @@ def make_pointer(address: int) -> ctypes.c_void_p:
     return ctypes.c_void_p(address)
 
 
-def warn_of_stray_tensor(tensor: _device.Place, stream: _device.Place) -> None:
-    its, ours = _device.name_of(tensor), _device.name_of(stream)
-    # Blame the user's line, also when it called a method such as `Stream.call`.
-    level, frame = 2, sys._getframe(1)
+def _users_stack_level() -> int:
+    """The caller's `stacklevel` for the user's line, past any method such as `Stream.call`."""
+    level = 1
+    frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
+    return level
+
+
+def warn_of_stray_tensor(tensor: DeviceId, stream: DeviceId) -> None:
     warnings.warn(
-        f"a tensor on {its} is passed to a call on a stream of {ours}, "
-        f"so the kernel's work on {its} goes to that device's default stream",
+        f"a tensor on {name_of(tensor)} is passed to a call on a stream of {name_of(stream)}, "
+        f"so the kernel's work on {name_of(tensor)} goes to that device's default stream",
         RuntimeWarning,
-        stacklevel=level,
+        stacklevel=_users_stack_level(),
     )

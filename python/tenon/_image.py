@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from . import _globals
-from ._device import DeviceLike, as_place, name_of
+from ._device import DeviceLike, as_device, name_of
 from ._function import Function, as_function, make_function
 from ._native import Value
 from ._object import Object, type_name
-from ._stream import StreamLike, as_stream, following
+from ._stream_like import StreamLike, as_stream, on_stream
 from ._tensor import ShapeLike, as_ints, from_dlpack
 
 GridLike: TypeAlias = ShapeLike | Callable[..., ShapeLike]
@@ -52,12 +52,12 @@ class Image(Object):
     ) -> None:
         if not isinstance(data, bytes | bytearray | memoryview | str):
             raise TypeError(f"an image is bytes or PTX text, not {type_name(data)}")
-        self._place = as_place(device)
+        self._device = as_device(device)
         code = data.encode() if isinstance(data, str) else bytes(data)
-        self._value = _globals.ImageLoad(Value.device(*self._place), code)
+        self._value = _globals.ImageLoad(self._device, code)
 
     def __repr__(self) -> str:
-        return f"<tenon.Image on {name_of(self._place)}>"
+        return f"<tenon.Image on {name_of(self._device)}>"
 
     @property
     def handle(self) -> int:
@@ -65,7 +65,7 @@ class Image(Object):
         return int(_globals.ImageGetNative(self._value))
 
     def kernel(self, name: str, parameters: str | Sequence[str]) -> Kernel:
-        """`name` may be a C++ one. `parameters` lists its types, as in "pointer, int32"."""
+        """Finds a kernel by its C or C++ name. `parameters` are types, as in "pointer, int32"."""
         return Kernel(self, name, parameters)
 
 
@@ -75,10 +75,11 @@ class Kernel(Object):
     def __init__(self, image: Image, name: str, parameters: str | Sequence[str]) -> None:
         types = parameters if isinstance(parameters, str) else ", ".join(parameters)
         self._value = _globals.ImageGetKernel(image, name, types)
-        self._place, self._declaration = image._place, f"{name}({types})"
+        self._device = image._device
+        self._declaration = f"{name}({types})"
 
     def __repr__(self) -> str:
-        return f"<tenon.Kernel {self._declaration} on {name_of(self._place)}>"
+        return f"<tenon.Kernel {self._declaration} on {name_of(self._device)}>"
 
     @property
     def handle(self) -> int:
@@ -97,16 +98,10 @@ class Kernel(Object):
         programmatic_serialization: bool = False,
     ) -> None:
         """Queues it on `stream`, or else on this task's current one. Sizes have 1 to 3 axes."""
-        target = as_stream(stream, self._place)
-        launch = (
-            self._value,
-            target,
-            as_ints(grid),
-            as_ints(block),
-            shared_bytes,
-            _attributes(cluster, cooperative, programmatic_serialization),
-        )
-        with following(target):
+        target = as_stream(stream, self._device)
+        attributes = _attributes(cluster, cooperative, programmatic_serialization)
+        launch = (self._value, target, as_ints(grid), as_ints(block), shared_bytes, attributes)
+        with on_stream(target):
             _globals.KernelLaunch(*launch, *args, skip=len(launch))
 
     def bind(
@@ -121,5 +116,7 @@ class Kernel(Object):
     ) -> Function:
         """A function of the kernel's arguments. `grid` may be a function of the same ones."""
         attributes = _attributes(cluster, cooperative, programmatic_serialization)
-        shape = (as_grid(grid), as_ints(block), shared_bytes, attributes)
-        return make_function(_globals.KernelBind(self._value, *shape))
+        bound = _globals.KernelBind(
+            self._value, as_grid(grid), as_ints(block), shared_bytes, attributes
+        )
+        return make_function(bound)

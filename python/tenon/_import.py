@@ -11,25 +11,22 @@ from typing import Any
 
 from . import _buffer, _globals, _native, _order, _torch
 from ._binding import exchange_table
-from ._device import HOST, Place, framework_place
-from ._dtype import element_dtype
-from ._layout import Layout, element_strides
-from ._native import CUDA, ROCM, TENSOR, Value
+from ._device import HOST, current_of_type, framework_device
+from ._dtype import numpy_dtype
+from ._layout import TYPESTR_KINDS, Layout, element_strides
+from ._native import CUDA, ROCM, TENSOR, DeviceId, Value
 from ._neighbours import before_driver
 from ._object import is_instance, is_subclass, type_name
 
 BUFFERS = (bytearray, memoryview, array.array, mmap.mmap, ctypes.Array)
-_TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 
 
 def is_numpy_class(cls: Any) -> bool:
-    """Whether NumPy's own fields say all that there is to say."""
-    return (
-        is_subclass(cls, "numpy", "ndarray")
-        and getattr(cls, "__dlpack__", None)
-        is getattr(sys.modules["numpy"].ndarray, "__dlpack__", None)
-        and not is_subclass(cls, "numpy.ma", "MaskedArray")
-    )
+    """Whether a class is NumPy's array, or a subclass that adds no mask or export of its own."""
+    if not is_subclass(cls, "numpy", "ndarray") or is_subclass(cls, "numpy.ma", "MaskedArray"):
+        return False
+    numpys_export = getattr(sys.modules["numpy"].ndarray, "__dlpack__", None)
+    return getattr(cls, "__dlpack__", None) is numpys_export
 
 
 def is_array(value: object) -> bool:
@@ -43,28 +40,29 @@ def is_array(value: object) -> bool:
 
 
 def _from_numpy(array: Any) -> Value:
-    dtype = element_dtype(array)
+    dtype = numpy_dtype(array)
     if dtype is None:
         raise BufferError(f"no tensor has elements of the dtype {array.dtype}")
-    if (dtype.bits >> 8) & 0xFF != array.itemsize * 8:
+    bits = array.itemsize * 8
+    if dtype.dtype_bits != bits:
         raise BufferError(f"NumPy gives each {array.dtype} a byte, and a tensor packs them")
     address, is_read_only = array.__array_interface__["data"]
     strides = element_strides(array.strides, array.shape, array.itemsize)
-    bits = array.itemsize * 8
     layout = Layout(address, HOST, str(array.dtype), bits, array.shape, strides, is_read_only)
     return layout.wrap(array)
 
 
-def _our_stream(array: Any) -> int | None:
+def _stream_for_producer(array: Any) -> int | None:
     if not hasattr(array, "__dlpack_device__"):
         return None
     device_type, device_id = array.__dlpack_device__()
-    return _order.our_stream((int(device_type), device_id))
+    return _order.stream_for_producer(DeviceId(int(device_type), device_id))
 
 
 def _from_exporter(array: Any) -> Value:
-    stream = _our_stream(array)
+    stream = _stream_for_producer(array)
     named = {} if stream is None else {"stream": stream}
+    # Older producers lack `max_version`, and the oldest `stream` too.
     try:
         capsule = array.__dlpack__(**named, max_version=_native.DLPACK_VERSION)
     except TypeError:
@@ -73,44 +71,49 @@ def _from_exporter(array: Any) -> Value:
         except TypeError:
             capsule = array.__dlpack__()
     # JAX's arrays are immutable, but it exports them in the old form, which cannot say so.
-    return _native.from_capsule(capsule, is_instance(array, "jax", "Array"))
+    return _native.from_capsule(capsule, read_only=is_instance(array, "jax", "Array"))
 
 
-def _cuda_array_place(array: Any, address: int) -> Place:
+def _cuda_array_device(array: Any, address: int) -> DeviceId:
     """The interface names no device, so the array's own attribute or else a driver says."""
-    if place := framework_place(getattr(array, "device", None)):
-        return place
+    if device := framework_device(getattr(array, "device", None)):
+        return device
     before_driver(ROCM)
-    kinds = [kind for kind in (CUDA, ROCM) if _globals.DeviceCount(kind)]
-    for kind in kinds:
-        # An empty array may have no address.
-        index = _globals.DeviceOfPointer(kind, address) if address else None
+    device_types = [it for it in (CUDA, ROCM) if _globals.DeviceCount(it)]
+    # An empty array may have no address.
+    if device_types and not address:
+        return current_of_type(device_types[0])
+    for device_type in device_types:
+        index = _globals.DeviceOfPointer(device_type, address)
         if index is not None:
-            return kind, index
-    if address or not kinds:
-        raise BufferError(f"no CUDA or HIP device has memory at {address:#x}")
-    return kinds[0], _globals.DeviceGetCurrent(kinds[0])
+            return DeviceId(device_type, index)
+    raise BufferError(f"no CUDA or HIP device has memory at {address:#x}")
 
 
 def _from_cuda_array(array: Any) -> Value:
     interface = array.__cuda_array_interface__
-    typestr, shape, steps = (
-        interface["typestr"],
-        tuple(interface["shape"]),
-        interface.get("strides"),
-    )
     if interface.get("mask") is not None:
         raise BufferError("a tensor has no mask")
-    if typestr[0] == ">" or typestr[1] not in _TYPESTR_KINDS:
+    typestr = interface["typestr"]
+    kind = TYPESTR_KINDS.get(typestr[1])
+    if typestr[0] == ">" or kind is None:
         raise BufferError(f"no tensor has elements of the type {typestr!r}")
-    kind, size = _TYPESTR_KINDS[typestr[1]], int(typestr[2:])
-    dtype = kind if kind == "bool" else f"{kind}{size * 8}"
-    strides = None if steps is None else element_strides(tuple(steps), shape, size)
+    size = int(typestr[2:])
+    shape = tuple(interface["shape"])
+    steps = interface.get("strides")
     address, is_read_only = interface["data"]
-    place = _cuda_array_place(array, address)
-    layout = Layout(address, place, dtype, size * 8, shape, strides, bool(is_read_only))
+    layout = Layout(
+        address,
+        device=_cuda_array_device(array, address),
+        dtype=kind if kind == "bool" else f"{kind}{size * 8}",
+        element_bits=size * 8,
+        shape=shape,
+        strides=None if steps is None else element_strides(tuple(steps), shape, size),
+        is_read_only=bool(is_read_only),
+    )
     if (theirs := interface.get("stream")) is not None:
-        _globals.StreamWaitNative(_order.current_stream(place), _order.without_aliases(theirs))
+        ours = _order.current_stream(layout.device)
+        _globals.StreamWaitNative(ours, _order.from_dlpack_stream(theirs))
     return layout.wrap(array)
 
 
@@ -126,7 +129,7 @@ def from_interface(array: Any) -> Value:
     if hasattr(array, "__dlpack__"):
         return _from_exporter(array)
     if type(array).__name__ == "PyCapsule":
-        return _native.from_capsule(array, False)
+        return _native.from_capsule(array)
     if hasattr(array, "__cuda_array_interface__"):
         return _from_cuda_array(array)
     if exchange_table(type(array)):
@@ -148,15 +151,21 @@ def as_tensor(array: Any) -> Value:
     return from_interface(array)
 
 
-def as_operand(array: Any, worker: Place) -> Value:
-    """For work that Tenon itself does from `worker`, which must follow the array's earlier work."""
+def as_operand(array: Any, worker: DeviceId) -> Value:
+    """A tensor for a copy, a fill or a save by Tenon itself.
+
+    The current stream of `worker`, which will do that, is ordered after the array's earlier work.
+    """
+    if is_instance(array, "tvm_ffi.core", "Tensor"):
+        tensor = as_tensor(array)
+        _order.wait_for_aliased(_order.current_stream(worker), tensor)
+        return tensor
     if _torch.is_tensor_class(type(array)):
         tensor = _torch.to_tensor(array, must_order=True)
     else:
-        tensor = as_tensor(array)
-    place = _order.driver_place(Layout.of(tensor).place)
-    is_foreign = not is_instance(array, "tvm_ffi.core", "Tensor")
-    if is_foreign and place != worker and _order.has_streams(place):
+        tensor = from_interface(array)
+    device = Layout.of(tensor).device.driver
+    if device != worker and _order.has_streams(device):
         # The producer has ordered its work before this stream, which is not the worker's.
-        _globals.StreamSynchronize(_order.current_stream(place))
+        _globals.StreamSynchronize(_order.current_stream(device))
     return tensor

@@ -8,13 +8,15 @@ import operator
 from typing import NamedTuple, SupportsIndex
 
 from . import _globals, _native, _types
-from ._device import Place
-from ._native import Value
+from ._native import DeviceId, Value
+
+TYPESTR_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
+"""The letters of NumPy's and CUDA's array interfaces, as in "<f4"."""
 
 
 class Layout(NamedTuple):
     address: int
-    place: Place
+    device: DeviceId
     dtype: str
     element_bits: int
     shape: tuple[int, ...]
@@ -23,21 +25,31 @@ class Layout(NamedTuple):
     is_read_only: bool
 
     @staticmethod
-    def of(tensor: Value) -> Layout:
-        return Layout(*tensor.describe())
+    def of(tensor: object) -> Layout:
+        return Layout(*_native.describe(tensor))
 
     @property
     def nbytes(self) -> int:
         return (math.prod(self.shape) * self.element_bits + 7) // 8
 
+    @property
+    def is_contiguous(self) -> bool:
+        if self.strides is None or 0 in self.shape:
+            return True
+        expected = 1
+        for extent, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
+            if stride != expected and extent != 1:
+                return False
+            expected *= extent
+        return True
+
     def wrap(self, owner: object) -> Value:
         """A tensor over this memory, which `owner` keeps."""
         return _native.wrap_memory(self, owner)
 
-    def empty_on(self, place: Place) -> Value:
+    def empty_on(self, device: DeviceId) -> Value:
         """New, compact memory of this shape and dtype."""
-        dtype, device = Value.dtype(self.dtype), Value.device(*place)
-        tensor: Value = _globals.TensorEmpty(self.shape, dtype, device)
+        tensor: Value = _globals.TensorEmpty(self.shape, Value.dtype(self.dtype), device)
         return tensor
 
 
@@ -51,7 +63,7 @@ def as_address(address: SupportsIndex | ctypes.c_void_p) -> int:
 
 
 def element_strides(steps: tuple[int, ...], shape: tuple[int, ...], size: int) -> tuple[int, ...]:
-    """Of strides in bytes, for elements of `size` bytes."""
+    """Converts strides from bytes to elements of `size` bytes."""
     if any(step % size and extent > 1 for step, extent in zip(steps, shape, strict=True)):
         raise BufferError(f"strides of {steps} bytes are not whole elements")
     return tuple(step // size for step in steps)

@@ -44,22 +44,24 @@ class Module(Object):
     """A loaded library. Its functions are its attributes, and also its items."""
 
     __iter__ = None  # Python would otherwise try `module[0]`.
+    # Private names are mangled, so that they hide no function. Pickles have them too.
     __path: str | None = None
     __file: _fingerprint.Identity | None = None
 
     def __init__(self, module: tvm_ffi.Module) -> None:
+        """Gives the functions of a `tvm_ffi` module Tenon's arguments and streams."""
         if not is_instance(module, "tvm_ffi", "Module"):
             raise TypeError(f"{type_name(module)} is not a module: open a file with load_module")
         self._value = _native.convert(module)
 
     def __load(self, path: str) -> None:
         self.__file = _fingerprint.identity(path)
-        self._value, self.__path = _load(path), os.path.abspath(path)
-        # The loader looks for a bare name in its own folders.
-        if not os.path.exists(self.__path):
-            self.__path = path
+        self._value = _load(path)
+        # A name that is no file here was found by the system's loader, in its own folders.
+        self.__path = os.path.abspath(path) if os.path.exists(path) else path
 
     def __contains__(self, name: str) -> bool:
+        """Whether it has a function of that name."""
         if not isinstance(name, str):
             raise TypeError(f"a function's name is a str, not {type_name(name)}")
         return bool(_globals.named("ffi.ModuleImplementsFunction")(self._value, name, True))
@@ -77,11 +79,12 @@ class Module(Object):
         return function
 
     def __getitem__(self, name: str) -> Function:
+        """The function of that name, or a `KeyError`."""
         if name not in self:
             raise KeyError(f"the module has no function {name!r}")
         function = self.__look_up(name)
-        # A twin that caches no functions, so that this module and its functions make no cycle.
-        return make_function(function, (self.__twin(Module), name))
+        # The function gets a copy with no cached functions, so that the two make no cycle.
+        return make_function(function, (self.__bare_copy(Module), name))
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("__") or name == "_value":
@@ -101,34 +104,35 @@ class Module(Object):
         kind = _globals.named("ffi.ModuleGetKind")(self._value)
         return f"<tenon.Module {self.__path!r}>" if self.__path else f"<tenon.Module ({kind})>"
 
-    def __twin(self, cls: type[Module]) -> Module:
-        twin = object.__new__(cls)
-        twin._value = self._value
-        twin.__path = self.__path
-        twin.__file = self.__file
-        return twin
+    def __bare_copy(self, cls: type[Module]) -> Module:
+        duplicate = object.__new__(cls)
+        duplicate._value = self._value
+        duplicate.__path = self.__path
+        duplicate.__file = self.__file
+        return duplicate
 
-    def __added(self) -> dict[str, Any]:
+    def __attributes(self) -> dict[str, Any]:
+        """Those that can be copied and pickled."""
         return {key: item for key, item in vars(self).items() if key != "_value"}
 
     def __copy__(self) -> Module:
-        twin = self.__twin(type(self))
-        vars(twin).update(self.__added())
-        return twin
+        duplicate = self.__bare_copy(type(self))
+        vars(duplicate).update(self.__attributes())
+        return duplicate
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Module:
         import copy
 
-        twin = memo[id(self)] = self.__twin(type(self))
-        vars(twin).update(copy.deepcopy(self.__added(), memo))
-        return twin
+        duplicate = memo[id(self)] = self.__bare_copy(type(self))
+        vars(duplicate).update(copy.deepcopy(self.__attributes(), memo))
+        return duplicate
 
     def __getstate__(self) -> dict[str, Any]:
         """A module is pickled by its path and its file's digest, and loaded again."""
         if self.__path is None:
             raise TypeError(f"{self!r} cannot be pickled: it did not come from load_module")
         digest = _fingerprint.digest_of_loaded(self.__path, self.__file)
-        return {**self.__added(), "_Module__digest": digest}
+        return {**self.__attributes(), "_Module__digest": digest}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

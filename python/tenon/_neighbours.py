@@ -20,8 +20,8 @@ def _torch_brings_hip() -> bool:
 
 def before_driver(device_type: int | None = None) -> None:
     """Call this before anything that may start that type's driver. None is any type."""
-    # PyTorch's ROCm wheels have a HIP of their own, and Tenon uses the one that is loaded. Looking
-    # earlier would find none, or a second one whose streams the first refuses.
+    # PyTorch's ROCm wheels have a HIP runtime of their own, and Tenon uses the one that is loaded.
+    # Before that import, Tenon would find none, or another one that refuses PyTorch's streams.
     may_import = "torch" not in sys.modules and not os.environ.get("TENON_HIP_LIBRARY")
     if device_type in (None, ROCM) and may_import and _torch_brings_hip():
         import_module("torch")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import _first_use, _globals, _native
-from ._device import DeviceLike, as_place, to_device
+from ._device import DeviceLike, as_device, to_device
 from ._tensor_class import tensor_class
 
 _Path = str | os.PathLike[str]
@@ -57,13 +57,22 @@ def observe(
     dump_keep: str | None = None,
     filter: str | Iterable[str] | None = None,
 ) -> Iterator[Observation]:
-    """Does for a block, on every thread, what TENON_LOG and its kin do for a process.
+    """Logs, traces, checks or dumps the calls that any thread makes during the block.
 
-    None leaves a setting as it is, and "" turns it off. The files are complete when the block ends.
+    Each keyword takes what its variable does, such as `TENON_LOG` for `log`. None leaves a setting
+    as it is, and "" turns it off. The files are complete when the block ends.
     It yields the time of each function, whichever settings are given.
     """
-    settings: dict[str, object] = {"log": log, "trace": trace, "check": check, "filter": filter}
-    settings |= {"dump": dump, "dump_limit": dump_limit, "dump_keep": dump_keep, "summary": True}
+    settings = {
+        "log": log,
+        "trace": trace,
+        "check": check,
+        "filter": filter,
+        "dump": dump,
+        "dump_limit": dump_limit,
+        "dump_keep": dump_keep,
+        "summary": True,
+    }
     given = [_setting(name, value) for name, value in settings.items() if value is not None]
     region = _globals.ObserveBegin(*given)
     try:
@@ -80,7 +89,7 @@ def load_call(path: _Path, device: DeviceLike | None = None) -> list[Any]:
     """
     os.stat(path)  # Raises Python's own OSError.
     _native.require_tenon("tenon.load_call")
-    target = None if device is None else to_device(as_place(device))
+    target = None if device is None else to_device(as_device(device))
     tensor_class()  # From now on, the binding makes its tensors as `tenon.Tensor`.
     load = _first_use.binding().get_global_func("tenon.DumpLoad")
     return list(load(os.fsencode(path), target))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import keyword
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _globals, _native
@@ -64,10 +64,9 @@ class Declaration(NamedTuple):
 
 def _parameter(fields: dict[str, Any]) -> Parameter:
     axes = [Formula(*axis) if isinstance(axis, list) else axis for axis in fields.get("axes", ())]
-    in_python = fields["name"] + "_" * keyword.iskeyword(fields["name"])
-    return Parameter(keyword=in_python, **fields)._replace(
-        axes=tuple(axes), dtypes=tuple(fields.get("dtypes", ()))
-    )
+    name = fields["name"]
+    parameter = Parameter(keyword=f"{name}_" if keyword.iskeyword(name) else name, **fields)
+    return parameter._replace(axes=tuple(axes), dtypes=tuple(parameter.dtypes))
 
 
 @functools.lru_cache(1024)
@@ -81,12 +80,17 @@ def declaration_of(function: Value) -> Declaration | None:
     return None if text is None else _parse(text)
 
 
+def bit_mask(flags: Iterable[bool]) -> int:
+    """An int with a bit for the position of each true flag, as the extension takes sets."""
+    return sum(1 << position for position, flag in enumerate(flags) if flag)
+
+
 def written_positions(function: Value) -> int | None:
     """A bit for each argument that the function is declared to write, if it is declared."""
     declaration = declaration_of(function)
     if declaration is None:
         return None
-    return sum(it.is_written << at for at, it in enumerate(declaration.parameters))
+    return bit_mask(parameter.is_written for parameter in declaration.parameters)
 
 
 def bind(
@@ -95,7 +99,7 @@ def bind(
     """One argument for each parameter, in their order."""
     names = [parameter.keyword for parameter in parameters]
     if len(args) > len(names):
-        most = f"{len(names)} argument{'s' * (len(names) != 1)}"
+        most = "1 argument" if len(names) == 1 else f"{len(names)} arguments"
         raise TypeError(f"{function}: it takes {most}, not {len(args)} ({', '.join(names)})")
     for name in keywords:
         if name not in names:

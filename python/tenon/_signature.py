@@ -29,23 +29,25 @@ class _TypeName(str):
 def _annotation(schema: dict[str, Any]) -> _TypeName:
     name = schema["type"].removeprefix("ffi.")
     parts = [_annotation(part) for part in schema.get("args", [])]
-    if name in ("Optional", "Variant"):
-        return _TypeName(" | ".join([*parts, "None"] if name == "Optional" else parts))
-    is_generic = parts and name != "Function"
-    return _TypeName(
-        _PYTHON_NAMES.get(name, name) + (f"[{', '.join(parts)}]" if is_generic else "")
-    )
+    if name == "Optional":
+        return _TypeName(" | ".join([*parts, "None"]))
+    if name == "Variant":
+        return _TypeName(" | ".join(parts))
+    if parts and name != "Function":
+        return _TypeName(f"{name}[{', '.join(parts)}]")
+    return _TypeName(_PYTHON_NAMES.get(name, name))
 
 
 def from_parameters(
     declared: Sequence[_parameters.Parameter], outputs: Sequence[_parameters.Parameter] = ()
 ) -> Signature:
-    """Python lets no default come before a required parameter, so such a one is in the type."""
+    """A default that a required parameter follows, which Python forbids, goes in the annotation."""
     parameters: list[Parameter] = []
     may_have_default = True
     for each in reversed(declared):
         access = f"{each.access} " if each.access in ("out", "inout", "scratch") else ""
-        annotation, default = access + each.type, Parameter.empty
+        annotation = access + each.type
+        default = Parameter.empty
         if each.default is _parameters.REQUIRED:
             may_have_default = False
         elif may_have_default:

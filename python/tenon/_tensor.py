@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
-from . import _globals, _types
+from . import _globals, _native, _torch, _types
 from ._device import DeviceLike, as_device
 from ._dtype import as_dtype
 from ._import import as_tensor
@@ -29,7 +29,7 @@ def empty(
     *,
     pinned: bool = False,
 ) -> _types.Tensor:
-    """Compact memory that is not cleared. With `pinned`, host memory that `device` can reach."""
+    """A new, compact tensor, not cleared. With `pinned`, host memory that `device` can reach."""
     allocate = _globals.TensorEmptyPinned if pinned else _globals.TensorEmpty
     return to_tensor(allocate(as_ints(shape), as_dtype(dtype), as_device(device)))
 
@@ -64,9 +64,13 @@ def from_pointer(
 def from_dlpack(array: Any) -> _types.Tensor:
     """A tensor over a DLPack array's or a buffer's memory. A read-only one stays read-only.
 
-    Inside `with stream:`, that stream waits for the work that the producer has queued.
+    Inside `with stream:`, that stream waits for the work that the producer has queued. A tensor
+    over PyTorch's is ordered at each use, and its writes reach autograd, as if it were PyTorch's.
     """
     if is_instance(array, "tvm_ffi.core", "Tensor"):
         same: _types.Tensor = array
         return same
-    return to_tensor(as_tensor(array))
+    tensor = as_tensor(array)
+    if _torch.is_tensor_class(type(array)):
+        tensor = _native.alias(tensor, array)
+    return to_tensor(tensor)

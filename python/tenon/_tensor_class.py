@@ -22,18 +22,21 @@ def _subclass_of(theirs: Any) -> type:
     if issubclass(theirs, _MIXINS):
         ours: type = theirs
         return ours
-    bases = (*_MIXINS, _base()) if issubclass(_base(), theirs) else (*_MIXINS, _base(), theirs)
+    bases: tuple[type, ...] = (*_MIXINS, _base())
+    if not issubclass(_base(), theirs):
+        bases += (theirs,)
     lacking = {name: it for name, it in _older_tensor.MEMBERS.items() if not hasattr(theirs, name)}
-    cls: type = type(theirs)("Tensor", bases, lacking | {"__slots__": (), "__module__": "tenon"})
+    metaclass = type(theirs)
+    cls: type = metaclass("Tensor", bases, {**lacking, "__slots__": (), "__module__": "tenon"})
     return cls
 
 
 def tensor_class() -> type:
-    """It derives from whichever class the binding has now, since TVM gives it one of its own."""
+    """A subclass of the tensor class that the binding has now, which TVM replaces with its own."""
     core: Any = binding().core
     ours = _subclass_of(core._CLASS_TENSOR)
-    # The binding makes the tensors in containers and fields. On the stock library they stay as
-    # they are: their host can pickle and copy them there, which ours cannot do.
+    # This sets the class of the tensors in containers and fields. On the stock library those keep
+    # the binding's, whose host may copy and pickle them, as our class cannot there.
     if _native.is_on_tenon():
         core._set_class_tensor(ours)
     return ours

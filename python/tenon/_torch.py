@@ -4,15 +4,14 @@ import contextlib
 import functools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 from . import _globals, _native, _order, _probe
-from ._device import Place
 from ._dtype import framework_name
 from ._layout import Layout
-from ._native import ASCEND, CUDA, ROCM, Value
+from ._native import ASCEND, CUDA, ROCM, DeviceId, Value
 from ._object import is_subclass
 
 # ACL's NCHW, NHWC, ND and NCDHW. The others, such as FRACTAL_NZ, are tiled.
@@ -20,7 +19,7 @@ _PLAIN_NPU_FORMATS = (0, 1, 2, 30)
 
 torch_storage = operator.methodcaller("untyped_storage")
 
-written_in_capture: ContextVar[dict[int, Any] | None] = ContextVar("written", default=None)
+_written_in_capture: ContextVar[dict[int, Any] | None] = ContextVar("written", default=None)
 """The tensors, by id, that the graph which is being captured will write at each launch."""
 
 
@@ -41,8 +40,8 @@ def imports_only_legacy_capsules() -> bool:
     return () < _release() < (2, 9)
 
 
-def flaw(tensor: Any) -> str | None:
-    """Why a tensor's memory is not its value."""
+def why_unreadable(tensor: Any) -> str | None:
+    """The reason why a tensor's memory is not its value, or None if it is."""
     if tensor.is_conj() or tensor.is_neg():
         return "its memory is not its value: call resolve_conj() or resolve_neg()"
     if tensor.layout != _torch().strided or tensor.is_nested or tensor.is_quantized:
@@ -64,38 +63,44 @@ def _capsule(tensor: Any, stream: int | None) -> object:
     """`Tensor.__dlpack__` refuses gradients, and always touches the current stream."""
     if stream is None:
         return _torch().utils.dlpack.to_dlpack(tensor)
-    # Otherwise it fails, or in older releases waits for another device's stream.
+    # With another device current, the export fails, or in older releases orders that one's stream.
     with _torch().cuda.device(tensor.device):
         return tensor.detach().__dlpack__(stream=stream)
 
 
-def _order_before_ours(tensor: Any, must_order: bool) -> int | None:
-    """Orders PyTorch's work before Tenon's, or gives the `stream` with which DLPack will."""
-    if tensor.device.type == "npu":
-        place = ASCEND, tensor.device.index
-        # On any stream, our work would otherwise overtake what is still in torch_npu's queue.
-        theirs = torch_stream(*place)
-        if must_order or _native.chosen_stream(*place):
-            _globals.StreamWaitNative(_order.current_stream(place), theirs)
-        return None
-    if not tensor.is_cuda:
-        return None
-    gpu: Place = ROCM if _torch().version.hip else CUDA, tensor.device.index
-    stream = _order.our_stream(gpu)
-    if stream is None and (must_order or _native.chosen_stream(*gpu)):
-        return 1 if gpu[0] == CUDA else 0  # DLPack's names for the default stream.
+def gpu_of(tensor: Any) -> DeviceId:
+    """The device of a tensor that PyTorch says is on "cuda", as its HIP builds do too."""
+    return DeviceId(ROCM if _torch().version.hip else CUDA, tensor.device.index)
+
+
+def _wait_for_npu(device: DeviceId, must_order: bool) -> None:
+    # Asking drains torch_npu's queue, which our work on any stream would otherwise overtake.
+    theirs = torch_stream(device)
+    if must_order or _native.chosen_stream(device):
+        _globals.StreamWaitNative(_order.current_stream(device), theirs)
+
+
+def _dlpack_stream(device: DeviceId, must_order: bool) -> int | None:
+    """The `stream` that `__dlpack__` is to order after PyTorch's, or None for no order."""
+    stream = _order.stream_for_producer(device)
+    if stream is None and (must_order or _native.chosen_stream(device)):
+        return 1 if device.type == CUDA else 0  # DLPack's names for the default stream.
     return stream
 
 
 def to_tensor(tensor: Any, must_order: bool) -> Value:
     """Tenon's stream waits for PyTorch's if one has been chosen, or with `must_order`."""
-    if reason := flaw(tensor):
+    if reason := why_unreadable(tensor):
         raise BufferError(reason)
-    stream = _order_before_ours(tensor, must_order)
+    stream = None
+    if tensor.device.type == "npu":
+        _wait_for_npu(DeviceId(ASCEND, tensor.device.index), must_order)
+    elif tensor.is_cuda:
+        stream = _dlpack_stream(gpu_of(tensor), must_order)
     # Older releases export no 8-bit floats, and change the strides of axes with one element.
     is_small_float = tensor.dtype.is_floating_point and tensor.dtype.itemsize == 1
     source = tensor.detach().view(_torch().uint8) if is_small_float else tensor
-    exported = _native.from_capsule(_capsule(source, stream), False)
+    exported = _native.from_capsule(_capsule(source, stream))
     layout = Layout.of(exported)._replace(strides=tensor.stride())
     if is_small_float:
         layout = layout._replace(dtype=framework_name(tensor.dtype) or "")
@@ -105,7 +110,7 @@ def to_tensor(tensor: Any, must_order: bool) -> Value:
 
 @functools.cache
 def torch_version_incrementer() -> Callable[[Sequence[Any]], object]:
-    """It makes a backward pass that saved any of some tensors fail, as PyTorch's own writes do."""
+    """A function that marks tensors as written, so that a backward pass that saved one fails."""
     torch = _torch()
     increment: Callable[[Any], object] = torch.autograd.graph.increment_version
     if _release() < (2, 6):  # It takes one tensor, and not one from inference mode.
@@ -114,39 +119,55 @@ def torch_version_incrementer() -> Callable[[Sequence[Any]], object]:
 
 
 def torch_note_write(value: Any) -> None:
+    """Tells autograd and any capture of writes to the tensors that a value is, has or aliases."""
+    if "torch" not in sys.modules:
+        return
     if is_tensor_class(type(value)):
         torch_version_incrementer()((value,))
-        if (written := written_in_capture.get()) is not None:
+        if (written := _written_in_capture.get()) is not None:
             written[id(value)] = value
-    elif isinstance(value, list | tuple | dict) and "torch" in sys.modules:
-        note_writes(value.values() if isinstance(value, dict) else value)
+    elif isinstance(value, dict):
+        torch_note_write(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            torch_note_write(item)
+    elif hasattr(type(value), "__chandle__"):
+        torch_note_write(_native.aliased_arrays(value))
 
 
-def note_writes(values: Iterable[Any]) -> None:
-    """Tells autograd, and any capture, of writes to the PyTorch tensors among and inside these."""
-    for value in values:
-        torch_note_write(value)
+@contextlib.contextmanager
+def collecting_writes() -> Iterator[dict[int, Any]]:
+    """Yields a dict that gains each tensor that is written during the block, by its id."""
+    written: dict[int, Any] = {}
+    outer = _written_in_capture.set(written)
+    try:
+        yield written
+    finally:
+        _written_in_capture.reset(outer)
 
 
 def note_replayed_writes(tensors: list[Any]) -> None:
-    """The same, and quicker, for what `written_in_capture` collected."""
-    if written_in_capture.get() is None:
+    """As `torch_note_write`, and quicker, for what `collecting_writes` gave."""
+    if _written_in_capture.get() is None:
         torch_version_incrementer()(tensors)
     else:
-        note_writes(tensors)
+        torch_note_write(tensors)
 
 
 # These two stand in for the exchange table, where a release has none or it would be wrong.
-def torch_stream(device_type: int, device_id: int) -> int:
-    if device_type in (CUDA, ROCM):
-        with contextlib.suppress(AssertionError):  # It was built for the CPU.
-            return int(_torch().cuda.current_stream(device_id).cuda_stream)
-    return _order.torch_npu_stream((_native.driver_of(device_type), device_id))
+def torch_stream(device: DeviceId) -> int:
+    if device.type in (CUDA, ROCM):
+        with contextlib.suppress(AssertionError):  # PyTorch was built for the CPU.
+            return int(_torch().cuda.current_stream(device.index).cuda_stream)
+    return _order.torch_npu_stream(device.driver)
 
 
 def to_torch(tensor: Any) -> Any:
-    torch, (kind, _) = _torch(), tensor.__dlpack_device__()
-    if not {CUDA: torch.version.cuda, ROCM: torch.version.hip}.get(kind, True):
+    """PyTorch's tensor over one of Tenon's, or that one if PyTorch cannot take it."""
+    torch = _torch()
+    device_type = Layout.of(tensor).device.type
+    is_supported = {CUDA: torch.version.cuda, ROCM: torch.version.hip}.get(device_type, True)
+    if not is_supported:
         return tensor
     try:
         return torch.utils.dlpack.from_dlpack(tensor.__dlpack__(stream=_order.NO_ORDER))

@@ -5,9 +5,11 @@ import sys
 from typing import Any, NamedTuple
 
 from . import _probe, _torch
-from ._device import HOST, Place
-from ._dtype import framework_name, from_framework_name
-from ._native import CUDA, ROCM
+from ._device import HOST
+from ._dtype import find_dtype, framework_name
+from ._native import DeviceId, Value
+
+_Ints = tuple[int, ...]
 
 # For each release whose layout has been checked: where a `TensorImpl` has its dispatch keys and its
 # offset in its storage. Any other release's tensors take the slow way.
@@ -38,36 +40,36 @@ def torch_offsets() -> Offsets | None:
         inner = _probe.find_in_objects(zip(samples, addresses, strict=True), torch._C.TensorBase)
     except (AttributeError, RuntimeError, TypeError):
         return None
-    found = [(_probe.word_at(it + keys_at), _probe.word_at(it + offset_at)) for it in addresses]
-    if inner is None or found != list(zip(keys, [3, 11, 23], strict=True)):
+    found_keys = [_probe.word_at(address + keys_at) for address in addresses]
+    found_offsets = [_probe.word_at(address + offset_at) for address in addresses]
+    if inner is None or found_keys != keys or found_offsets != [3, 11, 23]:
         return None
     return Offsets(inner, keys_at, offset_at)
 
 
 def torch_keys_are_plain(tensor: Any) -> bool:
     """Whether every tensor that has this one's dispatch keys and some memory is plain."""
-    inner = sys.modules["torch"]._C
-    is_foreign = inner._dispatch_keys(tensor).has(inner.DispatchKey.Python)
-    if is_foreign or tensor.device.type == "npu":
+    core = sys.modules["torch"]._C
+    is_dispatched_in_python = core._dispatch_keys(tensor).has(core.DispatchKey.Python)
+    if is_dispatched_in_python or tensor.device.type == "npu":
         return False
-    return tensor.numel() > 0 and _torch.flaw(tensor) is None
+    return tensor.numel() > 0 and _torch.why_unreadable(tensor) is None
 
 
 @functools.cache
-def _dtype_bits(dtype: Any) -> int:
-    try:
-        return from_framework_name(framework_name(dtype) or "").bits
-    except TypeError:
-        return 0
+def _dtype(torch_dtype: Any) -> Value | None:
+    return find_dtype(framework_name(torch_dtype) or "")
 
 
-def torch_describe(tensor: Any) -> tuple[int, tuple[int, ...], tuple[int, ...], int, Place] | None:
+def torch_describe(tensor: Any) -> tuple[int, _Ints, _Ints, Value, DeviceId] | None:
     """A plain tensor's address, shape, strides, dtype and device. A capsule would be slower."""
     if tensor.is_cpu:
-        place = HOST
+        device = HOST
     elif tensor.is_cuda:
-        place = ROCM if sys.modules["torch"].version.hip else CUDA, tensor.get_device()
+        device = _torch.gpu_of(tensor)
     else:
         return None
-    dtype = _dtype_bits(tensor.dtype)
-    return (tensor.data_ptr(), tensor.shape, tensor.stride(), dtype, place) if dtype else None
+    dtype = _dtype(tensor.dtype)
+    if dtype is None:
+        return None
+    return tensor.data_ptr(), tensor.shape, tensor.stride(), dtype, device

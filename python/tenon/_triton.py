@@ -6,11 +6,11 @@ import os
 from typing import Any
 
 from . import _globals
-from ._device import DeviceLike, as_place
+from ._device import DeviceLike, as_device
 from ._errors import error_class
 from ._function import Function, make_function
 from ._image import GridLike, as_grid
-from ._native import Value
+from ._native import DeviceId, Value
 from ._object import Object, type_name
 
 
@@ -29,10 +29,12 @@ class TritonKernel(Object):
         """
         return make_function(_globals.TritonBind(self._value, as_grid(grid)))
 
-    __getitem__ = bind
+    def __getitem__(self, grid: GridLike) -> Function:
+        """The same as `bind`."""
+        return self.bind(grid)
 
 
-def _load_compiled(kernel: Any, device: Value | None) -> Value:
+def _load_compiled(kernel: Any, device: DeviceId | None) -> Value:
     import json
 
     metadata = json.dumps(kernel.metadata._asdict(), default=str)
@@ -48,14 +50,14 @@ def load_triton(
 
     The default device is this thread's current one of the vendor that it was compiled for.
     """
-    place = None if device is None else Value.device(*as_place(device))
+    device_id = None if device is None else as_device(device)
     loaded = TritonKernel.__new__(TritonKernel)
     if isinstance(kernel, str | os.PathLike):
         if not os.path.exists(kernel):
             raise error_class("FileNotFoundError")(f"there is no file {os.fspath(kernel)}")
-        loaded._value = _globals.TritonLoad(place, os.fsdecode(kernel))
+        loaded._value = _globals.TritonLoad(device_id, os.fsdecode(kernel))
     elif hasattr(kernel, "asm") and hasattr(kernel, "metadata"):
-        loaded._value = _load_compiled(kernel, place)
+        loaded._value = _load_compiled(kernel, device_id)
     else:
         raise TypeError(
             f"{type_name(kernel)} is neither a path nor a compiled kernel, which is what "

@@ -11,11 +11,19 @@ from ._layout import Layout, to_tensor
 from ._object import is_instance
 
 
+class Slice(NamedTuple):
+    """The arguments of `tenon.TensorSlice`."""
+
+    axis: int
+    start: int
+    stop: int
+    step: int = 1
+
+
 class Selection(NamedTuple):
     """What an index picks: slices that keep every axis, and then a reshape."""
 
-    slices: list[tuple[int, int, int, int]]
-    """An axis, a start, a stop and a step each."""
+    slices: list[Slice]
     sliced_shape: list[int]
     shape: list[int]
     """Without the axes that an int removes, and with those that None adds."""
@@ -61,17 +69,19 @@ def select(index: Any, shape: tuple[int, ...]) -> Selection:
                 position = _position(item, axis, shape[axis])
                 kept = range(position, position + 1)
             if kept != range(shape[axis]):
-                slices.append((axis, *_bounds(kept)))
+                slices.append(_slice(axis, kept))
                 sliced_shape[axis] = len(kept)
             axis += 1
     return Selection(slices, sliced_shape, [*result, *shape[axis:]])
 
 
-def _bounds(kept: range) -> tuple[int, int, int]:
+def _slice(axis: int, kept: range) -> Slice:
     """Python allows any start for an empty range, and a step of any size for a single position."""
-    if len(kept) > 1:
-        return kept.start, kept.stop, kept.step
-    return (kept.start, kept.start + 1, 1) if kept else (0, 0, 1)
+    if len(kept) == 0:
+        return Slice(axis, 0, 0)
+    if len(kept) == 1:
+        return Slice(axis, kept.start, kept.start + 1)
+    return Slice(axis, kept.start, kept.stop, kept.step)
 
 
 def _as_ints(numbers: tuple[Any, ...]) -> list[int]:
@@ -86,8 +96,8 @@ class Views:
     __slots__ = ()
 
     def __iter__(self) -> Iterator[_types.Tensor]:
-        """Along the first axis."""
-        shape = Layout.of(_native.convert(self)).shape
+        """Its views along the first axis."""
+        shape = Layout.of(self).shape
         if not shape:
             raise TypeError("a tensor with no axes cannot be iterated over")
         return (self[position] for position in range(shape[0]))
@@ -97,7 +107,7 @@ class Views:
         raise TypeError("a tensor's values are not compared: use numpy.asarray")
 
     def __getitem__(self, index: Any) -> _types.Tensor:
-        """NumPy's basic indexing: ints, slices, None and `...`."""
+        """A view, by NumPy's basic indexing: ints, slices, None and `...`."""
         view = _native.convert(self)
         selection = select(index, Layout.of(view).shape)
         for part in selection.slices:
@@ -107,9 +117,9 @@ class Views:
         return to_tensor(view)
 
     def reshape(self, *shape: SupportsIndex | Iterable[SupportsIndex]) -> _types.Tensor:
-        """One extent may be -1. A shape that would need a copy is a `ValueError`."""
+        """A view of another shape, with at most one -1. If that needs a copy, a `ValueError`."""
         return to_tensor(_globals.TensorReshape(_native.convert(self), _as_ints(shape)))
 
     def permute(self, *axes: SupportsIndex | Iterable[SupportsIndex]) -> _types.Tensor:
-        """Axis `n` of the result is this tensor's axis `axes[n]`."""
+        """A view whose axis `n` is this tensor's axis `axes[n]`."""
         return to_tensor(_globals.TensorPermute(_native.convert(self), _as_ints(axes)))

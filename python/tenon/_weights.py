@@ -32,13 +32,18 @@ class Weights:
         return f"<tenon.Weights {self._path!r}>"
 
     def __iter__(self) -> Iterator[str]:
+        """The tensors' names, as `keys` gives them."""
         return iter(self.keys())
 
     def __contains__(self, name: object) -> bool:
+        """Whether it has a tensor of that name."""
+        if not isinstance(name, str):
+            return False
         try:
-            return isinstance(name, str) and self.shape(name) is not None
+            self.shape(name)
         except KeyError:
             return False
+        return True
 
     def keys(self) -> list[str]:
         """The tensors' names, in the order in which they are stored."""
@@ -77,11 +82,12 @@ class Weights:
                     tensor = _globals.TensorReshape(tensor, selection.shape)
                 return to_tensor(tensor)
             target = as_operand(out, HOST)
-            shape, wanted = Layout.of(target).shape, tuple(selection.shape)
+            shape = Layout.of(target).shape
+            wanted = tuple(selection.shape)
             if shape != wanted:
                 raise ValueError(f"{name!r} gives shape {wanted}, and `out` has {shape}")
             target = _globals.TensorReshape(target, selection.sliced_shape)
-            _torch.note_writes([out])
+            _torch.torch_note_write(out)
             _globals.WeightsReadInto(self._handle, name, slices, target, report)
             return out
 
@@ -110,6 +116,7 @@ def load_weights(
 
 
 def weights_metadata(path: str | os.PathLike[str]) -> dict[str, str]:
+    """The metadata of a checkpoint, such as `save_weights` was given. Reads no tensor."""
     return dict(_globals.WeightsMetadata(_existing(path)))
 
 

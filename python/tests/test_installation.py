@@ -33,16 +33,31 @@ def test_without_the_import_the_binding_is_stock(run):
 
 
 def test_the_packages_modules_import_each_other_in_no_cycle():
+    def name_of(file):
+        return ".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts)
+
     def imports(file):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.ImportFrom) and node.level:
-                yield from [node.module] if node.module else (it.name for it in node.names)
-            elif isinstance(node, ast.Import) and any(it.name == "tenon" for it in node.names):
-                yield "__init__"
+                base = name_of(file).rsplit(".", node.level)[0]
+                names = [node.module] if node.module else [it.name for it in node.names]
+                yield from (f"{base}.{name}" for name in names)
+            elif isinstance(node, ast.Import):
+                yield from (it.name for it in node.names)
 
-    graph = {file.stem: set(imports(file)) for file in PACKAGE.glob("*.py")}
+    files = PACKAGE.rglob("*.py")
+    graph = {name_of(file).removesuffix(".__init__"): set(imports(file)) for file in files}
     order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("_native") < order.index("_stream") < order.index("__init__")
+    assert order.index("tenon._op.pytorch") < order.index("tenon._stream") < order.index("tenon")
+
+
+def test_every_public_member_has_a_docstring():
+    items = [getattr(tenon, name) for name in tenon.__all__]
+    classes = [it for it in items if isinstance(it, type)] + list(type(tenon.empty(1)).__bases__)
+    for cls in classes:
+        if cls.__module__.startswith("tenon."):
+            items += [getattr(cls, name) for name in vars(cls) if not name.startswith("_")]
+    assert [it for it in items if not it.__doc__] == []
 
 
 def test_the_import_is_light(run):

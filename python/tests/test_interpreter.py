@@ -35,6 +35,14 @@ class Temporary:
         return numpy.ones(1).view(Array)
 """
 
+SLOW_TO_ALLOCATE = """
+import numpy
+numpy.empty = lambda *args, empty=numpy.empty, sleep=time.sleep: sleep(0.002) or empty(*args)
+operator = tenon.op(tenon.declare(k.last, "x: float64[n], out y: float64[n]"))
+x = numpy.ones(1)
+operator(x)
+"""
+
 
 @pytest.mark.parametrize(
     ("before", "work"),
@@ -49,6 +57,7 @@ class Temporary:
         ("", "k.apply(int)"),
         ("", "k.keep(bytearray(8))"),
         (SLOW_TO_FREE, "k.last(Temporary(), 1)"),
+        (SLOW_TO_ALLOCATE, "operator(x)"),
     ],
 )
 def test_exit_with_daemon_threads_at_work(script, before, work):

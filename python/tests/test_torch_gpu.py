@@ -4,6 +4,7 @@ The simulator runs work only when something waits for it, so a missing order sho
 """
 
 import contextlib
+import pickle
 from types import SimpleNamespace
 
 import pytest
@@ -77,6 +78,54 @@ def test_a_capture_waits_for_nothing_outside_it(kernels, framework):
         assert isinstance(kernels.echo(x), torch.Tensor)
     graph.launch()
     assert read_floats(ours.handle, x.data_ptr(), 1) == [6]
+
+
+@pytest.fixture
+def alias(framework, monkeypatch):
+    """Of a tensor to which PyTorch has queued a 3 since. A CPU build's capsule is relabelled."""
+
+    def to_dlpack(tensor):
+        on_gpu = tenon.from_pointer(tensor.data_ptr(), 1, "cuda", dtype="float32", owner=tensor)
+        return on_gpu.__dlpack__(stream=-1)
+
+    monkeypatch.setattr(torch.utils.dlpack, "to_dlpack", to_dlpack)
+    alias = tenon.from_dlpack(framework.tensor(1))
+    framework.stream.synchronize()
+    queue_fill(framework.stream.handle, alias.data_ptr(), 3)
+    return alias
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda k, ours, x: ours.call(k.add, x, x),
+        lambda k, ours, x: ours.call(k.nap, [x[:]]),
+        lambda k, ours, x: ours.call(k.nap, k.echo({"x": [x]})),
+        lambda k, ours, x: ours.call_staged(k.nap, x),
+        lambda k, ours, x: ours.copy(x, tenon.empty(1, "float32", "cuda")),
+        lambda k, ours, x: x.__dlpack__(stream=ours.handle),
+        lambda k, ours, x: tenon.Stream("cuda:1").download(x),
+        lambda k, ours, x: x.to("cpu"),
+        lambda k, ours, x: pickle.dumps(x),
+    ],
+)
+def test_a_use_of_an_alias_waits_for_pytorchs_stream(kernels, framework, alias, use):
+    ours = tenon.Stream("cuda")
+    use(kernels, ours, alias)
+    assert read_floats(ours.handle, alias.data_ptr(), 1) in ([3], [6])
+
+
+def test_an_alias_brings_pytorchs_stream_but_stays_ours(kernels, framework, alias):
+    assert kernels.stream(alias) == framework.stream.handle
+    assert isinstance(kernels.echo(alias), tenon.Tensor) and not kernels.has_allocator(alias)
+    assert kernels.stream(tenon.empty(1, "float32", "cuda")) == 0
+
+
+def test_reading_the_shape_of_an_alias_waits_for_nothing(kernels, alias):
+    before = kernels.driver_calls("cuStreamWaitEvent")
+    with tenon.Stream("cuda"):
+        assert len(alias[:]) == 1
+    assert kernels.driver_calls("cuStreamWaitEvent") == before
 
 
 @pytest.mark.parametrize("worker", ["cuda:1", "cuda:0", "cpu"])

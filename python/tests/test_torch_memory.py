@@ -122,6 +122,51 @@ def test_a_backward_pass_refuses_a_saved_tensor_that_tenon_wrote(kernels, prepar
         loss.backward()
 
 
+def writer(kernels):
+    return tenon.declare(kernels.add, "x: float32[n], inout y: float32[n] strided")
+
+
+def replayed_kernel(stream, kernels, y):
+    with stream.capture() as graph:
+        writer(kernels)(y, y)
+    return graph.launch
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        lambda stream, k, y: lambda: writer(k)(y, y),
+        lambda stream, k, y: lambda: writer(k)(y[1:], y[1:]),
+        lambda stream, k, y: lambda: stream.call(writer(k), y, k.echo(y)),
+        lambda stream, k, y: lambda: stream.call_staged(k.add, np.ones(2, "float32"), y),
+        lambda stream, k, y: lambda: stream.fill(y[::-1], 3),
+        lambda stream, k, y: lambda: stream.copy(torch.ones(2), y),
+        lambda stream, k, y: lambda: tenon.declare(k.last, "items: any")({"y": [y]}),
+        lambda stream, k, y: lambda: tenon.declare(k.last, "items: any")(k.echo([[y]])),
+        lambda stream, k, y: lambda: tenon.op(tenon.declare(k.nap, "inout y: T[n]"))(y[::-1]),
+        operator_on_a_stream,
+        replayed_fill,
+        replayed_kernel,
+    ],
+)
+def test_a_backward_pass_refuses_a_saved_tensor_whose_alias_was_written(kernels, prepare):
+    x, y = torch.ones(2, requires_grad=True), torch.ones(2)
+    write = prepare(tenon.Stream("cpu"), kernels, tenon.from_dlpack(y))
+    loss = (x * y).sum()
+    write()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_only_the_tensor_under_a_written_alias_changes_its_version(kernels):
+    memory = np.ones(6, "float32")
+    tensors = [torch.from_numpy(part) for part in np.split(memory, 3)]
+    before, written, after = map(tenon.from_dlpack, tensors)
+    writer(kernels)(before, written)
+    writer(kernels)(after[:0], after[:0])
+    assert [tensor._version for tensor in tensors] == [0, 1, 0]
+
+
 def test_an_operator_keeps_its_gradient_on_a_stream(root):
     x, stream = torch.tensor([4.0], requires_grad=True), tenon.Stream("cpu")
     (x + stream.call(root, x)).sum().backward()

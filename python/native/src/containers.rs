@@ -1,4 +1,5 @@
 //! Makes and reads containers, through global functions that every TVM FFI library has.
+#![forbid(unsafe_code)]
 
 use crate::any::{Any, View};
 use crate::globals::*;
@@ -7,7 +8,7 @@ use pyo3::prelude::*;
 use std::collections::HashSet;
 use tenon_sys::*;
 
-/// What a map's cursor can be asked.
+// The commands that a map's cursor takes.
 const KEY: i64 = 0;
 const ITEM: i64 = 1;
 const ADVANCE: i64 = 2;
@@ -21,48 +22,70 @@ pub fn new_map(py: Python<'_>, pairs: &[View<'_>]) -> Result<Any> {
     MAP.call(py, pairs)
 }
 
+#[inline]
 pub fn is_container(value: View<'_>) -> bool {
     matches!(value.type_index(), index::ARRAY | index::LIST | index::MAP | index::DICT)
 }
 
 /// A sequence's items, or a map's keys and items in turn. Any other value has none.
 pub fn contents(py: Python<'_>, container: View<'_>) -> Result<Vec<Any>> {
-    let size = |global: &Global| global.call(py, &[container]).map(|size| size.view().bits());
-    let items = |count: &Global, item: &Global| {
-        (0..size(count)?).map(|at| item.call(py, &[container, View::int(at)])).collect()
-    };
-    let pairs = |count: &Global, cursor: &Global| {
-        let cursor = cursor.call(py, &[container])?;
-        let mut contents = Vec::new();
-        for _ in 0..size(count)? {
-            contents.push(call(py, &cursor, &[View::int(KEY)])?);
-            contents.push(call(py, &cursor, &[View::int(ITEM)])?);
-            call(py, &cursor, &[View::int(ADVANCE)])?;
-        }
-        Ok(contents)
-    };
     match container.type_index() {
-        index::ARRAY => items(&ARRAY_SIZE, &ARRAY_ITEM),
-        index::LIST => items(&LIST_SIZE, &LIST_ITEM),
-        index::MAP => pairs(&MAP_SIZE, &MAP_CURSOR),
-        index::DICT => pairs(&DICT_SIZE, &DICT_CURSOR),
+        index::ARRAY => sequence_items(py, container, &ARRAY_SIZE, &ARRAY_ITEM),
+        index::LIST => sequence_items(py, container, &LIST_SIZE, &LIST_ITEM),
+        index::MAP => keys_and_items(py, container, &MAP_SIZE, &MAP_CURSOR),
+        index::DICT => keys_and_items(py, container, &DICT_SIZE, &DICT_CURSOR),
         _ => Ok(Vec::new()),
     }
 }
 
-/// The tensors in a container, at any depth.
-pub fn tensors_in(py: Python<'_>, container: View<'_>) -> Result<Vec<Any>> {
-    let mut tensors = Vec::new();
-    let mut waiting = vec![Any::retain(container)];
-    let mut seen = HashSet::new();
+fn sequence_items(
+    py: Python<'_>,
+    sequence: View<'_>,
+    get_size: &Global,
+    get_item: &Global,
+) -> Result<Vec<Any>> {
+    let size = get_size.call(py, &[sequence])?.view().bits();
+    (0..size).map(|index| get_item.call(py, &[sequence, View::int(index)])).collect()
+}
+
+fn keys_and_items(
+    py: Python<'_>,
+    map: View<'_>,
+    get_size: &Global,
+    get_cursor: &Global,
+) -> Result<Vec<Any>> {
+    let size = get_size.call(py, &[map])?.view().bits();
+    let cursor = get_cursor.call(py, &[map])?;
+    let mut contents = Vec::new();
+    for _ in 0..size {
+        contents.push(call(py, &cursor, &[View::int(KEY)])?);
+        contents.push(call(py, &cursor, &[View::int(ITEM)])?);
+        call(py, &cursor, &[View::int(ADVANCE)])?;
+    }
+    Ok(contents)
+}
+
+/// Visits a tensor, or each tensor in a container at any depth.
+pub fn for_each_tensor(
+    py: Python<'_>,
+    value: View<'_>,
+    mut visit: impl FnMut(View<'_>) -> Result<()>,
+) -> Result<()> {
+    if value.type_index() == index::TENSOR {
+        return visit(value);
+    }
+    let mut waiting = contents(py, value)?;
+    // A List or a Dict may hold itself.
+    let mut seen = HashSet::from([value.handle()]);
     while let Some(next) = waiting.pop() {
-        if next.view().type_index() == index::TENSOR {
-            tensors.push(next);
-        } else if is_container(next.view()) && seen.insert(next.view().handle()) {
-            waiting.extend(contents(py, next.view())?);
+        let next = next.view();
+        if next.type_index() == index::TENSOR {
+            visit(next)?;
+        } else if is_container(next) && seen.insert(next.handle()) {
+            waiting.extend(contents(py, next)?);
         }
     }
-    Ok(tensors)
+    Ok(())
 }
 
 /// The device of a container's first tensor that is not the CPU's, or else the CPU.

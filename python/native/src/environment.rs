@@ -1,34 +1,26 @@
 //! The streams that kernels find through `TVMFFIEnvGetStream`. Each thread has its own.
 
+use crate::device::driver_of;
 use crate::error::check;
 use crate::interpreter::Result;
 use pyo3::prelude::*;
 use std::ptr::null_mut;
+use tenon_sys::device_type::{ASCEND, EXT_DEV};
 use tenon_sys::*;
 
 #[inline]
 pub fn stream(device: DLDevice) -> TVMFFIStreamHandle {
-    // SAFETY: any numbers will do.
+    // SAFETY: the function takes any numbers.
     unsafe { TVMFFIEnvGetStream(device.device_type, device.device_id) }
 }
 
-/// The device under the type of its own driver.
-#[inline]
-pub fn canonical(device: DLDevice) -> DLDevice {
-    DLDevice { device_type: device_type::driver_of(device.device_type), ..device }
-}
-
-/// A device's stream from before it was replaced. An Ascend NPU has two types, and one for each.
+/// The stream that a device had before `replace`.
 #[must_use]
-#[derive(Clone, Copy)]
-pub struct Replaced {
-    pub device: DLDevice,
-    pub stream: TVMFFIStreamHandle,
-    under_alias: TVMFFIStreamHandle,
-}
-
-fn has_alias(device: DLDevice) -> bool {
-    device.device_type == device_type::ASCEND
+pub struct PreviousStream {
+    device: DLDevice,
+    stream: TVMFFIStreamHandle,
+    /// An Ascend NPU also goes by `EXT_DEV`, under which the environment has a second stream.
+    ext_dev_stream: TVMFFIStreamHandle,
 }
 
 /// # Safety
@@ -38,37 +30,40 @@ pub unsafe fn replace(
     py: Python<'_>,
     device: DLDevice,
     stream: TVMFFIStreamHandle,
-) -> Result<Replaced> {
-    let is_npu = device.device_type == device_type::EXT_DEV;
-    let device = if is_npu { canonical(device) } else { device };
-    let mut old = Replaced { device, stream: null_mut(), under_alias: null_mut() };
-    // SAFETY: the stream lives for as long as it is set. The second call has the first one's id.
+) -> Result<PreviousStream> {
+    let device = if device.device_type == EXT_DEV { driver_of(device) } else { device };
+    let DLDevice { device_type, device_id } = device;
+    let mut previous = PreviousStream { device, stream: null_mut(), ext_dev_stream: null_mut() };
+    // SAFETY: the stream lives for as long as it is set. Only a bad id makes a call fail, so the
+    // second needs no check.
     unsafe {
-        check(
-            py,
-            TVMFFIEnvSetStream(device.device_type, device.device_id, stream, &mut old.stream),
-        )?;
-        if has_alias(device) {
-            TVMFFIEnvSetStream(
-                device_type::EXT_DEV,
-                device.device_id,
-                stream,
-                &mut old.under_alias,
-            );
+        check(py, TVMFFIEnvSetStream(device_type, device_id, stream, &mut previous.stream))?;
+        if device_type == ASCEND {
+            TVMFFIEnvSetStream(EXT_DEV, device_id, stream, &mut previous.ext_dev_stream);
         }
     }
-    Ok(old)
+    Ok(previous)
 }
 
-impl Replaced {
+impl PreviousStream {
+    pub fn device(&self) -> DLDevice {
+        self.device
+    }
+
+    pub fn stream(&self) -> TVMFFIStreamHandle {
+        self.stream
+    }
+
+    /// # Safety
+    /// Whoever had set the stream still keeps it.
     #[inline]
-    pub fn restore(self) {
+    pub unsafe fn restore(self) {
         let DLDevice { device_type, device_id } = self.device;
-        // SAFETY: whoever set these streams keeps them. Putting back what was there cannot fail.
+        // SAFETY: the streams are alive, as this function requires. `replace` has checked the id.
         unsafe {
             TVMFFIEnvSetStream(device_type, device_id, self.stream, null_mut());
-            if has_alias(self.device) {
-                TVMFFIEnvSetStream(device_type::EXT_DEV, device_id, self.under_alias, null_mut());
+            if device_type == ASCEND {
+                TVMFFIEnvSetStream(EXT_DEV, device_id, self.ext_dev_stream, null_mut());
             }
         }
     }

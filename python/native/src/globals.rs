@@ -10,11 +10,14 @@ use std::ptr::null_mut;
 use tenon_sys::*;
 
 /// A built-in function that checks its arguments. It is looked up once.
-pub struct Global(&'static str, OnceBox<Any>);
+pub struct Global {
+    name: &'static str,
+    function: OnceBox<Any>,
+}
 
 macro_rules! globals {
     ($($constant:ident = $name:literal;)*) => {
-        $(pub static $constant: Global = Global($name, OnceBox::new());)*
+        $(pub static $constant: Global = Global { name: $name, function: OnceBox::new() };)*
     };
 }
 
@@ -36,27 +39,31 @@ globals! {
 /// `None` if the library has no such function.
 pub fn find(py: Python<'_>, name: &str) -> Result<Option<Any>> {
     let mut handle = null_mut();
-    // SAFETY: it writes NULL or a new reference.
+    // SAFETY: the name outlives the call, which writes NULL or a new reference.
     unsafe {
         check(py, TVMFFIFunctionGetGlobal(&byte_array(name.as_bytes()), &mut handle))?;
-        Ok((!handle.is_null()).then(|| Any::from_object(handle)))
+        if handle.is_null() { Ok(None) } else { Ok(Some(Any::from_object(handle))) }
     }
 }
 
 pub fn call(py: Python<'_>, function: &Any, args: &[View<'_>]) -> Result<Any> {
+    let function = function.view().handle();
     let count = i32::try_from(args.len()).map_err(error::no_memory)?;
-    let start = args.as_ptr().cast_mut().cast();
-    // SAFETY: the arguments are alive, and each function that is called here checks their types.
-    new_value(py, |out| unsafe { TVMFFIFunctionCall(function.view().handle(), start, count, out) })
+    let args = args.as_ptr().cast_mut().cast();
+    // SAFETY: the function is NULL or an object, the arguments are alive, and a result is owned.
+    unsafe { new_value(py, |out| TVMFFIFunctionCall(function, args, count, out)) }
 }
 
 impl Global {
     pub fn call(&self, py: Python<'_>, args: &[View<'_>]) -> Result<Any> {
-        let Self(name, known) = self;
-        let function = known.get_or_try_init(|| match find(py, name)? {
-            Some(function) => Result::Ok(Box::new(function)),
-            None => Err(PyRuntimeError::new_err(format!("the library has no {name}")).into()),
-        })?;
+        let function = self.function.get_or_try_init(|| self.look_up(py))?;
         call(py, function, args)
+    }
+
+    #[cold]
+    fn look_up(&self, py: Python<'_>) -> Result<Box<Any>> {
+        let missing = || PyRuntimeError::new_err(format!("the library has no {}", self.name));
+        let function = find(py, self.name)?.ok_or_else(missing)?;
+        Ok(Box::new(function))
     }
 }

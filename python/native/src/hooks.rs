@@ -5,6 +5,8 @@
 use crate::arguments::Purpose;
 use crate::arrays::torch;
 use crate::binding;
+use crate::device::DeviceId;
+use crate::function::Callable;
 use crate::interpreter::{self, Result};
 use crate::kinds::Kind;
 use crate::value::Value;
@@ -12,10 +14,9 @@ use once_cell::race::OnceBox;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
 
 type Object<'py> = Bound<'py, PyAny>;
-/// DLPack's device type, and an id.
-type DeviceId = (i32, i32);
 
 /// Makes a field of `Hooks` for each declaration, and a function that calls it.
 macro_rules! hooks {
@@ -43,19 +44,26 @@ hooks! {
     /// A value of a kind that the extension can convert.
     fn simplify(value: &Object<'py>, purpose: Purpose) -> Object<'py>;
     /// The exception of a failed conversion, with the argument's position in it.
-    fn blame(exception: Object<'py>, position: isize) -> Object<'py>;
-    /// A NumPy array's dtype as `Value.bits` gives it, or 0 if no tensor can have it.
-    fn numpy_dtype(array: &Object<'py>) -> u32;
+    fn add_position(exception: Object<'py>, position: isize) -> Object<'py>;
+    /// A NumPy array's dtype, if a tensor can have it.
+    fn numpy_dtype(array: &Object<'py>) -> Option<Bound<'py, Value>>;
+    /// The arguments, with each keyword's value in its position.
+    fn bind_keywords(
+        function: &Bound<'py, Callable>,
+        args: &Bound<'py, PyTuple>,
+        keywords: &Bound<'py, PyDict>
+    ) -> Bound<'py, PyTuple>;
 
+    // Python's objects for a result or an error.
     fn make_function(function: Value) -> Object<'py>;
     fn make_integer(words: &[u8]) -> Object<'py>;
     fn make_pointer(address: usize) -> Object<'py>;
     fn make_exception(kind: &str, message: &str, backtrace: &str, error: Value) -> Object<'py>;
-    /// Its kind, message and backtrace.
+    /// An exception's kind, message and backtrace.
     fn describe_exception(exception: &Object<'py>) -> [Vec<u8>; 3];
 
     /// Imports the binding, and finds its objects' fields.
-    fn describe_binding() -> binding::Description;
+    fn describe_binding() -> binding::Binding;
     /// The class of the package's tensors, which derives from the one that the binding has now.
     fn tensor_class() -> Object<'py>;
 
@@ -73,9 +81,10 @@ hooks! {
     fn torch_note_write(value: &Object<'py>) -> Object<'py>;
     /// A function that tells only autograd, of a tuple of tensors, and more quickly.
     fn torch_version_incrementer() -> Py<PyAny>;
-    /// These three stand in for PyTorch's exchange table, where it has none or that is wrong.
-    fn torch_describe(tensor: &Object<'py>) -> Option<torch::Description<'py>>;
-    fn torch_stream(device_type: i32, device_id: i32) -> usize;
+
+    // These three stand in for PyTorch's exchange table, where it has none or that is wrong.
+    fn torch_describe(tensor: &Object<'py>) -> Option<torch::TorchLayout<'py>>;
+    fn torch_stream(device: DeviceId) -> usize;
     fn to_torch(tensor: Object<'py>) -> Object<'py>;
 }
 

@@ -5,6 +5,7 @@
 //! frame. So whatever may take the lock, and so all Python code, is called from this module, which
 //! parks such a thread for good, as later versions do themselves.
 
+use pyo3::PyTypeInfo;
 use pyo3::exceptions::PySystemError;
 use pyo3::ffi::{self, PyGILState_STATE, PyObject, PyThreadState};
 use pyo3::prelude::*;
@@ -49,6 +50,7 @@ unsafe extern "C-unwind" {
     ) -> *mut PyObject;
 }
 
+/// Parks the thread for good if it is dropped.
 struct Park;
 
 impl Drop for Park {
@@ -137,6 +139,20 @@ pub unsafe fn owned(py: Python<'_>, object: *mut PyObject) -> Result<Bound<'_, P
     unsafe { Bound::from_owned_ptr_or_opt(py, object) }.ok_or(Raised)
 }
 
+/// `value` as a `T`, if its class is `T` itself.
+#[inline(always)]
+pub fn as_exactly<'a, 'py, T: PyTypeInfo>(
+    value: &'a Bound<'py, PyAny>,
+) -> Option<&'a Bound<'py, T>> {
+    // `cast_exact` would make an error, with a new reference to `T`, for each mismatch.
+    if !value.is_exact_instance_of::<T>() {
+        return None;
+    }
+    // SAFETY: the class is `T`.
+    Some(unsafe { value.cast_unchecked() })
+}
+
+/// Calls Python code. Use this, and not PyO3's `call`, which cannot park the thread.
 #[inline]
 pub fn call<'py>(
     callable: &Bound<'py, PyAny>,
@@ -232,10 +248,13 @@ pub fn raise(exception: Bound<'_, PyAny>) -> Raised {
 
 /// Runs `work` with any exception that is set put aside. One that `work` raises is dropped.
 pub fn despite_exception<T>(py: Python<'_>, work: impl FnOnce() -> Result<T>) -> Option<T> {
-    let earlier = has_exception(py).then(|| take_exception(py, Raised));
-    let result = work().inspect_err(|Raised| clear_exception(py)).ok();
-    earlier.map(raise);
-    result
+    let earlier = if has_exception(py) { Some(take_exception(py, Raised)) } else { None };
+    let result = work();
+    clear_exception(py);
+    if let Some(earlier) = earlier {
+        raise(earlier);
+    }
+    result.ok()
 }
 
 /// Turns a panic into a `SystemError`, at the entry points that PyO3 does not make.
@@ -247,12 +266,14 @@ pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 /// Lets kernels poll for signals. The name is Tenon's own, so that the binding, which registers
 /// CPython's bare functions whenever it is imported, does not replace this one.
-pub fn offer_signal_check() {
+pub fn register_signal_check() {
     extern "C" fn check() -> c_int {
         // Only the main thread runs handlers, so a kernel's own threads need not take the lock.
+        if !is_python_thread() {
+            return 0;
+        }
         // SAFETY: `attach` holds the lock.
-        let ask = || attach(|_| unsafe { or_park!(PyErr_CheckSignals()) });
-        is_python_thread().then(ask).flatten().unwrap_or(0)
+        attach(|_| unsafe { or_park!(PyErr_CheckSignals()) }).unwrap_or(0)
     }
     // SAFETY: the name is a C string, and `check` takes the lock itself.
     unsafe {

@@ -3,13 +3,16 @@
 //! A call enters at `function`, and `call` takes it through these steps:
 //!
 //! 1. `blocks` says which stream the caller's `with` blocks have chosen, if any.
-//! 2. `arguments` converts each value. `kinds` remembers how each class is converted, and `arrays`
-//!    reads the usual arrays. A rare value goes to the package's Python code, through `hooks`,
-//!    which gives back a simpler one.
-//! 3. The function runs without the interpreter lock: on the chosen stream, or else with the stream
+//! 2. `arguments` converts each value. `kinds` caches how each class is converted, and `arrays`
+//!    reads the usual arrays. A rare value goes through `hooks` to the package's Python code, which
+//!    returns a simpler one.
+//! 3. `placement` notes the arrays' frameworks and devices meanwhile, and has the chosen stream
+//!    wait for the frameworks' streams.
+//! 4. The function runs without the interpreter lock: on the chosen stream, or else with the stream
 //!    and the allocator of the first framework among the arguments.
-//! 4. `results` converts the result, with `binding` for the values that are `tvm_ffi`'s. `error`
+//! 5. `results` converts the result, with `binding` for the values that are `tvm_ffi`'s. `error`
 //!    converts a failure.
+//! 6. `autograd` tells PyTorch which of its tensors were written.
 //!
 //! `callback` is the same path in reverse. The extension also runs on Apache TVM FFI's own library,
 //! so it links only to what every release of that has, and `optional` looks up the rest.
@@ -17,22 +20,28 @@
 mod any;
 mod arguments;
 mod arrays;
+mod autograd;
 mod binding;
 mod blocks;
 mod call;
 mod callback;
 mod containers;
+mod device;
 mod environment;
 mod error;
+mod framework;
 mod function;
 mod globals;
 mod hooks;
 mod interpreter;
 mod kinds;
+mod opaque;
 mod operator;
 mod optional;
+mod placement;
 mod results;
 mod stack;
+mod temporaries;
 mod thread;
 mod value;
 
@@ -46,18 +55,21 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arguments::{Purpose, convert},
-        arrays::dlpack::{buffer_address, from_capsule, to_capsule},
-        arrays::wrapped::wrap_memory,
-        binding::{bridge_addresses, from_binding, tensor_base, to_binding},
+        arrays::alias::{alias, aliased_arrays, aliased_stream},
+        arrays::dlpack::{from_capsule, to_capsule},
+        arrays::wrapped::{buffer_address, wrap_memory},
+        binding::tensor::tensor_base,
+        binding::{bridge_addresses, from_binding, to_binding},
         blocks::{chosen_stream, enter, leave, stream_for},
         call::{call_global, call_on, call_staged},
+        device::DeviceId,
         function::Callable,
         interpreter::note_exit,
         kinds::Kind,
         operator::{Plan, Shortcut, layout_key},
         optional::{is_on_tenon, require_tenon},
         results::to_python,
-        value::Value,
+        value::{Value, describe},
     };
 
     #[pymodule_export]
@@ -88,21 +100,12 @@ mod _native {
         module.add("DLPACK_VERSION", (DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION))
     }
 
-    #[pyfunction]
-    fn is_host_accessible(device_type: i32) -> bool {
-        device_type::is_host_accessible(device_type)
-    }
-
-    #[pyfunction]
-    fn driver_of(device_type: i32) -> i32 {
-        device_type::driver_of(device_type)
-    }
-
+    /// The package calls this once, as it is imported.
     #[pyfunction]
     fn start(hooks: crate::hooks::Hooks) {
         crate::hooks::install(hooks);
         if is_on_tenon() {
-            crate::interpreter::offer_signal_check();
+            crate::interpreter::register_signal_check();
         }
     }
 }

@@ -1,15 +1,15 @@
 //! The C functions that the library in this process may lack: Tenon's own, and those of late
 //! releases of TVM FFI. Linking to one would make the extension fail to import beside such a
-//! library. Each function here has its namesake's contract, and says why if that is missing.
+//! library. Each function here forwards to the C function of its name, and has its contract.
 #![allow(non_snake_case)]
 
+use crate::error;
 use once_cell::race::OnceBox;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use std::ffi::{CString, c_int, c_void};
 use tenon_sys::{
-    DLDevice, TVMFFIAny, TVMFFIByteArray, TVMFFIErrorSetRaisedFromCStr, TVMFFIObjectHandle,
-    TVMFFIStreamHandle, signatures,
+    DLDevice, TVMFFIAny, TVMFFIByteArray, TVMFFIObjectHandle, TVMFFIStreamHandle, signatures,
 };
 
 /// Declares each function, with what it gives where the library lacks it.
@@ -21,15 +21,16 @@ macro_rules! optional {
 
         #[cold]
         fn look_up() -> Box<Functions> {
-            // SAFETY: each name is a C string, and is that of a function of that type.
-            unsafe {
-                Box::new(Functions {
-                    $($name: std::mem::transmute::<*mut c_void, Option<signatures::$name>>(libc::dlsym(
-                        libc::RTLD_DEFAULT,
-                        concat!(stringify!($name), "\0").as_ptr().cast(),
-                    )),)*
-                })
-            }
+            Box::new(Functions {$(
+                $name: {
+                    let name = concat!(stringify!($name), "\0");
+                    // SAFETY: the name is a C string, and a function of that name has that type.
+                    unsafe {
+                        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr().cast());
+                        std::mem::transmute::<*mut c_void, Option<signatures::$name>>(address)
+                    }
+                },
+            )*})
         }
 
         $(
@@ -113,8 +114,5 @@ pub fn require_tenon(what: &str) -> PyResult<()> {
 
 #[cold]
 fn refuse(what: &str) -> c_int {
-    let message = CString::new(needs_tenon(what)).unwrap_or_default();
-    // SAFETY: both are C strings.
-    unsafe { TVMFFIErrorSetRaisedFromCStr(c"RuntimeError".as_ptr(), message.as_ptr()) };
-    -1
+    error::fail(&CString::new(needs_tenon(what)).unwrap_or_default())
 }

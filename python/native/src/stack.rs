@@ -11,7 +11,7 @@ thread_local! {
     static LOWEST_ADDRESS: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
-/// 0 if the system cannot say.
+/// The lowest address of this thread's stack, or 0 if the system cannot say.
 #[cold]
 fn lowest_address() -> usize {
     let mut attributes = MaybeUninit::uninit();
@@ -36,5 +36,6 @@ pub fn is_nearly_full(depth: u32, room: usize) -> bool {
     }
     let lowest = LOWEST_ADDRESS.get().unwrap_or_else(lowest_address);
     LOWEST_ADDRESS.set(Some(lowest));
-    (&raw const lowest).addr().wrapping_sub(lowest) < room
+    let stack_pointer = (&raw const lowest).addr();
+    stack_pointer.wrapping_sub(lowest) < room
 }

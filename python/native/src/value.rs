@@ -1,9 +1,10 @@
 //! `Value`: how the package's Python code holds a value of the ABI's, without the binding.
 
-use crate::any::{Any, View, byte_array};
-use crate::error::{self, check, new_value};
-use crate::optional::TVMFFIBigIntFromByteArray;
-use crate::{globals, interpreter};
+use crate::any::{Any, TensorRef, View, byte_array};
+use crate::arguments::{Converter, Purpose};
+use crate::device::DeviceId;
+use crate::error::{check, new_value};
+use crate::{globals, interpreter, opaque};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -49,13 +50,14 @@ pub fn parse_dtype(py: Python<'_>, name: &str) -> PyResult<DLDataType> {
     Ok(dtype)
 }
 
+fn dtype_name(py: Python<'_>, dtype: DLDataType) -> PyResult<String> {
+    // SAFETY: the function only reads the dtype, and writes an owned string.
+    let name = unsafe { new_value(py, |out| TVMFFIDataTypeToString(&dtype, out)) }?;
+    Ok(String::from_utf8_lossy(name.content()).into_owned())
+}
+
 #[pymethods]
 impl Value {
-    #[staticmethod]
-    fn device(device_type: i32, device_id: i32) -> Self {
-        Self::retain(View::device(DLDevice { device_type, device_id }))
-    }
-
     #[staticmethod]
     fn dtype(py: Python<'_>, name: &str) -> PyResult<Self> {
         Ok(Self::retain(View::dtype(parse_dtype(py, name)?)))
@@ -68,15 +70,12 @@ impl Value {
 
     #[staticmethod]
     fn big_int(py: Python<'_>, words: &[u8]) -> PyResult<Self> {
-        // SAFETY: the bytes outlive the call.
-        Ok(Self(new_value(py, |out| unsafe {
-            TVMFFIBigIntFromByteArray(&byte_array(words), out)
-        })?))
+        Ok(Self(Any::big_int(py, words)?))
     }
 
     #[staticmethod]
     fn opaque(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(error::opaque(object)?))
+        Ok(Self(opaque::create(object)?))
     }
 
     #[staticmethod]
@@ -89,31 +88,34 @@ impl Value {
         self.view().type_index()
     }
 
+    /// The bits in one lane of a dtype.
     #[getter]
-    fn bits(&self) -> i64 {
-        self.view().bits()
+    fn dtype_bits(&self) -> PyResult<u8> {
+        let dtype = self.view().as_dtype().ok_or_else(|| PyTypeError::new_err("not a dtype"))?;
+        Ok(dtype.bits)
     }
+}
 
-    /// The fields of a `_layout.Layout`.
-    fn describe<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let tensor =
-            self.view().as_description().ok_or_else(|| PyTypeError::new_err("not a tensor"))?;
-        let DLTensor { data, device, ndim, dtype, shape, strides, byte_offset } = *tensor;
-        // SAFETY: each array is NULL or has `ndim` values.
-        let [shape, strides] = [shape, strides].map(|values| unsafe {
-            (!values.is_null()).then(|| std::slice::from_raw_parts(values, ndim as usize))
-        });
-        // SAFETY: it only reads the dtype.
-        let name = new_value(py, |out| unsafe { TVMFFIDataTypeToString(&dtype, out) })?;
-        (
-            (data as u64).wrapping_add(byte_offset),
-            (device.device_type, device.device_id),
-            String::from_utf8_lossy(name.content()),
-            usize::from(dtype.bits) * usize::from(dtype.lanes),
-            PyTuple::new(py, shape.unwrap_or_default())?,
-            strides.map(|strides| PyTuple::new(py, strides)).transpose()?,
-            self.view().is_read_only(),
-        )
-            .into_pyobject(py)
-    }
+/// The fields of a `_layout.Layout`, for any tensor. It orders no streams.
+#[pyfunction]
+pub fn describe<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
+    let py = tensor.py();
+    Converter::with(py, Purpose::Runtime, None, |converter| {
+        let value = converter.convert(tensor)?;
+        let tensor = require_tensor(value)?;
+        let fields = (
+            tensor.address(),
+            DeviceId(tensor.device),
+            dtype_name(py, tensor.dtype)?,
+            tensor.element_bits(),
+            PyTuple::new(py, tensor.shape())?,
+            tensor.strides().map(|strides| PyTuple::new(py, strides)).transpose()?,
+            value.is_read_only(),
+        );
+        fields.into_pyobject(py)
+    })
+}
+
+pub fn require_tensor(value: View<'_>) -> PyResult<TensorRef<'_>> {
+    value.as_any_tensor().ok_or_else(|| PyTypeError::new_err("not a tensor"))
 }

@@ -28,7 +28,8 @@ def is_input(parameter: Parameter) -> bool:
 def _variables(parameter: Parameter) -> list[str]:
     """The names in a tensor's type that a call gives values to."""
     names = [axis.name for axis in parameter.axes if isinstance(axis, Formula)]
-    names += [_LEADING] * parameter.leading_axes
+    if parameter.leading_axes:
+        names.append(_LEADING)
     if parameter.dtype_variable and len(parameter.dtypes) != 1:
         names.append(f"dtype {parameter.dtype_variable}")
     return names
@@ -51,7 +52,9 @@ class Kernel:
         declaration = declaration_of(function._value)
         if declaration is None:
             raise TypeError(f"{self.name} has no signature: give it one with tenon.declare")
-        self.text, self.devices, self.parameters = declaration
+        self.text = declaration.text
+        self.devices = declaration.devices
+        self.parameters = declaration.parameters
         self.inputs = tuple(filter(is_input, self.parameters))
         self.allocated = tuple(it for it in self.parameters if not is_input(it))
         self._refuse_undetermined()
@@ -65,7 +68,8 @@ class Kernel:
                 known.update([parameter.name] if parameter.kind == "int" else _variables(parameter))
         for parameter in self.allocated:
             unknown = [name for name in _variables(parameter) if name not in known]
-            unknown += ["_"] * (None in parameter.axes)
+            if None in parameter.axes:
+                unknown.append("_")
             if not parameter.dtype_variable and len(parameter.dtypes) > 1:
                 unknown.append("dtype")
             if unknown:
@@ -98,7 +102,7 @@ class Kernel:
             if value is None and parameter.default is None:
                 continue
             if parameter.kind == "tensor":
-                self._learn(parameter, value, known)
+                self._bind_variables(parameter, value, known)
             elif parameter.kind == "int":
                 known.setdefault(parameter.name, self._as_int(parameter, value))
         types = []
@@ -121,7 +125,8 @@ class Kernel:
             raise ValueError(f"{subject} is a size, and must be 0 or more, not {number}")
         return number
 
-    def _learn(self, parameter: Parameter, value: Any, known: dict[str, Any]) -> None:
+    def _bind_variables(self, parameter: Parameter, value: Any, known: dict[str, Any]) -> None:
+        """Adds to `known` the sizes and the dtype that a tensor argument determines."""
         wanted = f"{self.name}: {parameter.name} must be a tensor, {parameter.type}"
         if not isinstance(value, ArrayType):
             raise TypeError(f"{wanted}, not {type(value).__name__}")
@@ -149,6 +154,8 @@ class Kernel:
 
 
 class Definition:
+    """An operator's kernels, which share their inputs and outputs, and its `backward`."""
+
     def __init__(
         self,
         functions: Sequence[Function],
@@ -184,9 +191,9 @@ class Definition:
         if len(self.kernels) == 1:
             # Its own check says which argument is wrong.
             return self.kernels[0]
-        raise self.unfit(device, values)
+        raise self.no_kernel_fits(device, values)
 
-    def unfit(self, device: str, values: Sequence[Any]) -> TypeError:
+    def no_kernel_fits(self, device: str, values: Sequence[Any]) -> TypeError:
         pairs = zip(self.inputs, values, strict=True)
         given = [f"{it.name}: {value.dtype}" for it, value in pairs if isinstance(value, ArrayType)]
         offered = "".join(f"\n  {kernel.name}({kernel.text})" for kernel in self.kernels)
@@ -199,7 +206,7 @@ class Definition:
         outputs: Sequence[Any],
         dtypes: Sequence[str | None],
     ) -> list[Any]:
-        """One for each input, or None. `dtypes` has those of the arguments that are tensors."""
+        """A gradient or None for each input. `dtypes` has None for a non-tensor argument."""
         if self.backward is None:
             raise self.no_backward()
         found = self.backward(*output_gradients, *args, *outputs)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from .. import _globals, _native, _torch
-from .._device import HOST, Place, as_place, name_of
+from .. import _globals, _native, _order, _torch
+from .._device import HOST, as_device, name_of
 from .._import import as_operand
 from .._layout import Layout
-from .._parameters import Formula, Parameter
+from .._native import DeviceId, Value
+from .._parameters import Formula, Parameter, bit_mask
 from .definition import ArrayType, Definition, Kernel
 
 # Sizes that change at every call would otherwise fill memory.
 _MOST_PLANS = 1024
-# Every element is aligned by this many bytes.
+# No element needs a larger alignment, in bytes.
 _ELEMENT_ALIGNMENT = 16
 
 Arguments = tuple[Any, ...]
@@ -22,19 +23,43 @@ Allocator = Callable[[Any], Any]
 """Makes an array, given the argument that its plan names as a model."""
 
 
+class Allocation(NamedTuple):
+    """How a plan makes one output."""
+
+    allocate: Allocator
+    model: int = 0
+    """The position of the argument that `allocate` is given."""
+
+
 class Framework(Protocol):
-    def allocator(self, kind: ArrayType, place: Place, alignment: int | None) -> Allocator:
-        """Of contiguous arrays. An `alignment` of None is the element's."""
+    """What an operator needs of a package of arrays."""
+
+    def allocator(self, array: ArrayType, device: DeviceId, alignment: int | None) -> Allocator:
+        """Makes contiguous arrays of that type. An `alignment` of None is the element's."""
 
     @property
     def allocate_like(self) -> Allocator | None:
-        """A quicker one, for an array with the type and device of a contiguous model."""
+        """A quicker allocator, for an array with the type and device of a contiguous model."""
 
     def copy(self, source: Any, target: Any) -> None:
-        """Where no stream of Tenon's has been chosen."""
+        """Copies an array, for a call outside any block of a stream."""
 
 
 Runner = Callable[[Arguments], Any]
+
+
+def as_results(outputs: Sequence[Any]) -> Any:
+    """What an operator returns: None, its one output, or a tuple of them."""
+    if len(outputs) > 1:
+        return tuple(outputs)
+    return outputs[0] if outputs else None
+
+
+def as_outputs(results: Any) -> tuple[Any, ...]:
+    """The inverse of `as_results`."""
+    if isinstance(results, tuple):
+        return results
+    return () if results is None else (results,)
 
 
 def no_shortcut(args: Arguments) -> Any:
@@ -53,65 +78,73 @@ class _Copying(NamedTuple):
     """The plan of a call with inputs whose layout the kernel does not take."""
 
     eager: Eager
-    copies: list[tuple[int, Allocator]]
+    copies: dict[int, Allocator]
+    """By the position of the input."""
 
     def run(self, args: Arguments) -> Any:
         return self.eager.run_on_copies(args, self.copies)
 
 
-def device_kind(place: Place) -> str:
-    """As a signature names it."""
-    return name_of(place).partition(":")[0]
+def device_kind(device: DeviceId) -> str:
+    """The name that a signature has for its type, such as "cuda"."""
+    return name_of(device).partition(":")[0]
 
 
-def _is_contiguous(layout: Layout) -> bool:
-    expected = 1
-    for extent, stride in zip(layout.shape[::-1], (layout.strides or ())[::-1], strict=False):
-        if stride != expected and extent != 1:
-            return False
-        expected *= extent
-    return True
+def kernel_device(layout: Layout) -> DeviceId:
+    """The device whose kernels use a tensor: the CPU for pinned memory, and a GPU for managed."""
+    if layout.device.is_host_accessible and layout.device.type != _native.CUDA_MANAGED:
+        return HOST
+    return layout.device.driver
 
 
-def _has_layout(layout: Layout, parameter: Parameter) -> bool:
-    size = max(layout.element_bits // 8, 1)
-    if layout.address % (parameter.alignment or size & -size):
+def copy_on_stream(stream: Value, source: Any, target: Any) -> None:
+    """`stream` is the current one of its device."""
+    device = _order.device_of(stream)
+    _globals.StreamCopy(stream, as_operand(source, device), as_operand(target, device))
+    _torch.torch_note_write(target)
+
+
+def _suits(layout: Layout, parameter: Parameter) -> bool:
+    """Whether a kernel takes a tensor with no copy."""
+    if 0 in layout.shape:
+        return True
+    element_bytes = max(layout.element_bits // 8, 1)
+    element_alignment = element_bytes & -element_bytes  # The largest power of two that divides it.
+    if layout.address % (parameter.alignment or element_alignment):
         return False
     if parameter.layout == "rows":
         return not layout.strides or layout.strides[-1] == 1 or layout.shape[-1] == 1
-    return parameter.layout == "strided" or _is_contiguous(layout)
+    return parameter.layout == "strided" or layout.is_contiguous
 
 
-def _layout_of(value: Any) -> Layout | None:
-    tensor = _native.convert(value)
-    return Layout.of(tensor) if tensor.type_index == _native.TENSOR else None
+def _tensor_layouts(definition: Definition, args: Arguments) -> dict[int, Layout]:
+    """By position, for the tensor parameters that were given tensors."""
+    layouts = {}
+    for position in definition.tensor_positions:
+        value = _native.convert(args[position])
+        if value.type_index == _native.TENSOR:
+            layouts[position] = Layout.of(value)
+    return layouts
 
 
-def _device_of(layout: Layout) -> Place:
-    """The device whose kernels use a tensor: the CPU for pinned memory, and a GPU for managed."""
-    kind, index = layout.place
-    if kind != _native.CUDA_MANAGED and _native.is_host_accessible(kind):
-        return HOST
-    return _native.driver_of(kind), index
-
-
-def _place_of_call(definition: Definition, layouts: dict[int, Layout]) -> Place:
-    """The device that the kernel runs on."""
+def _device_of_call(definition: Definition, layouts: dict[int, Layout]) -> DeviceId:
     for position, layout in layouts.items():
         if not definition.inputs[position].host:
-            return _device_of(layout)
+            return kernel_device(layout)
     devices = definition.kernels[0].devices
-    return HOST if not devices or "cpu" in devices else as_place(None)
+    return HOST if not devices or "cpu" in devices else as_device(None)
 
 
 class Eager:
+    """Runs one operator on one framework's arrays."""
+
     def __init__(self, definition: Definition, framework: Framework) -> None:
         self._definition = definition
         self._framework = framework
         self._plans: dict[bytes, _native.Plan | _Copying] = {}
         parameters = [it for kernel in definition.kernels for it in kernel.parameters]
         sizes = {axis.name for it in parameters for axis in it.axes if isinstance(axis, Formula)}
-        self._sizes = sum((it.name in sizes) << at for at, it in enumerate(definition.inputs))
+        self._sizes = bit_mask(it.name in sizes for it in definition.inputs)
         self._alignment = max([_ELEMENT_ALIGNMENT, *(it.alignment or 1 for it in parameters)])
 
     def run(self, args: Arguments, otherwise: Callable[..., Any] | None = None) -> Any:
@@ -130,68 +163,65 @@ class Eager:
         return plan.run(args)
 
     def shortcut(self, args: Arguments, guards: object = None) -> Runner:
-        """For arguments with the classes of these. The extension describes `guards`."""
+        """The extension's way to run calls whose arguments have the classes of these."""
         classes = list(map(type, args))
         return _native.Shortcut(classes, self._plans, self._sizes, self._alignment, guards).run
 
-    def run_on_copies(self, args: Arguments, copies: list[tuple[int, Allocator]]) -> Any:
+    def run_on_copies(self, args: Arguments, copies: dict[int, Allocator]) -> Any:
         copied = list(args)
-        for position, allocate in copies:
+        for position, allocate in copies.items():
             copied[position] = allocate(args[position])
             self._copy(args[position], copied[position])
         results = self.run(tuple(copied))
-        for position, _ in copies:
+        for position in copies:
             if position in self._definition.inout_positions:
                 self._copy(copied[position], args[position])
         return results
 
     def _copy(self, source: Any, target: Any) -> None:
         """On the kernel's own stream, which may be capturing."""
-        place = _device_of(Layout.of(_native.convert(target)))
-        stream = _native.chosen_stream(*place)
+        stream = _native.chosen_stream(kernel_device(Layout.of(target)))
         if stream is None:
             self._framework.copy(source, target)
-            return
-        _globals.StreamCopy(stream, as_operand(source, place), as_operand(target, place))
-        _torch.note_writes([target])
+        else:
+            copy_on_stream(stream, source, target)
 
     def _plan(self, args: Arguments) -> _native.Plan | _Copying:
-        definition = self._definition
-        found = {position: _layout_of(args[position]) for position in definition.tensor_positions}
-        layouts = {position: layout for position, layout in found.items() if layout}
+        layouts = _tensor_layouts(self._definition, args)
         values = list(args)
         for position, layout in layouts.items():
             values[position] = ArrayType(layout.shape, layout.dtype)
-        place = _place_of_call(definition, layouts)
-        kernel = definition.choose(device_kind(place), values)
+        device = _device_of_call(self._definition, layouts)
+        kernel = self._definition.choose(device_kind(device), values)
         allocations = [
-            self._allocation(parameter, kind, HOST if parameter.host else place, layouts)
-            for parameter, kind in zip(kernel.allocated, kernel.infer(values), strict=True)
+            self._allocation(parameter, array, HOST if parameter.host else device, layouts)
+            for parameter, array in zip(kernel.allocated, kernel.infer(values), strict=True)
         ]
         if copies := self._copies(kernel, layouts):
             return _Copying(self, copies)
-        outputs = [at for at, it in enumerate(kernel.allocated, len(args)) if it.access == "out"]
+        numbered = enumerate(kernel.allocated, start=len(args))
+        outputs = [position for position, parameter in numbered if parameter.access == "out"]
         # Autograd need not be told of a write to a new array.
-        written = sum((it.access == "inout") << at for at, it in enumerate(kernel.parameters))
+        written = bit_mask(parameter.access == "inout" for parameter in kernel.parameters)
         return _native.Plan(kernel.function._value, written, allocations, kernel.order(), outputs)
 
-    def _copies(self, kernel: Kernel, layouts: dict[int, Layout]) -> list[tuple[int, Allocator]]:
-        copies = []
+    def _copies(self, kernel: Kernel, layouts: dict[int, Layout]) -> dict[int, Allocator]:
+        copies = {}
         for position, layout in layouts.items():
             parameter = kernel.inputs[position]
-            if 0 not in layout.shape and not _has_layout(layout, parameter):
-                kind = ArrayType(layout.shape, layout.dtype)
-                allocate = self._framework.allocator(kind, _device_of(layout), parameter.alignment)
-                copies.append((position, allocate))
+            if not _suits(layout, parameter):
+                array = ArrayType(layout.shape, layout.dtype)
+                device = kernel_device(layout)
+                copies[position] = self._framework.allocator(array, device, parameter.alignment)
         return copies
 
     def _allocation(
-        self, parameter: Parameter, kind: ArrayType, place: Place, layouts: dict[int, Layout]
-    ) -> tuple[Allocator, int]:
+        self, parameter: Parameter, array: ArrayType, device: DeviceId, layouts: dict[int, Layout]
+    ) -> Allocation:
         allocate_like = self._framework.allocate_like
         if allocate_like and not parameter.alignment:
             for position, layout in layouts.items():
-                is_alike = (layout.shape, layout.dtype) == kind and layout.place == place
-                if is_alike and _is_contiguous(layout):
-                    return allocate_like, position
-        return self._framework.allocator(kind, place, parameter.alignment), 0
+                has_same_type = ArrayType(layout.shape, layout.dtype) == array
+                if has_same_type and layout.device == device and layout.is_contiguous:
+                    return Allocation(allocate_like, model=position)
+        return Allocation(self._framework.allocator(array, device, parameter.alignment))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._function import Function
+from .._function import Function, to_function
 from .._object import is_instance
 from .._parameters import bind
 from .._tensor import from_dlpack
@@ -50,8 +50,11 @@ def _qualified(name: str) -> str:
 
 def _unused_name(function: str) -> str:
     stem = "_".join(re.findall("[A-Za-z0-9]+", function)).lstrip("0123456789_") or "operator"
-    numbered = (f"tenon::{stem}_{number}" for number in itertools.count(2))
-    return next(it for it in itertools.chain([f"tenon::{stem}"], numbered) if it not in _by_name)
+    name = f"tenon::{stem}"
+    numbers = itertools.count(2)
+    while name in _by_name:
+        name = f"tenon::{stem}_{next(numbers)}"
+    return name
 
 
 def _register_while_tracing(name: str) -> bool:
@@ -71,7 +74,7 @@ class Operator:
         self._count = len(definition.inputs)
         self._given_name = name
         self._routes: dict[tuple[type, ...], Route] = {}
-        # That of the route that the last call took.
+        # The shortcut of the last call's route, which the next call tries first.
         self._shortcut: Runner = no_shortcut
         self._torch: TorchOperator | None = None
         self._jax: Runner | None = None
@@ -88,12 +91,14 @@ class Operator:
             _by_name[self._name] = self
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        """Runs the kernel on the inputs. Returns None, the one output, or a tuple of them."""
         if keywords or len(args) != self._count:
             args = bind(self.__name__, self._inputs, args, keywords)
         torch = _modules.get("torch")
         if torch is not None and torch.compiler.is_dynamo_compiling():
             _register_while_tracing(self._name)
-            return getattr(getattr(torch.ops, self._namespace), self._short_name).default(*args)
+            namespace = getattr(torch.ops, self._namespace)
+            return getattr(namespace, self._short_name).default(*args)
         result = self._shortcut(args)
         if result is not NotImplemented:
             return result
@@ -106,7 +111,7 @@ class Operator:
 
     @property
     def torch_op(self) -> Any:
-        """It as PyTorch's `OpOverload`, such as `torch.library.opcheck` takes."""
+        """The operator as PyTorch's `OpOverload`, such as `torch.library.opcheck` takes."""
         return self._in_torch().overload
 
     @property
@@ -124,12 +129,8 @@ class Operator:
     def __reduce__(self) -> tuple[Any, ...]:
         definition = self._definition
         functions = [kernel.function for kernel in definition.kernels]
-        return _unpickle, (
-            functions,
-            definition.backward,
-            definition.save_outputs,
-            self._given_name,
-        )
+        arguments = (functions, definition.backward, definition.save_outputs, self._given_name)
+        return _unpickle, arguments
 
     def _in_torch(self) -> TorchOperator:
         from .pytorch import TorchOperator
@@ -158,9 +159,10 @@ class Operator:
         foreign = {position for position in positions if hasattr(args[position], "__dlpack__")}
 
         def convert_and_run(args: Arguments) -> Any:
-            return run(
-                tuple(from_dlpack(it) if at in foreign else it for at, it in enumerate(args))
-            )
+            converted = list(args)
+            for position in foreign:
+                converted[position] = from_dlpack(args[position])
+            return run(tuple(converted))
 
         return Route(convert_and_run)
 
@@ -190,5 +192,5 @@ def op(
     if backward is not None and not callable(backward):
         raise TypeError(f"`backward` must be callable, not {type(backward).__name__}")
     listed = function if isinstance(function, Sequence) else [function]
-    functions = [it if isinstance(it, Function) else Function(it) for it in listed]
+    functions = list(map(to_function, listed))
     return Operator(Definition(functions, backward, save_outputs), name)

@@ -8,23 +8,36 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy
 
 from .. import _globals
+from .._device import jax_platform
 from .._function import make_function
 from .._parameters import Parameter
 from .definition import ArrayType, Definition, Kernel, is_floating
-from .eager import Arguments
+from .eager import Arguments, as_results
 
-# For each kind of scalar: how Python's is made, and how an attribute of a custom call is.
-_SCALARS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "int": (operator.index, numpy.int64),
-    "float": (lambda value: value.__float__(), numpy.float64),
-    "bool": (lambda value: {0: False, 1: True}[operator.index(value + 0)], numpy.bool_),
-    "str": (str.__str__, str),
+
+class _Scalar(NamedTuple):
+    read: Callable[[Any], Any]
+    """Makes Python's value of an argument. It raises for one of another type, such as a str."""
+    attribute: Callable[[Any], Any]
+    """Makes a custom call's attribute of that."""
+
+
+def _read_bool(value: Any) -> bool:
+    # Adding 0 makes an int of NumPy's bool.
+    return {0: False, 1: True}[operator.index(value + 0)]
+
+
+_SCALARS = {
+    "int": _Scalar(operator.index, numpy.int64),
+    "float": _Scalar(lambda value: value.__float__(), numpy.float64),
+    "bool": _Scalar(_read_bool, numpy.bool_),
+    "str": _Scalar(str.__str__, str),
 }
 _target_numbers = itertools.count()
 
@@ -41,15 +54,50 @@ def _bridge() -> Any:
 
 def _accelerator() -> str | None:
     """The kind of JAX's default device, as a signature names it, unless that is the CPU."""
-    device = jax.devices()[0]
-    if device.platform == "gpu":
-        return "rocm" if "rocm" in device.client.platform_version.lower() else "cuda"
-    return None if device.platform == "cpu" else str(device.platform)
+    platform = jax_platform(jax.devices()[0])
+    return None if platform == "cpu" else platform
 
 
 def _merge(arrays: Sequence[Any], constants: Sequence[Any]) -> list[Any]:
+    """A call's arguments, from two lists that each have None in the other's positions."""
     pairs = zip(arrays, constants, strict=True)
     return [constant if array is None else array for array, constant in pairs]
+
+
+def _with_gradients(
+    definition: Definition, primal: Callable[[list[Any]], Any], constants: Arguments
+) -> Any:
+    """`primal` takes the arrays, and returns the `out` and `inout` values in the kernel's order."""
+    parameters = definition.kernels[0].parameters
+    accesses = [it.access for it in parameters if it.access in ("out", "inout")]
+    differentiable = jax.custom_vjp(lambda arrays: primal(arrays))
+
+    def select(results: Sequence[Any], wanted: str) -> list[Any]:
+        return [it for it, access in zip(results, accesses, strict=True) if access == wanted]
+
+    def forward(arrays: list[Any]) -> tuple[Any, Any]:
+        for position in definition.inout_positions:
+            if arrays[position] is not None and is_floating(arrays[position].dtype.name):
+                raise definition.inout_has_no_gradient(position)
+        if definition.backward is None:
+            raise definition.no_backward()
+        results = differentiable(arrays)
+        # As in PyTorch, `backward` sees what was written in place.
+        saved = list(arrays)
+        written = select(results, "inout")
+        for position, value in zip(definition.inout_positions, written, strict=True):
+            saved[position] = value
+        outputs = select(results, "out") if definition.save_outputs else []
+        return results, (saved, outputs)
+
+    def backward(residuals: Any, cotangents: Sequence[Any]) -> tuple[list[Any]]:
+        arrays, outputs = residuals
+        floating = [it for it in select(cotangents, "out") if it.dtype != jax.dtypes.float0]
+        dtypes = [None if array is None else array.dtype.name for array in arrays]
+        return (definition.gradients(floating, _merge(arrays, constants), outputs, dtypes),)
+
+    differentiable.defvjp(forward, backward)
+    return differentiable
 
 
 class JaxOperator:
@@ -66,7 +114,7 @@ class JaxOperator:
             None if it.kind == "tensor" else self._scalar(it, arg) for it, arg in pairs
         )
         results = self._jitted(constants, repr(constants))(arrays)
-        return results if len(results) > 1 else results[0] if results else None
+        return as_results(results)
 
     def _array(self, parameter: Parameter, value: Any) -> Any:
         if isinstance(value, (jax.Array, numpy.ndarray, numpy.generic)) or value is None:
@@ -84,7 +132,7 @@ class JaxOperator:
                 "constant scalars: make it a static argument, or declare it as a tensor with `[]`"
             )
         try:
-            return _SCALARS[parameter.kind][0](value)
+            return _SCALARS[parameter.kind].read(value)
         except (AttributeError, KeyError, TypeError):
             raise self._wrong_type(parameter, parameter.kind, value) from None
 
@@ -94,49 +142,19 @@ class JaxOperator:
 
     def _new_jitted(self, constants: Arguments, _spelling: str) -> Any:
         """A function of a list of arrays. The spelling keeps 0.0 and -0.0 apart in the cache."""
-        definition = self._definition
-        first = definition.kernels[0]
-        accesses = [it.access for it in first.parameters if it.access in ("out", "inout")]
-
-        def among(results: Sequence[Any], wanted: str) -> list[Any]:
-            return [it for it, access in zip(results, accesses, strict=True) if access == wanted]
-
-        def primal(arrays: list[Any]) -> tuple[Any, ...]:
-            return self._on_any_platform(arrays, constants)
-
-        def forward(arrays: list[Any]) -> tuple[Any, Any]:
-            for position in definition.inout_positions:
-                if arrays[position] is not None and is_floating(arrays[position].dtype.name):
-                    raise definition.inout_has_no_gradient(position)
-            if definition.backward is None:
-                raise definition.no_backward()
-            results = differentiable(arrays)
-            # As in PyTorch, `backward` sees what was written in place.
-            saved = list(arrays)
-            for position, value in zip(
-                definition.inout_positions, among(results, "inout"), strict=True
-            ):
-                saved[position] = value
-            return results, (saved, among(results, "out") if definition.save_outputs else [])
-
-        def backward(saved: Any, cotangents: Sequence[Any]) -> tuple[list[Any]]:
-            arrays, outputs = saved
-            floating = [it for it in among(cotangents, "out") if it.dtype != jax.dtypes.float0]
-            dtypes = [None if array is None else array.dtype.name for array in arrays]
-            return (definition.gradients(floating, _merge(arrays, constants), outputs, dtypes),)
-
-        differentiable = jax.custom_vjp(primal)
-        differentiable.defvjp(forward, backward)
+        primal = functools.partial(self._on_any_platform, constants=constants)
+        differentiable = _with_gradients(self._definition, primal, constants)
 
         def call(arrays: list[Any]) -> Any:
             return differentiable(arrays)
 
-        call.__name__ = definition.name
+        call.__name__ = self._definition.name
         return jax.jit(call, inline=True)
 
     def _on_any_platform(self, arrays: list[Any], constants: Arguments) -> tuple[Any, ...]:
         """A trace does not know its device, so it has a branch for each that a kernel fits."""
-        definition, accelerator = self._definition, _accelerator()
+        definition = self._definition
+        accelerator = _accelerator()
         types = [None if it is None else ArrayType(it.shape, it.dtype.name) for it in arrays]
         values = _merge(types, constants)
         branches = {}
@@ -152,9 +170,10 @@ class JaxOperator:
                 raise NotImplementedError(f"{definition.name}: XLA passes a GPU no `host` tensors")
             branches[platform] = functools.partial(self._custom_call, kernel, platform, values)
         if not branches:
-            raise definition.unfit(accelerator or "cpu", values)
+            raise definition.no_kernel_fits(accelerator or "cpu", values)
         if len(branches) == 1:
-            return next(iter(branches.values()))(arrays)
+            (only,) = branches.values()
+            return only(arrays)
         return tuple(jax.lax.platform_dependent(arrays, **branches))
 
     def _custom_call(
@@ -164,14 +183,17 @@ class JaxOperator:
         operands = [at for at, array in enumerate(arrays) if array is not None]
         inouts = [at for at in operands if at in self._definition.inout_positions]
         types = kernel.infer(values) + [values[at] for at in inouts]
+        scalars = [
+            at
+            for at, it in enumerate(kernel.inputs)
+            if it.kind != "tensor" and values[at] is not None
+        ]
         attributes = {
-            f"a{at}": _SCALARS[parameter.kind][1](values[at])
-            for at, parameter in enumerate(kernel.inputs)
-            if parameter.kind != "tensor" and values[at] is not None
+            f"a{at}": _SCALARS[kernel.inputs[at].kind].attribute(values[at]) for at in scalars
         }
         # The handler passes the operands, then the results, then the attributes.
         allocated = range(len(values), len(values) + len(kernel.allocated))
-        passed = [*operands, *allocated, *inouts, *(int(name[1:]) for name in attributes)]
+        passed = [*operands, *allocated, *inouts, *scalars]
         slots = {position: slot for slot, position in enumerate(passed)}
         order = tuple(slots.get(position) for position in kernel.order())
         call = jax.ffi.ffi_call(

@@ -1,51 +1,56 @@
-//! DLPack's capsules, in both directions.
+//! DLPack's exports and capsules, in both directions.
 
 use super::wrapped;
-use crate::any::View;
+use crate::any::{Any, View};
+use crate::device::is_cpu;
 use crate::error::{check, new_object};
 use crate::interpreter::{self, Raised, Result, owned};
+use crate::kinds::{Classified, Kind};
 use crate::value::Value;
 use pyo3::exceptions::PyValueError;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_void};
-use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use tenon_sys::*;
 
+// A capsule's name says what it holds. A consumer renames it.
 const LEGACY: &CStr = c"dltensor";
 const VERSIONED: &CStr = c"dltensor_versioned";
+const USED_LEGACY: &CStr = c"used_dltensor";
+const USED_VERSIONED: &CStr = c"used_dltensor_versioned";
 
-/// The runtime's export behind one of our own, whose deleter lets go of the lock if it may wait.
-pub struct Export(Arc<Shared>);
+/// Wraps the runtime's export in one whose deleter releases the interpreter lock if it may wait.
+pub struct Export(Arc<ManagedTensor>);
 
+/// Its `manager_ctx` is the runtime's export.
 #[repr(transparent)]
-struct Shared(UnsafeCell<DLManagedTensorVersioned>);
+struct ManagedTensor(UnsafeCell<DLManagedTensorVersioned>);
 
-// SAFETY: only the consumer touches the cell, and DLPack lets any thread call the deleter.
-unsafe impl Send for Shared {}
-// SAFETY: as above.
-unsafe impl Sync for Shared {}
+// SAFETY: DLPack lets any thread call an export's deleter.
+unsafe impl Send for ManagedTensor {}
+// SAFETY: until it is dropped, only the consumer touches the cell.
+unsafe impl Sync for ManagedTensor {}
 
-unsafe extern "C" fn end_loan(managed: *mut DLManagedTensorVersioned) {
-    // SAFETY: the consumer passes back, once, what `Export::lend` gave.
-    drop(unsafe { Arc::from_raw(managed.cast::<Shared>()) });
+unsafe extern "C" fn delete_export(managed: *mut DLManagedTensorVersioned) {
+    // SAFETY: the consumer passes back, once, what `Export::share` gave.
+    drop(unsafe { Arc::from_raw(managed.cast::<ManagedTensor>()) });
 }
 
-impl Drop for Shared {
+impl Drop for ManagedTensor {
     fn drop(&mut self) {
-        let ours = self.0.get_mut();
-        let inner = ours.manager_ctx.cast::<DLManagedTensorVersioned>();
+        let outer = self.0.get_mut();
+        let inner = outer.manager_ctx.cast::<DLManagedTensorVersioned>();
+        let may_wait = !is_cpu(outer.dl_tensor.device);
         // SAFETY: the runtime's export is deleted once, and its deleter touches no Python object.
         unsafe {
-            let delete = || (*inner).deleter.map_or((), |delete| delete(inner));
-            let may_wait = ours.dl_tensor.device.device_type != device_type::CPU;
+            let Some(delete) = (*inner).deleter else { return };
             if may_wait && interpreter::is_python_thread() {
-                interpreter::attach(|py| interpreter::detach(py, delete));
+                interpreter::attach(|py| interpreter::detach(py, || delete(inner)));
             } else {
-                delete();
+                delete(inner);
             }
         }
     }
@@ -55,111 +60,122 @@ impl Export {
     pub fn new(py: Python<'_>, tensor: View<'_>, more_flags: u64) -> Result<Self> {
         let mut inner = null_mut();
         // SAFETY: the handle is NULL or an object, and a success writes a valid export.
-        let DLManagedTensorVersioned { version, flags, dl_tensor, .. } = unsafe {
+        let mut outer = unsafe {
             check(py, TVMFFITensorToDLPackVersioned(tensor.handle(), &mut inner))?;
             inner.read()
         };
-        Ok(Self(Arc::new(Shared(UnsafeCell::new(DLManagedTensorVersioned {
-            version,
-            manager_ctx: inner.cast(),
-            deleter: Some(end_loan),
-            flags: flags | more_flags,
-            dl_tensor,
-        })))))
+        outer.manager_ctx = inner.cast();
+        outer.deleter = Some(delete_export);
+        outer.flags |= more_flags;
+        Ok(Self(Arc::new(ManagedTensor(UnsafeCell::new(outer)))))
     }
 
-    pub fn lend(&self) -> *mut DLManagedTensorVersioned {
+    /// A reference for a consumer, which releases it through the deleter.
+    pub fn share(&self) -> *mut DLManagedTensorVersioned {
         Arc::into_raw(Arc::clone(&self.0)).cast_mut().cast()
     }
 
-    /// Ends the loan, unless the consumer has.
+    /// Releases the consumer's reference, unless the consumer has.
     ///
     /// # Safety
-    /// `managed` is the only loan, and the consumer will not use it again.
+    /// `managed` is the only result of `share`, and the consumer will not use it again.
     pub unsafe fn reclaim(self, managed: *mut DLManagedTensorVersioned) {
         if Arc::strong_count(&self.0) > 1 {
-            // SAFETY: the consumer has finished with its only export, as this function requires.
-            unsafe { end_loan(managed) }
+            // SAFETY: the count shows that the consumer has not called the deleter.
+            unsafe { delete_export(managed) }
         }
     }
 }
 
-/// # Safety
-/// `capsule` is a Python object, and the lock is held.
-unsafe fn pointer_in<T>(capsule: *mut PyObject, name: &CStr) -> Option<*mut T> {
-    // SAFETY: `capsule` is an object and the lock is held, as this function requires.
+/// Reads an array through its class's exchange table, which orders no streams. `None` if the table
+/// has no such function.
+pub fn from_exchange_table(array: Classified<'_, '_>) -> Result<Option<Any>> {
+    let table = array.exchange_table().filter(|_| array.kind() == Kind::Exchange);
+    let Some(export) = table.and_then(|table| table.managed_tensor_from_py_object_no_sync) else {
+        return Ok(None);
+    };
+    let mut managed = null_mut();
+    // SAFETY: the table is that of the array's class, and a success writes an export that we own.
     unsafe {
-        (ffi::PyCapsule_IsValid(capsule, name.as_ptr()) != 0)
-            .then(|| ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast())
+        if export(array.value().as_ptr().cast(), &mut managed) != 0 {
+            return Err(Raised);
+        }
+        wrapped::import(array.value().py(), managed).map(Some)
     }
 }
 
-/// A consumer renames the capsule, so one that still has its name was never used.
+/// `None` unless `capsule` is a capsule of that name.
+///
+/// # Safety
+/// `capsule` is a Python object, and the interpreter lock is held.
+unsafe fn pointer_in<T>(capsule: *mut PyObject, name: &CStr) -> Option<*mut T> {
+    // SAFETY: `capsule` is an object and the lock is held, as this function requires.
+    unsafe {
+        if ffi::PyCapsule_IsValid(capsule, name.as_ptr()) == 0 {
+            return None;
+        }
+        Some(ffi::PyCapsule_GetPointer(capsule, name.as_ptr()).cast())
+    }
+}
+
+/// Deletes the export in a capsule that no consumer has renamed.
 unsafe extern "C" fn delete_unused(capsule: *mut PyObject) {
-    // SAFETY: CPython passes a capsule that `to_capsule` made.
+    // SAFETY: CPython holds the lock, and passes a capsule that `to_capsule` made.
     unsafe {
         if let Some(managed) = pointer_in(capsule, VERSIONED) {
-            end_loan(managed);
-        } else if let Some(managed) = pointer_in::<DLManagedTensor>(capsule, LEGACY) {
-            (*managed).deleter.inspect(|delete| delete(managed));
+            delete_export(managed);
+        } else if let Some(managed) = pointer_in::<DLManagedTensor>(capsule, LEGACY)
+            && let Some(delete) = (*managed).deleter
+        {
+            delete(managed);
         }
     }
 }
 
 #[pyfunction]
+#[pyo3(signature = (tensor, *, is_versioned, is_copy=false))]
 pub fn to_capsule<'py>(
-    tensor: &Bound<'py, Value>,
+    py: Python<'py>,
+    tensor: &Value,
     is_versioned: bool,
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let py = tensor.py();
-    let tensor = tensor.get().view();
-    let (managed, name): (*mut c_void, _) = if is_versioned {
+    let name = if is_versioned { VERSIONED } else { LEGACY };
+    let managed: *mut c_void = if is_versioned {
         let flags = if is_copy { DLPACK_FLAG_BITMASK_IS_COPIED } else { 0 };
-        (Export::new(py, tensor, flags)?.lend().cast(), VERSIONED)
+        Export::new(py, tensor.view(), flags)?.share().cast()
     } else {
         let mut managed = null_mut();
         // SAFETY: the handle is NULL or an object.
-        check(py, unsafe { TVMFFITensorToDLPack(tensor.handle(), &mut managed) })?;
-        (managed.cast(), LEGACY)
+        check(py, unsafe { TVMFFITensorToDLPack(tensor.view().handle(), &mut managed) })?;
+        managed.cast()
     };
     // SAFETY: the name is static, and says which kind of export the capsule holds.
     Ok(unsafe { owned(py, ffi::PyCapsule_New(managed, name.as_ptr(), Some(delete_unused))) }?)
 }
 
-/// Consumes a capsule. After a failure it is still unused.
+/// Consumes a capsule. If the library refuses its tensor, the capsule is still unused.
 #[pyfunction]
+#[pyo3(signature = (capsule, *, read_only=false))]
 pub fn from_capsule(capsule: &Bound<'_, PyAny>, read_only: bool) -> PyResult<Value> {
     let py = capsule.py();
     let capsule = capsule.as_ptr();
-    // SAFETY: DLPack gives each name its meaning. The new names are static.
-    let tensor = unsafe {
-        let (tensor, used) = if let Some(managed) = pointer_in(capsule, VERSIONED) {
-            let import = |out| TVMFFITensorFromDLPackVersioned(managed, 0, 0, out);
-            (new_object(py, import)?, c"used_dltensor_versioned")
+    let mut tensor;
+    // SAFETY: DLPack says which kind of export each name stands for. The new names are static.
+    unsafe {
+        if let Some(managed) = pointer_in(capsule, VERSIONED) {
+            tensor = new_object(py, |out| TVMFFITensorFromDLPackVersioned(managed, 0, 0, out))?;
+            ffi::PyCapsule_SetName(capsule, USED_VERSIONED.as_ptr());
         } else if let Some(managed) = pointer_in(capsule, LEGACY) {
-            (new_object(py, |out| TVMFFITensorFromDLPack(managed, 0, 0, out))?, c"used_dltensor")
+            tensor = new_object(py, |out| TVMFFITensorFromDLPack(managed, 0, 0, out))?;
+            ffi::PyCapsule_SetName(capsule, USED_LEGACY.as_ptr());
         } else {
             return Err(PyValueError::new_err("this is no DLPack capsule, or it has been used"));
-        };
-        ffi::PyCapsule_SetName(capsule, used.as_ptr());
-        ffi::PyCapsule_SetDestructor(capsule, None);
-        tensor
-    };
-    Ok(Value::new(if read_only { wrapped::read_only(py, tensor)? } else { tensor }))
-}
-
-/// Of a memoryview's first element. It is valid for as long as the view lives.
-#[pyfunction]
-pub fn buffer_address(view: &Bound<'_, PyAny>) -> PyResult<usize> {
-    let mut buffer = MaybeUninit::<ffi::Py_buffer>::uninit();
-    // SAFETY: a success fills the buffer, which is released once.
-    unsafe {
-        if ffi::PyObject_GetBuffer(view.as_ptr(), buffer.as_mut_ptr(), ffi::PyBUF_STRIDES) != 0 {
-            return Err(Raised.into());
         }
-        let address = buffer.assume_init_ref().buf as usize;
-        ffi::PyBuffer_Release(buffer.as_mut_ptr());
-        Ok(address)
+        ffi::PyCapsule_SetDestructor(capsule, None);
     }
+    if read_only {
+        tensor = wrapped::read_only(py, tensor.view())?;
+    }
+    Ok(Value::new(tensor))
 }

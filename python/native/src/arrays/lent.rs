@@ -11,7 +11,8 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::{MaybeUninit, offset_of};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use tenon_sys::TVMFFIObjectDeleterFlagBitMask::*;
 use tenon_sys::*;
 
@@ -20,13 +21,20 @@ const MAX_SPARE: usize = 64;
 /// One strong reference, and the weak one that stands for all strong ones.
 const UNIQUE: u64 = 1 << 32 | 1;
 
-/// What holding the Python object is worth.
+/// What a lent tensor's Python object is.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Owner {
-    KeepsMemory = 0,
-    /// A PyTorch tensor, to which `Module.to` or `set_` may give another storage.
-    HasStorage,
+    /// It keeps its memory for as long as it lives.
+    NumpyArray = 0,
+    /// `Module.to` or `set_` may give it another storage, and free the old one.
+    TorchTensor,
+}
+
+pub struct Axis {
+    pub extent: i64,
+    /// In elements.
+    pub stride: i64,
 }
 
 #[repr(C)]
@@ -55,11 +63,11 @@ unsafe extern "C" fn delete(object: *mut c_void, flags: c_int) {
     // SAFETY: the ABI calls this once with each flag, the strong one first, on a block of ours.
     unsafe {
         if flags & kTVMFFIObjectDeleterFlagBitMaskStrong as c_int != 0 {
-            let held = [(*block).owner, *(*block).storage.get_mut()];
-            interpreter::attach(|py| {
-                let held = held.map(|object| Bound::from_owned_ptr_or_opt(py, object));
-                held.into_iter().flatten().for_each(interpreter::discard);
-            });
+            interpreter::release((*block).owner.cast());
+            let storage = *(*block).storage.get_mut();
+            if !storage.is_null() {
+                interpreter::release(storage.cast());
+            }
         }
         if flags & kTVMFFIObjectDeleterFlagBitMaskWeak as c_int != 0 {
             drop(Box::from_raw(block));
@@ -70,13 +78,14 @@ unsafe extern "C" fn delete(object: *mut c_void, flags: c_int) {
 /// The block of a value that is a lent tensor.
 #[inline]
 fn as_lent(value: View<'_>) -> Option<*mut LentTensor> {
-    let ours: unsafe extern "C" fn(_, _) = delete;
-    // SAFETY: the handle is NULL or a live object, whose deleter never changes.
-    let deleter = unsafe {
-        let header = value.handle().cast::<TVMFFIObject>();
-        if header.is_null() { None } else { (*header).deleter }
-    };
-    std::ptr::fn_addr_eq(deleter?, ours).then(|| block_of(value.handle()))
+    let header = value.handle().cast::<TVMFFIObject>();
+    if header.is_null() {
+        return None;
+    }
+    // SAFETY: the object is alive, and its deleter never changes.
+    let deleter = unsafe { (*header).deleter }?;
+    let is_lent = std::ptr::fn_addr_eq(deleter, delete as unsafe extern "C" fn(_, _));
+    is_lent.then_some(block_of(value.handle()))
 }
 
 /// If `value` is a tensor that PyTorch has lent, has it keep its memory whatever becomes of the
@@ -84,18 +93,21 @@ fn as_lent(value: View<'_>) -> Option<*mut LentTensor> {
 #[inline(never)]
 pub fn hold_storage(py: Python<'_>, value: View<'_>) {
     let Some(block) = as_lent(value) else { return };
-    // SAFETY: `value` keeps the block, and the block its owner.
-    let (owner, kind, slot) =
-        unsafe { (Borrowed::from_ptr(py, (*block).owner), (*block).owner_kind, &(*block).storage) };
-    if kind == Owner::KeepsMemory || !slot.load(Ordering::Acquire).is_null() {
-        return;
-    }
-    let storage = interpreter::despite_exception(py, || hooks::torch_storage(py, &owner));
-    let Some(storage) = storage else { return };
-    let success = Ordering::AcqRel;
-    let failure = Ordering::Acquire;
-    if slot.compare_exchange(null_mut(), storage.as_ptr(), success, failure).is_ok() {
-        std::mem::forget(storage);
+    // SAFETY: `value` keeps the block, and the block its owner. Of these fields only the atomic
+    // changes while the tensor is shared.
+    unsafe {
+        let slot = &(*block).storage;
+        if (*block).owner_kind != Owner::TorchTensor || !slot.load(Acquire).is_null() {
+            return;
+        }
+        let owner = Borrowed::from_ptr(py, (*block).owner);
+        let storage = interpreter::despite_exception(py, || hooks::torch_storage(py, &owner));
+        if let Some(storage) = storage
+            && slot.compare_exchange(null_mut(), storage.as_ptr(), AcqRel, Acquire).is_ok()
+        {
+            // The slot now owns this reference.
+            std::mem::forget(storage);
+        }
     }
 }
 
@@ -114,7 +126,8 @@ impl Pool {
     fn pop(&self) -> Option<*mut LentTensor> {
         let block = self.first.get();
         // SAFETY: the pool owns the blocks on its list.
-        self.first.set(unsafe { block.as_ref() }?.next_spare);
+        let next = unsafe { block.as_ref() }?.next_spare;
+        self.first.set(next);
         self.count.set(self.count.get() - 1);
         Some(block)
     }
@@ -129,8 +142,8 @@ impl Pool {
         Box::into_raw(block)
     }
 
-    /// A writable tensor that keeps `owner` alive. `axis` gives each axis's extent and stride, in
-    /// place of `tensor`'s own arrays.
+    /// A writable tensor that keeps `owner` alive. `axis` is used in place of `tensor`'s own
+    /// shape and strides.
     ///
     /// # Safety
     /// `tensor` has at most `MAX_DIMENSIONS`, and describes memory that `owner` keeps.
@@ -140,15 +153,17 @@ impl Pool {
         owner: &Bound<'_, PyAny>,
         kind: Owner,
         tensor: DLTensor,
-        axis: impl Fn(usize) -> (i64, i64),
+        axis: impl Fn(usize) -> Axis,
     ) -> Any {
         let block = self.pop().unwrap_or_else(Self::allocate);
         // SAFETY: nobody else has the block, whose header is that of a tensor with one reference.
         unsafe {
             let shape = (&raw mut (*block).shape).cast::<i64>();
             let strides = (&raw mut (*block).strides).cast::<i64>();
-            for at in 0..MAX_DIMENSIONS.min(tensor.ndim as usize) {
-                (*shape.add(at), *strides.add(at)) = axis(at);
+            for index in 0..MAX_DIMENSIONS.min(tensor.ndim as usize) {
+                let Axis { extent, stride } = axis(index);
+                *shape.add(index) = extent;
+                *strides.add(index) = stride;
             }
             (*block).tensor = DLTensor { shape, strides, ..tensor };
             (*block).owner = owner.clone().into_ptr();
@@ -164,7 +179,7 @@ impl Pool {
         // SAFETY: `value` keeps the block alive. With the only reference, it is ours alone.
         unsafe {
             let count = AtomicU64::from_ptr(&raw mut (*block).header.combined_ref_count);
-            if count.load(Ordering::Acquire) != UNIQUE {
+            if count.load(Acquire) != UNIQUE {
                 hold_storage(py, value.view());
                 return drop(value);
             }

@@ -1,15 +1,17 @@
 //! Reads a NumPy array's fields, which are part of NumPy's C ABI and the same in NumPy 1 and 2.
 
-use super::lent::{MAX_DIMENSIONS, Owner, Pool};
+use super::lent::{Axis, MAX_DIMENSIONS, Owner, Pool};
 use super::wrapped;
 use crate::any::Any;
+use crate::device::HOST;
 use crate::hooks;
 use crate::interpreter::Result;
+use crate::kinds::{Classified, Kind};
+use once_cell::race::OnceBox;
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
 use std::ffi::{c_int, c_long, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU32, Ordering};
 use tenon_sys::DLDataTypeCode::*;
 use tenon_sys::*;
 
@@ -35,88 +37,100 @@ struct Descriptor {
     letter: u8,
     byte_order: u8,
     flags: u8,
-    number: c_int,
+    type_number: c_int,
 }
 
 const WRITEABLE: c_int = 0x400;
 const SWAPPED: u8 = if cfg!(target_endian = "little") { b'>' } else { b'<' };
-const FIRST_USER_NUMBER: usize = 256;
+const FIRST_USER_TYPE_NUMBER: usize = 256;
 
-/// A dtype's code and bits, as the low half of a `DLDataType` has them. 0 is none.
-const fn pack(code: DLDataTypeCode, bits: u32) -> u32 {
-    code as u32 | bits << 8
+const fn dtype(code: DLDataTypeCode, bits: u32) -> Option<DLDataType> {
+    Some(DLDataType { code: code as u8, bits: bits as u8, lanes: 1 })
 }
 
-/// By NumPy's type number.
-const BUILT_IN: [u32; 24] = {
-    let mut table = [0; 24];
-    let integers = [8, 16, 32, c_long::BITS, 64];
-    let mut at = 0;
-    while at < integers.len() {
-        table[1 + 2 * at] = pack(kDLInt, integers[at]);
-        table[2 + 2 * at] = pack(kDLUInt, integers[at]);
-        at += 1;
-    }
-    table[0] = pack(kDLBool, 8);
-    (table[23], table[11], table[12]) =
-        (pack(kDLFloat, 16), pack(kDLFloat, 32), pack(kDLFloat, 64));
-    (table[14], table[15]) = (pack(kDLComplex, 64), pack(kDLComplex, 128));
+/// NumPy's own dtypes, by their type numbers.
+const BUILT_IN: [Option<DLDataType>; 24] = {
+    let mut table = [None; _];
+    table[0] = dtype(kDLBool, 8);
+    table[1] = dtype(kDLInt, 8);
+    table[2] = dtype(kDLUInt, 8);
+    table[3] = dtype(kDLInt, 16);
+    table[4] = dtype(kDLUInt, 16);
+    table[5] = dtype(kDLInt, 32);
+    table[6] = dtype(kDLUInt, 32);
+    table[7] = dtype(kDLInt, c_long::BITS);
+    table[8] = dtype(kDLUInt, c_long::BITS);
+    table[9] = dtype(kDLInt, 64);
+    table[10] = dtype(kDLUInt, 64);
+    table[11] = dtype(kDLFloat, 32);
+    table[12] = dtype(kDLFloat, 64);
+    table[14] = dtype(kDLComplex, 64);
+    table[15] = dtype(kDLComplex, 128);
+    table[23] = dtype(kDLFloat, 16);
     table
 };
 
-/// The dtypes that packages such as ml_dtypes have registered, learnt as they are met. Relaxed:
-/// an entry is the whole answer, and a thread that misses it learns it again.
-static REGISTERED: [AtomicU32; 64] = [const { AtomicU32::new(0) }; 64];
+/// The dtypes that packages such as ml_dtypes have registered, each looked up when it is first met.
+static REGISTERED: [OnceBox<Option<DLDataType>>; 64] = [const { OnceBox::new() }; _];
 
 #[cold]
-fn learn(array: &Bound<'_, PyAny>, slot: &AtomicU32) -> Result<u32> {
-    let packed = hooks::numpy_dtype(array.py(), array)? & 0xffff;
-    slot.store(packed, Ordering::Relaxed);
-    Ok(packed)
+fn look_up_dtype(array: &Bound<'_, PyAny>) -> Result<Box<Option<DLDataType>>> {
+    let found = hooks::numpy_dtype(array.py(), array)?;
+    let dtype = found.and_then(|value| value.get().view().as_dtype());
+    Ok(Box::new(dtype.filter(|dtype| dtype.bits >= 8 && dtype.bits.is_power_of_two())))
+}
+
+/// An array's dtype, if a tensor can have it and its size is a power of two of bytes.
+#[inline]
+fn dtype_of(array: &Bound<'_, PyAny>, type_number: usize) -> Result<Option<DLDataType>> {
+    if let Some(&dtype) = BUILT_IN.get(type_number) {
+        return Ok(dtype);
+    }
+    match REGISTERED.get(type_number.wrapping_sub(FIRST_USER_TYPE_NUMBER)) {
+        Some(cached) => cached.get_or_try_init(|| look_up_dtype(array)).copied(),
+        None => Ok(None),
+    }
 }
 
 #[inline]
-fn dtype_of(array: &Bound<'_, PyAny>, number: usize) -> Result<Option<DLDataType>> {
-    let packed = if let Some(&packed) = BUILT_IN.get(number) {
-        packed
-    } else if let Some(slot) = REGISTERED.get(number.wrapping_sub(FIRST_USER_NUMBER)) {
-        match slot.load(Ordering::Relaxed) {
-            0 => learn(array, slot)?,
-            known => known,
-        }
-    } else {
-        0
-    };
-    let dtype = DLDataType { code: packed as u8, bits: (packed >> 8) as u8, lanes: 1 };
-    Ok((dtype.bits >= 8 && dtype.bits.is_power_of_two()).then_some(dtype))
-}
+pub fn read(array: Classified<'_, '_>, pool: &Pool) -> Result<Option<Any>> {
+    if array.kind() != Kind::Numpy {
+        return Ok(None);
+    }
+    let object = array.value();
+    let fields = object.as_ptr().cast::<Array>();
+    // SAFETY: an object of that kind is a `numpy.ndarray` of NumPy 1 or 2.
+    let Descriptor { byte_order, type_number, .. } = unsafe { (*fields).descriptor.read() };
+    let Some(dtype) = dtype_of(object, type_number as usize)? else { return Ok(None) };
+    let element_shift = dtype.bits.trailing_zeros() - 3;
 
-/// # Safety
-/// `object` is a `numpy.ndarray` of NumPy 1 or 2.
-#[inline]
-pub unsafe fn read(object: &Bound<'_, PyAny>, pool: &Pool) -> Result<Option<Any>> {
-    // SAFETY: by the caller's promise. The array keeps its memory, and has `ndim` extents and
-    // strides. No Python code runs once they are being read.
+    // SAFETY: the array keeps its memory, and has `ndim` extents and strides. No Python code runs
+    // while they are read.
     unsafe {
-        let array = object.as_ptr().cast::<Array>();
-        let Descriptor { byte_order, number, .. } = *(*array).descriptor;
-        let Some(dtype) = dtype_of(object, number as usize)? else { return Ok(None) };
-        let Array { data, ndim, shape, strides, flags, .. } = *array;
+        let Array { data, ndim, shape, strides, flags, .. } = *fields;
         if byte_order == SWAPPED || ndim as usize > MAX_DIMENSIONS || data.is_null() {
             return Ok(None);
         }
-        let shift = dtype.bits.trailing_zeros() - 3;
-        if (0..ndim as usize).any(|at| (*strides.add(at)).trailing_zeros() < shift) {
+        let splits_elements = |axis| (*strides.add(axis)).trailing_zeros() < element_shift;
+        if (0..ndim as usize).any(splits_elements) {
             return Ok(None);
         }
-        let device = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        let no_shape = null_mut();
-        let byte_offset = 0;
-        let tensor =
-            DLTensor { data, device, ndim, dtype, shape: no_shape, strides: no_shape, byte_offset };
-        let axis = |at| (*shape.add(at) as i64, (*strides.add(at) >> shift) as i64);
-        let lent = pool.lend(object, Owner::KeepsMemory, tensor, axis);
-        let is_writable = flags & WRITEABLE != 0;
-        Ok(Some(if is_writable { lent } else { wrapped::read_only(object.py(), lent)? }))
+        let tensor = DLTensor {
+            data,
+            device: HOST,
+            ndim,
+            dtype,
+            shape: null_mut(),
+            strides: null_mut(),
+            byte_offset: 0,
+        };
+        let lent = pool.lend(object, Owner::NumpyArray, tensor, |axis| Axis {
+            extent: *shape.add(axis) as i64,
+            stride: (*strides.add(axis) >> element_shift) as i64,
+        });
+        if flags & WRITEABLE == 0 {
+            return wrapped::read_only(object.py(), lent.view()).map(Some);
+        }
+        Ok(Some(lent))
     }
 }

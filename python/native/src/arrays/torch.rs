@@ -1,14 +1,16 @@
 //! Reads a PyTorch tensor, if its memory is its value.
 //!
-//! Its exchange table does not tell a conjugated, negated or fake tensor from a plain one, and asking from
-//! Python costs more than a whole call. A tensor's dispatch keys do tell. `_torch.py` finds where
-//! they are kept, and judges each new set of keys once.
+//! Its exchange table does not tell a conjugated, negated or fake tensor from a plain one, and
+//! asking from Python costs more than a whole call. A tensor's dispatch keys do tell.
+//! `_torch_fields.py` finds where they are kept, and checks each new set of keys once.
 
-use super::lent::{MAX_DIMENSIONS, Owner, Pool};
+use super::lent::{Axis, MAX_DIMENSIONS, Owner, Pool};
 use crate::any::Any;
+use crate::device::DeviceId;
+use crate::hooks;
 use crate::interpreter::{self, Result};
-use crate::kinds::{self, Kind};
-use crate::{blocks, hooks};
+use crate::kinds::{Classified, Kind};
+use crate::value::Value;
 use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -16,7 +18,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use tenon_sys::*;
 
-/// `_torch.Offsets`, in bytes: the first in the Python object, the others in its `TensorImpl`.
+/// `_torch_fields.Offsets`, in bytes: the first in the Python object, the others in its `TensorImpl`.
 #[derive(FromPyObject)]
 pub struct Offsets {
     implementation: usize,
@@ -24,125 +26,126 @@ pub struct Offsets {
     storage_offset: usize,
 }
 
-/// A tensor's address, shape and strides, its dtype as `Value.bits` gives it, and its device.
-pub type Description<'py> = (usize, Bound<'py, PyTuple>, Bound<'py, PyTuple>, u32, (i32, i32));
+/// What `_torch_fields.torch_describe` returns: a tensor's address, shape, strides, dtype and
+/// device. A named tuple would slow each call.
+pub type TorchLayout<'py> =
+    (usize, Bound<'py, PyTuple>, Bound<'py, PyTuple>, Bound<'py, Value>, DeviceId);
 
 static OFFSETS: OnceBox<Option<Offsets>> = OnceBox::new();
-/// Sets of keys that plain tensors have. No tensor has the set of all keys. Relaxed: an entry is
-/// the whole answer, and one that is missed or overwritten is judged again.
-static PLAIN: [AtomicU64; 16] = [const { AtomicU64::new(u64::MAX) }; 16];
-static NEXT_PLAIN: AtomicUsize = AtomicUsize::new(0);
 
-#[cold]
-fn check_dispatch_keys(tensor: &Bound<'_, PyAny>, keys: u64) -> Result<bool> {
+/// Caches the sets of dispatch keys that plain tensors have. No tensor has the set of all keys.
+/// Relaxed: an entry stands alone, and one that is missed or overwritten is checked again.
+static PLAIN_KEYS: [AtomicU64; 16] = [const { AtomicU64::new(u64::MAX) }; _];
+static NEXT_SLOT: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+fn has_plain_keys(tensor: &Bound<'_, PyAny>, keys: u64) -> Result<bool> {
+    if PLAIN_KEYS.iter().any(|plain| plain.load(Relaxed) == keys) {
+        return Ok(true);
+    }
     let is_plain = hooks::torch_keys_are_plain(tensor.py(), tensor)?;
     if is_plain {
-        PLAIN[NEXT_PLAIN.fetch_add(1, Relaxed) % PLAIN.len()].store(keys, Relaxed);
+        let slot = NEXT_SLOT.fetch_add(1, Relaxed) % PLAIN_KEYS.len();
+        PLAIN_KEYS[slot].store(keys, Relaxed);
     }
     Ok(is_plain)
 }
 
-/// Shape and strides, for a description that has no arrays of its own.
-type Axes = [[i64; MAX_DIMENSIONS]; 2];
-
-/// Describes a plain tensor of a release that has no exchange table. The result points at `axes`.
-#[inline(never)]
-fn describe_in_python(
-    object: &Bound<'_, PyAny>,
-    axes: &mut MaybeUninit<Axes>,
-) -> Result<Option<DLTensor>> {
-    let described = hooks::torch_describe(object.py(), object)?;
-    let Some((address, shape, strides, dtype, (device_type, device_id))) = described else {
-        return Ok(None);
-    };
-    let axes = axes.write(Axes::default());
-    for (numbers, tuple) in axes.iter_mut().zip([&shape, &strides]) {
-        for (number, item) in numbers.iter_mut().zip(tuple.as_slice()) {
-            *number = item.extract()?;
-        }
-    }
-    let [extents, steps] = axes;
-    Ok(Some(DLTensor {
-        data: address as _,
-        device: DLDevice { device_type, device_id },
-        ndim: shape.len() as i32,
-        dtype: DLDataType {
-            code: dtype as u8,
-            bits: (dtype >> 8) as u8,
-            lanes: (dtype >> 16) as u16,
-        },
-        shape: extents.as_mut_ptr(),
-        strides: steps.as_mut_ptr(),
-        byte_offset: 0,
-    }))
-}
-
-/// # Safety
-/// `object` is a `torch.Tensor`, and `table` is its class's.
 #[inline]
-pub unsafe fn read(
-    object: &Bound<'_, PyAny>,
-    table: Option<&DLPackExchangeAPI>,
-    pool: &Pool,
-) -> Result<Option<Any>> {
+pub fn read(tensor: Classified<'_, '_>, pool: &Pool) -> Result<Option<Any>> {
+    if tensor.kind() != Kind::Torch {
+        return Ok(None);
+    }
+    let object = tensor.value();
     let py = object.py();
     let offsets = OFFSETS.get_or_try_init(|| hooks::torch_offsets(py).map(Box::new))?;
     let Some(offsets) = offsets else { return Ok(None) };
-    // SAFETY: `object` is a tensor, and the offsets were found in such objects. The description is
-    // valid until Python code next runs, and the Python object keeps the memory.
+
+    // SAFETY: an object of that kind is a `torch.Tensor`, in which the offsets were found. The
+    // table is its class's. A description is valid until Python code next runs, and the Python
+    // object keeps the memory.
     unsafe {
-        let inner = *object.as_ptr().byte_add(offsets.implementation).cast::<*const u64>();
-        if inner.is_null() {
+        let implementation = *object.as_ptr().byte_add(offsets.implementation).cast::<*const u64>();
+        if implementation.is_null() {
             return Ok(None);
         }
-        let keys = *inner.byte_add(offsets.keys);
-        let skipped = *inner.byte_add(offsets.storage_offset);
-        if !PLAIN.iter().any(|plain| plain.load(Relaxed) == keys)
-            && !check_dispatch_keys(object, keys)?
-        {
+        let keys = *implementation.byte_add(offsets.keys);
+        let storage_offset = *implementation.byte_add(offsets.storage_offset);
+        if !has_plain_keys(object, keys)? {
             return Ok(None);
         }
-        let mut axes = MaybeUninit::uninit();
-        let tensor = match table.and_then(|table| table.dltensor_from_py_object_no_sync) {
-            Some(describe) => {
-                let mut tensor = MaybeUninit::uninit();
-                if describe(object.as_ptr().cast(), tensor.as_mut_ptr()) != 0 {
-                    interpreter::clear_exception(py);
-                    return Ok(None);
-                }
-                tensor.assume_init()
-            }
-            None => match describe_in_python(object, &mut axes)? {
-                Some(tensor) => tensor,
-                None => return Ok(None),
-            },
+        let table = tensor.exchange_table();
+        let Some(describe) = table.and_then(|table| table.dltensor_from_py_object_no_sync) else {
+            return read_without_table(object, storage_offset, pool);
         };
-        // A view of a storage that was resized to nothing has a small address, and not NULL.
-        let size = (u64::from(tensor.dtype.bits) * u64::from(tensor.dtype.lanes)).div_ceil(8);
-        let has_storage = tensor.data as u64 + tensor.byte_offset > skipped.wrapping_mul(size);
-        let ndim = tensor.ndim as usize;
-        if !has_storage || ndim > MAX_DIMENSIONS || (ndim > 0 && tensor.strides.is_null()) {
+        let mut described = MaybeUninit::uninit();
+        if describe(object.as_ptr().cast(), described.as_mut_ptr()) != 0 {
+            interpreter::clear_exception(py);
             return Ok(None);
         }
-        let axis = |at| (*tensor.shape.add(at), *tensor.strides.add(at));
-        Ok(Some(pool.lend(object, Owner::HasStorage, tensor, axis)))
+        Ok(lend(object, described.assume_init(), storage_offset, pool))
     }
 }
 
-/// Tells autograd that `argument` is written, if it is or holds PyTorch's tensors.
-pub fn note_write(argument: &Bound<'_, PyAny>) -> Result<()> {
-    static INCREMENT: OnceBox<Py<PyAny>> = OnceBox::new();
-    let py = argument.py();
-    match kinds::of(argument)?.kind() {
-        // A capture is a block, so there is none to tell.
-        Kind::Torch if !blocks::any_exist() => {}
-        Kind::Torch | Kind::Sequence | Kind::Dict => {
-            return hooks::torch_note_write(py, argument).map(drop);
-        }
-        _ => return Ok(()),
+/// Has the package's Python code describe a plain tensor, for a release with no exchange table.
+#[inline(never)]
+fn read_without_table(
+    object: &Bound<'_, PyAny>,
+    storage_offset: u64,
+    pool: &Pool,
+) -> Result<Option<Any>> {
+    let layout = hooks::torch_describe(object.py(), object)?;
+    let Some((address, shape, strides, dtype, device)) = layout else { return Ok(None) };
+    let Some(dtype) = dtype.get().view().as_dtype() else { return Ok(None) };
+    let ndim = shape.len() as i32;
+    let mut shape = first_axes(&shape)?;
+    let mut strides = first_axes(&strides)?;
+    let described = DLTensor {
+        data: address as _,
+        device: device.0,
+        ndim,
+        dtype,
+        shape: shape.as_mut_ptr(),
+        strides: strides.as_mut_ptr(),
+        byte_offset: 0,
+    };
+    // SAFETY: the hook describes the memory of `object`, and both arrays have `MAX_DIMENSIONS`.
+    Ok(unsafe { lend(object, described, storage_offset, pool) })
+}
+
+fn first_axes(tuple: &Bound<'_, PyTuple>) -> Result<[i64; MAX_DIMENSIONS]> {
+    let mut numbers = [0; _];
+    for (number, item) in numbers.iter_mut().zip(tuple.as_slice()) {
+        *number = item.extract()?;
     }
-    let increment =
-        INCREMENT.get_or_try_init(|| hooks::torch_version_incrementer(py).map(Box::new))?;
-    let tensors = PyTuple::new(py, [argument])?.into_any();
-    interpreter::call(increment.bind(py), &[tensors]).map(drop)
+    Ok(numbers)
+}
+
+/// `None` for a tensor with no memory, no strides or too many axes.
+///
+/// # Safety
+/// `object` keeps the memory that `tensor` describes. Its shape and strides are NULL, or have
+/// `ndim` values, or have `MAX_DIMENSIONS` if that is fewer.
+#[inline(always)]
+unsafe fn lend(
+    object: &Bound<'_, PyAny>,
+    tensor: DLTensor,
+    storage_offset: u64,
+    pool: &Pool,
+) -> Option<Any> {
+    // A view of a storage that was resized to nothing has its offset for an address, and not NULL.
+    let element_bytes = (u64::from(tensor.dtype.bits) * u64::from(tensor.dtype.lanes)).div_ceil(8);
+    let address = tensor.data as u64 + tensor.byte_offset;
+    let has_storage = address > storage_offset.wrapping_mul(element_bytes);
+    let ndim = tensor.ndim as usize;
+    if !has_storage || ndim > MAX_DIMENSIONS || (ndim > 0 && tensor.strides.is_null()) {
+        return None;
+    }
+    // SAFETY: `object` keeps the memory, and `ndim` is within both arrays and the limit.
+    Some(unsafe {
+        pool.lend(object, Owner::TorchTensor, tensor, |axis| Axis {
+            extent: *tensor.shape.add(axis),
+            stride: *tensor.strides.add(axis),
+        })
+    })
 }

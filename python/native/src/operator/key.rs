@@ -1,7 +1,8 @@
 //! The key under which an operator keeps its plan for a call.
+#![forbid(unsafe_code)]
 
-use crate::arguments::{Arguments, Purpose};
-use crate::thread::Thread;
+use crate::any::TensorRef;
+use crate::arguments::{Converter, Purpose};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use smallvec::SmallVec;
@@ -14,19 +15,18 @@ fn push(key: &mut Key, word: i64) {
     key.push(word.to_ne_bytes());
 }
 
-fn push_tensor(key: &mut Key, tensor: &DLTensor, alignment: u64) {
+fn push_tensor(key: &mut Key, tensor: TensorRef<'_>, alignment: u64) {
     let DLTensor { device, dtype, ndim, .. } = *tensor;
-    let address = (tensor.data as u64).wrapping_add(tensor.byte_offset);
-    let aligned_bits = (address | alignment).trailing_zeros() as u8;
-    key.push([dtype.code, dtype.bits, aligned_bits, tensor.strides.is_null().into(), 0, 0, 0, 0]);
+    let aligned_bits = (tensor.address() | alignment).trailing_zeros() as u8;
+    let has_strides = tensor.strides().is_some();
+    key.push([dtype.code, dtype.bits, aligned_bits, has_strides.into(), 0, 0, 0, 0]);
     push(key, i64::from(device.device_type) << 32 | i64::from(device.device_id));
     push(key, i64::from(ndim) << 32 | i64::from(dtype.lanes));
-    for values in [tensor.shape, tensor.strides] {
-        if !values.is_null() {
-            // SAFETY: a tensor's shape and strides are NULL or have `ndim` values.
-            let values = unsafe { std::slice::from_raw_parts(values, ndim as usize) };
-            values.iter().for_each(|&value| push(key, value));
-        }
+    for &extent in tensor.shape() {
+        push(key, extent);
+    }
+    for &stride in tensor.strides().unwrap_or_default() {
+        push(key, stride);
     }
 }
 
@@ -39,19 +39,15 @@ pub fn layout_key<'py>(
     alignment: u64,
 ) -> PyResult<Bound<'py, PyBytes>> {
     let mut key = Key::new();
-    Thread::with(|thread| {
-        let mut arguments = Arguments::new(args.py(), thread, Purpose::Runtime, None);
+    Converter::with(args.py(), Purpose::Runtime, None, |converter| {
         for (position, arg) in args.as_slice().iter().enumerate() {
-            // SAFETY: the view is not used after this round.
-            let converted = unsafe { arguments.convert(arg) };
-            let view = converted.map_err(|raised| arguments.blame(position as isize, raised))?;
-            push(&mut key, view.type_index().into());
-            match view.as_description() {
-                Some(tensor) => push_tensor(&mut key, tensor, alignment),
-                None if sizes.unbounded_shr(position as u32) & 1 != 0 => {
-                    push(&mut key, view.bits())
-                }
-                None => {}
+            let value = converter.argument(arg, position as isize)?;
+            let is_size = sizes.unbounded_shr(position as u32) & 1 != 0;
+            push(&mut key, value.type_index().into());
+            if let Some(tensor) = value.as_any_tensor() {
+                push_tensor(&mut key, tensor, alignment);
+            } else if is_size {
+                push(&mut key, value.bits());
             }
         }
         Ok(PyBytes::new(args.py(), key.as_flattened()))

@@ -1,9 +1,11 @@
 //! The usual call of an operator. The package's `_op` makes each plan, and takes every other call.
+#![forbid(unsafe_code)]
 
 mod key;
 
+use crate::interpreter::{self, Result};
 use crate::value::Value;
-use crate::{blocks, call};
+use crate::{autograd, blocks, call};
 pub use key::layout_key;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -17,11 +19,19 @@ pub struct Plan {
     function: Py<Value>,
     /// A bit for each of the function's parameters that it writes in place.
     written: u64,
-    /// What makes each array, and the position of the model that it is given.
-    allocations: Vec<(Py<PyAny>, usize)>,
+    allocations: Vec<Allocation>,
     /// The position of each of the function's parameters.
     order: Vec<usize>,
+    /// The position of each of the operator's results.
     results: Vec<usize>,
+}
+
+/// `_op.eager.Allocation`: how one array is made.
+#[derive(FromPyObject)]
+struct Allocation {
+    allocate: Py<PyAny>,
+    /// The position of the argument that `allocate` is given. With none, it is given `None`.
+    model: usize,
 }
 
 #[pymethods]
@@ -30,7 +40,7 @@ impl Plan {
     fn new(
         function: Py<Value>,
         written: u64,
-        allocations: Vec<(Py<PyAny>, usize)>,
+        allocations: Vec<Allocation>,
         order: Vec<usize>,
         results: Vec<usize>,
     ) -> Self {
@@ -42,33 +52,57 @@ impl Plan {
         let py = args.py();
         let args = args.as_slice();
         let mut arrays = SmallVec::<[Bound<'py, PyAny>; 4]>::new();
-        for (allocate, model) in &self.allocations {
-            arrays.push(allocate.bind(py).call1((args.get(*model),))?);
+        let none = py.None().into_bound(py);
+        for Allocation { allocate, model } in &self.allocations {
+            let model = args.get(*model).unwrap_or(&none);
+            arrays.push(interpreter::call(allocate.bind(py), std::slice::from_ref(model))?);
         }
-        let at = |&position: &usize| {
-            args.get(position).unwrap_or_else(|| &arrays[position - args.len()])
+        let at = |&position: &usize| match args.get(position) {
+            Some(argument) => argument,
+            None => &arrays[position - args.len()],
         };
         let ordered: SmallVec<[_; 16]> = self.order.iter().map(at).cloned().collect();
         call::kernel(py, self.function.get().view(), &ordered)?;
-        call::note_writes(&ordered, self.written)?;
+        autograd::note_writes(&ordered, self.written)?;
         Ok(match &self.results[..] {
-            [] => py.None().into_bound(py),
+            [] => none,
             [only] => at(only).clone(),
             several => PyTuple::new(py, several.iter().map(at))?.into_any(),
         })
     }
 }
 
-/// What a framework needs to be asked before each call.
+/// `_op.pytorch._Guards`: the functions that a framework is asked before each call.
 #[derive(FromPyObject)]
 struct Guards {
     /// Each says whether a mode is on, under which no plan may run.
     modes: Vec<Py<PyAny>>,
     is_grad_enabled: Py<PyAny>,
-    /// It takes the arguments.
+    /// Takes the call's arguments.
     any_requires_grad: Py<PyAny>,
-    /// It takes over a call that needs gradients, given the tuple of arguments.
+    /// Takes over a call that needs gradients, given the tuple of arguments.
     record: Py<PyAny>,
+}
+
+fn ask<'py>(py: Python<'py>, predicate: &Py<PyAny>, args: &[Bound<'py, PyAny>]) -> Result<bool> {
+    Ok(interpreter::call(predicate.bind(py), args)?.is_truthy()?)
+}
+
+impl Guards {
+    fn is_any_mode_on(&self, py: Python<'_>) -> Result<bool> {
+        for mode in &self.modes {
+            if ask(py, mode, &[])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn needs_gradients(&self, args: &Bound<'_, PyTuple>) -> Result<bool> {
+        let py = args.py();
+        Ok(ask(py, &self.any_requires_grad, args.as_slice())?
+            && ask(py, &self.is_grad_enabled, &[])?)
+    }
 }
 
 /// Runs the calls whose arguments have these classes, and whose layout has a plan already.
@@ -104,19 +138,13 @@ impl Shortcut {
             return declined();
         }
         if let Some(guards) = &self.guards {
-            // The framework's stream must then wait for the one that was chosen.
-            if blocks::innermost(py)?.is_some() {
+            // In a block, the framework's stream must then be made to wait for the block's.
+            if blocks::innermost(py)?.is_some() || guards.is_any_mode_on(py)? {
                 return declined();
             }
-            for mode in &guards.modes {
-                if mode.bind(py).call0()?.is_truthy()? {
-                    return declined();
-                }
-            }
-            if guards.any_requires_grad.bind(py).call1(args)?.is_truthy()?
-                && guards.is_grad_enabled.bind(py).call0()?.is_truthy()?
-            {
-                return guards.record.bind(py).call1((args,));
+            if guards.needs_gradients(args)? {
+                let args = std::slice::from_ref(args.as_any());
+                return Ok(interpreter::call(guards.record.bind(py), args)?);
             }
         }
         let key = match layout_key(args, self.sizes, self.alignment) {

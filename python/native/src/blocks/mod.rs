@@ -1,15 +1,19 @@
 //! `with stream:` blocks.
 //!
 //! Tenon's functions follow the blocks of their task, which a context variable holds. A bare
-//! `tvm_ffi` function knows only the environment, which belongs to the thread, so a block also puts
-//! its stream there. A call from a task that is in no block hides those of the thread's other tasks.
+//! `tvm_ffi` function knows only the environment, which belongs to the thread, so `open` also puts
+//! a block's stream there.
 
-use crate::any::{Any, View};
-use crate::environment;
+mod open;
+
+pub use open::OpenBlocks;
+
+use crate::any::View;
+use crate::device::{DeviceId, HOST, driver_of};
 use crate::error::check;
-use crate::interpreter::{Raised, Result, owned};
+use crate::interpreter::{Result, owned};
 use crate::optional::{TenonStreamGetDevice, TenonStreamGetNative};
-use crate::thread::{OpenBlock, Thread};
+use crate::thread::Thread;
 use crate::value::Value;
 use once_cell::race::OnceBox;
 use pyo3::exceptions::PyRuntimeError;
@@ -19,14 +23,15 @@ use pyo3::types::PyTuple;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::ThreadId;
-use tenon_sys::{DLDevice, TVMFFIStreamHandle, device_type};
+use tenon_sys::{DLDevice, TVMFFIStreamHandle};
 
 /// A stream that a `with` block or a call has chosen.
 #[pyclass(frozen, module = "tenon._native")]
 pub struct Block {
     stream: Value,
     pub device: DLDevice,
-    pub native: usize,
+    /// The address of the driver's stream.
+    native: usize,
     /// The only thread that follows it, where new threads inherit their parent's context. A pool's
     /// worker would otherwise stay for good in the block that it happened to be started in.
     only_thread: Option<ThreadId>,
@@ -36,32 +41,33 @@ pub struct Block {
 /// thread needs to count only the blocks in its own context, which it made or was handed.
 static ALIVE: AtomicUsize = AtomicUsize::new(0);
 
-struct Context {
+struct TaskContext {
     /// A `ContextVar` of a tuple of blocks, with the innermost last.
     variable: Py<PyAny>,
+    /// Whether a new thread starts with a copy of its parent's context.
     threads_inherit: bool,
 }
 
 #[inline]
-fn context(py: Python<'_>) -> Result<&'static Context> {
+fn context(py: Python<'_>) -> Result<&'static TaskContext> {
     #[cold]
-    fn create(py: Python<'_>) -> Result<Box<Context>> {
+    fn create(py: Python<'_>) -> Result<Box<TaskContext>> {
         let flags = py.import("sys")?.getattr("flags")?;
         let flag = flags.getattr_opt("thread_inherit_context")?;
         let threads_inherit = flag.map_or(Ok(false), |flag| flag.is_truthy())?;
-        let none = PyTuple::empty(py);
+        let no_blocks = PyTuple::empty(py);
         // SAFETY: the lock is held, and the name is a C string.
         let variable =
-            unsafe { owned(py, ffi::PyContextVar_New(c"tenon".as_ptr(), none.as_ptr())) };
-        Ok(Box::new(Context { variable: variable?.unbind(), threads_inherit }))
+            unsafe { owned(py, ffi::PyContextVar_New(c"tenon".as_ptr(), no_blocks.as_ptr())) };
+        Ok(Box::new(TaskContext { variable: variable?.unbind(), threads_inherit }))
     }
-    static CONTEXT: OnceBox<Context> = OnceBox::new();
+    static CONTEXT: OnceBox<TaskContext> = OnceBox::new();
     CONTEXT.get_or_try_init(|| create(py))
 }
 
 impl Block {
     fn new<'py>(py: Python<'py>, stream: &Value) -> Result<Bound<'py, Self>> {
-        let mut device = DLDevice { device_type: 0, device_id: 0 };
+        let mut device = HOST;
         let mut native = null_mut();
         // SAFETY: the handle is NULL or an object.
         unsafe {
@@ -80,14 +86,14 @@ impl Block {
     }
 
     #[inline]
-    pub fn is_on_a_gpu(&self) -> bool {
-        self.device.device_type != device_type::CPU
+    pub fn native(&self) -> TVMFFIStreamHandle {
+        self.native as TVMFFIStreamHandle
     }
 
     /// Whether this stream is the one for work on a tensor of that device.
     #[inline]
     pub fn serves(&self, device: DLDevice) -> bool {
-        environment::canonical(device) == self.device
+        driver_of(device) == self.device
     }
 
     #[inline]
@@ -119,7 +125,7 @@ fn set_for_this_task<'py>(py: Python<'py>, blocks: Vec<Bound<'py, PyAny>>) -> Re
     Ok(())
 }
 
-/// If not, no task is in one.
+/// False if no task of any thread is in a block.
 #[inline]
 pub fn any_exist() -> bool {
     ALIVE.load(Relaxed) != 0
@@ -153,7 +159,8 @@ fn push(block: &Bound<'_, Block>) -> Result<()> {
 }
 
 fn remove(block: &Bound<'_, Block>) -> Result<()> {
-    let others = of_this_task(block.py())?.iter().filter(|other| !other.is(block)).collect();
+    let blocks = of_this_task(block.py())?;
+    let others = blocks.iter().filter(|other| !other.is(block)).collect();
     set_for_this_task(block.py(), others)
 }
 
@@ -170,32 +177,27 @@ pub fn within<T>(
     result
 }
 
+/// `Stream.__enter__`.
 #[pyfunction]
 pub fn enter(py: Python<'_>, stream: &Value) -> PyResult<()> {
     let block = Block::new(py, stream)?;
-    let native = block.get().native as TVMFFIStreamHandle;
-    // SAFETY: the thread's record keeps the stream until `close` replaces it.
-    let before = unsafe { environment::replace(py, block.get().device, native) }?;
-    push(&block).inspect_err(|Raised| before.restore())?;
-    let id = block.as_ptr() as usize;
-    let open = OpenBlock { id, stream: Any::retain(stream.view()), native, before };
-    Thread::with(|thread| thread.open_blocks.borrow_mut().push(open));
-    Ok(())
+    Thread::with(|thread| {
+        thread.open_blocks.open(&block)?;
+        let pushed = push(&block);
+        if pushed.is_err() {
+            thread.open_blocks.close(stream.view(), Some(&block));
+        }
+        Ok(pushed?)
+    })
 }
 
-/// Tasks and generators leave their blocks in any order, and the event loop may close a generator
-/// from another task than the one that ran it.
+/// `Stream.__exit__`. Tasks and generators leave their blocks in any order, and the event loop may
+/// close a generator from another task than the one that ran it.
 #[pyfunction]
 pub fn leave(py: Python<'_>, stream: &Value) -> PyResult<()> {
     let handle = stream.view().handle();
     let block = find(py, |block| block.stream().handle() == handle)?;
-    let id = block.as_ref().map(|block| block.as_ptr() as usize);
-    let was_open = Thread::with(|thread| {
-        let mut open = thread.open_blocks.borrow_mut();
-        let own = open.iter().rposition(|open| Some(open.id) == id);
-        let any = || open.iter().rposition(|open| open.stream.view().handle() == handle);
-        own.or_else(any).map(|at| close(&mut open, at)).is_some()
-    });
+    let was_open = Thread::with(|thread| thread.open_blocks.close(stream.view(), block.as_ref()));
     match block {
         Some(block) => Ok(remove(&block)?),
         None if was_open => Ok(()),
@@ -203,56 +205,19 @@ pub fn leave(py: Python<'_>, stream: &Value) -> PyResult<()> {
     }
 }
 
-/// The caller has a reference to the stream, so this does not release the last.
-fn close(open: &mut Vec<OpenBlock>, at: usize) {
-    let OpenBlock { before, .. } = open.remove(at);
-    match open[at..].iter_mut().find(|newer| newer.before.device == before.device) {
-        Some(newer) => newer.before = before,
-        None => before.restore(),
-    }
-}
-
-/// The environment's stream for a device, as it would be without this thread's open blocks.
-fn stream_beneath(open: &[OpenBlock], device: DLDevice) -> TVMFFIStreamHandle {
-    let of_device = open.iter().rev().filter(|block| block.before.device == device);
-    of_device.fold(environment::stream(device), |stream, block| {
-        if stream == block.native { block.before.stream } else { stream }
-    })
-}
-
-/// Runs `work` with the environment as it would be without this thread's open blocks.
-#[cold]
-pub fn hidden<T>(py: Python<'_>, thread: &Thread, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let open = thread.open_blocks.take();
-    let devices = open.iter().map(|block| block.before.device);
-    let streams: Vec<_> = devices.map(|device| (device, stream_beneath(&open, device))).collect();
-    thread.open_blocks.replace(open);
-    let mut replaced = Vec::new();
-    for (device, stream) in streams {
-        // SAFETY: whoever set that stream still keeps it. The device's has been set before, so
-        // this does not fail.
-        replaced.push(unsafe { environment::replace(py, device, stream) }?);
-    }
-    let result = work();
-    replaced.into_iter().rev().for_each(environment::Replaced::restore);
-    result
-}
-
 /// The stream of this task's innermost block on a device, if it is in one.
 #[pyfunction]
-pub fn chosen_stream(py: Python<'_>, device_type: i32, device_id: i32) -> PyResult<Option<Value>> {
-    let block = find(py, |block| block.serves(DLDevice { device_type, device_id }))?;
+pub fn chosen_stream(py: Python<'_>, device: DeviceId) -> PyResult<Option<Value>> {
+    let block = find(py, |block| block.serves(device.0))?;
     Ok(block.map(|block| Value::retain(block.get().stream())))
 }
 
 /// The native stream that a kernel called now would get for a device.
 #[pyfunction]
-pub fn stream_for(py: Python<'_>, device_type: i32, device_id: i32) -> PyResult<usize> {
-    let device = DLDevice { device_type, device_id };
-    Ok(match find(py, |block| block.serves(device))? {
-        Some(block) => block.get().native,
-        None => {
-            Thread::with(|thread| stream_beneath(&thread.open_blocks.borrow(), device)) as usize
-        }
-    })
+pub fn stream_for(py: Python<'_>, device: DeviceId) -> PyResult<usize> {
+    let native = match find(py, |block| block.serves(device.0))? {
+        Some(block) => block.get().native(),
+        None => Thread::with(|thread| thread.open_blocks.stream_beneath(device.0)),
+    };
+    Ok(native as usize)
 }
