@@ -34,14 +34,7 @@ class Layout(NamedTuple):
 
     @property
     def is_contiguous(self) -> bool:
-        if self.strides is None or 0 in self.shape:
-            return True
-        expected = 1
-        for extent, stride in zip(self.shape[::-1], self.strides[::-1], strict=True):
-            if stride != expected and extent != 1:
-                return False
-            expected *= extent
-        return True
+        return self.strides is None or _native.are_contiguous(self.shape, self.strides)
 
     def wrap(self, owner: object) -> Value:
         """A tensor over this memory, which `owner` keeps."""

@@ -69,7 +69,7 @@ mod _native {
         operator::{Plan, Shortcut, layout_key},
         optional::{is_on_tenon, require_tenon},
         results::to_python,
-        value::{Value, describe},
+        value::{Value, are_contiguous, describe},
     };
 
     #[pymodule_export]

@@ -116,6 +116,11 @@ pub fn describe<'py>(tensor: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>
     })
 }
 
+#[pyfunction]
+pub fn are_contiguous(shape: Vec<i64>, strides: Vec<i64>) -> bool {
+    strides::are_contiguous(&shape, &strides)
+}
+
 pub fn require_tensor(value: View<'_>) -> PyResult<TensorRef<'_>> {
     value.as_any_tensor().ok_or_else(|| PyTypeError::new_err("not a tensor"))
 }
