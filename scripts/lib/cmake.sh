@@ -25,3 +25,10 @@ configure_tests() {
     -DTENON_UPSTREAM_WHEEL="$UPSTREAM_WHEEL" -DTENON_UPSTREAM_SDIST="$UPSTREAM_SDIST" \
     "$@" >/dev/null
 }
+
+# ctest_pattern NAME...: a regular expression for the tests of these areas (`device`) or programs
+# (`device/copies`). A test's name may also hold a driver's, as in device/cuda13/copies.
+ctest_pattern() {
+  local IFS='|'
+  echo "(${*//\//\/(.*\/)?})(/|\$)"
+}

@@ -11,6 +11,12 @@ fail() {
   exit 1
 }
 
+# skip REASON: ends a suite or a test that cannot run on this machine.
+skip() {
+  echo "skipped: $*"
+  exit 77
+}
+
 # once NAME COMMAND [ARG...]: has `COMMAND FOLDER ARG...` fill $TOOLS/NAME, unless the same command
 # already has. The stamp is written last, so an interrupted install starts again from nothing.
 once() {
