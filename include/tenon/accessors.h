@@ -1,4 +1,5 @@
-// The bodies of built-in objects, under TVM FFI's names. None of these checks the object's type.
+// Inline functions that reach the bodies of built-in objects, under TVM FFI's names. None of them
+// checks the object's type.
 #ifndef TENON_ACCESSORS_H_
 #define TENON_ACCESSORS_H_
 
@@ -19,13 +20,20 @@
     return (Body *)(void *)((TVMFFIObject *)object + 1);     \
   }
 
-TENON_BODY_ACCESSOR_(TVMFFIByteArray, TVMFFIBytesGetByteArrayPtr)  // a String or Bytes
+// The content of a String or a Bytes object.
+TENON_BODY_ACCESSOR_(TVMFFIByteArray, TVMFFIBytesGetByteArrayPtr)
+// The kind, message and backtrace of an Error object.
 TENON_BODY_ACCESSOR_(TVMFFIErrorCell, TVMFFIErrorGetCellPtr)
+// The entry points of a Function object.
 TENON_BODY_ACCESSOR_(TVMFFIFunctionCell, TVMFFIFunctionGetCellPtr)
+// The handle that an opaque object holds for its host language.
 TENON_BODY_ACCESSOR_(TVMFFIOpaqueObjectCell, TVMFFIOpaqueObjectGetCellPtr)
+// The extents of a Shape object.
 TENON_BODY_ACCESSOR_(TVMFFIShapeCell, TVMFFIShapeGetCellPtr)
+// The description of a Tensor object.
 TENON_BODY_ACCESSOR_(DLTensor, TVMFFITensorGetDLTensorPtr)
 
+// The type index in an object's header.
 TENON_ACCESSOR_ int32_t TVMFFIObjectGetTypeIndex(TVMFFIObjectHandle object) {
   const TVMFFIObject *header = (const TVMFFIObject *)object;
   return header->type_index;
@@ -39,6 +47,7 @@ TENON_ACCESSOR_ TVMFFIByteArray TVMFFISmallBytesGetContentByteArray(const TVMFFI
   return content;
 }
 
+// Makes a `DLDevice` from a device type and an id.
 TENON_ACCESSOR_ DLDevice TVMFFIDLDeviceFromIntPair(int32_t device_type, int32_t device_id) {
   DLDevice device;
   device.device_type = (DLDeviceType)device_type;

@@ -9,21 +9,27 @@
 #include "api.h"
 #include "values.h"
 
+// Raises a formatted error. Without memory for a long message, it raises the message's start.
 __attribute__((cold, format(printf, 2, 3))) static inline void tenon_detail_raise(
     const char *kind, const char *format, ...) {
-  char small[256], *large = NULL;
+  char on_stack[256];
+  char *on_heap = NULL;
+  const char *message = on_stack;
   int size;
   va_list values;
   va_start(values, format);
-  size = vsnprintf(small, sizeof small, format, values);
+  size = vsnprintf(on_stack, sizeof on_stack, format, values);
   va_end(values);
-  if (size >= (int)sizeof small && (large = (char *)malloc((size_t)size + 1)) != NULL) {
+  if (size < 0) message = format;
+  if (size >= (int)sizeof on_stack) on_heap = (char *)malloc((size_t)size + 1);
+  if (on_heap) {
     va_start(values, format);
-    vsnprintf(large, (size_t)size + 1, format, values);
+    vsnprintf(on_heap, (size_t)size + 1, format, values);
     va_end(values);
+    message = on_heap;
   }
-  TVMFFIErrorSetRaisedFromCStr(kind, large ? large : size < 0 ? format : small);
-  free(large);
+  TVMFFIErrorSetRaisedFromCStr(kind, message);
+  free(on_heap);
 }
 
 static inline int tenon_detail_failure(void) { return -1; }

@@ -1,6 +1,6 @@
-// For kernels written in C: export a function and declare its signature, or else check and unpack
-// each argument in a line. A kernel that uses only these needs nothing of Tenon's own, so it runs
-// on TVM FFI too.
+// For kernels written in C: macros that export and declare a function, and checks for the arguments
+// of one with no signature. A kernel that uses only these calls nothing of Tenon's own, so it
+// runs on TVM FFI too.
 //
 // Each check returns 0, or -1 with an error that gives the argument's position and `name`.
 // Call `TenonArgCount` first: the others trust `index`. What they unpack is borrowed for the call.
@@ -21,9 +21,6 @@
   void *tenon_handle_ __attribute__((unused)), const TVMFFIAny *args __attribute__((unused)), \
       int32_t num_args __attribute__((unused)), TVMFFIAny *result __attribute__((unused))
 
-// Starts the definition of the function that hosts find as `name`. Its body sees `args`,
-// `num_args` and `result`, and returns 0, or -1 with an error raised. Under nvcc and hipcc, the
-// device of its first GPU tensor is current while it runs.
 #ifdef TENON_GPU_
 #define TENON_KERNEL(name)                                                                        \
   static int tenon_kernel_##name(TENON_PARAMETERS_);                                              \
@@ -32,6 +29,9 @@
   }                                                                                               \
   static int tenon_kernel_##name(TENON_PARAMETERS_)
 #else
+// Starts the definition of the function that hosts find as `name`. Its body sees `args`,
+// `num_args` and `result`, and returns 0, or -1 with an error raised. Under nvcc and hipcc, the
+// device of its first GPU tensor is current while it runs.
 #define TENON_KERNEL(name)                               \
   TENON_EXPORT_ int __tvm_ffi_##name(TENON_PARAMETERS_); \
   TENON_EXPORT_ int __tvm_ffi_##name(TENON_PARAMETERS_)
@@ -48,19 +48,21 @@
   TENON_EXPORT_ int __tvm_ffi_##name(void *, const TVMFFIAny *, int32_t, TVMFFIAny *); \
   static TVMFFISafeCallType tenon_declared_##name __attribute__((used)) = __tvm_ffi_##name
 
-// The first element of a declared tensor, or NULL if an optional one is None.
+// The address of a tensor argument's first element, or NULL if an optional tensor is None.
 static inline void *TenonAnyGetData(const TVMFFIAny *value) {
   const DLTensor *tensor = TenonAnyGetTensor(value);
   return tensor ? TenonDLTensorData(tensor) : NULL;
 }
 
-// A declared float. Tenon converts an int before the call; this does so on TVM FFI too.
+// Reads an argument that is declared as a float. It also converts an int, which Tenon does before
+// the call, but TVM FFI does not.
 static inline double TenonAnyGetFloat(const TVMFFIAny *value) {
   return value->type_index == kTVMFFIFloat ? value->v_float64 : (double)value->v_int64;
 }
 
-// For `ndim` or `device_type` in the tensor checks: accept any.
+// For `ndim` in the tensor checks: accept any.
 #define TENON_ANY_NDIM (-1)
+// For `device_type` in the tensor checks: accept any.
 #define TENON_ANY_DEVICE (-1)
 // For `dtype` in the tensor checks: accept any.
 #define TENON_ANY_DTYPE TenonDataType(0, 0)
@@ -84,24 +86,25 @@ static inline int tenon_detail_wrong_type(const TVMFFIAny *args, int32_t index, 
                          (int)wanted.size, wanted.data, (int)found.size, found.data);
 }
 
+// Checks that the call has `wanted` arguments.
 static inline int TenonArgCount(int32_t num_args, int32_t wanted) {
   if (num_args == wanted) return 0;
   return TenonErrorRaise("TypeError", "expected %d argument%s, not %d", (int)wanted,
                          wanted == 1 ? "" : "s", (int)num_args);
 }
 
-// Accepts a bool too. An integer that `int64_t` cannot hold is a ValueError.
+// Unpacks an int or a bool. An integer that `int64_t` cannot hold is a ValueError.
 static inline int TenonArgInt(const TVMFFIAny *args, int32_t index, const char *name,
                               int64_t *out) {
-  if (args[index].type_index != kTVMFFIInt && args[index].type_index != kTVMFFIBool) {
-    if (tenon_detail_resolve(&args[index]).type_index == kTVMFFIBigInt) {
-      return TenonErrorRaise("ValueError", "argument %d (%s) is out of range for int64", (int)index,
-                             name);
-    }
-    return tenon_detail_wrong_type(args, index, name, kTVMFFIInt);
+  if (args[index].type_index == kTVMFFIInt || args[index].type_index == kTVMFFIBool) {
+    *out = args[index].v_int64;
+    return 0;
   }
-  *out = args[index].v_int64;
-  return 0;
+  if (tenon_detail_resolve(&args[index]).type_index == kTVMFFIBigInt) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) is out of range for int64", (int)index,
+                           name);
+  }
+  return tenon_detail_wrong_type(args, index, name, kTVMFFIInt);
 }
 
 // The two's-complement words of a BigInt, the lowest first. Their count follows the header.
@@ -117,18 +120,20 @@ static inline double tenon_detail_big_to_double(const TVMFFIAny *big) {
   size_t count;
   const uint64_t *words = tenon_detail_words(big, &count);
   uint64_t low;
+  int64_t high;
   double scale = 1;
   if (count < 2) return count ? (double)(int64_t)words[0] : 0;
   // The top two words decide it, with a sticky bit for the rest so that it rounds once.
   low = words[count - 2];
   for (size_t at = 0; at < count - 2; ++at) {
     low |= words[at] != 0;
-    scale *= 18446744073709551616.0;
+    scale *= 18446744073709551616.0;  // 2^64
   }
-  return (double)((Wide)(int64_t)words[count - 1] * ((Wide)1 << 64) + low) * scale;
+  high = (int64_t)words[count - 1];
+  return (double)(high * ((Wide)1 << 64) + low) * scale;
 }
 
-// Accepts a bool too, and an int of any size that a double can hold.
+// Unpacks a float, a bool, or an int of any size that a double can hold.
 static inline int TenonArgFloat(const TVMFFIAny *args, int32_t index, const char *name,
                                 double *out) {
   if (args[index].type_index == kTVMFFIFloat) {
@@ -148,15 +153,15 @@ static inline int TenonArgFloat(const TVMFFIAny *args, int32_t index, const char
   return 0;
 }
 
-// A string or bytes, in any of their forms.
+// Unpacks a string or bytes, in any of their forms.
 static inline int TenonArgText(const TVMFFIAny *args, int32_t index, const char *name,
                                TVMFFIByteArray *out) {
   *out = TenonAnyGetText(&args[index]);
   return out->data ? 0 : tenon_detail_wrong_type(args, index, name, kTVMFFIStr);
 }
 
-// Any other type, such as kTVMFFIFunction or kTVMFFIDevice, or an object type derived from it.
-// `*out` is a borrowed value whose `v_obj`, `v_device` or the like can be read.
+// Checks for the type `type_index`, such as kTVMFFIFunction or kTVMFFIDevice, or one derived from
+// it. `*out` is a borrowed value whose `v_obj`, `v_device` or the like can be read.
 static inline int TenonArgValue(const TVMFFIAny *args, int32_t index, const char *name,
                                 int32_t type_index, TVMFFIAny *out) {
   *out = tenon_detail_resolve(&args[index]);
@@ -172,19 +177,21 @@ static inline int TenonArgValue(const TVMFFIAny *args, int32_t index, const char
 
 static inline int tenon_detail_wrong_dtype(int32_t index, const char *name, DLDataType wanted,
                                            DLDataType found) {
-  TVMFFIAny names[2];
-  names[0] = names[1] = TenonAnyNone();
-  if (!TVMFFIDataTypeToString(&wanted, &names[0]) && !TVMFFIDataTypeToString(&found, &names[1])) {
-    TVMFFIByteArray first = TenonAnyGetText(&names[0]), second = TenonAnyGetText(&names[1]);
+  TVMFFIAny wanted_name = TenonAnyNone();
+  TVMFFIAny found_name = TenonAnyNone();
+  if (TVMFFIDataTypeToString(&wanted, &wanted_name) == 0 &&
+      TVMFFIDataTypeToString(&found, &found_name) == 0) {
+    TVMFFIByteArray first = TenonAnyGetText(&wanted_name);
+    TVMFFIByteArray second = TenonAnyGetText(&found_name);
     tenon_detail_raise("TypeError", "argument %d (%s) must have dtype %.*s, not %.*s", (int)index,
                        name, (int)first.size, first.data, (int)second.size, second.data);
   } else {
     tenon_detail_raise("TypeError", "argument %d (%s) must have dtype code %d, not %d", (int)index,
                        name, wanted.code, found.code);
   }
-  for (int i = 0; i < 2; ++i) {
-    if (names[i].type_index >= kTVMFFIObject) TVMFFIObjectDecRef(names[i].v_obj);
-  }
+  // TVM FFI has no `TenonAnyRelease`.
+  if (wanted_name.type_index >= kTVMFFIObject) TVMFFIObjectDecRef(wanted_name.v_obj);
+  if (found_name.type_index >= kTVMFFIObject) TVMFFIObjectDecRef(found_name.v_obj);
   return -1;
 }
 
@@ -200,7 +207,7 @@ static inline const char *tenon_detail_device_name(int32_t device_type) {
   }
 }
 
-// A valid tensor of this dtype, number of dimensions and device type, with any strides.
+// Unpacks a valid tensor of this dtype, number of dimensions and device type, with any strides.
 // `(*out)->strides` may be NULL, which means compact and row-major.
 static inline int TenonArgStridedTensor(const TVMFFIAny *args, int32_t index, const char *name,
                                         DLDataType dtype, int32_t ndim, int32_t device_type,
@@ -209,9 +216,12 @@ static inline int TenonArgStridedTensor(const TVMFFIAny *args, int32_t index, co
   int64_t count;
   if (!tensor) return tenon_detail_wrong_type(args, index, name, kTVMFFITensor);
   count = TenonDLTensorCount(tensor);
-  if (count < 0 || (count > 0 && !tensor->data)) {
-    return TenonErrorRaise("ValueError", "argument %d (%s) has %s", (int)index, name,
-                           count < 0 ? "an invalid shape" : "elements but NULL data");
+  if (count < 0) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) has an invalid shape", (int)index, name);
+  }
+  if (count > 0 && !tensor->data) {
+    return TenonErrorRaise("ValueError", "argument %d (%s) has elements but NULL data", (int)index,
+                           name);
   }
   if (dtype.bits && memcmp(&dtype, &tensor->dtype, sizeof dtype)) {
     return tenon_detail_wrong_dtype(index, name, dtype, tensor->dtype);
@@ -231,7 +241,7 @@ static inline int TenonArgStridedTensor(const TVMFFIAny *args, int32_t index, co
   return 0;
 }
 
-// The same, and contiguous.
+// As `TenonArgStridedTensor`, and the tensor must be contiguous.
 static inline int TenonArgTensor(const TVMFFIAny *args, int32_t index, const char *name,
                                  DLDataType dtype, int32_t ndim, int32_t device_type,
                                  DLTensor **out) {
@@ -240,7 +250,7 @@ static inline int TenonArgTensor(const TVMFFIAny *args, int32_t index, const cha
   return TenonErrorRaise("ValueError", "argument %d (%s) must be contiguous", (int)index, name);
 }
 
-// A tensor that has passed one of those checks has this extent along `axis`.
+// Checks the extent of one axis of a tensor that one of the two tensor checks has accepted.
 static inline int TenonArgExtent(const TVMFFIAny *args, int32_t index, const char *name,
                                  int32_t axis, int64_t extent) {
   const DLTensor *tensor = TenonAnyGetTensor(&args[index]);

@@ -1,4 +1,6 @@
 // Inline functions that make and read values and tensor descriptions. None allocates or fails.
+//
+// The values that they make own nothing, so they can be passed as arguments and need no release.
 #ifndef TENON_VALUES_H_
 #define TENON_VALUES_H_
 
@@ -38,13 +40,15 @@ static inline DLTensor TenonDLTensor(void *data, DLDataType dtype, int32_t ndim,
   return tensor;
 }
 
-// The same with strides, which it writes to `strides`, an array of `ndim` values, and borrows.
+// As `TenonDLTensor`, with strides. It writes them to `strides`, an array of `ndim` values, which
+// the result also borrows.
 static inline DLTensor TenonDLTensorStrided(void *data, DLDataType dtype, int32_t ndim,
                                             const int64_t *shape, int64_t *strides) {
   DLTensor tensor = TenonDLTensor(data, dtype, ndim, shape);
   uint64_t step = 1;
-  for (int32_t axis = ndim; axis-- > 0; step *= (uint64_t)shape[axis]) {
+  for (int32_t axis = ndim - 1; axis >= 0; --axis) {
     strides[axis] = (int64_t)step;
+    step *= (uint64_t)shape[axis];
   }
   tensor.strides = strides;
   return tensor;
@@ -59,20 +63,24 @@ static inline void *TenonDLTensorData(const DLTensor *tensor) {
 // more than 1024 dimensions.
 static inline int64_t TenonDLTensorCount(const DLTensor *tensor) {
   int64_t count = 1;
-  int empty = 0, overflow = 0;
+  int empty = 0;
+  int overflow = 0;
   if ((uint32_t)tensor->ndim > 1024 || (tensor->ndim > 0 && !tensor->shape)) return -1;
   for (int32_t axis = 0; axis < tensor->ndim; ++axis) {
     if (tensor->shape[axis] < 0) return -1;
     empty |= tensor->shape[axis] == 0;
     overflow |= __builtin_mul_overflow(count, tensor->shape[axis], &count);
   }
-  return empty ? 0 : overflow ? -1 : count;
+  if (empty) return 0;
+  return overflow ? -1 : count;
 }
 
-// Whether the elements are compact and row-major. Strides that are never used do not count.
+// Whether the elements are compact and row-major. The stride of an axis of extent 1 does not matter.
 static inline int TenonDLTensorIsContiguous(const DLTensor *tensor) {
-  int64_t step = 1, count = TenonDLTensorCount(tensor);
-  if (count <= 0 || !tensor->strides) return count >= 0;
+  int64_t count = TenonDLTensorCount(tensor);
+  int64_t step = 1;
+  if (count < 0) return 0;
+  if (count == 0 || !tensor->strides) return 1;
   for (int32_t axis = tensor->ndim - 1; axis >= 0; --axis) {
     if (tensor->shape[axis] != 1 && tensor->strides[axis] != step) return 0;
     step *= tensor->shape[axis];
@@ -80,10 +88,7 @@ static inline int TenonDLTensorIsContiguous(const DLTensor *tensor) {
   return 1;
 }
 
-// The functions from here to `TenonAnyObject` make values that own nothing, so they are arguments
-// as they stand and need no release. A NULL string, tensor or object gives None.
-
-// Also what a result must hold before a call.
+// Makes None, which is also what a result must hold before a call.
 static inline TVMFFIAny TenonAnyNone(void) {
   TVMFFIAny any;
   any.type_index = kTVMFFINone;
@@ -92,6 +97,7 @@ static inline TVMFFIAny TenonAnyNone(void) {
   return any;
 }
 
+// Makes an int.
 static inline TVMFFIAny TenonAnyInt(int64_t value) {
   TVMFFIAny any = TenonAnyNone();
   any.type_index = kTVMFFIInt;
@@ -99,12 +105,14 @@ static inline TVMFFIAny TenonAnyInt(int64_t value) {
   return any;
 }
 
+// Makes a bool, which is true unless `value` is 0.
 static inline TVMFFIAny TenonAnyBool(int value) {
   TVMFFIAny any = TenonAnyInt(value != 0);
   any.type_index = kTVMFFIBool;
   return any;
 }
 
+// Makes a float.
 static inline TVMFFIAny TenonAnyFloat(double value) {
   TVMFFIAny any = TenonAnyNone();
   any.type_index = kTVMFFIFloat;
@@ -112,6 +120,7 @@ static inline TVMFFIAny TenonAnyFloat(double value) {
   return any;
 }
 
+// Makes a dtype value.
 static inline TVMFFIAny TenonAnyDataType(DLDataType value) {
   TVMFFIAny any = TenonAnyNone();
   any.type_index = kTVMFFIDataType;
@@ -119,6 +128,7 @@ static inline TVMFFIAny TenonAnyDataType(DLDataType value) {
   return any;
 }
 
+// Makes a device value.
 static inline TVMFFIAny TenonAnyDevice(DLDevice value) {
   TVMFFIAny any = TenonAnyNone();
   any.type_index = kTVMFFIDevice;
@@ -126,6 +136,7 @@ static inline TVMFFIAny TenonAnyDevice(DLDevice value) {
   return any;
 }
 
+// Makes an opaque pointer.
 static inline TVMFFIAny TenonAnyPointer(void *value) {
   TVMFFIAny any = TenonAnyNone();
   any.type_index = kTVMFFIOpaquePtr;
@@ -140,22 +151,27 @@ static inline TVMFFIAny tenon_detail_borrow(int32_t type_index, const void *addr
   return any;
 }
 
-// To return a string from a kernel, copy it with `TVMFFIStringFromByteArray` instead.
+// Borrows a C string. NULL gives None. To return a string from a kernel, copy it with
+// `TVMFFIStringFromByteArray` instead.
 static inline TVMFFIAny TenonAnyString(const char *text) {
   return tenon_detail_borrow(kTVMFFIRawStr, text);
 }
 
+// Borrows an array of bytes. NULL gives None.
 static inline TVMFFIAny TenonAnyBytes(const TVMFFIByteArray *bytes) {
   return tenon_detail_borrow(kTVMFFIByteArrayPtr, bytes);
 }
 
+// Borrows a tensor's description, as a bare `DLTensor*`. NULL gives None.
 static inline TVMFFIAny TenonAnyDLTensor(const DLTensor *tensor) {
   return tenon_detail_borrow(kTVMFFIDLTensorPtr, tensor);
 }
 
-// Counts no reference. Storing it in a kernel's result hands the kernel's own to the caller.
+// Borrows an object, without adding a reference. NULL gives None. A kernel that stores this value in
+// its result hands its own reference to the caller.
 static inline TVMFFIAny TenonAnyObject(TVMFFIObjectHandle object) {
-  return object ? tenon_detail_borrow(TVMFFIObjectGetTypeIndex(object), object) : TenonAnyNone();
+  if (!object) return TenonAnyNone();
+  return tenon_detail_borrow(TVMFFIObjectGetTypeIndex(object), object);
 }
 
 // A caller may pass an object by the address of its handle; this gives the object, borrowed.

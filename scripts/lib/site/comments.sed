@@ -17,10 +17,3 @@ s|([;,])  // |\1  ///< |
 
 # Inherited constructors would be listed again in each class, under the base's name.
 /^  using Object::Object;$/d
-
-# This base has the tensors' public readers, so it is lifted out of the private namespace.
-/^template <class Self> class TensorReaders/,/^\};/ {
-  s|^template|} template|
-  s|^\};|}; namespace detail {|
-}
-s|detail::TensorReaders|TensorReaders|
