@@ -53,3 +53,6 @@ foreach(driver cpu cuda13)
     device/example/${driver} ${target} NO_VALGRIND
     ARGS "${PROJECT_SOURCE_DIR}/examples/devices/axpy.ptx" ENVIRONMENT ${${driver}_environment})
 endforeach()
+# It has no kernel for an NPU, and must not run the CPU's loop on that device's memory.
+tenon_add_run(device/example/ascend ${target} NO_VALGRIND ENVIRONMENT ${ascend_environment})
+set_tests_properties(device/example/ascend PROPERTIES PASS_REGULAR_EXPRESSION "no kernel for this device")

@@ -6,7 +6,8 @@ import tvm
 from tvm import te, topi
 
 x = te.placeholder((te.var("batch", "int64"), 64), name="x")
-w1, w2 = te.placeholder((64, 256), name="w1"), te.placeholder((256, 4), name="w2")
+w1 = te.placeholder((64, 256), name="w1")
+w2 = te.placeholder((256, 4), name="w2")
 y = topi.matmul(topi.nn.relu(topi.matmul(x, w1)), w2)
 
 # The hidden layer becomes workspace memory, and each stage a parallel loop over the batch.

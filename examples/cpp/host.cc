@@ -6,12 +6,15 @@ int main(int argc, char **argv) try {
   tenon::Module kernels = tenon::Module::load(argc > 1 ? argv[1] : "./kernel.so");
   std::cout << kernels["greet"]("Tenon").as<std::string>() << '\n';
 
-  float data[] = {1, 2, 3}, squares[3];
+  float data[] = {1, 2, 3};
+  float squares[3];
+  auto x = tenon::Tensor::wrap(data, {3});
   auto y = tenon::Tensor::wrap(squares, {3});
   auto square = tenon::Function::of([](double value) { return value * value; });
-  kernels["map"](tenon::Tensor::wrap(data, {3}), square, y);
+  kernels["map"](x, square, y);
   std::cout << squares[0] << ' ' << squares[1] << ' ' << squares[2] << '\n';
 
+  // A mistake, on purpose.
   try {
     kernels["map"](7, square, y);
   } catch (const tenon::Error &error) {

@@ -5,8 +5,10 @@
 
 using tenon::TensorView;
 
+// The mean of one row, and the inverse of its standard deviation.
 struct Moments {
-  double mean = 0, inverse_deviation = 0;
+  double mean = 0;
+  double inverse_deviation = 0;
 
   Moments(const float *row, int64_t n, double eps) {
     double variance = 0;
@@ -19,8 +21,10 @@ struct Moments {
 
 static void layer_norm(TensorView rows, const float *weight, const float *bias, float *y,
                        double eps) {
-  const float *x = rows.data<float>(), *end = x + rows.size();
-  for (int64_t n = rows.shape(-1); x < end; x += n, y += n) {
+  const float *x = rows.data<float>();
+  const float *end = x + rows.size();
+  int64_t n = rows.shape(-1);
+  for (; x < end; x += n, y += n) {
     Moments moments(x, n, eps);
     for (int64_t i = 0; i < n; ++i) y[i] = moments.normalize(x[i]) * weight[i] + bias[i];
   }
@@ -30,14 +34,18 @@ TENON_SIGNATURE(layer_norm, "cpu: x: float32[..., n], weight: float32[n], bias: 
                             "out y: float32[..., n], eps: float = 1e-5");
 
 static void layer_norm_backward(const float *dy, TensorView rows, const float *weight,
-                                const float *, double eps, float *dx, float *dweight, float *dbias) {
-  const float *x = rows.data<float>(), *end = x + rows.size();
+                                const float * /*bias*/, double eps, float *dx, float *dweight,
+                                float *dbias) {
+  const float *x = rows.data<float>();
+  const float *end = x + rows.size();
   int64_t n = rows.shape(-1);
   std::fill_n(dweight, n, 0);
   std::fill_n(dbias, n, 0);
   for (; x < end; x += n, dy += n, dx += n) {
     Moments moments(x, n, eps);
-    double mean = 0, slope = 0;
+    // The row's means of dy * weight, and of that times the normalized x.
+    double mean = 0;
+    double slope = 0;
     for (int64_t i = 0; i < n; ++i) {
       mean += double{dy[i]} * weight[i] / n;
       slope += dy[i] * weight[i] * moments.normalize(x[i]) / n;
@@ -57,7 +65,8 @@ TENON_SIGNATURE(layer_norm_backward,
                 "out dx: float32[..., n], out dweight: float32[n], out dbias: float32[n]");
 
 // GPT-2's GELU is x (1 + tanh(a (x + b x^3))) / 2.
-constexpr double kA = 0.7978845608028654, kB = 0.044715;
+constexpr double kA = 0.7978845608028654;  // sqrt(2 / pi)
+constexpr double kB = 0.044715;
 static double gate(double x) { return std::tanh(kA * (x + kB * x * x * x)); }
 
 static void gelu(TensorView in, float *y) {

@@ -22,7 +22,8 @@ int TVMFFIFunctionCall(void *function, Any *args, int32_t count, Any *result);
 void TVMFFIErrorMoveFromRaised(Error **out);
 int TVMFFIObjectDecRef(void *object);
 ]])
-local tenon, C = ffi.load(arg[1]), ffi.C
+local tenon = ffi.load(arg[1])
+local C = ffi.C
 
 local function check(status)
   if status == 0 then return end
@@ -36,26 +37,32 @@ end
 
 -- Calls a C function whose last parameter receives a handle; the collector releases that.
 local function make(constructor, ...)
-  local args, count, out = { ... }, select("#", ...), ffi.new("void *[1]")
+  local args = { ... }
+  local count = select("#", ...)
+  local out = ffi.new("void *[1]")
   args[count + 1] = out
   check(constructor(unpack(args, 1, count + 1)))
   return ffi.gc(out[0], tenon.TVMFFIObjectDecRef)
 end
 
 local function call(kernel, ...)
-  local count, result = select("#", ...), ffi.new("Any")
-  check(tenon.TVMFFIFunctionCall(kernel, ffi.new("Any[?]", count, { ... }), count, result))
+  local count = select("#", ...)
+  local args = ffi.new("Any[?]", count, { ... })
+  local result = ffi.new("Any")
+  check(tenon.TVMFFIFunctionCall(kernel, args, count, result))
   tenon.TenonAnyRelease(result)
 end
 jit.off(call) -- compiled code may not call back into Lua
 
-local kernel = make(tenon.TenonModuleGetFunction, make(tenon.TenonModuleLoad, arg[2]), "map")
+local module = make(tenon.TenonModuleLoad, arg[2])
+local kernel = make(tenon.TenonModuleGetFunction, module, "map")
 local square = make(tenon.TVMFFIFunctionCreate, nil, function(_, args, _, result)
   result.type_index, result.v_float64 = C.FLOAT, args[0].v_float64 ^ 2
   return 0
 end, nil)
 
-local data, shape = ffi.new("float[3]", 1, 2, 3), ffi.new("int64_t[1]", 3)
+local data = ffi.new("float[3]", 1, 2, 3)
+local shape = ffi.new("int64_t[1]", 3)
 local strides = ffi.new("int64_t[1]", 1)
 local tensor = ffi.new("DLTensor", data, C.CPU, 0, 1, C.DL_FLOAT, 32, 1, shape, strides)
 local x = { type_index = C.DLTENSOR_PTR, v_ptr = tensor }

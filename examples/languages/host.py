@@ -57,7 +57,8 @@ def check(status: int) -> None:
 
 
 def call(function: c.c_void_p, *args: Value) -> None:
-    values, result = (Value * len(args))(*args), Value()
+    values = (Value * len(args))(*args)
+    result = Value()
     check(tenon.TVMFFIFunctionCall(function, values, len(args), c.byref(result)))
     tenon.TenonAnyRelease(c.byref(result))
 
@@ -75,7 +76,8 @@ entry = c.CFUNCTYPE(c.c_int, c.c_void_p, c.POINTER(Value), c.c_int32, c.POINTER(
 check(tenon.TVMFFIFunctionCreate(None, entry, None, c.byref(callback)))
 
 data = array("f", [1, 2, 3])
-shape, strides = (c.c_int64 * 1)(len(data)), (c.c_int64 * 1)(1)
+shape = (c.c_int64 * 1)(len(data))
+strides = (c.c_int64 * 1)(1)
 tensor = DLTensor(data.buffer_info()[0], CPU, 0, 1, DL_FLOAT, 32, 1, shape, strides)
 x = Value(DLTENSOR_PTR, 0, Payload(pointer=c.addressof(tensor)))
 f = Value(FUNCTION, 0, Payload(pointer=callback))

@@ -7,8 +7,10 @@ TENON_KERNEL(map) {
   TVMFFIAny f;
   if (TenonArgValue(args, 1, "f", kTVMFFIFunction, &f)) return -1;
   float *data = TenonAnyGetData(&args[0]);
-  for (int64_t i = 0; i < TenonAnyGetTensor(&args[0])->shape[0]; ++i) {
-    TVMFFIAny element = TenonAnyFloat(data[i]), mapped = TenonAnyNone();
+  int64_t n = TenonAnyGetTensor(&args[0])->shape[0];
+  for (int64_t i = 0; i < n; ++i) {
+    TVMFFIAny element = TenonAnyFloat(data[i]);
+    TVMFFIAny mapped = TenonAnyNone();
     if (TVMFFIFunctionCall(f.v_obj, &element, 1, &mapped)) return -1;
     if (mapped.type_index != kTVMFFIFloat) {
       TenonAnyRelease(&mapped);

@@ -21,8 +21,12 @@ TENON_KERNEL(all_reduce) {
   MPI_Iallreduce(MPI_IN_PLACE, TenonAnyGetData(&args[0]), count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD,
                  &request);
   // MPI_Allreduce would spin, and with fewer cores than ranks hold up those that it waits for.
-  for (int is_done = 0; MPI_Test(&request, &is_done, MPI_STATUS_IGNORE), !is_done;) sched_yield();
-  return 0;
+  for (;;) {
+    int is_done;
+    MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    if (is_done) return 0;
+    sched_yield();
+  }
 }
 
 TENON_SIGNATURE(leave, "");

@@ -15,13 +15,16 @@ def weight(name: str, *shape: int) -> relax.Var:
     return weights[-1]
 
 
-def convolve(x: relax.Expr, names: list[str], shape: list[int], stride: int) -> relax.Expr:
-    """A convolution and its batch norm. `shape` is the outputs, the inputs and the width."""
-    (conv, norm), (outputs, inputs, width) = names, shape
-    kernel = weight(f"{conv}.weight", outputs, inputs, width, width)
-    x = op.nn.conv2d(x, kernel, strides=stride, padding=width // 2)
+def convolve(
+    x: relax.Expr, name: str, inputs: int, outputs: int, *, size: int, stride: int
+) -> relax.Expr:
+    kernel = weight(f"{name}.weight", outputs, inputs, size, size)
+    return op.nn.conv2d(x, kernel, strides=stride, padding=size // 2)
+
+
+def batch_norm(x: relax.Expr, name: str, channels: int) -> relax.Expr:
     scale, bias, mean, variance = (
-        op.reshape(weight(f"{norm}.{part}", outputs), (outputs, 1, 1))
+        op.reshape(weight(f"{name}.{part}", channels), (channels, 1, 1))
         for part in ("weight", "bias", "running_mean", "running_var")
     )
     return (x - mean) * (scale * op.rsqrt(variance + relax.const(1e-5, "float32"))) + bias
@@ -29,18 +32,24 @@ def convolve(x: relax.Expr, names: list[str], shape: list[int], stride: int) -> 
 
 def block(x: relax.Expr, name: str, inputs: int, outputs: int) -> relax.Expr:
     stride = outputs // inputs
-    y = op.nn.relu(convolve(x, [f"{name}.conv1", f"{name}.bn1"], [outputs, inputs, 3], stride))
-    y = convolve(y, [f"{name}.conv2", f"{name}.bn2"], [outputs, outputs, 3], 1)
+    y = convolve(x, f"{name}.conv1", inputs, outputs, size=3, stride=stride)
+    y = op.nn.relu(batch_norm(y, f"{name}.bn1", outputs))
+    y = convolve(y, f"{name}.conv2", outputs, outputs, size=3, stride=1)
+    y = batch_norm(y, f"{name}.bn2", outputs)
     if stride > 1:
-        x = convolve(x, [f"{name}.downsample.{at}" for at in "01"], [outputs, inputs, 1], stride)
+        x = convolve(x, f"{name}.downsample.0", inputs, outputs, size=1, stride=stride)
+        x = batch_norm(x, f"{name}.downsample.1", outputs)
     return op.nn.relu(x + y)
 
 
 image = relax.Var("image", relax.TensorType((1, 3, 224, 224), "float32"))
-x = op.nn.relu(convolve(image, ["conv1", "bn1"], [64, 3, 7], 2))
-x, channels = op.nn.max_pool2d(x, pool_size=3, strides=2, padding=1), 64
+channels = 64
+x = convolve(image, "conv1", 3, channels, size=7, stride=2)
+x = op.nn.relu(batch_norm(x, "bn1", channels))
+x = op.nn.max_pool2d(x, pool_size=3, strides=2, padding=1)
 for layer, width in enumerate([64, 128, 256, 512], start=1):
-    x = block(block(x, f"layer{layer}.0", channels, width), f"layer{layer}.1", width, width)
+    x = block(x, f"layer{layer}.0", channels, width)
+    x = block(x, f"layer{layer}.1", width, width)
     channels = width
 logits = op.linear(op.mean(x, axis=[2, 3]), weight("fc.weight", 1000, 512), weight("fc.bias", 1000))
 

@@ -7,23 +7,31 @@
 #include <tenon/tenon.hpp>
 
 int main(int argc, char **argv) try {
-  if (argc != 6) return std::cerr << "usage: host RUNTIME MODEL WEIGHTS IMAGE LOGITS\n", 2;
+  if (argc != 6) {
+    std::cerr << "usage: host RUNTIME MODEL WEIGHTS IMAGE LOGITS\n";
+    return 2;
+  }
 
   // TVM's runtime holds the virtual machine that runs a Relax executable.
   tenon::Module::load(argv[1]);
-  auto vm = tenon::Module::load(argv[2])["vm_load_executable"]().as<tenon::Module>();
+  tenon::Module executable = tenon::Module::load(argv[2]);
+  auto vm = executable["vm_load_executable"]().as<tenon::Module>();
   const int pooled_allocator = 2;
   vm["vm_initialization"](int(kDLCPU), 0, pooled_allocator);
 
+  // The model takes the image, and then its weights in the order that it names.
   tenon::Map weights = tenon::load_weights(argv[3]);
-  std::vector<tenon::Any> args = {tenon::load_weights(argv[4])["image"]};
+  tenon::Map inputs = tenon::load_weights(argv[4]);
+  std::vector<tenon::Any> args = {inputs["image"]};
   auto names = vm["weight_names"]().as<tenon::Array>();
-  for (int64_t at = 0; at < names.size(); ++at) args.push_back(weights[names[at]]);
+  for (const tenon::Any &name : names) args.push_back(weights[name]);
 
   auto logits = vm["classify"].apply(args).as<tenon::Tensor>();
   tenon::save_weights(argv[5], tenon::Map::of({{"logits", logits}}));
   const float *scores = logits.data<float>();
-  std::cout << "class " << std::max_element(scores, scores + logits.size()) - scores << "\n";
+  const float *best = std::max_element(scores, scores + logits.size());
+  std::cout << "class " << best - scores << "\n";
 } catch (const tenon::Error &error) {
-  return std::cerr << error.format() << "\n", 1;
+  std::cerr << error.format() << "\n";
+  return 1;
 }

@@ -6,14 +6,20 @@
 TENON_SIGNATURE(rms_norm, "cpu: x: float32[rows, n], weight: float32[n], out y: float32[rows, n], "
                           "epsilon: float");
 TENON_KERNEL(rms_norm) {
-  const int64_t *shape = TenonAnyGetTensor(&args[0])->shape, n = shape[1];
-  const float *x = TenonAnyGetData(&args[0]), *weight = TenonAnyGetData(&args[1]);
+  const float *x = TenonAnyGetData(&args[0]);
+  const float *weight = TenonAnyGetData(&args[1]);
   float *y = TenonAnyGetData(&args[2]);
-  for (int64_t row = 0; row < shape[0]; ++row, x += n, y += n) {
-    double sum = 0;
-    for (int64_t i = 0; i < n; ++i) sum += (double)x[i] * x[i];
-    const double scale = 1 / sqrt(sum / (double)n + TenonAnyGetFloat(&args[3]));
-    for (int64_t i = 0; i < n; ++i) y[i] = (float)(x[i] * scale * weight[i]);
+  double epsilon = TenonAnyGetFloat(&args[3]);
+  int64_t rows = TenonAnyGetTensor(&args[0])->shape[0];
+  int64_t n = TenonAnyGetTensor(&args[0])->shape[1];
+
+  for (int64_t row = 0; row < rows; ++row) {
+    const float *x_row = x + row * n;
+    float *y_row = y + row * n;
+    double squares = 0;
+    for (int64_t i = 0; i < n; ++i) squares += (double)x_row[i] * x_row[i];
+    double scale = 1 / sqrt(squares / (double)n + epsilon);
+    for (int64_t i = 0; i < n; ++i) y_row[i] = (float)(x_row[i] * scale * weight[i]);
   }
   return 0;
 }
