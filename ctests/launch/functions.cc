@@ -1,5 +1,5 @@
 // Kernels from C++: their parameters and names, and the functions that are made of them.
-#include <tenon/launch.hpp>
+#include <tenon/tenon.hpp>
 
 #include "check.h"
 #include "sim.h"
