@@ -475,7 +475,8 @@ int TenonStreamFill(TVMFFIObjectHandle stream,
 // NULL strides reaches the function with compact ones.
 //
 // # Safety
-// Each handle is an object, `args` holds `count` values, and `result` is writable.
+// Each handle is an object, `args` holds `count` values, and `result` is writable. The memory of a
+// bare `DLTensor*` lasts until the work is done, and in a capture for every launch of the graph.
 TVM_FFI_DLL
 int TenonStreamCall(TVMFFIObjectHandle stream,
                     TVMFFIObjectHandle function,
@@ -487,7 +488,7 @@ int TenonStreamCall(TVMFFIObjectHandle stream,
 // `TenonStreamCall` on the environment's stream for that tensor's device.
 //
 // # Safety
-// `function` is an object, `args` holds `count` values, and `result` is writable.
+// As for `TenonStreamCall`.
 TVM_FFI_DLL
 int TenonFunctionCallOrdered(TVMFFIObjectHandle function,
                              const TVMFFIAny *args,

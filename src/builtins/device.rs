@@ -201,7 +201,10 @@ fn call(args: &[AnyView<'_>]) -> Result<Any> {
     let [stream, function, args @ ..] = args else {
         return Err(too_few("tenon.StreamCall(stream, function, *args)"));
     };
-    stream.cast::<&Obj<Stream>>()?.call(function.cast::<&FunctionObj>()?, args)
+    let stream = stream.cast::<&Obj<Stream>>()?;
+    let function = function.cast::<&FunctionObj>()?;
+    // SAFETY: the caller gives these as `TenonStreamCall` would take them.
+    unsafe { stream.call(function, args) }
 }
 
 fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
@@ -214,5 +217,8 @@ fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
         let count = args.len();
         return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
     }
-    stream.cast::<&Obj<Stream>>()?.call_staged(function.cast::<&FunctionObj>()?, args, access)
+    let stream = stream.cast::<&Obj<Stream>>()?;
+    let function = function.cast::<&FunctionObj>()?;
+    // SAFETY: the caller gives these as `TenonStreamCallStaged` would take them.
+    unsafe { stream.call_staged(function, args, access) }
 }

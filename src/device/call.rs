@@ -1,16 +1,17 @@
 //! Calls a function on a stream.
 
+use super::access::Access;
 use super::allocation::Allocation;
 use super::device::Device;
 use super::graph_pool::CaptureMemory;
 use super::hal::StreamHandle;
 use super::steps::{SavedCall, Step};
 use super::stream::Stream;
-use super::submit::{Access, Use};
-use super::thread::Call;
-use crate::abi::{DLTensor, TVMFFIAny, device_type, index};
+use super::submit::Use;
+use super::thread::ActiveCall;
+use crate::abi::{DLDevice, DLTensor, TVMFFIAny, device_type, index};
 use crate::env;
-use crate::error::{Result, TryPush};
+use crate::error::{Result, TryPush, try_collect};
 use crate::function::{FunctionObj, arguments};
 use crate::object::{ObjectRef, Owner};
 use crate::signature::{self, Signature};
@@ -28,7 +29,10 @@ fn is_indirect(value: &Value) -> bool {
 /// The description behind a `DLTensor*` that leaves its strides out.
 #[inline(always)]
 fn without_strides<'a>(value: &AnyView<'a>) -> Option<&'a DLTensor> {
-    let raw = (value.type_index() == index::DLTENSOR_PTR).then(|| value.as_dltensor())??;
+    if value.type_index() != index::DLTENSOR_PTR {
+        return None;
+    }
+    let raw = value.as_dltensor()?;
     (raw.strides.is_null() && raw.ndim > 0).then_some(raw)
 }
 
@@ -58,6 +62,18 @@ pub(super) fn use_of<'a>(
     }
 }
 
+/// The uses of the arguments that are tensor objects.
+#[inline(always)]
+fn direct_uses<'a>(
+    args: &'a [AnyView<'_>],
+    signature: Option<&'a Signature>,
+) -> impl Iterator<Item = Use<'a>> + Clone {
+    args.iter().enumerate().filter_map(move |(position, arg)| {
+        let tensor = arg.downcast::<DLTensor>()?;
+        Some(use_of(tensor, signature, position))
+    })
+}
+
 /// Calls a function with strides for each `DLTensor*` that has none, since prebuilt kernels read
 /// them unchecked. A typical call's copies fit on the stack.
 #[inline(never)]
@@ -65,19 +81,13 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     let mut tensors = SmallVec::<[DLTensor; 8]>::new();
     let mut strides = SmallVec::<[i64; 32]>::new();
     let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
-    let no_memory = |_| crate::error::Error::no_memory("a call's arguments");
-    passed.try_reserve(args.len()).map_err(no_memory)?;
-    let bare = args.iter().filter(|arg| without_strides(arg).is_some());
-    for layout in bare.filter_map(|arg| arg.tensor_layout()) {
-        let layout = layout?;
-        let shape = layout.shape;
-        tensors.try_reserve(1).map_err(no_memory)?;
-        strides.try_reserve(shape.len()).map_err(no_memory)?;
-        tensors.push(*layout.raw);
+    for arg in args.iter().filter(|arg| without_strides(arg).is_some()) {
+        let layout = arg.tensor_layout().expect("it is a `DLTensor*`")?;
+        tensors.try_push(*layout.raw)?;
         let first = strides.len();
         let mut stride = 1;
-        for extent in shape.iter().rev() {
-            strides.push(stride);
+        for extent in layout.shape.iter().rev() {
+            strides.try_push(stride)?;
             stride *= extent;
         }
         strides[first..].reverse();
@@ -86,31 +96,41 @@ pub(super) fn call_with_strides(function: &FunctionObj, args: &[AnyView<'_>]) ->
     let mut copies = tensors.iter_mut();
     let mut next_strides = strides.as_mut_ptr();
     for arg in args {
-        passed.push(match without_strides(arg).and_then(|_| copies.next()) {
-            Some(copy) => {
-                copy.strides = next_strides;
-                next_strides = next_strides.wrapping_add(copy.ndim as usize);
-                let address = AnyView::from(std::ptr::from_mut(copy) as i64);
-                TVMFFIAny { type_index: index::DLTENSOR_PTR, ..address.raw() }
-            }
-            None => arg.raw(),
-        });
+        if without_strides(arg).is_none() {
+            passed.try_push(arg.raw())?;
+            continue;
+        }
+        let copy = copies.next().expect("each such argument was copied");
+        copy.strides = next_strides;
+        next_strides = next_strides.wrapping_add(copy.ndim as usize);
+        let address = AnyView::from(std::ptr::from_mut(copy) as i64);
+        passed.try_push(TVMFFIAny { type_index: index::DLTENSOR_PTR, ..address.raw() })?;
     }
     // SAFETY: each value is an argument, or points at the copies above, which outlive the call.
     function.call(unsafe { arguments(passed.as_ptr(), passed.len() as i64) }?)
 }
 
+/// A tensor inside a container or an rvalue, with the position of that argument.
+struct NestedTensor {
+    position: usize,
+    tensor: Tensor,
+}
+
 impl Stream {
+    /// Calls a function with this stream as the environment's. The stream keeps the tensor objects
+    /// among the arguments until their work is done.
+    ///
+    /// # Safety
+    /// A capture on the CPU saves the arguments. There, the memory of each bare `DLTensor*` must last
+    /// for every launch of the graph, and no thread may change a List or a Dict during one.
     #[inline]
-    pub(crate) fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
+    pub(crate) unsafe fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         let is_unusual = |arg: &AnyView| is_indirect(arg) || without_strides(arg).is_some();
         if !self.state.accepts_work() || args.iter().any(is_unusual) {
-            return self.call_general(function, args);
+            // SAFETY: it requires what this function does.
+            return unsafe { self.call_general(function, args) };
         }
-        let signature = function.signature();
-        let uses = args.iter().enumerate().filter_map(|(position, arg)| {
-            Some(use_of(arg.downcast::<DLTensor>()?, signature, position))
-        });
+        let uses = direct_uses(args, function.signature());
         // The value stays here, since moving a `Result<Any>` out through each scope is slow.
         let mut value = Any::NONE;
         self.submit_without_step(
@@ -119,7 +139,10 @@ impl Stream {
             || {
                 self.as_current(
                     #[inline(always)]
-                    || function.call(args).map(|result| value = result),
+                    || {
+                        value = function.call(args)?;
+                        Ok(())
+                    },
                 )
             },
         )?;
@@ -127,33 +150,45 @@ impl Stream {
     }
 
     /// For a capture, for arguments that may hide tensors, and for those that need strides.
+    ///
+    /// # Safety
+    /// As for `call`.
     #[inline(never)]
-    fn call_general(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
+    unsafe fn call_general(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         let recorder = self.recorder()?;
-        let mut hidden = Vec::new();
+        let mut nested = Vec::new();
         for (position, arg) in args.iter().enumerate().filter(|(_, arg)| is_indirect(arg)) {
-            hidden.try_extend(tensors_in(arg)?.into_iter().map(|tensor| (position, tensor)))?;
+            for tensor in tensors_in(arg)? {
+                nested.try_push(NestedTensor { position, tensor })?;
+            }
         }
-        let mut objects = Vec::new();
-        if let Some(recorder) = &recorder {
-            objects = objects_to_keep(function, args, &hidden, &recorder.memory)?;
-        }
-        let direct = args.iter().map(|arg| arg.downcast::<DLTensor>()).enumerate();
-        let direct = direct.filter_map(|(position, tensor)| Some((position, tensor?)));
-        let tensors = direct.chain(hidden.iter().map(|(position, tensor)| (*position, &**tensor)));
+        let objects = match &recorder {
+            Some(recorder) => objects_to_keep(function, args, &nested, &recorder.memory)?,
+            None => Vec::new(),
+        };
         let signature = function.signature();
-        let tensors = tensors.map(|(position, tensor)| use_of(tensor, signature, position));
-        let uses = tensors.chain(objects.iter().map(|object| Use::object(object, None)));
+        let nested_uses =
+            nested.iter().map(|inner| use_of(&inner.tensor, signature, inner.position));
+        let object_uses = objects.iter().map(|object| Use::object(object, None));
+        let uses = direct_uses(args, signature).chain(nested_uses).chain(object_uses);
 
         let mut value = Any::NONE;
-        let work = || self.as_current(|| call_with_strides(function, args).map(|it| value = it));
-        self.submit(uses, work, |memory| {
+        let work = || {
+            self.as_current(|| {
+                value = call_with_strides(function, args)?;
+                Ok(())
+            })
+        };
+        let save = |memory: &CaptureMemory| {
             if let Some(signature) = signature {
                 signature.verify(&function.name().unwrap_or_default(), args)?;
             }
-            let hidden = hidden.iter().map(|(_, tensor)| tensor.clone()).collect();
-            Ok(Step::Call(SavedCall::new(function, args, hidden, memory)?))
-        })?;
+            let tensors = try_collect(nested.iter().map(|inner| Ok(inner.tensor.clone())))?;
+            // SAFETY: the arguments stay valid for every launch, as this function requires.
+            let call = unsafe { SavedCall::new(function, args, tensors, memory) }?;
+            Ok(Step::Call(call))
+        };
+        self.submit(uses, work, save)?;
         Ok(value)
     }
 
@@ -165,9 +200,9 @@ impl Stream {
         let alias = self.alias.map(|alias| (alias, env::stream::replace(alias, self.native())));
         let result = match self.state.gpu() {
             Some(gpu) => {
-                let outer_call = Call::enter(gpu.id);
+                let outer_call = ActiveCall::enter(gpu.id);
                 let result = gpu.native.context.run_foreign(body);
-                Call::leave(outer_call);
+                ActiveCall::leave(outer_call);
                 result
             }
             None => body(),
@@ -181,26 +216,27 @@ impl Stream {
 }
 
 /// The objects other than tensors that a graph keeps for a call, since its kernels may use memory
-/// that they own. `hidden` has the tensors inside the arguments, by position.
+/// that they own. `nested` is in the order of the arguments.
 fn objects_to_keep(
     function: &FunctionObj,
     args: &[AnyView<'_>],
-    hidden: &[(usize, Tensor)],
+    nested: &[NestedTensor],
     memory: &CaptureMemory,
 ) -> Result<Vec<ObjectRef>> {
-    let is_temporary = |tensor| Allocation::owned_by(tensor).is_some_and(|it| memory.owns(&it));
+    let holds_temporary = |position| {
+        let first = nested.partition_point(|inner| inner.position < position);
+        let mut inside = nested[first..].iter().take_while(|inner| inner.position == position);
+        inside.any(|inner| memory.temporary_of(&inner.tensor).is_some())
+    };
     let mut objects = vec![function.as_object().to_owned()];
     for (position, arg) in args.iter().enumerate() {
-        let value = arg.normalized();
-        let Some(object) = value.as_ref().and_then(|value| value.as_object()) else { continue };
-        let inside = &hidden[hidden.partition_point(|tensor| tensor.0 < position)..];
-        let mut inside = inside.iter().take_while(|tensor| tensor.0 == position);
+        let Some(value) = arg.normalized() else { continue };
+        let Some(object) = value.as_object() else { continue };
+        let is_tensor = object.downcast::<DLTensor>().is_some();
         // A stream keeps the graphs that it runs, so a graph that kept a stream could form a cycle.
+        let is_stream = object.downcast::<Stream>().is_some();
         // A container would keep the capture from reusing a temporary in it.
-        if object.downcast::<DLTensor>().is_none()
-            && object.downcast::<Stream>().is_none()
-            && !inside.any(|(_, tensor)| is_temporary(&**tensor))
-        {
+        if !is_tensor && !is_stream && !holds_temporary(position) {
             objects.try_push(object.to_owned())?;
         }
     }
@@ -209,27 +245,39 @@ fn objects_to_keep(
 
 /// Calls a function as it is, unless an argument has stream-ordered memory. Then the call is
 /// submitted to the environment's stream for that tensor's device.
-pub(crate) fn call_ordered(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-    let ordered_place = |value: &Value| {
+///
+/// # Safety
+/// As for [`Stream::call`].
+pub(crate) unsafe fn call_ordered(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
+    let Some(place) = first_stream_ordered(args)? else { return function.call(args) };
+    let mut handle = env::stream::get(place);
+    // It has no handle that other threads can use, and is ordered with the default stream.
+    if handle.addr() == StreamHandle::PER_THREAD {
+        handle = std::ptr::null_mut();
+    }
+    // SAFETY: the environment's stream stays valid while it is set, which outlasts this call. The
+    // arguments are as this function requires.
+    unsafe {
+        let stream = Stream::wrap(Device::get(place)?, handle, Owner::nothing)?;
+        stream.call(function, args)
+    }
+}
+
+/// The device of the first tensor with stream-ordered memory, at any depth in the arguments.
+fn first_stream_ordered(args: &[AnyView<'_>]) -> Result<Option<DLDevice>> {
+    let device_if_ordered = |value: &Value| {
         let tensor = value.downcast::<DLTensor>()?;
-        let is_ordered = tensor.device.device_type != device_type::CPU
-            && Allocation::under(tensor).iter().any(|it| it.is_stream_ordered());
-        is_ordered.then_some(tensor.device)
+        let is_cpu = tensor.device.device_type == device_type::CPU;
+        (!is_cpu && Allocation::has_stream_order(tensor)).then_some(tensor.device)
     };
     for arg in args {
-        let place = match arg.normalized().filter(|_| is_indirect(arg)) {
-            Some(container) => tensor::find_in(&container, ordered_place)?,
-            None => ordered_place(arg),
+        let found = match arg.normalized() {
+            Some(container) if is_indirect(arg) => tensor::find_in(&container, device_if_ordered)?,
+            _ => device_if_ordered(arg),
         };
-        let Some(place) = place else { continue };
-        let mut handle = env::stream::get(place);
-        // It has no handle that other threads can use, and is ordered with the default stream.
-        if handle.addr() == StreamHandle::PER_THREAD {
-            handle = std::ptr::null_mut();
+        if found.is_some() {
+            return Ok(found);
         }
-        // SAFETY: the environment's stream stays valid while it is set, which outlasts this call.
-        let stream = unsafe { Stream::wrap(Device::get(place)?, handle, Owner::nothing) }?;
-        return stream.call(function, args);
     }
-    function.call(args)
+    Ok(None)
 }

@@ -1,5 +1,6 @@
 //! Copies and fills on a stream: what is refused, and what is submitted.
 
+use super::access::Access;
 use super::device::Device;
 use super::empty;
 use super::layout::{Overlap, View};
@@ -7,7 +8,7 @@ use super::registry::Named;
 use super::route::Router;
 use super::steps::{Step, keep_for_step};
 use super::stream::Stream;
-use super::submit::{Access, Use};
+use super::submit::Use;
 use crate::dtype;
 use crate::error::{Error, Lossy, Result};
 use crate::tensor::TensorObj;
@@ -35,6 +36,7 @@ impl Stream {
         Router { device: self.device, stream: self.native_stream() }
     }
 
+    /// Copies between tensors of one shape and dtype, with any strides and on any devices.
     pub(crate) fn copy(&self, from: &TensorObj, to: &TensorObj) -> Result<()> {
         let layout = from.layout()?;
         if layout.shape != to.layout()?.shape || from.dtype != to.dtype {
@@ -51,7 +53,8 @@ impl Stream {
         }
         let source_gpu = Device::accelerator_at(from.device)?.map(|gpu| gpu.id);
         let target_gpu = Device::accelerator_at(to.device)?.map(|gpu| gpu.id);
-        match if source_gpu == target_gpu { source.overlap(&target) } else { Overlap::No } {
+        let overlap = if source_gpu == target_gpu { source.overlap(&target) } else { Overlap::No };
+        match overlap {
             Overlap::Yes => return Err(Error::value("cannot copy between tensors that overlap")),
             Overlap::Undecided => return self.copy_through_temporary(from, to),
             Overlap::No => {}

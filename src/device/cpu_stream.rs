@@ -5,7 +5,7 @@ use super::gpu_stream::other_thread;
 use super::hal::{Unique, kind};
 use super::native::NativeStream;
 use super::resource::Owned;
-use super::thread::next_number;
+use super::thread::next_id;
 use crate::error::Result;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -23,7 +23,7 @@ impl CpuStream {
         native: NativeStream<'static>,
         owned: Option<Owned<Unique<kind::Stream>>>,
     ) -> Self {
-        Self { native, id: next_number(), is_capturing: AtomicBool::new(false), _owned: owned }
+        Self { native, id: next_id(), is_capturing: AtomicBool::new(false), _owned: owned }
     }
 
     /// Work that is under way is unaffected by a capture that begins meanwhile.
@@ -32,8 +32,10 @@ impl CpuStream {
         !self.is_capturing.load(Ordering::Acquire)
     }
 
+    /// Stops live work for a capture.
     pub(super) fn suspend(&self) -> Result<()> {
-        if self.is_capturing.swap(true, Ordering::AcqRel) { Err(other_thread()) } else { Ok(()) }
+        let was_capturing = self.is_capturing.swap(true, Ordering::AcqRel);
+        if was_capturing { Err(other_thread()) } else { Ok(()) }
     }
 
     pub(super) fn resume(&self) {

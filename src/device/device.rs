@@ -16,7 +16,7 @@
 //! A forked child refuses every call to a started driver before it takes a lock, and the CPU uses
 //! only the locks that `fork` waits for.
 
-use super::allocator::Allocator;
+use super::allocator::{Allocator, Evict};
 use super::context::Context;
 use super::gpu_stream::GpuStream;
 use super::hal::{Handle, Unique};
@@ -42,19 +42,24 @@ pub(crate) struct Device {
 /// Empty on the CPU.
 #[derive(Default)]
 struct Streams {
-    /// Each with the number of its `Stream` objects. The default stream, whose handle is always
-    /// valid, stays here with none.
-    open: Vec<(Arc<GpuStream>, usize)>,
+    /// The default stream, whose handle is always valid, stays here even with no object.
+    open: Vec<OpenStream>,
     /// Released while their work was unfinished. It has room for all the open ones too, so that
     /// releasing a stream never allocates.
     released: VecDeque<Arc<GpuStream>>,
+}
+
+struct OpenStream {
+    stream: Arc<GpuStream>,
+    /// How many `Stream` objects it has.
+    objects: usize,
 }
 
 impl Streams {
     fn add(&mut self, stream: &Arc<GpuStream>) -> Result<()> {
         self.open.try_reserve(1)?;
         self.released.try_reserve(self.open.len() + 1)?;
-        self.open.push((Arc::clone(stream), 1));
+        self.open.push(OpenStream { stream: Arc::clone(stream), objects: 1 });
         Ok(())
     }
 }
@@ -94,12 +99,11 @@ impl Device {
         work(NativeStream { context: self.context, handle })
     }
 
-    /// Gives idle segments back to the driver: `all`, or those past the limit. It returns the first
-    /// failure.
-    pub(super) fn free_segments(&self, all: bool) -> Result<()> {
+    /// Gives idle segments back to the driver. It goes on after a failure, and returns the first.
+    pub(super) fn free_segments(&self, which: Evict) -> Result<()> {
         let mut result = Ok(());
         let mut cursor = 0;
-        let mut evict = || self.allocator.lock().evict(&mut cursor, all);
+        let mut evict = || self.allocator.lock().evict(&mut cursor, which);
         while let Some((memory, address)) = evict() {
             // SAFETY: the allocator had the only record of this device's segment, and evicts one
             // only if no tensor, graph or work uses it.
@@ -113,7 +117,7 @@ impl Device {
     /// The CPU has segments only for its graphs, and caches none.
     pub(super) fn free_unused_host_memory(&self) {
         if self.is_cpu() && self.allocator.lock().has_idle_segments() {
-            let _ = self.free_segments(true);
+            let _ = self.free_segments(Evict::All);
         }
     }
 
@@ -125,10 +129,10 @@ impl Device {
     /// The state of a host's stream, counted for one more object.
     pub(super) fn share_stream(&self, native: NativeStream<'static>) -> Result<Arc<GpuStream>> {
         let mut streams = self.streams.lock();
-        let mut open = streams.open.iter_mut();
-        if let Some((stream, objects)) = open.find(|open| open.0.native.is_same(&native)) {
-            *objects += 1;
-            return Ok(Arc::clone(stream));
+        if let Some(open) = streams.open.iter_mut().find(|open| open.stream.native.is_same(&native))
+        {
+            open.objects += 1;
+            return Ok(Arc::clone(&open.stream));
         }
         let stream = Arc::new(GpuStream::new(native, None));
         streams.add(&stream)?;
@@ -138,10 +142,10 @@ impl Device {
     /// Counts one object less. True if that was the last.
     pub(super) fn release_stream(&self, stream: &Arc<GpuStream>) -> bool {
         let mut streams = self.streams.lock();
-        let at = streams.open.iter().rposition(|open| open.0.id == stream.id);
+        let at = streams.open.iter().rposition(|open| open.stream.id == stream.id);
         let at = at.expect("a stream with an object is open");
-        streams.open[at].1 -= 1;
-        let is_last = streams.open[at].1 == 0;
+        streams.open[at].objects -= 1;
+        let is_last = streams.open[at].objects == 0;
         if is_last && !stream.native.handle.is_null() {
             streams.open.swap_remove(at);
             streams.released.push_back(Arc::clone(stream));
@@ -151,13 +155,14 @@ impl Device {
 
     pub(super) fn find_stream(&self, id: u64) -> Option<Arc<GpuStream>> {
         let streams = self.streams.lock();
-        streams.open.iter().find(|open| open.0.id == id).map(|open| Arc::clone(&open.0))
+        let open = streams.open.iter().find(|open| open.stream.id == id)?;
+        Some(Arc::clone(&open.stream))
     }
 
     /// Open and released ones.
     pub(super) fn all_streams(&self) -> Result<Vec<Arc<GpuStream>>> {
         let streams = self.streams.lock();
-        let all = streams.open.iter().map(|open| &open.0).chain(&streams.released);
+        let all = streams.open.iter().map(|open| &open.stream).chain(&streams.released);
         try_collect(all.cloned().map(Ok))
     }
 
@@ -170,15 +175,17 @@ impl Device {
     }
 
     /// Polls the streams that have no object left, and releases what their finished work kept.
-    /// It stops after `most_busy` busy ones, and the next call goes on from there.
-    pub(super) fn poll_released_streams(&self, mut most_busy: usize) {
+    /// It stops after `max_busy` busy ones, and the next call goes on from there.
+    pub(super) fn poll_released_streams(&self, max_busy: usize) {
         let streams = self.streams.lock();
         let count = streams.released.len();
-        let default = streams.open.iter().find(|open| open.1 == 0).map(|open| Arc::clone(&open.0));
+        let default = streams.open.iter().find(|open| open.objects == 0);
+        let default = default.map(|open| Arc::clone(&open.stream));
         drop(streams);
         if let Some(default) = default {
             default.poll_kept(|_| true);
         }
+        let mut busy = 0;
         for _ in 0..count {
             let Some(stream) = self.next_released() else { return };
             // One that is not closed yet is being released by its last object.
@@ -187,13 +194,16 @@ impl Device {
             }
             stream.now().poll();
             self.forget_if_finished(&stream);
-            most_busy -= usize::from(!stream.is_finished());
-            if most_busy == 0 {
+            if !stream.is_finished() {
+                busy += 1;
+            }
+            if busy == max_busy {
                 return;
             }
         }
     }
 
+    /// Takes the released streams in turn.
     fn next_released(&self) -> Option<Arc<GpuStream>> {
         let released = &mut self.streams.lock().released;
         let next = released.pop_front()?;

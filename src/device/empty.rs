@@ -10,7 +10,7 @@ use super::hal::Memory;
 use super::native::NativeStream;
 use super::registry::{Named, Registration};
 use super::stream::Stream;
-use super::thread::Call;
+use super::thread::ActiveCall;
 use crate::abi::DLDevice;
 use crate::error::{Error, Result};
 use crate::object::Owner;
@@ -55,23 +55,26 @@ pub(crate) fn empty_for_kernel(prototype: Layout<'_>) -> Result<Tensor> {
     }
     device.with_environment_stream(|environment| {
         if !environment.handle.is_default() && environment.is_captured()? {
-            return empty_for_captured_kernel(device, prototype, &environment);
+            return empty_for_captured_kernel(device, memory, prototype, &environment);
         }
-        match call_on(device, &environment).filter(|_| memory == Memory::Device) {
-            Some((call, stream)) => stream_ordered(device, &stream, Some(call), prototype),
-            None => empty(prototype),
+        if memory == Memory::Device
+            && let Some((call, stream)) = call_on(device, &environment)
+        {
+            return stream_ordered(device, &stream, Some(call), prototype);
         }
+        empty(prototype)
     })
 }
 
 fn empty_for_captured_kernel(
     device: &'static Device,
+    memory: Memory,
     prototype: Layout<'_>,
     stream: &NativeStream,
 ) -> Result<Tensor> {
-    let (_, memory) = locate(prototype.raw.device)?;
-    let recorder = capture::recorder_of_native(stream).filter(|_| memory == Memory::Device);
-    if let Some(recorder) = recorder {
+    if memory == Memory::Device
+        && let Some(recorder) = capture::recorder_of_native(stream)
+    {
         return in_capture(device, &recorder, prototype);
     }
     if !capture::is_own(stream) {
@@ -86,8 +89,8 @@ fn empty_for_captured_kernel(
 }
 
 /// This thread's innermost call and its stream, if that is still the environment's.
-fn call_on(device: &Device, environment: &NativeStream) -> Option<(Call, Arc<GpuStream>)> {
-    let call = Call::current()?;
+fn call_on(device: &Device, environment: &NativeStream) -> Option<(ActiveCall, Arc<GpuStream>)> {
+    let call = ActiveCall::current()?;
     let stream = device.find_stream(call.stream)?;
     stream.native.is_same(environment).then_some((call, stream))
 }
@@ -101,19 +104,24 @@ impl Stream {
             _ => place.device_type == self.device.id.device_type && self.device.is_cpu(),
         };
         if !is_here {
-            return Err(self.elsewhere(place, "prototype"));
+            return Err(self.wrong_device(place, "prototype"));
         }
-        let _in_use = self.state.gpu().map(|gpu| gpu.enter());
-        match (self.recorder()?, self.state.gpu()) {
-            _ if prototype.elements == 0 => empty(prototype),
-            (Some(recorder), _) => in_capture(self.device, &recorder, prototype),
-            (None, None) => empty(prototype),
-            (None, Some(gpu)) if gpu.native.is_captured()? => Err(Error::runtime(
+        let _in_use = self.hold_off_captures();
+        let recorder = self.recorder()?;
+        if prototype.elements == 0 {
+            return empty(prototype);
+        }
+        if let Some(recorder) = recorder {
+            return in_capture(self.device, &recorder, prototype);
+        }
+        let Some(gpu) = self.state.gpu() else { return empty(prototype) };
+        if gpu.native.is_captured()? {
+            return Err(Error::runtime(
                 "cannot allocate on a stream during the host's own capture of it, since Tenon \
                  cannot tell how long that graph lives; allocate first",
-            )),
-            (None, Some(gpu)) => stream_ordered(self.device, gpu, None, prototype),
+            ));
         }
+        stream_ordered(self.device, gpu, None, prototype)
     }
 }
 
@@ -128,10 +136,11 @@ fn locate(id: DLDevice) -> Result<(&'static Device, Memory)> {
         return Err(Error::value(format!("there is no device {}", Named(id))));
     }
     // Frameworks number their CPUs, all of which share one memory.
-    let is_cpu = backend.family.capabilities.is_cpu;
-    Ok((backend.device(if is_cpu { 0 } else { id.device_id })?, memory))
+    let device_id = if backend.family.capabilities.is_cpu { 0 } else { id.device_id };
+    Ok((backend.device(device_id)?, memory))
 }
 
+/// A tensor in memory that has no stream's order.
 #[inline]
 fn plain(device: &'static Device, memory: Memory, prototype: Layout<'_>) -> Result<Tensor> {
     let bytes = prototype.compact_bytes()?.max(1);
@@ -142,7 +151,7 @@ fn plain(device: &'static Device, memory: Memory, prototype: Layout<'_>) -> Resu
         cpu::allocate(bytes)?
     } else {
         device.trim_before_allocating()?;
-        return over(plain_allocation(device, memory, bytes)?, prototype);
+        return tensor_over(plain_allocation(device, memory, bytes)?, prototype);
     };
     // SAFETY: the owner keeps the block, which has the prototype's size.
     unsafe { Tensor::wrap(compact_at(prototype, address).layout()?, 0, || owner) }
@@ -151,7 +160,7 @@ fn plain(device: &'static Device, memory: Memory, prototype: Layout<'_>) -> Resu
 /// A pinned buffer for a stream's copy. It never waits for the device, and no capture keeps it.
 pub(super) fn pinned_buffer(device: &'static Device, prototype: Layout<'_>) -> Result<Tensor> {
     let allocation = plain_allocation(device, Memory::Pinned, prototype.compact_bytes()?)?;
-    over(allocation, prototype.description().on(Device::host().id).layout()?)
+    tensor_over(allocation, prototype.description().on(Device::host().id).layout()?)
 }
 
 pub(super) fn plain_allocation(
@@ -168,19 +177,18 @@ pub(super) fn plain_allocation(
 fn stream_ordered(
     device: &'static Device,
     stream: &Arc<GpuStream>,
-    maker: Option<Call>,
+    maker: Option<ActiveCall>,
     prototype: Layout<'_>,
 ) -> Result<Tensor> {
-    let range = obtain(
-        device,
-        request(device, Pool::StreamOrdered, prototype.compact_bytes()?, Some(stream)),
-    )?;
-    let allocation =
-        Allocation::new(range, Origin::new(device, Pool::StreamOrdered).made_by(maker));
+    let pool = Pool::StreamOrdered;
+    let request = request(device, pool, prototype.compact_bytes()?, Some(stream));
+    let range = obtain(device, request)?;
+    let allocation = Allocation::new(range, Origin::new(device, pool).made_by(maker));
     allocation.note_write_on(stream);
-    over(allocation, prototype)
+    tensor_over(allocation, prototype)
 }
 
+/// A tensor in the pool of the recorder's capture.
 fn in_capture(device: &Device, recorder: &Recorder, prototype: Layout<'_>) -> Result<Tensor> {
     let Recorder { memory, branch } = recorder;
     let request = request(device, memory.pool.key(), prototype.compact_bytes()?, branch.as_ref());
@@ -189,7 +197,7 @@ fn in_capture(device: &Device, recorder: &Recorder, prototype: Layout<'_>) -> Re
     if let Some(branch) = branch {
         allocation.note_write_on(branch);
     }
-    over(allocation, prototype)
+    tensor_over(allocation, prototype)
 }
 
 fn request<'a>(
@@ -211,7 +219,7 @@ fn allocation_span(device: &Device, bytes: usize) -> impl Sized {
     trace::span("allocate", || format!("{bytes} bytes on {}", Named(device.id)))
 }
 
-fn over(allocation: Arc<Allocation>, prototype: Layout<'_>) -> Result<Tensor> {
+fn tensor_over(allocation: Arc<Allocation>, prototype: Layout<'_>) -> Result<Tensor> {
     assert!(prototype.compact_bytes()? <= allocation.range.len());
     let placed = compact_at(prototype, allocation.range.start);
     // SAFETY: the allocation keeps the block, which is large enough.

@@ -1,6 +1,6 @@
 //! Events: points in a stream's work, to wait for and to time.
 
-use super::capture::{Point, during_capture};
+use super::capture::{CapturePoint, during_capture};
 use super::device::Device;
 use super::gpu_stream::Fence;
 use super::native::NativeEvent;
@@ -15,6 +15,8 @@ use crate::types::dynamic_type;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// A point in a stream's work.
+///
 /// A stream keeps it until that stream's work is done, since HIP cannot destroy it before.
 pub(crate) struct Event {
     device: &'static Device,
@@ -29,14 +31,17 @@ struct State {
     /// Its latest record outside Tenon's captures.
     record: Option<Record>,
     /// A later record in a capture, which holds until that capture ends.
-    captured: Option<Point>,
+    captured: Option<CapturePoint>,
 }
 
 #[derive(Clone)]
 enum Record {
     OnCpu,
-    /// It stands for all of this work, and was the record with this number.
-    After(Fence, u64),
+    /// It stands for all the work up to `fence`. `number` is its count in `Event::records`.
+    After {
+        fence: Fence,
+        number: u64,
+    },
     /// It marks no real work, and only the driver knows what it means.
     InHostCapture,
 }
@@ -59,7 +64,9 @@ impl Event {
     fn state(&self) -> Result<State> {
         self.device.runtime().require_alive()?;
         let mut state = self.state.lock().clone();
-        state.captured.take_if(|point| !point.is_open());
+        if state.captured.as_ref().is_some_and(|point| !point.is_open()) {
+            state.captured = None;
+        }
         Ok(state)
     }
 
@@ -91,7 +98,7 @@ impl Event {
                 "cannot time events of two devices, {start} and {end}"
             )));
         }
-        let Some((start, end)) = self.recorded()?.zip(end.recorded()?) else {
+        let (Some(start), Some(end)) = (self.recorded()?, end.recorded()?) else {
             return Err(Error::value("cannot time an event that was never recorded"));
         };
         start.wait()?;
@@ -125,7 +132,7 @@ impl Obj<Event> {
             let record = match stream.state.gpu() {
                 None => Record::OnCpu,
                 Some(gpu) if gpu.native.is_captured()? => Record::InHostCapture,
-                Some(gpu) => Record::After(gpu.close_batch(), number),
+                Some(gpu) => Record::After { fence: gpu.close_batch(), number },
             };
             native.record(stream.native_stream())?;
             self.set_state(State { native, record: Some(record), captured: None });
@@ -134,49 +141,62 @@ impl Obj<Event> {
     }
 }
 
+const WAIT_FROM_OUTSIDE: &str = "wait for an event from outside";
+
 impl Obj<Stream> {
     /// Orders later work after the event's latest record. If that is in an open capture, the stream
     /// becomes a part of that capture.
     pub(crate) fn wait_for(&self, event: &Obj<Event>) -> Result<()> {
-        const WHAT: &str = "wait for an event from outside";
         let State { native, record, captured } = event.state()?;
         if let Some(point) = captured {
             self.require_device(event.device, "captured event")?;
-            return self.follow(&point);
+            return self.join_capture(&point);
         }
-        self.require_live(WHAT)?;
-        let order = || match (record, self.state.gpu()) {
-            (None | Some(Record::OnCpu), _) => Ok(()),
-            (Some(_), None) => native.wait(),
-            (Some(Record::InHostCapture), Some(gpu)) => {
+        self.require_live(WAIT_FROM_OUTSIDE)?;
+        self.submit_without_step([Use::object(event.as_object(), None)], || match record {
+            Some(record) => self.order_after_record(event, &native, record),
+            None => Ok(()),
+        })
+    }
+
+    fn order_after_record(
+        &self,
+        event: &Event,
+        native: &NativeEvent,
+        record: Record,
+    ) -> Result<()> {
+        match (record, self.state.gpu()) {
+            (Record::OnCpu, _) => Ok(()),
+            (_, None) => native.wait(),
+            (Record::InHostCapture, Some(gpu)) => {
                 if !event.device.context.has_same_driver(self.context()) {
-                    return Err(self.elsewhere(event.device.id, "captured event"));
+                    return Err(self.wrong_device(event.device.id, "captured event"));
                 }
                 native.order_before(gpu.native)
             }
-            (Some(Record::After(fence, number)), Some(gpu)) => {
+            (Record::After { fence, number }, Some(gpu)) => {
                 let is_captured = gpu.native.is_captured()?;
                 // HIP would drop the wait from the host's capture, and report success.
                 if is_captured && event.device.runtime().capabilities.events_read_their_stream {
-                    return Err(during_capture(WHAT));
+                    return Err(during_capture(WAIT_FROM_OUTSIDE));
                 }
-                fence.stream.order_before(&native, gpu.native)?;
-                if !is_captured && event.records.load(Ordering::SeqCst) == number {
+                fence.stream.order_before(native, gpu.native)?;
+                let is_still_latest = event.records.load(Ordering::SeqCst) == number;
+                if !is_captured && is_still_latest {
                     gpu.note_waited(fence);
                 }
                 Ok(())
             }
-        };
-        self.submit_without_step([Use::object(event.as_object(), None)], order)
+        }
     }
 
     /// Waits for a captured event. That forks this stream into the capture, unless it is a member.
-    fn follow(&self, point: &Point) -> Result<()> {
+    fn join_capture(&self, point: &CapturePoint) -> Result<()> {
         point.require_own()?;
         if let Some(recorder) = self.recorder()?.filter(|recorder| recorder.has(point)) {
             return recorder.join(point);
         }
-        drop(self.require_uncaptured("wait for an event of another capture")?);
+        self.require_uncaptured("wait for an event of another capture")?;
         self.native_stream().require_capturable()?;
         point.fork(&self.state, self.into())
     }

@@ -1,11 +1,12 @@
 //! Hands tensors between Tenon's streams and others: the host, and a consumer's stream.
 
-use super::allocation::{Allocation, Claim};
+use super::access::Access;
+use super::allocation::{Allocation, Claim, use_on_host};
 use super::device::Device;
 use super::empty::{empty_uncaptured, pinned_buffer};
 use super::layout::{View, copy_on_host};
 use super::stream::Stream;
-use super::submit::{Access, Use};
+use super::submit::Use;
 use crate::abi::device_type;
 use crate::error::Result;
 use crate::object::Obj;
@@ -15,10 +16,9 @@ use std::sync::Arc;
 /// Pageable memory up to this size is uploaded through a pinned copy, with no wait.
 const MAX_BUFFERED_UPLOAD: usize = 32 << 20;
 
-/// Has the host wait for the work of Tenon's streams that must come before it reads a tensor, or
-/// with `writes` writes it.
-pub(crate) fn use_on_host(tensor: &TensorObj, writes: bool) -> Result<()> {
-    Allocation::under(tensor).iter().try_for_each(|allocation| allocation.use_on_host(writes))
+/// Has the host wait before it reads a tensor, or with `writes` writes it.
+pub(crate) fn wait_on_host(tensor: &TensorObj, writes: bool) -> Result<()> {
+    use_on_host(tensor, if writes { Access::Write } else { Access::Read })
 }
 
 impl Stream {
@@ -29,14 +29,15 @@ impl Stream {
         let target = self.empty(layout.description().on(self.device.id).layout()?)?;
         let view = View::of(layout)?;
         if self.is_capturing()? {
-            return self.copy(source, &target).map(|()| target);
+            self.copy(source, &target)?;
+            return Ok(target);
         }
-        self.order_after_uses(source, false)?;
+        self.order_after_uses(source, Access::Read)?;
         if !self.is_pageable(&view)? {
             self.copy(source, &target)?;
         } else if layout.compact_bytes()? <= MAX_BUFFERED_UPLOAD {
             let buffer = pinned_buffer(self.device, layout)?;
-            use_on_host(source, false)?;
+            use_on_host(source, Access::Read)?;
             // SAFETY: the source is host memory, and the buffer is new host memory of its shape.
             unsafe { copy_on_host(&view, &View::of(buffer.layout()?)?) };
             self.copy(&buffer, &target)?;
@@ -54,42 +55,41 @@ impl Stream {
     }
 
     fn is_pageable(&self, view: &View) -> Result<bool> {
-        let is_ordinary = view.device.device_type == device_type::CPU;
-        Ok(is_ordinary
-            && !self.device.is_cpu()
-            && !view.is_empty()
-            && !self.router().is_pinned(view)?)
+        if view.device.device_type != device_type::CPU || self.device.is_cpu() || view.is_empty() {
+            return Ok(false);
+        }
+        Ok(!self.router().is_pinned(view)?)
     }
 
     /// Copies to a new tensor on the CPU, after the last write on any of Tenon's streams, and waits.
     pub(crate) fn download(&self, source: &TensorObj) -> Result<Tensor> {
-        drop(self.require_uncaptured("download a tensor")?);
+        self.require_uncaptured("download a tensor")?;
         let on_host = source.layout()?.description().on(Device::host().id);
         let target = empty_uncaptured(on_host.layout()?)?;
-        self.order_after_uses(source, false)?;
+        self.order_after_uses(source, Access::Read)?;
         self.copy(source, &target)?;
         self.synchronize()?;
         Ok(target)
     }
 
-    /// Orders this stream after the known work that a read, or with `writes` a write, must come
-    /// after, whatever the kind of memory. A capture cannot wait for outside work, and does not.
-    fn order_after_uses(&self, tensor: &TensorObj, writes: bool) -> Result<()> {
+    /// Orders this stream after the known work that a use of the tensor must come after, whatever
+    /// the kind of memory. A capture cannot wait for outside work, and does not.
+    fn order_after_uses(&self, tensor: &TensorObj, access: Access) -> Result<()> {
         let allocations = Allocation::under(tensor);
         if allocations.is_empty() {
             return Ok(());
         }
-        let _in_use = self.state.gpu().map(|gpu| gpu.enter());
+        let _in_use = self.hold_off_captures();
         if self.is_capturing()? {
             return Ok(());
         }
         for allocation in &allocations {
             let Some(gpu) = self.state.gpu() else {
-                allocation.use_on_host(writes)?;
+                allocation.use_on_host(access)?;
                 continue;
             };
-            let conflicts = allocation.conflicts(writes);
-            for fence in conflicts.pending().filter(|fence| fence.stream.capture.is_none()) {
+            let conflicts = allocation.conflicts(access);
+            for fence in conflicts.pending().filter(|fence| fence.is_live()) {
                 gpu.order_after(fence)?;
             }
         }
@@ -102,15 +102,15 @@ impl Obj<Stream> {
     /// the result count as used on this stream alone.
     pub(crate) fn claim(&self, tensor: &TensorObj) -> Result<Tensor> {
         let recorder = self.recorder()?;
-        let writes = !tensor.is_read_only();
+        let access = if tensor.is_read_only() { Access::Read } else { Access::MayWrite };
         let Some(gpu) = self.state.gpu() else {
-            return use_on_host(tensor, writes).map(|()| tensor.to_owned());
+            use_on_host(tensor, access)?;
+            return Ok(tensor.to_owned());
         };
-        let is_ordered = Allocation::under(tensor).iter().any(|it| it.is_stream_ordered());
-        if !is_ordered && recorder.is_none() {
-            return self.order_after_uses(tensor, writes).map(|()| tensor.to_owned());
+        if !Allocation::has_stream_order(tensor) && recorder.is_none() {
+            self.order_after_uses(tensor, access)?;
+            return Ok(tensor.to_owned());
         }
-        let access = if writes { Access::MayWrite } else { Access::Read };
         // Tenon may never wait for the consumer's stream, and so never release what that keeps.
         let used = match recorder {
             None => Use::unkept(tensor, access),

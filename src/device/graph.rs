@@ -1,28 +1,29 @@
 //! Graphs: capturing a stream's work, and launching it again.
 
+use super::access::Access;
 use super::allocation::{Allocation, GraphUses, addresses, order_after};
-use super::capture::{self, Recording, during_capture, lost};
+use super::capture::{self, Ending, Recording, during_capture, lost};
 use super::device::Device;
 use super::empty::plain_allocation;
 use super::gpu_stream::GpuStream;
 use super::graph_pool::{GraphMemory, GraphPool, Launches, PoolGraph};
 use super::hal::{CaptureStatus, Memory, Unique, kind, unsupported};
-use super::kept::Kept;
+use super::kept::KeptObjects;
 use super::layout::View;
 use super::resource::Owned;
 use super::steps::Step;
 use super::stream::Stream;
 use super::submit::Use;
-use crate::abi::{DLDataType, DLDataTypeCode};
 use crate::error::{Error, ErrorRef, Result, raised};
 use crate::object::{Obj, Ref};
 use crate::sync::lock;
-use crate::tensor::Description;
 use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+/// Recorded work that can be launched again.
+///
 /// It keeps alive all that its work uses, and a stream keeps it while a launch is under way.
 pub(crate) struct Graph {
     device: &'static Device,
@@ -32,10 +33,10 @@ pub(crate) struct Graph {
     uses: Arc<GraphUses>,
     uses_host: bool,
     writes_host: bool,
-    /// For `Use::object`.
+    /// Where `submit` notes the batch of its last use.
     last_use: AtomicU64,
-    _kept: Vec<Kept>,
-    _allocations: Vec<(Arc<Allocation>, bool)>,
+    _kept: Vec<KeptObjects>,
+    _allocations: Vec<(Arc<Allocation>, Access)>,
     pool: Arc<GraphPool>,
 }
 
@@ -51,20 +52,20 @@ impl Stream {
         if let Some(graph) = share {
             self.require_device(graph.device, "graph to share with")?;
         }
-        drop(self.require_uncaptured("begin another capture")?);
+        self.require_uncaptured("begin another capture")?;
         self.native_stream().require_capturable()?;
-        let pool = match share.filter(|_| !self.device.is_cpu()) {
-            Some(graph) => Arc::clone(&graph.pool),
-            None => GraphPool::new(self.device),
+        let pool = match share {
+            Some(graph) if !self.device.is_cpu() => Arc::clone(&graph.pool),
+            _ => GraphPool::new(self.device),
         };
         capture::begin(&self.state, [self.device.id].into_iter().chain(self.alias), pool)
     }
 
     pub(crate) fn end_capture(&self) -> Result<Ref<Graph>> {
-        let recording = self.close_capture(true)?.expect("a graph was asked for");
+        let recording = self.close_capture(Ending::Finish)?.expect("a graph was asked for");
         let graph = Graph::new(self.device, recording);
-        if let Some((graphs, executable)) =
-            self.device.runtime().graphs.zip(graph.executable.as_ref())
+        if let Some(graphs) = self.device.runtime().graphs
+            && let Some(executable) = &graph.executable
         {
             let upload = || graphs.upload(executable.handle(), self.native_stream().handle);
             // After a failure, the first launch does the same, and reports it.
@@ -76,10 +77,12 @@ impl Stream {
     /// Keeps the thread's raised error, which is usually why the capture is being abandoned.
     pub(crate) fn abandon_capture(&self) -> Result<()> {
         let reason = raised::take();
-        match (self.close_capture(false).map(drop), reason) {
-            (Ok(()), Some(reason)) => raised::set(reason),
+        let closed = self.close_capture(Ending::Abandon);
+        match (closed, reason) {
+            (Ok(_), None) => {}
+            (Ok(_), Some(reason)) => raised::set(reason),
+            (Err(error), None) => return Err(error),
             (Err(_), Some(reason)) => return Err(self.noting_loss(reason.into())),
-            (result, None) => result?,
         }
         Ok(())
     }
@@ -96,14 +99,13 @@ impl Stream {
         }
     }
 
-    /// Ends this thread's capture. Without `wants_graph`, only a lost stream is an error.
-    fn close_capture(&self, wants_graph: bool) -> Result<Option<Recording>> {
+    fn close_capture(&self, ending: Ending) -> Result<Option<Recording>> {
         self.device.runtime().require_alive()?;
         capture::abandon_orphans();
         if self.state.accepts_work() || self.is_lost() {
             return Err(Error::runtime("no capture has begun on this stream"));
         }
-        capture::end(&self.state, wants_graph).map_err(|error| self.noting_loss(error))
+        capture::end(&self.state, ending).map_err(|error| self.noting_loss(error))
     }
 
     fn is_lost(&self) -> bool {
@@ -129,9 +131,10 @@ impl Graph {
         let GraphMemory { capture, pool, allocations, allocated, uses_host } = memory;
         let uses = Arc::new(GraphUses::default());
         if executable.is_some() {
-            for (allocation, writes) in &allocations {
+            for (allocation, access) in &allocations {
                 // One that the capture allocated may lie over the graph's own earlier temporaries.
-                allocation.attach(&uses, *writes || allocation.capture() == Some(capture));
+                let is_own = allocation.capture() == Some(capture);
+                allocation.attach(&uses, if is_own { Access::Write } else { *access });
             }
             let uses = Arc::downgrade(&uses);
             let graphs = &mut lock(&pool.launches).graphs;
@@ -181,8 +184,10 @@ const LAUNCH: &str = "launch a graph";
 impl Graph {
     #[inline(always)]
     fn queue(&self, stream: &Stream, gpu: &Arc<GpuStream>) -> Result<()> {
-        let api = self.device.runtime().graphs.zip(self.executable.as_ref());
-        let (graphs, executable) = api.ok_or_else(|| unsupported("graphs"))?;
+        let (Some(graphs), Some(executable)) = (self.device.runtime().graphs, &self.executable)
+        else {
+            return Err(unsupported("graphs"));
+        };
         // In the host's capture, HIP would run the graph once and report success.
         if graphs.status(gpu.native.handle)? != CaptureStatus::None {
             return Err(during_capture(LAUNCH));
@@ -226,8 +231,9 @@ impl Graph {
 
     /// The other graphs' tensors that its temporaries overwrite.
     fn to_preserve(&self, launches: &Launches) -> Vec<Arc<Allocation>> {
-        let own = launches.graphs.iter().find(|it| std::ptr::eq(it.uses.as_ptr(), &*self.uses));
-        own.iter().flat_map(|graph| &graph.to_preserve).filter_map(Weak::upgrade).collect()
+        let is_this = |graph: &&PoolGraph| std::ptr::eq(graph.uses.as_ptr(), &*self.uses);
+        let Some(own) = launches.graphs.iter().find(is_this) else { return Vec::new() };
+        own.to_preserve.iter().filter_map(Weak::upgrade).collect()
     }
 
     #[cold]
@@ -268,13 +274,8 @@ impl Graph {
         bytes: usize,
     ) -> Result<()> {
         assert!(bytes <= from.range.len().min(to.range.len()));
-        let byte = DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
-        let shape = [bytes as i64];
-        let [from, to] = [from, to].map(|block| {
-            Description::new(self.device.id, byte, &shape).at(block.range.start as _, 0)
-        });
-        let from = View::of(from.layout()?)?;
-        let to = View::of(to.layout()?)?;
+        let from = View::run(from.range.start, bytes, self.device.id);
+        let to = View::run(to.range.start, bytes, self.device.id);
         // SAFETY: these are two blocks of this device. The launch is among the tensor's last uses,
         // and the backup is plain memory, so neither is reused before the copy is done.
         unsafe { stream.router().copy_in_order(&from, &to) }
@@ -290,7 +291,11 @@ impl Graph {
         let result = match &self.steps[at] {
             Step::Copy { from, to } => stream.copy(from, to),
             Step::Fill { tensor, element } => stream.fill(tensor, element),
-            Step::Call(call) => stream.call(&call.function, call.args()?).map(drop),
+            Step::Call(call) => call.with_arguments(|args| {
+                // SAFETY: whoever captured the call keeps its arguments valid for the graph's life.
+                unsafe { stream.call(&call.function, args) }?;
+                Ok(())
+            }),
         };
         result.map_err(|error| {
             let what = match &self.steps[at] {

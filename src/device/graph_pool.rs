@@ -1,13 +1,15 @@
 //! The memory that captures allocate, which their graphs then own.
 #![forbid(unsafe_code)]
 
+use super::access::Access;
 use super::allocation::{Allocation, GraphUses, Origin, Retained};
 use super::allocator::Pool;
 use super::device::Device;
 use super::gpu_stream::Fence;
-use super::thread::next_number;
-use crate::error::{Result, try_collect};
+use super::thread::next_id;
+use crate::error::Result;
 use crate::sync::{Mutex, lock};
+use crate::tensor::TensorObj;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -48,13 +50,13 @@ pub(super) struct CaptureMemory {
     /// Whether an earlier graph has the pool too.
     pub(super) is_sharing: bool,
     retained: Arc<Retained>,
-    state: Mutex<Usage>,
+    state: Mutex<CaptureUses>,
 }
 
 #[derive(Default)]
-struct Usage {
-    /// By address, each with whether the capture's work writes it.
-    used: BTreeMap<usize, (Weak<Allocation>, bool)>,
+struct CaptureUses {
+    /// By address, each with the most that the capture's work does to it.
+    used: BTreeMap<usize, (Weak<Allocation>, Access)>,
     allocated: Ranges,
     uses_host: bool,
 }
@@ -63,8 +65,8 @@ struct Usage {
 pub(super) struct GraphMemory {
     pub(super) capture: u64,
     pub(super) pool: Arc<GraphPool>,
-    /// Those that are still alive, each with whether the graph writes it.
-    pub(super) allocations: Vec<(Arc<Allocation>, bool)>,
+    /// Those that are still alive, each with what the graph does to it.
+    pub(super) allocations: Vec<(Arc<Allocation>, Access)>,
     pub(super) allocated: Ranges,
     /// Whether the host can reach any of that memory.
     pub(super) uses_host: bool,
@@ -72,8 +74,12 @@ pub(super) struct GraphMemory {
 
 impl GraphPool {
     pub(super) fn new(device: &'static Device) -> Arc<Self> {
-        let (launches, preserves_tensors) = Default::default();
-        Arc::new(Self { device, id: next_number(), launches, preserves_tensors })
+        Arc::new(Self {
+            device,
+            id: next_id(),
+            launches: Default::default(),
+            preserves_tensors: AtomicBool::new(false),
+        })
     }
 
     pub(super) fn key(&self) -> Pool {
@@ -86,7 +92,7 @@ impl GraphPool {
         for graph in &mut lock(&self.launches).graphs {
             let Some(uses) = graph.uses.upgrade() else { continue };
             if graph.written.overlaps(&survivor.range) {
-                survivor.attach(&uses, true);
+                survivor.attach(&uses, Access::Write);
                 graph.to_preserve.retain(|known| known.strong_count() > 0);
                 graph.to_preserve.push(Arc::downgrade(survivor));
                 self.preserves_tensors.store(true, Ordering::Release);
@@ -126,9 +132,14 @@ impl Ranges {
 
 impl CaptureMemory {
     pub(super) fn new(pool: Arc<GraphPool>) -> Arc<Self> {
-        let (retained, state) = Default::default();
         let is_sharing = Arc::strong_count(&pool) > 1;
-        Arc::new(Self { id: next_number(), pool, is_sharing, retained, state })
+        Arc::new(Self {
+            id: next_id(),
+            pool,
+            is_sharing,
+            retained: Arc::default(),
+            state: Mutex::default(),
+        })
     }
 
     /// `range` has just come from the pool.
@@ -136,26 +147,38 @@ impl CaptureMemory {
         let origin = Origin::new(self.pool.device, self.pool.key());
         let allocation = Allocation::new(range.clone(), origin.in_capture(self.id, &self.retained));
         let mut state = self.state.lock();
-        state.used.insert(range.start, (Arc::downgrade(&allocation), false));
+        state.used.insert(range.start, (Arc::downgrade(&allocation), Access::Read));
         state.allocated.insert(range);
         allocation
     }
 
     /// Whether the capture allocated it, and so may reuse it once it is dropped.
-    pub(super) fn owns(&self, allocation: &Allocation) -> bool {
+    fn owns(&self, allocation: &Allocation) -> bool {
         allocation.capture() == Some(self.id)
     }
 
-    pub(super) fn note_use(&self, allocation: &Arc<Allocation>, writes: bool) {
+    /// The tensor's allocation, if the capture made it.
+    pub(super) fn temporary_of(&self, tensor: &TensorObj) -> Option<Arc<Allocation>> {
+        Allocation::owned_by(tensor).filter(|allocation| self.owns(allocation))
+    }
+
+    /// Notes a use by the capture's work, and keeps the allocation for the graph unless it is one of
+    /// the capture's temporaries.
+    pub(super) fn note_use(&self, allocation: &Arc<Allocation>, access: Access) {
+        let address = allocation.range.start;
         let mut state = self.state.lock();
-        let entry = state.used.entry(allocation.range.start).or_default();
-        let is_known = entry.0.strong_count() > 0;
-        let was_written = is_known && entry.1;
-        *entry = (Arc::downgrade(allocation), was_written || writes);
+        // A dead entry is of an earlier allocation at the same address.
+        let earlier = match state.used.get(&address) {
+            Some((known, earlier)) if known.strong_count() > 0 => Some(*earlier),
+            _ => None,
+        };
+        let so_far = earlier.map_or(access, |earlier| earlier.max(access));
+        state.used.insert(address, (Arc::downgrade(allocation), so_far));
         drop(state);
-        let is_own = self.owns(allocation);
         // One that is read before it is written has contents from outside the capture.
-        if is_own && !was_written && !writes || !is_own && !is_known {
+        let needs_keeping =
+            if self.owns(allocation) { !so_far.writes() } else { earlier.is_none() };
+        if needs_keeping {
             self.retained.lock().push(Arc::clone(allocation));
         }
     }
@@ -166,12 +189,15 @@ impl CaptureMemory {
 
     /// Called however the capture ends, since its tensors may outlive an abandoned one too.
     pub(super) fn finish(&self) -> Result<GraphMemory> {
-        let Usage { used, allocated, uses_host } = std::mem::take(&mut *self.state.lock());
-        let alive = used.into_values().filter_map(|(it, writes)| Some(Ok((it.upgrade()?, writes))));
-        let allocations = try_collect(alive)?;
-        if !self.pool.device.is_cpu() {
-            let survivors = allocations.iter().filter(|(allocation, _)| self.owns(allocation));
-            survivors.for_each(|(survivor, _)| self.pool.preserve(survivor));
+        let CaptureUses { used, allocated, uses_host } = std::mem::take(&mut *self.state.lock());
+        let mut allocations = Vec::new();
+        allocations.try_reserve_exact(used.len())?;
+        for (allocation, access) in used.into_values() {
+            let Some(allocation) = allocation.upgrade() else { continue };
+            if self.owns(&allocation) && !self.pool.device.is_cpu() {
+                self.pool.preserve(&allocation);
+            }
+            allocations.push((allocation, access));
         }
         let pool = Arc::clone(&self.pool);
         Ok(GraphMemory { capture: self.id, pool, allocations, allocated, uses_host })

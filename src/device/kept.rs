@@ -3,34 +3,42 @@
 
 use crate::object::{KeepAlive, Object};
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 /// The fewest new objects between two sweeps.
 const SWEEP_INTERVAL: usize = 16;
 /// A sweep also comes after new tensors of this many bytes, or of 1 MiB for each survivor of the
 /// last sweep if that is more.
 const SWEEP_BYTES: usize = 256 << 20;
-/// How many objects `take` gives at once, with no allocation.
+/// How many objects `take_completed` gives at once, with no allocation.
 const CHUNK: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Kept {
-    /// By address, each with the last batch that uses it.
-    objects: BTreeMap<usize, (KeepAlive, u64)>,
+pub(super) struct KeptObjects {
+    /// By address.
+    objects: BTreeMap<usize, KeptObject>,
     /// How many objects the last sweep left.
     survivors: usize,
     /// The size of the tensors that were added since then.
     new_bytes: usize,
 }
 
-impl Kept {
+struct KeptObject {
+    object: KeepAlive,
+    /// The last batch that uses it.
+    batch: u64,
+}
+
+impl KeptObjects {
     /// `bytes` is how much memory the object holds.
     pub(super) fn insert(&mut self, object: &Object, batch: u64, bytes: usize) {
-        let entry = self.objects.entry(object.handle().addr()).or_insert_with(|| {
-            self.new_bytes = self.new_bytes.saturating_add(bytes);
-            (object.into(), batch)
-        });
-        entry.1 = batch;
+        match self.objects.entry(object.handle().addr()) {
+            Entry::Occupied(mut known) => known.get_mut().batch = batch,
+            Entry::Vacant(slot) => {
+                slot.insert(KeptObject { object: object.into(), batch });
+                self.new_bytes = self.new_bytes.saturating_add(bytes);
+            }
+        }
     }
 
     /// True once the set has grown by half, so that an object's share of the sweeps is constant.
@@ -46,22 +54,24 @@ impl Kept {
 
     /// The last batch that uses an object which is `wanted`.
     pub(super) fn last_batch(&self, wanted: impl Fn(&KeepAlive) -> bool) -> Option<u64> {
-        let found = self.objects.values().filter(|(object, _)| wanted(object));
-        found.map(|&(_, batch)| batch).max()
+        self.objects.values().filter(|kept| wanted(&kept.object)).map(|kept| kept.batch).max()
     }
 
-    /// Removes the next few objects that are `wanted`, from the address `cursor` on, and advances
-    /// that. The caller drops them with no lock held, since that runs deleters.
-    pub(super) fn take(
+    /// Removes the next few objects that are `wanted` and have no use after the batch `completed`.
+    /// It starts at the address `cursor`, and advances that. The caller drops them with no lock
+    /// held, since that runs deleters.
+    pub(super) fn take_completed(
         &mut self,
+        completed: u64,
         cursor: &mut usize,
-        wanted: impl Fn(&KeepAlive, u64) -> bool,
+        wanted: impl Fn(&KeepAlive) -> bool,
     ) -> SmallVec<[KeepAlive; CHUNK]> {
+        let is_due =
+            |_: &usize, kept: &mut KeptObject| kept.batch <= completed && wanted(&kept.object);
         let mut taken = SmallVec::new();
-        let found = self.objects.extract_if(*cursor.., |_, (object, batch)| wanted(object, *batch));
-        for (address, (object, _)) in found.take(CHUNK) {
+        for (address, kept) in self.objects.extract_if(*cursor.., is_due).take(CHUNK) {
             *cursor = address;
-            taken.push(object);
+            taken.push(kept.object);
         }
         taken
     }

@@ -3,10 +3,10 @@
 //! Dropping a tensor only hands its block to the allocator. The driver is called later, from here.
 #![forbid(unsafe_code)]
 
-use super::allocator::{Pool, Request};
+use super::allocator::{Evict, Pool, Request, Usage};
 use super::capture;
 use super::device::Device;
-use super::gpu_stream::Fences;
+use super::gpu_stream::{Fence, Fences};
 use super::hal::{Allocated, Memory};
 use super::native::{NativeEvent, NativeStream};
 use super::registry::Named;
@@ -26,111 +26,134 @@ enum Reason {
     Trim,
 }
 
-/// A block, or else the driver's error that it has no memory left.
-type Attempt = Result<Range<usize>>;
+/// What came of asking the driver for memory.
+enum Attempt {
+    Block(Range<usize>),
+    /// It has the driver's own error.
+    OutOfMemory(Error),
+}
 
 /// Allocating.
 impl Device {
     /// Tries each source in turn, from the cheapest to the one that disturbs most.
     pub(super) fn obtain(&self, request: Request) -> Result<Range<usize>> {
-        if let Some(block) = self.allocator.lock().take(request, &Fences::default(), false)? {
+        if let Some(block) = self.allocator.lock().take(request, &Fences::default())? {
             return Ok(block);
         }
-        if let Some(block) = self.reclaim(request)? {
+        self.reclaim(request)?;
+        if let Some(block) = self.take_again(request)? {
             return Ok(block);
         }
         // A segment that cannot be freed is no reason to refuse this block.
         let _ = self.free_excess();
-        if let Ok(block) = self.grow(request)? {
+        if let Attempt::Block(block) = self.grow(request)? {
             return Ok(block);
         }
-        self.obtain_when_full(request)
+        self.obtain_when_full(Request { is_device_full: true, ..request })
     }
 
-    /// Looks among the dropped blocks whose work may have finished since.
-    fn reclaim(&self, request: Request) -> Result<Option<Range<usize>>> {
+    /// Finds out which dropped blocks have finished their work. It waits only past the limit.
+    fn reclaim(&self, request: Request) -> Result<()> {
         self.poll_released_streams(BUSY_POLLS);
-        let has_many_escaped = self.allocator.lock().needs_device_wait(false);
-        if has_many_escaped {
+        let has_many_exports = self.allocator.lock().needs_device_wait_for_exports();
+        if has_many_exports {
             self.wait_for_device(Reason::Allocation)?;
         }
         let mut allocator = self.allocator.lock();
         let has_many_waiting = allocator.needs_stream_wait(request.pool);
         let deferred = allocator.deferred_work();
-        let fences = if allocator.has_excess() {
+        let to_poll = if allocator.has_excess() {
             allocator.pending_work()
         } else {
-            allocator.fences_in_the_way(request)
+            allocator.work_in_the_way(request)
         };
         drop(allocator);
-        fences.pending().for_each(|fence| _ = fence.poll());
-        // A producer that runs ahead of its consumer would otherwise take all the memory.
-        match request.stream {
-            Some(stream) if has_many_waiting => {
-                for fence in deferred.pending().filter(|it| it.stream.capture == stream.capture) {
-                    stream.order_after(fence)?;
-                }
-            }
-            None if has_many_waiting => wait_for_all(&deferred)?,
-            _ => {}
+        for fence in to_poll.pending() {
+            fence.poll();
         }
-        self.take_again(request, false)
+        if !has_many_waiting {
+            return Ok(());
+        }
+        // A producer that runs ahead of its consumer would otherwise take all the memory.
+        let Some(stream) = request.stream else { return deferred.wait() };
+        for fence in deferred.pending().filter(|fence| fence.stream.capture == stream.capture) {
+            stream.order_after(fence)?;
+        }
+        Ok(())
     }
 
-    fn take_again(&self, request: Request, is_full: bool) -> Result<Option<Range<usize>>> {
+    /// Asks the allocator again, with all that is now known of the streams' work.
+    fn take_again(&self, request: Request) -> Result<Option<Range<usize>>> {
         let waited = request.stream.map(|stream| stream.waited()).unwrap_or_default();
         let mut allocator = self.allocator.lock();
-        allocator.retry_deferred(request.stream.map(|stream| (stream, &waited)))?;
-        allocator.take(request, &waited, is_full)
+        if let Some(stream) = request.stream {
+            allocator.note_order(stream, &waited)?;
+        }
+        allocator.retry_deferred()?;
+        allocator.take(request, &waited)
     }
 
     /// Asks the driver for a segment of the best size, or else for just the block.
     fn grow(&self, request: Request) -> Result<Attempt> {
         let best = self.allocator.lock().segment_bytes(request);
         match self.add_segment(request, best)? {
-            Err(_) if best > request.bytes => self.add_segment(request, request.bytes),
+            Attempt::OutOfMemory(_) if best > request.bytes => {
+                self.add_segment(request, request.bytes)
+            }
             attempt => Ok(attempt),
         }
     }
 
     fn add_segment(&self, request: Request, bytes: usize) -> Result<Attempt> {
-        let mut block = None;
+        let mut taken = None;
         let result = self.context.run_relaxed(|| {
             let address = match self.context.backend().allocate(request.pool.memory(), bytes)? {
                 Allocated::At(address) => address,
-                Allocated::OutOfMemory(error) => return Ok(Err(error)),
+                Allocated::OutOfMemory(error) => return Ok(Attempt::OutOfMemory(error)),
             };
-            let mut allocator = self.allocator.lock();
-            let taken = allocator.add_segment(request, address, bytes)?;
-            block = Some(taken.clone());
-            Ok(Ok(taken))
+            let block = self.allocator.lock().add_segment(request, address..address + bytes)?;
+            taken = Some(block.clone());
+            Ok(Attempt::Block(block))
         });
-        // Only leaving the context failed.
-        if let Some(range) = block.filter(|_| result.is_err()) {
-            self.allocator.lock().give_back_unused(range);
+        // Leaving the context may fail after the block has been taken.
+        if result.is_err()
+            && let Some(block) = taken
+        {
+            self.allocator.lock().give_back_unused(block);
         }
         result
     }
 
+    /// Waits for the streams, and then for the whole device, to get the memory of dropped tensors.
     #[cold]
     fn obtain_when_full(&self, request: Request) -> Result<Range<usize>> {
-        let retry = || match self.take_again(request, true)? {
-            Some(block) => Ok(Ok(block)),
-            None => self.free_segments(true).and_then(|()| self.grow(request)),
-        };
         // Unlike a wait for the device, this breaks no capture.
         let is_all_done = self.wait_for_streams()?;
-        let mut attempt = retry()?;
-        let is_device_in_the_way = !is_all_done || self.has_blocks_waiting_for_device();
-        if attempt.is_err() && is_device_in_the_way {
-            if !self.wait_for_everything(Reason::Allocation)? {
-                let note = "; the memory of dropped tensors cannot be reused until a capture ends, \
-                            unless it came from TenonStreamEmpty";
-                return attempt.map_err(|error| self.out_of_memory(request, &error, note));
-            }
-            attempt = retry()?;
+        let cause = match self.take_or_free_and_grow(request)? {
+            Attempt::Block(block) => return Ok(block),
+            Attempt::OutOfMemory(cause) => cause,
+        };
+        if is_all_done && !self.has_blocks_waiting_for_device() {
+            return Err(self.out_of_memory(request, &cause, ""));
         }
-        attempt.map_err(|error| self.out_of_memory(request, &error, ""))
+        let has_waited = self.wait_for_everything(Reason::Allocation)?;
+        if !has_waited {
+            let note = "; the memory of dropped tensors cannot be reused until a capture ends, \
+                        unless it came from TenonStreamEmpty";
+            return Err(self.out_of_memory(request, &cause, note));
+        }
+        match self.take_or_free_and_grow(request)? {
+            Attempt::Block(block) => Ok(block),
+            Attempt::OutOfMemory(cause) => Err(self.out_of_memory(request, &cause, "")),
+        }
+    }
+
+    fn take_or_free_and_grow(&self, request: Request) -> Result<Attempt> {
+        if let Some(block) = self.take_again(request)? {
+            return Ok(Attempt::Block(block));
+        }
+        self.free_segments(Evict::All)?;
+        self.grow(request)
     }
 
     fn out_of_memory(&self, request: Request, cause: &Error, note: &str) -> Error {
@@ -140,7 +163,7 @@ impl Device {
         if self.is_cpu() || request.pool == Pool::Plain(Memory::Pinned) {
             return Error::no_memory(format_args!("{bytes} bytes on the host: {cause}{note}"));
         }
-        let (used, cached) = self.allocator.lock().used_and_cached();
+        let Usage { used, cached } = self.allocator.lock().usage();
         let free = self.context.run_relaxed(|| self.context.backend().free_memory());
         let free = free.map(|free| format!(", and {free} are free")).unwrap_or_default();
         Error::new(
@@ -164,10 +187,10 @@ impl Device {
             self.forget_if_finished(stream);
         }
         let mut allocator = self.allocator.lock();
-        allocator.retry_deferred(None)?;
+        allocator.retry_deferred()?;
         let fences = allocator.pending_work();
         drop(allocator);
-        wait_for_all(&fences)?;
+        fences.wait()?;
         Ok(is_all_done)
     }
 
@@ -185,22 +208,24 @@ impl Device {
         let _span = trace::span("wait", || "for the whole device".into());
         let allocator = self.allocator.lock();
         let covered = allocator.before_device_wait();
-        let has_host_blocks = allocator.waiting_for_device().any(|it| it != Memory::Device);
+        let has_host_blocks = allocator.waiting_for_device().any(|memory| memory != Memory::Device);
         drop(allocator);
-        let waited = used().filter(|it| has_host_blocks || it.has_access_to(self.id.device_id));
-        let mut ends = Vec::new();
-        for device in waited {
-            let streams = device.all_streams()?;
-            ends.push((device, try_collect(streams.iter().map(|it| Ok(it.close_batch())))?));
+        // Any device may use pinned or managed memory, and a peer may use this device's own.
+        let may_use_blocks =
+            |other: &&Self| has_host_blocks || other.has_access_to(self.id.device_id);
+        let mut waited = Vec::new();
+        for device in used().filter(may_use_blocks) {
+            let ends =
+                try_collect(device.all_streams()?.iter().map(|stream| Ok(stream.close_batch())))?;
             device.context.run_relaxed(|| device.context.backend().wait_for_device())?;
+            waited.push((device, ends));
         }
         // A deleter may begin a capture.
         drop(no_capture);
-        for (device, ends) in ends {
-            for end in ends {
-                end.complete();
-                end.stream.release_completed();
-                device.forget_if_finished(&end.stream);
+        for (device, ends) in waited {
+            for Fence { stream, batch } in ends {
+                stream.finish_batch(batch);
+                device.forget_if_finished(&stream);
             }
         }
         self.allocator.lock().after_device_wait(covered)?;
@@ -228,31 +253,32 @@ impl Device {
     }
 
     /// Waits until no block has pending work. The first wait may drop tensors, so it may take two.
+    /// False if a capture prevents that.
     fn wait_for_everything(&self, reason: Reason) -> Result<bool> {
-        let has_dropped_more = || {
+        if !self.wait_for_device(reason)? {
+            return Ok(false);
+        }
+        let has_dropped_more = {
             let mut allocator = self.allocator.lock();
-            allocator.retry_deferred(None).map(|()| allocator.has_pending_work())
+            allocator.retry_deferred()?;
+            allocator.has_pending_work()
         };
-        if !self.wait_for_device(reason)? || has_dropped_more()? && !self.wait_for_device(reason)? {
+        if has_dropped_more && !self.wait_for_device(reason)? {
             return Ok(false);
         }
         // What is left waits for other devices' streams.
         let fences = self.allocator.lock().pending_work();
-        wait_for_all(&fences)?;
-        self.allocator.lock().retry_deferred(None)?;
+        fences.wait()?;
+        self.allocator.lock().retry_deferred()?;
         Ok(true)
     }
-}
-
-fn wait_for_all(fences: &Fences) -> Result<()> {
-    fences.pending().try_for_each(|fence| fence.wait().map(drop))
 }
 
 /// Giving memory back.
 impl Device {
     /// Waits for the device, if the blocks that need such a wait have reached the limit.
     fn trim_plain(&self, reason: Reason) -> Result<()> {
-        let is_full = self.allocator.lock().needs_device_wait(true);
+        let is_full = self.allocator.lock().needs_device_wait();
         if is_full && self.wait_for_device(reason)? {
             self.free_excess()?;
         }
@@ -277,7 +303,7 @@ impl Device {
         if !has_excess || self.runtime().is_capturing() || self.has_host_capture(Reason::Trim)? {
             return Ok(());
         }
-        self.free_segments(false)
+        self.free_segments(Evict::Excess)
     }
 
     /// Waits for the device, and frees all its idle memory.
@@ -289,7 +315,7 @@ impl Device {
             return Err(Error::runtime("cannot release a device's cache during a capture"));
         }
         NativeEvent::destroy_spares(&self.context);
-        self.free_segments(true)
+        self.free_segments(Evict::All)
     }
 
     pub(crate) fn set_cache_limit(&self, bytes: i64) -> Result<()> {

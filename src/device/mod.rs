@@ -3,6 +3,7 @@
 //! The modules form a ladder, listed here from the bottom: each uses only those before it.
 //! `device.rs` states the order of the locks.
 
+mod access;
 mod layout;
 
 mod hal;
@@ -24,6 +25,8 @@ mod gpu_stream;
 
 mod allocator;
 mod cpu_stream;
+
+mod any_stream;
 
 #[allow(clippy::module_inception, reason = "it holds `Device`")]
 mod device;
@@ -61,7 +64,7 @@ pub(crate) use call::call_ordered;
 pub(crate) use device::Device;
 pub(crate) use empty::{empty, empty_for_kernel, empty_pinned};
 pub(crate) use event::Event;
-pub(crate) use exchange::use_on_host;
+pub(crate) use exchange::wait_on_host as use_on_host;
 pub(crate) use graph::Graph;
 pub(crate) use hal::check_image;
 pub(crate) use hal::{Launch, LaunchAttribute, TensorMap, Tile};

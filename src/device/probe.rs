@@ -1,20 +1,22 @@
 //! Lets the debugging tools wait for, read through and time the environment's stream.
 
 use super::device::Device;
-use super::hal::{CopyPath, CopyPolicy, Handle, Memory, Side, Transfer};
-use super::layout::{Plan, View};
+use super::hal::{Handle, Memory};
+use super::layout::View;
 use super::native::{NativeEvent, NativeStream};
 use super::registry::{BACKENDS, Registration};
+use super::route::Router;
 use super::stream::adopt;
-use super::thread::Call;
+use super::thread::ActiveCall;
 use crate::abi::{DLDevice, device_type};
 use crate::env;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use std::marker::PhantomData;
 use std::time::Duration;
 
 /// The stream that the environment had for a device when a call began.
 pub(crate) struct Probe<'call> {
+    device: &'static Device,
     stream: NativeStream<'call>,
     _this_thread: PhantomData<*const ()>,
 }
@@ -29,13 +31,15 @@ impl Probe<'_> {
         // SAFETY: the environment's stream is live while it is set, and the probe does not outlast
         // the call during which it is.
         let handle = unsafe { Handle::new(device.runtime().id, env::stream::get(id).addr()) };
-        Ok(Self { stream: adopt(device, handle)?, _this_thread: PhantomData })
+        Ok(Self { device, stream: adopt(device, handle)?, _this_thread: PhantomData })
     }
 
     /// The accelerator whose streams work on memory at `place`. No driver is started.
     #[inline]
     pub(crate) fn gpu_of(place: DLDevice) -> Option<DLDevice> {
-        (place.device_type != device_type::CPU).then_some(())?;
+        if place.device_type == device_type::CPU {
+            return None;
+        }
         match Registration::of_memory(place.device_type)? {
             (_, Memory::Device) => Some(place),
             (_, Memory::Pinned) => None,
@@ -48,7 +52,7 @@ impl Probe<'_> {
     /// The accelerator on whose stream this thread's innermost `Stream::call` is, if any.
     #[inline]
     pub(crate) fn calling() -> Option<DLDevice> {
-        let call = Call::current()?;
+        let call = ActiveCall::current()?;
         let has_it = |device: &&Device| device.find_stream(call.stream).is_some();
         BACKENDS.iter().flat_map(Registration::started).find(has_it).map(|device| device.id)
     }
@@ -67,10 +71,9 @@ impl Probe<'_> {
     /// # Safety
     /// The device has that many bytes at `address`.
     pub(crate) unsafe fn read(&self, address: usize, out: &mut [u8]) -> Result<()> {
-        let host = View::of_bytes_mut(out);
-        let plan = Plan { from: address, ..Plan::new(&host, &host) };
+        let source = View::run(address, out.len(), self.device.id);
         // SAFETY: the source is as this function requires, and `out` is borrowed meanwhile.
-        unsafe { self.copy_and_wait(&plan, Side::Device(self.device_id()), Side::Host) }
+        unsafe { self.copy_and_wait(&source, &View::of_bytes_mut(out)) }
     }
 
     /// Copies to device memory after the stream's work, and waits.
@@ -78,29 +81,19 @@ impl Probe<'_> {
     /// # Safety
     /// The device has that many writable bytes at `address`.
     pub(crate) unsafe fn write(&self, address: usize, bytes: &[u8]) -> Result<()> {
-        let host = View::of_bytes(bytes);
-        let plan = Plan { to: address, ..Plan::new(&host, &host) };
+        let target = View::run(address, bytes.len(), self.device.id);
         // SAFETY: the target is as this function requires, and `bytes` is borrowed meanwhile.
-        unsafe { self.copy_and_wait(&plan, Side::Host, Side::Device(self.device_id())) }
-    }
-
-    fn device_id(&self) -> i32 {
-        self.stream.context.device_id
+        unsafe { self.copy_and_wait(&View::of_bytes(bytes), &target) }
     }
 
     /// # Safety
-    /// The plan is of valid memory on those two sides.
-    unsafe fn copy_and_wait(&self, plan: &Plan, from: Side, to: Side) -> Result<()> {
-        let NativeStream { context, handle } = self.stream;
-        if plan.run == 0 {
-            return self.stream.wait();
-        }
-        let path = CopyPath { from, to, device: self.device_id(), is_captured: false };
-        // SAFETY: the memory is valid, and the copy is waited for below.
-        let transfer = unsafe { Transfer::new(plan, path, handle) };
-        let queued = context.run_relaxed(|| context.backend().copy(transfer, CopyPolicy::Always));
+    /// The views are of valid, separate memory of one size, and the target is writable.
+    unsafe fn copy_and_wait(&self, from: &View, to: &View) -> Result<()> {
+        let router = Router { device: self.device, stream: self.stream };
+        // SAFETY: the views are valid, and the copy is waited for below.
+        let queued = self.stream.context.run_relaxed(|| unsafe { router.copy_in_order(from, to) });
         let finished = self.stream.finish();
-        if queued? { finished } else { Err(Error::runtime("the copy was declined")) }
+        queued.and(finished)
     }
 
     /// Marks the stream's work so far. The stream must not be capturing.
@@ -120,7 +113,7 @@ pub(crate) struct Mark {
 impl Mark {
     /// `None` until both are done.
     fn milliseconds_since(&self, start: &Self) -> Result<Option<f64>> {
-        let Some((start, end)) = start.event.as_ref().zip(self.event.as_ref()) else {
+        let (Some(start), Some(end)) = (&start.event, &self.event) else {
             return Ok(None);
         };
         end.milliseconds_since(start)
@@ -139,7 +132,8 @@ impl Mark {
     }
 
     pub(crate) fn nanoseconds_since(&self, start: &Self) -> Option<u64> {
-        Some((self.milliseconds_since(start).ok()?? * 1e6) as u64)
+        let Ok(Some(milliseconds)) = self.milliseconds_since(start) else { return None };
+        Some((milliseconds * 1e6) as u64)
     }
 }
 

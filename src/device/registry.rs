@@ -91,8 +91,10 @@ impl Registration {
 
     /// Its devices if it has started and is usable, and otherwise none.
     pub(super) fn started(&self) -> &[Device] {
-        let devices = self.devices.get().filter(|_| self.liveness.is_alive());
-        devices.and_then(|devices| devices.as_deref().ok()).unwrap_or_default()
+        match self.devices.get() {
+            Some(Ok(devices)) if self.liveness.is_alive() => devices,
+            _ => &[],
+        }
     }
 
     /// Whether its devices were lost to this process by a fork, or by its exit.
@@ -118,7 +120,8 @@ impl Registration {
     pub(super) fn device(&'static self, id: i32) -> Result<&'static Device> {
         let devices = self.probe().map_err(|unusable| Error::runtime(unusable.why))?;
         devices.get(id as usize).ok_or_else(|| {
-            let (Family { title, names, .. }, count) = (self.family, devices.len());
+            let Family { title, names, .. } = self.family;
+            let count = devices.len();
             Error::value(format!("there is no device {}:{id}: {title} has {count}", names[0]))
         })
     }
@@ -147,11 +150,15 @@ impl Registration {
 }
 
 extern "C" fn note_fork() {
-    BACKENDS.iter().for_each(|backend| backend.liveness.end(Liveness::FORKED));
+    for backend in &BACKENDS {
+        backend.liveness.end(Liveness::FORKED);
+    }
 }
 
 extern "C" fn note_exit() {
-    BACKENDS.iter().for_each(|backend| backend.liveness.end(Liveness::EXITED));
+    for backend in &BACKENDS {
+        backend.liveness.end(Liveness::EXITED);
+    }
 }
 
 impl Device {
@@ -184,27 +191,36 @@ impl Device {
     /// Whether its kernels can use memory that is at `place`.
     #[inline]
     pub(super) fn reaches(&self, place: DLDevice) -> bool {
-        place == self.id
-            || Registration::of_memory(place.device_type).is_some_and(|(backend, memory)| {
-                match memory {
-                    Memory::Device if self.is_cpu() => backend.has(self),
-                    Memory::Device => backend.has(self) && self.has_access_to(place.device_id),
-                    Memory::Pinned | Memory::Managed => self.is_cpu() || backend.has(self),
-                }
-            })
+        if place == self.id {
+            return true;
+        }
+        let Some((backend, memory)) = Registration::of_memory(place.device_type) else {
+            return false;
+        };
+        match memory {
+            Memory::Device if self.is_cpu() => backend.has(self),
+            Memory::Device => backend.has(self) && self.has_access_to(place.device_id),
+            Memory::Pinned | Memory::Managed => self.is_cpu() || backend.has(self),
+        }
     }
 
+    /// Whether it can use the memory of the device with that id, of the same back end.
     pub(super) fn has_access_to(&self, sibling: i32) -> bool {
-        let is_enabled = self.peers.get(sibling as usize);
-        sibling == self.id.device_id || is_enabled.is_some_and(|is| is.load(Ordering::Acquire))
+        let flag = self.peers.get(sibling as usize);
+        sibling == self.id.device_id || flag.is_some_and(|flag| flag.load(Ordering::Acquire))
     }
 
     /// Lets this device's kernels and copies use a sibling's memory. False if the hardware cannot.
     pub(crate) fn enable_peer_access(&self, peer: i32) -> Result<bool> {
         Self::get(DLDevice { device_id: peer, ..self.id })?;
+        if self.has_access_to(peer) {
+            return Ok(true);
+        }
         let enable = || self.context.backend().enable_peer_access(self.id.device_id, peer);
-        let is_enabled = self.has_access_to(peer) || self.context.run_relaxed(enable)?;
-        self.peers[peer as usize].fetch_or(is_enabled, Ordering::AcqRel);
+        let is_enabled = self.context.run_relaxed(enable)?;
+        if is_enabled {
+            self.peers[peer as usize].store(true, Ordering::Release);
+        }
         Ok(is_enabled)
     }
 }

@@ -1,6 +1,7 @@
 //! Chooses the default device, and describes devices and their memory.
 #![forbid(unsafe_code)]
 
+use super::allocator::Usage;
 use super::device::Device;
 use super::hal::{Attribute, Identity, Unusable};
 use super::registry::{BACKENDS, Named, Registration};
@@ -84,7 +85,11 @@ pub(crate) fn list() -> Vec<DLDevice> {
 fn parse(text: &str) -> Option<(&'static Registration, i32)> {
     let (name, id) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
     let backend = Registration::named(name)?;
-    Some((backend, id.parse().ok().filter(|_| id.bytes().all(|byte| byte.is_ascii_digit()))?))
+    // `parse` alone would take a sign.
+    if !id.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    Some((backend, id.parse().ok()?))
 }
 
 /// 0 for a type with no back end, or with an unusable one.
@@ -168,11 +173,11 @@ impl Device {
         let backend = self.context.backend();
         let total = backend.identify(self.id.device_id)?.total_memory;
         let free = self.context.run_relaxed(|| backend.free_memory())?;
-        let ((used, cached), limit) = if self.is_cpu() {
-            ((0, 0), 0)
+        let (Usage { used, cached }, limit) = if self.is_cpu() {
+            (Usage::default(), 0)
         } else {
             let allocator = self.allocator.lock();
-            (allocator.used_and_cached(), allocator.limit())
+            (allocator.usage(), allocator.limit())
         };
         let sizes = [
             ("total", total),

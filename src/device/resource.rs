@@ -3,7 +3,7 @@
 
 use super::context::Context;
 use super::hal::{Backend, Resource};
-use super::runtime::{Garbage, Runtime};
+use super::runtime::{Postponed, Runtime};
 use crate::error::Result;
 use std::ops::Deref;
 
@@ -51,9 +51,9 @@ impl<R: Into<Resource> + Default> Drop for Owned<R> {
         let Context { runtime, device_id, .. } = *self.context();
         let resource = std::mem::take(&mut self.resource).into();
         if runtime.is_alive()
-            && let Some(garbage) = runtime.postpone(Garbage { device_id, resource })
+            && let Some(postponed) = runtime.postpone(Postponed { device_id, resource })
         {
-            destroy(runtime, garbage);
+            destroy(runtime, postponed);
         }
     }
 }
@@ -61,12 +61,12 @@ impl<R: Into<Resource> + Default> Drop for Owned<R> {
 /// Counts the end of a capture, and destroys what was postponed if that was the last.
 pub(super) fn close_capture(runtime: &'static Runtime) {
     runtime.close_capture();
-    while let Some(garbage) = runtime.next_postponed() {
-        destroy(runtime, garbage);
+    while let Some(postponed) = runtime.next_postponed() {
+        destroy(runtime, postponed);
     }
 }
 
 /// A failure is ignored, since there is no caller to report it to.
-fn destroy(runtime: &'static Runtime, Garbage { device_id, resource }: Garbage) {
+fn destroy(runtime: &'static Runtime, Postponed { device_id, resource }: Postponed) {
     let _ = Context::new(runtime, device_id).run_cleanup(|| runtime.backend.destroy(resource));
 }

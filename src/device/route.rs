@@ -4,10 +4,11 @@
 //! the stream has passed the work. A source and a target have one shape and dtype and are disjoint,
 //! and a target is writable.
 
+use super::access::Access;
 use super::allocation::use_view_on_host;
 use super::device::Device;
 use super::hal::{CopyPath, CopyPolicy, Fill, Memory, Side, Transfer};
-use super::layout::{Plan, View, copy_on_host};
+use super::layout::{Plan, Tail, View, copy_on_host};
 use super::native::NativeStream;
 use super::registry::Registration;
 use super::resource::Owned;
@@ -44,7 +45,7 @@ impl Router<'_> {
         }
         self.stream.finish()?;
         let Some(gpu) = Device::accelerator_at(target.device)? else {
-            use_view_on_host(target, true)?;
+            use_view_on_host(target, Access::Write)?;
             let stream = NativeStream::default_of(Device::host().context);
             let host = Router { device: Device::host(), stream };
             return fill(&host, host.local_path(target, target));
@@ -58,22 +59,34 @@ impl Router<'_> {
     /// # Safety
     /// See the module's contract.
     pub(super) unsafe fn copy_views(&self, from: &View, to: &View) -> Result<()> {
-        let ((from, from_tail), (to, to_tail)) = (from.split_tail(), to.split_tail());
-        // SAFETY: by the module's contract. The two bytes on the stack are waited for.
+        let (from, from_tail) = from.split_tail();
+        let (to, to_tail) = to.split_tail();
+        // SAFETY: these are parts of the two views, which are as the module's contract requires.
         unsafe {
-            if let Some((from, to)) = from_tail.zip(to_tail) {
-                if self.stream.is_captured()? {
-                    return Err(unrecordable("a copy that ends inside a byte"));
-                }
-                // No driver writes a part of a byte, so the host merges the last one.
-                let mut source = [0];
-                let mut target = [0];
-                self.stream.finish()?;
-                self.bounce(&from.byte, &View::of_bytes_mut(&mut source))?;
-                self.bounce(&to.byte, &View::of_bytes_mut(&mut target))?;
-                self.bounce(&View::of_bytes(&[to.merge(source[0], target[0])]), &to.byte)?;
+            if let (Some(from_tail), Some(to_tail)) = (from_tail, to_tail) {
+                self.copy_tail(&from_tail, &to_tail)?;
             }
             if to.is_empty() { Ok(()) } else { self.copy_whole_bytes(&from, &to) }
+        }
+    }
+
+    /// No driver writes a part of a byte, so the host merges the last one.
+    ///
+    /// # Safety
+    /// See the module's contract.
+    unsafe fn copy_tail(&self, from: &Tail, to: &Tail) -> Result<()> {
+        if self.stream.is_captured()? {
+            return Err(unrecordable("a copy that ends inside a byte"));
+        }
+        self.stream.finish()?;
+        let mut source = [0];
+        let mut target = [0];
+        // SAFETY: the tails are valid memory, and `bounce` is done with each byte when it returns.
+        unsafe {
+            self.bounce(&from.byte, &View::of_bytes_mut(&mut source))?;
+            self.bounce(&to.byte, &View::of_bytes_mut(&mut target))?;
+            let merged = [to.merge(source[0], target[0])];
+            self.bounce(&View::of_bytes(&merged), &to.byte)
         }
     }
 
@@ -81,22 +94,27 @@ impl Router<'_> {
     /// See the module's contract.
     unsafe fn copy_whole_bytes(&self, from: &View, to: &View) -> Result<()> {
         let is_captured = self.stream.is_captured()?;
-        let policy =
-            if is_captured { CopyPolicy::UnlessByElement } else { CopyPolicy::IfEfficient };
-        // SAFETY: by the module's contract.
-        unsafe {
-            if let Some(path) = self.path(from, to, is_captured)?
-                && self.try_copy(from, to, path, policy)?
-            {
+        if let Some(path) = self.path(from, to, is_captured)? {
+            let policy =
+                if is_captured { CopyPolicy::UnlessByElement } else { CopyPolicy::IfEfficient };
+            // SAFETY: the views are as the module's contract requires, and the path is theirs.
+            let is_queued = unsafe { self.try_copy(from, to, path, policy) }?;
+            if is_queued {
                 return Ok(());
             }
-            if is_captured {
-                return Err(unrecordable("a copy that would bounce through the host"));
-            }
-            self.stream.finish()?;
-            let gpus = [Device::accelerator_at(to.device)?, Device::accelerator_at(from.device)?];
-            match gpus.iter().flatten().next() {
-                Some(gpu) if gpus.iter().flatten().all(|gpu| gpu.id != self.device.id) => {
+        }
+        if is_captured {
+            return Err(unrecordable("a copy that would bounce through the host"));
+        }
+        self.stream.finish()?;
+        let target_gpu = Device::accelerator_at(to.device)?;
+        let source_gpu = Device::accelerator_at(from.device)?;
+        let is_ours = |gpu: Option<&Device>| gpu.is_some_and(|gpu| gpu.id == self.device.id);
+        // SAFETY: the views are as the module's contract requires, and both ways wait.
+        unsafe {
+            match target_gpu.or(source_gpu) {
+                // A stream of that GPU may be able to do it directly.
+                Some(gpu) if !is_ours(source_gpu) && !is_ours(target_gpu) => {
                     self.blocking_on(gpu, |router| router.copy_whole_bytes(from, to))
                 }
                 _ => self.bounce(from, to),
@@ -112,24 +130,31 @@ impl Router<'_> {
     unsafe fn bounce(&self, from: &View, to: &View) -> Result<()> {
         let mut downloaded = Vec::new();
         let mut to_upload = Vec::new();
-        let mut source = from.clone();
-        if Device::accelerator_at(from.device)?.is_none() {
-            use_view_on_host(from, false)?;
-        }
-        // SAFETY: by the module's contract; each copy to or from a mirror is waited for.
+        // SAFETY: a mirror is new host memory of its view's shape, and each copy is waited for.
         unsafe {
-            if let Some(gpu) = Device::accelerator_at(from.device)? {
-                source = from.mirror(&mut downloaded)?;
-                self.blocking_on(gpu, |router| router.copy_in_order(from, &source))?;
-            }
-            let Some(gpu) = Device::accelerator_at(to.device)? else {
-                use_view_on_host(to, true)?;
-                copy_on_host(&source, to);
-                return Ok(());
+            let source = match Device::accelerator_at(from.device)? {
+                Some(gpu) => {
+                    let mirror = from.mirror(&mut downloaded)?;
+                    self.blocking_on(gpu, |router| router.copy_in_order(from, &mirror))?;
+                    mirror
+                }
+                None => {
+                    use_view_on_host(from, Access::Read)?;
+                    from.clone()
+                }
             };
-            let mirror = to.mirror(&mut to_upload)?;
-            copy_on_host(&source, &mirror);
-            self.blocking_on(gpu, |router| router.copy_in_order(&mirror, to))
+            match Device::accelerator_at(to.device)? {
+                Some(gpu) => {
+                    let mirror = to.mirror(&mut to_upload)?;
+                    copy_on_host(&source, &mirror);
+                    self.blocking_on(gpu, |router| router.copy_in_order(&mirror, to))
+                }
+                None => {
+                    use_view_on_host(to, Access::Write)?;
+                    copy_on_host(&source, to);
+                    Ok(())
+                }
+            }
         }
     }
 
@@ -147,7 +172,8 @@ impl Router<'_> {
             router = Router { device, stream };
         }
         let queued = queue(&router);
-        queued.and(router.stream.finish())
+        let finished = router.stream.finish();
+        queued.and(finished)
     }
 
     /// Queues a copy between the host and this stream's device, with no axis reversed between the
@@ -160,10 +186,14 @@ impl Router<'_> {
             return Ok(());
         }
         self.refuse_if_breaks_capture()?;
-        // SAFETY: by the module's contract.
-        unsafe { self.try_copy(from, to, self.local_path(from, to), CopyPolicy::Always) }.map(drop)
+        let path = self.local_path(from, to);
+        // SAFETY: the views are as the module's contract requires, and the path is theirs.
+        let is_queued = unsafe { self.try_copy(from, to, path, CopyPolicy::Always) }?;
+        if is_queued { Ok(()) } else { Err(Error::internal("the driver declined a plain copy")) }
     }
 
+    /// False if the back end declines.
+    ///
     /// # Safety
     /// See the module's contract; `path` is the views' own.
     unsafe fn try_copy(
@@ -182,11 +212,12 @@ impl Router<'_> {
 
     /// The path between views that are each on the host or on this stream's device.
     fn local_path(&self, from: &View, to: &View) -> CopyPath {
-        let [from, to] = [from, to].map(|view| self.side(view).unwrap_or(Side::Host));
+        let from = self.side(from).unwrap_or(Side::Host);
+        let to = self.side(to).unwrap_or(Side::Host);
         CopyPath { from, to, device: self.device.id.device_id, is_captured: false }
     }
 
-    /// `None` for another back end's device.
+    /// Where a view is, as this stream's driver sees it. `None` for another back end's device.
     fn side(&self, view: &View) -> Option<Side> {
         let (backend, memory) = Registration::of_memory(view.device.device_type)?;
         match (memory, backend.has(self.device)) {

@@ -75,11 +75,11 @@ struct CaptureState {
     device_waits: usize,
     /// Destroyed when the last capture ends, since destroying may wait for the device. It is a
     /// linked list so that a deleter, which cannot fail, makes only a small allocation.
-    postponed: LinkedList<Garbage>,
+    postponed: LinkedList<Postponed>,
 }
 
-/// A resource that has lost its owner.
-pub(super) struct Garbage {
+/// A resource that has been dropped, and is still to be destroyed.
+pub(super) struct Postponed {
     pub(super) device_id: i32,
     pub(super) resource: Resource,
 }
@@ -149,21 +149,21 @@ impl Runtime {
     }
 
     /// The oldest postponed resource, unless a capture is open.
-    pub(super) fn next_postponed(&self) -> Option<Garbage> {
+    pub(super) fn next_postponed(&self) -> Option<Postponed> {
         let mut captures = lock(&self.captures);
         if captures.open == 0 { captures.postponed.pop_front() } else { None }
     }
 
     /// Keeps the resource if a capture is open, and otherwise gives it back.
-    pub(super) fn postpone(&self, garbage: Garbage) -> Option<Garbage> {
+    pub(super) fn postpone(&self, postponed: Postponed) -> Option<Postponed> {
         if self.graphs.is_some() {
             let mut captures = lock(&self.captures);
             if captures.open > 0 {
-                captures.postponed.push_back(garbage);
+                captures.postponed.push_back(postponed);
                 return None;
             }
         }
-        Some(garbage)
+        Some(postponed)
     }
 
     /// `None` if a capture is open.

@@ -1,17 +1,17 @@
 //! The steps of a CPU's graph, as data.
 
-use super::allocation::Allocation;
 use super::graph_pool::CaptureMemory;
 use crate::abi::{DLTensor, TVMFFIAny, TVMFFIByteArray, index};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, TryPush, try_collect};
 use crate::function::{Function, FunctionObj, arguments};
-use crate::object::Owner;
+use crate::object::{Owner, Shared};
 use crate::tensor::{Tensor, TensorObj};
 use crate::value::{Any, AnyView, byte_array};
 use smallvec::SmallVec;
 use std::ptr;
 use std::sync::Arc;
 
+/// A piece of work that each launch submits again.
 pub(super) enum Step {
     Copy { from: Tensor, to: Tensor },
     Fill { tensor: Tensor, element: SmallVec<[u8; 16]> },
@@ -21,7 +21,7 @@ pub(super) enum Step {
 /// The tensor that a step keeps for `tensor`. For a temporary of the capture that is another object,
 /// which keeps only the pool, so that the capture can reuse the block once the caller drops it.
 pub(super) fn keep_for_step(tensor: &TensorObj, memory: &CaptureMemory) -> Result<Tensor> {
-    if !Allocation::owned_by(tensor).is_some_and(|allocation| memory.owns(&allocation)) {
+    if memory.temporary_of(tensor).is_none() {
         return Ok(tensor.to_owned());
     }
     let pool = || Owner::boxed(Arc::clone(&memory.pool));
@@ -29,84 +29,89 @@ pub(super) fn keep_for_step(tensor: &TensorObj, memory: &CaptureMemory) -> Resul
     unsafe { Tensor::wrap(tensor.layout()?, tensor.flags(), pool) }
 }
 
-/// An owned copy of an argument, with the type index that it had.
-struct Saved {
+/// An owned copy of an argument.
+struct SavedArgument {
+    /// The type index that it had. A C function may accept only that, so it is passed the same way.
     type_index: i32,
-    value: Any,
+    value: Shared<Any>,
 }
 
-impl Saved {
-    fn new(arg: &AnyView<'_>, memory: &CaptureMemory) -> Result<Self> {
-        let mut value: Any = match arg.type_index() {
-            index::DLTENSOR_PTR => {
-                let layout =
-                    arg.tensor_layout().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))??;
-                // SAFETY: whoever records a bare `DLTensor*` keeps its memory for the graph's life.
-                unsafe { Tensor::wrap(layout, 0, Owner::nothing) }?.into()
-            }
-            _ => arg.to_any()?,
+impl SavedArgument {
+    /// # Safety
+    /// As for [`SavedCall::new`].
+    unsafe fn new(arg: &AnyView<'_>, memory: &CaptureMemory) -> Result<Self> {
+        let type_index = arg.type_index();
+        let mut value: Any = if type_index == index::DLTENSOR_PTR {
+            let layout =
+                arg.tensor_layout().ok_or_else(|| Error::value("a `DLTensor*` is NULL"))?;
+            // SAFETY: its memory outlasts every launch, as this function requires.
+            unsafe { Tensor::wrap(layout?, 0, Owner::nothing) }?.into()
+        } else {
+            arg.to_any()?
         };
         if let Some(tensor) = value.downcast::<DLTensor>() {
             value = keep_for_step(tensor, memory)?.into();
         }
-        Ok(Self { type_index: arg.type_index(), value })
+        // SAFETY: no thread changes the value during a launch, as this function requires.
+        let value = unsafe { Shared::new(value) };
+        Ok(Self { type_index, value })
     }
 
-    /// The argument with its original type index, since a C function may accept only that. `bytes`
-    /// is the byte array to point at, if it was a `TVMFFIByteArray*`.
-    fn raw(&self, bytes: &TVMFFIByteArray) -> TVMFFIAny {
+    /// The argument as it was first passed. A `TVMFFIByteArray*` is made to point at `bytes`.
+    fn as_passed(&self, bytes: &mut TVMFFIByteArray) -> TVMFFIAny {
         let address = match self.type_index {
             index::DLTENSOR_PTR => {
-                self.value.downcast::<DLTensor>().map(|it| ptr::from_ref::<DLTensor>(it) as i64)
+                let tensor = self.value.downcast::<DLTensor>().expect("it was saved as a tensor");
+                ptr::from_ref::<DLTensor>(tensor) as i64
             }
             // Owned text always ends in a NUL.
-            index::RAW_STR => self.value.as_str().map(|text| text.as_ptr() as i64),
-            index::BYTE_ARRAY_PTR => Some(ptr::from_ref(bytes) as i64),
+            index::RAW_STR => self.value.as_str().map_or(0, |text| text.as_ptr() as i64),
+            index::BYTE_ARRAY_PTR => {
+                *bytes = byte_array(self.value.as_bytes().unwrap_or_default());
+                ptr::from_mut(bytes) as i64
+            }
             _ => return self.value.raw(),
         };
-        TVMFFIAny { type_index: self.type_index, ..AnyView::from(address.unwrap_or(0)).raw() }
+        TVMFFIAny { type_index: self.type_index, ..AnyView::from(address).raw() }
     }
 }
 
-/// A function with its arguments, ready to pass, and all that they point at.
+/// A function with owned copies of its arguments.
 pub(super) struct SavedCall {
     pub(super) function: Function,
-    raw: Vec<TVMFFIAny>,
-    _bytes: Vec<TVMFFIByteArray>,
-    _saved: Vec<Saved>,
-    /// A List or a Dict may later lose the tensors that it has now.
-    _tensors: Vec<Tensor>,
+    arguments: Vec<SavedArgument>,
+    /// The tensors inside containers, which a List or a Dict may later lose.
+    _nested: Vec<Tensor>,
 }
 
-// SAFETY: the pointers lead only into its own vectors and objects, which never change.
-unsafe impl Send for SavedCall {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for SavedCall {}
-
 impl SavedCall {
-    /// `_tensors` are those inside containers.
-    pub(super) fn new(
+    /// # Safety
+    /// The memory of each bare `DLTensor*` lasts as long as the result is used, and no thread
+    /// changes a List or a Dict among the arguments during `with_arguments`.
+    pub(super) unsafe fn new(
         function: &FunctionObj,
         args: &[AnyView<'_>],
-        _tensors: Vec<Tensor>,
+        nested: Vec<Tensor>,
         memory: &CaptureMemory,
     ) -> Result<Self> {
-        let mut saved = Vec::new();
-        let mut bytes = Vec::new();
-        let mut raw = Vec::new();
-        saved.try_reserve_exact(args.len())?;
-        bytes.try_reserve_exact(args.len())?;
-        raw.try_reserve_exact(args.len())?;
-        for arg in args {
-            saved.push(Saved::new(arg, memory)?);
-        }
-        bytes.extend(saved.iter().map(|arg| byte_array(arg.value.as_bytes().unwrap_or_default())));
-        raw.extend(saved.iter().zip(&bytes).map(|(arg, bytes)| arg.raw(bytes)));
-        Ok(Self { function: function.to_owned(), raw, _bytes: bytes, _saved: saved, _tensors })
+        // SAFETY: each argument is as this function requires.
+        let arguments =
+            try_collect(args.iter().map(|arg| unsafe { SavedArgument::new(arg, memory) }))?;
+        Ok(Self { function: function.to_owned(), arguments, _nested: nested })
     }
 
-    pub(super) fn args(&self) -> Result<&[AnyView<'_>]> {
-        // SAFETY: each value points only at what `self` keeps.
-        unsafe { arguments(self.raw.as_ptr(), self.raw.len() as i64) }
+    /// Lends the arguments to `call`, each with the type index that it was saved with.
+    pub(super) fn with_arguments<T>(
+        &self,
+        call: impl FnOnce(&[AnyView<'_>]) -> Result<T>,
+    ) -> Result<T> {
+        let mut byte_arrays = SmallVec::<[TVMFFIByteArray; 16]>::new();
+        byte_arrays.try_extend(self.arguments.iter().map(|_| byte_array(&[])))?;
+        let mut passed = SmallVec::<[TVMFFIAny; 16]>::new();
+        for (argument, bytes) in self.arguments.iter().zip(&mut byte_arrays) {
+            passed.try_push(argument.as_passed(bytes))?;
+        }
+        // SAFETY: each value points only into `self` or `byte_arrays`, which outlast the call.
+        call(unsafe { arguments(passed.as_ptr(), passed.len() as i64) }?)
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! The operations, such as calls and copies, are in the files above. Each goes through `submit`.
 
-use super::capture::{self, AnyStream, Recorder, during_capture};
+use super::any_stream::AnyStream;
+use super::capture::{self, Recorder, during_capture};
 use super::context::Context;
 use super::cpu_stream::CpuStream;
 use super::device::Device;
-use super::gpu_stream::{Fence, GpuStream, InUse};
+use super::gpu_stream::{GpuStream, InUse};
 use super::graph_pool::CaptureMemory;
 use super::hal::{Adopted, Handle, StreamHandle, unsupported};
 use super::memory::BUSY_POLLS;
@@ -22,6 +23,8 @@ use crate::trace;
 use crate::types::dynamic_type;
 use std::sync::Arc;
 
+/// A queue of work on one device.
+///
 /// On a GPU, objects for one native stream share their state, so a kernel may wrap the
 /// environment's stream and still take part in its capture.
 pub(crate) struct Stream {
@@ -57,7 +60,7 @@ impl Stream {
             device.add_stream(&stream)?;
             AnyStream::Gpu(stream)
         };
-        Ok(Ref::new(Self::over(device, state, Owner::nothing())))
+        Ok(Ref::new(Self::new(device, state, Owner::nothing())))
     }
 
     /// `owner` is called only once nothing can fail.
@@ -77,10 +80,10 @@ impl Stream {
         } else {
             AnyStream::Gpu(device.share_stream(native)?)
         };
-        Ok(Ref::new(Self::over(device, state, owner())))
+        Ok(Ref::new(Self::new(device, state, owner())))
     }
 
-    fn over(device: &'static Device, state: AnyStream, owner: Owner) -> Self {
+    fn new(device: &'static Device, state: AnyStream, owner: Owner) -> Self {
         let alias = device.runtime().family.alias.as_ref().filter(|alias| (alias.is_active)());
         let alias = alias.map(|alias| DLDevice { device_type: alias.device_type, ..device.id });
         Self { device, alias, state, _owner: owner }
@@ -127,12 +130,12 @@ impl Stream {
         if std::ptr::eq(device, self.device) {
             Ok(())
         } else {
-            Err(self.elsewhere(device.id, what))
+            Err(self.wrong_device(device.id, what))
         }
     }
 
     #[cold]
-    pub(super) fn elsewhere(&self, place: DLDevice, what: &str) -> Error {
+    pub(super) fn wrong_device(&self, place: DLDevice, what: &str) -> Error {
         let theirs = Named(place);
         let ours = Named(self.device.id);
         Error::value(format!("the {what} is on {theirs}, but the stream is on {ours}"))
@@ -162,6 +165,11 @@ impl Stream {
         self.submit(uses, work, |_| Err(unsupported("way to record this work")))
     }
 
+    /// No other thread's capture begins on it while the result lives.
+    pub(super) fn hold_off_captures(&self) -> Option<InUse<'_>> {
+        self.state.gpu().map(|gpu| gpu.enter())
+    }
+
     /// Where its work goes, if this thread is capturing it. Another thread's capture is an error.
     #[inline(always)]
     pub(super) fn recorder(&self) -> Result<Option<Recorder>> {
@@ -172,13 +180,16 @@ impl Stream {
     /// Refuses what Tenon's capture cannot record. `what` is a verb and its object.
     #[inline(always)]
     pub(super) fn require_live(&self, what: &str) -> Result<()> {
-        self.recorder()?.map_or(Ok(()), |_| Err(during_capture(what)))
+        match self.recorder()? {
+            Some(_) => Err(during_capture(what)),
+            None => Ok(()),
+        }
     }
 
     /// As `require_live`, and during the host's own capture too. No other thread's capture begins
     /// while the result lives.
     pub(super) fn require_uncaptured(&self, what: &str) -> Result<Option<InUse<'_>>> {
-        let in_use = self.state.gpu().map(|gpu| gpu.enter());
+        let in_use = self.hold_off_captures();
         self.require_live(what)?;
         if self.native_stream().is_captured()? { Err(during_capture(what)) } else { Ok(in_use) }
     }
@@ -196,8 +207,8 @@ impl Stream {
         let other = unsafe { Handle::new(self.device.runtime().id, other.addr()) };
         let other = adopt(self.device, other)?;
         let event = NativeEvent::reuse(&other.context)?;
-        let order = || event.order_before(self.native_stream());
-        let result = event.record(other).and_then(|()| self.submit_without_step([], order));
+        event.record(other)?;
+        let result = self.submit_without_step([], || event.order_before(self.native_stream()));
         event.recycle();
         result
     }
@@ -211,8 +222,9 @@ impl Stream {
         let span = trace::span("wait", || format!("for stream {:?}", self.native()));
         let end = gpu.close_batch();
         gpu.native.wait()?;
-        drop((span, in_use));
-        self.note_done(&end);
+        drop(span);
+        drop(in_use);
+        gpu.finish_batch(end.batch);
         self.device.poll_released_streams(usize::MAX);
         self.device.trim()
     }
@@ -224,14 +236,9 @@ impl Stream {
         let is_idle = gpu.native.is_idle()?;
         drop(in_use);
         if is_idle {
-            self.note_done(&end);
+            gpu.finish_batch(end.batch);
         }
         Ok(is_idle)
-    }
-
-    fn note_done(&self, end: &Fence) {
-        end.complete();
-        end.stream.release_completed();
     }
 }
 
@@ -243,12 +250,14 @@ impl Drop for Stream {
             return;
         }
         let AnyStream::Gpu(gpu) = &self.state else { return capture::abandon_on(&self.state) };
-        if !device.release_stream(gpu) {
+        let was_last_object = device.release_stream(gpu);
+        if !was_last_object {
             return;
         }
         if gpu.native.handle.is_null() {
             // Its handle stays valid, so it is never closed.
-            if gpu.writes_host() && matches!(gpu.now().wait(), Ok(true)) {
+            if gpu.writes_host() {
+                let _ = gpu.now().wait();
                 gpu.release_completed();
             }
             return;

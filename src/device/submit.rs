@@ -1,8 +1,10 @@
 //! The one path of all work: check the mode, order, run or record, and keep.
 #![forbid(unsafe_code)]
 
-use super::allocation::{Allocation, addresses};
-use super::capture::{self, AnyStream, Recorder};
+use super::access::Access;
+use super::allocation::{Allocation, addresses, use_on_host};
+use super::any_stream::AnyStream;
+use super::capture::{self, Recorder};
 use super::gpu_stream::GpuStream;
 use super::graph_pool::CaptureMemory;
 use super::hal::Memory;
@@ -15,19 +17,8 @@ use crate::tensor::TensorObj;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// What a piece of work does with a tensor. Each includes those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Access {
-    Read,
-    /// A function that declares nothing was given it.
-    MayWrite,
-    Write,
-}
-
-impl Access {
-    /// A batch and an access share one word, as `batch * RADIX + access`.
-    const RADIX: u64 = 4;
-}
+/// A batch and an access share one word, as `batch * ACCESS_RADIX + access`.
+const ACCESS_RADIX: u64 = 4;
 
 /// An object that a piece of work needs.
 #[derive(Clone, Copy)]
@@ -37,7 +28,7 @@ pub(super) struct Use<'a> {
     /// The batch and the access of the object's last noted use. While that batch is open, a repeat
     /// needs nothing more: another stream's conflicting use would have closed it.
     last_use: Option<&'a AtomicU64>,
-    /// Whether the stream sees that the object outlasts the work.
+    /// Whether the stream keeps the object alive until the work is done.
     is_kept: bool,
 }
 
@@ -64,22 +55,19 @@ impl<'a> Use<'a> {
         Self { object, access: Access::Read, last_use, is_kept: true }
     }
 
+    /// Whether that batch already has this use, or a stronger one.
     #[inline(always)]
     fn is_noted_in(&self, batch: u64) -> bool {
         let last = self.last_use.map_or(0, |last| last.load(Ordering::Acquire));
-        let last_batch = last / Access::RADIX;
-        let last_access = last % Access::RADIX;
+        let last_batch = last / ACCESS_RADIX;
+        let last_access = last % ACCESS_RADIX;
         last_batch == batch && last_access >= self.access as u64
     }
 
     fn note_in(&self, batch: u64) {
         if let Some(last) = self.last_use {
-            last.store(batch * Access::RADIX + self.access as u64, Ordering::Release);
+            last.store(batch * ACCESS_RADIX + self.access as u64, Ordering::Release);
         }
-    }
-
-    fn writes(&self) -> bool {
-        self.access != Access::Read
     }
 }
 
@@ -94,15 +82,35 @@ pub(super) fn submit<'a>(
     work: impl FnOnce() -> Result<()>,
     save: impl FnOnce(&CaptureMemory) -> Result<Step>,
 ) -> Result<()> {
-    let AnyStream::Gpu(gpu) = stream else {
-        if !stream.accepts_work()
-            && let Some(recorder) = capture::recorder_of(stream)?
-        {
-            return save_on_cpu(stream, &recorder.memory, &mut { uses }, save);
-        }
-        wait_on_cpu(uses)?;
-        return work();
-    };
+    match stream {
+        AnyStream::Cpu(_) => submit_on_cpu(stream, uses, work, save),
+        AnyStream::Gpu(gpu) => submit_on_gpu(stream, gpu, uses, work),
+    }
+}
+
+#[inline(always)]
+fn submit_on_cpu<'a>(
+    stream: &AnyStream,
+    mut uses: impl Iterator<Item = Use<'a>>,
+    work: impl FnOnce() -> Result<()>,
+    save: impl FnOnce(&CaptureMemory) -> Result<Step>,
+) -> Result<()> {
+    if !stream.accepts_work()
+        && let Some(recorder) = capture::recorder_of(stream)?
+    {
+        return save_on_cpu(stream, &recorder.memory, &mut uses, save);
+    }
+    wait_on_cpu(uses)?;
+    work()
+}
+
+#[inline(always)]
+fn submit_on_gpu<'a>(
+    stream: &AnyStream,
+    gpu: &Arc<GpuStream>,
+    uses: impl Iterator<Item = Use<'a>> + Clone,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     gpu.native.context.runtime.require_alive()?;
     let in_use = gpu.enter();
     let mut recorder = None;
@@ -110,6 +118,7 @@ pub(super) fn submit<'a>(
         recorder = boxed_recorder_of(stream)?;
     }
     let capture = recorder.as_ref().map(|recorder| &*recorder.memory);
+    // In a capture, the work goes to the stream's branch.
     let target = recorder.as_ref().and_then(|recorder| recorder.branch.as_ref()).unwrap_or(gpu);
 
     let batch = target.open_batch();
@@ -120,7 +129,7 @@ pub(super) fn submit<'a>(
     let result = work();
     // A mark that closed the batch meanwhile may have been recorded ahead of this work.
     if target.open_batch() != batch {
-        note_again(target, capture, &mut { uses });
+        note_again(target, capture, &mut uses.clone());
     }
 
     drop(in_use);
@@ -153,7 +162,8 @@ fn note_all(
     Ok(needs_sweep)
 }
 
-/// Orders the stream for one use, and sees that the object outlasts the open batch.
+/// Orders the stream for one use, and makes the object outlast the open batch. True if the stream
+/// needs a sweep.
 fn note(stream: &Arc<GpuStream>, capture: Option<&CaptureMemory>, used: Use) -> Result<bool> {
     let batch = stream.open_batch();
     let Some(tensor) = used.object.downcast::<DLTensor>() else {
@@ -162,18 +172,21 @@ fn note(stream: &Arc<GpuStream>, capture: Option<&CaptureMemory>, used: Use) -> 
         return Ok(needs_sweep);
     };
     let allocations = Allocation::covering(tensor);
-    let own = allocations.first().filter(|_| tensor.storage().is_some());
-    let needs_keeping = used.is_kept && !own.is_some_and(|own| own.is_reused_only_after_its_uses());
-    let bytes = allocations.iter().map(|allocation| allocation.range.len()).sum();
-    let needs_sweep = needs_keeping && stream.keep(used.object, bytes);
+    let is_kept_by_allocator = tensor.storage().is_some()
+        && allocations.first().is_some_and(|own| own.is_reused_only_after_its_uses());
+    let mut needs_sweep = false;
+    if used.is_kept && !is_kept_by_allocator {
+        let bytes = allocations.iter().map(|allocation| allocation.range.len()).sum();
+        needs_sweep = stream.keep(used.object, bytes);
+    }
     note_if_on_host(stream, capture, tensor, used.access);
 
     let mut is_ordered = true;
     for allocation in &allocations {
         if let Some(capture) = capture {
-            capture.note_use(allocation, used.writes());
+            capture.note_use(allocation, used.access);
         }
-        is_ordered &= allocation.use_on(stream, used.writes())?;
+        is_ordered &= allocation.use_on(stream, used.access)?;
     }
     if is_ordered {
         used.note_in(batch);
@@ -181,18 +194,24 @@ fn note(stream: &Arc<GpuStream>, capture: Option<&CaptureMemory>, used: Use) -> 
     Ok(needs_sweep)
 }
 
+/// Notes the uses in the batch that is open now, after their work has been queued.
 #[cold]
 fn note_again(
     stream: &Arc<GpuStream>,
     capture: Option<&CaptureMemory>,
     uses: &mut dyn Iterator<Item = Use>,
 ) {
-    // The work may have forked. A failure here is of an order that the work is past needing.
-    if stream.native.context.runtime.is_alive() && !stream.is_finished() {
-        uses.for_each(|used| drop(note(stream, capture, used)));
+    // The work may have forked the process, or ended the capture.
+    if !stream.native.context.runtime.is_alive() || stream.is_finished() {
+        return;
+    }
+    for used in uses {
+        // Only the ordering can fail, and that was done before the work.
+        let _ = note(stream, capture, used);
     }
 }
 
+/// Notes a use of memory that the host can reach, so that the host's own uses wait for it.
 fn note_if_on_host(
     stream: &Arc<GpuStream>,
     capture: Option<&CaptureMemory>,
@@ -209,7 +228,7 @@ fn note_if_on_host(
         None => addresses::note_host_use(stream.now()),
     }
     // A function that is given ordinary host memory uses it before it returns.
-    if access == Access::Write || access == Access::MayWrite && !is_cpu {
+    if access == Access::Write || (access == Access::MayWrite && !is_cpu) {
         stream.note_host_write();
     }
 }
@@ -217,21 +236,18 @@ fn note_if_on_host(
 /// Has the host wait for the GPUs' work that conflicts with work that it is about to do itself.
 #[inline(always)]
 fn wait_on_cpu<'a>(uses: impl Iterator<Item = Use<'a>>) -> Result<()> {
-    #[inline(never)]
-    fn wait(tensor: &TensorObj, writes: bool) -> Result<()> {
-        Allocation::under(tensor).iter().try_for_each(|allocation| allocation.use_on_host(writes))
-    }
     let has_host_uses = addresses::may_have_host_uses();
     for used in uses {
         let Some(tensor) = used.object.downcast::<DLTensor>() else { continue };
         let is_cpu = tensor.device.device_type == device_type::CPU;
         if has_host_uses || !is_cpu || tensor.storage().is_some() {
-            wait(tensor, used.writes())?;
+            use_on_host(tensor, used.access)?;
         }
     }
     Ok(())
 }
 
+/// Adds the work to the CPU's capture as a step.
 #[cold]
 fn save_on_cpu(
     stream: &AnyStream,
@@ -240,9 +256,9 @@ fn save_on_cpu(
     save: impl FnOnce(&CaptureMemory) -> Result<Step>,
 ) -> Result<()> {
     for used in uses {
-        let own = used.object.downcast::<DLTensor>().and_then(Allocation::owned_by);
-        if let Some(temporary) = own.filter(|allocation| memory.owns(allocation)) {
-            memory.note_use(&temporary, used.writes());
+        let Some(tensor) = used.object.downcast::<DLTensor>() else { continue };
+        if let Some(temporary) = memory.temporary_of(tensor) {
+            memory.note_use(&temporary, used.access);
         }
     }
     capture::save(stream, save(memory)?)

@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 thread_local! {
     static THREAD: Cell<u64> = const { Cell::new(0) };
-    static INNERMOST: Cell<Call> = const { Cell::new(Call::NONE) };
+    static INNERMOST: Cell<ActiveCall> = const { Cell::new(ActiveCall::NONE) };
     /// The streams of the calls around the innermost. It is freed whenever it becomes empty.
     static OUTER: RefCell<ManuallyDrop<Vec<u64>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// A number that is above all earlier ones in the process, and is never 0.
-pub(super) fn next_number() -> u64 {
+pub(super) fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
@@ -26,7 +26,7 @@ pub(super) struct ThreadId(u64);
 impl ThreadId {
     pub(super) fn current() -> Self {
         if THREAD.get() == 0 {
-            THREAD.set(next_number());
+            THREAD.set(next_id());
         }
         Self(THREAD.get())
     }
@@ -34,14 +34,14 @@ impl ThreadId {
 
 /// One call of a function on a GPU's stream.
 #[derive(Clone, Copy)]
-pub(super) struct Call {
+pub(super) struct ActiveCall {
     /// The stream's id.
     pub(super) stream: u64,
     /// Identifies the call. It is 0 until `current` needs it, which most calls avoid.
     number: u64,
 }
 
-impl Call {
+impl ActiveCall {
     const NONE: Self = Self { stream: 0, number: 0 };
 
     /// Begins a call on `stream`. Gives the call around it, for `leave`.
@@ -69,7 +69,7 @@ impl Call {
             return None;
         }
         if call.number == 0 {
-            call.number = next_number();
+            call.number = next_id();
             INNERMOST.set(call);
         }
         Some(call)

@@ -142,6 +142,7 @@ fn launch_watched(
         Call { name, callee: Callee::Kernel, signature: None, args }.observe(&session, run)
     };
     // As a call on the stream, the launch has its tensors ordered before the checks read them.
-    Function::lend(&mut (), observed, |function| stream.call(function, args))?;
+    // SAFETY: the stream is a GPU's, so it saves no arguments.
+    Function::lend(&mut (), observed, |function| unsafe { stream.call(function, args) })?;
     Ok(())
 }

@@ -1,5 +1,4 @@
 //! Lets CPU code from Apache TVM take any array. It assumes that each is aligned to 64 bytes.
-#![forbid(unsafe_code)]
 
 use crate::abi::TenonAccess::*;
 use crate::abi::{DLDevice, DLTensor, device_type};
@@ -59,5 +58,8 @@ fn call_staged(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
     }
     let inner = function.to_owned();
     let unwatched = Function::packed(move |args| inner.call_unwatched(args));
-    Stream::create(Device::get(CPU)?)?.call_staged(&unwatched, args, Some(&modes))
+    let stream = Stream::create(Device::get(CPU)?)?;
+    // SAFETY: a new stream is in no capture, and only what the function itself would write is
+    // copied back.
+    unsafe { stream.call_staged(&unwatched, args, Some(&modes)) }
 }

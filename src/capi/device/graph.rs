@@ -68,14 +68,12 @@ pub unsafe extern "C" fn TenonGraphCapture(
     type MayThrow = unsafe extern "C-unwind" fn(TVMFFIObjectHandle, *mut c_void) -> c_int;
     return_handle(out, || {
         let record = record.ok_or_else(|| arg::null("record"))?;
-        // SAFETY: by the contract above; only the unwinding differs between the two function types.
-        let record = || unsafe {
-            std::mem::transmute::<unsafe extern "C" fn(_, _) -> _, MayThrow>(record)(
-                stream.raw(),
-                context,
-            )
-        };
-        stream.object::<Stream>("stream")?.capture(|| check_status(catch_foreign(record)?))
+        // SAFETY: only the unwinding differs between the two function types.
+        let record =
+            unsafe { std::mem::transmute::<unsafe extern "C" fn(_, _) -> _, MayThrow>(record) };
+        // SAFETY: `record` may be called with the stream and `context`.
+        let call = || unsafe { record(stream.raw(), context) };
+        stream.object::<Stream>("stream")?.capture(|| check_status(catch_foreign(call)?))
     })
 }
 

@@ -28,7 +28,7 @@ pub unsafe extern "C" fn TenonImageLoad(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        // SAFETY: by the contract above.
+        // SAFETY: `data` has `size` readable bytes.
         let bytes = unsafe { arg::bytes(&TVMFFIByteArray { data: data.cast(), size }, "data") }?;
         Image::load(find(device_type, device_id)?, bytes)
     })
@@ -70,15 +70,20 @@ pub unsafe extern "C" fn TenonKernelLaunch(
     args: *const TVMFFIAny,
     count: i32,
 ) -> c_int {
-    // SAFETY: by the contract above.
-    guard(|| unsafe {
+    guard(|| {
         let kernel = kernel.object::<Kernel>("kernel")?;
         let config = config.get("config")?;
         let TenonLaunchConfig { grid, block, shared_bytes, .. } = *config;
-        let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
         let stream = stream.object::<Stream>("stream")?;
-        let args = arguments(args, count.into())?;
-        observe::launch(kernel.name(), stream, args, |args| kernel.launch(stream, &launch, args))
+        // SAFETY: the attributes are readable, `args` holds `count` values, and the kernel is sound
+        // with them.
+        unsafe {
+            let launch = Launch { grid, block, shared_bytes, attributes: &attributes(config)? };
+            let args = arguments(args, count.into())?;
+            observe::launch(kernel.name(), stream, args, |args| {
+                kernel.launch(stream, &launch, args)
+            })
+        }
     })
 }
 
@@ -105,13 +110,13 @@ pub unsafe extern "C" fn TenonKernelBind(
             None => Grid::Fixed(config.get("config")?.grid),
         };
         if let Some(triton) = kernel.optional().and_then(Object::downcast::<TritonKernel>) {
-            // SAFETY: by the contract above.
+            // SAFETY: the kernel is sound with the arguments of each call.
             return Ok(unsafe { triton.bind(grid) });
         }
         let kernel = kernel.object::<Kernel>("kernel")?;
         let config = config.get("config")?;
         let TenonLaunchConfig { block, shared_bytes, .. } = *config;
-        // SAFETY: by the contract above.
+        // SAFETY: the attributes are readable, and the kernel is sound with each call's arguments.
         unsafe {
             let attributes = &attributes(config)?;
             kernel.bind(grid, &Launch { grid: config.grid, block, shared_bytes, attributes })
@@ -149,16 +154,18 @@ unsafe fn attributes(config: &TenonLaunchConfig) -> Result<SmallVec<[LaunchAttri
     for at in 0..count as usize {
         // SAFETY: the config has this many attributes, as this function requires.
         let TenonLaunchAttribute { kind, value } = unsafe { config.attributes.add(at).read() };
-        attributes.try_extend(match kind {
-            _ if kind == kTenonLaunchCluster as i32 => Some(LaunchAttribute::Cluster(value)),
-            _ if kind == kTenonLaunchCooperative as i32 => {
-                (value[0] != 0).then_some(LaunchAttribute::Cooperative)
-            }
+        let attribute = match kind {
+            _ if kind == kTenonLaunchCluster as i32 => LaunchAttribute::Cluster(value),
+            _ if kind == kTenonLaunchCooperative as i32 => LaunchAttribute::Cooperative,
             _ if kind == kTenonLaunchProgrammaticSerialization as i32 => {
-                (value[0] != 0).then_some(LaunchAttribute::ProgrammaticSerialization)
+                LaunchAttribute::ProgrammaticSerialization
             }
             _ => return Err(Error::value(format!("{kind} is no kind of launch attribute"))),
-        })?;
+        };
+        // The others are flags, which a value of 0 leaves off.
+        if matches!(attribute, LaunchAttribute::Cluster(_)) || value[0] != 0 {
+            attributes.try_push(attribute)?;
+        }
     }
     Ok(attributes)
 }

@@ -63,7 +63,7 @@ pub unsafe extern "C" fn TenonStreamWrap(
 ) -> c_int {
     return_handle(out, || {
         let device = find(device_type, device_id)?;
-        // SAFETY: by the contract above.
+        // SAFETY: `native` lives until `release`, which any thread may call.
         unsafe { Stream::wrap(device, native, || Owner::new(owner, release)) }
     })
 }
@@ -207,7 +207,7 @@ pub unsafe extern "C" fn TenonStreamFill(
     size: usize,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
+        // SAFETY: `value` has `size` readable bytes.
         let element =
             unsafe { arg::bytes(&TVMFFIByteArray { data: value.cast(), size }, "value") }?;
         stream.object::<Stream>("stream")?.fill(tensor.object("tensor")?, element)
@@ -220,7 +220,8 @@ pub unsafe extern "C" fn TenonStreamFill(
 /// NULL strides reaches the function with compact ones.
 ///
 /// # Safety
-/// Each handle is an object, `args` holds `count` values, and `result` is writable.
+/// Each handle is an object, `args` holds `count` values, and `result` is writable. The memory of a
+/// bare `DLTensor*` lasts until the work is done, and in a capture for every launch of the graph.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonStreamCall(
     stream: Handle<'_>,
@@ -232,9 +233,9 @@ pub unsafe extern "C" fn TenonStreamCall(
     result.fill("result", || {
         let stream = stream.object::<Stream>("stream")?;
         let function = function.object("function")?;
-        // SAFETY: by the contract above.
-        let args = unsafe { arguments(args, count.into()) }?;
-        Ok(stream.call(function, args)?.into_raw())
+        // SAFETY: `args` holds `count` values, which stay valid for as long as a graph needs them.
+        let value = unsafe { stream.call(function, arguments(args, count.into())?) }?;
+        Ok(value.into_raw())
     })
 }
 
@@ -242,7 +243,7 @@ pub unsafe extern "C" fn TenonStreamCall(
 /// `TenonStreamCall` on the environment's stream for that tensor's device.
 ///
 /// # Safety
-/// `function` is an object, `args` holds `count` values, and `result` is writable.
+/// As for `TenonStreamCall`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonFunctionCallOrdered(
     function: Handle<'_>,
@@ -251,9 +252,10 @@ pub unsafe extern "C" fn TenonFunctionCallOrdered(
     result: Out<'_, TVMFFIAny>,
 ) -> c_int {
     result.fill("result", || {
-        // SAFETY: by the contract above.
-        let args = unsafe { arguments(args, count.into()) }?;
-        Ok(device::call_ordered(function.object("function")?, args)?.into_raw())
+        let function = function.object("function")?;
+        // SAFETY: `args` holds `count` values, which stay valid for as long as a graph needs them.
+        let value = unsafe { device::call_ordered(function, arguments(args, count.into())?) }?;
+        Ok(value.into_raw())
     })
 }
 
@@ -285,11 +287,14 @@ pub unsafe extern "C" fn TenonStreamCallStaged(
     result.fill("result", || {
         let stream = stream.object::<Stream>("stream")?;
         let function = function.object("function")?;
-        // SAFETY: by the contract above.
-        let args = unsafe { arguments(args, count.into()) }?;
-        // SAFETY: by the contract above.
-        let access =
-            (!access.is_null()).then(|| unsafe { std::slice::from_raw_parts(access, args.len()) });
-        Ok(stream.call_staged(function, args, access)?.into_raw())
+        // SAFETY: `args` holds `count` values, as `TenonStreamCall` requires them, and `access` is
+        // NULL or has a byte for each.
+        let value = unsafe {
+            let args = arguments(args, count.into())?;
+            let access =
+                (!access.is_null()).then(|| std::slice::from_raw_parts(access, args.len()));
+            stream.call_staged(function, args, access)?
+        };
+        Ok(value.into_raw())
     })
 }

@@ -15,9 +15,9 @@ const PRUNE_INTERVAL: usize = 64;
 pub(in crate::device) type Allocations = SmallVec<[Arc<Allocation>; 1]>;
 
 /// Devices and the host share one address space.
-struct Map {
-    /// Tenon's own blocks by their first address, each with its end.
-    own: BTreeMap<usize, (usize, Weak<Allocation>)>,
+struct AddressMap {
+    /// Tenon's own blocks by their first address.
+    own: BTreeMap<usize, OwnBlock>,
     /// Disjoint ranges of anyone else's memory that streams have used, by their first address.
     imported: BTreeMap<usize, Arc<Allocation>>,
     /// How many imports the last pruning left.
@@ -26,7 +26,12 @@ struct Map {
     host_uses: Option<Fences>,
 }
 
-static MAP: Mutex<Map> = Mutex::new(Map {
+struct OwnBlock {
+    end: usize,
+    allocation: Weak<Allocation>,
+}
+
+static MAP: Mutex<AddressMap> = Mutex::new(AddressMap {
     own: BTreeMap::new(),
     imported: BTreeMap::new(),
     survivors: 0,
@@ -37,7 +42,7 @@ static HAS_HOST_USES: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn insert(allocation: &Arc<Allocation>) {
     let Range { start, end } = allocation.range;
-    MAP.lock().own.insert(start, (end, Arc::downgrade(allocation)));
+    MAP.lock().own.insert(start, OwnBlock { end, allocation: Arc::downgrade(allocation) });
 }
 
 pub(super) fn remove(address: usize) {
@@ -59,25 +64,9 @@ pub(super) fn find_or_import(range: &Range<usize>) -> Allocations {
     if let Some(same) = map.imported.get(&range.start).filter(|known| known.range == *range) {
         return smallvec![Arc::clone(same)];
     }
-    if map.imported.len() >= map.survivors + PRUNE_INTERVAL.max(map.survivors) {
-        map.imported.retain(|_, import| !is_unused(import));
-        map.survivors = map.imported.len();
-    }
-    // An unused import may be of memory that has since been freed and divided anew.
-    let unused = map.imports(range).filter(|import| is_unused(import));
-    let unused: SmallVec<[usize; 4]> = unused.map(|import| import.range.start).collect();
-    for start in unused {
-        map.imported.remove(&start);
-    }
+    map.prune_imports(range);
     let mut found: Allocations = map.imports(range).cloned().collect();
-    let mut gaps = SmallVec::<[Range<usize>; 1]>::new();
-    let mut end = range.end;
-    for known in &found {
-        gaps.push(known.range.end..end);
-        end = known.range.start;
-    }
-    gaps.push(range.start..end);
-    for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
+    for gap in gaps_between(&found, range) {
         let import = Arc::new(Allocation::imported(gap));
         map.imported.insert(import.range.start, Arc::clone(&import));
         found.push(import);
@@ -85,19 +74,53 @@ pub(super) fn find_or_import(range: &Range<usize>) -> Allocations {
     found
 }
 
+/// The parts of `range` that `imports`, which go from the highest address down, leave uncovered.
+fn gaps_between(imports: &Allocations, range: &Range<usize>) -> SmallVec<[Range<usize>; 1]> {
+    let mut gaps = SmallVec::new();
+    let mut end = range.end;
+    for import in imports {
+        if import.range.end < end {
+            gaps.push(import.range.end..end);
+        }
+        end = import.range.start;
+    }
+    if range.start < end {
+        gaps.push(range.start..end);
+    }
+    gaps
+}
+
 /// A graph that uses an import has a reference to it.
 fn is_unused(import: &Arc<Allocation>) -> bool {
     Arc::strong_count(import) == 1 && import.uses.lock().is_idle()
 }
 
-impl Map {
+impl AddressMap {
     /// The caller must drop the result with no lock held, since it may be the last reference.
     fn own_block(&self, range: &Range<usize>) -> Option<Allocations> {
-        let (_, (end, block)) = self.own.range(..=range.start).next_back()?;
-        (range.start < *end).then(|| block.upgrade().into_iter().collect())
+        let (_, block) = self.own.range(..=range.start).next_back()?;
+        if range.start >= block.end {
+            return None;
+        }
+        // It is empty if the block is just being dropped.
+        Some(block.allocation.upgrade().into_iter().collect())
     }
 
-    /// From the highest address down.
+    /// Forgets the unused imports in `range`, whose memory may have been freed and divided anew. Each
+    /// time that the imports have doubled, it forgets all unused ones.
+    fn prune_imports(&mut self, range: &Range<usize>) {
+        if self.imported.len() >= self.survivors + PRUNE_INTERVAL.max(self.survivors) {
+            self.imported.retain(|_, import| !is_unused(import));
+            self.survivors = self.imported.len();
+        }
+        let unused = self.imports(range).filter(|import| is_unused(import));
+        let starts: SmallVec<[usize; 4]> = unused.map(|import| import.range.start).collect();
+        for start in starts {
+            self.imported.remove(&start);
+        }
+    }
+
+    /// The imports that overlap `range`, from the highest address down.
     fn imports(&self, range: &Range<usize>) -> impl Iterator<Item = &Arc<Allocation>> {
         let start = range.start;
         let below_end = self.imported.range(..range.end).rev().map(|(_, import)| import);
@@ -117,8 +140,10 @@ pub(in crate::device) fn may_have_host_uses() -> bool {
     #[cold]
     fn check() -> bool {
         let mut map = MAP.lock();
-        map.host_uses.take_if(|uses| uses.are_complete());
-        HAS_HOST_USES.store(map.host_uses.is_some(), Ordering::Release);
+        if map.host_uses.as_ref().is_none_or(Fences::are_complete) {
+            map.host_uses = None;
+            HAS_HOST_USES.store(false, Ordering::Release);
+        }
         map.host_uses.is_some()
     }
     HAS_HOST_USES.load(Ordering::Acquire) && check()

@@ -1,5 +1,6 @@
 //! The unfinished work on one allocation, and on one graph.
 
+use crate::device::access::Access;
 use crate::device::gpu_stream::{Fence, Fences, GpuStream};
 use crate::sync::Mutex;
 use std::collections::BTreeMap;
@@ -12,11 +13,20 @@ use std::sync::{Arc, Weak};
 pub(super) struct LastUses {
     writes: Fences,
     reads: Fences,
-    /// The latest use of stream-ordered memory, and whether it wrote. Its owner may go on through a
-    /// raw pointer, so it counts as lasting until the next use.
-    latest: Option<(Fence, bool)>,
-    /// The graphs that use the memory, and whether each writes it.
-    graphs: Vec<(Weak<GraphUses>, bool)>,
+    /// The latest use of stream-ordered memory. Its owner may go on through a raw pointer, so it
+    /// counts as lasting until the next use.
+    latest: Option<StreamUse>,
+    graphs: Vec<GraphUse>,
+}
+
+struct StreamUse {
+    fence: Fence,
+    access: Access,
+}
+
+struct GraphUse {
+    graph: Weak<GraphUses>,
+    access: Access,
 }
 
 /// A graph's side of the order, which saves its launches from visiting its tensors.
@@ -39,49 +49,52 @@ struct GraphState {
 }
 
 impl LastUses {
-    /// The work that a read, or with `writes` a write, must come after.
-    pub(super) fn conflicts(&self, writes: bool) -> Fences {
+    /// The work that a new use must come after.
+    pub(super) fn conflicts(&self, access: Access) -> Fences {
         let mut conflicts = Fences::default();
         conflicts.add_all(&self.writes);
-        if writes {
+        if access.writes() {
             conflicts.add_all(&self.reads);
         }
-        if let Some((latest, _)) = self.latest.as_ref().filter(|latest| writes || latest.1) {
-            conflicts.add(latest.stream.now());
+        if let Some(latest) = &self.latest
+            && latest.access.conflicts_with(access)
+        {
+            conflicts.add(latest.fence.stream.now());
         }
-        for graph in self.conflicting_graphs(writes) {
+        for graph in self.conflicting_graphs(access) {
             graph.add_last_launch_to(&mut conflicts);
         }
         conflicts
     }
 
-    fn conflicting_graphs(&self, writes: bool) -> impl Iterator<Item = Arc<GraphUses>> {
-        let conflicting = self.graphs.iter().filter(move |graph| writes || graph.1);
-        conflicting.filter_map(|graph| graph.0.upgrade())
+    fn conflicting_graphs(&self, access: Access) -> impl Iterator<Item = Arc<GraphUses>> {
+        let conflicting = self.graphs.iter().filter(move |used| used.access.conflicts_with(access));
+        conflicting.filter_map(|used| used.graph.upgrade())
     }
 
-    pub(super) fn add(&mut self, fence: Fence, writes: bool) {
-        if writes { self.writes.add(fence) } else { self.reads.add(fence) }
+    pub(super) fn add(&mut self, fence: Fence, access: Access) {
+        if access.writes() { self.writes.add(fence) } else { self.reads.add(fence) }
     }
 
-    /// As `add`, for stream-ordered memory.
-    pub(super) fn add_ordered(&mut self, stream: &Arc<GpuStream>, writes: bool) {
+    /// As `add`, for a use of stream-ordered memory in the stream's open batch.
+    pub(super) fn add_ordered(&mut self, stream: &Arc<GpuStream>, access: Access) {
         let now = stream.now();
-        let mut has_written = writes;
-        match self.latest.take() {
-            Some((earlier, wrote)) if earlier.stream.id != stream.id => {
-                self.add(earlier.stream.now(), wrote);
+        let mut latest = StreamUse { fence: now.clone(), access };
+        if let Some(earlier) = self.latest.take() {
+            if !earlier.fence.is_on(stream) {
+                // That use has lasted until now.
+                self.add(earlier.fence.stream.now(), earlier.access);
+            } else if earlier.fence.batch == now.batch {
+                latest.access = access.max(earlier.access);
             }
-            Some((earlier, wrote)) => has_written |= wrote && earlier.batch == now.batch,
-            None => {}
         }
-        if stream.capture.is_none() {
-            for graph in self.conflicting_graphs(writes) {
+        if now.is_live() {
+            for graph in self.conflicting_graphs(access) {
                 graph.add_user(stream);
             }
         }
-        self.add(now.clone(), writes);
-        self.latest = Some((now, has_written));
+        self.add(now, access);
+        self.latest = Some(latest);
     }
 
     /// Forgets the uses that a later write has been ordered after.
@@ -91,22 +104,27 @@ impl LastUses {
     }
 
     /// From now on, the graph's launches count as uses.
-    pub(super) fn attach(&mut self, graph: &Arc<GraphUses>, writes: bool, is_ordered: bool) {
-        if is_ordered {
-            let conflicts = self.conflicts(writes);
-            conflicts.pending().for_each(|fence| graph.add_user(&fence.stream));
-            for other in self.conflicting_graphs(writes) {
-                other.add_conflicting(graph);
-                graph.add_conflicting(&other);
-            }
-            graph.batch.store(0, Ordering::Release);
+    pub(super) fn add_graph(&mut self, graph: &Arc<GraphUses>, access: Access) {
+        self.graphs.retain(|used| used.graph.strong_count() > 0);
+        self.graphs.push(GraphUse { graph: Arc::downgrade(graph), access });
+    }
+
+    /// As `add_graph`, for stream-ordered memory: its launches also wait for conflicting uses.
+    pub(super) fn add_ordered_graph(&mut self, graph: &Arc<GraphUses>, access: Access) {
+        for fence in self.conflicts(access).pending() {
+            graph.add_user(&fence.stream);
         }
-        self.graphs.retain(|known| known.0.strong_count() > 0);
-        self.graphs.push((Arc::downgrade(graph), writes));
+        for other in self.conflicting_graphs(access) {
+            other.add_conflicting(graph);
+            graph.add_conflicting(&other);
+        }
+        // Its next launch must look at these, whichever batch that is in.
+        graph.batch.store(0, Ordering::Release);
+        self.add_graph(graph, access);
     }
 
     pub(super) fn was_last_on(&self, stream: &GpuStream) -> bool {
-        self.latest.as_ref().is_some_and(|latest| latest.0.stream.id == stream.id)
+        self.latest.as_ref().is_some_and(|latest| latest.fence.is_on(stream))
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -132,6 +150,7 @@ impl GraphUses {
     fn add_conflicting(&self, other: &Arc<Self>) {
         let conflicting = &mut self.state.lock().conflicting;
         conflicting.insert(Arc::as_ptr(other).addr(), Arc::downgrade(other));
+        // Forgets the graphs that are gone, each time that the map has doubled.
         if conflicting.len().is_power_of_two() {
             conflicting.retain(|_, known| known.strong_count() > 0);
         }
@@ -147,10 +166,14 @@ impl GraphUses {
     pub(in crate::device) fn conflicts(&self) -> Fences {
         let mut conflicts = Fences::default();
         let state = self.state.lock();
-        state.users.values().for_each(|user| conflicts.add(user.now()));
+        for user in state.users.values() {
+            conflicts.add(user.now());
+        }
         let others: Vec<_> = state.conflicting.values().filter_map(Weak::upgrade).collect();
         drop(state);
-        others.iter().for_each(|other| other.add_last_launch_to(&mut conflicts));
+        for other in others {
+            other.add_last_launch_to(&mut conflicts);
+        }
         conflicts
     }
 
@@ -159,7 +182,7 @@ impl GraphUses {
     pub(in crate::device) fn note_launch(&self, launch: Fence, conflicts: &Fences) {
         self.batch.store(launch.batch, Ordering::Release);
         let mut state = self.state.lock();
-        state.users.retain(|&id, _| id == launch.stream.id || !conflicts.has_stream(id));
+        state.users.retain(|_, user| launch.is_on(user) || !conflicts.has_stream(user));
         state.last_launch = Some(launch);
     }
 }

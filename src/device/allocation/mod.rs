@@ -7,12 +7,13 @@ mod last_uses;
 pub(super) use addresses::Allocations;
 pub(super) use last_uses::GraphUses;
 
-use super::allocator::{Dropped, Pool};
+use super::access::Access;
+use super::allocator::{Dropped, Pool, ReuseAfter};
 use super::device::Device;
 use super::gpu_stream::{Fences, GpuStream};
 use super::hal::Memory;
 use super::layout::View;
-use super::thread::Call;
+use super::thread::ActiveCall;
 use crate::error::{Error, Result};
 use crate::object::KeepAlive;
 use crate::sync::{Mutex, OnceCell};
@@ -41,9 +42,11 @@ pub(super) struct Origin {
     device: &'static Device,
     pool: Pool,
     /// The call during which a kernel allocated it. It is scratch if that call drops it too.
-    maker: Option<Call>,
-    /// The id of the capture that allocated it, with that capture's list while it is open.
-    capture: Option<(u64, Weak<Retained>)>,
+    maker: Option<ActiveCall>,
+    /// The id of the capture that allocated it.
+    capture: Option<u64>,
+    /// That capture's list, while it is open.
+    retained: Weak<Retained>,
     /// Whether any of Tenon's streams has used it. Relaxed, as is the next: only `drop` reads them,
     /// after the `Arc` has synchronized with every writer.
     is_used: AtomicBool,
@@ -60,27 +63,41 @@ pub(super) struct Claim {
 
 impl Origin {
     pub(super) fn new(device: &'static Device, pool: Pool) -> Self {
-        let (is_used, has_escaped) = Default::default();
-        Self { device, pool, maker: None, capture: None, is_used, has_escaped }
+        Self {
+            device,
+            pool,
+            maker: None,
+            capture: None,
+            retained: Weak::new(),
+            is_used: AtomicBool::new(false),
+            has_escaped: AtomicBool::new(false),
+        }
     }
 
-    pub(super) fn made_by(self, maker: Option<Call>) -> Self {
+    pub(super) fn made_by(self, maker: Option<ActiveCall>) -> Self {
         Self { maker, ..self }
     }
 
     pub(super) fn in_capture(self, id: u64, retained: &Arc<Retained>) -> Self {
-        Self { capture: Some((id, Arc::downgrade(retained))), ..self }
+        Self { capture: Some(id), retained: Arc::downgrade(retained), ..self }
     }
 
-    /// Whether work that is not among its last uses may still be queued somewhere.
-    fn needs_device_wait(&self) -> bool {
-        let is_used_unseen = match self.pool {
+    fn reuse_after(&self) -> ReuseAfter {
+        // Whether work that is not among its last uses may still be queued somewhere.
+        let may_be_used_unseen = match self.pool {
+            // Once Tenon's streams have used it, it is taken to be theirs alone.
             Pool::Plain(Memory::Pinned) => !self.is_used.load(Ordering::Relaxed),
             Pool::Plain(_) => true,
+            // A kernel has kept it beyond its call, and may use it on any stream.
             Pool::StreamOrdered => self.maker.is_some_and(|call| !call.is_current()),
             Pool::Graph(_) => false,
         };
-        !self.device.is_cpu() && (is_used_unseen || self.has_escaped.load(Ordering::Relaxed))
+        let has_escaped = self.has_escaped.load(Ordering::Relaxed);
+        if !self.device.is_cpu() && (may_be_used_unseen || has_escaped) {
+            ReuseAfter::DeviceSync
+        } else {
+            ReuseAfter::Fences
+        }
     }
 }
 
@@ -122,12 +139,12 @@ impl Allocation {
         }
     }
 
-    /// Those under a tensor that have any uses.
+    /// The known allocations that hold a tensor's bytes.
     pub(super) fn under(tensor: &TensorObj) -> Allocations {
         Self::search(tensor, addresses::find)
     }
 
-    /// Those under a tensor, which is about to be used.
+    /// As `under`, for a tensor that is about to be used: unknown memory becomes an import.
     pub(super) fn covering(tensor: &TensorObj) -> Allocations {
         Self::search(tensor, addresses::find_or_import)
     }
@@ -149,6 +166,11 @@ impl Allocation {
             .is_some_and(|origin| !origin.pool.is_plain() && !origin.device.is_cpu())
     }
 
+    /// Whether any of a tensor's memory is stream-ordered.
+    pub(super) fn has_stream_order(tensor: &TensorObj) -> bool {
+        Self::under(tensor).iter().any(|allocation| allocation.is_stream_ordered())
+    }
+
     /// Whether its last uses delay its reuse, so that a stream need not keep its tensors.
     pub(super) fn is_reused_only_after_its_uses(&self) -> bool {
         self.origin.as_ref().is_some_and(|origin| !origin.device.is_cpu())
@@ -156,25 +178,29 @@ impl Allocation {
 
     /// The id of the capture that allocated it.
     pub(super) fn capture(&self) -> Option<u64> {
-        self.origin.as_ref()?.capture.as_ref().map(|capture| capture.0)
+        self.origin.as_ref()?.capture
     }
 }
 
 /// Using one.
 impl Allocation {
-    /// The work that a read, or with `writes` a write, must come after.
-    pub(super) fn conflicts(&self, writes: bool) -> Fences {
-        self.uses.lock().conflicts(writes)
+    /// The work that a new use must come after.
+    pub(super) fn conflicts(&self, access: Access) -> Fences {
+        self.uses.lock().conflicts(access)
     }
 
     /// Notes a write on `stream` that needs no order, or that it is too late to order.
     pub(super) fn note_write_on(&self, stream: &Arc<GpuStream>) {
-        self.uses.lock().add_ordered(stream, true);
+        self.uses.lock().add_ordered(stream, Access::Write);
     }
 
     /// Notes a use in the stream's open batch, and orders the stream if the memory asks for that.
     /// False if the host is capturing the stream: it cannot wait then, and the host launches the work.
-    pub(super) fn use_on(self: &Arc<Self>, stream: &Arc<GpuStream>, writes: bool) -> Result<bool> {
+    pub(super) fn use_on(
+        self: &Arc<Self>,
+        stream: &Arc<GpuStream>,
+        access: Access,
+    ) -> Result<bool> {
         if let Some(origin) = &self.origin {
             origin.is_used.store(true, Ordering::Relaxed);
         }
@@ -182,7 +208,7 @@ impl Allocation {
             self.retain_in_capture();
         }
         if !self.is_stream_ordered() {
-            self.uses.lock().add(stream.now(), writes);
+            self.uses.lock().add(stream.now(), access);
             return Ok(true);
         }
         // Asking about a capture costs a driver call. So it is done only for a change of stream,
@@ -193,11 +219,11 @@ impl Allocation {
             return Ok(false);
         }
         let mut uses = self.uses.lock();
-        let mut conflicts = uses.conflicts(writes);
-        uses.add_ordered(stream, writes);
+        let mut conflicts = uses.conflicts(access);
+        uses.add_ordered(stream, access);
         drop(uses);
         // A capture cannot wait for outside work. Each launch of its graph does that.
-        conflicts.retain(|it| it.stream.capture == stream.capture && it.stream.id != stream.id);
+        conflicts.retain(|fence| fence.stream.capture == stream.capture && !fence.is_on(stream));
         if conflicts.are_complete() {
             return Ok(true);
         }
@@ -206,27 +232,35 @@ impl Allocation {
             return Ok(false);
         }
         order_after(stream, &conflicts)?;
-        if writes {
+        if access.writes() {
             self.uses.lock().remove(&conflicts);
         }
         Ok(true)
     }
 
-    /// Has the host wait for the work that a read, or with `writes` a write, must come after.
-    pub(super) fn use_on_host(self: &Arc<Self>, writes: bool) -> Result<()> {
+    /// Has the host wait for the work that a use of its own must come after.
+    pub(super) fn use_on_host(self: &Arc<Self>, access: Access) -> Result<()> {
         self.retain_in_capture();
-        for fence in self.conflicts(writes).pending().filter(|it| it.stream.capture.is_none()) {
-            if !fence.wait()? && self.is_stream_ordered() {
+        for fence in self.conflicts(access).pending().filter(|fence| fence.is_live()) {
+            let has_waited = fence.wait()?;
+            if !has_waited && self.is_stream_ordered() {
                 return Err(hidden_by_host_capture());
             }
         }
         Ok(())
     }
 
-    pub(super) fn attach(&self, graph: &Arc<GraphUses>, writes: bool) {
-        self.uses.lock().attach(graph, writes, self.is_stream_ordered());
+    /// From now on, the graph's launches count as uses.
+    pub(super) fn attach(&self, graph: &Arc<GraphUses>, access: Access) {
+        let mut uses = self.uses.lock();
+        if self.is_stream_ordered() {
+            uses.add_ordered_graph(graph, access);
+        } else {
+            uses.add_graph(graph, access);
+        }
     }
 
+    /// Notes that streams which Tenon does not know may use it.
     fn escape(self: &Arc<Self>) {
         if let Some(origin) = &self.origin {
             origin.has_escaped.store(true, Ordering::Relaxed);
@@ -237,8 +271,7 @@ impl Allocation {
     /// If an open capture allocated it, makes it last as long as that graph does. It has contents
     /// or readers that the capture does not know.
     fn retain_in_capture(self: &Arc<Self>) {
-        let capture = self.origin.as_ref().and_then(|origin| origin.capture.as_ref());
-        if let Some(retained) = capture.and_then(|capture| capture.1.upgrade()) {
+        if let Some(retained) = self.origin.as_ref().and_then(|origin| origin.retained.upgrade()) {
             let mut retained = retained.lock();
             if !retained.last().is_some_and(|last| Arc::ptr_eq(last, self)) {
                 retained.push(Arc::clone(self));
@@ -250,19 +283,32 @@ impl Allocation {
 /// Orders a stream after the last uses of stream-ordered memory.
 pub(super) fn order_after(stream: &GpuStream, uses: &Fences) -> Result<()> {
     for fence in uses.pending().filter(|fence| fence.stream.capture == stream.capture) {
-        if !stream.order_after(fence)? {
+        let is_ordered = stream.order_after(fence)?;
+        if !is_ordered {
             return Err(hidden_by_host_capture());
         }
     }
     Ok(())
 }
 
-/// Has the host wait before it reads, or with `writes` writes, the memory of a view.
-pub(super) fn use_view_on_host(view: &View, writes: bool) -> Result<()> {
+/// Has the host wait for the work of Tenon's streams that must come before its own use of a tensor.
+#[inline(never)]
+pub(crate) fn use_on_host(tensor: &TensorObj, access: Access) -> Result<()> {
+    for allocation in Allocation::under(tensor) {
+        allocation.use_on_host(access)?;
+    }
+    Ok(())
+}
+
+/// As `use_on_host`, for a view of memory that the host can reach.
+pub(super) fn use_view_on_host(view: &View, access: Access) -> Result<()> {
     if view.is_empty() || !addresses::may_have_host_uses() {
         return Ok(());
     }
-    addresses::find(&range_of(view)).iter().try_for_each(|found| found.use_on_host(writes))
+    for allocation in addresses::find(&range_of(view)) {
+        allocation.use_on_host(access)?;
+    }
+    Ok(())
 }
 
 #[cold]
@@ -282,8 +328,9 @@ impl Drop for Allocation {
         let Some(origin) = &self.origin else { return };
         addresses::remove(self.range.start);
         if origin.device.runtime().is_alive() {
-            let dropped = Dropped { range: self.range.clone(), fences: self.conflicts(true) };
-            origin.device.allocator.lock().give_back(dropped, origin.needs_device_wait());
+            let dropped =
+                Dropped { range: self.range.clone(), fences: self.conflicts(Access::Write) };
+            origin.device.allocator.lock().give_back(dropped, origin.reuse_after());
             origin.device.free_unused_host_memory();
         }
     }

@@ -82,8 +82,9 @@ impl Obj<Kernel> {
         let function = Function::packed(move |args| {
             let grid = grid.for_call(args)?;
             let launch = Launch { grid, block, shared_bytes, attributes: &attributes };
-            // SAFETY: by the promise of whoever bound it.
-            unsafe { kernel.call_in_environment(&launch, args) }.map(|()| Any::NONE)
+            // SAFETY: `bind` requires the kernel to be sound with each call's arguments.
+            unsafe { kernel.call_in_environment(&launch, args) }?;
+            Ok(Any::NONE)
         });
         Ok(function.wrapped(self.name(), Origin::Module))
     }
@@ -102,7 +103,8 @@ impl Obj<Kernel> {
             if !self.image.is_bound.load(Ordering::Relaxed) {
                 self.image.never_unload();
             }
-            // SAFETY: by the caller's promise; there is a value of the declared size for each.
+            // SAFETY: `with_values` gives a value of each declared size, and this function requires
+            // the rest.
             unsafe { self.launch_in_environment(launch, values) }
         })
     }

@@ -36,7 +36,7 @@ pub(crate) struct Kernel {
     pub(super) sizes: Vec<usize>,
     /// A copy of its entry in `shared_limits`, read with no lock. It may lag behind.
     pub(super) shared_limit: AtomicU32,
-    /// For `Use::object`.
+    /// Where `submit` notes the batch of its last use.
     pub(super) last_use: AtomicU64,
 }
 
@@ -47,7 +47,9 @@ impl Image {
     pub(crate) fn load(device: &'static Device, bytes: &[u8]) -> Result<Ref<Self>> {
         let context = &device.context;
         let api = context.backend().kernels();
-        api.map_or(Ok(()), |api| api.check_format(bytes))?;
+        if let Some(api) = api {
+            api.check_format(bytes)?;
+        }
         // A damaged image is a `ValueError` on a device that has no kernels, too.
         let bytes = ImageBytes::copy_of(bytes)?;
         let api = api.ok_or_else(|| {

@@ -31,7 +31,8 @@ impl Obj<Kernel> {
         stream.require_device(self.image.device, "kernel")?;
         self.with_values(args, |values| {
             let native = stream.native_stream();
-            // SAFETY: by the caller's promise; there is a value of the declared size for each.
+            // SAFETY: `with_values` gives a value of each declared size, and this function requires
+            // the kernel to be sound with them.
             let call =
                 unsafe { KernelCall::new(self.handle, launch, values, &self.sizes, native.handle) };
             let tensors = args.iter().filter_map(|arg| arg.downcast::<DLTensor>());
@@ -64,7 +65,9 @@ impl Kernel {
         }
         // Filled in place, since collecting would copy the whole buffer.
         let mut addresses = SmallVec::<[*const c_void; 16]>::new();
-        packed.iter().for_each(|value| addresses.push(value.address()));
+        for value in &packed {
+            addresses.push(value.address());
+        }
         work(&addresses)
     }
 

@@ -40,7 +40,7 @@ pub(crate) struct Tail<'a> {
 impl Tail<'_> {
     /// The byte with the elements of `source`, and the other bits of `target`.
     pub(crate) fn merge(&self, source: u8, target: u8) -> u8 {
-        source & self.mask | target & !self.mask
+        (source & self.mask) | (target & !self.mask)
     }
 }
 
@@ -67,7 +67,9 @@ impl<'a> View<'a> {
         };
         let mut compact = 1;
         let mut span = element as i128;
-        for (axis, &extent) in layout.shape.iter().enumerate().rev().filter(|axis| *axis.1 > 1) {
+        for (axis, &extent) in
+            layout.shape.iter().enumerate().rev().filter(|&(_, &extent)| extent > 1)
+        {
             let stride = i128::from(layout.strides.map_or(compact, |given| given[axis]));
             let stride = stride * element as i128;
             span = span.saturating_add(stride.abs().saturating_mul((extent - 1).into()));
@@ -76,8 +78,8 @@ impl<'a> View<'a> {
         }
         view.axes.reverse();
         view.element = element;
-        if span > isize::MAX as i128 || view.bounds().iter().any(|&at| usize::try_from(at).is_err())
-        {
+        let is_address = |&bound: &i128| usize::try_from(bound).is_ok();
+        if span > isize::MAX as i128 || !view.bounds().iter().all(is_address) {
             let strides = layout.strides.unwrap_or_default();
             return Err(Error::value(format!(
                 "strides {strides:?} reach outside the address space"
@@ -101,7 +103,8 @@ impl<'a> View<'a> {
         Self { axes, ..Self::run(address, 1, HOST) }
     }
 
-    fn run(address: usize, bytes: usize, device: DLDevice) -> Self {
+    /// Contiguous bytes.
+    pub(crate) fn run(address: usize, bytes: usize, device: DLDevice) -> Self {
         let axes =
             if bytes > 1 { smallvec![Axis { extent: bytes, stride: 1 }] } else { smallvec![] };
         Self { address, element: bytes.min(1), axes, device, tail_bits: 0, _memory: PhantomData }

@@ -8,31 +8,56 @@ use crate::value::AnyView;
 use std::convert::Infallible;
 use std::ops::Range;
 
+/// The memory of a tensor argument.
+struct Extent<'a> {
+    view: View<'a>,
+    /// Its index among the staged arguments, if it is one.
+    staged: Option<usize>,
+}
+
 /// Marks each written argument that shares bytes with another, by a sweep over their addresses.
-pub(super) fn find_aliases(staged: &mut [Staged], args: &[AnyView<'_>]) -> Result<()> {
-    let mut is_staged = try_collect(args.iter().map(|_| Ok(false)))?;
-    staged.iter().flat_map(|arg| &arg.positions).for_each(|&at| is_staged[at] = true);
-    let unstaged = args.iter().zip(is_staged).filter(|(_, is_staged)| !is_staged);
-    let unstaged = unstaged.filter_map(|(arg, _)| View::of(arg.tensor_layout()?.ok()?).ok());
-    // Each with its index in `staged`, if it has one.
-    let mut views = Vec::new();
-    views.try_extend(staged.iter().map(|arg| arg.host.view.clone()).zip((0..).map(Some)))?;
-    views.try_extend(unstaged.map(|view| (view, None)))?;
-    views.retain(|(view, _)| !view.is_empty());
-    views.sort_unstable_by_key(|(view, _)| view.bounds());
-    for (at, (first, first_index)) in views.iter().enumerate() {
-        let later = views[at + 1..].iter();
-        for (second, second_index) in later.take_while(|it| it.0.bounds()[0] <= first.bounds()[1]) {
-            let pair = [*first_index, *second_index];
+pub(super) fn find_aliases<'a>(staged: &mut [Staged<'a>], args: &'a [AnyView<'_>]) -> Result<()> {
+    let extents = sorted_extents(staged, args)?;
+    for (at, first) in extents.iter().enumerate() {
+        let [_, first_end] = first.view.bounds();
+        for second in &extents[at + 1..] {
+            let [second_start, _] = second.view.bounds();
+            if second_start > first_end {
+                break;
+            }
             let is_written =
-                pair.iter().flatten().any(|&index: &usize| staged[index].direction.writes);
-            if is_written && share_bytes(first, second)? {
-                note_alias(staged, pair[0], pair[1]);
-                note_alias(staged, pair[1], pair[0]);
+                |extent: &Extent| extent.staged.is_some_and(|at| staged[at].direction.writes);
+            if (is_written(first) || is_written(second)) && share_bytes(&first.view, &second.view)?
+            {
+                note_alias(staged, first.staged, second.staged);
+                note_alias(staged, second.staged, first.staged);
             }
         }
     }
     Ok(())
+}
+
+/// The memory of all tensor arguments that have any, from the lowest address up.
+fn sorted_extents<'a>(staged: &[Staged<'a>], args: &'a [AnyView<'_>]) -> Result<Vec<Extent<'a>>> {
+    let mut extents = Vec::new();
+    let mut is_staged = try_collect(args.iter().map(|_| Ok(false)))?;
+    for (index, arg) in staged.iter().enumerate() {
+        extents.try_push(Extent { view: arg.host.view.clone(), staged: Some(index) })?;
+        for &position in &arg.positions {
+            is_staged[position] = true;
+        }
+    }
+    for (arg, is_staged) in args.iter().zip(is_staged) {
+        if !is_staged
+            && let Some(Ok(layout)) = arg.tensor_layout()
+            && let Ok(view) = View::of(layout)
+        {
+            extents.try_push(Extent { view, staged: None })?;
+        }
+    }
+    extents.retain(|extent| !extent.view.is_empty());
+    extents.sort_unstable_by_key(|extent| extent.view.bounds());
+    Ok(extents)
 }
 
 /// An argument that is declared as only read gets the contents from before the call, so it is no

@@ -1,6 +1,6 @@
 //! Which arguments of a staged call are copied, and in which directions.
 
-use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, DLTensor};
+use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, DLTensor, device_type};
 use crate::device::device::Device;
 use crate::device::empty::empty_uncaptured;
 use crate::device::layout::{View, copy_on_host};
@@ -39,24 +39,30 @@ enum Declared {
     Scratch,
 }
 
+// The values of `TenonAccess`.
+const AS_IS: u8 = 0;
+const READ: u8 = 1;
+const WRITE: u8 = 2;
+const READ_WRITE: u8 = 3;
+
 impl Declared {
     /// `given` is the caller's `TenonAccess`. A signature knows better what the function does.
     fn of(given: Option<u8>, signature: Option<&Signature>, position: usize) -> Result<Self> {
         use signature::Access::*;
         let declared = signature.map_or(Any, |signature| signature.access(position));
         Ok(match (given, declared) {
-            (Some(0), _) => Self::AsIs,
+            (Some(AS_IS), _) => Self::AsIs,
             (Some(code @ 4..), _) => return refuse(format!("{code} is no access mode")),
             _ if signature.is_some_and(|signature| signature.is_on_host(position)) => Self::AsIs,
-            (Some(1), Out | InOut | Scratch) => {
+            (Some(READ), Out | InOut | Scratch) => {
                 return refuse("it is given to be read, and would be written");
             }
             // Safe Rust asks for this, since a function that broke its word would show it
             // uninitialised memory.
-            (Some(3), Out | Scratch) => Self::Direction(Direction::READ_WRITE),
-            (_, Read) | (Some(1), Any) => Self::Direction(Direction::READ),
-            (_, Out) | (Some(2), Any) => Self::Direction(Direction::WRITE),
-            (_, InOut) | (Some(3), Any) => Self::Direction(Direction::READ_WRITE),
+            (Some(READ_WRITE), Out | Scratch) => Self::Direction(Direction::READ_WRITE),
+            (_, Read) | (Some(READ), Any) => Self::Direction(Direction::READ),
+            (_, Out) | (Some(WRITE), Any) => Self::Direction(Direction::WRITE),
+            (_, InOut) | (Some(READ_WRITE), Any) => Self::Direction(Direction::READ_WRITE),
             (_, Scratch) => Self::Scratch,
             (None, Any) => Self::Nothing,
         })
@@ -64,14 +70,14 @@ impl Declared {
 }
 
 /// Host memory that an argument lends for `'a`.
-pub(super) struct Host<'a> {
+pub(super) struct HostArgument<'a> {
     pub(super) view: View<'a>,
     shape: SmallVec<[i64; 4]>,
     dtype: DLDataType,
     pub(super) is_contiguous: bool,
 }
 
-impl<'a> Host<'a> {
+impl<'a> HostArgument<'a> {
     fn of_tensor(layout: Layout<'a>) -> Result<Self> {
         let view = View::of(layout)?;
         let is_contiguous = layout.is_contiguous();
@@ -107,7 +113,7 @@ impl<'a> Host<'a> {
 
 /// One view of the host's memory. Identical arguments share it, and so share one device buffer.
 pub(super) struct Staged<'a> {
-    pub(super) host: Host<'a>,
+    pub(super) host: HostArgument<'a>,
     pub(super) direction: Direction,
     pub(super) positions: Vec<usize>,
     /// Whether it may be written, and shares bytes with another argument.
@@ -120,7 +126,20 @@ pub(super) struct Staged<'a> {
     pub(super) output: Option<Tensor>,
 }
 
-impl Staged<'_> {
+impl<'a> Staged<'a> {
+    fn new(host: HostArgument<'a>, direction: Direction) -> Self {
+        let positions = Vec::new();
+        Self {
+            host,
+            direction,
+            positions,
+            is_aliased: false,
+            conflict: None,
+            input: None,
+            output: None,
+        }
+    }
+
     /// The results to copy back. An aliased argument that did not change has none, since it would
     /// undo what was written through the other.
     pub(super) fn changes(&self) -> Result<Option<&Tensor>> {
@@ -176,16 +195,7 @@ pub(super) fn choose_all<'a>(
         let identity = (host.view.clone(), host.shape.clone(), (code, bits, lanes));
         let index = *known.entry(identity).or_insert(staged.len());
         if index == staged.len() {
-            let (positions, is_aliased, conflict, input, output) = Default::default();
-            staged.try_push(Staged {
-                host,
-                direction,
-                positions,
-                is_aliased,
-                conflict,
-                input,
-                output,
-            })?;
+            staged.try_push(Staged::new(host, direction))?;
         }
         let shared = &mut staged[index];
         shared.direction.reads |= direction.reads;
@@ -201,7 +211,7 @@ fn choose<'a>(
     device: &Device,
     arg: &'a AnyView<'_>,
     declared: Declared,
-) -> Result<Option<(Host<'a>, Direction)>> {
+) -> Result<Option<(HostArgument<'a>, Direction)>> {
     let (direction, must_be_writable) = match declared {
         Declared::AsIs => return Ok(None),
         Declared::Nothing => (None, false),
@@ -212,15 +222,13 @@ fn choose<'a>(
         if must_be_writable {
             return refuse("bytes cannot be written");
         }
-        return Ok(Some((Host::of_bytes(bytes), Direction::READ)));
+        return Ok(Some((HostArgument::of_bytes(bytes), Direction::READ)));
     }
     let Some(layout) = arg.tensor_layout().transpose()? else {
         let stranded = |tensor: &Value| {
             // SAFETY: the pointers inside an argument are valid for the call.
-            unsafe { tensor.view() }
-                .as_dltensor()
-                .map(|raw| raw.device)
-                .filter(|&at| !device.reaches(at) || is_host(at))
+            let place = unsafe { tensor.view() }.as_dltensor()?.device;
+            (!passes_through(device, place)).then_some(place)
         };
         return match tensor::find_in(arg, stranded)? {
             Some(at) => refuse(format!("it is a container that holds a tensor on {}", Named(at))),
@@ -229,7 +237,7 @@ fn choose<'a>(
     };
     let raw = layout.raw;
     let is_read_only = arg.downcast::<DLTensor>().is_some_and(|tensor| tensor.is_read_only());
-    let passes = device.reaches(raw.device) && !is_host(raw.device);
+    let passes = passes_through(device, raw.device);
     if !passes && !Device::host().reaches(raw.device) {
         let theirs = Named(raw.device);
         let ours = Named(device.id);
@@ -243,9 +251,13 @@ fn choose<'a>(
     if direction.writes && View::of(layout)?.overlaps_itself()? {
         return refuse("its elements overlap each other, and it would be written");
     }
-    (!passes).then(|| Ok((Host::of_tensor(layout)?, direction))).transpose()
+    if passes {
+        return Ok(None);
+    }
+    Ok(Some((HostArgument::of_tensor(layout)?, direction)))
 }
 
-fn is_host(device: DLDevice) -> bool {
-    device.device_type == Device::host().id.device_type
+/// Whether a tensor at `place` is given to the function as it is.
+fn passes_through(device: &Device, place: DLDevice) -> bool {
+    device.reaches(place) && place.device_type != device_type::CPU
 }

@@ -3,24 +3,28 @@
 mod aliases;
 mod argument;
 
+use super::access::Access;
 use super::allocation::use_view_on_host;
 use super::call::{call_with_strides, tensors_in, use_of};
 use super::empty::empty_uncaptured;
 use super::layout::copy_on_host;
 use super::stream::Stream;
-use super::submit::{Access, Use};
-use crate::abi::{DLDevice, DLTensor};
-use crate::error::{Result, try_collect};
+use super::submit::Use;
+use crate::abi::DLDevice;
+use crate::error::{Result, TryPush, try_collect};
 use crate::function::FunctionObj;
 use crate::object::ObjectRef;
-use crate::tensor::{Layout, Tensor};
+use crate::tensor::Tensor;
 use crate::value::{Any, AnyView};
 use aliases::find_aliases;
 use argument::{Staged, choose_all, view};
 
 impl Stream {
     /// `access` has a `TenonAccess` for each argument.
-    pub(crate) fn call_staged(
+    ///
+    /// # Safety
+    /// As for `call`, and a bare `DLTensor*` that is copied back is of writable memory.
+    pub(crate) unsafe fn call_staged(
         &self,
         function: &FunctionObj,
         args: &[AnyView<'_>],
@@ -29,23 +33,25 @@ impl Stream {
         let is_captured = self.recorder()?.is_some() || self.native_stream().is_captured()?;
         // These keep the arguments' memory alive, in case the function consumes an rvalue.
         let owners = try_collect(args.iter().map(owner_of).map(Ok))?;
-        let values = args.iter().zip(&owners);
-        let values = values.map(|(arg, owner)| Ok(owner.as_deref().map_or(*arg, AnyView::from)));
-        let values = try_collect(values)?;
+        let mut values = Vec::new();
+        for (arg, owner) in args.iter().zip(&owners) {
+            values.try_push(owner.as_deref().map_or(*arg, AnyView::from))?;
+        }
         let signature = function.signature();
         let mut staged = choose_all(self.device, &values, access, signature, is_captured)?;
         if is_captured {
-            return self.call(function, args);
+            // SAFETY: nothing is staged, and the arguments are as this function requires.
+            return unsafe { self.call(function, args) };
         }
         find_aliases(&mut staged, &values)?;
         let result = self.run_staged(function, args, &mut staged);
-        // Lets go of what the call kept.
+        // Finding the stream idle releases what it kept for the call.
         let _ = self.is_idle();
         let value = result?;
         let changes = try_collect(staged.iter().map(Staged::changes))?;
         for (arg, output) in staged.iter().zip(changes) {
             let Some(output) = output else { continue };
-            use_view_on_host(&arg.host.view, true)?;
+            use_view_on_host(&arg.host.view, Access::Write)?;
             // SAFETY: the argument is borrowed and writable, and `output` is a separate copy.
             unsafe { copy_on_host(&view(output)?, &arg.host.view) };
         }
@@ -62,7 +68,9 @@ impl Stream {
         let buffers = try_collect(staged.iter().map(|arg| self.buffer_for(arg, args)))?;
         let mut passed = try_collect(args.iter().copied().map(Ok))?;
         for (arg, buffer) in staged.iter().zip(&buffers) {
-            arg.positions.iter().for_each(|&at| passed[at] = AnyView::from(&**buffer));
+            for &position in &arg.positions {
+                passed[position] = AnyView::from(&**buffer);
+            }
         }
         let tensors = try_collect(passed.iter().map(tensors_in))?;
         let uses = tensors.iter().enumerate().flat_map(|(position, tensors)| {
@@ -85,7 +93,8 @@ impl Stream {
         };
         self.submit_without_step(uses, || {
             let queued = self.as_current(&mut queue);
-            queued.and(self.native_stream().finish())
+            let finished = self.native_stream().finish();
+            queued.and(finished)
         })?;
         Ok(value)
     }
@@ -101,8 +110,9 @@ impl Stream {
             args.iter().any(|arg| arg.as_dltensor().is_some_and(|tensor| tensor.device == *alias))
         };
         let Some(device) = self.alias.filter(is_given) else { return Ok(buffer) };
+        let renamed = buffer.layout()?.description().on(device);
         // SAFETY: it is the buffer's own description, with another name for its device.
-        unsafe { buffer.view(Layout::new(&DLTensor { device, ..*buffer.layout()?.raw })?) }
+        unsafe { buffer.view(renamed.layout()?) }
     }
 
     /// # Safety
@@ -111,7 +121,7 @@ impl Stream {
         if !arg.direction.reads {
             return Ok(());
         }
-        use_view_on_host(&arg.host.view, false)?;
+        use_view_on_host(&arg.host.view, Access::Read)?;
         let needs_packing = !arg.host.is_contiguous && !self.device.is_cpu();
         if needs_packing {
             // Work that Tenon cannot see, such as a framework's on this stream, may write it too.
@@ -120,7 +130,10 @@ impl Stream {
         if needs_packing || arg.is_aliased {
             arg.input = Some(arg.host.pack()?);
         }
-        let source = arg.input.as_ref().map_or(Ok(arg.host.view.clone()), view)?;
+        let source = match &arg.input {
+            Some(packed) => view(packed)?,
+            None => arg.host.view.clone(),
+        };
         // SAFETY: the two have one shape and dtype, and last as this function requires.
         unsafe { self.router().copy_in_order(&source, &view(buffer)?) }
     }

@@ -1,5 +1,4 @@
 //! Runs a saved call again, under the bounds check and the checks that it had.
-#![forbid(unsafe_code)]
 
 use super::callee::{self, Lookup};
 use super::compare::Comparison;
@@ -71,7 +70,8 @@ fn run_on_new_stream(
         Ok(Any::NONE)
     };
     let mut outcome = Outcome::from(Ok(Any::NONE));
-    let submitted = Function::lend(&mut outcome, run, |run| stream.call(run, &[]));
+    // SAFETY: a new stream is in no capture.
+    let submitted = Function::lend(&mut outcome, run, |run| unsafe { stream.call(run, &[]) });
     // After a fault, the stream may refuse to finish the submission too.
     if outcome.device_error.is_none() {
         submitted?;

@@ -1,11 +1,15 @@
 //! The captures that are open, each of which belongs to one thread.
 #![forbid(unsafe_code)]
 
-use super::cpu_stream::CpuStream;
-use super::gpu_stream::{Fence, GpuStream, Mark, other_thread};
+mod recorder;
+
+pub(super) use recorder::{CapturePoint, Recorder};
+
+use super::any_stream::AnyStream;
+use super::gpu_stream::{GpuStream, other_thread};
 use super::graph_pool::{CaptureMemory, GraphMemory, GraphPool};
 use super::hal::{CaptureStatus, Graphs, Unique, kind};
-use super::kept::Kept;
+use super::kept::KeptObjects;
 use super::native::NativeStream;
 use super::resource::{self, Owned};
 use super::steps::Step;
@@ -29,15 +33,12 @@ static OPEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 /// `abandon_orphans`.
 static AT_THREAD_EXIT: ThreadExit = ThreadExit::new(|| {
     let thread = Some(ThreadId::current());
-    OPEN.lock().iter_mut().filter(|open| open.thread == thread).for_each(|open| open.thread = None);
+    for open in OPEN.lock().iter_mut() {
+        if open.thread == thread {
+            open.thread = None;
+        }
+    }
 });
-
-/// The state behind a `Stream` object.
-#[derive(Clone)]
-pub(super) enum AnyStream {
-    Cpu(Arc<CpuStream>),
-    Gpu(Arc<GpuStream>),
-}
 
 struct Capture {
     /// `None` once that thread has ended.
@@ -46,7 +47,7 @@ struct Capture {
     members: Vec<Member>,
     memory: Arc<CaptureMemory>,
     /// The plain tensors that its thread has allocated meanwhile.
-    kept: Kept,
+    kept: KeptObjects,
     /// The CPU's work, in the order of submission, which satisfies every event.
     steps: Vec<Step>,
     /// The error that invalidated it. Later calls report this, not the driver's "invalidated".
@@ -54,8 +55,10 @@ struct Capture {
     replaced: Vec<Replaced>,
 }
 
+/// A stream in a capture.
 struct Member {
     stream: AnyStream,
+    /// `None` on the CPU.
     branch: Option<Arc<GpuStream>>,
     /// A forked stream cannot be released until the capture ends.
     _object: Option<KeepAlive>,
@@ -65,77 +68,29 @@ struct Member {
 struct Replaced {
     slot: env::stream::Slot,
     device: DLDevice,
+    /// The handle that the slot had before.
     outer: usize,
 }
 
-/// Where the work of a stream that is in a capture goes.
-pub(super) struct Recorder {
-    pub(super) memory: Arc<CaptureMemory>,
-    /// `None` on the CPU.
-    pub(super) branch: Option<Arc<GpuStream>>,
-}
-
-/// A point in a capture, at which an event was recorded.
-#[derive(Clone)]
-pub(super) struct Point {
-    capture: u64,
-    /// `None` on the CPU.
-    mark: Option<(Fence, Mark)>,
+/// How a capture ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// It gives a `Recording`.
+    Finish,
+    /// Its work is dropped. That fails only if the driver loses the stream.
+    Abandon,
+    /// The driver refused to begin it.
+    NeverBegun,
 }
 
 /// What a capture has recorded.
 pub(super) struct Recording {
     pub(super) executable: Option<Owned<Unique<kind::GraphExec>>>,
     pub(super) steps: Vec<Step>,
-    pub(super) kept: Vec<Kept>,
+    pub(super) kept: Vec<KeptObjects>,
     pub(super) memory: GraphMemory,
     /// Its work may write memory that the host reads.
     pub(super) writes_host: bool,
-}
-
-impl AnyStream {
-    pub(super) fn id(&self) -> u64 {
-        match self {
-            Self::Cpu(stream) => stream.id,
-            Self::Gpu(stream) => stream.id,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn native(&self) -> &NativeStream<'static> {
-        match self {
-            Self::Cpu(stream) => &stream.native,
-            Self::Gpu(stream) => &stream.native,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn gpu(&self) -> Option<&Arc<GpuStream>> {
-        if let Self::Gpu(stream) = self { Some(stream) } else { None }
-    }
-
-    /// False in a capture of Tenon's, and once it is lost.
-    #[inline(always)]
-    pub(super) fn accepts_work(&self) -> bool {
-        match self {
-            Self::Cpu(stream) => stream.accepts_work(),
-            Self::Gpu(stream) => stream.accepts_work(),
-        }
-    }
-
-    fn suspend(&self) -> Result<()> {
-        match self {
-            Self::Cpu(stream) => stream.suspend(),
-            Self::Gpu(stream) => stream.suspend(),
-        }
-    }
-
-    fn resume(&self, is_lost: bool) {
-        match self {
-            Self::Cpu(stream) => stream.resume(),
-            Self::Gpu(stream) => stream.resume(is_lost),
-        }
-    }
 }
 
 impl Member {
@@ -146,12 +101,21 @@ impl Member {
 }
 
 impl Capture {
+    fn id(&self) -> u64 {
+        self.memory.id
+    }
+
+    /// The stream that it began on.
     fn origin(&self) -> &NativeStream<'static> {
         self.members[0].stream.native()
     }
 
     fn belongs_to_this_thread(&self) -> bool {
         self.thread == Some(ThreadId::current())
+    }
+
+    fn has(&self, stream: &AnyStream) -> bool {
+        self.position(stream).is_some()
     }
 
     fn position(&self, stream: &AnyStream) -> Option<usize> {
@@ -174,23 +138,26 @@ pub(super) fn begin(
     pool: Arc<GraphPool>,
 ) -> Result<()> {
     let NativeStream { context, handle } = *stream.native();
-    let slots = devices.map(|device| Ok((device, env::stream::Slot::of(device)?)));
-    let slots = slots.collect::<Result<Vec<_>>>()?;
+    let mut slots = Vec::new();
+    for device in devices {
+        slots.push((device, env::stream::Slot::of(device)?));
+    }
     AT_THREAD_EXIT.arm();
     stream.suspend()?;
-    let replaced = slots.into_iter().map(|(device, slot)| {
+    let mut replaced = Vec::new();
+    for (device, slot) in slots {
         let outer = slot.replace(handle.bits() as _) as usize;
-        Replaced { slot, device, outer }
-    });
+        replaced.push(Replaced { slot, device, outer });
+    }
     let memory = CaptureMemory::new(pool);
     let capture = Capture {
         thread: Some(ThreadId::current()),
         members: vec![Member::new(stream, memory.id, None)],
         memory,
-        kept: Kept::default(),
+        kept: KeptObjects::default(),
         steps: Vec::new(),
         first_error: None,
-        replaced: replaced.collect(),
+        replaced,
     };
     let mut open = OPEN.lock();
     open.push(capture);
@@ -206,22 +173,23 @@ pub(super) fn begin(
         graphs.add_root(handle)
     });
     if result.is_err()
-        && let Some(capture) = take(|open| open.position(stream).is_some())
+        && let Some(capture) = take(|open| open.has(stream))
     {
-        let _ = capture.close(is_begun, false);
+        let _ = capture.close(if is_begun { Ending::Abandon } else { Ending::NeverBegun });
     }
     result
 }
 
-/// Runs `body` on this thread's capture that has the stream, with the stream's index in it.
-fn with_own<T>(stream: &AnyStream, body: impl FnOnce(&mut Capture, usize) -> T) -> Result<T> {
+/// Runs `body` on this thread's capture that has the stream, with the stream's index in it. `None`
+/// if there is no such capture.
+fn with_own<T>(stream: &AnyStream, body: impl FnOnce(&mut Capture, usize) -> T) -> Option<T> {
     let mut open = OPEN.lock();
     for capture in open.iter_mut().filter(|open| open.belongs_to_this_thread()) {
         if let Some(at) = capture.position(stream) {
-            return Ok(body(capture, at));
+            return Some(body(capture, at));
         }
     }
-    Err(other_thread())
+    None
 }
 
 /// For a stream that does not accept live work. `None` if it does now, since its capture's thread
@@ -230,16 +198,17 @@ fn with_own<T>(stream: &AnyStream, body: impl FnOnce(&mut Capture, usize) -> T) 
 pub(super) fn recorder_of(stream: &AnyStream) -> Result<Option<Recorder>> {
     let own = with_own(stream, |capture, at| match &capture.first_error {
         Some(error) => Err(error.clone().into()),
-        None => Ok(Some(capture.recorder(&capture.members[at]))),
+        None => Ok(capture.recorder(&capture.members[at])),
     });
-    own.unwrap_or_else(|other_thread| {
-        abandon_orphans();
-        match stream.gpu() {
-            _ if stream.accepts_work() => Ok(None),
-            Some(gpu) if gpu.is_lost() => Err(lost()),
-            _ => Err(other_thread),
-        }
-    })
+    if let Some(recorder) = own {
+        return recorder.map(Some);
+    }
+    abandon_orphans();
+    if stream.accepts_work() {
+        return Ok(None);
+    }
+    let is_lost = stream.gpu().is_some_and(|gpu| gpu.is_lost());
+    Err(if is_lost { lost() } else { other_thread() })
 }
 
 /// The recorder of a native stream that is a member of this thread's capture.
@@ -263,11 +232,12 @@ pub(super) fn during_capture(what: &str) -> Error {
 pub(super) fn save(stream: &AnyStream, step: Step) -> Result<()> {
     // A refused step must be dropped outside the lock, since that may run deleters.
     let mut step = Some(step);
-    with_own(stream, |capture, _| {
+    let saved = with_own(stream, |capture, _| {
         capture.steps.try_reserve(1)?;
         capture.steps.extend(step.take());
         Ok(())
-    })?
+    });
+    saved.ok_or_else(other_thread)?
 }
 
 /// Remembers an error of recorded work, if that has invalidated the capture.
@@ -278,90 +248,28 @@ pub(super) fn note_error(stream: &AnyStream, error: Error) -> Error {
     }
     let error = error.into_object();
     // A called function may have ended the capture itself.
-    let _ = with_own(stream, |capture, _| _ = capture.first_error.get_or_insert(error.clone()));
+    with_own(stream, |capture, _| {
+        capture.first_error.get_or_insert_with(|| error.clone());
+    });
     error.into()
 }
 
-impl Recorder {
-    /// Marks the work so far of its stream.
-    pub(super) fn point(&self) -> Result<Point> {
-        let mark = self.branch.as_ref().map(GpuStream::mark_branch).transpose()?;
-        Ok(Point { capture: self.memory.id, mark })
-    }
-
-    pub(super) fn has(&self, point: &Point) -> bool {
-        self.memory.id == point.capture
-    }
-
-    /// Orders its stream after a point of the same capture.
-    pub(super) fn join(&self, point: &Point) -> Result<()> {
-        if let Some((branch, (fence, mark))) = self.branch.as_ref().zip(point.mark.as_ref())
-            && fence.stream.id != branch.id
-        {
-            branch.join(mark)?;
-            branch.note_waited(fence.clone());
-        }
-        Ok(())
-    }
-}
-
-impl Point {
-    /// Whether its capture is still open.
-    pub(super) fn is_open(&self) -> bool {
-        abandon_orphans();
-        OPEN.lock().iter().any(|open| open.memory.id == self.capture)
-    }
-
-    /// Refuses another thread's.
-    pub(super) fn require_own(&self) -> Result<()> {
-        let is_own =
-            |open: &Capture| open.memory.id == self.capture && open.belongs_to_this_thread();
-        if OPEN.lock().iter().any(is_own) {
-            return Ok(());
-        }
-        Err(Error::runtime("the event was recorded in a capture that belongs to another thread"))
-    }
-
-    /// Brings a live stream into the capture, after this point.
-    pub(super) fn fork(&self, stream: &AnyStream, object: KeepAlive) -> Result<()> {
-        stream.suspend()?;
-        let member = Member::new(stream, self.capture, Some(object));
-        let mut result = Ok(());
-        if let Some((branch, (fence, mark))) = member.branch.as_ref().zip(self.mark.as_ref()) {
-            result = branch.fork(mark);
-            branch.note_waited(fence.clone());
-        }
-        // After a failure the driver may still have forked it, and only an end can undo that.
-        let is_forked = result.is_ok() || matches!(stream.native().is_captured(), Ok(true));
-        let mut open = OPEN.lock();
-        match open.iter_mut().find(|open| open.memory.id == self.capture) {
-            Some(capture) if is_forked => capture.members.push(member),
-            _ => {
-                drop(open);
-                member.branch.iter().for_each(|branch| drop(branch.end_branch()));
-                stream.resume(false);
-            }
-        }
-        result
-    }
-}
-
-/// Ends this thread's capture that began on the stream. Without `wants_graph` it is abandoned, and
-/// fails only if the driver loses the stream.
-pub(super) fn end(stream: &AnyStream, wants_graph: bool) -> Result<Option<Recording>> {
-    if with_own(stream, |_, at| at)? != 0 {
+/// Ends this thread's capture that began on the stream.
+pub(super) fn end(stream: &AnyStream, ending: Ending) -> Result<Option<Recording>> {
+    let position = with_own(stream, |_, at| at).ok_or_else(other_thread)?;
+    if position != 0 {
         return Err(Error::runtime(
             "the stream is a fork: end the capture on the stream that began it",
         ));
     }
-    let capture = take(|open| open.position(stream).is_some()).ok_or_else(other_thread)?;
-    capture.close(true, wants_graph)
+    let capture = take(|open| open.has(stream)).ok_or_else(other_thread)?;
+    capture.close(ending)
 }
 
 /// Abandons the capture on a stream that is being released, whichever thread began it.
 pub(super) fn abandon_on(stream: &AnyStream) {
     if let Some(capture) = take(|open| open.position(stream) == Some(0)) {
-        let _ = capture.close(true, false);
+        let _ = capture.close(Ending::Abandon);
     }
 }
 
@@ -370,7 +278,7 @@ pub(super) fn abandon_orphans() {
     let is_orphan =
         |open: &Capture| open.thread.is_none() && open.origin().context.runtime.is_alive();
     while let Some(orphan) = take(is_orphan) {
-        let _ = orphan.close(true, false);
+        let _ = orphan.close(Ending::Abandon);
     }
 }
 
@@ -391,8 +299,8 @@ pub(super) fn keep(tensor: &Object, stream: Option<&NativeStream>) {
     }
     for open in OPEN.lock().iter_mut() {
         let has_stream = stream.is_some_and(|stream| open.member_with(stream).is_some());
-        if (open.belongs_to_this_thread() || has_stream) && open.origin().context.runtime.is_alive()
-        {
+        let is_alive = open.origin().context.runtime.is_alive();
+        if is_alive && (has_stream || open.belongs_to_this_thread()) {
             open.kept.insert(tensor, 0, 0);
         }
     }
@@ -407,76 +315,96 @@ fn take(wanted: impl Fn(&Capture) -> bool) -> Option<Capture> {
     let at = open.iter().position(wanted)?;
     let capture = open.remove(at);
     OPEN_COUNT.store(open.len(), Ordering::Relaxed);
-    let native = capture.origin().handle.bits();
-    let mut is_in_use = false;
-    for Replaced { slot, device, outer } in &capture.replaced {
-        // Captures need not end in the reverse order of their beginning.
-        let later = open[at..].iter_mut().filter(|later| later.thread == capture.thread);
-        let mut later = later.flat_map(|later| &mut later.replaced);
-        match later.find(|inner| inner.device == *device && inner.outer == native) {
-            Some(inner) => inner.outer = *outer,
-            None if capture.belongs_to_this_thread() => _ = slot.replace(*outer as _),
-            None if capture.thread.is_none() => {}
-            // If the owning thread is inside a call on another stream, it will restore this handle
-            // when that returns, so the stream must never be destroyed.
-            None => is_in_use |= !slot.replace_if(native as _, *outer as _),
-        }
-    }
+    let is_restored = capture.restore_environment(&mut open[at..]);
     drop(open);
-    if let Some(origin) = capture.members[0].stream.gpu().filter(|_| is_in_use) {
+    // Its thread is inside a call on another stream, and will put this handle back in the environment
+    // when that returns. So the stream must never be destroyed.
+    if !is_restored && let Some(origin) = capture.members[0].stream.gpu() {
         origin.never_destroy();
     }
     Some(capture)
 }
 
+/// Ending one.
 impl Capture {
-    /// Ends the driver's capture, if it `is_begun`, and makes the streams live again.
-    fn close(self, is_begun: bool, wants_graph: bool) -> Result<Option<Recording>> {
+    /// Puts back the environment streams that it replaced. `later` has the open captures that began
+    /// after it. False if it is another thread's, whose environment now has some other stream.
+    fn restore_environment(&self, later: &mut [Capture]) -> bool {
+        let native = self.origin().handle.bits();
+        let mut is_restored = true;
+        for Replaced { slot, device, outer } in &self.replaced {
+            let same_thread = later.iter_mut().filter(|other| other.thread == self.thread);
+            let mut replaced_since = same_thread.flat_map(|other| &mut other.replaced);
+            let inner =
+                replaced_since.find(|inner| inner.device == *device && inner.outer == native);
+            if let Some(inner) = inner {
+                // Captures need not end in reverse order. The inner one will restore it instead.
+                inner.outer = *outer;
+            } else if self.belongs_to_this_thread() {
+                slot.replace(*outer as _);
+            } else if self.thread.is_some() {
+                is_restored &= slot.replace_if(native as _, *outer as _);
+            }
+        }
+        is_restored
+    }
+
+    /// Ends the driver's capture, and makes the streams live again.
+    fn close(self, ending: Ending) -> Result<Option<Recording>> {
         let runtime = self.origin().context.runtime;
         let mut is_lost = false;
-        let executable = match runtime.graphs.filter(|_| is_begun) {
-            Some(graphs) => self.end_in_driver(graphs, wants_graph, &mut is_lost),
-            None => Ok(None),
+        let executable = match runtime.graphs {
+            Some(graphs) if ending != Ending::NeverBegun => {
+                self.end_in_driver(graphs, ending, &mut is_lost)
+            }
+            _ => Ok(None),
         };
         let memory = self.memory.finish();
-        let branches = || self.members.iter().filter_map(|member| member.branch.as_ref());
-        let writes_host = branches().any(|branch| branch.writes_host());
-        let mut kept: Vec<_> = branches().map(|branch| branch.end_branch()).collect();
-        kept.push(self.kept);
+        let mut writes_host = false;
+        let mut kept = vec![self.kept];
+        for branch in self.members.iter().filter_map(|member| member.branch.as_ref()) {
+            writes_host |= branch.writes_host();
+            kept.push(branch.end_branch());
+        }
         self.members[0].stream.resume(is_lost);
         for Member { stream, .. } in &self.members[1..] {
-            stream.resume(executable.is_err() && matches!(stream.native().is_captured(), Ok(true)));
+            // A failed end may leave a fork capturing for ever.
+            let is_stuck = executable.is_err() && matches!(stream.native().is_captured(), Ok(true));
+            stream.resume(is_stuck);
         }
         if runtime.graphs.is_some() {
             resource::close_capture(runtime);
         }
         match executable {
-            Err(error) if is_lost || wants_graph => {
-                Err(self.first_error.map_or(error, Error::from))
-            }
-            Ok(executable) if wants_graph => {
+            Ok(executable) if ending == Ending::Finish => {
                 let steps = self.steps;
                 let memory = memory?;
                 Ok(Some(Recording { executable, steps, kept, memory, writes_host }))
+            }
+            Err(error) if ending == Ending::Finish || is_lost => {
+                Err(self.first_error.map_or(error, Error::from))
             }
             _ => Ok(None),
         }
     }
 
+    /// Joins the forks and ends the capture. Sets `is_lost` if that leaves the stream unusable.
     fn end_in_driver(
         &self,
         graphs: &dyn Graphs,
-        wants_graph: bool,
+        ending: Ending,
         is_lost: &mut bool,
     ) -> Result<Option<Owned<Unique<kind::GraphExec>>>> {
         // HIP loses a stream whose capture ends with a fork open, so a failed join is tried again.
         for fork in &self.members[1..] {
-            let _ = self.join(fork).or_else(|_| self.join(fork));
+            if self.join(fork).is_err() {
+                let _ = self.join(fork);
+            }
         }
         let NativeStream { context, handle } = *self.origin();
         let mut executable = None;
         context.run_cleanup(|| {
-            let ended = graphs.end(handle, wants_graph);
+            let ended = graphs.end(handle, ending == Ending::Finish);
             *is_lost = ended.is_lost;
             executable = ended.graph?.map(|graph| Owned::new(&context, graph));
             Ok(())
@@ -484,7 +412,9 @@ impl Capture {
         Ok(executable)
     }
 
+    /// Orders the stream that it began on after a fork's work.
     fn join(&self, fork: &Member) -> Result<()> {
-        self.recorder(&self.members[0]).join(&self.recorder(fork).point()?)
+        let end_of_fork = self.recorder(fork).point()?;
+        self.recorder(&self.members[0]).join(&end_of_fork)
     }
 }

@@ -8,15 +8,18 @@
 //! before, which then covers all of its batches.
 #![forbid(unsafe_code)]
 
+mod fence;
+
+pub(super) use fence::{Fence, Fences};
+
 use super::hal::{CaptureNodes, Unique, kind, unsupported};
-use super::kept::Kept;
+use super::kept::KeptObjects;
 use super::native::{NativeEvent, NativeStream};
 use super::resource::Owned;
-use super::thread::{Call, next_number};
+use super::thread::{ActiveCall, next_id};
 use crate::error::{Error, Result};
 use crate::object::{KeepAlive, Object};
 use crate::sync::lock;
-use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -28,6 +31,8 @@ use std::time::{Duration, Instant};
 const BUSY_LIMIT: Duration = Duration::from_secs(1);
 /// With this many marks unfinished, a stream moves its newest one forward in place of adding one.
 const MAX_MARKS: usize = 32;
+/// A batch that comes after all that a stream will ever have.
+const END: u64 = u64::MAX;
 
 /// All `Stream` objects for one native stream share one of these.
 ///
@@ -61,7 +66,7 @@ struct State {
     marks: VecDeque<Mark>,
     /// The work of other streams that this one has been ordered after.
     waited: Fences,
-    kept: Kept,
+    kept: KeptObjects,
     /// The native stream, if Tenon created it.
     owned: Option<Owned<Unique<kind::Stream>>>,
 }
@@ -95,17 +100,6 @@ enum Progress {
     Unknown,
 }
 
-/// A stream's work up to the end of one batch.
-#[derive(Clone)]
-pub(super) struct Fence {
-    pub(super) stream: Arc<GpuStream>,
-    pub(super) batch: u64,
-}
-
-/// At most one fence for each stream.
-#[derive(Clone, Default)]
-pub(super) struct Fences(SmallVec<[Fence; 1]>);
-
 /// No other thread's capture begins on the stream while this lives.
 pub(super) struct InUse<'a>(&'a GpuStream);
 
@@ -131,14 +125,14 @@ impl GpuStream {
             mode: Mode::Live,
             marks: VecDeque::new(),
             waited: Fences::default(),
-            kept: Kept::default(),
+            kept: KeptObjects::default(),
             owned,
         };
         Self {
             native,
-            id: next_number(),
+            id: next_id(),
             capture: None,
-            open: AtomicU64::new(next_number()),
+            open: AtomicU64::new(next_id()),
             completed: AtomicU64::new(0),
             host_write: AtomicU64::new(0),
             has_dependents: AtomicBool::new(false),
@@ -148,6 +142,7 @@ impl GpuStream {
         }
     }
 
+    /// The stream that takes this one's work during the capture with that id.
     pub(super) fn new_branch(&self, capture: u64) -> Arc<Self> {
         Arc::new(Self { capture: Some(capture), ..Self::new(self.native, None) })
     }
@@ -187,15 +182,17 @@ impl GpuStream {
     /// Exactly its work so far. An event or a wait that is issued after this covers that work.
     pub(super) fn close_batch(self: &Arc<Self>) -> Fence {
         let state = &mut *lock(&self.state);
-        let batch = if state.mode == Mode::Untracked { u64::MAX } else { self.advance(state) };
+        // No later batch will ever be closed, so this one must cover them all.
+        let batch = if state.mode == Mode::Untracked { END } else { self.advance(state) };
         Fence { stream: Arc::clone(self), batch }
     }
 
     /// Opens the next batch, and gives the number of the one that it closed.
     fn advance(&self, _locked: &mut State) -> u64 {
-        self.open.swap(next_number(), SeqCst)
+        self.open.swap(next_id(), SeqCst)
     }
 
+    /// Notes that the open batch may write memory which the host reads.
     pub(super) fn note_host_write(&self) {
         self.has_dependents.store(true, Relaxed);
         self.host_write.fetch_max(self.open_batch(), Relaxed);
@@ -203,7 +200,7 @@ impl GpuStream {
 
     /// Whether unfinished work may write memory that the host reads.
     pub(super) fn writes_host(&self) -> bool {
-        self.host_write.load(Relaxed) > self.completed.load(Acquire)
+        !self.has_completed(self.host_write.load(Relaxed))
     }
 
     /// Whether the driver is capturing it for the host.
@@ -217,56 +214,94 @@ impl GpuStream {
     }
 }
 
-/// Marks, and order between streams.
+/// Finding out how far its work has got.
 impl GpuStream {
+    /// Whether a batch is known to be done. No driver is asked.
+    #[inline]
+    fn has_completed(&self, batch: u64) -> bool {
+        batch <= self.completed.load(Acquire)
+    }
+
+    /// Finds the mark that covers a batch, and records one if there is none yet.
     fn progress(&self, batch: u64) -> Result<Progress> {
         self.native.context.runtime.require_alive()?;
         let state = &mut *lock(&self.state);
-        if batch <= self.completed.load(Acquire) {
+        if self.has_completed(batch) {
             return Ok(Progress::Complete);
         }
-        if let Some(mark) = state.marks.iter().find(|mark| mark.batch >= batch) {
-            return Ok(Progress::DoneAt(mark.clone()));
+        let mark = match state.marks.iter().find(|mark| mark.batch >= batch) {
+            Some(mark) => Some(mark.clone()),
+            None => self.mark_of_all_work(state)?,
+        };
+        Ok(mark.map_or(Progress::Unknown, Progress::DoneAt))
+    }
+
+    /// `None` if the host's capture hides the work.
+    fn mark_of_all_work(&self, state: &mut State) -> Result<Option<Mark>> {
+        match state.mode {
+            Mode::Live if self.host_captures(state)? => Ok(None),
+            Mode::Live => self.mark(state).map(Some),
+            // `seal` recorded the last one.
+            Mode::Suspended | Mode::Lost | Mode::Closed => Ok(state.marks.back().cloned()),
+            Mode::Untracked => Ok(None),
         }
-        Ok(match (state.mode, state.marks.back()) {
-            (Mode::Live, _) if !self.host_captures(state)? => Progress::DoneAt(self.mark(state)?),
-            (Mode::Suspended | Mode::Lost | Mode::Closed, Some(last)) => {
-                Progress::DoneAt(last.clone())
-            }
-            _ => Progress::Unknown,
-        })
     }
 
     /// Closes the open batch with a mark. The stream is live, and the host is not capturing it.
     fn mark(&self, state: &mut State) -> Result<Mark> {
-        let context = &self.native.context;
-        let mut nodes = None;
-        let event = if self.capture.is_some() {
-            let graphs = context.runtime.graphs.ok_or_else(|| unsupported("graphs"))?;
-            nodes = context.run(|| graphs.last_nodes(self.native.handle))?.map(Arc::new);
-            Arc::new(NativeEvent::untimed(context)?)
-        } else {
-            if state.marks.len() > 1 {
-                self.poll_marks(state)?;
-            }
-            match state.marks.back() {
-                Some(newest) if state.marks.len() == MAX_MARKS => Arc::clone(&newest.event),
-                _ => Arc::new(NativeEvent::reuse(context)?),
-            }
-        };
-        let mark = Mark { batch: self.advance(state), event, nodes };
-        mark.event.record(self.native)?;
+        let nodes = self.last_nodes()?;
+        let event = self.event_for_mark(state)?;
+        let batch = self.advance(state);
+        event.record(self.native)?;
         if state.marks.len() == MAX_MARKS {
             state.marks.pop_back();
         }
+        let mark = Mark { batch, event, nodes };
         state.marks.push_back(mark.clone());
         Ok(mark)
+    }
+
+    /// For a branch, the graph's nodes that its next work comes after, if the driver orders by them.
+    fn last_nodes(&self) -> Result<Option<Arc<CaptureNodes>>> {
+        if self.capture.is_none() {
+            return Ok(None);
+        }
+        let NativeStream { context, handle } = self.native;
+        let graphs = context.runtime.graphs.ok_or_else(|| unsupported("graphs"))?;
+        let nodes = context.run(|| graphs.last_nodes(handle))?;
+        Ok(nodes.map(Arc::new))
+    }
+
+    fn event_for_mark(&self, state: &mut State) -> Result<Arc<NativeEvent>> {
+        let context = &self.native.context;
+        if self.capture.is_some() {
+            return NativeEvent::untimed(context).map(Arc::new);
+        }
+        if state.marks.len() > 1 {
+            self.poll_marks(state)?;
+        }
+        match state.marks.back() {
+            Some(newest) if state.marks.len() == MAX_MARKS => Ok(Arc::clone(&newest.event)),
+            _ => NativeEvent::reuse(context).map(Arc::new),
+        }
     }
 
     /// Marks a branch's work so far, for an event that is recorded in a capture.
     pub(super) fn mark_branch(self: &Arc<Self>) -> Result<(Fence, Mark)> {
         let mark = self.mark(&mut lock(&self.state))?;
-        Ok((Fence { stream: Arc::clone(self), batch: mark.batch }, mark))
+        let fence = Fence { stream: Arc::clone(self), batch: mark.batch };
+        Ok((fence, mark))
+    }
+
+    /// A failure counts as unfinished work, and is left for the next wait to report.
+    fn poll(&self, batch: u64) {
+        if self.capture.is_some() || !matches!(self.progress(batch), Ok(Progress::DoneAt(_))) {
+            return;
+        }
+        let state = &mut *lock(&self.state);
+        if matches!(self.host_captures(state), Ok(false)) {
+            let _ = self.poll_marks(state);
+        }
     }
 
     fn poll_marks(&self, state: &mut State) -> Result<()> {
@@ -279,25 +314,66 @@ impl GpuStream {
         Ok(())
     }
 
-    fn note_complete(&self, state: &mut State, mut batch: u64) {
+    /// See [`Fence::wait`].
+    fn wait(&self, batch: u64) -> Result<bool> {
+        // No work runs in a forked child.
+        if self.has_completed(batch) || !self.native.context.runtime.is_alive() {
+            return Ok(true);
+        }
+        if self.capture.is_some() {
+            return Ok(false);
+        }
+        match self.progress(batch)? {
+            Progress::Complete => Ok(true),
+            Progress::Unknown => Ok(false),
+            Progress::DoneAt(Mark { batch, event, .. }) => {
+                event.wait()?;
+                // The event can be reused only if the stream has the last reference.
+                drop(event);
+                self.note_complete(&mut lock(&self.state), batch);
+                Ok(true)
+            }
+        }
+    }
+
+    /// Notes that a wait, which began after `batch` was closed, has returned. Releases what that
+    /// work kept alive.
+    pub(super) fn finish_batch(&self, batch: u64) {
+        self.note_complete(&mut lock(&self.state), batch);
+        self.release_completed();
+    }
+
+    fn note_complete(&self, state: &mut State, batch: u64) {
         while let Some(mark) = state.marks.pop_front_if(|mark| mark.batch <= batch) {
-            if let Some(event) = Arc::into_inner(mark.event).filter(|_| self.capture.is_none()) {
+            if let Some(event) = Arc::into_inner(mark.event)
+                && self.capture.is_none()
+            {
                 event.recycle();
             }
         }
-        if state.marks.is_empty() {
-            match state.mode {
-                Mode::Live | Mode::Untracked => {}
-                Mode::Suspended => batch = self.open_batch(),
-                Mode::Lost | Mode::Closed => batch = u64::MAX,
-            }
-        }
         self.completed.fetch_max(batch, Release);
+        self.complete_if_drained(state);
     }
 
+    /// A stream that takes no work is done with all its batches once its last mark has passed.
+    fn complete_if_drained(&self, state: &State) {
+        if !state.marks.is_empty() {
+            return;
+        }
+        let batch = match state.mode {
+            Mode::Live | Mode::Untracked => return,
+            Mode::Suspended => self.open_batch(),
+            Mode::Lost | Mode::Closed => END,
+        };
+        self.completed.fetch_max(batch, Release);
+    }
+}
+
+/// Order between streams.
+impl GpuStream {
     /// Whether its later work is already certain to come after `fence`.
     fn follows(&self, fence: &Fence) -> bool {
-        fence.stream.id == self.id || fence.is_complete() || lock(&self.state).waited.covers(fence)
+        fence.is_on(self) || fence.is_complete() || lock(&self.state).waited.covers(fence)
     }
 
     /// The work of other streams that its later work comes after.
@@ -306,7 +382,7 @@ impl GpuStream {
     }
 
     pub(super) fn note_waited(&self, fence: Fence) {
-        if fence.stream.id != self.id {
+        if !fence.is_on(self) {
             lock(&self.state).waited.add(fence);
         }
     }
@@ -340,9 +416,9 @@ impl GpuStream {
     /// Orders a branch's later work after a mark of the same capture.
     pub(super) fn join(&self, mark: &Mark) -> Result<()> {
         let NativeStream { context, handle } = self.native;
-        match context.runtime.graphs.zip(mark.nodes.as_ref()) {
-            Some((graphs, nodes)) => context.run(|| graphs.depend_on(handle, nodes)),
-            None => mark.event.order_before(self.native),
+        match (context.runtime.graphs, &mark.nodes) {
+            (Some(graphs), Some(nodes)) => context.run(|| graphs.depend_on(handle, nodes)),
+            _ => mark.event.order_before(self.native),
         }
     }
 
@@ -352,11 +428,12 @@ impl GpuStream {
         let context = &self.native.context;
         let capabilities = &context.runtime.capabilities;
         let can_order = context.has_same_device(&later.context)
-            || context.has_same_driver(&later.context) && capabilities.waits_across_devices;
+            || (context.has_same_driver(&later.context) && capabilities.waits_across_devices);
         if can_order && !capabilities.events_read_their_stream {
             return event.order_before(later);
         }
         if can_order {
+            // The driver will read this stream, so it must stay alive and out of any capture.
             let state = lock(&self.state);
             if state.mode == Mode::Live && !self.host_captures(&state)? {
                 return event.order_before(later);
@@ -405,17 +482,17 @@ impl GpuStream {
 
     fn release_if(&self, wanted: impl Fn(&KeepAlive) -> bool) {
         let completed = self.completed.load(Acquire);
-        let is_due = |object: &KeepAlive, batch| batch <= completed && wanted(object);
         let mut cursor = 0;
         // A deleter may fork, and a child must not take the lock.
         while self.native.context.runtime.is_alive() {
             let mut state = lock(&self.state);
-            let taken = state.kept.take(&mut cursor, is_due);
+            let taken = state.kept.take_completed(completed, &mut cursor, &wanted);
             if taken.is_empty() {
                 return;
             }
             state.kept.note_sweep();
             drop(state);
+            drop(taken);
         }
     }
 }
@@ -424,13 +501,14 @@ impl GpuStream {
 impl GpuStream {
     /// Stops live work for a capture, once no other thread is in the middle of giving any.
     pub(super) fn suspend(&self) -> Result<()> {
-        if !self.accepts_work.swap(false, SeqCst) {
+        let was_live = self.accepts_work.swap(false, SeqCst);
+        if !was_live {
             return Err(other_thread());
         }
-        let suspended = self.wait_for_other_users().and_then(|()| {
-            let state = &mut *lock(&self.state);
-            self.seal(state, Mode::Suspended)
-        });
+        let mut suspended = self.wait_for_other_users();
+        if suspended.is_ok() {
+            suspended = self.seal(&mut lock(&self.state), Mode::Suspended);
+        }
         if suspended.is_err() {
             self.accepts_work.store(true, SeqCst);
         }
@@ -438,7 +516,7 @@ impl GpuStream {
     }
 
     fn wait_for_other_users(&self) -> Result<()> {
-        let own_calls = Call::count_on(self.id);
+        let own_calls = ActiveCall::count_on(self.id);
         let started = Instant::now();
         while self.users.load(SeqCst) > own_calls {
             if started.elapsed() > BUSY_LIMIT {
@@ -455,16 +533,17 @@ impl GpuStream {
             self.mark(state)?;
         }
         state.mode = mode;
-        self.note_complete(state, 0);
+        self.complete_if_drained(state);
         Ok(())
     }
 
+    /// Ends its part in a capture. It takes work again, unless the driver has lost it.
     pub(super) fn resume(&self, is_lost: bool) {
         let state = &mut *lock(&self.state);
         self.advance(state);
         if is_lost {
             state.mode = Mode::Lost;
-            self.note_complete(state, 0);
+            self.complete_if_drained(state);
         } else {
             state.mode = Mode::Live;
             self.accepts_work.store(true, SeqCst);
@@ -472,7 +551,7 @@ impl GpuStream {
     }
 
     /// Ends a branch, and gives what its work uses.
-    pub(super) fn end_branch(&self) -> Kept {
+    pub(super) fn end_branch(&self) -> KeptObjects {
         self.close_as(Mode::Closed);
         std::mem::take(&mut lock(&self.state).kept)
     }
@@ -480,21 +559,26 @@ impl GpuStream {
     /// Stops all use of the handle, after the last object has gone. It waits if Tenon created the
     /// stream, or if work writes host memory, which the caller may read straight afterwards.
     pub(super) fn close(&self) {
-        let is_own = self.is_own();
-        let is_tracked = is_own || self.has_dependents();
         if self.is_lost() {
             self.never_destroy();
             lock(&self.state).waited = Fences::default();
-        } else if !is_tracked {
-            self.close_as(Mode::Closed);
-        } else if matches!(self.is_in_host_capture(), Ok(true)) {
-            self.never_destroy();
-            self.close_as(Mode::Untracked);
-        } else if is_own || self.writes_host() || self.close_without_waiting().is_err() {
-            // After a fault, no work is left running.
-            let _ = self.native.finish();
-            self.close_as(Mode::Closed);
+            return;
         }
+        let is_own = self.is_own();
+        if !is_own && !self.has_dependents() {
+            return self.close_as(Mode::Closed);
+        }
+        if matches!(self.is_in_host_capture(), Ok(true)) {
+            self.never_destroy();
+            return self.close_as(Mode::Untracked);
+        }
+        let must_wait = is_own || self.writes_host();
+        if !must_wait && self.close_without_waiting().is_ok() {
+            return;
+        }
+        // If the wait fails, the device has had a fault, which leaves no work running.
+        let _ = self.native.finish();
+        self.close_as(Mode::Closed);
     }
 
     fn close_without_waiting(&self) -> Result<()> {
@@ -513,8 +597,9 @@ impl GpuStream {
         state.mode = mode;
         state.waited = Fences::default();
         if mode == Mode::Closed {
-            self.note_complete(&mut state, u64::MAX);
+            self.note_complete(&mut state, END);
         }
+        // Destroying the native stream may wait, so it is done with no lock held.
         let owned = state.owned.take();
         drop(state);
         drop(owned);
@@ -526,9 +611,10 @@ impl GpuStream {
 
     /// Whether it is closed, and all its work is known to be done.
     pub(super) fn is_finished(&self) -> bool {
-        self.completed.load(Acquire) == u64::MAX
+        self.completed.load(Acquire) == END
     }
 
+    /// Whether Tenon created the native stream.
     pub(super) fn is_own(&self) -> bool {
         lock(&self.state).owned.is_some()
     }
@@ -536,91 +622,5 @@ impl GpuStream {
     /// Leaks Tenon's own native stream, when destroying it would harm a capture or crash a driver.
     pub(super) fn never_destroy(&self) {
         std::mem::forget(lock(&self.state).owned.take());
-    }
-}
-
-impl Fence {
-    /// Whether the work is known to be done. No driver is asked.
-    #[inline]
-    pub(super) fn is_complete(&self) -> bool {
-        self.batch <= self.stream.completed.load(Acquire)
-    }
-
-    /// Says that a wait, which began after the batch was closed, has covered it.
-    pub(super) fn complete(&self) {
-        self.stream.note_complete(&mut lock(&self.stream.state), self.batch);
-    }
-
-    /// Asks the driver, with no wait. A failure counts as unfinished work, and is left for the
-    /// next wait to report.
-    pub(super) fn poll(&self) -> bool {
-        let stream = &self.stream;
-        if stream.capture.is_none()
-            && matches!(stream.progress(self.batch), Ok(Progress::DoneAt(_)))
-        {
-            let state = &mut *lock(&stream.state);
-            if matches!(stream.host_captures(state), Ok(false)) {
-                let _ = stream.poll_marks(state);
-            }
-        }
-        self.is_complete()
-    }
-
-    /// Has the host wait. False if a capture hides the work, or has only recorded it.
-    pub(super) fn wait(&self) -> Result<bool> {
-        let stream = &self.stream;
-        // No work runs in a forked child.
-        if self.is_complete() || !stream.native.context.runtime.is_alive() {
-            return Ok(true);
-        }
-        if stream.capture.is_some() {
-            return Ok(false);
-        }
-        match stream.progress(self.batch)? {
-            Progress::Complete => Ok(true),
-            Progress::Unknown => Ok(false),
-            Progress::DoneAt(Mark { batch, event, .. }) => {
-                event.wait()?;
-                drop(event);
-                stream.note_complete(&mut lock(&stream.state), batch);
-                Ok(true)
-            }
-        }
-    }
-}
-
-impl Fences {
-    /// Also forgets those that are complete.
-    pub(super) fn add(&mut self, fence: Fence) {
-        if !self.covers(&fence) {
-            self.0.retain(|known| known.stream.id != fence.stream.id && !known.is_complete());
-            self.0.push(fence);
-        }
-    }
-
-    pub(super) fn add_all(&mut self, others: &Self) {
-        others.pending().for_each(|fence| self.add(fence.clone()));
-    }
-
-    /// Whether one of these is on the same stream, and is no earlier.
-    pub(super) fn covers(&self, fence: &Fence) -> bool {
-        self.0.iter().any(|known| known.stream.id == fence.stream.id && known.batch >= fence.batch)
-    }
-
-    pub(super) fn has_stream(&self, id: u64) -> bool {
-        self.0.iter().any(|known| known.stream.id == id)
-    }
-
-    pub(super) fn retain(&mut self, wanted: impl Fn(&Fence) -> bool) {
-        self.0.retain(|fence| wanted(fence));
-    }
-
-    /// Those that are not known to be complete.
-    pub(super) fn pending(&self) -> impl Iterator<Item = &Fence> {
-        self.0.iter().filter(|fence| !fence.is_complete())
-    }
-
-    pub(super) fn are_complete(&self) -> bool {
-        self.pending().next().is_none()
     }
 }
