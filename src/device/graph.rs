@@ -14,7 +14,7 @@ use super::resource::Owned;
 use super::steps::Step;
 use super::stream::Stream;
 use super::submit::Use;
-use crate::error::{Error, ErrorRef, Result, raised};
+use crate::error::{Error, Result, raised};
 use crate::object::{Obj, Ref};
 use crate::sync::lock;
 use crate::trace;
@@ -120,8 +120,7 @@ impl Stream {
         }
         let error = error.into_object();
         let message = [error.message(), b"; ", lost().message()].concat();
-        let noted = ErrorRef::create([error.kind(), &message, error.backtrace()], error.links());
-        noted.unwrap_or(error).into()
+        error.with_message(&message).into()
     }
 }
 

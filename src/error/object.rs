@@ -198,19 +198,6 @@ impl ErrorRef {
         }
     }
 
-    /// `from_parts`, for a kind, a message and a backtrace, and what `links` gives.
-    pub(crate) fn create(texts: [&[u8]; 3], links: [Option<KeepAlive>; 2]) -> Option<Self> {
-        let [kind, message, backtrace] = texts;
-        let [cause, context] = links;
-        Self::from_parts(ErrorParts { kind, message, backtrace, cause, context })
-    }
-
-    /// The cause and the context.
-    pub(crate) fn links(&self) -> [Option<KeepAlive>; 2] {
-        let parts = self.parts();
-        [parts.cause, parts.context]
-    }
-
     /// A copy with another message, or else the error itself if there is no memory for one.
     pub(crate) fn with_message(self, message: &[u8]) -> Self {
         Self::from_parts(ErrorParts { message, ..self.parts() }).unwrap_or(self)
