@@ -17,6 +17,11 @@ int main(void) {
 
   CHECK_OK(set(address, &modules));
   CHECK_FAILS(set(address, &lists), "TypeError", "ffi.List");
+  TVMFFIObjectHandle offered = lists.v_obj;
+  TVMFFIObjectIncRef(offered);
+  TVMFFIAny moved = {.type_index = kTVMFFIObjectRValueRef, .v_ptr = &offered};
+  CHECK_FAILS(set(address, &moved), "TypeError", "ffi.List");
+  TVMFFIObjectDecRef(offered);
   CHECK_FAILS(set(address, NULL), "ValueError", "NULL");
   CHECK_OK(field->getter(address, &read));
   CHECK(read.v_obj == modules.v_obj);

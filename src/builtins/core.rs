@@ -37,9 +37,11 @@ pub(super) fn register() -> Result<()> {
 
 /// The argument of one of BigInt's hooks, which anyone may call.
 fn integer(value: &Value) -> Result<&Value> {
-    value.as_int_words().map(|_| value).ok_or_else(|| {
-        Error::wrong_type(format!("Cannot convert from type `{}` to `BigInt`", value.type_key()))
-    })
+    if value.as_int_words().is_none() {
+        let given = value.type_key();
+        return Err(Error::wrong_type(format!("Cannot convert from type `{given}` to `BigInt`")));
+    }
+    Ok(value)
 }
 
 /// A function that gives the number of names for -1, and otherwise the name at that index.

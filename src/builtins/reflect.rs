@@ -1,6 +1,6 @@
 //! The attribute columns, the built-in types' reflection records, and creation by field name.
 
-use super::def_packed;
+use super::{def, def_packed};
 use crate::abi::TVMFFISEqHashKind::*;
 use crate::abi::{TVMFFIAny, flag, index};
 use crate::container::{Array, Dict, List};
@@ -8,14 +8,15 @@ use crate::convert::{Of, Str, Text};
 use crate::error::{Error, Lossy, Result, guard, try_collect};
 use crate::function::Function;
 use crate::module::{Module, ModuleBody, ModuleObj};
-use crate::object::{Body, Obj, Object, ObjectRef, Ref};
+use crate::object::{Body, Object, ObjectRef, Ref};
 use crate::reflect::*;
 use crate::types::{self, Column};
 use crate::value::{Any, AnyView, BigIntBody, Value};
 use std::borrow::Cow;
 use std::ffi::{c_int, c_void};
 
-/// Callers' inlined code throws if it finds one of these missing, or remembers that it was.
+/// The columns that exist from the start. Callers' inlined code throws if it finds one missing, or
+/// caches that answer.
 const COLUMNS: [&str; 21] = [
     "__any_hash__",
     "__any_equal__",
@@ -41,7 +42,7 @@ const COLUMNS: [&str; 21] = [
 ];
 
 pub(super) fn register() -> Result<()> {
-    super::def("tenon.TypeDescribe", |key: Str| crate::reflect::type_named(key.0)?.describe());
+    def("tenon.TypeDescribe", |key: Str| type_named(key.0)?.describe());
     for name in COLUMNS {
         Column::find_or_create(name.as_bytes())?;
     }
@@ -54,25 +55,18 @@ pub(super) fn register() -> Result<()> {
 }
 
 fn static_types() -> Result<()> {
-    TypeDef::<()>::sized(size_of::<Object>(), kTVMFFISEqHashKindUnsupported)?;
-    TypeDef::<BigIntBody>::sized(size_of::<Obj<BigIntBody>>(), kTVMFFISEqHashKindUnsupported)?
-        .final_and_mutable(true, false)?;
-    // A module's size includes the vtable pointer before its header.
-    let size = size_of::<usize>() + size_of::<Obj<ModuleBody>>();
-    let module = TypeDef::<ModuleBody>::sized(size, kTVMFFISEqHashKindUnsupported)?
-        .final_and_mutable(true, true)?;
-    let at = size_of::<Object>();
+    TypeDef::<()>::opaque()?;
+    TypeDef::<BigIntBody>::opaque()?.traits(Traits::FINAL)?;
+
+    type Imports = Of<Array, (Any,)>;
+    let module = TypeDef::<ModuleBody>::opaque_with_vtable()?
+        .traits(Traits { is_final: true, is_mutable: true })?;
+    let offset = size_of::<Object>();
     // SAFETY: a module's imports come right after its header.
     unsafe {
-        module.field_at::<Of<Array, (Any,)>>(
-            "imports_",
-            at,
-            0,
-            Some(get_imports),
-            Some(set_imports),
-        )
-    }
-    .map(drop)
+        module.field_at::<Imports>("imports_", offset, 0, Some(get_imports), Some(set_imports))
+    }?;
+    Ok(())
 }
 
 /// Both accessors take the modules' lock, since another thread may be importing.
@@ -81,8 +75,10 @@ unsafe extern "C" fn get_imports(field: *mut c_void, result: *mut TVMFFIAny) -> 
         if field.is_null() || result.is_null() {
             return Err(null_argument());
         }
-        // SAFETY: a getter's caller passes that field of a live module, and a writable result.
-        unsafe { result.write(Any::from((*module_of(field)).imports()).into_raw()) };
+        // SAFETY: a getter's caller passes that field of a live module.
+        let imports = unsafe { module_of(field) }.imports();
+        // SAFETY: a getter's result is writable unless it is NULL.
+        unsafe { result.write(Any::from(imports).into_raw()) };
         Ok(())
     })
 }
@@ -92,37 +88,41 @@ unsafe extern "C" fn set_imports(field: *mut c_void, value: *const TVMFFIAny) ->
         if field.is_null() || value.is_null() {
             return Err(null_argument());
         }
-        // SAFETY: a setter's caller passes that field of a live module, and a valid value.
-        let (module, value) = unsafe { (&*module_of(field), Value::from_raw(&*value)) };
+        // SAFETY: a setter's value is valid unless it is NULL.
+        let value = unsafe { Value::from_raw(&*value) };
         let imports = <Of<Array, (Module,)> as FieldType>::convert(value)?;
-        module.set_imports(imports);
+        // SAFETY: a setter's caller passes that field of a live module.
+        unsafe { module_of(field) }.set_imports(imports);
         Ok(())
     })
 }
 
-fn module_of(imports: *mut c_void) -> *const ModuleObj {
-    imports.wrapping_byte_sub(size_of::<Object>()).cast()
+/// # Safety
+/// `imports` is the address of that field in a module that lives for `'a`.
+unsafe fn module_of<'a>(imports: *mut c_void) -> &'a ModuleObj {
+    // SAFETY: the field comes right after the module's header.
+    unsafe { &*imports.byte_sub(size_of::<Object>()).cast() }
 }
 
 fn enums() -> Result<()> {
     type Attributes = Of<Dict, (Text, Of<Dict, (ObjectRef, Any)>)>;
     TypeDef::<EnumStateBody>::creatable(kTVMFFISEqHashKindUnsupported)?
-        .final_and_mutable(true, false)?
+        .traits(Traits::FINAL)?
         .field::<Of<List, (ObjectRef,)>>("entries", |state| &state.entries, flag::INIT_OFF)?
         .field::<Of<Dict, (Any, ObjectRef)>>("indexes", |state| &state.indexes, flag::INIT_OFF)?
         .field::<Attributes>("attrs", |state| &state.attrs, flag::INIT_OFF)?
         .init(|| Ok(Ref::new(EnumStateBody::blank()?).into_object()))?;
 
     TypeDef::<EnumBody>::creatable(kTVMFFISEqHashKindUniqueInstance)?
-        .final_and_mutable(false, false)?
+        .traits(Traits::BASE)?
         .field::<i64>("_int_index", |entry| &entry.number, flag::STRUCTURAL_IGNORE)?
         .field::<Text>("_str_index", |entry| &entry.name, 0)?;
     let alias = flag::INIT_OFF | flag::STRUCTURAL_IGNORE;
     TypeDef::<IntEnumBody>::creatable(kTVMFFISEqHashKindUniqueInstance)?
-        .final_and_mutable(false, false)?
+        .traits(Traits::BASE)?
         .field::<i64>("value", |entry| &entry.0.number, alias)?;
     TypeDef::<StrEnumBody>::creatable(kTVMFFISEqHashKindUniqueInstance)?
-        .final_and_mutable(false, false)?
+        .traits(Traits::BASE)?
         .field::<Text>("value", |entry| &entry.0.name, alias)?;
     Ok(())
 }
@@ -130,7 +130,7 @@ fn enums() -> Result<()> {
 fn access_paths() -> Result<()> {
     use AccessKind::*;
     TypeDef::<AccessStepBody>::creatable(kTVMFFISEqHashKindConstTreeNode)?
-        .final_and_mutable(true, false)?
+        .traits(Traits::FINAL)?
         .field::<i32>("kind", |step| &step.kind, 0)?
         .field::<Any>("key", |step| &step.key, 0)?;
 
@@ -142,7 +142,7 @@ fn access_paths() -> Result<()> {
     let by_key =
         |kind: AccessKind| move |path: &AccessPathObj, key: Any| path.extend(kind.step(key));
     TypeDef::<AccessPathBody>::creatable(kTVMFFISEqHashKindConstTreeNode)?
-        .final_and_mutable(true, false)?
+        .traits(Traits::FINAL)?
         .field::<Option<ObjectRef>>("parent", |path| &path.parent, 0)?
         .field::<Option<AccessStep>>("step", |path| &path.step, 0)?
         .field::<i32>("depth", |path| &path.depth, 0)?
@@ -195,12 +195,13 @@ fn cxx_name(type_index: i32) -> Cow<'static, str> {
 
 /// Takes a type's key or index, and then each field's name and value.
 fn make_object(args: &[AnyView<'_>]) -> Result<Any> {
-    let Some((which, (pairs, []))) = args.split_first().map(|(at, rest)| (at, rest.as_chunks()))
-    else {
-        return Err(Error::internal(
+    let usage = || {
+        Error::internal(
             "ffi.MakeObjectFromPackedArgs takes a type, and then names and values in pairs",
-        ));
+        )
     };
+    let (which, rest) = args.split_first().ok_or_else(usage)?;
+    let (pairs, []) = rest.as_chunks() else { return Err(usage()) };
     let record = match which.as_str() {
         Some(key) => types::find(key)
             .ok_or_else(|| Error::internal(format!("Cannot find type `{}`", Lossy(key))))?,

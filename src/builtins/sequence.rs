@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::value::{Any, AnyView, Value};
 use std::borrow::Cow;
 
+/// The parameter of a global that changes a List. Upstream's schema for those names the item type.
 type Changed<'a> = Of<&'a ListObj, (Any,)>;
 
 pub(super) fn register() {
@@ -28,7 +29,7 @@ pub(super) fn register() {
     def("ffi.ListPop", |list: Changed, index: i64| list.remove(index));
     def("ffi.ListErase", |list: Changed, index: i64| list.remove(index).map(drop));
     def("ffi.ListEraseRange", |list: Changed, start: i64, end: i64| list.replace(start, end, &[]));
-    def("ffi.ListReplaceSlice", |list: Changed, start: i64, end: i64, with: Items| {
+    def("ffi.ListReplaceSlice", |list: Changed, start: i64, end: i64, with: NewItems| {
         list.replace(start, end, with.0.items())
     });
     def("ffi.ListReverse", |list: Changed| list.reverse());
@@ -39,19 +40,19 @@ pub(super) fn register() {
 }
 
 /// The items of a List, which may be the one being changed, or of an Array.
-struct Items<'a>(Cow<'a, ArrayObj>);
+struct NewItems<'a>(Cow<'a, ArrayObj>);
 
-impl HasSchema for Items<'_> {
+impl HasSchema for NewItems<'_> {
     fn schema() -> Schema {
         Changed::schema()
     }
 }
 
-impl FromAny for Items<'_> {
-    type Arg<'a> = Items<'a>;
+impl FromAny for NewItems<'_> {
+    type Arg<'a> = NewItems<'a>;
 
-    fn from_any(value: &Value) -> Result<Option<Items<'_>>> {
-        Ok(value.to_array()?.map(Items))
+    fn from_any(value: &Value) -> Result<Option<NewItems<'_>>> {
+        Ok(value.to_array()?.map(NewItems))
     }
 }
 

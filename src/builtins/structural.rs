@@ -10,7 +10,7 @@ use crate::convert::{FromAny, HasSchema, IntoAny, Of, Schema};
 use crate::error::{Error, Result};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Body, Obj, Object, ObjectRef, Ref};
-use crate::reflect::{AccessPath, SHALLOW_COPY, TypeDef};
+use crate::reflect::{AccessPath, SHALLOW_COPY, Traits, TypeDef};
 use crate::structural::*;
 use crate::value::{Any, Value};
 
@@ -40,17 +40,17 @@ fn equality() -> Result<()> {
     def("ffi.StructuralKey", KeyObj::wrap);
     def("ffi.StructuralKeyEqual", keys_equal);
     TypeDef::<KeyBody>::creatable(NO_KIND)?
-        .final_and_mutable(true, false)?
+        .traits(Traits::FINAL)?
         .field::<Any>("key", |key| &key.key, 0)?
         .field::<i64>("hash_i64", |key| &key.hash, 0)?
         .init(|key: Any| KeyObj::wrap(key).map(Ref::into_object))?
         .attribute(&ANY_HASH, Function::typed("__any_hash__", |key: &KeyObj| key.hash.get()))?
-        .attribute(&ANY_EQUAL, Function::typed("__any_equal__", keys_equal))
-        .map(drop)
+        .attribute(&ANY_EQUAL, Function::typed("__any_equal__", keys_equal))?;
+    Ok(())
 }
 
 fn visiting() -> Result<()> {
-    TypeDef::<InterruptBody>::creatable(NO_KIND)?.final_and_mutable(true, false)?.field::<Any>(
+    TypeDef::<InterruptBody>::creatable(NO_KIND)?.traits(Traits::FINAL)?.field::<Any>(
         "value",
         |interrupt| &interrupt.value,
         flag::HAS_DEFAULT,
@@ -103,10 +103,10 @@ where
     let refuse_copy = |_: &Value| -> Result<Any> {
         Err(Error::wrong_type(format!("a `{}` cannot be copied", Walker::<Table>::KEY)))
     };
-    TypeDef::<Walker<Table>>::sized(size_of::<Obj<Walker<Table>>>(), NO_KIND)?
-        .final_and_mutable(false, true)?
-        .attribute(&SHALLOW_COPY, Function::typed("__ffi_shallow_copy__", refuse_copy))
-        .map(drop)
+    TypeDef::<Walker<Table>>::opaque()?
+        .traits(Traits { is_final: false, is_mutable: true })?
+        .attribute(&SHALLOW_COPY, Function::typed("__ffi_shallow_copy__", refuse_copy))?;
+    Ok(())
 }
 
 fn error_contexts() -> Result<()> {
@@ -116,12 +116,13 @@ fn error_contexts() -> Result<()> {
     };
     def("ffi.VisitErrorContext.FindAccessPaths", find);
     TypeDef::<ContextBody>::creatable(NO_KIND)?
-        .final_and_mutable(true, false)?
+        .traits(Traits::FINAL)?
         .field::<Of<Array, (ObjectRef,)>>("reverse_visit_pattern", |context| &context.nodes, 0)?
-        .field::<Option<ObjectRef>>("prev_error_context", |context| &context.previous, 0)
-        .map(drop)
+        .field::<Option<ObjectRef>>("prev_error_context", |context| &context.previous, 0)?;
+    Ok(())
 }
 
+/// The paths to a mismatch in the left and the right value, as a result.
 struct PathPair([AccessPath; 2]);
 
 impl HasSchema for PathPair {
@@ -144,7 +145,9 @@ type Triples = CallbackList<true>;
 impl<const HAS_FLAGS: bool> HasSchema for CallbackList<HAS_FLAGS> {
     fn schema() -> Schema {
         let mut entry = vec![i32::schema(), Function::schema()];
-        entry.extend(HAS_FLAGS.then(bool::schema));
+        if HAS_FLAGS {
+            entry.push(bool::schema());
+        }
         Schema::Type("ffi.Array", vec![Schema::Type("Tuple", entry)])
     }
 }

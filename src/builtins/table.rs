@@ -10,6 +10,7 @@ use crate::value::{Any, AnyView, Value};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// The parameter of a global that changes a Dict. Upstream's schema for those names the item types.
 type Changed<'a> = Of<&'a DictObj, (Any, Any)>;
 
 pub(super) fn register() {
@@ -24,7 +25,9 @@ pub(super) fn register() {
 
     def_packed("ffi.Dict", |args| {
         let dict = Dict::empty()?;
-        pairs(args)?.try_for_each(|(key, value)| dict.insert(key.to_any()?, value.to_any()?))?;
+        for (key, value) in pairs(args)? {
+            dict.insert(key.to_any()?, value.to_any()?)?;
+        }
         Ok(dict.into())
     });
     readers::<DictBody>([
@@ -39,6 +42,7 @@ pub(super) fn register() {
     def("ffi.DictClear", |dict: Changed| dict.clear());
 }
 
+/// Defines the globals that Map and Dict both have, under these names.
 fn readers<T: Body + Deref<Target = Table>>(
     [size, get, count, get_or_missing, iterate]: [&'static str; 5],
 ) {
@@ -76,14 +80,13 @@ fn iterator<T: Body + Deref<Target = Table>>(table: &Obj<T>) -> Function {
     Function::typed("a map iterator", move |command: i64| {
         let slot = cursor.load(Ordering::Relaxed);
         if !matches!(command, 0 | 1) {
-            let next =
-                Some(slot).filter(|&slot| slot != END).and_then(|slot| table.slot_after(slot));
+            let next = if slot == END { None } else { table.slot_after(slot) };
             cursor.store(next.unwrap_or(END), Ordering::Relaxed);
             return Ok(next.is_some().into());
         }
-        let pair = table.pair_at(slot);
-        let pair = pair
-            .ok_or_else(|| Error::index("the iterator is past the end, or its item was removed"))?;
+        let Some(pair) = table.pair_at(slot) else {
+            return Err(Error::index("the iterator is past the end, or its item was removed"));
+        };
         Ok::<Any, _>(if command == 0 { pair.key } else { pair.value })
     })
 }

@@ -11,22 +11,18 @@ use crate::value::Value;
 use std::ffi::c_void;
 use std::mem::transmute;
 
+type Pointer = *mut c_void;
+
 pub(super) fn register() {
-    def(
-        "ffi.FunctionFromExternC",
-        |context: *mut c_void, call: *mut c_void, release: *mut c_void| {
-            // SAFETY: the global's caller gives the pointers that `TVMFFIFunctionCreate` would take.
-            unsafe {
-                let call = transmute::<*mut c_void, Option<SafeCall>>(call);
-                let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
-                Ok(Function::from_foreign(
-                    context,
-                    call,
-                    transmute::<*mut c_void, Release>(release),
-                ))
-            }
-        },
-    );
+    def("ffi.FunctionFromExternC", |context: Pointer, call: Pointer, release: Pointer| {
+        // SAFETY: the global's caller gives the pointers that `TVMFFIFunctionCreate` would take.
+        unsafe {
+            let call = transmute::<Pointer, Option<SafeCall>>(call);
+            let call = call.ok_or_else(|| Error::value("`safe_call` is NULL"))?;
+            let release = transmute::<Pointer, Release>(release);
+            Ok(Function::from_foreign(context, call, release))
+        }
+    });
     def("ffi._PyClassRegisterTypeAttrColumns", |type_index: i32, size: i32| {
         // SAFETY: the global's caller names a class that it has registered.
         unsafe { register_class(types::require(type_index)?, size) }

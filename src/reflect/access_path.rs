@@ -71,8 +71,12 @@ impl AccessPath {
 
     /// The path that takes these steps from the root.
     pub(crate) fn of(steps: impl IntoIterator<Item = AccessStep>) -> Result<Self> {
-        let extend = |path: Self, step| check_memory().map(|()| path.extend(step));
-        steps.into_iter().try_fold(Self::root(), extend)
+        let mut path = Self::root();
+        for step in steps {
+            check_memory()?;
+            path = path.extend(step);
+        }
+        Ok(path)
     }
 }
 
@@ -88,15 +92,16 @@ impl AccessPathObj {
     /// The steps, starting at the root. Reflection can store anything in a path, so each parent
     /// must be a path of less depth, which also rules out a cycle.
     pub(crate) fn steps(&self) -> Result<Vec<AccessStep>> {
+        let malformed =
+            || Error::value("a malformed AccessPath: it needs a step, and a parent of less depth");
         let mut steps = Vec::new();
         let mut path = self.to_owned();
         while let Some(parent) = path.parent.get() {
-            let parent = parent.downcast::<AccessPathBody>();
-            let parent = parent.filter(|parent| parent.depth.get() < path.depth.get());
-            let (parent, step) = parent.zip(path.step.get()).ok_or_else(|| {
-                Error::value("a malformed AccessPath: it needs a step, and a parent of less depth")
-            })?;
-            steps.try_push(step)?;
+            let parent = parent.downcast::<AccessPathBody>().ok_or_else(malformed)?;
+            if parent.depth.get() >= path.depth.get() {
+                return Err(malformed());
+            }
+            steps.try_push(path.step.get().ok_or_else(malformed)?)?;
             path = parent.to_owned();
         }
         steps.reverse();

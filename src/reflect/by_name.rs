@@ -4,10 +4,10 @@
 use super::{INIT, ObjectField};
 use crate::abi::flag;
 use crate::container::{Array, Map, MapBuilder};
-use crate::error::{Error, Lossy, Result};
+use crate::error::{Error, Lossy, Result, try_collect};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
-use crate::types::{self, Field, Method, TypeRecord};
+use crate::types::{self, Field, MemberTexts, Method, TypeRecord};
 use crate::value::{Any, AnyView, Value};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -22,8 +22,8 @@ pub(crate) fn type_named(key: &[u8]) -> Result<&'static TypeRecord> {
 }
 
 impl TypeRecord {
-    /// Its own and then its ancestors', so that the first of a name overrides the rest. A
-    /// constructor is not inherited.
+    /// Its own methods and then its ancestors', newest first, so that the first of a name overrides
+    /// the rest. A constructor is not inherited.
     fn all_methods(&self) -> impl Iterator<Item = &'static Method> {
         let inherited =
             self.ancestors().iter().rev().flat_map(|ancestor| ancestor.methods().iter().rev());
@@ -77,54 +77,68 @@ impl TypeRecord {
 
     /// Its key, parent and doc, and its fields and methods with those that it inherits.
     pub(crate) fn describe(&self) -> Result<Map> {
-        let member = |[name, doc, metadata]: [&[u8]; 3], flag: (&str, bool)| {
-            let [name, doc, metadata] = [Any::str(name)?, Any::str(doc)?, Any::str(metadata)?];
-            map_of([("name", name), ("doc", doc), ("metadata", metadata), (flag.0, flag.1.into())])
-                .map(Any::from)
+        let describe_field =
+            |field: &Field| describe_member(field.texts(), "writable", field.has(flag::WRITABLE));
+        let fields = try_collect(self.all_fields().map(describe_field))?;
+
+        let mut by_name = BTreeMap::new();
+        for method in self.all_methods() {
+            by_name.entry(method.name()).or_insert(method);
+        }
+        let describe_method =
+            |method: &Method| describe_member(method.texts(), "static", method.is_static());
+        let methods = Array::collect(by_name.into_values().map(describe_method))?;
+
+        let parent = match self.ancestors().last() {
+            Some(parent) => Any::str(parent.key())?,
+            None => Any::NONE,
         };
-        let fields: Vec<&Field> = self.all_fields().collect();
-        let fields = fields
-            .into_iter()
-            .map(|field| member(field.texts(), ("writable", field.has(flag::WRITABLE))));
-        let mut methods = BTreeMap::new();
-        self.all_methods().for_each(|method| _ = methods.entry(method.name()).or_insert(method));
-        let methods =
-            methods.values().map(|method| member(method.texts(), ("static", method.is_static())));
-        let parent = self.ancestors().last().map_or(Ok(Any::NONE), |parent| Any::str(parent.key()));
         map_of([
             ("key", Any::str(self.key())?),
-            ("parent", parent?),
+            ("parent", parent),
             ("doc", Any::str(self.doc())?),
-            ("fields", Array::collect(fields)?.into()),
-            ("methods", Array::collect(methods)?.into()),
+            ("fields", Array::of(fields)?.into()),
+            ("methods", methods.into()),
         ])
     }
 }
 
+fn describe_member(texts: MemberTexts<'_>, flag_name: &str, flag: bool) -> Result<Any> {
+    let member = map_of([
+        ("name", Any::str(texts.name)?),
+        ("doc", Any::str(texts.doc)?),
+        ("metadata", Any::str(texts.metadata)?),
+        (flag_name, flag.into()),
+    ])?;
+    Ok(member.into())
+}
+
 fn map_of<const N: usize>(pairs: [(&str, Any); N]) -> Result<Map> {
     let mut map = MapBuilder::with_capacity(N)?;
-    pairs.into_iter().try_for_each(|(key, value)| map.insert(Any::str(key)?, value))?;
+    for (key, value) in pairs {
+        map.insert(Any::str(key)?, value)?;
+    }
     Ok(map.finish())
 }
 
 impl Object {
-    /// A static method does not receive the object.
+    /// Calls a method with this object and `args`, or with only `args` if it is static.
     pub(crate) fn call_method(&self, name: &[u8], args: &[AnyView<'_>]) -> Result<Any> {
         let method = self.record()?.method(name)?;
         let mut all = SmallVec::<[AnyView<'_>; 8]>::new();
         all.try_reserve(args.len() + 1).map_err(|_| Error::no_memory("a method's arguments"))?;
-        all.extend((!method.is_static()).then(|| self.into()));
+        if !method.is_static() {
+            all.push(self.into());
+        }
         all.extend_from_slice(args);
         method.function().cast::<&FunctionObj>()?.call(&all)
     }
 
-    /// The last of that name, which hides an ancestor's.
+    /// The last field of that name, which hides an ancestor's.
     fn field(&self, name: &[u8]) -> Result<ObjectField<'_>> {
         let record = self.record()?;
-        let found = self.fields()?.filter(|field| field.name() == name);
-        found
-            .last()
-            .ok_or_else(|| record.lacks("field", name, record.all_fields().map(Field::name)))
+        let found = self.fields()?.filter(|field| field.name() == name).last();
+        found.ok_or_else(|| record.lacks("field", name, record.all_fields().map(Field::name)))
     }
 
     pub(crate) fn get_field(&self, name: &[u8]) -> Result<Any> {

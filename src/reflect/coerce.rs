@@ -15,19 +15,29 @@ pub(crate) fn coerce(value: &Value, type_index: i32) -> Result<Option<Any>> {
     if types::is_instance(value.type_index(), type_index) {
         return Ok(Some(value));
     }
-    Ok(match type_index {
-        index::STR => value.as_str().is_some().then_some(value),
-        index::BYTES => value.as_bytes().is_some().then_some(value),
-        index::ARRAY | index::LIST | index::MAP | index::DICT => {
-            let wants_table = matches!(type_index, index::MAP | index::DICT);
-            let given = value.as_object().and_then(Container::of);
-            let given = given.filter(|given| matches!(given, Container::Table(_)) == wants_table);
-            given.map(|given| given.copy_as(type_index)).transpose()?.map(Any::from)
+    match type_index {
+        index::STR if value.as_str().is_some() => Ok(Some(value)),
+        index::BYTES if value.as_bytes().is_some() => Ok(Some(value)),
+        index::SHAPE => to_shape(&value),
+        _ => to_container(&value, type_index),
+    }
+}
+
+/// Converts an Array or a List of ints.
+fn to_shape(value: &Value) -> Result<Option<Any>> {
+    let Some(array) = value.to_array()? else { return Ok(None) };
+    let Some(extents) = as_ints(array.items())? else { return Ok(None) };
+    Ok(Some(Shape::of(&extents)?.into()))
+}
+
+/// Converts between Array and List, and between Map and Dict.
+fn to_container(value: &Value, type_index: i32) -> Result<Option<Any>> {
+    let Some(container) = value.as_object().and_then(Container::of) else { return Ok(None) };
+    match (container, type_index) {
+        (Container::Sequence(_), index::ARRAY | index::LIST)
+        | (Container::Table(_), index::MAP | index::DICT) => {
+            Ok(Some(container.copy_as(type_index)?.into()))
         }
-        index::SHAPE => {
-            let extents = value.to_array()?.map_or(Ok(None), |array| as_ints(array.items()))?;
-            extents.map(|extents| Shape::of(&extents)).transpose()?.map(Any::from)
-        }
-        _ => None,
-    })
+        _ => Ok(None),
+    }
 }

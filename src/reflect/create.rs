@@ -48,11 +48,12 @@ impl TypeRecord {
         let object = self.create_blank()?;
         let key = Lossy(self.key());
         let mut is_used = try_collect(named.iter().map(|_| Ok(false)))?;
+        // A subtype may repeat an ancestor's name, and then both fields take the value.
         for field in object.fields()? {
-            let given = named.iter().zip(&mut is_used).find(|((name, _), _)| *name == field.name());
-            if let Some(((_, value), is_used)) = given {
+            if let Some(at) = named.iter().position(|(name, _)| *name == field.name()) {
+                let (_, value) = named[at];
                 field.set(value)?;
-                *is_used = true;
+                is_used[at] = true;
             } else if !field.set_default()? {
                 let name = Lossy(field.name());
                 let message = format!("Required field `{name}` not set in type `{key}`");
@@ -60,11 +61,13 @@ impl TypeRecord {
             }
         }
         let Some(unused) = is_used.iter().position(|&is_used| !is_used) else { return Ok(object) };
-        let name = named[unused].0;
-        Err(Error::wrong_type(match self.all_fields().any(|field| field.name() == name) {
-            true => format!("Field `{}` of type `{key}` is given twice", Lossy(name)),
-            false => format!("Type `{key}` does not have field `{}`", Lossy(name)),
-        }))
+        let (name, _) = named[unused];
+        let message = if self.all_fields().any(|field| field.name() == name) {
+            format!("Field `{}` of type `{key}` is given twice", Lossy(name))
+        } else {
+            format!("Type `{key}` does not have field `{}`", Lossy(name))
+        };
+        Err(Error::wrong_type(message))
     }
 }
 
@@ -79,6 +82,7 @@ impl Object {
     }
 }
 
+/// Refuses an object of another type, to which the expected type's field offsets would not apply.
 #[inline]
 fn expect_type(made: Any, type_index: i32, maker: &str) -> Result<ObjectRef> {
     #[cold]
@@ -88,6 +92,8 @@ fn expect_type(made: Any, type_index: i32, maker: &str) -> Result<ObjectRef> {
         Error::wrong_type(format!("the {maker} of `{wanted}` returned a `{given}`"))
     }
     let given = made.type_index();
-    let made = made.into_ref::<()>().ok().filter(|made| made.type_index() == type_index);
-    made.ok_or_else(|| refuse(given, type_index, maker))
+    match made.into_ref::<()>() {
+        Ok(object) if object.type_index() == type_index => Ok(object),
+        _ => Err(refuse(given, type_index, maker)),
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::slot::{getter, setter};
 use super::{FieldType, INIT, NEW, SHALLOW_COPY, Slot};
+use crate::abi::TVMFFISEqHashKind::kTVMFFISEqHashKindUnsupported;
 use crate::abi::{
     TVMFFIFieldGetter, TVMFFIFieldInfo, TVMFFIFieldSetter, TVMFFIObjectCreator, TVMFFIObjectHandle,
     TVMFFISEqHashKind, TVMFFITypeMetadata, flag,
@@ -9,7 +10,7 @@ use crate::abi::{
 use crate::error::{Error, Result, guard};
 use crate::function::{Function, Typed};
 use crate::object::{Body, Obj, Object, Ref, SelfContained};
-use crate::types::{self, Attribute, TypeRecord};
+use crate::types::{self, Attribute, MemberTexts, TypeRecord};
 use crate::value::{Any, byte_array};
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
@@ -28,13 +29,38 @@ impl<T: SelfContained + Default> Blank for T {
     }
 }
 
-/// The type whose body is `T`, while it is being described.
-pub(crate) struct TypeDef<T>(&'static TypeRecord, PhantomData<T>);
+/// What callers' headers declare about a type.
+#[derive(Clone, Copy)]
+pub(crate) struct Traits {
+    /// It can have no subtypes.
+    pub(crate) is_final: bool,
+    /// Its objects can be changed in place.
+    pub(crate) is_mutable: bool,
+}
+
+impl Traits {
+    /// Final and immutable.
+    pub(crate) const FINAL: Self = Self { is_final: true, is_mutable: false };
+    /// Immutable, and open to subtypes.
+    pub(crate) const BASE: Self = Self { is_final: false, is_mutable: false };
+}
+
+/// A builder that registers the description of the type whose body is `T`.
+pub(crate) struct TypeDef<T> {
+    record: &'static TypeRecord,
+    body: PhantomData<T>,
+}
 
 impl<T: Body> TypeDef<T> {
-    /// A type that reflection cannot create. `size` includes the header.
-    pub(crate) fn sized(size: usize, kind: TVMFFISEqHashKind) -> Result<Self> {
-        Self::with_metadata(size, kind, None)
+    /// A type that reflection can neither create nor compare.
+    pub(crate) fn opaque() -> Result<Self> {
+        Self::with_metadata(size_of::<Obj<T>>(), kTVMFFISEqHashKindUnsupported, None)
+    }
+
+    /// As `opaque`, for a C++ class whose size includes a vtable pointer before the header.
+    pub(crate) fn opaque_with_vtable() -> Result<Self> {
+        let size = size_of::<usize>() + size_of::<Obj<T>>();
+        Self::with_metadata(size, kTVMFFISEqHashKindUnsupported, None)
     }
 
     fn with_metadata(
@@ -51,7 +77,7 @@ impl<T: Body> TypeDef<T> {
         };
         // SAFETY: the doc is readable, and the only creator is `create::<T>`.
         unsafe { record.set_metadata(&metadata) }?;
-        Ok(Self(record, PhantomData))
+        Ok(Self { record, body: PhantomData })
     }
 
     pub(crate) fn attribute(
@@ -59,21 +85,23 @@ impl<T: Body> TypeDef<T> {
         attribute: &Attribute,
         value: impl Into<Any> + Send + Sync,
     ) -> Result<Self> {
-        attribute.set(self.0.index(), value).map(|()| self)
+        attribute.set(self.record.index(), value)?;
+        Ok(self)
     }
 
-    /// Whether callers' headers forbid subtypes, and whether they allow changes in place.
-    pub(crate) fn final_and_mutable(self, is_final: bool, is_mutable: bool) -> Result<Self> {
-        self.attribute(&FINAL, is_final)?.attribute(&MUTABLE, is_mutable)
+    pub(crate) fn traits(self, traits: Traits) -> Result<Self> {
+        self.attribute(&FINAL, traits.is_final)?.attribute(&MUTABLE, traits.is_mutable)
     }
 
     /// A method, whose first parameter is the object.
     pub(crate) fn method<S>(self, name: &'static str, body: impl Typed<S>) -> Result<Self> {
-        self.add_method(name, 0, body).map(|_| self)
+        self.add_method(name, 0, body)?;
+        Ok(self)
     }
 
     pub(crate) fn static_method<S>(self, name: &'static str, body: impl Typed<S>) -> Result<Self> {
-        self.add_method(name, flag::STATIC_METHOD, body).map(|_| self)
+        self.add_method(name, flag::STATIC_METHOD, body)?;
+        Ok(self)
     }
 
     /// `__ffi_init__`, as both a static method and an attribute. It returns an `ObjectRef`.
@@ -90,7 +118,8 @@ impl<T: Body> TypeDef<T> {
     ) -> Result<Function> {
         let function = Function::typed(name, body);
         let metadata = F::schema().metadata();
-        self.0.define_method([name.as_bytes(), b"", &metadata], flags, function.clone())?;
+        let texts = MemberTexts { name: name.as_bytes(), doc: b"", metadata: &metadata };
+        self.record.define_method(texts, flags, function.clone())?;
         Ok(function)
     }
 
@@ -107,11 +136,10 @@ impl<T: Body> TypeDef<T> {
         setter: TVMFFIFieldSetter,
     ) -> Result<Self> {
         let metadata = F::schema().metadata();
-        let [name, doc, metadata] = [name.as_bytes(), b"", &metadata].map(byte_array);
         let info = TVMFFIFieldInfo {
-            name,
-            doc,
-            metadata,
+            name: byte_array(name.as_bytes()),
+            doc: byte_array(b""),
+            metadata: byte_array(&metadata),
             flags,
             size: size_of::<F::Stored>() as i64,
             alignment: align_of::<F::Stored>() as i64,
@@ -121,8 +149,9 @@ impl<T: Body> TypeDef<T> {
             default_value_or_factory: Any::NONE.into_raw(),
             field_static_type_index: F::static_type(),
         };
-        // SAFETY: the texts are borrowed above, and the accessors suit by the caller's promise.
-        unsafe { self.0.add_field(&info) }.map(|()| self)
+        // SAFETY: the texts are borrowed above, and the accessors suit the field at this offset.
+        unsafe { self.record.add_field(&info) }?;
+        Ok(self)
     }
 }
 
@@ -150,17 +179,13 @@ impl<T: Blank + Clone> TypeDef<T> {
         flags: i64,
     ) -> Result<Self> {
         let body = T::blank()?;
-        let at = std::ptr::from_ref(slot(&body)).addr().wrapping_sub((&raw const body).addr());
-        assert!(at < size_of::<T>(), "a field lies inside its body");
+        let slot_address = std::ptr::from_ref(slot(&body)).addr();
+        let in_body = slot_address.wrapping_sub((&raw const body).addr());
+        assert!(in_body < size_of::<T>(), "a field lies inside its body");
+        let offset = size_of::<Object>() + in_body;
         // SAFETY: the offset is that of a slot of this type.
         unsafe {
-            self.field_at::<F>(
-                name,
-                size_of::<Object>() + at,
-                flags,
-                Some(getter::<F::Stored>),
-                Some(setter::<F>),
-            )
+            self.field_at::<F>(name, offset, flags, Some(getter::<F::Stored>), Some(setter::<F>))
         }
     }
 }

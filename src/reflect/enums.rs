@@ -13,7 +13,7 @@ static ENUM_STATE: Attribute = Attribute::new("__ffi_enum__");
 /// Releases 0.1.11 and 0.1.12 have no state object. They keep a Dict of singletons by name here.
 const OLD_ENTRIES: &[u8] = b"__ffi_enum_entries__";
 
-/// The singletons of an enum type, by name, and by number too unless it is an old one.
+/// The singletons of an enum type by name, and also by number if the type has a state object.
 pub(crate) fn enum_members(type_index: i32) -> Option<Dict> {
     match ENUM_STATE.get(type_index) {
         Some(state) => state.downcast::<EnumStateBody>()?.indexes.get(),
@@ -36,6 +36,7 @@ pub(crate) fn name_enum_fields_for_binding() -> Result<()> {
     Ok(())
 }
 
+/// What an enum type knows of its members.
 #[repr(C)]
 #[derive(Clone)]
 pub(crate) struct EnumStateBody {
@@ -47,6 +48,7 @@ pub(crate) struct EnumStateBody {
     pub(crate) attrs: Slot<Option<Dict>>,
 }
 
+/// One member of an enum.
 #[repr(C)]
 #[derive(Clone)]
 pub(crate) struct EnumBody {

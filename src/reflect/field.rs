@@ -1,15 +1,18 @@
 //! Reads and writes any object's fields through their registered accessors.
 
-use crate::abi::{TVMFFIAny, TVMFFIFieldSetter, flag};
+use crate::abi::{TVMFFIAny, flag};
 use crate::error::{Error, Lossy, Result, check_status};
 use crate::function::FunctionObj;
 use crate::object::{Obj, Object};
 use crate::types::{self, Field, TypeRecord};
 use crate::value::{Any, AnyView, Value};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ops::Deref;
 
-/// One field of one object, whose type is known to have it.
+/// One field of one object.
+///
+/// This is what makes reading and writing by offset safe: it is made only of a field that is
+/// registered for the object's type, and registering one is `unsafe`.
 #[derive(Clone, Copy)]
 pub(crate) struct ObjectField<'a> {
     object: &'a Object,
@@ -80,31 +83,39 @@ impl ObjectField<'_> {
     /// Converts and stores a value, even if the field is not marked writable. Runs a caller's code.
     #[inline]
     pub(crate) fn set(&self, value: &Value) -> Result<()> {
-        let setter = self.setter;
-        // SAFETY: the setter was registered for this address, in the form that the flag says.
-        unsafe {
-            if self.has(flag::SETTER_IS_FUNCTION) {
-                let setter =
-                    FunctionObj::from_borrowed(setter).ok_or_else(|| self.lacks("setter"))?;
-                return setter.call_with([&AnyView::from(self.address()), value]).map(drop);
-            }
-            let setter = std::mem::transmute::<*mut c_void, TVMFFIFieldSetter>(setter);
-            let value = std::ptr::from_ref(value).cast::<TVMFFIAny>();
-            check_status(setter.ok_or_else(|| self.lacks("setter"))?(self.address(), value))
+        if self.setter.is_null() {
+            return Err(self.lacks("setter"));
         }
+        if self.has(flag::SETTER_IS_FUNCTION) {
+            // SAFETY: with this flag the setter is a Function, which the field keeps.
+            let setter = unsafe { &*self.setter.cast::<FunctionObj>() };
+            setter.call_with([&AnyView::from(self.address()), value])?;
+            return Ok(());
+        }
+        type Setter = unsafe extern "C" fn(field: *mut c_void, value: &Value) -> c_int;
+        // SAFETY: without the flag it is a `TVMFFIFieldSetter`, registered for this address.
+        let status = unsafe {
+            let setter = std::mem::transmute::<*mut c_void, Setter>(self.setter);
+            setter(self.address(), value)
+        };
+        check_status(status)
     }
 
     /// The default, or a new value from its factory.
     pub(crate) fn make_default(&self) -> Result<Option<Any>> {
-        let make = |default: &Value| match self.has(flag::DEFAULT_FROM_FACTORY) {
-            true => default.cast::<&FunctionObj>()?.call(&[]),
-            false => default.to_any(),
+        let Some(default) = self.default() else { return Ok(None) };
+        let value = if self.has(flag::DEFAULT_FROM_FACTORY) {
+            default.cast::<&FunctionObj>()?.call(&[])?
+        } else {
+            default.to_any()?
         };
-        self.default().map(make).transpose()
+        Ok(Some(value))
     }
 
     /// Stores the default, and says whether the field has one.
     pub(crate) fn set_default(&self) -> Result<bool> {
-        self.make_default()?.map_or(Ok(false), |default| self.set(&default).map(|()| true))
+        let Some(default) = self.make_default()? else { return Ok(false) };
+        self.set(&default)?;
+        Ok(true)
     }
 }

@@ -16,7 +16,7 @@ pub(crate) use access_path::{
 pub(crate) use by_name::type_named;
 pub(crate) use coerce::{CONVERT, coerce};
 pub(crate) use create::{INIT, NEW, SHALLOW_COPY};
-pub(crate) use define::{Blank, TypeDef};
+pub(crate) use define::{Blank, Traits, TypeDef};
 pub(crate) use enums::{
     EnumBody, EnumStateBody, IntEnumBody, StrEnumBody, enum_members, name_enum_fields_for_binding,
 };

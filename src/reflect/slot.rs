@@ -29,20 +29,17 @@ pub(crate) unsafe trait PlainClone: Clone {}
 
 // SAFETY: a reference is cloned by adding to its count.
 unsafe impl<T> PlainClone for Option<Ref<T>> {}
-// SAFETY: likewise, if it holds one.
+// SAFETY: a value is cloned by copying its bits, and adding to the count of any object.
 unsafe impl PlainClone for Any {}
-// SAFETY: it is only bits.
-unsafe impl PlainClone for i32 {}
-// SAFETY: likewise.
-unsafe impl PlainClone for i64 {}
-// SAFETY: likewise.
-unsafe impl PlainClone for f64 {}
-// SAFETY: likewise.
-unsafe impl PlainClone for *mut c_void {}
-// SAFETY: likewise.
-unsafe impl PlainClone for DLDataType {}
-// SAFETY: likewise.
-unsafe impl PlainClone for DLDevice {}
+
+macro_rules! plain_copies {
+    ($($type:ty),*) => {$(
+        // SAFETY: it is `Copy`, so cloning copies its bits.
+        unsafe impl PlainClone for $type {}
+    )*};
+}
+
+plain_copies!(i32, i64, f64, *mut c_void, DLDataType, DLDevice);
 
 impl<T: PlainClone> Slot<T> {
     /// # Safety
@@ -55,7 +52,7 @@ impl<T: PlainClone> Slot<T> {
 
     #[inline]
     pub(crate) fn get(&self) -> T {
-        // SAFETY: by `PlainClone`'s contract, nothing writes the slot meanwhile.
+        // SAFETY: a `PlainClone` runs no code that could write the slot meanwhile.
         unsafe { (*self.0.as_ptr()).clone() }
     }
 
@@ -82,6 +79,7 @@ pub(crate) trait FieldType: HasSchema {
         index::ANY
     }
 
+    /// Checks a value that is to be stored, and converts it if need be.
     fn convert(value: &Value) -> Result<Self::Stored>;
 }
 
@@ -119,11 +117,13 @@ impl<T: Body> FieldType for Ref<T> {
     }
 
     fn convert(value: &Value) -> Result<Option<Self>> {
+        let value = value.to_any()?;
         // In callers' C++ a plain `ObjectRef` may be null, as a field and as an item.
         if value.is_none() && T::type_index() == index::OBJECT {
             return Ok(None);
         }
-        coerce(value, T::type_index())?.as_deref().unwrap_or(value).cast::<Self>().map(Some)
+        let value = coerce(&value, T::type_index())?.unwrap_or(value);
+        value.cast::<Self>().map(Some)
     }
 }
 
@@ -143,14 +143,21 @@ pub(crate) trait ItemTypes: SchemaList {
 impl<T: FieldType> ItemTypes for (T,) {
     fn check(container: &Value) -> Result<()> {
         let Some(array) = container.to_array()? else { return Ok(()) };
-        array.items().iter().try_for_each(|item| T::convert(item).map(drop))
+        for item in array.items() {
+            T::convert(item)?;
+        }
+        Ok(())
     }
 }
 
 impl<K: FieldType, V: FieldType> ItemTypes for (K, V) {
     fn check(container: &Value) -> Result<()> {
         let Some(map) = container.to_map()? else { return Ok(()) };
-        map.iter().try_for_each(|pair| K::convert(&pair.key).and(V::convert(&pair.value)).map(drop))
+        for pair in map.iter() {
+            K::convert(&pair.key)?;
+            V::convert(&pair.value)?;
+        }
+        Ok(())
     }
 }
 
@@ -162,8 +169,10 @@ impl<T: FieldType, Items: ItemTypes> FieldType for Of<T, Items> {
     }
 
     fn convert(value: &Value) -> Result<T::Stored> {
-        Items::check(value)?;
-        T::convert(value)
+        // Owned first, since a container behind an rvalue reference would escape the check.
+        let value = value.to_any()?;
+        Items::check(&value)?;
+        T::convert(&value)
     }
 }
 
@@ -182,7 +191,10 @@ pub(crate) unsafe extern "C" fn getter<T: PlainClone + Into<Any>>(
         return null_argument().raise();
     }
     // SAFETY: `field` holds a `T` and `result` is writable, as this function requires.
-    unsafe { result.write(Slot::<T>::at(field).get().into().into_raw()) };
+    unsafe {
+        let value: Any = Slot::<T>::at(field).get().into();
+        result.write(value.into_raw());
+    }
     0
 }
 
@@ -193,12 +205,13 @@ pub(super) unsafe extern "C" fn setter<F: FieldType>(
     value: *const TVMFFIAny,
 ) -> c_int {
     guard(|| {
-        // SAFETY: `field` holds an `F` and `value` is valid, as this function requires.
-        let given = unsafe {
-            field.cast::<Slot<F::Stored>>().as_ref().zip(value.as_ref().map(|v| Value::from_raw(v)))
-        };
-        let (field, value) = given.ok_or_else(null_argument)?;
-        field.set(F::convert(value)?);
+        if field.is_null() || value.is_null() {
+            return Err(null_argument());
+        }
+        // SAFETY: `value` is not NULL, so it is valid.
+        let value = F::convert(unsafe { Value::from_raw(&*value) })?;
+        // SAFETY: `field` is not NULL, so it holds an `F`.
+        unsafe { Slot::<F::Stored>::at(field) }.set(value);
         Ok(())
     })
 }

@@ -10,6 +10,7 @@ use crate::value::{Any, Value};
 
 static COLUMNS: NameTable<Column> = NameTable::new();
 
+/// One attribute's values, by type index. Callers read it in place, as a `TVMFFITypeAttrColumn`.
 #[repr(transparent)]
 #[derive(Default)]
 pub(crate) struct Column(ValueArray);
@@ -87,11 +88,12 @@ impl Attribute {
         self.column().get(type_index)
     }
 
-    /// `Send` and `Sync` rule out raw pointers, and objects that change without a lock.
+    /// Gives a type its one value for this attribute. The bounds rule out objects that change
+    /// without a lock.
     pub(crate) fn set(&self, type_index: i32, value: impl Into<Any> + Send + Sync) -> Result<()> {
         let value = value.into();
         assert!(value.as_pointer().is_none(), "a raw hook is set with `Column::set`");
-        // SAFETY: by the bounds and the check above.
+        // SAFETY: the value came from a type that is `Send` and `Sync`, and it is no pointer.
         unsafe { Column::set(self.name.as_bytes(), super::require(type_index)?, &value) }
     }
 }

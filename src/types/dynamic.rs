@@ -36,10 +36,10 @@ macro_rules! dynamic_type {
         $crate::types::dynamic_type!(unsafe $body = $key, parent = () $(, child_slots = $slots)?);
     };
     (unsafe $body:ty = $key:literal, parent = $parent:ty $(, child_slots = $slots:literal)?) => {
-        // SAFETY: by the promise of whoever wrote `unsafe` in the macro's call.
+        // SAFETY: `unsafe` in the macro's call asserts that every value of the body is valid.
         unsafe impl $crate::object::SelfContained for $body {}
 
-        // SAFETY: likewise.
+        // SAFETY: `unsafe` in the macro's call asserts that callers' objects have this layout.
         unsafe impl $crate::object::Body for $body {
             const KEY: &'static str = $key;
 
@@ -58,7 +58,8 @@ macro_rules! dynamic_type {
 }
 pub(crate) use dynamic_type;
 
-/// Cannot fail: a known key gives its existing type, and built-in parents allow overflow.
+/// Registers a type for `dynamic_type!`, and gives its index. That cannot fail: a known key gives
+/// its existing type, and built-in parents allow overflow.
 #[cold]
 pub(crate) fn register_own<Parent: Body>(key: &str, child_slots: i32) -> i32 {
     let key = key.as_bytes();
@@ -76,8 +77,8 @@ pub(crate) fn is_instance(type_index: i32, base: i32) -> bool {
 
 #[inline]
 fn descends(type_index: i32, base: i32) -> bool {
-    super::get(type_index).zip(super::get(base)).is_some_and(|(record, base)| {
-        let ancestor = record.ancestors().get(base.ancestors().len());
-        ancestor.is_some_and(|&ancestor| std::ptr::eq(ancestor, base))
-    })
+    let Some(record) = super::get(type_index) else { return false };
+    let Some(base) = super::get(base) else { return false };
+    let depth = base.ancestors().len();
+    record.ancestors().get(depth).is_some_and(|&ancestor| std::ptr::eq(ancestor, base))
 }

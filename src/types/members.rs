@@ -12,11 +12,43 @@ use crate::value::{Any, Value, bytes_of};
 use std::ffi::{CStr, c_void};
 use std::mem::offset_of;
 
+/// The texts that describe a field or a method.
+#[derive(Clone, Copy)]
+pub(crate) struct MemberTexts<'a> {
+    pub(crate) name: &'a [u8],
+    pub(crate) doc: &'a [u8],
+    /// JSON, with the member's type schema.
+    pub(crate) metadata: &'a [u8],
+}
+
+/// Copies of a member's texts, laid out as at the start of both of the ABI's structs.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct StoredTexts {
+    name: StaticText,
+    doc: StaticText,
+    metadata: StaticText,
+}
+
+impl StoredTexts {
+    fn copy_of(texts: MemberTexts<'_>) -> Self {
+        Self {
+            name: StaticText::copy_of(texts.name),
+            doc: StaticText::copy_of(texts.doc),
+            metadata: StaticText::copy_of(texts.metadata),
+        }
+    }
+
+    fn get(&self) -> MemberTexts<'static> {
+        MemberTexts { name: self.name.get(), doc: self.doc.get(), metadata: self.metadata.get() }
+    }
+}
+
 /// A registered `TVMFFIFieldInfo`. Everything that it points at lasts until the process ends.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Field {
-    texts: [StaticText; 3],
+    texts: StoredTexts,
     flags: i64,
     pub(crate) size: i64,
     alignment: i64,
@@ -28,16 +60,16 @@ pub(crate) struct Field {
     static_type: i32,
 }
 
-/// A registered `TVMFFIMethodInfo`, likewise.
+/// A registered `TVMFFIMethodInfo`. Everything that it points at lasts until the process ends.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) struct Method {
-    texts: [StaticText; 3],
+    texts: StoredTexts,
     flags: i64,
     function: StaticValue,
 }
 
-/// A registered `TVMFFITypeMetadata`, likewise.
+/// A registered `TVMFFITypeMetadata`.
 #[repr(C)]
 pub(crate) struct Metadata {
     doc: StaticText,
@@ -64,12 +96,11 @@ impl Metadata {
 
 impl Method {
     pub(crate) fn name(&self) -> &'static [u8] {
-        self.texts[0].get()
+        self.texts.name.get()
     }
 
-    /// Its name, doc and metadata.
-    pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
-        self.texts.each_ref().map(StaticText::get)
+    pub(crate) fn texts(&self) -> MemberTexts<'static> {
+        self.texts.get()
     }
 
     pub(crate) fn is_static(&self) -> bool {
@@ -82,13 +113,12 @@ impl Method {
 }
 
 impl Field {
-    /// Its name, doc and metadata.
-    pub(crate) fn texts(&self) -> [&'static [u8]; 3] {
-        self.texts.each_ref().map(StaticText::get)
+    pub(crate) fn name(&self) -> &'static [u8] {
+        self.texts.name.get()
     }
 
-    pub(crate) fn name(&self) -> &'static [u8] {
-        self.texts[0].get()
+    pub(crate) fn texts(&self) -> MemberTexts<'static> {
+        self.texts.get()
     }
 
     /// Whether any of these bits from `abi::flag` is set.
@@ -111,19 +141,35 @@ impl Field {
 }
 
 /// # Safety
-/// Each array that is not NULL is readable for `'a`.
-unsafe fn texts<'a, const N: usize>(arrays: [&TVMFFIByteArray; N]) -> Result<[&'a [u8]; N]> {
-    // SAFETY: each array is readable for `'a`, as this function requires.
-    let texts = arrays.map(|array| unsafe { bytes_of(array) });
-    if texts.contains(&None) {
-        return Err(Error::value("a name, doc or metadata has NULL data or an impossible size"));
+/// The array's data is NULL, or readable for `'a`.
+unsafe fn read_text<'a>(array: &TVMFFIByteArray) -> Result<&'a [u8]> {
+    // SAFETY: the data is NULL or readable for `'a`, as this function requires.
+    match unsafe { bytes_of(array) } {
+        Some(text) => bounded(text, "a name, doc or metadata"),
+        None => Err(Error::value("a name, doc or metadata has NULL data or an impossible size")),
     }
-    for text in texts.into_iter().flatten() {
-        bounded(text, "a name, doc or metadata")?;
-    }
-    Ok(texts.map(Option::unwrap_or_default))
 }
 
+impl MemberTexts<'_> {
+    /// # Safety
+    /// Each array's data is NULL, or readable while the result is in use.
+    unsafe fn read(
+        name: &TVMFFIByteArray,
+        doc: &TVMFFIByteArray,
+        metadata: &TVMFFIByteArray,
+    ) -> Result<Self> {
+        // SAFETY: each array is readable, as this function requires.
+        unsafe {
+            Ok(Self {
+                name: read_text(name)?,
+                doc: read_text(doc)?,
+                metadata: read_text(metadata)?,
+            })
+        }
+    }
+}
+
+/// An owned copy of a value that is being registered as `what`.
 pub(super) fn own(value: &Value, what: &str) -> Result<Any> {
     value.try_own().ok_or_else(|| Error::value(format!("{what} is not a valid value")))
 }
@@ -136,13 +182,17 @@ impl TypeRecord {
     /// Every thread may use the default, as if it were `Shared`.
     pub(crate) unsafe fn add_field(&self, info: &TVMFFIFieldInfo) -> Result<()> {
         let has = |bit| info.flags & bit != 0;
-        // SAFETY: whatever `info` points at is valid, as this function requires.
-        let ([name, doc, metadata], default, setter) = unsafe {
-            let default = Value::from_raw(&info.default_value_or_factory);
-            let setter = has(flag::SETTER_IS_FUNCTION).then(|| Object::from_borrowed(info.setter));
-            (texts([&info.name, &info.doc, &info.metadata])?, default, setter.flatten())
+        // SAFETY: the texts that `info` points at are readable, as this function requires.
+        let texts = unsafe { MemberTexts::read(&info.name, &info.doc, &info.metadata) }?;
+        // SAFETY: the default is a valid value, as this function requires.
+        let default = unsafe { Value::from_raw(&info.default_value_or_factory) };
+        let setter = if has(flag::SETTER_IS_FUNCTION) {
+            // SAFETY: with this flag the setter is NULL or an object.
+            unsafe { Object::from_borrowed(info.setter) }
+        } else {
+            None
         };
-        let label = || format!("field `{}` of `{}`", Lossy(name), Lossy(self.key()));
+        let label = || format!("field `{}` of `{}`", Lossy(texts.name), Lossy(self.key()));
         // An offset may be negative: C++ can put another base class before the header.
         if info.size < 0 {
             return Err(Error::value(format!("{} has a negative size", label())));
@@ -152,23 +202,25 @@ impl TypeRecord {
         }
         let default = if has(flag::HAS_DEFAULT) { own(default, "a default")? } else { Any::NONE };
         let mut writer = WRITING.lock();
-        if self.fields().iter().any(|field| field.name() == name) {
+        if self.fields().iter().any(|field| field.name() == texts.name) {
             return Err(Error::internal(format!("{} is already registered", label())));
         }
-        std::mem::forget(setter.map(ToOwned::to_owned));
-        let TVMFFIFieldInfo { flags, size, alignment, offset, getter, setter, .. } = *info;
+        if let Some(setter) = setter {
+            // The field keeps this reference until the process ends.
+            std::mem::forget(setter.to_owned());
+        }
         let field = Field {
-            texts: [name, doc, metadata].map(StaticText::copy_of),
-            flags,
-            size,
-            alignment,
-            offset,
-            getter,
-            setter,
+            texts: StoredTexts::copy_of(texts),
+            flags: info.flags,
+            size: info.size,
+            alignment: info.alignment,
+            offset: info.offset,
+            getter: info.getter,
+            setter: info.setter,
             default: default.into(),
             static_type: info.field_static_type_index,
         };
-        self.members.first().push(&mut writer, field)
+        self.members.fields().push(&mut writer, field)
     }
 
     /// Copies the texts and keeps the function. Names may repeat.
@@ -176,27 +228,27 @@ impl TypeRecord {
     /// # Safety
     /// Whatever `info` points at is valid, and every thread may use the method.
     pub(crate) unsafe fn add_method(&self, info: &TVMFFIMethodInfo) -> Result<()> {
-        // SAFETY: whatever `info` points at is valid, as this function requires.
-        let (texts, method) = unsafe {
-            (texts([&info.name, &info.doc, &info.metadata])?, Value::from_raw(&info.method))
-        };
+        // SAFETY: the texts that `info` points at are readable, as this function requires.
+        let texts = unsafe { MemberTexts::read(&info.name, &info.doc, &info.metadata) }?;
+        // SAFETY: the method is a valid value, as this function requires.
+        let method = unsafe { Value::from_raw(&info.method) };
         self.push_method(texts, info.flags, own(method, "a method")?)
     }
 
-    /// As `add_method`, for one of Tenon's own. The texts are its name, doc and metadata.
+    /// As `add_method`, for one of Tenon's own.
     pub(crate) fn define_method(
         &self,
-        texts: [&[u8]; 3],
+        texts: MemberTexts<'_>,
         flags: i64,
         function: Ref<impl ThreadSafe>,
     ) -> Result<()> {
         self.push_method(texts, flags, function.into())
     }
 
-    fn push_method(&self, texts: [&[u8]; 3], flags: i64, function: Any) -> Result<()> {
-        let texts = texts.map(StaticText::copy_of);
-        let function = function.into();
-        self.members.second().push(&mut WRITING.lock(), Method { texts, flags, function })
+    fn push_method(&self, texts: MemberTexts<'_>, flags: i64, function: Any) -> Result<()> {
+        let method =
+            Method { texts: StoredTexts::copy_of(texts), flags, function: function.into() };
+        self.members.methods().push(&mut WRITING.lock(), method)
     }
 
     /// The name of this type's own method whose function is that very object.
@@ -208,7 +260,7 @@ impl TypeRecord {
     /// The doc is readable, and the creator makes objects of this type.
     pub(crate) unsafe fn set_metadata(&self, metadata: &TVMFFITypeMetadata) -> Result<()> {
         // SAFETY: the doc is readable, as this function requires.
-        let [doc] = unsafe { texts([&metadata.doc]) }?;
+        let doc = unsafe { read_text(&metadata.doc) }?;
         let _writing = WRITING.lock();
         if self.metadata().is_some() {
             let key = Lossy(self.key());
@@ -223,8 +275,10 @@ impl TypeRecord {
 
     /// Gives its first fields these names. A reader that has the old array keeps the old names.
     pub(crate) fn rename_fields(&self, names: &[&'static CStr]) -> Result<()> {
-        self.members.first().update(&mut WRITING.lock(), |fields| {
-            fields.iter_mut().zip(names).for_each(|(field, &name)| field.texts[0] = name.into());
+        self.members.fields().update(&mut WRITING.lock(), |fields| {
+            for (field, &name) in fields.iter_mut().zip(names) {
+                field.texts.name = name.into();
+            }
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Data that is never freed, in layouts that callers read in place with no lock.
 
+use super::{Field, Method};
 use crate::abi::{TVMFFIAny, TVMFFIByteArray, index};
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -10,12 +11,15 @@ use std::ops::Deref;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
-/// Held to change any record or column.
-pub(super) static WRITING: Mutex<Writer> = Mutex::new(Writer(Vec::new()));
+/// Guards every write to a type record or an attribute column.
+pub(super) static WRITING: Mutex<Writer> = Mutex::new(Writer { retired: Vec::new() });
 
-/// The right to write. It lists the arrays that larger ones have replaced, which readers may still
-/// point into, so that leak checkers find them.
-pub(super) struct Writer(Vec<AtomicPtr<()>>);
+/// Proof that `WRITING` is held.
+pub(super) struct Writer {
+    /// Arrays that have been replaced. Readers may still use them, so they are never freed, and
+    /// this list keeps leak checkers from reporting them.
+    retired: Vec<AtomicPtr<()>>,
+}
 
 /// An `Option<&'static T>` that any thread may read or replace. It has the layout of a pointer.
 #[repr(transparent)]
@@ -33,8 +37,8 @@ impl<T> StaticRef<T> {
     }
 
     pub(crate) fn set(&self, value: Option<&'static T>) {
-        self.0
-            .store(value.map_or(null_mut(), |it| ptr::from_ref(it).cast_mut()), Ordering::Release);
+        let pointer = value.map_or(ptr::null(), ptr::from_ref);
+        self.0.store(pointer.cast_mut(), Ordering::Release);
     }
 }
 
@@ -48,12 +52,13 @@ impl StaticText {
         if text.is_empty() {
             return c"".into();
         }
-        Self(byte_array(&[text, &[0]].concat().leak()[..text.len()]))
+        let with_nul = [text, &[0]].concat().leak();
+        Self(byte_array(&with_nul[..text.len()]))
     }
 
     #[inline]
     pub(super) fn get(&self) -> &'static [u8] {
-        // SAFETY: it was made of static bytes.
+        // SAFETY: both constructors take bytes that are never changed or freed.
         unsafe { bytes_of(&self.0) }.unwrap_or_default()
     }
 }
@@ -80,7 +85,7 @@ impl Deref for StaticValue {
 
     #[inline]
     fn deref(&self) -> &Value {
-        // SAFETY: it still has its reference.
+        // SAFETY: it was made of an owned value, whose reference is never released.
         unsafe { Value::from_raw(&self.0) }
     }
 }
@@ -89,12 +94,12 @@ impl Deref for StaticValue {
 /// pointer is published first, so it always leads to at least `count` items.
 ///
 /// The capacity is not stored: it is the count's next power of two, or `LEAST` if that is enough.
-pub(super) struct Array<'a, T, const LEAST: usize = 4> {
+pub(super) struct SharedArray<'a, T, const LEAST: usize = 4> {
     items: &'a AtomicPtr<T>,
     count: &'a AtomicI32,
 }
 
-impl<T: Copy + 'static, const LEAST: usize> Array<'_, T, LEAST> {
+impl<T: Copy + 'static, const LEAST: usize> SharedArray<'_, T, LEAST> {
     #[inline]
     pub(super) fn get(&self) -> &'static [T] {
         match self.count.load(Ordering::Acquire) as usize {
@@ -120,7 +125,8 @@ impl<T: Copy + 'static, const LEAST: usize> Array<'_, T, LEAST> {
         let mut items = self.get().to_vec();
         change(&mut items);
         let Some(&filler) = items.last() else { return Ok(()) };
-        self.publish(writer, &items, items.len(), filler).map(drop)
+        self.publish(writer, &items, items.len(), filler)?;
+        Ok(())
     }
 
     fn capacity(count: usize) -> usize {
@@ -136,6 +142,7 @@ impl<T: Copy + 'static, const LEAST: usize> Array<'_, T, LEAST> {
         Ok(self.items.load(Ordering::Acquire))
     }
 
+    /// Replaces the array with one that starts with `items`, and has the capacity for `room`.
     fn publish(&self, writer: &mut Writer, items: &[T], room: usize, filler: T) -> Result<*mut T> {
         let mut new = Vec::new();
         new.try_reserve_exact(Self::capacity(room))?;
@@ -143,32 +150,32 @@ impl<T: Copy + 'static, const LEAST: usize> Array<'_, T, LEAST> {
         new.resize(Self::capacity(room), filler);
         let new = new.leak().as_mut_ptr();
         let old = self.items.swap(new, Ordering::AcqRel);
-        writer.0.extend((!old.is_null()).then(|| AtomicPtr::new(old.cast())));
+        if !old.is_null() {
+            writer.retired.push(AtomicPtr::new(old.cast()));
+        }
         Ok(new)
     }
 }
 
-/// Two arrays, laid out as a `TVMFFITypeInfo`'s fields and methods are.
+/// A type's fields and methods, laid out as in a `TVMFFITypeInfo`.
 #[repr(C)]
-pub(super) struct ArrayPair<A, B> {
-    counts: [AtomicI32; 2],
-    first: AtomicPtr<A>,
-    second: AtomicPtr<B>,
+#[derive(Default)]
+pub(super) struct Members {
+    field_count: AtomicI32,
+    method_count: AtomicI32,
+    fields: AtomicPtr<Field>,
+    methods: AtomicPtr<Method>,
 }
 
-impl<A, B> ArrayPair<A, B> {
-    pub(super) fn new() -> Self {
-        Self { counts: Default::default(), first: Default::default(), second: Default::default() }
+impl Members {
+    #[inline]
+    pub(super) fn fields(&self) -> SharedArray<'_, Field> {
+        SharedArray { items: &self.fields, count: &self.field_count }
     }
 
     #[inline]
-    pub(super) fn first(&self) -> Array<'_, A> {
-        Array { items: &self.first, count: &self.counts[0] }
-    }
-
-    #[inline]
-    pub(super) fn second(&self) -> Array<'_, B> {
-        Array { items: &self.second, count: &self.counts[1] }
+    pub(super) fn methods(&self) -> SharedArray<'_, Method> {
+        SharedArray { items: &self.methods, count: &self.method_count }
     }
 }
 
@@ -208,14 +215,16 @@ impl ValueArray {
     /// If there is a value there already.
     pub(super) fn set(&self, writer: &mut Writer, at: u32, value: &Any) -> Result<()> {
         assert!(at < i32::MAX as u32 && self.get(at).is_none());
-        let array = Array::<_, { Self::FIRST_CAPACITY }> { items: &self.items, count: &self.count };
+        let array: SharedArray<'_, _, { Self::FIRST_CAPACITY }> =
+            SharedArray { items: &self.items, count: &self.count };
         let count = array.get().len().max(at as usize + 1);
         let items = array.reserve(writer, count, Any::NONE.raw())?;
         let TVMFFIAny { type_index, length, payload } = value.clone().into_raw();
         // SAFETY: there is room. Readers look at the type index first, so it is written last.
         unsafe {
             let slot = items.add(at as usize);
-            ((*slot).length, (*slot).payload) = (length, payload);
+            (*slot).length = length;
+            (*slot).payload = payload;
             AtomicI32::from_ptr(&raw mut (*slot).type_index).store(type_index, Ordering::Release);
         }
         self.count.store(count as i32, Ordering::Release);

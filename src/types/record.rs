@@ -1,7 +1,7 @@
 //! One type's record, which callers read in place while registration adds to it.
 
 use super::members::{Field, Metadata, Method};
-use super::published::{ArrayPair, StaticRef, StaticText};
+use super::published::{Members, StaticRef, StaticText};
 use crate::abi::TVMFFITypeInfo;
 use crate::value::hash;
 use std::mem::offset_of;
@@ -14,7 +14,7 @@ pub(crate) struct TypeRecord {
     key: StaticText,
     ancestors: *const &'static TypeRecord,
     key_hash: u64,
-    pub(super) members: ArrayPair<Field, Method>,
+    pub(super) members: Members,
     pub(super) metadata: StaticRef<Metadata>,
 }
 
@@ -36,7 +36,7 @@ impl TypeRecord {
             key: StaticText::copy_of(key),
             ancestors: ancestors.map_or(std::ptr::null(), |ancestors| ancestors.as_ptr()),
             key_hash: hash::type_key(key),
-            members: ArrayPair::new(),
+            members: Members::default(),
             metadata: StaticRef::none(),
         }))
     }
@@ -63,19 +63,19 @@ impl TypeRecord {
     /// Its own fields, without its ancestors'.
     #[inline]
     pub(crate) fn fields(&self) -> &'static [Field] {
-        self.members.first().get()
+        self.members.fields().get()
     }
 
     /// Its own methods, oldest first.
     pub(crate) fn methods(&self) -> &'static [Method] {
-        self.members.second().get()
+        self.members.methods().get()
     }
 
     pub(crate) fn doc(&self) -> &'static [u8] {
         self.metadata().map(Metadata::doc).unwrap_or_default()
     }
 
-    /// Its ancestors' fields, the eldest's first, and then its own.
+    /// Its ancestors' fields, from the root down, and then its own.
     #[inline]
     pub(crate) fn all_fields(&self) -> AllFields<'_> {
         // As in callers' inlined code, fields that someone gave to the root are not inherited.
@@ -103,7 +103,7 @@ impl TypeRecord {
     }
 }
 
-/// Written out because walks spend much of their time here, and `flat_map` is slower.
+/// The iterator of `all_fields`. Walks spend much of their time here, and `flat_map` is slower.
 #[derive(Clone)]
 pub(crate) struct AllFields<'a> {
     fields: std::slice::Iter<'static, Field>,

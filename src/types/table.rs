@@ -111,7 +111,8 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
         return Ok(record);
     }
     let parent = new.parent.and_then(|parent| BY_KEY.get(parent.key()));
-    require_memory(new.parent.map_or(0, |parent| size_of_val(parent.ancestors()) + 8), "a type")?;
+    let depth = new.parent.map_or(0, |parent| parent.ancestors().len() + 1);
+    require_memory(depth * size_of::<&TypeRecord>(), "a type")?;
     let index = choose_index(&new, parent, &mut next_index)
         .map_err(|why| Error::value(format!("cannot register type `{}`: {why}", Lossy(new.key))))?;
     let reserved = if new.static_index.is_some() { 0 } else { new.child_slots };
@@ -127,6 +128,8 @@ pub(crate) fn register(new: NewType<'_>) -> Result<&'static TypeRecord> {
     Ok(entry.record)
 }
 
+/// Takes the type's index and its child slots: its static index, or some of its parent's slots, or
+/// else the `next` free ones. The error is the reason.
 fn choose_index(
     new: &NewType<'_>,
     parent: Option<&RegisteredType>,
@@ -167,6 +170,7 @@ pub(crate) fn register_static_types() -> Result<()> {
     for (index, key) in plain.chain((index::OBJECT..).zip(OBJECT_KEYS)) {
         register(NewType {
             key: key.as_bytes(),
+            // `ffi.Object` comes after the plain types, so neither they nor it have a parent.
             parent: get(index::OBJECT),
             static_index: Some(index),
             child_slots: 0,
