@@ -76,9 +76,11 @@ impl ArrayBuilder {
 
 impl Array {
     #[inline]
-    pub(crate) fn collect(mut items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
+    pub(crate) fn collect(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
         let mut array = ArrayBuilder::with_capacity(items.len())?;
-        items.try_for_each(|item| item.map(|item| array.push(item)))?;
+        for item in items {
+            array.push(item?);
+        }
         Ok(array.finish())
     }
 
@@ -89,7 +91,9 @@ impl Array {
     ) -> Result<Self> {
         let items = items.into_iter();
         let mut array = ArrayBuilder::with_capacity(items.len())?;
-        items.for_each(|item| array.push(item));
+        for item in items {
+            array.push(item);
+        }
         Ok(array.finish())
     }
 
@@ -109,18 +113,18 @@ impl Array {
 
     /// Appends in place if this is the only reference and there is room, and otherwise to a copy.
     pub(crate) fn push(&mut self, item: Any) -> Result<()> {
-        let mut array = if self.is_unique() && self.len() < self.capacity.get() {
-            ArrayBuilder(self.clone())
-        } else {
+        if !self.is_unique() || self.len() == self.capacity.get() {
             let mut copy = ArrayBuilder::with_capacity((self.len() * 2).max(4))?;
-            self.items().iter().for_each(|item| copy.push(item.clone()));
-            copy
-        };
-        array.push(item);
-        *self = array.finish();
+            for old in self.items() {
+                copy.push(old.clone());
+            }
+            *self = copy.finish();
+        }
+        self.push_within_capacity(item);
         Ok(())
     }
 
+    /// Owned copies of a call's arguments.
     #[inline]
     pub(crate) fn from_views(items: &[AnyView<'_>]) -> Result<Self> {
         let mut array = ArrayBuilder::with_capacity(items.len())?;

@@ -3,6 +3,9 @@
 //! Each slot has a metadata byte: whether it heads its chain, and which jump leads to the next
 //! slot of the chain. A chain starts in its keys' home slot and holds no other keys. The items are
 //! also linked in order of insertion. Nothing here runs a caller's code.
+//!
+//! The private methods take slot numbers on trust. Each comes from `home` or `jump`, which keep it
+//! below `slots`, or from the table's own links. Methods that other files call check their slots.
 
 use super::table::{Pair, Table};
 use crate::value::Any;
@@ -16,7 +19,9 @@ const MAX_SLOTS: usize = 1 << 48;
 const BLOCK_SLOTS: usize = 16;
 const NO_SLOT: usize = usize::MAX;
 
+/// The metadata of a slot with no item.
 const EMPTY: u8 = 0xff;
+/// The metadata of a slot that `evict` is about to fill.
 const RESERVED: u8 = 0xfe;
 /// Set in every slot but a chain's head. The other bits index `JUMPS`, where 0 ends the chain.
 const FOLLOWER: u8 = 0x80;
@@ -39,20 +44,39 @@ const JUMPS: [usize; 126] = {
     jumps
 };
 
+/// The item in an occupied slot.
 #[repr(C)]
-pub(super) struct Item {
+#[derive(Clone)]
+pub(super) struct LinkedPair {
     pair: Pair,
-    previous: usize,
-    pub(super) next: usize,
+    pub(super) links: Links,
 }
 
+/// The slots of an item's neighbours in order of insertion, or `NO_SLOT`.
+#[repr(C)]
+#[derive(Clone)]
+pub(super) struct Links {
+    previous: Cell<usize>,
+    pub(super) next: Cell<usize>,
+}
+
+/// A table's buffer is an array of these blocks.
 #[repr(C)]
 struct SlotGroup {
     meta: [u8; BLOCK_SLOTS],
-    items: [MaybeUninit<Item>; BLOCK_SLOTS],
+    items: [MaybeUninit<LinkedPair>; BLOCK_SLOTS],
 }
 
-/// Where a table's `slots` has its top bit clear, this is its whole body. It owns nothing.
+/// One item that `evict` will move.
+#[derive(Clone, Copy)]
+struct Move {
+    from: usize,
+    to: usize,
+    /// The jump that leads to `to` from the slot before it in the chain.
+    jump: usize,
+}
+
+/// The whole body of a table whose `slots` has its top bit clear. Dropping it frees nothing.
 #[repr(C)]
 pub(super) struct Dense {
     pub(super) table: std::mem::ManuallyDrop<Table>,
@@ -65,6 +89,7 @@ const _: () = assert!(size_of::<SlotGroup>() == 784 && size_of::<Dense>() == 56)
 
 /// The fewest slots that hold `count` items.
 pub(super) fn slots_for(count: usize) -> usize {
+    // A table is at most 99% full.
     let least = count.saturating_add(count.div_ceil(99)).max(MIN_SLOTS);
     least.checked_next_power_of_two().unwrap_or(usize::MAX)
 }
@@ -78,6 +103,7 @@ pub(super) fn bytes_for(slots: usize) -> usize {
     }
 }
 
+/// The slot that a link leads to, if any.
 fn some(slot: usize) -> Option<usize> {
     (slot != NO_SLOT).then_some(slot)
 }
@@ -112,9 +138,6 @@ impl Dense {
         self.table.slots.get()
     }
 
-    // Every slot number that the next six take is below `slots`: it was masked, hashed down to
-    // size, or read from the table's own links.
-
     #[inline]
     fn block(&self, slot: usize) -> *mut SlotGroup {
         debug_assert!(slot < self.slots());
@@ -133,9 +156,9 @@ impl Dense {
     }
 
     #[inline]
-    fn item(&self, slot: usize) -> *mut Item {
+    fn item(&self, slot: usize) -> *mut LinkedPair {
         let items = self.block(slot).wrapping_byte_add(offset_of!(SlotGroup, items));
-        items.cast::<Item>().wrapping_add(slot % BLOCK_SLOTS)
+        items.cast::<LinkedPair>().wrapping_add(slot % BLOCK_SLOTS)
     }
 
     #[inline]
@@ -143,11 +166,11 @@ impl Dense {
         self.item(slot).cast()
     }
 
-    /// The links of an occupied slot: to the previous item, and to the next.
+    /// The links of an occupied slot.
     #[inline]
-    fn links(&self, slot: usize) -> &[Cell<usize>; 2] {
-        // SAFETY: an occupied slot's item is initialised, and its two links are adjacent.
-        unsafe { &*(&raw mut (*self.item(slot)).previous).cast() }
+    fn links(&self, slot: usize) -> &Links {
+        // SAFETY: the slot is inside the buffer, and its links are written before they are read.
+        unsafe { &(*self.item(slot)).links }
     }
 
     #[inline]
@@ -184,9 +207,10 @@ impl Dense {
     /// The next slot in order of insertion, if this one is occupied.
     #[inline]
     pub(super) fn after(&self, slot: usize) -> Option<usize> {
-        self.is_occupied(slot).then(|| some(self.links(slot)[1].get()))?
+        if self.is_occupied(slot) { some(self.links(slot).next.get()) } else { None }
     }
 
+    /// Where a hash's chain starts, by Fibonacci hashing.
     #[inline]
     fn home(&self, hash: u64) -> usize {
         (hash.wrapping_mul(11_400_714_819_323_198_485) >> self.shift.get()) as usize
@@ -259,6 +283,7 @@ impl Dense {
         Ok(())
     }
 
+    /// Adds an empty slot to a hash's chain. `None` if the table is too full.
     #[inline(always)]
     fn claim(&self, hash: u64) -> Option<usize> {
         if (self.table.len() + 1) * 100 > self.slots() * 99 {
@@ -288,19 +313,21 @@ impl Dense {
     /// reserved before anything moves, so a failure changes nothing.
     fn evict(&self, follower: usize) -> Option<()> {
         let start = self.before_in_chain(follower)?;
-        let mut moves = SmallVec::<[(usize, usize, usize); 4]>::new();
+        let mut moves = SmallVec::<[Move; 4]>::new();
         let mut end = start;
         for from in std::iter::successors(Some(follower), |&slot| self.next_in_chain(slot)) {
             let Some(jump) = self.vacancy(end) else {
-                moves.iter().for_each(|&(_, _, to)| self.meta(to).set(EMPTY));
+                for planned in &moves {
+                    self.meta(planned.to).set(EMPTY);
+                }
                 return None;
             };
             end = self.jump(end, jump);
             self.meta(end).set(RESERVED);
-            moves.push((from, jump, end));
+            moves.push(Move { from, to: end, jump });
         }
         end = start;
-        for &(from, jump, to) in &moves {
+        for &Move { from, to, jump } in &moves {
             self.set_jump(end, jump);
             self.meta(to).set(FOLLOWER);
             self.move_item(from, to);
@@ -314,15 +341,22 @@ impl Dense {
         // SAFETY: both slots are inside the buffer, and the item is in only one afterwards.
         unsafe { self.item(to).copy_from_nonoverlapping(self.item(from), 1) };
         self.meta(from).set(EMPTY);
-        let [previous, next] = self.links(to).each_ref().map(Cell::get);
-        self.join(previous, to);
-        self.join(to, next);
+        let links = self.links(to);
+        self.join(links.previous.get(), to);
+        self.join(to, links.next.get());
     }
 
+    /// Makes two slots neighbours in order of insertion. `NO_SLOT` stands for an end of the list.
     #[inline]
     fn join(&self, earlier: usize, later: usize) {
-        some(earlier).map_or(&self.first, |slot| &self.links(slot)[1]).set(later);
-        some(later).map_or(&self.last, |slot| &self.links(slot)[0]).set(earlier);
+        match some(earlier) {
+            Some(earlier) => self.links(earlier).next.set(later),
+            None => self.first.set(later),
+        }
+        match some(later) {
+            Some(later) => self.links(later).previous.set(earlier),
+            None => self.last.set(earlier),
+        }
     }
 
     #[inline]
@@ -332,8 +366,8 @@ impl Dense {
     }
 
     fn unlink(&self, slot: usize) {
-        let [previous, next] = self.links(slot).each_ref().map(Cell::get);
-        self.join(previous, next);
+        let links = self.links(slot);
+        self.join(links.previous.get(), links.next.get());
     }
 
     /// Makes an occupied slot's item the latest.
@@ -350,8 +384,10 @@ impl Dense {
         let pair = unsafe { self.pair(slot).read() };
         self.unlink(slot);
         let end = self.chain_end(slot);
-        if self.meta(end).get() & FOLLOWER != 0 {
-            self.before_in_chain(end).inspect(|&before| self.set_jump(before, 0));
+        if self.meta(end).get() & FOLLOWER != 0
+            && let Some(before) = self.before_in_chain(end)
+        {
+            self.set_jump(before, 0);
         }
         if end == slot {
             self.meta(slot).set(EMPTY)
@@ -379,7 +415,7 @@ impl Dense {
         mut hash_of: impl FnMut(&Any) -> u64,
     ) -> Option<()> {
         const HOME_IS_TAKEN: usize = 1 << 63;
-        let new_slot = |from| &old.links(from)[0];
+        let new_slot = |from| &old.links(from).previous;
         for from in old.occupied() {
             // SAFETY: the slot is occupied.
             let home = self.home(hash_of(unsafe { &(*old.pair(from)).key }));
@@ -388,11 +424,7 @@ impl Dense {
         }
         for slot in old.occupied().map(new_slot).filter(|slot| slot.get() >= HOME_IS_TAKEN) {
             let Some(follower) = self.extend_chain(slot.get() - HOME_IS_TAKEN) else {
-                let in_order = std::iter::successors(old.first(), |&slot| old.after(slot));
-                in_order.fold(NO_SLOT, |previous, slot| {
-                    old.links(slot)[0].set(previous);
-                    slot
-                });
+                old.restore_backward_links();
                 return None;
             };
             slot.set(follower);
@@ -403,10 +435,18 @@ impl Dense {
             let to = new_slot(from).get();
             // SAFETY: `from` is occupied, and `to` was claimed for it above.
             unsafe { self.pair(to).copy_from_nonoverlapping(old.pair(from), 1) };
-            self.join(to, moved(some(old.links(from)[1].get())));
+            self.join(to, moved(some(old.links(from).next.get())));
         }
         self.table.size.set(old.table.len());
         Some(())
+    }
+
+    fn restore_backward_links(&self) {
+        let mut previous = NO_SLOT;
+        for slot in std::iter::successors(self.first(), |&slot| self.after(slot)) {
+            self.links(slot).previous.set(previous);
+            previous = slot;
+        }
     }
 
     /// Makes this empty table, which has as many slots as `source`, a copy of it.
@@ -415,14 +455,7 @@ impl Dense {
         for slot in source.occupied() {
             self.meta(slot).set(source.meta(slot).get());
             // SAFETY: the slot is occupied there, and holds nothing here.
-            unsafe {
-                let Item { pair, previous, next } = &*source.item(slot);
-                self.item(slot).write(Item {
-                    pair: pair.clone(),
-                    previous: *previous,
-                    next: *next,
-                });
-            }
+            unsafe { self.item(slot).write((*source.item(slot)).clone()) };
         }
         self.first.set(source.first.get());
         self.last.set(source.last.get());

@@ -1,6 +1,7 @@
 //! Dict: a table that is shared and changed in place.
 
 use super::table::{Pair, SMALL_SLOTS, Table, TableBody};
+use super::table_mut::Sizing;
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
@@ -21,7 +22,7 @@ unsafe impl Body for DictBody {
     }
 }
 
-// SAFETY: it is declared so above.
+// SAFETY: it is a `repr(transparent)` wrapper of `Table`.
 unsafe impl TableBody for DictBody {}
 
 impl Deref for DictBody {
@@ -49,15 +50,17 @@ impl Table {
 impl DictBody {
     #[inline]
     pub(crate) fn insert(&self, key: Any, value: Any) -> Result<()> {
-        self.set(Pair { key, value }, false)
+        self.set(Pair { key, value }, Sizing::Grown)
     }
 
     /// A missing key is no error.
     pub(crate) fn remove(&self, key: &Value) -> Result<()> {
-        self.take(key).map(drop)
+        self.take(key)?;
+        Ok(())
     }
 
     pub(crate) fn clear(&self) -> Result<()> {
-        self.take_all().map(drop)
+        self.take_all()?;
+        Ok(())
     }
 }

@@ -79,21 +79,23 @@ impl<'a> Container<'a> {
     /// Nobody is borrowing the items, or counts on their staying as they are.
     #[inline]
     pub(crate) unsafe fn exchange(self, edits: &mut [(usize, Any)]) {
-        let mut slots = None;
-        let mut next = 0;
-        for (at, value) in edits {
-            let item = match self {
-                Self::Sequence(items) => {
-                    (*at < items.len()).then(|| items.data.get().wrapping_add(*at))
+        const OUTSIDE: &str = "an edit lies inside its container";
+        match self {
+            Self::Sequence(items) => {
+                for (at, value) in edits {
+                    assert!(*at < items.len(), "{OUTSIDE}");
+                    // SAFETY: the slot holds a value, which nobody is borrowing.
+                    unsafe { items.data.get().add(*at).swap(value) };
                 }
-                Self::Table(pairs) => {
-                    let slot = slots.get_or_insert_with(|| pairs.slots_in_order()).nth(*at - next);
-                    slot.map(|slot| pairs.value(slot))
+            }
+            Self::Table(pairs) => {
+                let mut slots = pairs.slots_in_order().enumerate();
+                for (at, value) in edits {
+                    let (_, slot) = slots.find(|(position, _)| position == at).expect(OUTSIDE);
+                    // SAFETY: the slot holds a pair, which nobody is borrowing.
+                    unsafe { pairs.value(slot).swap(value) };
                 }
-            };
-            next = *at + 1;
-            // SAFETY: the slot holds a value, which nobody is borrowing.
-            unsafe { item.expect("an edit lies inside its container").swap(value) };
+            }
         }
     }
 }

@@ -24,7 +24,7 @@ impl<'a> Items<'a> {
         })
     }
 
-    /// How many references to an item come from its being here: the container's, and the copy's.
+    /// How many references each item has from this container: its own, and that of the copy if any.
     #[inline]
     pub(crate) fn references(&self) -> u32 {
         match self {

@@ -21,7 +21,7 @@ pub(crate) struct Key<'a> {
 fn hook(column: &Attribute, value: &Value) -> Option<&'static Any> {
     let type_index = value.type_index();
     let may_have = type_index == index::OBJECT || type_index > index::BYTES;
-    may_have.then(|| column.get(type_index))?
+    if may_have { column.get(type_index) } else { None }
 }
 
 /// Whether hashing this key runs a caller's code.
@@ -33,7 +33,8 @@ pub(super) fn has_hash_hook(key: &Value) -> bool {
 /// The hash of a key that a table holds, ignoring any hook.
 #[inline]
 pub(super) fn stored_hash(key: &Any) -> u64 {
-    plain_hash(key, key.text_kind().and_then(|kind| Some((kind, key.as_text(kind)?))))
+    let text = key.text_kind().and_then(|kind| Some((kind, key.as_text(kind)?)));
+    plain_hash(key, text)
 }
 
 #[inline(always)]
@@ -47,6 +48,7 @@ fn plain_hash(value: &Value, text: Option<(TextKind, &[u8])>) -> u64 {
 impl<'a> Key<'a> {
     #[inline(always)]
     pub(crate) fn new(value: &'a Value) -> Result<Self> {
+        // Numbers, objects and string objects are the common keys, and need no call.
         if let Some(word) = value.as_word() {
             if !matches!(value.type_index(), index::STR | index::BYTES) {
                 return Ok(Self { value: word.into(), text: None });
@@ -68,12 +70,9 @@ impl<'a> Key<'a> {
 
     /// May run a caller's hook.
     pub(crate) fn hash(&self) -> Result<u64> {
-        match hook(&ANY_HASH, &self.value) {
-            Some(hook) => {
-                Ok(hash::mix(self.value.type_index() as u64, call_hook(hook, [&self.value])?))
-            }
-            None => Ok(self.plain_hash()),
-        }
+        let Some(hook) = hook(&ANY_HASH, &self.value) else { return Ok(self.plain_hash()) };
+        let own_hash = call_hook(hook, [&self.value])?;
+        Ok(hash::mix(self.value.type_index() as u64, own_hash))
     }
 
     /// The hash, ignoring any hook.
@@ -108,8 +107,10 @@ impl<'a> Key<'a> {
     /// May run a caller's hook.
     #[inline]
     pub(crate) fn equals(&self, other: &Value) -> Result<bool> {
+        if self.matches(other) {
+            return Ok(true);
+        }
         match hook(&ANY_EQUAL, &self.value) {
-            _ if self.matches(other) => Ok(true),
             Some(hook) if self.may_equal(other) => Ok(call_hook(hook, [other, &self.value])? != 0),
             _ => Ok(false),
         }
@@ -119,5 +120,6 @@ impl<'a> Key<'a> {
 /// Calls a hash hook with one key, or an equality hook with two. `raw_hooks` has made a Function
 /// of any that was registered as a pointer.
 fn call_hook<const N: usize>(hook: &Value, keys: [&Value; N]) -> Result<u64> {
-    Ok(hook.cast::<&FunctionObj>()?.call_with(keys)?.cast::<i64>()? as u64)
+    let answer = hook.cast::<&FunctionObj>()?.call_with(keys)?;
+    Ok(answer.cast::<i64>()? as u64)
 }

@@ -8,6 +8,7 @@ use crate::abi::index;
 use crate::error::{Error, Result};
 use crate::object::{Body, Obj, Ref, SelfContained};
 use crate::value::Any;
+use std::alloc::Layout;
 use std::ffi::c_void;
 use std::ops::{Deref, Range};
 
@@ -52,9 +53,11 @@ impl List {
         Ok(list)
     }
 
-    pub(crate) fn collect(mut items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
+    pub(crate) fn collect(items: impl ExactSizeIterator<Item = Result<Any>>) -> Result<Self> {
         let list = Self::with_capacity(items.len())?;
-        items.try_for_each(|item| list.push(item?))?;
+        for item in items {
+            list.push(item?)?;
+        }
         Ok(list)
     }
 }
@@ -65,9 +68,12 @@ impl ListBody {
         if capacity <= self.capacity.get() {
             return Ok(());
         }
-        let bytes = capacity.checked_mul(size_of::<Any>()).filter(|&n| n <= isize::MAX as usize);
-        let grown = bytes.map(|bytes| operator_new(bytes, &0)).filter(|block| !block.is_null());
-        let grown = grown.ok_or_else(|| Error::no_memory(format!("a List of {capacity} items")))?;
+        let no_room = || Error::no_memory(format!("a List of {capacity} items"));
+        let layout = Layout::array::<Any>(capacity).map_err(|_| no_room())?;
+        let grown = operator_new(layout.size(), &0);
+        if grown.is_null() {
+            return Err(no_room());
+        }
         let old = self.data.replace(grown.cast());
         let delete = self.data_deleter.replace(Some(operator_delete));
         self.capacity.set(capacity);
@@ -75,7 +81,9 @@ impl ListBody {
             // SAFETY: the items move to the larger buffer, and the old one goes to its own deleter.
             unsafe {
                 old.copy_to_nonoverlapping(grown.cast(), self.len());
-                delete.inspect(|delete| delete(old.cast()));
+                if let Some(delete) = delete {
+                    delete(old.cast());
+                }
             }
         }
         Ok(())
@@ -97,38 +105,23 @@ impl ListBody {
         Ok(())
     }
 
-    /// Lends the items to `change`. Meanwhile the list has no buffer, so nothing else can reach them.
+    /// # Safety
+    /// Nothing else uses the items or resizes the list while the slice is in use. That means running
+    /// none of a caller's code, which even dropping a value can do.
     #[inline]
-    fn with_items<T>(&self, change: impl FnOnce(&mut [Any]) -> T) -> T {
-        let data = self.data.replace(std::ptr::null_mut());
-        let size = self.size.take();
-        let capacity = self.capacity.take();
-        let delete = self.data_deleter.get();
-        let items = match size {
+    unsafe fn items_mut<'a>(&self) -> &'a mut [Any] {
+        match self.len() {
             0 => &mut [],
-            // SAFETY: the first `size` slots hold values, and this is the only way to them.
-            _ => unsafe { std::slice::from_raw_parts_mut(data, size) },
-        };
-        let result = change(items);
-        self.data.set(data);
-        self.size.set(size);
-        self.capacity.set(capacity);
-        self.data_deleter.set(delete);
-        result
-    }
-
-    /// # Panics
-    /// If the list is empty.
-    fn pop(&self) -> Any {
-        let last = self.with_items(|items| items.last_mut().map(std::mem::take));
-        let last = last.expect("the list has an item");
-        self.size.set(self.len() - 1);
-        last
+            // SAFETY: the first `size` slots hold values, and nothing else is using them.
+            size => unsafe { std::slice::from_raw_parts_mut(self.data.get(), size) },
+        }
     }
 
     pub(crate) fn set(&self, index: i64, item: Any) -> Result<()> {
         let at = position(index, self.len())?;
-        drop(self.with_items(|items| std::mem::replace(&mut items[at], item)));
+        // SAFETY: the slice is used only for the swap, and the old item is dropped afterwards.
+        let old = std::mem::replace(unsafe { &mut self.items_mut()[at] }, item);
+        drop(old);
         Ok(())
     }
 
@@ -143,8 +136,12 @@ impl ListBody {
 
     pub(crate) fn remove(&self, index: i64) -> Result<Any> {
         let at = position(index, self.len())?;
-        self.with_items(|items| items[at..].rotate_left(1));
-        Ok(self.pop())
+        // SAFETY: items are only moved while the slice is in use.
+        let items = unsafe { self.items_mut() };
+        let removed = std::mem::take(&mut items[at]);
+        items[at..].rotate_left(1);
+        self.size.set(self.len() - 1);
+        Ok(removed)
     }
 
     /// Puts copies of `items` where `start..end` was.
@@ -160,17 +157,24 @@ impl ListBody {
         let mut removed = Vec::new();
         removed.try_reserve_exact(range.len())?;
         self.make_room(self.len() - range.len() + new.len())?;
-        self.with_items(|items| {
-            removed.extend(items[range.clone()].iter_mut().map(std::mem::take));
-            items[range.start..].rotate_left(range.len());
-        });
+        // SAFETY: items are only moved while the slice is in use.
+        let items = unsafe { self.items_mut() };
+        removed.extend(items[range.clone()].iter_mut().map(std::mem::take));
+        items[range.start..].rotate_left(range.len());
         self.size.set(self.len() - range.len());
-        new.iter().for_each(|item| self.push_within_capacity(item.clone()));
-        self.with_items(|items| items[range.start..].rotate_right(new.len()));
+
+        for item in new {
+            self.push_within_capacity(item.clone());
+        }
+        // SAFETY: items are only moved while the slice is in use.
+        let items = unsafe { self.items_mut() };
+        items[range.start..].rotate_right(new.len());
+        drop(removed);
         Ok(())
     }
 
     pub(crate) fn reverse(&self) {
-        self.with_items(<[Any]>::reverse);
+        // SAFETY: items are only moved while the slice is in use.
+        unsafe { self.items_mut() }.reverse();
     }
 }

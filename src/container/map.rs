@@ -2,6 +2,7 @@
 
 use super::key::Key;
 use super::table::{Pair, SMALL_SLOTS, Table, TableBody};
+use super::table_mut::Sizing;
 use crate::abi::index;
 use crate::error::Result;
 use crate::object::{Body, Obj, Ref};
@@ -23,7 +24,7 @@ unsafe impl Body for MapBody {
     }
 }
 
-// SAFETY: it is declared so above.
+// SAFETY: it is a `repr(transparent)` wrapper of `Table`.
 unsafe impl TableBody for MapBody {}
 
 impl Deref for MapBody {
@@ -36,7 +37,7 @@ impl Deref for MapBody {
 }
 
 impl MapBody {
-    /// As `get`, with no new reference.
+    /// As `get`, but borrows the value.
     #[inline]
     pub(crate) fn find_value(&self, key: &Value) -> Result<Option<&Any>> {
         let slot = self.locate(Key::new(key)?)?.slot;
@@ -65,7 +66,7 @@ impl MapBuilder {
     /// A later value replaces an earlier one of the same key.
     #[inline]
     pub(crate) fn insert(&mut self, key: Any, value: Any) -> Result<()> {
-        self.0.set(Pair { key, value }, true)
+        self.0.set(Pair { key, value }, Sizing::Reserved)
     }
 
     #[inline]
@@ -74,7 +75,7 @@ impl MapBuilder {
     }
 }
 
-/// Whether two keys can be seen to differ with no hook.
+/// True if two keys certainly differ. False means only that a hook or a search would have to tell.
 #[inline]
 fn plainly_differ(a: &Any, b: &Any) -> bool {
     if a.type_index() < index::OBJECT && b.type_index() < index::OBJECT {
@@ -90,7 +91,8 @@ impl Map {
         let (pairs, _) = items[start..].as_chunks::<2>();
         let mut map = MapBuilder::with_capacity(pairs.len())?;
         let is_new =
-            |at: usize| pairs[..at].iter().all(|old| plainly_differ(&old[0], &pairs[at][0]));
+            |at: usize| pairs[..at].iter().all(|[key, _]| plainly_differ(key, &pairs[at][0]));
+        // A few distinct keys are already laid out as a small table.
         if pairs.len() <= SMALL_SLOTS && (1..pairs.len()).all(is_new) {
             map.0.size.set(pairs.len());
             // SAFETY: the pairs move to a small table that has room, and the vector forgets them.

@@ -1,4 +1,14 @@
 //! Array, List, Shape, Map and Dict, in the layouts that callers' inlined code reads and writes.
+//!
+//! | | Items can be borrowed | Changed in place |
+//! | --- | --- | --- |
+//! | A `Sequence` | `Array` | `List` |
+//! | A `Table` | `Map` | `Dict` |
+//!
+//! `Sequence` and `Table` change through `&self`, and their methods that do so are private to this
+//! folder. They are sound by one rule: a container is either lent or changed, never both. An Array
+//! or a Map is changed only by its builder or its sole owner. A List or a Dict lends nothing: its
+//! safe methods return copies, and run no caller's code while they hold a reference to an item.
 
 mod array;
 mod dense;

@@ -30,13 +30,15 @@ pub(crate) fn position(index: i64, size: usize) -> Result<usize> {
 }
 
 impl Sequence {
-    /// With no buffer.
+    /// An empty sequence with no buffer.
     #[inline]
     pub(super) fn new(data_deleter: Release) -> Self {
-        let data = std::ptr::null_mut::<Any>().into();
-        let size = 0.into();
-        let capacity = 0.into();
-        Self { data, size, capacity, data_deleter: data_deleter.into() }
+        Self {
+            data: Cell::new(std::ptr::null_mut()),
+            size: Cell::new(0),
+            capacity: Cell::new(0),
+            data_deleter: Cell::new(data_deleter),
+        }
     }
 
     #[inline]
@@ -59,7 +61,8 @@ impl Sequence {
     #[inline]
     pub(crate) fn get(&self, index: i64) -> Result<Any> {
         // SAFETY: cloning a value runs no caller's code.
-        Ok(unsafe { self.as_slice() }[position(index, self.len())?].clone())
+        let items = unsafe { self.as_slice() };
+        Ok(items[position(index, items.len())?].clone())
     }
 
     /// A new Array of the same items.
@@ -96,8 +99,9 @@ impl Sequence {
             // SAFETY: the size is checked afresh before each use of the slot.
             unsafe {
                 let Some(item) = self.as_slice().get(at).map(|item| item.raw()) else { break };
-                if let Some(item) = replace(Value::from_raw(&item))?.filter(|_| at < self.len()) {
-                    drop(self.data.get().add(at).replace(item));
+                let Some(new) = replace(Value::from_raw(&item))? else { continue };
+                if at < self.len() {
+                    drop(self.data.get().add(at).replace(new));
                 }
             }
         }
@@ -111,6 +115,7 @@ impl Sequence {
             // SAFETY: with no hook, comparing runs no caller's code.
             return Ok(unsafe { self.as_slice() }.iter().any(|item| wanted.matches(item)));
         }
+        // The hook may change a List, so each item is copied and the length is read afresh.
         let mut at = 0;
         while at < self.len() {
             if wanted.equals(&*self.get(at as i64)?)? {

@@ -2,7 +2,7 @@
 //!
 //! The small form is up to four pairs in order of insertion; `dense` has the other.
 
-use super::dense::{Dense, Item};
+use super::dense::{Dense, LinkedPair};
 use super::key::Key;
 use crate::error::{Error, Lossy, Result, TryPush};
 use crate::object::{Body, Release, whole};
@@ -15,6 +15,7 @@ pub(super) const SMALL: usize = 1 << 63;
 /// Inlined code cannot add to a small table with more slots than this.
 pub(super) const SMALL_SLOTS: usize = 4;
 
+/// A key and its value.
 #[repr(C)]
 #[derive(Clone)]
 pub(crate) struct Pair {
@@ -22,7 +23,8 @@ pub(crate) struct Pair {
     pub(crate) value: Any,
 }
 
-/// Callers change a table, and even its form, in place, so every field is read afresh.
+/// The fields that both forms start with. Callers change a table, and even its form, in place, so
+/// every field is read afresh.
 #[repr(C)]
 pub(crate) struct Table {
     pub(super) data: Cell<*mut u8>,
@@ -62,6 +64,7 @@ impl Table {
         self.size.get()
     }
 
+    /// `None` if the table has the small form.
     #[inline]
     pub(super) fn dense(&self) -> Option<&Dense> {
         // SAFETY: a table without the small tag is the start of a `Dense`.
@@ -127,11 +130,13 @@ impl Table {
         std::iter::from_fn(move || {
             left = left.checked_sub(1)?;
             // SAFETY: the table has this many more pairs, and the caller keeps them so. A dense
-            // table's pair is the start of an item.
+            // table's pair is the start of a `LinkedPair`.
             unsafe {
                 let pair = &*next;
                 next = match dense {
-                    Some(dense) if left > 0 => dense.pair((*next.cast::<Item>()).next),
+                    Some(dense) if left > 0 => {
+                        dense.pair((*next.cast::<LinkedPair>()).links.next.get())
+                    }
                     _ => next.wrapping_add(1),
                 };
                 Some(pair)
@@ -148,6 +153,7 @@ impl Table {
         }
     }
 
+    /// Searches for a key, which runs its type's hooks if it has any.
     #[inline(always)]
     pub(super) fn locate(&self, key: Key<'_>) -> Result<Lookup> {
         if key.has_any_hook() {
@@ -160,24 +166,31 @@ impl Table {
     /// Hooks may change the table, so they get copies of its keys, and it is searched again after.
     #[inline(never)]
     fn locate_by_hooks(&self, key: Key<'_>) -> Result<Lookup> {
-        let (hash, found) = self.while_unchanged(|| {
-            let hash = if self.dense().is_some() { key.hash()? } else { 0 };
-            let mut candidates = SmallVec::<[Any; 4]>::new();
-            let mut room = Ok(());
-            self.find(hash, |other| {
-                room = candidates.try_extend(key.may_equal(other).then(|| other.clone()));
-                room.is_err()
-            });
-            room?;
-            for candidate in candidates {
+        let hash = if self.dense().is_some() { self.while_unchanged(|| key.hash())? } else { 0 };
+        let equal = self.while_unchanged(|| {
+            for candidate in self.candidates(&key, hash)? {
                 if key.equals(&candidate)? {
-                    return Ok((hash, Some(candidate.payload())));
+                    return Ok(Some(candidate.payload()));
                 }
             }
-            Ok((hash, None))
+            Ok(None)
         })?;
-        let is_found = |other: &Any| key.may_equal(other) && Some(other.payload()) == found;
-        Ok(Lookup { slot: self.find(hash, is_found), hash })
+        let is_equal = |other: &Any| key.may_equal(other) && Some(other.payload()) == equal;
+        Ok(Lookup { slot: self.find(hash, is_equal), hash })
+    }
+
+    /// Copies of the keys that have `key`'s type and lie where a key with this hash can.
+    fn candidates(&self, key: &Key<'_>, hash: u64) -> Result<SmallVec<[Any; 4]>> {
+        let mut candidates = SmallVec::new();
+        let mut outcome = Ok(());
+        self.find(hash, |other| {
+            if key.may_equal(other) {
+                outcome = candidates.try_push(other.clone());
+            }
+            outcome.is_err()
+        });
+        outcome?;
+        Ok(candidates)
     }
 
     /// Runs hooks, and refuses if they changed the table's size or form.
@@ -221,6 +234,18 @@ fn missing(key: &Value) -> Error {
     Error::new("KeyError", format!("key is not in Map: {shown}"))
 }
 
+/// # Safety
+/// `data` is NULL, or a table's buffer that holds no pairs any more, and `deleter` came with it.
+#[inline]
+pub(super) unsafe fn free_buffer(data: *mut u8, deleter: Release) {
+    if let Some(delete) = deleter
+        && !data.is_null()
+    {
+        // SAFETY: this is the buffer's own deleter, and nothing in the buffer is needed.
+        unsafe { delete(data.cast()) };
+    }
+}
+
 impl Drop for Table {
     fn drop(&mut self) {
         // SAFETY: the table owns the pairs in its occupied slots, and its buffer if it has a deleter.
@@ -229,9 +254,7 @@ impl Drop for Table {
                 Some(dense) => dense.occupied().for_each(|slot| dense.pair(slot).drop_in_place()),
                 None => (0..self.len()).for_each(|slot| self.pair(slot).drop_in_place()),
             }
-            if let Some(delete) = self.data_deleter.get().filter(|_| !self.data.get().is_null()) {
-                delete(self.data.get().cast());
-            }
+            free_buffer(self.data.get(), self.data_deleter.get());
         }
     }
 }

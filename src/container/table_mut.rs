@@ -5,7 +5,7 @@
 
 use super::dense::{self, Dense};
 use super::key::{Key, has_hash_hook, stored_hash};
-use super::table::{Pair, SMALL, SMALL_SLOTS, Table, TableBody};
+use super::table::{Pair, SMALL, SMALL_SLOTS, Table, TableBody, free_buffer};
 use crate::error::{Error, Result, TryPush, try_collect};
 use crate::object::{Ref, heap, whole};
 use crate::os::malloc;
@@ -16,10 +16,16 @@ use std::mem::ManuallyDrop;
 /// What a dense table has after the fields that both forms share.
 const DENSE_EXTRA: usize = size_of::<Dense>() - size_of::<Table>();
 
-#[derive(Clone, Copy)]
-enum Half {
-    Key,
-    Value,
+/// How a table came by its capacity.
+///
+/// Upstream's tables all start small, and become dense when they are set while holding four pairs.
+/// From then on an overwritten key moves to the end. Callers can see that order, so it is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sizing {
+    /// It grew as upstream's does.
+    Grown,
+    /// It was made for a known number of pairs, and so may be dense while upstream's is still small.
+    Reserved,
 }
 
 fn no_room(slots: usize) -> Error {
@@ -35,9 +41,10 @@ extern "C" fn keep_buffer(_: *mut c_void) {}
 fn allocate<T: TableBody>(slots: usize) -> Result<Ref<T>> {
     let is_small = slots & SMALL != 0;
     assert!(if is_small { slots & !SMALL <= 1 << 32 } else { slots.is_power_of_two() });
-    let tail = match is_small {
-        true => (slots & !SMALL) * size_of::<Pair>(),
-        false => DENSE_EXTRA + dense::bytes_for(slots),
+    let tail = if is_small {
+        (slots & !SMALL) * size_of::<Pair>()
+    } else {
+        DENSE_EXTRA + dense::bytes_for(slots)
     };
     // SAFETY: the tail holds the pairs, or else the rest of the dense header and then its blocks.
     unsafe {
@@ -72,7 +79,12 @@ impl Table {
             let copy = allocate::<T>(slots)?.cast_into::<Self>();
             match source.zip(copy.dense()) {
                 Some((source, dense)) => dense.copy_from(source),
-                None => assert!(self.pairs().all(|pair| copy.push_small(pair.clone()).is_ok())),
+                None => {
+                    for pair in self.pairs() {
+                        let pushed = copy.push_small(pair.clone());
+                        assert!(pushed.is_ok(), "the copy has room for every pair");
+                    }
+                }
             }
             Ok(copy.cast_into())
         }
@@ -90,50 +102,39 @@ impl Table {
         Ok(())
     }
 
-    /// Swaps `with` and one half of the pair in a slot.
-    ///
-    /// # Panics
-    /// If the slot is empty.
-    #[inline]
-    fn swap(&self, slot: usize, half: Half, with: &mut Any) {
-        assert!(self.is_occupied(slot));
-        // SAFETY: the slot holds a pair. A Dict lends none, and a Map is changed only by its maker.
-        unsafe { self.pair(slot).cast::<Any>().add(half as usize).swap(with) };
-    }
-
     /// Overwrites the header, with no regard for the old items or buffer.
     ///
     /// # Safety
     /// The object has room for a dense header, as every Dict and each of our Maps does.
     #[inline]
     unsafe fn become_dense(&self, dense: Dense) {
-        // SAFETY: by the caller's promise; every field is in a `Cell`.
+        // SAFETY: the object has room for the header, and every field of that is in a `Cell`.
         unsafe { whole(self).cast::<Dense>().write(dense) }
     }
 
-    /// Sets a key's value. As upstream's does, a table that has ever been set while it had four
-    /// pairs moves an overwritten key to the end; `is_presized` hides that it was dense before that.
+    /// Sets a key's value.
     #[inline]
-    pub(super) fn set(&self, mut pair: Pair, is_presized: bool) -> Result<()> {
+    pub(super) fn set(&self, mut pair: Pair, sizing: Sizing) -> Result<()> {
         loop {
-            let place = self.locate(Key::new(&pair.key)?)?;
-            match (self.dense(), place.slot) {
-                (None, _) if self.len() >= SMALL_SLOTS => {}
+            let found = self.locate(Key::new(&pair.key)?)?;
+            let inserted = match (self.dense(), found.slot) {
+                // A full small table becomes dense even if it has the key; see `Sizing`.
+                (None, _) if self.len() >= SMALL_SLOTS => Err(pair),
+                (None, None) => self.push_small(pair),
+                (Some(dense), None) => dense.insert(found.hash, pair),
                 (dense, Some(slot)) => {
-                    self.swap(slot, Half::Value, &mut pair.value);
-                    let moves = !is_presized || self.len() >= SMALL_SLOTS;
-                    dense.filter(|_| moves).inspect(|dense| dense.move_to_end(slot));
+                    // SAFETY: the slot was just found to hold a pair, and nobody is borrowing it.
+                    unsafe { self.value(slot).swap(&mut pair.value) };
+                    if let Some(dense) = dense
+                        && (sizing == Sizing::Grown || self.len() >= SMALL_SLOTS)
+                    {
+                        dense.move_to_end(slot);
+                    }
                     return Ok(());
                 }
-                (None, None) => match self.push_small(pair) {
-                    Ok(()) => return Ok(()),
-                    Err(unplaced) => pair = unplaced,
-                },
-                (Some(dense), None) => match dense.insert(place.hash, pair) {
-                    Ok(()) => return Ok(()),
-                    Err(unplaced) => pair = unplaced,
-                },
-            }
+            };
+            let Err(unplaced) = inserted else { return Ok(()) };
+            pair = unplaced;
             self.grow()?;
         }
     }
@@ -142,24 +143,21 @@ impl Table {
     #[cold]
     fn grow(&self) -> Result<()> {
         let old = self.data.get();
-        let delete = self.data_deleter.get();
+        let old_deleter = self.data_deleter.get();
         if self.dense().is_none() && self.len() < SMALL_SLOTS {
-            let pairs =
-                buffer(SMALL_SLOTS * size_of::<Pair>()).ok_or_else(|| no_room(SMALL_SLOTS))?;
-            // SAFETY: the pairs fit the new buffer, which takes them over.
-            (0..self.len()).for_each(|slot| unsafe {
-                pairs.cast::<Pair>().add(slot).write(self.pair(slot).read())
-            });
-            self.data.set(pairs);
+            let grown = buffer(SMALL_SLOTS * size_of::<Pair>(), SMALL_SLOTS)?;
+            for slot in 0..self.len() {
+                // SAFETY: the pair fits the new buffer, which takes it over.
+                unsafe { grown.cast::<Pair>().add(slot).write(self.pair(slot).read()) };
+            }
+            self.data.set(grown);
             self.slots.set(SMALL | SMALL_SLOTS);
             self.data_deleter.set(Some(malloc::free));
         } else {
             self.rehash(&self.hook_hashes()?)?;
         }
-        if let Some(delete) = delete.filter(|_| !old.is_null()) {
-            // SAFETY: the old buffer's pairs have moved out, and this is its own deleter.
-            unsafe { delete(old.cast()) };
-        }
+        // SAFETY: the old buffer's pairs have moved out, and this is its own deleter.
+        unsafe { free_buffer(old, old_deleter) };
         Ok(())
     }
 
@@ -182,11 +180,14 @@ impl Table {
         let mut slots = self.dense().map_or(0, Dense::slots);
         loop {
             slots = (slots * 2).max(dense::MIN_SLOTS);
-            let blocks = buffer(dense::bytes_for(slots)).ok_or_else(|| no_room(slots))?;
+            let blocks = buffer(dense::bytes_for(slots), slots)?;
             let mut hook_hashes = hook_hashes.iter().copied();
-            let mut hash_of = |key: &Any| match has_hash_hook(key) {
-                true => hook_hashes.next().unwrap_or_default(),
-                false => stored_hash(key),
+            let mut hash_of = |key: &Any| {
+                if has_hash_hook(key) {
+                    hook_hashes.next().unwrap_or_default()
+                } else {
+                    stored_hash(key)
+                }
             };
             // SAFETY: the buffer has the size that this many slots need. The pairs are copied
             // bitwise, and if one finds no place, the buffer is freed without dropping any.
@@ -197,7 +198,9 @@ impl Table {
                     Some(old) => grown.refill(old, hash_of).is_some(),
                     None => (0..self.len()).all(|slot| {
                         let pair = self.pair(slot).read();
-                        grown.insert(hash_of(&pair.key), pair).map_err(ManuallyDrop::new).is_ok()
+                        // A pair that is given back still belongs to the old buffer.
+                        let inserted = ManuallyDrop::new(grown.insert(hash_of(&pair.key), pair));
+                        inserted.is_ok()
                     }),
                 };
                 if fits {
@@ -233,7 +236,7 @@ impl Table {
                     && let Some(value) = replace(Value::from_raw(&(*self.pair(slot)).value.raw()))?
                     && self.is_occupied(slot)
                 {
-                    drop((&raw mut (*self.pair(slot)).value).replace(value));
+                    drop(self.value(slot).replace(value));
                 }
             }
             next = self.slot_after(slot);
@@ -241,14 +244,25 @@ impl Table {
         if new_keys.is_empty() { Ok(()) } else { self.rekey(new_keys) }
     }
 
+    /// Gives some slots new keys, and inserts every pair again.
     fn rekey(&self, mut keys: Vec<(usize, Any)>) -> Result<()> {
-        for (slot, key) in keys.iter_mut().filter(|(slot, _)| self.is_occupied(*slot)) {
-            // Nothing searches the table until it is refilled.
-            self.swap(*slot, Half::Key, key);
+        let mut pairs = Vec::new();
+        // Reserved first, so that no failure leaves a key in a slot that its hash does not lead to.
+        pairs.try_reserve_exact(self.len())?;
+        for (slot, key) in &mut keys {
+            if self.is_occupied(*slot) {
+                // SAFETY: the slot holds a pair, and nothing searches the table until it is emptied.
+                unsafe { std::ptr::swap(&raw mut (*self.pair(*slot)).key, key) };
+            }
         }
-        self.take_all()?.into_iter().try_for_each(|pair| self.set(pair, true))
+        self.move_pairs_to(&mut pairs);
+        for pair in pairs {
+            self.set(pair, Sizing::Reserved)?;
+        }
+        Ok(())
     }
 
+    /// Removes a key's pair.
     pub(super) fn take(&self, key: &Value) -> Result<Option<Pair>> {
         let Some(slot) = self.locate(Key::new(key)?)?.slot else { return Ok(None) };
         if let Some(dense) = self.dense() {
@@ -263,16 +277,26 @@ impl Table {
         }
     }
 
+    /// Removes every pair.
     pub(super) fn take_all(&self) -> Result<Vec<Pair>> {
         let mut pairs = Vec::new();
         pairs.try_reserve_exact(self.len())?;
+        self.move_pairs_to(&mut pairs);
+        Ok(pairs)
+    }
+
+    fn move_pairs_to(&self, pairs: &mut Vec<Pair>) {
         // SAFETY: the pairs move out, and the table forgets them before anything else runs.
         unsafe { pairs.extend(self.pairs().map(|pair| std::ptr::read(pair))) };
-        self.dense().map_or_else(|| self.size.set(0), Dense::forget_items);
-        Ok(pairs)
+        match self.dense() {
+            Some(dense) => dense.forget_items(),
+            None => self.size.set(0),
+        }
     }
 }
 
-fn buffer(bytes: usize) -> Option<*mut u8> {
-    Some(heap::allocate(bytes)).filter(|block| !block.is_null())
+/// A buffer of `bytes` for a table of `slots`, which `malloc::free` frees.
+fn buffer(bytes: usize, slots: usize) -> Result<*mut u8> {
+    let buffer = heap::allocate(bytes);
+    if buffer.is_null() { Err(no_room(slots)) } else { Ok(buffer) }
 }

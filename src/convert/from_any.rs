@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::ffi::c_void;
 use std::fmt;
 
+/// What a typed function may take.
 pub(crate) trait FromAny: HasSchema {
     /// `Self`, borrowing for `'a` if it borrows.
     type Arg<'a>;
@@ -53,7 +54,7 @@ impl Value {
         self.try_own().ok_or_else(|| self.unusable())
     }
 
-    /// Why `try_own` or `normalized` failed.
+    /// The error for a value on which `try_own` or `normalized` has failed.
     #[cold]
     pub(crate) fn unusable(&self) -> Error {
         match self.text_kind().and_then(|kind| self.as_text(kind)) {
@@ -84,13 +85,18 @@ from_any! {
     i64 as i64: |value| value.as_int();
     i32 as i32: |value| value.as_int().map(narrow).transpose()?;
     f64 as f64: |value| value.as_float().or(value.as_int().map(|int| int as f64));
-    *mut c_void as *mut c_void: |value| value.as_pointer().or(value.is_none().then(std::ptr::null_mut));
+    *mut c_void as *mut c_void: |value| pointer_or_null(value);
     DLDevice as DLDevice: |value| value.as_device();
     Any as Any: |value| Some(value.to_any()?);
     &Value as &'a Value: |value| Some(value);
     Str<'_> as Str<'a>: |value| value.as_str().map(Str);
     Bytes<'_> as Bytes<'a>: |value| value.as_bytes().map(Bytes);
-    Text as Text: |value| value.as_str().map(|_| value.to_any().map(Text)).transpose()?;
+    Text as Text: |value| if value.as_str().is_some() { Some(Text(value.to_any()?)) } else { None };
+}
+
+#[inline]
+fn pointer_or_null(value: &Value) -> Option<*mut c_void> {
+    if value.is_none() { Some(std::ptr::null_mut()) } else { value.as_pointer() }
 }
 
 fn narrow(int: i64) -> Result<i32> {

@@ -9,6 +9,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+/// A type, as a function's or a field's metadata describes it.
 pub(crate) enum Schema {
     /// A type key, with the arguments of a generic type.
     Type(&'static str, Vec<Schema>),
@@ -24,7 +25,7 @@ impl Schema {
     }
 
     /// The metadata of a function or a field of this type: JSON, with the schema's own JSON as a
-    /// string inside it. Loading writes many, so the quotes are escaped here once and for all.
+    /// string inside it. Loading writes many, so the inner JSON is written already escaped.
     pub(crate) fn metadata(&self) -> Vec<u8> {
         let mut out = String::with_capacity(512);
         out.push_str(r#"{"type_schema":""#);
@@ -82,6 +83,7 @@ impl fmt::Display for Schema {
     }
 }
 
+/// A Rust type that can be a parameter, a result or a field.
 pub(crate) trait HasSchema {
     fn schema() -> Schema;
 }

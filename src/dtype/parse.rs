@@ -1,6 +1,6 @@
 //! Reads a dtype: a family, then perhaps a width, then perhaps lanes.
 
-use super::{NARROW_FLOATS, custom_type_global};
+use super::{NARROW_FLOATS, NarrowFloat, custom_type_global};
 use crate::abi::DLDataType;
 use crate::abi::DLDataTypeCode::*;
 use crate::error::{Error, Lossy, Result};
@@ -44,6 +44,7 @@ fn parse_builtin(text: &[u8]) -> Option<DLDataType> {
     sized(code as u8, bits, rest)
 }
 
+/// Reads what follows a family's name: perhaps a width, then perhaps lanes.
 #[inline]
 fn sized(code: u8, default_bits: u8, text: &[u8]) -> Option<DLDataType> {
     let (bits, rest) = number(text);
@@ -53,8 +54,8 @@ fn sized(code: u8, default_bits: u8, text: &[u8]) -> Option<DLDataType> {
 
 #[inline]
 fn narrow_float(text: &[u8]) -> Option<DLDataType> {
-    NARROW_FLOATS.iter().find_map(|&(name, code, bits)| {
-        let rest = match text.strip_prefix(name)? {
+    NARROW_FLOATS.iter().find_map(|&NarrowFloat { suffix, code, bits }| {
+        let rest = match text.strip_prefix(suffix)? {
             // PyTorch's spelling of a packed pair.
             [b'_', rest @ ..] if bits == 4 => rest,
             rest => rest,
@@ -82,7 +83,8 @@ fn lanes(text: &[u8]) -> Option<u16> {
 fn number(mut text: &[u8]) -> (u32, &[u8]) {
     let mut value = 0;
     while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        (value, text) = ((value * 10 + u32::from(digit - b'0')).min(1 << 16), rest);
+        value = (value * 10 + u32::from(digit - b'0')).min(1 << 16);
+        text = rest;
     }
     (value, text)
 }
@@ -94,5 +96,6 @@ fn parse_custom(text: &[u8]) -> Result<Option<DLDataType>> {
     let Some(end) = text.iter().position(|&byte| byte == b']') else { return Ok(None) };
     let name = Any::str(&text[..end])?;
     let code = custom_type_global("dtype.get_custom_type_code")?.call_with([&name])?;
-    Ok(code.cast::<i64>()?.try_into().ok().and_then(|code| sized(code, 32, &text[end + 1..])))
+    let Ok(code) = u8::try_from(code.cast::<i64>()?) else { return Ok(None) };
+    Ok(sized(code, 32, &text[end + 1..]))
 }

@@ -7,47 +7,24 @@ use crate::convert::Str;
 use crate::error::{Error, Result, try_concat};
 use crate::value::Any;
 use crate::value::hash::last_word;
+use smallvec::SmallVec;
 
 /// Families by their code. Upstream has no name for complex numbers; NumPy's is used.
 const FAMILIES: [&[u8]; 7] = [b"int", b"uint", b"float", b"handle", b"bfloat", b"complex", b"bool"];
 
-/// Room for the longest built-in name, `float8_e4m3b11fnuzxvscalex32768`.
-#[derive(Default)]
-struct Name {
-    bytes: [u8; 32],
-    length: usize,
+/// It has room inline for the longest built-in name, `float8_e4m3b11fnuzxvscalex32768`.
+type NameBuffer = SmallVec<[u8; 32]>;
+
+fn push_number(name: &mut NameBuffer, number: u16) {
+    name.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
-impl Name {
-    #[inline]
-    fn push(&mut self, text: &[u8]) {
-        for &byte in text {
-            self.bytes[self.length] = byte;
-            self.length += 1;
-        }
-    }
-
-    #[inline]
-    fn push_number(&mut self, mut number: u16) {
-        let start = self.length;
-        self.length += 1 + number.checked_ilog10().unwrap_or(0) as usize;
-        for digit in self.bytes[start..self.length].iter_mut().rev() {
-            (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
-        }
-    }
-
-    #[inline]
-    fn push_lanes(&mut self, lanes: u16) {
-        let lanes = lanes as i16;
-        if lanes.unsigned_abs() > 1 {
-            self.push(if lanes < 0 { b"xvscalex" } else { b"x" });
-            self.push_number(lanes.unsigned_abs());
-        }
-    }
-
-    #[inline]
-    fn text(&self) -> &[u8] {
-        &self.bytes[..self.length]
+/// Negative lanes are those of a scalable vector.
+fn push_lanes(name: &mut NameBuffer, lanes: u16) {
+    let lanes = lanes as i16;
+    if lanes.unsigned_abs() > 1 {
+        name.extend_from_slice(if lanes < 0 { b"xvscalex" } else { b"x" });
+        push_number(name, lanes.unsigned_abs());
     }
 }
 
@@ -74,24 +51,24 @@ pub(crate) fn name(dtype: DLDataType) -> Result<Any> {
 
 fn any_name(dtype: DLDataType) -> Result<Any> {
     let DLDataType { code, bits, lanes } = dtype;
-    let mut name = Name::default();
     if code == kDLOpaqueHandle as u8 {
         return Any::str(if bits == 0 && lanes == 0 { "" } else { "handle" });
     }
+    let mut name = NameBuffer::new();
     let bcomplex = (code == kDLBcomplex as u8).then_some(&b"bcomplex"[..]);
     if let Some(family) = FAMILIES.get(usize::from(code)).copied().or(bcomplex) {
-        name.push(family);
+        name.extend_from_slice(family);
         if code != kDLBool as u8 || bits != 8 {
-            name.push_number(bits.into());
+            push_number(&mut name, bits.into());
         }
-    } else if let Some((format, ..)) = NARROW_FLOATS.iter().find(|format| format.1 == code) {
-        name.push(b"float");
-        name.push(format);
+    } else if let Some(format) = NARROW_FLOATS.iter().find(|format| format.code == code) {
+        name.extend_from_slice(b"float");
+        name.extend_from_slice(format.suffix);
     } else {
         return custom_name(dtype);
     }
-    name.push_lanes(lanes);
-    Any::str(name.text())
+    push_lanes(&mut name, lanes);
+    Any::str(name)
 }
 
 #[cold]
@@ -101,10 +78,10 @@ fn custom_name(DLDataType { code, bits, lanes }: DLDataType) -> Result<Any> {
     }
     let custom =
         custom_type_global("dtype.get_custom_type_name")?.call(&[i32::from(code).into()])?;
-    let mut size = Name::default();
-    size.push_number(bits.into());
-    size.push_lanes(lanes);
-    Any::str(try_concat(&[b"custom[", custom.cast::<Str>()?.0, b"]", size.text()])?)
+    let mut size = NameBuffer::new();
+    push_number(&mut size, bits.into());
+    push_lanes(&mut size, lanes);
+    Any::str(try_concat(&[b"custom[", custom.cast::<Str>()?.0, b"]", &size])?)
 }
 
 #[test]
