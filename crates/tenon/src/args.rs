@@ -3,7 +3,7 @@
 use crate::sys::{TVMFFIAny, TVMFFIByteArray, index};
 use crate::text::{byte_array, slice};
 use crate::value::{raw, raw_pointer};
-use crate::{Bytes, Result, Value, ValueView};
+use crate::{Bytes, Error, Result, Value, ValueView};
 
 /// Whether an argument or a parameter borrows a tensor's elements, as a slice does.
 #[doc(hidden)]
@@ -15,6 +15,7 @@ pub enum BorrowKind {
 }
 
 impl BorrowKind {
+    /// Whether any elements are borrowed.
     pub(crate) const fn is_some(self) -> bool {
         !matches!(self, Self::None)
     }
@@ -48,11 +49,13 @@ pub unsafe trait Arg {
     note = "pass a tuple: `()` for no arguments, `(x,)` for one, or `(x, y)`"
 )]
 pub unsafe trait Args {
+    /// Whether any argument borrows a tensor.
     #[doc(hidden)]
     const BORROWS: bool;
     /// Each argument's `BORROW` for a tuple, and empty for a slice.
     #[doc(hidden)]
     const BORROW_KINDS: &'static [BorrowKind] = &[];
+    /// Runs `body` with the arguments as C values.
     #[doc(hidden)]
     fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R>;
 }
@@ -79,6 +82,7 @@ macro_rules! by_value {
 
 pub(crate) use by_value;
 
+/// Passes a reference to a value as that value, with no count.
 macro_rules! lent_values {
     ($($type:ty: $borrow:ident),*) => {$(
         // SAFETY: the borrow keeps the value.
@@ -127,7 +131,7 @@ unsafe impl<B: AsRef<[u8]>> Arg for Bytes<B> {
     }
 }
 
-// SAFETY: as for `A`.
+// SAFETY: the value is None, or what `A` lends.
 unsafe impl<A: Arg> Arg for Option<A> {
     type Held = Option<A::Held>;
     const BORROW: BorrowKind = A::BORROW;
@@ -149,7 +153,7 @@ unsafe impl Args for &[Value] {
 
     #[inline]
     fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R> {
-        // SAFETY: the layouts are the same.
+        // SAFETY: a `Value` is a transparent `ValueView`.
         body(unsafe { slice(self.as_ptr().cast(), self.len()) })
     }
 }
@@ -160,9 +164,9 @@ unsafe impl Args for &[ValueView] {
 
     fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R> {
         let mut values = smallvec::SmallVec::<[TVMFFIAny; 8]>::new();
-        values
-            .try_reserve(self.len())
-            .map_err(|_| crate::Error::new("MemoryError", "arguments"))?;
+        if values.try_reserve(self.len()).is_err() {
+            return Err(Error::new("MemoryError", "there is no memory for a call's arguments"));
+        }
         values.extend(self.iter().map(without_move));
         // SAFETY: `self` keeps what they point at.
         body(unsafe { ValueView::from_raw_slice(&values) })

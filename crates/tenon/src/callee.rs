@@ -2,7 +2,7 @@
 
 use crate::args::{BorrowKind, for_each_arity};
 use crate::container::{any_tensor, may_hold_tensors};
-use crate::convert::named;
+use crate::convert::schema_of;
 use crate::error::guard;
 use crate::sys::TVMFFIAny;
 use crate::text::slice;
@@ -21,6 +21,7 @@ pub unsafe trait Param {
     type During<'a>;
     #[doc(hidden)]
     const BORROW: BorrowKind = BorrowKind::None;
+    /// How signatures describe the type, in TVM FFI's JSON.
     #[doc(hidden)]
     fn describe() -> String;
     /// # Safety
@@ -43,16 +44,20 @@ unsafe impl<T: FromValue> Param for T {
     }
 }
 
-/// Implements `Param` for a borrowed type, and for an option of it.
+/// Implements `Param` for a borrowed type, and for an option of it. The arguments are its generics,
+/// the type, the type with the lifetime `'a`, its schema's name, its `BorrowKind`, and its reader.
 macro_rules! borrowed_param {
-    ([$($generics:tt)*] $type:ty, $during:ty, $key:literal, $borrow:ident, |$value:ident| $read:expr) => {
+    (
+        [$($generics:tt)*] $type:ty, $during:ty, $key:literal, $borrow:ident,
+        |$value:ident| $read:expr
+    ) => {
         // SAFETY: each use of this macro gives the `BorrowKind` that matches its type.
         unsafe impl<$($generics)*> $crate::Param for $type {
             type During<'a> = $during;
             const BORROW: $crate::args::BorrowKind = $crate::args::BorrowKind::$borrow;
 
             fn describe() -> String {
-                $crate::convert::named($key)
+                $crate::convert::schema_of($key)
             }
 
             #[inline]
@@ -67,7 +72,7 @@ macro_rules! borrowed_param {
             const BORROW: $crate::args::BorrowKind = $crate::args::BorrowKind::$borrow;
 
             fn describe() -> String {
-                $crate::convert::generic("Optional", &[$crate::convert::named($key)])
+                $crate::convert::generic_schema("Optional", &[$crate::convert::schema_of($key)])
             }
 
             #[inline]
@@ -88,7 +93,7 @@ unsafe impl Param for &ValueView {
     type During<'a> = &'a ValueView;
 
     fn describe() -> String {
-        named("Any")
+        schema_of("Any")
     }
 
     #[inline]
@@ -145,8 +150,12 @@ macro_rules! callable {
                 if borrows.iter().any(|borrow| borrow.is_some()) {
                     refuse_aliases(args, borrows, names)?;
                 }
-                // SAFETY: by the caller's promise, and no other argument aliases a slice.
-                $(let $name = unsafe { $type::read($name) }.map_err(|why| blame(why, $name, args, names))?;)*
+                $(
+                    // SAFETY: no other argument aliases a slice, and nothing outside the call uses
+                    // its elements, as this function requires.
+                    let $name = unsafe { $type::read($name) }
+                        .map_err(|why| name_argument(why, $name, args, names))?;
+                )*
                 apply(self, $($name),*).into_value()
             }
         }
@@ -168,36 +177,43 @@ fn wrong_count(expected: usize, given: usize) -> Error {
     Error::wrong_type(format!("expected {expected} argument{plural}, not {given}"))
 }
 
-fn argument(at: usize, names: &[&str]) -> String {
-    names.get(at).map_or_else(|| format!("argument {at}"), |name| format!("argument {at} ({name})"))
+/// How a message names an argument: `argument 0 (x)`.
+fn label(position: usize, names: &[&str]) -> String {
+    match names.get(position) {
+        Some(name) => format!("argument {position} ({name})"),
+        None => format!("argument {position}"),
+    }
 }
 
+/// Says in an error that it is about `arg`, which is one of `args`.
 #[cold]
-fn blame(error: Error, culprit: &ValueView, args: &[ValueView], names: &[&str]) -> Error {
-    let at = args.iter().position(|arg| std::ptr::eq(arg, culprit)).unwrap_or_default();
-    error.about(format_args!("{}", argument(at, names)))
+fn name_argument(error: Error, arg: &ValueView, args: &[ValueView], names: &[&str]) -> Error {
+    let position = args.iter().position(|other| std::ptr::eq(other, arg)).unwrap_or_default();
+    error.about(format_args!("{}", label(position, names)))
 }
 
 /// Enforces Rust's rules for the slices, since a caller may pass one tensor twice.
 fn refuse_aliases(args: &[ValueView], borrows: &[BorrowKind], names: &[&str]) -> Result<()> {
-    for borrowed in (0..args.len()).filter(|&at| borrows[at].is_some()) {
-        let is_mutable = borrows[borrowed] == BorrowKind::Mutable;
-        // Two shared slices may overlap, and a mutable one is checked in its own turn.
-        let others = (0..args.len()).filter(|&at| {
-            at != borrowed && (is_mutable || !borrows[at].is_some()) && may_hold_tensors(&args[at])
-        });
-        for other in others {
-            let Some(own) = host_span(&args[borrowed]) else { break };
+    for slice in (0..args.len()).filter(|&at| borrows[at].is_some()) {
+        let is_mutable = borrows[slice] == BorrowKind::Mutable;
+        for other in (0..args.len()).filter(|&at| at != slice && may_hold_tensors(&args[at])) {
+            // Two shared slices may overlap, and a mutable one is checked in its own turn.
+            if !is_mutable && borrows[other].is_some() {
+                continue;
+            }
+            let Some(span) = host_span(&args[slice]) else { break };
             let conflicts = |tensor: &ValueView| {
-                host_span(tensor).is_some_and(|span| own.start < span.end && span.start < own.end)
-                    && (is_mutable || tensor.is_writable_tensor_object())
+                let overlaps = host_span(tensor)
+                    .is_some_and(|theirs| span.start < theirs.end && theirs.start < span.end);
+                overlaps && (is_mutable || tensor.is_writable_tensor_object())
             };
             if any_tensor(&args[other], conflicts)? {
-                let (borrowed, other) = (argument(borrowed, names), argument(other, names));
+                let slice = label(slice, names);
+                let other = label(other, names);
                 return Err(Error::value(if is_mutable {
-                    format!("{borrowed} is written, and overlaps {other}")
+                    format!("{slice} is written, and overlaps {other}")
                 } else {
-                    format!("{borrowed} is borrowed, and overlaps {other}, which could be written")
+                    format!("{slice} is borrowed, and overlaps {other}, which could be written")
                 }));
             }
         }
@@ -206,7 +222,10 @@ fn refuse_aliases(args: &[ValueView], borrows: &[BorrowKind], names: &[&str]) ->
 }
 
 fn host_span(value: &ValueView) -> Option<Range<usize>> {
-    value.is_tensor().then(|| TensorView::new(value).ok()?.host_span())?
+    if !value.is_tensor() {
+        return None;
+    }
+    TensorView::new(value).ok()?.host_span()
 }
 
 /// Answers a call that came by the C calling convention.
@@ -224,8 +243,11 @@ pub unsafe fn answer(
         if count < 0 || (count > 0 && args.is_null()) || result.is_null() {
             return Err(Error::value("a call has a negative count, or NULL arguments or result"));
         }
-        // SAFETY: `args` holds `count` values and `result` is writable, as this function requires.
-        unsafe { result.write(body(slice(args.cast(), count as usize))?.into_raw()) };
+        // SAFETY: `args` holds `count` valid values, as this function requires.
+        let args = unsafe { slice(args.cast(), count as usize) };
+        let value = body(args)?;
+        // SAFETY: `result` is not NULL, and so is writable.
+        unsafe { result.write(value.into_raw()) };
         Ok(())
     })
 }

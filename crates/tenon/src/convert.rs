@@ -15,18 +15,18 @@ pub trait FromValue: Sized {
 
     /// How signatures describe the type, in TVM FFI's JSON.
     fn schema() -> String {
-        named("Any")
+        schema_of("Any")
     }
 }
 
 /// A type that a function can return, or a container can hold.
 pub trait IntoValue {
-    /// Converts it.
+    /// Converts it to a value of the ABI.
     fn into_value(self) -> Result<Value>;
 
     /// How signatures describe the type, in TVM FFI's JSON.
     fn schema() -> String {
-        named("Any")
+        schema_of("Any")
     }
 }
 
@@ -42,11 +42,13 @@ pub trait IntoValue {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Bytes<B = Vec<u8>>(pub B);
 
-pub(crate) fn named(key: &str) -> String {
+/// The schema of a type that is one name.
+pub(crate) fn schema_of(key: &str) -> String {
     format!(r#"{{"type":"{key}"}}"#)
 }
 
-pub(crate) fn generic(key: &str, arguments: &[String]) -> String {
+/// The schema of a type with arguments, such as an Array of its items' type.
+pub(crate) fn generic_schema(key: &str, arguments: &[String]) -> String {
     format!(r#"{{"type":"{key}","args":[{}]}}"#, arguments.join(","))
 }
 
@@ -60,7 +62,7 @@ macro_rules! conversions {
             }
 
             fn schema() -> String {
-                $crate::convert::named($key)
+                $crate::convert::schema_of($key)
             }
         }
 
@@ -72,7 +74,7 @@ macro_rules! conversions {
             }
 
             fn schema() -> String {
-                $crate::convert::named($key)
+                $crate::convert::schema_of($key)
             }
         }
 
@@ -120,7 +122,9 @@ fn read_big_integer(value: &ValueView, expected: &str) -> Result<i128> {
         let words = call!(TVMFFIBigIntGetContentByteArray(&value.as_raw()))?;
         slice(words.data.cast::<u8>(), words.size)
     };
-    bytes.try_into().map(i128::from_le_bytes).map_err(|_| too_large(&"the integer", "128 bits"))
+    // A BigInt has as few words as it can, and an int holds any that fits in one.
+    let bytes = bytes.try_into().map_err(|_| too_large(&"the integer", "128 bits"))?;
+    Ok(i128::from_le_bytes(bytes))
 }
 
 #[cold]
@@ -188,7 +192,7 @@ impl IntoValue for &str {
     }
 
     fn schema() -> String {
-        named("ffi.String")
+        schema_of("ffi.String")
     }
 }
 
@@ -199,7 +203,7 @@ impl IntoValue for &Path {
     }
 
     fn schema() -> String {
-        named("ffi.String")
+        schema_of("ffi.String")
     }
 }
 
@@ -215,7 +219,7 @@ impl FromValue for Bytes {
     }
 
     fn schema() -> String {
-        named("ffi.Bytes")
+        schema_of("ffi.Bytes")
     }
 }
 
@@ -227,18 +231,18 @@ impl<B: AsRef<[u8]>> IntoValue for Bytes<B> {
     }
 
     fn schema() -> String {
-        named("ffi.Bytes")
+        schema_of("ffi.Bytes")
     }
 }
 
 impl<T: FromValue> FromValue for Option<T> {
     #[inline]
     fn from_value(value: &ValueView) -> Result<Self> {
-        (!value.is_none()).then(|| value.get()).transpose()
+        if value.is_none() { Ok(None) } else { value.get().map(Some) }
     }
 
     fn schema() -> String {
-        generic("Optional", &[T::schema()])
+        generic_schema("Optional", &[T::schema()])
     }
 }
 
@@ -249,7 +253,7 @@ impl<T: IntoValue> IntoValue for Option<T> {
     }
 
     fn schema() -> String {
-        generic("Optional", &[T::schema()])
+        generic_schema("Optional", &[T::schema()])
     }
 }
 
@@ -257,7 +261,10 @@ impl<T: IntoValue> IntoValue for Option<T> {
 impl<T: IntoValue, E: Into<Box<dyn std::error::Error>>> IntoValue for Result<T, E> {
     #[inline]
     fn into_value(self) -> Result<Value> {
-        self.map_err(|error| Error::from_dynamic(&*error.into()))?.into_value()
+        match self {
+            Ok(value) => value.into_value(),
+            Err(error) => Err(Error::from_dynamic(&*error.into())),
+        }
     }
 
     fn schema() -> String {
@@ -265,16 +272,17 @@ impl<T: IntoValue, E: Into<Box<dyn std::error::Error>>> IntoValue for Result<T, 
     }
 }
 
-/// Implements the conversions of a type that holds one object, and lends `&T` without counting.
+/// Implements the conversions of a type that holds one object, and passes `&T` without counting.
+/// `wrap` makes the type from a handle whose type index matches, and `handle` is the field that
+/// keeps it.
 macro_rules! object_conversions {
-    ($type:ty, $key:expr, if |$value:ident| $suits:expr, $wrap:expr, |$this:ident| $handle:expr) => {
+    ($type:ty, $key:expr, $index:pat, wrap: $wrap:expr, handle: $field:tt) => {
         $crate::convert::conversions!($type, $key,
-            from: |$value| if $suits {
-                $value.to_handle().map($wrap)
-            } else {
-                Err($value.mismatch($key))
+            from: |value| match value.type_index() {
+                $index => value.to_handle().map($wrap),
+                _ => Err(value.mismatch($key)),
             },
-            into: |$this| Ok($crate::Value::from_handle($handle))
+            into: |this| Ok($crate::Value::from_handle(this.$field))
         );
 
         impl $crate::IntoValue for &$type {
@@ -284,7 +292,7 @@ macro_rules! object_conversions {
             }
 
             fn schema() -> String {
-                $crate::convert::named($key)
+                $crate::convert::schema_of($key)
             }
         }
 
@@ -298,8 +306,8 @@ macro_rules! object_conversions {
             }
 
             #[inline]
-            fn lend($this: &mut Self) -> $crate::sys::TVMFFIAny {
-                $crate::value::raw_pointer($handle.type_index(), $handle.raw())
+            fn lend(this: &mut Self) -> $crate::sys::TVMFFIAny {
+                $crate::value::raw_pointer(this.$field.type_index(), this.$field.raw())
             }
         }
     };

@@ -115,13 +115,16 @@ impl std::str::FromStr for DataType {
     }
 }
 
+fn name_of(dtype: DLDataType) -> Result<String> {
+    // SAFETY: the type is readable, and the output is an owned string.
+    let name = unsafe { Value::from_raw(output!(TVMFFIDataTypeToString(&dtype))?) };
+    name.get()
+}
+
 impl fmt::Display for DataType {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let raw = DLDataType::from(*self);
-        // SAFETY: the type is readable, and the output is an owned string.
-        let name =
-            unsafe { output!(TVMFFIDataTypeToString(&raw)).map(|name| Value::from_raw(name)) };
-        match name.and_then(|name| name.get::<String>()) {
+        match name_of(raw) {
             Ok(name) => out.pad(&name),
             Err(_) => write!(out, "{raw:?}"),
         }

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 /// The driver's stream on which the host wants this thread's work for a device. NULL is the
 /// default stream.
 pub fn stream(device: Device) -> Result<*mut c_void> {
-    // SAFETY: it takes only numbers.
+    // SAFETY: the function takes only numbers.
     unsafe { call!(TVMFFIEnvGetStream(device.device_type, device.id)) }
 }
 
@@ -22,5 +22,5 @@ pub unsafe fn empty(shape: &[usize], dtype: DataType, device: Device) -> Result<
     let layout = Layout::new(shape)?;
     let mut prototype = layout.describe(std::ptr::null_mut(), dtype, device);
     // SAFETY: the prototype is readable.
-    unsafe { create!(TVMFFIEnvTensorAlloc(&mut prototype)) }.map(Tensor::new)
+    unsafe { create!(TVMFFIEnvTensorAlloc(&mut prototype)) }.map(Tensor::from_handle)
 }

@@ -1,7 +1,7 @@
 //! Errors, and their way across the C boundary.
 
-use crate::handle::{Handle, SharedHandle};
-use crate::runtime::{call, output};
+use crate::handle::{Handle, SharedHandle, create};
+use crate::runtime::call;
 use crate::sys::TVMFFIErrorCell;
 use crate::tensor::unlocked;
 use crate::text::{byte_array, lossy};
@@ -23,14 +23,15 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// assert_eq!(error.to_string(), "ValueError: 3 is odd");
 /// ```
 #[derive(Clone)]
-pub struct Error(Box<Parts>);
+pub struct Error(Box<ErrorData>);
 
 #[derive(Clone, Default)]
-struct Parts {
+struct ErrorData {
     kind: String,
     message: String,
     backtrace: String,
     cause: Option<Error>,
+    /// The runtime's object, if the error came from a call and has not been changed.
     object: Option<SharedHandle>,
 }
 
@@ -41,7 +42,11 @@ impl Error {
     /// An error of a kind such as `ValueError`, `TypeError` or `RuntimeError`.
     #[cold]
     pub fn new(kind: impl Into<String>, message: impl Into<String>) -> Self {
-        Self(Box::new(Parts { kind: kind.into(), message: message.into(), ..Parts::default() }))
+        Self(Box::new(ErrorData {
+            kind: kind.into(),
+            message: message.into(),
+            ..ErrorData::default()
+        }))
     }
 
     /// The kind, such as `ValueError`. Unlike the message, it is the same in every release.
@@ -92,81 +97,99 @@ impl Error {
             return Self::new("EnvErrorAlreadySet", "");
         }
         let mut raw = null_mut();
-        // SAFETY: `raw` is writable, and receives NULL or a reference to an Error.
-        unsafe {
-            let taken = call!(TVMFFIErrorMoveFromRaised(&mut raw));
-            match taken.and_then(|()| Handle::from_owned(raw)) {
-                Ok(object) => Self::from_object(object, MAX_CAUSES),
-                Err(_) => Self::runtime(format!("a call returned {status} and raised no error")),
-            }
+        // SAFETY: `raw` is writable. If the call cannot be made, it stays NULL.
+        _ = unsafe { call!(TVMFFIErrorMoveFromRaised(&mut raw)) };
+        // SAFETY: the runtime gave NULL or a reference, which is now ours.
+        match unsafe { Handle::from_owned(raw) } {
+            // SAFETY: only an Error can be raised.
+            Ok(object) => unsafe { Self::from_object(object, MAX_CAUSES) },
+            Err(_) => Self::runtime(format!("a call returned {status} and raised no error")),
         }
     }
 
     /// # Safety
     /// `object` is an Error.
     unsafe fn from_object(object: Handle, causes_left: usize) -> Self {
-        // SAFETY: by the caller's promise. The cell of TVM FFI 0.1.7 and earlier has no cause; the
-        // private word in its place is a copy of the kind's address.
+        // SAFETY: an Error's body starts with this cell, whose texts are readable and whose cause
+        // is NULL or an Error. Any thread may use an Error.
         unsafe {
             let cell = &*object.body::<TVMFFIErrorCell>();
-            let may_have_cause =
-                causes_left > 0 && cell.cause_chain.addr() != cell.kind.data.addr();
-            let cause = may_have_cause.then(|| Handle::from_borrowed(cell.cause_chain).ok());
-            Self(Box::new(Parts {
+            // TVM FFI 0.1.7 and earlier have no cause, and keep the kind's address in its place.
+            let has_cause_field = cell.cause_chain.addr() != cell.kind.data.addr();
+            let mut cause = None;
+            if has_cause_field
+                && causes_left > 0
+                && let Ok(handle) = Handle::from_borrowed(cell.cause_chain)
+            {
+                cause = Some(Self::from_object(handle, causes_left - 1));
+            }
+            Self(Box::new(ErrorData {
                 kind: lossy(cell.kind),
                 message: lossy(cell.message),
                 backtrace: lossy(cell.backtrace),
-                cause: cause.flatten().map(|cause| Self::from_object(cause, causes_left - 1)),
-                object: Some(SharedHandle(object)),
+                cause,
+                object: Some(SharedHandle::new(object)),
             }))
         }
     }
 
     /// Keeps one of ours as it is. Any other is a `RuntimeError`, with its sources as causes.
     pub(crate) fn from_dynamic(error: &(dyn std::error::Error + 'static)) -> Self {
-        let chain = std::iter::successors(Some(error), |error| error.source()).take(MAX_CAUSES);
-        let link = |cause, error: &(dyn std::error::Error + 'static)| {
-            Some(error.downcast_ref::<Self>().cloned().unwrap_or_else(|| {
-                let mut ours = Self::runtime(error.to_string());
-                ours.0.cause = cause;
-                ours
-            }))
-        };
-        let outermost = chain.collect::<Vec<_>>().into_iter().rfold(None, link);
-        outermost.expect("the chain starts with `error`")
+        Self::from_chain(error, MAX_CAUSES)
     }
 
-    fn to_object(&self) -> Result<Handle> {
-        let Parts { kind, message, backtrace, cause, object } = &*self.0;
-        if let Some(object) = object {
-            return Ok(object.0.clone());
+    fn from_chain(error: &(dyn std::error::Error + 'static), causes_left: usize) -> Self {
+        if let Some(ours) = error.downcast_ref::<Self>() {
+            return ours.clone();
         }
-        let [kind, message, trace] = [kind, message, backtrace].map(|t| byte_array(t.as_bytes()));
-        // SAFETY: the arrays are readable, the cause is an Error, and the output is a new reference.
-        unsafe {
-            let with_cause = cause.as_ref().map(|cause| {
-                let cause = cause.to_object()?;
-                let cause = cause.raw();
-                let context = null_mut();
-                output!(TVMFFIErrorCreateWithCauseAndExtraContext(
-                    &kind, &message, &trace, cause, context
+        let mut converted = Self::runtime(error.to_string());
+        if causes_left > 0
+            && let Some(source) = error.source()
+        {
+            converted.0.cause = Some(Self::from_chain(source, causes_left - 1));
+        }
+        converted
+    }
+
+    fn to_object(&self) -> Result<SharedHandle> {
+        if let Some(object) = &self.0.object {
+            return Ok(object.clone());
+        }
+        let kind = byte_array(self.kind().as_bytes());
+        let message = byte_array(self.message().as_bytes());
+        let backtrace = byte_array(self.backtrace().as_bytes());
+        if let Some(cause) = &self.0.cause
+            && let Ok(cause) = cause.to_object()
+        {
+            let cause = cause.raw();
+            let context = null_mut();
+            // SAFETY: the arrays are readable, and the cause is an Error.
+            let created = unsafe {
+                create!(TVMFFIErrorCreateWithCauseAndExtraContext(
+                    &kind, &message, &backtrace, cause, context
                 ))
-            });
-            // Runtimes before 0.1.8 have no causes.
-            let plain = || output!(TVMFFIErrorCreate(&kind, &message, &trace));
-            Handle::from_owned(with_cause.and_then(Result::ok).map_or_else(plain, Ok)?)
+            };
+            // Runtimes before 0.1.8 lack that function, and get the error without its cause.
+            if created.is_ok() {
+                return created;
+            }
         }
+        // SAFETY: the arrays are readable.
+        unsafe { create!(TVMFFIErrorCreate(&kind, &message, &backtrace)) }
     }
 
+    /// Leaves the error for this thread's C caller, and gives the status that says so.
     #[cold]
     fn raise(self) -> c_int {
-        // SAFETY: the object is an Error, and the texts are C strings or NULL.
-        drop(unsafe {
-            match self.to_object() {
-                Ok(object) => call!(TVMFFIErrorSetRaised(object.raw())),
-                Err(_) => call!(TVMFFIErrorSetRaisedFromCStr(c"MemoryError".as_ptr(), null())),
-            }
-        });
+        // With no runtime, there is nobody to tell.
+        _ = match self.to_object() {
+            // SAFETY: the object is an Error.
+            Ok(object) => unsafe { call!(TVMFFIErrorSetRaised(object.raw())) },
+            // SAFETY: the kind is a C string, and the message may be NULL.
+            Err(_) => unsafe {
+                call!(TVMFFIErrorSetRaisedFromCStr(c"MemoryError".as_ptr(), null()))
+            },
+        };
         -1
     }
 
@@ -216,8 +239,13 @@ impl fmt::Display for Error {
 impl fmt::Debug for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{self}")?;
-        self.backtrace().lines().try_for_each(|frame| write!(out, "\n{frame}"))?;
-        self.0.cause.iter().try_for_each(|cause| write!(out, "\nCaused by {cause:?}"))
+        for frame in self.backtrace().lines() {
+            write!(out, "\n{frame}")?;
+        }
+        if let Some(cause) = &self.0.cause {
+            write!(out, "\nCaused by {cause:?}")?;
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 pub use crate::callee::answer;
 use crate::{Callable, Result, Value};
 
+/// Defines a function's C symbol, and those that give its metadata, its doc and its signature.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_symbols {
@@ -35,6 +36,7 @@ macro_rules! __export_symbols {
     };
 }
 
+/// The JSON of a function's metadata, which holds its schema as a string.
 pub fn metadata<Signature>(function: &impl Callable<Signature>) -> Result<Value> {
     let schema = function.schema().replace('\\', r"\\").replace('"', r#"\""#);
     Value::new(format!(r#"{{"type_schema":"{schema}"}}"#))

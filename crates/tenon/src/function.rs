@@ -1,11 +1,12 @@
 //! Functions: calling anyone's, and making them of closures.
 
+use crate::builtin;
 use crate::callee::{Callable, answer};
 use crate::convert::object_conversions;
 use crate::error::drop_quietly;
 use crate::handle::{Handle, SharedHandle, create};
 use crate::runtime::{check, output};
-use crate::sys::{TVMFFIAny, TVMFFIFunctionCell, index};
+use crate::sys::{TVMFFIAny, TVMFFIFunctionCell, TVMFFIObjectHandle, index};
 use crate::tensor::unlocked;
 use crate::text::byte_array;
 use crate::{Args, Bytes, Error, FromValue, Result, Value, ValueView};
@@ -22,12 +23,24 @@ use std::ffi::{c_int, c_void};
 /// # Ok::<(), tenon::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Function(pub(crate) SharedHandle);
+pub struct Function(SharedHandle);
 
-object_conversions!(Function, "ffi.Function", if |value| value.type_index() == index::FUNCTION,
-    |handle| Self(SharedHandle(handle)), |this| this.0.0);
+object_conversions!(Function, "ffi.Function", index::FUNCTION,
+    wrap: |handle| Self(SharedHandle::checked(handle)), handle: 0);
 
 impl Function {
+    /// # Panics
+    /// If the object is of another type.
+    pub(crate) fn from_handle(handle: SharedHandle) -> Self {
+        assert_eq!(handle.type_index(), index::FUNCTION);
+        Self(handle)
+    }
+
+    #[inline]
+    pub(crate) fn raw_handle(&self) -> TVMFFIObjectHandle {
+        self.0.raw()
+    }
+
     /// Makes a function of a closure, whose parameters' types check its arguments. A panic in it
     /// reaches the caller as a `RuntimeError`.
     ///
@@ -69,12 +82,15 @@ impl Function {
         F: Fn(&[ValueView]) -> Result<Value> + Send + Sync + 'static,
     {
         let context = Box::into_raw(Box::new(body)).cast();
-        // SAFETY: both callbacks expect this box, which is still ours after a failure.
-        unsafe {
+        // SAFETY: both callbacks expect this box.
+        let created = unsafe {
             create!(TVMFFIFunctionCreate(context, Some(call_boxed::<F>), Some(drop_boxed::<F>)))
-                .inspect_err(|_| drop_boxed::<F>(context))
-                .map(Self)
+        };
+        if created.is_err() {
+            // SAFETY: after a failure the box is still ours.
+            unsafe { drop_boxed::<F>(context) };
         }
+        created.map(Self)
     }
 
     /// Calls it with a tuple of arguments, and converts the result to `R`; `()` discards it.
@@ -82,14 +98,15 @@ impl Function {
     /// Numbers, slices, borrowed objects and strings below 256 bytes are passed with no allocation.
     #[inline(always)]
     pub fn call<R: FromValue>(&self, args: impl Args) -> Result<R> {
-        // SAFETY: every Function has this cell.
-        let Some(entry) = (unsafe { (*self.0.body::<TVMFFIFunctionCell>()).safe_call }) else {
+        // SAFETY: the body of a Function starts with this cell.
+        let entry = unsafe { (*self.0.body::<TVMFFIFunctionCell>()).safe_call };
+        let Some(entry) = entry else {
             return Err(Error::value("the function has no entry point"));
         };
         args.with(|args| {
             // SAFETY: this is the calling convention, and whoever made the function vouched for it.
             unsafe {
-                returned(args, |args, count, result| {
+                call_and_convert(args, |args, count, result| {
                     Error::check(entry(self.0.raw(), args, count, result))
                 })
             }
@@ -98,7 +115,7 @@ impl Function {
 
     /// Its name, if it is a library's function, a global or a method.
     pub fn name(&self) -> Result<Option<String>> {
-        builtin("tenon.FunctionGetName", (self,))
+        builtin::FUNCTION_NAME.call((self,))
     }
 
     /// Looks up a global function. A missing one is a `KeyError`.
@@ -108,45 +125,54 @@ impl Function {
     /// that it can take. Some of the runtime's own globals load libraries, take addresses as
     /// integers, or keep a slice that they are lent.
     pub unsafe fn global(name: &str) -> Result<Self> {
-        // SAFETY: the name is readable, and the output is NULL or a new reference to a Function.
-        let found = unsafe {
-            Handle::from_owned(output!(TVMFFIFunctionGetGlobal(&byte_array(name.as_bytes())))?)
-        };
-        let missing = |_| Error::new("KeyError", format!("no global function is named {name}"));
-        found.map(|handle| Self(SharedHandle(handle))).map_err(missing)
+        // SAFETY: the name is readable.
+        let raw = unsafe { output!(TVMFFIFunctionGetGlobal(&byte_array(name.as_bytes()))) }?;
+        // SAFETY: the output is NULL or a new reference to a Function.
+        match unsafe { Handle::from_owned(raw) } {
+            Ok(handle) => Ok(Self(SharedHandle::checked(handle))),
+            Err(_) => Err(Error::new("KeyError", format!("no global function is named {name}"))),
+        }
     }
 
     /// Registers it as a global function. A name that is taken is a `RuntimeError`.
     pub fn register(&self, name: &str) -> Result<()> {
+        let name = byte_array(name.as_bytes());
+        let may_replace = 0;
         // SAFETY: the name is readable, and the handle is a Function.
-        unsafe { check!(TVMFFIFunctionSetGlobal(&byte_array(name.as_bytes()), self.0.raw(), 0)) }
+        unsafe { check!(TVMFFIFunctionSetGlobal(&name, self.0.raw(), may_replace)) }
     }
 
     /// The names of all global functions, sorted.
     pub fn global_names() -> Result<Vec<String>> {
-        let lister: Self = builtin("ffi.FunctionListGlobalNamesFunctor", ())?;
-        let name = |at: i64| Ok(String::from_utf8_lossy(&lister.call::<Bytes>((at,))?.0).into());
-        let mut names = (0..lister.call((-1,))?).map(name).collect::<Result<Vec<_>>>()?;
+        // This function gives the name at an index, or their number for -1.
+        let name_at: Self = builtin::GLOBAL_NAMES.call(())?;
+        let count: i64 = name_at.call((-1,))?;
+        let mut names = Vec::new();
+        for index in 0..count {
+            let Bytes(name) = name_at.call((index,))?;
+            names.push(String::from_utf8_lossy(&name).into_owned());
+        }
         names.sort();
         Ok(names)
     }
 
     /// A global function's metadata, as JSON. Its signature is under `type_schema`, if it has one.
     pub fn global_metadata(name: &str) -> Result<String> {
-        builtin("ffi.GetGlobalFuncMetadata", (name,))
+        builtin::GLOBAL_METADATA.call((name,))
     }
 }
 
 impl std::fmt::Debug for Function {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Value::from_handle(self.0.0.clone()).fmt(out)
+        Value::from_handle(self.0.clone()).fmt(out)
     }
 }
 
-/// Calls one of the runtime's globals, which must be one that is safe with these arguments.
-pub(crate) fn builtin<R: FromValue>(name: &str, args: impl Args) -> Result<R> {
-    // SAFETY: this crate names only such globals, and `register` cannot replace them.
-    unsafe { Function::global(name) }?.call(args)
+/// The arguments as C takes them: an array and its length.
+#[inline(always)]
+pub(crate) fn raw_arguments(args: &[ValueView]) -> Result<(*const TVMFFIAny, i32)> {
+    let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
+    Ok((args.as_ptr().cast(), count))
 }
 
 /// Has `call` fill in a result, and converts that while the arguments, which it may point into,
@@ -155,16 +181,18 @@ pub(crate) fn builtin<R: FromValue>(name: &str, args: impl Args) -> Result<R> {
 /// # Safety
 /// On success `call` leaves the result alone, or makes it a valid value that the caller owns.
 #[inline(always)]
-pub(crate) unsafe fn returned<R: FromValue>(
+pub(crate) unsafe fn call_and_convert<R: FromValue>(
     args: &[ValueView],
     call: impl FnOnce(*const TVMFFIAny, i32, *mut TVMFFIAny) -> Result<()>,
 ) -> Result<R> {
-    let count = i32::try_from(args.len()).map_err(|_| Error::value("too many arguments"))?;
+    let (values, count) = raw_arguments(args)?;
     let mut result = Value::NONE;
-    call(args.as_ptr().cast(), count, (&raw mut result).cast())?;
+    call(values, count, (&raw mut result).cast())?;
     result.get().map_err(|error| error.about(format_args!("the result")))
 }
 
+/// # Safety
+/// `context` is a live `Box<F>`, and the rest keeps to the calling convention.
 unsafe extern "C" fn call_boxed<F: Fn(&[ValueView]) -> Result<Value>>(
     context: *mut c_void,
     args: *const TVMFFIAny,

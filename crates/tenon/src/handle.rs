@@ -1,11 +1,13 @@
 //! A counted reference to any object.
 
 use crate::runtime::call;
-use crate::sys::{TVMFFIObject, TVMFFIObjectHandle};
+use crate::sys::{TVMFFIObject, TVMFFIObjectHandle, index};
 use crate::{Error, Result};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// One strong reference. It stays on its thread, since the object may be mutable.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Handle(NonNull<TVMFFIObject>);
 
@@ -21,8 +23,9 @@ impl Handle {
     /// `raw` is NULL or a live object.
     #[inline]
     pub(crate) unsafe fn from_borrowed(raw: TVMFFIObjectHandle) -> Result<Self> {
-        // SAFETY: by the caller's promise; the reference that is never dropped is the caller's.
-        Ok(Self::clone(&std::mem::ManuallyDrop::new(unsafe { Self::from_owned(raw) }?)))
+        // SAFETY: the object is live, and this handle to it is never dropped.
+        let borrowed = ManuallyDrop::new(unsafe { Self::from_owned(raw) }?);
+        Ok(Self::clone(&borrowed))
     }
 
     #[inline]
@@ -59,7 +62,8 @@ impl Clone for Handle {
     fn clone(&self) -> Self {
         // As in `Arc`: relaxed, since the caller has a reference already, and leaked clones must
         // not wrap the 32-bit strong count around.
-        if self.counts().fetch_add(1, Ordering::Relaxed) as u32 > i32::MAX as u32 {
+        let strong_count = self.counts().fetch_add(1, Ordering::Relaxed) as u32;
+        if strong_count > i32::MAX as u32 {
             std::process::abort();
         }
         Self(self.0)
@@ -70,16 +74,39 @@ impl Drop for Handle {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: this gives up the one reference that `self` holds.
-        drop(unsafe { call!(TVMFFIObjectDecRef(self.raw())) });
+        _ = unsafe { call!(TVMFFIObjectDecRef(self.raw())) };
     }
 }
 
 /// A handle to an object that any thread may use at any time.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SharedHandle(pub(crate) Handle);
+pub(crate) struct SharedHandle(Handle);
 
-// SAFETY: it holds only functions, modules, tensors, errors and the device layer's objects. Their
-// counts are atomic, and this crate uses them only in ways that the runtime allows on any thread.
+impl SharedHandle {
+    /// # Safety
+    /// The runtime lets any thread use and release objects of this type.
+    #[inline]
+    pub(crate) unsafe fn new(handle: Handle) -> Self {
+        Self(handle)
+    }
+
+    /// # Panics
+    /// Unless the object is a function, a module or a tensor.
+    #[inline]
+    pub(crate) fn checked(handle: Handle) -> Self {
+        assert!(matches!(handle.type_index(), index::FUNCTION | index::MODULE | index::TENSOR));
+        Self(handle)
+    }
+}
+
+impl From<SharedHandle> for Handle {
+    #[inline]
+    fn from(shared: SharedHandle) -> Self {
+        shared.0
+    }
+}
+
+// SAFETY: both constructors take only objects that any thread may use, and counts are atomic.
 unsafe impl Send for SharedHandle {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for SharedHandle {}
@@ -94,11 +121,12 @@ impl std::ops::Deref for SharedHandle {
 }
 
 /// Calls a C function whose output is a new reference to an object that any thread may use.
+/// It goes in an `unsafe` block.
 macro_rules! create {
     ($($call:tt)*) => {
         $crate::runtime::output!($($call)*)
             .and_then(|raw| $crate::handle::Handle::from_owned(raw))
-            .map($crate::handle::SharedHandle)
+            .map(|handle| $crate::handle::SharedHandle::new(handle))
     };
 }
 

@@ -10,7 +10,8 @@ use crate::{Arg, Result, Value};
 use std::mem::MaybeUninit;
 
 const WORD: usize = 8;
-const ROOM: usize = 256;
+/// The bytes of the buffer on the stack, with the NUL.
+const BUFFER_SIZE: usize = 256;
 
 /// A string for the length of a call.
 #[doc(hidden)]
@@ -18,7 +19,7 @@ pub struct LentText<'a> {
     text: &'a [u8],
     /// None, unless the text is too long for the buffer or has a NUL in it.
     owned: Value,
-    buffer: MaybeUninit<[u8; ROOM]>,
+    buffer: MaybeUninit<[u8; BUFFER_SIZE]>,
 }
 
 /// Visits every byte of a text that is at least a word long. The last word may overlap the others.
@@ -54,7 +55,7 @@ macro_rules! strings {
             #[inline(always)]
             fn hold(self) -> Result<LentText<'a>> {
                 let text = self.as_bytes();
-                let needs_object = text.len() >= ROOM || (text.len() >= WORD && has_nul(text));
+                let needs_object = text.len() >= BUFFER_SIZE || (text.len() >= WORD && has_nul(text));
                 let owned = if needs_object { Value::text(text)? } else { Value::NONE };
                 Ok(LentText { text, owned, buffer: MaybeUninit::uninit() })
             }
@@ -74,6 +75,7 @@ impl LentText<'_> {
     fn lend(&mut self) -> TVMFFIAny {
         let text = self.text;
         if text.len() < WORD {
+            // Up to seven bytes fit in the value itself.
             let payload = text.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
             let length = TVMFFIAnyLength { small_str_len: text.len() as u32 };
             return TVMFFIAny { length, ..raw(index::SMALL_STR, payload) };

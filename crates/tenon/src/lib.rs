@@ -37,6 +37,7 @@
 #[allow(missing_docs)]
 pub mod __exported;
 mod args;
+mod builtin;
 mod callee;
 mod container;
 mod convert;

@@ -1,12 +1,15 @@
 //! Kernel libraries.
 
+use crate::builtin;
 use crate::convert::object_conversions;
-use crate::function::builtin;
 use crate::handle::{SharedHandle, create};
 use crate::sys::index;
 use crate::text::{c_path, c_string};
 use crate::{Bytes, Function, Result};
 use std::path::Path;
+
+/// The last argument of the runtime's lookups in a module.
+const SEARCH_IMPORTS: bool = true;
 
 /// A loaded kernel library. Its code stays mapped until the process ends.
 ///
@@ -20,8 +23,8 @@ use std::path::Path;
 #[derive(Clone, Debug)]
 pub struct Module(SharedHandle);
 
-object_conversions!(Module, "ffi.Module", if |value| value.type_index() == index::MODULE,
-    |handle| Self(SharedHandle(handle)), |this| this.0.0);
+object_conversions!(Module, "ffi.Module", index::MODULE,
+    wrap: |handle| Self(SharedHandle::checked(handle)), handle: 0);
 
 impl Module {
     /// Loads a library, and binds all its symbols: a missing file or symbol is an error that names
@@ -36,7 +39,7 @@ impl Module {
     /// - Nothing else writes a tensor's elements while it reads them, or uses them while it writes.
     pub unsafe fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = c_path(path.as_ref())?;
-        // SAFETY: the caller trusts the file.
+        // SAFETY: the path is a C string, and the file's code is sound, as this function requires.
         unsafe { create!(TenonModuleLoad(path.as_ptr())) }.map(Self)
     }
 
@@ -44,22 +47,23 @@ impl Module {
     pub fn function(&self, name: &str) -> Result<Function> {
         let name = c_string(name)?;
         // SAFETY: the handle is a module, and the name is a C string.
-        unsafe { create!(TenonModuleGetFunction(self.0.raw(), name.as_ptr())) }.map(Function)
+        unsafe { create!(TenonModuleGetFunction(self.0.raw(), name.as_ptr())) }
+            .map(Function::from_handle)
     }
 
     /// The names of its functions, sorted.
     pub fn function_names(&self) -> Result<Vec<String>> {
-        builtin("tenon.ModuleListFunctions", (self,))
+        builtin::MODULE_FUNCTIONS.call((self,))
     }
 
     /// A function's documentation, if it has any.
     pub fn doc(&self, name: &str) -> Result<Option<String>> {
-        let doc: Option<Bytes> = builtin("ffi.ModuleGetFunctionDoc", (self, name, true))?;
+        let doc: Option<Bytes> = builtin::MODULE_DOC.call((self, name, SEARCH_IMPORTS))?;
         Ok(doc.map(|Bytes(doc)| String::from_utf8_lossy(&doc).into()))
     }
 
     /// A function's metadata as JSON, if it has any. Its signature is under `type_schema`.
     pub fn metadata(&self, name: &str) -> Result<Option<String>> {
-        builtin("ffi.ModuleGetFunctionMetadata", (self, name, true))
+        builtin::MODULE_METADATA.call((self, name, SEARCH_IMPORTS))
     }
 }

@@ -1,12 +1,12 @@
 //! Objects of a library's reflected types, used by name.
 
 use crate::convert::object_conversions;
-use crate::function::returned;
-use crate::handle::Handle;
+use crate::function::{call_and_convert, raw_arguments};
+use crate::handle::{Handle, create};
 use crate::runtime::{check, output};
 use crate::sys::index;
 use crate::text::c_string;
-use crate::{Args, Error, FromValue, IntoValue, Result, Type, Value};
+use crate::{Args, Error, FromValue, Function, IntoValue, Result, Type, Value};
 use std::fmt;
 
 /// An object of any type, with the constructor, methods and fields that its library registered.
@@ -24,36 +24,40 @@ use std::fmt;
 /// promises more, wrap it in a type of your own that implements `Send`.
 ///
 /// ```compile_fail,E0277
-/// let key = tenon::Object::new("ffi.StructuralKey", (1,)).unwrap();
-/// std::thread::spawn(move || drop(key));
+/// let object = tenon::Object::new("my.Counter", (1,)).unwrap();
+/// std::thread::spawn(move || drop(object));
 /// ```
 #[derive(Clone)]
 pub struct Object(Handle);
 
-object_conversions!(Object, "ffi.Object", if |value| value.type_index() >= index::OBJECT, Self,
-    |this| this.0);
+object_conversions!(Object, "ffi.Object", index::OBJECT.., wrap: Self, handle: 0);
 
 impl Object {
     /// Calls the constructor of the type with this key.
     pub fn new(type_key: &str, args: impl Args) -> Result<Self> {
+        refuse_structural_key(type_key)?;
+        refuse_borrowed_tensors(&args, type_key)?;
         let key = c_string(type_key)?;
-        refuse_loans(args, || type_key.to_owned())?.with(|args| {
-            let values = args.as_ptr().cast();
-            let count = args.len().try_into().unwrap_or(i32::MAX);
-            // SAFETY: whoever loaded the type's library vouched for it. The output is a new reference.
-            unsafe { Handle::from_owned(output!(TenonObjectCreate(key.as_ptr(), values, count))?) }
-                .map(Self)
+        args.with(|args| {
+            let (values, count) = raw_arguments(args)?;
+            // SAFETY: whoever loaded the type's library vouched for its constructor.
+            let object = unsafe { output!(TenonObjectCreate(key.as_ptr(), values, count)) }?;
+            // SAFETY: the output is a new reference.
+            unsafe { Handle::from_owned(object) }.map(Self)
         })
     }
 
     /// Calls a method of its type or of an ancestor. A missing one is an `AttributeError`.
     pub fn call<R: FromValue>(&self, method: &str, args: impl Args) -> Result<R> {
+        if borrows_tensors(&args) {
+            refuse_borrowed_tensors(&args, &self.type_of()?.key())?;
+        }
         let object = self.0.raw();
         let method = c_string(method)?;
-        refuse_loans(args, || self.type_of().map(Type::key).unwrap_or_default())?.with(|args| {
-            // SAFETY: whoever loaded the type's library vouched for it.
+        args.with(|args| {
+            // SAFETY: whoever loaded the type's library vouched for its methods.
             unsafe {
-                returned(args, |args, count, result| {
+                call_and_convert(args, |args, count, result| {
                     check!(TenonObjectCall(object, method.as_ptr(), args, count, result))
                 })
             }
@@ -64,8 +68,9 @@ impl Object {
     pub fn get<T: FromValue>(&self, field: &str) -> Result<T> {
         let field = c_string(field)?;
         // SAFETY: the handle is an object, and the output is an owned value.
-        unsafe { Value::from_raw(output!(TenonObjectGetField(self.0.raw(), field.as_ptr()))?) }
-            .get()
+        let value =
+            unsafe { Value::from_raw(output!(TenonObjectGetField(self.0.raw(), field.as_ptr()))?) };
+        value.get()
     }
 
     /// Sets a field. A missing or read-only one is an `AttributeError`.
@@ -85,24 +90,42 @@ impl Object {
 impl Type {
     /// Calls a static method. Any other takes its object as the first argument.
     pub fn call<R: FromValue>(self, method: &str, args: impl Args) -> Result<R> {
-        let key = c_string(self.key())?;
+        let key = self.key();
+        refuse_structural_key(&key)?;
+        refuse_borrowed_tensors(&args, &key)?;
+        let key = c_string(key)?;
         let method = c_string(method)?;
         // SAFETY: the texts are C strings, and the output is a function.
-        let method =
-            unsafe { crate::handle::create!(TenonTypeGetMethod(key.as_ptr(), method.as_ptr())) };
-        crate::Function(method?).call(refuse_loans(args, || self.key())?)
+        let method = unsafe { create!(TenonTypeGetMethod(key.as_ptr(), method.as_ptr())) }?;
+        Function::from_handle(method).call(args)
     }
 }
 
-/// Refuses borrowed tensors for the runtime's own types. Safe code can reach those without an
-/// `unsafe` load, and they store whatever they are given, which would leave a dangling pointer.
-fn refuse_loans<A: Args>(args: A, type_key: impl FnOnce() -> String) -> Result<A> {
-    if A::BORROWS && type_key().starts_with("ffi.") {
+fn borrows_tensors<A: Args>(_: &A) -> bool {
+    A::BORROWS
+}
+
+/// Safe code can reach the runtime's own types without an `unsafe` load. They store whatever they
+/// are given, so a borrowed tensor would be left dangling.
+fn refuse_borrowed_tensors(args: &impl Args, type_key: &str) -> Result<()> {
+    if borrows_tensors(args) && type_key.starts_with("ffi.") {
         return Err(Error::wrong_type(
             "a built-in type could keep a borrowed tensor: pass a Tensor",
         ));
     }
-    Ok(args)
+    Ok(())
+}
+
+/// Such a key reads the elements of the tensors inside it, when it is made and whenever a table
+/// compares it. That could race with a write on another thread, or with a mutable slice.
+fn refuse_structural_key(type_key: &str) -> Result<()> {
+    if type_key == "ffi.StructuralKey" {
+        return Err(Error::wrong_type(
+            "an ffi.StructuralKey reads its tensors with no lock: make one with the unsafe \
+             Function::global(\"ffi.StructuralKey\")",
+        ));
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Object {

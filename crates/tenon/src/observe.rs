@@ -19,7 +19,10 @@ use std::path::Path;
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is observed until `begin`"]
-pub struct Observe(Vec<Vec<u8>>);
+pub struct Observe {
+    /// Each is `name=value`.
+    settings: Vec<Vec<u8>>,
+}
 
 /// A span of time in which calls are observed, on all threads. Dropping it completes its files.
 /// Regions may nest, and end in any order.
@@ -30,7 +33,7 @@ pub struct Region {
 }
 
 impl Observe {
-    /// With no setting yet.
+    /// Starts with no setting.
     pub fn new() -> Self {
         Self::default()
     }
@@ -45,8 +48,7 @@ impl Observe {
         self.with("trace", file.as_ref())
     }
 
-    /// Fails each call that breaks one of these checks: `bounds`, `nan`, `readonly` or `sync`,
-    /// with commas.
+    /// Fails each call that breaks one of these checks, such as `bounds,nan`, or `all`.
     pub fn check(self, checks: &str) -> Self {
         self.with("check", checks)
     }
@@ -73,16 +75,16 @@ impl Observe {
 
     /// Begins the region. A malformed setting, or a file that cannot be written, is an error.
     pub fn begin(&self) -> Result<Region> {
-        let settings = self.0.iter().map(c_string).collect::<Result<Vec<_>>>()?;
+        let settings = self.settings.iter().map(c_string).collect::<Result<Vec<_>>>()?;
         let pointers: Vec<_> = settings.iter().map(|setting| setting.as_ptr()).collect();
         // SAFETY: there are that many C strings.
-        let _handle =
+        let handle =
             unsafe { create!(TenonObserveBegin(pointers.as_ptr(), pointers.len() as i32)) }?;
-        Ok(Region { _handle })
+        Ok(Region { _handle: handle })
     }
 
     fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.0.push([name.as_bytes(), b"=", value.as_ref().as_bytes()].concat());
+        self.settings.push([name.as_bytes(), b"=", value.as_ref().as_bytes()].concat());
         self
     }
 }

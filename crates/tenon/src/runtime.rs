@@ -12,9 +12,10 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 const NAME: &str = "libtvm_ffi.so";
 /// A function that every runtime has.
-const WITNESS: &CStr = c"TVMFFIFunctionCall";
+const UNIVERSAL_SYMBOL: &CStr = c"TVMFFIFunctionCall";
 
-/// Calls a C function, and gives what it returns, or an error if the runtime lacks it.
+/// Calls a C function, and gives what it returns, or an error if the runtime lacks it. This macro and
+/// the two below go in an `unsafe` block, whose reason is that function's contract.
 macro_rules! call {
     ($name:ident($($arg:expr),* $(,)?)) => {{
         static SYMBOL: $crate::runtime::Symbol = $crate::runtime::Symbol::new();
@@ -56,7 +57,10 @@ impl Symbol {
     /// `name` ends in a NUL.
     #[inline]
     pub(crate) fn get(&self, name: &'static str) -> Result<NonNull<c_void>> {
-        NonNull::new(self.0.load(Ordering::Acquire)).map_or_else(|| self.resolve(name), Ok)
+        match NonNull::new(self.0.load(Ordering::Acquire)) {
+            Some(address) => Ok(address),
+            None => self.resolve(name),
+        }
     }
 
     #[cold]
@@ -79,7 +83,7 @@ impl Symbol {
 /// Every function loads the runtime when it first needs it. Call this beforehand only if the
 /// program opens a library that needs the runtime in some other way than by [`crate::Module`].
 pub fn runtime_path() -> Result<PathBuf> {
-    let address = lookup(open()?, WITNESS).map_or(null_mut(), NonNull::as_ptr);
+    let address = lookup(open()?, UNIVERSAL_SYMBOL).map_or(null_mut(), NonNull::as_ptr);
     // SAFETY: zeros are a `Dl_info`, whose name is a C string on success.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
@@ -107,16 +111,18 @@ fn lookup(scope: Scope, name: &CStr) -> Option<NonNull<c_void>> {
 /// the program; or else the system's.
 fn open() -> Result<Scope> {
     let global = Scope(libc::RTLD_DEFAULT);
-    if lookup(global, WITNESS).is_some() {
+    if lookup(global, UNIVERSAL_SYMBOL).is_some() {
         return Ok(global);
     }
     // The loader matches a bare name against the SONAME of each library that it has.
-    if let Ok(private) = dlopen(Path::new(NAME), libc::RTLD_NOLOAD) {
+    // SAFETY: with this flag, nothing is loaded.
+    if let Ok(private) = unsafe { dlopen(Path::new(NAME), libc::RTLD_NOLOAD) } {
         return Ok(private);
     }
     let mut reasons = Vec::new();
     #[cfg(embedded)]
-    match embedded_file().and_then(|file| dlopen(&file, libc::RTLD_GLOBAL)) {
+    // SAFETY: the file is the runtime that was built with this crate.
+    match embedded_file().and_then(|file| unsafe { dlopen(&file, libc::RTLD_GLOBAL) }) {
         Ok(scope) => return Ok(scope),
         Err(why) => reasons.push(format!("the embedded copy: {why}")),
     }
@@ -124,15 +130,20 @@ fn open() -> Result<Scope> {
     if shipped.is_none() {
         reasons.push("there is none beside the program or in its ../lib".to_owned());
     }
-    dlopen(shipped.as_deref().unwrap_or(Path::new(NAME)), libc::RTLD_GLOBAL).map_err(|why| {
-        reasons.push(why.to_string());
-        Error::runtime(format!("could not load {NAME}: {}", reasons.join("; ")))
-    })
+    let file = shipped.as_deref().unwrap_or(Path::new(NAME));
+    // SAFETY: a file of this name is the runtime, which is trusted as a linked library would be.
+    match unsafe { dlopen(file, libc::RTLD_GLOBAL) } {
+        Ok(scope) => return Ok(scope),
+        Err(why) => reasons.push(why.to_string()),
+    }
+    Err(Error::runtime(format!("could not load {NAME}: {}", reasons.join("; "))))
 }
 
-fn dlopen(path: &Path, flags: libc::c_int) -> std::io::Result<Scope> {
+/// # Safety
+/// The library's initialisers are sound to run.
+unsafe fn dlopen(path: &Path, flags: libc::c_int) -> std::io::Result<Scope> {
     let path = CString::new(path.as_os_str().as_bytes())?;
-    // SAFETY: the file is the runtime, which this crate trusts as it would a linked library.
+    // SAFETY: the path and the loader's message are C strings, and the library may be run.
     unsafe {
         let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | flags);
         if !handle.is_null() {
@@ -171,7 +182,8 @@ fn embedded_file() -> std::io::Result<PathBuf> {
         }
     };
     file.write_all(BYTES)?;
-    if CHOSEN.compare_exchange(-1, file.as_raw_fd(), Ordering::AcqRel, Ordering::Acquire).is_ok() {
+    let chosen = CHOSEN.compare_exchange(-1, file.as_raw_fd(), Ordering::AcqRel, Ordering::Acquire);
+    if chosen.is_ok() {
         std::mem::forget(file);
     }
     // Not `/proc/self`, which a debugger would take for its own.

@@ -1,6 +1,6 @@
 //! Declaring what a function takes.
 
-use crate::function::builtin;
+use crate::builtin;
 use crate::{Function, Result};
 
 impl Function {
@@ -17,11 +17,11 @@ impl Function {
     /// # Ok::<(), tenon::Error>(())
     /// ```
     pub fn declare(&self, signature: &str) -> Result<Self> {
-        builtin("tenon.FunctionDeclare", (self, signature, ()))
+        builtin::FUNCTION_DECLARE.call((self, signature, ()))
     }
 
     /// Its signature, if it is declared.
     pub fn signature(&self) -> Result<Option<String>> {
-        builtin("tenon.FunctionGetSignature", (self,))
+        builtin::FUNCTION_SIGNATURE.call((self,))
     }
 }

@@ -1,4 +1,4 @@
-//! Passes text to and from C.
+//! Passes text and arrays to and from C.
 
 use crate::sys::TVMFFIByteArray;
 use crate::{Error, Result};
@@ -11,6 +11,8 @@ pub(crate) fn byte_array(bytes: &[u8]) -> TVMFFIByteArray {
     TVMFFIByteArray { data: bytes.as_ptr().cast(), size: bytes.len() }
 }
 
+/// As `std::slice::from_raw_parts`, but NULL gives an empty slice.
+///
 /// # Safety
 /// `data` is NULL, or has `count` items that stay unchanged for `'a`.
 #[inline]

@@ -1,8 +1,8 @@
 //! The run-time records of types.
 
-use crate::function::builtin;
+use crate::builtin;
 use crate::runtime::{call, output};
-use crate::sys::{TVMFFIByteArray, TVMFFITypeInfo, flag};
+use crate::sys::{TVMFFIFieldInfo, TVMFFIMethodInfo, TVMFFITypeInfo, flag};
 use crate::text::{byte_array, lossy, slice};
 use crate::{Error, Result};
 use std::fmt;
@@ -49,22 +49,23 @@ pub struct Method {
 impl Type {
     /// Looks up a type by its key. A missing one is a `KeyError`.
     pub fn find(key: &str) -> Result<Self> {
+        // A runtime that cannot be loaded must not look like a missing type.
         crate::runtime_path()?;
         // SAFETY: the key is readable.
-        let index = unsafe { output!(TVMFFITypeKeyToIndex(&byte_array(key.as_bytes()))) };
-        Self::from_index(
-            index.map_err(|_| Error::new("KeyError", format!("no type is named {key}")))?,
-        )
+        match unsafe { output!(TVMFFITypeKeyToIndex(&byte_array(key.as_bytes()))) } {
+            Ok(index) => Self::from_index(index),
+            Err(_) => Err(Error::new("KeyError", format!("no type is named {key}"))),
+        }
     }
 
     /// Every type that is registered.
     pub fn all() -> Result<Vec<Self>> {
-        let keys: Vec<String> = builtin("ffi.GetRegisteredTypeKeys", ())?;
+        let keys: Vec<String> = builtin::TYPE_KEYS.call(())?;
         keys.iter().map(|key| Self::find(key)).collect()
     }
 
     pub(crate) fn from_index(index: i32) -> Result<Self> {
-        // SAFETY: it takes only a number.
+        // SAFETY: the function takes only a number.
         let record = unsafe { call!(TVMFFIGetTypeInfo(index)) }?;
         if record.is_null() {
             Err(Error::value(format!("no type has index {index}")))
@@ -81,40 +82,50 @@ impl Type {
 
     /// Its documentation, or nothing.
     pub fn doc(self) -> String {
-        // SAFETY: as in `key`.
-        unsafe { (*self.0).metadata.as_ref().map(|metadata| lossy(metadata.doc)) }
-            .unwrap_or_default()
+        // SAFETY: a record, its metadata if it has any, and their texts last until the process ends.
+        unsafe {
+            match (*self.0).metadata.as_ref() {
+                Some(metadata) => lossy(metadata.doc),
+                None => String::new(),
+            }
+        }
     }
 
     /// The type that it derives from.
     pub fn parent(self) -> Option<Self> {
-        // SAFETY: as in `key`.
+        // SAFETY: a record has as many ancestors as its depth, and they last until the process ends.
         let ancestors = unsafe { slice((*self.0).type_ancestors, (*self.0).type_depth as usize) };
         ancestors.last().copied().map(Self)
     }
 
     /// Its own fields, without its ancestors'.
     pub fn fields(self) -> Vec<Field> {
-        // SAFETY: as in `key`.
-        let fields =
-            unsafe { members(&raw const (*self.0).num_fields, &raw const (*self.0).fields) };
-        let describe = |field: &crate::sys::TVMFFIFieldInfo| {
-            let [name, doc, metadata] = texts([field.name, field.doc, field.metadata]);
-            Field { name, doc, metadata, is_writable: field.flags & flag::WRITABLE != 0 }
-        };
-        fields.iter().map(describe).collect()
+        // SAFETY: a record, its fields and their texts last until the process ends.
+        unsafe {
+            let fields = members(&raw const (*self.0).num_fields, &raw const (*self.0).fields);
+            let describe = |field: &TVMFFIFieldInfo| Field {
+                name: lossy(field.name),
+                doc: lossy(field.doc),
+                metadata: lossy(field.metadata),
+                is_writable: field.flags & flag::WRITABLE != 0,
+            };
+            fields.iter().map(describe).collect()
+        }
     }
 
     /// Its own methods, without its ancestors'.
     pub fn methods(self) -> Vec<Method> {
-        // SAFETY: as in `key`.
-        let methods =
-            unsafe { members(&raw const (*self.0).num_methods, &raw const (*self.0).methods) };
-        let describe = |method: &crate::sys::TVMFFIMethodInfo| {
-            let [name, doc, metadata] = texts([method.name, method.doc, method.metadata]);
-            Method { name, doc, metadata, is_static: method.flags & flag::STATIC_METHOD != 0 }
-        };
-        methods.iter().map(describe).collect()
+        // SAFETY: a record, its methods and their texts last until the process ends.
+        unsafe {
+            let methods = members(&raw const (*self.0).num_methods, &raw const (*self.0).methods);
+            let describe = |method: &TVMFFIMethodInfo| Method {
+                name: lossy(method.name),
+                doc: lossy(method.doc),
+                metadata: lossy(method.metadata),
+                is_static: method.flags & flag::STATIC_METHOD != 0,
+            };
+            methods.iter().map(describe).collect()
+        }
     }
 }
 
@@ -128,13 +139,9 @@ unsafe fn members<T>(count: *const i32, array: *const *const T) -> &'static [T] 
     // SAFETY: the count and the array are one record's, as this function requires.
     unsafe {
         let count = AtomicI32::from_ptr(count.cast_mut()).load(Acquire);
-        slice(AtomicPtr::<T>::from_ptr(array.cast_mut().cast()).load(Acquire), count as usize)
+        let array = AtomicPtr::<T>::from_ptr(array.cast_mut().cast()).load(Acquire);
+        slice(array, count as usize)
     }
-}
-
-fn texts(arrays: [TVMFFIByteArray; 3]) -> [String; 3] {
-    // SAFETY: the callers pass a member's texts, which last until the process ends.
-    arrays.map(|array| unsafe { lossy(array) })
 }
 
 impl fmt::Debug for Type {

@@ -1,6 +1,6 @@
 //! Values of any type, owned and borrowed.
 
-use crate::function::builtin;
+use crate::builtin;
 use crate::handle::Handle;
 use crate::runtime::output;
 use crate::sys::{TVMFFIAny, TVMFFIAnyLength, TVMFFIAnyPayload, TVMFFIByteArray, TVMFFIObject};
@@ -70,15 +70,20 @@ impl Value {
         ManuallyDrop::new(self).as_raw()
     }
 
-    /// A value whose payload points at nothing that anyone reads.
-    #[inline]
+    /// A value that owns nothing.
+    ///
+    /// # Panics
+    /// For a type whose payload is followed as a pointer.
+    #[inline(always)]
     pub(crate) const fn plain(type_index: i32, payload: u64) -> Self {
+        use index::{BOOL, DEVICE, DTYPE, FLOAT, INT, NONE, OPAQUE_PTR};
+        assert!(matches!(type_index, NONE | INT | BOOL | FLOAT | OPAQUE_PTR | DTYPE | DEVICE));
         Self(ValueView(raw(type_index, payload)))
     }
 
     #[inline]
-    pub(crate) fn from_handle(handle: Handle) -> Self {
-        let handle = ManuallyDrop::new(handle);
+    pub(crate) fn from_handle(handle: impl Into<Handle>) -> Self {
+        let handle = ManuallyDrop::new(handle.into());
         Self(ValueView(raw_pointer(handle.type_index(), handle.raw())))
     }
 
@@ -96,7 +101,7 @@ impl ValueView {
     /// Each is a valid value for as long as it is borrowed.
     #[inline]
     pub unsafe fn from_raw_slice(raw: &[TVMFFIAny]) -> &[Self] {
-        // SAFETY: the layouts are the same.
+        // SAFETY: a `ValueView` is a transparent `TVMFFIAny`, and each of these is valid.
         unsafe { std::slice::from_raw_parts(raw.as_ptr().cast(), raw.len()) }
     }
 
@@ -229,6 +234,7 @@ impl Clone for Value {
     #[inline]
     fn clone(&self) -> Self {
         if self.as_raw().type_index >= index::OBJECT {
+            // The new reference is the copy's.
             std::mem::forget(self.to_handle());
         }
         Self(ValueView(self.as_raw()))
@@ -258,7 +264,7 @@ unsafe fn release(object: TVMFFIObjectHandle) {
 /// The runtime's repr, which is like Python's.
 impl fmt::Debug for ValueView {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let repr = self.to_value().and_then(|value| builtin::<String>("ffi.ReprPrint", (value,)));
+        let repr: Result<String> = self.to_value().and_then(|value| builtin::REPR.call((value,)));
         out.write_str(&repr.unwrap_or_else(|_| self.type_key()))
     }
 }

@@ -11,7 +11,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-use crate::function::builtin;
+use crate::builtin;
 use crate::handle::SharedHandle;
 use crate::sys::TenonSlice;
 use crate::tensor::Uses;
@@ -50,8 +50,10 @@ pub struct Weights {
 impl Weights {
     /// Opens a file, an index of shards, or a folder with either.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let opened: Value = builtin("tenon.WeightsOpen", (path.as_ref(),))?;
-        Ok(Self { handle: SharedHandle(opened.to_handle()?), progress: None })
+        let opened: Value = builtin::WEIGHTS_OPEN.call((path.as_ref(),))?;
+        // SAFETY: any thread may use an open checkpoint.
+        let handle = unsafe { SharedHandle::new(opened.to_handle()?) };
+        Ok(Self { handle, progress: None })
     }
 
     /// Has each read call `report` now and then, on the reader's thread, with the bytes that are
@@ -66,52 +68,56 @@ impl Weights {
 
     /// The tensors' names, in the order in which they are stored.
     pub fn keys(&self) -> Result<Vec<String>> {
-        builtin("tenon.WeightsKeys", (self.value(),))
+        builtin::WEIGHTS_KEYS.call((self.value(),))
     }
 
     /// A tensor's extent along each axis.
     pub fn shape(&self, name: &str) -> Result<Vec<usize>> {
-        builtin("tenon.WeightsShape", (self.value(), name))
+        builtin::WEIGHTS_SHAPE.call((self.value(), name))
     }
 
     /// The type of a tensor's elements.
     pub fn dtype(&self, name: &str) -> Result<DataType> {
-        builtin("tenon.WeightsDataType", (self.value(), name))
+        builtin::WEIGHTS_DTYPE.call((self.value(), name))
     }
 
     /// The absolute path of the file that holds a tensor.
     pub fn file(&self, name: &str) -> Result<PathBuf> {
-        let path: crate::Bytes = builtin("tenon.WeightsFile", (self.value(), name))?;
-        Ok(OsStr::from_bytes(&path.0).into())
+        let crate::Bytes(path) = builtin::WEIGHTS_FILE.call((self.value(), name))?;
+        Ok(OsStr::from_bytes(&path).into())
     }
 
     /// Reads a tensor, cut by each slice in turn, and no more of the file than that needs.
     pub fn read(&self, name: &str, slices: &[Slice], device: Device) -> Result<Tensor> {
         let progress = self.progress.clone();
-        builtin("tenon.WeightsRead", (self.value(), name, flatten(slices), device, progress))
+        builtin::WEIGHTS_READ.call((self.value(), name, flatten(slices), device, progress))
     }
 
     /// As [`read`](Self::read), into a tensor or a view of the slice's shape and dtype. Other
     /// threads wait for the target meanwhile, so progress is reported only at the end.
     pub fn read_into(&self, name: &str, slices: &[Slice], target: &Tensor) -> Result<()> {
+        // SAFETY: the function writes only the target, which is locked below.
+        let read_into = unsafe { Function::global("tenon.WeightsReadInto") }?;
         let args = (self.value(), name, flatten(slices), target, None::<Function>);
-        Uses::default()
-            .write(target.view())
-            .locked(|| builtin::<()>("tenon.WeightsReadInto", args))?;
+        let uses = Uses::default().write(target.view());
+        uses.locked(|| read_into.call::<()>(args))?;
+
+        let Some(report) = &self.progress else { return Ok(()) };
         let bytes = target.view().size_in_bytes();
-        self.progress.as_ref().map_or(Ok(()), |report| report.call((bytes, bytes)))
+        report.call((bytes, bytes))
     }
 
     /// Reads every tensor.
     pub fn read_all(&self, device: Device) -> Result<BTreeMap<String, Tensor>> {
-        builtin("tenon.WeightsReadAll", (self.value(), device, self.progress.clone()))
+        builtin::WEIGHTS_READ_ALL.call((self.value(), device, self.progress.clone()))
     }
 
     fn value(&self) -> Value {
-        Value::from_handle(self.handle.0.clone())
+        Value::from_handle(self.handle.clone())
     }
 }
 
+/// Four numbers a slice, as the runtime takes them.
 fn flatten(slices: &[Slice]) -> Vec<i64> {
     let numbers = |TenonSlice { axis, start, stop, step }| [axis, start, stop, step];
     slices.iter().map(Slice::to_raw).flat_map(numbers).collect()
@@ -124,7 +130,7 @@ pub fn load(path: impl AsRef<Path>, device: Device) -> Result<BTreeMap<String, T
 
 /// Reads the text that a file keeps beside its tensors.
 pub fn metadata(path: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
-    builtin("tenon.WeightsMetadata", (path.as_ref(),))
+    builtin::WEIGHTS_METADATA.call((path.as_ref(),))
 }
 
 /// Saves tensors of any strides and on any devices, after their last writes on any stream. After a
@@ -142,11 +148,15 @@ pub fn save_with_metadata<'a>(
     tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
     metadata: &BTreeMap<String, String>,
 ) -> Result<()> {
-    let tensors: Vec<_> =
-        tensors.into_iter().map(|(name, tensor)| (name.as_ref().to_owned(), tensor)).collect();
-    let uses = tensors.iter().fold(Uses::default(), |uses, (_, tensor)| uses.read(tensor.view()));
-    let tensors = Map::new(tensors)?;
-    let path = path.as_ref();
-    let metadata = (!metadata.is_empty()).then(|| metadata.clone());
-    uses.locked(|| builtin("tenon.WeightsSave", (path, tensors, metadata)))
+    let mut uses = Uses::default();
+    let mut named = Vec::new();
+    for (name, tensor) in tensors {
+        uses = uses.read(tensor.view());
+        named.push((name.as_ref().to_owned(), tensor));
+    }
+    let metadata = if metadata.is_empty() { None } else { Some(metadata.clone()) };
+    let args = (path.as_ref(), Map::new(named)?, metadata);
+    // SAFETY: the function only reads the tensors, which are locked below.
+    let save = unsafe { Function::global("tenon.WeightsSave") }?;
+    uses.locked(|| save.call(args))
 }

@@ -23,11 +23,11 @@ pub struct Event(pub(super) SharedHandle);
 impl Event {
     /// Creates an event. Until it is recorded it counts as done.
     pub fn new(device: Device) -> Result<Self> {
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes only numbers.
         unsafe { create!(TenonEventCreate(device.device_type, device.id)) }.map(Self)
     }
 
-    /// Has it stand for all work so far on a stream of its own device.
+    /// Records all the work so far on a stream, which must be of the same device.
     pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: the handles are an event and a stream.
         unsafe { check!(TenonEventRecord(self.0.raw(), stream.handle.raw())) }

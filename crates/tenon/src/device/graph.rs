@@ -25,17 +25,17 @@ use std::thread::{self, ThreadId};
 pub struct Graph {
     handle: SharedHandle,
     /// The only thread that may launch it, if its calls take values that are not `Send`.
-    home: Option<ThreadId>,
+    only_thread: Option<ThreadId>,
     /// The host memory that a launch touches.
     uses: Arc<Uses>,
 }
 
-/// What a launch must repeat of the care that this crate takes for each direct operation.
+/// What the operations of a capture need, which each launch of its graph then needs too.
 #[derive(Default)]
 struct Recording {
     uses: Uses,
     /// A call has been passed a value that is not `Send`.
-    is_bound: bool,
+    is_thread_bound: bool,
 }
 
 thread_local! {
@@ -44,18 +44,24 @@ thread_local! {
     static RECORDINGS: RefCell<Vec<Recording>> = const { RefCell::new(Vec::new()) };
 }
 
-fn note(change: impl FnMut(&mut Recording)) {
-    // It fails only while the thread ends, when `capture` cannot start either.
+fn update_recordings(change: impl FnMut(&mut Recording)) {
+    // This fails only while the thread ends, when `capture` cannot start either.
     _ = RECORDINGS.try_with(|open| open.borrow_mut().iter_mut().for_each(change));
 }
 
 /// Gives a stream work that reads or writes tensors, and which it may run or record.
 #[inline]
 pub(super) fn submit<T>(uses: &Uses, work: impl FnOnce() -> T) -> T {
-    if !uses.is_empty() {
-        note(|recording| recording.uses.extend(uses));
-    }
+    note_uses(uses);
     uses.locked(work)
+}
+
+/// Tells the open captures of host memory that their launches will touch.
+#[inline]
+pub(super) fn note_uses(uses: &Uses) {
+    if !uses.is_empty() {
+        update_recordings(|recording| recording.uses.extend(uses));
+    }
 }
 
 /// A graph of the CPU passes a call's arguments again at each launch, so it must know of those
@@ -67,7 +73,7 @@ pub(super) fn note_arguments(args: &[ValueView]) {
         matches!(arg.type_index(), NONE..=OBJECT | STR | BYTES | FUNCTION | SHAPE | TENSOR | MODULE)
     };
     if !args.iter().all(is_shareable) {
-        note(|recording| recording.is_bound = true);
+        update_recordings(|recording| recording.is_thread_bound = true);
     }
 }
 
@@ -78,7 +84,7 @@ impl Drop for OpenCapture<'_> {
     fn drop(&mut self) {
         RECORDINGS.with_borrow_mut(Vec::pop);
         // SAFETY: the handle is a stream, and a NULL output abandons its capture.
-        drop(unsafe { check!(TenonGraphEnd(self.0.handle.raw(), std::ptr::null_mut())) });
+        _ = unsafe { check!(TenonGraphEnd(self.0.handle.raw(), std::ptr::null_mut())) };
     }
 }
 
@@ -112,12 +118,15 @@ impl Stream {
         record()?;
         std::mem::forget(open);
         let recording = RECORDINGS.with_borrow_mut(Vec::pop);
-        let Recording { mut uses, is_bound } = recording.expect("it was pushed above");
+        let Recording { mut uses, is_thread_bound } = recording.expect("it was pushed above");
         // SAFETY: the handle is a stream.
         let handle = unsafe { create!(TenonGraphEnd(self.handle.raw())) }?;
         uses.remove_repeats();
-        let home = (is_bound && self.device().is_host_memory()).then(|| thread::current().id());
-        Ok(Graph { handle, home, uses: Arc::new(uses) })
+        // A GPU's graph keeps no arguments: its functions ran during the capture.
+        let keeps_arguments = self.device().is_host_memory();
+        let only_thread =
+            if is_thread_bound && keeps_arguments { Some(thread::current().id()) } else { None };
+        Ok(Graph { handle, only_thread, uses: Arc::new(uses) })
     }
 }
 
@@ -134,13 +143,13 @@ impl Graph {
     /// on any thread but the one that captured it, since those are not `Send`.
     #[inline]
     pub fn launch(&self, stream: &Stream) -> Result<()> {
-        if let Some(home) = self.home {
-            if home != thread::current().id() {
+        if let Some(only_thread) = self.only_thread {
+            if only_thread != thread::current().id() {
                 return Err(Error::runtime(
                     "this graph passes a container or an object, so only its own thread may launch it",
                 ));
             }
-            note(|recording| recording.is_bound = true);
+            update_recordings(|recording| recording.is_thread_bound = true);
         }
         // SAFETY: the handles are a graph and a stream.
         submit(&self.uses, || unsafe {

@@ -1,7 +1,7 @@
 //! Names, finds and describes devices.
 
+use crate::builtin;
 use crate::convert::conversions;
-use crate::function::builtin;
 use crate::handle::Handle;
 use crate::runtime::{check, output};
 use crate::sys::DLDeviceType::*;
@@ -75,7 +75,7 @@ impl Device {
 
     /// The device that `TENON_DEVICE` names; or else the first accelerator; or else the CPU.
     pub fn preferred() -> Result<Self> {
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes no pointer but its output.
         unsafe { output!(TenonDeviceDefault()) }.map(Self::from)
     }
 
@@ -88,35 +88,35 @@ impl Device {
 
     /// How many devices of its kind there are: 0 where the driver is absent or unusable.
     pub fn count(self) -> Result<i32> {
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes no pointer but its output.
         unsafe { output!(TenonDeviceCount(self.device_type)) }
     }
 
     /// Its `name`, `architecture`, `total_memory` and the other keys of `TenonDeviceProperties`.
     pub fn properties(self) -> Result<Map> {
-        // SAFETY: the output is a new reference.
+        // SAFETY: the function takes only numbers, and its output is a new reference.
         let map = unsafe {
             Handle::from_owned(output!(TenonDeviceProperties(self.device_type, self.id))?)
-        };
-        Value::from_handle(map?).get()
+        }?;
+        Value::from_handle(map).get()
     }
 
     /// Makes it this thread's current device of its kind, for kernels that are called with no
     /// [`Stream`](crate::Stream).
     pub fn set_current(self) -> Result<()> {
-        // SAFETY: it takes only numbers.
+        // SAFETY: the function takes only numbers.
         unsafe { check!(TenonDeviceSetCurrent(self.device_type, self.id)) }
     }
 
     /// Waits for all its work, and gives the memory of dropped tensors back to the driver.
     pub fn release_cache(self) -> Result<()> {
-        // SAFETY: it takes only numbers.
+        // SAFETY: the function takes only numbers.
         unsafe { check!(TenonDeviceReleaseCache(self.device_type, self.id)) }
     }
 
     /// How much memory it has, and how much of that is Tenon's.
     pub fn memory(self) -> Result<Memory> {
-        let map: Map = builtin("tenon.DeviceMemoryInfo", (self,))?;
+        let map: Map = builtin::DEVICE_MEMORY.call((self,))?;
         let bytes = |key| map.get(key).map(Option::unwrap_or_default);
         Ok(Memory {
             total: bytes("total")?,
@@ -130,13 +130,13 @@ impl Device {
     /// Sets how many bytes of dropped tensors it may keep for reuse.
     pub fn set_cache_limit(self, bytes: u64) -> Result<()> {
         let bytes = bytes.try_into().unwrap_or(i64::MAX);
-        // SAFETY: it takes only numbers.
+        // SAFETY: the function takes only numbers.
         unsafe { check!(TenonDeviceSetCacheLimit(self.device_type, self.id, bytes)) }
     }
 
     /// Lets its kernels reach the memory of another device of its kind, if the hardware can.
     pub fn enable_peer_access(self, peer_id: i32) -> Result<bool> {
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes no pointer but its output.
         unsafe { output!(TenonDeviceEnablePeerAccess(self.device_type, self.id, peer_id)) }
             .map(|is_enabled| is_enabled != 0)
     }
@@ -178,7 +178,8 @@ impl std::str::FromStr for Device {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (name, id) = text.trim().split_once(':').unwrap_or((text.trim(), "0"));
+        let trimmed = text.trim();
+        let (name, id) = trimmed.split_once(':').unwrap_or((trimmed, "0"));
         let kind = NAMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
         match (kind, id.parse()) {
             (Some(&(_, device_type)), Ok(id @ 0..)) => Ok(Self { device_type, id }),

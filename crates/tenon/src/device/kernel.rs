@@ -1,7 +1,8 @@
 //! Loads compiled GPU code, and launches its kernels.
 
-use super::stream::kept;
-use crate::function::builtin;
+use super::stream::require_owned;
+use crate::builtin;
+use crate::function::raw_arguments;
 use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::TenonLaunchAttributeKind::{self, *};
@@ -56,31 +57,33 @@ pub struct Launch {
 impl Launch {
     /// A launch with no dynamic shared memory and no option; set the fields for those.
     pub const fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        let cooperative = false;
-        let programmatic_serialization = false;
         Self {
             grid,
             block,
             shared_bytes: 0,
             cluster: None,
-            cooperative,
-            programmatic_serialization,
+            cooperative: false,
+            programmatic_serialization: false,
         }
     }
 
-    /// Lends it to `work` as C takes it.
+    /// Runs `work` with the launch as C takes it.
     #[inline]
     fn with_config<T>(&self, work: impl FnOnce(&TenonLaunchConfig) -> T) -> T {
+        const ON: [u32; 3] = [1, 0, 0];
         let mut attributes = smallvec::SmallVec::<[TenonLaunchAttribute; 3]>::new();
-        let mut add = |kind: TenonLaunchAttributeKind, value: Option<[u32; 3]>| {
-            if let Some(value) = value {
-                attributes.push(TenonLaunchAttribute { kind: kind as i32, value });
-            }
+        let mut add = |kind: TenonLaunchAttributeKind, value| {
+            attributes.push(TenonLaunchAttribute { kind: kind as i32, value });
         };
-        let flag = |is_on: bool| is_on.then_some([1, 0, 0]);
-        add(kTenonLaunchCluster, self.cluster);
-        add(kTenonLaunchCooperative, flag(self.cooperative));
-        add(kTenonLaunchProgrammaticSerialization, flag(self.programmatic_serialization));
+        if let Some(cluster) = self.cluster {
+            add(kTenonLaunchCluster, cluster);
+        }
+        if self.cooperative {
+            add(kTenonLaunchCooperative, ON);
+        }
+        if self.programmatic_serialization {
+            add(kTenonLaunchProgrammaticSerialization, ON);
+        }
         work(&TenonLaunchConfig {
             grid: self.grid,
             block: self.block,
@@ -94,14 +97,15 @@ impl Launch {
 impl Image {
     /// The driver's own handle, which lives as long as this image.
     pub fn native(&self) -> Result<*mut std::ffi::c_void> {
-        // SAFETY: the handle is of that type.
+        // SAFETY: the handle is an image.
         unsafe { output!(TenonImageGetNative(self.0.raw())) }
     }
 
     /// Compiles CUDA or HIP source for [`load`](Self::load), with no GPU. The architecture, such as
     /// `sm_90a`, `compute_80` or `gfx942`, chooses NVRTC or hipRTC. An error has the compiler's log.
     pub fn compile(source: &str, architecture: &str, options: &[&str]) -> Result<Vec<u8>> {
-        builtin("tenon.Compile", (source, architecture, options.to_vec())).map(|Bytes(code)| code)
+        let Bytes(code) = builtin::COMPILE.call((source, architecture, options.to_vec()))?;
+        Ok(code)
     }
 
     /// Loads PTX, a cubin, a fatbin, an hsaco or an offload bundle. The bytes are copied.
@@ -111,7 +115,7 @@ impl Image {
     /// parameters that the program declares, and in each launch stays inside its tensors.
     pub unsafe fn load(device: Device, bytes: &[u8]) -> Result<Self> {
         let Device { device_type, id } = device;
-        // SAFETY: the bytes are readable, and the caller trusts them.
+        // SAFETY: the bytes are readable, and their code is sound, as this function requires.
         unsafe { create!(TenonImageLoad(device_type, id, bytes.as_ptr().cast(), bytes.len())) }
             .map(Self)
     }
@@ -131,7 +135,7 @@ impl Image {
 impl Kernel {
     /// The driver's own handle, which lives as long as this kernel.
     pub fn native(&self) -> Result<*mut std::ffi::c_void> {
-        // SAFETY: the handle is of that type.
+        // SAFETY: the handle is a kernel.
         unsafe { output!(TenonKernelGetNative(self.0.raw())) }
     }
 
@@ -139,20 +143,13 @@ impl Kernel {
     /// the stream keeps, and `bytesN` takes [`Bytes`].
     #[inline]
     pub fn launch(&self, stream: &Stream, launch: &Launch, args: impl Args) -> Result<()> {
-        launch.with_config(|config| {
-            kept(args).with(|args| {
-                let values = args.as_ptr().cast();
-                let count = args.len().try_into().unwrap_or(i32::MAX);
-                // SAFETY: whoever loaded the image vouched for this launch.
-                unsafe {
-                    check!(TenonKernelLaunch(
-                        self.0.raw(),
-                        stream.handle.raw(),
-                        config,
-                        values,
-                        count
-                    ))
-                }
+        let kernel = self.0.raw();
+        let stream = stream.handle.raw();
+        require_owned(args).with(|args| {
+            let (values, count) = raw_arguments(args)?;
+            // SAFETY: whoever loaded the image vouched for this launch.
+            launch.with_config(|config| unsafe {
+                check!(TenonKernelLaunch(kernel, stream, config, values, count))
             })
         })
     }
@@ -178,7 +175,7 @@ impl TritonKernel {
     /// The caller vouches for the code: in each call it stays inside its tensors.
     pub unsafe fn load(device: Device, path: impl AsRef<Path>) -> Result<Self> {
         let path = c_path(path.as_ref())?;
-        // SAFETY: the path is a C string, and the caller trusts the files.
+        // SAFETY: the path is a C string, and the code is sound, as this function requires.
         unsafe { create!(TenonTritonLoad(device.device_type, device.id, path.as_ptr())) }.map(Self)
     }
 
@@ -194,9 +191,9 @@ impl TritonKernel {
 }
 
 fn bind(kernel: &SharedHandle, launch: &Launch, grid: Option<&Function>) -> Result<Function> {
-    let grid = grid.map_or(std::ptr::null_mut(), |grid| grid.0.raw());
+    let grid = grid.map_or(std::ptr::null_mut(), Function::raw_handle);
     // SAFETY: the handles are a kernel and a function, and whoever loaded it vouched for its calls.
-    launch
-        .with_config(|config| unsafe { create!(TenonKernelBind(kernel.raw(), config, grid)) })
-        .map(Function)
+    let function = launch
+        .with_config(|config| unsafe { create!(TenonKernelBind(kernel.raw(), config, grid)) })?;
+    Ok(Function::from_handle(function))
 }

@@ -1,15 +1,17 @@
 //! Queues of work on one device.
 
-use super::graph::{note_arguments, submit};
+use super::graph::{note_arguments, note_uses, submit};
 use crate::args::BorrowKind;
-use crate::function::{drop_boxed, returned};
+use crate::function::{call_and_convert, drop_boxed};
 use crate::handle::{SharedHandle, create};
 use crate::runtime::{check, output};
 use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
 use crate::tensor::{Layout, Uses};
 use crate::{
     Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView,
+    ValueView,
 };
+use smallvec::SmallVec;
 use std::ffi::c_void;
 
 /// A queue of work on one device. It keeps the tensors that it is given until their work is done,
@@ -33,7 +35,7 @@ pub struct Stream {
 impl Stream {
     /// Creates a stream. Dropping its last clone waits for its work.
     pub fn new(device: Device) -> Result<Self> {
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes only numbers.
         let handle = unsafe { create!(TenonStreamCreate(device.device_type, device.id)) }?;
         Ok(Self { handle, device })
     }
@@ -42,7 +44,7 @@ impl Stream {
     /// device does not have becomes the nearest that it does.
     pub fn with_priority(device: Device, priority: i32) -> Result<Self> {
         let Device { device_type, id } = device;
-        // SAFETY: it only writes its output.
+        // SAFETY: the function takes only numbers.
         let handle = unsafe { create!(TenonStreamCreateWithPriority(device_type, id, priority)) }?;
         Ok(Self { handle, device })
     }
@@ -57,12 +59,17 @@ impl Stream {
         native: *mut c_void,
         owner: O,
     ) -> Result<Self> {
-        let (Device { device_type, id }, owner) = (device, Box::into_raw(Box::new(owner)).cast());
-        // SAFETY: by the caller's promise. The box is still ours after a failure.
-        let handle = unsafe {
-            create!(TenonStreamWrap(device_type, id, native, owner, Some(drop_boxed::<O>)))
-                .inspect_err(|_| drop_boxed::<O>(owner))
-        }?;
+        let Device { device_type, id } = device;
+        let owner = Box::into_raw(Box::new(owner)).cast();
+        let release = drop_boxed::<O>;
+        // SAFETY: the stream lives as long as the box, as this function requires.
+        let wrapped =
+            unsafe { create!(TenonStreamWrap(device_type, id, native, owner, Some(release))) };
+        if wrapped.is_err() {
+            // SAFETY: after a failure the box is still ours.
+            unsafe { release(owner) };
+        }
+        let handle = wrapped?;
         Ok(Self { handle, device })
     }
 
@@ -102,13 +109,15 @@ impl Stream {
         // SAFETY: the elements are written below, before anyone can read them.
         let tensor = unsafe { self.empty(shape, dtype) }?;
         self.clear(&tensor)?;
-        self.initialised(tensor)
+        self.ensure_initialised(tensor)
     }
 
     /// Takes a new tensor whose elements this stream has been told to write. The CPU's stream has
     /// done so already, unless it is in a capture, whose graph may never be launched.
-    fn initialised(&self, tensor: Tensor) -> Result<Tensor> {
-        if self.device.is_host_memory() && self.is_idle().is_err() {
+    fn ensure_initialised(&self, tensor: Tensor) -> Result<Tensor> {
+        // A stream refuses this query while it captures.
+        let is_capturing_on_host = self.device.is_host_memory() && self.is_idle().is_err();
+        if is_capturing_on_host {
             Self::new(Device::CPU)?.clear(&tensor)?;
         }
         Ok(tensor)
@@ -116,7 +125,8 @@ impl Stream {
 
     /// Queues setting every byte of a contiguous tensor to zero.
     pub(crate) fn clear(&self, tensor: &Tensor) -> Result<()> {
-        self.fill(&tensor.reinterpret(&[tensor.view().size_in_bytes()], DataType::of::<u8>())?, 0u8)
+        let bytes = tensor.reinterpret(&[tensor.view().size_in_bytes()], DataType::of::<u8>())?;
+        self.fill(&bytes, 0u8)
     }
 
     /// As [`zeros`](Self::zeros), but its elements are uninitialised.
@@ -127,15 +137,15 @@ impl Stream {
         let layout = Layout::new(shape)?;
         let prototype = layout.describe(std::ptr::null_mut(), dtype, self.device);
         // SAFETY: the handle is a stream, and the prototype is readable.
-        unsafe { create!(TenonStreamEmpty(self.handle.raw(), &prototype)) }.map(Tensor::new)
+        unsafe { create!(TenonStreamEmpty(self.handle.raw(), &prototype)) }.map(Tensor::from_handle)
     }
 
     /// Orders this stream after all work that Tenon's streams have queued on a tensor. Gives the
     /// tensor to export with [`Tensor::to_dlpack`] to a consumer that uses only this stream.
     pub fn claim(&self, tensor: &Tensor) -> Result<Tensor> {
         // SAFETY: the handles are a stream and a tensor.
-        unsafe { create!(TenonStreamClaim(self.handle.raw(), tensor.handle.raw())) }
-            .map(Tensor::new)
+        unsafe { create!(TenonStreamClaim(self.handle.raw(), tensor.raw_handle())) }
+            .map(Tensor::from_handle)
     }
 
     /// Queues a copy between tensors of one shape and type, with any strides and on any devices.
@@ -143,7 +153,7 @@ impl Stream {
         let uses = Uses::default().read(from.view()).write(to.view());
         // SAFETY: the handles are a stream and two tensors, which it keeps.
         submit(&uses, || unsafe {
-            check!(TenonStreamCopy(self.handle.raw(), from.handle.raw(), to.handle.raw()))
+            check!(TenonStreamCopy(self.handle.raw(), from.raw_handle(), to.raw_handle()))
         })
     }
 
@@ -151,35 +161,38 @@ impl Stream {
     pub fn fill<T: Element>(&self, tensor: &Tensor, value: T) -> Result<()> {
         tensor.view().require_dtype::<T>()?;
         let value = (&raw const value).cast();
+        let uses = Uses::default().write(tensor.view());
         // SAFETY: the handles are a stream and a tensor, and the value has that size.
-        submit(&Uses::default().write(tensor.view()), || unsafe {
-            check!(TenonStreamFill(self.handle.raw(), tensor.handle.raw(), value, size_of::<T>()))
+        submit(&uses, || unsafe {
+            check!(TenonStreamFill(self.handle.raw(), tensor.raw_handle(), value, size_of::<T>()))
         })
     }
 
     /// Queues a contiguous copy of a tensor, in memory of this stream's, as from [`zeros`](Self::zeros).
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
+        let uses = Uses::default().read(tensor.view());
         // SAFETY: the handles are a stream and a tensor, which it keeps.
-        let copy = submit(&Uses::default().read(tensor.view()), || unsafe {
-            create!(TenonStreamUpload(self.handle.raw(), tensor.handle.raw()))
-        });
-        let copy = Tensor::new(copy?);
-        // A graph's launch writes the copy too.
-        submit(&Uses::default().write(copy.view()), || ());
-        self.initialised(copy)
+        let copy = submit(&uses, || unsafe {
+            create!(TenonStreamUpload(self.handle.raw(), tensor.raw_handle()))
+        })?;
+        let copy = Tensor::from_handle(copy);
+        // Nobody else has the copy yet, but a graph's launch writes it again.
+        note_uses(&Uses::default().write(copy.view()));
+        self.ensure_initialised(copy)
     }
 
     /// Copies a tensor's elements to the host after the work so far, and waits for them.
     pub fn download<T: Element>(&self, tensor: &Tensor) -> Result<Vec<T>> {
         tensor.view().require_dtype::<T>()?;
-        // Refuses a capture.
+        // A stream refuses this query while it captures, when it would not make the copy.
         self.is_idle()?;
         if !self.device.is_host_memory() {
+            let uses = Uses::default().read(tensor.view());
             // SAFETY: the handles are a stream and a tensor.
-            let on_host = submit(&Uses::default().read(tensor.view()), || unsafe {
-                create!(TenonStreamDownload(self.handle.raw(), tensor.handle.raw()))
-            });
-            return Tensor::new(on_host?).to_vec();
+            let on_host = submit(&uses, || unsafe {
+                create!(TenonStreamDownload(self.handle.raw(), tensor.raw_handle()))
+            })?;
+            return Tensor::from_handle(on_host).to_vec();
         }
         let mut elements = Vec::new();
         let count = tensor.view().len();
@@ -204,12 +217,12 @@ impl Stream {
     #[inline]
     pub fn call<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
         let stream = self.handle.raw();
-        let function = function.0.raw();
-        kept(args).with(|args| {
+        let function = function.raw_handle();
+        require_owned(args).with(|args| {
             note_arguments(args);
             // SAFETY: the stream keeps or copies whatever outlasts the call.
             unsafe {
-                returned(args, |args, count, result| {
+                call_and_convert(args, |args, count, result| {
                     check!(TenonStreamCall(stream, function, args, count, result))
                 })
             }
@@ -222,31 +235,21 @@ impl Stream {
     ///
     /// Other threads' copies of those tensors wait meanwhile.
     pub fn call_staged<R: FromValue>(&self, function: &Function, args: impl Args) -> Result<R> {
-        fn borrows<A: Args>(_: &A) -> &'static [BorrowKind] {
+        fn borrow_kinds<A: Args>(_: &A) -> &'static [BorrowKind] {
             A::BORROW_KINDS
         }
-        let borrows = borrows(&args);
+        let borrows = borrow_kinds(&args);
+        let stream = self.handle.raw();
+        let function = function.raw_handle();
         args.with(|args| {
             note_arguments(args);
-            let mut access = smallvec::SmallVec::<[u8; 32]>::new();
-            let mut uses = Uses::default();
-            for (at, arg) in args.iter().enumerate() {
-                let is_written = borrows.get(at) == Some(&BorrowKind::Mutable)
-                    || arg.is_writable_tensor_object();
-                access
-                    .push(if is_written { kTenonAccessReadWrite } else { kTenonAccessRead } as u8);
-                if arg.is_tensor() {
-                    let tensor = TensorView::new(arg)?;
-                    uses = if is_written { uses.write(tensor) } else { uses.read(tensor) };
-                }
-            }
-            let stream = self.handle.raw();
-            let function = function.0.raw();
-            let access = access.as_ptr();
-            // SAFETY: it writes only what was lent for writing, and a capture refuses to keep that.
+            let staging = Staging::of(args, borrows)?;
+            let access = staging.access.as_ptr();
+            // SAFETY: the runtime writes only what was lent for writing, and a capture refuses to
+            // keep a borrowed tensor.
             unsafe {
-                returned(args, |args, count, out| {
-                    submit(&uses, || {
+                call_and_convert(args, |args, count, out| {
+                    submit(&staging.uses, || {
                         check!(TenonStreamCallStaged(stream, function, args, access, count, out))
                     })
                 })
@@ -255,9 +258,34 @@ impl Stream {
     }
 }
 
+/// What a staged call does with its arguments.
+struct Staging {
+    /// A `TenonAccess` for each argument.
+    access: SmallVec<[u8; 32]>,
+    uses: Uses,
+}
+
+impl Staging {
+    fn of(args: &[ValueView], borrows: &[BorrowKind]) -> Result<Self> {
+        let mut access = SmallVec::new();
+        let mut uses = Uses::default();
+        for (at, arg) in args.iter().enumerate() {
+            let is_written =
+                borrows.get(at) == Some(&BorrowKind::Mutable) || arg.is_writable_tensor_object();
+            let kind = if is_written { kTenonAccessReadWrite } else { kTenonAccessRead };
+            access.push(kind as u8);
+            if arg.is_tensor() {
+                let tensor = TensorView::new(arg)?;
+                uses = if is_written { uses.write(tensor) } else { uses.read(tensor) };
+            }
+        }
+        Ok(Self { access, uses })
+    }
+}
+
 /// Does not compile for arguments that a stream could not keep alive.
 #[inline(always)]
-pub(super) fn kept<A: Args>(args: A) -> A {
+pub(super) fn require_owned<A: Args>(args: A) -> A {
     const {
         assert!(
             !A::BORROWS,

@@ -22,9 +22,10 @@ impl Layout {
         let mut words = SmallVec::from_elem(0, 2 * ndim);
         let mut stride = 1i64;
         for (axis, &extent) in shape.iter().enumerate().rev() {
-            let sizes = i64::try_from(extent).ok().and_then(|n| Some((n, stride.checked_mul(n)?)));
+            let extent = i64::try_from(extent).map_err(|_| too_large(shape))?;
+            words[axis] = extent;
             words[ndim + axis] = stride;
-            (words[axis], stride) = sizes.ok_or_else(|| too_large(shape))?;
+            stride = stride.checked_mul(extent).ok_or_else(|| too_large(shape))?;
         }
         Ok(Self(words))
     }
@@ -33,7 +34,7 @@ impl Layout {
     #[inline]
     pub(crate) fn holding(shape: &[usize], count: usize) -> Result<Self> {
         let layout = Self::new(shape)?;
-        if shape.iter().rfold(1, |product, extent| product * extent) != count {
+        if layout.element_count() != count {
             return Err(Error::value(format!("{count} elements do not have the shape {shape:?}")));
         }
         Ok(layout)
@@ -45,7 +46,13 @@ impl Layout {
         unsafe { slice(self.0.as_ptr().cast(), self.0.len() / 2) }
     }
 
-    /// A description that is good while `self` stays in place.
+    #[inline]
+    pub(crate) fn element_count(&self) -> usize {
+        // From the last axis, as `new` checked that it does not overflow.
+        self.shape().iter().rev().product()
+    }
+
+    /// A description that is valid while `self` stays in place.
     #[inline]
     pub(crate) fn describe(&self, data: *mut c_void, dtype: DataType, device: Device) -> DLTensor {
         let shape = self.0.as_ptr().cast_mut();

@@ -18,12 +18,19 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 struct Use {
     start: usize,
     end: usize,
-    is_write: bool,
+    access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Read,
+    Write,
 }
 
 impl Use {
     fn conflicts_with(self, other: Self) -> bool {
-        (self.is_write || other.is_write) && self.start < other.end && other.start < self.end
+        let has_writer = self.access == Access::Write || other.access == Access::Write;
+        has_writer && self.start < other.end && other.start < self.end
     }
 }
 
@@ -34,16 +41,16 @@ pub(crate) struct Uses(SmallVec<[Use; 4]>);
 
 impl Uses {
     pub(crate) fn read(self, tensor: TensorView<'_>) -> Self {
-        self.with(tensor, false)
+        self.with(tensor, Access::Read)
     }
 
     pub(crate) fn write(self, tensor: TensorView<'_>) -> Self {
-        self.with(tensor, true)
+        self.with(tensor, Access::Write)
     }
 
-    fn with(mut self, tensor: TensorView<'_>, is_write: bool) -> Self {
+    fn with(mut self, tensor: TensorView<'_>, access: Access) -> Self {
         if let Some(span) = tensor.host_span() {
-            self.0.push(Use { start: span.start, end: span.end, is_write });
+            self.0.push(Use { start: span.start, end: span.end, access });
         }
         self
     }
@@ -68,9 +75,10 @@ impl Uses {
         if self.is_empty() {
             return operation();
         }
+        // Ranges that this thread holds already are released first, so that it never waits on them.
         unlocked(|| {
             acquire(self);
-            let _release = OnDrop(|| drop(release()));
+            let _release = ReleaseOnDrop;
             operation()
         })
     }
@@ -80,24 +88,35 @@ impl Uses {
 /// The runtime touches no element on this thread meanwhile.
 #[inline]
 pub(crate) fn unlocked<T>(code: impl FnOnce() -> T) -> T {
-    let _reacquire = IS_HOLDING.get().then(|| {
-        let uses = release();
-        OnDrop(move || acquire(&uses))
-    });
+    let _reacquire = if IS_HOLDING.get() { Some(AcquireOnDrop(release())) } else { None };
     code()
 }
 
-struct OnDrop<F: FnMut()>(F);
+struct ReleaseOnDrop;
 
-impl<F: FnMut()> Drop for OnDrop<F> {
+impl Drop for ReleaseOnDrop {
     fn drop(&mut self) {
-        self.0();
+        release();
     }
 }
 
+struct AcquireOnDrop(Uses);
+
+impl Drop for AcquireOnDrop {
+    fn drop(&mut self) {
+        acquire(&self.0);
+    }
+}
+
+/// A use that a thread holds, or is waiting for.
+struct Request {
+    thread: usize,
+    range: Use,
+}
+
 struct Queue {
-    /// Each thread's uses, held or waited for, in the order that they were asked for.
-    requests: Vec<(usize, Use)>,
+    /// In order of arrival.
+    requests: Vec<Request>,
     /// Counted because `notify_all` is a system call even when nobody waits.
     waiters: usize,
 }
@@ -111,7 +130,7 @@ fn queue() -> MutexGuard<'static, Queue> {
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Unlike `thread::current`, an address is still there while a thread ends.
+/// The address of a thread-local. Unlike `thread::current`, it still works while a thread ends.
 fn this_thread() -> usize {
     IS_HOLDING.with(|flag| std::ptr::from_ref(flag).addr())
 }
@@ -119,11 +138,11 @@ fn this_thread() -> usize {
 fn acquire(uses: &Uses) {
     let thread = this_thread();
     let must_wait = |queue: &Queue| {
-        let mut earlier = queue.requests.iter().take_while(|(owner, _)| *owner != thread);
-        earlier.any(|&(_, theirs)| uses.0.iter().any(|ours| ours.conflicts_with(theirs)))
+        let mut earlier = queue.requests.iter().take_while(|request| request.thread != thread);
+        earlier.any(|request| uses.0.iter().any(|ours| ours.conflicts_with(request.range)))
     };
     let mut queue = queue();
-    queue.requests.extend(uses.0.iter().map(|&ours| (thread, ours)));
+    queue.requests.extend(uses.0.iter().map(|&range| Request { thread, range }));
     while must_wait(&queue) {
         queue.waiters += 1;
         queue = RELEASED.wait(queue).unwrap_or_else(PoisonError::into_inner);
@@ -132,12 +151,12 @@ fn acquire(uses: &Uses) {
     IS_HOLDING.set(true);
 }
 
-/// Gives what this thread held.
+/// Releases all that this thread holds, and gives it.
 fn release() -> Uses {
     let thread = this_thread();
     let mut queue = queue();
-    let held = queue.requests.extract_if(.., |(owner, _)| *owner == thread);
-    let uses = Uses(held.map(|(_, ours)| ours).collect());
+    let held = queue.requests.extract_if(.., |request| request.thread == thread);
+    let uses = Uses(held.map(|request| request.range).collect());
     if queue.waiters > 0 {
         RELEASED.notify_all();
     }

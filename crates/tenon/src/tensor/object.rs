@@ -5,7 +5,7 @@ use crate::convert::object_conversions;
 use crate::error::drop_quietly;
 use crate::handle::{SharedHandle, create};
 use crate::runtime::output;
-use crate::sys::{DLManagedTensorVersioned, DLPackVersion, DLTensor, index};
+use crate::sys::{DLManagedTensorVersioned, DLPackVersion, DLTensor, TVMFFIObjectHandle, index};
 use crate::value::raw_pointer;
 use crate::{DataType, Device, Element, Error, Result, Stream};
 use std::any::Any;
@@ -38,13 +38,13 @@ use std::sync::Arc;
 /// ```
 #[derive(Clone)]
 pub struct Tensor {
-    pub(crate) handle: SharedHandle,
+    handle: SharedHandle,
     /// The `Vec` that `from_vec` was given, which the object shares.
     source: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-object_conversions!(Tensor, "ffi.Tensor", if |value| value.type_index() == index::TENSOR,
-    |handle| Self::new(SharedHandle(handle)), |this| this.handle.0);
+object_conversions!(Tensor, "ffi.Tensor", index::TENSOR,
+    wrap: |handle| Self::from_handle(SharedHandle::checked(handle)), handle: handle);
 
 /// What the runtime imports: DLPack's struct, and what that points at.
 #[repr(C)]
@@ -54,14 +54,25 @@ struct Export<O> {
     _owner: O,
 }
 
+/// # Safety
+/// `managed` is a `Box<Export<O>>`, which is not used again.
 unsafe extern "C" fn delete_export<O>(managed: *mut DLManagedTensorVersioned) {
     // SAFETY: this is the start of the box that `from_raw_parts` gave up.
     drop_quietly(unsafe { Box::from_raw(managed.cast::<Export<O>>()) });
 }
 
 impl Tensor {
-    pub(crate) fn new(handle: SharedHandle) -> Self {
+    /// # Panics
+    /// If the object is of another type.
+    #[inline]
+    pub(crate) fn from_handle(handle: SharedHandle) -> Self {
+        assert_eq!(handle.type_index(), index::TENSOR);
         Self { handle, source: None }
+    }
+
+    #[inline]
+    pub(crate) fn raw_handle(&self) -> TVMFFIObjectHandle {
+        self.handle.raw()
     }
 
     /// A tensor on the CPU over a `Vec`, with no copy. It is aligned only as a `Vec` is; for a
@@ -84,7 +95,8 @@ impl Tensor {
         // SAFETY: it is cleared before anyone else has it.
         let tensor = unsafe { Self::empty(shape, dtype, device) }?;
         stream.clear(&tensor)?;
-        stream.synchronize().map(|()| tensor)
+        stream.synchronize()?;
+        Ok(tensor)
     }
 
     /// As [`zeros`](Self::zeros), but its elements are uninitialised.
@@ -95,7 +107,7 @@ impl Tensor {
         let layout = Layout::new(shape)?;
         // SAFETY: the prototype is readable.
         unsafe { create!(TenonTensorEmpty(&layout.describe(null_mut(), dtype, device))) }
-            .map(Self::new)
+            .map(Self::from_handle)
     }
 
     /// As [`empty`](Self::empty), in host memory that `device` reaches directly. Copies of it do
@@ -107,7 +119,7 @@ impl Tensor {
         let layout = Layout::new(shape)?;
         // SAFETY: the prototype is readable.
         unsafe { create!(TenonTensorEmptyPinned(&layout.describe(null_mut(), dtype, device))) }
-            .map(Self::new)
+            .map(Self::from_handle)
     }
 
     /// A contiguous tensor over memory on any device, with no copy. `owner` is dropped after the
@@ -131,10 +143,13 @@ impl Tensor {
             dl_tensor: layout.describe(data, dtype, device),
         };
         let export = Box::into_raw(Box::new(Export { managed, _layout: layout, _owner: owner }));
-        // SAFETY: the export is valid until it is deleted, and is still ours after a failure.
-        unsafe {
-            Self::from_dlpack(export.cast()).inspect_err(|_| delete_export::<O>(export.cast()))
+        // SAFETY: the export is valid until it is deleted.
+        let imported = unsafe { Self::from_dlpack(export.cast()) };
+        if imported.is_err() {
+            // SAFETY: after a failure the export is still ours.
+            unsafe { delete_export::<O>(export.cast()) };
         }
+        imported
     }
 
     /// Takes over another framework's tensor, with no copy. After a failure it is still the caller's.
@@ -142,8 +157,11 @@ impl Tensor {
     /// # Safety
     /// `managed` is valid until its deleter is called, which any thread may do.
     pub unsafe fn from_dlpack(managed: *mut DLManagedTensorVersioned) -> Result<Self> {
+        let any_alignment = 0;
+        let any_strides = 0;
         // SAFETY: `managed` is valid until its deleter runs, as this function requires.
-        unsafe { create!(TVMFFITensorFromDLPackVersioned(managed, 0, 0)) }.map(Self::new)
+        unsafe { create!(TVMFFITensorFromDLPackVersioned(managed, any_alignment, any_strides)) }
+            .map(Self::from_handle)
     }
 
     /// Lends it to another framework, which calls the result's deleter once. It waits for no stream.
@@ -157,15 +175,15 @@ impl Tensor {
     /// ```
     pub fn to_dlpack(&self) -> Result<*mut DLManagedTensorVersioned> {
         // SAFETY: the handle is a tensor.
-        unsafe { output!(TVMFFITensorToDLPackVersioned(self.handle.raw())) }
+        unsafe { output!(TVMFFITensorToDLPackVersioned(self.raw_handle())) }
     }
 
     /// Its whole description: strides, address and more.
     #[inline]
     pub fn view(&self) -> TensorView<'_> {
-        let value = raw_pointer(index::TENSOR, self.handle.raw());
-        // SAFETY: every tensor object has a description, which never changes.
-        TensorView { value, raw: unsafe { &*self.handle.body() } }
+        let value = raw_pointer(index::TENSOR, self.raw_handle());
+        // SAFETY: a tensor object's body starts with its valid description, which never changes.
+        unsafe { TensorView::from_parts(value, &*self.handle.body()) }
     }
 
     /// The extent along each axis.
@@ -199,22 +217,25 @@ impl Tensor {
     pub fn reinterpret(&self, shape: &[usize], dtype: DataType) -> Result<Self> {
         let layout = Layout::new(shape)?;
         let view = self.view();
+        let refuse =
+            |why| Err(Error::value(format!("cannot see {view:?} as {dtype}{shape:?}: {why}")));
+        let count = layout.element_count();
         let alignment = usize::from(dtype.bits / 8).clamp(1, 8).next_power_of_two();
-        let count = shape.iter().rfold(1, |count, extent| count * extent);
-        let flaw = if dtype.bytes_for(count) != view.size_in_bytes() {
-            "the sizes differ"
-        } else if !view.is_contiguous() {
-            "it is not contiguous"
-        } else if count > 0 && !view.data_ptr().addr().is_multiple_of(alignment) {
-            "it is not aligned"
-        } else {
-            let DLTensor { data, byte_offset, .. } = *view.as_raw();
-            let other = DLTensor { byte_offset, ..layout.describe(data, dtype, view.device()) };
-            // SAFETY: the prototype describes exactly this tensor's memory.
-            return unsafe { create!(TVMFFITensorCreateUnsafeView(self.handle.raw(), &other)) }
-                .map(Self::new);
-        };
-        Err(Error::value(format!("cannot see {view:?} as {dtype}{shape:?}: {flaw}")))
+        if dtype.bytes_for(count) != view.size_in_bytes() {
+            return refuse("the sizes differ");
+        }
+        if !view.is_contiguous() {
+            return refuse("it is not contiguous");
+        }
+        if count > 0 && !view.data_ptr().addr().is_multiple_of(alignment) {
+            return refuse("it is not aligned");
+        }
+        let DLTensor { data, byte_offset, .. } = *view.as_raw();
+        let prototype = DLTensor { byte_offset, ..layout.describe(data, dtype, view.device()) };
+        // SAFETY: the prototype describes exactly this tensor's memory.
+        let handle =
+            unsafe { create!(TVMFFITensorCreateUnsafeView(self.raw_handle(), &prototype)) }?;
+        Ok(Self::from_handle(handle))
     }
 
     /// Copies its elements out in row-major order, from any device and any strides. It first waits
@@ -226,11 +247,12 @@ impl Tensor {
     /// As [`to_vec`](Self::to_vec), but if nobody else holds a tensor that
     /// [`from_vec`](Self::from_vec) made, gives that `Vec` back with no copy.
     pub fn into_vec<T: Element>(mut self) -> Result<Vec<T>> {
-        let source = self.source.take().filter(|_| self.handle.is_unique());
-        let Some(source) = source.and_then(|source| source.downcast().ok()) else {
+        if !self.handle.is_unique() {
             return self.to_vec();
-        };
+        }
+        let Some(Ok(source)) = self.source.take().map(Arc::downcast) else { return self.to_vec() };
         let uses = Uses::default().read(self.view());
+        // The object shares the `Vec`, so it goes first.
         drop(self);
         Ok(uses.locked(|| Arc::unwrap_or_clone(source)))
     }

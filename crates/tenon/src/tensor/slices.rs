@@ -8,7 +8,7 @@ use crate::args::BorrowKind;
 use crate::callee::borrowed_param;
 use crate::sys::{DLTensor, TVMFFIAny, index};
 use crate::value::raw_pointer;
-use crate::{Arg, Device, Element, Result, ValueView};
+use crate::{Arg, Device, Element, Result};
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
@@ -44,6 +44,7 @@ pub struct TensorMut<'a, T> {
     layout: Layout,
 }
 
+/// What `TensorRef` and `TensorMut` have in common.
 macro_rules! shaped {
     ($type:ident, $($mut:ident)?) => {
         impl<'a, T: Element> $type<'a, T> {
@@ -87,55 +88,43 @@ impl<T> DerefMut for TensorMut<'_, T> {
     }
 }
 
-/// # Safety
-/// As for `TensorView::as_slice`.
-#[inline]
-unsafe fn shared<T: Element>(value: &ValueView) -> Result<(&[T], &[usize])> {
-    let view = TensorView::new(value)?;
-    // SAFETY: this function requires what `as_slice` does.
-    Ok((unsafe { view.as_slice() }?, view.shape()))
-}
-
-/// # Safety
-/// As for `TensorView::as_mut_slice`.
-#[inline]
-#[expect(clippy::mut_from_ref, reason = "the value only describes the elements")]
-unsafe fn mutable<T: Element>(value: &ValueView) -> Result<(&mut [T], &[usize])> {
-    let view = TensorView::new(value)?;
-    // SAFETY: this function requires what `as_mut_slice` does.
-    Ok((unsafe { view.as_mut_slice() }?, view.shape()))
-}
-
 borrowed_param!([T: Element] &[T], &'a [T], "DLTensor*", Shared, |value| {
-    // SAFETY: by the promise of `Param::read`.
-    unsafe { shared(value) }.map(|(elements, _)| elements)
+    // SAFETY: nothing writes the elements during the call, as `Param::read` requires.
+    unsafe { TensorView::new(value)?.as_slice() }
 });
 borrowed_param!([T: Element] &mut [T], &'a mut [T], "DLTensor*", Mutable, |value| {
-    // SAFETY: by the promise of `Param::read`.
-    unsafe { mutable(value) }.map(|(elements, _)| elements)
+    // SAFETY: nothing else uses the elements during the call, as `Param::read` requires.
+    unsafe { TensorView::new(value)?.as_mut_slice() }
 });
 borrowed_param!([T: Element] TensorRef<'_, T>, TensorRef<'a, T>, "DLTensor*", Shared, |value| {
-    // SAFETY: by the promise of `Param::read`.
-    unsafe { shared(value) }.and_then(|(elements, shape)| TensorRef::new(elements, shape))
+    let view = TensorView::new(value)?;
+    // SAFETY: nothing writes the elements during the call, as `Param::read` requires.
+    TensorRef::new(unsafe { view.as_slice() }?, view.shape())
 });
 borrowed_param!([T: Element] TensorMut<'_, T>, TensorMut<'a, T>, "DLTensor*", Mutable, |value| {
-    // SAFETY: by the promise of `Param::read`.
-    unsafe { mutable(value) }.and_then(|(elements, shape)| TensorMut::new(elements, shape))
+    let view = TensorView::new(value)?;
+    // SAFETY: nothing else uses the elements during the call, as `Param::read` requires.
+    TensorMut::new(unsafe { view.as_mut_slice() }?, view.shape())
 });
 
 /// A slice's description, and the extent and stride that it points at.
 #[doc(hidden)]
-pub struct Flat(DLTensor, [i64; 2]);
+pub struct LentSlice {
+    tensor: DLTensor,
+    extent: i64,
+    stride: i64,
+}
 
+/// Passes slices, and what dereferences to one, as tensors of one dimension.
 macro_rules! flat_args {
     ($([$($generics:tt)*] $type:ty, $borrow:ident, |$this:ident| $slice:expr;)*) => {$(
         // SAFETY: the borrow outlasts the call, and the description points into what is held.
         unsafe impl<T: Element, $($generics)*> Arg for $type {
-            type Held = Flat;
+            type Held = LentSlice;
             const BORROW: BorrowKind = BorrowKind::$borrow;
 
             #[inline]
-            fn hold(self) -> Result<Flat> {
+            fn hold(self) -> Result<LentSlice> {
                 let $this = self;
                 let elements: *const [T] = $slice;
                 let tensor = DLTensor {
@@ -147,12 +136,13 @@ macro_rules! flat_args {
                     strides: ptr::null_mut(),
                     byte_offset: 0,
                 };
-                Ok(Flat(tensor, [elements.len() as i64, 1]))
+                Ok(LentSlice { tensor, extent: elements.len() as i64, stride: 1 })
             }
 
             #[inline]
-            fn lend(Flat(tensor, [extent, stride]): &mut Flat) -> TVMFFIAny {
-                (tensor.shape, tensor.strides) = (extent, stride);
+            fn lend(LentSlice { tensor, extent, stride }: &mut LentSlice) -> TVMFFIAny {
+                tensor.shape = extent;
+                tensor.strides = stride;
                 raw_pointer(index::DLTENSOR_PTR, tensor)
             }
         }
@@ -168,6 +158,7 @@ flat_args! {
     [const N: usize] &mut [T; N], Mutable, |this| ptr::from_mut(&mut this[..]);
 }
 
+/// Passes slices that have a shape.
 macro_rules! shaped_args {
     ($($type:ty, $borrow:ident, $pointer:ident;)*) => {$(
         // SAFETY: the elements, the layout and the description are all held.

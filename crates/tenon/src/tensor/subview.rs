@@ -36,11 +36,12 @@ impl Slice {
     }
 }
 
-/// What does not fit is out of range all the same, and must not wrap to a negative number.
+/// A number that does not fit stays out of range, and does not wrap to a negative one.
 fn saturate(number: usize) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
 }
 
+/// The numbers and their count, as C takes them.
 fn per_axis(numbers: &[usize]) -> Result<(Vec<i64>, i32)> {
     let count = i32::try_from(numbers.len()).map_err(|_| Error::value("too many dimensions"))?;
     Ok((numbers.iter().copied().map(saturate).collect(), count))
@@ -80,26 +81,26 @@ impl Tensor {
             Bound::Excluded(&end) => end,
             Bound::Unbounded => self.shape().get(axis).copied().unwrap_or(0),
         };
-        let TenonSlice { axis, start, stop, step } =
-            Slice { axis, range: start..end, step }.to_raw();
+        let slice = Slice::new(axis, start..end).step_by(step);
+        let TenonSlice { axis, start, stop, step } = slice.to_raw();
         // SAFETY: the handle is a tensor.
-        unsafe { create!(TenonTensorSlice(self.handle.raw(), axis, start, stop, step)) }
-            .map(Self::new)
+        unsafe { create!(TenonTensorSlice(self.raw_handle(), axis, start, stop, step)) }
+            .map(Self::from_handle)
     }
 
     /// A view of one position of an axis, without that axis.
     pub fn select(&self, axis: usize, index: usize) -> Result<Self> {
         // SAFETY: the handle is a tensor.
-        unsafe { create!(TenonTensorSelect(self.handle.raw(), saturate(axis), saturate(index))) }
-            .map(Self::new)
+        unsafe { create!(TenonTensorSelect(self.raw_handle(), saturate(axis), saturate(index))) }
+            .map(Self::from_handle)
     }
 
     /// A view whose axis `n` is this tensor's axis `axes[n]`.
     pub fn permute(&self, axes: &[usize]) -> Result<Self> {
         let (axes, count) = per_axis(axes)?;
         // SAFETY: the handle is a tensor, and `axes` has `count` values.
-        unsafe { create!(TenonTensorPermute(self.handle.raw(), axes.as_ptr(), count)) }
-            .map(Self::new)
+        unsafe { create!(TenonTensorPermute(self.raw_handle(), axes.as_ptr(), count)) }
+            .map(Self::from_handle)
     }
 
     /// A view with the same elements in the same order, and another shape. It never copies: if no
@@ -107,7 +108,7 @@ impl Tensor {
     pub fn reshape(&self, shape: &[usize]) -> Result<Self> {
         let (shape, ndim) = per_axis(shape)?;
         // SAFETY: the handle is a tensor, and `shape` has `ndim` values.
-        unsafe { create!(TenonTensorReshape(self.handle.raw(), shape.as_ptr(), ndim)) }
-            .map(Self::new)
+        unsafe { create!(TenonTensorReshape(self.raw_handle(), shape.as_ptr(), ndim)) }
+            .map(Self::from_handle)
     }
 }

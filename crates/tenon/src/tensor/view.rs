@@ -33,9 +33,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// ```
 #[derive(Clone, Copy)]
 pub struct TensorView<'a> {
-    /// The value that it came as.
-    pub(super) value: TVMFFIAny,
-    pub(super) raw: &'a DLTensor,
+    /// The value that the view was made from, by which it is passed on.
+    value: TVMFFIAny,
+    raw: &'a DLTensor,
 }
 
 impl ValueView {
@@ -52,6 +52,13 @@ impl ValueView {
 }
 
 impl<'a> TensorView<'a> {
+    /// # Safety
+    /// `value` is a tensor that lasts for `'a`, and `raw` is its valid description.
+    #[inline]
+    pub(super) unsafe fn from_parts(value: TVMFFIAny, raw: &'a DLTensor) -> Self {
+        Self { value, raw }
+    }
+
     /// Views a tensor object or a bare `DLTensor*`. Anything else is a `TypeError`.
     #[inline]
     pub fn new(value: &'a ValueView) -> Result<Self> {
@@ -60,11 +67,14 @@ impl<'a> TensorView<'a> {
             index::DLTENSOR_PTR => std::ptr::with_exposed_provenance(value.payload() as usize),
             _ => return Err(value.mismatch("a tensor")),
         };
-        // SAFETY: it is NULL, or a description that lasts as long as the value.
-        let view = unsafe { raw.as_ref() }.map(|raw| Self { value: without_move(value), raw });
-        view.filter(Self::is_valid).ok_or_else(|| {
-            Error::value("the tensor is NULL, or has a negative or overflowing shape, or no data")
-        })
+        // SAFETY: the pointer is NULL, or a description that lasts as long as the value.
+        if let Some(raw) = unsafe { raw.as_ref() } {
+            let view = Self { value: without_move(value), raw };
+            if view.is_valid() {
+                return Ok(view);
+            }
+        }
+        Err(Error::value("the tensor is NULL, or has a negative or overflowing shape, or no data"))
     }
 
     #[inline]
@@ -72,10 +82,8 @@ impl<'a> TensorView<'a> {
         if self.raw.ndim < 0 || (self.raw.ndim > 0 && self.raw.shape.is_null()) {
             return false;
         }
-        let count = self
-            .shape()
-            .iter()
-            .try_fold(1i64, |count, &extent| count.checked_mul(i64::try_from(extent).ok()?));
+        let multiply = |count: i64, &extent: &usize| count.checked_mul(extent.try_into().ok()?);
+        let count = self.shape().iter().try_fold(1, multiply);
         count.is_some_and(|count| count == 0 || !self.raw.data.is_null())
     }
 
@@ -133,17 +141,21 @@ impl<'a> TensorView<'a> {
     /// Whether its elements are compact and row-major.
     #[inline]
     pub fn is_contiguous(&self) -> bool {
-        let axes = self.shape().iter().zip(self.strides().unwrap_or_default());
-        let compact = axes.rev().try_fold(1usize, |step, (&extent, &stride)| {
-            (extent == 1 || stride as usize == step).then(|| step.wrapping_mul(extent))
-        });
-        compact.is_some() || self.is_empty()
+        let Some(strides) = self.strides() else { return true };
+        let mut compact_stride = 1usize;
+        for (&extent, &stride) in self.shape().iter().zip(strides).rev() {
+            if extent != 1 && stride as usize != compact_stride {
+                return self.is_empty();
+            }
+            compact_stride = compact_stride.wrapping_mul(extent);
+        }
+        true
     }
 
     /// Whether it is marked as not to be written. Only Tenon's tensor objects carry that mark.
     #[inline]
     pub fn is_read_only(&self) -> bool {
-        // Otherwise each call on Apache TVM FFI would search for the function again. Relaxed: a
+        // Apache TVM FFI lacks the function, and each call would search for it again. Relaxed: a
         // stale value costs only that search.
         static HAS_FLAGS: AtomicBool = AtomicBool::new(true);
         if self.value.type_index != index::TENSOR || !HAS_FLAGS.load(Ordering::Relaxed) {
@@ -204,23 +216,24 @@ impl<'a> TensorView<'a> {
         self.require_dtype::<T>()?;
         let first =
             if self.is_empty() { std::ptr::dangling_mut() } else { self.data_ptr().cast::<T>() };
-        let flaw = if !self.device().is_host_memory() {
-            "is not in host memory"
-        } else if !self.is_contiguous() {
-            "is not contiguous"
-        } else if !first.is_aligned() {
-            "is not aligned for its elements"
-        } else if std::alloc::Layout::array::<T>(self.len()).is_err() {
-            "is larger than memory"
-        } else {
-            return Ok(std::ptr::slice_from_raw_parts_mut(first, self.len()));
-        };
-        Err(self.refuse(flaw))
+        if !self.device().is_host_memory() {
+            return Err(self.refuse("is not in host memory"));
+        }
+        if !self.is_contiguous() {
+            return Err(self.refuse("is not contiguous"));
+        }
+        if !first.is_aligned() {
+            return Err(self.refuse("is not aligned for its elements"));
+        }
+        if std::alloc::Layout::array::<T>(self.len()).is_err() {
+            return Err(self.refuse("is larger than memory"));
+        }
+        Ok(std::ptr::slice_from_raw_parts_mut(first, self.len()))
     }
 
     #[cold]
-    fn refuse(&self, flaw: &str) -> Error {
-        Error::value(format!("the tensor ({self:?}) {flaw}"))
+    fn refuse(&self, why: &str) -> Error {
+        Error::value(format!("the tensor ({self:?}) {why}"))
     }
 
     /// The addresses from its lowest element to the end of its highest, if it has any elements in
@@ -229,7 +242,7 @@ impl<'a> TensorView<'a> {
         if self.is_empty() || !self.device().is_host_memory() {
             return None;
         }
-        // In elements, from the first one.
+        // How many elements the span has below the one at index zero, and from that one up.
         let mut below = 0usize;
         let mut above = self.len();
         if let Some(strides) = self.strides() {
@@ -240,9 +253,10 @@ impl<'a> TensorView<'a> {
                 *side = side.saturating_add(reach);
             }
         }
-        let [below, above] = [below, above].map(|count| self.dtype().bytes_for(count));
         let first = self.data_ptr().addr();
-        Some(first.saturating_sub(below)..first.saturating_add(above))
+        let start = first.saturating_sub(self.dtype().bytes_for(below));
+        let end = first.saturating_add(self.dtype().bytes_for(above));
+        Some(start..end)
     }
 }
 

@@ -4,20 +4,26 @@ use tenon::{Device, Object, Tensor, Type, weights};
 
 #[test]
 fn an_object_is_made_and_read_by_name() -> tenon::Result<()> {
-    let key = Object::new("ffi.StructuralKey", (vec![1, 2],))?;
-    assert_eq!(key.get::<Vec<i32>>("key")?, [1, 2]);
-    assert_eq!(key.type_of()?, Type::find("ffi.StructuralKey")?);
-    assert_fails(key.get::<()>("nothing"), "AttributeError", "nothing");
-    assert_fails(key.call::<()>("nothing", ()), "AttributeError", "nothing");
-    assert_fails(key.set("key", 1), "AttributeError", "read-only");
+    let state = Object::new("ffi.EnumState", ())?;
+    assert_eq!(state.type_of()?, Type::find("ffi.EnumState")?);
+    assert_eq!(state.get::<Vec<i32>>("entries")?, [0; 0]);
+    assert_fails(state.get::<()>("nothing"), "AttributeError", "nothing");
+    assert_fails(state.call::<()>("nothing", ()), "AttributeError", "nothing");
+    assert_fails(state.set("entries", vec![1]), "AttributeError", "read-only");
+    assert_fails(Object::new("ffi.EnumState", (1, 2)), "TypeError", "got 2");
     assert_fails(Object::new("no.Such", ()), "ValueError", "no.Such");
     assert_fails(Type::find("no.Such"), "KeyError", "no.Such");
-    assert!(
-        key.type_of()?
-            .methods()
-            .iter()
-            .any(|method| method.name == "__ffi_init__" && method.is_static)
-    );
+    Ok(())
+}
+
+#[test]
+fn safe_code_cannot_make_a_key_that_reads_tensors() -> tenon::Result<()> {
+    let tensor = Tensor::from_vec(vec![1u8], &[1])?;
+    let key_type = Type::find("ffi.StructuralKey")?;
+    let methods = key_type.methods();
+    assert!(methods.iter().any(|method| method.name == "__ffi_init__" && method.is_static));
+    assert_fails(Object::new("ffi.StructuralKey", (&tensor,)), "TypeError", "no lock");
+    assert_fails(key_type.call::<Object>("__ffi_init__", (&tensor,)), "TypeError", "no lock");
     Ok(())
 }
 

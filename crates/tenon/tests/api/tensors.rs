@@ -70,7 +70,7 @@ fn a_slice_cannot_be_kept() {
     );
     let keep_value = Function::new(|x: Value| x).unwrap();
     assert_fails(keep_value.call::<()>((&[1u8],)), "TypeError", "cannot be kept");
-    assert_fails(tenon::Object::new("ffi.StructuralKey", (&[1u8],)), "TypeError", "could keep");
+    assert_fails(tenon::Object::new("ffi.EnumState", (&[1u8],)), "TypeError", "could keep");
 }
 
 #[test]

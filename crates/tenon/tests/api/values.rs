@@ -72,6 +72,8 @@ fn containers_are_read_and_changed() -> tenon::Result<()> {
     assert_eq!((dict.len(), dict.get::<i32>("a")?), (20, None));
     assert_eq!(format!("{:?}", dict.get::<Value>(19)?.unwrap()), r#"["one", 3, 4.5]"#);
     assert_fails(list.get::<i32>(3), "IndexError", "no item 3 among 3");
+    assert_fails(list.set(usize::MAX, 0), "IndexError", "among 3");
+    assert_fails(list.remove(usize::MAX), "IndexError", "among 3");
     assert!(
         Array::new([0; 0])?.is_empty() && Map::new([(0, 0); 0])?.to_vec::<i32, i32>()?.is_empty()
     );
