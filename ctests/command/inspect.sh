@@ -73,11 +73,11 @@ expect_json '"code for Ascend" in report["missing"][-1]["reason"]' embeds.so
 # The simulated GPUs are an sm_90, an sm_86, a gfx942 and a gfx90a.
 export TENON_CUDA_LIBRARY="$SIMS/libsim_cuda13.so" TENON_HIP_LIBRARY="$SIMS/libsim_hip7.so"
 cubin=$'cuda=cubin=\x7fELF -arch'
-for code in "$cubin sm_"{80,90,90a} "cuda=ptx=.target sm_75" "hip=hsaco=amdhsa--gfx942"; do
+for code in "$cubin sm_"{80,90,90a} "cuda=ptx=.target sm_75" "hip=hsaco=amdhsa--gfx"{942,9-4-generic}; do
   embed "$code"
   expect_json 'report["can_run"]' embeds.so
 done
-for code in "$cubin sm_"{89,100a,100} "cuda=ptx=.target sm_"{100,80a} "hip=hsaco=amdhsa--gfx1100"; do
+for code in "$cubin sm_"{89,100a,100} "cuda=ptx=.target sm_"{100,80a} "hip=hsaco=amdhsa--gfx"{1100,9-generic}; do
   embed "$code"
   expect_json 'missing == [("device", *report["device_code"][0]["architectures"])]' embeds.so
 done

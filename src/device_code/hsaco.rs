@@ -1,7 +1,7 @@
 //! An hsaco, the ELF file of AMD's machine code. A note describes its kernels in MessagePack.
 
 use super::KernelInfo;
-use super::bytes::{aligned, words_after};
+use super::bytes::aligned;
 use object::LittleEndian;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -14,7 +14,21 @@ const MAX_DEPTH: usize = 32;
 
 /// Both an hsaco's note and a bundle's index name their targets in full.
 pub(super) fn architectures(code: &[u8]) -> BTreeSet<String> {
-    words_after(code, "-gfx").map(|chip| format!("gfx{chip}")).collect()
+    memchr::memmem::find_iter(code, "-gfx").map(|at| target_name(&code[at + 1..])).collect()
+}
+
+/// The processor that `text` starts with, such as `gfx942`, or its family, such as `gfx9-4-generic`.
+fn target_name(text: &[u8]) -> String {
+    const LONGEST: usize = 20;
+    const GENERIC: &str = "-generic";
+    let letters = text.iter().take(LONGEST).map(|&byte| char::from(byte));
+    let mut name: String = letters.take_while(|&c| c.is_ascii_alphanumeric() || c == '-').collect();
+    let end = match name.find(GENERIC) {
+        Some(at) => at + GENERIC.len(),
+        None => name.find('-').unwrap_or(name.len()),
+    };
+    name.truncate(end);
+    name
 }
 
 pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {

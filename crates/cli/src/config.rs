@@ -1,4 +1,4 @@
-//! `tenon config`.
+//! `tenon config`: the flags for building against this copy of Tenon.
 
 use crate::Result;
 use clap::error::ErrorKind;
@@ -29,11 +29,13 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     if flags.is_empty() {
         command().error(ErrorKind::MissingRequiredArgument, "give --cflags, --libs or both").exit();
     }
-    std::io::stdout().write_all(&[flags.join(&b' '), b"\n".into()].concat())?;
+    let mut line = flags.join(&b' ');
+    line.push(b'\n');
+    std::io::stdout().write_all(&line)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// The nearest one above this command: that of its prefix, its wheel or its checkout.
+/// The nearest include folder above this command: that of its prefix, its wheel or its checkout.
 fn include_folder() -> Result<PathBuf> {
     let command = std::env::current_exe()?;
     let mut folders = command.ancestors().skip(2).map(|root| root.join("include"));
@@ -54,6 +56,8 @@ fn flag(prefix: &str, folder: &Path) -> Vec<u8> {
     if word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"@%+=:,./-_".contains(byte)) {
         return word;
     }
+    // A single quote ends the quoting, stands in double quotes, and begins it again.
     let parts: Vec<_> = word.split(|&byte| byte == b'\'').collect();
-    [b"'", &parts.join(&br#"'"'"'"#[..])[..], b"'"].concat()
+    let escaped = parts.join(&br#"'"'"'"#[..]);
+    [b"'", &escaped[..], b"'"].concat()
 }

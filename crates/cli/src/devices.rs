@@ -1,4 +1,4 @@
-//! `tenon devices`.
+//! `tenon devices`: each back end's devices.
 
 use crate::Result;
 use clap::{ArgMatches, Command};

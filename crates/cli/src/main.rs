@@ -3,6 +3,7 @@
 mod call;
 mod config;
 mod devices;
+mod globals;
 mod inspect;
 mod replay;
 mod summary;
@@ -35,9 +36,10 @@ fn main() -> ExitCode {
         .arg_required_else_help(true)
         .subcommands(SUBCOMMANDS.iter().map(|(command, _)| command()))
         .get_matches_from(call::mark_negative_numbers(std::env::args_os().collect()));
-    let run =
-        |(command, run): &Subcommand| options.subcommand_matches(command().get_name()).map(run);
-    SUBCOMMANDS.iter().find_map(run).expect("a subcommand is required").unwrap_or_else(|error| {
+    let (name, options) = options.subcommand().expect("a subcommand is required");
+    let is_named = |(command, _): &&Subcommand| command().get_name() == name;
+    let (_, run) = SUBCOMMANDS.iter().find(is_named).expect("clap accepts only these");
+    run(options).unwrap_or_else(|error| {
         eprintln!("tenon: error: {}", message(&*error));
         ExitCode::FAILURE
     })
@@ -45,7 +47,8 @@ fn main() -> ExitCode {
 
 /// An error's text, without the kind that the runtime's errors start with.
 fn message(error: &(dyn Error + 'static)) -> String {
-    error
-        .downcast_ref::<tenon::Error>()
-        .map_or_else(|| error.to_string(), |ours| ours.message().into())
+    match error.downcast_ref::<tenon::Error>() {
+        Some(error) => error.message().into(),
+        None => error.to_string(),
+    }
 }

@@ -1,122 +1,130 @@
 //! `tenon replay`. The runtime reads and runs each call; this reports on them.
 
 use crate::Result;
-use clap::{Arg, ArgMatches, Command, value_parser};
+use crate::globals::{self, ReplayOptions, SavedCall, Verdict};
+use clap::{ArgMatches, Command, arg, value_parser};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::io::{IsTerminal, Write, stdout};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, Write, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use tenon::{Bytes, Device, Function, Observe};
+use tenon::{Device, Observe};
 
 pub fn command() -> Command {
-    let path = |name| Arg::new(name).value_parser(value_parser!(PathBuf));
-    let tolerance = |name| Arg::new(name).long(name).value_name("NUMBER").value_parser(tolerance);
     Command::new("replay")
         .about("Run the calls that TENON_DUMP saved, and compare their results")
         .after_help("This loads the libraries that the dump names, so replay only what you trust.")
-        .arg(path("folder").required(true).value_name("FOLDER").help("A dump, or one call in it"))
+        .arg(arg!(<FOLDER> "A dump, or one call in it").value_parser(value_parser!(PathBuf)))
+        .arg(arg!(--device <DEVICE> "Run on this device, such as cpu or cuda:1"))
         .arg(
-            Arg::new("device")
-                .long("device")
-                .value_name("DEVICE")
-                .help("Run on this device, such as cpu or cuda:1"),
+            arg!(--library <FILE> "Use this build of the library")
+                .value_parser(value_parser!(PathBuf)),
         )
         .arg(
-            path("library")
-                .long("library")
-                .value_name("FILE")
-                .help("Use this build of the library"),
+            arg!(--rtol <NUMBER> "Relative tolerance [default: by dtype; 1e-5 for float32]")
+                .value_parser(parse_tolerance),
         )
-        .arg(tolerance("rtol").help("Relative tolerance [default: by dtype; 1e-5 for float32]"))
-        .arg(tolerance("atol").help("Absolute tolerance [default: 1e-5; 1e-9 for float64]"))
+        .arg(
+            arg!(--atol <NUMBER> "Absolute tolerance [default: 1e-5; 1e-9 for float64]")
+                .value_parser(parse_tolerance),
+        )
 }
 
-fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&number| number >= 0.0).ok_or("expected a number that is 0 or more")
-}
-
-pub fn bytes(path: &Path) -> Bytes<&[u8]> {
-    Bytes(path.as_os_str().as_bytes())
+fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
+    match text.parse() {
+        Ok(number) if number >= 0.0 => Ok(number),
+        _ => Err("expected a number that is 0 or more"),
+    }
 }
 
 pub fn run(options: &ArgMatches) -> Result<ExitCode> {
-    let folder = options.get_one::<PathBuf>("folder").expect("it is required");
-    let device = options.get_one::<String>("device").map(|it| it.parse::<Device>()).transpose()?;
-    let library = options.get_one::<PathBuf>("library");
-    let [rtol, atol] = ["rtol", "atol"].map(|name| options.get_one::<f64>(name).copied());
+    let folder = options.get_one::<PathBuf>("FOLDER").expect("it is required");
+    let device = options.get_one::<String>("device");
+    let options = ReplayOptions {
+        device: device.map(|name| name.parse::<Device>()).transpose()?,
+        library: options.get_one::<PathBuf>("library").map(PathBuf::as_path),
+        rtol: options.get_one("rtol").copied(),
+        atol: options.get_one("atol").copied(),
+    };
     // TENON_DUMP may still be set from the run that made the dump.
     let _no_dump = Observe::new().dump("").begin()?;
-    // SAFETY: both are Tenon's own, and the user asked for the dump's code to be run.
-    let (list, replay) =
-        unsafe { (Function::global("tenon.DumpList")?, Function::global("tenon.DumpReplay")?) };
-    let calls: Vec<(Bytes<Vec<u8>>, String)> = list.call((bytes(folder),))?;
+    let calls = globals::list_dump(folder)?;
     if calls.is_empty() {
         return Err(format!("{} holds no saved call", folder.display()).into());
     }
 
-    let mut out = stdout();
     let mut counts = BTreeMap::<String, usize>::new();
     let mut coverage = Coverage::default();
-    let is_terminal = out.is_terminal();
-    for (at, (path, name)) in calls.iter().enumerate() {
-        let path = Path::new(OsStr::from_bytes(&path.0));
-        let number = path.file_name().unwrap_or_default().display();
-        // Out before the call runs, so that a crash leaves its culprit last.
-        if is_terminal {
-            write!(out, "[{}/{}] ", at + 1, calls.len())?;
+    for (at, call) in calls.iter().enumerate() {
+        // Printed before the call runs, so that a crash leaves its culprit last.
+        print_call(call, at + 1, calls.len())?;
+        // SAFETY: the user asked for the dump's code to be run.
+        let verdict = unsafe { globals::replay(&call.folder, &options) };
+        let verdict = verdict.unwrap_or_else(|error| Verdict {
+            status: "error".into(),
+            detail: error.message().into(),
+        });
+        print_verdict(&verdict)?;
+        if options.library.is_some() {
+            coverage.add(call, &verdict.status);
         }
-        write!(out, "{number} {name}: ")?;
-        out.flush()?;
-        let replayed = replay.call((bytes(path), device, library.map(|it| bytes(it)), rtol, atol));
-        let (verdict, detail): (String, String) =
-            replayed.unwrap_or_else(|error| ("error".into(), error.message().into()));
-        match &*detail {
-            // A terminal keeps only the lines that say something.
-            "" if is_terminal => write!(out, "\r\x1b[K")?,
-            "" => writeln!(out, "{verdict}")?,
-            _ => writeln!(out, "{verdict}: {detail}")?,
-        }
-        if library.is_some() {
-            coverage.add(path, name, &verdict);
-        }
-        *counts.entry(verdict).or_default() += 1;
+        *counts.entry(verdict.status).or_default() += 1;
     }
 
-    let summary: Vec<_> =
-        counts.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect();
+    let totals: Vec<_> = counts.iter().map(|(status, count)| format!("{count} {status}")).collect();
     let plural = if calls.len() == 1 { "" } else { "s" };
-    writeln!(out, "{} call{plural}: {}", calls.len(), summary.join(", "))?;
-    if let Some((build, name)) = library.zip(coverage.first_lost()) {
+    writeln!(stdout(), "{} call{plural}: {}", calls.len(), totals.join(", "))?;
+    if let Some((build, name)) = options.library.zip(coverage.first_lost()) {
         let build = build.display();
         return Err(format!("{build} has lost `{name}`, which the saved library had").into());
     }
-    counts.remove("skipped");
-    counts.remove("missing");
-    let is_good = !counts.is_empty() && counts.keys().all(|it| it == "same" || it == "ran");
-    Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let has_any = |statuses: &[&str]| statuses.iter().any(|&status| counts.contains_key(status));
+    let has_passed = has_any(&["same", "ran"]) && !has_any(&["differs", "failed", "error"]);
+    Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Starts the call's line. A terminal also shows the progress.
+fn print_call(call: &SavedCall, position: usize, count: usize) -> io::Result<()> {
+    let mut out = stdout();
+    if out.is_terminal() {
+        write!(out, "[{position}/{count}] ")?;
+    }
+    let number = call.folder.file_name().unwrap_or_default().display();
+    write!(out, "{number} {}: ", call.function)?;
+    out.flush()
+}
+
+/// Ends the call's line. A terminal erases one that has no detail.
+fn print_verdict(Verdict { status, detail }: &Verdict) -> io::Result<()> {
+    let mut out = stdout();
+    if !detail.is_empty() {
+        writeln!(out, "{status}: {detail}")
+    } else if out.is_terminal() {
+        write!(out, "\r\x1b[K")
+    } else {
+        writeln!(out, "{status}")
+    }
 }
 
 /// Which of a dump's libraries the build that `--library` names stands for: those of which it has
 /// any function. It need not have the functions of the others.
 #[derive(Default)]
 struct Coverage {
+    /// The saved libraries of which the build has a function.
     replaced: BTreeSet<String>,
     /// A function that the build lacks, for each saved library that has one.
     missing: BTreeMap<String, String>,
 }
 
 impl Coverage {
-    fn add(&mut self, call: &Path, name: &str, verdict: &str) {
-        if matches!(verdict, "skipped" | "error") {
+    fn add(&mut self, call: &SavedCall, status: &str) {
+        if matches!(status, "skipped" | "error") {
             return;
         }
-        let text = std::fs::read(call.join("call.json")).unwrap_or_default();
+        let text = std::fs::read(call.folder.join("call.json")).unwrap_or_default();
         let record: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
         let library = record["library"]["path"].to_string();
-        if verdict == "missing" {
-            self.missing.entry(library).or_insert(name.into());
+        if status == "missing" {
+            self.missing.entry(library).or_insert(call.function.clone());
         } else {
             self.replaced.insert(library);
         }

@@ -1,12 +1,10 @@
 //! `tenon summary`: where a trace's time went.
 
-use crate::Result;
-use crate::replay::bytes;
+use crate::{Result, globals};
 use clap::{ArgMatches, Command, arg, value_parser};
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use tenon::{Function, Value};
 
 pub fn command() -> Command {
     Command::new("summary")
@@ -20,10 +18,8 @@ pub fn command() -> Command {
 
 pub fn run(options: &ArgMatches) -> Result<ExitCode> {
     let traces = options.get_many::<PathBuf>("TRACE").expect("it is required");
-    let traces = traces.map(|path| Value::new(bytes(path))).collect::<Result<Vec<_>, _>>()?;
-    // SAFETY: it is Tenon's own, and takes paths.
-    let summarize = unsafe { Function::global("tenon.TraceSummary") }?;
-    let (table, json): (String, String) = summarize.call(&traces[..])?;
-    writeln!(stdout(), "{}", if options.get_flag("json") { json } else { table })?;
+    let summary = globals::summarize_traces(traces)?;
+    let text = if options.get_flag("json") { summary.json } else { summary.table };
+    writeln!(stdout(), "{text}")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,14 +1,15 @@
 //! Turns the command's words into a function's arguments.
 
 use super::named::{Source, Tensors};
-use super::progress::Bar;
-use crate::Result;
+use super::progress::ProgressBar;
+use crate::{Result, message};
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::path::PathBuf;
 use tenon::weights::Weights;
 use tenon::{DataType, Device, Tensor, Value};
 
-/// Whoever names such a file means its tensor, and not its name.
+/// These files are refused, since whoever names one wants its tensor, and not a string.
 const OTHER_TENSOR_FILES: [&str; 4] = [".npy", ".npz", ".pt", ".pth"];
 
 pub(super) struct Arguments {
@@ -18,7 +19,7 @@ pub(super) struct Arguments {
     pub(super) inputs: Vec<Weights>,
 }
 
-struct Reader<'a> {
+struct ArgumentReader<'a> {
     device: Device,
     files: BTreeMap<&'a str, Weights>,
     /// By file and name, so that naming a tensor twice passes one tensor twice.
@@ -28,7 +29,7 @@ struct Reader<'a> {
 
 impl Arguments {
     pub(super) fn read<'a>(words: impl Iterator<Item = &'a str>, device: Device) -> Result<Self> {
-        let mut reader = Reader {
+        let mut reader = ArgumentReader {
             device,
             files: BTreeMap::new(),
             loaded: BTreeMap::new(),
@@ -36,16 +37,16 @@ impl Arguments {
         };
         let mut values = Vec::new();
         for (at, word) in words.enumerate() {
-            match reader.read(at, word) {
-                Ok(value) => values.push(value),
-                Err(why) => Err(format!("argument {at} ({word}): {}", crate::message(&*why)))?,
-            }
+            let value = reader.read(at, word);
+            let name_argument =
+                |why: Box<dyn Error>| format!("argument {at} ({word}): {}", message(&*why));
+            values.push(value.map_err(name_argument)?);
         }
         Ok(Self { values, tensors: reader.tensors, inputs: reader.files.into_values().collect() })
     }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ArgumentReader<'a> {
     fn read(&mut self, at: usize, word: &'a str) -> Result<Value> {
         Ok(match (word, word.split_once(':')) {
             (_, Some(("str", text))) => Value::new(text)?,
@@ -54,35 +55,38 @@ impl<'a> Reader<'a> {
             ("true" | "True", _) => Value::new(true)?,
             ("false" | "False", _) => Value::new(false)?,
             ("none" | "None", _) => Value::NONE,
-            _ if let Some((file, name)) = split_file(word) => Value::new(self.stored(file, name)?)?,
+            _ if let Some((file, name)) = split_file(word) => {
+                Value::new(self.load_tensor(file, name)?)?
+            }
             _ if let Some((dtype, extents)) = split_shape(word)? => {
                 let tensor = self.zeros(dtype, extents)?;
                 self.tensors.add(&format!("arg{at}"), tensor.clone(), None);
                 Value::new(tensor)?
             }
             _ if OTHER_TENSOR_FILES.iter().any(|ending| word.ends_with(ending)) => {
-                Err("tensors are read only from safetensors files; `str:` makes it a string")?
+                let why = "tensors are read only from safetensors files; `str:` makes it a string";
+                return Err(why.into());
             }
             _ => number_or_text(word)?,
         })
     }
 
-    fn stored(&mut self, file: &'a str, name: Option<&str>) -> Result<Tensor> {
+    fn load_tensor(&mut self, file: &'a str, name: Option<&str>) -> Result<Tensor> {
         if !self.files.contains_key(file) {
             self.files.insert(file, Weights::open(file)?);
         }
         let mut weights = self.files[file].clone();
-        let name = choose(&weights, name)?;
+        let name = choose_tensor(&weights, name)?;
         let file = weights.file(&name)?;
         let key = (file.canonicalize()?, name.clone());
         if let Some(tensor) = self.loaded.get(&key) {
             return Ok(tensor.clone());
         }
-        if let Some(bar) = Bar::start() {
+        if let Some(bar) = ProgressBar::start() {
             weights = weights.with_progress(move |done, total| bar.show(done, total))?;
         }
         let tensor = weights.read(&name, &[], self.device)?;
-        self.tensors.add(&key.1, tensor.clone(), Some(Source { file, name }));
+        self.tensors.add(&name, tensor.clone(), Some(Source { file, name: name.clone() }));
         self.loaded.insert(key, tensor.clone());
         Ok(tensor)
     }
@@ -96,7 +100,7 @@ impl<'a> Reader<'a> {
 }
 
 /// The name that was given, or else the checkpoint's only one.
-fn choose(weights: &Weights, given: Option<&str>) -> Result<String> {
+fn choose_tensor(weights: &Weights, given: Option<&str>) -> Result<String> {
     const SHOWN: usize = 10;
     if let Some(name) = given.filter(|name| weights.dtype(name).is_ok()) {
         return Ok(name.to_owned());
@@ -118,11 +122,15 @@ fn split_file(word: &str) -> Option<(&str, Option<&str>)> {
         let is_index = path.contains(".safetensors.index.") && path.ends_with(".json");
         is_index || path.ends_with(".safetensors")
     };
-    let mut splits = word.match_indices(':').map(|(at, _)| (&word[..at], Some(&word[at + 1..])));
-    splits.find(|(file, _)| is_file(file)).or(is_file(word).then_some((word, None)))
+    for (colon, _) in word.match_indices(':') {
+        if is_file(&word[..colon]) {
+            return Some((&word[..colon], Some(&word[colon + 1..])));
+        }
+    }
+    if is_file(word) { Some((word, None)) } else { None }
 }
 
-/// `float32[2,3]`. One that was plainly meant as a tensor, such as `fp16[2]`, is no string.
+/// Splits `float32[2,3]`. A word that was plainly meant as a tensor, such as `fp16[2]`, is an error.
 fn split_shape(word: &str) -> Result<Option<(DataType, &str)>> {
     let parts = word.strip_suffix(']').and_then(|rest| rest.split_once('['));
     let Some((name, extents)) = parts.filter(|(name, _)| !name.is_empty()) else { return Ok(None) };
@@ -133,7 +141,8 @@ fn split_shape(word: &str) -> Result<Option<(DataType, &str)>> {
         || ["half", "double", "long", "short", "byte"].contains(&name);
     let is_a_shape = extents.bytes().all(|byte| byte.is_ascii_digit() || b", ".contains(&byte));
     if is_like_a_dtype && is_a_shape {
-        Err(format!("{name} is no dtype, as float16 or int64 is; `str:` makes it a string"))?;
+        let why = format!("{name} is no dtype, as float16 or int64 is; `str:` makes it a string");
+        return Err(why.into());
     }
     Ok(None)
 }
@@ -155,7 +164,11 @@ pub(super) fn split_integer(word: &str) -> Option<(u32, String)> {
 fn number_or_text(word: &str) -> Result<Value> {
     if let Some((radix, digits)) = split_integer(word) {
         let integer = i128::from_str_radix(&digits, radix);
-        return Ok(Value::new(integer.map_err(|_| "the integer does not fit in 128 bits")?)?);
+        let integer = integer.map_err(|_| "the integer does not fit in 128 bits")?;
+        return Ok(Value::new(integer)?);
     }
-    Ok(word.parse::<f64>().map_or_else(|_| Value::new(word), Value::new)?)
+    Ok(match word.parse::<f64>() {
+        Ok(float) => Value::new(float)?,
+        Err(_) => Value::new(word)?,
+    })
 }

@@ -10,7 +10,7 @@ mod timing;
 use crate::Result;
 use arguments::Arguments;
 use clap::{ArgMatches, Command, arg, value_parser};
-use named::{Named, Tensors};
+use named::{NamedTensor, Tensors};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
@@ -49,8 +49,10 @@ pub fn command() -> Command {
 /// Keeps clap from taking `-1e-9` or `-inf` for options, by prefixing a NUL, which no real
 /// argument can contain.
 pub fn mark_negative_numbers(mut words: Vec<OsString>) -> Vec<OsString> {
-    let is_call = words.get(1).is_some_and(|name| name == "call");
-    for at in (2..words.len()).filter(|_| is_call) {
+    if words.get(1).is_none_or(|subcommand| subcommand != "call") {
+        return words;
+    }
+    for at in 2..words.len() {
         let is_option_value = words[at - 1] == "--save" || words[at - 1] == "--device";
         let text = words[at].to_string_lossy();
         let is_number = text.parse::<f64>().is_ok() || arguments::split_integer(&text).is_some();
@@ -62,30 +64,24 @@ pub fn mark_negative_numbers(mut words: Vec<OsString>) -> Vec<OsString> {
 }
 
 pub fn run(options: &ArgMatches) -> Result<ExitCode> {
-    let device = match options.get_one::<Device>("device") {
-        Some(&device) => device,
-        None if std::env::var_os("TENON_DEVICE").is_some_and(|name| !name.is_empty()) => {
-            Device::preferred()?
-        }
-        // A kernel for the CPU that does not check its arguments would crash on a GPU's memory.
-        None => Device::CPU,
-    };
+    let device = choose_device(options)?;
     let library = options.get_one::<PathBuf>("LIBRARY").expect("it is required");
     let name = options.get_one::<String>("FUNCTION").expect("it is required");
-    let target = options.get_one::<PathBuf>("save");
-    if target.is_some_and(|target| save::is_same_file(target, library)) {
+    let save_path = options.get_one::<PathBuf>("save");
+    if save_path.is_some_and(|path| save::is_same_file(path, library)) {
         return Err("--save names the library itself".into());
     }
-    let function = find(library, name)?;
+    // SAFETY: by naming a library and a function, the user trusts them with these arguments.
+    let function = unsafe { find_function(library, name) }?;
     let stream = Stream::new(device)?;
     let words = options.get_many::<String>("ARG").unwrap_or_default();
-    let Arguments { values, mut tensors, inputs } =
-        Arguments::read(words.map(|word| word.trim_start_matches('\0')), device)?;
+    let words = words.map(|word| word.trim_start_matches('\0'));
+    let Arguments { values, mut tensors, inputs } = Arguments::read(words, device)?;
 
-    let result: Value = stream
-        .call(&function, &values[..])
-        .and_then(|result| stream.synchronize().map(|()| result))
-        .map_err(|error| format!("{name} failed: {error}"))?;
+    let failed = |error| format!("{name} failed: {error}");
+    let result: Value = stream.call(&function, &values[..]).map_err(failed)?;
+    stream.synchronize().map_err(failed)?;
+
     let mut out = std::io::stdout();
     if let Ok(text) = result.as_str() {
         // The runtime's repr would escape every letter outside ASCII.
@@ -94,24 +90,41 @@ pub fn run(options: &ArgMatches) -> Result<ExitCode> {
         writeln!(out, "{result:?}")?;
     }
     collect_tensors("result", &result, 0, &mut tensors)?;
-    for Named { name, tensor, .. } in &tensors.all {
+    for NamedTensor { name, tensor, .. } in &tensors.all {
         writeln!(out, "{}: {}", name.escape_debug(), show::tensor(tensor)?)?;
     }
-    if let Some(path) = target {
+    if let Some(path) = save_path {
         save::save(path, &tensors.all, &inputs)?;
     }
     if options.get_flag("time") {
-        writeln!(out, "{}", timing::measure(&stream, || stream.call(&function, &values[..]))?)?;
+        let timing = timing::measure(&stream, || stream.call(&function, &values[..]))?;
+        writeln!(out, "{timing}")?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn find(library: &Path, name: &str) -> Result<Function> {
-    // SAFETY: naming a library and a function is trusting them with these arguments.
-    let (module, global) = unsafe { (Module::load(library)?, Function::global(name)) };
-    Ok(module.function(name).or(global).map_err(|_| {
-        format!("{} has no function {name}; `tenon inspect` lists what it has", library.display())
-    })?)
+/// A GPU is used only on request, since a CPU's kernel that does not check its arguments would
+/// crash on a GPU's memory.
+fn choose_device(options: &ArgMatches) -> Result<Device> {
+    if let Some(&device) = options.get_one::<Device>("device") {
+        return Ok(device);
+    }
+    let has_variable = std::env::var_os("TENON_DEVICE").is_some_and(|name| !name.is_empty());
+    Ok(if has_variable { Device::preferred()? } else { Device::CPU })
+}
+
+/// One of the library's functions, or else a global, which loading the library may register.
+///
+/// # Safety
+/// As for `Module::load` and `Function::global`.
+unsafe fn find_function(library: &Path, name: &str) -> Result<Function> {
+    // SAFETY: the library and the function are trusted, as this function requires.
+    let found =
+        unsafe { Module::load(library)?.function(name).or_else(|_| Function::global(name)) };
+    found.map_err(|_| {
+        let library = library.display();
+        format!("{library} has no function {name}; `tenon inspect` lists what it has").into()
+    })
 }
 
 /// Finds the tensors in a result: `result`, `result.0`, `result.key`.
@@ -121,15 +134,20 @@ fn collect_tensors(name: &str, value: &Value, depth: usize, tensors: &mut Tensor
         tensors.add(name, tensor, None);
         return Ok(());
     }
-    let numbered = |items: Vec<Value>| {
-        items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect()
-    };
-    let keyed = |_| value.get::<BTreeMap<String, Value>>().map(Vec::from_iter);
-    for (key, item) in value.get().map(numbered).or_else(keyed).unwrap_or_default() {
+    for (key, item) in items_of(value) {
         if depth == MAX_DEPTH {
             return Err(format!("the result is nested more than {MAX_DEPTH} deep").into());
         }
         collect_tensors(&format!("{name}.{key}"), &item, depth + 1, tensors)?;
     }
     Ok(())
+}
+
+/// The items of a sequence by position, or of a table by key. Empty for anything else.
+fn items_of(value: &Value) -> Vec<(String, Value)> {
+    if let Ok(items) = value.get::<Vec<Value>>() {
+        return items.into_iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect();
+    }
+    let table: BTreeMap<String, Value> = value.get().unwrap_or_default();
+    table.into_iter().collect()
 }

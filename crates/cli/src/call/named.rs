@@ -11,7 +11,7 @@ pub(super) struct Source {
     pub(super) name: String,
 }
 
-pub(super) struct Named {
+pub(super) struct NamedTensor {
     pub(super) name: String,
     pub(super) tensor: Tensor,
     pub(super) source: Option<Source>,
@@ -19,13 +19,13 @@ pub(super) struct Named {
 
 /// Hands out each name once.
 #[derive(Default)]
-pub(super) struct Names {
+pub(super) struct UniqueNames {
     taken: HashSet<String>,
     /// For each name that was asked for again, the last number that it was tried with.
     numbers: HashMap<String, usize>,
 }
 
-impl Names {
+impl UniqueNames {
     /// `wanted`, with a number after it if it is taken.
     pub(super) fn take(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
@@ -40,12 +40,13 @@ impl Names {
 
 #[derive(Default)]
 pub(super) struct Tensors {
-    pub(super) all: Vec<Named>,
-    names: Names,
+    pub(super) all: Vec<NamedTensor>,
+    names: UniqueNames,
 }
 
 impl Tensors {
     pub(super) fn add(&mut self, name: &str, tensor: Tensor, source: Option<Source>) {
-        self.all.push(Named { name: self.names.take(name), tensor, source });
+        let name = self.names.take(name);
+        self.all.push(NamedTensor { name, tensor, source });
     }
 }

@@ -7,14 +7,14 @@ const DELAY: Duration = Duration::from_millis(500);
 const WIDTH: usize = 30;
 
 /// Dropping it clears its line, after a failed read too.
-pub(super) struct Bar {
+pub(super) struct ProgressBar {
     started: Instant,
 }
 
-impl Bar {
+impl ProgressBar {
     /// `None` unless the standard error is a terminal.
     pub(super) fn start() -> Option<Self> {
-        std::io::stderr().is_terminal().then(|| Self { started: Instant::now() })
+        if std::io::stderr().is_terminal() { Some(Self { started: Instant::now() }) } else { None }
     }
 
     pub(super) fn show(&self, done: usize, total: usize) {
@@ -27,7 +27,7 @@ impl Bar {
     }
 }
 
-impl Drop for Bar {
+impl Drop for ProgressBar {
     fn drop(&mut self) {
         if self.started.elapsed() >= DELAY {
             _ = write!(std::io::stderr(), "\r\x1b[K");

@@ -1,6 +1,6 @@
 //! `--save`: writes a call's tensors, and loses none that an input file also has.
 
-use super::named::{Named, Names};
+use super::named::{NamedTensor, UniqueNames};
 use crate::Result;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,7 +12,7 @@ pub(super) fn is_same_file(first: &Path, second: &Path) -> bool {
     identity(first).is_some_and(|first| Some(first) == identity(second))
 }
 
-pub(super) fn save(path: &Path, tensors: &[Named], inputs: &[Weights]) -> Result<()> {
+pub(super) fn save(path: &Path, tensors: &[NamedTensor], inputs: &[Weights]) -> Result<()> {
     if tensors.is_empty() {
         return Err("there is nothing to save: no argument or result is a tensor".into());
     }
@@ -22,7 +22,7 @@ pub(super) fn save(path: &Path, tensors: &[Named], inputs: &[Weights]) -> Result
     Ok(weights::save(path, tensors.iter().map(|it| (&it.name, &it.tensor)))?)
 }
 
-/// Whether it is a file that an argument named, or one of the shards of an index that one named.
+/// Whether `path` is a file that an argument named, or one of the shards of an index that one named.
 fn is_an_input(path: &Path, inputs: &[Weights]) -> Result<bool> {
     for input in inputs {
         for name in input.keys()? {
@@ -35,13 +35,13 @@ fn is_an_input(path: &Path, inputs: &[Weights]) -> Result<bool> {
 }
 
 /// Replaces the tensors that came from this file, adds the others, and keeps all else.
-fn update(path: &Path, tensors: &[Named]) -> Result<()> {
+fn update(path: &Path, tensors: &[NamedTensor]) -> Result<()> {
     let mut contents = weights::load(path, Device::CPU)?;
-    let mut names = Names::default();
+    let mut names = UniqueNames::default();
     for name in contents.keys() {
         names.take(name);
     }
-    for Named { name, tensor, source } in tensors {
+    for NamedTensor { name, tensor, source } in tensors {
         let stored = match source {
             Some(source) if is_same_file(&source.file, path) => source.name.clone(),
             _ => names.take(name),

@@ -1,62 +1,49 @@
 //! Shows a tensor in one line.
 
 use crate::Result;
+use half::{bf16, f16};
 use std::fmt::Debug;
-use tenon::{DataType, Device, Element, Stream, Tensor};
+use tenon::{DataType, Device, Stream, Tensor};
 
-const SHOWN: usize = 8;
+const MOST_SHOWN: usize = 8;
 
-/// Its type and shape, and its first elements if they are of a common type.
+/// The tensor's type and shape, and its first elements if they are of a common type.
 pub(super) fn tensor(tensor: &Tensor) -> Result<String> {
     let elements = match tensor.dtype().to_string().as_str() {
-        "float32" => first(tensor, |x: f32| x),
-        "float64" => first(tensor, |x: f64| x),
-        "float16" => first(tensor, from_half),
-        "bfloat16" => first(tensor, |bits: u16| f32::from_bits(u32::from(bits) << 16)),
-        "bool" => first(tensor, |byte: u8| byte != 0),
-        "int8" => first(tensor, |x: i8| x),
-        "int16" => first(tensor, |x: i16| x),
-        "int32" => first(tensor, |x: i32| x),
-        "int64" => first(tensor, |x: i64| x),
-        "uint8" => first(tensor, |x: u8| x),
-        "uint16" => first(tensor, |x: u16| x),
-        "uint32" => first(tensor, |x: u32| x),
-        "uint64" => first(tensor, |x: u64| x),
-        _ => Ok(String::new()),
+        "float32" => first_elements(tensor, f32::from_ne_bytes)?,
+        "float64" => first_elements(tensor, f64::from_ne_bytes)?,
+        "float16" => first_elements(tensor, |bytes| f16::from_ne_bytes(bytes).to_f32())?,
+        "bfloat16" => first_elements(tensor, |bytes| bf16::from_ne_bytes(bytes).to_f32())?,
+        "bool" => first_elements(tensor, |[byte]| byte != 0)?,
+        "int8" => first_elements(tensor, i8::from_ne_bytes)?,
+        "int16" => first_elements(tensor, i16::from_ne_bytes)?,
+        "int32" => first_elements(tensor, i32::from_ne_bytes)?,
+        "int64" => first_elements(tensor, i64::from_ne_bytes)?,
+        "uint8" => first_elements(tensor, u8::from_ne_bytes)?,
+        "uint16" => first_elements(tensor, u16::from_ne_bytes)?,
+        "uint32" => first_elements(tensor, u32::from_ne_bytes)?,
+        "uint64" => first_elements(tensor, u64::from_ne_bytes)?,
+        _ => String::new(),
     };
-    Ok(format!("{}{:?}{}", tensor.dtype(), tensor.shape(), elements?))
+    Ok(format!("{}{:?}{elements}", tensor.dtype(), tensor.shape()))
 }
 
-fn first<T: Element, Shown: Debug>(tensor: &Tensor, decode: fn(T) -> Shown) -> Result<String> {
-    let is_contiguous = tensor.view().is_contiguous();
-    let compact =
-        if is_contiguous { tensor.clone() } else { Stream::new(Device::CPU)?.upload(tensor)? };
-    let view = compact.view();
-    let shape = [view.len().min(SHOWN)];
-    let more = if view.len() > SHOWN { ", ..." } else { "" };
-    // SAFETY: these are the first elements of the owner, and `T` is as wide as they are.
-    let start = unsafe {
-        Tensor::from_raw_parts(
-            view.data_ptr(),
-            &shape,
-            DataType::of::<T>(),
-            view.device(),
-            compact.clone(),
-        )
-    }?;
-    let elements: Vec<_> =
-        start.to_vec()?.into_iter().map(|x| format!("{:?}", decode(x))).collect();
-    Ok(format!(" [{}{more}]", elements.join(", ")))
-}
-
-fn from_half(bits: u16) -> f32 {
-    let exponent = i32::from(bits >> 10 & 0x1f);
-    let fraction = f32::from(bits & 0x3ff) / 1024.0;
-    let magnitude = match exponent {
-        0 => fraction * 2f32.powi(-14),
-        31 if fraction == 0.0 => f32::INFINITY,
-        31 => f32::NAN,
-        _ => (1.0 + fraction) * 2f32.powi(exponent - 15),
+fn first_elements<const BYTES: usize, T: Debug>(
+    tensor: &Tensor,
+    decode: fn([u8; BYTES]) -> T,
+) -> Result<String> {
+    let count = tensor.view().len();
+    let compact = if tensor.view().is_contiguous() {
+        tensor.clone()
+    } else {
+        Stream::new(Device::CPU)?.upload(tensor)?
     };
-    if bits >> 15 == 0 { magnitude } else { -magnitude }
+    let all_bytes = compact.reinterpret(&[count * BYTES], DataType::of::<u8>())?;
+    let bytes: Vec<u8> = all_bytes.slice(0, ..count.min(MOST_SHOWN) * BYTES)?.to_vec()?;
+    let (elements, _) = bytes.as_chunks();
+    let mut shown: Vec<_> = elements.iter().map(|&bytes| format!("{:?}", decode(bytes))).collect();
+    if count > MOST_SHOWN {
+        shown.push("...".into());
+    }
+    Ok(format!(" [{}]", shown.join(", ")))
 }

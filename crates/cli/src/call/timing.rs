@@ -10,12 +10,15 @@ const MAX_BATCH_CALLS: u32 = 1 << 16;
 const BUDGET: Duration = Duration::from_secs(1);
 const MIN_BATCHES: usize = 3;
 
+/// Doubles the batch until it is long enough, and then repeats it. Gives the line to print.
 pub(super) fn measure(stream: &Stream, call: impl Fn() -> Result<()>) -> Result<String> {
     let start = Event::new(stream.device())?;
     let end = Event::new(stream.device())?;
     let batch = |calls: u32| {
         start.record(stream)?;
-        (0..calls).try_for_each(|_| call())?;
+        for _ in 0..calls {
+            call()?;
+        }
         end.record(stream)?;
         end.duration_since(&start)
     };
@@ -33,8 +36,9 @@ pub(super) fn measure(stream: &Stream, call: impl Fn() -> Result<()>) -> Result<
     let median = times[times.len() / 2];
     let least = times[0];
     let batches = times.len();
+    let device = stream.device();
     Ok(format!(
-        "{median:.1?} a call on {}: the median of {batches} batches of {calls}; the best is {least:.1?}",
-        stream.device()
+        "{median:.1?} a call on {device}: the median of {batches} batches of {calls}; the best is \
+         {least:.1?}"
     ))
 }

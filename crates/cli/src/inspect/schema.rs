@@ -1,4 +1,4 @@
-//! Spells TVM FFI's type schemas as Python's annotations.
+//! Writes TVM FFI's type schemas as Python's annotations.
 
 use serde_json::Value as Json;
 
@@ -8,37 +8,49 @@ pub(super) fn of(metadata: &str) -> Json {
     parse(metadata).and_then(|outer| parse(outer["type_schema"].as_str()?)).unwrap_or_default()
 }
 
+/// `name(int, str) -> bool`
 pub(super) fn signature(name: &str, schema: &Json) -> String {
-    let (parameters, _) = function_parts(schema);
+    let parameters = FunctionType::of(schema).parameters;
     with_parameters(name, parameters.as_deref().unwrap_or("..."), schema)
 }
 
-/// The same, with only the result from the schema.
+/// As `signature`, with only the result from the schema.
 pub(super) fn with_parameters(name: &str, parameters: &str, schema: &Json) -> String {
-    let (_, result) = function_parts(schema);
-    let result = result.map_or_else(String::new, |result| format!(" -> {result}"));
-    format!("{name}({parameters}){result}")
+    match FunctionType::of(schema).result {
+        Some(result) => format!("{name}({parameters}) -> {result}"),
+        None => format!("{name}({parameters})"),
+    }
 }
 
-/// The parameters and the result, where they are known. Up to 0.1.13 the result led one list.
-fn function_parts(schema: &Json) -> (Option<String>, Option<String>) {
-    if let Some((result, parameters)) = schema["args"].as_array().and_then(|all| all.split_first())
-    {
-        return (Some(join(parameters, ", ")), Some(spell(result)));
+/// The annotations of a function's parameters and result, where they are known.
+struct FunctionType {
+    parameters: Option<String>,
+    result: Option<String>,
+}
+
+impl FunctionType {
+    fn of(schema: &Json) -> Self {
+        // Up to TVM FFI 0.1.13 there was one list, with the result first.
+        if let Some([result, parameters @ ..]) = schema["args"].as_array().map(Vec::as_slice) {
+            return Self {
+                parameters: Some(join(parameters, ", ")),
+                result: Some(annotation(result)),
+            };
+        }
+        let list = |key| schema["named_args"][key].as_array().map(|types| join(types, ", "));
+        Self { parameters: list("params"), result: list("return") }
     }
-    let list = |key| schema["named_args"][key].as_array().map(|types| join(types, ", "));
-    (list("params"), list("return"))
 }
 
 fn join(schemas: &[Json], separator: &str) -> String {
-    schemas.iter().map(spell).collect::<Vec<_>>().join(separator)
+    schemas.iter().map(annotation).collect::<Vec<_>>().join(separator)
 }
 
-pub(super) fn spell(schema: &Json) -> String {
+pub(super) fn annotation(schema: &Json) -> String {
     let arguments = schema["args"].as_array().map_or(&[][..], Vec::as_slice);
     let name = match schema["type"].as_str().unwrap_or("Any") {
         "ffi.Function" => {
-            let (parameters, result) = function_parts(schema);
+            let FunctionType { parameters, result } = FunctionType::of(schema);
             let parameters = parameters.map_or_else(|| "...".into(), |list| format!("[{list}]"));
             return format!("Callable[{parameters}, {}]", result.as_deref().unwrap_or("Any"));
         }

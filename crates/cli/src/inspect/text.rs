@@ -1,14 +1,6 @@
 //! Prints the report for people.
 
-use serde_json::Value as Json;
-
-fn list(value: &Json) -> &[Json] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text(value: &Json) -> &str {
-    value.as_str().unwrap_or_default()
-}
+use super::report::{DeviceCode, Report, TypeInfo};
 
 #[derive(Default)]
 struct Page(String);
@@ -16,8 +8,11 @@ struct Page(String);
 impl Page {
     /// A library's text must not be able to drive the terminal, so control characters are escaped.
     fn line(&mut self, indent: usize, line: &str) {
-        self.0.extend(std::iter::repeat_n(' ', if line.trim().is_empty() { 0 } else { indent }));
-        for letter in line.trim_end().chars() {
+        let line = line.trim_end();
+        if !line.is_empty() {
+            self.0 += &" ".repeat(indent);
+        }
+        for letter in line.chars() {
             if letter.is_control() && letter != '\t' {
                 self.0.extend(letter.escape_default());
             } else {
@@ -28,92 +23,101 @@ impl Page {
     }
 
     /// A line, with its doc beneath it.
-    fn entry(&mut self, indent: usize, line: &str, entry: &Json) {
+    fn item(&mut self, indent: usize, line: &str, doc: &str) {
         self.line(indent, line);
-        let doc = text(&entry["doc"]);
-        let written = doc.lines().filter(|line| !line.trim().is_empty());
-        let margin = written.map(|line| line.len() - line.trim_ascii_start().len()).min();
-        let lines: Vec<_> =
-            doc.lines().map(|line| line.get(margin.unwrap_or(0)..).unwrap_or("")).collect();
-        lines.join("\n").trim().lines().for_each(|line| self.line(indent + 4, line));
+        for line in dedent(doc).trim().lines() {
+            self.line(indent + 4, line);
+        }
     }
 
-    /// Gives the items, and writes the title if there are any.
-    fn section<'a>(&mut self, title: &str, items: &'a Json) -> &'a [Json] {
-        if !list(items).is_empty() {
-            self.0 += if self.0.is_empty() { "" } else { "\n" };
-            self.line(0, title);
+    /// Writes the title if there are any items, and then each item.
+    fn section<T>(&mut self, title: &str, items: &[T], write: impl Fn(&mut Self, &T)) {
+        if items.is_empty() {
+            return;
         }
-        list(items)
+        if !self.0.is_empty() {
+            self.line(0, "");
+        }
+        self.line(0, title);
+        for item in items {
+            write(self, item);
+        }
     }
 
-    fn reflected_type(&mut self, found: &Json) {
-        self.entry(2, &format!("{}({})", text(&found["key"]), text(&found["parent"])), found);
-        for field in list(&found["fields"]) {
-            let note = if field["writable"] == true { "" } else { " (read-only)" };
-            self.entry(
-                4,
-                &format!("{}: {}{note}", text(&field["name"]), text(&field["type"])),
-                field,
-            );
+    fn reflected_type(&mut self, info: &TypeInfo) {
+        let parent = info.parent.as_deref().unwrap_or_default();
+        self.item(2, &format!("{}({parent})", info.key), &info.doc);
+        for field in &info.fields {
+            let note = if field.writable { "" } else { " (read-only)" };
+            self.item(4, &format!("{}: {}{note}", field.name, field.annotation), &field.doc);
         }
-        for method in list(&found["methods"]) {
-            let note = if method["static"] == true { "static " } else { "" };
-            self.entry(4, &format!("{note}{}", text(&method["signature"])), method);
+        for method in &info.methods {
+            let note = if method.is_static { "static " } else { "" };
+            self.item(4, &format!("{note}{}", method.function.signature), &method.function.doc);
+        }
+    }
+
+    fn device_code(&mut self, code: &DeviceCode) {
+        let DeviceCode { kind, format, bytes, .. } = code;
+        let targets: String = code.architectures.iter().map(|name| format!(" {name}")).collect();
+        self.line(2, &format!("{kind} {format}{targets}, {bytes} bytes"));
+        for kernel in &code.kernels {
+            self.line(4, kernel);
         }
     }
 }
 
-pub(super) fn offers(report: &Json) -> String {
+/// Removes the indentation that all lines share.
+fn dedent(text: &str) -> String {
+    let written = text.lines().filter(|line| !line.trim().is_empty());
+    let margin = written.map(|line| line.len() - line.trim_ascii_start().len()).min().unwrap_or(0);
+    let lines: Vec<_> = text.lines().map(|line| line.get(margin..).unwrap_or("")).collect();
+    lines.join("\n")
+}
+
+/// What the library has, for standard output.
+pub(super) fn offers(report: &Report) -> String {
     let mut page = Page::default();
-    for function in list(&report["functions"]) {
-        page.entry(0, text(&function["signature"]), function);
+    for export in &report.functions {
+        page.item(0, &export.function.signature, &export.function.doc);
     }
-    for global in page.section("Global functions:", &report["globals"]) {
-        page.entry(2, text(&global["signature"]), global);
-    }
-    for found in page.section("Types:", &report["types"]) {
-        page.reflected_type(found);
-    }
-    for code in page.section("GPU code:", &report["device_code"]) {
-        let targets: String =
-            list(&code["architectures"]).iter().map(|name| format!(" {}", text(name))).collect();
-        let kind = text(&code["kind"]);
-        let format = text(&code["format"]);
-        let size = &code["bytes"];
-        page.line(2, &format!("{kind} {format}{targets}, {size} bytes"));
-        list(&code["kernels"]).iter().for_each(|kernel| page.line(4, text(kernel)));
-    }
+    page.section("Global functions:", &report.globals, |page, global| {
+        page.item(2, &global.signature, &global.doc);
+    });
+    page.section("Types:", &report.types, Page::reflected_type);
+    page.section("GPU code:", &report.device_code, Page::device_code);
     if page.0.is_empty() {
         page.line(0, "it exports no functions");
     }
     page.0
 }
 
-pub(super) fn verdict(report: &Json) -> String {
+/// Whether the library can run here, for standard error.
+pub(super) fn verdict(report: &Report) -> String {
     let mut page = Page::default();
-    let library = text(&report["library"]);
-    let missing = list(&report["missing"]);
-    if let ([only], false) = (missing, report["loaded"] == true)
-        && only["kind"] == "other"
-    {
-        page.line(0, &format!("tenon: error: {}", text(&only["reason"])));
-        return page.0;
+    match &report.missing[..] {
+        [] => page.line(0, "It can run on this machine."),
+        _ if report.loaded => page.line(0, "It cannot run on this machine, which lacks:"),
+        [only] if only.kind == "other" => {
+            page.line(0, &format!("tenon: error: {}", only.reason));
+            return page.0;
+        }
+        _ => {
+            let library = &report.library;
+            let line =
+                format!("tenon: error: {library} cannot be loaded on this machine, which lacks:");
+            page.line(0, &line);
+        }
     }
-    page.line(
-        0,
-        &match (missing, report["loaded"] == true) {
-            ([], _) => "It can run on this machine.".to_owned(),
-            (_, true) => "It cannot run on this machine, which lacks:".to_owned(),
-            (_, false) => {
-                format!("tenon: error: {library} cannot be loaded on this machine, which lacks:")
-            }
-        },
-    );
-    for need in missing {
-        let [kind, name, reason] = ["kind", "name", "reason"].map(|key| text(&need[key]));
-        let kind = if kind == "other" { String::new() } else { format!("{kind} ") };
-        page.line(2, &format!("{kind}{name}{}{reason}", if reason.is_empty() { "" } else { ": " }));
+    for missing in &report.missing {
+        let mut line = match missing.kind {
+            "other" => missing.name.clone(),
+            kind => format!("{kind} {}", missing.name),
+        };
+        if !missing.reason.is_empty() {
+            line += &format!(": {}", missing.reason);
+        }
+        page.line(2, &line);
     }
     page.0
 }
