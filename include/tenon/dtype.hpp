@@ -120,7 +120,8 @@ using float16 = detail::Float16<detail::Binary16>;
 // A bfloat16 number, with the same conversions and members as `float16`.
 using bfloat16 = detail::Float16<detail::Brain16>;
 
-// Its `value` is the dtype of elements of type `T`. Specialise it for a type of your own.
+// The member `value` is the dtype of elements of type `T`. It is defined for `bool`, the built-in
+// numbers, and the 16-bit floats of Tenon, CUDA and HIP. Specialise it for a type of your own.
 template <class T, class = void> struct DataTypeOf {};
 // The dtypes of `bool`, and of the built-in integers and floats.
 template <class T>

@@ -8,11 +8,25 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import python_reference
 
 ROOT = Path(__file__).resolve().parents[3]
 LINK = r"\]\(([^)#:\s]+)[^)\s]*\)"
+DOXYGEN_XML = ROOT / "build/docs/xml"
+# The sections of the C++ reference, by header, in the order in which a newcomer needs them.
+CPP_SECTIONS = {
+    "function": "Modules and functions",
+    "values": "Objects, values and errors",
+    "tensor": "Tensors",
+    "dtype": "Element types",
+    "containers": "Arrays and maps",
+    "device": "Devices",
+    "stream": "Streams, events and graphs",
+    "launch": "Launching device code",
+    "weights": "Weights",
+}
 LANGUAGES = {
     ".c": "c",
     ".h": "c",
@@ -71,6 +85,32 @@ def first_sentence(header: Path) -> str:
     return " ".join(lines).partition(". ")[0].removesuffix(".")
 
 
+def cpp_entries(header: Path) -> str:
+    """The classes that a header defines, and then its functions and aliases."""
+    text = ""
+    for inner in ElementTree.parse(DOXYGEN_XML / f"{header.stem}_8hpp.xml").iter("innerclass"):
+        is_specialisation = "<" in str(inner.text)
+        if inner.get("prot") == "public" and not is_specialisation:
+            kind = "class" if inner.attrib["refid"].startswith("class") else "struct"
+            text += rst(f"doxygen{kind}:: {inner.text}")
+    for member in ElementTree.parse(DOXYGEN_XML / "namespacetenon.xml").iter("memberdef"):
+        if member.find(f"location[@file='{header.relative_to(ROOT)}']") is not None:
+            text += rst(f"doxygen{member.get('kind')}:: tenon::{member.findtext('name')}")
+    return text
+
+
+def cpp_page() -> str:
+    sections = dict.fromkeys(CPP_SECTIONS.values(), "")
+    for header in (ROOT / "include/tenon").glob("*.hpp"):
+        if entries := cpp_entries(header):
+            sections[CPP_SECTIONS[header.stem]] = entries
+    page = "# C++ API\n\n`<tenon/tenon.hpp>` is header-only C++17, over the [C API](c.md).\n\n"
+    page += "## Exporting a kernel\n\n" + rst("doxygendefine:: TENON_EXPORT")
+    for title, entries in sections.items():
+        page += f"## {title}\n\n{entries}"
+    return page
+
+
 def api_pages() -> dict[str, str]:
     headers = sorted((ROOT / "include/tenon").glob("*.h"))
     c = "# C API\n\n`<tenon/tenon.h>` includes each of these headers.\n\n"
@@ -78,12 +118,9 @@ def api_pages() -> dict[str, str]:
     for header in headers:
         c += f"| [`{header.name}`](c/{header.stem}.md) | {first_sentence(header)} |\n"
     c += "\n" + directive("toctree", "", ":hidden:", ":glob:", "", "c/*")
-    cpp = "# C++ API\n\n`<tenon/tenon.hpp>` is header-only C++17, over the [C API](c.md).\n\n"
-    cpp += rst("doxygendefine:: TENON_EXPORT")
-    cpp += rst("doxygennamespace:: tenon", ":members:", ":undoc-members:")
     rust = "# Rust API\n\n"
     rust += 'The <a href="rustdoc/tenon/index.html">crate reference</a> has its own search.\n'
-    pages = {"api/c": c, "api/cpp": cpp, "api/rust": rust}
+    pages = {"api/c": c, "api/cpp": cpp_page(), "api/rust": rust}
     pages["api/python"] = python_reference.page(ROOT / "python")
     for header in headers:
         title = f"# `{header.name}`\n\n"
@@ -91,9 +128,9 @@ def api_pages() -> dict[str, str]:
     return pages
 
 
-def rst(head: str, *options: str) -> str:
+def rst(head: str) -> str:
     """Breathe's directives work only in reStructuredText."""
-    return directive("eval-rst", "", f".. {head}", *(f"   {option}" for option in options))
+    return directive("eval-rst", "", f".. {head}")
 
 
 def main(out: Path) -> None:
