@@ -19,6 +19,11 @@ from elftools.elf.elffile import ELFFile  # type: ignore
 
 OURS = r"(?:k?TVM_?FFI|k?DL|k?Tenon|TENON_)\w+"
 INCLUDE = "#include <tenon/tenon.h>\n"
+TYPES_WITH_A_SIZE = ("DW_TAG_structure_type", "DW_TAG_union_type", "DW_TAG_enumeration_type")
+# From c_api.h.
+INT = 1
+FIRST_OBJECT = 64
+OBJECT_HEADER_SIZE = 24
 
 
 def exports(library: Path) -> list[str]:
@@ -62,17 +67,19 @@ def spell(kind: Any) -> str:
     return name_of(kind)
 
 
-def fields(kind: Any, base: int) -> Iterator[tuple[str, int, str]]:
+def fields(kind: Any, base: int) -> Iterator[str]:
+    """Each member with its offset and type, those of anonymous unions included."""
     for member in kind.iter_children():
         offset = base + number(member, "data_member_location")
         if name_of(member):
-            yield name_of(member), offset, spell(type_of(member))
+            yield f"{name_of(member)} at {offset}: {spell(type_of(member))}"
         else:
             yield from fields(type_of(member), offset)
 
 
 def declarations(entry: Any) -> Iterator[str]:
-    name, kind = name_of(entry), type_of(entry)
+    name = name_of(entry)
+    kind = type_of(entry)
     if entry.tag == "DW_TAG_enumeration_type":
         for value in entry.iter_children():
             if re.fullmatch(OURS, name_of(value)):
@@ -80,18 +87,13 @@ def declarations(entry: Any) -> Iterator[str]:
     elif entry.tag == "DW_TAG_variable" and name.startswith("probe_"):
         yield f"function {name.removeprefix('probe_')}: {spell(type_of(kind))}"
     elif entry.tag == "DW_TAG_typedef" and re.fullmatch(OURS, name):
-        if kind.tag not in (
-            "DW_TAG_structure_type",
-            "DW_TAG_union_type",
-            "DW_TAG_enumeration_type",
-        ):
+        if kind.tag not in TYPES_WITH_A_SIZE:
             yield f"type {name} = {spell(kind)}"
             return
         yield f"type {name}: {number(kind, 'byte_size')} bytes"
         if kind.tag != "DW_TAG_enumeration_type":
-            yield from (
-                f"field {name}.{f} at {at}: {spelled}" for f, at, spelled in fields(kind, 0)
-            )
+            for field in fields(kind, 0):
+                yield f"field {name}.{field}"
 
 
 def header_facts(include: Path) -> Iterator[str]:
@@ -99,14 +101,13 @@ def header_facts(include: Path) -> Iterator[str]:
         command = ["cc", "-std=c11", "-I", include, "-x", "c", "-", *flags]
         return subprocess.check_output(command, input=source, text=True)
 
-    for name, parameters, value in re.findall(
-        rf"^#define ({OURS})(\(.*?\))? (.*)$", compiler(INCLUDE, "-E", "-dM"), re.MULTILINE
-    ):
+    macro = re.compile(rf"^#define ({OURS})(\(.*?\))? (.*)$", re.MULTILINE)
+    for name, parameters, value in macro.findall(compiler(INCLUDE, "-E", "-dM")):
         if re.fullmatch(r"-?\d\w*", value):
             yield f"constant {name} = {value}"
         elif not name.endswith("_"):
             yield f"macro {name}" + (f", arity {parameters.count(',') + 1}" if parameters else "")
-    # A name that ends in an underscore is a header's own business.
+    # A name that ends in an underscore is private.
     functions = set(re.findall(rf"\b({OURS})(?<!_)\(", compiler(INCLUDE, "-E")))
     probe = INCLUDE + "".join(f"__typeof__({name}) *probe_{name};\n" for name in functions)
     with tempfile.TemporaryDirectory() as folder:
@@ -119,18 +120,32 @@ def header_facts(include: Path) -> Iterator[str]:
                     yield from declarations(entry)
 
 
+class ByteArray(ctypes.Structure):
+    """TVMFFIByteArray."""
+
+    _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t))
+
+
 class Value(ctypes.Structure):
+    """TVMFFIAny."""
+
     _fields_ = (("index", ctypes.c_int32), ("length", ctypes.c_uint32), ("word", ctypes.c_uint64))
 
     def text(self) -> bytes:
-        if self.index < 64:
+        if self.index < FIRST_OBJECT:  # A short string lies in the value itself.
             return int(self.word).to_bytes(8, "little")[: self.length]
-        return ctypes.string_at(*(ctypes.c_size_t * 2).from_address(self.word + 24))
+        content = ByteArray.from_address(self.word + OBJECT_HEADER_SIZE)
+        return ctypes.string_at(content.data, content.size)
+
+
+def integer(value: int) -> Value:
+    return Value(INT, 0, value)
 
 
 def signature(schema: dict[str, Any]) -> str:
     if "named_args" in schema:
-        parameters, (result,) = schema["named_args"]["params"], schema["named_args"]["return"]
+        parameters = schema["named_args"]["params"]
+        (result,) = schema["named_args"]["return"]
         return f"({', '.join(map(signature, parameters))}) -> {signature(result)}"
     arguments = ", ".join(map(signature, schema.get("args", [])))
     return str(schema["type"]) + (f"<{arguments}>" if arguments else "")
@@ -140,7 +155,8 @@ def registry_facts(path: Path) -> Iterator[str]:
     library = ctypes.CDLL(str(path))
 
     def call(function: int, *args: Value) -> Value:
-        result, array = Value(), (Value * len(args))(*args)
+        array = (Value * len(args))(*args)
+        result = Value()
         status = library.TVMFFIFunctionCall(
             ctypes.c_void_p(function), array, len(args), ctypes.byref(result)
         )
@@ -149,19 +165,21 @@ def registry_facts(path: Path) -> Iterator[str]:
         return result
 
     def find(name: bytes) -> int:
-        function, text = ctypes.c_size_t(), ctypes.create_string_buffer(name)
-        key = (ctypes.c_size_t * 2)(ctypes.addressof(text), len(name))
-        library.TVMFFIFunctionGetGlobal(key, ctypes.byref(function))
+        text = ctypes.create_string_buffer(name)
+        key = ByteArray(ctypes.addressof(text), len(name))
+        function = ctypes.c_size_t()
+        library.TVMFFIFunctionGetGlobal(ctypes.byref(key), ctypes.byref(function))
         return function.value
 
-    lister = call(find(b"ffi.FunctionListGlobalNamesFunctor")).word
-    for at in range(call(lister, Value(1, 0, -1)).word):
-        name = call(lister, Value(1, 0, at))
+    # This function gives the name at a position, or the number of names for -1.
+    name_at = call(find(b"ffi.FunctionListGlobalNamesFunctor")).word
+    for at in range(call(name_at, integer(-1)).word):
+        name = call(name_at, integer(at))
         metadata = json.loads(call(find(b"ffi.GetGlobalFuncMetadata"), name).text())
         yield f"global {name.text().decode()}: {signature(json.loads(metadata['type_schema']))}"
     keys = call(find(b"ffi.GetRegisteredTypeKeys"))
     for at in range(call(find(b"ffi.ArraySize"), keys).word):
-        key = call(find(b"ffi.ArrayGetItem"), keys, Value(1, 0, at))
+        key = call(find(b"ffi.ArrayGetItem"), keys, integer(at))
         yield f"type key {key.text().decode()}"
 
 
@@ -169,7 +187,8 @@ def main(library: Path, include: Path, record: Path, may_add: bool) -> int:
     facts = {f"export {name}" for name in exports(library)}
     facts |= {*header_facts(include), *registry_facts(library)}
     recorded = set(record.read_text().splitlines())
-    broken, new = sorted(recorded - facts), sorted(facts - recorded)
+    broken = sorted(recorded - facts)
+    new = sorted(facts - recorded)
     for line in broken:
         print(f"removed or changed, which breaks built programs: {line}")
     if may_add and not broken:
@@ -185,4 +204,5 @@ def main(library: Path, include: Path, record: Path, may_add: bool) -> int:
 if __name__ == "__main__":
     if len(sys.argv) < 4 or sys.argv[4:] not in ([], ["--record"]):
         sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), len(sys.argv) == 5))
+    library, include, record = map(Path, sys.argv[1:4])
+    sys.exit(main(library, include, record, may_add="--record" in sys.argv))

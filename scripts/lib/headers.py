@@ -51,10 +51,11 @@ def run_cbindgen(cbindgen: str) -> str:
         Path(folder, "capi/arg.rs").write_text("")
         for path in Path(folder, "capi").rglob("*.rs"):
             path.write_text(sys_crate.with_plain_pointers(path.read_text()))
-        crate, config = Path(folder, "lib.rs"), Path(folder, "cbindgen.toml")
+        crate = Path(folder, "lib.rs")
         crate.write_text(crate.read_text() + "mod capi;")
         # Otherwise cbindgen writes only the types that some function mentions.
         types = json.dumps(list(public_names("struct|enum|union|type")))
+        config = Path(folder, "cbindgen.toml")
         config.write_text((ROOT / "cbindgen.toml").read_text() + f"include = {types}\n")
         command = [cbindgen, "--config", str(config), str(crate)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -129,11 +130,11 @@ def generate(cbindgen: str) -> dict[Path, str]:
         if slot == "api" and "device" in str(sources[name]):
             slot = "device"
         slots[slot].append(tidy(text))
-    return {
-        ROOT / "include/tenon" / template.stem: NOTICE
-        + re.sub(r"@(\w+)@", lambda slot: "\n\n".join(slots[slot[1]]), template.read_text())
-        for template in sorted(TEMPLATES.glob("*.h.in"))
-    }
+    headers = {}
+    for template in sorted(TEMPLATES.glob("*.h.in")):
+        text = re.sub(r"@(\w+)@", lambda slot: "\n\n".join(slots[slot[1]]), template.read_text())
+        headers[ROOT / "include/tenon" / template.stem] = NOTICE + text
+    return headers
 
 
 def main() -> None:

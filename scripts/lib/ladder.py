@@ -33,20 +33,26 @@ def expand(text: str, at: int) -> list[list[str]]:
     paths: list[list[str]] = []
     prefixes: list[list[str]] = []
     path: list[str] = []
-    continues = True
+    continues = True  # Whether the next name adds to `path`.
     for found in TOKEN.finditer(text, at):
         token = found[1]
         if token == "::":
             continues = True
         elif continues and token.isidentifier():
-            path, continues = [*path, token], False
+            path = [*path, token]
+            continues = False
         elif continues and token == "{":
             prefixes.append(path)
         elif not prefixes:
             break
-        elif token in ",}":
+        elif token == ",":
             paths.append(path)
-            path, continues = (prefixes[-1], True) if token == "," else (prefixes.pop(), False)
+            path = prefixes[-1]
+            continues = True
+        elif token == "}":
+            paths.append(path)
+            path = prefixes.pop()
+            continues = False
     return [*paths, path]
 
 
@@ -61,7 +67,8 @@ def named_paths(file: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def violations(root: Path) -> Iterator[str]:
-    text, prefix = source(root), module_path(root)
+    text = source(root)
+    prefix = module_path(root)
     order: list[str] = DECLARATION.findall(text)
     homes = {name: name for name in order}
     for export in re.finditer(r"\buse (\w+)::", text):

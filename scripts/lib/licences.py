@@ -18,15 +18,17 @@ def shipped_crates(triple: str) -> list[dict[str, Any]]:
     command = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", triple]
     metadata = json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
     dependencies = {node["id"]: node["deps"] for node in metadata["resolve"]["nodes"]}
-    reached, pending = set(), list(metadata["workspace_members"])
+    reached = set()
+    pending = list(metadata["workspace_members"])
     while pending:
-        if (crate := pending.pop()) not in reached:
-            reached.add(crate)
-            pending += [
-                edge["pkg"]
-                for edge in dependencies[crate]
-                if any(use["kind"] is None for use in edge["dep_kinds"])
-            ]
+        crate = pending.pop()
+        if crate in reached:
+            continue
+        reached.add(crate)
+        for edge in dependencies[crate]:
+            # The other kinds are "dev" and "build".
+            if any(use["kind"] is None for use in edge["dep_kinds"]):
+                pending.append(edge["pkg"])
     reached -= set(metadata["workspace_members"])
     return [crate for crate in metadata["packages"] if crate["id"] in reached]
 

@@ -32,8 +32,10 @@ FAILURE = r"^tenon: error: |Segmentation fault"
 
 def matches(shown: str, printed: str) -> bool:
     def pattern(piece: str) -> str:
-        wild = (now for then, now in VARYING.items() if re.fullmatch(then, piece))
-        return next(wild, re.escape(piece))
+        for in_page, in_output in VARYING.items():
+            if re.fullmatch(in_page, piece):
+                return in_output
+        return re.escape(piece)
 
     pieces = re.split(f"({'|'.join(VARYING)})", shown)
     return re.fullmatch("".join(map(pattern, pieces)), printed) is not None

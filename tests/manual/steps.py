@@ -47,12 +47,14 @@ class NotRun(Exception):
 
 def steps_of(page: str) -> list[Step]:
     steps: list[Step] = []
-    python, python_end = "", 0
+    python = ""  # The page's Python blocks, as one program.
+    python_end = 0  # Where that program runs among the steps.
     for block in MarkdownIt().parse(page):
         if block.type not in ("fence", "code_block") or block.info == "text":
             continue
         assert block.map
-        line, text = block.map[0] + 2, block.content
+        line = block.map[0] + 2
+        text = block.content
         if block.info in ("sh", "console"):
             steps += commands_of(text, line, shows_output=block.info == "console")
         elif quoted := re.match(r"(?://|#) From (\S+)\n", text):
