@@ -59,7 +59,8 @@ impl Program {
             names.push(c_string(name.as_bytes(), "a header")?);
             texts.push(c_string(text.as_bytes(), "a header")?);
         }
-        // SAFETY: the two functions have these types, and both arrays have a string for each header.
+        // SAFETY: the two functions have these types, and both arrays have a string for each
+        // header.
         unsafe {
             let create = toolkit.function::<Create>("CreateProgram")?;
             let destroy = toolkit.function::<Destroy>("DestroyProgram")?;

@@ -209,8 +209,9 @@ impl Comparer {
         Ok(Equal)
     }
 
-    /// The callback that a hook is given. A hook may carry on after a difference, which may disprove
-    /// the assumption that a cycle is equal, so the results that could rest on it are forgotten.
+    /// The callback that a hook is given. A hook may carry on after a difference, which may
+    /// disprove the assumption that a cycle is equal, so the results that could rest on it are
+    /// forgotten.
     fn for_hook(&mut self, pair: [Child<'_>; 2]) -> Result<Ordering> {
         let order = self.values(pair);
         if self.has_assumed_equal && !matches!(order, Ok(Equal)) {

@@ -107,8 +107,8 @@ impl Copier {
         Ok(copy)
     }
 
-    /// The copy of a container's item, or `None` to keep the item. `is_exposed` says that a caller's
-    /// code could reach the container, and remove the item while it is being copied.
+    /// The copy of a container's item, or `None` to keep the item. `is_exposed` says that a
+    /// caller's code could reach the container, and remove the item while it is being copied.
     #[inline(always)]
     fn item(&mut self, item: &Value, is_exposed: bool) -> Result<Option<Any>> {
         copyable(item).map(|object| self.object_item(object, is_exposed)).transpose()
@@ -117,7 +117,7 @@ impl Copier {
     fn object_item(&mut self, object: &Object, is_exposed: bool) -> Result<Any> {
         // The container and its shallow copy hold one reference each.
         let is_shared = !object.has_at_most(2);
-        let _held = is_exposed.then(|| object.to_owned());
+        let _held = if is_exposed { Some(object.to_owned()) } else { None };
         self.object(object, is_shared).map(Any::from)
     }
 

@@ -24,10 +24,9 @@ fn is_parameter(field: &Field) -> bool {
 fn construct(record: &'static TypeRecord, args: &[AnyView<'_>]) -> Result<ObjectRef> {
     let call = InitCall(record);
     let marker = AnyView::from(kwargs_object());
-    let (positional, named) = match args.iter().position(|arg| arg.is_identical(&marker)) {
-        Some(at) => (&args[..at], &args[at + 1..]),
-        None => (args, &[][..]),
-    };
+    let positional_count = args.iter().position(|arg| arg.is_identical(&marker));
+    let (positional, rest) = args.split_at(positional_count.unwrap_or(args.len()));
+    let named = rest.get(1..).unwrap_or_default();
     let (named, []) = named.as_chunks() else {
         return Err(call.refuse("KWARGS requires an even number of key-value arguments"));
     };

@@ -18,7 +18,8 @@ pub(crate) static REPR: Attribute = Attribute::new("__ffi_repr__");
 /// A shared object is printed in full each time, so a few hundred bytes of Arrays could otherwise
 /// ask for more text than any machine holds.
 const MAX_REPEATED: usize = 1 << 28;
-/// Bounds the cache of hooks' texts, since in a chain of objects each text holds all the later ones.
+/// Bounds the cache of hooks' texts, since in a chain of objects each text holds all the later
+/// ones.
 const MAX_HOOK_TEXTS: usize = 1 << 24;
 
 pub(crate) fn repr(value: &Any) -> Result<Text> {

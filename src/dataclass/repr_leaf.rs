@@ -62,9 +62,11 @@ fn float_text(float: f64) -> String {
         let sign = if float.is_sign_negative() { "-" } else { "" };
         return format!("{sign}{}", if float.is_nan() { "nan" } else { "inf" });
     };
-    let trimmed = |digits: &str| match digits.contains('.') {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => digits.to_owned(),
+    let trimmed = |digits: &str| {
+        if !digits.contains('.') {
+            return digits.to_owned();
+        }
+        digits.trim_end_matches('0').trim_end_matches('.').to_owned()
     };
     match exponent.parse::<i32>().unwrap_or_default() {
         exponent @ -4..6 => trimmed(&format!("{float:.*}", (5 - exponent) as usize)),

@@ -24,7 +24,8 @@ impl<'a> Child<'a> {
         Self { value, is_shared: true }
     }
 
-    /// An item of a container. `holders` counts the references that the parent and the walk have between them.
+    /// An item of a container. `holders` counts the references that the parent and the walk have
+    /// between them.
     #[inline]
     pub(super) fn held_by(holders: u32, value: &'a Value) -> Self {
         Self { value, is_shared: value.as_object().is_some_and(|it| !it.has_at_most(holders)) }
@@ -105,10 +106,13 @@ pub(super) trait Walk<const N: usize>: Sized {
         }
         memo.try_put(key, (objects.map(ToOwned::to_owned), Seen::Open))?;
         let answer = descend(|| first_time(self));
-        match (&answer, self.memo().0.get_mut(&key)) {
-            (&Ok(answer), Some((_, seen))) => *seen = Seen::Done(answer),
+        if let Ok(answer) = answer
+            && let Some((_, seen)) = self.memo().0.get_mut(&key)
+        {
+            *seen = Seen::Done(answer);
+        } else {
             // A hook may catch the error and carry on.
-            _ => self.memo().forget(objects),
+            self.memo().forget(objects);
         }
         answer
     }

@@ -94,8 +94,8 @@ impl FatbinEntry<'_> {
         format!("{prefix}_{}{suffix}", self.get(ARCHITECTURE))
     }
 
-    /// The cubin or the PTX. `None` unless it is uncompressed, or compressed with Zstandard as it is
-    /// from CUDA 12.8 on.
+    /// The cubin or the PTX. `None` unless it is uncompressed, or compressed with Zstandard as it
+    /// is from CUDA 12.8 on.
     fn code(&self) -> Option<Cow<'_, [u8]>> {
         match self.get(COMPRESSED_SIZE) {
             0 => Some(Cow::Borrowed(self.body)),

@@ -78,7 +78,8 @@ impl Format {
         matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
     }
 
-    /// The targets that the code was built for, such as `sm_90a`, `compute_80` for PTX, or `gfx942`.
+    /// The targets that the code was built for, such as `sm_90a`, `compute_80` for PTX, or
+    /// `gfx942`.
     pub(crate) fn architectures(self, code: &[u8]) -> BTreeSet<String> {
         match self {
             Self::Ptx => ptx::target(code).into_iter().collect(),

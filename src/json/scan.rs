@@ -79,7 +79,8 @@ impl<'a> Scanner<'a> {
         Error::value(format!("{what}: line {line} column {column} (char {at}){hint}"))
     }
 
-    /// Takes digits, appends them to `value`, and gives their count. Past 18 digits `value` may wrap.
+    /// Takes digits, appends them to `value`, and gives their count. Past 18 digits `value` may
+    /// wrap.
     #[inline(always)]
     fn digits(&mut self, value: &mut u64) -> usize {
         let start = self.at;
@@ -230,8 +231,8 @@ impl<'a> Scanner<'a> {
         Ok(meaning)
     }
 
-    /// Takes `uXXXX`, and a second such escape after a high surrogate. As upstream's do, errors point
-    /// at the `u` of the first escape, or at the first digit of the second.
+    /// Takes `uXXXX`, and a second such escape after a high surrogate. As upstream's do, errors
+    /// point at the `u` of the first escape, or at the first digit of the second.
     fn code_point(&mut self) -> Result<char> {
         let mut error_position = *self;
         self.advance();

@@ -6,10 +6,10 @@
 //! scope. The companion has no code: its symbols are absolute addresses.
 #![forbid(unsafe_code)]
 
+use super::symbols::Symbol;
 use crate::os;
 use object::elf::*;
 use object::{NativeEndian as NE, Pod, ReadRef, U16, U32, U64, bytes_of, bytes_of_slice};
-use std::ffi::c_void;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ type Header = FileHeader64<object::NativeEndian>;
 pub(super) fn create<'a>(
     library: impl ReadRef<'a>,
     path: &Path,
-    functions: &[(&str, *mut c_void)],
+    functions: &[Symbol],
 ) -> io::Result<(File, PathBuf)> {
     let model = library.read_at::<Header>(0).map_err(|()| io::ErrorKind::InvalidData)?;
     let mut file = os::memory_file(c"tenon-companion")?;
@@ -42,7 +42,7 @@ fn append<T: Pod>(image: &mut Vec<u8>, table: &[T]) -> u64 {
 }
 
 /// An ELF file for the same machine as `model`.
-fn image(model: &Header, needed: &[u8], functions: &[(&str, *mut c_void)]) -> Vec<u8> {
+fn image(model: &Header, needed: &[u8], functions: &[Symbol]) -> Vec<u8> {
     const SEGMENTS: usize = 3;
     let mut names = [b"\0", needed, b"\0"].concat();
     let mut symbols = vec![Sym64::default()];

@@ -1,6 +1,7 @@
 //! Reads from a shared library's file what the system's loader does not check.
 #![forbid(unsafe_code)]
 
+use super::symbols::Symbol;
 use object::elf::{
     self, FileHeader32, FileHeader64, PT_LOAD, ProgramHeader64, SHT_DYNSYM, STB_WEAK,
 };
@@ -130,10 +131,10 @@ pub(crate) fn section_data<'a>(
 }
 
 /// Those of `names` that the library leaves undefined, used or not. Quicker than `imports`.
-pub(super) fn undefined_among<'a, T>(
+pub(super) fn undefined_among<'a>(
     file: impl ReadRef<'a>,
-    mut names: Vec<(&'static str, T)>,
-) -> object::Result<Vec<(&'static str, T)>> {
+    mut names: Vec<Symbol>,
+) -> object::Result<Vec<Symbol>> {
     let symbols = dynamic_symbols(file)?;
     let mut found = Vec::new();
     for symbol in symbols.iter().filter(|symbol| symbol.is_undefined(NativeEndian)) {

@@ -2,6 +2,7 @@
 //! outlive modules.
 #![forbid(unsafe_code)]
 
+use super::symbols::Symbol;
 use super::{companion, elf, symbols};
 use crate::error::{Error, Lossy, Result};
 use crate::os::{self, Binding, FileId, Library, LoadedFile};
@@ -38,7 +39,8 @@ struct LoadedLibrary {
 /// By device and inode. A mapped file's inode cannot be reused.
 static LOADED: Mutex<BTreeMap<FileId, LoadedLibrary>> = Mutex::new(BTreeMap::new());
 
-/// Opens a library. The caller supplies `dlopen`, since that step is unsafe: it runs the file's code.
+/// Opens a library. The caller supplies `dlopen`, since that step is unsafe: it runs the file's
+/// code.
 pub(super) fn open(
     path: &Path,
     binding: Binding,
@@ -78,6 +80,7 @@ fn absolute_path(library: Library) -> Option<&'static Path> {
     library.file()?.path().filter(|path| path.is_absolute())
 }
 
+/// Opens the code that is in the file now, even if an earlier file of that name is loaded.
 fn open_file(
     path: &Path,
     binding: Binding,
@@ -88,19 +91,7 @@ fn open_file(
     let contents = ReadCache::new(&file);
     check_loadable(&contents, metadata.len())?;
     let supplied = elf::undefined_among(&contents, symbols::importable()).unwrap_or_default();
-    let dlopen = |path: &Path| {
-        // First with no companion, so that a runtime which the library needs comes before Tenon.
-        let alone = dlopen(path);
-        let is_bound = |(name, _): &(&str, _)| {
-            alone.as_ref().is_ok_and(|library| library.can_bind(name.as_bytes(), None))
-        };
-        if supplied.iter().all(is_bound) {
-            return alone;
-        }
-        let (_file, companion) = companion::create(&contents, path, &supplied)?;
-        dlopen(&uncached_path(&companion))?;
-        dlopen(path)
-    };
+    let dlopen = |path: &Path| open_with_imports(path, &contents, &supplied, &dlopen);
     let identity = FileId::of(&metadata);
     let known = LOADED.lock().get(&identity).copied();
     let mut loaded = match known {
@@ -118,17 +109,49 @@ fn open_file(
     // The loader does not bind again a library that someone has opened lazily.
     let mut missing = None;
     if binding == Binding::Now && !loaded.is_bound {
-        let is_supplied = |name| supplied.iter().any(|function| function.0.as_bytes() == name);
-        let imports = elf::imports(&contents).into_iter().flatten();
-        let mut imports = imports.filter(|import| !is_supplied(import.name));
-        missing = imports.find(|import| !loaded.library.can_bind(import.name, import.version));
+        missing = missing_import(loaded.library, &contents, &supplied);
         loaded.is_bound = missing.is_none();
     }
     LOADED.lock().insert(identity, loaded);
     match missing {
-        Some(import) => Err(format!("undefined symbol: {}", Lossy(import.name)).into()),
+        Some(name) => Err(format!("undefined symbol: {}", Lossy(name)).into()),
         None => Ok(loaded.library),
     }
+}
+
+/// Opens a library, with a companion if nothing else defines the `supplied` functions for it.
+fn open_with_imports(
+    path: &Path,
+    contents: &ReadCache<&File>,
+    supplied: &[Symbol],
+    dlopen: impl Fn(&Path) -> Result<Library, Refusal>,
+) -> Result<Library, Refusal> {
+    // First with no companion, so that a runtime which the library needs comes before Tenon.
+    let alone = dlopen(path);
+    let is_bound = |(name, _): &Symbol| {
+        alone.as_ref().is_ok_and(|library| library.can_bind(name.as_bytes(), None))
+    };
+    if supplied.iter().all(is_bound) {
+        return alone;
+    }
+    let (_file, companion) = companion::create(contents, path, supplied)?;
+    dlopen(&uncached_path(&companion))?;
+    dlopen(path)
+}
+
+/// The name of a symbol that the library uses, and that neither the process nor Tenon defines.
+fn missing_import<'a>(
+    library: Library,
+    contents: &'a ReadCache<&File>,
+    supplied: &[Symbol],
+) -> Option<&'a [u8]> {
+    for import in elf::imports(contents).ok()? {
+        let is_supplied = supplied.iter().any(|(name, _)| name.as_bytes() == import.name);
+        if !is_supplied && !library.can_bind(import.name, import.version) {
+            return Some(import.name);
+        }
+    }
+    None
 }
 
 /// Refuses a file that the loader would crash on, or would report as missing.
@@ -240,8 +263,8 @@ fn absolute_if_safe(path: PathBuf) -> PathBuf {
     }
 }
 
-/// Adds `./` segments to make a name that is new, since dlopen caches libraries by name and the file
-/// may have been rebuilt.
+/// Adds `./` segments to make a name that is new, since dlopen caches libraries by name and the
+/// file may have been rebuilt.
 fn uncached_path(path: &Path) -> PathBuf {
     // Relaxed: the numbers need only be distinct.
     static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);

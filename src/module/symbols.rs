@@ -9,8 +9,9 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// A pointer variable of a library, which stays mapped.
 type Variable = &'static AtomicPtr<c_void>;
-/// Gives names with their addresses.
-type Defaults = fn() -> Vec<(&'static str, *mut c_void)>;
+/// A name and its address.
+pub(super) type Symbol = (&'static str, *mut c_void);
+type Defaults = fn() -> Vec<Symbol>;
 
 /// Values for the pointer variables, of the same names, in each library that is loaded.
 pub(crate) static CONTEXT: Symbols = Symbols(NameTable::new());
@@ -21,7 +22,8 @@ pub(super) static SYSTEM: Symbols = Symbols(NameTable::new());
 static DEFAULTS: OnceCell<Defaults> = OnceCell::new();
 /// Functions for a library that imports them by name, if nothing else defines them.
 static IMPORTABLE: OnceCell<Defaults> = OnceCell::new();
-/// The variables that hold a default, by name. Its lock also guards writes to all context variables.
+/// The variables that hold a default, by name. Its lock also guards writes to all context
+/// variables.
 static DEFAULTED: Mutex<Vec<(&'static [u8], Variable)>> = Mutex::new(Vec::new());
 
 pub(crate) struct Symbols(NameTable<AtomicPtr<c_void>>);
@@ -58,7 +60,7 @@ pub(crate) unsafe fn register_system(name: &[u8], address: *mut c_void) -> Resul
     SYSTEM.register(name, address)
 }
 
-pub(super) fn importable() -> Vec<(&'static str, *mut c_void)> {
+pub(super) fn importable() -> Vec<Symbol> {
     IMPORTABLE.get().map_or_else(Vec::new, |functions| functions())
 }
 

@@ -76,7 +76,8 @@ impl<T: Copy, const N: usize> Bindings<T, N> {
 
     #[inline(always)]
     fn get(&self, variable: u8) -> Option<T> {
-        (self.is_bound & 1 << variable != 0).then(|| self.values[usize::from(variable)])
+        let is_bound = self.is_bound & (1 << variable) != 0;
+        if is_bound { Some(self.values[usize::from(variable)]) } else { None }
     }
 
     #[inline(always)]

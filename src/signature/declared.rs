@@ -98,11 +98,12 @@ impl Signature {
     ) -> Result<Any> {
         let offered: Vec<_> =
             args.iter().map(|arg| arg.normalized().filter(|_| is_rvalue(arg))).collect();
-        let borrowed = args.iter().zip(&offered).map(|(arg, offered)| {
-            let object = offered.as_ref().and_then(|value| value.as_object());
-            object.map_or(*arg, AnyView::from)
-        });
-        let borrowed: Vec<_> = borrowed.collect();
+        let mut borrowed = args.to_vec();
+        for (arg, offered) in borrowed.iter_mut().zip(&offered) {
+            if let Some(object) = offered.as_ref().and_then(|value| value.as_object()) {
+                *arg = object.into();
+            }
+        }
         self.verify(name, &borrowed)?;
         self.call_completed(function, &borrowed)
     }

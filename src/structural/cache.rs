@@ -78,8 +78,8 @@ impl<T: Copy, const N: usize> ResultCache<T, N> {
         self.work = start.work;
     }
 
-    /// Records a map key that the walk has not met elsewhere. Once it does meet it, walking that map
-    /// again would give another result.
+    /// Records a map key that the walk has not met elsewhere. Once it does meet it, walking that
+    /// map again would give another result.
     pub(super) fn note_unknown_key(&mut self, address: u64) -> Result<()> {
         let keys = self.unknown_keys.get_or_insert_default();
         keys.try_reserve(1)?;

@@ -44,7 +44,8 @@ impl ContextBody {
 }
 
 fn extra_context(error: &ErrorBody) -> Option<&Object> {
-    // SAFETY: this module changes a context only if it holds the sole reference to it and its error.
+    // SAFETY: this module changes a context only if it holds the sole reference to it and its
+    // error.
     unsafe { error.extra_context() }
 }
 

@@ -40,7 +40,8 @@ pub(super) struct Descent {
 }
 
 impl Descent {
-    /// The `references` of a value from a hook. It always counts as shared, since it may come again.
+    /// The `references` of a value from a hook. It always counts as shared, since it may come
+    /// again.
     pub(super) const UNKNOWN: u32 = 0;
     /// The `references` of a value from a getter: the field's, and the getter's.
     pub(super) const FIELD: u32 = 2;

@@ -151,14 +151,14 @@ impl<Table> Hooks<Table> {
                 let raw = unsafe { std::mem::transmute::<*mut c_void, RawWalkFn>(address) };
                 return WalkFn(raw, PhantomData).call(walker, value);
             }
-            let function: &FunctionObj = hook.downcast().ok_or_else(|| {
+            let Some(function): Option<&FunctionObj> = hook.downcast() else {
                 let name = self.0.name();
                 let key = value.type_key();
-                Error::wrong_type(format!(
+                return Err(Error::wrong_type(format!(
                     "{name} must be a function pointer or an ffi.Function, \
                      but that of `{key}` is not"
-                ))
-            })?;
+                )));
+            };
             unless_error(function.call_with([&AnyView::from(walker), value])?)
         }))
     }

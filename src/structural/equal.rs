@@ -211,7 +211,8 @@ impl Comparer {
         Ok(false)
     }
 
-    /// The key to look for in the other side's map: a paired node's partner, or else the key itself.
+    /// The key to look for in the other side's map: a paired node's partner, or else the key
+    /// itself.
     fn key_on_other_side(&mut self, side: usize, key: &Any) -> Result<Any> {
         let Some(object) = key.as_object() else { return Ok(key.clone()) };
         if let Some(partner) = self.partner(side, object) {

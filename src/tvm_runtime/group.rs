@@ -11,8 +11,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 pub(super) struct Group {
     state: Mutex<State>,
     changed: Condvar,
-    /// These two change only under the lock, so a relaxed load is enough there. Polling them without
-    /// it takes acquire order.
+    /// These two change only under the lock, so a relaxed load is enough there. Polling them
+    /// without it takes acquire order.
     running: AtomicUsize,
     barriers_passed: AtomicU64,
 }

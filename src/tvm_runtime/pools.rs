@@ -29,7 +29,8 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn start(helpers: usize) -> Result<Self> {
-        // The pool's queues make this on first use, behind a `Once` that a child could find running.
+        // The pool's queues make this on first use, behind a `Once` that a child could find
+        // running.
         let no_fork = NoFork::new();
         crossbeam_epoch::default_collector();
         drop(no_fork);

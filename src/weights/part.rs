@@ -24,7 +24,8 @@ struct RunAxis {
     stride: i64,
 }
 
-/// A slice of a stored tensor. Its elements, in row-major order, are runs of equal length in the file.
+/// A slice of a stored tensor. Its elements, in row-major order, are runs of equal length in the
+/// file.
 pub(super) struct Part<'a> {
     pub(super) entry: &'a StoredTensor,
     pub(super) shape: Vec<i64>,

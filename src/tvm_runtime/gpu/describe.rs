@@ -23,7 +23,7 @@ pub(crate) fn describe_library(path: &[u8]) -> Result<Array> {
             check_image(code).map_err(|why| Error::value(format!("{}: {why}", Lossy(path))))?;
             let kernels = device_code::kernels(code);
             let names: Vec<_> = kernels.iter().map(|kernel| kernel.name.as_bytes()).collect();
-            found.push(describe(format.is_nvidia(), Some(format), code, &names)?);
+            found.push(DeviceCode::image(format, code, names).describe()?);
             return Ok(());
         }
         let blob = elf::symbol_data(file, b"__tvm_ffi__library_bin").map_err(unreadable)?;
@@ -35,7 +35,7 @@ pub(crate) fn describe_library(path: &[u8]) -> Result<Array> {
         }
         for (section, format) in SECTIONS {
             if let Some(code) = elf::section_data(file, section).map_err(unreadable)? {
-                found.push(describe(format.is_nvidia(), Some(format), code, &[])?);
+                found.push(DeviceCode::image(format, code, Vec::new()).describe()?);
             }
         }
         Ok(())
@@ -53,37 +53,49 @@ fn bare_image<'a>(file: impl ReadRef<'a>) -> Option<(Format, &'a [u8])> {
 
 fn describe_payload(kind: &[u8], bytes: &[u8]) -> Result<Any> {
     let module = payload::parse(kind, bytes)?;
-    module.kernels.iter().try_for_each(payload::KernelRecord::check)?;
+    for kernel in &module.kernels {
+        kernel.check()?;
+    }
     let is_nvidia = module.device_type == device_type::CUDA;
     let usual = if is_nvidia { Format::Cubin } else { Format::Hsaco };
-    let format = (!module.is_source).then(|| Format::of(module.code).unwrap_or(usual));
-    let names: Vec<_> = module.kernels.iter().map(|kernel| kernel.name).collect();
-    describe(is_nvidia, format, module.code, &names)
+    let format = if module.is_source { None } else { Format::of(module.code).or(Some(usual)) };
+    let kernels = module.kernels.iter().map(|kernel| kernel.name).collect();
+    DeviceCode { is_nvidia, format, code: module.code, kernels }.describe()
 }
 
-/// `format` is `None` for source.
-fn describe(
+/// One piece of GPU code in a file.
+struct DeviceCode<'a> {
     is_nvidia: bool,
+    /// `None` for source.
     format: Option<Format>,
-    code: &[u8],
-    kernels: &[&[u8]],
-) -> Result<Any> {
-    let architectures = format.map(|it| it.architectures(code)).unwrap_or_default().into_iter();
-    let driver = match format.and_then(|format| format.oldest_driver(code)) {
-        Some(DriverVersion { major, minor }) => Any::str(format!("{major}.{minor}"))?,
-        None => Any::NONE,
-    };
-    let pairs = [
-        ("kind", Any::str(if is_nvidia { "cuda" } else { "hip" })?),
-        ("format", Any::str(format.map_or("source", Format::name))?),
-        ("bytes", (code.len() as i64).into()),
-        ("architectures", Array::collect(architectures.map(Any::str))?.into()),
-        ("kernels", Array::collect(kernels.iter().map(Any::str))?.into()),
-        ("oldest_driver", driver),
-    ];
-    let mut map = MapBuilder::with_capacity(pairs.len())?;
-    for (key, value) in pairs {
-        map.insert(Any::str(key)?, value)?;
+    code: &'a [u8],
+    kernels: Vec<&'a [u8]>,
+}
+
+impl<'a> DeviceCode<'a> {
+    fn image(format: Format, code: &'a [u8], kernels: Vec<&'a [u8]>) -> Self {
+        Self { is_nvidia: format.is_nvidia(), format: Some(format), code, kernels }
     }
-    Ok(map.finish().into())
+
+    fn describe(self) -> Result<Any> {
+        let Self { is_nvidia, format, code, kernels } = self;
+        let architectures = format.map(|format| format.architectures(code)).unwrap_or_default();
+        let driver = match format.and_then(|format| format.oldest_driver(code)) {
+            Some(DriverVersion { major, minor }) => Any::str(format!("{major}.{minor}"))?,
+            None => Any::NONE,
+        };
+        let pairs = [
+            ("kind", Any::str(if is_nvidia { "cuda" } else { "hip" })?),
+            ("format", Any::str(format.map_or("source", Format::name))?),
+            ("bytes", (code.len() as i64).into()),
+            ("architectures", Array::collect(architectures.iter().map(Any::str))?.into()),
+            ("kernels", Array::collect(kernels.iter().map(Any::str))?.into()),
+            ("oldest_driver", driver),
+        ];
+        let mut map = MapBuilder::with_capacity(pairs.len())?;
+        for (key, value) in pairs {
+            map.insert(Any::str(key)?, value)?;
+        }
+        Ok(map.finish().into())
+    }
 }
