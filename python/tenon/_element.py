@@ -1,68 +1,40 @@
 """The bytes of one element of a tensor, for a number."""
 
-import functools
-import math
 import operator
 import re
-import struct
 import sys
-from fractions import Fraction
 from typing import Any
 
-_STRUCT_LETTERS = {"float16": "e", "float32": "f", "float64": "d"}
-
-# Exponent bits, mantissa bits, bias, the code of the largest finite number, of infinity and of NaN.
-_SMALL_FLOATS = {
-    "bfloat16": (8, 7, 127, 0x7F7F, 0x7F80, 0x7FC0),
-    "float8_e3m4": (3, 4, 3, 0x6F, 0x70, 0x78),
-    "float8_e4m3": (4, 3, 7, 0x77, 0x78, 0x7C),
-    "float8_e5m2": (5, 2, 15, 0x7B, 0x7C, 0x7E),
-    "float8_e4m3fn": (4, 3, 7, 0x7E, None, 0x7F),
-    "float8_e4m3fnuz": (4, 3, 8, 0x7F, None, 0x80),
-    "float8_e5m2fnuz": (5, 2, 16, 0x7F, None, 0x80),
-    "float8_e4m3b11fnuz": (4, 3, 11, 0x7F, None, 0x80),
-}
+from . import _globals
+from ._native import Value
 
 
-def _small_float(number: float, dtype: str) -> bytes:
-    """Rounds to nearest, with ties to even."""
-    exponent_bits, mantissa_bits, bias, largest, infinity, nan = _SMALL_FLOATS[dtype]
-    sign_bit = 1 << exponent_bits + mantissa_bits
-    as_bytes = functools.partial(int.to_bytes, length=(sign_bit.bit_length() // 8))
-    if math.isnan(number):
-        return as_bytes(nan, byteorder=sys.byteorder)
-    if math.isinf(number):
-        code = infinity
-    else:
-        exponent = max(math.frexp(number)[1] - 1, 1 - bias) if number else 1 - bias
-        steps = round(abs(Fraction(number)) / Fraction(2) ** (exponent - mantissa_bits))
-        code = ((exponent + bias - 1) << mantissa_bits) + steps
-        code = code if code <= largest else None
-    if code is None:
+def _integer(number: Any, dtype: str, bits: int) -> bytes:
+    whole = operator.index(number) if hasattr(number, "__index__") else int(number)
+    if whole != number:
+        raise ValueError(f"{number!r} is not a whole number, as {dtype} needs")
+    return whole.to_bytes(bits // 8, sys.byteorder, signed=not dtype.startswith("u"))
+
+
+def _float(number: float, dtype: str) -> bytes:
+    """For a complex dtype, one of its two parts."""
+    element: bytes | None = _globals.FloatEncode(Value.dtype(dtype), number)
+    if element is None:
         raise OverflowError
-    # Where the code of negative zero means NaN, zero has no sign.
-    is_negative = math.copysign(1, number) < 0 and (code > 0 or nan != sign_bit)
-    return as_bytes(code | sign_bit * is_negative, byteorder=sys.byteorder)
+    return element
 
 
 def _encode(number: Any, dtype: str) -> bytes:
+    if vector := re.fullmatch(r"(.*\d.*)x(\d+)", dtype):
+        return _encode(number, vector[1]) * int(vector[2])
     if dtype == "bool":
         return bytes([bool(number)])
-    if parts := re.fullmatch(r"(u?)int(8|16|32|64)", dtype):
-        whole = operator.index(number) if hasattr(number, "__index__") else int(number)
-        if whole != number:
-            raise ValueError(f"{number!r} is not a whole number, as {dtype} needs")
-        return whole.to_bytes(int(parts[2]) // 8, sys.byteorder, signed=not parts[1])
-    if dtype in _STRUCT_LETTERS:
-        return struct.pack(f"={_STRUCT_LETTERS[dtype]}", float(number))
-    if dtype in _SMALL_FLOATS:
-        return _small_float(float(number), dtype)
-    if parts := re.fullmatch(r"complex(32|64|128)", dtype):
-        half, number = f"float{int(parts[1]) // 2}", complex(number)
-        return _encode(number.real, half) + _encode(number.imag, half)
-    if parts := re.fullmatch(r"(.*\d.*)x(\d+)", dtype):
-        return _encode(number, parts[1]) * int(parts[2])
-    raise TypeError(f"a tensor of {dtype} is filled with an element's bytes, and not a number")
+    if integer := re.fullmatch(r"u?int(8|16|32|64)", dtype):
+        return _integer(number, dtype, bits=int(integer[1]))
+    if "complex" in dtype:
+        number = complex(number)
+        return _float(number.real, dtype) + _float(number.imag, dtype)
+    return _float(float(number), dtype)
 
 
 def encode(value: Any, dtype: str) -> bytes:

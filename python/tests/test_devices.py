@@ -39,6 +39,8 @@ def test_a_fill_takes_a_number(stream, dtype, value):
         ("uint8", 256, OverflowError, "256 is out of range for uint8"),
         ("uint8", -1, OverflowError, "out of range"),
         ("float16", 1e6, OverflowError, "out of range"),
+        ("float32", 3.5e38, OverflowError, "out of range for float32"),
+        ("complex64", 1e39j, OverflowError, "out of range for complex64"),
         ("int32", 0.5, ValueError, "not a whole number"),
         ("float32", "1", TypeError, "not str"),
         ("float32", 1j, TypeError, "complex"),
@@ -50,6 +52,24 @@ def test_a_fill_refuses_what_does_not_fit(dtype, value, kind, phrase):
     with pytest.raises(kind, match=phrase):
         tenon.Stream("cpu").fill(x, value)
     assert x.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_fill_rounds_as_numpy_does(dtype):
+    info, x = np.finfo(dtype), np.zeros(1, dtype)
+    tiny, step = float(info.smallest_subnormal), float(info.eps)
+    numbers = [0.0, 0.1, 1 + step / 2, 1 + 3 * step / 2, 2 - step / 4, np.inf, np.nan, 5e-324]
+    numbers += [float(info.max), float(info.tiny) - tiny / 2, tiny / 2, 3 * tiny / 2]
+    for number in numbers:
+        for signed in [number] if np.isnan(number) else [number, -number]:
+            tenon.Stream("cpu").fill(x, signed)
+            assert x.tobytes() == np.array(signed, dtype).tobytes(), signed
+
+
+@pytest.mark.parametrize("dtype", ["int4", "float4_e2m1fn", "float8_e8m0fnu"])
+def test_a_fill_takes_only_bytes_for_some_dtypes(dtype):
+    with pytest.raises(TypeError, match=f"no number can be encoded as {dtype}: give its bytes"):
+        tenon.Stream("cpu").fill(tenon.empty(2, dtype), 1)
 
 
 @pytest.mark.parametrize("by", [tenon.Stream.record, lambda it: it, lambda it: it.handle])

@@ -4,6 +4,7 @@ mod compile;
 mod core;
 mod dataclass;
 mod device;
+mod float;
 mod json;
 mod kernel;
 mod module;
@@ -37,6 +38,7 @@ pub(crate) fn register() -> Result<()> {
     dataclass::register()?;
     device::register();
     view::register();
+    float::register();
     kernel::register();
     weights::register();
     compile::register();

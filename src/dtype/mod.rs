@@ -1,9 +1,11 @@
-//! Element types as text.
+//! Element types: their names, and the formats of their numbers.
 #![forbid(unsafe_code)]
 
+mod float;
 mod parse;
 mod print;
 
+pub(crate) use float::Float;
 pub(crate) use parse::parse;
 pub(crate) use print::name;
 

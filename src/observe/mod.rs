@@ -17,7 +17,6 @@ mod dump;
 mod elements;
 mod filter;
 mod find;
-mod float;
 mod geometry;
 mod library;
 mod log;

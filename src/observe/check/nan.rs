@@ -1,12 +1,12 @@
 //! Finds a NaN or an infinity that a call made.
 
 use super::{Check, Operand};
+use crate::dtype::Float;
 use crate::error::{Error, Result};
 use crate::function::Origin;
 use crate::observe::call::Call;
 use crate::observe::elements::Elements;
 use crate::observe::find::{self, CallTensor};
-use crate::observe::float::Float;
 use crate::signature::Access;
 use crate::trace::warn_once;
 use crate::value::{Any, Value};

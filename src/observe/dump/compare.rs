@@ -4,11 +4,11 @@
 use super::decode::is_unsaved;
 use crate::abi::{DLDataType, DLDataTypeCode, TVMFFIShapeCell, index};
 use crate::container::Items;
+use crate::dtype::Float;
 use crate::error::{Result, descend};
 use crate::observe::describe::Described;
 use crate::observe::elements::{Elements, TensorRef};
 use crate::observe::find::ValuePath;
-use crate::observe::float::Float;
 use crate::value::Value;
 use foldhash::HashSet;
 use num_bigint::{BigInt, BigUint};

@@ -1,4 +1,4 @@
-//! The floating-point formats, as far as checking and comparing need them.
+//! The floating-point formats: reading, checking and writing their numbers.
 #![forbid(unsafe_code)]
 
 use crate::abi::DLDataType;
@@ -20,8 +20,8 @@ enum Special {
 
 /// One real number's format. A complex number or a vector is several of them.
 #[derive(Clone, Copy)]
-pub(super) struct Float {
-    pub(super) bytes: usize,
+pub(crate) struct Float {
+    pub(crate) bytes: usize,
     exponent_bits: u32,
     bias: i32,
     special: Special,
@@ -29,7 +29,7 @@ pub(super) struct Float {
 
 impl Float {
     /// `None` for other dtypes, and for the floats of 4 and 6 bits, which are always finite.
-    pub(super) fn of(dtype: DLDataType) -> Option<Self> {
+    pub(crate) fn of(dtype: DLDataType) -> Option<Self> {
         use Special::*;
         let is = |code| dtype.code == code as u8;
         let is_complex = is(kDLComplex) || is(kDLBcomplex);
@@ -77,14 +77,14 @@ impl Float {
         bits | u64::from(low.iter().any(|&byte| byte != 0))
     }
 
-    pub(super) fn is_finite(self, number: &[u8]) -> bool {
+    pub(crate) fn is_finite(self, number: &[u8]) -> bool {
         let (mask, pattern) = self.mask_and_pattern();
         self.bits(number) & mask != pattern
     }
 
     /// Whether any of these adjacent numbers is a NaN or an infinity. The loops have no branch, so
     /// that the compiler turns them into vector code.
-    pub(super) fn any_not_finite(self, numbers: &[u8]) -> bool {
+    pub(crate) fn any_not_finite(self, numbers: &[u8]) -> bool {
         let (mask, pattern) = self.mask_and_pattern();
         let slowly = |rest: &[u8]| rest.chunks_exact(self.bytes).any(|it| !self.is_finite(it));
         if self.bytes == 1 {
@@ -105,7 +105,7 @@ impl Float {
         carries & ones << (width - 1) != 0 || slowly(rest)
     }
 
-    pub(super) fn value(self, number: &[u8]) -> f64 {
+    pub(crate) fn value(self, number: &[u8]) -> f64 {
         let bits = self.bits(number);
         let mantissa_bits = self.mantissa_bits();
         let exponent = bits >> mantissa_bits;
@@ -129,8 +129,45 @@ impl Float {
         }
     }
 
+    /// Whether `encode` supports the format.
+    pub(crate) fn can_encode(self) -> bool {
+        self.bytes <= 8 && self.special != Special::Unsigned
+    }
+
+    /// The bits of the nearest number, with ties to even. `None` if `number` is out of range.
+    pub(crate) fn encode(self, number: f64) -> Option<u64> {
+        if self.bytes == 8 {
+            return Some(number.to_bits());
+        }
+        let (_, not_finite) = self.mask_and_pattern();
+        if number.is_nan() {
+            let quiet_bit = u64::from(self.special == Special::Ieee) << (self.mantissa_bits() - 1);
+            return Some(not_finite | quiet_bit);
+        }
+        let magnitude = match number.is_infinite() {
+            true if self.special == Special::Ieee => not_finite,
+            true => return None,
+            false => Some(self.round(number.abs())).filter(|&bits| bits < not_finite)?,
+        };
+        let has_sign = magnitude != 0 || self.special != Special::NegativeZero;
+        let sign = u64::from(has_sign && number.is_sign_negative());
+        Some(sign << (8 * self.bytes - 1) | magnitude)
+    }
+
+    /// The bits of a finite magnitude, as if the exponent had no upper limit.
+    fn round(self, magnitude: f64) -> u64 {
+        let mantissa_bits = self.mantissa_bits();
+        let binary_exponent = (magnitude.to_bits() >> 52) as i32 - 1023;
+        // Subnormal numbers are spaced as those with the lowest exponent are.
+        let exponent = binary_exponent.max(1 - self.bias);
+        let scaled = magnitude * 2f64.powi(mantissa_bits as i32 - exponent);
+        // The significand's leading bit adds the missing one to the exponent's field.
+        let exponent_field = (exponent + self.bias - 1) as u64;
+        (exponent_field << mantissa_bits) + scaled.round_ties_even() as u64
+    }
+
     /// The gap between 1 and the next number.
-    pub(super) fn epsilon(self) -> f64 {
+    pub(crate) fn epsilon(self) -> f64 {
         1.0 / (1u64 << self.mantissa_bits()) as f64
     }
 }
