@@ -55,7 +55,7 @@ def wait_for(consumer: Value, producer: Value) -> None:
 
 
 def wait_for_aliased(stream: Value, tensor: Value) -> None:
-    """If a tensor is an alias of PyTorch's on a GPU, orders `stream` after PyTorch's work."""
+    """If a tensor is an alias on a GPU, orders `stream` after the work of its framework."""
     theirs = _native.aliased_stream(tensor)
     if theirs is None:
         return

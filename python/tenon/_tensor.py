@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
 from . import _globals, _native, _torch, _types
+from ._binding import exchange_table
 from ._device import DeviceLike, as_device
 from ._dtype import as_dtype
 from ._import import as_tensor
-from ._layout import as_address, to_tensor
-from ._native import Value
+from ._layout import Layout, as_address, to_tensor
+from ._native import CUDA, ROCM, Value
 from ._object import is_instance
 
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -61,16 +62,23 @@ def from_pointer(
     return to_tensor(tensor)
 
 
+def _tracked(tensor: Value, array: Any) -> Value:
+    """An alias, if the array's framework may queue work on it or must learn of writes."""
+    if _torch.is_tensor_class(type(array)):
+        return _native.alias(tensor, array)
+    if Layout.of(tensor).device.type not in (CUDA, ROCM):
+        return tensor
+    # Only an exchange table can name the framework's stream. Any other array need not be kept.
+    return _native.alias(tensor, array if exchange_table(type(array)) else None)
+
+
 def from_dlpack(array: Any) -> _types.Tensor:
     """A tensor over a DLPack array's or a buffer's memory. A read-only one stays read-only.
 
-    Inside `with stream:`, that stream waits for the work that the producer has queued. A tensor
-    over PyTorch's is ordered at each use, and its writes reach autograd, as if it were PyTorch's.
+    Each stream that uses it first waits for the work that the producer has queued. If the array is
+    PyTorch's, autograd learns of writes through it.
     """
     if is_instance(array, "tvm_ffi.core", "Tensor"):
         same: _types.Tensor = array
         return same
-    tensor = as_tensor(array)
-    if _torch.is_tensor_class(type(array)):
-        tensor = _native.alias(tensor, array)
-    return to_tensor(tensor)
+    return to_tensor(_tracked(as_tensor(array), array))

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tenon
+from driver import queue_fill, read_floats
 from test_calls import floats
 from test_streams import download, upload
 
@@ -102,6 +103,24 @@ def test_an_import_names_our_stream(kernels):
         fork.wait(stream)
         fork.call(kernels.echo, Producer())
     assert named == [None, *[stream.handle] * 3, -1, -1]
+
+
+def test_a_later_stream_waits_for_an_imported_arrays_producer(kernels):
+    ours = tenon.Stream("cuda")
+    memory = upload(ours, 1)
+
+    class Producer:
+        __dlpack_device__ = memory.__dlpack_device__
+
+        def __dlpack__(self, stream=None):
+            queue_fill(stream, memory.data_ptr(), 3)
+            return memory.__dlpack__(stream=-1)
+
+    producer = Producer()
+    x, alive = tenon.from_dlpack(producer), weakref.ref(producer)
+    del producer
+    ours.call(kernels.add, x, x)
+    assert read_floats(ours.handle, x.data_ptr(), 1) == [6] and alive() is None
 
 
 def test_numpy_shares_a_host_tensor_once_the_work_on_it_is_done():

@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use tenon_sys::*;
 
 pub struct Framework<'py> {
-    /// `None` for a PyTorch that is older than the table.
+    /// `None` for a PyTorch that is older than the table, and for the producers of some aliases.
     table: Option<&'static DLPackExchangeAPI>,
     is_torch: bool,
     /// One of its arrays, or a container of them.
@@ -46,13 +46,17 @@ impl<'py> Framework<'py> {
         self.table.filter(|_| is_trusted)
     }
 
+    /// The default stream, for a framework that cannot be asked.
     pub fn current_stream(&self, device: DLDevice) -> Result<TVMFFIStreamHandle> {
-        let Some(table) = self.table_for(device) else {
+        let table = self.table_for(device);
+        if table.is_none() && self.is_torch {
             let handle = hooks::torch_stream(self.argument.py(), DeviceId(device))?;
             return Ok(handle as TVMFFIStreamHandle);
-        };
+        }
         let mut stream = null_mut();
-        let Some(current_work_stream) = table.current_work_stream else { return Ok(stream) };
+        let Some(current_work_stream) = table.and_then(|table| table.current_work_stream) else {
+            return Ok(stream);
+        };
         // SAFETY: the interpreter lock is held, as DLPack requires.
         let status =
             unsafe { current_work_stream(device.device_type, device.device_id, &mut stream) };

@@ -1,6 +1,6 @@
-//! Aliases: the tensors that `tenon.from_dlpack` makes of PyTorch's.
+//! Aliases: the tensors that `tenon.from_dlpack` makes of a framework's arrays.
 //!
-//! PyTorch must learn of a write through an alias, and a use must follow PyTorch's stream. Aliases
+//! A use of an alias must follow its framework's stream, and PyTorch must learn of a write. Aliases
 //! are found by address range, so that their views and containers count too.
 #![forbid(unsafe_code)]
 
@@ -116,6 +116,7 @@ pub fn gpu_array_under<'py>(py: Python<'py>, tensor: TensorRef<'_>) -> Option<Bo
 }
 
 /// A tensor like `tensor`, which was made from `array`, that is registered as its alias.
+/// `array` is `None` for a producer that works on the default stream.
 #[pyfunction]
 pub fn alias(tensor: &Value, array: &Bound<'_, PyAny>) -> PyResult<Value> {
     let registration = Registration::new(require_tensor(tensor.view())?, array);
