@@ -14,9 +14,13 @@ extern "C" {
 // The positions `start`, `start + step` and so on of one axis, up to but excluding `stop`, by the
 // rules of `TenonTensorSlice`.
 typedef struct TenonSlice {
+  // A negative axis counts from the last.
   int64_t axis;
+  // The first position.
   int64_t start;
+  // Where to stop. With a negative step, -1 includes position 0.
   int64_t stop;
+  // The distance between positions, which is not 0.
   int64_t step;
 } TenonSlice;
 

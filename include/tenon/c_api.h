@@ -42,12 +42,19 @@ typedef enum TVMFFITypeIndex
 {
   // In reflection only: a field that may hold anything.
   kTVMFFIAny = -1,
+  // No value.
   kTVMFFINone = 0,
+  // A 64-bit integer, in `v_int64`.
   kTVMFFIInt = 1,
+  // 0 or 1, in `v_int64`.
   kTVMFFIBool = 2,
+  // A double, in `v_float64`.
   kTVMFFIFloat = 3,
+  // An address that Tenon never follows, in `v_ptr`.
   kTVMFFIOpaquePtr = 4,
+  // An element type, in `v_dtype`.
   kTVMFFIDataType = 5,
+  // A device, in `v_device`.
   kTVMFFIDevice = 6,
   // A borrowed `DLTensor*`.
   kTVMFFIDLTensorPtr = 7,
@@ -63,22 +70,38 @@ typedef enum TVMFFITypeIndex
   kTVMFFISmallBytes = 12,
   // A structural mutator's answer that it left its input alone.
   kTVMFFIUnchanged = 13,
+  // The first object index, which is that of a bare header: the root type of all objects.
   kTVMFFIStaticObjectBegin = 64,
   kTVMFFIObject = 64,
+  // A string, whose body is a `TVMFFIByteArray`.
   kTVMFFIStr = 65,
+  // Bytes, whose body is a `TVMFFIByteArray`.
   kTVMFFIBytes = 66,
+  // An error, whose body is a `TVMFFIErrorCell`.
   kTVMFFIError = 67,
+  // A packed function, whose body is a `TVMFFIFunctionCell`.
   kTVMFFIFunction = 68,
+  // A fixed run of integers, whose body is a `TVMFFIShapeCell`.
   kTVMFFIShape = 69,
+  // A tensor that keeps its memory, whose body is a `DLTensor`.
   kTVMFFITensor = 70,
+  // An immutable sequence, whose body is a `TVMFFISeqCell`.
   kTVMFFIArray = 71,
+  // An immutable table of keys and values.
   kTVMFFIMap = 72,
+  // A set of functions by name, such as a kernel library.
   kTVMFFIModule = 73,
+  // A Python object, whose body is a `TVMFFIOpaqueObjectCell`.
   kTVMFFIOpaquePyObject = 74,
+  // A mutable sequence, whose body is a `TVMFFISeqCell`.
   kTVMFFIList = 75,
+  // A mutable table of keys and values.
   kTVMFFIDict = 76,
+  // What a structural visitor returns to end its walk.
   kTVMFFIVisitInterrupt = 77,
+  // An integer that does not fit in 64 bits.
   kTVMFFIBigInt = 78,
+  // One more than the last index that the ABI fixes.
   kTVMFFIStaticObjectEnd = 79,
   // The first index that is given out at run time.
   kTVMFFIDynObjectBegin = 128,
@@ -90,7 +113,9 @@ typedef enum TVMFFIBacktraceUpdateMode
     : int32_t
 #endif
 {
+  // Discards it.
   kTVMFFIBacktraceUpdateModeReplace = 0,
+  // Keeps it, and adds the new text after it.
   kTVMFFIBacktraceUpdateModeAppend = 1,
 } TVMFFIBacktraceUpdateMode;
 
@@ -104,6 +129,7 @@ typedef enum TVMFFIObjectDeleterFlagBitMask
   kTVMFFIObjectDeleterFlagBitMaskStrong = 1,
   // The last weak reference is gone: free the memory.
   kTVMFFIObjectDeleterFlagBitMaskWeak = 2,
+  // No reference of either kind is left: do both.
   kTVMFFIObjectDeleterFlagBitMaskBoth = 3,
 } TVMFFIObjectDeleterFlagBitMask;
 
@@ -113,8 +139,11 @@ typedef enum TVMFFIFieldFlagBitMask
     : int32_t
 #endif
 {
+  // The field may be set after its object is made.
   kTVMFFIFieldFlagBitMaskWritable = 1,
+  // `default_value_or_factory` is set.
   kTVMFFIFieldFlagBitMaskHasDefault = 2,
+  // The method does not take an object.
   kTVMFFIFieldFlagBitMaskIsStaticMethod = 4,
   // Structural equality and hashing skip the field.
   kTVMFFIFieldFlagBitMaskSEqHashIgnore = 8,
@@ -122,8 +151,11 @@ typedef enum TVMFFIFieldFlagBitMask
   kTVMFFIFieldFlagBitMaskSEqHashDefPattern = 16,
   // The default is a function, called anew for each object.
   kTVMFFIFieldFlagBitMaskDefaultFromFactory = 32,
+  // `ffi.ReprPrint` skips the field.
   kTVMFFIFieldFlagBitMaskReprOff = 64,
+  // Recursive comparison skips the field.
   kTVMFFIFieldFlagBitMaskCompareOff = 128,
+  // `ffi.RecursiveHash` skips the field.
   kTVMFFIFieldFlagBitMaskHashOff = 256,
   // The generated initialiser takes no argument for the field.
   kTVMFFIFieldFlagBitMaskInitOff = 512,
@@ -161,6 +193,7 @@ typedef enum TVMFFIDefRegionKind
     : int32_t
 #endif
 {
+  // They are only used.
   kTVMFFIDefRegionKindNone = 0,
   // They are, and so are any inside their own fields.
   kTVMFFIDefRegionKindPattern = 1,
@@ -173,7 +206,9 @@ typedef struct TVMFFIObject {
   // Atomic. The low half counts strong references; the high half counts weak ones, plus one
   // for all the strong ones together. A new object has `0x100000001`.
   uint64_t combined_ref_count;
+  // A `TVMFFITypeIndex`, or an index that was given out at run time.
   int32_t type_index;
+  // Unused.
   uint32_t __padding;
   // Takes a `TVMFFIObjectDeleterFlagBitMask`. NULL for an object that is never freed.
   __extension__ union {
@@ -196,13 +231,21 @@ typedef struct TVMFFIAny {
   __extension__ union {
     // An int, or a bool as 0 or 1.
     int64_t v_int64;
+    // A float.
     double v_float64;
+    // Any pointer that is no object and no string.
     void *v_ptr;
+    // A `kTVMFFIRawStr`.
     const char *v_c_str;
+    // An object of any type.
     TVMFFIObject *v_obj;
+    // An element type.
     DLDataType v_dtype;
+    // A device.
     DLDevice v_device;
+    // The text of a `kTVMFFISmallStr` or `kTVMFFISmallBytes`, and a NUL.
     char v_bytes[8];
+    // The payload's bits, whatever they mean.
     uint64_t v_uint64;
   };
 } TVMFFIAny;
@@ -212,7 +255,9 @@ typedef void *TVMFFIObjectHandle;
 
 // Borrowed bytes, which end at `size` and need no NUL.
 typedef struct TVMFFIByteArray {
+  // The first byte. May be NULL if there are none.
   const char *data;
+  // The number of bytes.
   size_t size;
 } TVMFFIByteArray;
 
@@ -225,7 +270,9 @@ typedef int (*TVMFFISafeCallType)(void *handle,
 
 // One method of a type, or a global function with its description.
 typedef struct TVMFFIMethodInfo {
+  // Its name.
   TVMFFIByteArray name;
+  // Its documentation, which may be empty.
   TVMFFIByteArray doc;
   // JSON text.
   TVMFFIByteArray metadata;
@@ -237,8 +284,11 @@ typedef struct TVMFFIMethodInfo {
 
 // A TVM FFI release.
 typedef struct TVMFFIVersion {
+  // The first of its three numbers.
   uint32_t major;
+  // The second.
   uint32_t minor;
+  // The third.
   uint32_t patch;
 } TVMFFIVersion;
 
@@ -246,6 +296,7 @@ typedef struct TVMFFIVersion {
 typedef struct TVMFFICustomAllocator {
   // Returns a block with a `TVMFFIObjectAllocHeader` before it, or NULL with an error raised.
   void *(*allocate)(size_t size, size_t alignment, int32_t type_index, void *context);
+  // Passed to `allocate`.
   void *context;
 } TVMFFICustomAllocator;
 
@@ -254,19 +305,25 @@ typedef int (*TVMFFIFieldGetter)(void *field, TVMFFIAny *result);
 
 // One field of a type.
 typedef struct TVMFFIFieldInfo {
+  // Its name.
   TVMFFIByteArray name;
+  // Its documentation, which may be empty.
   TVMFFIByteArray doc;
   // JSON text.
   TVMFFIByteArray metadata;
   // `TVMFFIFieldFlagBitMask` bits.
   int64_t flags;
+  // The field's size in bytes.
   int64_t size;
+  // The field's alignment in bytes.
   int64_t alignment;
   // In bytes, from the object's handle.
   int64_t offset;
+  // Reads the field.
   TVMFFIFieldGetter getter;
   // A `TVMFFIFieldSetter`, or a Function's handle if `flags` says so.
   void *setter;
+  // The default, or a Function that makes one, as `flags` says.
   TVMFFIAny default_value_or_factory;
   // The field's declared type, or `kTVMFFIAny`.
   int32_t field_static_type_index;
@@ -277,27 +334,35 @@ typedef int (*TVMFFIObjectCreator)(TVMFFIObjectHandle *result);
 
 // What a type may declare once about itself.
 typedef struct TVMFFITypeMetadata {
+  // Its documentation, which may be empty.
   TVMFFIByteArray doc;
   // May be NULL.
   TVMFFIObjectCreator creator;
   // An object's size with its header, or 0 if that is unknown.
   int32_t total_size;
+  // A `TVMFFISEqHashKind`.
   TVMFFISEqHashKind structural_eq_hash_kind;
 } TVMFFITypeMetadata;
 
 // A type's record. It and everything that it points at stay valid until the process ends.
 typedef struct TVMFFITypeInfo {
+  // The index that its objects have in their headers.
   int32_t type_index;
   // The number of its ancestors.
   int32_t type_depth;
+  // Its unique name, such as `ffi.Array`.
   TVMFFIByteArray type_key;
   // The root first, the parent last.
   const struct TVMFFITypeInfo **type_ancestors;
+  // A hash of `type_key`, which seeds its objects' structural hashes.
   uint64_t type_key_hash;
+  // The length of `fields`.
   int32_t num_fields;
+  // The length of `methods`.
   int32_t num_methods;
   // Its own fields, without its ancestors'.
   const TVMFFIFieldInfo *fields;
+  // Its own methods, without its ancestors'.
   const TVMFFIMethodInfo *methods;
   // May be NULL.
   const TVMFFITypeMetadata *metadata;
@@ -305,7 +370,9 @@ typedef struct TVMFFITypeInfo {
 
 // One attribute's values, by type: `data[type_index - begin_index]`, None where it is not set.
 typedef struct TVMFFITypeAttrColumn {
+  // The values.
   const TVMFFIAny *data;
+  // The number of values.
   int32_t size;
   // Always 0 in Tenon.
   int32_t begin_index;
@@ -313,7 +380,9 @@ typedef struct TVMFFITypeAttrColumn {
 
 // The body of a Shape.
 typedef struct TVMFFIShapeCell {
+  // The extents.
   const int64_t *data;
+  // The number of extents.
   size_t size;
 } TVMFFIShapeCell;
 
@@ -321,7 +390,9 @@ typedef struct TVMFFIShapeCell {
 typedef struct TVMFFISeqCell {
   // `size` values of type `TVMFFIAny`, with room for `capacity`.
   void *data;
+  // The number of items.
   int64_t size;
+  // How many items `data` has room for.
   int64_t capacity;
   // Frees `data`. NULL when the items are inside the object.
   void (*data_deleter)(void *data);
@@ -331,6 +402,7 @@ typedef struct TVMFFISeqCell {
 typedef struct TVMFFIErrorCell {
   // Named as Python's exceptions are, such as `TypeError`.
   TVMFFIByteArray kind;
+  // What went wrong.
   TVMFFIByteArray message;
   // One frame a line, the innermost first.
   TVMFFIByteArray backtrace;
@@ -355,6 +427,7 @@ typedef struct TVMFFIFunctionCell {
 
 // The body of an object that stands for one of another language's.
 typedef struct TVMFFIOpaqueObjectCell {
+  // That language's own reference to the object.
   void *handle;
 } TVMFFIOpaqueObjectCell;
 
@@ -531,7 +604,7 @@ int TVMFFIObjectCreateOpaque(void *handle,
 // Gives the allocator for objects that callers make themselves. Never NULL.
 TVM_FFI_DLL TVMFFICustomAllocator *TVMFFIGetCustomAllocator(void);
 
-// Sets that allocator. NULL restores the default.
+// Sets the allocator that `TVMFFIGetCustomAllocator` gives. NULL restores the default.
 //
 // # Safety
 // `allocator` stays valid until the process ends.

@@ -38,6 +38,7 @@ typedef enum TenonLaunchAttributeKind {
 typedef struct TenonLaunchAttribute {
   // A `TenonLaunchAttributeKind`. An unknown one is a `ValueError`.
   int32_t kind;
+  // What `kind` says.
   uint32_t value[3];
 } TenonLaunchAttribute;
 
@@ -49,6 +50,7 @@ typedef struct TenonLaunchConfig {
   uint32_t block[3];
   // Dynamic shared memory for each block, up to the device's opt-in limit.
   uint32_t shared_bytes;
+  // The length of `attributes`.
   int32_t num_attributes;
   // May be NULL if there are none.
   const TenonLaunchAttribute *attributes;

@@ -8,12 +8,19 @@ use std::ffi::{c_char, c_void};
 pub enum TVMFFITypeIndex {
     /// In reflection only: a field that may hold anything.
     kTVMFFIAny = -1,
+    /// No value.
     kTVMFFINone = 0,
+    /// A 64-bit integer, in `v_int64`.
     kTVMFFIInt = 1,
+    /// 0 or 1, in `v_int64`.
     kTVMFFIBool = 2,
+    /// A double, in `v_float64`.
     kTVMFFIFloat = 3,
+    /// An address that Tenon never follows, in `v_ptr`.
     kTVMFFIOpaquePtr = 4,
+    /// An element type, in `v_dtype`.
     kTVMFFIDataType = 5,
+    /// A device, in `v_device`.
     kTVMFFIDevice = 6,
     /// A borrowed `DLTensor*`.
     kTVMFFIDLTensorPtr = 7,
@@ -29,21 +36,37 @@ pub enum TVMFFITypeIndex {
     kTVMFFISmallBytes = 12,
     /// A structural mutator's answer that it left its input alone.
     kTVMFFIUnchanged = 13,
+    /// The first object index, which is that of a bare header: the root type of all objects.
     kTVMFFIObject = 64,
+    /// A string, whose body is a `TVMFFIByteArray`.
     kTVMFFIStr = 65,
+    /// Bytes, whose body is a `TVMFFIByteArray`.
     kTVMFFIBytes = 66,
+    /// An error, whose body is a `TVMFFIErrorCell`.
     kTVMFFIError = 67,
+    /// A packed function, whose body is a `TVMFFIFunctionCell`.
     kTVMFFIFunction = 68,
+    /// A fixed run of integers, whose body is a `TVMFFIShapeCell`.
     kTVMFFIShape = 69,
+    /// A tensor that keeps its memory, whose body is a `DLTensor`.
     kTVMFFITensor = 70,
+    /// An immutable sequence, whose body is a `TVMFFISeqCell`.
     kTVMFFIArray = 71,
+    /// An immutable table of keys and values.
     kTVMFFIMap = 72,
+    /// A set of functions by name, such as a kernel library.
     kTVMFFIModule = 73,
+    /// A Python object, whose body is a `TVMFFIOpaqueObjectCell`.
     kTVMFFIOpaquePyObject = 74,
+    /// A mutable sequence, whose body is a `TVMFFISeqCell`.
     kTVMFFIList = 75,
+    /// A mutable table of keys and values.
     kTVMFFIDict = 76,
+    /// What a structural visitor returns to end its walk.
     kTVMFFIVisitInterrupt = 77,
+    /// An integer that does not fit in 64 bits.
     kTVMFFIBigInt = 78,
+    /// One more than the last index that the ABI fixes.
     kTVMFFIStaticObjectEnd = 79,
     /// The first index that is given out at run time.
     kTVMFFIDynObjectBegin = 128,
@@ -69,13 +92,21 @@ pub union TVMFFIAnyLength {
 pub union TVMFFIAnyPayload {
     /// An int, or a bool as 0 or 1.
     pub v_int64: i64,
+    /// A float.
     pub v_float64: f64,
+    /// Any pointer that is no object and no string.
     pub v_ptr: *mut c_void,
+    /// A `kTVMFFIRawStr`.
     pub v_c_str: *const c_char,
+    /// An object of any type.
     pub v_obj: *mut TVMFFIObject,
+    /// An element type.
     pub v_dtype: DLDataType,
+    /// A device.
     pub v_device: DLDevice,
+    /// The text of a `kTVMFFISmallStr` or `kTVMFFISmallBytes`, and a NUL.
     pub v_bytes: [c_char; 8],
+    /// The payload's bits, whatever they mean.
     pub v_uint64: u64,
 }
 
@@ -94,7 +125,9 @@ pub struct TVMFFIAny {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TVMFFIByteArray {
+    /// The first byte. May be NULL if there are none.
     pub data: *const c_char,
+    /// The number of bytes.
     pub size: usize,
 }
 

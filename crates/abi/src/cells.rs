@@ -6,7 +6,9 @@ use std::ffi::{c_int, c_void};
 /// The body of a Shape.
 #[repr(C)]
 pub struct TVMFFIShapeCell {
+    /// The extents.
     pub data: *const i64,
+    /// The number of extents.
     pub size: usize,
 }
 
@@ -15,7 +17,9 @@ pub struct TVMFFIShapeCell {
 pub struct TVMFFISeqCell {
     /// `size` values of type `TVMFFIAny`, with room for `capacity`.
     pub data: *mut c_void,
+    /// The number of items.
     pub size: i64,
+    /// How many items `data` has room for.
     pub capacity: i64,
     /// Frees `data`. NULL when the items are inside the object.
     pub data_deleter: Option<unsafe extern "C" fn(data: *mut c_void)>,
@@ -24,7 +28,9 @@ pub struct TVMFFISeqCell {
 /// What `update_backtrace` does with the text that an error already has.
 #[repr(i32)]
 pub enum TVMFFIBacktraceUpdateMode {
+    /// Discards it.
     kTVMFFIBacktraceUpdateModeReplace = 0,
+    /// Keeps it, and adds the new text after it.
     kTVMFFIBacktraceUpdateModeAppend = 1,
 }
 
@@ -33,6 +39,7 @@ pub enum TVMFFIBacktraceUpdateMode {
 pub struct TVMFFIErrorCell {
     /// Named as Python's exceptions are, such as `TypeError`.
     pub kind: TVMFFIByteArray,
+    /// What went wrong.
     pub message: TVMFFIByteArray,
     /// One frame a line, the innermost first.
     pub backtrace: TVMFFIByteArray,
@@ -74,6 +81,7 @@ pub struct TVMFFIFunctionCell {
 /// The body of an object that stands for one of another language's.
 #[repr(C)]
 pub struct TVMFFIOpaqueObjectCell {
+    /// That language's own reference to the object.
     pub handle: *mut c_void,
 }
 

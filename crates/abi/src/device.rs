@@ -30,6 +30,7 @@ pub enum TenonLaunchAttributeKind {
 pub struct TenonLaunchAttribute {
     /// A `TenonLaunchAttributeKind`. An unknown one is a `ValueError`.
     pub kind: i32,
+    /// What `kind` says.
     pub value: [u32; 3],
 }
 
@@ -42,6 +43,7 @@ pub struct TenonLaunchConfig {
     pub block: [u32; 3],
     /// Dynamic shared memory for each block, up to the device's opt-in limit.
     pub shared_bytes: u32,
+    /// The length of `attributes`.
     pub num_attributes: i32,
     /// May be NULL if there are none.
     pub attributes: *const TenonLaunchAttribute,

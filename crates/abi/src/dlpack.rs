@@ -19,21 +19,30 @@ pub const DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED: u64 = 4;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct DLPackVersion {
+    /// Changes when the layouts do.
     pub major: u32,
+    /// Changes when device types, dtypes or flags are added.
     pub minor: u32,
 }
 
 /// The kinds of place where a tensor's memory can be.
 #[repr(i32)]
 pub enum DLDeviceType {
+    /// Ordinary host memory.
     kDLCPU = 1,
+    /// An NVIDIA GPU.
     kDLCUDA = 2,
     /// Host memory that CUDA has pinned.
     kDLCUDAHost = 3,
+    /// An OpenCL buffer.
     kDLOpenCL = 4,
+    /// A Vulkan buffer.
     kDLVulkan = 7,
+    /// A Metal buffer, on an Apple GPU.
     kDLMetal = 8,
+    /// A Verilog simulator.
     kDLVPI = 9,
+    /// An AMD GPU.
     kDLROCM = 10,
     /// Host memory that HIP has pinned.
     kDLROCMHost = 11,
@@ -41,13 +50,21 @@ pub enum DLDeviceType {
     kDLExtDev = 12,
     /// Memory that CUDA moves between the host and its GPUs.
     kDLCUDAManaged = 13,
+    /// oneAPI's unified shared memory.
     kDLOneAPI = 14,
+    /// A WebGPU buffer.
     kDLWebGPU = 15,
+    /// A Qualcomm Hexagon DSP.
     kDLHexagon = 16,
+    /// A Microsoft Maia accelerator.
     kDLMAIA = 17,
+    /// An AWS Trainium accelerator.
     kDLTrn = 18,
+    /// A Google TPU.
     kDLTPU = 19,
+    /// Host memory that is pinned for a TPU.
     kDLTPUHost = 20,
+    /// A Huawei Ascend NPU.
     kDLAscend = 21,
 }
 
@@ -58,6 +75,7 @@ pub type RawDLDeviceType = i32;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DLDevice {
+    /// A `DLDeviceType`.
     pub device_type: RawDLDeviceType,
     /// Counts from 0 within its type.
     pub device_id: i32,
@@ -66,24 +84,43 @@ pub struct DLDevice {
 /// The families of element type.
 #[repr(C)]
 pub enum DLDataTypeCode {
+    /// Signed integers.
     kDLInt = 0,
+    /// Unsigned integers.
     kDLUInt = 1,
+    /// IEEE 754 floats.
     kDLFloat = 2,
+    /// Handles, whose meaning producer and consumer agree on.
     kDLOpaqueHandle = 3,
+    /// bfloat16.
     kDLBfloat = 4,
+    /// Pairs of IEEE 754 floats. `bits` counts both parts.
     kDLComplex = 5,
+    /// Booleans.
     kDLBool = 6,
+    /// 8-bit floats: 3 bits of exponent and 4 of mantissa.
     kDLFloat8_e3m4 = 7,
+    /// 8-bit floats: 4 bits of exponent and 3 of mantissa.
     kDLFloat8_e4m3 = 8,
+    /// As `kDLFloat8_e4m3fnuz`, with an exponent bias of 11.
     kDLFloat8_e4m3b11fnuz = 9,
+    /// As `kDLFloat8_e4m3`, with no infinities.
     kDLFloat8_e4m3fn = 10,
+    /// As `kDLFloat8_e4m3`, with no infinities and no negative zero.
     kDLFloat8_e4m3fnuz = 11,
+    /// 8-bit floats: 5 bits of exponent and 2 of mantissa.
     kDLFloat8_e5m2 = 12,
+    /// As `kDLFloat8_e5m2`, with no infinities and no negative zero.
     kDLFloat8_e5m2fnuz = 13,
+    /// 8-bit powers of two, with no sign.
     kDLFloat8_e8m0fnu = 14,
+    /// 6-bit finite floats: 2 bits of exponent and 3 of mantissa.
     kDLFloat6_e2m3fn = 15,
+    /// 6-bit finite floats: 3 bits of exponent and 2 of mantissa.
     kDLFloat6_e3m2fn = 16,
+    /// 4-bit finite floats: 2 bits of exponent and 1 of mantissa.
     kDLFloat4_e2m1fn = 17,
+    /// Pairs of bfloat16. `bits` counts both parts.
     kDLBcomplex = 18,
 }
 
@@ -105,19 +142,24 @@ pub struct DLDataType {
 pub struct DLTensor {
     /// With `byte_offset` added, the first element. May be NULL when there is no element.
     pub data: *mut c_void,
+    /// Where the memory is.
     pub device: DLDevice,
+    /// The number of axes.
     pub ndim: i32,
+    /// The element type.
     pub dtype: DLDataType,
     /// `ndim` extents.
     pub shape: *mut i64,
     /// `ndim` steps, in elements. Tenon reads NULL as compact and row-major.
     pub strides: *mut i64,
+    /// The bytes from `data` to the first element.
     pub byte_offset: u64,
 }
 
 /// A tensor on loan, in DLPack's legacy form.
 #[repr(C)]
 pub struct DLManagedTensor {
+    /// The tensor, which is valid until `deleter` is called.
     pub dl_tensor: DLTensor,
     /// For the producer's own use.
     pub manager_ctx: *mut c_void,
@@ -128,6 +170,7 @@ pub struct DLManagedTensor {
 /// A tensor on loan, with a version and flags.
 #[repr(C)]
 pub struct DLManagedTensorVersioned {
+    /// The release whose layout the rest of this struct has.
     pub version: DLPackVersion,
     /// For the producer's own use.
     pub manager_ctx: *mut c_void,
@@ -135,6 +178,7 @@ pub struct DLManagedTensorVersioned {
     pub deleter: Option<unsafe extern "C" fn(tensor: *mut DLManagedTensorVersioned)>,
     /// `DLPACK_FLAG_BITMASK_*` bits.
     pub flags: u64,
+    /// The tensor, which is valid until `deleter` is called.
     pub dl_tensor: DLTensor,
 }
 
@@ -184,6 +228,7 @@ pub type DLPackManagedTensorToPyObjectNoSync = Option<
 /// The start of every version of `DLPackExchangeAPI`.
 #[repr(C)]
 pub struct DLPackExchangeAPIHeader {
+    /// The release whose layout the rest of the table has.
     pub version: DLPackVersion,
     /// The same framework's table for an older version, or NULL.
     pub prev_api: *mut DLPackExchangeAPIHeader,
@@ -192,12 +237,17 @@ pub struct DLPackExchangeAPIHeader {
 /// The functions by which a Python framework trades tensors with no Python call.
 #[repr(C)]
 pub struct DLPackExchangeAPI {
+    /// The table's version.
     pub header: DLPackExchangeAPIHeader,
+    /// Allocates one of the framework's tensors.
     pub managed_tensor_allocator: DLPackManagedTensorAllocator,
+    /// Exports one of the framework's tensors.
     pub managed_tensor_from_py_object_no_sync: DLPackManagedTensorFromPyObjectNoSync,
+    /// Imports a tensor into the framework.
     pub managed_tensor_to_py_object_no_sync: DLPackManagedTensorToPyObjectNoSync,
     /// May be NULL.
     pub dltensor_from_py_object_no_sync: DLPackDLTensorFromPyObjectNoSync,
+    /// Gives the framework's current stream.
     pub current_work_stream: DLPackCurrentWorkStream,
 }
 

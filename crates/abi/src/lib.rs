@@ -30,7 +30,10 @@ pub const TVM_FFI_VERSION_PATCH: u32 = 16;
 /// A TVM FFI release.
 #[repr(C)]
 pub struct TVMFFIVersion {
+    /// The first of its three numbers.
     pub major: u32,
+    /// The second.
     pub minor: u32,
+    /// The third.
     pub patch: u32,
 }

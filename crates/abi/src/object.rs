@@ -13,6 +13,7 @@ pub enum TVMFFIObjectDeleterFlagBitMask {
     kTVMFFIObjectDeleterFlagBitMaskStrong = 1,
     /// The last weak reference is gone: free the memory.
     kTVMFFIObjectDeleterFlagBitMaskWeak = 2,
+    /// No reference of either kind is left: do both.
     kTVMFFIObjectDeleterFlagBitMaskBoth = 3,
 }
 
@@ -22,7 +23,9 @@ pub struct TVMFFIObject {
     /// Atomic. The low half counts strong references; the high half counts weak ones, plus one
     /// for all the strong ones together. A new object has `0x100000001`.
     pub combined_ref_count: u64,
+    /// A `TVMFFITypeIndex`, or an index that was given out at run time.
     pub type_index: i32,
+    /// Unused.
     pub __padding: u32,
     /// Takes a `TVMFFIObjectDeleterFlagBitMask`. NULL for an object that is never freed.
     pub deleter: Option<unsafe extern "C" fn(object: *mut c_void, flags: c_int)>,
@@ -47,6 +50,7 @@ pub struct TVMFFICustomAllocator {
             context: *mut c_void,
         ) -> *mut c_void,
     >,
+    /// Passed to `allocate`.
     pub context: *mut c_void,
 }
 

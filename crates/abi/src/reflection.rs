@@ -19,8 +19,11 @@ pub type TVMFFIObjectCreator =
 /// The bits of a field's or a method's `flags`.
 #[repr(i32)]
 pub enum TVMFFIFieldFlagBitMask {
+    /// The field may be set after its object is made.
     kTVMFFIFieldFlagBitMaskWritable = 1,
+    /// `default_value_or_factory` is set.
     kTVMFFIFieldFlagBitMaskHasDefault = 2,
+    /// The method does not take an object.
     kTVMFFIFieldFlagBitMaskIsStaticMethod = 4,
     /// Structural equality and hashing skip the field.
     kTVMFFIFieldFlagBitMaskSEqHashIgnore = 8,
@@ -28,8 +31,11 @@ pub enum TVMFFIFieldFlagBitMask {
     kTVMFFIFieldFlagBitMaskSEqHashDefPattern = 16,
     /// The default is a function, called anew for each object.
     kTVMFFIFieldFlagBitMaskDefaultFromFactory = 32,
+    /// `ffi.ReprPrint` skips the field.
     kTVMFFIFieldFlagBitMaskReprOff = 64,
+    /// Recursive comparison skips the field.
     kTVMFFIFieldFlagBitMaskCompareOff = 128,
+    /// `ffi.RecursiveHash` skips the field.
     kTVMFFIFieldFlagBitMaskHashOff = 256,
     /// The generated initialiser takes no argument for the field.
     kTVMFFIFieldFlagBitMaskInitOff = 512,
@@ -64,6 +70,7 @@ pub type RawTVMFFISEqHashKind = i32;
 /// Whether the variables that a structural walk meets are being defined.
 #[repr(i32)]
 pub enum TVMFFIDefRegionKind {
+    /// They are only used.
     kTVMFFIDefRegionKindNone = 0,
     /// They are, and so are any inside their own fields.
     kTVMFFIDefRegionKindPattern = 1,
@@ -75,19 +82,25 @@ pub enum TVMFFIDefRegionKind {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TVMFFIFieldInfo {
+    /// Its name.
     pub name: TVMFFIByteArray,
+    /// Its documentation, which may be empty.
     pub doc: TVMFFIByteArray,
     /// JSON text.
     pub metadata: TVMFFIByteArray,
     /// `TVMFFIFieldFlagBitMask` bits.
     pub flags: i64,
+    /// The field's size in bytes.
     pub size: i64,
+    /// The field's alignment in bytes.
     pub alignment: i64,
     /// In bytes, from the object's handle.
     pub offset: i64,
+    /// Reads the field.
     pub getter: TVMFFIFieldGetter,
     /// A `TVMFFIFieldSetter`, or a Function's handle if `flags` says so.
     pub setter: *mut c_void,
+    /// The default, or a Function that makes one, as `flags` says.
     pub default_value_or_factory: TVMFFIAny,
     /// The field's declared type, or `kTVMFFIAny`.
     pub field_static_type_index: i32,
@@ -97,7 +110,9 @@ pub struct TVMFFIFieldInfo {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TVMFFIMethodInfo {
+    /// Its name.
     pub name: TVMFFIByteArray,
+    /// Its documentation, which may be empty.
     pub doc: TVMFFIByteArray,
     /// JSON text.
     pub metadata: TVMFFIByteArray,
@@ -111,18 +126,22 @@ pub struct TVMFFIMethodInfo {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct TVMFFITypeMetadata {
+    /// Its documentation, which may be empty.
     pub doc: TVMFFIByteArray,
     /// May be NULL.
     pub creator: TVMFFIObjectCreator,
     /// An object's size with its header, or 0 if that is unknown.
     pub total_size: i32,
+    /// A `TVMFFISEqHashKind`.
     pub structural_eq_hash_kind: RawTVMFFISEqHashKind,
 }
 
 /// One attribute's values, by type: `data[type_index - begin_index]`, None where it is not set.
 #[repr(C)]
 pub struct TVMFFITypeAttrColumn {
+    /// The values.
     pub data: *const TVMFFIAny,
+    /// The number of values.
     pub size: i32,
     /// Always 0 in Tenon.
     pub begin_index: i32,
@@ -131,17 +150,23 @@ pub struct TVMFFITypeAttrColumn {
 /// A type's record. It and everything that it points at stay valid until the process ends.
 #[repr(C)]
 pub struct TVMFFITypeInfo {
+    /// The index that its objects have in their headers.
     pub type_index: i32,
     /// The number of its ancestors.
     pub type_depth: i32,
+    /// Its unique name, such as `ffi.Array`.
     pub type_key: TVMFFIByteArray,
     /// The root first, the parent last.
     pub type_ancestors: *mut *const TVMFFITypeInfo,
+    /// A hash of `type_key`, which seeds its objects' structural hashes.
     pub type_key_hash: u64,
+    /// The length of `fields`.
     pub num_fields: i32,
+    /// The length of `methods`.
     pub num_methods: i32,
     /// Its own fields, without its ancestors'.
     pub fields: *const TVMFFIFieldInfo,
+    /// Its own methods, without its ancestors'.
     pub methods: *const TVMFFIMethodInfo,
     /// May be NULL.
     pub metadata: *const TVMFFITypeMetadata,
