@@ -13,11 +13,13 @@ use crate::value::Any;
 pub(super) fn register() {
     def("tenon.Compile", |source: Str, architecture: Str, options: Of<Array, (Text,)>| {
         let options = options.0.items().iter().map(|option| Ok(option.cast::<Str>()?.0));
-        OwnedBytes::new(&compile(source.0, architecture.0, &try_collect(options)?, &[])?)
+        let options = try_collect(options)?;
+        OwnedBytes::new(&compile(source.0, architecture.0, &options, &[])?)
     });
     def("tenon.SetPackageFolders", |folders: Of<Array, (OwnedBytes,)>| {
         let path = |folder: &Any| Ok(os::path(folder.cast::<Bytes>()?.0).into());
-        try_collect(folders.0.items().iter().map(path)).map(set_package_folders)
+        set_package_folders(try_collect(folders.items().iter().map(path))?);
+        Ok(())
     });
     def("tenon.LibraryDeviceCode", |path: Str| gpu::describe_library(path.0));
 }

@@ -36,7 +36,8 @@ pub(super) fn register() {
     def_launches();
 }
 
-/// Closures, since they trust a kernel with its arguments and so must not be callable from Rust.
+/// These globals trust a kernel with its arguments. They are closures, and not named functions, so
+/// that no safe Rust code can call them directly.
 fn def_launches() {
     def_packed("tenon.KernelLaunch", |args| {
         let [kernel, stream, grid, block, shared_bytes, attributes, args @ ..] = args else {
@@ -55,7 +56,8 @@ fn def_launches() {
         let stream = stream.cast::<&Obj<Stream>>()?;
         // SAFETY: the caller gives these as `TenonKernelLaunch` would take them.
         let queue = |args: &[AnyView<'_>]| unsafe { kernel.launch(stream, &launch, args) };
-        observe::launch(kernel.name(), stream, args, queue).map(|()| Any::NONE)
+        observe::launch(kernel.name(), stream, args, queue)?;
+        Ok(Any::NONE)
     });
     def(
         "tenon.KernelBind",
@@ -96,14 +98,19 @@ fn read_attributes(given: &Value) -> Result<Vec<LaunchAttribute>> {
         let given = given.type_key();
         Error::wrong_type(format!("`attributes` must be a Map or None, but is {given}"))
     })?;
-    let read = |key: Str, value: &Value| match key.0 {
-        b"cluster" => Ok(Some(LaunchAttribute::Cluster(read_axes(value, "cluster")?))),
-        b"cooperative" => Ok(value.cast::<bool>()?.then_some(LaunchAttribute::Cooperative)),
-        b"programmatic_serialization" => {
-            Ok(value.cast::<bool>()?.then_some(LaunchAttribute::ProgrammaticSerialization))
-        }
-        _ => Err(Error::value(format!("`{key}` is no launch attribute"))),
-    };
-    let attributes = map.iter().map(|pair| read(pair.key.cast::<Str>()?, &pair.value));
-    attributes.filter_map(Result::transpose).collect()
+    let mut attributes = Vec::new();
+    for pair in map.iter() {
+        let key = pair.key.cast::<Str>()?;
+        let value = &pair.value;
+        let attribute = match key.0 {
+            b"cluster" => Some(LaunchAttribute::Cluster(read_axes(value, "cluster")?)),
+            b"cooperative" => value.cast::<bool>()?.then_some(LaunchAttribute::Cooperative),
+            b"programmatic_serialization" => {
+                value.cast::<bool>()?.then_some(LaunchAttribute::ProgrammaticSerialization)
+            }
+            _ => return Err(Error::value(format!("`{key}` is no launch attribute"))),
+        };
+        attributes.extend(attribute);
+    }
+    Ok(attributes)
 }

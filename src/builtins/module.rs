@@ -50,11 +50,10 @@ pub(super) fn register() {
 
     // The caller holds a reference throughout, so neither drop under the lock is the last.
     def("ffi.ModuleGlobalsAdd", |module: Module| {
-        drop(KEPT.lock().insert(module.handle().addr(), module))
+        KEPT.lock().insert(module.handle().addr(), module);
     });
     def("ffi.ModuleGlobalsRemove", |module: &ModuleObj| {
-        let kept = KEPT.lock().remove(&module.handle().addr());
-        drop(kept);
+        KEPT.lock().remove(&module.handle().addr());
     });
 
     def_private("ModuleObj::ImportModule", |module: &ModuleObj, other: &ModuleObj| {
@@ -62,12 +61,14 @@ pub(super) fn register() {
     });
     def_private("ModuleObj::ClearImports", |module: &ModuleObj| module.clear_imports());
     def_private("Module::VisitContextSymbols", |visit: &FunctionObj| {
-        symbols::CONTEXT.all().try_for_each(|(name, address)| {
-            visit.call_with([&*Any::str(name)?, &Any::from(address)]).map(drop)
-        })
+        for (name, address) in symbols::CONTEXT.all() {
+            visit.call_with([&*Any::str(name)?, &Any::from(address)])?;
+        }
+        Ok(())
     });
 }
 
+/// A global that asks a module about a function by name, and then perhaps the module's imports.
 fn def_search<T>(name: &'static str, method: Method)
 where
     T: for<'a> FromAny<Arg<'a> = T> + crate::convert::IntoAny + 'static,

@@ -36,7 +36,11 @@ pub(super) fn register() {
 
 /// A string, or bytes, as some languages give a path that is not UTF-8.
 fn text(value: &Value) -> Result<&[u8]> {
-    bounded(value.as_bytes().map_or_else(|| value.cast::<Str>().map(|text| text.0), Ok)?, "a path")
+    let text = match value.as_bytes() {
+        Some(bytes) => bytes,
+        None => value.cast::<Str>()?.0,
+    };
+    bounded(text, "a path")
 }
 
 fn path(value: &Value) -> Result<&Path> {
@@ -54,7 +58,7 @@ fn replay(
     rtol: Option<f64>,
     atol: Option<f64>,
 ) -> Result<Array> {
-    let library = (!library.is_none()).then(|| path(library)).transpose()?;
+    let library = if library.is_none() { None } else { Some(path(library)?) };
     let verdict = Replay { device, library, rtol, atol }.run(path(call)?)?;
     Array::of([Any::str(verdict.status.name())?, Any::str(verdict.detail)?])
 }

@@ -4,7 +4,7 @@
 use super::def;
 use crate::container::ArrayObj;
 use crate::convert::Str;
-use crate::error::{Error, Result, bounded, try_collect};
+use crate::error::{Error, Result, TryPush, bounded, try_collect};
 use crate::function::{Function, FunctionObj};
 use crate::module::ModuleObj;
 use crate::signature::Signature;
@@ -34,7 +34,8 @@ fn reorder(function: Function, order: &ArrayObj) -> Result<Function> {
         let mut reordered = SmallVec::<[AnyView<'_>; 16]>::new();
         for &position in &order {
             let arg = position.map_or(Some(&AnyView::NONE), |at| args.get(at as usize));
-            reordered.push(*arg.ok_or_else(|| Error::wrong_type("an argument is missing"))?);
+            let arg = arg.ok_or_else(|| Error::wrong_type("an argument is missing"))?;
+            reordered.try_push(*arg)?;
         }
         function.call(&reordered)
     }))

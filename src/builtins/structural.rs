@@ -81,7 +81,8 @@ fn mutation() -> Result<()> {
         mutator.mutate_children_of_copy(value)
     });
     def("ffi.StructuralMutatorVarRemapGet", |mutator: &MutatorObj, node: Any| {
-        Ok(mutator.remapped(&node)?.map_or(Any::NONE, |to| to.unwrap_or(node)))
+        let Some(replacement) = mutator.remapped(&node)? else { return Ok(Any::NONE) };
+        Ok(replacement.unwrap_or(node))
     });
     def("ffi.StructuralMutatorVarRemapSet", |mutator: &MutatorObj, node: Any, to: Any| {
         mutator.remap(&node, &to)

@@ -1,11 +1,12 @@
 //! The core's globals that must take their caller's word for an address or a layout.
 
 use super::def;
-use crate::abi::{DLDevice, device_type};
+use crate::abi::device_type;
 use crate::dataclass::{Converter, Storage, register_class};
 use crate::error::Error;
 use crate::function::{Function, SafeCall};
 use crate::object::Release;
+use crate::tensor;
 use crate::types;
 use crate::value::Value;
 use std::ffi::c_void;
@@ -32,11 +33,11 @@ pub(super) fn register() {
         Ok(Storage::of(static_type)?.setter(unsafe { Converter::new(state, convert) }?))
     });
     def("ffi.ContainerFindFirstNonCPUDevice", |root: &Value| {
-        let found = crate::tensor::find_in(root, |tensor| {
+        let found = tensor::find_in(root, |tensor| {
             // SAFETY: the global's caller passes only pointers that are valid for the call.
             let device = unsafe { tensor.view() }.as_dltensor()?.device;
             (device.device_type != device_type::CPU).then_some(device)
         })?;
-        Ok(found.unwrap_or(DLDevice { device_type: device_type::CPU, device_id: 0 }))
+        Ok(found.unwrap_or(tensor::HOST))
     });
 }

@@ -26,7 +26,7 @@ pub unsafe extern "C" fn TenonCompile(
     out: Out<'_, TVMFFIAny>,
 ) -> c_int {
     return_value(out, || {
-        // SAFETY: by the contract above.
+        // SAFETY: `options` holds `count` C strings, as this function requires.
         let options = unsafe { arg::texts(options, count, "options") }?;
         let options = try_collect(options.iter().map(|option| option.text("an option")))?;
         let source = source.optional().ok_or_else(|| arg::null("source"))?;

@@ -29,7 +29,7 @@ pub unsafe extern "C" fn TenonArrayCreate(
     count: i64,
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `items` holds `count` valid values, as this function requires.
     return_handle(out, || Array::from_views(unsafe { arguments(items, count) }?))
 }
 
@@ -45,8 +45,10 @@ pub unsafe extern "C" fn TenonMapCreate(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        // SAFETY: by the contract above.
-        let (keys, values) = unsafe { (arguments(keys, count)?, arguments(values, count)?) };
+        // SAFETY: `keys` holds `count` valid values, as this function requires.
+        let keys = unsafe { arguments(keys, count) }?;
+        // SAFETY: `values` holds `count` valid values, as this function requires.
+        let values = unsafe { arguments(values, count) }?;
         Map::from_views(keys.iter().zip(values).map(|(key, value)| (&**key, &**value)))
     })
 }
@@ -59,9 +61,11 @@ pub unsafe extern "C" fn TenonMapCreate(
 pub unsafe extern "C" fn TenonContainerSize(container: Handle<'_>, out: Out<'_, i64>) -> c_int {
     return_plain(out, || {
         let container = container.object("container")?;
-        let size = Container::of(container).map(Container::len);
-        let size = size.or(as_shape(container).map(<[_]>::len));
-        Ok(size.ok_or_else(|| arg::wrong_object("container", "a container", container))? as i64)
+        match (Container::of(container), as_shape(container)) {
+            (Some(items), _) => Ok(items.len() as i64),
+            (_, Some(extents)) => Ok(extents.len() as i64),
+            _ => Err(arg::wrong_object("container", "a container", container)),
+        }
     })
 }
 
@@ -106,7 +110,9 @@ pub unsafe extern "C" fn TenonMapKeys(map: Handle<'_>, out: Out<'_, TVMFFIObject
         let table = table(map.object("map")?)?;
         let mut keys = ArrayBuilder::with_capacity(table.len())?;
         // SAFETY: cloning keys runs no caller's code, so the table does not change.
-        unsafe { table.pairs() }.for_each(|pair| keys.push(pair.key.clone()));
+        for pair in unsafe { table.pairs() } {
+            keys.push(pair.key.clone());
+        }
         Ok(keys.finish())
     })
 }

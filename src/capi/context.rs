@@ -45,8 +45,9 @@ pub(crate) fn install_defaults() {
     unsafe { symbols::set_defaults(context, importable) };
 }
 
-/// An import is bound once, so each call looks for a runtime that has registered its own since.
-/// That one may throw, through these frames, which have nothing to clean up.
+/// The functions that libraries import by name. The loader binds an import once, so each call here
+/// checks whether another runtime has registered its own function since. That one may throw through
+/// these frames, which have nothing to clean up.
 mod imported {
     use super::*;
 
@@ -107,7 +108,7 @@ unsafe extern "C" fn free_workspace(
         if device_type != CPU {
             return gpu::workspace::free(DLDevice { device_type, device_id }, memory);
         }
-        // SAFETY: by the contract above.
+        // SAFETY: `memory` came from `allocate_workspace`, and is not used again.
         unsafe { workspace::free(memory) };
         Ok(())
     })
@@ -121,7 +122,7 @@ unsafe extern "C" fn launch(body: Option<LoopBody>, data: *mut c_void, tasks: c_
         let data = data.expose_provenance();
         parallel::launch(tasks, move |task, env| {
             let data = with_exposed_provenance_mut(data);
-            // SAFETY: by the contract above, and every task ends before `launch` returns.
+            // SAFETY: any thread may call `body` with `data`, and every task ends before `launch` returns.
             check_status(catch_foreign(|| unsafe { body(task, env, data) })?)
         })
     })

@@ -27,7 +27,10 @@ pub unsafe extern "C" fn TVMFFIEnvSetStream(
         stream: TVMFFIStreamHandle,
         out: Out<'_, TVMFFIStreamHandle>,
     ) -> c_int {
-        guard(|| stream::replace(device, stream).map(|original| out.write(original)))
+        guard(|| {
+            out.write(stream::replace(device, stream)?);
+            Ok(())
+        })
     }
     // An entry that exists takes no memory to change, so a host can always restore its stream.
     let device = DLDevice { device_type, device_id };
@@ -56,7 +59,7 @@ pub unsafe extern "C" fn TVMFFIEnvSetDLPackManagedTensorAllocator(
     write_to_global_context: c_int,
     opt_out_original_allocator: Out<'_, DLPackManagedTensorAllocator>,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `allocator` stays valid while it is set, as this function requires.
     let original = unsafe { allocators::set_for_tensors(allocator, write_to_global_context != 0) };
     opt_out_original_allocator.write(original);
     0
@@ -72,7 +75,7 @@ pub extern "C" fn TVMFFIEnvGetDLPackManagedTensorAllocator() -> DLPackManagedTen
 /// now holds an exception; the caller should then fail with the kind `EnvErrorAlreadySet`.
 #[unsafe(no_mangle)]
 pub extern "C" fn TVMFFIEnvCheckSignals() -> c_int {
-    -c_int::from(signals::is_interrupted())
+    if signals::is_interrupted() { -1 } else { 0 }
 }
 
 /// Tells Tenon the address of `PyErr_CheckSignals`, `PyGILState_Ensure` or `PyGILState_Release`.
@@ -83,7 +86,7 @@ pub extern "C" fn TVMFFIEnvCheckSignals() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIEnvRegisterCAPI(name: Text<'_>, symbol: *mut c_void) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
+        // SAFETY: `symbol` is NULL or the function of this name, as this function requires.
         unsafe { signals::register(name.text("name")?, symbol) }?;
         crate::reflect::name_enum_fields_for_binding()
     })
@@ -101,14 +104,15 @@ pub unsafe extern "C" fn TVMFFIHandleInitOnce(
     init_func: Option<unsafe extern "C" fn(result: *mut *mut c_void) -> c_int>,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
+        // SAFETY: `handle_addr` is NULL or an aligned pointer variable.
         let handle = unsafe { handle_addr.cast::<AtomicPtr<c_void>>().as_ref() };
         let handle = handle.ok_or_else(|| arg::null("handle_addr"))?;
         init_once::init(handle, || {
             let init = init_func.ok_or_else(|| arg::null("init_func"))?;
             let mut made = null_mut();
-            // SAFETY: by the contract above.
-            check_status(unsafe { init(&mut made) }).map(|()| made)
+            // SAFETY: `init_func` takes the address of a handle to write.
+            check_status(unsafe { init(&mut made) })?;
+            Ok(made)
         })
     })
 }
@@ -124,12 +128,15 @@ pub unsafe extern "C" fn TVMFFIHandleDeinitOnce(
     deinit_func: Option<unsafe extern "C" fn(handle: *mut c_void) -> c_int>,
 ) -> c_int {
     guard(|| {
-        // SAFETY: by the contract above.
+        // SAFETY: `handle_addr` is NULL or an aligned pointer variable.
         let handle = unsafe { handle_addr.cast::<AtomicPtr<c_void>>().as_ref() };
         let handle = handle.ok_or_else(|| arg::null("handle_addr"))?;
         let deinit = deinit_func.ok_or_else(|| arg::null("deinit_func"))?;
         let held = handle.swap(null_mut(), Ordering::AcqRel);
-        // SAFETY: by the contract above.
-        if held.is_null() { Ok(()) } else { check_status(unsafe { deinit(held) }) }
+        if held.is_null() {
+            return Ok(());
+        }
+        // SAFETY: `deinit_func` suits the handle, which only this thread has taken.
+        check_status(unsafe { deinit(held) })
     })
 }

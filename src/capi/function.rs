@@ -26,7 +26,7 @@ pub unsafe extern "C" fn TVMFFIFunctionCreate(
 ) -> c_int {
     return_handle(out, || {
         let call = safe_call.ok_or_else(|| arg::null("safe_call"))?;
-        // SAFETY: by the contract above.
+        // SAFETY: `call` is a packed function, and any thread may call it and `deleter`.
         Ok(unsafe { Function::from_foreign(context, call, deleter) })
     })
 }
@@ -49,13 +49,13 @@ pub unsafe extern "C" fn TVMFFIFunctionCall(
         Some(call) if num_args > 0 && !args.is_null() && !result.is_null() => unsafe {
             call(func.raw(), args, num_args, result)
         },
-        // SAFETY: by the contract above.
+        // SAFETY: `call_or_refuse` requires what this function does.
         _ => unsafe { call_or_refuse(func, args, num_args, result) },
     }
 }
 
-/// The rest of `TVMFFIFunctionCall`: a call with no arguments, or one that is wrong. It cannot
-/// unwind, so that function needs no frame of its own.
+/// The slow path of `TVMFFIFunctionCall`: a call with no arguments, or one that is wrong. It is
+/// `extern "C"` and so cannot unwind, which lets that function end in a jump either way.
 ///
 /// # Safety
 /// As for that function.
@@ -96,13 +96,11 @@ pub unsafe extern "C" fn TenonFunctionTryCall(
     if result.is_null() {
         return arg::null("result").raise();
     }
-    // SAFETY: by the contract above.
+    // SAFETY: `result` is writable, and the rest is what `TVMFFIFunctionCall` requires.
     unsafe {
         result.write(Any::NONE.into_raw());
-        let Err(error) = check_status(TVMFFIFunctionCall(function, args.cast_mut(), count, result))
-        else {
-            return 0;
-        };
+        let status = TVMFFIFunctionCall(function, args.cast_mut(), count, result);
+        let Err(error) = check_status(status) else { return 0 };
         result.write(Any::from(error.into_object()).into_raw());
     }
     -1
@@ -135,7 +133,8 @@ pub unsafe extern "C" fn TVMFFIFunctionGetGlobal(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_plain(out, || {
-        Ok(registry::get_watched(name.bytes("name")?).map_or(null_mut(), Function::into_handle))
+        let function = registry::get_watched(name.bytes("name")?);
+        Ok(function.map_or(null_mut(), Function::into_handle))
     })
 }
 
@@ -168,14 +167,12 @@ pub unsafe extern "C" fn TVMFFIFunctionSetGlobalFromMethodInfo(
 ) -> c_int {
     guard(|| {
         let info = method_info.get("method_info")?;
-        // SAFETY: by the contract above.
-        let (name, metadata, function) = unsafe {
-            (
-                arg::bytes(&info.name, "name")?,
-                arg::bytes(&info.metadata, "metadata")?,
-                Value::from_raw(&info.method),
-            )
-        };
+        // SAFETY: the name is readable, as this function requires.
+        let name = unsafe { arg::bytes(&info.name, "name") }?;
+        // SAFETY: the metadata is readable, as this function requires.
+        let metadata = unsafe { arg::bytes(&info.metadata, "metadata") }?;
+        // SAFETY: the method is a valid value, as this function requires.
+        let function = unsafe { Value::from_raw(&info.method) };
         let name = bounded(name, "`name`")?;
         let metadata = bounded(metadata, "`metadata`")?;
         let metadata = Metadata::Given(metadata.into());

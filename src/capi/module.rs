@@ -66,9 +66,10 @@ pub unsafe extern "C" fn TVMFFIEnvModLookupFromImports(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_plain(out, || {
-        // SAFETY: by the contract above.
+        // SAFETY: `library_ctx` is NULL or a library's context, as this function requires.
         let module = unsafe { ModuleObj::from_context(library_ctx) };
-        module.ok_or_else(|| arg::null("library_ctx"))?.lend_import(func_name.text("func_name")?)
+        let module = module.ok_or_else(|| arg::null("library_ctx"))?;
+        module.lend_import(func_name.text("func_name")?)
     })
 }
 
@@ -84,7 +85,7 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterContextSymbol(
     name: Text<'_>,
     symbol: *mut c_void,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `symbol` suits each library's variable of this name, as this function requires.
     guard(|| unsafe { symbols::register_context(name.text("name")?, symbol) })
 }
 
@@ -97,6 +98,6 @@ pub unsafe extern "C" fn TVMFFIEnvModRegisterSystemLibSymbol(
     name: Text<'_>,
     symbol: *mut c_void,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `symbol` is what a library's symbol of this name would be.
     guard(|| unsafe { symbols::register_system(name.text("name")?, symbol) })
 }

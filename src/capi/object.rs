@@ -13,9 +13,11 @@ use std::ffi::{c_int, c_void};
 /// `out_version` is writable, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIGetVersion(out_version: Out<'_, TVMFFIVersion>) {
-    let major = TVM_FFI_VERSION_MAJOR;
-    let minor = TVM_FFI_VERSION_MINOR;
-    out_version.write(TVMFFIVersion { major, minor, patch: TVM_FFI_VERSION_PATCH });
+    out_version.write(TVMFFIVersion {
+        major: TVM_FFI_VERSION_MAJOR,
+        minor: TVM_FFI_VERSION_MINOR,
+        patch: TVM_FFI_VERSION_PATCH,
+    });
 }
 
 /// Gives Tenon's own release, which is also that of its crates, Python package and CMake package.
@@ -42,7 +44,9 @@ pub unsafe extern "C" fn TenonGetVersion(out: Out<'_, TVMFFIVersion>) -> c_int {
 /// `obj` is a live object, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIObjectIncRef(obj: Handle<'_>) -> c_int {
-    std::mem::forget(obj.optional().map(ToOwned::to_owned));
+    if let Some(object) = obj.optional() {
+        std::mem::forget(object.to_owned());
+    }
     0
 }
 
@@ -52,7 +56,7 @@ pub unsafe extern "C" fn TVMFFIObjectIncRef(obj: Handle<'_>) -> c_int {
 /// `obj` is a reference that the caller owns, or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFIObjectDecRef(obj: TVMFFIObjectHandle) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `obj` is NULL or a reference that the caller gives up, as this function requires.
     drop(unsafe { ObjectRef::from_owned(obj) });
     0
 }
@@ -76,7 +80,7 @@ pub unsafe extern "C" fn TVMFFIObjectCreateOpaque(
                 "an opaque object must be kTVMFFIOpaquePyObject, not type {type_index}"
             )));
         }
-        // SAFETY: by the contract above.
+        // SAFETY: any thread may call `deleter(handle)`, as this function requires.
         Ok(new_opaque(unsafe { Owner::new(handle, deleter) }))
     })
 }
@@ -87,13 +91,13 @@ pub extern "C" fn TVMFFIGetCustomAllocator() -> *mut TVMFFICustomAllocator {
     allocators::for_objects()
 }
 
-/// Sets that allocator. NULL restores the default.
+/// Sets the allocator that `TVMFFIGetCustomAllocator` gives. NULL restores the default.
 ///
 /// # Safety
 /// `allocator` stays valid until the process ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TVMFFISetCustomAllocator(allocator: *mut TVMFFICustomAllocator) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: `allocator` is NULL or valid until the process ends, as this function requires.
     guard(|| unsafe {
         if allocator.as_ref().is_some_and(|allocator| allocator.allocate.is_none()) {
             return Err(arg::null("allocator->allocate"));

@@ -26,7 +26,7 @@ pub unsafe extern "C" fn TenonObserveBegin(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        // SAFETY: by the contract above.
+        // SAFETY: `settings` holds `count` C strings, as this function requires.
         let settings = unsafe { arg::texts(settings, count, "settings") }?;
         Region::begin(settings.iter().map(|setting| setting.text("a setting")))
     })
@@ -39,5 +39,8 @@ pub unsafe extern "C" fn TenonObserveBegin(
 /// `region` is an object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonObserveEnd(region: Handle<'_>) -> c_int {
-    guard(|| region.object::<Region>("region").map(|region| region.end()))
+    guard(|| {
+        region.object::<Region>("region")?.end();
+        Ok(())
+    })
 }

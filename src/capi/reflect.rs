@@ -21,7 +21,7 @@ pub unsafe extern "C" fn TenonObjectCreate(
 ) -> c_int {
     return_handle(out, || {
         let record = type_named(type_key.text("type_key")?)?;
-        // SAFETY: by the contract above.
+        // SAFETY: `args` holds `count` values, as this function requires.
         record.construct(unsafe { arguments(args, count.into()) }?)
     })
 }
@@ -43,7 +43,7 @@ pub unsafe extern "C" fn TenonObjectCall(
     return_value(out, || {
         let object = object.object::<()>("object")?;
         let method = method.text("method")?;
-        // SAFETY: by the contract above.
+        // SAFETY: `args` holds `count` values, as this function requires.
         object.call_method(method, unsafe { arguments(args, count.into()) }?)
     })
 }

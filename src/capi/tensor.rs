@@ -23,7 +23,7 @@ pub unsafe extern "C" fn TVMFFITensorFromDLPack(
     let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
     return_handle(out, || {
         let from = NonNull::new(from).ok_or_else(|| arg::null("from"))?;
-        // SAFETY: by the contract above.
+        // SAFETY: `from` is valid until its deleter is called, as this function requires.
         unsafe { Tensor::from_legacy(from, needs) }
     })
 }
@@ -45,7 +45,7 @@ pub unsafe extern "C" fn TVMFFITensorFromDLPackVersioned(
     let needs = Requirements { alignment: require_alignment, contiguous: require_contiguous != 0 };
     return_handle(out, || {
         let from = NonNull::new(from).ok_or_else(|| arg::null("from"))?;
-        // SAFETY: by the contract above.
+        // SAFETY: `from` is valid until its deleter is called, as this function requires.
         unsafe { Tensor::from_versioned(from, needs) }
     })
 }
@@ -90,7 +90,7 @@ pub unsafe extern "C" fn TVMFFITensorCreateUnsafeView(
     return_handle(out, || {
         let source = source.object::<DLTensor>("source")?;
         let layout = prototype.layout("prototype")?;
-        // SAFETY: by the contract above.
+        // SAFETY: `layout` describes memory that `source` owns, as this function requires.
         unsafe { source.view(layout) }
     })
 }
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn TenonTensorWrap(
 ) -> c_int {
     return_handle(out, || {
         let layout = view.layout("view")?;
-        // SAFETY: by the contract above.
+        // SAFETY: the caller keeps the memory until `release(owner)`, which any thread may call.
         unsafe { Tensor::wrap_pointer(layout, dlpack_flags, || Owner::new(owner, release)) }
     })
 }
@@ -155,9 +155,10 @@ pub unsafe extern "C" fn TVMFFIEnvTensorAlloc(
     out: Out<'_, TVMFFIObjectHandle>,
 ) -> c_int {
     return_handle(out, || {
-        // SAFETY: by the contract above.
-        let layout =
-            unsafe { Layout::new(prototype.as_ref().ok_or_else(|| arg::null("prototype"))?) }?;
+        // SAFETY: `prototype` is NULL or readable, as this function requires.
+        let prototype = unsafe { prototype.as_ref() }.ok_or_else(|| arg::null("prototype"))?;
+        // SAFETY: the prototype's shape is readable, as this function requires.
+        let layout = unsafe { Layout::new(prototype) }?;
         // SAFETY: the host set its allocator under DLPack's contract.
         unsafe {
             tensor::allocate_with(allocators::for_tensors(), layout, device::empty_for_kernel)

@@ -10,7 +10,9 @@ use crate::value::{Value, bytes_of};
 use std::ffi::c_int;
 use std::ptr::null;
 
-/// As a parent, asks whether the key is known; as the answer, says that it is not.
+/// As a parent's index, says that the type is a root.
+const NO_PARENT: i32 = -1;
+/// As a parent's index, only asks whether the key is known. As the answer, says that it is not.
 const PROBE: i32 = -2;
 
 /// Gives the index of the type with this key, registering it if it is new. Returns -1, with an
@@ -33,25 +35,33 @@ pub unsafe extern "C" fn TVMFFITypeGetOrAllocIndex(
     parent_type_index: i32,
 ) -> i32 {
     let find_or_register = |key: &[u8]| -> Result<i32> {
-        let known = types::find(key).map(|record| record.index());
-        if known.is_some() || parent_type_index == PROBE {
-            return Ok(known.unwrap_or(PROBE));
+        if let Some(record) = types::find(key) {
+            return Ok(record.index());
         }
-        let parent =
-            (parent_type_index != -1).then(|| types::require(parent_type_index)).transpose()?;
+        let parent = match parent_type_index {
+            PROBE => return Ok(PROBE),
+            NO_PARENT => None,
+            parent => Some(types::require(parent)?),
+        };
         let depth = parent.map_or(0, |parent| parent.ancestors().len() as i32 + 1);
         if type_depth != depth {
             let key = Lossy(key);
             return Err(Error::value(format!("type `{key}` has depth {depth}, not {type_depth}")));
         }
-        let static_index = (static_type_index >= 0).then_some(static_type_index);
-        let child_slots = num_child_slots;
-        let can_overflow = child_slots_can_overflow != 0;
-        Ok(types::register(NewType { key, parent, static_index, child_slots, can_overflow })?
-            .index())
+        let record = types::register(NewType {
+            key,
+            parent,
+            static_index: (static_type_index >= 0).then_some(static_type_index),
+            child_slots: num_child_slots,
+            can_overflow: child_slots_can_overflow != 0,
+        })?;
+        Ok(record.index())
     };
     let mut index = -1;
-    guard(|| find_or_register(type_key.name("type_key")?).map(|found| index = found));
+    guard(|| {
+        index = find_or_register(type_key.name("type_key")?)?;
+        Ok(())
+    });
     index
 }
 
@@ -89,7 +99,7 @@ pub unsafe extern "C" fn TVMFFITypeRegisterField(
     type_index: i32,
     info: In<'_, TVMFFIFieldInfo>,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: what `info` points at is readable, and its accessors suit the type's objects.
     guard(|| unsafe { types::require(type_index)?.add_field(info.get("info")?) })
 }
 
@@ -102,16 +112,14 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMethod(
     type_index: i32,
     info: In<'_, TVMFFIMethodInfo>,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: what `info` points at is readable, as this function requires.
     guard(|| unsafe {
         let record = types::require(type_index)?;
         let info = info.get("info")?;
         let method = Value::from_raw(&info.method);
         let watched = Function::watched_method(record, bytes_of(&info.name), method);
-        record.add_method(&TVMFFIMethodInfo {
-            method: watched.as_deref().unwrap_or(method).raw(),
-            ..*info
-        })
+        let method = watched.as_deref().unwrap_or(method).raw();
+        record.add_method(&TVMFFIMethodInfo { method, ..*info })
     })
 }
 
@@ -124,7 +132,7 @@ pub unsafe extern "C" fn TVMFFITypeRegisterMetadata(
     type_index: i32,
     metadata: In<'_, TVMFFITypeMetadata>,
 ) -> c_int {
-    // SAFETY: by the contract above.
+    // SAFETY: the doc is readable, and the creator makes objects of this type.
     guard(|| unsafe { types::require(type_index)?.set_metadata(metadata.get("metadata")?) })
 }
 
@@ -142,11 +150,12 @@ pub unsafe extern "C" fn TVMFFITypeRegisterAttr(
     guard(|| {
         let name = attr_name.name("attr_name")?;
         if type_index == index::NONE {
-            return Column::find_or_create(name).map(drop);
+            Column::find_or_create(name)?;
+            return Ok(());
         }
         let value = attr_value.value("attr_value")?;
         let record = types::require(type_index)?;
-        // SAFETY: by the contract above.
+        // SAFETY: by the ABI, an attribute's value suits its readers, who may be on any thread.
         unsafe { container::register_attribute(name, record, value) }
     })
 }

@@ -27,7 +27,7 @@ pub unsafe extern "C" fn TVMFFIAnyViewToOwnedAny(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn TenonAnyRelease(value: *mut TVMFFIAny) {
     if !value.is_null() {
-        // SAFETY: by the contract above.
+        // SAFETY: `value` is not NULL, so it is a value that the caller owns and gives up.
         drop(unsafe { Any::from_owned(value.replace(Any::NONE.into_raw())) });
     }
 }
@@ -66,13 +66,14 @@ pub unsafe extern "C" fn TVMFFIBigIntFromByteArray(
     input: In<'_, TVMFFIByteArray>,
     out: Out<'_, TVMFFIAny>,
 ) -> c_int {
-    let make = |bytes: &[u8]| match bytes.as_chunks() {
-        (words, []) => Any::from_int_words(words).ok_or_else(|| Error::no_memory("a BigInt")),
-        _ => {
-            Err(Error::value(format!("a BigInt is whole 64-bit words, not {} bytes", bytes.len())))
-        }
-    };
-    return_value(out, || make(input.bytes("input")?))
+    return_value(out, || {
+        let bytes = input.bytes("input")?;
+        let (words, []) = bytes.as_chunks() else {
+            let size = bytes.len();
+            return Err(Error::value(format!("a BigInt is whole 64-bit words, not {size} bytes")));
+        };
+        Any::from_int_words(words).ok_or_else(|| Error::no_memory("a BigInt"))
+    })
 }
 
 /// Lends the words of an int or a BigInt for as long as `*value` is unchanged. Anything else gives

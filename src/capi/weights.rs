@@ -7,6 +7,7 @@ use crate::error::{Result, guard};
 use crate::function::FunctionObj;
 use crate::object::{Object, Ref};
 use crate::os;
+use crate::tensor::HOST;
 use crate::value::AnyView;
 use crate::weights::{self, Checkpoint};
 use std::borrow::Cow;
@@ -24,7 +25,7 @@ fn to_path(path: Text<'_>) -> Result<&Path> {
 }
 
 fn to_callback(progress: Handle<'_>) -> Result<Option<&FunctionObj>> {
-    progress.optional().map(|_| progress.object("progress")).transpose()
+    progress.optional_object("progress")
 }
 
 /// Opens safetensors weights, and reads only their headers. `path` is a file, an index of shards
@@ -68,8 +69,7 @@ pub unsafe extern "C" fn TenonWeightsDescribe(
 ) -> c_int {
     return_plain(out, || {
         let entry = weights.object::<Checkpoint>("weights")?.entry(name.text("name")?)?;
-        let cpu = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        Ok(*entry.describe(cpu).layout()?.raw)
+        Ok(*entry.describe(HOST).layout()?.raw)
     })
 }
 

@@ -85,6 +85,18 @@ fn plainly_differ(a: &Any, b: &Any) -> bool {
 }
 
 impl Map {
+    /// A Map whose keys are these strings.
+    pub(crate) fn of_members(
+        members: impl IntoIterator<Item = (impl AsRef<[u8]>, Any)>,
+    ) -> Result<Self> {
+        let members = members.into_iter();
+        let mut map = MapBuilder::with_capacity(members.size_hint().0)?;
+        for (name, value) in members {
+            map.insert(Any::str(name)?, value)?;
+        }
+        Ok(map.finish())
+    }
+
     /// Takes over the items from `start` on, which are keys and values by turns.
     #[inline]
     pub(crate) fn split_off(items: &mut Vec<Any>, start: usize) -> Result<Self> {

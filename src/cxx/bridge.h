@@ -116,17 +116,21 @@ int raise_current() noexcept;
 // Tenon's own function of this name, even if a caller has replaced the global.
 void* builtin(const char* name);
 
-// `builtin`, remembered in `known`. A static's own initialiser would take a lock that a forked child
-// could find held.
+// As `builtin`, but cached in `known`. A static's own initialiser would take a lock that a forked
+// child could find held.
 inline void* builtin_once(std::atomic<void*>& known, const char* name) {
   void* function = known.load(std::memory_order_acquire);
-  if (!function) known.store(function = builtin(name), std::memory_order_release);
+  if (!function) {
+    function = builtin(name);
+    known.store(function, std::memory_order_release);
+  }
   return function;
 }
 
 // Calls a packed function, and throws its error.
 tvm::ffi::Any call_packed(void* function, std::initializer_list<View> args);
 
+// Calls the built-in function of this name.
 template <typename... Args>
 tvm::ffi::Any forward(const char* name, const Args&... args) {
   return call_packed(builtin(name), {view(args)...});

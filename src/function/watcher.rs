@@ -1,5 +1,4 @@
 //! The hook by which a higher layer sees calls. With no watcher, nothing is wrapped.
-#![forbid(unsafe_code)]
 
 use super::{Function, FunctionObj, Named, Origin};
 use crate::abi::TVMFFIAny;
@@ -8,12 +7,21 @@ use crate::types::{StaticRef, TypeRecord};
 use crate::value::{Any, Value};
 use std::ffi::c_int;
 
+/// Receives each call of a named function, and passes it on with `Named::call`.
+type WatchCall = unsafe extern "C" fn(&Named, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int;
+
 pub(crate) struct Watcher {
     /// Whether a function of this name is worth wrapping.
-    pub(crate) wants: fn(&[u8], Origin) -> bool,
-    /// Receives each call of a named function, and passes it on with `Named::call`. It may require
-    /// only what that does.
-    pub(crate) call: unsafe extern "C" fn(&Named, *const TVMFFIAny, i32, *mut TVMFFIAny) -> c_int,
+    wants: fn(&[u8], Origin) -> bool,
+    pub(super) call: WatchCall,
+}
+
+impl Watcher {
+    /// # Safety
+    /// `call` keeps to the packed calling convention, and any thread may call it.
+    pub(crate) const unsafe fn new(wants: fn(&[u8], Origin) -> bool, call: WatchCall) -> Self {
+        Self { wants, call }
+    }
 }
 
 static WATCHER: StaticRef<Watcher> = StaticRef::none();

@@ -45,11 +45,6 @@ static LAYERS: Mutex<Vec<Arc<Layer>>> = Mutex::new(Vec::new());
 /// `None` while no tool is on.
 pub(super) static CURRENT: ArcSwapOption<Session> = ArcSwapOption::const_empty();
 
-static WATCHER: watcher::Watcher = watcher::Watcher {
-    wants: |name, origin| CURRENT.load().as_ref().is_some_and(|it| it.wants(name, origin)),
-    call: watch::call,
-};
-
 pub(super) fn add_layer(settings: Settings) -> Arc<Layer> {
     let layer = Arc::new(Layer { settings, ..Layer::default() });
     change_layers(|layers| layers.push(layer.clone()));
@@ -74,7 +69,7 @@ fn change_layers<T>(change: impl FnOnce(&mut Vec<Arc<Layer>>) -> T) -> T {
     trace::set(session.trace.as_ref());
     if session.is_on() {
         CURRENT.store(Some(Arc::new(session)));
-        watcher::set(Some(&WATCHER));
+        watcher::set(Some(&watch::WATCHER));
     } else {
         CURRENT.store(None);
         watcher::set(None);
@@ -144,7 +139,7 @@ impl Session {
     }
 
     /// Whether the filter chooses a function that the program has, and may yet call.
-    fn wants(&self, name: &[u8], origin: Origin) -> bool {
+    pub(super) fn wants(&self, name: &[u8], origin: Origin) -> bool {
         if origin != Origin::Builtin {
             for layer in &self.layers {
                 layer.has_seen_function.store(true, Ordering::Relaxed);

@@ -10,11 +10,18 @@ use crate::os;
 use crate::value::{Any, AnyView};
 use std::ffi::c_int;
 
+// SAFETY: `call` runs the function once, on any thread, and passes its status and result on.
+pub(super) static WATCHER: watcher::Watcher = unsafe { watcher::Watcher::new(wants, call) };
+
+fn wants(name: &[u8], origin: Origin) -> bool {
+    CURRENT.load().as_ref().is_some_and(|session| session.wants(name, origin))
+}
+
 /// Stands in for each call of a named function while any tool is on.
 ///
 /// # Safety
 /// The arguments keep to the packed calling convention.
-pub(super) unsafe extern "C" fn call(
+unsafe extern "C" fn call(
     function: &Named,
     raw_args: *const TVMFFIAny,
     count: i32,

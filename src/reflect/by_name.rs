@@ -3,7 +3,7 @@
 
 use super::{INIT, ObjectField};
 use crate::abi::flag;
-use crate::container::{Array, Map, MapBuilder};
+use crate::container::{Array, Map};
 use crate::error::{Error, Lossy, Result, try_collect};
 use crate::function::{Function, FunctionObj};
 use crate::object::{Object, ObjectRef};
@@ -93,7 +93,7 @@ impl TypeRecord {
             Some(parent) => Any::str(parent.key())?,
             None => Any::NONE,
         };
-        map_of([
+        Map::of_members([
             ("key", Any::str(self.key())?),
             ("parent", parent),
             ("doc", Any::str(self.doc())?),
@@ -104,21 +104,13 @@ impl TypeRecord {
 }
 
 fn describe_member(texts: MemberTexts<'_>, flag_name: &str, flag: bool) -> Result<Any> {
-    let member = map_of([
+    let member = Map::of_members([
         ("name", Any::str(texts.name)?),
         ("doc", Any::str(texts.doc)?),
         ("metadata", Any::str(texts.metadata)?),
         (flag_name, flag.into()),
     ])?;
     Ok(member.into())
-}
-
-fn map_of<const N: usize>(pairs: [(&str, Any); N]) -> Result<Map> {
-    let mut map = MapBuilder::with_capacity(N)?;
-    for (key, value) in pairs {
-        map.insert(Any::str(key)?, value)?;
-    }
-    Ok(map.finish())
 }
 
 impl Object {

@@ -160,11 +160,17 @@ impl<'a> Layout<'a> {
         self.strides.is_none_or(|strides| abi::strides::are_contiguous(self.shape, strides))
     }
 
+    /// The address of the first element: `data` plus `byte_offset`.
+    #[inline]
+    pub(crate) fn first_address(&self) -> u64 {
+        (self.raw.data as u64).wrapping_add(self.raw.byte_offset)
+    }
+
     /// Whether the first element is at a multiple of `alignment`, which is not 0.
     #[inline]
     pub(super) fn is_aligned(&self, alignment: u64) -> bool {
-        let base = if is_addressable(self.raw.device) { self.raw.data as u64 } else { 0 };
-        let first = base.wrapping_add(self.raw.byte_offset);
+        let has_address = is_addressable(self.raw.device);
+        let first = if has_address { self.first_address() } else { self.raw.byte_offset };
         // Alignments are powers of two in practice, and those need no division.
         if (first | alignment) & (alignment - 1) == 0 {
             return true;

@@ -19,6 +19,9 @@ pub(crate) use search::find_in;
 
 use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, device_type};
 
+/// The CPU, as a device.
+pub(crate) const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
+
 /// The dtype of raw memory.
 pub(crate) const BYTE: DLDataType =
     DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
