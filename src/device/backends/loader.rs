@@ -96,6 +96,12 @@ impl DriverFile {
     }
 }
 
+/// The folders that these environment variables name, and then the usual ones.
+pub(crate) fn install_roots(variables: &[&str], usual: &[&str]) -> Vec<PathBuf> {
+    let named = variables.iter().filter_map(std::env::var_os).filter(|root| !root.is_empty());
+    named.map(PathBuf::from).chain(usual.iter().map(PathBuf::from)).collect()
+}
+
 /// The path of a library that is already loaded, and whose file name starts with `stem`.
 pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
     let matches = |name: &OsStr| name.as_encoded_bytes().starts_with(stem.as_bytes());

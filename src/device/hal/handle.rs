@@ -155,3 +155,11 @@ impl<K> Default for Unique<K> {
         Self(Handle::default())
     }
 }
+
+#[test]
+#[should_panic(expected = "another back end")]
+fn a_handle_is_refused_by_another_back_end() {
+    let stream = StreamHandle::null(BackendId(2));
+    assert_eq!(stream.bits_for(BackendId(2)), 0);
+    stream.bits_for(BackendId(10));
+}

@@ -144,23 +144,29 @@ fn byte_strides(tensor: Layout<'_>) -> Result<[u64; MAX_RANK - 1]> {
 /// A `CUtensorMapDataType`. The driver only moves elements, so all of one byte are alike.
 pub(crate) fn driver_data_type(dtype: DLDataType) -> Result<u32> {
     use DLDataTypeCode::*;
-    const TYPES: [(u8, u8, u32); 10] = [
-        (kDLUInt as u8, 16, 1),
-        (kDLUInt as u8, 32, 2),
-        (kDLInt as u8, 32, 3),
-        (kDLUInt as u8, 64, 4),
-        (kDLInt as u8, 64, 5),
-        (kDLFloat as u8, 16, 6),
-        (kDLFloat as u8, 32, 7),
-        (kDLFloat as u8, 64, 8),
-        (kDLBfloat as u8, 16, 9),
-        (kDLFloat4_e2m1fn as u8, 4, 14),
+    const TYPES: [(DLDataTypeCode, u8, u32); 10] = [
+        (kDLUInt, 16, 1),
+        (kDLUInt, 32, 2),
+        (kDLInt, 32, 3),
+        (kDLUInt, 64, 4),
+        (kDLInt, 64, 5),
+        (kDLFloat, 16, 6),
+        (kDLFloat, 32, 7),
+        (kDLFloat, 64, 8),
+        (kDLBfloat, 16, 9),
+        (kDLFloat4_e2m1fn, 4, 14),
     ];
+    const ANY_BYTE: u32 = 0;
     let DLDataType { code, bits, lanes } = dtype;
-    let known = TYPES.iter().find(|known| (known.0, known.1) == (code, bits)).map(|known| known.2);
-    known.or((bits == 8).then_some(0)).filter(|_| lanes == 1).ok_or_else(|| {
-        Error::value(format!(
-            "a map cannot hold dtype code {code}, of {bits} bits and {lanes} lanes"
-        ))
-    })
+    if lanes == 1 && bits == 8 {
+        return Ok(ANY_BYTE);
+    }
+    for (known_code, known_bits, data_type) in TYPES {
+        if lanes == 1 && code == known_code as u8 && bits == known_bits {
+            return Ok(data_type);
+        }
+    }
+    Err(Error::value(format!(
+        "a map cannot hold dtype code {code}, of {bits} bits and {lanes} lanes"
+    )))
 }

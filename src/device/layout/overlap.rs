@@ -78,11 +78,14 @@ impl View<'_> {
         let mut axes: SmallVec<[_; 8]> = self.axes.iter().collect();
         axes.sort_unstable_by_key(|axis| axis.stride.abs());
         let mut reach = 0;
-        axes.iter().all(|axis| {
-            let steps_over = axis.stride.unsigned_abs() > reach;
-            reach += axis.stride.unsigned_abs() * (axis.extent - 1);
-            steps_over
-        })
+        for axis in axes {
+            let stride = axis.stride.unsigned_abs();
+            if stride <= reach {
+                return false;
+            }
+            reach += stride * (axis.extent - 1);
+        }
+        true
     }
 
     /// Whether its elements take every byte within its bounds.
@@ -116,6 +119,7 @@ impl View<'_> {
         addresses.try_reserve_exact(self.count())?;
         addresses.push(self.address);
         for axis in &self.axes {
+            // Each new address is one stride past the one that is a whole layer earlier in the list.
             for earlier in 0..addresses.len() * (axis.extent - 1) {
                 addresses.push(addresses[earlier].wrapping_add_signed(axis.stride));
             }

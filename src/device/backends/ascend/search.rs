@@ -1,8 +1,8 @@
 //! Finds ACL's library, and torch_npu's.
 #![forbid(unsafe_code)]
 
-use crate::device::backends::loader::mapped;
-use std::path::{Path, PathBuf};
+use crate::device::backends::loader::{install_roots, mapped};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The current name, then the older one.
@@ -12,11 +12,12 @@ const ROOTS: [&str; 2] = ["/usr/local/Ascend/cann", "/usr/local/Ascend/ascend-to
 
 /// In order. A copy that is already mapped comes first, since two copies would share no streams.
 pub(super) fn candidates() -> Vec<PathBuf> {
-    let roots = ROOT_VARIABLES.into_iter().filter_map(std::env::var_os);
-    let roots = roots.filter(|root| !root.is_empty()).chain(ROOTS.map(Into::into));
-    let installed =
-        roots.flat_map(|root| NAMES.map(|name| Path::new(&root).join("lib64").join(name)));
-    NAMES.into_iter().filter_map(mapped).chain(NAMES.map(Into::into)).chain(installed).collect()
+    let mut paths = Vec::from_iter(NAMES.into_iter().filter_map(mapped));
+    paths.extend(NAMES.map(PathBuf::from));
+    for root in install_roots(&ROOT_VARIABLES, &ROOTS) {
+        paths.extend(NAMES.map(|name| root.join("lib64").join(name)));
+    }
+    paths
 }
 
 /// Whether this process has torch_npu, whose tensors are `kDLExtDev`. It is never unloaded.

@@ -20,13 +20,13 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     unsafe fn load(self, from: *const u8, between: isize) -> __m256i {
-        // SAFETY: by the caller's promise, and `self` proves that the processor has AVX2.
+        // SAFETY: each lane is readable, and `self` proves that the processor has AVX2.
         unsafe { _mm256_loadu2_m128i(from.offset(between).cast(), from.cast()) }
     }
 
     #[inline(always)]
     unsafe fn store(self, vector: __m256i, to: *mut u8) {
-        // SAFETY: by the caller's promise, and `self` proves that the processor has AVX2.
+        // SAFETY: a whole vector is writable, and `self` proves that the processor has AVX2.
         unsafe { _mm256_storeu_si256(to.cast(), vector) }
     }
 

@@ -16,9 +16,12 @@ pub(super) fn try_copy<T>(plane: &Plane, separates_at_once: bool) -> bool {
     if plane.dims().iter().all(|dim| dim.extent < SHORTEST) {
         return false;
     }
-    separates_at_once
+    if separates_at_once
         && (separate::<T, 2>(plane) || separate::<T, 3>(plane) || separate::<T, 4>(plane))
-        || gather::<T, -1>(plane)
+    {
+        return true;
+    }
+    gather::<T, -1>(plane)
         || gather::<T, 0>(plane)
         || gather::<T, 2>(plane)
         || gather::<T, 3>(plane)
@@ -31,7 +34,8 @@ pub(super) fn try_copy<T>(plane: &Plane, separates_at_once: bool) -> bool {
 /// The source's columns are `STRIDE` elements apart.
 #[inline(always)]
 fn gather<T, const STRIDE: isize>(plane: &Plane) -> bool {
-    let ([rows, columns], size) = (plane.dims(), size_of::<T>() as isize);
+    let [rows, columns] = plane.dims();
+    let size = size_of::<T>() as isize;
     if !plane.writes_rows_of::<T>() || columns.extent < SHORTEST || columns.from != STRIDE * size {
         return false;
     }
@@ -56,7 +60,8 @@ fn gather<T, const STRIDE: isize>(plane: &Plane) -> bool {
 /// The whole source is dense, and the target is `CHANNELS` rows.
 #[inline(always)]
 fn separate<T, const CHANNELS: usize>(plane: &Plane) -> bool {
-    let ([rows, columns], size) = (plane.dims(), size_of::<T>() as isize);
+    let [rows, columns] = plane.dims();
+    let size = size_of::<T>() as isize;
     let is_dense = rows.from == size && columns.from == size * CHANNELS as isize;
     if !plane.writes_rows_of::<T>()
         || !is_dense
@@ -66,8 +71,8 @@ fn separate<T, const CHANNELS: usize>(plane: &Plane) -> bool {
         return false;
     }
     let channels: [*mut MaybeUninit<T>; CHANNELS] =
-        std::array::from_fn(|row| plane.at(row, 0).1.cast());
-    let from = plane.at(0, 0).0.cast::<MaybeUninit<T>>();
+        std::array::from_fn(|row| plane.target_at(row, 0).cast());
+    let from = plane.source_at(0, 0).cast::<MaybeUninit<T>>();
     for column in 0..columns.extent {
         // SAFETY: by the strides checked above, this is one column of the plane.
         unsafe {
@@ -84,7 +89,8 @@ fn separate<T, const CHANNELS: usize>(plane: &Plane) -> bool {
 /// The source is `CHANNELS` dense columns, and the whole target is dense.
 #[inline(always)]
 fn interleave<T, const CHANNELS: usize>(plane: &Plane) -> bool {
-    let ([rows, columns], size) = (plane.dims(), size_of::<T>() as isize);
+    let [rows, columns] = plane.dims();
+    let size = size_of::<T>() as isize;
     let is_dense = rows.from == size && rows.to == size * CHANNELS as isize;
     if !plane.writes_rows_of::<T>()
         || !is_dense
@@ -94,14 +100,15 @@ fn interleave<T, const CHANNELS: usize>(plane: &Plane) -> bool {
         return false;
     }
     let channels: [*const MaybeUninit<T>; CHANNELS] =
-        std::array::from_fn(|column| plane.at(0, column).0.cast());
-    let to = plane.at(0, 0).1.cast::<MaybeUninit<T>>();
+        std::array::from_fn(|column| plane.source_at(0, column).cast());
+    let to = plane.target_at(0, 0).cast::<MaybeUninit<T>>();
     for row in 0..rows.extent {
         for (column, from) in channels.into_iter().enumerate() {
             // SAFETY: by the strides checked above, this is one element of the plane.
             unsafe {
-                to.add(row * CHANNELS + column).write_unaligned(from.add(row).read_unaligned())
-            };
+                let element = from.add(row).read_unaligned();
+                to.add(row * CHANNELS + column).write_unaligned(element);
+            }
         }
     }
     true

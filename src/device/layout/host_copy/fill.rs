@@ -9,7 +9,7 @@ pub(in crate::device) unsafe fn fill(plan: &Plan, element: &[u8]) {
     /// The most that one step of doubling copies, so that its source stays in the cache.
     const PIECE: usize = 16 << 10;
     let first = plan.to as *mut u8;
-    // SAFETY: by the caller's promise. Each copy below is from what is written to what is not.
+    // SAFETY: the target is writable, and each copy is from a written part of it to another part.
     unsafe {
         if element.iter().all(|&byte| byte == element[0]) {
             first.write_bytes(element[0], plan.run);

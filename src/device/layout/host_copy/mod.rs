@@ -40,7 +40,7 @@ pub(in crate::device) unsafe fn copy(plan: &Plan) {
 unsafe fn copy_by_planes(plan: &Plan, simd: impl Simd) {
     let mut outer = plan.dims.clone();
     let Some(columns) = outer.pop() else {
-        // SAFETY: by the caller's promise; the plan is one run.
+        // SAFETY: the plan is one run, whose two sides are accessible and disjoint.
         return unsafe {
             copy_nonoverlapping(plan.from as *const u8, plan.to as *mut u8, plan.run)
         };
@@ -55,8 +55,9 @@ unsafe fn copy_by_planes(plan: &Plan, simd: impl Simd) {
         None => outer.pop().unwrap_or(Dim { extent: 1, from: 0, to: 0 }),
     };
     let Ok(()) = walk::<Infallible>(&outer, plan.from, plan.to, &mut |from, to| {
-        // SAFETY: by the caller's promise; the plane is a part of the plan.
-        simd.copy_plane(&unsafe { Plane::new(from, to, plan.run, [rows, columns]) });
+        // SAFETY: the plane is a part of the plan, whose two sides are accessible and disjoint.
+        let plane = unsafe { Plane::new(from, to, plan.run, [rows, columns]) };
+        simd.copy_plane(&plane);
         Ok(())
     });
 }

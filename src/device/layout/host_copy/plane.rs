@@ -40,11 +40,22 @@ impl Plane {
         [self.rows, self.columns]
     }
 
+    /// The source and the target of one run.
     #[inline(always)]
     pub(super) fn at(&self, row: usize, column: usize) -> (*const u8, *mut u8) {
         let (from, to) = self.rows.advance(self.from, self.to, row);
         let (from, to) = self.columns.advance(from, to, column);
         (from as *const u8, to as *mut u8)
+    }
+
+    #[inline(always)]
+    pub(super) fn source_at(&self, row: usize, column: usize) -> *const u8 {
+        self.at(row, column).0
+    }
+
+    #[inline(always)]
+    pub(super) fn target_at(&self, row: usize, column: usize) -> *mut u8 {
+        self.at(row, column).1
     }
 
     /// Whether the source is denser down a column than along a row.

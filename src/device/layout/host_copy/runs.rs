@@ -30,7 +30,8 @@ pub(super) fn copy(plane: &Plane) {
 #[inline(always)]
 fn copy_runs<const HEAD: usize, const TAIL: usize>(plane: &Plane) {
     let plane = *plane;
-    let (run, [rows, columns]) = (plane.run(), plane.dims());
+    let run = plane.run();
+    let [rows, columns] = plane.dims();
     assert!(HEAD + TAIL == 0 || (HEAD.max(TAIL)..=HEAD + TAIL).contains(&run));
     let tile = if plane.is_transposed() { TILE } else { usize::MAX };
     for first_row in (0..rows.extent).step_by(tile) {

@@ -76,7 +76,7 @@ unsafe fn copy_tiles<S: Simd, T>(simd: S, plane: Plane, read: usize, written: us
                     // A block that would cross an edge moves back, and copies some elements twice.
                     let (from, to) =
                         plane.at(row.min(rows.extent - height), column.min(columns.extent - width));
-                    // SAFETY: by the caller's promise, the block is inside the plane.
+                    // SAFETY: a block fits in the plane, and this one was moved back to lie inside it.
                     unsafe { block::<S, T>(simd, from, columns.from, to, rows.to) };
                 }
             }
