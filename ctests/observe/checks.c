@@ -161,7 +161,7 @@ static void a_graph_s_steps_are_checked_and_named(void) {
 }
 
 int main(void) {
-  TVMFFIObjectHandle region = BEGIN("check=nan, readonly,sync");
+  TVMFFIObjectHandle region = BEGIN("check=nan, Inf READONLY,sync");
   every_float_dtype_is_checked();
   only_a_new_nan_counts();
   the_index_follows_the_strides();

@@ -41,6 +41,8 @@ exits 1 tenon replay dump/00000008
 TENON_DUMP=failed TENON_DUMP_KEEP=failed TENON_CHECK=nan \
   exits 137 host scale overflow scale refuse scale crash
 expect_output "$(printf '%08d\n' 2 4 6)" ls -A failed
+has failed/00000002/call.json '"nan":true'
+has failed/00000002/call.json '"readonly":false'
 exits 1 tenon replay failed/00000002
 has out "failed: FloatingPointError: \`scale\` put inf in argument #1, first at index [3]"
 build_suspects mended.so -DERROR=0.1f

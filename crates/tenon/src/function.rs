@@ -61,7 +61,9 @@ impl Function {
     where
         F: Callable<Signature> + Send + Sync + 'static,
     {
-        const { assert!(!F::BORROWS, "a closure cannot take a slice: take a TensorView or a Tensor") }
+        const {
+            assert!(!F::BORROWS, "a closure cannot take a slice: take a TensorView or a Tensor");
+        }
         // SAFETY: no parameter borrows a tensor's memory.
         Self::variadic(move |args| unsafe { body.invoke(args, &[]) })
     }

@@ -14,8 +14,8 @@ const NAME: &str = "libtvm_ffi.so";
 /// A function that every runtime has.
 const UNIVERSAL_SYMBOL: &CStr = c"TVMFFIFunctionCall";
 
-/// Calls a C function, and gives what it returns, or an error if the runtime lacks it. This macro and
-/// the two below go in an `unsafe` block, whose reason is that function's contract.
+/// Calls a C function, and gives what it returns, or an error if the runtime lacks it. This macro
+/// and the two below go in an `unsafe` block, whose reason is that function's contract.
 macro_rules! call {
     ($name:ident($($arg:expr),* $(,)?)) => {{
         static SYMBOL: $crate::runtime::Symbol = $crate::runtime::Symbol::new();
@@ -40,7 +40,10 @@ macro_rules! check {
 macro_rules! output {
     ($name:ident($($arg:expr),* $(,)?)) => {{
         let mut out = std::mem::MaybeUninit::zeroed();
-        $crate::runtime::check!($name($($arg,)* out.as_mut_ptr())).map(|()| out.assume_init())
+        match $crate::runtime::check!($name($($arg,)* out.as_mut_ptr())) {
+            Ok(()) => Ok(out.assume_init()),
+            Err(error) => Err(error),
+        }
     }};
 }
 

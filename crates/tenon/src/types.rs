@@ -82,7 +82,8 @@ impl Type {
 
     /// Its documentation, or nothing.
     pub fn doc(self) -> String {
-        // SAFETY: a record, its metadata if it has any, and their texts last until the process ends.
+        // SAFETY: a record, its metadata if it has any, and their texts last until the process
+        // ends.
         unsafe {
             match (*self.0).metadata.as_ref() {
                 Some(metadata) => lossy(metadata.doc),
@@ -93,7 +94,8 @@ impl Type {
 
     /// The type that it derives from.
     pub fn parent(self) -> Option<Self> {
-        // SAFETY: a record has as many ancestors as its depth, and they last until the process ends.
+        // SAFETY: a record has as many ancestors as its depth, and they last until the process
+        // ends.
         let ancestors = unsafe { slice((*self.0).type_ancestors, (*self.0).type_depth as usize) };
         ancestors.last().copied().map(Self)
     }

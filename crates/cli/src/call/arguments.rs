@@ -130,7 +130,8 @@ fn split_file(word: &str) -> Option<(&str, Option<&str>)> {
     if is_file(word) { Some((word, None)) } else { None }
 }
 
-/// Splits `float32[2,3]`. A word that was plainly meant as a tensor, such as `fp16[2]`, is an error.
+/// Splits `float32[2,3]`. A word that was plainly meant as a tensor, such as `fp16[2]`, is an
+/// error.
 fn split_shape(word: &str) -> Result<Option<(DataType, &str)>> {
     let parts = word.strip_suffix(']').and_then(|rest| rest.split_once('['));
     let Some((name, extents)) = parts.filter(|(name, _)| !name.is_empty()) else { return Ok(None) };

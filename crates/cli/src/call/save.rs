@@ -22,7 +22,8 @@ pub(super) fn save(path: &Path, tensors: &[NamedTensor], inputs: &[Weights]) -> 
     Ok(weights::save(path, tensors.iter().map(|it| (&it.name, &it.tensor)))?)
 }
 
-/// Whether `path` is a file that an argument named, or one of the shards of an index that one named.
+/// Whether `path` is a file that an argument named, or one of the shards of an index that one
+/// named.
 fn is_an_input(path: &Path, inputs: &[Weights]) -> Result<bool> {
     for input in inputs {
         for name in input.keys()? {

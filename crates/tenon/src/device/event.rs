@@ -10,7 +10,8 @@ use std::time::Duration;
 /// ```
 /// use tenon::{Device, Event, Stream};
 ///
-/// let (first, second) = (Stream::new(Device::CPU)?, Stream::new(Device::CPU)?);
+/// let first = Stream::new(Device::CPU)?;
+/// let second = Stream::new(Device::CPU)?;
 /// let ready = Event::new(Device::CPU)?;
 /// ready.record(&first)?;
 /// second.wait(&ready)?;

@@ -102,7 +102,8 @@ impl Image {
     }
 
     /// Compiles CUDA or HIP source for [`load`](Self::load), with no GPU. The architecture, such as
-    /// `sm_90a`, `compute_80` or `gfx942`, chooses NVRTC or hipRTC. An error has the compiler's log.
+    /// `sm_90a`, `compute_80` or `gfx942`, chooses NVRTC or hipRTC. An error has the compiler's
+    /// log.
     pub fn compile(source: &str, architecture: &str, options: &[&str]) -> Result<Vec<u8>> {
         let Bytes(code) = builtin::COMPILE.call((source, architecture, options.to_vec()))?;
         Ok(code)
@@ -168,8 +169,8 @@ impl Kernel {
 }
 
 impl TritonKernel {
-    /// `path` names its image (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other
-    /// lies beside it. So must its IR (`add.ttir`), against which each call is checked.
+    /// `path` names its image (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the
+    /// other lies beside it. So must its IR (`add.ttir`), against which each call is checked.
     ///
     /// # Safety
     /// The caller vouches for the code: in each call it stays inside its tensors.

@@ -168,7 +168,8 @@ impl Stream {
         })
     }
 
-    /// Queues a contiguous copy of a tensor, in memory of this stream's, as from [`zeros`](Self::zeros).
+    /// Queues a contiguous copy of a tensor, in memory of this stream's, as from
+    /// [`zeros`](Self::zeros).
     pub fn upload(&self, tensor: &Tensor) -> Result<Tensor> {
         let uses = Uses::default().read(tensor.view());
         // SAFETY: the handles are a stream and a tensor, which it keeps.

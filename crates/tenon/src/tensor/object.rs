@@ -152,7 +152,8 @@ impl Tensor {
         imported
     }
 
-    /// Takes over another framework's tensor, with no copy. After a failure it is still the caller's.
+    /// Takes over another framework's tensor, with no copy. After a failure it is still the
+    /// caller's.
     ///
     /// # Safety
     /// `managed` is valid until its deleter is called, which any thread may do.
@@ -164,7 +165,8 @@ impl Tensor {
             .map(Self::from_handle)
     }
 
-    /// Lends it to another framework, which calls the result's deleter once. It waits for no stream.
+    /// Lends it to another framework, which calls the result's deleter once. It waits for no
+    /// stream.
     ///
     /// ```
     /// let x = tenon::Tensor::from_vec(vec![7u8], &[])?;
