@@ -43,7 +43,8 @@ def _load(path: str) -> _native.Value:
 class Module(Object):
     """A loaded library. Its functions are its attributes, and also its items."""
 
-    __iter__ = None  # Python would otherwise try `module[0]`.
+    __iter__ = None
+    """It is not iterable, though Python would otherwise try `module[0]`."""
     # Private names are mangled, so that they hide no function. Pickles have them too.
     __path: str | None = None
     __file: _fingerprint.Identity | None = None

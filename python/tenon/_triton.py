@@ -17,7 +17,8 @@ from ._object import Object, type_name
 class TritonKernel(Object):
     """A kernel from `load_triton`. As in Triton, `kernel[grid](*args)` launches it."""
 
-    __iter__ = None  # Python would otherwise try `kernel[0]`.
+    __iter__ = None
+    """It is not iterable, though Python would otherwise try `kernel[0]`."""
 
     def __repr__(self) -> str:
         return f"<tenon.TritonKernel {self.bind(0).__name__}>"

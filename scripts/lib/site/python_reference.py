@@ -8,10 +8,9 @@ import griffe  # type: ignore[import-not-found]
 
 # The class of the package's tensors is made at run time, from these.
 TENSOR_BASES = ["_export.Exports", "_tensor_methods.Methods", "_views.Views"]
-# These classes get their docstrings at run time, or are another package's.
+# These classes are another package's.
 CLASS_DOCS = {
     "Device": "The class `tvm_ffi.Device`.",
-    "Function": "A kernel. `Function(f)` gives a `tvm_ffi` function Tenon's arguments and streams.",
     "Tensor": "The class `tvm_ffi.Tensor`. Every tensor is of a subclass, which adds these.",
 }
 # The special methods that are listed, where a class has them.
