@@ -1,7 +1,7 @@
 //! The two forms that a graph is saved in: text, and a tree of Maps and Arrays.
 
 use super::encode::{Data, Member, NodeSink, encode};
-use crate::container::{Array, MapBuilder};
+use crate::container::{Array, Map};
 use crate::convert::Text;
 use crate::error::{Result, TryPush};
 use crate::json::Writer;
@@ -74,7 +74,7 @@ pub(crate) fn to_tree(value: &Value, metadata: &Value) -> Result<Any> {
     if !metadata.is_none() {
         members.push((b"metadata", metadata.to_any()?));
     }
-    object(&members)
+    object(members)
 }
 
 impl NodeSink for Vec<Any> {
@@ -83,21 +83,17 @@ impl NodeSink for Vec<Any> {
             Data::Absent => None,
             Data::Value(value) => Some(value.to_any()?),
             Data::Ints(ints) => Some(Array::of(ints.iter().map(|&int| int.into()))?.into()),
-            Data::Fields(fields) => Some(object(fields)?),
+            Data::Fields(fields) => Some(object(fields.iter().cloned())?),
         };
         let type_member = (&b"type"[..], Any::str(type_key)?);
         let node = match data {
-            Some(data) => object(&[type_member, (b"data", data)])?,
-            None => object(&[type_member])?,
+            Some(data) => object([type_member, (b"data", data)])?,
+            None => object([type_member])?,
         };
         self.try_push(node)
     }
 }
 
-fn object(members: &[Member]) -> Result<Any> {
-    let mut map = MapBuilder::with_capacity(members.len())?;
-    for (name, value) in members {
-        map.insert(Any::str(name)?, value.clone())?;
-    }
-    Ok(map.finish().into())
+fn object(members: impl IntoIterator<Item = Member>) -> Result<Any> {
+    Map::of_members(members).map(Any::from)
 }

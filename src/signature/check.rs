@@ -1,14 +1,14 @@
 //! Checks a call's arguments against a signature, in one pass that allocates nothing.
 #![forbid(unsafe_code)]
 
-use super::devices::{DeviceKind, HOST, device_of};
+use super::devices::{DeviceKind, device_of};
 use super::{
     Axis, DTYPE_VARIABLES, Literal, MAX_SIZE_NAMES, Parameter, Signature, Strides, TensorType, Type,
 };
 use crate::abi::DLDataTypeCode::kDLComplex;
 use crate::abi::{DLDataType, DLDevice, DLTensor, index};
 use crate::error::Error;
-use crate::tensor::Layout;
+use crate::tensor::{HOST, Layout};
 use crate::value::AnyView;
 use std::hint::cold_path;
 
@@ -226,7 +226,7 @@ impl<'a> Checker<'a> {
         };
         require(has_strides, || Problem::Strides)?;
         let alignment = tensor.alignment.map_or(natural_alignment(layout.raw.dtype), u64::from);
-        require(first_address(layout.raw) & (alignment - 1) == 0, || Problem::Alignment(alignment))
+        require(layout.first_address() & (alignment - 1) == 0, || Problem::Alignment(alignment))
     }
 
     #[inline(always)]
@@ -286,11 +286,6 @@ impl<'a> Checker<'a> {
         }
         Ok(())
     }
-}
-
-#[inline(always)]
-pub(super) fn first_address(tensor: &DLTensor) -> u64 {
-    (tensor.data as u64).wrapping_add(tensor.byte_offset)
 }
 
 /// The nearest float to an int of any size, unless that is an infinity.

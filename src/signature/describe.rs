@@ -3,19 +3,11 @@
 
 use super::print::{dtype_names, letter};
 use super::{Axis, Formula, Literal, Signature, Strides, TensorType, Type};
-use crate::container::{Array, Map, MapBuilder};
+use crate::container::{Array, Map};
 use crate::error::Result;
 use crate::value::Any;
 
 type Fields = Vec<(&'static str, Any)>;
-
-fn map_of(fields: Fields) -> Result<Map> {
-    let mut map = MapBuilder::with_capacity(fields.len())?;
-    for (key, value) in fields {
-        map.insert(Any::str(key)?, value)?;
-    }
-    Ok(map.finish())
-}
 
 fn strings(texts: &[impl AsRef<[u8]>]) -> Result<Any> {
     Ok(Array::collect(texts.iter().map(Any::str))?.into())
@@ -38,7 +30,10 @@ impl Signature {
     pub(crate) fn describe(&self) -> Result<Map> {
         let positions = 0..self.parameters.len();
         let parameters = Array::collect(positions.map(|at| self.describe_parameter(at)))?;
-        map_of(vec![("devices", strings(&self.device_names())?), ("parameters", parameters.into())])
+        Map::of_members(vec![
+            ("devices", strings(&self.device_names())?),
+            ("parameters", parameters.into()),
+        ])
     }
 
     fn describe_parameter(&self, position: usize) -> Result<Any> {
@@ -55,7 +50,7 @@ impl Signature {
         if let Type::Tensor(tensor) = &parameter.kind {
             fields.extend(self.describe_tensor(tensor)?);
         }
-        Ok(map_of(fields)?.into())
+        Ok(Map::of_members(fields)?.into())
     }
 
     fn describe_tensor(&self, tensor: &TensorType) -> Result<Fields> {

@@ -3,12 +3,11 @@
 
 use crate::abi::DLDeviceType::{kDLAscend, kDLExtDev};
 use crate::abi::{DLDevice, device_type};
+use crate::tensor::HOST;
 
 const ASCEND: i32 = kDLAscend as i32;
 /// The type that torch_npu gives its tensors.
 const EXTENSION: i32 = kDLExtDev as i32;
-
-pub(super) const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
 /// A DLPack device type.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! The message of a failed check: the function, the parameter, what it must be and what it is.
 #![forbid(unsafe_code)]
 
-use super::check::{Mismatch, Problem, first_address};
+use super::check::{Mismatch, Problem};
 use super::print::{dtype_name, dtype_names};
 use super::{Axis, Formula, Literal, Parameter, Signature, Strides, TensorType, Type, devices};
 use crate::abi::index;
@@ -127,7 +127,7 @@ impl RefusedCall<'_> {
                 format!("must {wanted}, but has shape {shape:?} and strides {strides:?}")
             }
             Problem::Alignment(bytes) => {
-                let found = 1u64 << first_address(layout.raw).trailing_zeros();
+                let found = 1u64 << layout.first_address().trailing_zeros();
                 format!("must be aligned to {bytes} bytes, not {found}")
             }
             _ => "is written, but is read-only".into(),

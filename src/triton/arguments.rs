@@ -113,7 +113,10 @@ impl Argument {
         let bits = i64::from(tensor.raw.dtype.bits);
         let are_rows_aligned =
             (0..last).all(|axis| stride(tensor, axis).wrapping_mul(bits) % 128 == 0);
-        if stride(tensor, last) != 1 || !are_rows_aligned || !address(tensor).is_multiple_of(16) {
+        if stride(tensor, last) != 1
+            || !are_rows_aligned
+            || !tensor.first_address().is_multiple_of(16)
+        {
             return Err(Error::value(
                 "a descriptor needs a last stride of 1, and an address and other strides that are \
                  multiples of 16 bytes",
@@ -128,10 +131,6 @@ fn stride(tensor: Layout<'_>, axis: usize) -> i64 {
         Some(strides) => strides[axis],
         None => tensor.shape[axis + 1..].iter().fold(1, |all, &size| size.saturating_mul(all)),
     }
-}
-
-fn address(tensor: Layout<'_>) -> u64 {
-    (tensor.raw.data as u64).wrapping_add(tensor.raw.byte_offset)
 }
 
 /// The distance in bytes from a tensor's first element to its furthest.
@@ -162,7 +161,7 @@ impl Assumptions {
     /// Code that was specialised gives wrong results, with no error, for other arguments.
     fn check(&self, arg: AnyView<'_>, tensor: Option<Layout<'_>>) -> Result<()> {
         let number = match (tensor, arg.as_int()) {
-            (Some(tensor), _) => Some(address(tensor)),
+            (Some(tensor), _) => Some(tensor.first_address()),
             (None, Some(int)) => Some(int.unsigned_abs()),
             (None, None) => arg.as_pointer().map(|pointer| pointer as u64),
         };

@@ -1,15 +1,15 @@
 //! Lets CPU code from Apache TVM take any array. It assumes that each is aligned to 64 bytes.
 
+use crate::abi::DLTensor;
 use crate::abi::TenonAccess::*;
-use crate::abi::{DLDevice, DLTensor, device_type};
 use crate::device::{Device, Stream};
 use crate::error::Result;
 use crate::function::{Function, FunctionObj};
 use crate::signature::Access;
+use crate::tensor::HOST;
 use crate::value::{Any, AnyView};
 
 const ALIGNMENT: u64 = 64;
-const CPU: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
 impl Function {
     /// Wraps a function that assumes alignment, so that it gets aligned copies of other arrays.
@@ -33,7 +33,7 @@ impl Function {
 fn is_misaligned(arg: &AnyView<'_>) -> bool {
     arg.as_dltensor().is_some_and(|tensor| {
         let is_aligned = (tensor.data as u64).is_multiple_of(ALIGNMENT) && tensor.byte_offset == 0;
-        !is_aligned && tensor.device.device_type == CPU.device_type
+        !is_aligned && tensor.device.device_type == HOST.device_type
     })
 }
 
@@ -58,7 +58,7 @@ fn call_staged(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
     }
     let inner = function.to_owned();
     let unwatched = Function::packed(move |args| inner.call_unwatched(args));
-    let stream = Stream::create(Device::get(CPU)?)?;
+    let stream = Stream::create(Device::get(HOST)?)?;
     // SAFETY: a new stream is in no capture, and only what the function itself would write is
     // copied back.
     unsafe { stream.call_staged(&unwatched, args, Some(&modes)) }

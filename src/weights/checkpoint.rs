@@ -2,11 +2,11 @@
 
 use super::folder::SelectedShard;
 use super::shard::Shard;
-use super::{CPU, dtypes, error, folder, unreadable};
+use super::{dtypes, error, folder, unreadable};
 use crate::abi::{DLDataType, DLDevice};
 use crate::container::{Array, Map, MapBuilder};
 use crate::error::{Lossy, Result, TryPush, check_memory, try_collect};
-use crate::tensor::Description;
+use crate::tensor::{Description, HOST};
 use crate::types::dynamic_type;
 use crate::value::Any;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ impl StoredTensor {
         let mut shape = try_collect(shape.map(|it| it.map_err(|_| refuse("has a huge extent"))))?;
         let dtype = dtypes::to_dlpack(info.dtype, &mut shape);
         let dtype = dtype.ok_or_else(|| refuse("has a dtype that DLPack lacks"))?;
-        if let Err(why) = Description::new(CPU, dtype, &shape).layout() {
+        if let Err(why) = Description::new(HOST, dtype, &shape).layout() {
             return Err(refuse(&format!("is refused: {}", Lossy(why.message()))));
         }
         let offset = shard.data_start + info.data_offsets.0 as u64;

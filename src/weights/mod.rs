@@ -17,13 +17,10 @@ pub(crate) use checkpoint::Checkpoint;
 pub(crate) use read::load;
 pub(crate) use save::{save, save_borrowed};
 
-use crate::abi::{DLDevice, device_type};
 use crate::error::{Error, Lossy};
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-
-const CPU: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
 /// Host tensors start at a multiple of this, as code that TVM compiled assumes.
 const ALIGNMENT: usize = 64;

@@ -2,11 +2,11 @@
 #![forbid(unsafe_code)]
 
 use super::checkpoint::StoredTensor;
-use super::{CPU, error, read_error};
+use super::{error, read_error};
 use crate::abi::{DLDevice, TenonSlice};
 use crate::error::{Error, Lossy, Result};
 use crate::os;
-use crate::tensor::{AxesMut, Description};
+use crate::tensor::{AxesMut, Description, HOST};
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -42,7 +42,7 @@ impl<'a> Part<'a> {
         let refuse = |kind, why: &[u8]| {
             error(kind, format_args!("cannot read a slice of `{}`: {}", entry.name, Lossy(why)))
         };
-        let whole = entry.describe(CPU);
+        let whole = entry.describe(HOST);
         let whole = whole.layout()?;
         let mut shape = entry.shape.clone();
         let mut strides = vec![0; shape.len()];

@@ -6,7 +6,7 @@ use super::progress::Progress;
 use super::staging::{Staging, stream_after_work_on};
 use super::{arena, error, host};
 use crate::abi::{DLDevice, TenonSlice, device_type};
-use crate::container::{Map, MapBuilder};
+use crate::container::Map;
 use crate::device::{self, Device, Stream};
 use crate::dtype;
 use crate::error::{Lossy, Result, try_collect};
@@ -26,11 +26,8 @@ impl Checkpoint {
     pub(crate) fn read_all(&self, device: DLDevice, progress: Option<&FunctionObj>) -> Result<Map> {
         let parts = try_collect(self.entries.iter().map(|entry| Part::new(entry, &[])))?;
         let tensors = read_new(&parts, device, progress)?;
-        let mut map = MapBuilder::with_capacity(tensors.len())?;
-        for (entry, tensor) in self.entries.iter().zip(tensors) {
-            map.insert(Any::str(&entry.name)?, tensor.into())?;
-        }
-        Ok(map.finish())
+        let names = self.entries.iter().map(|entry| &entry.name);
+        Map::of_members(names.zip(tensors.into_iter().map(Any::from)))
     }
 
     pub(crate) fn read(

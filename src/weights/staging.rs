@@ -1,12 +1,12 @@
 //! Moves tensors of any strides and devices from and to the host, through two bounded buffers.
 
-use super::{ALIGNMENT, CPU};
+use super::ALIGNMENT;
 use crate::abi::{DLDevice, TenonSlice, device_type};
 use crate::device::{self, Device, Event, Stream};
 use crate::env;
 use crate::error::Result;
 use crate::object::{Owner, Ref};
-use crate::tensor::{BYTE, Description, Tensor, TensorObj, is_host_memory};
+use crate::tensor::{BYTE, Description, HOST, Tensor, TensorObj, is_host_memory};
 use std::mem::MaybeUninit;
 
 /// There are two buffers of this size: the file is read into one while the other is uploaded.
@@ -19,7 +19,7 @@ pub(super) fn stream_after_work_on(tensor: &TensorObj, writes: bool) -> Result<R
     device::use_on_host(tensor, writes)?;
     let device = match tensor.device.device_type {
         device_type::CUDA_MANAGED => DLDevice { device_type: device_type::CUDA, ..tensor.device },
-        _ if is_host_memory(tensor.device) => return Stream::create(Device::get(CPU)?),
+        _ if is_host_memory(tensor.device) => return Stream::create(Device::get(HOST)?),
         _ => tensor.device,
     };
     let native = env::stream::get(device);
@@ -135,7 +135,11 @@ fn for_each_piece(
     let count = rows.layout()?.shape[0];
     let rows_in_a_piece = limit / bytes.div_ceil(count as usize);
     if rows_in_a_piece == 0 {
-        return (0..count).try_for_each(|row| for_each_piece(&*rows.select(0, row)?, limit, visit));
+        // Even one row is too large.
+        for row in 0..count {
+            for_each_piece(&*rows.select(0, row)?, limit, visit)?;
+        }
+        return Ok(());
     }
     for start in (0..count).step_by(rows_in_a_piece) {
         let stop = count.min(start + rows_in_a_piece as i64);
@@ -147,7 +151,7 @@ fn for_each_piece(
 /// The bytes of a compact tensor in any kind of host memory, as a tensor on the CPU.
 pub(super) fn on_cpu(tensor: &TensorObj) -> Result<Tensor> {
     assert!(is_host_memory(tensor.device));
-    bytes_on(CPU, tensor)
+    bytes_on(HOST, tensor)
 }
 
 /// A compact tensor's bytes, as a tensor on `device`: its own, or the CPU if it is in host memory.

@@ -3,7 +3,7 @@
 
 use super::payload;
 use crate::abi::device_type;
-use crate::container::{Array, MapBuilder};
+use crate::container::{Array, Map};
 use crate::device::check_image;
 use crate::device_code::{self, DriverVersion, Format};
 use crate::error::{Error, Lossy, Result};
@@ -92,10 +92,6 @@ impl<'a> DeviceCode<'a> {
             ("kernels", Array::collect(kernels.iter().map(Any::str))?.into()),
             ("oldest_driver", driver),
         ];
-        let mut map = MapBuilder::with_capacity(pairs.len())?;
-        for (key, value) in pairs {
-            map.insert(Any::str(key)?, value)?;
-        }
-        Ok(map.finish().into())
+        Map::of_members(pairs).map(Any::from)
     }
 }
