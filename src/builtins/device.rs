@@ -10,7 +10,7 @@ use crate::function::FunctionObj;
 use crate::module::{self, Binding};
 use crate::object::{Obj, Owner};
 use crate::tensor::{Description, Layout, Tensor, TensorObj};
-use crate::value::{Any, AnyView, Value};
+use crate::value::{Any, Value};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::fmt;
@@ -32,7 +32,7 @@ pub(super) fn register() {
     def("tenon.DeviceCount", device::count);
     def("tenon.DeviceList", || Array::collect(device::list().into_iter().map(|id| Ok(id.into()))));
     def("tenon.DeviceFromName", |name: Str| device::from_name(name.0));
-    def("tenon.DeviceName", |device: DLDevice| device::Named(device).to_string());
+    def("tenon.DeviceName", |device: DLDevice| device::DeviceName(device).to_string());
     def("tenon.DeviceOfPointer", |device_type: i32, address: Address| {
         device::of_pointer(device_type, address.0.addr())
     });
@@ -79,8 +79,7 @@ pub(super) fn register() {
         stream.fill(tensor, value.0)
     });
     def("tenon.StreamWaitEvent", |stream: &Obj<Stream>, event: &Obj<Event>| stream.wait_for(event));
-    def_packed("tenon.StreamCall", call);
-    def_packed("tenon.StreamCallStaged", call_staged);
+    def_stream_calls();
 
     def("tenon.EventCreate", |device: DLDevice| Event::create(Device::get(device)?));
     def("tenon.EventRecord", |event: &Obj<Event>, stream: &Obj<Stream>| event.record_on(stream));
@@ -197,28 +196,30 @@ fn too_few(signature: &str) -> Error {
     Error::wrong_type(format!("too few arguments for `{signature}`"))
 }
 
-fn call(args: &[AnyView<'_>]) -> Result<Any> {
-    let [stream, function, args @ ..] = args else {
-        return Err(too_few("tenon.StreamCall(stream, function, *args)"));
-    };
-    let stream = stream.cast::<&Obj<Stream>>()?;
-    let function = function.cast::<&FunctionObj>()?;
-    // SAFETY: the caller gives these as `TenonStreamCall` would take them.
-    unsafe { stream.call(function, args) }
-}
-
-fn call_staged(args: &[AnyView<'_>]) -> Result<Any> {
-    let [stream, function, access, args @ ..] = args else {
-        return Err(too_few("tenon.StreamCallStaged(stream, function, access, *args)"));
-    };
-    let access = access.cast::<Option<Bytes>>()?.map(|access| access.0);
-    if let Some(access) = access.filter(|access| access.len() != args.len()) {
-        let modes = access.len();
-        let count = args.len();
-        return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
-    }
-    let stream = stream.cast::<&Obj<Stream>>()?;
-    let function = function.cast::<&FunctionObj>()?;
-    // SAFETY: the caller gives these as `TenonStreamCallStaged` would take them.
-    unsafe { stream.call_staged(function, args, access) }
+/// Closures, since they trust their caller to keep a graph's arguments valid.
+fn def_stream_calls() {
+    def_packed("tenon.StreamCall", |args| {
+        let [stream, function, args @ ..] = args else {
+            return Err(too_few("tenon.StreamCall(stream, function, *args)"));
+        };
+        let stream = stream.cast::<&Obj<Stream>>()?;
+        let function = function.cast::<&FunctionObj>()?;
+        // SAFETY: the caller gives these as `TenonStreamCall` would take them.
+        unsafe { stream.call(function, args) }
+    });
+    def_packed("tenon.StreamCallStaged", |args| {
+        let [stream, function, access, args @ ..] = args else {
+            return Err(too_few("tenon.StreamCallStaged(stream, function, access, *args)"));
+        };
+        let access = access.cast::<Option<Bytes>>()?.map(|access| access.0);
+        if let Some(access) = access.filter(|access| access.len() != args.len()) {
+            let modes = access.len();
+            let count = args.len();
+            return Err(Error::value(format!("`access` has {modes} modes for {count} arguments")));
+        }
+        let stream = stream.cast::<&Obj<Stream>>()?;
+        let function = function.cast::<&FunctionObj>()?;
+        // SAFETY: the caller gives these as `TenonStreamCallStaged` would take them.
+        unsafe { stream.call_staged(function, args, access) }
+    });
 }

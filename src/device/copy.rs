@@ -4,7 +4,7 @@ use super::access::Access;
 use super::device::Device;
 use super::empty;
 use super::layout::{Overlap, View};
-use super::registry::Named;
+use super::registry::DeviceName;
 use super::route::Router;
 use super::steps::{Step, keep_for_step};
 use super::stream::Stream;
@@ -62,7 +62,7 @@ impl Stream {
         let work = || {
             let _span = trace::span("copy", || {
                 let what = describe(from).unwrap_or_default();
-                format!("{what} from {} to {}", Named(from.device), Named(to.device))
+                format!("{what} from {} to {}", DeviceName(from.device), DeviceName(to.device))
             });
             // SAFETY: the views match and are disjoint, and `submit` keeps their memory.
             unsafe { self.router().copy_views(&source, &target) }

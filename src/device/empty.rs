@@ -8,7 +8,7 @@ use super::device::Device;
 use super::gpu_stream::GpuStream;
 use super::hal::Memory;
 use super::native::NativeStream;
-use super::registry::{Named, Registration};
+use super::registry::{DeviceName, Registration};
 use super::stream::Stream;
 use super::thread::ActiveCall;
 use crate::abi::DLDevice;
@@ -133,7 +133,7 @@ fn locate(id: DLDevice) -> Result<(&'static Device, Memory)> {
         return Err(Error::runtime(format!("no allocator is set for device type {kind}")));
     };
     if id.device_id < 0 {
-        return Err(Error::value(format!("there is no device {}", Named(id))));
+        return Err(Error::value(format!("there is no device {}", DeviceName(id))));
     }
     // Frameworks number their CPUs, all of which share one memory.
     let device_id = if backend.family.capabilities.is_cpu { 0 } else { id.device_id };
@@ -216,7 +216,7 @@ fn obtain(device: &Device, request: Request) -> Result<Range<usize>> {
 
 #[inline]
 fn allocation_span(device: &Device, bytes: usize) -> impl Sized {
-    trace::span("allocate", || format!("{bytes} bytes on {}", Named(device.id)))
+    trace::span("allocate", || format!("{bytes} bytes on {}", DeviceName(device.id)))
 }
 
 fn tensor_over(allocation: Arc<Allocation>, prototype: Layout<'_>) -> Result<Tensor> {

@@ -4,7 +4,7 @@ use super::capture::{CapturePoint, during_capture};
 use super::device::Device;
 use super::gpu_stream::Fence;
 use super::native::NativeEvent;
-use super::registry::Named;
+use super::registry::DeviceName;
 use super::stream::Stream;
 use super::submit::Use;
 use crate::error::{Error, Result};
@@ -92,8 +92,8 @@ impl Event {
     /// Waits for both, and gives the milliseconds from this one to `end`.
     pub(crate) fn elapsed(&self, end: &Self) -> Result<f64> {
         if self.device.id != end.device.id {
-            let start = Named(self.device.id);
-            let end = Named(end.device.id);
+            let start = DeviceName(self.device.id);
+            let end = DeviceName(end.device.id);
             return Err(Error::value(format!(
                 "cannot time events of two devices, {start} and {end}"
             )));

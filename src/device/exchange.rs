@@ -16,11 +16,6 @@ use std::sync::Arc;
 /// Pageable memory up to this size is uploaded through a pinned copy, with no wait.
 const MAX_BUFFERED_UPLOAD: usize = 32 << 20;
 
-/// Has the host wait before it reads a tensor, or with `writes` writes it.
-pub(crate) fn wait_on_host(tensor: &TensorObj, writes: bool) -> Result<()> {
-    use_on_host(tensor, if writes { Access::Write } else { Access::Read })
-}
-
 impl Stream {
     /// Queues a copy to a new tensor in this stream's order. Pageable memory may be changed as soon
     /// as this returns.

@@ -9,7 +9,7 @@ use super::device::Device;
 use super::gpu_stream::{Fence, Fences};
 use super::hal::{Allocated, Memory};
 use super::native::{NativeEvent, NativeStream};
-use super::registry::Named;
+use super::registry::DeviceName;
 use crate::error::{Error, Lossy, Result, try_collect};
 use crate::trace;
 use std::ops::Range;
@@ -157,7 +157,7 @@ impl Device {
     }
 
     fn out_of_memory(&self, request: Request, cause: &Error, note: &str) -> Error {
-        let device = Named(self.id);
+        let device = DeviceName(self.id);
         let bytes = request.bytes;
         let cause = Lossy(cause.message());
         if self.is_cpu() || request.pool == Pool::Plain(Memory::Pinned) {

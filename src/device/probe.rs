@@ -97,20 +97,20 @@ impl Probe<'_> {
     }
 
     /// Marks the stream's work so far. The stream must not be capturing.
-    pub(crate) fn mark(&self) -> Result<Mark> {
+    pub(crate) fn mark(&self) -> Result<Timestamp> {
         let event = NativeEvent::timed(&self.stream.context)?;
         event.record(self.stream)?;
-        Ok(Mark { event: Some(event), is_done: false })
+        Ok(Timestamp { event: Some(event), is_done: false })
     }
 }
 
 /// A recorded event. It is polled by timing it, which is safe even after its stream is destroyed.
-pub(crate) struct Mark {
+pub(crate) struct Timestamp {
     event: Option<NativeEvent>,
     is_done: bool,
 }
 
-impl Mark {
+impl Timestamp {
     /// `None` until both are done.
     fn milliseconds_since(&self, start: &Self) -> Result<Option<f64>> {
         let (Some(start), Some(end)) = (&start.event, &self.event) else {
@@ -137,7 +137,7 @@ impl Mark {
     }
 }
 
-impl Drop for Mark {
+impl Drop for Timestamp {
     /// HIP cannot destroy an event that is pending, so one is leaked.
     fn drop(&mut self) {
         if !self.is_done() {

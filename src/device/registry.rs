@@ -179,7 +179,7 @@ impl Device {
                 backend.device(place.device_id).map(Some)
             }
             Some(_) => Ok(None),
-            None => Err(Error::value(format!("no back end can reach {}", Named(place)))),
+            None => Err(Error::value(format!("no back end can reach {}", DeviceName(place)))),
         }
     }
 
@@ -226,9 +226,9 @@ impl Device {
 }
 
 /// Shows a device as `TENON_DEVICE` would name it.
-pub(crate) struct Named(pub(crate) DLDevice);
+pub(crate) struct DeviceName(pub(crate) DLDevice);
 
-impl fmt::Display for Named {
+impl fmt::Display for DeviceName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let DLDevice { device_type, device_id } = self.0;
         let Some((backend, memory)) = Registration::of_memory(device_type) else {

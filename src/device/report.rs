@@ -4,7 +4,7 @@
 use super::allocator::Usage;
 use super::device::Device;
 use super::hal::{Attribute, Identity, Unusable};
-use super::registry::{BACKENDS, Named, Registration};
+use super::registry::{BACKENDS, DeviceName, Registration};
 use crate::abi::DLDevice;
 use crate::container::{Map, MapBuilder};
 use crate::error::{Error, Lossy, Result};
@@ -118,7 +118,7 @@ pub(crate) fn report() -> String {
         write_backend(&mut text, backend).expect("a string takes any text");
     }
     text + &match default_device() {
-        Ok(device) => format!("Default device: {}\n", Named(device)),
+        Ok(device) => format!("Default device: {}\n", DeviceName(device)),
         Err(why) => format!("No default device: {}\n", Lossy(why.message())),
     }
 }
@@ -134,7 +134,7 @@ fn write_backend(text: &mut String, backend: &'static Registration) -> fmt::Resu
     };
     writeln!(text, "{title}: {}", devices[0].context.backend().describe())?;
     for device in devices {
-        write!(text, "  {}  ", Named(device.id))?;
+        write!(text, "  {}  ", DeviceName(device.id))?;
         match device.context.backend().identify(device.id.device_id) {
             Ok(Identity { name, architecture, total_memory }) => {
                 let gibibytes = total_memory as f64 / f64::from(1 << 30);

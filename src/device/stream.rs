@@ -12,7 +12,7 @@ use super::graph_pool::CaptureMemory;
 use super::hal::{Adopted, Handle, StreamHandle, unsupported};
 use super::memory::BUSY_POLLS;
 use super::native::{NativeEvent, NativeStream};
-use super::registry::Named;
+use super::registry::DeviceName;
 use super::resource::Owned;
 use super::steps::Step;
 use super::submit::{Use, submit};
@@ -136,8 +136,8 @@ impl Stream {
 
     #[cold]
     pub(super) fn wrong_device(&self, place: DLDevice, what: &str) -> Error {
-        let theirs = Named(place);
-        let ours = Named(self.device.id);
+        let theirs = DeviceName(place);
+        let ours = DeviceName(self.device.id);
         Error::value(format!("the {what} is on {theirs}, but the stream is on {ours}"))
     }
 }

@@ -4,7 +4,7 @@
 use super::describe::DeviceName;
 use super::session::Summaries;
 use crate::abi::DLDevice;
-use crate::device::{Mark, Probe};
+use crate::device::{Probe, Timestamp};
 use crate::env;
 use crate::os::ExitHandler;
 use crate::sync::{PerProcess, lock};
@@ -43,8 +43,8 @@ struct Timeline {
 
 struct TimedCall {
     name: Box<[u8]>,
-    start: Mark,
-    end: Mark,
+    start: Timestamp,
+    end: Timestamp,
     /// The host's time when `start` was recorded.
     queued_at: u64,
     is_nested: bool,
@@ -53,7 +53,7 @@ struct TimedCall {
 
 /// The end of a call that has been reported, and the time that the trace gave it.
 struct CallEnd {
-    mark: Mark,
+    mark: Timestamp,
     time: u64,
 }
 

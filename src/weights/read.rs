@@ -7,7 +7,7 @@ use super::staging::{Staging, stream_after_work_on};
 use super::{arena, error, host};
 use crate::abi::{DLDevice, TenonSlice, device_type};
 use crate::container::Map;
-use crate::device::{self, Device, Stream};
+use crate::device::{self, Access, Device, Stream};
 use crate::dtype;
 use crate::error::{Lossy, Result, try_collect};
 use crate::function::FunctionObj;
@@ -56,7 +56,7 @@ impl Checkpoint {
         check_target(&parts[0], target)?;
         let targets = [target.to_owned()];
         let mut progress = Progress::new(progress, &parts);
-        let stream = stream_after_work_on(target, true)?;
+        let stream = stream_after_work_on(target, Access::Write)?;
         if is_host_memory(target.device) && target.layout()?.is_contiguous() {
             // SAFETY: the target was checked, and is ours alone, as this function requires.
             unsafe { host::read(&parts, &targets, &mut progress) }?;

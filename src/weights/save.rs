@@ -5,6 +5,7 @@ use super::staging::{Staging, on_cpu, stream_after_work_on};
 use super::{ALIGNMENT, dtypes, error, folder, system_error};
 use crate::abi::{DLDevice, DLTensor};
 use crate::container::{MapBuilder, MapObj};
+use crate::device::Access;
 use crate::dtype;
 use crate::error::{Error, Lossy, Result, require_memory, try_collect};
 use crate::object::Owner;
@@ -174,7 +175,7 @@ fn write_data(items: &[SavedTensor<'_>], mut write: impl FnMut(&[u8]) -> Result<
     let largest = items.iter().map(|item| item.bytes).max().unwrap_or(0);
     let mut stagings = HashMap::<DLDevice, Staging>::new();
     for SavedTensor { tensor, .. } in items.iter().filter(|item| item.bytes > 0) {
-        let stream = stream_after_work_on(tensor, false)?;
+        let stream = stream_after_work_on(tensor, Access::Read)?;
         if is_host_memory(tensor.device) && tensor.layout()?.is_contiguous() {
             write(on_cpu(tensor)?.host_bytes("save")?)?;
             continue;

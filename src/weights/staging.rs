@@ -2,7 +2,7 @@
 
 use super::ALIGNMENT;
 use crate::abi::{DLDevice, TenonSlice, device_type};
-use crate::device::{self, Device, Event, Stream};
+use crate::device::{self, Access, Device, Event, Stream};
 use crate::env;
 use crate::error::Result;
 use crate::object::{Owner, Ref};
@@ -14,9 +14,9 @@ const BUFFER_BYTES: usize = 16 << 20;
 
 /// Waits for the work that a caller has queued on its tensor, and gives a stream that can copy it.
 /// That is the environment's stream for a GPU's memory, and one of the CPU's for the host's.
-/// `writes` says that the tensor is about to be written, so that its readers must finish too.
-pub(super) fn stream_after_work_on(tensor: &TensorObj, writes: bool) -> Result<Ref<Stream>> {
-    device::use_on_host(tensor, writes)?;
+/// `access` is what that copy will do to the tensor.
+pub(super) fn stream_after_work_on(tensor: &TensorObj, access: Access) -> Result<Ref<Stream>> {
+    device::use_on_host(tensor, access)?;
     let device = match tensor.device.device_type {
         device_type::CUDA_MANAGED => DLDevice { device_type: device_type::CUDA, ..tensor.device },
         _ if is_host_memory(tensor.device) => return Stream::create(Device::get(HOST)?),

@@ -3,7 +3,7 @@
 use super::parameters::{self, Parameter};
 use crate::device::device::Device;
 use crate::device::hal::{ImageBytes, KernelHandle, Kernels, LoadedImage};
-use crate::device::registry::Named;
+use crate::device::registry::DeviceName;
 use crate::device::resource::Owned;
 use crate::device_code::{self, KernelInfo};
 use crate::error::{Error, Lossy, Result, bounded};
@@ -55,7 +55,7 @@ impl Image {
         let api = api.ok_or_else(|| {
             Error::runtime(format!(
                 "{} has no kernel images; load a kernel library as a module instead",
-                Named(device.id)
+                DeviceName(device.id)
             ))
         })?;
         let module = context.run_relaxed(|| Ok(Owned::new(context, api.load_image(bytes)?)))?;

@@ -3,7 +3,7 @@
 
 use super::tensor_map::MapOptions;
 use crate::device::device::Device;
-use crate::device::registry::Named;
+use crate::device::registry::DeviceName;
 use crate::error::{Error, Lossy, Result, try_collect};
 use crate::value::AnyView;
 use half::{bf16, f16};
@@ -148,8 +148,8 @@ impl Parameter {
             if device.reaches(place) {
                 return Ok(());
             }
-            let theirs = Named(place);
-            let ours = Named(device.id);
+            let theirs = DeviceName(place);
+            let ours = DeviceName(device.id);
             Err(refuse("ValueError", format_args!("is on {theirs}, not {ours}")))
         };
         let bits = match (self, arg.as_int()) {

@@ -4,7 +4,7 @@ use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, DLTensor, device_type};
 use crate::device::device::Device;
 use crate::device::empty::empty_uncaptured;
 use crate::device::layout::{View, copy_on_host};
-use crate::device::registry::Named;
+use crate::device::registry::DeviceName;
 use crate::error::{Error, Lossy, Result, TryPush};
 use crate::signature::{self, Signature};
 use crate::tensor::{self, Description, Layout, Tensor};
@@ -231,7 +231,9 @@ fn choose<'a>(
             (!passes_through(device, place)).then_some(place)
         };
         return match tensor::find_in(arg, stranded)? {
-            Some(at) => refuse(format!("it is a container that holds a tensor on {}", Named(at))),
+            Some(at) => {
+                refuse(format!("it is a container that holds a tensor on {}", DeviceName(at)))
+            }
             None => Ok(None),
         };
     };
@@ -239,8 +241,8 @@ fn choose<'a>(
     let is_read_only = arg.downcast::<DLTensor>().is_some_and(|tensor| tensor.is_read_only());
     let passes = passes_through(device, raw.device);
     if !passes && !Device::host().reaches(raw.device) {
-        let theirs = Named(raw.device);
-        let ours = Named(device.id);
+        let theirs = DeviceName(raw.device);
+        let ours = DeviceName(device.id);
         return refuse(format!("it is on {theirs}, but the stream is on {ours}"));
     }
     if must_be_writable && is_read_only {
