@@ -49,6 +49,8 @@ pub(crate) fn name(dtype: DLDataType) -> Result<Any> {
     short_name(dtype).map_or_else(|| any_name(dtype), Ok)
 }
 
+/// Not inlined, so that a short name needs no stack for the buffer.
+#[inline(never)]
 fn any_name(dtype: DLDataType) -> Result<Any> {
     let DLDataType { code, bits, lanes } = dtype;
     if code == kDLOpaqueHandle as u8 {

@@ -7,7 +7,7 @@ use crate::sync::Mutex;
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -22,13 +22,15 @@ type Table = Mutex<Vec<StreamCell>>;
 
 struct ThreadStreams {
     /// The entries of `table`, which only this thread moves, or an empty slice.
-    entries: Cell<*const [StreamCell]>,
+    entries: Cell<NonNull<[StreamCell]>>,
     table: ManuallyDrop<Cell<Option<Arc<Table>>>>,
 }
 
+const NO_ENTRIES: NonNull<[StreamCell]> = NonNull::slice_from_raw_parts(NonNull::dangling(), 0);
+
 thread_local! {
     static STREAMS: ThreadStreams = const {
-        ThreadStreams { entries: Cell::new(&[]), table: ManuallyDrop::new(Cell::new(None)) }
+        ThreadStreams { entries: Cell::new(NO_ENTRIES), table: ManuallyDrop::new(Cell::new(None)) }
     };
 }
 
@@ -36,7 +38,7 @@ static AT_EXIT: ThreadExit = ThreadExit::new(|| drop(STREAMS.with(ThreadStreams:
 
 impl ThreadStreams {
     fn take_table(&self) -> Option<Arc<Table>> {
-        self.entries.set(&[]);
+        self.entries.set(NO_ENTRIES);
         self.table.take()
     }
 
@@ -48,7 +50,7 @@ impl ThreadStreams {
             entries.resize_with(length, StreamCell::default);
         }
         self.table.set(Some(Arc::clone(&table)));
-        self.entries.set(entries.as_slice());
+        self.entries.set(entries.as_slice().into());
         drop(entries);
         AT_EXIT.arm();
         table
@@ -75,7 +77,7 @@ fn position(device: DLDevice) -> Option<usize> {
 unsafe fn entry<'a>(device: DLDevice) -> Option<&'a StreamCell> {
     let position = position(device)?;
     // SAFETY: the thread keeps its table, which does not move while the reference is in use.
-    let entries = unsafe { &*STREAMS.with(|streams| streams.entries.get()) };
+    let entries = unsafe { STREAMS.with(|streams| streams.entries.get()).as_ref() };
     entries.get(position)
 }
 

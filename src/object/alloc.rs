@@ -89,13 +89,10 @@ pub(crate) unsafe trait Extends: Sized {
     /// The whole body, if Tenon made the object.
     #[inline]
     fn of(object: &Obj<Self::Public>) -> Option<&Self> {
-        let deleter = object.deleter?;
         let ours: [Deleter; 2] = [delete::<Self, false>, delete::<Self, true>];
-        if !ours.iter().any(|&our| std::ptr::fn_addr_eq(deleter, our)) {
-            return None;
-        }
+        let is_ours = |its| ours.iter().any(|&our| std::ptr::fn_addr_eq(its, our));
         // SAFETY: among objects of this type, only those with this body have these deleters.
-        Some(unsafe { object.cast::<Self>() })
+        object.deleter.is_some_and(is_ours).then(|| &**unsafe { object.cast::<Self>() })
     }
 }
 
