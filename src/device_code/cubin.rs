@@ -1,7 +1,7 @@
 //! A cubin, the ELF file of NVIDIA's machine code.
 
 use super::bytes::{aligned, number, part, words_after};
-use super::{DriverVersion, KernelInfo};
+use super::{DriverVersion, KernelInfo, ParameterInfo, ParameterKind, ptx};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
 use std::collections::{BTreeMap, BTreeSet};
@@ -52,14 +52,26 @@ pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {
     let elf = Elf::parse(&*code).ok()?;
     let entries = elf.symbols().filter(|symbol| symbol.elf_symbol().st_other & ENTRY_POINT != 0);
     let entries: BTreeSet<_> = entries.filter_map(|symbol| symbol.name().ok()).collect();
+    let mut from_ptx = embedded_ptx_kernels(&elf);
     let mut kernels = Vec::new();
     for (name, section) in attribute_sections(&elf) {
-        if entries.contains(name) {
-            let parameter_sizes = parameter_sizes(section)?;
-            kernels.push(KernelInfo { name: name.to_owned(), parameter_sizes });
+        if !entries.contains(name) {
+            continue;
+        }
+        let untyped = KernelInfo { name: name.to_owned(), parameters: parameters(section)? };
+        match from_ptx.remove(name) {
+            Some(typed) if typed.sizes() == untyped.sizes() => kernels.push(typed),
+            _ => kernels.push(untyped),
         }
     }
     Some(kernels)
+}
+
+/// A cubin with line information also holds its PTX, which alone has the parameters' kinds.
+fn embedded_ptx_kernels(elf: &Elf<'_>) -> BTreeMap<String, KernelInfo> {
+    let Some(section) = elf.section_by_name(".nv_debug_ptx_txt") else { return BTreeMap::new() };
+    let kernels = ptx::kernels(section.data().unwrap_or_default());
+    kernels.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect()
 }
 
 /// Each function's name, with the bytes of its attributes.
@@ -82,7 +94,7 @@ fn attributes(mut section: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     })
 }
 
-fn parameter_sizes(section: &[u8]) -> Option<Vec<usize>> {
+fn parameters(section: &[u8]) -> Option<Vec<ParameterInfo>> {
     let mut by_position = BTreeMap::new();
     for (attribute, value) in attributes(section) {
         let size = match attribute {
@@ -90,7 +102,8 @@ fn parameter_sizes(section: &[u8]) -> Option<Vec<usize>> {
             LARGE_PARAMETER => number(value, 8, 2)?,
             _ => continue,
         };
-        by_position.insert(number(value, 4, 2)?, size);
+        let position = number(value, 4, 2)?;
+        by_position.insert(position, ParameterInfo { size, kind: ParameterKind::Unknown });
     }
     Some(by_position.into_values().collect())
 }

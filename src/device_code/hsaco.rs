@@ -1,7 +1,7 @@
 //! An hsaco, the ELF file of AMD's machine code. A note describes its kernels in MessagePack.
 
-use super::KernelInfo;
 use super::bytes::aligned;
+use super::{KernelInfo, ParameterInfo, ParameterKind};
 use object::LittleEndian;
 use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, SectionHeader};
@@ -51,12 +51,16 @@ pub(super) fn kernels(code: &[u8]) -> Option<Vec<KernelInfo>> {
 }
 
 fn kernel(metadata: &Value) -> Option<KernelInfo> {
-    let mut parameter_sizes = Vec::new();
+    let mut parameters = Vec::new();
     for argument in metadata[".args"].as_array().into_iter().flatten() {
-        // The runtime fills in the hidden ones.
-        if !argument[".value_kind"].as_str()?.starts_with("hidden_") {
-            parameter_sizes.push(argument[".size"].as_u64()? as usize);
-        }
+        let kind = match argument[".value_kind"].as_str()? {
+            // The runtime fills these in.
+            hidden if hidden.starts_with("hidden_") => continue,
+            "global_buffer" => ParameterKind::Pointer,
+            _ => ParameterKind::Unknown,
+        };
+        let size = argument[".size"].as_u64()? as usize;
+        parameters.push(ParameterInfo { size, kind });
     }
-    Some(KernelInfo { name: metadata[".name"].as_str()?.to_owned(), parameter_sizes })
+    Some(KernelInfo { name: metadata[".name"].as_str()?.to_owned(), parameters })
 }

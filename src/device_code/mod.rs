@@ -18,14 +18,32 @@ use std::collections::BTreeSet;
 pub(crate) struct KernelInfo {
     /// Its symbol, which is mangled unless it was declared `extern "C"`.
     pub(crate) name: String,
-    parameter_sizes: Vec<usize>,
+    pub(crate) parameters: Vec<ParameterInfo>,
 }
 
 impl KernelInfo {
     /// The size of each parameter, in bytes.
     pub(crate) fn sizes(&self) -> Vec<usize> {
-        self.parameter_sizes.clone()
+        self.parameters.iter().map(|parameter| parameter.size).collect()
     }
+}
+
+/// A kernel's parameter, as its image describes it.
+#[derive(Clone, Copy)]
+pub(crate) struct ParameterInfo {
+    /// In bytes.
+    pub(crate) size: usize,
+    pub(crate) kind: ParameterKind,
+}
+
+/// As much of a parameter's type as the image's format records.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ParameterKind {
+    Pointer,
+    /// An integer, or an address that the compiler has not marked as one.
+    Integer,
+    Float,
+    Unknown,
 }
 
 /// A version of the CUDA driver, such as 12.9.

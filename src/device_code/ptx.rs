@@ -1,9 +1,9 @@
 //! PTX, NVIDIA's portable assembly.
 
-use super::{DriverVersion, KernelInfo};
+use super::{DriverVersion, KernelInfo, ParameterInfo, ParameterKind};
 use crate::value::without_bom;
 
-/// The lines, trimmed and without their comments. A NUL ends one too.
+/// The lines, trimmed and without their comments. A cubin's copy ends each with a NUL.
 fn lines(code: &[u8]) -> impl Iterator<Item = &str> {
     let code = without_bom(code);
     code.split(|byte| matches!(byte, b'\n' | 0)).filter_map(|line| {
@@ -61,17 +61,33 @@ fn kernel(heading: &str) -> Option<KernelInfo> {
     let declarations = list.split(',').filter(|declaration| !declaration.trim().is_empty());
     Some(KernelInfo {
         name: name.split_whitespace().next()?.to_owned(),
-        parameter_sizes: declarations.map(parameter_size).collect::<Option<_>>()?,
+        parameters: declarations.map(parameter).collect::<Option<_>>()?,
     })
 }
 
 /// Reads `.param .u64 .ptr a`, or an array such as `.param .align 8 .b8 a[24]`.
-fn parameter_size(declaration: &str) -> Option<usize> {
-    let bits_of = |word: &str| word.strip_prefix(['b', 'f', 's', 'u'])?.parse::<usize>().ok();
-    let bits = declaration.split(['.', ' ', '\t']).find_map(bits_of)?;
-    let length: usize = match declaration.split_once('[') {
-        Some((_, rest)) => rest.split(']').next()?.trim().parse().ok()?,
-        None => 1,
+fn parameter(declaration: &str) -> Option<ParameterInfo> {
+    let words = || declaration.split(['.', ' ', '\t']);
+    let mut parameter = words().find_map(scalar_type)?;
+    if let Some((_, rest)) = declaration.split_once('[') {
+        let length: usize = rest.split(']').next()?.trim().parse().ok()?;
+        parameter.size = parameter.size.checked_mul(length)?;
+        parameter.kind = ParameterKind::Unknown;
+    } else if words().any(|word| word == "ptr") {
+        parameter.kind = ParameterKind::Pointer;
+    }
+    Some(parameter)
+}
+
+/// Reads the name of a type, such as `u64` or `f32`.
+fn scalar_type(word: &str) -> Option<ParameterInfo> {
+    let (letter, bits) = word.split_at_checked(1)?;
+    let kind = match letter {
+        "s" | "u" => ParameterKind::Integer,
+        "f" => ParameterKind::Float,
+        "b" => ParameterKind::Unknown,
+        _ => return None,
     };
-    length.checked_mul(bits / 8)
+    let bits: usize = bits.parse().ok()?;
+    Some(ParameterInfo { size: bits / 8, kind })
 }

@@ -1,7 +1,7 @@
 //! Checks the arguments of a call, and expands them to the values of a kernel's parameters.
 #![forbid(unsafe_code)]
 
-use super::ir::Assumptions;
+use super::declaration::{Assumptions, Element};
 use crate::abi::{DLDataType, DLDataTypeCode};
 use crate::dtype;
 use crate::error::{Error, Lossy, Result};
@@ -141,16 +141,20 @@ fn reach(tensor: Layout<'_>) -> u64 {
     steps.fold(0, u64::saturating_add).saturating_mul(tensor.raw.dtype.bits.into()) / 8
 }
 
-/// Whether `dtype` suits an element type of the IR, whose integers have no sign, and whose 8-bit
-/// floats do not map one to one onto DLPack's.
-fn is_element(dtype: DLDataType, element: &str) -> bool {
+/// Whether `dtype` suits `element`. The IR's integers have no sign, and its 8-bit floats do not map
+/// one to one onto DLPack's.
+fn is_element(dtype: DLDataType, element: &Element) -> bool {
     use DLDataTypeCode::*;
     let is = |code: DLDataTypeCode| dtype.code == code as u8;
     let bits = u32::from(dtype.bits) * u32::from(dtype.lanes);
+    let name = match element {
+        Element::Named(name) => name,
+        Element::Bits(wanted) => return bits == *wanted,
+    };
     let has_bits = |number: &str| number.parse() == Ok(bits);
-    match element.split_at_checked(1) {
-        _ if element == "bf16" => is(kDLBfloat) && bits == 16,
-        _ if element == "i1" || element.starts_with("f8") => bits == 8,
+    match name.split_at_checked(1) {
+        _ if name == "bf16" => is(kDLBfloat) && bits == 16,
+        _ if name == "i1" || name.starts_with("f8") => bits == 8,
         Some(("f", number)) => is(kDLFloat) && has_bits(number),
         Some(("i", number)) => has_bits(number) && !is(kDLFloat) && !is(kDLBfloat),
         _ => true,

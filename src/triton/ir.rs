@@ -1,27 +1,10 @@
-//! Reads a kernel's parameters from Triton's IR, the only file that has their types.
+//! Reads a kernel's parameters from Triton's IR, the only file that has their full types.
 #![forbid(unsafe_code)]
 
-use super::metadata::{Descriptor, Metadata};
-use crate::device::kernel::{MapOptions, Parameter};
+use super::declaration::{Assumptions, Declaration, Element};
+use super::metadata::Metadata;
+use crate::device::kernel::Parameter;
 use crate::error::{Error, Result};
-
-/// A parameter as the IR declares it.
-pub(super) struct Declaration {
-    /// The sizes that follow a tensor descriptor `x` are named `x.shape.0` and so on.
-    pub(super) name: String,
-    pub(super) parameter: Parameter,
-    pub(super) assumptions: Assumptions,
-}
-
-/// What the compiler took for granted about an argument.
-pub(super) struct Assumptions {
-    /// A factor of the integer, or of the address.
-    pub(super) multiple_of: Option<u64>,
-    /// A tensor's element type as the IR spells it, such as `f32` or `i8`.
-    pub(super) element: Option<String>,
-    /// Offsets from the address fit in 31 bits.
-    pub(super) has_short_offsets: bool,
-}
 
 /// Reads `tt.func public @name(%x: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32)`.
 /// `sizes` are those of the image's parameters, which end in up to two scratch pointers.
@@ -50,7 +33,7 @@ pub(super) fn parameters(
         let parameter = match kind {
             "!tt.ptr" => Parameter::Pointer,
             "!tt.tensordesc" if let Some(descriptor) = descriptors.next() => {
-                tensor_map(descriptor)?
+                descriptor.tensor_map()?
             }
             "i1" if size == 1 => Parameter::Bool,
             "i1" | "i8" | "i16" | "i32" | "i64" if matches!(size, 1 | 2 | 4 | 8) => {
@@ -78,17 +61,8 @@ fn number_after(text: &str, label: &str) -> Option<u64> {
 }
 
 /// The `f32` of `!tt.ptr<f32>`, `!tt.tensordesc<64x64xf32>` or `!tt.tensordesc<tensor<64x64xf32>>`.
-fn element_type(text: &str) -> Option<String> {
+fn element_type(text: &str) -> Option<Element> {
     let (kind, _) = text.strip_prefix("!tt.")?.split_once(['>', ','])?;
-    kind.rsplit(['<', 'x']).next().map(str::to_owned)
-}
-
-fn tensor_map(descriptor: &Descriptor) -> Result<Parameter> {
-    if descriptor.is_im2col || descriptor.fp4_padded {
-        return Err(Error::value("Tenon cannot make its im2col or padded float4 descriptor"));
-    }
-    let swizzle = ["0", "32", "64", "128"].get(descriptor.swizzle).unwrap_or(&"unknown");
-    let tile: Vec<_> = descriptor.block_size.iter().map(u32::to_string).collect();
-    let options = format!("box={} swizzle={swizzle} promotion=128", tile.join("x"));
-    Ok(Parameter::TensorMap(Box::new(MapOptions::parse(&options)?)))
+    let name = kind.rsplit(['<', 'x']).next()?;
+    Some(Element::Named(name.to_owned()))
 }

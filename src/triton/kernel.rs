@@ -2,7 +2,7 @@
 
 use super::arguments::Arguments;
 use super::metadata::Metadata;
-use super::{files, ir};
+use super::{files, image, ir};
 use crate::abi::DLDevice;
 use crate::device::kernel::{Grid, Parameter};
 use crate::device::{self, Device, Image, Kernel, Launch, LaunchAttribute};
@@ -69,24 +69,19 @@ impl TritonKernel {
             }
             None => DLDevice { device_type, device_id: device::current(device_type)? },
         };
-        // An image does not always tell an int from a float, and never says what the compiler
-        // assumed. A call that got either wrong would give wrong results with no error.
-        let Some(ir) = ir else {
-            return Err(Error::value(format!(
-                "its IR is missing, and only that has its parameters' types and alignments; \
-                 copy {:.256}.ttir, which Triton writes beside the image, along with it",
-                metadata.name
-            )));
-        };
         let image = Image::load(Device::get(device)?, image)?;
         let Some(listed) = image.listing().iter().find(|kernel| kernel.name == metadata.name)
         else {
             return Err(Error::value(format!("its image has no kernel `{:.256}`", metadata.name)));
         };
         let sizes = listed.sizes();
+        let declarations = match ir {
+            Some(ir) => ir::parameters(&String::from_utf8_lossy(ir), &metadata, &sizes)?,
+            None => image::parameters(&metadata, &listed.parameters)?,
+        };
         let mut arguments = Arguments::default();
         let mut parameters = Vec::new();
-        for declared in ir::parameters(&String::from_utf8_lossy(ir), &metadata, &sizes)? {
+        for declared in declarations {
             arguments.add(declared.name, declared.assumptions);
             parameters.push(declared.parameter);
         }

@@ -3,6 +3,7 @@
 
 use crate::abi::device_type;
 use crate::device::LaunchAttribute;
+use crate::device::kernel::{MapOptions, Parameter};
 use crate::error::{Error, Result};
 use crate::value::without_bom;
 use serde::Deserialize;
@@ -30,13 +31,31 @@ pub(super) struct Metadata {
 
 #[derive(Deserialize)]
 pub(super) struct Descriptor {
-    pub(super) block_size: Vec<u32>,
+    block_size: Vec<u32>,
     /// A `CUtensorMapSwizzle`.
-    pub(super) swizzle: usize,
+    swizzle: usize,
+    /// In bytes.
+    pub(super) elem_size: u8,
     #[serde(default)]
-    pub(super) fp4_padded: bool,
+    fp4_padded: bool,
     #[serde(default)]
-    pub(super) is_im2col: bool,
+    is_im2col: bool,
+}
+
+impl Descriptor {
+    pub(super) fn rank(&self) -> usize {
+        self.block_size.len()
+    }
+
+    pub(super) fn tensor_map(&self) -> Result<Parameter> {
+        if self.is_im2col || self.fp4_padded {
+            return Err(Error::value("Tenon cannot make its im2col or padded float4 descriptor"));
+        }
+        let swizzle = ["0", "32", "64", "128"].get(self.swizzle).unwrap_or(&"unknown");
+        let tile: Vec<_> = self.block_size.iter().map(u32::to_string).collect();
+        let options = format!("box={} swizzle={swizzle} promotion=128", tile.join("x"));
+        Ok(Parameter::TensorMap(Box::new(MapOptions::parse(&options)?)))
+    }
 }
 
 impl Metadata {
@@ -56,6 +75,16 @@ impl Metadata {
 
     pub(super) fn threads(&self) -> u32 {
         u32::from(self.num_warps) * u32::from(self.warp_size.unwrap_or(32))
+    }
+
+    /// How many pointers to scratch memory follow the kernel's own parameters. Triton added each
+    /// pointer in the release that added its size to the metadata.
+    pub(super) fn hidden_pointers(&self) -> usize {
+        match (self.global_scratch_size, self.profile_scratch_size) {
+            (_, Some(_)) => 2,
+            (Some(_), None) => 1,
+            (None, None) => 0,
+        }
     }
 
     pub(super) fn attributes(&self) -> Vec<LaunchAttribute> {

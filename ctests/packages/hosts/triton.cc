@@ -83,7 +83,7 @@ static float last_of(const tenon::Stream &stream, const Tensor &x) {
   return host.data<float>()[host.size() - 1];
 }
 
-static void check_kernels(const std::string &folder) {
+static void check_kernels(const std::string &folder, bool has_ir) {
   auto stream = tenon::Stream::create(GPU);
   Tensor x = ramp(stream, 64, 32), y = ramp(stream, 64, 32);
   auto programs = [](TensorView, TensorView, double, int count) { return (count + 255) / 256; };
@@ -92,14 +92,20 @@ static void check_kernels(const std::string &folder) {
   stream.call(scale, x, y, 0.5, 2048);
   CHECK(last_of(stream, y) == 1023.5);
   CHECK_THROWS(stream.call(scale, x, y, 0.5, 2048, 256), "TypeError", "takes 4 arguments");
-  stream.call(scale, x, y, 3, 2048);
-  CHECK(last_of(stream, y) == 3 * 2047);
-  Tensor ints = stream.empty({2048}, tenon::dtype_of<int32_t>());
-  CHECK_THROWS(stream.call(scale, x, ints, 1, 2048), "TypeError", "compiled for f32, not int32");
-  CHECK_THROWS(stream.call(scale, x.slice(1, 1, 32), y, 1, 8), "ValueError", "multiple of 16");
+  const bool knows_types = has_ir || is_cuda;  // A cubin holds its PTX.
+  if (knows_types) {
+    stream.call(scale, x, y, 3, 2048);
+    CHECK(last_of(stream, y) == 3 * 2047);
+  }
+  if (has_ir) {
+    Tensor ints = stream.empty({2048}, tenon::dtype_of<int32_t>());
+    CHECK_THROWS(stream.call(scale, x, ints, 1, 2048), "TypeError", "compiled for f32, not int32");
+    CHECK_THROWS(stream.call(scale, x.slice(1, 1, 32), y, 1, 8), "ValueError", "multiple of 16");
+  }
 
   Function double_rows = TritonKernel::load(GPU, folder + "/double_rows.json").bind(2);
-  CHECK_THROWS(stream.call(double_rows, x, 64.0), "TypeError", "must be int32");
+  if (knows_types) CHECK_THROWS(stream.call(double_rows, x, 64.0), "TypeError", "must be int32");
+  CHECK_THROWS(stream.call(double_rows, 0.5, 64), "TypeError", "must be pointer");
   stream.call(double_rows, x, 64);
   tenon::Capture capture(stream);
   stream.call(double_rows, x, 64);
@@ -108,21 +114,24 @@ static void check_kernels(const std::string &folder) {
   graph.launch(stream);
   CHECK(last_of(stream, x) == 8 * 2047);
 
+  if (!has_ir && !is_cuda) return;  // Only the IR says which parameters make up a descriptor.
   Function double_tiles = TritonKernel::load(GPU, folder + "/double_tiles.json").bind(2);
   Tensor wide = ramp(stream, 64, 96);
   stream.call(double_tiles, wide.slice(1, 64, 96), y);
   CHECK(last_of(stream, y) == 2 * (64 * 96 - 1));
   CHECK_THROWS(stream.call(double_tiles, wide.slice(1, 1, 33), y), "ValueError", "16 bytes");
   CHECK_THROWS(stream.call(double_tiles, y.reshape({2048}), y), "ValueError", "1 axes");
+  Tensor bytes = stream.empty({64, 32}, tenon::dtype_of<int8_t>());
+  CHECK_THROWS(stream.call(double_tiles, bytes, y), "TypeError", has_ir ? "f32" : "32 bits");
 }
 
 int main(int argc, char **argv) {
   CHECK(argc == 2);
   const std::string folder = argv[1];
   define_bodies();
-  check_kernels(folder);
-  check_kernels(folder + "/no ttir");
-  CHECK_THROWS(TritonKernel::load(GPU, folder + "/no IR/scale.json"), "ValueError", "scale.ttir");
+  check_kernels(folder, true);
+  check_kernels(folder + "/no ttir", true);
+  check_kernels(folder + "/no IR", false);
   CHECK_THROWS(TritonKernel::load({kDLCPU, 0}, folder + "/scale.json"), "ValueError", "compiled for");
   CHECK_THROWS(TritonKernel::load(GPU, folder + "/absent.cubin"), "RuntimeError", "absent.cubin");
 }

@@ -125,8 +125,10 @@ pub unsafe extern "C" fn TenonKernelBind(
 }
 
 /// Loads a kernel that Triton has compiled, for `TenonKernelBind`. `path` names its image
-/// (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other lies beside it. So
-/// must its IR (`add.ttir`), against whose types and alignments each call is checked.
+/// (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the other lies beside it. With its
+/// IR (`add.ttir` or `add.ttgir`) there too, each call is checked against the types and the
+/// alignments that the kernel was compiled for. Without the IR, a number whose type the image does
+/// not record, as an hsaco never does, is passed as the type that it has.
 ///
 /// # Safety
 /// `path` is a C string that names code which the caller trusts, and `out` is writable.

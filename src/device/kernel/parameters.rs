@@ -24,6 +24,8 @@ pub(crate) enum Parameter {
     UInt(usize),
     Float(usize),
     Bytes(usize),
+    /// A scalar of which only the size is known, so the argument's own type decides what is passed.
+    Number(usize),
 }
 
 /// An argument as the kernel takes it.
@@ -89,6 +91,7 @@ impl fmt::Display for Parameter {
             Self::UInt(size) => write!(out, "uint{}", 8 * size),
             Self::Float(size) => write!(out, "float{}", 8 * size),
             Self::Bytes(size) => write!(out, "bytes{size}"),
+            Self::Number(size) => write!(out, "a number of {size} bytes"),
         }
     }
 }
@@ -100,7 +103,11 @@ impl Parameter {
             Self::Bool => 1,
             Self::BFloat16 => 2,
             Self::TensorMap(_) => 128,
-            Self::Int(size) | Self::UInt(size) | Self::Float(size) | Self::Bytes(size) => size,
+            Self::Int(size)
+            | Self::UInt(size)
+            | Self::Float(size)
+            | Self::Bytes(size)
+            | Self::Number(size) => size,
         }
     }
 
@@ -110,8 +117,8 @@ impl Parameter {
         match self {
             Self::BFloat16 => Some(bf16::from_f64(value).to_bits().into()),
             Self::Float(2) => Some(f16::from_f64(value).to_bits().into()),
-            Self::Float(4) => Some((value as f32).to_bits().into()),
-            Self::Float(8) => Some(value.to_bits()),
+            Self::Float(4) | Self::Number(4) => Some((value as f32).to_bits().into()),
+            Self::Float(8) | Self::Number(8) => Some(value.to_bits()),
             _ => None,
         }
     }
@@ -153,7 +160,7 @@ impl Parameter {
             Err(refuse("ValueError", format_args!("is on {theirs}, not {ours}")))
         };
         let bits = match (self, arg.as_int()) {
-            (Self::Pointer, None) if let Some(tensor) = arg.as_dltensor() => {
+            (Self::Pointer | Self::Number(8), None) if let Some(tensor) = arg.as_dltensor() => {
                 reach(tensor.device)?;
                 Some((tensor.data as u64).wrapping_add(tensor.byte_offset))
             }
@@ -183,8 +190,10 @@ impl Parameter {
                 Some(self.pack_big_int(words).ok_or_else(too_large)?)
             }
             (Self::Bool, int) => int.map(|int| u64::from(int != 0)),
-            (Self::Pointer | Self::Int(8) | Self::UInt(8), Some(int)) => Some(int as u64),
-            (&(Self::Int(size) | Self::UInt(size)), Some(int)) => {
+            (Self::Pointer | Self::Int(8) | Self::UInt(8) | Self::Number(8), Some(int)) => {
+                Some(int as u64)
+            }
+            (&(Self::Int(size) | Self::UInt(size) | Self::Number(size)), Some(int)) => {
                 let lowest = if matches!(self, Self::UInt(_)) { 0 } else { -1 << (8 * size - 1) };
                 if !(lowest..lowest + (1 << (8 * size))).contains(&int) {
                     return Err(refuse("ValueError", format_args!("is {int}, which is no {self}")));

@@ -170,7 +170,9 @@ impl Kernel {
 
 impl TritonKernel {
     /// `path` names its image (`add.cubin`, `add.hsaco`) or its metadata (`add.json`), and the
-    /// other lies beside it. So must its IR (`add.ttir`), against which each call is checked.
+    /// other lies beside it. With its IR (`add.ttir` or `add.ttgir`) there too, each call is
+    /// checked against what the kernel was compiled for. Without the IR, a number whose type the
+    /// image does not record, as an hsaco never does, is passed as the type that it has.
     ///
     /// # Safety
     /// The caller vouches for the code: in each call it stays inside its tensors.
