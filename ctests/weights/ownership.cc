@@ -64,6 +64,12 @@ static void more_shards_than_open_files() {
   CHECK(weights.read_all().size() == count && contents(weights.read("199")) == "199");
   CHECK(!rename("198", "199"));
   CHECK_THROWS(weights.read("199"), "ValueError", "it has changed");
+  CHECK_THROWS(weights.read("198"), "FileNotFoundError", "198");
+  // Opening this pipe would wait for ever, since it has no writer.
+  CHECK(!mkfifo("198", 0600));
+  CHECK_THROWS(weights.read("198"), "ValueError", "198: it has changed");
+  CHECK(!unlink("197") && !mkdir("197", 0700));
+  CHECK_THROWS(weights.read("197"), "ValueError", "197: it has changed");
   CHECK(!chdir("..") && !setrlimit(RLIMIT_NOFILE, &usual));
 }
 

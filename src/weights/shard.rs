@@ -59,9 +59,17 @@ impl Shard {
     pub(super) fn read(&self, read: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
-            None => &os::open_regular(&self.path)?,
+            None => &self.reopen()?,
         };
         read(file)?;
         if Version::of(file)? == self.version { Ok(()) } else { Err(CHANGED.into()) }
+    }
+
+    /// A folder, a device or a pipe at the path has replaced the file, and so is a change.
+    fn reopen(&self) -> io::Result<File> {
+        os::open_regular(&self.path).map_err(|why| match why.kind() {
+            ErrorKind::InvalidInput => CHANGED.into(),
+            _ => why,
+        })
     }
 }
