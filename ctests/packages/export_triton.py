@@ -1,5 +1,6 @@
 """Compiles Triton kernels with no GPU, and saves the files of each. Usage: FOLDER cuda|hip"""
 
+import json
 import shutil
 import sys
 from pathlib import Path
@@ -46,6 +47,14 @@ def save(kernel, folder):
             shutil.copy(path, folder / name)
 
 
+def save_with_extra_axis(folder):
+    """A copy with no IR, whose last descriptor needs more parameters than the image has."""
+    metadata = json.loads((folder / "double_tiles.json").read_text())
+    metadata["tensordesc_meta"][-1]["block_size"].insert(0, 1)
+    (folder / "extra_axis.json").write_text(json.dumps(metadata))
+    shutil.copy(folder / "double_tiles.cubin", folder / "extra_axis.cubin")
+
+
 if __name__ == "__main__":
     folder, vendor = Path(sys.argv[1]), sys.argv[2]
     folder.mkdir()
@@ -58,3 +67,5 @@ if __name__ == "__main__":
         save(triton.compile(ASTSource(function, types), TARGETS[vendor]), folder)
     for copy, left_out in [("no ttir", "*.ttir"), ("no IR", "*ir")]:
         shutil.copytree(folder, folder / copy, ignore=shutil.ignore_patterns(left_out))
+    if vendor == "cuda":
+        save_with_extra_axis(folder)

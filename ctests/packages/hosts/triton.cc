@@ -134,4 +134,8 @@ int main(int argc, char **argv) {
   check_kernels(folder + "/no IR", false);
   CHECK_THROWS(TritonKernel::load({kDLCPU, 0}, folder + "/scale.json"), "ValueError", "compiled for");
   CHECK_THROWS(TritonKernel::load(GPU, folder + "/absent.cubin"), "RuntimeError", "absent.cubin");
+  if (is_cuda) {
+    CHECK_THROWS(TritonKernel::load(GPU, folder + "/extra_axis.json"), "ValueError",
+                 "a descriptor that does not fit its image");
+  }
 }
