@@ -13,7 +13,7 @@ from ._device import DeviceLike, as_device
 from ._dtype import as_dtype
 from ._import import as_tensor
 from ._layout import Layout, as_address, to_tensor
-from ._native import CUDA, ROCM, Value
+from ._native import CUDA, CUDA_MANAGED, ROCM, Value
 from ._object import is_instance
 
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -66,7 +66,7 @@ def _tracked(tensor: Value, array: Any) -> Value:
     """An alias, if the array's framework may queue work on it or must learn of writes."""
     if _torch.is_tensor_class(type(array)):
         return _native.alias(tensor, array)
-    if Layout.of(tensor).device.type not in (CUDA, ROCM):
+    if Layout.of(tensor).device.type not in (CUDA, CUDA_MANAGED, ROCM):
         return tensor
     # Only an exchange table can name the framework's stream. Any other array need not be kept.
     return _native.alias(tensor, array if exchange_table(type(array)) else None)
@@ -81,4 +81,7 @@ def from_dlpack(array: Any) -> _types.Tensor:
     if is_instance(array, "tvm_ffi.core", "Tensor"):
         same: _types.Tensor = array
         return same
+    if _torch.is_tensor_class(type(array)):
+        # An alias in the tensor's graph or attributes would close a cycle that no collector sees.
+        array = _torch.detached(array)
     return to_tensor(_tracked(as_tensor(array), array))

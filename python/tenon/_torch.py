@@ -59,6 +59,15 @@ def why_unreadable(tensor: Any) -> str | None:
     return "it has no memory of its own, as with a meta, fake or wrapper tensor"
 
 
+def detached(tensor: Any) -> Any:
+    """A tensor with the same memory and version counter, and no autograd graph or attributes.
+
+    A subclass that handles operations itself may have no `detach`, so it stays as it is.
+    """
+    is_plain = type(tensor).__torch_dispatch__ is _torch().Tensor.__torch_dispatch__
+    return tensor.detach() if is_plain else tensor
+
+
 def _capsule(tensor: Any, stream: int | None) -> object:
     """`Tensor.__dlpack__` refuses gradients, and always touches the current stream."""
     if stream is None:

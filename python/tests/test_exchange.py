@@ -105,9 +105,12 @@ def test_an_import_names_our_stream(kernels):
     assert named == [None, *[stream.handle] * 3, -1, -1]
 
 
-def test_a_later_stream_waits_for_an_imported_arrays_producer(kernels):
+@pytest.mark.parametrize("device_type", [2, 13], ids=["cuda", "managed"])
+def test_a_later_stream_waits_for_an_imported_arrays_producer(kernels, device_type):
     ours = tenon.Stream("cuda")
-    memory = upload(ours, 1)
+    block = upload(ours, 1)
+    device = tenon._native.DeviceId(device_type, 0)
+    memory = tenon.from_pointer(block.data_ptr(), 1, device, dtype="float32", owner=block)
 
     class Producer:
         __dlpack_device__ = memory.__dlpack_device__
@@ -119,8 +122,8 @@ def test_a_later_stream_waits_for_an_imported_arrays_producer(kernels):
     producer = Producer()
     x, alive = tenon.from_dlpack(producer), weakref.ref(producer)
     del producer
-    ours.call(kernels.add, x, x)
-    assert read_floats(ours.handle, x.data_ptr(), 1) == [6] and alive() is None
+    ours.call(kernels.nap, x)
+    assert read_floats(ours.handle, x.data_ptr(), 1) == [3] and alive() is None
 
 
 def test_numpy_shares_a_host_tensor_once_the_work_on_it_is_done():

@@ -167,6 +167,34 @@ def test_only_the_tensor_under_a_written_alias_changes_its_version(kernels):
     assert [tensor._version for tensor in tensors] == [0, 1, 0]
 
 
+@pytest.mark.parametrize("holder", [vars, lambda y: y.grad_fn.metadata])
+def test_an_alias_makes_no_cycle_with_its_tensor_or_its_graph(holder):
+    y = torch.ones(2, requires_grad=True) * 2
+    memory = StorageWeakRef(y.untyped_storage())
+    holder(y)["alias"] = tenon.from_dlpack(y)
+    del y
+    gc.collect()
+    assert memory.expired()
+
+
+def test_an_alias_from_inference_mode_shares_its_tensors_version():
+    y = torch.nn.Parameter(torch.ones(2))
+    with torch.inference_mode():
+        alias = tenon.from_dlpack(y)
+    tenon.Stream("cpu").fill(alias, 3)
+    assert y._version == 1
+
+
+@pytest.mark.parametrize("protocol", ["__tvm_ffi_object__", "__tvm_ffi_value__"])
+def test_an_operator_copies_an_argument_that_stands_for_a_strided_alias(kernels, protocol):
+    y = torch.ones(4)
+    view = tenon.from_dlpack(y)[::2]
+    wrapper = type("Wrapper", (), {protocol: lambda self: view})()
+    add = tenon.op(tenon.declare(kernels.add, "x: float32[n], inout y: float32[n]"))
+    add(wrapper, wrapper)
+    assert y.tolist() == [2, 1, 2, 1] and y._version == 1
+
+
 def test_an_operator_keeps_its_gradient_on_a_stream(root):
     x, stream = torch.tensor([4.0], requires_grad=True), tenon.Stream("cpu")
     (x + stream.call(root, x)).sum().backward()

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 from .. import _globals, _native, _order, _torch
 from .._device import HOST, as_device, name_of
-from .._import import as_operand
-from .._layout import Layout
+from .._import import as_operand, is_array
+from .._layout import Layout, to_tensor
 from .._native import DeviceId, Value
 from .._parameters import Formula, Parameter, bit_mask
 from .definition import ArrayType, Definition, Kernel
@@ -97,9 +97,16 @@ def kernel_device(layout: Layout) -> DeviceId:
     return layout.device.driver
 
 
+def _as_array(argument: Any) -> Any:
+    """An argument may only stand for a tensor, as by `__tvm_ffi_object__`."""
+    return argument if is_array(argument) else to_tensor(_native.convert(argument))
+
+
 def copy_on_stream(stream: Value, source: Any, target: Any) -> None:
     """`stream` is the current one of its device."""
     device = _order.device_of(stream)
+    source = _as_array(source)
+    target = _as_array(target)
     _globals.StreamCopy(stream, as_operand(source, device), as_operand(target, device))
     _torch.torch_note_write(target)
 
