@@ -13,6 +13,9 @@ pub(crate) trait Errors: Sync {
 }
 
 /// A status other than 0. It stays a number, since a newer driver may give one unknown to us.
+///
+/// Its text is read only when it is shown or becomes an `Error`. On Ascend that is the thread's
+/// latest text, so convert it before the next driver call.
 #[derive(Clone, Copy)]
 pub(crate) struct Failure {
     pub(crate) code: c_int,

@@ -93,7 +93,8 @@ impl Backend for Ascend {
         }
         api.aclrtDeviceEnablePeerAccess(peer, 0)?;
         let entered = self.switch_to(peer, ContextHandle::default())?;
-        let enabled = api.aclrtDeviceEnablePeerAccess(device, 0);
+        // Making the `Error` takes ACL's text now, before a failed switch can replace it.
+        let enabled = api.aclrtDeviceEnablePeerAccess(device, 0).map_err(Error::from);
         let restored = self.switch_back(entered.context);
         enabled?;
         restored?;

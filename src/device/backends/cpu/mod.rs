@@ -193,8 +193,19 @@ impl Backend for Cpu {
             Resource::Event(event) => event.handle().bits_for(self.id),
             Resource::Graph(_) | Resource::Image(_) => return Ok(()),
         };
-        // SAFETY: `new_stamp` made every `Unique` stream and event of this back end.
-        drop(unsafe { Box::from_raw(stamp as *mut Stamp) });
+        // Safe code can make a NULL one, with `as_output_of`.
+        if stamp != 0 {
+            // SAFETY: `new_stamp` made every other `Unique` stream and event of this back end.
+            drop(unsafe { Box::from_raw(stamp as *mut Stamp) });
+        }
         Ok(())
     }
+}
+
+#[test]
+fn destroying_a_null_handle_frees_nothing() {
+    let cpu = Cpu { id: FAMILY.id(), started: Instant::now() };
+    let mut stream = Unique::<kind::Stream>::default();
+    stream.as_output_of(cpu.id);
+    assert!(cpu.destroy(stream.into()).is_ok());
 }
