@@ -4,10 +4,11 @@ use super::backends::FAMILIES;
 use super::device::Device;
 use super::hal::{Family, Memory, Unusable};
 use super::runtime::{Liveness, Runtime};
-use crate::abi::{DLDevice, device_type};
+use crate::abi::DLDevice;
 use crate::error::{Error, Result};
 use crate::os;
 use crate::sync::{OnceCell, lock};
+use crate::tensor::HOST;
 use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
@@ -168,8 +169,7 @@ impl Device {
     }
 
     pub(super) fn host() -> &'static Self {
-        let id = DLDevice { device_type: device_type::CPU, device_id: 0 };
-        Self::get(id).expect("the CPU is always there")
+        Self::get(HOST).expect("the CPU is always there")
     }
 
     /// The accelerator whose own memory `place` names, or `None` if the host can reach that memory.

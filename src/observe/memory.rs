@@ -11,8 +11,6 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-pub(super) const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
-
 /// A range of bytes that stays allocated for `'a`.
 #[derive(Clone, Copy)]
 pub(super) struct Memory<'a> {

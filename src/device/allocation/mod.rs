@@ -111,7 +111,7 @@ fn range_of_tensor(layout: Layout) -> Result<Range<usize>> {
     if !layout.is_contiguous() {
         return Ok(range_of(&View::of(layout)?));
     }
-    let start = layout.raw.data.addr().wrapping_add(layout.raw.byte_offset as usize);
+    let start = layout.first_address() as usize;
     Ok(start..start.saturating_add(layout.compact_bytes()?))
 }
 

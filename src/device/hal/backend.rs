@@ -124,6 +124,7 @@ pub(crate) trait Backend: Send + Sync {
     fn free_memory(&self) -> Result<usize>;
     /// Aligned to 64 bytes or better.
     fn allocate(&self, memory: Memory, bytes: usize) -> Result<Allocated>;
+    /// `memory` is the kind that it was allocated as. A driver refuses another.
     fn free(&self, memory: Memory, segment: Unique<kind::Segment>) -> Result<()>;
     /// Whether a graph may refer to this host address.
     fn is_pinned(&self, address: usize) -> Result<bool>;

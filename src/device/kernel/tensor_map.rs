@@ -112,7 +112,7 @@ impl MapOptions {
         Ok(TensorMap {
             data_type: driver_data_type(tensor.raw.dtype)?,
             rank,
-            address: tensor.raw.data.addr().wrapping_add(tensor.raw.byte_offset as usize),
+            address: tensor.first_address() as usize,
             sizes: reversed(tensor.shape).map(|size: i64| size as u64),
             strides: byte_strides(tensor)?,
             steps: if self.steps.is_empty() { [1; MAX_RANK] } else { reversed(&self.steps) },

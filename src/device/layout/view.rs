@@ -1,13 +1,11 @@
 //! A tensor's elements as addresses and strides in bytes.
 #![forbid(unsafe_code)]
 
-use crate::abi::{DLDevice, device_type};
+use crate::abi::DLDevice;
 use crate::error::{Error, Result};
-use crate::tensor::Layout;
+use crate::tensor::{HOST, Layout};
 use smallvec::{SmallVec, smallvec};
 use std::marker::PhantomData;
-
-const HOST: DLDevice = DLDevice { device_type: device_type::CPU, device_id: 0 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Axis {
@@ -50,7 +48,7 @@ impl<'a> View<'a> {
         layout.require_data()?;
         let raw = layout.raw;
         let bytes = layout.compact_bytes()?;
-        let address = (raw.data as usize).wrapping_add(raw.byte_offset as usize);
+        let address = layout.first_address() as usize;
         let mut view = Self::run(address, 0, raw.device);
         if bytes == 0 {
             return Ok(view);

@@ -1,13 +1,13 @@
 //! Which arguments of a staged call are copied, and in which directions.
 
-use crate::abi::{DLDataType, DLDataTypeCode, DLDevice, DLTensor, device_type};
+use crate::abi::{DLDataType, DLDevice, DLTensor, device_type};
 use crate::device::device::Device;
 use crate::device::empty::empty_uncaptured;
 use crate::device::layout::{View, copy_on_host};
 use crate::device::registry::DeviceName;
 use crate::error::{Error, Lossy, Result, TryPush};
 use crate::signature::{self, Signature};
-use crate::tensor::{self, Description, Layout, Tensor};
+use crate::tensor::{self, BYTE, Description, Layout, Tensor};
 use crate::value::{AnyView, Value};
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
@@ -85,11 +85,10 @@ impl<'a> HostArgument<'a> {
     }
 
     fn of_bytes(bytes: &'a [u8]) -> Self {
-        let dtype = DLDataType { code: DLDataTypeCode::kDLUInt as u8, bits: 8, lanes: 1 };
         Self {
             view: View::of_bytes(bytes),
             shape: smallvec![bytes.len() as i64],
-            dtype,
+            dtype: BYTE,
             is_contiguous: true,
         }
     }

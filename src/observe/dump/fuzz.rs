@@ -7,7 +7,7 @@ use super::encode;
 use super::record::{self, CallRecord, Contents, ResultRecord, damaged};
 use crate::error::Result;
 use crate::observe::find::ValuePath;
-use crate::observe::memory::HOST;
+use crate::tensor::HOST;
 
 /// Reads a record, with its checksum put right and 64 bytes in each block. Whatever is accepted
 /// must have every element inside its memory, and be the same as itself.

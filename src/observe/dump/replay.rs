@@ -14,8 +14,8 @@ use crate::function::{Function, Origin};
 use crate::observe::call::{Call, Callee};
 use crate::observe::check::Outcome;
 use crate::observe::find;
-use crate::observe::memory::HOST;
 use crate::observe::streams::Streams;
+use crate::tensor::HOST;
 use crate::value::{Any, AnyView};
 use std::path::Path;
 
