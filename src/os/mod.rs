@@ -1,5 +1,5 @@
 //! Safe wrappers for what Linux and glibc offer beyond the portable standard library. No other
-//! module names libc, `std::os` or `/proc`, which `scripts/ladder` checks.
+//! module names libc, `std::os` or `/proc`, which `scripts/lint ladder` checks.
 
 mod cancel;
 mod draft;
