@@ -13,6 +13,7 @@ pub(crate) mod private;
 mod process;
 mod procfs;
 mod thread_exit;
+pub(crate) mod unwind;
 
 pub(crate) use cancel::uncancellable;
 pub(crate) use draft::{Draft, Durability};

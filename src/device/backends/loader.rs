@@ -3,7 +3,7 @@
 use crate::device::hal::{Backend, BackendId, Unusable};
 use crate::error::{Error, Lossy, Result};
 use crate::os::{self, Binding, Library, LoadedFile};
-use std::ffi::{CStr, OsStr, c_char};
+use std::ffi::{OsStr, c_char};
 use std::path::{Path, PathBuf};
 
 /// Where a driver's library may be.
@@ -111,12 +111,9 @@ pub(crate) fn mapped(stem: &str) -> Option<PathBuf> {
 /// # Safety
 /// `text` is NULL, or a C string.
 pub(crate) unsafe fn text_at(text: *const c_char) -> Option<String> {
-    if text.is_null() {
-        return None;
-    }
-    // SAFETY: `text` is not NULL, so it is a C string, as this function requires.
-    let text = unsafe { CStr::from_ptr(text) };
-    Some(text.to_string_lossy().into_owned())
+    // SAFETY: `text` is NULL or a C string, which is copied at once.
+    let text = unsafe { os::c_bytes(text) }?;
+    Some(String::from_utf8_lossy(text).into_owned())
 }
 
 /// The text in a buffer, up to any NUL.

@@ -5,7 +5,6 @@
 
 mod debug_info;
 mod symbols;
-mod unwind;
 
 use crate::abi::TVMFFIByteArray;
 use crate::object::heap;
@@ -142,7 +141,7 @@ impl Trace {
         let mut unknown = Vec::new();
         let mut file = None::<LoadedFile<'_>>;
         let mut identity = None;
-        unwind::for_each_frame(|return_address| {
+        os::unwind::for_each_frame(|return_address| {
             // A call can be the last instruction of its function, so look just before its return.
             let address = return_address - 1;
             if unknown.is_empty() {

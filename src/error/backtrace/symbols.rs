@@ -2,8 +2,8 @@
 #![forbid(unsafe_code)]
 
 use super::debug_info::with_debug_info;
-use super::{unwind, write_frame};
-use crate::os::LoadedFile;
+use super::write_frame;
+use crate::os::{LoadedFile, unwind};
 use addr2line::{Loader, demangle_auto};
 
 /// Functions that only pass a call along, or start a thread.

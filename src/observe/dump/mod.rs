@@ -2,7 +2,7 @@
 //!
 //! `save` has `encode` turn values into a `record`, and writes it into a `folder`. `load` reads one
 //! back through `decode`. `replay` finds the call's `callee`, runs it, and has `compare` and
-//! `verdict` judge the results.
+//! `verdict` check the results.
 
 mod callee;
 mod compare;

@@ -53,7 +53,7 @@ impl Replay<'_> {
         let outcome = run_on_new_stream(device, &record, &function, &decoded)?;
         let signature = function.signature();
         let call = ReplayedCall { folder, signature, arguments: &decoded.arguments, outcome };
-        call.judge(saved_results, Comparison::new(self.rtol, self.atol))
+        call.check_against(saved_results, Comparison::new(self.rtol, self.atol))
     }
 }
 

@@ -60,7 +60,7 @@ pub(super) struct ReplayedCall<'a> {
 
 impl ReplayedCall<'_> {
     /// `saved` is `None` if the saved call has no record of its results.
-    pub(super) fn judge(
+    pub(super) fn check_against(
         self,
         saved: Option<ResultRecord>,
         mut comparison: Comparison,

@@ -16,7 +16,7 @@ unsafe extern "C" {
 /// Visits this thread's return addresses, innermost first. `visit` must be brief, and not panic.
 /// Inlined, since each frame costs the unwinder more than all the rest of raising an error.
 #[inline(always)]
-pub(super) fn for_each_frame<F: FnMut(usize) -> ControlFlow<()>>(mut visit: F) {
+pub(crate) fn for_each_frame<F: FnMut(usize) -> ControlFlow<()>>(mut visit: F) {
     unsafe extern "C" fn step<F: FnMut(usize) -> ControlFlow<()>>(
         frame: *mut c_void,
         data: *mut c_void,
@@ -35,7 +35,7 @@ pub(super) fn for_each_frame<F: FnMut(usize) -> ControlFlow<()>>(mut visit: F) {
 }
 
 /// Where the function that holds `address` starts, or 0 if it has no unwind table.
-pub(super) fn function_start(address: usize) -> usize {
+pub(crate) fn function_start(address: usize) -> usize {
     let _no_fork = NoFork::new();
     // SAFETY: only searches tables. It expects a return address, and looks one byte before it.
     unsafe { _Unwind_FindEnclosingFunction(address.wrapping_add(1)) }
