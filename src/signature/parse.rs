@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 use super::devices::DeviceKind;
+use super::print::dtype_name;
 use super::tokens::{Tokens, is_name};
 use super::{
     Access, Axis, DTYPE_VARIABLES, Formula, Literal, MAX_PARAMETERS, MAX_SIZE_NAMES, Parameter,
@@ -61,8 +62,13 @@ fn access_named(word: &str) -> Option<Access> {
 
 /// Stricter than `dtype::parse`, which guesses a missing width, and takes `float23`.
 fn dtype_named(word: &str) -> Option<DLDataType> {
-    let has_width = word == "bool" || word.contains(|it: char| it.is_ascii_digit());
+    let has_width =
+        matches!(word, "bool" | "handle") || word.contains(|it: char| it.is_ascii_digit());
     let dtype = dtype::parse(word.as_bytes()).ok().filter(|_| has_width)?;
+    // Some, such as `handle8`, are printed as another dtype, so no message could name them.
+    if dtype::parse(dtype_name(dtype).as_bytes()).ok()? != dtype {
+        return None;
+    }
     let widths: &[u8] = match dtype.code {
         code if code == kDLInt as u8 || code == kDLUInt as u8 => &[1, 2, 4, 8, 16, 32, 64, 128],
         code if code == kDLFloat as u8 => &[16, 32, 64, 128],
