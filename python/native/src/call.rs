@@ -32,14 +32,17 @@ pub fn kernel<'py>(
     if let Some(block) = blocks::innermost(py)? {
         return on_stream(py, block.get(), function, args);
     }
-    Thread::with(|thread| {
-        if thread.open_blocks.is_empty() {
-            on_no_stream(py, thread, function, args)
-        } else {
-            // The open blocks are those of the thread's other tasks.
-            thread.open_blocks.hide_during(py, || on_no_stream(py, thread, function, args))
-        }
-    })
+    Thread::with(
+        #[inline(always)]
+        |thread| {
+            if thread.open_blocks.is_empty() {
+                on_no_stream(py, thread, function, args)
+            } else {
+                // The open blocks are those of the thread's other tasks.
+                thread.open_blocks.hide_during(py, || on_no_stream(py, thread, function, args))
+            }
+        },
+    )
 }
 
 #[inline(always)]
@@ -52,18 +55,26 @@ fn on_no_stream<'py>(
     let function = function.handle();
     let temporaries = Temporaries::new(py, thread);
     let mut converter = Converter::new(&temporaries, Purpose::Kernel, None);
-    with_converted(&mut converter, args, 0, |placement, Packed { values, count }| {
-        let result = placement.in_frameworks_environment(|| {
-            // SAFETY: the function and its arguments outlive the call.
-            unsafe {
-                without_lock(py, |out| match placement.may_need_order {
-                    true => TenonFunctionCallOrdered(function, values, count, out),
-                    false => TVMFFIFunctionCall(function, values, count, out),
-                })
-            }
-        })?;
-        results::from_kernel(py, result, placement)
-    })
+    with_converted(
+        &mut converter,
+        args,
+        0,
+        #[inline(always)]
+        |placement, Packed { values, count }| {
+            let call = |out| match placement.may_need_order {
+                // SAFETY: the function and its arguments outlive the call.
+                true => unsafe { TenonFunctionCallOrdered(function, values, count, out) },
+                // SAFETY: the function and its arguments outlive the call.
+                false => unsafe { TVMFFIFunctionCall(function, values, count, out) },
+            };
+            let result = placement.in_frameworks_environment(
+                // SAFETY: `call` only calls the library, which writes an owned result.
+                #[inline(always)]
+                || unsafe { without_lock(py, call) },
+            )?;
+            results::from_kernel(py, result, placement)
+        },
+    )
 }
 
 #[inline(never)]

@@ -118,7 +118,7 @@ pub fn attach<T>(work: impl for<'py> FnOnce(Python<'py>) -> T) -> Option<T> {
 ///
 /// # Safety
 /// `work` touches no Python object, except through `attach`, and does not panic.
-#[inline]
+#[inline(always)]
 pub unsafe fn detach<T>(_py: Python<'_>, work: impl FnOnce() -> T) -> T {
     // SAFETY: the token shows that this thread holds the lock.
     unsafe {

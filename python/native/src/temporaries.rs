@@ -41,7 +41,7 @@ impl<'a, 'py> Temporaries<'a, 'py> {
 }
 
 impl Drop for Temporaries<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // Newest first: once a container is gone, its lent tensors can go back to the pool.
         for &object in self.objects.get_mut().iter().rev() {

@@ -147,7 +147,7 @@ fn find(py: Python<'_>, wanted: impl Fn(&Block) -> bool) -> Result<Option<Bound<
     Ok(None)
 }
 
-#[inline]
+#[inline(always)]
 pub fn innermost(py: Python<'_>) -> Result<Option<Bound<'_, Block>>> {
     find(py, |_| true)
 }
