@@ -81,7 +81,7 @@ impl Drop for Span {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
-        fn end(span: &OpenSpan) {
+        fn end(span: Box<OpenSpan>) {
             span.stopwatch.stop(&Label {
                 category: Category::Device,
                 name: span.name.as_bytes(),
@@ -90,7 +90,7 @@ impl Drop for Span {
                 is_nested: false,
             });
         }
-        if let Some(span) = &self.0 {
+        if let Some(span) = self.0.take() {
             end(span);
         }
     }

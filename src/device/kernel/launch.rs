@@ -38,7 +38,11 @@ impl Obj<Kernel> {
             let tensors = args.iter().filter_map(|arg| arg.downcast::<DLTensor>());
             let kernel = Use::object(self.as_object(), Some(&self.last_use));
             let uses = tensors.map(Use::undeclared).chain([kernel]);
-            stream.submit_without_step(uses, || self.queue(&native.context, &call))
+            stream.submit_without_step(
+                uses,
+                #[inline(always)]
+                || self.queue(&native.context, &call),
+            )
         })
     }
 }

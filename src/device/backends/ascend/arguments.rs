@@ -14,11 +14,14 @@ pub(super) struct Placement {
     pub(super) size: usize,
 }
 
+/// Room for a call's arguments. The caller owns it, since moving it would copy all its bytes.
+pub(super) type Buffer = SmallVec<[u8; 256]>;
+
 /// A call with a copy of all its arguments.
 pub(super) struct PackedCall<'a> {
     call: &'a KernelCall<'a>,
     /// A multiple of 8 bytes, and never empty, which ACL refuses.
-    buffer: SmallVec<[u8; 256]>,
+    buffer: &'a mut [u8],
 }
 
 impl<'a> PackedCall<'a> {
@@ -28,11 +31,13 @@ impl<'a> PackedCall<'a> {
     #[inline]
     pub(super) fn new(
         call: &'a KernelCall<'a>,
+        buffer: &'a mut Buffer,
         table: impl FnOnce() -> Option<Arc<[Placement]>>,
     ) -> Result<Self> {
         let is_plain = call.arguments().all(|bytes| matches!(bytes.len(), 4 | 8));
         let table = if is_plain { None } else { table() };
-        let mut buffer = SmallVec::from_slice(&[0; 8]);
+        buffer.clear();
+        buffer.extend_from_slice(&[0; 8]);
         let mut end = 0_usize;
         for (index, bytes) in call.arguments().enumerate() {
             let offset = match table.as_ref().and_then(|table| table.get(index)) {

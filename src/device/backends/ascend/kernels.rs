@@ -1,7 +1,7 @@
 //! Loads kernel binaries, and launches their kernels from one packed buffer of arguments.
 #![forbid(unsafe_code)]
 
-use super::arguments::{PackedCall, Placement};
+use super::arguments::{Buffer, PackedCall, Placement};
 use super::binary;
 use super::errors::{Messages, UNANSWERED};
 use super::sys::*;
@@ -116,7 +116,8 @@ impl Kernels for Launcher {
 
     fn launch(&self, call: &KernelCall) -> Result<()> {
         let blocks = blocks(call.launch())?;
-        let mut packed = PackedCall::new(call, || self.table(call.kernel()))?;
+        let mut buffer = Buffer::new();
+        let mut packed = PackedCall::new(call, &mut buffer, || self.table(call.kernel()))?;
         self.binaries.launch(&mut packed, blocks)
     }
 }
