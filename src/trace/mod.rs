@@ -81,6 +81,7 @@ impl Drop for Span {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
+        #[expect(clippy::boxed_local, reason = "freeing it here keeps the inlined drop small")]
         fn end(span: Box<OpenSpan>) {
             span.stopwatch.stop(&Label {
                 category: Category::Device,
