@@ -81,6 +81,21 @@ impl Geometry {
         Self { axes, element: run, first: offset, size: self.size }.cursor()
     }
 
+    /// The index of the first element that differs between two copies of the span.
+    pub(super) fn first_difference(&self, left: &[u8], right: &[u8]) -> Option<Vec<usize>> {
+        // Whole runs are compared first, which is much faster.
+        if self.runs(0).all(|run| left[run.clone()] == right[run]) {
+            return None;
+        }
+        let mut cursor = self.cursor();
+        while let Some(element) = cursor.next() {
+            if left[element.clone()] != right[element] {
+                return Some(cursor.index().to_vec());
+            }
+        }
+        None
+    }
+
     /// The bytes of each element, in the order of their indices. Along a broadcast axis, only index
     /// 0 is visited.
     pub(super) fn cursor(&self) -> Cursor {

@@ -32,33 +32,36 @@ type Begin = for<'a> fn(&'a Call<'a>, &'a [CallTensor<'a>]) -> Result<Box<dyn Ch
 
 /// What a check remembers from before a call.
 trait Check {
-    /// The arguments to pass in place of the call's own, if any.
+    /// The arguments to pass in place of the call's own. Only one check can give any, and `bounds`
+    /// does.
     fn arguments(&self) -> Option<&[Argument<'_>]> {
         None
     }
 
     /// Looks at the call after its work is done, and fails if it did what the check forbids.
-    /// `result` is `None` if the call raised an error, or has failed another check.
-    fn finish(self: Box<Self>, result: Option<&mut Any>) -> Result<()>;
+    fn finish(self: Box<Self>, result: &mut Any) -> Result<()>;
+
+    /// Runs in place of `finish` if the call raised an error, or has failed another check.
+    fn finish_after_failure(self: Box<Self>) {}
 }
 
 impl Check for () {
-    fn finish(self: Box<Self>, _: Option<&mut Any>) -> Result<()> {
+    fn finish(self: Box<Self>, _: &mut Any) -> Result<()> {
         Ok(())
     }
 }
 
 /// One of a call's tensors, with its elements.
 struct Operand<'a> {
-    tensor: &'a CallTensor<'a>,
+    call_tensor: &'a CallTensor<'a>,
     elements: Elements<'a>,
 }
 
 impl<'a> Operand<'a> {
     /// `None`, with a notice for the user, if the tensor's description is unusable.
-    fn new(call: &Call<'_>, tensor: &'a CallTensor<'a>) -> Option<Self> {
-        let elements = call.or_warn(tensor, tensor.tensor.elements())?;
-        Some(Self { tensor, elements })
+    fn new(call: &Call<'_>, call_tensor: &'a CallTensor<'a>) -> Option<Self> {
+        let elements = call.or_warn(call_tensor, call_tensor.tensor.elements())?;
+        Some(Self { call_tensor, elements })
     }
 
     fn all(call: &Call<'_>, tensors: &'a [CallTensor<'a>]) -> Vec<Self> {
@@ -180,13 +183,12 @@ impl Outcome {
         }
     }
 
-    /// A check finishes after a failure too, so that `bounds` copies back what the call wrote.
     fn finish_check(&mut self, check: Box<dyn Check + '_>) {
         match &mut self.result {
             Ok(value) if self.violation.is_none() => {
-                self.violation = check.finish(Some(value)).err();
+                self.violation = check.finish(value).err();
             }
-            _ => drop(check.finish(None)),
+            _ => check.finish_after_failure(),
         }
     }
 }

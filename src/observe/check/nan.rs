@@ -18,7 +18,7 @@ struct NanCheck<'a> {
 
 /// A tensor of a float or complex dtype.
 struct FloatTensor<'a> {
-    tensor: &'a CallTensor<'a>,
+    call_tensor: &'a CallTensor<'a>,
     elements: Elements<'a>,
     format: Float,
     /// The bytes before the call, if the call may read them and they were not all finite.
@@ -43,9 +43,8 @@ pub(super) fn begin<'a>(
 }
 
 impl Check for NanCheck<'_> {
-    fn finish(self: Box<Self>, result: Option<&mut Any>) -> Result<()> {
-        let Some(result) = result else { return Ok(()) };
-        for floats in self.arguments.iter().filter(|it| it.tensor.access != Access::Scratch) {
+    fn finish(self: Box<Self>, result: &mut Any) -> Result<()> {
+        for floats in self.arguments.iter().filter(|it| it.call_tensor.access != Access::Scratch) {
             self.check_tensor(floats)?;
         }
         // Allocators are globals and methods, and what they return is whatever was in the memory.
@@ -76,8 +75,8 @@ impl NanCheck<'_> {
     }
 
     fn check_tensor(&self, floats: &FloatTensor<'_>) -> Result<()> {
-        let CallTensor { path, tensor, access } = floats.tensor;
-        let now = self.call.or_warn(floats.tensor, floats.bytes_unless_finite());
+        let CallTensor { path, tensor, access } = floats.call_tensor;
+        let now = self.call.or_warn(floats.call_tensor, floats.bytes_unless_finite());
         let Some(now) = now.flatten() else { return Ok(()) };
         if let Some((index, value)) = floats.first_new_non_finite(&now) {
             return Err(
@@ -99,7 +98,7 @@ impl NanCheck<'_> {
     fn error(&self, what_it_did: String) -> Error {
         let mut message = format!("`{}` {what_it_did}", self.call.name());
         if let Some(input) = self.arguments.iter().find(|floats| floats.before.is_some()) {
-            let path = &input.tensor.path;
+            let path = &input.call_tensor.path;
             message += &format!("; {path} held a NaN or an infinity before the call");
         }
         Error::new("FloatingPointError", message)
@@ -108,10 +107,10 @@ impl NanCheck<'_> {
 
 impl<'a> FloatTensor<'a> {
     /// `None` for another dtype.
-    fn new(call: &Call<'_>, tensor: &'a CallTensor<'a>) -> Option<Self> {
-        let format = Float::of(tensor.tensor.view().as_dltensor()?.dtype)?;
-        let Operand { tensor, elements } = Operand::new(call, tensor)?;
-        Some(Self { tensor, elements, format, before: None })
+    fn new(call: &Call<'_>, call_tensor: &'a CallTensor<'a>) -> Option<Self> {
+        let format = Float::of(call_tensor.tensor.view().as_dltensor()?.dtype)?;
+        let elements = Operand::new(call, call_tensor)?.elements;
+        Some(Self { call_tensor, elements, format, before: None })
     }
 
     /// The usual answer, `None`, costs no copy on the host.

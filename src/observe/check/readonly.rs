@@ -25,8 +25,8 @@ pub(super) fn begin<'a>(
 ) -> Result<Box<dyn Check + 'a>> {
     let mut snapshots = Vec::new();
     for group in alias_groups(Operand::all(call, tensors), |operand| operand.elements.memory) {
-        if let Some(input) = group.members.iter().find(|operand| operand.tensor.is_input())
-            && let Some(bytes) = call.or_warn(input.tensor, group.memory.to_vec())
+        if let Some(input) = group.members.iter().find(|operand| operand.call_tensor.is_input())
+            && let Some(bytes) = call.or_warn(input.call_tensor, group.memory.to_vec())
         {
             snapshots.push(Snapshot { group, bytes });
         }
@@ -35,15 +35,12 @@ pub(super) fn begin<'a>(
 }
 
 impl Check for ReadOnlyCheck<'_> {
-    fn finish(self: Box<Self>, result: Option<&mut Any>) -> Result<()> {
-        if result.is_none() {
-            return Ok(());
-        }
+    fn finish(self: Box<Self>, _result: &mut Any) -> Result<()> {
         for Snapshot { group, bytes: mut expected } in self.snapshots {
-            let now = self.call.or_warn(group.members[0].tensor, group.memory.to_vec());
+            let now = self.call.or_warn(group.members[0].call_tensor, group.memory.to_vec());
             let Some(now) = now else { continue };
             // A call in place changes its input through its output.
-            for output in group.members.iter().filter(|operand| !operand.tensor.is_input()) {
+            for output in group.members.iter().filter(|operand| !operand.call_tensor.is_input()) {
                 let offset = group.memory.offset_of(output.elements.memory);
                 for run in output.elements.geometry.runs(offset) {
                     expected[run.clone()].copy_from_slice(&now[run]);
@@ -65,18 +62,13 @@ pub(super) fn refuse_written_input(
     before: &[u8],
     now: &[u8],
 ) -> Result<()> {
-    let Some(why_input) = operand.tensor.why_input() else { return Ok(()) };
-    let geometry = &operand.elements.geometry;
-    // Whole runs are compared first, which is much faster.
-    if geometry.runs(0).all(|run| before[run.clone()] == now[run]) {
+    let Some(why_input) = operand.call_tensor.why_input() else { return Ok(()) };
+    let Some(index) = operand.elements.geometry.first_difference(before, now) else {
         return Ok(());
-    }
-    let mut cursor = geometry.cursor();
-    cursor.find(|element| before[element.clone()] != now[element.clone()]);
-    let CallTensor { path, tensor, .. } = operand.tensor;
+    };
+    let CallTensor { path, tensor, .. } = operand.call_tensor;
     Err(Error::runtime(format!(
-        "`{}` wrote to {path}, which {why_input}, first at index {:?} ({tensor})",
+        "`{}` wrote to {path}, which {why_input}, first at index {index:?} ({tensor})",
         call.name(),
-        cursor.index(),
     )))
 }

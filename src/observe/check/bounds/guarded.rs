@@ -70,7 +70,7 @@ impl<'a> GuardedCopy<'a> {
 
     /// The copy of one of `operands`.
     pub(super) fn tensor_for(&self, operand: &Operand<'_>) -> Result<Tensor> {
-        let flags = match &operand.tensor.tensor {
+        let flags = match &operand.call_tensor.tensor {
             TensorRef::Object(tensor) => tensor.flags(),
             TensorRef::Bare(_) => 0,
         };
@@ -91,7 +91,7 @@ impl<'a> GuardedCopy<'a> {
         let copy_of = |operand| self.buffer.memory().part(self.range_of(operand));
         let operand = self.operands().iter().find(|it| copy_of(it).contains(view.memory))?;
         let offset = copy_of(operand).offset_of(view.memory);
-        let owner = match &operand.tensor.tensor {
+        let owner = match &operand.call_tensor.tensor {
             TensorRef::Object(original) => Owner::of(original.clone().into_object()),
             TensorRef::Bare(_) => Owner::nothing(),
         };
@@ -117,7 +117,7 @@ impl<'a> GuardedCopy<'a> {
         self.mark_guards(|sanitizer| sanitizer.unpoison);
         // SAFETY: the call is over, and the bytes are dropped before this returns.
         let now = unsafe { self.buffer.memory().bytes() }?;
-        for output in self.original.members.iter().filter(|it| !it.tensor.is_input()) {
+        for output in self.original.members.iter().filter(|it| !it.call_tensor.is_input()) {
             let start = self.range_of(output).start;
             for run in output.elements.geometry.runs(0) {
                 let old = &mut self.expected[start..][run.clone()];
@@ -134,7 +134,7 @@ impl<'a> GuardedCopy<'a> {
             refuse_written_input(call, operand, &self.expected[start..], &now[start..])?;
         }
         let (operand, position) = self.locate(stray);
-        let CallTensor { path, tensor, .. } = operand.tensor;
+        let CallTensor { path, tensor, .. } = operand.call_tensor;
         let name = call.name();
         Err(Error::runtime(format!("`{name}` wrote outside {path}, {position} ({tensor})")))
     }

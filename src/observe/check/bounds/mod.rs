@@ -40,7 +40,7 @@ pub(super) fn begin<'a>(
     for copy in &copies {
         for operand in copy.operands() {
             let tensor = copy.tensor_for(operand)?;
-            match &operand.tensor.tensor {
+            match &operand.call_tensor.tensor {
                 TensorRef::Object(original) => {
                     substitution.insert(original.clone().into(), tensor.into());
                 }
@@ -73,7 +73,7 @@ fn copy_all<'a>(call: &Call<'_>, tensors: &'a [CallTensor<'a>]) -> Vec<GuardedCo
     let groups = alias_groups(Operand::all(call, tensors), |operand| operand.elements.memory);
     let mut copies = Vec::new();
     for (number, group) in groups.into_iter().enumerate() {
-        let first = group.members[0].tensor;
+        let first = group.members[0].call_tensor;
         if let Some(copy) = call.or_warn(first, GuardedCopy::new(group, number)) {
             copies.push(copy);
         }
@@ -86,9 +86,20 @@ impl Check for BoundsCheck<'_> {
         Some(&self.arguments)
     }
 
+    fn finish(self: Box<Self>, result: &mut Any) -> Result<()> {
+        self.copy_back(Some(result))
+    }
+
+    fn finish_after_failure(self: Box<Self>) {
+        // The caller gets the earlier error.
+        let _ = self.copy_back(None);
+    }
+}
+
+impl BoundsCheck<'_> {
     /// Copies the call's writes back, and points `result` at the originals.
-    fn finish(self: Box<Self>, result: Option<&mut Any>) -> Result<()> {
-        let Self { call, mut copies, substitution, arguments, uses_gpu } = *self;
+    fn copy_back(self, result: Option<&mut Any>) -> Result<()> {
+        let Self { call, mut copies, substitution, arguments, uses_gpu } = self;
         let name = call.name();
         if copies.iter().any(|copy| matches!(copy.has_original_changed(), Ok(true))) {
             let notice = format_args!(
