@@ -37,10 +37,10 @@ impl AnyStream {
 
     /// False in a capture of Tenon's, and once it is lost.
     #[inline(always)]
-    pub(super) fn accepts_work(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         match self {
-            Self::Cpu(stream) => stream.accepts_work(),
-            Self::Gpu(stream) => stream.accepts_work(),
+            Self::Cpu(stream) => stream.is_live(),
+            Self::Gpu(stream) => stream.is_live(),
         }
     }
 

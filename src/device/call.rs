@@ -126,7 +126,7 @@ impl Stream {
     #[inline]
     pub(crate) unsafe fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         let is_unusual = |arg: &AnyView| is_indirect(arg) || without_strides(arg).is_some();
-        if !self.state.accepts_work() || args.iter().any(is_unusual) {
+        if !self.state.is_live() || args.iter().any(is_unusual) {
             // SAFETY: it requires what this function does.
             return unsafe { self.call_general(function, args) };
         }

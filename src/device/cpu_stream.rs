@@ -28,7 +28,7 @@ impl CpuStream {
 
     /// Work that is under way is unaffected by a capture that begins meanwhile.
     #[inline(always)]
-    pub(super) fn accepts_work(&self) -> bool {
+    pub(super) fn is_live(&self) -> bool {
         !self.is_capturing.load(Ordering::Acquire)
     }
 

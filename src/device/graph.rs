@@ -102,7 +102,7 @@ impl Stream {
     fn close_capture(&self, ending: Ending) -> Result<Option<Recording>> {
         self.device.runtime().require_alive()?;
         capture::abandon_orphans();
-        if self.state.accepts_work() || self.is_lost() {
+        if self.state.is_live() || self.is_lost() {
             return Err(Error::runtime("no capture has begun on this stream"));
         }
         capture::end(&self.state, ending).map_err(|error| self.noting_loss(error))
@@ -277,7 +277,7 @@ impl Graph {
         let to = View::run(to.range.start, bytes, self.device.id);
         // SAFETY: these are two blocks of this device. The launch is among the tensor's last uses,
         // and the backup is plain memory, so neither is reused before the copy is done.
-        unsafe { stream.router().copy_in_order(&from, &to) }
+        unsafe { stream.router().copy_directly(&from, &to) }
     }
 }
 
@@ -285,9 +285,10 @@ impl Graph {
 impl Graph {
     #[inline]
     fn run_step(&self, stream: &Stream, at: usize) -> Result<()> {
-        let step = || format!("step {} of {}", at + 1, self.steps.len());
-        let _span = trace::span("graph step", step);
-        let result = match &self.steps[at] {
+        let step = &self.steps[at];
+        let position = || format!("step {} of {}", at + 1, self.steps.len());
+        let _span = trace::span("graph step", position);
+        let result = match step {
             Step::Copy { from, to } => stream.copy(from, to),
             Step::Fill { tensor, element } => stream.fill(tensor, element),
             Step::Call(call) => call.with_arguments(|args| {
@@ -296,13 +297,6 @@ impl Graph {
                 Ok(())
             }),
         };
-        result.map_err(|error| {
-            let what = match &self.steps[at] {
-                Step::Copy { .. } => "a copy".into(),
-                Step::Fill { .. } => "a fill".into(),
-                Step::Call(call) => format!("a call of {}", call.function.label()),
-            };
-            error.within(format_args!("{} of the graph, {what}", step()))
-        })
+        result.map_err(|error| error.within(format_args!("{} of the graph, {step}", position())))
     }
 }

@@ -91,7 +91,7 @@ impl Probe<'_> {
     unsafe fn copy_and_wait(&self, from: &View, to: &View) -> Result<()> {
         let router = Router { device: self.device, stream: self.stream };
         // SAFETY: the views are valid, and the copy is waited for below.
-        let queued = self.stream.context.run_relaxed(|| unsafe { router.copy_in_order(from, to) });
+        let queued = self.stream.context.run_relaxed(|| unsafe { router.copy_directly(from, to) });
         let finished = self.stream.finish();
         queued.and(finished)
     }

@@ -135,7 +135,7 @@ impl Router<'_> {
             let source = match Device::accelerator_at(from.device)? {
                 Some(gpu) => {
                     let mirror = from.mirror(&mut downloaded)?;
-                    self.blocking_on(gpu, |router| router.copy_in_order(from, &mirror))?;
+                    self.blocking_on(gpu, |router| router.copy_directly(from, &mirror))?;
                     mirror
                 }
                 None => {
@@ -147,7 +147,7 @@ impl Router<'_> {
                 Some(gpu) => {
                     let mirror = to.mirror(&mut to_upload)?;
                     copy_on_host(&source, &mirror);
-                    self.blocking_on(gpu, |router| router.copy_in_order(&mirror, to))
+                    self.blocking_on(gpu, |router| router.copy_directly(&mirror, to))
                 }
                 None => {
                     use_view_on_host(to, Access::Write)?;
@@ -176,12 +176,12 @@ impl Router<'_> {
         queued.and(finished)
     }
 
-    /// Queues a copy between the host and this stream's device, with no axis reversed between the
-    /// two views. It moves whole bytes.
+    /// Queues a copy of whole bytes, with no bounce buffer. Each view is on the host or on this
+    /// stream's device, and no axis is reversed between them.
     ///
     /// # Safety
     /// See the module's contract.
-    pub(super) unsafe fn copy_in_order(&self, from: &View, to: &View) -> Result<()> {
+    pub(super) unsafe fn copy_directly(&self, from: &View, to: &View) -> Result<()> {
         if to.is_empty() {
             return Ok(());
         }

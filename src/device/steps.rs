@@ -8,14 +8,24 @@ use crate::object::{Owner, Shared};
 use crate::tensor::{Tensor, TensorObj};
 use crate::value::{Any, AnyView, byte_array};
 use smallvec::SmallVec;
-use std::ptr;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 /// A piece of work that each launch submits again.
 pub(super) enum Step {
     Copy { from: Tensor, to: Tensor },
     Fill { tensor: Tensor, element: SmallVec<[u8; 16]> },
     Call(SavedCall),
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Copy { .. } => out.write_str("a copy"),
+            Self::Fill { .. } => out.write_str("a fill"),
+            Self::Call(call) => write!(out, "a call of {}", call.function.label()),
+        }
+    }
 }
 
 /// The tensor that a step keeps for `tensor`. For a temporary of the capture that is another object,

@@ -121,7 +121,7 @@ impl Stream {
     /// Whether it is in a capture: Tenon's, on any thread, or the host's own.
     pub(crate) fn is_capturing(&self) -> Result<bool> {
         self.device.runtime().require_alive()?;
-        Ok(!self.state.accepts_work() || self.native_stream().is_captured()?)
+        Ok(!self.state.is_live() || self.native_stream().is_captured()?)
     }
 
     /// Refuses a graph, an event or a kernel of another device.
@@ -174,7 +174,7 @@ impl Stream {
     #[inline(always)]
     pub(super) fn recorder(&self) -> Result<Option<Recorder>> {
         self.device.runtime().require_alive()?;
-        if self.state.accepts_work() { Ok(None) } else { capture::recorder_of(&self.state) }
+        if self.state.is_live() { Ok(None) } else { capture::recorder_of(&self.state) }
     }
 
     /// Refuses what Tenon's capture cannot record. `what` is a verb and its object.

@@ -95,7 +95,7 @@ fn submit_on_cpu<'a>(
     work: impl FnOnce() -> Result<()>,
     save: impl FnOnce(&CaptureMemory) -> Result<Step>,
 ) -> Result<()> {
-    if !stream.accepts_work()
+    if !stream.is_live()
         && let Some(recorder) = capture::recorder_of(stream)?
     {
         return save_on_cpu(stream, &recorder.memory, &mut uses, save);
@@ -114,7 +114,7 @@ fn submit_on_gpu<'a>(
     gpu.native.context.runtime.require_alive()?;
     let in_use = gpu.enter();
     let mut recorder = None;
-    if !gpu.accepts_work() {
+    if !gpu.is_live() {
         recorder = boxed_recorder_of(stream)?;
     }
     let capture = recorder.as_ref().map(|recorder| &*recorder.memory);

@@ -204,7 +204,7 @@ pub(super) fn recorder_of(stream: &AnyStream) -> Result<Option<Recorder>> {
         return recorder.map(Some);
     }
     abandon_orphans();
-    if stream.accepts_work() {
+    if stream.is_live() {
         return Ok(None);
     }
     let is_lost = stream.gpu().is_some_and(|gpu| gpu.is_lost());

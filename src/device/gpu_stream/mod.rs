@@ -54,7 +54,7 @@ pub(crate) struct GpuStream {
     has_dependents: AtomicBool,
     /// With `users`, this keeps a capture from beginning in the middle of another thread's work:
     /// each side writes its own word and then reads the other, so one sees the other.
-    accepts_work: AtomicBool,
+    is_live: AtomicBool,
     users: AtomicUsize,
     state: Mutex<State>,
 }
@@ -136,7 +136,7 @@ impl GpuStream {
             completed: AtomicU64::new(0),
             host_write: AtomicU64::new(0),
             has_dependents: AtomicBool::new(false),
-            accepts_work: AtomicBool::new(true),
+            is_live: AtomicBool::new(true),
             users: AtomicUsize::new(0),
             state: Mutex::new(state),
         }
@@ -147,7 +147,7 @@ impl GpuStream {
         Arc::new(Self { capture: Some(capture), ..Self::new(self.native, None) })
     }
 
-    /// If `accepts_work` is true after this, no other thread's capture begins until it is dropped.
+    /// If `is_live` is true after this, no other thread's capture begins until it is dropped.
     #[inline(always)]
     pub(super) fn enter(&self) -> InUse<'_> {
         self.users.fetch_add(1, SeqCst);
@@ -156,8 +156,8 @@ impl GpuStream {
 
     /// False in a capture of Tenon's, and once it is lost.
     #[inline(always)]
-    pub(super) fn accepts_work(&self) -> bool {
-        self.accepts_work.load(SeqCst)
+    pub(super) fn is_live(&self) -> bool {
+        self.is_live.load(SeqCst)
     }
 
     pub(super) fn has_dependents(&self) -> bool {
@@ -501,7 +501,7 @@ impl GpuStream {
 impl GpuStream {
     /// Stops live work for a capture, once no other thread is in the middle of giving any.
     pub(super) fn suspend(&self) -> Result<()> {
-        let was_live = self.accepts_work.swap(false, SeqCst);
+        let was_live = self.is_live.swap(false, SeqCst);
         if !was_live {
             return Err(other_thread());
         }
@@ -510,7 +510,7 @@ impl GpuStream {
             suspended = self.seal(&mut lock(&self.state), Mode::Suspended);
         }
         if suspended.is_err() {
-            self.accepts_work.store(true, SeqCst);
+            self.is_live.store(true, SeqCst);
         }
         suspended
     }
@@ -546,7 +546,7 @@ impl GpuStream {
             self.complete_if_drained(state);
         } else {
             state.mode = Mode::Live;
-            self.accepts_work.store(true, SeqCst);
+            self.is_live.store(true, SeqCst);
         }
     }
 

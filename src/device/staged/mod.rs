@@ -135,7 +135,7 @@ impl Stream {
             None => arg.host.view.clone(),
         };
         // SAFETY: the two have one shape and dtype, and last as this function requires.
-        unsafe { self.router().copy_in_order(&source, &view(buffer)?) }
+        unsafe { self.router().copy_directly(&source, &view(buffer)?) }
     }
 
     /// # Safety
@@ -150,7 +150,7 @@ impl Stream {
         }
         let output = arg.output.insert(arg.host.empty_compact()?);
         // SAFETY: the two have one shape and dtype, and last as this function requires.
-        unsafe { self.router().copy_in_order(&view(buffer)?, &view(output)?) }
+        unsafe { self.router().copy_directly(&view(buffer)?, &view(output)?) }
     }
 }
 
