@@ -12,6 +12,8 @@ pub enum BorrowKind {
     None,
     Shared,
     Mutable,
+    /// A view that is passed on. Whether its elements may be written is not known.
+    View,
 }
 
 impl BorrowKind {
@@ -60,6 +62,22 @@ pub unsafe trait Args {
     fn with<R>(self, body: impl FnOnce(&[ValueView]) -> Result<R>) -> Result<R>;
 }
 
+/// A bit for each argument that is a `&` slice.
+#[inline(always)]
+pub(crate) fn shared_slices_in<A: Args>(_: &A) -> u32 {
+    const {
+        let mut bits = 0;
+        let mut at = 0;
+        while at < A::BORROW_KINDS.len() {
+            if matches!(A::BORROW_KINDS[at], BorrowKind::Shared) {
+                bits |= 1 << at;
+            }
+            at += 1;
+        }
+        bits
+    }
+}
+
 /// Passes a type as the value that it converts to.
 macro_rules! by_value {
     ([$($generics:tt)*] $type:ty) => {
@@ -103,7 +121,7 @@ macro_rules! lent_values {
     )*};
 }
 
-lent_values!(Value: None, ValueView: Shared);
+lent_values!(Value: None, ValueView: View);
 
 /// The value, but never as an rvalue reference, which the callee could empty under a borrow.
 #[inline]

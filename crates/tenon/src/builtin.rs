@@ -54,6 +54,7 @@ pub(crate) const GLOBAL_NAMES: Builtin = Builtin("ffi.FunctionListGlobalNamesFun
 pub(crate) const GLOBAL_METADATA: Builtin = Builtin("ffi.GetGlobalFuncMetadata");
 pub(crate) const FUNCTION_NAME: Builtin = Builtin("tenon.FunctionGetName");
 pub(crate) const FUNCTION_DECLARE: Builtin = Builtin("tenon.FunctionDeclare");
+pub(crate) const SIGNATURE_DESCRIBE: Builtin = Builtin("tenon.SignatureDescribe");
 pub(crate) const FUNCTION_SIGNATURE: Builtin = Builtin("tenon.FunctionGetSignature");
 
 pub(crate) const MODULE_FUNCTIONS: Builtin = Builtin("tenon.ModuleListFunctions");

@@ -1,11 +1,13 @@
 //! Functions: calling anyone's, and making them of closures.
 
+use crate::args::shared_slices_in;
 use crate::builtin;
 use crate::callee::{Callable, answer};
 use crate::convert::object_conversions;
 use crate::error::drop_quietly;
 use crate::handle::{Handle, SharedHandle, create};
 use crate::runtime::{check, output};
+use crate::signature::WrittenParameters;
 use crate::sys::{TVMFFIAny, TVMFFIFunctionCell, TVMFFIObjectHandle, index};
 use crate::tensor::unlocked;
 use crate::text::byte_array;
@@ -23,22 +25,25 @@ use std::ffi::{c_int, c_void};
 /// # Ok::<(), tenon::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Function(SharedHandle);
+pub struct Function {
+    handle: SharedHandle,
+    pub(crate) written: WrittenParameters,
+}
 
 object_conversions!(Function, "ffi.Function", index::FUNCTION,
-    wrap: |handle| Self(SharedHandle::checked(handle)), handle: 0);
+    wrap: |handle| Self::from_handle(SharedHandle::checked(handle)), handle: handle);
 
 impl Function {
     /// # Panics
     /// If the object is of another type.
     pub(crate) fn from_handle(handle: SharedHandle) -> Self {
         assert_eq!(handle.type_index(), index::FUNCTION);
-        Self(handle)
+        Self { handle, written: WrittenParameters::unknown() }
     }
 
     #[inline]
     pub(crate) fn raw_handle(&self) -> TVMFFIObjectHandle {
-        self.0.raw()
+        self.handle.raw()
     }
 
     /// Makes a function of a closure, whose parameters' types check its arguments. A panic in it
@@ -92,24 +97,29 @@ impl Function {
             // SAFETY: after a failure the box is still ours.
             unsafe { drop_boxed::<F>(context) };
         }
-        created.map(Self)
+        created.map(Self::from_handle)
     }
 
     /// Calls it with a tuple of arguments, and converts the result to `R`; `()` discards it.
     ///
     /// Numbers, slices, borrowed objects and strings below 256 bytes are passed with no allocation.
+    /// A `&` slice for a parameter that the signature declares as written is a `ValueError`.
     #[inline(always)]
     pub fn call<R: FromValue>(&self, args: impl Args) -> Result<R> {
+        let shared_slices = shared_slices_in(&args);
         // SAFETY: the body of a Function starts with this cell.
-        let entry = unsafe { (*self.0.body::<TVMFFIFunctionCell>()).safe_call };
+        let entry = unsafe { (*self.handle.body::<TVMFFIFunctionCell>()).safe_call };
         let Some(entry) = entry else {
             return Err(Error::value("the function has no entry point"));
         };
         args.with(|args| {
+            if self.written.may_include(shared_slices) {
+                self.refuse_written_slices(shared_slices, args)?;
+            }
             // SAFETY: this is the calling convention, and whoever made the function vouched for it.
             unsafe {
                 call_and_convert(args, |args, count, result| {
-                    Error::check(entry(self.0.raw(), args, count, result))
+                    Error::check(entry(self.handle.raw(), args, count, result))
                 })
             }
         })
@@ -131,7 +141,7 @@ impl Function {
         let raw = unsafe { output!(TVMFFIFunctionGetGlobal(&byte_array(name.as_bytes()))) }?;
         // SAFETY: the output is NULL or a new reference to a Function.
         match unsafe { Handle::from_owned(raw) } {
-            Ok(handle) => Ok(Self(SharedHandle::checked(handle))),
+            Ok(handle) => Ok(Self::from_handle(SharedHandle::checked(handle))),
             Err(_) => Err(Error::new("KeyError", format!("no global function is named {name}"))),
         }
     }
@@ -141,7 +151,7 @@ impl Function {
         let name = byte_array(name.as_bytes());
         let may_replace = 0;
         // SAFETY: the name is readable, and the handle is a Function.
-        unsafe { check!(TVMFFIFunctionSetGlobal(&name, self.0.raw(), may_replace)) }
+        unsafe { check!(TVMFFIFunctionSetGlobal(&name, self.handle.raw(), may_replace)) }
     }
 
     /// The names of all global functions, sorted.
@@ -166,7 +176,7 @@ impl Function {
 
 impl std::fmt::Debug for Function {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Value::from_handle(self.0.clone()).fmt(out)
+        Value::from_handle(self.handle.clone()).fmt(out)
     }
 }
 

@@ -35,7 +35,7 @@ impl Module {
     /// its functions and methods, on whichever threads it makes them. In particular:
     ///
     /// - It checks its arguments, or is given only right ones.
-    /// - It does not write to a `&[T]`, or use any slice after the call has returned.
+    /// - It writes no `&[T]`, which a true signature ensures, and uses no slice after the call.
     /// - Nothing else writes a tensor's elements while it reads them, or uses them while it writes.
     pub unsafe fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = c_path(path.as_ref())?;

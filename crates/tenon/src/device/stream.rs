@@ -8,7 +8,7 @@ use crate::runtime::{check, output};
 use crate::sys::TenonAccess::{kTenonAccessRead, kTenonAccessReadWrite};
 use crate::tensor::{Layout, Uses};
 use crate::{
-    Args, DataType, Device, Element, Event, FromValue, Function, Result, Tensor, TensorView,
+    Args, DataType, Device, Element, Error, Event, FromValue, Function, Result, Tensor, TensorView,
     ValueView,
 };
 use smallvec::SmallVec;
@@ -159,7 +159,13 @@ impl Stream {
 
     /// Queues setting every element of a tensor, whose type must be `T`.
     pub fn fill<T: Element>(&self, tensor: &Tensor, value: T) -> Result<()> {
-        tensor.view().require_dtype::<T>()?;
+        let dtype = tensor.dtype();
+        if dtype != T::DATA_TYPE {
+            let given = T::DATA_TYPE;
+            return Err(Error::wrong_type(format!(
+                "cannot fill a tensor of {dtype} with a value of {given}"
+            )));
+        }
         let value = (&raw const value).cast();
         let uses = Uses::default().write(tensor.view());
         // SAFETY: the handles are a stream and a tensor, and the value has that size.

@@ -271,7 +271,7 @@ borrowed_param!([] TensorView<'_>, TensorView<'a>, "DLTensor*", None, |value| Te
 // SAFETY: the view's owner keeps the value.
 unsafe impl Arg for TensorView<'_> {
     type Held = Self;
-    const BORROW: BorrowKind = BorrowKind::Shared;
+    const BORROW: BorrowKind = BorrowKind::View;
 
     #[inline]
     fn hold(self) -> Result<Self> {

@@ -24,7 +24,7 @@ fn events_order_two_streams() -> Result<()> {
     assert_eq!(second.download::<i16>(&x)?, [-2; 3]);
     ready.synchronize()?;
     assert!(ready.is_done()? && second.is_idle()? && ready.duration_since(&start).is_ok());
-    assert_fails(first.fill(&x, 1u16), "TypeError", "of uint16, not of int16");
+    assert_fails(first.fill(&x, 1u16), "TypeError", "of int16 with a value of uint16");
     assert!(first.device().properties()?.get::<String>("name")?.is_some());
     Ok(())
 }

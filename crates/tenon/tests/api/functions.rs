@@ -1,7 +1,7 @@
 use crate::assert_fails;
 use std::error::Error as _;
 use std::sync::Arc;
-use tenon::{Error, Function, Module, Value};
+use tenon::{Error, Function, Module, TensorRef, TensorView, Value};
 
 #[test]
 fn wrong_arguments_are_named() {
@@ -107,5 +107,28 @@ fn a_region_logs_its_calls_until_it_is_dropped() -> tenon::Result<()> {
     std::fs::remove_file(path).unwrap();
     assert!(log.contains("inside") && !log.contains("outside"), "{log}");
     assert_fails(tenon::Observe::new().check("spelling").begin(), "ValueError", "spelling");
+    Ok(())
+}
+
+#[test]
+fn a_shared_slice_is_refused_for_a_written_parameter() -> Result<(), Error> {
+    let undeclared = Function::variadic(|_| Value::new(()))?;
+    for access in ["out", "inout", "scratch"] {
+        let function = undeclared.declare(&format!("x: uint8[2], {access} y: uint8[2] = None"))?;
+        let x = [1u8, 2];
+        let mut y = [0u8; 2];
+        // The second round uses what the first has learnt of the signature.
+        for _ in 0..2 {
+            assert_fails(function.call::<()>((&x, &x)), "ValueError", "y is written");
+            let shaped = TensorRef::new(&x, &[2])?;
+            assert_fails(function.call::<()>((&x, Some(shaped))), "ValueError", "y is written");
+            function.call::<()>((&x, &mut y))?;
+            function.call::<()>((&x, None::<&[u8]>))?;
+            function.call::<()>((&x,))?;
+        }
+        // A view that is passed on may be of writable memory.
+        let forward = Function::new(move |y: TensorView| function.call::<()>((&x, y)))?;
+        forward.call::<()>((&mut y,))?;
+    }
     Ok(())
 }
