@@ -31,6 +31,14 @@ static void a_library_declares_its_own(void) {
   CHECK_FAILS(TenonModuleLoad(KERNEL("misspelt"), &module), NULL, "__tvm_ffi_scael");
 }
 
+static void a_signature_lists_every_parameter_of_a_typed_export(void) {
+  TVMFFIObjectHandle module, copy;
+  CHECK_OK(TenonModuleLoad(KERNEL("miscounted"), &module));
+  CHECK_FAILS(TenonModuleGetFunction(module, "copy", &copy), "ValueError",
+              "copy: bad signature: the function has 3 parameters");
+  TVMFFIObjectDecRef(module);
+}
+
 static int64_t misaligned_arrays_seen(TVMFFIObjectHandle add_one, int x_start, int y_start) {
   _Alignas(64) float from[8] = {0, 1, 2, 3, 4, 5, 6, 7}, to[8] = {0};
   DLTensor x = TenonDLTensor(from + x_start, F32, SHAPE(4));
@@ -74,6 +82,7 @@ static void the_stock_lookup_gives_that_code_as_it_is(void) {
 
 int main(void) {
   a_library_declares_its_own();
+  a_signature_lists_every_parameter_of_a_typed_export();
   code_from_tvm_gets_aligned_arrays();
   the_stock_lookup_gives_that_code_as_it_is();
   return 0;

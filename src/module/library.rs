@@ -47,10 +47,22 @@ impl Functions for SymbolSource {
         let contract = Contract { assumes_alignment: self.is_from_tvm(), signature: None };
         // SAFETY: by the ABI, a symbol with a function's prefix is a packed function.
         let function = unsafe { function_at(symbol, name, contract, module) };
-        match self.text_about(module, SIGNATURE, name)?.as_str() {
-            Some(signature) => function.declare(signature, None).map(Some),
-            None => Ok(Some(function)),
+        let text = self.text_about(module, SIGNATURE, name)?;
+        let Some(text) = text.as_str() else { return Ok(Some(function)) };
+        let declared = function.declare(text, None)?;
+        let metadata = self.text_about(module, METADATA, name)?;
+        if let Some(signature) = declared.signature()
+            && let Some(count) = metadata.as_str().and_then(parameter_count)
+            && count != signature.parameters().len()
+        {
+            let plural = if count == 1 { "" } else { "s" };
+            return Err(Error::value(format!(
+                "{}: bad signature: the function has {count} parameter{plural}, but is declared as \
+                 ({signature})",
+                Lossy(name)
+            )));
         }
+        Ok(Some(declared))
     }
 
     fn contains(&self, name: &[u8]) -> bool {
@@ -193,6 +205,13 @@ impl SymbolSource {
             Some(std::slice::from_raw_parts(start.cast(), size.min(isize::MAX as usize)))
         }
     }
+}
+
+/// How many parameters a typed export has, by its metadata. The schema is JSON within JSON.
+fn parameter_count(metadata: &[u8]) -> Option<usize> {
+    let metadata: serde_json::Value = serde_json::from_slice(metadata).ok()?;
+    let schema: serde_json::Value = serde_json::from_str(metadata["type_schema"].as_str()?).ok()?;
+    schema["named_args"]["params"].as_array().map(Vec::len)
 }
 
 /// # Safety
