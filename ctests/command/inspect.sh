@@ -38,6 +38,9 @@ expect_json 'missing == [("symbol", "one"), ("symbol", "two")] and report["loade
 library eager.so "$needy __attribute__((constructor)) static void start(void) { one(); }" -Wl,-z,lazy
 expect_json 'missing == [("symbol", "one"), ("symbol", "two")] and not report["loaded"]' eager.so
 
+library misspelt.so 'int __tvm_ffi_scael(void); int (*declared)(void) = __tvm_ffi_scael;'
+expect_status 1 "__tvm_ffi_scael: is that name misspelt" tenon inspect misspelt.so
+
 library libone.so "int one(void) { return 1; }"
 library libtwo.so "int two(void) { return 2; }"
 library linked.so "$needy" -L. -lone -ltwo -Wl,-rpath,\$ORIGIN

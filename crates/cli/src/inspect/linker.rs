@@ -67,5 +67,10 @@ fn parse_line(line: &str) -> Option<Missing> {
         return Some(Missing::new("version", version, rest.trim_matches(['(', ')'])));
     }
     let symbol = line.strip_prefix("undefined symbol: ")?.split([',', '\t']).next()?;
-    if SUPPLIED.contains(&symbol) { None } else { Some(Missing::new("symbol", symbol, "")) }
+    if SUPPLIED.contains(&symbol) {
+        return None;
+    }
+    let is_kernel = symbol.starts_with("__tvm_ffi_");
+    let reason = if is_kernel { "is that name misspelt in a TENON_SIGNATURE?" } else { "" };
+    Some(Missing::new("symbol", symbol, reason))
 }
