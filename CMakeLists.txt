@@ -8,6 +8,8 @@ project(tenon VERSION ${tenon_version} LANGUAGES C CXX)
 set(TENON_CARGO_PROFILE release CACHE STRING "The cargo profile to build: release or dev")
 set(TENON_LIBRARY "$ENV{TENON_LIBRARY}" CACHE FILEPATH
     "A libtvm_ffi.so to use as it is, in place of running cargo")
+set(TENON_COMMAND "$ENV{TENON_COMMAND}" CACHE FILEPATH
+    "A tenon command to install, in place of the one beside the library")
 option(TENON_BUILD_TESTS "Build the tests and examples (scripts/test sets this up)" OFF)
 
 include(cmake/Cargo.cmake)
