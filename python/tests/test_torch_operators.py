@@ -163,6 +163,28 @@ def test_it_compiles_whole_with_dynamic_shapes_from_its_first_call(declared, aff
         assert_same_gradients(model, lambda x, w, b: reference(x, w, b, 6), inputs(7))
 
 
+def test_a_compiled_function_may_pass_other_arrays(affine):
+    def model(x, w):
+        return affine(x + 1, w) * 2
+
+    def reset_and_compile(**options):
+        torch.compiler.reset()
+        return torch.compile(model, backend="aot_eager", **options)
+
+    x = inputs()[0]
+    compiled = reset_and_compile()
+    for value in (2, 3):
+        w = np.full(4, value, "float32")
+        assert_same_gradients(
+            lambda x, w=w: compiled(x, tenon.from_dlpack(w)),
+            lambda x, value=value: 2 * (x + 1) * value,
+            [x],
+        )
+    assert_close(reset_and_compile(fullgraph=True)(x, w), 6 * (x + 1))
+    with pytest.raises(Exception, match="convert it with torch.from_dlpack"):
+        reset_and_compile(fullgraph=True)(x, tenon.from_dlpack(w))
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_it_is_exported_under_its_name(declared, strict):
     top = tenon.op(declared.top, name=f"exported::top_{strict}")

@@ -96,6 +96,11 @@ class Operator:
             args = bind(self.__name__, self._inputs, args, keywords)
         torch = _modules.get("torch")
         if torch is not None and torch.compiler.is_dynamo_compiling():
+            from .pytorch import uncompiled
+
+            positions = self._definition.tensor_positions
+            if any(uncompiled.is_untraceable(args[position]) for position in positions):
+                return uncompiled.call(self, args)
             _register_while_tracing(self._name)
             namespace = getattr(torch.ops, self._namespace)
             return getattr(namespace, self._short_name).default(*args)
