@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import Any, cast
 
-from . import _buffer, _native, _types
+from . import _buffer, _globals, _native, _types
 from ._device import HOST, DeviceLike, as_device
 from ._layout import Layout, to_tensor
-from ._native import DeviceId
+from ._native import DeviceId, Value
 from ._order import finished_copy
 
 
@@ -21,6 +21,15 @@ def _unpickle(
     if Layout.of(source).nbytes != len(data):
         raise ValueError(f"a pickled {dtype} tensor of shape {shape} has {len(data)} bytes")
     return to_tensor(finished_copy(source, DeviceId(*device)))
+
+
+def _copy_now(array: Any, device: DeviceId) -> Value:
+    """Refuses in a capture on the array's device, whose recorded writes the copy would miss."""
+    tensor = _native.convert(array)
+    stream = _native.chosen_stream(Layout.of(tensor).device.driver)
+    if stream and _globals.StreamIsCapturing(stream):
+        raise RuntimeError("a capture cannot record a copy that waits: use stream.copy")
+    return finished_copy(tensor, device)
 
 
 class Methods:
@@ -51,12 +60,11 @@ class Methods:
         target = as_device(device)
         if Layout.of(self).device == target:
             return cast("_types.Tensor", self)
-        return to_tensor(finished_copy(_native.convert(self), target))
+        return to_tensor(_copy_now(self, target))
 
     def __copy__(self) -> _types.Tensor:
         """A compact, writable copy on the same device."""
-        tensor = _native.convert(self)
-        return to_tensor(finished_copy(tensor, Layout.of(tensor).device))
+        return to_tensor(_copy_now(self, Layout.of(self).device))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> _types.Tensor:
         return self.__copy__()
@@ -64,7 +72,7 @@ class Methods:
     def __reduce__(self) -> tuple[Any, ...]:
         """By its values. It is loaded on the same device, or on the CPU if that could read it."""
         layout = Layout.of(self)
-        compact = finished_copy(_native.convert(self), HOST)
+        compact = _copy_now(self, HOST)
         buffer = (ctypes.c_char * layout.nbytes).from_address(Layout.of(compact).address)
         device = HOST if layout.device.is_host_accessible else layout.device
         return _unpickle, (bytes(buffer), layout.shape, layout.dtype, device.as_pair())

@@ -1,7 +1,9 @@
 """Devices, streams, staging and graphs, on the CPU and on simulated GPUs."""
 
+import copy
 import ctypes
 import gc
+import pickle
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,6 +121,17 @@ def test_the_cpu_records_numpy_arguments_and_reads_them_at_each_launch(kernels):
     del graph
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_capture_refuses_a_copy_that_would_miss_its_writes(kernels, stream, duplicate):
+    x = upload(stream, 1)
+    with stream.capture() as graph:
+        kernels.add(x, x)
+        with pytest.raises(RuntimeError, match="use stream.copy"):
+            duplicate(x)
+    graph.launch()
+    assert download(stream, copy.copy(x)) == [2]
 
 
 def test_a_failure_ends_the_capture(kernels, stream):
