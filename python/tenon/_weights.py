@@ -126,6 +126,7 @@ def save_weights(
     metadata: Mapping[str, str] | None = None,
 ) -> None:
     """Saves arrays of any strides and devices. After a failure, `path` is as it was."""
+    file = os.fsdecode(path)
     converted = {}
     for name, array in tensors.items():
         try:
@@ -133,4 +134,4 @@ def save_weights(
         except _REFUSALS as error:
             kind = next(kind for kind in _REFUSALS if isinstance(error, kind))
             raise kind(f"cannot save {name!r}: {error}") from error
-    _globals.WeightsSave(os.fsdecode(path), converted, None if metadata is None else dict(metadata))
+    _globals.WeightsSave(file, converted, None if metadata is None else dict(metadata))

@@ -33,6 +33,8 @@ def test_bad_weights_are_refused(tmp_path):
     path = tmp_path / "model.safetensors"
     with pytest.raises(TypeError, match="'extra_state': .*NoneType is neither"):
         tenon.save_weights(path, {"w": ARRAY, "extra_state": None})
+    with pytest.raises(TypeError, match="PathLike object, not dict"):
+        tenon.save_weights({"w": ARRAY}, path)
     with pytest.raises(FileNotFoundError, match="model.safetensors"):
         tenon.load_weights(path)
     path.write_bytes(b"short")
