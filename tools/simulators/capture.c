@@ -227,11 +227,3 @@ int capture_status(void *handle, int *out) {
   if (stream->stale || (knows && capture->invalidated)) return store(out, STATUS_INVALIDATED);
   return store(out, capture || stream->lost || stream->stranded_by ? STATUS_ACTIVE : STATUS_NONE);
 }
-
-int capture_identify(void *handle, int *status, uint64_t *id) {
-  Stream *stream;
-  TRY(capture_status(handle, status));
-  TRY(stream_find(handle, &stream));
-  if (id && *status == STATUS_ACTIVE && stream->capture) *id = (uintptr_t)stream->capture->handle;
-  return 0;
-}

@@ -82,8 +82,6 @@ static void set_current(int device, bool primary) {
 
 static int peek_last_error(void) { return thread.last_error; }
 
-static void set_last_error(int status) { thread.last_error = status; }
-
 static void *allocate(int device, size_t bytes, SimMemory kind) {
   LOCKED;
   uintptr_t address = 0;
@@ -209,7 +207,6 @@ EXPORT Sim tenon_sim = {
     .current_context = current_context,
     .set_current = set_current,
     .peek_last_error = peek_last_error,
-    .set_last_error = set_last_error,
     .allocate = allocate,
     .release = release,
     .peek = peek,

@@ -246,7 +246,6 @@ int stream_create(void **out, unsigned flags);
 int stream_create_in(const Context *context, void **out, unsigned flags, int priority);
 int stream_priority_range(int *least, int *greatest);
 int stream_priority(void *handle, int *out);
-int stream_flags(void *handle, unsigned *out);
 int stream_device(void *handle, int *out);
 int stream_destroy(void *handle);
 int stream_submit(Stream *stream, const Work *work);
@@ -341,8 +340,8 @@ int capture_begin(void *stream, int mode);
 int capture_end(void *stream, void **graph);
 void capture_forget(Stream *stream); /* as HIP does when it destroys a stream */
 int capture_status(void *stream, int *out);
-int capture_identify(void *stream, int *status, uint64_t *id);
-int capture_dependencies(void *stream, void **graph, void ***nodes, size_t *count);
+int capture_info(void *stream, int *status, uint64_t *id, void **graph, void ***nodes,
+                 size_t *count);
 int capture_update_dependencies(void *stream, void *const *nodes, size_t count, bool replace);
 int capture_add_empty_node(void **out, void *graph, void *const *nodes, size_t count);
 int capture_exchange_mode(int *mode);
@@ -389,12 +388,6 @@ void *image_make(const char *names, bool binary, size_t *size);
 enum { TENSOR_MAP_MARK = 0x70616D };
 extern Table modules;
 void kernel_define(const char *name, const char *signature, SimKernel body);
-/* A launch from the parameters that both vendors' plain launch functions have. */
-#define LAUNCH_OF(is_cooperative)                                                     \
-  (SimLaunch) {                                                                       \
-    .grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = shared, .args = args, \
-    .cooperative = is_cooperative                                                     \
-  }
 int kernel_launch(void *function, SimLaunch launch, void *stream, void **extra);
 int kernel_launch_by_name(const char *name, void *stream, void **args);
 int kernel_call_host(void *stream, void (*function)(void *), void *data);

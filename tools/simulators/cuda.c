@@ -109,11 +109,6 @@ static int enable_peer(const Context *peer, unsigned flags) {
   return peer_enable(peer->device, flags);
 }
 
-static int disable_peer(const Context *peer) {
-  TRY(context_check(peer));
-  return peer_disable(peer->device);
-}
-
 static int set_function_attribute(CUfunction function, CUfunction_attribute attribute, int value) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -262,7 +257,6 @@ API(cuCtxSynchronize, (void), ENDS, device_synchronize())
 API(cuDeviceCanAccessPeer, (int *out, CUdevice d, CUdevice peer), 0, peer_possible(out, d, peer))
 API(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), WORKS,
     enable_peer((const Context *)peer, flags))
-API(cuCtxDisablePeerAccess, (CUcontext peer), ENDS, disable_peer((const Context *)peer))
 
 API(cuMemGetInfo, (size_t *available, size_t *total), WORKS, memory_info(available, total))
 API(cuMemAlloc, (CUdeviceptr *out, size_t bytes), WORKS,
@@ -308,7 +302,6 @@ API(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), W
 API(cuCtxGetStreamPriorityRange, (int *least, int *greatest), WORKS,
     stream_priority_range(least, greatest))
 API(cuStreamGetPriority, (CUstream stream, int *out), SURVIVES, stream_priority(stream, out))
-API(cuStreamGetFlags, (CUstream stream, unsigned *out), SURVIVES, stream_flags(stream, out))
 API(cuStreamDestroy, (CUstream stream), ENDS, stream_destroy(stream))
 API(cuStreamSynchronize, (CUstream stream), ENDS, stream_synchronize(stream))
 API(cuStreamQuery, (CUstream stream), WORKS, stream_query(stream))
@@ -331,15 +324,6 @@ API(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), WORKS,
 API(cuStreamEndCapture, (CUstream stream, CUgraph *out), ENDS, capture_end(stream, (void **)out))
 API(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *out), 0,
     capture_status(stream, (int *)out))
-/* Drivers of CUDA 13 export it too, though their header names only its successor. */
-EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus *, cuuint64_t *,
-                                          CUgraph *, const CUgraphNode **, size_t *);
-API(cuStreamGetCaptureInfo_v2,
-    (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
-     const CUgraphNode **nodes, size_t *count),
-    0,
-    capture_identify(stream, (int *)status, id)
-        ?: capture_dependencies(stream, (void **)graph, (void ***)nodes, count))
 API(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
 API(cuGraphInstantiate, (CUgraphExec *out, CUgraph graph, unsigned long long flags), WORKS,
@@ -363,12 +347,12 @@ API(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size
 API(cuLaunchKernel,
     (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, CUstream stream, void **args, void **extra),
-    WORKS, kernel_launch(function, LAUNCH_OF(false), stream, extra))
+    WORKS,
+    kernel_launch(function,
+                  (SimLaunch){.grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = shared,
+                              .args = args},
+                  stream, extra))
 API(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction f, void **args, void **extra),
     WORKS, launch_configured(config, f, args, extra))
-API(cuLaunchCooperativeKernel,
-    (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-     unsigned bz, unsigned shared, CUstream stream, void **args),
-    WORKS, kernel_launch(function, LAUNCH_OF(true), stream, NULL))
 API(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), WORKS,
     kernel_call_host(stream, function, data))

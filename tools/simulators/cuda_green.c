@@ -44,16 +44,6 @@ static int as_context(CUcontext *out, const Context *green) {
   return 0;
 }
 
-static int destroy(const Context *green) {
-  TRY(context_check(green));
-  EACH(Stream, stream, streams) {
-    if (stream->context == green && !stream->destroyed) {
-      violation(0, "a green context is destroyed before its streams");
-    }
-  }
-  return context_release(green->device);
-}
-
 static int create_stream(CUstream *out, const Context *green, unsigned flags, int priority) {
   TRY(context_check(green));
   if (flags != CU_STREAM_NON_BLOCKING) return E_INVALID_VALUE;
@@ -73,7 +63,6 @@ API(cuDevResourceGenerateDesc, (CUdevResourceDesc *out, CUdevResource *resources
     0, describe(out, resources, count))
 API(cuGreenCtxCreate, (CUgreenCtx *out, CUdevResourceDesc description, CUdevice d, unsigned flags),
     0, create(out, description, d, flags))
-API(cuGreenCtxDestroy, (CUgreenCtx green), COMPLETES, destroy((const Context *)green))
 API(cuCtxFromGreenCtx, (CUcontext *out, CUgreenCtx green), 0,
     as_context(out, (const Context *)green))
 API(cuGreenCtxStreamCreate, (CUstream *out, CUgreenCtx green, unsigned flags, int priority), 0,

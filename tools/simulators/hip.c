@@ -157,10 +157,6 @@ API(hipDeviceDisablePeerAccess, (int peer), COMPLETES, peer_disable(peer))
 API(hipMemGetInfo, (size_t *available, size_t *total), 0, memory_info(available, total))
 API(hipMalloc, (void **out, size_t bytes), 0,
     memory_allocate((uintptr_t *)out, bytes, SIM_DEVICE_MEMORY, false))
-API(hipMallocManaged, (void **out, size_t bytes, unsigned flags), 0,
-    flags != hipMemAttachGlobal
-        ? hipErrorInvalidValue
-        : memory_allocate((uintptr_t *)out, bytes, SIM_MANAGED_MEMORY, true))
 API(hipHostMalloc, (void **out, size_t bytes, unsigned flags), 0,
     memory_allocate((uintptr_t *)out, bytes, SIM_PINNED_MEMORY, flags & hipHostMallocPortable))
 API(hipFree, (void *address), COMPLETES, memory_free((uintptr_t)address, false))
@@ -193,7 +189,6 @@ API(hipStreamCreateWithPriority, (hipStream_t *out, unsigned flags, int priority
 API(hipDeviceGetStreamPriorityRange, (int *least, int *greatest), 0,
     stream_priority_range(least, greatest))
 API(hipStreamGetPriority, (hipStream_t stream, int *out), SURVIVES, stream_priority(stream, out))
-API(hipStreamGetFlags, (hipStream_t stream, unsigned *out), SURVIVES, stream_flags(stream, out))
 API(hipStreamDestroy, (hipStream_t stream), COMPLETES, stream_destroy(stream))
 API(hipStreamSynchronize, (hipStream_t stream), COMPLETES, stream_synchronize(stream))
 API(hipStreamQuery, (hipStream_t stream), 0, stream_query(stream))
@@ -217,15 +212,11 @@ API(hipStreamEndCapture, (hipStream_t stream, hipGraph_t *out), COMPLETES,
     capture_end(stream, (void **)out))
 API(hipStreamIsCapturing, (hipStream_t stream, hipStreamCaptureStatus *out), 0,
     capture_status(stream, (int *)out))
-API(hipStreamGetCaptureInfo,
-    (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id), 0,
-    capture_identify(stream, (int *)status, (uint64_t *)id))
 API(hipStreamGetCaptureInfo_v2,
     (hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id, hipGraph_t *graph,
      const hipGraphNode_t **nodes, size_t *count),
     0,
-    capture_identify(stream, (int *)status, (uint64_t *)id)
-        ?: capture_dependencies(stream, (void **)graph, (void ***)nodes, count))
+    capture_info(stream, (int *)status, (uint64_t *)id, (void **)graph, (void ***)nodes, count))
 API(hipStreamUpdateCaptureDependencies,
     (hipStream_t stream, hipGraphNode_t *nodes, size_t count, unsigned flags), 0,
     flags > hipStreamSetCaptureDependencies
@@ -253,10 +244,10 @@ API(hipFuncSetAttribute, (const void *function, hipFuncAttribute attribute, int 
 API(hipModuleLaunchKernel,
     (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, hipStream_t stream, void **args, void **extra),
-    0, kernel_launch(function, LAUNCH_OF(false), stream, extra))
-API(hipModuleLaunchCooperativeKernel,
-    (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-     unsigned bz, unsigned shared, hipStream_t stream, void **args),
-    0, kernel_launch(function, LAUNCH_OF(true), stream, NULL))
+    0,
+    kernel_launch(function,
+                  (SimLaunch){.grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = shared,
+                              .args = args},
+                  stream, extra))
 API(hipLaunchHostFunc, (hipStream_t stream, hipHostFn_t function, void *data), 0,
     kernel_call_host(stream, function, data))

@@ -36,10 +36,13 @@ static bool is_dependency(const Work *work, const Stream *stream) {
   return true;
 }
 
-int capture_dependencies(void *handle, void **graph, void ***nodes, size_t *count) {
+int capture_info(void *handle, int *status, uint64_t *id, void **graph, void ***nodes,
+                 size_t *count) {
   Stream *stream;
+  TRY(capture_status(handle, status));
   TRY(stream_find(handle, &stream));
   if (!stream->capture) return 0;
+  if (id && *status == STATUS_ACTIVE) *id = (uintptr_t)stream->capture->handle;
   size_t found = 0;
   for (Work *work = stream->capture->program->first; work && (nodes || count); work = work->next) {
     if (is_dependency(work, stream)) stream->dependencies[found++] = work;

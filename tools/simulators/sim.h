@@ -187,7 +187,6 @@ typedef struct {
   void (*set_current)(int device, bool primary);
   /* This thread's HIP error, as hipGetLastError would give it. Peeking does not clear it. */
   int (*peek_last_error)(void);
-  void (*set_last_error)(int status);
 
   void *(*allocate)(int device, size_t bytes, SimMemory kind);
   void (*release)(void *address);

@@ -71,12 +71,6 @@ int stream_priority(void *handle, int *out) {
   return store(out, stream->priority);
 }
 
-int stream_flags(void *handle, unsigned *out) {
-  Stream *stream;
-  TRY(stream_find(handle, &stream));
-  return store((int *)out, stream->blocking ? 0 : NON_BLOCKING);
-}
-
 int stream_device(void *handle, int *out) {
   Stream *stream;
   TRY(stream_find(handle, &stream));

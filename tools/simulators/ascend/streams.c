@@ -143,7 +143,7 @@ static int end_capture(aclrtStream handle, aclmdlRI *out) {
   return status;
 }
 
-static int capture_info(aclrtStream handle, aclmdlRICaptureStatus *status, aclmdlRI *model) {
+static int model_info(aclrtStream handle, aclmdlRICaptureStatus *status, aclmdlRI *model) {
   Stream *stream;
   TRY(stream_find(handle, &stream));
   if (lacks_capture()) return E_NOT_SUPPORTED;
@@ -182,7 +182,7 @@ API(aclmdlRICaptureBegin, (aclrtStream stream, aclmdlRICaptureMode mode), NEEDS_
 API(aclmdlRICaptureEnd, (aclrtStream stream, aclmdlRI *out), NEEDS_CONTEXT | COMPLETES,
     end_capture(stream, out))
 API(aclmdlRICaptureGetInfo, (aclrtStream stream, aclmdlRICaptureStatus *status, aclmdlRI *model),
-    NEEDS_CONTEXT, capture_info(stream, status, model))
+    NEEDS_CONTEXT, model_info(stream, status, model))
 API(aclmdlRICaptureThreadExchangeMode, (aclmdlRICaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES,
     lacks_capture() ? E_NOT_SUPPORTED : capture_exchange_mode((int *)mode))
