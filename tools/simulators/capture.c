@@ -1,18 +1,18 @@
-/* Stream capture, and the calls that harm one. */
+/* Stream capture, and the calls that invalidate one. */
 #include <stdlib.h>
 
 #include "core.h"
 
 Table captures;
 
-int capture_harm(Capture *capture, int status, const char *how) {
+int capture_break(Capture *capture, int status, const char *how) {
   if (capture->invalidated) return status;
   capture->invalidated = true;
   return violation(status, "a capture is invalidated by %s", how);
 }
 
-int capture_risk(Capture *capture, int status, const char *how) {
-  if (!vendor.hip) return capture_harm(capture, status, how);
+int capture_break_unless_hip(Capture *capture, int status, const char *how) {
+  if (!vendor.hip) return capture_break(capture, status, how);
   return violation(0, "on other drivers, a capture is invalidated by %s", how);
 }
 
@@ -27,9 +27,12 @@ static int guard(int (*affect)(Capture *, int, const char *)) {
   return status;
 }
 
-int capture_guard_unsafe(void) { return guard(capture_harm); }
-int capture_guard_risky(void) { return guard(capture_risk); }
-int capture_guard_since_hip_7(void) { return guard(hip_7() ? capture_harm : capture_risk); }
+int capture_guard_unsafe(void) { return guard(capture_break); }
+int capture_guard_unsafe_unless_hip(void) { return guard(capture_break_unless_hip); }
+
+int capture_guard_unsafe_unless_hip_6(void) {
+  return guard(hip_7() ? capture_break : capture_break_unless_hip);
+}
 
 static bool blocks_legacy(const Capture *capture, int device) {
   for (int i = 0; i < capture->member_count; i++) {
@@ -44,17 +47,16 @@ int capture_guard_legacy(const Stream *stream, bool copies) {
   if (!stream->legacy) return 0;
   EACH(Capture, capture, captures) {
     if (blocks_legacy(capture, stream->device) || (vendor.hip && copies)) {
-      status = capture_risk(capture, E_IMPLICIT, "work on the legacy stream");
+      status = capture_break_unless_hip(capture, E_IMPLICIT, "work on the legacy stream");
     }
   }
   return status;
 }
 
 int capture_guard_blocking_copy(void) {
+  if (!vendor.hip) return 0;
   int status = 0;
-  EACH(Capture, capture, captures) {
-    if (vendor.hip) status = capture_harm(capture, E_IMPLICIT, "a blocking copy");
-  }
+  EACH(Capture, capture, captures) status = capture_break(capture, E_IMPLICIT, "a blocking copy");
   return status;
 }
 
@@ -62,15 +64,17 @@ int capture_guard_device(int device) {
   int status = 0;
   EACH(Capture, capture, captures) {
     if (vendor.hip || capture->members[0]->device == device) {
-      status = capture_harm(capture, E_UNSUPPORTED, "a wait for the whole device");
+      status = capture_break(capture, E_UNSUPPORTED, "a wait for the whole device");
     }
   }
   return status;
 }
 
 int capture_guard_wait(Stream *stream) {
-  if (stream->stale || stream->lost || stream->stranded_by) return E_UNSUPPORTED;
-  if (stream->capture) return capture_harm(stream->capture, E_UNSUPPORTED, "a wait for its stream");
+  if (stream->ended_invalidated || stream_left_capturing(stream)) return E_UNSUPPORTED;
+  if (stream->capture) {
+    return capture_break(stream->capture, E_UNSUPPORTED, "a wait for its stream");
+  }
   TRY(capture_guard_legacy(stream, false));
   return capture_guard_unsafe();
 }
@@ -87,7 +91,7 @@ static void add_member(Capture *capture, Stream *stream) {
   capture->members[capture->member_count++] = stream;
   stream->capture = capture;
   stream->clock = (Clock){0};
-  stream->stale = false;
+  stream->ended_invalidated = false;
 }
 
 int capture_begin(void *handle, int mode) {
@@ -95,7 +99,7 @@ int capture_begin(void *handle, int mode) {
   TRY(stream_use(handle, &stream));
   if (mode < SIM_GLOBAL || mode > SIM_RELAXED) return E_INVALID_VALUE;
   if (stream->legacy) return E_UNSUPPORTED;
-  if (stream->capture || stream->lost || stream->stranded_by) return E_ILLEGAL_STATE;
+  if (stream->capture || stream_left_capturing(stream)) return E_ILLEGAL_STATE;
   Capture *capture = zeroed(sizeof *capture);
   capture->handle = handle_new(&captures, capture);
   capture->mode = mode;
@@ -108,7 +112,11 @@ int capture_begin(void *handle, int mode) {
 
 void program_append(Program *program, Work *work) {
   work->next = NULL;
-  *(program->first ? &program->last->next : &program->first) = work;
+  if (program->first) {
+    program->last->next = work;
+  } else {
+    program->first = work;
+  }
   program->last = work;
 }
 
@@ -138,7 +146,8 @@ static bool is_ready(const Work *work, const Clock *done) {
 static void reorder(Program *program) {
   Work *waiting = program->first;
   Clock done = {0};
-  for (program->first = NULL; waiting;) {
+  program->first = NULL;
+  while (waiting) {
     Work **latest = &waiting;
     for (Work **link = &waiting; *link; link = &(*link)->next) {
       if (is_ready(*link, &done)) latest = link;
@@ -150,17 +159,25 @@ static void reorder(Program *program) {
   }
 }
 
+void clock_merge(Clock *clock, const Clock *other) {
+  for (int i = 0; i < CAPTURE_STREAMS; i++) {
+    if (clock->of[i] < other->of[i]) clock->of[i] = other->of[i];
+  }
+}
+
 int capture_join(Capture *capture, Stream *stream, const Clock *clock) {
   if (capture->invalidated) return E_INVALIDATED;
-  if (stream->legacy) return capture_harm(capture, E_IMPLICIT, "the legacy stream joining it");
+  if (stream->legacy) return capture_break(capture, E_IMPLICIT, "the legacy stream joining it");
   if (stream->capture && stream->capture != capture) {
-    *(vendor.hip ? &stream->capture->crossed : &stream->capture->invalidated) = true;
-    return capture_risk(capture, E_MERGE, "a wait from another capture");
+    if (vendor.hip) {
+      stream->capture->crossed = true;
+    } else {
+      stream->capture->invalidated = true;
+    }
+    return capture_break_unless_hip(capture, E_MERGE, "a wait from another capture");
   }
   if (!stream->capture) add_member(capture, stream);
-  for (int i = 0; i < CAPTURE_STREAMS; i++) {
-    if (stream->clock.of[i] < clock->of[i]) stream->clock.of[i] = clock->of[i];
-  }
+  clock_merge(&stream->clock, clock);
   return 0;
 }
 
@@ -179,33 +196,41 @@ void capture_forget(Stream *stream) {
   release_forks(stream);
 }
 
+static int status_at_end(const Capture *capture) {
+  if (capture->invalidated) return E_INVALIDATED;
+  if (capture->crossed) return E_UNJOINED;
+  const Stream *origin = capture->members[0];
+  for (int i = 0; i < capture->member_count; i++) {
+    if (origin->clock.of[i] < capture->members[i]->clock.of[i]) return E_UNJOINED;
+  }
+  return 0;
+}
+
 int capture_end(void *handle, void **graph) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
   if (graph) *graph = NULL;
-  if (stream->lost) return violation(E_ILLEGAL_STATE, "a second end after 904 crashes HIP");
+  if (stream->ended_unjoined) {
+    return violation(E_ILLEGAL_STATE, "a second end after 904 crashes HIP");
+  }
   Capture *capture = stream->capture;
   if (!capture) return E_ILLEGAL_STATE;
   if (capture->members[0] != stream) {
-    capture_risk(capture, E_UNMATCHED, "ending a fork");
+    capture_break_unless_hip(capture, E_UNMATCHED, "ending a fork");
     return E_UNMATCHED;
   }
   if (capture->mode != SIM_RELAXED && capture->thread != thread.id) {
     return violation(E_WRONG_THREAD, "a capture is ended on the wrong thread");
   }
-  int status = capture->invalidated ? E_INVALIDATED : capture->crossed ? E_UNJOINED : 0;
-  for (int i = 0; i < capture->member_count; i++) {
-    Stream *member = capture->members[i];
-    if (!status && stream->clock.of[i] < member->clock.of[i]) status = E_UNJOINED;
-    member->capture = NULL;
-  }
+  int status = status_at_end(capture);
+  for (int i = 0; i < capture->member_count; i++) capture->members[i]->capture = NULL;
   for (int i = 1; status && vendor.hip && i < capture->member_count; i++) {
     capture->members[i]->stranded_by = handle;
   }
   if (!status) release_forks(stream);
-  stream->stale = vendor.hip && status == E_INVALIDATED;
-  stream->lost = vendor.hip && status == E_UNJOINED;
-  if (graph && !status && !thread.verdict) {
+  stream->ended_invalidated = vendor.hip && status == E_INVALIDATED;
+  stream->ended_unjoined = vendor.hip && status == E_UNJOINED;
+  if (graph && !status && !thread.forced_status) {
     if (capture->member_count > 1) reorder(capture->program);
     *graph = handle_new(&graphs, capture->program);
   } else {
@@ -223,7 +248,10 @@ int capture_status(void *handle, int *out) {
     if (stream->legacy && blocks_legacy(capture, stream->device)) return E_IMPLICIT;
   }
   const Capture *capture = stream->capture;
-  bool knows = capture && (!vendor.hip || capture->members[0] == stream);
-  if (stream->stale || (knows && capture->invalidated)) return store(out, STATUS_INVALIDATED);
-  return store(out, capture || stream->lost || stream->stranded_by ? STATUS_ACTIVE : STATUS_NONE);
+  /* HIP reports an invalidated capture only on the stream where it began. */
+  bool reports = capture && (!vendor.hip || capture->members[0] == stream);
+  if (stream->ended_invalidated || (reports && capture->invalidated)) {
+    return store(out, STATUS_INVALIDATED);
+  }
+  return store(out, capture || stream_left_capturing(stream) ? STATUS_ACTIVE : STATUS_NONE);
 }

@@ -3,16 +3,20 @@
 
 static void unlock_at_exit(const int *unused) {
   (void)unused;
-  thread.playing = 0;
+  thread.device_override = NO_DEVICE;
   unlock();
 }
-#define LOCKED __attribute__((cleanup(unlock_at_exit))) int locked = (lock(), 0)
 
-/* Acts, until the lock is dropped, as a host that has made the stream's device current. */
-static Stream *play(void *handle) {
+/* Holds the lock until the end of the function. */
+#define LOCKED \
+  lock();      \
+  __attribute__((cleanup(unlock_at_exit))) int locked = 0
+
+/* Finds a stream, and has its device count as current until the lock is dropped. */
+static Stream *use_device_of(void *handle) {
   Stream *stream;
   if (stream_find(handle, &stream)) return NULL;
-  thread.playing = 1 + stream->device;
+  thread.device_override = stream->device;
   return stream;
 }
 
@@ -40,13 +44,15 @@ static SimCounters counters(void) {
   LOCKED;
   SimCounters now = totals;
   EACH(Block, block, blocks) {
-    bool pinned = block->kind == SIM_PINNED_MEMORY;
-    now.pinned_blocks += pinned;
-    now.allocations += !pinned;
-    now.allocated_bytes += pinned ? 0 : block->bytes;
+    if (block->kind == SIM_PINNED_MEMORY) {
+      now.pinned_blocks++;
+    } else {
+      now.allocations++;
+      now.allocated_bytes += block->bytes;
+    }
   }
   EACH(Stream, stream, streams) {
-    now.streams += !(stream->hidden || stream->destroyed || stream->lost || stream->stranded_by);
+    if (!stream->hidden && !stream->destroyed && !stream_left_capturing(stream)) now.streams++;
   }
   now.events = events.count;
   now.graphs = graphs.count + executables.count;
@@ -110,7 +116,7 @@ static void *peek(const void *address, size_t bytes) {
 static void *host_stream_create(int device, bool blocking) {
   LOCKED;
   void *stream;
-  thread.playing = 1 + device;
+  thread.device_override = device;
   stream_create(&stream, !blocking);
   return stream;
 }
@@ -131,12 +137,12 @@ static int host_stream_priority(void *stream) {
 
 static int host_stream_synchronize(void *stream) {
   LOCKED;
-  return play(stream) ? stream_synchronize(stream) : E_INVALID_HANDLE;
+  return use_device_of(stream) ? stream_synchronize(stream) : E_INVALID_HANDLE;
 }
 
 static int host_stream_destroy(void *stream) {
   LOCKED;
-  return play(stream) ? stream_destroy(stream) : E_INVALID_HANDLE;
+  return use_device_of(stream) ? stream_destroy(stream) : E_INVALID_HANDLE;
 }
 
 static void drain(void) {
@@ -146,18 +152,18 @@ static void drain(void) {
 
 static int host_capture_begin(void *stream, SimCaptureMode mode) {
   LOCKED;
-  return play(stream) ? capture_begin(stream, mode) : E_INVALID_HANDLE;
+  return use_device_of(stream) ? capture_begin(stream, mode) : E_INVALID_HANDLE;
 }
 
 static int host_capture_end(void *handle, int launches) {
   LOCKED;
   void *graph, *executable;
-  Stream *stream = play(handle);
+  Stream *stream = use_device_of(handle);
   if (!stream) return E_INVALID_HANDLE;
   TRY(capture_end(handle, &graph));
   int status = graph_instantiate(&executable, graph, 0);
   for (int i = 0; i < launches && !status; i++) status = graph_launch(executable, handle);
-  if (launches) point_force(stream_end(stream));
+  if (launches) run_until(stream_end(stream));
   executable_destroy(executable);
   graph_destroy(graph);
   return status;
@@ -165,7 +171,7 @@ static int host_capture_end(void *handle, int launches) {
 
 static void capture_invalidate(void *handle) {
   LOCKED;
-  Stream *stream = play(handle);
+  Stream *stream = use_device_of(handle);
   if (stream && stream->capture) stream->capture->invalidated = true;
 }
 
@@ -174,7 +180,7 @@ static Stream *foreign_stream;
 static void foreign_capture_begin(int device) {
   LOCKED;
   void *handle = host_stream_create(device, false);
-  foreign_stream = play(handle);
+  foreign_stream = use_device_of(handle);
   foreign_stream->hidden = true;
   capture_begin(handle, SIM_GLOBAL);
   foreign_stream->capture->thread = UINT64_MAX;
@@ -182,7 +188,8 @@ static void foreign_capture_begin(int device) {
 
 static int foreign_capture_end(void) {
   LOCKED;
-  void *handle = play(foreign_stream->handle)->handle;
+  void *handle = foreign_stream->handle;
+  use_device_of(handle);
   foreign_stream->capture->thread = thread.id;
   foreign_stream->hidden = false;
   int status = capture_end(handle, NULL);
@@ -224,6 +231,5 @@ EXPORT Sim tenon_sim = {
 };
 
 __attribute__((constructor)) static void name_device_type(void) {
-  enum { DL_CUDA = 2, DL_ROCM = 10, DL_ASCEND = 21 };
-  tenon_sim.device_type = vendor.hip ? DL_ROCM : vendor.ascend ? DL_ASCEND : DL_CUDA;
+  tenon_sim.device_type = vendor.device_type;
 }

@@ -67,7 +67,7 @@ int copy_submit(Stream *stream, End to, End from, size_t width, size_t height, b
     const Block *a = block_at(to.address), *b = block_at(from.address);
     totals.copies_through_host += !peer_reaches(a->device, b) && !peer_reaches(b->device, a);
   }
-  if (pageable && options.pageable_blocks) point_force(stream_end(stream));
+  if (pageable && options.pageable_blocks) run_until(stream_end(stream));
   return 0;
 }
 
@@ -97,7 +97,7 @@ int copy_peer(uintptr_t to, int to_device, uintptr_t from, int from_device, size
   TRY(device_check(to_device));
   TRY(device_check(from_device));
   if (stream->capture && !vendor.hip) {
-    return capture_harm(stream->capture, E_UNSUPPORTED, "a peer copy");
+    return capture_break(stream->capture, E_UNSUPPORTED, "a peer copy");
   }
   if (!bytes) return 0;
   TRY(span_check((Span){to, bytes}, to_device));
@@ -118,7 +118,7 @@ int copy_blocking(End to, End from, size_t bytes) {
   TRY(copy_submit(legacy, to, from, bytes, 1, to.side == ANYWHERE));
   if (!vendor.hip && in_device_memory(to.address) && in_device_memory(from.address)) return 0;
   totals.syncs++;
-  point_force(stream_end(legacy));
+  run_until(stream_end(legacy));
   return (int)options.sticky;
 }
 

@@ -7,11 +7,14 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #theirs);
 #define TRY(call)                \
   do {                           \
     int status_ = (call);        \
     if (status_) return status_; \
   } while (0)
+
+static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 /* The statuses that both vendors number alike: ours, the number, CUDA's name, HIP's name, text.
  * Each front asserts the numbers against its header. */
@@ -55,10 +58,16 @@ enum { STATUSES(X) };
 enum { STATUS_NONE, STATUS_ACTIVE, STATUS_INVALIDATED }; /* of a capture */
 enum { NON_BLOCKING = 1 };                               /* a stream's flag */
 enum { BLOCKING_SYNC = 1, NO_TIMING = 2 };               /* an event's flags */
+enum { LEGACY_STREAM = 1, PER_THREAD_STREAM = 2 };       /* handles of the default streams */
+enum { NO_DEVICE = -1 };
 
 /* What a front tells the core. */
 typedef struct {
   bool hip, ascend; /* neither is CUDA, whose contexts Ascend shares */
+  const char *name;
+  const char *options_variable;
+  int device_type; /* DLPack's */
+  int elf_machine;
   int version;
   int least_priority, greatest_priority;
   int stub, bad_launch, bad_pitch, bad_direction, bad_cluster, ptx_too_new; /* statuses */
@@ -83,12 +92,14 @@ typedef struct {
   uint64_t id;
   const Context *stack[STACK_LIMIT]; /* CUDA's contexts; on HIP, those that a set replaced */
   int depth;
-  int device;  /* HIP's */
-  int playing; /* 1 + the device that a control acts on, or 0 */
-  int capture_mode, last_error, verdict;
-  const char *call;
-  bool in_kernel;
-  void *streams[SIM_DEVICES];
+  int device;          /* HIP's current one */
+  int device_override; /* counts as current while a control acts on it; else NO_DEVICE */
+  int capture_mode;
+  int last_error;
+  const char *call;  /* the one in progress */
+  int forced_status; /* what that call returns whatever its body does, or 0 */
+  bool in_work;
+  void *streams[SIM_DEVICES]; /* the per-thread default streams */
 } Thread;
 extern _Thread_local Thread thread;
 
@@ -98,6 +109,7 @@ enum {
   COMPLETES = 4,     /* takes effect even when it is made to fail */
   SURVIVES = 8,      /* works after a sticky error */
   MAY_BLOCK = 16,    /* opens files or sleeps in a real driver, so it is a cancellation point */
+  RESTORES = SURVIVES | COMPLETES, /* puts back the thread's context, device or capture mode */
 };
 /* `enter` says whether to run the body; `leave` gives the status of the whole call. */
 bool enter(const char *call, int flags);
@@ -139,7 +151,7 @@ void *handle_find(const Table *table, const void *handle);
 /* device.c: the devices, and which is current. */
 
 extern const SimDevice devices[SIM_DEVICES];
-extern const Context contexts[2][SIM_DEVICES]; /* the primary ones, then the host's own */
+extern const Context primary_contexts[SIM_DEVICES];
 extern const Context green_contexts[SIM_DEVICES];
 int store(int *out, int value);
 int device_check(int device);
@@ -179,7 +191,7 @@ typedef struct {
 enum { ARGUMENT_LIMIT = 32, ARGUMENT_WORDS = 160, CAPTURE_STREAMS = 16 };
 /* Nodes that are added to a capture's graph directly count as the work of this member. */
 enum { ADDED_NODES = CAPTURE_STREAMS - 1 };
-/* How much of each captured stream's work is known to come before. */
+/* A vector clock: how much of each captured stream's work is known to come before. */
 typedef struct {
   uint32_t of[CAPTURE_STREAMS];
 } Clock;
@@ -228,13 +240,16 @@ typedef struct {
   void *handle;
   const Context *context;
   int device, priority;
-  bool blocking, legacy, hidden, destroyed;
+  bool blocking, legacy, destroyed;
+  bool hidden; /* a default stream, or another thread's: no caller created it */
   Work *first, *last;
-  uint64_t queued, done, asked;
+  uint64_t queued, done; /* counts of work */
+  uint64_t polled;       /* `queued`, when a query last answered "not ready" */
   Capture *capture;
   Clock clock;
   void *dependencies[CAPTURE_STREAMS]; /* as it last reported them */
-  bool stale, lost; /* HIP, after an invalidated capture and after an unjoined one */
+  /* HIP refuses work on a stream whose capture ended in one of these ways. */
+  bool ended_invalidated, ended_unjoined;
   /* HIP leaves a failed capture's forks capturing, until this stream ends one or is destroyed. */
   void *stranded_by;
 } Stream;
@@ -247,6 +262,7 @@ int stream_create_in(const Context *context, void **out, unsigned flags, int pri
 int stream_priority_range(int *least, int *greatest);
 int stream_priority(void *handle, int *out);
 int stream_device(void *handle, int *out);
+bool stream_left_capturing(const Stream *stream); /* by HIP, after its capture failed */
 int stream_destroy(void *handle);
 int stream_submit(Stream *stream, const Work *work);
 void stream_append(Stream *stream, const Work *work);
@@ -254,7 +270,7 @@ int stream_synchronize(void *handle);
 int stream_query(void *handle);
 Point stream_end(const Stream *stream);
 bool point_done(Point point);
-void point_force(Point point);
+void run_until(Point point); /* and whatever that work waits for */
 void device_drain(int device);
 int device_synchronize(void);
 
@@ -284,11 +300,10 @@ extern Table blocks;
 
 Block *block_at(uintptr_t address);
 bool driver_owns(uintptr_t address);
-int span_check(Span span, int device); /* any device if -1 */
+int span_check(Span span, int device); /* from any device if NO_DEVICE */
 void *span_host(Span span);
 int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable);
 int memory_free(uintptr_t address, bool pinned);
-size_t memory_available(int device);
 int memory_info(size_t *available, size_t *total);
 Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device);
 void memory_retire(Block *block);
@@ -336,6 +351,7 @@ struct Capture {
 };
 extern Table captures, graphs, executables;
 
+void clock_merge(Clock *clock, const Clock *other);
 int capture_begin(void *stream, int mode);
 int capture_end(void *stream, void **graph);
 void capture_forget(Stream *stream); /* as HIP does when it destroys a stream */
@@ -347,12 +363,14 @@ int capture_add_empty_node(void **out, void *graph, void *const *nodes, size_t c
 int capture_exchange_mode(int *mode);
 int capture_record(Stream *stream, const Work *work);
 int capture_join(Capture *capture, Stream *stream, const Clock *clock);
-int capture_harm(Capture *capture, int status, const char *how);
-/* For what HIP lets pass, and other drivers refuse: there it is only a violation. */
-int capture_risk(Capture *capture, int status, const char *how);
+/* Invalidates a capture, with a violation that says `how`, and returns `status`. */
+int capture_break(Capture *capture, int status, const char *how);
+/* The same, except on HIP, which allows the call: there it is only a violation. */
+int capture_break_unless_hip(Capture *capture, int status, const char *how);
+/* Each guard breaks the open captures that forbid one kind of call, and gives the call's status. */
 int capture_guard_unsafe(void);
-int capture_guard_risky(void); /* an unsafe call that HIP lets pass */
-int capture_guard_since_hip_7(void); /* one that only HIP 6 lets pass */
+int capture_guard_unsafe_unless_hip(void);
+int capture_guard_unsafe_unless_hip_6(void);
 int capture_guard_legacy(const Stream *stream, bool copies);
 int capture_guard_blocking_copy(void);
 int capture_guard_device(int device);

@@ -3,13 +3,12 @@
 #pragma GCC visibility push(default)
 #include <cuda.h>
 #pragma GCC visibility pop
+#include <elf.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "core.h"
 
 #define PLATFORM "CUDA"
-#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #theirs);
 #define X(name, number, cuda, hip, text) SAME(E_##name, CUDA_ERROR_##cuda)
 STATUSES(X)
 #undef X
@@ -22,7 +21,11 @@ SAME(NON_BLOCKING, CU_STREAM_NON_BLOCKING)
 SAME(BLOCKING_SYNC, CU_EVENT_BLOCKING_SYNC)
 SAME(NO_TIMING, CU_EVENT_DISABLE_TIMING)
 
-const Vendor vendor = {.version = CUDA_VERSION,
+const Vendor vendor = {.name = "CUDA",
+                       .options_variable = "TENON_SIM_CUDA",
+                       .device_type = 2,
+                       .elf_machine = EM_CUDA,
+                       .version = CUDA_VERSION,
                        .greatest_priority = -5,
                        .stub = CUDA_ERROR_STUB_LIBRARY,
                        .bad_launch = CUDA_ERROR_INVALID_VALUE,
@@ -101,7 +104,7 @@ static int stream_contexts(CUstream handle, CUcontext *out, CUgreenCtx *green) {
   TRY(stream_find(handle, &stream));
   const Context *context = stream->hidden ? context_current() : stream->context;
   if (green) *green = context->green ? (CUgreenCtx)context : NULL;
-  return store_context(out, context->green ? &contexts[0][context->device] : context);
+  return store_context(out, context->green ? &primary_contexts[context->device] : context);
 }
 
 static int enable_peer(const Context *peer, unsigned flags) {
@@ -120,15 +123,18 @@ static int set_function_attribute(CUfunction function, CUfunction_attribute attr
   }
 }
 
+static CUmemorytype memory_type(const Block *block) {
+  return block->kind == SIM_PINNED_MEMORY ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+}
+
 static int pointer_attributes(unsigned count, const CUpointer_attribute *attributes, void **outs,
                               CUdeviceptr address) {
   const Block *block = block_at(address);
   for (unsigned i = 0; i < count; i++) {
     if (attributes[i] == CU_POINTER_ATTRIBUTE_CONTEXT) {
-      TRY(store_context(outs[i], block ? &contexts[0][block->device] : NULL));
+      TRY(store_context(outs[i], block ? &primary_contexts[block->device] : NULL));
     } else if (attributes[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
-      bool pinned = block && block->kind == SIM_PINNED_MEMORY;
-      TRY(store(outs[i], !block ? 0 : pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE));
+      TRY(store(outs[i], block ? memory_type(block) : 0));
     } else if (attributes[i] == CU_POINTER_ATTRIBUTE_IS_MANAGED) {
       TRY(store(outs[i], block && block->kind == SIM_MANAGED_MEMORY));
     } else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
@@ -146,12 +152,15 @@ static End anywhere(CUdeviceptr address) { return (End){address, ANYWHERE, 0}; }
 
 static int end_2d(End *out, CUmemorytype type, const void *on_host, CUdeviceptr on_device,
                   size_t x, size_t y, size_t pitch) {
-  if (type != CU_MEMORYTYPE_HOST && type != CU_MEMORYTYPE_DEVICE && type != CU_MEMORYTYPE_UNIFIED) {
+  if (type == CU_MEMORYTYPE_HOST) {
+    *out = host(on_host);
+  } else if (type == CU_MEMORYTYPE_DEVICE) {
+    *out = device(on_device);
+  } else if (type == CU_MEMORYTYPE_UNIFIED) {
+    *out = anywhere(on_device);
+  } else {
     return violation(CUDA_ERROR_INVALID_VALUE, "%d is no linear memory type", (int)type);
   }
-  *out = type == CU_MEMORYTYPE_HOST     ? host(on_host)
-         : type == CU_MEMORYTYPE_DEVICE ? device(on_device)
-                                        : anywhere(on_device);
   out->address += y * pitch + x;
   out->pitch = pitch;
   return 0;
@@ -224,9 +233,8 @@ static int launch_configured(const CUlaunchConfig *c, CUfunction function, void 
 }
 
 /* One line of the API: its name, parameters, flags for `enter`, and body. */
-#define API(name, parameters, flags, ...) \
-  CUresult name parameters { return CALL(flags, (__VA_ARGS__)); }
-enum { WORKS = NEEDS_CONTEXT, ENDS = NEEDS_CONTEXT | COMPLETES, RESTORES = SURVIVES | COMPLETES };
+#define API(name, parameters, flags, body) \
+  CUresult name parameters { return CALL(flags, body); }
 
 CUresult cuGetErrorName(CUresult status, const char **out) { return describe(status, true, out); }
 CUresult cuGetErrorString(CUresult status, const char **out) {
@@ -252,107 +260,112 @@ API(cuCtxGetDevice, (CUdevice *out), SURVIVES,
 API(cuCtxSetCurrent, (CUcontext context), SURVIVES, context_set((const Context *)context))
 API(cuCtxPushCurrent, (CUcontext context), SURVIVES, context_push((const Context *)context))
 API(cuCtxPopCurrent, (CUcontext *out), RESTORES, context_pop((const Context **)out))
-API(cuCtxSynchronize, (void), ENDS, device_synchronize())
+API(cuCtxSynchronize, (void), NEEDS_CONTEXT | COMPLETES, device_synchronize())
 
 API(cuDeviceCanAccessPeer, (int *out, CUdevice d, CUdevice peer), 0, peer_possible(out, d, peer))
-API(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), WORKS,
+API(cuCtxEnablePeerAccess, (CUcontext peer, unsigned flags), NEEDS_CONTEXT,
     enable_peer((const Context *)peer, flags))
 
-API(cuMemGetInfo, (size_t *available, size_t *total), WORKS, memory_info(available, total))
-API(cuMemAlloc, (CUdeviceptr *out, size_t bytes), WORKS,
+API(cuMemGetInfo, (size_t *available, size_t *total), NEEDS_CONTEXT, memory_info(available, total))
+API(cuMemAlloc, (CUdeviceptr *out, size_t bytes), NEEDS_CONTEXT,
     memory_allocate((uintptr_t *)out, bytes, SIM_DEVICE_MEMORY, false))
-API(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned flags), WORKS,
+API(cuMemAllocManaged, (CUdeviceptr *out, size_t bytes, unsigned flags), NEEDS_CONTEXT,
     flags != CU_MEM_ATTACH_GLOBAL
         ? CUDA_ERROR_INVALID_VALUE
         : memory_allocate((uintptr_t *)out, bytes, SIM_MANAGED_MEMORY, true))
-API(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags), WORKS,
+API(cuMemHostAlloc, (void **out, size_t bytes, unsigned flags), NEEDS_CONTEXT,
     memory_allocate((uintptr_t *)out, bytes, SIM_PINNED_MEMORY, flags & CU_MEMHOSTALLOC_PORTABLE))
-API(cuMemFree, (CUdeviceptr address), ENDS, memory_free(address, false))
-API(cuMemFreeHost, (void *address), ENDS, memory_free((uintptr_t)address, true))
+API(cuMemFree, (CUdeviceptr address), NEEDS_CONTEXT | COMPLETES, memory_free(address, false))
+API(cuMemFreeHost, (void *address), NEEDS_CONTEXT | COMPLETES,
+    memory_free((uintptr_t)address, true))
 API(cuPointerGetAttributes,
     (unsigned count, CUpointer_attribute *attributes, void **outs, CUdeviceptr address), SURVIVES,
     pointer_attributes(count, attributes, outs, address))
 
-API(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t bytes), WORKS,
+API(cuMemcpy, (CUdeviceptr to, CUdeviceptr from, size_t bytes), NEEDS_CONTEXT,
     copy_blocking(anywhere(to), anywhere(from), bytes))
-API(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), WORKS,
+API(cuMemcpyAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), NEEDS_CONTEXT,
     copy_linear(anywhere(to), anywhere(from), bytes, stream))
-API(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream), WORKS,
-    copy_linear(device(to), host(from), bytes, stream))
-API(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t bytes, CUstream stream), WORKS,
+API(cuMemcpyHtoDAsync, (CUdeviceptr to, const void *from, size_t bytes, CUstream stream),
+    NEEDS_CONTEXT, copy_linear(device(to), host(from), bytes, stream))
+API(cuMemcpyDtoHAsync, (void *to, CUdeviceptr from, size_t bytes, CUstream stream), NEEDS_CONTEXT,
     copy_linear(host(to), device(from), bytes, stream))
-API(cuMemcpyDtoDAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), WORKS,
-    copy_linear(device(to), device(from), bytes, stream))
+API(cuMemcpyDtoDAsync, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream),
+    NEEDS_CONTEXT, copy_linear(device(to), device(from), bytes, stream))
 API(cuMemcpyPeerAsync,
     (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes,
      CUstream stream),
-    WORKS, copy_between(to, (Context *)to_context, from, (Context *)from_context, bytes, stream))
-API(cuMemcpy2DAsync, (const CUDA_MEMCPY2D *copy, CUstream stream), WORKS, copy_2d(copy, stream))
-API(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream), WORKS,
-    fill(to, value, 1, count, stream))
-API(cuMemsetD16Async, (CUdeviceptr to, unsigned short value, size_t count, CUstream stream), WORKS,
-    fill(to, value, 2, count, stream))
-API(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream), WORKS,
-    fill(to, value, 4, count, stream))
+    NEEDS_CONTEXT,
+    copy_between(to, (Context *)to_context, from, (Context *)from_context, bytes, stream))
+API(cuMemcpy2DAsync, (const CUDA_MEMCPY2D *copy, CUstream stream), NEEDS_CONTEXT,
+    copy_2d(copy, stream))
+API(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream),
+    NEEDS_CONTEXT, fill(to, value, 1, count, stream))
+API(cuMemsetD16Async, (CUdeviceptr to, unsigned short value, size_t count, CUstream stream),
+    NEEDS_CONTEXT, fill(to, value, 2, count, stream))
+API(cuMemsetD32Async, (CUdeviceptr to, unsigned value, size_t count, CUstream stream),
+    NEEDS_CONTEXT, fill(to, value, 4, count, stream))
 
-API(cuStreamCreate, (CUstream *out, unsigned flags), WORKS | MAY_BLOCK,
+API(cuStreamCreate, (CUstream *out, unsigned flags), NEEDS_CONTEXT | MAY_BLOCK,
     stream_create((void **)out, flags))
-API(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), WORKS,
+API(cuStreamCreateWithPriority, (CUstream *out, unsigned flags, int priority), NEEDS_CONTEXT,
     stream_create_in(context_for_new(), (void **)out, flags, priority))
-API(cuCtxGetStreamPriorityRange, (int *least, int *greatest), WORKS,
+API(cuCtxGetStreamPriorityRange, (int *least, int *greatest), NEEDS_CONTEXT,
     stream_priority_range(least, greatest))
 API(cuStreamGetPriority, (CUstream stream, int *out), SURVIVES, stream_priority(stream, out))
-API(cuStreamDestroy, (CUstream stream), ENDS, stream_destroy(stream))
-API(cuStreamSynchronize, (CUstream stream), ENDS, stream_synchronize(stream))
-API(cuStreamQuery, (CUstream stream), WORKS, stream_query(stream))
-API(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), WORKS,
+API(cuStreamDestroy, (CUstream stream), NEEDS_CONTEXT | COMPLETES, stream_destroy(stream))
+API(cuStreamSynchronize, (CUstream stream), NEEDS_CONTEXT | COMPLETES, stream_synchronize(stream))
+API(cuStreamQuery, (CUstream stream), NEEDS_CONTEXT, stream_query(stream))
+API(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), NEEDS_CONTEXT,
     event_wait(stream, event, flags))
 API(cuStreamGetCtx, (CUstream stream, CUcontext *out), SURVIVES, stream_context(stream, out))
 API(cuStreamGetCtx_v2, (CUstream stream, CUcontext *out, CUgreenCtx *green), SURVIVES,
     stream_contexts(stream, out, green))
 
-API(cuEventCreate, (CUevent *out, unsigned flags), WORKS, event_create((void **)out, flags))
-API(cuEventDestroy, (CUevent event), ENDS, event_destroy(event))
-API(cuEventRecord, (CUevent event, CUstream stream), WORKS, event_record(event, stream))
-API(cuEventSynchronize, (CUevent event), ENDS, event_synchronize(event))
-API(cuEventQuery, (CUevent event), WORKS, event_query(event))
-API(cuEventElapsedTime, (float *out, CUevent start, CUevent end), WORKS,
+API(cuEventCreate, (CUevent *out, unsigned flags), NEEDS_CONTEXT, event_create((void **)out, flags))
+API(cuEventDestroy, (CUevent event), NEEDS_CONTEXT | COMPLETES, event_destroy(event))
+API(cuEventRecord, (CUevent event, CUstream stream), NEEDS_CONTEXT, event_record(event, stream))
+API(cuEventSynchronize, (CUevent event), NEEDS_CONTEXT | COMPLETES, event_synchronize(event))
+API(cuEventQuery, (CUevent event), NEEDS_CONTEXT, event_query(event))
+API(cuEventElapsedTime, (float *out, CUevent start, CUevent end), NEEDS_CONTEXT,
     event_elapsed(out, start, end))
 
-API(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), WORKS,
+API(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), NEEDS_CONTEXT,
     capture_begin(stream, mode))
-API(cuStreamEndCapture, (CUstream stream, CUgraph *out), ENDS, capture_end(stream, (void **)out))
+API(cuStreamEndCapture, (CUstream stream, CUgraph *out), NEEDS_CONTEXT | COMPLETES,
+    capture_end(stream, (void **)out))
 API(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *out), 0,
     capture_status(stream, (int *)out))
 API(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode),
     thread.capture_mode == SIM_RELAXED ? RESTORES : SURVIVES, capture_exchange_mode((int *)mode))
-API(cuGraphInstantiate, (CUgraphExec *out, CUgraph graph, unsigned long long flags), WORKS,
+API(cuGraphInstantiate, (CUgraphExec *out, CUgraph graph, unsigned long long flags), NEEDS_CONTEXT,
     graph_instantiate((void **)out, graph, flags))
-API(cuGraphUpload, (CUgraphExec graph, CUstream stream), WORKS, graph_upload(graph, stream))
-API(cuGraphLaunch, (CUgraphExec graph, CUstream stream), WORKS, graph_launch(graph, stream))
-API(cuGraphDestroy, (CUgraph graph), ENDS, graph_destroy(graph))
-API(cuGraphExecDestroy, (CUgraphExec graph), ENDS, executable_destroy(graph))
+API(cuGraphUpload, (CUgraphExec graph, CUstream stream), NEEDS_CONTEXT, graph_upload(graph, stream))
+API(cuGraphLaunch, (CUgraphExec graph, CUstream stream), NEEDS_CONTEXT, graph_launch(graph, stream))
+API(cuGraphDestroy, (CUgraph graph), NEEDS_CONTEXT | COMPLETES, graph_destroy(graph))
+API(cuGraphExecDestroy, (CUgraphExec graph), NEEDS_CONTEXT | COMPLETES, executable_destroy(graph))
 
-API(cuModuleLoadData, (CUmodule *out, const void *image), WORKS, module_load((void **)out, image))
+API(cuModuleLoadData, (CUmodule *out, const void *image), NEEDS_CONTEXT,
+    module_load((void **)out, image))
 API(cuModuleLoadDataEx,
-    (CUmodule *out, const void *image, unsigned count, CUjit_option *names, void **values), WORKS,
-    load_with_log(out, image, count, names, values))
-API(cuModuleUnload, (CUmodule module), ENDS, module_unload(module))
-API(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name), WORKS,
+    (CUmodule *out, const void *image, unsigned count, CUjit_option *names, void **values),
+    NEEDS_CONTEXT, load_with_log(out, image, count, names, values))
+API(cuModuleUnload, (CUmodule module), NEEDS_CONTEXT | COMPLETES, module_unload(module))
+API(cuModuleGetFunction, (CUfunction *out, CUmodule module, const char *name), NEEDS_CONTEXT,
     module_function((void **)out, module, name))
-API(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value), WORKS,
-    set_function_attribute(function, attribute, value))
-API(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size), WORKS,
-    kernel_parameter(function, index, offset, size))
+API(cuFuncSetAttribute, (CUfunction function, CUfunction_attribute attribute, int value),
+    NEEDS_CONTEXT, set_function_attribute(function, attribute, value))
+API(cuFuncGetParamInfo, (CUfunction function, size_t index, size_t *offset, size_t *size),
+    NEEDS_CONTEXT, kernel_parameter(function, index, offset, size))
 API(cuLaunchKernel,
     (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, CUstream stream, void **args, void **extra),
-    WORKS,
+    NEEDS_CONTEXT,
     kernel_launch(function,
                   (SimLaunch){.grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = shared,
                               .args = args},
                   stream, extra))
 API(cuLaunchKernelEx, (const CUlaunchConfig *config, CUfunction f, void **args, void **extra),
-    WORKS, launch_configured(config, f, args, extra))
-API(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), WORKS,
+    NEEDS_CONTEXT, launch_configured(config, f, args, extra))
+API(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data), NEEDS_CONTEXT,
     kernel_call_host(stream, function, data))

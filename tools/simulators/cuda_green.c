@@ -17,8 +17,14 @@ static int split(CUdevResource *groups, unsigned *count, const CUdevResource *wh
                  CUdevResource *rest, unsigned flags, unsigned size) {
   if (!count || !whole || flags || !size || size > whole->sm.smCount) return E_INVALID_VALUE;
   if (!groups || *count > whole->sm.smCount / size) *count = whole->sm.smCount / size;
-  for (unsigned i = 0; groups && i < *count; i++) groups[i] = *whole, groups[i].sm.smCount = size;
-  if (rest) *rest = *whole, rest->sm.smCount -= *count * size;
+  for (unsigned i = 0; groups && i < *count; i++) {
+    groups[i] = *whole;
+    groups[i].sm.smCount = size;
+  }
+  if (rest) {
+    *rest = *whole;
+    rest->sm.smCount -= *count * size;
+  }
   return 0;
 }
 
@@ -50,8 +56,8 @@ static int create_stream(CUstream *out, const Context *green, unsigned flags, in
   return stream_create_in(green, (void **)out, flags, priority);
 }
 
-#define API(name, parameters, flags, ...) \
-  CUresult name parameters { return CALL(flags, (__VA_ARGS__)); }
+#define API(name, parameters, flags, body) \
+  CUresult name parameters { return CALL(flags, body); }
 
 API(cuDeviceGetDevResource, (CUdevice d, CUdevResource *out, CUdevResourceType type), 0,
     whole_device(d, out, type))

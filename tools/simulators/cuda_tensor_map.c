@@ -66,8 +66,10 @@ static int describe(SimTensorMap *map, Given given, unsigned inner) {
   REQUIRE(given.fill <= CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA);
   REQUIRE(given.fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE || TYPES[given.type].floating);
   bool interleaved = given.interleave != CU_TENSOR_MAP_INTERLEAVE_NONE;
-  bool wide = given.interleave == CU_TENSOR_MAP_INTERLEAVE_32B, padded = TYPES[given.type].padded;
-  unsigned alignment = wide || padded ? 32 : 16, bits = TYPES[given.type].bits;
+  bool wide = given.interleave == CU_TENSOR_MAP_INTERLEAVE_32B;
+  bool padded = TYPES[given.type].padded;
+  unsigned bits = TYPES[given.type].bits;
+  unsigned alignment = wide || padded ? 32 : 16;
   REQUIRE(given.rank >= (interleaved ? 3 : 1) && given.rank <= SIM_TENSOR_MAP_RANK);
   REQUIRE((uintptr_t)given.address % alignment == 0);
   REQUIRE(!wide || given.swizzle == CU_TENSOR_MAP_SWIZZLE_32B);
@@ -88,7 +90,8 @@ static int describe(SimTensorMap *map, Given given, unsigned inner) {
   for (unsigned axis = 0; axis < given.rank; axis++) {
     REQUIRE(given.sizes[axis] && given.sizes[axis] <= 1ull << 32);
     REQUIRE(given.steps[axis] && given.steps[axis] <= 8);
-    map->sizes[axis] = given.sizes[axis], map->steps[axis] = given.steps[axis];
+    map->sizes[axis] = given.sizes[axis];
+    map->steps[axis] = given.steps[axis];
   }
   for (unsigned axis = 0; axis + 1 < given.rank; axis++) {
     REQUIRE(given.strides[axis] % alignment == 0 && given.strides[axis] < 1ull << 40);
@@ -115,26 +118,28 @@ static int encode_im2col(Given given, const int *lower, const int *upper, unsign
   SimTensorMap map;
   TRY(describe(&map, given, channels));
   REQUIRE(lower && upper && given.rank >= 3 && pixels && pixels <= 1024);
-  int limit = given.rank == 3 ? 32768 : given.rank == 4 ? 128 : 16;
+  static const int corner_limit_by_rank[] = {[3] = 32768, [4] = 128, [5] = 16};
+  int limit = corner_limit_by_rank[given.rank];
   for (unsigned axis = 0; axis < given.rank - 2; axis++) {
     REQUIRE(lower[axis] >= -limit && lower[axis] < limit);
     REQUIRE(upper[axis] >= -limit && upper[axis] < limit);
-    map.lower[axis] = lower[axis], map.upper[axis] = upper[axis];
+    map.lower[axis] = lower[axis];
+    map.upper[axis] = upper[axis];
   }
-  map.im2col = true, map.box[1] = pixels;
+  map.im2col = true;
+  map.box[1] = pixels;
   memcpy(given.out, &map, sizeof map);
   return 0;
 }
-
-#define GIVEN \
-  (Given) { out, type, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
                                 void *address, const cuuint64_t *sizes, const cuuint64_t *strides,
                                 const cuuint32_t *box, const cuuint32_t *steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-  return CALL(NEEDS_CONTEXT, encode_tiled(GIVEN, box));
+  Given given = {out,   type,       rank,    address,   sizes, strides,
+                 steps, interleave, swizzle, promotion, fill};
+  return CALL(NEEDS_CONTEXT, encode_tiled(given, box));
 }
 
 CUresult cuTensorMapEncodeIm2col(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
@@ -143,5 +148,7 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap *out, CUtensorMapDataType type, cuu
                                  cuuint32_t pixels, const cuuint32_t *steps,
                                  CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                  CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-  return CALL(NEEDS_CONTEXT, encode_im2col(GIVEN, lower, upper, channels, pixels));
+  Given given = {out,   type,       rank,    address,   sizes, strides,
+                 steps, interleave, swizzle, promotion, fill};
+  return CALL(NEEDS_CONTEXT, encode_im2col(given, lower, upper, channels, pixels));
 }

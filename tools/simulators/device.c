@@ -30,9 +30,11 @@ const SimDevice devices[SIM_DEVICES] = {
 };
 /* clang-format on */
 
-const Context contexts[2][SIM_DEVICES] = {{{0, true, false}, {1, true, false}},
-                                          {{0, false, false}, {1, false, false}}};
-const Context green_contexts[SIM_DEVICES] = {{0, true, true}, {1, true, true}};
+const Context primary_contexts[SIM_DEVICES] = {{0, .primary = true}, {1, .primary = true}};
+const Context green_contexts[SIM_DEVICES] = {{0, .primary = true, .green = true},
+                                             {1, .primary = true, .green = true}};
+/* Those that the host created itself. */
+static const Context host_contexts[SIM_DEVICES] = {{.device = 0}, {.device = 1}};
 
 static int retains[SIM_DEVICES];
 static bool host_retains[SIM_DEVICES];
@@ -83,19 +85,20 @@ int device_memory(size_t *out, int device) {
 }
 
 const Context *context_current(void) {
-  if (vendor.hip) return &contexts[0][thread.device];
+  if (vendor.hip) return &primary_contexts[thread.device];
   return thread.depth ? thread.stack[thread.depth - 1] : NULL;
 }
 
 int current_device(void) {
-  if (thread.playing) return thread.playing - 1;
+  if (thread.device_override != NO_DEVICE) return thread.device_override;
   const Context *context = context_current();
-  return context ? context->device : -1;
+  return context ? context->device : NO_DEVICE;
 }
 
 const Context *context_for_new(void) {
-  const Context *current = thread.playing ? NULL : context_current();
-  return current && current->green ? current : &contexts[0][current_device()];
+  if (thread.device_override != NO_DEVICE) return &primary_contexts[thread.device_override];
+  const Context *current = context_current();
+  return current && current->green ? current : &primary_contexts[current_device()];
 }
 
 int require_current(int device, const char *what) {
@@ -106,9 +109,9 @@ int require_current(int device, const char *what) {
 
 int context_check(const Context *context) {
   for (int device = 0; device < SIM_DEVICES; device++) {
-    if (context == &contexts[1][device]) return 0;
+    if (context == &host_contexts[device]) return 0;
     if (context == &green_contexts[device]) return 0;
-    if (context != &contexts[0][device]) continue;
+    if (context != &primary_contexts[device]) continue;
     if (retains[device] || host_retains[device]) return 0;
     return violation(E_CONTEXT_DESTROYED, "the primary context is not retained");
   }
@@ -120,7 +123,7 @@ int context_retain(const Context **out, int device) {
   if (!out) return E_INVALID_VALUE;
   retains[device]++;
   totals.retains++;
-  *out = &contexts[0][device];
+  *out = &primary_contexts[device];
   return 0;
 }
 
@@ -128,7 +131,8 @@ int context_release(int device) {
   TRY(device_check(device));
   if (!retains[device]) return violation(E_INVALID_CONTEXT, "the context is not retained");
   totals.retains--;
-  if (--retains[device] || host_retains[device]) return 0;
+  retains[device]--;
+  if (retains[device] || host_retains[device]) return 0;
   device_drain(device);
   for (size_t i = blocks.count; i--;) {
     Block *block = blocks.entries[i].value;
@@ -163,10 +167,14 @@ void context_set_by_host(int device, bool primary) {
   if (vendor.hip) {
     thread.device = device < 0 ? 0 : device;
     thread.depth = 0;
-    return;
+  } else if (device < 0) {
+    context_set(NULL);
+  } else if (primary) {
+    host_retains[device] = true;
+    context_set(&primary_contexts[device]);
+  } else {
+    context_set(&host_contexts[device]);
   }
-  if (device >= 0 && primary) host_retains[device] = true;
-  context_set(device < 0 ? NULL : &contexts[!primary][device]);
 }
 
 /* HIP has no pop, so a set counts as one if it brings back the device that the last set left. */

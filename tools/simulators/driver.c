@@ -12,7 +12,7 @@
 
 Options options = {.devices = SIM_DEVICES, .peers = 1};
 SimCounters totals;
-_Thread_local Thread thread;
+_Thread_local Thread thread = {.device_override = NO_DEVICE};
 
 /* Recursive, because a kernel may use the controls. */
 static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
@@ -22,7 +22,8 @@ static bool init_tried, initialized, forked, unloaded;
 static struct Log {
   _Atomic int64_t count;
   char text[512];
-} private_log, *violations = &private_log;
+} private_log;
+static struct Log *violations = &private_log;
 
 static struct {
   char function[64], failed[64];
@@ -52,8 +53,7 @@ int violation(int status, const char *format, ...) {
   va_start(list, format);
   vsnprintf(text + used, sizeof violations->text - used, format, list);
   va_end(list);
-  const char *name = vendor.hip ? "HIP" : vendor.ascend ? "ACL" : "CUDA";
-  fprintf(stderr, "simulated %s: violation in %s\n", name, text);
+  fprintf(stderr, "simulated %s: violation in %s\n", vendor.name, text);
   violations->count++;
   if (unloaded) _exit(SIM_EXIT_VIOLATION);
   return status;
@@ -111,7 +111,8 @@ const char *fault_disarm(void) {
 
 static int fault_for(const char *call) {
   if (fault.countdown <= 0 || (fault.function[0] && !same_function(fault.function, call))) return 0;
-  if (--fault.countdown) return 0;
+  fault.countdown--;
+  if (fault.countdown) return 0;
   snprintf(fault.failed, sizeof fault.failed, "%.*s", (int)length_less_suffix(call), call);
   return fault.status;
 }
@@ -134,11 +135,13 @@ int64_t call_count(const char *function) {
 /* The status of a call that cannot run at all, or 0. */
 static int refusal(int flags) {
   if (forked) {
-    /* As the real one does. */
-    if (!strcmp(thread.call, "cuInit")) raise(violation(SIGSEGV, "called again after fork"));
+    if (!strcmp(thread.call, "cuInit")) {
+      violation(0, "called again after fork");
+      raise(SIGSEGV); /* as the real driver does */
+    }
     return violation(E_NOT_INITIALIZED, "called in a forked child");
   }
-  if (thread.in_kernel) return violation(E_NOT_SUPPORTED, "called from a stream's work");
+  if (thread.in_work) return violation(E_NOT_SUPPORTED, "called from a stream's work");
   if (options.stub && vendor.stub) return vendor.stub;
   if (options.shutdown) {
     return vendor.hip ? violation(E_DEINITIALIZED, "called after exit") : E_DEINITIALIZED;
@@ -162,17 +165,18 @@ bool enter(const char *call, int flags) {
   lock();
   thread.call = call;
   count_call(call);
-  thread.verdict = refusal(flags);
-  if (thread.verdict) return false;
-  thread.verdict = fault_for(call);
-  if (!thread.verdict && !(flags & (SURVIVES | BEFORE_INIT))) thread.verdict = (int)options.sticky;
-  return !thread.verdict || (flags & COMPLETES);
+  thread.forced_status = refusal(flags);
+  if (thread.forced_status) return false;
+  thread.forced_status = fault_for(call);
+  bool gets_sticky_error = !(flags & (SURVIVES | BEFORE_INIT));
+  if (!thread.forced_status && gets_sticky_error) thread.forced_status = (int)options.sticky;
+  return !thread.forced_status || (flags & COMPLETES);
 }
 
 int leave(int status) {
-  if (thread.verdict) status = thread.verdict;
+  if (thread.forced_status) status = thread.forced_status;
   if (!hip_7() || (status && status != E_NOT_READY)) thread.last_error = status;
-  thread.verdict = 0;
+  thread.forced_status = 0;
   thread.call = NULL;
   unlock();
   return status;
@@ -218,15 +222,14 @@ int driver_init(unsigned flags) {
 __attribute__((constructor)) static void on_load(void) {
   options.version = vendor.version;
   pthread_atfork(lock, unlock, enter_child);
-  const char *text = getenv(vendor.hip      ? "TENON_SIM_HIP"
-                            : vendor.ascend ? "TENON_SIM_ASCEND"
-                                            : "TENON_SIM_CUDA");
+  const char *text = getenv(vendor.options_variable);
   char name[32];
   long long value;
   int used;
   while (text && sscanf(text, "%31[^=]=%lld%n", name, &value, &used) == 2) {
     option_set(name, value);
-    text += used + (text[used] == ',');
+    text += used;
+    if (*text == ',') text++;
   }
 }
 

@@ -7,7 +7,8 @@
 typedef struct {
   const Context *context;
   int device;
-  bool timed, asked;
+  bool timed;
+  bool polled;         /* a query has answered "not ready" since its latest record */
   uint64_t generation; /* of its latest record; 0 if there was none */
   Point point;
   void *stream; /* of its latest record, unless that was a default stream */
@@ -69,7 +70,7 @@ int event_record(void *handle, void *stream_handle) {
     TRY(stream_submit(stream, &(Work){.run = run_mark, .mark = {handle, event->generation + 1}}));
   }
   event->generation++;
-  event->asked = false;
+  event->polled = false;
   event->stream = stream->hidden ? NULL : stream->handle;
   event->capture = stream->capture ? stream->capture->handle : NULL;
   event->point = stream->capture ? (Point){0} : stream_end(stream);
@@ -79,7 +80,7 @@ int event_record(void *handle, void *stream_handle) {
 static int refuse_captured(const Event *event) {
   if (!event->capture) return 0;
   Capture *capture = handle_find(&captures, event->capture);
-  if (capture) return capture_harm(capture, E_CAPTURED_EVENT, "asking after one of its events");
+  if (capture) return capture_break(capture, E_CAPTURED_EVENT, "asking after one of its events");
   return violation(vendor.hip ? 0 : E_CAPTURED_EVENT,
                    "the event was last recorded in a capture that has ended");
 }
@@ -104,7 +105,9 @@ int event_wait(void *stream_handle, void *handle, unsigned flags) {
   Capture *capture = handle_find(&captures, event->capture);
   if (capture) return capture_join(capture, stream, &event->clock);
   if (follow_stream(event)) return violation(E_ISOLATION, "the event's stream now captures");
-  if (stream->capture) return capture_risk(stream->capture, E_ISOLATION, "a wait for outside work");
+  if (stream->capture) {
+    return capture_break_unless_hip(stream->capture, E_ISOLATION, "a wait for outside work");
+  }
   TRY(refuse_captured(event));
   return stream_submit(stream, &(Work){.after = event->point});
 }
@@ -114,26 +117,26 @@ static int event_for_host(void *handle, Event **out) {
   TRY(refuse_captured(*out));
   Capture *capture = follow_stream(*out);
   if (capture && !hip_7()) {
-    return capture_harm(capture, E_CAPTURED_EVENT, "asking after an older event");
+    return capture_break(capture, E_CAPTURED_EVENT, "asking after an older event");
   }
-  return capture_guard_since_hip_7();
+  return capture_guard_unsafe_unless_hip_6();
 }
 
 int event_synchronize(void *handle) {
   Event *event;
   TRY(event_for_host(handle, &event));
   totals.syncs++;
-  point_force(event->point);
+  run_until(event->point);
   return (int)options.sticky;
 }
 
 /* Says "not ready" once, and runs the work when it is asked again. */
 static int poll(Event *event) {
-  if (!point_done(event->point) && !event->asked) {
-    event->asked = true;
+  if (!point_done(event->point) && !event->polled) {
+    event->polled = true;
     return E_NOT_READY;
   }
-  point_force(event->point);
+  run_until(event->point);
   return 0;
 }
 

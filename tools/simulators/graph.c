@@ -13,9 +13,11 @@ typedef struct {
 Table graphs, executables;
 
 void program_release(Program *program) {
-  if (--program->owners) return;
-  for (Work *work = program->first, *next; work; work = next) {
-    next = work->next;
+  program->owners--;
+  if (program->owners) return;
+  while (program->first) {
+    Work *work = program->first;
+    program->first = work->next;
     free(work);
   }
   free(program);
@@ -70,7 +72,9 @@ int graph_upload(void *handle, void *stream_handle) {
   Stream *stream;
   TRY(executable_find(handle, &executable));
   TRY(stream_use(stream_handle, &stream));
-  if (stream->capture) return capture_risk(stream->capture, E_UNSUPPORTED, "uploading a graph");
+  if (stream->capture) {
+    return capture_break_unless_hip(stream->capture, E_UNSUPPORTED, "uploading a graph");
+  }
   return 0;
 }
 
@@ -86,7 +90,9 @@ int graph_launch(void *handle, void *stream_handle) {
   executable->in_call = false;
 
   TRY(stream_use(stream_handle, &stream));
-  if (stream->capture) return capture_risk(stream->capture, E_UNSUPPORTED, "launching a graph");
+  if (stream->capture) {
+    return capture_break_unless_hip(stream->capture, E_UNSUPPORTED, "launching a graph");
+  }
   TRY(stream_submit(stream, &(Work){.after = executable->latest}));
   for (const Work *work = executable->program->first; work; work = work->next) {
     stream_append(stream, work);

@@ -4,13 +4,13 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
 #pragma GCC visibility pop
+#include <elf.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core.h"
 
 #define PLATFORM "ROCm"
-#define SAME(ours, theirs) _Static_assert((int)(ours) == (int)(theirs), #theirs);
 #define X(name, number, cuda, hip, text) SAME(E_##name, hipError##hip)
 STATUSES(X)
 #undef X
@@ -24,6 +24,10 @@ SAME(BLOCKING_SYNC, hipEventBlockingSync)
 SAME(NO_TIMING, hipEventDisableTiming)
 
 const Vendor vendor = {.hip = true,
+                       .name = "HIP",
+                       .options_variable = "TENON_SIM_HIP",
+                       .device_type = 10,
+                       .elf_machine = EM_AMDGPU,
                        .version = HIP_VERSION,
                        .least_priority = 1,
                        .greatest_priority = -1,
@@ -100,9 +104,10 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   const Block *block = block_at((uintptr_t)address);
   *out = (hipPointerAttribute_t){.type = hipMemoryTypeUnregistered, .device = hipInvalidDeviceId};
   if (!block) return hipSuccess;
-  out->type = block->kind == SIM_DEVICE_MEMORY   ? hipMemoryTypeDevice
-              : block->kind == SIM_PINNED_MEMORY ? hipMemoryTypeHost
-                                                 : hipMemoryTypeManaged;
+  static const hipMemoryType types[] = {[SIM_DEVICE_MEMORY] = hipMemoryTypeDevice,
+                                        [SIM_PINNED_MEMORY] = hipMemoryTypeHost,
+                                        [SIM_MANAGED_MEMORY] = hipMemoryTypeManaged};
+  out->type = types[block->kind];
   out->device = block->device;
   out->devicePointer = (void *)address;
   out->hostPointer = block->kind == SIM_DEVICE_MEMORY ? NULL : (void *)address;
@@ -110,22 +115,24 @@ static int pointer_attributes(hipPointerAttribute_t *out, const void *address) {
   return 0;
 }
 
+static Side side_of(hipMemcpyKind kind, bool on_device) {
+  if (kind == hipMemcpyDefault) return ANYWHERE;
+  return on_device ? ON_DEVICE : ON_HOST;
+}
+
 static End target(const void *address, size_t pitch, hipMemcpyKind kind) {
   bool device = kind == hipMemcpyHostToDevice || kind == hipMemcpyDeviceToDevice;
-  Side side = kind == hipMemcpyDefault ? ANYWHERE : device ? ON_DEVICE : ON_HOST;
-  return (End){(uintptr_t)address, side, pitch};
+  return (End){(uintptr_t)address, side_of(kind, device), pitch};
 }
 
 static End source(const void *address, size_t pitch, hipMemcpyKind kind) {
   bool device = kind == hipMemcpyDeviceToHost || kind == hipMemcpyDeviceToDevice;
-  Side side = kind == hipMemcpyDefault ? ANYWHERE : device ? ON_DEVICE : ON_HOST;
-  return (End){(uintptr_t)address, side, pitch};
+  return (End){(uintptr_t)address, side_of(kind, device), pitch};
 }
 
 /* One line of the API: its name, parameters, flags for `enter`, and body. */
-#define API(name, parameters, flags, ...) \
-  hipError_t name parameters { return CALL(flags, (__VA_ARGS__)); }
-enum { RESTORES = SURVIVES | COMPLETES };
+#define API(name, parameters, flags, body) \
+  hipError_t name parameters { return CALL(flags, body); }
 
 const char *hipGetErrorName(hipError_t status) { return describe(status, true); }
 const char *hipGetErrorString(hipError_t status) { return describe(status, false); }
@@ -135,6 +142,14 @@ hipError_t hipPeekAtLastError(void) { return driver_last_error(__func__, false);
 hipError_t hipGetDeviceCount(int *out) {
   store(out, 0); /* also beside "no device" */
   return CALL(SURVIVES, device_count(out));
+}
+
+/* It does nothing in older versions, and can fail in newer ones. */
+hipError_t hipFuncSetAttribute(const void *function, hipFuncAttribute attribute, int value) {
+  (void)function;
+  (void)attribute;
+  (void)value;
+  return CALL(0, hip_7() ? hipErrorInvalidValue : hipSuccess);
 }
 
 API(hipInit, (unsigned flags), BEFORE_INIT, driver_init(flags))
@@ -238,9 +253,6 @@ API(hipModuleLoadData, (hipModule_t *out, const void *image), 0, module_load((vo
 API(hipModuleUnload, (hipModule_t module), COMPLETES, module_unload(module))
 API(hipModuleGetFunction, (hipFunction_t *out, hipModule_t module, const char *name), 0,
     module_function((void **)out, module, name))
-/* It does nothing in older versions, and can fail in newer ones. */
-API(hipFuncSetAttribute, (const void *function, hipFuncAttribute attribute, int value), 0,
-    (void)function, (void)attribute, (void)value, hip_7() ? hipErrorInvalidValue : hipSuccess)
 API(hipModuleLaunchKernel,
     (hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
      unsigned bz, unsigned shared, hipStream_t stream, void **args, void **extra),

@@ -13,11 +13,6 @@ enum { NEWEST_PTX = 9, FATBIN_MAGIC = (int)0xBA55ED50 };
 enum { SHT_CUDA_GLOBAL = 0x70000007, SHT_CUDA_SHARED = 0x7000000A };
 static const char BUNDLE_MAGIC[] = "__CLANG_OFFLOAD_BUNDLE__", COMPRESSED_MAGIC[] = "CCOB";
 
-static int machine(void) {
-  enum { EM_ASCEND = 0x1029 };
-  return vendor.hip ? EM_AMDGPU : vendor.ascend ? EM_ASCEND : EM_CUDA;
-}
-
 /* Asks the kernel, which answers with an error where a read would fault. */
 static bool readable(const char *byte) {
   int ends[2];
@@ -33,7 +28,8 @@ static int extend(Image *image, uint64_t offset, uint64_t bytes) {
   if (offset > INT32_MAX || bytes > INT32_MAX) {
     return violation(E_INVALID_IMAGE, "an image's own sizes reach past its buffer");
   }
-  for (size_t page = getpagesize(); image->size < offset + bytes; image->size++) {
+  size_t page = getpagesize();
+  for (; image->size < offset + bytes; image->size++) {
     const char *next = image->bytes + image->size;
     if ((uintptr_t)next % page == 0 && !readable(next)) {
       return violation(E_INVALID_IMAGE, image->text ? "PTX does not end in NUL"
@@ -51,7 +47,7 @@ static int read_elf(Image *image) {
   add_member(image, 0);
   TRY(extend(image, 0, sizeof(Elf64_Ehdr)));
   const Elf64_Ehdr *header = (const void *)image->bytes;
-  if (header->e_machine != machine()) return E_NO_BINARY;
+  if (header->e_machine != vendor.elf_machine) return E_NO_BINARY;
   TRY(extend(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)));
   TRY(extend(image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)));
   for (size_t i = 0; i < header->e_shnum; i++) {
@@ -64,49 +60,72 @@ static int read_elf(Image *image) {
   return 0;
 }
 
-static int read_number(Image *image, uint64_t offset, size_t bytes, uint64_t *out) {
+/* The headers of the containers, as far as they are read here. */
+typedef struct {
+  uint32_t magic;
+  uint16_t version, header_size;
+  uint64_t body_size;
+} FatbinHeader;
+
+typedef struct __attribute__((packed)) {
+  uint32_t kind, header_size;
+  uint64_t body_size;
+  uint32_t compressed_size;
+} FatbinEntry;
+
+typedef struct {
+  uint64_t offset, size, name_size; /* the name follows */
+} BundleEntry;
+
+typedef struct {
+  uint32_t magic;
+  uint16_t version, method; /* the size follows: 4 bytes in version 2, and 8 in version 3 */
+} CompressedHeader;
+
+static int read_at(Image *image, uint64_t offset, void *out, size_t bytes) {
   TRY(extend(image, offset, bytes));
-  *out = 0;
   memcpy(out, image->bytes + offset, bytes);
   return 0;
 }
 
 static int read_fatbin(Image *image) {
-  uint64_t header, body;
-  TRY(read_number(image, 6, 2, &header));
-  TRY(read_number(image, 8, 8, &body));
-  TRY(extend(image, header, body));
-  for (uint64_t at = header, entry, size, compressed; at < header + body; at += entry + size) {
-    TRY(read_number(image, at + 4, 4, &entry));
-    TRY(read_number(image, at + 8, 8, &size));
-    TRY(read_number(image, at + 16, 4, &compressed));
-    if (!entry || size > body) return E_INVALID_IMAGE;
-    if (!compressed) add_member(image, at + entry);
+  FatbinHeader header;
+  TRY(read_at(image, 0, &header, sizeof header));
+  TRY(extend(image, header.header_size, header.body_size));
+  uint64_t at = header.header_size;
+  while (at < header.header_size + header.body_size) {
+    FatbinEntry entry;
+    TRY(read_at(image, at, &entry, sizeof entry));
+    if (!entry.header_size || entry.body_size > header.body_size) return E_INVALID_IMAGE;
+    if (!entry.compressed_size) add_member(image, at + entry.header_size);
+    at += entry.header_size + entry.body_size;
   }
   image->opaque = !image->member_count;
   return 0;
 }
 
 static int read_bundle(Image *image) {
-  uint64_t at = strlen(BUNDLE_MAGIC), count, offset, size, name_size;
-  TRY(read_number(image, at, 8, &count));
-  for (at += 8; count--; at += 24 + name_size) {
-    TRY(read_number(image, at, 8, &offset));
-    TRY(read_number(image, at + 8, 8, &size));
-    TRY(read_number(image, at + 16, 8, &name_size));
-    TRY(extend(image, offset, size));
-    if (size >= sizeof(Elf64_Ehdr) && !memcmp(image->bytes + offset, ELFMAG, SELFMAG)) {
-      add_member(image, offset);
+  uint64_t count;
+  TRY(read_at(image, strlen(BUNDLE_MAGIC), &count, sizeof count));
+  uint64_t at = strlen(BUNDLE_MAGIC) + sizeof count;
+  for (uint64_t i = 0; i < count; i++) {
+    BundleEntry entry;
+    TRY(read_at(image, at, &entry, sizeof entry));
+    TRY(extend(image, entry.offset, entry.size));
+    if (entry.size >= sizeof(Elf64_Ehdr) && !memcmp(image->bytes + entry.offset, ELFMAG, SELFMAG)) {
+      add_member(image, entry.offset);
     }
+    at += sizeof entry + entry.name_size;
   }
   return 0;
 }
 
 static int read_compressed_bundle(Image *image) {
-  uint64_t version, size;
-  TRY(read_number(image, 4, 2, &version));
-  if (version != 2 && version != 3) return E_INVALID_IMAGE;
-  TRY(read_number(image, 8, version == 2 ? 4 : 8, &size));
+  CompressedHeader header;
+  TRY(read_at(image, 0, &header, sizeof header));
+  if (header.version != 2 && header.version != 3) return E_INVALID_IMAGE;
+  uint64_t size = 0;
+  TRY(read_at(image, sizeof header, &size, header.version == 2 ? 4 : 8));
   image->opaque = true;
   return extend(image, 0, size);
 }
@@ -116,9 +135,11 @@ static int read_ptx(Image *image) {
   image->text = true;
   add_member(image, 0);
   bool binary = false;
-  for (unsigned char byte = ' '; byte; byte = image->bytes[image->size - 1]) {
-    binary |= byte < ' ' && !isspace(byte);
+  for (;;) {
     TRY(extend(image, image->size, 1));
+    unsigned char byte = image->bytes[image->size - 1];
+    if (!byte) break;
+    if (byte < ' ' && !isspace(byte)) binary = true;
   }
   const char *version = strstr(image->bytes, ".version");
   if (!version) return E_INVALID_IMAGE;
@@ -127,8 +148,11 @@ static int read_ptx(Image *image) {
   int depth = 0;
   const char *tail = NULL;
   for (const char *at = version; *at; at++) {
-    depth += (*at == '{') - (*at == '}');
-    if (*at == '}') tail = at + 1;
+    if (*at == '{') depth++;
+    if (*at == '}') {
+      depth--;
+      tail = at + 1;
+    }
   }
   if (depth || !tail) return E_BAD_PTX;
   tail += strspn(tail, " \t\r\n;");
@@ -169,7 +193,7 @@ bool image_names(Image image, const char *kernel) {
 static void write_elf(FILE *out, const char *names) {
   Elf64_Ehdr header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
                        .e_type = ET_DYN,
-                       .e_machine = machine(),
+                       .e_machine = vendor.elf_machine,
                        .e_version = EV_CURRENT,
                        .e_shoff = sizeof header,
                        .e_ehsize = sizeof header,
@@ -189,8 +213,11 @@ static void write_elf(FILE *out, const char *names) {
 
 static void write_ptx(FILE *out, const char *names) {
   fputs(".version 7.0\n.target sm_80\n.address_size 64\n", out);
-  for (int length; (length = (int)strcspn(names, " ")); names += length + !!names[length]) {
+  while (*names && *names != ' ') {
+    int length = (int)strcspn(names, " ");
     fprintf(out, ".visible .entry %.*s()\n{\n  ret;\n}\n", length, names);
+    names += length;
+    if (*names) names++;
   }
 }
 
@@ -198,7 +225,11 @@ void *image_make(const char *names, bool binary, size_t *size) {
   char *bytes;
   FILE *out = open_memstream(&bytes, size);
   if (!out) abort();
-  (binary || vendor.hip || vendor.ascend ? write_elf : write_ptx)(out, names);
+  if (binary || vendor.hip || vendor.ascend) {
+    write_elf(out, names);
+  } else {
+    write_ptx(out, names);
+  }
   fclose(out);
   return bytes;
 }

@@ -43,9 +43,8 @@ static int undefined(const char *name) {
 }
 
 static size_t size_of(char letter) {
-  if (letter == 't') return sizeof(SimTensorMap);
-  if (!strchr("bhifldp", letter)) abort();
-  return letter == 'b' ? 1 : letter == 'h' ? 2 : strchr("if", letter) ? 4 : 8;
+  if (!strchr("bhifldpt", letter)) abort();
+  return sim_argument_bytes(letter);
 }
 
 /* What a kernel takes if no image says otherwise. */
@@ -65,7 +64,7 @@ void kernel_define(const char *name, const char *signature, SimKernel body) {
 int module_load(void **out, const void *data) {
   Image image;
   if (!out) return E_INVALID_VALUE;
-  TRY(capture_guard_risky());
+  TRY(capture_guard_unsafe_unless_hip());
   TRY(image_read(data, &image));
   Module *module = zeroed(sizeof *module);
   module->device = current_device();
@@ -98,7 +97,7 @@ static int module_use(void *handle, Module **out) {
 
 int module_unload(void *handle) {
   Module *module;
-  TRY(capture_guard_since_hip_7());
+  TRY(capture_guard_unsafe_unless_hip_6());
   TRY(module_use(handle, &module));
   if (module->pending) violation(0, "a module is unloaded with work pending");
   for (size_t i = functions.count; i--;) {
@@ -165,6 +164,12 @@ int kernel_allow_large_clusters(void *handle, bool allowed) {
   return 0;
 }
 
+/* An image gives only a size, so this takes the largest power of two that divides it, up to 8. */
+static size_t alignment_of(size_t bytes) {
+  if (bytes == sizeof(SimTensorMap)) return 64;
+  return bytes % 8 ? bytes & -bytes : 8;
+}
+
 int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
   Function *function;
   TRY(function_use(handle, &function));
@@ -172,8 +177,7 @@ int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
   size_t end = 0;
   for (size_t i = 0; i <= index; i++) {
     size_t bytes = function->parameters.sizes[i];
-    size_t alignment = bytes == sizeof(SimTensorMap) ? 64 : bytes % 8 ? bytes & -bytes : 8;
-    *offset = (end + alignment - 1) / alignment * alignment;
+    *offset = round_up(end, alignment_of(bytes));
     end = *offset + bytes;
   }
   if (size) *size = end - *offset;
@@ -181,7 +185,7 @@ int kernel_parameter(void *handle, size_t index, size_t *offset, size_t *size) {
 }
 
 static int check_shape(const SimLaunch *launch, const int *limits, bool large_clusters) {
-  uint64_t threads = 1, cluster = 1;
+  uint64_t threads = 1;
   for (int axis = 0; axis < 3; axis++) {
     uint64_t grid = launch->grid[axis], block = launch->block[axis];
     if (!grid || !block || grid > (uint64_t)limits[SIM_GRID_X + axis] ||
@@ -194,12 +198,14 @@ static int check_shape(const SimLaunch *launch, const int *limits, bool large_cl
   if (threads > (uint64_t)limits[SIM_THREADS_PER_BLOCK]) return E_INVALID_VALUE;
   if (!launch->cluster[0] && !launch->cluster[1] && !launch->cluster[2]) return 0;
   if (!limits[SIM_CLUSTER_LAUNCH]) return E_NOT_SUPPORTED;
+  uint64_t cluster = 1;
   for (int axis = 0; axis < 3; axis++) {
     unsigned size = launch->cluster[axis];
     if (!size || launch->grid[axis] % size) return vendor.bad_cluster;
     cluster *= size;
   }
-  return cluster > (large_clusters ? LARGE_CLUSTER_LIMIT : CLUSTER_LIMIT) ? vendor.bad_cluster : 0;
+  uint64_t limit = large_clusters ? LARGE_CLUSTER_LIMIT : CLUSTER_LIMIT;
+  return cluster > limit ? vendor.bad_cluster : 0;
 }
 
 static void *kernel_memory(const void *address, size_t bytes) {
@@ -207,19 +213,7 @@ static void *kernel_memory(const void *address, size_t bytes) {
   return span_check(span, running_device) ? NULL : span_host(span);
 }
 
-/* A driver call from a stream's work, which is refused, must not disturb the call that runs it. */
-#define AS_WORK(statement)          \
-  do {                              \
-    const char *call = thread.call; \
-    int verdict = thread.verdict;   \
-    thread.in_kernel = true;        \
-    statement;                      \
-    thread.in_kernel = false;       \
-    thread.call = call;             \
-    thread.verdict = verdict;       \
-  } while (0)
-
-static void run_callback(Work *work) { AS_WORK(work->callback.function(work->callback.data)); }
+static void run_callback(Work *work) { work->callback.function(work->callback.data); }
 
 int kernel_call_host(void *handle, void (*function)(void *), void *data) {
   Stream *stream;
@@ -234,11 +228,42 @@ static void run_kernel(Work *work) {
   SimLaunch launch = work->kernel.launch;
   launch.args = args;
   launch.memory = kernel_memory;
-  running_device = launch.device = work->device;
-  int status;
-  AS_WORK(status = work->kernel.body(&launch));
+  launch.device = work->device;
+  running_device = work->device;
+  int status = work->kernel.body(&launch);
   totals.launches++;
   if (status) options.sticky = status;
+}
+
+/* The signature's letter for a parameter, or 's' where it has none that agrees with the image. */
+static char letter_of(const Function *function, size_t index) {
+  const char *signature = function->kernel->signature;
+  if (index >= strlen(signature) || signature[index] == 's') return 's';
+  return size_of(signature[index]) == function->parameters.sizes[index] ? signature[index] : 's';
+}
+
+/* Copies the arguments into the work, and notes the memory that they point to. */
+static int copy_arguments(Work *work, const Function *function, void *const *args) {
+  const char *name = function->kernel->name;
+  size_t words_used = 0;
+  for (size_t i = 0; i < function->parameters.count; i++) {
+    if (!args || !args[i]) {
+      return violation(E_INVALID_VALUE, "argument %zu of '%s' is missing", i, name);
+    }
+    size_t size = function->parameters.sizes[i];
+    uint64_t *value = &work->kernel.words[words_used];
+    work->kernel.starts[i] = words_used;
+    words_used += (size + 7) / 8;
+    if (words_used > ARGUMENT_WORDS) abort();
+    memcpy(value, args[i], size);
+    char letter = letter_of(function, i);
+    if (letter == 't' && ((SimTensorMap *)value)->mark != TENSOR_MAP_MARK) {
+      return violation(E_INVALID_VALUE, "argument %zu of '%s' is no tensor map", i, name);
+    }
+    /* A map starts with its address. */
+    if (strchr("pt", letter) && *value) work->spans[work->span_count++] = (Span){*value, 1};
+  }
+  return 0;
 }
 
 static int submit_launch(const Function *function, SimLaunch launch, void *handle) {
@@ -250,23 +275,7 @@ static int submit_launch(const Function *function, SimLaunch launch, void *handl
   Work work = {.run = run_kernel, .device = stream->device, .module = function->module};
   work.kernel.body = kernel->body;
   work.kernel.launch = launch;
-  for (int i = 0, used = 0; i < (int)function->parameters.count; i++) {
-    if (!launch.args || !launch.args[i]) {
-      return violation(E_INVALID_VALUE, "argument %d of '%s' is missing", i, kernel->name);
-    }
-    size_t size = function->parameters.sizes[i];
-    char letter = i < (int)strlen(kernel->signature) ? kernel->signature[i] : 's';
-    if (letter != 's' && size_of(letter) != size) letter = 's';
-    uint64_t *value = &work.kernel.words[work.kernel.starts[i] = used];
-    used += (size + 7) / 8;
-    if (used > ARGUMENT_WORDS) abort();
-    memcpy(value, launch.args[i], size);
-    if (letter == 't' && ((SimTensorMap *)value)->mark != TENSOR_MAP_MARK) {
-      return violation(E_INVALID_VALUE, "argument %d of '%s' is no tensor map", i, kernel->name);
-    }
-    /* A map starts with its address. */
-    if (strchr("pt", letter) && *value) work.spans[work.span_count++] = (Span){*value, 1};
-  }
+  TRY(copy_arguments(&work, function, launch.args));
   return stream_submit(stream, &work);
 }
 

@@ -13,8 +13,6 @@ Table blocks;
 static Table ranges; /* a Span for each reservation of addresses */
 static size_t used[SIM_DEVICES];
 
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
 /* Fresh addresses with a gap after them, so that no overrun lands in another block. */
 static uintptr_t reserve(size_t bytes, size_t unit) {
   static uintptr_t next, end;
@@ -24,7 +22,8 @@ static uintptr_t reserve(size_t bytes, size_t unit) {
     range->bytes = round_up(size, RANGE_BYTES);
     void *start = mmap(NULL, range->bytes, PROT_NONE, RESERVE, -1, 0);
     if (start == MAP_FAILED) abort();
-    next = range->address = (uintptr_t)start;
+    range->address = (uintptr_t)start;
+    next = range->address;
     end = next + range->bytes;
     table_insert(&ranges, next, range);
   }
@@ -53,7 +52,7 @@ int span_check(Span span, int device) {
   if (span.bytes > block->bytes - (span.address - block->address)) {
     return violation(E_INVALID_VALUE, "%zu bytes at %p are out of bounds", span.bytes, address);
   }
-  if (device >= 0 && !peer_reaches(device, block)) {
+  if (device != NO_DEVICE && !peer_reaches(device, block)) {
     return violation(E_INVALID_VALUE, "%p of device %d is used on the wrong device, %d", address,
                      block->device, device);
   }
@@ -69,7 +68,7 @@ static size_t capacity(int device) {
   return options.memory ? (size_t)options.memory : devices[device].memory;
 }
 
-size_t memory_available(int device) {
+static size_t memory_available(int device) {
   return capacity(device) > used[device] ? capacity(device) - used[device] : 0;
 }
 
@@ -108,9 +107,9 @@ Block *memory_block(uintptr_t *out, size_t bytes, SimMemory kind, int device) {
 void memory_retire(Block *block) {
   if (block->kind == SIM_DEVICE_MEMORY) {
     free(block->backing);
-  } else if (mmap(block->backing, block->bytes, PROT_NONE, RESERVE | MAP_FIXED, -1, 0) ==
-             MAP_FAILED) {
-    abort();
+  } else {
+    void *reserved = mmap(block->backing, block->bytes, PROT_NONE, RESERVE | MAP_FIXED, -1, 0);
+    if (reserved == MAP_FAILED) abort();
   }
   if (block->kind != SIM_PINNED_MEMORY) used[block->device] -= block->bytes;
   table_remove(&blocks, block->address);
@@ -121,8 +120,9 @@ int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable)
   if (!out) return E_INVALID_VALUE;
   TRY(capture_guard_unsafe());
   if (!bytes) {
-    if (vendor.hip) *out = 0;
-    return vendor.hip ? 0 : E_INVALID_VALUE;
+    if (!vendor.hip) return E_INVALID_VALUE;
+    *out = 0;
+    return 0;
   }
   Block *block = memory_block(out, bytes, kind, current_device());
   if (!block) return E_OUT_OF_MEMORY;
@@ -131,7 +131,8 @@ int memory_allocate(uintptr_t *out, size_t bytes, SimMemory kind, bool portable)
 }
 
 static int block_to_free(uintptr_t address, bool pinned, Block **out) {
-  Block *block = *out = block_at(address);
+  Block *block = block_at(address);
+  *out = block;
   if (!block || block->address != address) {
     return violation(E_INVALID_VALUE, "%p is freed twice, or is no allocation", (void *)address);
   }

@@ -17,14 +17,12 @@ static int follow(Clock *clock, const Capture *capture, void *const *nodes, size
     while (work && work != nodes[n]) work = work->next;
     if (!work) return violation(E_INVALID_VALUE, "%p is no node of this capture", nodes[n]);
     Clock after = clock_after(work);
-    for (int i = 0; i < CAPTURE_STREAMS; i++) {
-      if (clock->of[i] < after.of[i]) clock->of[i] = after.of[i];
-    }
+    clock_merge(clock, &after);
   }
   return 0;
 }
 
-/* Whether `work` is among the last that `stream` has come after. */
+/* Whether the next work on `stream` depends on `work` directly, and not through a later node. */
 static bool is_dependency(const Work *work, const Stream *stream) {
   if (clock_after(work).of[work->member] != stream->clock.of[work->member]) return false;
   for (const Work *later = work->next; later; later = later->next) {

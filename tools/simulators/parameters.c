@@ -30,11 +30,13 @@ static void read_ptx(const char *text, const char *kernel, Parameters *out) {
   } while (strncmp(at, kernel, length) || !strchr("( \t\r\n", at[length]));
 
   const char *end = at + strcspn(at, "){");
-  while ((at = strstr(at, ".param")) && at < end) {
+  for (at = strstr(at, ".param"); at && at < end; at = strstr(at, ".param")) {
     const char *next = at + strcspn(at, ",)");
     while (at < next && !(at[0] == '.' && strchr("bfsu", at[1]) && isdigit(at[2]))) at++;
     const char *bracket = memchr(at, '[', next - at);
-    set_size(out, out->count, atoi(at + 2) / 8 * (bracket ? atoi(bracket + 1) : 1));
+    int bits = atoi(at + 2);
+    int elements = bracket ? atoi(bracket + 1) : 1;
+    set_size(out, out->count, bits / 8 * elements);
     at = next;
   }
 }
@@ -45,8 +47,9 @@ static void read_cubin_attributes(const uint8_t *at, size_t size, Parameters *ou
   for (const uint8_t *end = at + size; at < end; at += 4) {
     if (at[0] != SIZED) continue;
     if (at[1] == PARAMETER || at[1] == LARGE_PARAMETER) {
-      uint32_t word = little_endian(at + 12, 4);
-      set_size(out, little_endian(at + 8, 2), at[1] == PARAMETER ? word >> 18 : word & 0xffff);
+      size_t position = little_endian(at + 8, 2);
+      uint32_t size_and_flags = little_endian(at + 12, 4);
+      set_size(out, position, at[1] == PARAMETER ? size_and_flags >> 18 : size_and_flags & 0xffff);
     }
     at += little_endian(at + 2, 2);
   }
@@ -65,21 +68,36 @@ static uint64_t take_big_endian(const uint8_t **at, size_t size) {
   return number;
 }
 
-static Token take_token(const uint8_t **at) {
-  uint8_t tag = *(*at)++;
-  bool is_map = tag >> 4 == 0x8 || tag == 0xde || tag == 0xdf;
-  bool is_array = tag >> 4 == 0x9 || tag == 0xdc || tag == 0xdd;
-  bool is_text = tag >> 5 == 0x5 || (tag >= 0xd9 && tag <= 0xdb);
-  Token token = {.number = tag < 0x80 ? tag : is_text ? tag & 31 : tag & 15};
-  if (tag >= 0xcc && tag <= 0xd3) token.number = take_big_endian(at, 1 << (tag & 3));
-  if (tag >= 0xd9 && tag <= 0xdb) token.number = take_big_endian(at, 1 << (tag - 0xd9));
-  if (tag >= 0xdc && tag <= 0xdf) token.number = take_big_endian(at, 2 << (tag & 1));
-  token.children = is_map ? 2 * token.number : is_array ? token.number : 0;
-  if (is_text) {
-    token.text = (const char *)*at;
-    *at += token.number;
-  }
+static Token take_text(const uint8_t **at, uint64_t bytes) {
+  Token token = {.number = bytes, .text = (const char *)*at};
+  *at += bytes;
   return token;
+}
+
+static Token array_of(uint64_t items) { return (Token){.number = items, .children = items}; }
+static Token map_of(uint64_t pairs) { return (Token){.number = pairs, .children = 2 * pairs}; }
+
+/* The first byte gives the type, and either the number or how many bytes of it follow. */
+static Token take_token(const uint8_t **at) {
+  uint8_t tag = take_big_endian(at, 1);
+  switch (tag) {
+    case 0x80 ... 0x8f:
+      return map_of(tag - 0x80);
+    case 0x90 ... 0x9f:
+      return array_of(tag - 0x90);
+    case 0xa0 ... 0xbf:
+      return take_text(at, tag - 0xa0);
+    case 0xcc ... 0xd3: /* integers of 1, 2, 4 and 8 bytes: unsigned, then signed */
+      return (Token){.number = take_big_endian(at, 1 << (tag - 0xcc) % 4)};
+    case 0xd9 ... 0xdb:
+      return take_text(at, take_big_endian(at, 1 << (tag - 0xd9)));
+    case 0xdc ... 0xdd:
+      return array_of(take_big_endian(at, 2 << (tag - 0xdc)));
+    case 0xde ... 0xdf:
+      return map_of(take_big_endian(at, 2 << (tag - 0xde)));
+    default: /* a small integer, nil or a boolean */
+      return (Token){.number = tag};
+  }
 }
 
 static const uint8_t *after_value(const uint8_t *at) {
@@ -98,23 +116,33 @@ static bool is_text(const uint8_t *value, const char *text) {
 
 /* The value of a key in a map, or NULL. */
 static const uint8_t *lookup(const uint8_t *at, const char *key) {
-  for (uint64_t pairs = take_token(&at).number; pairs--; at = after_value(after_value(at))) {
-    if (is_text(at, key)) return after_value(at);
+  uint64_t pairs = take_token(&at).number;
+  for (uint64_t i = 0; i < pairs; i++) {
+    const uint8_t *value = after_value(at);
+    if (is_text(at, key)) return value;
+    at = after_value(value);
   }
   return NULL;
 }
 
-static void read_amd_metadata(const uint8_t *metadata, const char *name, Parameters *out) {
-  const uint8_t *kernel = lookup(metadata, "amdhsa.kernels");
-  for (size_t left = kernel ? take_token(&kernel).children : 0; left--;) {
-    const uint8_t *argument = lookup(kernel, ".args");
-    bool is_it = argument && is_text(lookup(kernel, ".name"), name);
-    size_t count = is_it ? take_token(&argument).children : 0;
-    for (; count--; argument = after_value(argument)) {
-      if (starts_with(lookup(argument, ".value_kind"), "hidden_")) continue;
-      const uint8_t *size = lookup(argument, ".size");
+static void read_amd_arguments(const uint8_t *at, Parameters *out) {
+  size_t count = take_token(&at).children;
+  for (size_t i = 0; i < count; i++) {
+    if (!starts_with(lookup(at, ".value_kind"), "hidden_")) {
+      const uint8_t *size = lookup(at, ".size");
       set_size(out, out->count, take_token(&size).number);
     }
+    at = after_value(at);
+  }
+}
+
+static void read_amd_metadata(const uint8_t *metadata, const char *name, Parameters *out) {
+  const uint8_t *kernel = lookup(metadata, "amdhsa.kernels");
+  if (!kernel) return;
+  size_t count = take_token(&kernel).children;
+  for (size_t i = 0; i < count; i++) {
+    const uint8_t *arguments = lookup(kernel, ".args");
+    if (arguments && is_text(lookup(kernel, ".name"), name)) read_amd_arguments(arguments, out);
     kernel = after_value(kernel);
   }
 }
@@ -124,9 +152,9 @@ static void read_notes(const uint8_t *at, size_t size, const char *kernel, Param
   for (const uint8_t *end = at + size; at < end;) {
     Elf64_Nhdr note;
     memcpy(&note, at, sizeof note);
-    at += sizeof note + (note.n_namesz + 3) / 4 * 4;
+    at += sizeof note + round_up(note.n_namesz, 4);
     if (note.n_type == AMDGPU_METADATA) read_amd_metadata(at, kernel, out);
-    at += (note.n_descsz + 3) / 4 * 4;
+    at += round_up(note.n_descsz, 4);
   }
 }
 
@@ -154,7 +182,11 @@ Parameters image_parameters(Image image, const char *kernel) {
   Parameters found = {0};
   for (int i = 0; i < image.member_count && !found.count; i++) {
     const char *member = image.bytes + image.members[i];
-    (strncmp(member, ELFMAG, SELFMAG) ? read_ptx : read_elf)(member, kernel, &found);
+    if (strncmp(member, ELFMAG, SELFMAG)) {
+      read_ptx(member, kernel, &found);
+    } else {
+      read_elf(member, kernel, &found);
+    }
   }
   return found;
 }

@@ -15,7 +15,7 @@ int peer_enable(int peer, unsigned flags) {
   if (flags) return E_INVALID_VALUE;
   if (peer == device) return vendor.hip ? E_INVALID_DEVICE : E_INVALID_CONTEXT;
   if (!options.peers) return vendor.hip ? E_INVALID_DEVICE : E_PEER_UNSUPPORTED;
-  TRY(capture_guard_risky());
+  TRY(capture_guard_unsafe_unless_hip());
   if (enabled[device][peer]) return E_PEER_ENABLED;
   enabled[device][peer] = true;
   return 0;

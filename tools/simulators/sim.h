@@ -123,6 +123,14 @@ typedef struct {
  * that then sticks to every call. */
 typedef int (*SimKernel)(const SimLaunch *launch);
 
+/* The size of an argument that has this letter in a kernel's signature (see `define_kernel`). */
+static inline size_t sim_argument_bytes(char letter) {
+  if (letter == 'b') return 1;
+  if (letter == 'h') return 2;
+  if (letter == 'i' || letter == 'f') return 4;
+  return letter == 't' ? sizeof(SimTensorMap) : 8;
+}
+
 typedef enum { SIM_DEVICE_MEMORY, SIM_PINNED_MEMORY, SIM_MANAGED_MEMORY } SimMemory;
 typedef enum { SIM_GLOBAL, SIM_THREAD_LOCAL, SIM_RELAXED } SimCaptureMode;
 

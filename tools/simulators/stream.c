@@ -8,7 +8,7 @@ Table streams;
 static Stream *stream_new(int device, bool blocking) {
   Stream *stream = zeroed(sizeof *stream);
   stream->handle = handle_new(&streams, stream);
-  stream->context = &contexts[0][device];
+  stream->context = &primary_contexts[device];
   stream->device = device;
   stream->blocking = blocking;
   return stream;
@@ -28,14 +28,16 @@ static Stream *implicit_stream(int device, bool legacy) {
 
 int stream_find(void *handle, Stream **out) {
   uintptr_t number = (uintptr_t)handle;
-  if (number > 2) {
+  if (number > PER_THREAD_STREAM) {
     *out = handle_find(&streams, handle);
     if (*out && !(*out)->destroyed) return 0;
     return violation(E_INVALID_HANDLE, "%p is a stale handle, or no stream", handle);
   }
-  if (number == 1 && vendor.hip) return violation(E_INVALID_HANDLE, "HIP is given stream handle 1");
+  if (number == LEGACY_STREAM && vendor.hip) {
+    return violation(E_INVALID_HANDLE, "HIP is given stream handle 1");
+  }
   if (current_device() < 0) return violation(E_INVALID_CONTEXT, "no context is current");
-  *out = implicit_stream(current_device(), number != 2);
+  *out = implicit_stream(current_device(), number != PER_THREAD_STREAM);
   return 0;
 }
 
@@ -48,9 +50,9 @@ int stream_create_in(const Context *context, void **out, unsigned flags, int pri
   if (!out || (flags & ~NON_BLOCKING)) return E_INVALID_VALUE;
   Stream *stream = stream_new(context->device, !flags);
   stream->context = context;
-  stream->priority = priority > vendor.least_priority      ? vendor.least_priority
-                     : priority < vendor.greatest_priority ? vendor.greatest_priority
-                                                           : priority;
+  if (priority > vendor.least_priority) priority = vendor.least_priority;
+  if (priority < vendor.greatest_priority) priority = vendor.greatest_priority;
+  stream->priority = priority;
   *out = stream->handle;
   return 0;
 }
@@ -77,6 +79,10 @@ int stream_device(void *handle, int *out) {
   return store(out, stream->device);
 }
 
+bool stream_left_capturing(const Stream *stream) {
+  return stream->ended_unjoined || stream->stranded_by;
+}
+
 /* A destroyed stream stays until its work is done. */
 static void reap(Stream *stream) {
   if (!stream->destroyed || stream->first) return;
@@ -88,7 +94,9 @@ int stream_destroy(void *handle) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
   if (stream->hidden) return violation(E_INVALID_HANDLE, "a default stream is destroyed");
-  if (stream->capture) TRY(capture_risk(stream->capture, E_UNSUPPORTED, "destroying its stream"));
+  if (stream->capture) {
+    TRY(capture_break_unless_hip(stream->capture, E_UNSUPPORTED, "destroying its stream"));
+  }
   capture_forget(stream);
   if (vendor.hip && stream->first) violation(0, "a stream is destroyed with work in flight");
   stream->destroyed = true;
@@ -105,7 +113,7 @@ bool point_done(Point point) {
 
 static int work_check(const Work *work) {
   for (int i = 0; i < work->span_count; i++) {
-    TRY(span_check(work->spans[i], work->any_device ? -1 : work->device));
+    TRY(span_check(work->spans[i], work->any_device ? NO_DEVICE : work->device));
   }
   return work->module ? module_check(work->module) : 0;
 }
@@ -119,14 +127,25 @@ static void work_count(const Work *work, int change) {
   if (work->run) totals.pending_work += change;
 }
 
-void point_force(Point point) {
+/* A driver call from a stream's work, which is refused, must not disturb the call that runs it. */
+static void work_run(Work *work) {
+  const char *call = thread.call;
+  int forced_status = thread.forced_status;
+  thread.in_work = true;
+  work->run(work);
+  thread.in_work = false;
+  thread.call = call;
+  thread.forced_status = forced_status;
+}
+
+void run_until(Point point) {
   if (point_done(point)) return;
   Stream *stream = handle_find(&streams, point.stream);
   while (stream->done < point.position) {
     Work *work = stream->first;
-    point_force(work->after);
+    run_until(work->after);
     work_count(work, -1);
-    if (work->run && !options.sticky && !work_check(work)) work->run(work);
+    if (work->run && !options.sticky && !work_check(work)) work_run(work);
     stream->first = work->next;
     stream->done++;
     free(work);
@@ -138,7 +157,11 @@ static void push(Stream *stream, const Work *work) {
   Work *copy = zeroed(sizeof *copy);
   *copy = *work;
   copy->next = NULL;
-  *(stream->first ? &stream->last->next : &stream->first) = copy;
+  if (stream->first) {
+    stream->last->next = copy;
+  } else {
+    stream->first = copy;
+  }
   stream->last = copy;
   stream->queued++;
   work_count(copy, 1);
@@ -163,7 +186,7 @@ void stream_append(Stream *stream, const Work *work) {
 }
 
 int stream_submit(Stream *stream, const Work *work) {
-  if (stream->stale || stream->lost) return E_INVALIDATED;
+  if (stream->ended_invalidated || stream->ended_unjoined) return E_INVALIDATED;
   if (stream->stranded_by) return violation(0, "work is lost on a fork of a failed capture");
   TRY(capture_guard_legacy(stream, false));
   TRY(work_check(work));
@@ -178,7 +201,7 @@ int stream_synchronize(void *handle) {
   TRY(capture_guard_wait(stream));
   totals.syncs++;
   if (stream->legacy) order_with_legacy(stream);
-  point_force(stream_end(stream));
+  run_until(stream_end(stream));
   return (int)options.sticky;
 }
 
@@ -186,11 +209,11 @@ int stream_query(void *handle) {
   Stream *stream;
   TRY(stream_use(handle, &stream));
   TRY(capture_guard_wait(stream));
-  if (stream->first && stream->asked <= stream->done) {
-    stream->asked = stream->queued;
+  if (stream->first && stream->polled <= stream->done) {
+    stream->polled = stream->queued;
     return E_NOT_READY;
   }
-  point_force(stream_end(stream));
+  run_until(stream_end(stream));
   return (int)options.sticky;
 }
 
@@ -201,12 +224,12 @@ static void drain(const Context *context, bool whole_device) {
     const Stream *stream = streams.entries[i++].value;
     bool within = whole_device ? stream->device == context->device : stream->context == context;
     if (!within || !stream->first) continue;
-    point_force(stream_end(stream));
+    run_until(stream_end(stream));
     i = 0;
   }
 }
 
-void device_drain(int device) { drain(&contexts[0][device], true); }
+void device_drain(int device) { drain(&primary_contexts[device], true); }
 
 int device_synchronize(void) {
   TRY(capture_guard_device(current_device()));

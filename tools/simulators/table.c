@@ -32,14 +32,16 @@ void table_insert(Table *table, uintptr_t key, void *value) {
   }
   size_t at = rank(table, key);
   struct Entry *entry = table->entries + at;
-  memmove(entry + 1, entry, (table->count++ - at) * sizeof *entry);
+  memmove(entry + 1, entry, (table->count - at) * sizeof *entry);
+  table->count++;
   *entry = (struct Entry){key, value};
 }
 
 void table_remove(Table *table, uintptr_t key) {
   size_t after = rank(table, key);
   struct Entry *entry = table->entries + after;
-  memmove(entry - 1, entry, (table->count-- - after) * sizeof *entry);
+  memmove(entry - 1, entry, (table->count - after) * sizeof *entry);
+  table->count--;
 }
 
 void *table_floor(const Table *table, uintptr_t key) {
@@ -49,7 +51,9 @@ void *table_floor(const Table *table, uintptr_t key) {
 
 void *handle_new(Table *table, void *value) {
   static uintptr_t serial;
-  uintptr_t key = ((uintptr_t)(vendor.hip ? 0x52 : 0x51) << 40) + 16 * ++serial;
+  serial++;
+  /* It looks like an aligned pointer, and one of CUDA's is never one of HIP's. */
+  uintptr_t key = ((uintptr_t)(vendor.hip ? 0x52 : 0x51) << 40) + 16 * serial;
   table_insert(table, key, value);
   return (void *)key;
 }

@@ -4,6 +4,10 @@
 #include "front.h"
 
 const Vendor vendor = {.ascend = true,
+                       .name = "ACL",
+                       .options_variable = "TENON_SIM_ASCEND",
+                       .device_type = 21,
+                       .elf_machine = 0x1029,
                        .version = CHIP_910B,
                        .bad_launch = E_INVALID_VALUE,
                        .bad_pitch = E_INVALID_VALUE,
@@ -62,11 +66,13 @@ const char *aclGetRecentErrMsg(void) {
   return taken_message[0] ? taken_message : NULL;
 }
 
-int too_late(void) {
+int refuse_after_shutdown(void) {
   lock();
-  int status = options.shutdown ? violation(E_DEINITIALIZED, "called after exit")
-               : finalized      ? violation(E_DEINITIALIZED, "called after aclFinalize")
-                                : 0;
+  int status = 0;
+  if (options.shutdown || finalized) {
+    const char *end = options.shutdown ? "exit" : "aclFinalize";
+    status = violation(E_DEINITIALIZED, "called after %s", end);
+  }
   unlock();
   return status;
 }
@@ -84,10 +90,10 @@ static int finalize(void) {
 }
 
 const char *aclrtGetSocName(void) {
-  return options.version == CHIP_910A   ? "Ascend910A"
-         : options.version == CHIP_310P ? "Ascend310P3"
-         : options.version == CHIP_910B ? "Ascend910B3"
-                                        : "Ascend950PR_9599";
+  if (options.version == CHIP_910A) return "Ascend910A";
+  if (options.version == CHIP_910B) return "Ascend910B3";
+  if (options.version == CHIP_310P) return "Ascend310P3";
+  return "Ascend950PR_9599";
 }
 
 static int version(int32_t *major, int32_t *minor, int32_t *patch) {
@@ -140,7 +146,8 @@ static bool set_restores(aclrtContext context) {
 
 static int set_context(aclrtContext context) {
   if (!context) return violation(ACL_ERROR_INVALID_PARAM, "a thread cannot go back to no context");
-  const Context *before = context_current(), *wanted = context;
+  const Context *before = context_current();
+  const Context *wanted = context;
   TRY(context_check(wanted));
   if (wanted->green && !is_created[wanted->device]) return E_CONTEXT_DESTROYED;
   if (set_restores(context)) {

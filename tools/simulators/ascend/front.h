@@ -1,6 +1,6 @@
 /* Huawei's ACL over the simulators' core. sim.h has the controls, which work as for CUDA.
  *
- * TENON_SIM_ASCEND sets options. `version` is the chip, one of those below. The controls take and
+ * TENON_SIM_ASCEND sets options. `version` is a chip of chips.h. The controls take and
  * give the core's statuses, and `fail` takes ACL's too. aclrtCreateContext gives each device's one
  * other context, and `tenon_sim_magic` is the core type of the latest load, or 0 if it named none.
  *
@@ -17,15 +17,15 @@
 
 /* Turns a status of the core's into ACL's, and keeps a message for a failure. */
 aclError finish(const char *call, int status);
-/* The status of a call that comes too late, or 0. */
-int too_late(void);
+/* The status of a call that comes after exit or aclFinalize, or 0. */
+int refuse_after_shutdown(void);
 /* One line of the API: its name, parameters, flags for `enter`, and body. */
-#define API(name, parameters, flags, ...)                               \
-  aclError name parameters {                                            \
-    int late = too_late();                                              \
-    return finish(#name, late ? late : CALL(flags, (__VA_ARGS__)));     \
+#define API(name, parameters, flags, body)        \
+  aclError name parameters {                      \
+    int status_ = refuse_after_shutdown();        \
+    if (!status_) status_ = CALL(flags, body);    \
+    return finish(#name, status_);                \
   }
-enum { RESTORES = SURVIVES | COMPLETES };
 
 static inline bool lacks_capture(void) {
   return options.version == CHIP_910A || options.version == CHIP_310P;

@@ -3,8 +3,6 @@
 
 enum { MOST_BLOCKS = 65535 };
 
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
 EXPORT uint32_t tenon_sim_magic;
 
 static int load(const void *data, size_t length, const aclrtBinaryLoadOptions *given,
@@ -21,10 +19,12 @@ static int load(const void *data, size_t length, const aclrtBinaryLoadOptions *g
 }
 
 static int count_parameters(const void *function, size_t *out) {
-  size_t offset;
-  int status;
-  for (*out = 0; !(status = kernel_parameter((void *)function, *out, &offset, NULL));) ++*out;
-  return status == E_INVALID_VALUE ? 0 : status;
+  for (*out = 0;; ++*out) {
+    size_t offset;
+    int status = kernel_parameter((void *)function, *out, &offset, NULL);
+    if (status == E_INVALID_VALUE) return 0; /* past the last one */
+    if (status) return status;
+  }
 }
 
 static bool has_parameter_tables(void) { return options.version == CHIP_950; }
@@ -33,10 +33,11 @@ static int launch(aclrtFuncHandle function, uint32_t blocks, aclrtStream handle,
                   size_t bytes) {
   Stream *stream;
   void *args[ARGUMENT_LIMIT];
-  size_t count, end = 0;
+  size_t count;
   TRY(stream_in_context(handle, &stream));
   TRY(count_parameters(function, &count));
   if (!blocks || blocks > MOST_BLOCKS || !packed || !bytes) return E_INVALID_VALUE;
+  size_t end = 0;
   for (size_t i = 0; i < count; i++) {
     size_t offset, size;
     TRY(kernel_parameter(function, i, &offset, &size));

@@ -26,6 +26,12 @@ static int pointer_attributes(const void *address, aclrtPtrAttributes *out) {
   return 0;
 }
 
+static int refuse_pinned_as_device(End end) {
+  const Block *block = block_at(end.address);
+  if (end.side != ON_DEVICE || !block || block->kind != SIM_PINNED_MEMORY) return 0;
+  return violation(E_INVALID_VALUE, "the direction is wrong for %p", (void *)end.address);
+}
+
 static int check_peers(uintptr_t to, uintptr_t from) {
   const Block *a = block_at(to), *b = block_at(from);
   if (!a || !b || (peer_reaches(a->device, b) && peer_reaches(b->device, a))) return 0;
@@ -50,17 +56,13 @@ static int copy(void *to, size_t to_pitch, const void *from, size_t from_pitch, 
   End target = {(uintptr_t)to, kind == ACL_MEMCPY_DEVICE_TO_HOST ? ON_HOST : ON_DEVICE, to_pitch};
   End source = {(uintptr_t)from, kind == ACL_MEMCPY_HOST_TO_DEVICE ? ON_HOST : ON_DEVICE,
                 from_pitch};
-  for (const End *end = &target; end; end = end == &target ? &source : NULL) {
-    const Block *block = block_at(end->address);
-    if (end->side == ON_DEVICE && block && block->kind == SIM_PINNED_MEMORY) {
-      return violation(E_INVALID_VALUE, "the direction is wrong for %p", (void *)end->address);
-    }
-  }
+  TRY(refuse_pinned_as_device(target));
+  TRY(refuse_pinned_as_device(source));
   if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE) TRY(check_peers(target.address, source.address));
   bool pageable = !driver_owns(target.address) || !driver_owns(source.address);
   if (pageable) TRY(wait_for_pageable(stream));
   TRY(copy_submit(stream, target, source, width, height, false));
-  if (pageable) point_force(stream_end(stream));
+  if (pageable) run_until(stream_end(stream));
   return after_queuing(handle, 0);
 }
 

@@ -6,7 +6,9 @@
 enum { STREAM_LIMIT = 1984, TASK_LIMIT = 1792, EVENT_LIMIT = 65536 };
 
 int stream_in_context(aclrtStream handle, Stream **out) {
-  if (handle && (uintptr_t)handle <= 2) return violation(E_INVALID_HANDLE, "no such stream");
+  if (handle == (void *)LEGACY_STREAM || handle == (void *)PER_THREAD_STREAM) {
+    return violation(E_INVALID_HANDLE, "no such stream");
+  }
   TRY(stream_find(handle, out));
   if ((*out)->hidden || (*out)->context == context_current()) return 0;
   if ((*out)->device == current_device()) {
@@ -19,7 +21,7 @@ int after_queuing(aclrtStream handle, int status) {
   Stream *stream;
   if (status || stream_find(handle, &stream)) return status;
   if (stream->queued - stream->done > TASK_LIMIT) {
-    point_force((Point){stream->handle, stream->queued - TASK_LIMIT});
+    run_until((Point){stream->handle, stream->queued - TASK_LIMIT});
   }
   return 0;
 }
@@ -45,7 +47,7 @@ static int destroy_stream(aclrtStream handle) {
 
 static int refuse_capturing(Stream *stream) {
   if (!stream->capture) return 0;
-  return capture_harm(stream->capture, ACL_ERROR_RT_STREAM_CAPTURED, "a wait for its stream");
+  return capture_break(stream->capture, ACL_ERROR_RT_STREAM_CAPTURED, "a wait for its stream");
 }
 
 /* The one call that switches to the stream's context by itself. */
@@ -53,9 +55,9 @@ static int synchronize_stream(aclrtStream handle) {
   Stream *stream;
   TRY(stream_find(handle, &stream));
   TRY(refuse_capturing(stream));
-  thread.playing = 1 + stream->device;
+  thread.device_override = stream->device;
   int status = stream_synchronize(handle);
-  thread.playing = 0;
+  thread.device_override = NO_DEVICE;
   return status;
 }
 
@@ -130,7 +132,7 @@ static int begin_capture(aclrtStream handle, aclmdlRICaptureMode mode) {
   return capture_begin(handle, mode);
 }
 
-/* What it gives is ready to run. */
+/* ACL has no separate step that instantiates a graph. */
 static int end_capture(aclrtStream handle, aclmdlRI *out) {
   Stream *stream;
   void *graph;
