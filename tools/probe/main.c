@@ -29,13 +29,17 @@ static int rule_count;
 
 void add_rule(const char *name, void (*body)(void)) {
   rules[rule_count].name = name;
-  rules[rule_count++].body = body;
+  rules[rule_count].body = body;
+  rule_count++;
 }
 
 void *symbol(const char *name) {
   void *address = dlsym(library, name);
   if (!address && !strcmp(name, "cuEventElapsedTime")) return symbol("cuEventElapsedTime_v2");
-  if (!address) printf(" %s is missing", name), exit(1);
+  if (!address) {
+    printf(" %s is missing", name);
+    exit(1);
+  }
   return address;
 }
 
@@ -70,40 +74,60 @@ static void set_up(void) {
   MUST(API(ModuleLoadData)(&module, image));
 }
 
-static void discard(Stream made) {
+/* False if the driver refuses, or the stream is still in a live capture. */
+static bool destroy(Stream made) {
+  if (!made) return true;
   Status status = 0;
-  if (!made || spoiled) return;
-  spoiled = API(StreamIsCapturing)(made, &status) || status == 1;
-  if (!spoiled && !status) spoiled = API(StreamSynchronize)(made);
-  if (!spoiled) spoiled = API(StreamDestroy)(made);
+  if (API(StreamIsCapturing)(made, &status) || (int)status == CAPTURING) return false;
+  if ((int)status == NOT_CAPTURING && API(StreamSynchronize)(made)) return false;
+  return API(StreamDestroy)(made) == 0;
 }
 
+static void tear_down(void) {
+  set_mode(GLOBAL);
+  Stream made[] = {stream, other, blocking};
+  for (int i = 0; i < 3 && !spoiled; i++) spoiled = !destroy(made[i]);
+}
+
+/* Runs rules until one spoils the process. `next` moves first, so a crash skips only that rule. */
 static void run_from(int *next) {
   start_driver();
   while (*next < rule_count && !spoiled) {
+    int rule = (*next)++;
     alarm(30);
-    printf("%s:", rules[*next].name);
-    void (*body)(void) = rules[(*next)++].body;
+    printf("%s:", rules[rule].name);
     set_up();
-    body();
-    if (!spoiled) set_mode(GLOBAL);
-    discard(stream), discard(other), discard(blocking);
+    rules[rule].body();
+    if (!spoiled) tear_down();
     printf("\n");
   }
 }
 
-static int do_nothing(const SimLaunch *launch) { return (void)launch, 0; }
+static int do_nothing(const SimLaunch *launch) {
+  (void)launch;
+  return 0;
+}
 
 static const void *read_image(const char *path) {
   static _Alignas(8) char bytes[1 << 16];
   FILE *file = fopen(path, "rb");
-  MUST(!file || !fread(bytes, 1, sizeof bytes, file) || !feof(file) || fclose(file));
+  MUST(!file);
+  size_t size = fread(bytes, 1, sizeof bytes, file);
+  MUST(size == 0 || !feof(file));
+  fclose(file);
   return bytes;
 }
 
 int main(int argc, char **argv) {
-  if (argc != 2 + HIP) return fprintf(stderr, "usage: probe LIBRARY%s\n", HIP ? " HSACO" : ""), 2;
-  if (!(library = dlopen(argv[1], RTLD_NOW))) return fprintf(stderr, "%s\n", dlerror()), 2;
+  if (argc != 2 + HIP) {
+    fprintf(stderr, "usage: probe LIBRARY%s\n", HIP ? " HSACO" : "");
+    return 2;
+  }
+  library = dlopen(argv[1], RTLD_NOW);
+  if (!library) {
+    fprintf(stderr, "%s\n", dlerror());
+    return 2;
+  }
   if (HIP) image = read_image(argv[2]);
   const Sim *sim = sim_open(argv[1]);
   if (sim) sim->define_kernel("nothing", "", do_nothing);
@@ -112,17 +136,19 @@ int main(int argc, char **argv) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   int *next = mmap(NULL, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   int failures = 0;
-  for (int before = -1; *next < rule_count;) {
-    if (*next == before) return 1; /* the driver does not even start */
-    before = *next;
+  while (*next < rule_count) {
+    int first = *next;
     pid_t child = fork();
-    /* Rules are broken on purpose, so the simulator's verdict at exit is skipped. */
-    if (!child) run_from(next), _exit(0);
+    if (!child) {
+      run_from(next);
+      _exit(0); /* rules are broken on purpose, so skip the simulator's verdict at exit */
+    }
     int status;
     if (waitpid(child, &status, 0) != child) return 2;
     if (WIFSIGNALED(status)) printf(" signal %d", WTERMSIG(status));
     if (status) printf("\n");
-    failures += WIFEXITED(status) && WEXITSTATUS(status);
+    if (*next == first) return 1; /* the driver does not even start */
+    if (WIFEXITED(status) && WEXITSTATUS(status)) failures++;
   }
   return failures != 0;
 }

@@ -35,10 +35,17 @@ typedef PICK(CUmodule, hipModule_t) Module;
 typedef PICK(CUstreamCaptureMode, hipStreamCaptureMode) Mode;
 typedef PICK(CUstreamCaptureStatus, hipStreamCaptureStatus) Status;
 enum { GLOBAL, THREAD_LOCAL, RELAXED };
+enum { NOT_CAPTURING, CAPTURING };
 enum { NON_BLOCKING = 1, NO_TIMING = 2 };
 
 #define SHOW(value) printf(" %d", (int)(value))
-#define MUST(call) ((call) ? (printf(" %s failed", #call), exit(1)) : (void)0)
+#define MUST(call)                 \
+  do {                             \
+    if (call) {                    \
+      printf(" %s failed", #call); \
+      exit(1);                     \
+    }                              \
+  } while (0)
 
 /* Made afresh for each rule. A rule that destroys a stream sets it to NULL. */
 extern Stream stream, other, blocking;

@@ -11,9 +11,19 @@
 static char pageable[64];
 
 static int work(Stream on) { return API(MemsetD8Async)(memory, 1, 1, on); }
-static int record(Stream on) { return work(on) | API(EventRecord)(event, on); }
 static int wait_on(Stream on) { return API(StreamWaitEvent)(on, event, 0); }
 static int elapsed(Event from, Event to) { return API(EventElapsedTime)(&(float){0}, from, to); }
+
+/* Records the event after some work, even if that is refused. */
+static int record(Stream on) {
+  int status = work(on);
+  return status | API(EventRecord)(event, on);
+}
+
+static void record_and_wait(Stream on) {
+  MUST(record(on));
+  MUST(SYNC(on));
+}
 
 static int destroy_other(void) {
   Stream destroyed = other;
@@ -41,16 +51,17 @@ static int copy_2d(size_t pitch) {
 #if HIP
   return API(Memcpy2DAsync)(memory + 2048, pitch, memory, pitch, 4, 3, hipMemcpyDefault, stream);
 #else
-  CUDA_MEMCPY2D copy = {.WidthInBytes = 4, .Height = 3};
-  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
-  copy.srcDevice = memory, copy.srcPitch = pitch;
-  copy.dstDevice = memory + 2048, copy.dstPitch = pitch;
+  CUDA_MEMCPY2D copy = {
+      .srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = memory,        .srcPitch = pitch,
+      .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = memory + 2048, .dstPitch = pitch,
+      .WidthInBytes = 4, .Height = 3};
   return API(Memcpy2DAsync)(&copy, stream);
 #endif
 }
 
 static int first_byte(Address address) {
-  MUST(copy(memory + 1, address, 1, other) || copy((Address)pinned, memory + 1, 1, other));
+  MUST(copy(memory + 1, address, 1, other));
+  MUST(copy((Address)pinned, memory + 1, 1, other));
   MUST(SYNC(other));
   return *(char *)pinned;
 }
@@ -64,7 +75,24 @@ static Executable end_and_instantiate(void) {
   return executable;
 }
 
+static void launch_and_wait(Executable graph) {
+  MUST(API(GraphLaunch)(graph, stream));
+  MUST(SYNC(stream));
+}
+
 /* Captures. */
+
+static void begin_with_work(Stream on, int mode) {
+  MUST(begin(on, mode));
+  MUST(work(on));
+}
+
+/* Begins a capture on `origin`, with some work, and has `fork` join it. */
+static void begin_with_fork(Stream origin, Stream fork) {
+  MUST(begin(origin, RELAXED));
+  MUST(record(origin));
+  MUST(wait_on(fork));
+}
 
 /* Shows the capture's status, those of more work and of the end, the stream's status after that,
  * and that of a wait. */
@@ -77,24 +105,39 @@ static void show_end(Stream on) {
 }
 
 /* A call in the middle of a capture on `on`, and what becomes of that capture. */
-#define DURING(name, on, mode, ...) \
-  RULE(name) {                      \
-    MUST(begin(on, mode));          \
-    SHOW((__VA_ARGS__));            \
-    show_end(on);                   \
+#define DURING(name, on, mode, call) \
+  RULE(name) {                       \
+    MUST(begin(on, mode));           \
+    SHOW(call);                      \
+    show_end(on);                    \
+  }
+
+/* The same in a relaxed capture, with a step before the call whose status is not shown. */
+#define AFTER(name, step, call)   \
+  RULE(name) {                    \
+    MUST(begin(stream, RELAXED)); \
+    step;                         \
+    SHOW(call);                   \
+    show_end(stream);             \
   }
 
 /* A call that may be unsafe in a global capture, and must not be once the thread is relaxed. */
 #define UNSAFE(name, call)                    \
   DURING(unsafe_##name, stream, GLOBAL, call) \
-  DURING(relaxed_##name, stream, GLOBAL, set_mode(RELAXED), call)
+  RULE(relaxed_##name) {                      \
+    MUST(begin(stream, GLOBAL));              \
+    set_mode(RELAXED);                        \
+    SHOW(call);                               \
+    show_end(stream);                         \
+  }
 
 /* A call about an event that was done before its stream's capture began. */
-#define OLDER_EVENT(name, call)                                     \
-  RULE(name##_older_event) {                                        \
-    MUST(record(stream) || SYNC(stream) || begin(stream, RELAXED)); \
-    SHOW(call);                                                     \
-    show_end(stream);                                               \
+#define OLDER_EVENT(name, call)   \
+  RULE(name##_older_event) {      \
+    record_and_wait(stream);      \
+    MUST(begin(stream, RELAXED)); \
+    SHOW(call);                   \
+    show_end(stream);             \
   }
 
 RULE(begin_on_legacy) { SHOW(begin(NULL, RELAXED)); }
@@ -103,14 +146,35 @@ DURING(begin_twice, stream, RELAXED, begin(stream, RELAXED))
 DURING(sync_own_stream, stream, RELAXED, SYNC(stream))
 DURING(query_own_stream, stream, RELAXED, API(StreamQuery)(stream))
 DURING(sync_device, stream, RELAXED, EITHER(CtxSynchronize, DeviceSynchronize)())
-DURING(query_captured_event, stream, RELAXED, record(stream), API(EventQuery)(event))
-DURING(sync_captured_event, stream, RELAXED, record(stream), API(EventSynchronize)(event))
-DURING(wait_for_outside_work, stream, RELAXED, record(other), wait_on(stream))
-DURING(wait_for_another_capture, stream, RELAXED, spoil(), begin(other, RELAXED), record(other),
-       wait_on(stream))
-DURING(fork_and_join, stream, RELAXED, record(stream), wait_on(other), SHOW(status_of(other)),
-       event = new_event(NO_TIMING), record(other), wait_on(stream))
-DURING(leave_a_fork_unjoined, stream, RELAXED, spoil(), record(stream), wait_on(other), work(other))
+AFTER(query_captured_event, record(stream), API(EventQuery)(event))
+AFTER(sync_captured_event, record(stream), API(EventSynchronize)(event))
+AFTER(wait_for_outside_work, record(other), wait_on(stream))
+
+RULE(wait_for_another_capture) {
+  spoil();
+  MUST(begin(stream, RELAXED));
+  begin(other, RELAXED);
+  record(other);
+  SHOW(wait_on(stream));
+  show_end(stream);
+}
+
+RULE(fork_and_join) {
+  begin_with_fork(stream, other);
+  SHOW(status_of(other));
+  event = new_event(NO_TIMING);
+  record(other);
+  SHOW(wait_on(stream));
+  show_end(stream);
+}
+
+RULE(leave_a_fork_unjoined) {
+  spoil();
+  begin_with_fork(stream, other);
+  SHOW(work(other));
+  show_end(stream);
+}
+
 DURING(legacy_beside_blocking, blocking, RELAXED, work(NULL))
 DURING(legacy_beside_non_blocking, stream, RELAXED, work(NULL))
 DURING(blocking_copy_beside_blocking, blocking, RELAXED, copy_blocking())
@@ -138,20 +202,21 @@ UNSAFE(destroy_stream, destroy_other())
 UNSAFE(destroy_event, API(EventDestroy)(event))
 
 RULE(event_of_an_ended_capture) {
-  MUST(begin(stream, RELAXED) || record(stream));
+  MUST(begin(stream, RELAXED));
+  MUST(record(stream));
   show_end(stream);
   SHOW(API(EventQuery)(event));
   SHOW(wait_on(other));
 }
 
 RULE(launch_after_destroying_the_graph) {
-  MUST(begin(stream, RELAXED) || work(stream));
+  begin_with_work(stream, RELAXED);
   SHOW(API(GraphLaunch)(end_and_instantiate(), other));
   SHOW(SYNC(other));
 }
 
 RULE(upload_a_graph) {
-  MUST(begin(stream, RELAXED) || work(stream));
+  begin_with_work(stream, RELAXED);
   Executable graph = end_and_instantiate();
   SHOW(API(GraphUpload)(graph, stream));
   SHOW(API(GraphLaunch)(graph, other));
@@ -163,7 +228,7 @@ RULE(launch_an_empty_graph) {
 }
 
 RULE(launch_a_graph_in_a_capture) {
-  MUST(begin(stream, RELAXED) || work(stream));
+  begin_with_work(stream, RELAXED);
   Executable graph = end_and_instantiate();
   MUST(begin(stream, RELAXED));
   SHOW(API(GraphLaunch)(graph, stream));
@@ -171,7 +236,8 @@ RULE(launch_a_graph_in_a_capture) {
 }
 
 RULE(fork_before_any_work) {
-  MUST(begin(stream, RELAXED) || API(EventRecord)(event, stream));
+  MUST(begin(stream, RELAXED));
+  MUST(API(EventRecord)(event, stream));
   SHOW(wait_on(other));
   SHOW(record(other));
   SHOW(wait_on(stream));
@@ -181,40 +247,47 @@ RULE(fork_before_any_work) {
 
 RULE(join_before_more_work_on_the_fork) {
   spoil();
-  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other) || record(other));
-  MUST(wait_on(stream) || work(other));
+  begin_with_fork(stream, other);
+  MUST(record(other));
+  MUST(wait_on(stream));
+  MUST(work(other));
   show_end(stream);
   SHOW(status_of(other));
 }
 
 RULE(leave_an_idle_fork_unjoined) {
   spoil();
-  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  begin_with_fork(stream, other);
   show_end(stream);
   SHOW(status_of(other));
 }
 
 RULE(end_on_a_fork) {
   spoil();
-  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  begin_with_fork(stream, other);
   SHOW(API(StreamEndCapture)(other, &(Graph){0}));
   show_end(stream);
 }
 
 RULE(invalidate_a_forked_capture) {
   spoil();
-  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other) || work(other));
+  begin_with_fork(stream, other);
+  MUST(work(other));
   SHOW(SYNC(stream));
   SHOW(status_of(other));
   show_end(stream);
   SHOW(status_of(other));
-  SHOW(begin(stream, RELAXED) || API(StreamEndCapture)(stream, &(Graph){0}));
+  int status = begin(stream, RELAXED);
+  if (!status) status = API(StreamEndCapture)(stream, &(Graph){0});
+  SHOW(status != 0);
   SHOW(status_of(other));
 }
 
 RULE(destroy_a_stream_after_an_unjoined_fork) {
   spoil();
-  MUST(begin(other, RELAXED) || record(other) || wait_on(stream) || work(stream) || work(other));
+  begin_with_fork(other, stream);
+  MUST(work(stream));
+  MUST(work(other));
   SHOW(API(StreamEndCapture)(other, &(Graph){0}));
   SHOW(destroy_other());
   SHOW(status_of(stream));
@@ -223,7 +296,7 @@ RULE(destroy_a_stream_after_an_unjoined_fork) {
 
 RULE(destroy_a_capturing_stream) {
   spoil();
-  MUST(begin(other, RELAXED) || work(other));
+  begin_with_work(other, RELAXED);
   SHOW(destroy_other());
 }
 
@@ -236,8 +309,9 @@ static void *end_elsewhere(void *unused) {
 static void end_on_another_thread(int mode) {
   pthread_t thread;
   spoil();
-  MUST(begin(stream, mode) || work(stream));
-  MUST(pthread_create(&thread, NULL, end_elsewhere, NULL) || pthread_join(thread, NULL));
+  begin_with_work(stream, mode);
+  MUST(pthread_create(&thread, NULL, end_elsewhere, NULL));
+  MUST(pthread_join(thread, NULL));
   SHOW(status_of(stream));
 }
 
@@ -255,7 +329,12 @@ RULE(allocation) {
 
 RULE(copy_of_nothing) { SHOW(copy(memory, (Address)pageable, 0, stream)); }
 RULE(misaligned_fill) { SHOW(API(MemsetD32Async)(memory + 2, 0, 1, stream)); }
-RULE(pitches) { SHOW(copy_2d(3)), SHOW(copy_2d(7)), SHOW(copy_2d(512)); }
+
+RULE(pitches) {
+  SHOW(copy_2d(3));
+  SHOW(copy_2d(7));
+  SHOW(copy_2d(512));
+}
 
 RULE(pageable_pointer) {
 #if HIP
@@ -296,12 +375,13 @@ RULE(event_never_recorded) {
 
 RULE(event_without_timing) {
   event = new_event(NO_TIMING);
-  MUST(record(stream) || SYNC(stream));
+  record_and_wait(stream);
   SHOW(elapsed(event, event));
 }
 
 RULE(event_of_a_destroyed_stream) {
-  MUST(record(other) || SYNC(other) || destroy_other());
+  record_and_wait(other);
+  MUST(destroy_other());
   SHOW(elapsed(event, event));
   SHOW(wait_on(stream));
   SHOW(API(EventDestroy)(event));
@@ -326,20 +406,26 @@ RULE(launch_shapes) {
 
 static Address on_second_device(void) {
   Address address;
-  MUST(API(SetDevice)(1) || allocate(&address, 8) || API(SetDevice)(0));
+  MUST(API(SetDevice)(1));
+  MUST(allocate(&address, 8));
+  MUST(API(SetDevice)(0));
   return address;
 }
 
 /* Shows the target's first byte after the capture, and after a launch that follows a new value. */
 static void show_captured_copy(int (*copy_to)(Address target)) {
   Address target = on_second_device();
-  MUST(API(MemsetD8Async)(memory, 0, 1, stream) || copy_to(target) || work(stream) || SYNC(stream));
+  MUST(API(MemsetD8Async)(memory, 0, 1, stream));
+  MUST(copy_to(target));
+  MUST(work(stream));
+  MUST(SYNC(stream));
   MUST(begin(stream, RELAXED));
   SHOW(copy_to(target));
   Executable graph = end_and_instantiate();
   MUST(SYNC(stream));
   SHOW(first_byte(target));
-  MUST(API(MemsetD8Async)(memory, 7, 1, stream) || API(GraphLaunch)(graph, stream) || SYNC(stream));
+  MUST(API(MemsetD8Async)(memory, 7, 1, stream));
+  launch_and_wait(graph);
   SHOW(first_byte(target));
 }
 
@@ -359,11 +445,11 @@ static int follow(Stream waiter, Stream leader) {
 }
 
 RULE(join_by_dependencies) {
-  MUST(begin(stream, RELAXED) || record(stream) || wait_on(other));
+  begin_with_fork(stream, other);
   MUST(API(MemsetD8Async)(spare, 9, 1, other));
   SHOW(follow(stream, other));
   MUST(copy(memory, spare, 1, stream));
-  MUST(API(GraphLaunch)(end_and_instantiate(), stream) || SYNC(stream));
+  launch_and_wait(end_and_instantiate());
   SHOW(status_of(other));
   SHOW(first_byte(memory));
 }
@@ -375,7 +461,8 @@ RULE(fork_after_an_empty_node) {
   MUST(API(StreamGetCaptureInfo_v2)(stream, &(Status){0}, NULL, &graph, NULL, NULL));
   SHOW(API(GraphAddEmptyNode)(&root, graph, NULL, 0));
   SHOW(API(StreamUpdateCaptureDependencies)(stream, &root, 1, hipStreamSetCaptureDependencies));
-  MUST(API(EventRecord)(event, stream) || wait_on(other));
+  MUST(API(EventRecord)(event, stream));
+  MUST(wait_on(other));
   SHOW(follow(stream, other));
   show_end(stream);
 }
@@ -402,8 +489,11 @@ RULE(last_error) {
 #else
 
 RULE(captured_copy) {
-  MUST(work(stream) || SYNC(stream) || begin(stream, RELAXED) || copy(spare, memory, 1, stream));
-  MUST(API(GraphLaunch)(end_and_instantiate(), stream) || SYNC(stream));
+  MUST(work(stream));
+  MUST(SYNC(stream));
+  MUST(begin(stream, RELAXED));
+  MUST(copy(spare, memory, 1, stream));
+  launch_and_wait(end_and_instantiate());
   SHOW(first_byte(spare));
 }
 
@@ -416,7 +506,10 @@ RULE(allocate_with_no_context) {
 RULE(allocate_after_fork) {
   int status;
   pid_t child = fork();
-  if (!child) SHOW(allocate(&memory, 8)), _exit(0);
+  if (!child) {
+    SHOW(allocate(&memory, 8));
+    _exit(0);
+  }
   MUST(waitpid(child, &status, 0) != child);
   SHOW(status);
 }
