@@ -1,5 +1,5 @@
-/* A stand-in for libcudart.so.13 over the simulated driver, on which NVIDIA's own does not start. It
- * has what a library from nvcc needs to register its kernels and to launch them.
+/* A stand-in for libcudart.so.13 over the simulated driver, on which NVIDIA's own does not start.
+ * It has what a library from nvcc needs to register its kernels and to launch them.
  *
  *   cc -shared -fPIC -I$CUDA/include cudart.c libsim_cuda13.so -o libcudart.so.13 \
  *     -Wl,-soname,libcudart.so.13,--default-symver
@@ -93,7 +93,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *kernel,
                                                                    int threads, size_t shared_bytes,
                                                                    unsigned flags) {
-  (void)kernel, (void)shared_bytes, (void)flags;
+  (void)kernel;
+  (void)shared_bytes;
+  (void)flags;
   *blocks = 1024 / threads;
   return cudaSuccess;
 }

@@ -59,11 +59,14 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AGENT_INFO_DEVICE:
       ANSWER(hsa_device_type_t, agent.handle == CPU ? HSA_DEVICE_TYPE_CPU : HSA_DEVICE_TYPE_GPU);
     case HSA_AGENT_INFO_NAME:
-      return strcpy(out, "gfx942"), OK;
+      strcpy(out, "gfx942");
+      return OK;
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME:
-      return sprintf(out, "Stand-in GPU %d", (int)agent.handle - FIRST_GPU), OK;
+      sprintf(out, "Stand-in GPU %d", (int)agent.handle - FIRST_GPU);
+      return OK;
     case HSA_AMD_AGENT_INFO_UUID:
-      return sprintf(out, "GPU-%016x", (int)agent.handle), OK;
+      sprintf(out, "GPU-%016x", (int)agent.handle);
+      return OK;
     case HSA_AMD_AGENT_INFO_BDFID:
       ANSWER(uint32_t, agent.handle << 8);
     case HSA_AGENT_INFO_PROFILE:

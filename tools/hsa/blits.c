@@ -34,7 +34,8 @@ static void run_box_copy(const BoxCopy *copy) {
 }
 
 static void run_fill(const Fill *fill) {
-  size_t bytes = fill->end - fill->start, period = fill->pattern_units * fill->unit;
+  size_t bytes = fill->end - fill->start;
+  size_t period = fill->pattern_units * fill->unit;
   char *to = memory_reach(fill->start, bytes);
   const char *pattern = memory_reach(fill->pattern, period);
   for (size_t at = 0; at < bytes; at += period) memcpy(to + at, pattern, period);

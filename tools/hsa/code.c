@@ -34,11 +34,13 @@ void tenon_hsa_define_kernel(const char *name, const char *signature, SimKernel 
   bodies = body;
 }
 
+static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
 /* Each argument lies at the next multiple of its size. */
 static void find_arguments(const char *signature, char *block, void **arguments) {
   for (size_t offset = 0; *signature; signature++) {
-    size_t size = *signature == 'b' ? 1 : *signature == 'h' ? 2 : strchr("if", *signature) ? 4 : 8;
-    offset = (offset + size - 1) / size * size;
+    size_t size = sim_argument_bytes(*signature);
+    offset = round_up(offset, size);
     *arguments++ = block + offset;
     offset += size;
   }
@@ -104,7 +106,7 @@ hsa_status_t hsa_executable_iterate_symbols(
 /* HIP asks only for what the hsaco lists: a kernel's name, with ".kd" for its descriptor. */
 hsa_status_t hsa_executable_get_symbol_by_name(hsa_executable_t executable, const char *name,
                                                const hsa_agent_t *, hsa_executable_symbol_t *out) {
-  size_t bytes = (sizeof(Kernel) + strlen(name) + _Alignof(Kernel)) & -_Alignof(Kernel);
+  size_t bytes = round_up(sizeof(Kernel) + strlen(name) + 1, _Alignof(Kernel));
   Kernel *kernel = aligned_alloc(_Alignof(Kernel), bytes);
   if (!kernel) fatal("out of memory");
   memset(kernel, 0, bytes);

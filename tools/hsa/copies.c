@@ -27,7 +27,7 @@ void copy_box(Rows to, Rows from, size_t width, size_t height, size_t depth) {
 static void *run_copy(void *argument) {
   Copy *copy = argument;
   for (uint32_t i = 0; i < copy->dependency_count; i++) {
-    signal_await(copy->dependencies[i], HSA_SIGNAL_CONDITION_LT, 1, -1);
+    signal_await(copy->dependencies[i], HSA_SIGNAL_CONDITION_LT, 1, ALL_BITS);
   }
   uint64_t started = nanoseconds();
   copy_box(copy->to, copy->from, copy->width, copy->height, copy->depth);

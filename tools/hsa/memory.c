@@ -20,7 +20,8 @@ typedef struct Block {
 } Block;
 
 static char *arena;
-static size_t arena_used, used[AGENT_END];
+static size_t arena_used;
+static _Atomic size_t used[AGENT_END]; /* read without the lock */
 static Block *blocks;
 
 static uint64_t owner(hsa_amd_memory_pool_t pool) { return pool.handle / POOL_KINDS; }
@@ -86,7 +87,8 @@ static Block *block_new(uint64_t agent, size_t size) {
   used[agent] += size;
   Block *block = zeroed(sizeof *block);
   *block = (Block){blocks, agent == CPU ? bytes : bytes - ARENA_BYTES, bytes, size, agent};
-  return blocks = block;
+  blocks = block;
+  return block;
 }
 
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t,
@@ -107,7 +109,8 @@ hsa_status_t hsa_amd_memory_pool_free(void *address) {
   if (!block) fatal("%p is freed twice, or is no allocation", address);
   *link = block->next;
   used[block->agent] -= block->size;
-  mmap(block->bytes, block->size, PROT_NONE, RESERVE | MAP_FIXED, -1, 0);
+  void *reserved = mmap(block->bytes, block->size, PROT_NONE, RESERVE | MAP_FIXED, -1, 0);
+  if (reserved == MAP_FAILED) fatal("freed memory could not be protected");
   unlock();
   free(block);
   return OK;

@@ -1,4 +1,5 @@
 /* Queues: rings of AQL packets, each of which a thread works through in order. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "stand_in.h"
@@ -36,7 +37,7 @@ static void await_dependencies(const Packet *packet) {
       return;
     case HSA_PACKET_TYPE_BARRIER_AND:
       for (size_t i = 0; i < sizeof packet->barrier.dep_signal / sizeof(hsa_signal_t); i++) {
-        signal_await(packet->barrier.dep_signal[i], HSA_SIGNAL_CONDITION_EQ, 0, -1);
+        signal_await(packet->barrier.dep_signal[i], HSA_SIGNAL_CONDITION_EQ, 0, ALL_BITS);
       }
       return;
     case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
@@ -50,7 +51,7 @@ static void await_dependencies(const Packet *packet) {
 
 static void *run_queue(void *argument) {
   Queue *queue = argument;
-  for (Packet *packet; (packet = next_packet(queue));) {
+  for (Packet *packet = next_packet(queue); packet; packet = next_packet(queue)) {
     await_dependencies(packet);
     uint64_t started = nanoseconds();
     if (type_of(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH) {
@@ -92,7 +93,7 @@ hsa_status_t hsa_queue_destroy(hsa_queue_t *queue) {
 }
 
 uint64_t hsa_queue_add_write_index_screlease(const hsa_queue_t *queue, uint64_t count) {
-  return (((Queue *)queue)->written += count) - count;
+  return atomic_fetch_add(&((Queue *)queue)->written, count);
 }
 
 uint64_t hsa_queue_load_write_index_relaxed(const hsa_queue_t *queue) {

@@ -1,4 +1,5 @@
 /* Signals, the times of the work that completed them, and handlers that wait for them. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "stand_in.h"
@@ -23,13 +24,13 @@ static Handler *handlers;
 
 static Signal *signal_of(hsa_signal_t signal) { return (Signal *)signal.handle; }
 
-bool signal_meets(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t value,
-                  int64_t mask) {
+static bool signal_meets(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t value,
+                         int64_t mask) {
   int64_t now = signal_of(signal)->value & mask;
-  return condition == HSA_SIGNAL_CONDITION_EQ   ? now == value
-         : condition == HSA_SIGNAL_CONDITION_NE ? now != value
-         : condition == HSA_SIGNAL_CONDITION_LT ? now < value
-                                                : now >= value;
+  if (condition == HSA_SIGNAL_CONDITION_EQ) return now == value;
+  if (condition == HSA_SIGNAL_CONDITION_NE) return now != value;
+  if (condition == HSA_SIGNAL_CONDITION_LT) return now < value;
+  return now >= value;
 }
 
 static void await_until(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t value,
@@ -103,7 +104,7 @@ hsa_signal_value_t hsa_signal_wait_scacquire(hsa_signal_t signal, hsa_signal_con
                                              hsa_wait_state_t) {
   uint64_t now = nanoseconds();
   uint64_t deadline = timeout > UINT64_MAX - now ? UINT64_MAX : now + timeout;
-  await_until(signal, condition, value, -1, deadline);
+  await_until(signal, condition, value, ALL_BITS, deadline);
   return signal_of(signal)->value;
 }
 
@@ -117,23 +118,37 @@ static void append(Handler *handler) {
   unlock();
 }
 
-/* Takes out the oldest handler whose condition is met, waiting for one if need be. */
-static Handler *take_due(void) {
-  for (lock();; await_change(UINT64_MAX)) {
-    for (Handler **link = &handlers, *handler; (handler = *link); link = &handler->next) {
-      if (!signal_meets(handler->signal, handler->condition, handler->value, -1)) continue;
-      *link = handler->next;
-      unlock();
-      return handler;
-    }
+/* The link to the oldest handler whose condition is met, or NULL. */
+static Handler **find_due(void) {
+  for (Handler **link = &handlers; *link; link = &(*link)->next) {
+    const Handler *handler = *link;
+    if (signal_meets(handler->signal, handler->condition, handler->value, ALL_BITS)) return link;
   }
+  return NULL;
+}
+
+static Handler *take_due(void) {
+  lock();
+  Handler **link = find_due();
+  while (!link) {
+    await_change(UINT64_MAX);
+    link = find_due();
+  }
+  Handler *handler = *link;
+  *link = handler->next;
+  unlock();
+  return handler;
 }
 
 static void *run_handlers(void *) {
   for (;;) {
     Handler *handler = take_due();
     bool again = handler->call(signal_of(handler->signal)->value, handler->argument);
-    again ? append(handler) : free(handler);
+    if (again) {
+      append(handler);
+    } else {
+      free(handler);
+    }
   }
   return NULL;
 }
@@ -141,8 +156,8 @@ static void *run_handlers(void *) {
 hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condition_t condition,
                                           hsa_signal_value_t value, hsa_amd_signal_handler call,
                                           void *argument) {
-  static _Atomic int count;
-  if (!count++) spawn(run_handlers, NULL);
+  static atomic_flag started = ATOMIC_FLAG_INIT;
+  if (!atomic_flag_test_and_set(&started)) spawn(run_handlers, NULL);
   Handler *handler = zeroed(sizeof *handler);
   *handler = (Handler){NULL, signal, condition, value, call, argument};
   append(handler);
@@ -155,12 +170,14 @@ hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t *, int) { return
 
 hsa_status_t hsa_amd_profiling_get_dispatch_time(hsa_agent_t, hsa_signal_t signal,
                                                  hsa_amd_profiling_dispatch_time_t *out) {
-  out->start = signal_of(signal)->started, out->end = signal_of(signal)->ended;
+  out->start = signal_of(signal)->started;
+  out->end = signal_of(signal)->ended;
   return OK;
 }
 
 hsa_status_t hsa_amd_profiling_get_async_copy_time(hsa_signal_t signal,
                                                    hsa_amd_profiling_async_copy_time_t *out) {
-  out->start = signal_of(signal)->started, out->end = signal_of(signal)->ended;
+  out->start = signal_of(signal)->started;
+  out->end = signal_of(signal)->ended;
   return OK;
 }

@@ -17,7 +17,11 @@
 
 #define OK HSA_STATUS_SUCCESS
 /* Returns from a query with its answer, which has the size that the header gives the attribute. */
-#define ANSWER(type, ...) return *(type *)out = (__VA_ARGS__), OK
+#define ANSWER(type, ...)         \
+  do {                            \
+    *(type *)out = (__VA_ARGS__); \
+    return OK;                    \
+  } while (0)
 
 /* An agent's handle. */
 enum { CPU = 1, FIRST_GPU, AGENT_END = FIRST_GPU + SIM_DEVICES };
@@ -35,15 +39,14 @@ void *zeroed(size_t bytes);
 _Noreturn void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* signals.c */
-bool signal_meets(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t value,
-                  int64_t mask);
+enum { ALL_BITS = -1 }; /* a mask */
 void signal_await(hsa_signal_t signal, hsa_signal_condition_t condition, int64_t value,
                   int64_t mask);
 void signal_complete(hsa_signal_t signal, uint64_t started);
 
 /* memory.c */
 size_t memory_available(uint64_t agent);
-/* Where the host can reach an address that a device uses. Freed memory ends the process. */
+/* The host's pointer to memory that a device addresses. Freed memory ends the process. */
 void *memory_reach(const void *address, size_t bytes);
 
 /* copies.c */
