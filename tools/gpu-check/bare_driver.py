@@ -1,4 +1,4 @@
-"""The least that a framework could be: DLPack over the bare driver. The simulator runs it too."""
+"""A minimal framework: DLPack over the bare driver. Unlike the others, it runs on the simulator."""
 
 import ctypes
 import os
@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_void_p
 
 CUDA = 2
+# DLPack's special values of `stream`.
 LEGACY_STREAM, NO_ORDER = 1, -1
+# The driver's flags and modes.
+NON_BLOCKING = 1
+DISABLE_TIMING = 2
+GLOBAL_CAPTURE = 0
 
 
 class DLManagedTensor(ctypes.Structure):
@@ -47,20 +52,22 @@ def driver_make(name, *args):
 
 class DriverArray:
     def __init__(self, owner, managed, foreign=False):
-        self.owner, self.managed, self.foreign = owner, managed, foreign
+        self.owner = owner
+        self.managed = managed
+        self.foreign = foreign
 
     def __dlpack_device__(self):
         return CUDA, 0
 
     def __dlpack__(self, *, stream=None, max_version=None):
         if stream not in (NO_ORDER, self.owner.stream.value):
-            event = driver_make("cuEventCreate", 2)
+            event = driver_make("cuEventCreate", DISABLE_TIMING)
             driver("cuEventRecord", event, self.owner.stream)
             driver("cuStreamWaitEvent", c_void_p(stream), event, 0)
         self.owner.exported.append(self.managed)  # it has no deleter, and stays until exit
         return new_capsule(ctypes.addressof(self.managed), b"dltensor", None)
 
-    def __del__(self, address=ctypes.addressof):
+    def __del__(self, address=ctypes.addressof):  # at exit, the module's globals may be gone
         if self.foreign:
             self.managed.deleter(address(self.managed))
 
@@ -69,14 +76,16 @@ class Driver:
     def __init__(self):
         driver("cuInit", 0)
         driver("cuCtxSetCurrent", driver_make("cuDevicePrimaryCtxRetain", 0))
-        self.stream, self.exported = c_void_p(), []
+        self.stream = c_void_p()
+        self.exported = []
 
     def array(self, values):
         host = (ctypes.c_float * len(values))(*values)
         memory = driver_make("cuMemAlloc_v2", c_size_t(ctypes.sizeof(host)))
         driver("cuMemcpyHtoDAsync_v2", memory, host, c_size_t(ctypes.sizeof(host)), self.stream)
         driver("cuStreamSynchronize", self.stream)
-        float32, shape = (2, 32, 1, 0), (c_int64 * 1)(len(values))
+        float32 = (2, 32, 1, 0)
+        shape = (c_int64 * 1)(len(values))
         return DriverArray(self, DLManagedTensor(memory, (CUDA, 0), 1, float32, shape))
 
     def from_dlpack(self, tensor):
@@ -101,7 +110,7 @@ class Driver:
 
     @contextmanager
     def side_stream(self):
-        self.stream = driver_make("cuStreamCreate", 1)
+        self.stream = driver_make("cuStreamCreate", NON_BLOCKING)
         try:
             yield self.stream.value
         finally:
@@ -109,8 +118,9 @@ class Driver:
 
     @contextmanager
     def capture(self, launches=1):
-        stream, graph = driver_make("cuStreamCreate", 1), c_void_p()
-        driver("cuStreamBeginCapture_v2", stream, 0)
+        stream = driver_make("cuStreamCreate", NON_BLOCKING)
+        graph = c_void_p()
+        driver("cuStreamBeginCapture_v2", stream, GLOBAL_CAPTURE)
         try:
             yield stream.value
         finally:

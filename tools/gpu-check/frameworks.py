@@ -55,7 +55,8 @@ class Torch:
 
     @contextmanager
     def capture(self, launches=1):
-        counter, graph = self.array([0.0]), self.torch.cuda.CUDAGraph()
+        counter = self.array([0.0])
+        graph = self.torch.cuda.CUDAGraph()
         with self.torch.cuda.graph(graph):
             counter += 1
             yield self.torch.cuda.current_stream().cuda_stream

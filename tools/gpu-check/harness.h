@@ -21,7 +21,10 @@ static float *host; /* pinned, so that a graph can copy it */
 static void *driver_symbol(const char *name) {
   const char *simulator = getenv("TENON_CUDA_LIBRARY");
   void *address = dlsym(dlopen(simulator ? simulator : "libcuda.so.1", RTLD_NOW), name);
-  if (!address) printf("the driver has no %s\n", name), exit(77);
+  if (!address) {
+    printf("the driver has no %s\n", name);
+    exit(77);
+  }
   return address;
 }
 
@@ -55,7 +58,8 @@ static void set_up(const char *image_path) {
   FILE *file = fopen(image_path, "rb");
   CHECK(file);
   size_t size = fread(bytes, 1, sizeof bytes, file);
-  CHECK(feof(file) && !fclose(file));
+  CHECK(feof(file));
+  fclose(file);
   CHECK_OK(TenonImageLoad(kDLCUDA, 0, bytes, size, &image));
 
   int64_t shape[] = {N};
@@ -85,7 +89,8 @@ static int run_named(const Test *tests, int count, int argc, char **argv) {
     for (int j = 0; j < COUNT(held); j++) TVMFFIObjectDecRef(held[j]);
     return 0;
   }
-  return fprintf(stderr, "usage: %s TEST IMAGE_FILE\n", argv[0]), 2;
+  fprintf(stderr, "usage: %s TEST IMAGE_FILE\n", argv[0]);
+  return 2;
 }
 
 #endif

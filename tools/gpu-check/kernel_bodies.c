@@ -4,10 +4,13 @@
 
 #include "sim.h"
 
+enum { ILLEGAL_ADDRESS = 700 };
+
 #define ARG(type, index) (*(type *)launch->args[index])
 
 static int add(const SimLaunch *launch) {
-  int n = ARG(int, 1), threads = launch->grid[0] * launch->block[0];
+  int n = ARG(int, 1);
+  int threads = launch->grid[0] * launch->block[0];
   float *x = launch->memory(ARG(void *, 0), n * sizeof *x);
   for (int i = 0; x && i < n && i < threads; i++) x[i] += ARG(float, 2);
   return 0;
@@ -16,7 +19,7 @@ static int add(const SimLaunch *launch) {
 static int reverse(const SimLaunch *launch) {
   int n = ARG(int, 1);
   float *x = launch->memory(ARG(void *, 0), n * sizeof *x);
-  if (!x || launch->shared_bytes < n * sizeof *x) return 700;
+  if (!x || launch->shared_bytes < n * sizeof *x) return ILLEGAL_ADDRESS;
   for (int i = 0; i < n / 2; i++) {
     float first = x[i];
     x[i] = x[n - 1 - i];
@@ -27,8 +30,9 @@ static int reverse(const SimLaunch *launch) {
 
 static int write_at(const SimLaunch *launch) {
   int *target = ARG(void *, 0) ? launch->memory(ARG(void *, 0), sizeof *target) : NULL;
-  if (target) *target = 1;
-  return target ? 0 : 700;
+  if (!target) return ILLEGAL_ADDRESS;
+  *target = 1;
+  return 0;
 }
 
 static int nothing(const SimLaunch *launch) {

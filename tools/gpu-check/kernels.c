@@ -64,7 +64,7 @@ static void test_broken_capture(void) {
   CHECK_OK(TenonDeviceSetCurrent(kDLCUDA, 0));
   CHECK_OK(TenonGraphBegin(stream));
   CHECK_OK(add(EVERY_ELEMENT, 100));
-  CHECK(DRIVER(cuStreamSynchronize)(native(stream)) == 900);
+  CHECK(DRIVER(cuStreamSynchronize)(native(stream)) == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   if (sim) CHECK(sim->take_violations() == 1);
   CHECK_FAILS(TenonGraphEnd(stream, &graph), "RuntimeError", "(901)");
   check_gpu(on_gpu, 0, 1);
@@ -92,6 +92,9 @@ static void report(void) {
 int main(int argc, char **argv) {
   static const Test tests[] = {TEST(launch), TEST(shared_memory),  TEST(cluster),
                                TEST(graph),  TEST(broken_capture), TEST(sticky_error)};
-  if (argc == 2 && !strcmp(argv[1], "report")) return report(), 0;
+  if (argc == 2 && !strcmp(argv[1], "report")) {
+    report();
+    return 0;
+  }
   return run_named(tests, COUNT(tests), argc, argv);
 }

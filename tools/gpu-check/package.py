@@ -4,7 +4,7 @@ import array
 import os
 
 import tenon
-from steps import DELAY_SECONDS, VALUES, add, plus, read, run, tests_in, upload
+from steps import DELAY_SECONDS, IS_SIMULATED, VALUES, add, plus, read, run, tests_in, upload
 
 
 def test_the_gpu_is_the_default():
@@ -22,7 +22,8 @@ def test_copies_and_fills():
 
 
 def test_a_staged_call():
-    stream, host = tenon.Stream(), array.array("f", VALUES)
+    stream = tenon.Stream()
+    host = array.array("f", VALUES)
     stream.call_staged(lambda tensor: add(stream, tensor, 2, DELAY_SECONDS), host)
     assert list(host) == plus(2)
 
@@ -40,8 +41,8 @@ def test_timing():
     stream = tenon.Stream()
     milliseconds = stream.time(add, stream, upload(stream), 1, DELAY_SECONDS)
     print(milliseconds, "ms")
-    # A simulated kernel takes no time.
-    assert milliseconds >= (0 if "TENON_CUDA_LIBRARY" in os.environ else 900 * DELAY_SECONDS)
+    delay = 0 if IS_SIMULATED else 1000 * DELAY_SECONDS  # a simulated kernel takes no time
+    assert milliseconds >= 0.9 * delay
 
 
 def test_stream_ordered_memory_is_reused():

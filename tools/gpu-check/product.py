@@ -2,18 +2,18 @@
 
 import array
 import importlib.util
-import os
 import sys
 
 import tenon
-from steps import Skipped, run, tests_in
+from steps import IS_SIMULATED, Skipped, run, tests_in
 
 SIZE = 256
 SHAPE = (SIZE, SIZE)
 
 
 def test_in_a_graph(matmul):
-    stream, host = tenon.Stream(), array.array("f", [0] * SIZE * SIZE)
+    stream = tenon.Stream()
+    host = array.array("f", [0] * SIZE * SIZE)
     a, b, c = (stream.empty(SHAPE, dtype) for dtype in ("float16", "float16", "float32"))
     with stream.capture() as graph:
         matmul(a, b, c)
@@ -27,7 +27,7 @@ def test_in_a_graph(matmul):
 
 
 def test_on_pytorchs_tensors_and_stream(matmul):
-    if "TENON_CUDA_LIBRARY" in os.environ or not importlib.util.find_spec("torch"):
+    if IS_SIMULATED or not importlib.util.find_spec("torch"):
         raise Skipped("it needs PyTorch on a GPU")
     import torch
 

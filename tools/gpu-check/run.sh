@@ -13,19 +13,36 @@ STEP_SECONDS=120
 GRACE_SECONDS=2 # between asking a step to end and killing it
 SKIPPED=77
 
-refuse() { echo "error: $*" >&2 && exit 2; }
+refuse() {
+  echo "error: $*" >&2
+  exit 2
+}
 
-rehearse="" amd="" halves=(1 2) budget=530 log=gpu-check.log pattern=""
+rehearse=""
+amd=""
+halves=(1 2)
+budget=530
+log=gpu-check.log
+pattern=""
 while [ $# -gt 0 ]; do
   case "$1" in
     --rehearse) rehearse=1 ;;
     --amd) amd=1 ;;
-    --half) [[ "${2:-}" =~ ^[12]$ ]] || refuse "--half is 1 or 2"; halves=("$2") && shift ;;
+    --half)
+      [[ "${2:-}" =~ ^[12]$ ]] || refuse "--half is 1 or 2"
+      halves=("$2")
+      shift
+      ;;
     --budget)
       [[ "${2:-}" =~ ^[1-9][0-9]{0,5}$ ]] || refuse "--budget is a whole number of seconds"
-      budget="$2" && shift
+      budget="$2"
+      shift
       ;;
-    --log) [ -n "${2:-}" ] || refuse "--log needs a file"; log="$2" && shift ;;
+    --log)
+      [ -n "${2:-}" ] || refuse "--log needs a file"
+      log="$2"
+      shift
+      ;;
     -*) refuse "unknown option $1" ;;
     *) pattern="$1" ;;
   esac
@@ -40,10 +57,14 @@ trap 'rm -rf "$scratch"' EXIT
 unset TENON_CUDA_LIBRARY TENON_SIM_CUDA TENON_SIM_HIP TENON_LIBRARY
 export TENON_DEVICE=cuda:0 PYTHONDONTWRITEBYTECODE=1 XLA_PYTHON_CLIENT_PREALLOCATE=false
 [ -z "$amd" ] || TENON_DEVICE=rocm:0
-simulator="$HERE/simulator/libsim_cuda13.so" driver=libcuda.so.1 quick=() bodies=()
+simulator="$HERE/simulator/libsim_cuda13.so"
+driver=libcuda.so.1
+quick=()
+bodies=()
 if [ -n "$rehearse" ]; then
   export TENON_CUDA_LIBRARY="$simulator"
-  driver="$simulator" quick=(--quick)
+  driver="$simulator"
+  quick=(--quick)
   # The loader splits LD_PRELOAD at spaces, so it is given a bare name.
   export LD_LIBRARY_PATH="$HERE/simulator${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
   bodies=(LD_PRELOAD=libkernel_bodies.so)
@@ -68,16 +89,19 @@ step() {
   "$@" >"$scratch/output" 2>&1 </dev/null
   local status=$?
   case "$status" in
-    0) verdict=pass passed=$((passed + 1)) ;;
-    "$SKIPPED") verdict=skip skipped=$((skipped + 1)) ;;
+    0) verdict=pass ;;
+    "$SKIPPED") verdict=skip ;;
     124 | 137)
-      if [ "$step_end" -eq "$half_end" ]; then
-        verdict="not run (the budget ended it)" not_run=$((not_run + 1))
-      else
-        verdict="FAIL (out of time)" failed=$((failed + 1))
-      fi
+      verdict="FAIL (out of time)"
+      [ "$step_end" -ne "$half_end" ] || verdict="not run (the budget ended it)"
       ;;
-    *) verdict="FAIL (status $status)" failed=$((failed + 1)) ;;
+    *) verdict="FAIL (status $status)" ;;
+  esac
+  case "$verdict" in
+    pass) passed=$((passed + 1)) ;;
+    skip) skipped=$((skipped + 1)) ;;
+    FAIL*) failed=$((failed + 1)) ;;
+    *) not_run=$((not_run + 1)) ;;
   esac
   echo "$verdict: $name, $((SECONDS - started)) s" | tee -a "$log"
   sed 's/^/    /' "$scratch/output" >>"$log"
@@ -90,7 +114,13 @@ limited() {
   timeout --kill-after="$GRACE_SECONDS" $((step_end - SECONDS)) "$@"
 }
 
-need() { command -v "$1" >/dev/null || { echo "$1 is not on PATH" && return "$SKIPPED"; }; }
+# skip REASON: gives the status of a skipped step.
+skip() {
+  echo "$1"
+  return "$SKIPPED"
+}
+
+need() { command -v "$1" >/dev/null || skip "$1 is not on PATH"; }
 
 program() { limited "${linked[@]}" "${bodies[@]}" "$HERE/bin/$1" "${@:2}"; }
 
@@ -138,14 +168,16 @@ sharing() {
 }
 
 # need_file NAME: one that the folder has only if it was built with the kernel packages.
-need_file() { [ -e "$HERE/$1" ] || { echo "the folder has no $1" && return "$SKIPPED"; }; }
+need_file() { [ -e "$HERE/$1" ] || skip "the folder has no $1"; }
+
+need_gpu() { [ -z "$rehearse" ] || skip "it needs a GPU"; }
 
 # The exports of TileLang and Triton are compiled for sm_90a alone.
 need_hopper() {
   local capability=9.0
   [ -n "$rehearse" ] ||
     capability="$(limited nvidia-smi -i 0 --query-gpu=compute_cap --format=csv,noheader)" || return
-  [ "$capability" = 9.0 ] || { echo "this GPU's capability is not 9.0" && return "$SKIPPED"; }
+  [ "$capability" = 9.0 ] || skip "this GPU's capability is not 9.0"
 }
 
 # on_hopper FUNCTION ARG: runs it on TileLang's product.
@@ -179,7 +211,7 @@ driver_rules() {
 }
 
 sanitized() {
-  [ -z "$rehearse" ] || { echo "it needs a GPU" && return "$SKIPPED"; }
+  need_gpu || return
   need compute-sanitizer || return
   # Tenon reads statuses such as "not ready" itself, so only memory errors count.
   limited "${linked[@]}" compute-sanitizer --error-exitcode 1 --report-api-errors no \

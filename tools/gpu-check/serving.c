@@ -5,7 +5,7 @@
 
 typedef TVMFFIObjectHandle Handle;
 
-/* Long enough for the host to get ahead, and for a whole loop of the host's. */
+/* Seconds. BRIEF lets the host get ahead of the GPU, and LONG outlasts a whole loop on the host. */
 static const double BRIEF = 0.2, LONG = 3;
 
 static void add_after(double seconds, Handle on, Handle tensor, double value) {
@@ -23,7 +23,8 @@ static Handle new_stream(void) {
 
 static Handle filled(Handle on, int64_t count, float value) {
   DLTensor prototype = *TVMFFITensorGetDLTensorPtr(on_gpu);
-  prototype.shape = &count, prototype.strides = NULL;
+  prototype.shape = &count;
+  prototype.strides = NULL;
   Handle made;
   CHECK_OK(TenonStreamEmpty(on, &prototype, &made));
   CHECK_OK(TenonStreamFill(on, made, &value, sizeof value));
@@ -33,22 +34,26 @@ static Handle filled(Handle on, int64_t count, float value) {
 static void order(Handle first, Handle second) {
   Handle event;
   CHECK_OK(TenonEventCreate(kDLCUDA, 0, &event));
-  CHECK_OK(TenonEventRecord(event, first) || TenonStreamWaitEvent(second, event));
+  CHECK_OK(TenonEventRecord(event, first));
+  CHECK_OK(TenonStreamWaitEvent(second, event));
   TVMFFIObjectDecRef(event);
 }
 
-/* An event of the driver's own, which Tenon cannot have asked after. */
+/* Records an event through the driver, so that Tenon cannot have queried it already. */
 static CUevent mark(CUstream on) {
   CUevent event;
   CHECK_OK(TenonDeviceSetCurrent(kDLCUDA, 0));
-  CHECK(!DRIVER(cuEventCreate)(&event, 0) && !DRIVER(cuEventRecord)(event, on));
+  CHECK(!DRIVER(cuEventCreate)(&event, 0));
+  CHECK(!DRIVER(cuEventRecord)(event, on));
   return event;
 }
 
+/* Makes and drops a temporary each round: small ones of three sizes, then a very large one. */
 static void serve(Handle on, int rounds) {
-  static const int64_t counts[] = {1 << 10, 1 << 18, 1 << 21, 75 << 20};
+  static const int64_t small[] = {1 << 10, 1 << 18, 1 << 21};
   for (int i = 0; i < rounds; i++) {
-    TVMFFIObjectDecRef(filled(on, counts[i == rounds - 1 ? 3 : i % 3], 1));
+    int64_t count = i == rounds - 1 ? 75 << 20 : small[i % COUNT(small)];
+    TVMFFIObjectDecRef(filled(on, count, 1));
     CHECK_OK(TenonStreamSynchronize(on));
   }
 }
@@ -82,7 +87,7 @@ static void test_reuse_in_order(void) {
 }
 
 static void test_fork_and_join(void) {
-  Handle side = new_stream(), graph;
+  Handle side = new_stream();
   add_after(0, stream, on_gpu, 0);
   CHECK_OK(TenonGraphBegin(stream));
   Handle scratch = filled(stream, N, 0);
@@ -92,6 +97,7 @@ static void test_fork_and_join(void) {
   order(side, stream);
   CHECK_OK(TenonStreamCopy(stream, scratch, on_gpu));
   TVMFFIObjectDecRef(scratch);
+  Handle graph;
   CHECK_OK(TenonGraphEnd(stream, &graph));
   for (int launches = 0; launches < 3; launches++) {
     check_gpu(on_gpu, 5 * launches, 1);
@@ -103,12 +109,15 @@ static void test_fork_and_join(void) {
 
 /* A second reader is done while the first is still behind a slow kernel. */
 static void test_readers_overlap(void) {
-  Handle other = new_stream(), weights = filled(stream, N, 3), copy = filled(other, N, 0);
+  Handle other = new_stream();
+  Handle weights = filled(stream, N, 3);
+  Handle copy = filled(other, N, 0);
   CHECK_OK(TenonStreamSynchronize(stream));
   add_after(LONG, stream, on_gpu, 1);
   CUevent slow_kernel_done = mark(native(stream));
   CHECK_OK(TenonStreamCopy(stream, weights, on_gpu));
-  CHECK_OK(TenonStreamCopy(other, weights, copy) || TenonStreamSynchronize(other));
+  CHECK_OK(TenonStreamCopy(other, weights, copy));
+  CHECK_OK(TenonStreamSynchronize(other));
   CHECK(DRIVER(cuEventQuery)(slow_kernel_done) == CUDA_ERROR_NOT_READY);
   /* A write waits for the first reader too. */
   CHECK_OK(TenonStreamFill(other, weights, &(float){-1}, sizeof(float)));
@@ -121,7 +130,8 @@ static void test_readers_overlap(void) {
 
 /* An upload returns while its stream is busy, and a download elsewhere gets the last write. */
 static void test_upload(void) {
-  Handle other = new_stream(), array, uploaded, downloaded;
+  Handle other = new_stream();
+  Handle array, uploaded, downloaded;
   static float pageable[N];
   DLTensor described = TenonDLTensor(pageable, TenonDataType(kDLFloat, 32), 1, &(int64_t){N});
   CHECK_OK(TenonTensorWrap(&described, 0, NULL, NULL, &array));
@@ -163,7 +173,8 @@ static void test_priority(void) {
   Handle urgent;
   int priority;
   CHECK_OK(TenonStreamCreateWithPriority(kDLCUDA, 0, -1, &urgent));
-  CHECK(!DRIVER(cuStreamGetPriority)(native(urgent), &priority) && priority == -1);
+  CHECK(!DRIVER(cuStreamGetPriority)(native(urgent), &priority));
+  CHECK(priority == -1);
   add_after(BRIEF, urgent, on_gpu, 1);
   order(urgent, stream);
   check_gpu(on_gpu, 1, 1);
@@ -187,7 +198,8 @@ static void test_green_context(void) {
   CHECK(!DRIVER(cuGreenCtxCreate)(&context, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
   CHECK(!DRIVER(cuGreenCtxStreamCreate)(&of_context, context, CU_STREAM_NON_BLOCKING, 0));
 
-  Handle green = wrap(of_context), made = filled(green, N, 1);
+  Handle green = wrap(of_context);
+  Handle made = filled(green, N, 1);
   add_after(BRIEF, green, made, 2);
   CHECK_OK(TenonStreamCopy(green, made, on_gpu));
   order(green, stream);
@@ -205,7 +217,8 @@ static void test_wrapped_release(void) {
   CUevent slow_kernel_done = mark(theirs);
   TVMFFIObjectDecRef(wrapped);
   CHECK(DRIVER(cuEventQuery)(slow_kernel_done) == CUDA_ERROR_NOT_READY);
-  CHECK(!DRIVER(cuStreamSynchronize)(theirs) && !DRIVER(cuStreamDestroy)(theirs));
+  CHECK(!DRIVER(cuStreamSynchronize)(theirs));
+  CHECK(!DRIVER(cuStreamDestroy)(theirs));
   check_gpu(on_gpu, 1, 1);
 }
 

@@ -51,7 +51,8 @@ def test_memory_is_shared_both_ways(framework):
 
 def test_the_framework_lets_go(framework):
     owner = Owner(upload(tenon.Stream()))
-    address, alive = owner.tensor.data_ptr(), weakref.ref(owner)
+    address = owner.tensor.data_ptr()
+    alive = weakref.ref(owner)
     theirs = framework.from_dlpack(
         tenon.from_pointer(address, len(VALUES), "cuda:0", dtype="float32", owner=owner)
     )
@@ -93,7 +94,8 @@ def test_tenon_waits_for_its_side_stream(framework):
 
 
 def test_its_array_in_tenons_capture(framework):
-    stream, theirs = tenon.Stream(), framework.array(VALUES)
+    stream = tenon.Stream()
+    theirs = framework.array(VALUES)
     ours = upload(stream, plus(1))
     assert framework.read(theirs) == VALUES
     with stream.capture() as graph:
@@ -114,7 +116,7 @@ def test_a_launch_in_its_capture(framework):
 
 
 def last_reference(framework):
-    """A list that alone holds memory of Tenon's, through the framework."""
+    """A list whose one item, an array of the framework's, is all that holds Tenon's memory."""
     holder = [framework.from_dlpack(upload(tenon.Stream()))]
     assert framework.read(holder[0]) == VALUES
     return holder

@@ -44,11 +44,14 @@ def test_a_compiled_and_bound_kernel():
     try:
         code = tenon.compile_source(KERNEL, tenon.device_properties()["architecture"])
     except RuntimeError as error:
-        raise Skipped(error) if "cannot open NVRTC" in str(error) else error from None
+        if "cannot open NVRTC" in str(error):
+            raise Skipped(error) from None
+        raise
     kernel = tenon.Image(code).kernel("add", "pointer, int32, float32")
     check_calls_and_a_graph(kernel.bind(lambda x, count, value: (count + 31) // 32, 32))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["XDG_CACHE_HOME"] = cache
         run(tests_in(globals()))

@@ -2,6 +2,7 @@
 
 import array
 import functools
+import os
 import sys
 import traceback
 from pathlib import Path
@@ -11,6 +12,7 @@ import tenon
 HERE = Path(__file__).parent
 VALUES = [float(i) for i in range(64)]
 DELAY_SECONDS = 0.3
+IS_SIMULATED = "TENON_CUDA_LIBRARY" in os.environ
 
 
 class Skipped(Exception):
@@ -58,7 +60,8 @@ def run(tests, *args):
             verdict = f"skip ({reason})"
         except Exception:
             traceback.print_exc()
-            verdict, failed = "FAIL", True
+            verdict = "FAIL"
+            failed = True
         print(f"{verdict}: {test.__name__}", flush=True)
     sys.exit(failed)
 
