@@ -5,50 +5,28 @@
  * alone, driver calls are counted, and a missed target gives status 1. Each time is CPU time, the
  * best of many rounds, taken turn about. --quick only shows that the rows run. */
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <math.h>
+#include <stdbool.h>
 #include <string.h>
-#include <tenon/tenon.h>
-#include <time.h>
 
+#include "count_allocations.h"
+#include "harness.h"
 #include "null_driver.h"
+#include "timing.h"
 
-#define MUST(call) ((call) ? (TenonErrorPrint(stderr), puts(#call " failed"), exit(1)) : (void)0)
 #define FLOAT32 TenonDataType(kDLFloat, 32)
 
 /* A real driver blocks once about a thousand launches are queued. */
-enum { BATCH = 500, SIDE = 1024 };
+enum { BATCH = 500 };
+enum { SIDE = 1024, TARGET_NS = 50 };
 static int rounds = 400;
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
-static double least(double a, double b) { return a < b ? a : b; }
-
-static int misses;
-static const char *verdict(int met) {
-  misses += !met;
-  return met ? "" : "  missed";
-}
-
-/* The program's own definitions replace libc's in every library, which counts allocations. */
-static __thread long heap_allocations;
-void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
-void *__libc_memalign(size_t, size_t);
-void *malloc(size_t size) { return heap_allocations++, __libc_malloc(size); }
-void *calloc(size_t count, size_t size) { return heap_allocations++, __libc_calloc(count, size); }
-void *realloc(void *old, size_t size) { return heap_allocations++, __libc_realloc(old, size); }
-int posix_memalign(void **out, size_t alignment, size_t size) {
-  heap_allocations++;
-  return (*out = __libc_memalign(alignment, size)) ? 0 : 12;
-}
 
 static struct {
   void *library, *context, *kernel, *stream, *graph;
-  int (*push)(void *), (*pop)(void **), (*launch_graph)(void *, void *), (*wait)(void *);
+  int (*push)(void *);
+  int (*pop)(void **);
+  int (*wait)(void *);
+  int (*launch_graph)(void *, void *);
   int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                 void *, void **, void **);
   const NullDriverCounts *counts; /* NULL on any other driver */
@@ -68,9 +46,11 @@ static const char PTX[] = ".version 7.0\n.target sm_80\n.address_size 64\n"
                           ".visible .entry nothing()\n{\n  ret;\n}\n";
 
 static void open_driver(void) {
+  enum { NON_BLOCKING = 1, RELAXED_CAPTURE = 2 };
   const char *path = getenv("TENON_CUDA_LIBRARY");
   void *module, *graph;
-  MUST(!(cuda.library = dlopen(path ? path : "libcuda.so.1", RTLD_NOW)));
+  cuda.library = dlopen(path ? path : "libcuda.so.1", RTLD_NOW);
+  MUST(!cuda.library);
   cuda.counts = dlsym(cuda.library, "null_driver_counts");
   cuda.push = dlsym(cuda.library, "cuCtxPushCurrent_v2");
   cuda.pop = dlsym(cuda.library, "cuCtxPopCurrent_v2");
@@ -82,23 +62,19 @@ static void open_driver(void) {
   MUST(cuda.push(cuda.context));
   MUST(DRIVER("cuModuleLoadData", void **, const void *)(&module, PTX));
   MUST(DRIVER("cuModuleGetFunction", void **, void *, char *)(&cuda.kernel, module, "nothing"));
-  MUST(DRIVER("cuStreamCreate", void **, unsigned)(&cuda.stream, 1));
-  MUST(DRIVER("cuStreamBeginCapture_v2", void *, int)(cuda.stream, 2));
+  MUST(DRIVER("cuStreamCreate", void **, unsigned)(&cuda.stream, NON_BLOCKING));
+  MUST(DRIVER("cuStreamBeginCapture_v2", void *, int)(cuda.stream, RELAXED_CAPTURE));
   MUST(launch_nothing(cuda.stream));
   MUST(DRIVER("cuStreamEndCapture", void *, void **)(cuda.stream, &graph));
   MUST(DRIVER("cuGraphInstantiateWithFlags", void **, void *, long long)(&cuda.graph, graph, 0));
 }
 
 /* A kernel library's function: it launches on the environment's stream. */
-static int gpu_function(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
-  (void)self, (void)args, (void)count, (void)result;
+PACKED_FUNCTION(gpu_function) {
   return launch_nothing(TVMFFIEnvGetStream(kDLCUDA, 0)) ? TenonErrorRaise("Error", "launch") : 0;
 }
 
-static int cpu_function(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
-  (void)self, (void)args, (void)count, (void)result;
-  return 0;
-}
+PACKED_FUNCTION(cpu_function) { return 0; }
 
 /* A view of `data`, or new memory on the device if that is NULL. */
 static TVMFFIObjectHandle matrix(int device, void *data, int64_t rows, int64_t columns,
@@ -116,21 +92,26 @@ static TVMFFIObjectHandle new_matrix(int device, int64_t rows, int64_t columns) 
   return matrix(device, NULL, rows, columns, 0, 0);
 }
 
+/* One row: a launch of `kernel` or else of `graph`, or with neither a call of `function`. */
 typedef struct {
   const char *name;
-  TVMFFIObjectHandle stream, function, graph;
+  TVMFFIObjectHandle stream, kernel, graph, function;
   TVMFFIAny *args; /* three */
-  int on_gpu, no_context;
-  TVMFFIObjectHandle kernel;
+  bool on_gpu;
+  bool no_context; /* none is current when it begins */
 } Launch;
 
 static void batch_through_tenon(const Launch *row) {
   TVMFFIAny result = TenonAnyNone();
   TenonLaunchConfig one = {.grid = {1, 1, 1}, .block = {1, 1, 1}};
   for (int i = 0; i < BATCH; i++) {
-    MUST(row->kernel  ? TenonKernelLaunch(row->kernel, row->stream, &one, NULL, 0)
-         : row->graph ? TenonGraphLaunch(row->graph, row->stream)
-                      : TenonStreamCall(row->stream, row->function, row->args, 3, &result));
+    if (row->kernel) {
+      MUST(TenonKernelLaunch(row->kernel, row->stream, &one, NULL, 0));
+    } else if (row->graph) {
+      MUST(TenonGraphLaunch(row->graph, row->stream));
+    } else {
+      MUST(TenonStreamCall(row->stream, row->function, row->args, 3, &result));
+    }
   }
 }
 
@@ -139,97 +120,126 @@ static void batch_bare(const Launch *row) {
   void *popped;
   for (int i = 0; i < BATCH; i++) {
     if (row->no_context) MUST(cuda.push(cuda.context));
-    MUST(row->kernel                 ? launch_nothing(cuda.stream)
-         : row->graph && row->on_gpu ? cuda.launch_graph(cuda.graph, cuda.stream)
-                                     : TVMFFIFunctionCall(row->function, row->args, 3, &result));
+    if (row->kernel) {
+      MUST(launch_nothing(cuda.stream));
+    } else if (row->graph && row->on_gpu) {
+      MUST(cuda.launch_graph(cuda.graph, cuda.stream));
+    } else {
+      MUST(TVMFFIFunctionCall(row->function, row->args, 3, &result));
+    }
     if (row->no_context) MUST(cuda.pop(&popped));
   }
 }
 
-static void time_launch(Launch row) {
-  double ours = 1e18, bare = 1e18;
-  long allocations = 0, calls = 0;
+/* A reading of the counters, or how far one batch moved them. */
+typedef struct {
+  long allocations, driver_calls;
+} Counts;
+
+static Counts counts_now(void) { return (Counts){heap_allocations, driver_counts().calls}; }
+
+static Counts counts_since(Counts before) {
+  Counts now = counts_now();
+  return (Counts){now.allocations - before.allocations, now.driver_calls - before.driver_calls};
+}
+
+/* The counts are of the last round. */
+static void time_launch(const char *device, Launch row) {
+  double ours = INFINITY, bare = INFINITY;
+  Counts our_counts = {0}, bare_counts = {0};
   void *popped;
   if (row.no_context) MUST(cuda.pop(&popped));
   for (int round = 0; round < rounds; round++) {
-    long heap = heap_allocations, driver = driver_counts().calls;
-    double start = now();
+    Counts before = counts_now();
+    double start = cpu_ns();
     batch_through_tenon(&row);
-    double queued = now();
+    double end = cpu_ns();
     MUST(TenonStreamSynchronize(row.stream));
-    /* Tenon lets go of what it held in the wait, which is timed too where no GPU is waited for. */
-    ours = least(ours, (cuda.counts || !row.on_gpu ? now() : queued) - start);
-    allocations = heap_allocations - heap;
-    calls = driver_counts().calls - driver;
+    /* Tenon releases what it held in the wait, so that is timed too, except on a real GPU. */
+    if (cuda.counts || !row.on_gpu) end = cpu_ns();
+    ours = least(ours, end - start);
+    our_counts = counts_since(before);
 
-    heap = heap_allocations, driver = driver_counts().calls;
-    start = now();
+    before = counts_now();
+    start = cpu_ns();
     batch_bare(&row);
-    bare = least(bare, now() - start);
-    allocations -= heap_allocations - heap;
-    calls -= driver_counts().calls - driver;
-    MUST(cuda.push(cuda.context) || cuda.wait(cuda.stream) || cuda.pop(&popped));
+    bare = least(bare, cpu_ns() - start);
+    bare_counts = counts_since(before);
+    MUST(cuda.push(cuda.context));
+    MUST(cuda.wait(cuda.stream));
+    MUST(cuda.pop(&popped));
   }
   if (row.no_context) MUST(cuda.push(cuda.context));
+
+  char name[64];
+  snprintf(name, sizeof name, "%s %s%s", device, row.name,
+           row.no_context ? ", no context current" : "");
   double added = (ours - bare) / BATCH;
-  printf("%-44s%9.1f%9.1f%9.1f%13.2f", row.name, ours / BATCH, bare / BATCH, added,
-         (double)allocations / BATCH);
-  if (cuda.counts) printf("%14.2f", (double)calls / BATCH);
-  printf("%s\n", verdict(added < 50 && allocations <= 0));
+  double allocations = our_counts.allocations - bare_counts.allocations;
+  double driver_calls = our_counts.driver_calls - bare_counts.driver_calls;
+  printf("%-44s%9.1f%9.1f%9.1f%13.2f", name, ours / BATCH, bare / BATCH, added,
+         allocations / BATCH);
+  if (cuda.counts) printf("%14.2f", driver_calls / BATCH);
+  printf("%s\n", verdict(added < TARGET_NS && allocations <= 0));
 }
 
-static TVMFFIObjectHandle capture(Launch row) {
+static TVMFFIObjectHandle capture_call(TVMFFIObjectHandle stream, TVMFFIObjectHandle function,
+                                       TVMFFIAny *args, int32_t count) {
   TVMFFIAny result = TenonAnyNone();
   TVMFFIObjectHandle graph;
-  MUST(TenonGraphBegin(row.stream));
-  MUST(TenonStreamCall(row.stream, row.function, row.args, 3, &result));
-  MUST(TenonGraphEnd(row.stream, &graph));
+  MUST(TenonGraphBegin(stream));
+  MUST(TenonStreamCall(stream, function, args, count, &result));
+  MUST(TenonGraphEnd(stream, &graph));
   return graph;
 }
 
-/* A graph that has used 10,000 stream-ordered tensors. */
-static TVMFFIObjectHandle capture_many(Launch row) {
-  static TVMFFIAny many[10000];
-  TVMFFIAny result = TenonAnyNone();
-  TVMFFIObjectHandle made, graph;
-  for (size_t i = 0; i < sizeof many / sizeof *many; i++) {
-    MUST(TenonStreamEmpty(row.stream, TenonAnyGetTensor(&row.args[0]), &made));
-    many[i] = TenonAnyObject(made);
-  }
-  MUST(TenonGraphBegin(row.stream));
-  MUST(TenonStreamCall(row.stream, row.function, many, sizeof many / sizeof *many, &result));
-  MUST(TenonGraphEnd(row.stream, &graph));
-  return graph;
+static TVMFFIAny ordered_like(TVMFFIObjectHandle stream, const TVMFFIAny *tensor) {
+  TVMFFIObjectHandle made;
+  MUST(TenonStreamEmpty(stream, TenonAnyGetTensor(tensor), &made));
+  return TenonAnyObject(made);
 }
 
 static void time_launches(const char *device, int type, TVMFFIObjectHandle stream,
                           TVMFFIObjectHandle function) {
+  enum { MANY = 10000, CPU_ROWS = 3 };
+  bool on_gpu = type != kDLCPU;
   TVMFFIAny numbers[3], tensors[3], ordered[3];
   for (int i = 0; i < 3; i++) {
     numbers[i] = TenonAnyInt(i);
     tensors[i] = TenonAnyObject(new_matrix(type, 8, 8));
-    TVMFFIObjectHandle made;
-    MUST(TenonStreamEmpty(stream, TenonAnyGetTensor(&tensors[i]), &made));
-    ordered[i] = TenonAnyObject(made);
+    ordered[i] = ordered_like(stream, &tensors[i]);
   }
-  char name[64];
-  Launch row = {name, stream, function, NULL, tensors, type != kDLCPU, 0, NULL};
-  TVMFFIObjectHandle graph = capture(row), image, kernel = NULL;
-  TVMFFIObjectHandle large_graph = row.on_gpu ? capture_many(row) : NULL;
-  if (row.on_gpu) {
+  TVMFFIObjectHandle graph = capture_call(stream, function, tensors, 3);
+  TVMFFIObjectHandle large_graph = NULL;
+  TVMFFIObjectHandle kernel = NULL;
+  if (on_gpu) {
+    static TVMFFIAny many[MANY];
+    for (int i = 0; i < MANY; i++) many[i] = ordered_like(stream, &tensors[0]);
+    large_graph = capture_call(stream, function, many, MANY);
+    TVMFFIObjectHandle image;
     MUST(TenonImageLoad(type, 0, PTX, strlen(PTX), &image));
     MUST(TenonImageGetKernel(image, "nothing", "", &kernel));
   }
-  for (; row.no_context <= row.on_gpu; row.no_context++) {
-    const char *kinds[] = {"call, 3 numbers", "call, 3 tensors", "graph launch", "kernel launch",
-                           "call, 3 ordered", "graph of 10,000"};
-    for (int kind = 0; kind < (row.on_gpu ? 6 : 3); kind++) {
-      snprintf(name, sizeof name, "%s %s%s", device, kinds[kind],
-               row.no_context ? ", no context current" : "");
-      row.args = kind == 4 ? ordered : kind ? tensors : numbers;
-      row.graph = kind == 2 ? graph : kind == 5 ? large_graph : NULL;
-      row.kernel = kind == 3 ? kernel : NULL;
-      time_launch(row);
+
+  const Launch rows[] = {
+      {"call, 3 numbers", .args = numbers},
+      {"call, 3 tensors", .args = tensors},
+      {"graph launch", .args = tensors, .graph = graph},
+      /* The rest are for a GPU only. */
+      {"kernel launch", .kernel = kernel},
+      {"call, 3 ordered", .args = ordered},
+      {"graph of 10,000", .graph = large_graph},
+  };
+  size_t row_count = on_gpu ? sizeof rows / sizeof *rows : CPU_ROWS;
+  /* A GPU's rows run twice: with its context current, and with none. */
+  for (int pass = 0; pass < (on_gpu ? 2 : 1); pass++) {
+    for (size_t i = 0; i < row_count; i++) {
+      Launch row = rows[i];
+      row.stream = stream;
+      row.function = function;
+      row.on_gpu = on_gpu;
+      row.no_context = pass == 1;
+      time_launch(device, row);
     }
   }
 }
@@ -237,36 +247,41 @@ static void time_launches(const char *device, int type, TVMFFIObjectHandle strea
 /* What a caller would write: memcpy for each row where it can, else element by element. */
 static void copy_by_hand(float *to, const float *from, int64_t rows, int64_t columns,
                          int64_t row_stride, int64_t column_stride) {
-  for (int64_t row = 0; row < rows; row++, to += columns, from += row_stride) {
+  for (int64_t row = 0; row < rows; row++) {
     if (column_stride == 1) {
       memcpy(to, from, columns * sizeof *to);
     } else {
       for (int64_t i = 0; i < columns; i++) to[i] = from[i * column_stride];
     }
+    to += columns;
+    from += row_stride;
   }
 }
 
 static void time_copy(const char *name, TVMFFIObjectHandle stream, int64_t rows, int64_t columns,
                       int64_t row_stride, int64_t column_stride) {
   size_t bytes = rows * columns * sizeof(float);
-  float *source = memset(aligned_alloc(4096, 2 * bytes), 1, 2 * bytes);
+  float *source = aligned_alloc(4096, 2 * bytes);
+  memset(source, 1, 2 * bytes);
   float *target = aligned_alloc(4096, bytes);
   TVMFFIObjectHandle from = matrix(kDLCPU, source, rows, columns, row_stride, column_stride);
   TVMFFIObjectHandle to = matrix(kDLCPU, target, rows, columns, columns, 1);
   void *(*volatile copy)(void *, const void *, size_t) = memcpy;
-  double ours = 1e18, bare = 1e18, loop = 1e18;
-  for (int round = 0; round < (bytes > 1 << 20 ? rounds / 10 + 1 : rounds); round++) {
-    double start = now();
-    MUST(TenonStreamCopy(stream, from, to) || TenonStreamSynchronize(stream));
-    double middle = now();
+  double ours = INFINITY, bare = INFINITY, loop = INFINITY;
+  int round_count = bytes > 1 << 20 ? rounds / 10 + 1 : rounds;
+  for (int round = 0; round < round_count; round++) {
+    double start = cpu_ns();
+    MUST(TenonStreamCopy(stream, from, to));
+    MUST(TenonStreamSynchronize(stream));
+    double middle = cpu_ns();
     copy(target, source, bytes);
-    double end = now();
+    double end = cpu_ns();
     copy_by_hand(target, source, rows, columns, row_stride, column_stride);
-    loop = least(loop, now() - end);
+    loop = least(loop, cpu_ns() - end);
     bare = least(bare, end - middle);
     ours = least(ours, middle - start);
   }
-  int compact = row_stride == columns && column_stride == 1;
+  bool compact = row_stride == columns && column_stride == 1;
   printf("%-44s%9.2f%9.2f%9.2f%13.2f%s\n", name, bytes / ours, bytes / bare, bare / ours,
          bytes / loop, verdict(!compact || bare / ours >= 0.9));
   TVMFFIObjectDecRef(from);
@@ -287,7 +302,8 @@ static void count_copies(const char *name, TVMFFIObjectHandle stream, int64_t ro
     TVMFFIObjectHandle view =
         matrix(on_gpu ? kDLCUDA : kDLCPU, memory[on_gpu], SIDE, SIDE, row_stride, column_stride);
     long before = driver_counts().copies;
-    MUST(TenonStreamCopy(stream, view, compact) || TenonStreamSynchronize(stream));
+    MUST(TenonStreamCopy(stream, view, compact));
+    MUST(TenonStreamSynchronize(stream));
     printf("%13ld", driver_counts().copies - before);
     TVMFFIObjectDecRef(view);
   }
@@ -301,9 +317,11 @@ typedef struct {
   TVMFFIAny on_host[2];
 } Loop;
 
-static void call_with(const Loop *loop, TVMFFIObjectHandle on, TVMFFIObjectHandle tensor) {
-  TVMFFIAny argument = TenonAnyObject(tensor), result = TenonAnyNone();
-  MUST(TenonStreamCall(on, loop->function, &argument, 1, &result));
+/* Calls the loop's function on a tensor, and releases it. */
+static void call_with(const Loop *loop, TVMFFIObjectHandle tensor) {
+  TVMFFIAny argument = TenonAnyObject(tensor);
+  TVMFFIAny result = TenonAnyNone();
+  MUST(TenonStreamCall(loop->stream, loop->function, &argument, 1, &result));
   TVMFFIObjectDecRef(tensor);
 }
 
@@ -321,18 +339,18 @@ static void staged_call(const Loop *loop) {
 }
 
 static void ordered_temporary(const Loop *loop) {
-  call_with(loop, loop->stream, ordered_matrix(loop->stream, 64));
+  call_with(loop, ordered_matrix(loop->stream, 64));
 }
 
 static void upload_elsewhere(const Loop *loop) {
   TVMFFIObjectHandle uploaded;
   MUST(TenonStreamUpload(loop->other, loop->on_host[0].v_obj, &uploaded));
-  call_with(loop, loop->stream, uploaded);
+  call_with(loop, uploaded);
   MUST(TenonStreamSynchronize(loop->stream));
 }
 
 static void wrapped_anew(const Loop *loop) {
-  call_with(loop, loop->stream, matrix(kDLCUDA, host, 8, 8, 8, 1));
+  call_with(loop, matrix(kDLCUDA, host, 8, 8, 8, 1));
 }
 
 /* The counts are of the second half, once the loop has settled. */
@@ -340,9 +358,9 @@ static void time_loop(const char *name, void (*round)(const Loop *), const Loop 
   int repeats = 25 * rounds;
   for (int i = 0; i < repeats; i++) round(loop);
   NullDriverCounts before = driver_counts();
-  double start = now();
+  double start = cpu_ns();
   for (int i = 0; i < repeats; i++) round(loop);
-  printf("%-44s%9.0f", name, (now() - start) / repeats);
+  printf("%-44s%9.0f", name, (cpu_ns() - start) / repeats);
   long allocations = driver_counts().allocations - before.allocations;
   long events = driver_counts().events - before.events;
   if (cuda.counts) printf("%13ld%9ld%s", allocations, events, verdict(!allocations && !events));
@@ -351,15 +369,17 @@ static void time_loop(const char *name, void (*round)(const Loop *), const Loop 
 
 static int64_t held_bytes(void) {
   TVMFFIObjectHandle sizes;
-  TVMFFIAny keys[] = {TenonAnyString("used"), TenonAnyString("cached")}, used, cached;
+  TVMFFIAny keys[] = {TenonAnyString("used"), TenonAnyString("cached")};
+  TVMFFIAny used, cached;
   MUST(TenonDeviceMemoryInfo(kDLCUDA, 0, &sizes));
-  MUST(TenonMapGet(sizes, &keys[0], &used) || TenonMapGet(sizes, &keys[1], &cached));
+  MUST(TenonMapGet(sizes, &keys[0], &used));
+  MUST(TenonMapGet(sizes, &keys[1], &cached));
   TVMFFIObjectDecRef(sizes);
   return used.v_int64 + cached.v_int64;
 }
 
 /* The memory for 32 layers, each with an activation of 4 MiB and a temporary of 16. */
-static double mebibytes_for_layers(const Loop *loop, int is_captured) {
+static double mebibytes_for_layers(const Loop *loop, bool is_captured) {
   TVMFFIObjectHandle graph = NULL;
   MUST(TenonDeviceReleaseCache(kDLCUDA, 0));
   int64_t before = held_bytes();
@@ -368,7 +388,7 @@ static double mebibytes_for_layers(const Loop *loop, int is_captured) {
   MUST(TenonStreamFill(loop->stream, x, &(float){0}, sizeof(float)));
   for (int layer = 0; layer < 32; layer++) {
     TVMFFIObjectHandle y = ordered_matrix(loop->stream, SIDE);
-    call_with(loop, loop->stream, ordered_matrix(loop->stream, 2 * SIDE));
+    call_with(loop, ordered_matrix(loop->stream, 2 * SIDE));
     MUST(TenonStreamCopy(loop->stream, x, y));
     TVMFFIObjectDecRef(x);
     x = y;
@@ -391,13 +411,14 @@ static void measure_loops(TVMFFIObjectHandle stream, TVMFFIObjectHandle function
   time_loop("call on a stream-ordered temporary", ordered_temporary, &loop);
   time_loop("upload, call on another stream, wait", upload_elsewhere, &loop);
   time_loop("call on a newly wrapped tensor", wrapped_anew, &loop);
-  double eager = mebibytes_for_layers(&loop, 0), captured = mebibytes_for_layers(&loop, 1);
-  printf("\n32 layers take %.0f MiB eagerly, and %.0f MiB in a graph (target: 1.25 times)%s\n", eager,
-         captured, verdict(captured <= 1.25 * eager + 2));
+  double eager = mebibytes_for_layers(&loop, false);
+  double captured = mebibytes_for_layers(&loop, true);
+  printf("\n32 layers take %.0f MiB eagerly, and %.0f MiB in a graph (target: 1.25 times)%s\n",
+         eager, captured, verdict(captured <= 1.25 * eager + 2));
 }
 
 int main(int argc, char **argv) {
-  int quick = argc == 2 && !strcmp(argv[1], "--quick");
+  bool quick = argc == 2 && !strcmp(argv[1], "--quick");
   if (quick) rounds = 2;
   TVMFFIObjectHandle cpu, gpu, on_cpu, on_gpu;
   MUST(TenonStreamCreate(kDLCPU, 0, &cpu));

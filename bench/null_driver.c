@@ -37,7 +37,10 @@ static void *fresh(size_t bytes) {
 
 static int attribute(int which) {
   enum { MAX_PITCH = 11, MAJOR = 75, MINOR = 76 };
-  return which == MAX_PITCH ? INT32_MAX : which == MAJOR ? 9 : which == MINOR ? 0 : 1024;
+  if (which == MAX_PITCH) return INT32_MAX;
+  if (which == MAJOR) return 9;
+  if (which == MINOR) return 0;
+  return 1024;
 }
 
 static void *current(void) { return thread.stack[thread.depth]; }
@@ -50,11 +53,9 @@ GIVES(cuDeviceTotalMem_v2, size_t, (size_t)80 << 30)
 API(cuDeviceGetName, (char *out, int size), snprintf(out, size, "No GPU"))
 API(cuDeviceGetPCIBusId, (char *out, int size), snprintf(out, size, "0000:00:00.0"))
 API(cuDeviceGetAttribute, (int *out, int which), *out = attribute(which))
-API(cuGetErrorName, (int status, const char **out), *out = status ? "error" : "success")
 API(cuGetErrorString, (int status, const char **out), *out = status ? "error" : "success")
 
 GIVES(cuDevicePrimaryCtxRetain, void *, CONTEXT)
-NOTHING(cuDevicePrimaryCtxRelease_v2)
 GIVES(cuCtxGetCurrent, void *, current())
 GIVES(cuCtxGetDevice, int, 0)
 API(cuCtxSetCurrent, (void *context), thread.stack[thread.depth] = context)
@@ -69,7 +70,6 @@ NOTHING(cuMemFree_v2)
 API(cuMemFreeHost, (void *address), free(address))
 NOTHING(cuPointerGetAttributes)
 
-COPIES(cuMemcpy)
 COPIES(cuMemcpyAsync)
 COPIES(cuMemcpyHtoDAsync_v2)
 COPIES(cuMemcpyDtoHAsync_v2)

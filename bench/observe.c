@@ -4,47 +4,32 @@
  *
  * Each time is the thread's CPU time, which counts the kernel's work for the files, and is the best
  * of several rounds. A missed target gives status 1. */
-#include <stdio.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <tenon/tenon.h>
-#include <time.h>
 #include <unistd.h>
 
-#define MUST(call) ((call) ? (TenonErrorPrint(stderr), puts(#call " failed"), exit(1)) : (void)0)
+#include "harness.h"
+#include "timing.h"
 
 enum { ROUNDS = 15 };
 static TVMFFIObjectHandle kernel;
-static int misses;
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1e9 + time.tv_nsec;
-}
+/* The arguments of the calls that are recorded. Nothing reads their data. */
+static TVMFFIAny three_tensors[3];
 
-static double least(double a, double b) { return a < b ? a : b; }
-
-static const char *verdict(int met) {
-  misses += !met;
-  return met ? "" : "  missed";
-}
-
-static int nothing(void *self, const TVMFFIAny *args, int32_t count, TVMFFIAny *result) {
-  return (void)self, (void)args, (void)count, (void)result, 0;
-}
+PACKED_FUNCTION(nothing) { return 0; }
 
 /* Nanoseconds a call with `setting` on. A round is long enough for many batches of a trace. */
 static double time_calls(const char *setting, TVMFFIAny *args, int32_t count, int calls) {
   TVMFFIObjectHandle region;
   TVMFFIAny result = TenonAnyNone();
-  double best = 1e30;
+  double best = INFINITY;
   MUST(TenonObserveBegin(&setting, 1, &region));
   for (int round = 0; round < ROUNDS; ++round) {
-    double start = now();
+    double start = cpu_ns();
     for (int i = 0; i < calls; ++i) MUST(TVMFFIFunctionCall(kernel, args, count, &result));
-    best = least(best, (now() - start) / calls);
+    best = least(best, (cpu_ns() - start) / calls);
   }
   TVMFFIObjectDecRef(region);
   unlink("observe.out");
@@ -52,15 +37,12 @@ static double time_calls(const char *setting, TVMFFIAny *args, int32_t count, in
 }
 
 static void time_recording(void) {
-  static float data[1];
-  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
-  TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&x), TenonAnyDLTensor(&x)};
   puts("| Call | Nothing on, ns | A trace adds (target: under 400) | A log adds |");
   puts("| --- | --- | --- | --- |");
   for (int count = 0; count <= 3; count += 3) {
-    double off = time_calls("trace=", args, count, 50000);
-    double trace = time_calls("trace=observe.out", args, count, 50000) - off;
-    double log = time_calls("log=observe.out", args, count, 2000) - off;
+    double off = time_calls("trace=", three_tensors, count, 50000);
+    double trace = time_calls("trace=observe.out", three_tensors, count, 50000) - off;
+    double log = time_calls("log=observe.out", three_tensors, count, 2000) - off;
     printf("| %d tensors | %.1f | %.0f%s | %.0f |\n", count, off, trace, verdict(trace < 400), log);
   }
 }
@@ -72,20 +54,18 @@ static long peak_kib(void) {
 }
 
 static void time_summary(void) {
-  static float data[1];
-  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
-  TVMFFIAny args[] = {TenonAnyDLTensor(&x), TenonAnyDLTensor(&x), TenonAnyDLTensor(&x)};
-  TVMFFIAny path = TenonAnyString("observe.out"), result = TenonAnyNone();
+  TVMFFIAny path = TenonAnyString("observe.out");
+  TVMFFIAny result = TenonAnyNone();
   TVMFFIByteArray name = TenonByteArray("tenon.TraceSummary");
   TVMFFIObjectHandle region, summarize;
   MUST(TenonObserveBegin((const char *[]){"trace=observe.out"}, 1, &region));
-  for (int i = 0; i < 1000000; ++i) MUST(TVMFFIFunctionCall(kernel, args, 3, &result));
+  for (int i = 0; i < 1000000; ++i) MUST(TVMFFIFunctionCall(kernel, three_tensors, 3, &result));
   TVMFFIObjectDecRef(region);
   MUST(TVMFFIFunctionGetGlobal(&name, &summarize));
   long peak = peak_kib();
-  double start = now();
+  double start = cpu_ns();
   MUST(TVMFFIFunctionCall(summarize, &path, 1, &result));
-  double seconds = (now() - start) / 1e9;
+  double seconds = (cpu_ns() - start) / 1e9;
   unlink("observe.out");
   puts("\n| Trace | Summary, s (target: under 2) | Memory added, KiB |\n| --- | --- | --- |");
   printf("| A million calls | %.2f%s | %ld |\n", seconds, verdict(seconds < 2), peak_kib() - peak);
@@ -102,25 +82,32 @@ static void time_bounds(int64_t bytes) {
 }
 
 static void time_scan(const char *name, DLDataType dtype, int64_t bytes) {
-  char *from = aligned_alloc(4096, bytes), *volatile to = aligned_alloc(4096, bytes);
+  char *from = aligned_alloc(4096, bytes);
+  char *volatile to = aligned_alloc(4096, bytes);
   int calls = 1 + (32 << 20) / bytes;
-  memset(from, 1, bytes), memset(to, 1, bytes);
+  memset(from, 1, bytes);
+  memset(to, 1, bytes);
   DLTensor x = TenonDLTensor(from, dtype, 1, (int64_t[]){bytes * 8 / dtype.bits});
   TVMFFIAny arg = TenonAnyDLTensor(&x);
   /* A call scans its argument before and after. */
-  double scan = time_calls("check=nan", &arg, 1, calls) / 2, copy = 1e30;
+  double scan = time_calls("check=nan", &arg, 1, calls) / 2;
+  double copy = INFINITY;
   for (int round = 0; round < ROUNDS; ++round) {
-    double start = now();
+    double start = cpu_ns();
     for (int i = 0; i < calls; ++i) memcpy(to, from, bytes);
-    copy = least(copy, (now() - start) / calls);
+    copy = least(copy, (cpu_ns() - start) / calls);
   }
   printf("| %s, %lld KiB | %.1f | %.1f | %.2f%s |\n", name, (long long)bytes >> 10, bytes / scan,
          bytes / copy, copy / scan, verdict(copy / scan >= 0.5));
-  free(from), free(to);
+  free(from);
+  free(to);
 }
 
 int main(int argc, char **argv) {
-  if (argc != 2 || chdir(argv[1])) return fprintf(stderr, "usage: %s FOLDER\n", argv[0]), 2;
+  if (argc != 2 || chdir(argv[1])) {
+    fprintf(stderr, "usage: %s FOLDER\n", argv[0]);
+    return 2;
+  }
   TVMFFIByteArray name = TenonByteArray("ffi.SystemLib");
   TVMFFIObjectHandle system_library;
   TVMFFIAny module = TenonAnyNone();
@@ -128,6 +115,9 @@ int main(int argc, char **argv) {
   MUST(TVMFFIFunctionGetGlobal(&name, &system_library));
   MUST(TVMFFIFunctionCall(system_library, NULL, 0, &module));
   MUST(TenonModuleGetFunction(module.v_obj, "rms_norm", &kernel));
+  static float data[1];
+  DLTensor x = TenonDLTensor(data, TenonDataType(kDLFloat, 32), 2, (int64_t[]){128, 4096});
+  for (int i = 0; i < 3; i++) three_tensors[i] = TenonAnyDLTensor(&x);
   time_recording();
   time_summary();
 

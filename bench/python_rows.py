@@ -81,4 +81,7 @@ ROWS = [call_3_arrays, callback, caught_exception, import_tvm_ffi, tvm_compile_m
 
 if __name__ == "__main__":
     by_name = {row.__name__: row for row in ROWS}
-    print(by_name[sys.argv[1]]() if len(sys.argv) > 1 else "\n".join(by_name))
+    if len(sys.argv) > 1:
+        print(by_name[sys.argv[1]]())
+    else:
+        print("\n".join(by_name))

@@ -30,6 +30,8 @@ GROUP_TARGETS = {
 # One library against itself varies by about a tenth on a row.
 WORST_ROW = 1.10
 LEAST_RATE_KEPT = 0.9
+# Resident memory is counted in pages, and with the code that has run.
+MEMORY_NOISE_KIB = 256
 
 Command = list[str | Path]
 
@@ -68,9 +70,9 @@ class Comparison:
     def rows(self, *lister: str | Path) -> list[str]:
         rows = output(list(lister))
         chosen = [row for row in rows if row.startswith(self.prefix)]
-        return chosen or sys.exit(
-            f"no row starts with '{self.prefix}'; there are: {' '.join(rows)}"
-        )
+        if not chosen:
+            sys.exit(f"no row starts with '{self.prefix}'; there are: {' '.join(rows)}")
+        return chosen
 
     def rounds(self, count: int, run: Callable[[str], list[str]]) -> list[list[list[float]]]:
         """Each library's figures from each of `count` runs."""
@@ -130,8 +132,8 @@ class Comparison:
             times = [f"{ours[0]:.0f} / {theirs[0]:.0f}" for ours, theirs in best]
             memory = [f"{ours[1] / 1024:.1f} / {theirs[1] / 1024:.1f}" for ours, theirs in best[1:]]
             cells(row, *times, *memory)
-            # Resident memory is counted in pages, and with the code that has run.
-            self.expect(row, best[2][0][1] <= best[2][1][1] + 256)
+            (_, our_kib), (_, their_kib) = best[-1]
+            self.expect(row, our_kib <= their_kib + MEMORY_NOISE_KIB)
 
     def python_row(self, row: str) -> list[float]:
         script = ROOT / "bench/python_rows.py"
@@ -153,4 +155,6 @@ def main(ours: str, upstream: str, programs: str, section: str, prefix: str = ""
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if 5 <= len(sys.argv) <= 6 else __doc__)
+    if len(sys.argv) not in (5, 6):
+        sys.exit(__doc__)
+    sys.exit(main(*sys.argv[1:]))

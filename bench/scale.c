@@ -1,40 +1,25 @@
-/* `scale LIBRARY ROW FACTOR` runs a row at FACTOR times its usual size, and prints the nanoseconds of
- * CPU time an item and the KiB by which peak memory grew. `scale` alone lists the rows. */
+/* `scale LIBRARY ROW FACTOR` runs a row at FACTOR times its usual size, and prints the nanoseconds
+ * of CPU time an item and the KiB by which peak memory grew. `scale` alone lists the rows. */
 #define _GNU_SOURCE
-#include <pthread.h>
-#include <time.h>
+#include <math.h>
 
-#include "yardstick/abi.h"
+#include "timing.h"
+#include "yardstick/workloads.h"
 
 static long size;
 /* What a row works on; each row makes the ones that it needs before the clock starts. */
-static Any *pairs, text, records[2], map;
+static Any *pairs;
+static Any map, text, records[2];
 static const Any NO = {.type = BOOL};
 
-static void make_pairs(void) {
-  pairs = malloc(2 * size * sizeof *pairs);
-  for (long i = 0; i < size; i++) {
-    char key[48];
-    snprintf(key, sizeof key, "layers.%ld.weight", i);
-    pairs[2 * i] = string(key);
-    pairs[2 * i + 1] = integer(i);
-  }
-}
+static void make_pairs(void) { pairs = named_pairs(size); }
 
 static void make_map(void) {
   make_pairs();
   map = call(global("ffi.Map"), pairs, 2 * size);
 }
 
-static void make_text(void) {
-  char *json = malloc(128 * size + 2), *end = json;
-  for (long i = 0; i < size; i++) {
-    end += sprintf(end, "%c{\"name\":\"layers.%ld.weight\",\"shape\":[%ld,4096],\"scale\":%ld.5,"
-                   "\"layout\":{\"order\":\"row\",\"tiled\":true}}", i ? ',' : '[', i, i + 1, i);
-  }
-  strcpy(end, "]");
-  text = string(json);
-}
+static void make_text(void) { text = records_json(size); }
 
 static void make_records(void) {
   make_text();
@@ -42,7 +27,7 @@ static void make_records(void) {
 }
 
 static void expect_items(Any container, long count) {
-  CHECK(container.type >= OBJECT && ((int64_t *)cell(container.p))[1] == count);
+  CHECK(container.type >= OBJECT && size_of(container) == count);
   release(container);
 }
 
@@ -90,7 +75,14 @@ static void round_trip(void) {
   release(graph);
 }
 
-static const struct { const char *name; long size; void (*prepare)(void), (*run)(void); } ROWS[] = {
+typedef struct {
+  const char *name;
+  long size;
+  void (*prepare)(void);
+  void (*run)(void);
+} Row;
+
+static const Row ROWS[] = {
     {"list_append", 65536, NULL, list_append},
     {"dict_insert", 65536, NULL, dict_insert},
     {"map_build", 1024, make_pairs, map_build},
@@ -103,44 +95,43 @@ static const struct { const char *name; long size; void (*prepare)(void), (*run)
     {"round_trip", 1000, make_records, round_trip},
 };
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
 static long peak_kib(void) {
   long peak = -1;
   char line[256];
   FILE *status = fopen("/proc/self/status", "r");
-  while (status && fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &peak);
-  CHECK(peak >= 0 && fclose(status) == 0);
+  CHECK(status);
+  while (fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &peak);
+  fclose(status);
+  CHECK(peak >= 0);
   return peak;
 }
 
-/* Real hosts have threads, and glibc's malloc is cheaper until the first one starts. */
-static void *idle(void *unused) { return unused; }
+static void measure(const Row *row, long factor) {
+  long before = peak_kib();
+  size = row->size * factor;
+  if (row->prepare) row->prepare();
+  double best = INFINITY;
+  long growth = 0;
+  for (int round = 0; round < 2 + 20 / factor; round++) {
+    double start = cpu_ns();
+    row->run();
+    best = least(best, cpu_ns() - start);
+    if (round == 0) growth = peak_kib() - before;
+  }
+  printf("%.2f %ld\n", best / size, growth);
+}
 
 int main(int argc, char **argv) {
-  pthread_t thread;
-  CHECK(pthread_create(&thread, NULL, idle, NULL) == 0 && pthread_join(thread, NULL) == 0);
-  for (size_t row = 0; row < sizeof ROWS / sizeof *ROWS; row++) {
-    if (argc < 4) puts(ROWS[row].name);
-    if (argc < 4 || strcmp(argv[2], ROWS[row].name) != 0) continue;
-    bind_library(argv[1]);
-    long factor = atol(argv[3]), before = peak_kib(), growth = 0;
-    size = ROWS[row].size * factor;
-    if (ROWS[row].prepare) ROWS[row].prepare();
-    double best = 1e18;
-    for (int round = 0; round < 2 + 20 / factor; round++) {
-      double begun = now();
-      ROWS[row].run();
-      double elapsed = now() - begun;
-      if (elapsed < best) best = elapsed;
-      if (round == 0) growth = peak_kib() - before;
-    }
-    printf("%.2f %ld\n", best / size, growth);
+  if (argc < 4) {
+    for (size_t row = 0; row < COUNT(ROWS); row++) puts(ROWS[row].name);
     return 0;
   }
-  return argc < 4 ? 0 : 2;
+  size_t row = 0;
+  while (row < COUNT(ROWS) && strcmp(argv[2], ROWS[row].name) != 0) row++;
+  if (row == COUNT(ROWS)) return 2;
+
+  start_a_thread();
+  bind_library(argv[1]);
+  measure(&ROWS[row], atol(argv[3]));
+  return 0;
 }

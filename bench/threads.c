@@ -1,10 +1,10 @@
 /* `threads LIBRARY ROW` prints the nanoseconds an operation takes with one thread at work, and then
  * on the slower of two at once. `threads` alone lists the rows. */
 #define _GNU_SOURCE
-#include <pthread.h>
-#include <time.h>
+#include <stdbool.h>
 
-#include "yardstick/abi.h"
+#include "timing.h"
+#include "yardstick/workloads.h"
 
 enum { BATCH = 200000, BATCHES = 25 };
 
@@ -14,12 +14,6 @@ typedef struct {
   void *function;
   Any text;
 } Subject;
-
-static int count_args(void *self, const Any *args, int32_t count, Any *out) {
-  (void)self, (void)args;
-  *out = integer(count);
-  return 0;
-}
 
 /* Made by the thread that uses it, as a server's worker would. */
 static void prepare(Subject *subject, const char *name) {
@@ -31,12 +25,11 @@ static void prepare(Subject *subject, const char *name) {
   pthread_mutex_lock(&registering);
   CHECK(FunctionSetGlobal(&key, subject->function, 1) == 0);
   pthread_mutex_unlock(&registering);
-  subject->text = string("model.layers.17.self_attn.q_proj.weight");
+  subject->text = string(LONG_TEXT);
 }
 
 /* No library at all: what the machine gives a second thread. */
-static void machine(const Subject *subject) {
-  (void)subject;
+static void machine(UNUSED const Subject *subject) {
   for (int i = 0; i < BATCH; i++) {
     void *volatile block = malloc(96);
     free(block);
@@ -64,65 +57,68 @@ static void allocations(const Subject *subject) {
   ObjectDecRef(make);
 }
 
-static const struct { const char *name; void (*run)(const Subject *); int is_shared; } ROWS[] = {
-    {"limit.malloc_free", machine, 0}, {"own.call", calls, 0},
-    {"own.lookup", lookups, 0},        {"own.allocate", allocations, 0},
-    {"shared.call", calls, 1},         {"shared.lookup", lookups, 1},
-    {"shared.allocate", allocations, 1},
+static const struct {
+  const char *name;
+  void (*run)(const Subject *);
+  bool is_shared;
+} ROWS[] = {
+    {"limit.malloc_free", machine, false},
+    {"own.call", calls, false},
+    {"own.lookup", lookups, false},
+    {"own.allocate", allocations, false},
+    {"shared.call", calls, true},
+    {"shared.lookup", lookups, true},
+    {"shared.allocate", allocations, true},
 };
+
+/* These take turns. The second thread sits out each batch of the first kind. */
+typedef enum { ALONE, TOGETHER, MODES } Mode;
 
 static size_t row;
 static Subject shared;
 static pthread_barrier_t start;
-/* By thread and batch. The second thread sits out the even batches. */
-static double seconds[2][2 * BATCHES];
+static double elapsed[2][MODES][BATCHES]; /* by thread */
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
-static void *work(void *is_second) {
+static void *work(void *thread_index) {
+  intptr_t thread = (intptr_t)thread_index;
   Subject own;
-  prepare(&own, is_second ? "second" : "first");
-  for (int batch = 0; batch < 2 * BATCHES; batch++) {
-    pthread_barrier_wait(&start);
-    if (is_second && batch % 2 == 0) continue;
-    double begun = now();
-    ROWS[row].run(ROWS[row].is_shared ? &shared : &own);
-    seconds[is_second != NULL][batch] = now() - begun;
+  prepare(&own, thread == 0 ? "first" : "second");
+  for (int batch = 0; batch < BATCHES; batch++) {
+    for (Mode mode = ALONE; mode < MODES; mode++) {
+      pthread_barrier_wait(&start);
+      if (thread == 1 && mode == ALONE) continue;
+      double begun = wall_ns();
+      ROWS[row].run(ROWS[row].is_shared ? &shared : &own);
+      elapsed[thread][mode][batch] = wall_ns() - begun;
+    }
   }
   return NULL;
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* The median, since the best batch of two threads would be one where they did not overlap. */
-static double nanoseconds(int together) {
-  double batches[BATCHES];
+static double nanoseconds(Mode mode) {
+  double slower[BATCHES];
   for (int i = 0; i < BATCHES; i++) {
-    double first = seconds[0][2 * i + together], second = seconds[1][2 * i + together];
-    batches[i] = first > second ? first : second;
+    double first = elapsed[0][mode][i], second = elapsed[1][mode][i];
+    slower[i] = first > second ? first : second;
   }
-  qsort(batches, BATCHES, sizeof *batches, ascending);
-  return batches[BATCHES / 2] * 1e9 / BATCH;
+  return median(slower, BATCHES) / BATCH;
 }
 
 int main(int argc, char **argv) {
-  for (row = 0; row < sizeof ROWS / sizeof *ROWS; row++) {
-    if (argc < 3) puts(ROWS[row].name);
-    if (argc < 3 || strcmp(argv[2], ROWS[row].name) != 0) continue;
-    bind_library(argv[1]);
-    prepare(&shared, "shared");
-    pthread_t threads[2];
-    CHECK(pthread_barrier_init(&start, NULL, 2) == 0);
-    for (intptr_t i = 0; i < 2; i++) CHECK(!pthread_create(&threads[i], NULL, work, (void *)i));
-    for (int i = 0; i < 2; i++) CHECK(pthread_join(threads[i], NULL) == 0);
-    printf("%.2f %.2f\n", nanoseconds(0), nanoseconds(1));
+  if (argc < 3) {
+    for (size_t i = 0; i < COUNT(ROWS); i++) puts(ROWS[i].name);
     return 0;
   }
-  return argc < 3 ? 0 : 2;
+  while (row < COUNT(ROWS) && strcmp(argv[2], ROWS[row].name) != 0) row++;
+  if (row == COUNT(ROWS)) return 2;
+
+  bind_library(argv[1]);
+  prepare(&shared, "shared");
+  pthread_t threads[2];
+  CHECK(pthread_barrier_init(&start, NULL, 2) == 0);
+  for (intptr_t i = 0; i < 2; i++) CHECK(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
+  for (int i = 0; i < 2; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+  printf("%.2f %.2f\n", nanoseconds(ALONE), nanoseconds(TOGETHER));
+  return 0;
 }

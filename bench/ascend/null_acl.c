@@ -66,8 +66,8 @@ NOTHING(aclmdlRIExecuteAsync)
 NOTHING(aclmdlRIDestroy)
 
 API(aclrtBinaryLoadFromData, (void *data, size_t size, void *options, void **out),
-    (void)data, (void)size, (void)options; *out = fresh(1))
-API(aclrtBinaryGetFunction, (void *binary, char *name, void **out), (void)binary, (void)name;
+    (void)data; (void)size; (void)options; *out = fresh(1))
+API(aclrtBinaryGetFunction, (void *binary, char *name, void **out), (void)binary; (void)name;
     *out = fresh(1))
 NOTHING(aclrtBinaryUnLoad)
 NOTHING(aclrtLaunchKernelWithHostArgs)

@@ -25,6 +25,7 @@ TENON_KERNEL(twice) {
 """
 # Calls in a jitted function, so that JAX's own dispatch counts little.
 CHAIN = 20
+CALLS_A_BATCH = 2000
 
 Step = Callable[..., Any]
 
@@ -45,12 +46,14 @@ operator = tenon.op(declared, backward=lambda dy, x: 2 * dy)
 
 
 def in_torch(x: torch.Tensor) -> torch.Tensor:
-    plain(x, y := torch.empty_like(x))
+    y = torch.empty_like(x)
+    plain(x, y)
     return y
 
 
 def on_the_host(x: Any) -> Any:
-    plain(np.asarray(x), y := np.empty(x.shape, x.dtype))
+    y = np.empty(x.shape, x.dtype)
+    plain(np.asarray(x), y)
     return y
 
 
@@ -71,12 +74,13 @@ def jitted(step: Step) -> Step:
 def measure(row: Row) -> tuple[float, float]:
     ours, theirs = row.ours(*row.args), row.peer(*row.args)
     assert ours is None or ours.tolist() == theirs.tolist()
-    count = 2000 // row.calls
+    count = CALLS_A_BATCH // row.calls
     statement = "f(x)" if len(row.args) == 1 else "f(x, y)"
     names = dict(zip("xy", row.args, strict=False))
     timers = [timeit.Timer(statement, globals=names | {"f": f}) for f in (row.ours, row.peer)]
-    batches = [[timer.timeit(count) / 2000 * 1e9 for timer in timers] for _ in range(15)]
-    return min(batch[0] for batch in batches), min(batch[1] for batch in batches)
+    batches = [[timer.timeit(count) for timer in timers] for _ in range(15)]
+    our_best, their_best = (min(side) / CALLS_A_BATCH * 1e9 for side in zip(*batches, strict=True))
+    return our_best, their_best
 
 
 custom_op = torch.library.custom_op("yardstick::twice", in_torch, mutates_args=())

@@ -121,4 +121,5 @@ if __name__ == "__main__":
     # Neither is timed: the binding, and NumPy's bfloat16.
     importlib.import_module("tvm_ffi")
     importlib.import_module("ml_dtypes")
-    sys.exit(0 if compare(sys.argv[1]) & is_linear() else "missed")
+    results = [compare(sys.argv[1]), is_linear()]
+    sys.exit(0 if all(results) else "missed")

@@ -2,22 +2,15 @@
 // LIBRARY's `product` on square matrices. It links no library, so one program times both.
 #include <dlfcn.h>
 #include <tenon/tenon.h>
-#include <time.h>
+
+#include "../timing.h"
 
 enum { MAX_CALLS = 100000 };
 
 static void require(int condition, const char *what) {
-  if (!condition) fprintf(stderr, "failed: %s\n", what), exit(1);
-}
-
-static double microseconds(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
-static int ascending(const void *a, const void *b) {
-  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+  if (condition) return;
+  fprintf(stderr, "failed: %s\n", what);
+  exit(1);
 }
 
 static __typeof__(&TVMFFIFunctionCall) call;
@@ -27,7 +20,8 @@ static TVMFFIAny call_global(const char *name, TVMFFIAny *args, int32_t count) {
   TVMFFIByteArray key = TenonByteArray(name);
   TVMFFIObjectHandle function;
   TVMFFIAny result = TenonAnyNone();
-  require(!get(&key, &function) && !call(function, args, count, &result), name);
+  require(!get(&key, &function), name);
+  require(!call(function, args, count, &result), name);
   return result;
 }
 
@@ -40,12 +34,15 @@ int main(int argc, char **argv) {
   TVMFFIAny query[] = {module, TenonAnyString("product"), TenonAnyBool(0)};
   TVMFFIObjectHandle product = call_global("ffi.ModuleGetFunction", query, 3).v_obj;
 
-  int64_t size = atoi(argv[2]), shape[] = {size, size};
+  int64_t size = atoi(argv[2]);
+  int64_t shape[] = {size, size};
   float *data[3];
   DLTensor tensors[3];
-  TVMFFIAny args[3], result = TenonAnyNone();
+  TVMFFIAny args[3];
+  TVMFFIAny result = TenonAnyNone();
   for (int i = 0; i < 3; ++i) {
-    require((data[i] = aligned_alloc(4096, size * size * sizeof(float))) != NULL, "aligned_alloc");
+    data[i] = aligned_alloc(4096, size * size * sizeof(float));
+    require(data[i] != NULL, "aligned_alloc");
     for (int64_t at = 0; at < size * size; ++at) data[i][at] = (float)((at + i) % 7);
     tensors[i] = TenonDLTensor(data[i], TenonDataType(kDLFloat, 32), 2, shape);
     args[i] = TenonAnyDLTensor(&tensors[i]);
@@ -53,18 +50,17 @@ int main(int argc, char **argv) {
 
   static double times[MAX_CALLS];
   int calls = 0;
-  double end = microseconds() + 3e5;
-  while (calls < 5 || (calls < MAX_CALLS && microseconds() < end)) {
-    double start = microseconds();
+  double end = wall_ns() + 3e8;
+  while (calls < 5 || (calls < MAX_CALLS && wall_ns() < end)) {
+    double start = wall_ns();
     require(!call(product, args, 3, &result), "product");
-    times[calls++] = microseconds() - start;
+    times[calls++] = wall_ns() - start;
   }
   for (int64_t i = 0; i < size; ++i) {
     float sum = 0;
     for (int64_t k = 0; k < size; ++k) sum += data[0][i * size + k] * data[1][k * size + i];
     require(data[2][i * size + i] == sum, "the product's diagonal");
   }
-  qsort(times, calls, sizeof times[0], ascending);
-  printf("%.2f\n", times[calls / 2]);
+  printf("%.2f\n", median(times, calls) / 1e3);
   return 0;
 }

@@ -65,11 +65,12 @@ OVERALL_TARGET = 0.55
 START_TARGET = 0.10  # From a new interpreter to the first call on a NumPy array.
 BATCHES = 15
 # For the check that memory stays flat.
-CALLS, MOST_GROWTH = 10_000_000, 1 << 20
+CALLS = 10_000_000
+MOST_GROWTH = 1 << 20
 
 
 def prepare_gpu(api: Any, torch: Any, folder: str) -> dict[str, Any]:
-    """The GPU rows' tensors, and their blocks by the start of a row's name."""
+    """The GPU rows' tensors, and the stream to enter for each prefix of a row's name."""
     relabel = api.load_module(f"{folder}/relabel.so")
     read = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
     capsule = torch.Tensor.__dlpack_c_exchange_api__
@@ -81,7 +82,8 @@ def prepare_gpu(api: Any, torch: Any, folder: str) -> dict[str, Any]:
     on_gpu = type("OnGpu", (torch.Tensor,), members)
     names: dict[str, Any] = {f"g{name}": torch.ones(4, 4).as_subclass(on_gpu) for name in "pqr"}
     if api.__name__ == "tenon":
-        ours, names["pytorchs"] = api.Stream("cuda"), api.Stream("cuda")
+        ours = api.Stream("cuda")
+        names["pytorchs"] = api.Stream("cuda")  # Kept there so that it outlives its wrapper.
         handle = names["pytorchs"].handle
         wrapped = api.Stream.wrap(handle, "cuda")
         names |= {f"G{name}": api.empty((4, 4), "float32", "cuda") for name in "ABC"}
@@ -166,17 +168,24 @@ def serve(side: str, folder: str) -> None:
     for line in map(str.strip, sys.stdin):
         if line.startswith("calls "):
             print(driver_calls(line.removeprefix("calls ")), flush=True)
+        elif line == "memory":
+            print(growth(), flush=True)
         else:
-            print(growth() if line == "memory" else batch(line), flush=True)
+            print(batch(line), flush=True)
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def start(side: str, folder: str) -> float:
     call = (
         f"import numpy, {side}; {side}.load_module({folder + '/kernels.so'!r}).nop(numpy.ones(4))"
     )
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = children_cpu_seconds()
     subprocess.run([sys.executable, "-c", call], check=True)
-    return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1e9
+    return (children_cpu_seconds() - before) * 1e9
 
 
 def ask(server: subprocess.Popen[str], line: str) -> float:
@@ -216,7 +225,10 @@ def main(folder: str, prefix: str = "") -> int:
         starts = [[start(side, folder) for side in SIDES[:2]] + [math.nan] for _ in range(3)]
         show("start", starts, START_TARGET)
         print(f"resident memory grew by {growth:,.0f} bytes over {CALLS:,} calls")
-        missed += ["overall"] * (overall > OVERALL_TARGET) + ["memory"] * (growth > MOST_GROWTH)
+        if overall > OVERALL_TARGET:
+            missed.append("overall")
+        if growth > MOST_GROWTH:
+            missed.append("memory")
     print(f"calls take {overall:.2f} of stock's time; missed: {', '.join(missed) or 'nothing'}")
     return 1 if missed else 0
 

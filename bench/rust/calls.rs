@@ -20,7 +20,9 @@ unsafe extern "C" fn count(
     out: *mut TVMFFIAny,
 ) -> i32 {
     // SAFETY: the caller gives a result that holds None.
-    unsafe { ((*out).type_index, (*out).payload.v_int64) = (sys::index::INT, n.into()) };
+    let out = unsafe { &mut *out };
+    out.type_index = sys::index::INT;
+    out.payload.v_int64 = n.into();
     0
 }
 
@@ -34,7 +36,9 @@ fn thread_nanoseconds() -> f64 {
 #[inline(never)]
 fn time(call: &mut impl FnMut() -> i64) -> f64 {
     let start = thread_nanoseconds();
-    (0..CALLS).for_each(|_| _ = black_box(call()));
+    for _ in 0..CALLS {
+        black_box(call());
+    }
     (thread_nanoseconds() - start) / f64::from(CALLS)
 }
 
@@ -46,8 +50,8 @@ fn row(
     mut ours: impl FnMut() -> i64,
     mut upstream: Option<impl FnMut() -> i64>,
 ) -> bool {
-    let (mut args, handle): (Vec<_>, _) =
-        (args.iter().map(|arg| arg.as_raw()).collect(), function.as_raw());
+    let mut args: Vec<_> = args.iter().map(|arg| arg.as_raw()).collect();
+    let handle = function.as_raw();
     // SAFETY: the function and its arguments are alive, and its result is an int.
     let mut plain = || unsafe {
         let mut result = Value::NONE.into_raw();
