@@ -16,17 +16,18 @@ int main(int argc, char **argv) {
   if (argc != 4) return 2;
   int64_t count = atoi(argv[3]);
   for (int i = 0; i < count; ++i) x[i] = (float)i;
-  DLTensor in = TenonDLTensor(x, TenonDataType(kDLFloat, 32), 1, &count), out = in;
+  DLTensor in = TenonDLTensor(x, TenonDataType(kDLFloat, 32), 1, &count);
+  DLTensor out = in;
   out.data = y;
-  TVMFFIAny args[] = {TenonAnyDLTensor(&in), TenonAnyDLTensor(&out)}, result = TenonAnyNone();
+  TVMFFIAny args[] = {TenonAnyDLTensor(&in), TenonAnyDLTensor(&out)};
+  TVMFFIAny result = TenonAnyNone();
   TVMFFIByteArray name = TenonByteArray("host.check");
   TVMFFIObjectHandle global, module, function;
-  if (TVMFFIFunctionCreate(NULL, check, NULL, &global) ||
-      TVMFFIFunctionSetGlobal(&name, global, 0) || TenonModuleLoad(argv[1], &module) ||
-      TenonModuleGetFunction(module, argv[2], &function) ||
-      TVMFFIFunctionCall(function, args, 2, &result)) {
-    return TenonErrorPrint(stderr);
-  }
+  if (TVMFFIFunctionCreate(NULL, check, NULL, &global)) return TenonErrorPrint(stderr);
+  if (TVMFFIFunctionSetGlobal(&name, global, 0)) return TenonErrorPrint(stderr);
+  if (TenonModuleLoad(argv[1], &module)) return TenonErrorPrint(stderr);
+  if (TenonModuleGetFunction(module, argv[2], &function)) return TenonErrorPrint(stderr);
+  if (TVMFFIFunctionCall(function, args, 2, &result)) return TenonErrorPrint(stderr);
   for (int i = 0; i < count; ++i) printf("%.9g\n", y[i]);
   return 0;
 }

@@ -31,6 +31,7 @@ COLUMNS = [
     "ffi_type_mutable",
 ]
 INT, BOOL, RAW_STR, SMALL_STR, STRING = 1, 2, 8, 11, 65
+OBJECT_HEADER_BYTES = 24
 STATIC_INDICES = [*range(14), *range(64, 79)]
 
 
@@ -89,14 +90,20 @@ def string(value):
     if value.index == SMALL_STR:
         return bytes(value)[8 : 8 + value.length].decode()
     assert value.index == STRING
-    return text(Bytes.from_address(value.payload + 24))
+    return text(Bytes.from_address(value.payload + OBJECT_HEADER_BYTES))
+
+
+def global_function(name):
+    function = c.c_void_p()
+    assert library.TVMFFIFunctionGetGlobal(byte_array(name), c.byref(function)) == 0
+    return function
 
 
 def call(function, *args):
     if isinstance(function, str):
-        name, function = function, c.c_void_p()
-        assert library.TVMFFIFunctionGetGlobal(byte_array(name), c.byref(function)) == 0
-    result, packed = Any(), (Any * len(args))(*args)
+        function = global_function(function)
+    result = Any()
+    packed = (Any * len(args))(*args)
     assert library.TVMFFIFunctionCall(function, packed, len(args), c.byref(result)) == 0
     return result
 
@@ -111,14 +118,17 @@ def describe(value):
 
 def global_functions():
     lister = c.c_void_p(call("ffi.FunctionListGlobalNamesFunctor").payload)
-    names = [call(lister, Any(INT, 0, i)) for i in range(call(lister, Any(INT, 0, -1)).payload)]
+    count = call(lister, Any(INT, 0, -1)).payload
+    names = [call(lister, Any(INT, 0, i)) for i in range(count)]
     return {string(name): string(call("ffi.GetGlobalFuncMetadata", name)) for name in names}
 
 
 def type_indices():
-    keys, indices = call("ffi.GetRegisteredTypeKeys"), []
+    keys = call("ffi.GetRegisteredTypeKeys")
+    indices = []
     for i in range(call("ffi.ArraySize", keys).payload):
-        key, index = string(call("ffi.ArrayGetItem", keys, Any(INT, 0, i))), c.c_int32()
+        key = string(call("ffi.ArrayGetItem", keys, Any(INT, 0, i)))
+        index = c.c_int32()
         assert library.TVMFFITypeKeyToIndex(byte_array(key), c.byref(index)) == 0
         indices.append(index.value)
     return indices

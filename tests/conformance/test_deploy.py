@@ -62,7 +62,8 @@ def compile_host(source, folder):
 def run(host, library, *args, threads="3"):
     needed = output_of("ldd", host, library)
     assert str(LIBRARY) in needed and "libtvm_runtime" not in needed
-    command, environment = [host, library, *map(str, args)], {"TVM_NUM_THREADS": threads}
+    command = [host, library, *map(str, args)]
+    environment = {"TVM_NUM_THREADS": threads}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
 
@@ -84,7 +85,8 @@ def kernels(tmp_path_factory):
 
 
 def test_the_example_gives_numpys_numbers(tmp_path, monkeypatch):
-    example, model = ROOT / "examples" / "compiled_model", tmp_path / "model.so"
+    example = ROOT / "examples" / "compiled_model"
+    model = tmp_path / "model.so"
     monkeypatch.setattr(sys, "argv", ["export.py", str(model)])
     runpy.run_path(str(example / "export.py"))
     symbols = output_of("nm", "-D", model)

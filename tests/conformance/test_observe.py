@@ -78,7 +78,8 @@ def test_a_crash_is_replayed_with_no_python(tmp_path):
     # The files are what docs/reference/dump-format.md says, to a reader that is not Tenon's.
     text = (tmp_path / "dump/00000002/call.json").read_bytes()
     data = (tmp_path / "dump/00000002/call.safetensors").read_bytes()
-    record, size = json.loads(text), int.from_bytes(data[:8], "little")
+    record = json.loads(text)
+    size = int.from_bytes(data[:8], "little")
     assert record["crc32"] == zlib.crc32(text[: text.rindex(b',"crc32":')])
     assert record["data_crc32"] == zlib.crc32(data)
     assert record["library"] == {"path": str(library), "crc32": zlib.crc32(library.read_bytes())}

@@ -12,6 +12,7 @@ from tvm_ffi.serialization import from_json_graph_str, to_json_graph_str
 
 LIBRARY = Path(os.environ["OLD_KERNEL"])
 RELEASE = int(LIBRARY.name.split(".")[2])
+INT_INDEX, STRING_INDEX = 1, 65
 kernels = tvm_ffi.load_module(LIBRARY)
 
 
@@ -77,7 +78,7 @@ def test_its_error_arrives_with_no_context_read_from_past_a_short_cell():
 
 def test_its_error_passes_through_a_walk_that_adds_context():
     with pytest.raises(ValueError, match="deep inside"):
-        ffi("StructuralWalk")([["deep inside"]], [[65, kernels.fail]], [], 0)
+        ffi("StructuralWalk")([["deep inside"]], [[STRING_INDEX, kernels.fail]], [], 0)
 
 
 def test_catches_errors_from_python_the_library_and_itself():
@@ -96,7 +97,7 @@ def test_a_pending_signal_reaches_python_directly_and_through_the_library():
     with pytest.raises(KeyboardInterrupt):
         kernels.interrupt(None)
     with pytest.raises(KeyboardInterrupt):
-        ffi("StructuralWalk")([1], [[1, kernels.interrupt]], [], 0)
+        ffi("StructuralWalk")([1], [[INT_INDEX, kernels.interrupt]], [], 0)
 
 
 def test_json_through_the_cxx_exports():

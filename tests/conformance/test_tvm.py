@@ -58,7 +58,8 @@ def check_product(module, folder):
 
 
 def check_perceptron(module, folder):
-    x, w1, b1, w2, b2 = arrays = [random(*s) for s in [(3, 16), (32, 16), (32,), (4, 32), (4,)]]
+    arrays = [random(*shape) for shape in [(3, 16), (32, 16), (32,), (4, 32), (4,)]]
+    x, w1, b1, w2, b2 = arrays
     machine = relax.VirtualMachine(exported_and_loaded(module, folder), tvm.cpu())
     result = machine["forward"](*map(tvm.runtime.tensor, arrays))
     powers = np.exp(np.maximum(x @ w1.T + b1, 0) @ w2.T + b2)

@@ -63,7 +63,8 @@ class Generator:
 
     def __init__(self, seed, *, flaw=None, json_only=False):
         self.random = random.Random(seed)
-        self.flaw, self.json_only = flaw, json_only
+        self.flaw = flaw
+        self.json_only = json_only
         self.leaves = 0
         self.made = []
 
@@ -86,7 +87,8 @@ class Generator:
 
     def text(self):
         length = self.random.choice([0, 1, 3, 7, 8, 9, 17, 40])
-        return "".join(self.random.choices(LETTERS[: self.random.choice([6, 99])], k=length))
+        alphabet = self.random.choice([LETTERS[:6], LETTERS])
+        return "".join(self.random.choices(alphabet, k=length))
 
     def dtype(self):
         return tvm_ffi.dtype(self.random.choice(DTYPES))
@@ -103,8 +105,9 @@ class Generator:
                 lambda: tvm_ffi.Shape(tuple(pick.randrange(9) for _ in range(pick.randrange(4)))),
             ]
         value = pick.choice(kinds)()
+        is_flawed = self.leaves == self.flaw
         self.leaves += 1
-        if self.leaves - 1 != self.flaw:
+        if not is_flawed:
             return value
         return value + value if type(value) in (int, float, str, bytes) else 7
 
