@@ -31,7 +31,7 @@
  *  - A capture may not record pageable memory. A binary image stays as it is until its unload.
  *  - CUDA: a capture may not record a peer copy, only one of inferred direction.
  *  - HIP: destroying a stream, event or executable graph with work in flight is a violation, as is
- *    any call after exit. So is a second end after 904.
+ *    any call after exit, except for error text or the last error. So is a second end after 904.
  *  - HIP gives the statuses of AMD's 6.3.3 or 7.2.4, as ../probe checks. What those let pass, but
  *    CUDA refuses, is still a violation. So is what they get wrong: a peer copy in a capture, and
  *    using an event, except to time or destroy it, whose stream is destroyed or now captures

@@ -5,7 +5,8 @@
  * other context, and `tenon_sim_magic` is the core type of the latest load, or 0 if it named none.
  *
  * Stricter than ACL, on purpose:
- *  - Destroying a stream or a model with work in flight is a violation, as is any call after exit.
+ *  - Destroying a stream or a model with work in flight is a violation, as is any call after exit,
+ *    except for error text or the chip's name.
  *  - A copy between two devices needs peer access in both directions.
  *  - The 32 bytes with which ACL pads an allocation cannot be touched. */
 #ifndef TENON_SIM_ASCEND_FRONT_H
