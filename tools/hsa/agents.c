@@ -11,7 +11,7 @@ hsa_status_t hsa_shut_down(void) { return OK; }
 
 hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *out) {
   if (attribute == HSA_SYSTEM_INFO_TIMESTAMP) ANSWER(uint64_t, nanoseconds());
-  if (attribute == HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) ANSWER(uint64_t, 1000000000);
+  if (attribute == HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY) ANSWER(uint64_t, BILLION);
   /* The rest ask after features, such as shared virtual memory, of which there are none. */
   ANSWER(bool, false);
 }

@@ -1,6 +1,7 @@
 /* Signals, the times of the work that completed them, and handlers that wait for them. */
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "stand_in.h"
 
@@ -21,6 +22,8 @@ typedef struct Handler {
 } Handler;
 
 static Handler *handlers;
+static bool handler_running;
+static pid_t handler_process; /* a forked child has no thread for them */
 
 static Signal *signal_of(hsa_signal_t signal) { return (Signal *)signal.handle; }
 
@@ -129,6 +132,8 @@ static Handler **find_due(void) {
 
 static Handler *take_due(void) {
   lock();
+  handler_running = false;
+  wake_all();
   Handler **link = find_due();
   while (!link) {
     await_change(UINT64_MAX);
@@ -136,6 +141,7 @@ static Handler *take_due(void) {
   }
   Handler *handler = *link;
   *link = handler->next;
+  handler_running = true;
   unlock();
   return handler;
 }
@@ -153,11 +159,27 @@ static void *run_handlers(void *) {
   return NULL;
 }
 
+/* HIP 7 releases a launched graph in a handler, which crashes if exit is already destroying HIP's
+ * globals. So exit first waits, for up to a second, until no handler is due or running. */
+static void finish_handlers(void) {
+  if (getpid() != handler_process) return;
+  uint64_t deadline = nanoseconds() + BILLION;
+  lock();
+  while ((handler_running || find_due()) && nanoseconds() < deadline) await_change(deadline);
+  unlock();
+}
+
+static void start_handlers(void) {
+  handler_process = getpid();
+  atexit(finish_handlers);
+  spawn(run_handlers, NULL);
+}
+
 hsa_status_t hsa_amd_signal_async_handler(hsa_signal_t signal, hsa_signal_condition_t condition,
                                           hsa_signal_value_t value, hsa_amd_signal_handler call,
                                           void *argument) {
   static atomic_flag started = ATOMIC_FLAG_INIT;
-  if (!atomic_flag_test_and_set(&started)) spawn(run_handlers, NULL);
+  if (!atomic_flag_test_and_set(&started)) start_handlers();
   Handler *handler = zeroed(sizeof *handler);
   *handler = (Handler){NULL, signal, condition, value, call, argument};
   append(handler);

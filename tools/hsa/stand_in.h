@@ -33,6 +33,7 @@ void lock(void);
 void unlock(void);
 void wake_all(void);
 void await_change(uint64_t deadline); /* holding the lock; UINT64_MAX is no deadline */
+enum { BILLION = 1000000000 };
 uint64_t nanoseconds(void);
 void spawn(void *(*body)(void *), void *argument);
 void *zeroed(size_t bytes);

@@ -7,8 +7,6 @@
 
 #include "stand_in.h"
 
-enum { BILLION = 1000000000 };
-
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
