@@ -25,11 +25,13 @@ static void a_capture_forks_and_joins(void) {
   CHECK_OK(call_axpy(stream, a, x, 1));
   CHECK_OK(call_axpy(stream, b, x, 1));
   CHECK_OK(TenonGraphEnd(stream, &graph));
-  CHECK_OK(TenonEventSynchronize(event));
+  CHECK_FAILS(TenonEventSynchronize(event), "RuntimeError", "record it after the launch");
+  CHECK_FAILS(TenonStreamWaitEvent(left, event), "RuntimeError", "record it after the launch");
   CHECK(holds(a, 0, 1) && holds(b, 0, 1));
   for (int round = 1; round <= 2; ++round) {
     CHECK_OK(TenonGraphLaunch(graph, left));
-    CHECK_OK(TenonStreamSynchronize(left));
+    CHECK_OK(TenonEventRecord(event, left));
+    CHECK_OK(TenonEventSynchronize(event));
     CHECK(holds(x, 1 + 110 * round, 2));
   }
   RELEASE(left, event, graph, x, a, b);

@@ -30,7 +30,7 @@ struct State {
     native: Arc<NativeEvent>,
     /// Its latest record outside Tenon's captures.
     record: Option<Record>,
-    /// A later record in a capture, which holds until that capture ends.
+    /// A later record in a capture. It marks no work once that capture has ended.
     captured: Option<CapturePoint>,
 }
 
@@ -60,19 +60,26 @@ impl Event {
         self.state.lock().native.handle().bits()
     }
 
-    /// A copy, with no record of a capture that has ended.
     fn state(&self) -> Result<State> {
         self.device.runtime().require_alive()?;
-        let mut state = self.state.lock().clone();
+        Ok(self.state.lock().clone())
+    }
+
+    /// Refuses a record in a capture that has ended: waiting for it would not wait for the graph.
+    fn state_to_wait_for(&self) -> Result<State> {
+        let state = self.state()?;
         if state.captured.as_ref().is_some_and(|point| !point.is_open()) {
-            state.captured = None;
+            return Err(Error::runtime(
+                "the event was last recorded in a capture, and a graph's launch does not record \
+                 it: record it after the launch",
+            ));
         }
         Ok(state)
     }
 
     /// The native event, to query or wait for. `None` if it was never recorded.
     fn recorded(&self) -> Result<Option<Arc<NativeEvent>>> {
-        let State { native, record, captured } = self.state()?;
+        let State { native, record, captured } = self.state_to_wait_for()?;
         match captured {
             Some(_) => Err(during_capture("wait for or query an event that was recorded")),
             None => Ok(record.map(|_| native)),
@@ -147,7 +154,7 @@ impl Obj<Stream> {
     /// Orders later work after the event's latest record. If that is in an open capture, the stream
     /// becomes a part of that capture.
     pub(crate) fn wait_for(&self, event: &Obj<Event>) -> Result<()> {
-        let State { native, record, captured } = event.state()?;
+        let State { native, record, captured } = event.state_to_wait_for()?;
         if let Some(point) = captured {
             self.require_device(event.device, "captured event")?;
             return self.join_capture(&point);
