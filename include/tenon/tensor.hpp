@@ -117,12 +117,28 @@ class Tensor : public Object, public TensorReaders<Tensor> {
   static constexpr int32_t kTypeIndex = kTVMFFITensor;
   using Object::Object;
 
-  // Allocates uninitialised memory, from the host's allocator if it has set one.
+  // Allocates uninitialised memory as a kernel does, from the host's allocator if it has set one.
+  // In a GPU's capture it is the graph's, and holds only what the graph writes.
   static Tensor empty(const std::vector<int64_t> &shape, DLDataType dtype,
                       DLDevice device = {kDLCPU, 0}) {
     DLTensor prototype = detail::describe_tensor(nullptr, dtype, shape, device);
     Tensor tensor;
     check(TVMFFIEnvTensorAlloc(&prototype, &tensor.handle_));
+    return tensor;
+  }
+  // Allocates uninitialised plain memory: always Tenon's own, and in no stream's order or graph's
+  // pool. It suits a graph's input, even during the capture.
+  static Tensor empty_plain(const std::vector<int64_t> &shape, DLDataType dtype, DLDevice device) {
+    DLTensor prototype = detail::describe_tensor(nullptr, dtype, shape, device);
+    Tensor tensor;
+    check(TenonTensorEmpty(&prototype, &tensor.handle_));
+    return tensor;
+  }
+  // Allocates uninitialised host memory that `device` can reach, as a captured copy needs.
+  static Tensor empty_pinned(const std::vector<int64_t> &shape, DLDataType dtype, DLDevice device) {
+    DLTensor prototype = detail::describe_tensor(nullptr, dtype, shape, device);
+    Tensor tensor;
+    check(TenonTensorEmptyPinned(&prototype, &tensor.handle_));
     return tensor;
   }
   // Wraps the caller's compact memory, which must outlive the tensor. Const data is read-only.
@@ -159,7 +175,8 @@ class Tensor : public Object, public TensorReaders<Tensor> {
     return tensor;
   }
 
-  // Borrows the tensor.
+  // Borrows this object, as a `std::string_view` does a string: keep the result of `select` or
+  // `slice` in a `Tensor`.
   operator TensorView() const { return **this; }
   // Reaches the description's fields. Throws ValueError if the handle is null.
   const DLTensor *operator->() const { return &**this; }
