@@ -2,6 +2,7 @@
 
 use super::access::Access;
 use super::allocation::Allocation;
+use super::declared::wait_for_host_arguments;
 use super::device::Device;
 use super::graph_pool::CaptureMemory;
 use super::hal::StreamHandle;
@@ -125,12 +126,19 @@ impl Stream {
     /// for every launch of the graph, and no thread may change a List or a Dict during one.
     #[inline]
     pub(crate) unsafe fn call(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
-        let is_unusual = |arg: &AnyView| is_indirect(arg) || without_strides(arg).is_some();
+        let signature = function.signature();
+        let is_elsewhere =
+            |arg: &AnyView| arg.as_dltensor().is_some_and(|tensor| tensor.device != self.device.id);
+        let is_unusual = |arg: &AnyView| {
+            is_indirect(arg)
+                || without_strides(arg).is_some()
+                || (signature.is_some() && is_elsewhere(arg))
+        };
         if !self.state.is_live() || args.iter().any(is_unusual) {
             // SAFETY: it requires what this function does.
             return unsafe { self.call_general(function, args) };
         }
-        let uses = direct_uses(args, function.signature());
+        let uses = direct_uses(args, signature);
         // The value stays here, since moving a `Result<Any>` out through each scope is slow.
         let mut value = Any::NONE;
         self.submit_without_step(
@@ -149,13 +157,24 @@ impl Stream {
         Ok(value)
     }
 
-    /// For a capture, for arguments that may hide tensors, and for those that need strides.
+    /// For a capture, and for arguments that may hide tensors, need strides, or are declared and on
+    /// another device.
     ///
     /// # Safety
     /// As for `call`.
     #[inline(never)]
     unsafe fn call_general(&self, function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
         let recorder = self.recorder()?;
+        let signature = function.signature();
+        if let Some(signature) = signature {
+            if let Some(gpu) = self.other_gpu_of(function, signature, args)? {
+                // SAFETY: it requires what this function does.
+                return unsafe { call_in_environment(gpu.id, function, args) };
+            }
+            if !self.device.is_cpu() {
+                wait_for_host_arguments(signature, args)?;
+            }
+        }
         let mut nested = Vec::new();
         for (position, arg) in args.iter().enumerate().filter(|(_, arg)| is_indirect(arg)) {
             for tensor in tensors_in(arg)? {
@@ -166,7 +185,6 @@ impl Stream {
             Some(recorder) => objects_to_keep(function, args, &nested, &recorder.memory)?,
             None => Vec::new(),
         };
-        let signature = function.signature();
         let nested_uses =
             nested.iter().map(|inner| use_of(&inner.tensor, signature, inner.position));
         let object_uses = objects.iter().map(|object| Use::object(object, None));
@@ -250,6 +268,19 @@ fn objects_to_keep(
 /// As for [`Stream::call`].
 pub(crate) unsafe fn call_ordered(function: &FunctionObj, args: &[AnyView<'_>]) -> Result<Any> {
     let Some(place) = first_stream_ordered(args)? else { return function.call(args) };
+    // SAFETY: it requires what this function does.
+    unsafe { call_in_environment(place, function, args) }
+}
+
+/// Calls on the environment's stream for `place`.
+///
+/// # Safety
+/// As for [`Stream::call`].
+unsafe fn call_in_environment(
+    place: DLDevice,
+    function: &FunctionObj,
+    args: &[AnyView<'_>],
+) -> Result<Any> {
     let mut handle = env::stream::get(place);
     // It has no handle that other threads can use, and is ordered with the default stream.
     if handle.addr() == StreamHandle::PER_THREAD {

@@ -1,5 +1,6 @@
 //! New tensors in Tenon's own memory.
 
+use super::access::Access;
 use super::allocation::{Allocation, Origin};
 use super::allocator::{Pool, Request};
 use super::backends::cpu;
@@ -75,7 +76,14 @@ fn empty_for_captured_kernel(
     if memory == Memory::Device
         && let Some(recorder) = capture::recorder_of_native(stream)
     {
-        return in_capture(device, &recorder, prototype);
+        let tensor = in_capture(device, &recorder, prototype)?;
+        // A kernel writes what it allocates, so a later read brings in no contents from outside.
+        if ActiveCall::current().is_some()
+            && let Some(allocation) = recorder.memory.temporary_of(&tensor)
+        {
+            recorder.memory.note_use(&allocation, Access::Write);
+        }
+        return Ok(tensor);
     }
     if !capture::is_own(stream) {
         return Err(Error::runtime(

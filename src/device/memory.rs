@@ -139,7 +139,7 @@ impl Device {
         let has_waited = self.wait_for_everything(Reason::Allocation)?;
         if !has_waited {
             let note = "; the memory of dropped tensors cannot be reused until a capture ends, \
-                        unless it came from TenonStreamEmpty";
+                        unless it came from TenonStreamEmpty: call TenonDeviceReleaseCache first";
             return Err(self.out_of_memory(request, &cause, note));
         }
         match self.take_or_free_and_grow(request)? {

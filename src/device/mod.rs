@@ -47,6 +47,7 @@ mod submit;
 
 mod stream;
 
+mod declared;
 mod empty;
 
 mod call;

@@ -15,7 +15,8 @@ mod parse;
 mod print;
 mod tokens;
 
-use crate::abi::DLDataType;
+use crate::abi::{DLDataType, DLDevice};
+use crate::tensor::HOST;
 use devices::DeviceKind;
 use std::ffi::CString;
 
@@ -128,6 +129,13 @@ impl Signature {
         matches!(kind, Some(Type::Tensor(tensor)) if tensor.is_on_host)
     }
 
+    /// The device that the argument at `position` counts as being on, if its memory is at `memory`.
+    /// `None` unless it is declared as a tensor.
+    pub(crate) fn device_at(&self, position: usize, memory: DLDevice) -> Option<DLDevice> {
+        let Type::Tensor(tensor) = &self.parameters.get(position)?.kind else { return None };
+        Some(if tensor.is_on_host { HOST } else { devices::device_of(memory, &self.devices) })
+    }
+
     /// The access of the argument at `position`, or `Any` if there is no such parameter.
     #[inline]
     pub(crate) fn access(&self, position: usize) -> Access {
@@ -138,7 +146,7 @@ impl Signature {
 impl Access {
     /// Whether the argument must be writable.
     #[inline]
-    fn needs_writable(self) -> bool {
+    pub(crate) fn needs_writable(self) -> bool {
         matches!(self, Self::Out | Self::InOut | Self::Scratch)
     }
 }

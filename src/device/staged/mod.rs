@@ -6,6 +6,7 @@ mod argument;
 use super::access::Access;
 use super::allocation::use_view_on_host;
 use super::call::{call_with_strides, tensors_in, use_of};
+use super::declared::wait_for_host_arguments;
 use super::empty::empty_uncaptured;
 use super::layout::copy_on_host;
 use super::stream::Stream;
@@ -71,6 +72,9 @@ impl Stream {
             for &position in &arg.positions {
                 passed[position] = AnyView::from(&**buffer);
             }
+        }
+        if let Some(signature) = function.signature() {
+            wait_for_host_arguments(signature, &passed)?;
         }
         let tensors = try_collect(passed.iter().map(tensors_in))?;
         let uses = tensors.iter().enumerate().flat_map(|(position, tensors)| {
