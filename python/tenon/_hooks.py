@@ -20,6 +20,7 @@ from ._native import DeviceId
 from ._order import precede_framework as precede_framework
 from ._tensor_class import tensor_class as tensor_class
 from ._torch import to_torch as to_torch
+from ._torch import torch_check_write as torch_check_write
 from ._torch import torch_note_write as torch_note_write
 from ._torch import torch_storage as torch_storage
 from ._torch import torch_stream as torch_stream

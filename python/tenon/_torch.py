@@ -127,6 +127,15 @@ def torch_version_incrementer() -> Callable[[Sequence[Any]], object]:
     return getattr(torch._C, "_increment_version", increment)
 
 
+def torch_check_write(tensor: Any, position: int) -> None:
+    """Autograd records no direct call, so it would differentiate the value that was overwritten."""
+    if tensor.requires_grad and _torch().is_grad_enabled():
+        raise RuntimeError(
+            f"argument #{position} is written in place, so no gradient can pass, but it requires "
+            "one: call the kernel under torch.no_grad(), or give tenon.op one with an `out` tensor"
+        )
+
+
 def torch_note_write(value: Any) -> None:
     """Tells autograd and any capture of writes to the tensors that a value is, has or aliases."""
     if "torch" not in sys.modules:

@@ -32,9 +32,41 @@ def test_a_declared_write_is_seen_by_autograd(declared):
         call(declared.root, x, y)
         assert (x._version, y._version) == (0, 1)
     saved = torch.zeros(2, requires_grad=True).exp()
-    declared.scale(saved)
+    with torch.no_grad():
+        declared.scale(saved)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         saved.sum().backward()
+
+
+def test_a_direct_call_does_not_write_what_needs_a_gradient(declared):
+    stream = tenon.Stream("cpu")
+    leaf = torch.ones(2, requires_grad=True)
+    for call in (lambda f, *args: f(*args), stream.call, stream.call_staged):
+        for target in (leaf, leaf * 1):
+            with pytest.raises(RuntimeError, match="argument #1 is written in place"):
+                call(declared.root, torch.zeros(2), target)
+            stream.synchronize()
+            assert target.tolist() == [1, 1]
+
+
+def test_a_direct_call_writes_where_autograd_does_not_record(declared):
+    class Triple(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            declared.scale(x, 3)
+            context.mark_dirty(x)
+            return x
+
+        @staticmethod
+        def backward(context, dy):
+            return 3 * dy
+
+    weight = torch.ones(2, requires_grad=True)
+    Triple.apply(weight * 1).sum().backward()
+    with torch.no_grad():
+        declared.scale(weight, 2)
+    assert weight.grad.tolist() == [3, 3]
+    assert weight.tolist() == [2, 2]
 
 
 def test_eager_calls_have_gradients(affine, root):

@@ -10,6 +10,30 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use tenon_sys::TenonAccess;
 
+/// Before a direct call, refuses a write that autograd would have to differentiate. Gives the bits
+/// of `written` that `note_writes` may have work for, so that it does not look at the rest again.
+#[inline(always)]
+pub fn check_writes(args: &[Bound<'_, PyAny>], mut written: u64) -> Result<u64> {
+    let mut to_note = 0;
+    while written != 0
+        && let position = written.trailing_zeros() as usize
+        && let Some(argument) = args.get(position)
+    {
+        match kinds::of(argument)?.kind() {
+            Kind::Torch => {
+                hooks::torch_check_write(argument.py(), argument, position)?;
+                to_note |= 1 << position;
+            }
+            Kind::Sequence | Kind::Dict | Kind::BindingObject | Kind::BindingContainer => {
+                to_note |= 1 << position;
+            }
+            _ => {}
+        }
+        written &= written - 1;
+    }
+    Ok(to_note)
+}
+
 /// Notes each argument whose position has a bit in `written`.
 #[inline(always)]
 pub fn note_writes(args: &[Bound<'_, PyAny>], mut written: u64) -> Result<()> {

@@ -107,9 +107,10 @@ pub fn call_on<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = args.py();
     let target = function.target()?;
+    let written = autograd::check_writes(args.as_slice(), target.written.unwrap_or(0))?;
     blocks::within(py, stream, |block| {
         let result = on_stream(py, block, target.function(), args.as_slice())?;
-        autograd::note_writes(args.as_slice(), target.written.unwrap_or(0))?;
+        autograd::note_writes(args.as_slice(), written)?;
         Ok(result)
     })
 }
@@ -128,6 +129,7 @@ pub fn call_staged<'py>(
         return Err(PyValueError::new_err("`access` needs one entry for each argument"));
     }
     let target = function.target()?;
+    autograd::check_writes(args, target.written.unwrap_or(0))?;
     let function = target.function().handle();
     let modes = access.map_or(null(), <[u8]>::as_ptr);
     blocks::within(py, stream, |block| {

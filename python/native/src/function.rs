@@ -77,8 +77,9 @@ impl Callable {
     #[inline(always)]
     fn call<'py>(&self, py: Python<'py>, args: &[Bound<'py, PyAny>]) -> Result<Bound<'py, PyAny>> {
         let target = self.target()?;
+        let written = autograd::check_writes(args, target.written.unwrap_or(0))?;
         let result = call::kernel(py, target.function(), args)?;
-        autograd::note_writes(args, target.written.unwrap_or(0))?;
+        autograd::note_writes(args, written)?;
         Ok(result)
     }
 }

@@ -77,6 +77,8 @@ hooks! {
     fn torch_keys_are_plain(tensor: &Object<'py>) -> bool;
     /// The object that owns a tensor's memory.
     fn torch_storage(tensor: &Object<'py>) -> Object<'py>;
+    /// Raises if a direct call must not write this argument, which has that position.
+    fn torch_check_write(tensor: &Object<'py>, position: usize) -> Object<'py>;
     /// Tells autograd, and any capture, of a write to a tensor or to those in a container.
     fn torch_note_write(value: &Object<'py>) -> Object<'py>;
     /// A function that tells only autograd, of a tuple of tensors, and more quickly.
