@@ -1,6 +1,8 @@
 """`tenon.op` in PyTorch, beside the same arithmetic in PyTorch's own operators."""
 
+import gc
 import io
+import weakref
 
 import numpy as np
 import pytest
@@ -231,3 +233,51 @@ def test_it_is_exported_under_its_name(declared, strict):
     torch.export.save(program, saved := io.BytesIO())
     saved.seek(0)
     assert torch.export.load(saved).module()(torch.arange(5.0)).tolist() == [4, 3, 2]
+
+
+class Layer(torch.nn.Module):
+    """Its gradient is `slope`, so that a test can tell whose `backward` ran."""
+
+    def __init__(self, function, name=None):
+        super().__init__()
+        self.slope = 1
+        self.operator = tenon.op(function, self.gradient, name=name)
+
+    def gradient(self, dy, x):
+        return self.slope * dy
+
+    def forward(self, x):
+        return self.operator(x)
+
+
+def slope_of(layer):
+    x = torch.ones(1, requires_grad=True)
+    layer(x).backward()
+    return x.grad.item()
+
+
+def test_a_module_is_freed_with_its_operator(declared):
+    for _ in range(2):
+        layer = Layer(declared.root)
+        layer(np.ones((2, 2), "float32").T)
+        with torch.autocast("cpu", torch.bfloat16):
+            assert slope_of(layer) == 1
+        assert slope_of(layer) == 1
+        watched = weakref.ref(layer)
+        del layer
+        gc.collect()
+        assert watched() is None
+
+
+@pytest.mark.parametrize("tracer", ["export", "make_fx", "dynamo"])
+def test_a_graph_outlives_the_operator_that_it_names(declared, tracer):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    record = {
+        "export": lambda layer, x: torch.export.export(layer, (x,), strict=False).module(),
+        "make_fx": lambda layer, x: make_fx(layer)(x),
+        "dynamo": lambda layer, x: torch.export.export(layer, (x,), strict=True).module(),
+    }[tracer]
+    graph = record(Layer(declared.root), torch.ones(1))
+    gc.collect()
+    assert graph(torch.tensor([9.0])).item() == 3

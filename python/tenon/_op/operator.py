@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import collections
 import os
 import re
 import sys
@@ -26,11 +26,13 @@ if TYPE_CHECKING:
     from .pytorch import TorchOperator
 
 _modules = sys.modules
-# Guards `_by_name`, and each operator's registration with PyTorch.
+# Guards `_by_name`, `_stem_counts`, and each operator's registration with PyTorch.
 _lock = threading.RLock()
 _by_name: weakref.WeakValueDictionary[str, Operator] = weakref.WeakValueDictionary()
-# Compiled graphs refer to an operator by name, so one that PyTorch knows is kept for good.
-_registered: list[Operator] = []
+# PyTorch remembers the name of an operator that has been freed, so no name is made up twice.
+_stem_counts: collections.Counter[str] = collections.Counter()
+# A graph refers to an operator only by name, so those that one may name are kept for good.
+_kept: set[Operator] = set()
 
 
 def _reset_lock() -> None:
@@ -50,15 +52,12 @@ def _qualified(name: str) -> str:
 
 def _unused_name(function: str) -> str:
     stem = "_".join(re.findall("[A-Za-z0-9]+", function)).lstrip("0123456789_") or "operator"
-    name = f"tenon::{stem}"
-    numbers = itertools.count(2)
-    while name in _by_name:
-        name = f"tenon::{stem}_{next(numbers)}"
-    return name
+    _stem_counts[stem] += 1
+    return f"tenon::{stem}__{_stem_counts[stem]}"
 
 
 def _register_while_tracing(name: str) -> bool:
-    return _by_name[name]._in_torch() is not None
+    return _by_name[name].torch_op is not None
 
 
 # As `torch.compiler.assume_constant_result` does, this has Dynamo run the function, not trace it.
@@ -117,7 +116,9 @@ class Operator:
     @property
     def torch_op(self) -> Any:
         """The operator as PyTorch's `OpOverload`, such as `torch.library.opcheck` takes."""
-        return self._in_torch().overload
+        overload = self._in_torch().overload
+        self._keep()
+        return overload
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -142,9 +143,15 @@ class Operator:
 
         with _lock:
             if self._torch is None:
-                self._torch = TorchOperator(self._definition, self._namespace, self._short_name)
-                _registered.append(self)
+                self._torch = TorchOperator(
+                    self._definition, self._namespace, self._short_name, self._keep
+                )
+                if self._given_name is not None:  # A saved program may name it.
+                    self._keep()
             return self._torch
+
+    def _keep(self) -> None:
+        _kept.add(self)
 
     def _route(self, args: Arguments) -> Route:
         positions = self._definition.tensor_positions

@@ -10,6 +10,7 @@ pub use key::layout_key;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit};
 use smallvec::SmallVec;
 
 /// How to run a call whose arguments have one layout. Positions count the arguments, and then the
@@ -127,6 +128,12 @@ impl Shortcut {
         guards: Option<Guards>,
     ) -> Self {
         Self { classes, plans, sizes, alignment, guards }
+    }
+
+    /// These lead to the operator's `backward`, which may lead back to the operator.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> std::result::Result<(), PyTraverseError> {
+        visit.call(&self.plans)?;
+        visit.call(self.guards.as_ref().map(|guards| &guards.record))
     }
 
     /// Gives `NotImplemented` for any other call, having done nothing.

@@ -7,6 +7,8 @@ has a kernel for each of autograd, autocast, vmap and tracing.
 from __future__ import annotations
 
 import functools
+import sys
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -43,6 +45,8 @@ _MODES = (
     torch._C._is_tracing,
     lambda: forward_ad._current_level >= 0,
 )
+# No registration is ever undone, since PyTorch caches handles to it that would then dangle.
+_libraries: list[Any] = []
 
 
 class _Guards(NamedTuple):
@@ -64,6 +68,14 @@ def _wait_for_outputs(results: Any) -> None:
             return
 
 
+def _is_recording_graph() -> bool:
+    """Whether `torch.export`, `make_fx` or `torch.jit.trace` is recording the calls."""
+    # Importing this is slow, and none of its tracers can be running if it is not imported.
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    get_proxy_mode = getattr(proxies, "get_proxy_mode", lambda: None)
+    return get_proxy_mode() is not None or torch._C._is_tracing()
+
+
 def _batch_item(args: Arguments, batched: dict[int, int], index: int | None) -> Arguments:
     """One item's arguments, or with no index their shapes. `batched` has the axes by position."""
     item = list(args)
@@ -77,26 +89,34 @@ def _batch_item(args: Arguments, batched: dict[int, int], index: int | None) -> 
 
 
 class TorchOperator:
-    """An operator's registration with the dispatcher, which lasts as long as this object."""
+    """An operator's kernels for the dispatcher, which can call them while this object lives.
 
-    def __init__(self, definition: Definition, namespace: str, name: str) -> None:
+    `keep` makes it live for good, and is called when a graph records the operator's name.
+    """
+
+    def __init__(
+        self, definition: Definition, namespace: str, name: str, keep: Callable[[], None]
+    ) -> None:
         self._definition = definition
+        self._keep = keep
         self._eager = Eager(definition, TorchTensors())
-        self._library = torch.library.Library(namespace, "FRAGMENT")
-        self._library.define(name + schema(definition), tags=[torch.Tag.pt2_compliant_tag])
+        library = torch.library.Library(namespace, "FRAGMENT")
+        library.define(name + schema(definition), tags=[torch.Tag.pt2_compliant_tag])
+        _libraries.append(library)
         self.overload = getattr(getattr(torch.ops, namespace), name).default
+        # The dispatcher must not keep `backward` alive, which may be a method of a whole model.
+        this = weakref.proxy(self)
 
-        def bound(kernel: Callable[[Arguments], Any]) -> Callable[..., Any]:
+        def bound(method: Callable[..., Any], *leading: str) -> Callable[..., Any]:
             # The dispatcher leaves out the arguments that have their defaults.
-            return lambda *args: kernel(definition.with_defaults(args))
+            return lambda *args: method(this, *leading, this._definition.with_defaults(args))
 
-        self._library.impl(name, bound(self._run), "CompositeExplicitAutograd")
-        self._library.impl(name, bound(self._autograd), "Autograd")
+        library.impl(name, bound(TorchOperator._run), "CompositeExplicitAutograd")
+        library.impl(name, bound(TorchOperator._autograd), "Autograd")
         for device_type, key in _AUTOCAST_KEYS.items():
-            autocast = functools.partial(self._autocast, device_type, key)
-            self._library.impl(name, bound(autocast), key)
-        torch.library.register_fake(self.overload, bound(self._fake), lib=self._library)
-        torch.library.register_vmap(self.overload, self._vmap, lib=self._library)
+            library.impl(name, bound(TorchOperator._autocast, device_type, key), key)
+        torch.library.register_fake(self.overload, bound(TorchOperator._fake), lib=library)
+        torch.library.register_vmap(self.overload, lambda *args: this._vmap(*args), lib=library)
 
     def route(self, args: Arguments) -> Route:
         tensors = [args[position] for position in self._definition.tensor_positions]
@@ -138,6 +158,8 @@ class TorchOperator:
         return results
 
     def _dispatch(self, args: Arguments) -> Any:
+        if _is_recording_graph():
+            self._keep()
         if _are_functorch_transforms_active() and not self._definition.inout_positions:
             return TenonTransformed.apply(self._definition, self.overload, *args)
         return self.overload(*args)
