@@ -98,12 +98,17 @@ def stream(request):
 
 
 @pytest.fixture(scope="session")
-def declared(run, tmp_path_factory):
+def declared_library(run, tmp_path_factory):
     source, library = Path(__file__).with_name("declared.cc"), tmp_path_factory.mktemp("k") / "k.so"
     flags = shlex.split(run("tenon", "config", "--cflags"))
     flags += ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
     subprocess.run(["c++", *flags, source, "-o", library], check=True)
-    return tenon.load_module(library)
+    return library
+
+
+@pytest.fixture(scope="session")
+def declared(declared_library):
+    return tenon.load_module(declared_library)
 
 
 def affine_backward(dy, x, w, b, gain):

@@ -1,6 +1,7 @@
 """`tenon.op` in JAX, beside the same arithmetic in JAX's own operators."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,3 +72,10 @@ def test_the_cpus_kernel_runs_where_there_is_one_for_cuda_too(declared, monkeypa
     monkeypatch.setattr("tenon._op.xla._accelerator", lambda: "cuda")
     for_cuda = tenon.declare(declared.shares, "cuda: x: float32[...], out y: float32[...]")
     assert tenon.op([for_cuda, declared.root])(jnp.array([4.0, 9.0])).tolist() == [2, 3]
+
+
+def test_gradients_on_a_mesh_equal_jaxs_own(run, declared_library):
+    scenario = Path(__file__).with_name("jax_mesh_scenario.py")
+    flags = "--xla_force_host_platform_device_count=4"
+    output = run("python", scenario, declared_library, XLA_FLAGS=flags, JAX_PLATFORMS="cpu")
+    assert output == "equal\n"

@@ -17,6 +17,7 @@ from .. import _globals
 from .._device import jax_platform
 from .._function import make_function
 from .._parameters import Parameter
+from . import mesh
 from .definition import ArrayType, Definition, Kernel, is_floating
 from .eager import Arguments, as_results
 
@@ -94,7 +95,9 @@ def _with_gradients(
         arrays, outputs = residuals
         floating = [it for it in select(cotangents, "out") if it.dtype != jax.dtypes.float0]
         dtypes = [None if array is None else array.dtype.name for array in arrays]
-        return (definition.gradients(floating, _merge(arrays, constants), outputs, dtypes),)
+        gradients = definition.gradients(floating, _merge(arrays, constants), outputs, dtypes)
+        axes = mesh.varying_axes(arrays)
+        return ([mesh.vary(gradient, axes) for gradient in gradients],)
 
     differentiable.defvjp(forward, backward)
     return differentiable
@@ -142,11 +145,19 @@ class JaxOperator:
 
     def _new_jitted(self, constants: Arguments, _spelling: str) -> Any:
         """A function of a list of arrays. The spelling keeps 0.0 and -0.0 apart in the cache."""
-        primal = functools.partial(self._on_any_platform, constants=constants)
+
+        def primal(arrays: list[Any]) -> tuple[Any, ...]:
+            results = self._on_any_platform(arrays, constants)
+            axes = mesh.varying_axes(arrays)
+            return tuple(mesh.vary(result, axes) for result in results)
+
         differentiable = _with_gradients(self._definition, primal, constants)
 
         def call(arrays: list[Any]) -> Any:
-            return differentiable(arrays)
+            # These casts are outside the custom gradient, so that JAX transposes them itself.
+            gathered = list(map(mesh.gather, arrays))
+            axes = mesh.varying_axes(gathered)
+            return differentiable([mesh.vary(array, axes) for array in gathered])
 
         call.__name__ = self._definition.name
         return jax.jit(call, inline=True)
