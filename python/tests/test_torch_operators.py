@@ -281,3 +281,22 @@ def test_a_graph_outlives_the_operator_that_it_names(declared, tracer):
     graph = record(Layer(declared.root), torch.ones(1))
     gc.collect()
     assert graph(torch.tensor([9.0])).item() == 3
+
+
+def test_the_compilers_disk_cache_keeps_no_old_definition(script, tmp_path):
+    code = """
+    import os, torch
+    from torch.utils.checkpoint import checkpoint
+    n = int(os.environ["N"])
+    named = tenon.op(tenon.declare(k.last, "x: T[m], out y: T[m]"), lambda dy, x: n * dy, name="f")
+    for f in (lambda x: named(x), lambda x: checkpoint(named, x, use_reentrant=False)):
+        x = torch.ones(1, requires_grad=True)
+        torch.compile(f, fullgraph=True)(x).backward(torch.ones(1))
+        print(x.grad.item())
+    unnamed = tenon.op(tenon.declare(k.last, f"x: T[m], out y: T[{n}*m]"))
+    with torch.no_grad():
+        print(len(torch.compile(lambda x: unnamed(x))(x)))
+    """
+    for n in ("2", "3"):
+        output = script(code, N=n, TORCHINDUCTOR_CACHE_DIR=str(tmp_path))
+        assert output.split() == [f"{n}.0", f"{n}.0", n]

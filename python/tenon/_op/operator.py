@@ -8,6 +8,7 @@ import re
 import sys
 import threading
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -50,10 +51,14 @@ def _qualified(name: str) -> str:
     return name if "::" in name else f"tenon::{name}"
 
 
-def _unused_name(function: str) -> str:
-    stem = "_".join(re.findall("[A-Za-z0-9]+", function)).lstrip("0123456789_") or "operator"
+def _unused_name(definition: Definition) -> str:
+    """It depends on the signatures, since torch.compile's disk cache keeps shapes by name."""
+    words = re.findall("[A-Za-z0-9]+", definition.name)
+    function = "_".join(words).lstrip("0123456789_") or "operator"
+    signatures = "\n".join(kernel.text for kernel in definition.kernels)
+    stem = f"{function}_{zlib.crc32(signatures.encode()):08x}"
     _stem_counts[stem] += 1
-    return f"tenon::{stem}__{_stem_counts[stem]}"
+    return f"tenon::{stem}_{_stem_counts[stem]}"
 
 
 def _register_while_tracing(name: str) -> bool:
@@ -80,7 +85,7 @@ class Operator:
         self.__name__ = definition.name
         self.__doc__ = definition.kernels[0].function.__doc__
         with _lock:
-            self._name = _unused_name(definition.name) if name is None else _qualified(name)
+            self._name = _unused_name(definition) if name is None else _qualified(name)
             if self._name in _by_name:
                 raise ValueError(f"there is already an operator named {self._name}")
             self._namespace, self._short_name = self._name.split("::")
@@ -95,12 +100,14 @@ class Operator:
             args = bind(self.__name__, self._inputs, args, keywords)
         torch = _modules.get("torch")
         if torch is not None and torch.compiler.is_dynamo_compiling():
-            from .pytorch import uncompiled
+            from .pytorch import disk_cache, uncompiled
 
             positions = self._definition.tensor_positions
             if any(uncompiled.is_untraceable(args[position]) for position in positions):
                 return uncompiled.call(self, args)
             _register_while_tracing(self._name)
+            if torch.is_grad_enabled():
+                disk_cache.bypass()
             namespace = getattr(torch.ops, self._namespace)
             return getattr(namespace, self._short_name).default(*args)
         result = self._shortcut(args)
