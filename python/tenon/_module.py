@@ -142,6 +142,12 @@ class Module(Object):
         self.__load(state["_Module__path"])
 
 
+def library_identity(module: object) -> object:
+    """Equal for two loads of one file. It is no method, which would hide a library's function."""
+    fields = vars(module)
+    return fields.get("_Module__file") or fields.get("_Module__path") or fields["_value"]
+
+
 def load_module(path: str | os.PathLike[str]) -> Module:
     """Loads a kernel library. A missing file or symbol is an error that names it."""
     module = Module.__new__(Module)

@@ -156,13 +156,35 @@ def test_an_output_that_nothing_determines_is_refused(kernels, signature):
         tenon.op(tenon.declare(kernels.last, signature))
 
 
-def test_an_operator_needs_a_signature_and_a_name_of_its_own(kernels, declared):
+def test_an_operator_needs_a_signature(kernels):
     with pytest.raises(TypeError, match="last has no signature"):
         tenon.op(kernels.last)
-    named = tenon.op(declared.root, name="taken")
-    assert pickle.loads(pickle.dumps(named)) is named
-    with pytest.raises(ValueError, match="already an operator named tenon::taken"):
-        tenon.op(declared.root, name="taken")
+
+
+def test_an_equal_definition_gives_the_operator_of_that_name(declared_library):
+    def define(gain=1, function="root", **options):
+        module = tenon.load_module(declared_library)
+        inner = tenon.op(module.shares)
+        return tenon.op(module[function], lambda dy, x: gain * inner(dy), name="again", **options)
+
+    first = define()
+    assert define() is first
+    for change in ({"gain": 2}, {"function": "shares"}, {"save_outputs": True}):
+        with pytest.raises(ValueError, match="named tenon::again, .* another `name`"):
+            define(**change)
+
+
+def test_unpickling_never_gives_another_operator_of_that_name(declared, declared_library, run):
+    named = tenon.op(declared.root, tenon.op(declared.root_backward), name="taken")
+    saved = pickle.dumps(named)
+    assert pickle.loads(saved) is named
+    code = (
+        "import pickle, sys, tenon\n"
+        "other = tenon.op(tenon.load_module(sys.argv[1]).shares, name='taken')\n"
+        f"pickle.loads({saved!r})"
+    )
+    error = run("python", "-c", code, declared_library, status=1)
+    assert "already an operator named tenon::taken" in error
 
 
 def test_an_operator_imports_no_framework(script):

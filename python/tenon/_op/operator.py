@@ -20,6 +20,7 @@ from .._tensor import from_dlpack
 from .arrays import NumPyArrays, TenonTensors
 from .definition import Definition
 from .eager import Arguments, Eager, Route, Runner, no_shortcut
+from .equality import are_equal
 
 if TYPE_CHECKING:
     import inspect
@@ -86,8 +87,6 @@ class Operator:
         self.__doc__ = definition.kernels[0].function.__doc__
         with _lock:
             self._name = _unused_name(definition) if name is None else _qualified(name)
-            if self._name in _by_name:
-                raise ValueError(f"there is already an operator named {self._name}")
             self._namespace, self._short_name = self._name.split("::")
             # A saved program can then be loaded before the first call.
             if name is not None and "torch" in _modules:
@@ -189,8 +188,7 @@ class Operator:
 def _unpickle(
     functions: list[Function], backward: Any, save_outputs: bool, name: str | None
 ) -> Operator:
-    known = None if name is None else _by_name.get(_qualified(name))
-    return known or op(functions, backward, save_outputs=save_outputs, name=name)
+    return op(functions, backward, save_outputs=save_outputs, name=name)
 
 
 def op(
@@ -205,11 +203,22 @@ def op(
     It takes the inputs, allocates the `out` and `scratch` parameters in their framework and on
     their device, and returns the `out` ones. `backward(*output_gradients, *arguments)` gives the
     gradients of the floating tensor inputs; with `save_outputs` the outputs follow the arguments.
-    `name` is its name in `torch.ops.tenon`, and so in exported programs.
+    `name` is its name in `torch.ops.tenon`, and so in exported programs. If an operator has that
+    name already, an equal definition gives that operator, and a different one is an error.
     """
     _native.require_tenon("tenon.op")
     if backward is not None and not callable(backward):
         raise TypeError(f"`backward` must be callable, not {type(backward).__name__}")
     listed = function if isinstance(function, Sequence) else [function]
     functions = list(map(to_function, listed))
-    return Operator(Definition(functions, backward, save_outputs), name)
+    definition = Definition(functions, backward, save_outputs)
+    with _lock:
+        existing = None if name is None else _by_name.get(_qualified(name))
+        if existing is None:
+            return Operator(definition, name)
+    if not are_equal(existing._definition, definition):
+        raise ValueError(
+            f"there is already an operator named {existing._name}, with other functions or "
+            "another `backward`: give this one another `name` or none, or restart Python"
+        )
+    return existing
