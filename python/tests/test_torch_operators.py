@@ -1,5 +1,6 @@
 """`tenon.op` in PyTorch, beside the same arithmetic in PyTorch's own operators."""
 
+import copy
 import gc
 import io
 import weakref
@@ -254,6 +255,18 @@ def slope_of(layer):
     x = torch.ones(1, requires_grad=True)
     layer(x).backward()
     return x.grad.item()
+
+
+@pytest.mark.parametrize("name", [None, "copied"])
+def test_a_modules_copy_has_its_own_backward(declared, root, name):
+    original = Layer(declared.root, name)
+    duplicate = copy.deepcopy(original)
+    duplicate.slope = 5
+    assert slope_of(duplicate) == 5
+    assert slope_of(original) == 1
+    operator, layer = copy.deepcopy([original.operator, original])
+    assert layer.operator is operator
+    assert copy.deepcopy(root) is root
 
 
 def test_a_module_is_freed_with_its_operator(declared):

@@ -136,7 +136,19 @@ class Operator:
         return f"<tenon.Operator {self.__name__}{self.__signature__}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Operator:
-        return self
+        """Follows a `backward` that is copied, such as a method. The name stays the original's."""
+        import copy
+
+        definition = self._definition
+        backward = copy.deepcopy(definition.backward, memo)
+        if are_equal(backward, definition.backward):
+            return self
+        # Copying a method copies its object, which may hold this operator.
+        if id(self) not in memo:
+            functions = [kernel.function for kernel in definition.kernels]
+            memo[id(self)] = op(functions, backward, save_outputs=definition.save_outputs)
+        duplicate: Operator = memo[id(self)]
+        return duplicate
 
     def __reduce__(self) -> tuple[Any, ...]:
         definition = self._definition
