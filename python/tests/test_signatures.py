@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import itertools
 import pickle
 import pydoc
 
@@ -82,6 +83,36 @@ def test_an_input_is_given_the_layout_that_the_kernel_needs(declared, affine):
         assert pair_sums(row[start : start + 4]).tolist() == [2 * start + 1, 2 * start + 5]
     assert tenon.op(declared.scale)(row[::4]) is None
     assert row.tolist() == [0, 1, 2, 3, 12, 5, 6, 7]
+
+
+def test_overlap_that_a_copy_would_undo_is_refused(declared):
+    accumulate = tenon.op(declared.accumulate)
+    row = np.ones(8, "float32")
+    accumulate(row[::2], np.zeros(8, "float32")[::2])
+    for total, x in [(row[2::2], row[:6:2]), (row[:4], row[::2]), (row[4::-2], row[:3])]:
+        with pytest.raises(ValueError, match="accumulate: total is written and may overlap x"):
+            accumulate(total, x)
+    repeated = np.lib.stride_tricks.as_strided(row, (2,), (0,))
+    with pytest.raises(ValueError, match="several of its elements share one address"):
+        accumulate(repeated, floats(1, 2))
+    assert row.tolist() == [1] * 8
+    accumulate(row, row)
+    accumulate(row[::2], row[::2])
+    assert row.tolist() == [4, 2] * 4
+
+
+def test_written_blocks_of_a_matrix_are_refused_only_if_they_overlap(kernels):
+    write_both = tenon.op(tenon.declare(kernels.last, "inout a: T[_, _], inout b: T[_, _]"))
+    matrix = np.zeros((3, 4), "float32")
+    columns = [np.s_[:2], np.s_[2:], np.s_[1:3], np.s_[::2], np.s_[1::2], np.s_[:1], np.s_[:1:-1]]
+    for first, second in itertools.product(columns, repeat=2):
+        a = matrix[:, first]
+        b = matrix[::-1, second]
+        if np.shares_memory(a, b):
+            with pytest.raises(ValueError, match="may overlap"):
+                write_both(a, b)
+        else:
+            assert write_both(a, b) is None
 
 
 def test_a_graph_repeats_an_operators_copies(declared):

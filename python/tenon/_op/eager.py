@@ -12,6 +12,7 @@ from .._layout import Layout, to_tensor
 from .._native import DeviceId, Value
 from .._parameters import Formula, Parameter, bit_mask
 from .definition import ArrayType, Definition, Kernel
+from .overlap import refuse_overlap
 
 # Sizes that change at every call would otherwise fill memory.
 _MOST_PLANS = 1024
@@ -175,6 +176,9 @@ class Eager:
         return _native.Shortcut(classes, self._plans, self._sizes, self._alignment, guards).run
 
     def run_on_copies(self, args: Arguments, copies: dict[int, Allocator]) -> Any:
+        if self._definition.inout_positions:
+            # A plan serves arguments at any addresses, so each call is checked.
+            refuse_overlap(self._definition, _tensor_layouts(self._definition, args), copies)
         copied = list(args)
         for position, allocate in copies.items():
             copied[position] = allocate(args[position])
