@@ -76,6 +76,14 @@ def test_an_operator_allocates_and_returns_its_outputs(declared, affine):
     assert pickle.loads(pickle.dumps(top))(floats(1, 2), 1)[0].tolist() == [2]
 
 
+def test_a_numpy_scalar_is_a_tensor_that_can_only_be_read(declared, root):
+    y = root(floats(4, 5).sum())
+    assert isinstance(y, np.ndarray)
+    assert y.tolist() == 3
+    with pytest.raises(TypeError, match="scale: x must be .* not a NumPy scalar, which cannot be"):
+        tenon.op(declared.scale)(np.float32(1))
+
+
 def test_an_input_is_given_the_layout_that_the_kernel_needs(declared, affine):
     assert affine(floats([1, 2], [3, 4]).T, floats(1, 0, 2)[::2]).tolist() == [[1, 6], [2, 8]]
     pair_sums, row = tenon.op(declared.pair_sums), np.arange(8, dtype="float32")

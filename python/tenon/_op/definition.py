@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .._function import Function
+from .._object import is_instance
 from .._parameters import Formula, Parameter, bind, declaration_of
 
 _LEADING = "..."
@@ -128,6 +129,8 @@ class Kernel:
     def _bind_variables(self, parameter: Parameter, value: Any, known: dict[str, Any]) -> None:
         """Adds to `known` the sizes and the dtype that a tensor argument determines."""
         wanted = f"{self.name}: {parameter.name} must be a tensor, {parameter.type}"
+        if is_instance(value, "numpy", "generic"):
+            raise TypeError(f"{wanted}, not a NumPy scalar, which cannot be written")
         if not isinstance(value, ArrayType):
             raise TypeError(f"{wanted}, not {type(value).__name__}")
         leading = len(value.shape) - len(parameter.axes)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import os
 import re
 import sys
@@ -171,8 +172,19 @@ class Operator:
     def _keep(self) -> None:
         _kept.add(self)
 
+    def _call_with_scalars(self, positions: list[int], args: Arguments) -> Any:
+        """NumPy gives a scalar, as from `x.sum()`, where others give a tensor with no axes."""
+        converted = list(args)
+        for position in positions:
+            converted[position] = _modules["numpy"].asarray(args[position])
+        return self(*converted)
+
     def _route(self, args: Arguments) -> Route:
         positions = self._definition.tensor_positions
+        read = [position for position in positions if not self._inputs[position].is_written]
+        scalars = [position for position in read if is_instance(args[position], "numpy", "generic")]
+        if scalars:
+            return Route(functools.partial(self._call_with_scalars, scalars))
         arrays = [args[position] for position in positions if args[position] is not None]
         if any(is_instance(array, "torch", "Tensor") for array in arrays):
             return self._in_torch().route(args)
