@@ -220,6 +220,15 @@ def test_a_compiled_function_may_pass_other_arrays(affine):
         reset_and_compile(fullgraph=True)(x, tenon.from_dlpack(w))
 
 
+def test_a_compiled_function_may_pass_numpys_numbers(affine):
+    @torch.compile(backend="aot_eager")
+    def model(x, gain):
+        return affine(x, x, gain=gain) + affine(x, x, gain=1 / np.sqrt(len(x)))
+
+    assert model(torch.ones(4), np.float64(2)).tolist() == [2.5] * 4
+    assert model(torch.ones(4), np.float64(3)).tolist() == [3.5] * 4
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_it_is_exported_under_its_name(declared, strict):
     top = tenon.op(declared.top, name=f"exported::top_{strict}")

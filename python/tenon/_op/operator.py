@@ -102,9 +102,8 @@ class Operator:
         if torch is not None and torch.compiler.is_dynamo_compiling():
             from .pytorch import disk_cache, uncompiled
 
-            positions = self._definition.tensor_positions
-            if any(uncompiled.is_untraceable(args[position]) for position in positions):
-                return uncompiled.call(self, args)
+            if any(uncompiled.is_untraceable(it, args[at]) for at, it in enumerate(self._inputs)):
+                return uncompiled.call(self, self._inputs, args)
             _register_while_tracing(self._name)
             if torch.is_grad_enabled():
                 disk_cache.bypass()
