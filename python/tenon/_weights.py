@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from . import _globals, _torch, _types
@@ -27,6 +28,11 @@ class Weights:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = _existing(path)
         self._handle = _globals.WeightsOpen(self._path)
+        self._absolute_path = Path(self._path).absolute()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By its path, so that another process opens the checkpoint again."""
+        return open_weights, (str(self._absolute_path),)
 
     def __repr__(self) -> str:
         return f"<tenon.Weights {self._path!r}>"

@@ -1,6 +1,7 @@
 """Reading and saving weights. ctests/weights has the rules of files and folders."""
 
 import io
+import pickle
 import sys
 
 import numpy as np
@@ -108,3 +109,11 @@ def test_pytorch_gets_its_float4_back(tmp_path):
     tenon.save_weights(tmp_path / "fp4", {"w": pairs.view(torch.float4_e2m1fn_x2)})
     back = torch.from_dlpack(tenon.load_weights(tmp_path / "fp4")["w"])
     assert back.dtype == torch.float4_e2m1fn_x2 and torch.equal(back.view(torch.uint8), pairs)
+
+
+def test_open_weights_are_pickled_by_their_absolute_path(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    weights = tenon.open_weights(path.name)
+    monkeypatch.chdir(path.parent.parent)
+    reopened = pickle.loads(pickle.dumps(weights))
+    assert np.asarray(reopened.read("w")).tolist() == ARRAY.tolist()
