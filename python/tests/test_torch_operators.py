@@ -315,10 +315,11 @@ def test_the_compilers_disk_cache_keeps_no_old_definition(script, tmp_path):
         x = torch.ones(1, requires_grad=True)
         torch.compile(f, fullgraph=True)(x).backward(torch.ones(1))
         print(x.grad.item())
-    unnamed = tenon.op(tenon.declare(k.last, f"x: T[m], out y: T[{n}*m]"))
-    with torch.no_grad():
-        print(len(torch.compile(lambda x: unnamed(x))(x)))
+    longer = tenon.declare(k.last, f"x: T[m], out y: T[{n}*m]")
+    for g in (tenon.op(longer), tenon.op(longer, name="g"), tenon.op(longer, name="h").torch_op):
+        with torch.no_grad():
+            print(len(torch.compile(lambda x: g(x))(x)))
     """
     for n in ("2", "3"):
         output = script(code, N=n, TORCHINDUCTOR_CACHE_DIR=str(tmp_path))
-        assert output.split() == [f"{n}.0", f"{n}.0", n]
+        assert output.split() == [f"{n}.0", f"{n}.0", n, n, n]

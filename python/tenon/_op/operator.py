@@ -9,7 +9,6 @@ import re
 import sys
 import threading
 import weakref
-import zlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -54,11 +53,8 @@ def _qualified(name: str) -> str:
 
 
 def _unused_name(definition: Definition) -> str:
-    """It depends on the signatures, since torch.compile's disk cache keeps shapes by name."""
     words = re.findall("[A-Za-z0-9]+", definition.name)
-    function = "_".join(words).lstrip("0123456789_") or "operator"
-    signatures = "\n".join(kernel.text for kernel in definition.kernels)
-    stem = f"{function}_{zlib.crc32(signatures.encode()):08x}"
+    stem = "_".join(words).lstrip("0123456789_") or "operator"
     _stem_counts[stem] += 1
     return f"tenon::{stem}_{_stem_counts[stem]}"
 

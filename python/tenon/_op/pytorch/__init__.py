@@ -9,10 +9,12 @@ from __future__ import annotations
 import functools
 import sys
 import weakref
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+import torch.compiler.config
 from torch._C import _any_requires_grad, _are_functorch_transforms_active
 from torch.autograd import forward_ad
 
@@ -74,6 +76,14 @@ def _is_recording_graph() -> bool:
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     get_proxy_mode = getattr(proxies, "get_proxy_mode", lambda: None)
     return get_proxy_mode() is not None or torch._C._is_tracing()
+
+
+def _add_to_cache_key(name: str, definition: Definition) -> None:
+    """torch.compile's disk cache knows an operator by name, yet keeps its shapes and dtypes."""
+    signatures = "\n".join(kernel.text for kernel in definition.kernels)
+    tag = f";{name}={zlib.crc32(signatures.encode()):08x}"
+    if tag not in torch.compiler.config.cache_key_tag:
+        torch.compiler.config.cache_key_tag += tag
 
 
 def _batch_item(args: Arguments, batched: dict[int, int], index: int | None) -> Arguments:
@@ -194,6 +204,7 @@ class TorchOperator:
 
     def _fake(self, args: Arguments) -> Any:
         definition = self._definition
+        _add_to_cache_key(self.overload.name(), definition)
         device = self._device(args)
         values = types_of(args)
         if device.type == "meta":
