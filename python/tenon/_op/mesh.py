@@ -24,7 +24,7 @@ def _axes_of(array: Any) -> frozenset[Any]:
     abstract = jax.typeof(array)
     if hasattr(abstract, "manual_axis_type"):
         return frozenset(abstract.manual_axis_type.varying)
-    return frozenset(abstract.vma)  # Older releases of JAX.
+    return frozenset(abstract.vma)  # Before JAX 0.10.
 
 
 def vary(array: Any, axes: frozenset[Any]) -> Any:
@@ -34,9 +34,7 @@ def vary(array: Any, axes: frozenset[Any]) -> Any:
     missing = tuple(sorted(axes - _axes_of(array), key=str))
     if not missing:
         return array
-    if hasattr(jax.lax, "pcast"):
-        return jax.lax.pcast(array, missing, to="varying")
-    return jax.lax.pvary(array, missing)  # Older releases of JAX.
+    return jax.lax.pcast(array, missing, to="varying")
 
 
 def gather(array: Any) -> Any:
