@@ -213,6 +213,17 @@ def test_an_equal_definition_gives_the_operator_of_that_name(declared_library):
             define(**change)
 
 
+def test_an_unnamed_operator_takes_no_name_that_is_in_use(script):
+    code = """
+    last = tenon.declare(k.last, "x: T[m], out y: T[m]")
+    names = [f"last_{number}" for number in (1, 2)]
+    named = [tenon.op(last, name=name) for name in names]
+    unnamed = tenon.op(last, lambda dy, x: dy)
+    print([tenon.op(last, name=name) for name in names] == named)
+    """
+    assert script(code) == "True\n"
+
+
 def test_unpickling_never_gives_another_operator_of_that_name(declared, declared_library, run):
     named = tenon.op(declared.root, tenon.op(declared.root_backward), name="taken")
     saved = pickle.dumps(named)

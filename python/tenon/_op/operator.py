@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import collections
 import functools
+import itertools
 import os
 import re
 import sys
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
     from .pytorch import TorchOperator
 
 _modules = sys.modules
-# Guards `_by_name`, `_stem_counts`, and each operator's registration with PyTorch.
+# Guards `_by_name`, `_numbers`, and each operator's registration with PyTorch.
 _lock = threading.RLock()
 _by_name: weakref.WeakValueDictionary[str, Operator] = weakref.WeakValueDictionary()
 # PyTorch remembers the name of an operator that has been freed, so no name is made up twice.
-_stem_counts: collections.Counter[str] = collections.Counter()
+_numbers = itertools.count(1)
 # A graph refers to an operator only by name, so those that one may name are kept for good.
 _kept: set[Operator] = set()
 
@@ -52,11 +52,11 @@ def _qualified(name: str) -> str:
     return name if "::" in name else f"tenon::{name}"
 
 
-def _unused_name(definition: Definition) -> str:
-    words = re.findall("[A-Za-z0-9]+", definition.name)
+def _unused_name(function: str) -> str:
+    words = re.findall("[A-Za-z0-9]+", function)
     stem = "_".join(words).lstrip("0123456789_") or "operator"
-    _stem_counts[stem] += 1
-    return f"tenon::{stem}_{_stem_counts[stem]}"
+    names = (f"tenon::{stem}_{number}" for number in _numbers)
+    return next(name for name in names if name not in _by_name)
 
 
 def _register_while_tracing(name: str) -> bool:
@@ -83,7 +83,7 @@ class Operator:
         self.__name__ = definition.name
         self.__doc__ = definition.kernels[0].function.__doc__
         with _lock:
-            self._name = _unused_name(definition) if name is None else _qualified(name)
+            self._name = _unused_name(definition.name) if name is None else _qualified(name)
             self._namespace, self._short_name = self._name.split("::")
             # A saved program can then be loaded before the first call.
             if name is not None and "torch" in _modules:
