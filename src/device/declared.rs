@@ -9,7 +9,7 @@ use super::stream::Stream;
 use crate::abi::DLTensor;
 use crate::env;
 use crate::error::{Error, Lossy, Result};
-use crate::function::FunctionObj;
+use crate::function::{FunctionObj, UNNAMED};
 use crate::signature::Signature;
 use crate::tensor::HOST;
 use crate::value::AnyView;
@@ -52,7 +52,7 @@ impl Stream {
         if !env::stream::get(gpu.id).is_null() {
             return Ok(Some(gpu));
         }
-        let name = function.name().unwrap_or(b"<callback>".into());
+        let name = function.name().unwrap_or(UNNAMED.into());
         signature.verify(&name, args)?;
         Err(Error::value(format!(
             "{}: its tensors are on {}, but the stream is on {}",

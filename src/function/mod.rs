@@ -25,6 +25,6 @@ pub(crate) mod registry;
 mod typed;
 pub(crate) mod watcher;
 
-pub(crate) use named::{Contract, Named, Origin};
+pub(crate) use named::{Contract, Named, Origin, UNNAMED};
 pub(crate) use object::{Function, FunctionObj, SafeCall, arguments};
 pub(crate) use typed::Typed;

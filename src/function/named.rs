@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 /// The name that is shown for a function that has none.
-const UNNAMED: &[u8] = b"<callback>";
+pub(crate) const UNNAMED: &[u8] = b"<callback>";
 
 /// Where a function's name comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use super::check::{Fit, big_to_float};
 use super::{Access, Literal, MAX_PARAMETERS, Parameter, Signature, Type};
 use crate::abi::{TVMFFIAny, index};
 use crate::error::{Error, Lossy, Result};
-use crate::function::{Function, FunctionObj, Named, arguments};
+use crate::function::{Function, FunctionObj, Named, UNNAMED, arguments};
 use crate::value::{Any, AnyView};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ impl FunctionObj {
     /// A new function that checks its calls against `text`. If this one is declared too, both
     /// signatures are checked. Errors use `alias` if the function has no name of its own.
     pub(crate) fn declare(&self, text: &[u8], alias: Option<&[u8]>) -> Result<Function> {
-        let name = self.name().as_deref().or(alias).unwrap_or(b"<callback>").to_vec();
+        let name = self.name().as_deref().or(alias).unwrap_or(UNNAMED).to_vec();
         let signature = Signature::parse(text).map_err(|why| why.within(Lossy(&name)))?;
         if let Some(older) = self.signature() {
             signature.require_agreement(older).map_err(|why| why.within(Lossy(&name)))?;
