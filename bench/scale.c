@@ -122,14 +122,7 @@ static void measure(const Row *row, long factor) {
 }
 
 int main(int argc, char **argv) {
-  if (argc < 4) {
-    for (size_t row = 0; row < COUNT(ROWS); row++) puts(ROWS[row].name);
-    return 0;
-  }
-  size_t row = 0;
-  while (row < COUNT(ROWS) && strcmp(argv[2], ROWS[row].name) != 0) row++;
-  if (row == COUNT(ROWS)) return 2;
-
+  size_t row = CHOOSE_ROW(ROWS, argc < 4 ? NULL : argv[2]);
   start_a_thread();
   bind_library(argv[1]);
   measure(&ROWS[row], atol(argv[3]));

@@ -106,13 +106,7 @@ static double nanoseconds(Mode mode) {
 }
 
 int main(int argc, char **argv) {
-  if (argc < 3) {
-    for (size_t i = 0; i < COUNT(ROWS); i++) puts(ROWS[i].name);
-    return 0;
-  }
-  while (row < COUNT(ROWS) && strcmp(argv[2], ROWS[row].name) != 0) row++;
-  if (row == COUNT(ROWS)) return 2;
-
+  row = CHOOSE_ROW(ROWS, argc < 3 ? NULL : argv[2]);
   bind_library(argv[1]);
   prepare(&shared, "shared");
   pthread_t threads[2];

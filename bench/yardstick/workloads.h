@@ -54,4 +54,20 @@ static inline void start_a_thread(void) {
   CHECK(pthread_join(thread, NULL) == 0);
 }
 
+/* The position of the row called `name`; status 2 if there is none. With no name, it lists the rows
+ * and exits. Each row of the table starts with its name. */
+#define CHOOSE_ROW(rows, name) choose_row(rows, sizeof *(rows), COUNT(rows), name)
+
+static inline size_t choose_row(const void *rows, size_t row_bytes, size_t count, const char *name) {
+  for (size_t i = 0; i < count; i++) {
+    const char *const *row_name = (const void *)((const char *)rows + i * row_bytes);
+    if (!name) {
+      puts(*row_name);
+    } else if (strcmp(*row_name, name) == 0) {
+      return i;
+    }
+  }
+  exit(name ? 2 : 0);
+}
+
 #endif
